@@ -1,0 +1,43 @@
+"""Operations that combine elements along axes."""
+
+import numpy as np
+
+from engine.autograd.graph import Array, Result
+
+Axes = tuple[int, ...]
+
+
+def total(x: Array, *, axes: Axes) -> Result:
+    shape = x.shape
+    return x.sum(axes, keepdims=True), (lambda g: np.broadcast_to(g, shape),)
+
+
+def largest(x: Array, *, axes: Axes) -> Result:
+    y = x.max(axes, keepdims=True)
+
+    def pullback(g: Array) -> Array:  # ties share the gradient
+        winners = (x == y).astype(g.dtype)
+        return winners * (g / winners.sum(axes, keepdims=True))
+
+    return y, (pullback,)
+
+
+def running_total(x: Array, *, axis: int) -> Result:
+    return x.cumsum(axis), (lambda g: np.flip(np.flip(g, axis).cumsum(axis), axis),)
+
+
+def softmax(x: Array, *, axis: int) -> Result:
+    y = np.exp(x - x.max(axis, keepdims=True))
+    y /= y.sum(axis, keepdims=True)
+    return y, (lambda g: y * (g - (g * y).sum(axis, keepdims=True)),)
+
+
+def log_softmax(x: Array, *, axis: int) -> Result:
+    y = x - x.max(axis, keepdims=True)
+    y -= np.log(np.exp(y).sum(axis, keepdims=True))
+    return y, (lambda g: g - np.exp(y) * g.sum(axis, keepdims=True),)
+
+
+def matmul(a: Array, b: Array) -> Result:
+    """Both sides have at least two axes; `Tensor` lifts vectors first."""
+    return a @ b, (lambda g: g @ b.mT, lambda g: a.mT @ g)

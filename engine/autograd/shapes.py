@@ -1,0 +1,36 @@
+"""Operations that move elements without changing them."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.graph import Array, Part, Pullback, Result
+
+
+def reshape(x: Array, *, shape: tuple[int, ...]) -> Result:
+    original = x.shape
+    return x.reshape(shape), (lambda g: g.reshape(original),)
+
+
+def transpose(x: Array, *, first: int, second: int) -> Result:
+    return x.swapaxes(first, second), (lambda g: g.swapaxes(first, second),)
+
+
+def select(x: Array, *, index: Any) -> Result:
+    return x[index], (lambda g: Part(index, g),)
+
+
+def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    return (slice(None),) * axis + (slice(start, stop),)
+
+
+def concatenate(*parts: Array, axis: int) -> Result:
+    joined = np.concatenate(parts, axis)
+    ends = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+
+    def piece(start: int, stop: int) -> Pullback:
+        index = along(axis % joined.ndim, start, stop)
+        return lambda g: g[index]
+
+    return joined, [piece(start, stop) for start, stop in itertools.pairwise(ends)]

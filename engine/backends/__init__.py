@@ -1,0 +1,34 @@
+"""The few functions that a layer needs beyond a tensor's own methods.
+
+`on_numpy` and `on_torch` are modules with the same names in them. A layer asks for the one that
+fits its input, so it is written once.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from engine.autograd import Tensor
+from engine.backends import on_numpy
+from engine.errors import InputError
+
+AnyTensor = Any  # ours or torch's
+
+
+def named(name: str) -> ModuleType:
+    if name == "numpy":
+        return on_numpy
+    if name != "torch":
+        raise InputError(f"unknown backend {name!r}; choose numpy or torch")
+    from engine.backends import on_torch  # late: it takes seconds, and the window never needs it
+
+    return on_torch
+
+
+def of(tensor: AnyTensor) -> ModuleType:
+    return on_numpy if isinstance(tensor, Tensor | np.ndarray | list) else named("torch")
+
+
+def to_numpy(tensor: AnyTensor) -> np.ndarray:
+    return of(tensor).to_numpy(tensor)

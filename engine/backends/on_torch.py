@@ -1,0 +1,123 @@
+"""The backend functions on torch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, cat, no_grad
+from torch.nn import functional
+from torch.nn.functional import elu
+
+from engine.errors import InputError
+
+__all__ = ["cat", "elu", "no_grad"]
+
+through_tanh = torch.ops.aten.tanh_backward.default
+through_sigmoid = torch.ops.aten.sigmoid_backward.default
+
+
+def devices() -> list[str]:
+    """Those that are present, fastest first."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [name for name, found in present.items() if found] + ["cpu"]
+
+
+def find_device(name: str) -> str:
+    present = devices()
+    present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if name != "auto" and name not in present:
+        raise InputError(f"there is no device {name!r} here; torch finds {', '.join(present)}")
+    return present[0] if name == "auto" else name
+
+
+def parameter(values: np.ndarray, device: str = "cpu") -> Tensor:
+    return torch.tensor(values, device=device, requires_grad=True)
+
+
+def constant(values: Any, like: Tensor) -> Tensor:
+    made = torch.as_tensor(values)
+    return made.to(like.device, like.dtype if made.is_floating_point() else None)
+
+
+def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
+    return like.new_zeros(shape)
+
+
+def to_numpy(x: Tensor) -> np.ndarray:
+    return x.detach().cpu().numpy()
+
+
+def storage(x: Tensor) -> Tensor:
+    return x.detach()
+
+
+def take(x: Tensor, rows: Tensor) -> Tensor:
+    picked = x.index_select(0, rows.reshape(-1))  # its backward is far quicker than x[rows]'s
+    return picked if rows.ndim == 1 else picked.reshape(*rows.shape, *x.shape[1:])
+
+
+def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
+    target.index_add_(0, rows, values)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return functional.linear(x, weight.T, bias)
+
+
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
+    return functional.layer_norm(x, weight.shape, weight, bias, eps)
+
+
+def normalise_columns(x: Tensor, eps: float = 1e-6) -> Tensor:
+    return x * ((x * x).mean(-2, keepdim=True) + eps).rsqrt()
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(q, k, v, bias)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return functional.cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.reshape(-1))
+
+
+def dropout(x: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
+    if x.is_cpu:  # the same mask as on the numpy backend
+        draws = torch.from_numpy(rng.random(tuple(x.shape), np.float32))
+    else:
+        generator = torch.Generator(x.device).manual_seed(int(rng.integers(2**62)))
+        draws = torch.rand(x.shape, device=x.device, generator=generator)
+    return x * (draws >= chance) / (1 - chance)
+
+
+class _OwnBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, fast: Any, plain: Any, *inputs: Tensor) -> Tensor:
+        value, ctx.backward_function = fast(*[x.detach() for x in inputs])
+        ctx.plain = plain
+        ctx.save_for_backward(*inputs)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        inputs = ctx.saved_tensors  # raises if they were changed in place, or freed
+        if not torch.is_grad_enabled():
+            with torch.autocast("cuda" if gradient.is_cuda else "cpu", enabled=False):
+                return None, None, *ctx.backward_function(gradient)
+        # create_graph=True wants a backward pass that can itself be differentiated.
+        wanted = [x for x in inputs if x.requires_grad]
+        value = ctx.plain(*inputs)
+        found = iter(
+            torch.autograd.grad(value, wanted, gradient, create_graph=True, allow_unused=True)
+        )
+        return None, None, *[next(found) if x.requires_grad else None for x in inputs]
+
+
+def with_own_backward(
+    fast: Callable[..., Any], plain: Callable[..., Tensor], *inputs: Tensor
+) -> Tensor:
+    device = inputs[0].device.type
+    autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    if autocasting or torch._C._are_functorch_transforms_active():
+        return plain(*inputs)
+    return _OwnBackward.apply(fast, plain, *inputs)

@@ -1,0 +1,66 @@
+"""The command line, one module a command."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+import engine
+from engine.cli import evaluate, generate, predict, train
+from engine.errors import InputError, explain
+from engine.training.worker import work_queue
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"treelens {engine.__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Explore tree models. `treelens [FILE]`, with no command, opens the window."""
+
+
+def _list_devices() -> None:
+    from engine import backends
+
+    print(*backends.named("torch").devices())
+
+
+def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., Any]) -> int:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_top)
+    commands: dict[str, Callable[..., Any]] = {
+        "predict": predict.predict,
+        "train": train.train,
+        "eval": evaluate.evaluate,
+        "generate": generate.generate,
+    }
+    for name, command in (commands | more_commands).items():
+        app.command(name)(command)
+    app.command("work-queue", hidden=True)(work_queue)
+    app.command("list-devices", hidden=True)(_list_devices)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a narrow code page cannot print ∧
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="treelens")
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    except BrokenPipeError:  # as in `treelens generate | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        print(f"treelens: {explain(error)}", file=sys.stderr)
+        return 2
+    return 0

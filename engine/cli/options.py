@@ -1,0 +1,28 @@
+"""What several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+First = Annotated[str, typer.Argument(metavar="A", help="A formula, expression, tree or prompt.")]
+Second = Annotated[str | None, typer.Argument(metavar="[B]", help="The second of a pair.")]
+ModelName = Annotated[str, typer.Option(help="A bundled model's name, or a run folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Data = Annotated[
+    Path | None, typer.Option(help="A file, or a folder of train*, dev*, test* files.")
+]
+Cell = Annotated[
+    Path | None, typer.Option(help="A Python file with your own Cell. It is executed.")
+]
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Leave out bad rows, and count them.")
+]
+Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, mps or auto.")]
+Backend = Annotated[str | None, typer.Option(help="auto (the default), numpy or torch.")]
+
+
+def console(stderr: bool = False) -> Console:
+    """Typed text stays text: `[MAX 2 ]` is no markup."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)

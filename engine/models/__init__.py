@@ -1,0 +1,1 @@
+"""The models, each written once for both backends."""

@@ -1,0 +1,19 @@
+"""Where the bundled assets and the user's own files are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the assets inside the package; a checkout has them beside it.
+ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent / "assets"
+BUNDLED_MODELS = ASSETS / "models"
+
+
+def home() -> Path:
+    return Path(os.environ.get("TREELENS_HOME") or platformdirs.user_data_dir("treelens", False))
+
+
+def runs_folder() -> Path:
+    return home() / "runs"

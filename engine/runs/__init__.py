@@ -1,0 +1,1 @@
+"""The run folder: all that a trainer and the window share."""

@@ -1,0 +1,185 @@
+"""One run folder: its files, its lock and its state."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from engine import paths
+from engine.errors import InputError
+from engine.runs import events
+from engine.runs.config import Config
+
+
+class Status(NamedTuple):
+    state: str  # new, queued, running, finished, stopped, failed or interrupted
+    step: int = 0
+    message: str = ""
+
+
+@contextmanager
+def try_lock(path: Path, patience: float) -> Iterator[bool]:
+    """The operating system's lock, which ends with its holder however that ends."""
+    import filelock  # late: it is slow to import, and only needed once there are runs
+
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(timeout=patience)
+    except filelock.Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    config_file = property(lambda self: self.path / "config.json")
+    events_file = property(lambda self: self.path / "events.jsonl")
+    model_file = property(lambda self: self.path / "model.safetensors")  # best on validation
+    state_file = property(lambda self: self.path / "state.safetensors")  # to resume from
+    results_file = property(lambda self: self.path / "results.json")
+    log_file = property(lambda self: self.path / "log.txt")
+    stop_file = property(lambda self: self.path / "STOP")
+    queued_file = property(lambda self: self.path / "QUEUED")
+    lock_file = property(lambda self: self.path / "lock")
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.parent == paths.BUNDLED_MODELS
+
+    @classmethod
+    def find(cls, model: str | Path) -> "Run":
+        """A bundled model by its name, or a run by its folder or its name among the user's runs."""
+        named = [run.path for run in bundled_runs() if run.name == model]
+        for path in (*named, Path(model), paths.runs_folder() / model):
+            if cls(path).config_file.is_file():
+                return cls(path.resolve())
+        names = ", ".join(run.name for run in bundled_runs())
+        raise InputError(f"{model} is neither a run folder nor a bundled model ({names})")
+
+    @classmethod
+    def create(cls, config: Config, path: Path | None = None) -> "Run":
+        run = cls((path or _claim_new_folder(config)).resolve())
+        if run.path.is_file():
+            raise InputError(f"{run.path} is a file; choose another --out")
+        run.path.mkdir(parents=True, exist_ok=True)
+
+        def check_empty() -> None:
+            if any(file != run.lock_file for file in run.path.iterdir()):
+                raise InputError(f"{run.path} is not empty; choose another --out, or use --resume")
+
+        check_empty()
+        with run.locked():
+            check_empty()
+            config.save(run.config_file)
+        return run
+
+    def discard_if_unstarted(self) -> None:
+        """After bad input, so that the same --out can be given again."""
+        if not self.checkpoints() and not self.is_running():
+            for file in (self.config_file, self.events_file, self.lock_file):
+                file.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.rmdir()
+
+    def config(self) -> Config:
+        return Config.load(self.config_file)
+
+    def checkpoint_file(self, step: int) -> Path:
+        return self.path / "checkpoints" / f"step-{step}.safetensors"
+
+    def checkpoints(self) -> list[int]:
+        steps = (file.stem[5:] for file in self.path.glob("checkpoints/step-*.safetensors"))
+        return sorted(int(step) for step in steps if step.isdecimal())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with try_lock(self.lock_file, patience=1) as ours:  # a window's glance holds it briefly
+            if not ours:
+                raise InputError(f"{self.path} is being trained by another process")
+            yield
+
+    def is_running(self) -> bool:
+        if not self.lock_file.exists():
+            return False
+        try:
+            with try_lock(self.lock_file, patience=0) as free:
+                return not free
+        except OSError:  # read-only, so nobody is writing it
+            return False
+
+    def status(self) -> Status:
+        queued, running, recent = (
+            self.queued_file.exists(),
+            self.is_running(),
+            events.latest(self.events_file),
+        )
+        step = next((int(event["step"]) for event in reversed(recent) if "step" in event), 0)
+        if running or queued:
+            return Status("running" if running else "queued", step)
+        if recent and recent[-1]["kind"] == "end":
+            return Status(str(recent[-1].get("state")), step, str(recent[-1].get("message", "")))
+        if not recent and not self.log_file.exists():
+            return Status("new")
+        return Status(
+            "interrupted", step, f"The trainer ended without saving. {self._last_words()}"
+        )
+
+    def _last_words(self) -> str:
+        lines = (
+            self.log_file.read_bytes()[-2000:].strip().splitlines()
+            if self.log_file.is_file()
+            else []
+        )
+        return f"Its log ends: {lines[-1].decode(errors='replace')}" if lines else "It was killed."
+
+    def request_stop(self) -> None:
+        self.stop_file.touch()
+        self.queued_file.unlink(missing_ok=True)
+
+    def rename(self, name: str) -> "Run":
+        if not name.strip(". ") or name != name.strip() or set(name) & set('/\\:*?"<>|\0'):
+            raise InputError(f"{name!r} cannot be a folder's name")
+        if self.is_bundled or self.status().state in ("running", "queued"):
+            raise InputError("a bundled, queued or running run cannot be renamed")
+        if (target := self.path.with_name(name)).exists():
+            raise InputError(f"there is already a run named {name!r}")
+        return Run(self.path.rename(target))
+
+
+def _claim_new_folder(config: Config) -> Path:
+    task = "" if config.task == "logic" else f"{config.task}-"
+    stem = f"{task}{config.preset}-{time.strftime('%m%d-%H%M')}-seed{config.seed}"
+    paths.runs_folder().mkdir(parents=True, exist_ok=True)
+    for copy in itertools.count(1):
+        path = paths.runs_folder() / (stem if copy == 1 else f"{stem}-{copy}")
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def _runs_in(folder: Path) -> list[Run]:
+    return [Run(file.parent) for file in sorted(folder.resolve().glob("*/config.json"))]
+
+
+def bundled_runs() -> list[Run]:
+    return _runs_in(paths.BUNDLED_MODELS)
+
+
+def user_runs() -> list[Run]:
+    return _runs_in(paths.runs_folder())

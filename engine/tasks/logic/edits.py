@@ -1,0 +1,71 @@
+"""Changes to a formula: those that keep its meaning, and those that make it smaller."""
+
+from collections.abc import Callable, Iterator
+from random import Random
+from typing import Any
+
+from engine.errors import InputError
+from engine.tasks.logic.lowering import joined, lower, negation
+from engine.tasks.logic.parser import parse
+from engine.trees.tree import Tree
+
+_OPERATORS = ("not", "and", "or")
+
+
+def is_formula(tree: Tree, node: int) -> bool:
+    """False for an operator, bare or half applied."""
+    if tree.is_leaf(node):
+        return tree.words[node] not in _OPERATORS
+    return tree.words[tree.children(node)[0]] not in ("and", "or")
+
+
+def parts(tree: Tree, node: int) -> tuple[str | None, list[int]]:
+    """A subformula's connective and operands."""
+    if tree.is_leaf(node):
+        return None, []
+    left, right = tree.children(node)
+    if tree.words[left] == "not":
+        return "not", [right]
+    connective, operand = tree.children(right)
+    return tree.words[connective], [left, operand]
+
+
+def _formulas(tree: Tree) -> list[int]:
+    return [node for node in reversed(range(len(tree))) if is_formula(tree, node)]
+
+
+def smaller(tree: Tree) -> Iterator[Tree]:
+    """Each subformula replaced by one of its operands or variables, the largest first."""
+    for node in _formulas(tree):
+        operands = parts(tree, node)[1]
+        words = tree.subtree(node).words if operands else ()
+        for operand in operands:
+            yield tree.replace(node, tree.subtree(operand).words)
+        for letter in sorted({word for word in words if word and word not in _OPERATORS}):
+            yield tree.replace(node, [letter])
+
+
+def _rewriter(change: Callable[..., Any], binary: bool) -> Callable[[str, Random], str]:
+    def rewrite(text: str, rng: Random) -> str:
+        formula = parse(text)
+        tree = lower(formula, {name: name for name in formula.names})
+        places = [n for n in _formulas(tree) if not binary or len(parts(tree, n)[1]) == 2]
+        if not places:
+            raise InputError("this rewrite needs an and or an or")
+        node = rng.choice(places)
+        connective, operands = parts(tree, node) if binary else (None, [node])
+        words = change(connective, *(tree.subtree(operand).words for operand in operands))
+        return str(parse(str(tree.replace(node, words))))
+
+    return rewrite
+
+
+def _de_morgan(connective: str, x: Any, y: Any) -> Any:
+    return negation(joined(negation(x), "or" if connective == "and" else "and", negation(y)))
+
+
+REWRITES = {
+    "De Morgan": _rewriter(_de_morgan, binary=True),
+    "Double negation": _rewriter(lambda _, x: negation(negation(x)), binary=False),
+    "Swap operands": _rewriter(lambda connective, x, y: joined(y, connective, x), binary=True),
+}

@@ -1,0 +1,77 @@
+"""From any formula to the tree that a model reads: a to f, and, or, not, in Bowman's shape."""
+
+from collections.abc import Mapping, Sequence
+
+from engine.tasks.logic.formula import Formula
+from engine.trees.tree import Span, Tree
+
+LETTERS = tuple("abcdef")
+_ANY = "any variable"
+Piece = int | str | None  # an operand's number, a leaf, or a reduce
+Pieces = tuple[Piece, ...]
+
+
+def negation(x: Pieces) -> Pieces:
+    return "not", *x, None
+
+
+def joined(x: Pieces, connective: str, y: Pieces) -> Pieces:
+    return *x, connective, *y, None, None
+
+
+_X, _Y = (0,), (1,)
+_TEMPLATES: dict[str, Pieces] = {
+    "name": (_ANY,),
+    "not": negation(_X),
+    "and": joined(_X, "and", _Y),
+    "or": joined(_X, "or", _Y),
+    "nand": negation(joined(_X, "and", _Y)),
+    "nor": negation(joined(_X, "or", _Y)),
+    "implies": joined(negation(_X), "or", _Y),
+    "implied": joined(_X, "or", negation(_Y)),
+    "xor": joined(joined(_X, "or", _Y), "and", negation(joined(_X, "and", _Y))),
+    "iff": joined(joined(_X, "and", _Y), "or", negation(joined(_X, "or", _Y))),
+    "true": joined((_ANY,), "or", negation((_ANY,))),
+    "false": joined((_ANY,), "and", negation((_ANY,))),
+}
+
+
+def lowered_size(kind: str, operand_sizes: Sequence[int]) -> int:
+    return sum(operand_sizes[piece] if isinstance(piece, int) else 1 for piece in _TEMPLATES[kind])
+
+
+def choose_letters(formulas: Sequence[Formula]) -> dict[str, str]:
+    """One mapping for all of them. Names past the sixth keep their own spelling."""
+    names = list(dict.fromkeys(name for formula in formulas for name in formula.names))
+    letters = {name: name for name in names if name in LETTERS}
+    for name in names:
+        if name.lower() in LETTERS and name.lower() not in letters.values():
+            letters[name] = name.lower()
+    free = iter([letter for letter in LETTERS if letter not in letters.values()])
+    return {name: letters.get(name) or next(free, name) for name in names}
+
+
+def lower(formula: Formula, letters: Mapping[str, str]) -> Tree:
+    spare = next(iter(letters.values()), LETTERS[0])  # to spell the constants with
+    words: list[str | None] = []
+    spans: list[Span] = []
+    stack: list[Span] = []
+    waiting: list[tuple[int, int]] = [(len(formula.terms) - 1, 0)]  # a term, and its next piece
+    while waiting:
+        index, at = waiting.pop()
+        term = formula.terms[index]
+        template = _TEMPLATES[term.kind]
+        is_last = at == len(template) - 1
+        if not is_last:
+            waiting.append((index, at + 1))
+        if isinstance(piece := template[at], int):
+            waiting.append((term.operands[piece], 0))
+            continue
+        span = term.mark
+        if piece is None:
+            right, left = stack.pop(), stack.pop()
+            span = term.span if is_last else (min(left[0], right[0]), max(left[1], right[1]))
+        words.append(letters.get(term.name, spare) if piece == _ANY else piece)
+        spans.append(span)
+        stack.append(span)
+    return Tree(tuple(words), tuple(spans))

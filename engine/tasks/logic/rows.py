@@ -1,0 +1,88 @@
+"""Rows of a logic data file."""
+
+import re
+import sys
+from functools import lru_cache
+
+from engine.errors import InputError, ParseError, quoted
+from engine.tasks.base import MAX_NODES, Example
+from engine.tasks.logic.generator import Side
+from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
+from engine.tasks.logic.parser import parse
+from engine.tasks.logic.truth import RELATIONS, canonical_table, table_relation
+from engine.tasks.tables import Table
+
+_OTHER_NAMES = {
+    "=": "≡, equivalence",
+    "<": "⊏, entails, entailment, forward entailment",
+    ">": "⊐, reverse entailment",
+    "^": "∧, negation, opposites",
+    "|": "alternation",
+    "v": "⌣, ∨, cover",
+    "#": "independence",
+}
+_LABELS = {
+    name.lower(): symbol
+    for symbol, words in RELATIONS.items()
+    for name in (symbol, words, *_OTHER_NAMES[symbol].split(", "))
+}
+
+
+def count_operators(tokens: tuple[str, ...]) -> int:
+    return tokens.count("not") + tokens.count("and") + tokens.count("or")
+
+
+def _label(cell: str) -> str | None:
+    # A spreadsheet puts an apostrophe before "=".
+    return _LABELS.get(cell) or _LABELS.get(re.sub(r"[\s_]+", " ", cell.lower().lstrip("'")))
+
+
+def _input_score(cell: str) -> float:
+    try:
+        formula = parse(cell)
+    except ParseError:
+        return 0
+    if len(formula.terms) > 1:
+        return 2
+    return 1.5 if len(cell) == 1 and cell.isalpha() else 1
+
+
+def _side(tokens: tuple[str, ...]) -> Side | None:
+    table = canonical_table(tokens)
+    return None if table is None else (tokens, table, count_operators(tokens))
+
+
+@lru_cache(maxsize=2**14)
+def _canonical(text: str) -> Side | None:
+    return _side(tuple(map(sys.intern, text.split()))) if len(text) <= MAX_NODES else None
+
+
+def _in_any_notation(texts: list[str]) -> list[Side]:
+    formulas = []
+    for name, text in zip("AB", texts, strict=True):
+        try:
+            formulas.append(parse(text))
+        except ParseError as error:
+            raise InputError(f"formula {name}, {error}") from error
+    if len(letters := choose_letters(formulas)) > len(LETTERS):
+        raise InputError(
+            f"the models know {len(LETTERS)} variables, but this row has {len(letters)}"
+        )
+    return [side for formula in formulas if (side := _side(lower(formula, letters).tokens))]
+
+
+def _example(label: str | None, texts: list[str]) -> Example:
+    a, b = map(_canonical, texts)
+    if not (a and b):
+        a, b = _in_any_notation(texts)
+    truth = table_relation(a[1], b[1])
+    if label and (given := _label(label)) != truth:
+        if given is None:
+            raise InputError(f"{quoted(label)} is not a relation; use one of {' '.join(RELATIONS)}")
+        raise InputError(
+            f"the label says {RELATIONS[given]!r}, but the truth is {RELATIONS[truth]!r}"
+        )
+    return Example((a[0], b[0]), truth, max(a[2], b[2]))
+
+
+TABLE = Table((2, 2), _input_score, lambda cell: _label(cell) is not None, _example)

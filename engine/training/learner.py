@@ -1,0 +1,81 @@
+"""A model with its optimiser: one step at a time, and the state that a resume needs."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from engine import nn
+from engine.errors import InputError
+from engine.nn.optimisers import Muon
+from engine.runs.config import Config
+from engine.runs.vocabulary import Encoded
+from engine.training.order import DROPOUT, Order
+from engine.training.team import Team
+
+_MAX_WEIGHTS = 500_000_000
+
+
+class Diverged(Exception):
+    pass
+
+
+class Learner:
+    def __init__(
+        self,
+        config: Config,
+        data: Encoded,
+        backend: str,
+        device: str,
+        team: Team,
+        cell: Path | None = None,
+    ) -> None:
+        self.settings = settings = config.settings
+        with nn.seeded(config.seed, _MAX_WEIGHTS):
+            self.network = config.build(cell).to(backend, device)
+        self.order, self.team = Order(data, settings, config.seed), team
+        self.parameters = self.network.parameters()
+        self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
+        options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
+        matrices = [
+            p
+            for name, p in self.network.named_parameters()
+            if settings.optimiser == "muon" and p.ndim == 2 and min(p.shape) >= 32
+            if "embedding" not in name and "positions" not in name
+        ]
+        self.optimiser = Muon(self.parameters, matrices, **options)
+
+    def learn(self, step: int) -> float:
+        """Take step number `step`, from 0, and return its loss."""
+        settings, team = self.settings, self.team
+        rows = self.order.rows(step)
+        if len(rows) < team.size:
+            raise InputError(f"a batch of {len(rows)} is too small for {team.size} processes")
+        batch = self.order.batch(step, rows[team.rank :: team.size])
+        rng = self.order.rng(DROPOUT, step, team.rank)
+        for dropout in self.dropouts:
+            dropout.rng = rng
+        self.optimiser.zero_grad()
+        with np.errstate(all="ignore"):  # the check below speaks for all of it
+            scores, truths = self.network.lesson(batch, self.network.plan(batch))
+            mean = nn.CrossEntropyLoss()(scores, truths)
+            mean.backward()
+            loss = team.average(self.parameters, mean.item(), len(truths))
+            if not math.isfinite(loss + nn.clip_grad_norm_(self.parameters, settings.clip)):
+                raise Diverged(f"the loss stopped being finite at step {step + 1}")
+            self.optimiser.lr = settings.lr * nn.one_cycle(step, settings.steps, settings.warmup)
+            self.optimiser.step()
+        return loss
+
+    def state(self) -> dict[str, np.ndarray]:
+        parts = {"model": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        return {
+            f"{part}/{key}": value for part, state in parts.items() for key, value in state.items()
+        }
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        def part(name: str) -> dict[str, np.ndarray]:
+            return {key.removeprefix(name): v for key, v in state.items() if key.startswith(name)}
+
+        self.network.load_state_dict(part("model/"))
+        self.optimiser.load_state_dict(part("optimiser/"))

@@ -1,0 +1,184 @@
+"""Training a run folder from wherever it stands, to its end or to a stop."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.evaluation import answer_all, evaluate
+from engine.errors import InputError, explain
+from engine.runs import events, storage
+from engine.runs.folder import Run
+from engine.runs.trained import Model, load_model
+from engine.training.learner import Diverged, Learner
+from engine.training.preparation import choose_backend, prepare_data, tune_process
+from engine.training.stopping import Stopped, StopRequest
+from engine.training.team import Team
+
+CHECKPOINTS = 20
+_STEP_EVENTS = 1000
+_SECONDS_BETWEEN_SAVES = 20
+_SECONDS_BETWEEN_EVENTS = 2
+_TEXT_VALIDATION_BATCHES = 12
+
+
+@dataclass
+class Progress:
+    """Saved with the state."""
+
+    step: int = 0
+    seconds: float = 0.0
+    validated: int = -1
+    best_accuracy: float = -1.0
+    best_loss: float = 1e30
+
+
+class Trainer:
+    def __init__(
+        self, run: Run, team: Team, cell: Path | None, listener: Callable[[events.Event], None]
+    ) -> None:
+        self.run, self.team, self.cell, self.listener = run, team, cell, listener
+        self.stop, self.progress = StopRequest(), Progress()
+        self._warned = False
+
+    def train(self, queued: bool = False) -> str:
+        """Returns "finished", "stopped" or "failed". If `queued`, an earlier stop still counts."""
+        with contextlib.ExitStack() as held:
+            if self.team.leads:
+                held.enter_context(self.run.locked())
+                held.callback(self.run.stop_file.unlink, missing_ok=True)
+                self.run.queued_file.unlink(missing_ok=True)
+                if not queued:
+                    self.run.stop_file.unlink(missing_ok=True)
+            self.config = self.team.from_leader(self.run.config() if self.team.leads else None)
+            held.enter_context(self.stop.listening(self.run.stop_file))
+            return self._train_and_record()
+
+    def _train_and_record(self) -> str:
+        state, message = "finished", ""
+        try:
+            self._prepare()
+            self._learn()
+            self._test()
+        except Stopped:
+            state = "stopped"
+        except Diverged as error:
+            state, message = "failed", f"{error}. The last good checkpoint is kept; try a lower lr."
+        except Exception as error:
+            with contextlib.suppress(OSError):  # a full disk cannot take the news either
+                self._tell("end", step=self.progress.step, state="failed", message=explain(error))
+            raise
+        self._tell("end", step=self.progress.step, state=state, message=message)
+        return state
+
+    def _tell(self, kind: str, **facts: Any) -> None:
+        if self.team.leads:
+            self.listener(events.append(self.run.events_file, kind, **facts))
+
+    def _prepare(self) -> None:
+        team, config = self.team, self.config
+        backend, device = choose_backend(config.backend, config.device, team.size)
+        tune_process(config.settings.threads)
+        # A team may only stop together, between steps.
+        with self.stop.interrupting() if team.size == 1 else contextlib.nullcontext():
+            self.config, train, self.validation, notes = prepare_data(config)
+        self.learner = Learner(self.config, train, backend, team.device(device), team, self.cell)
+        saved = None
+        if team.leads and self.run.state_file.exists():
+            saved = storage.read_tensors(self.run.state_file)
+        elif team.leads:
+            self.config.save(self.run.config_file)
+        if saved := team.from_leader(saved):
+            with storage.damage_in(self.run.state_file):
+                self.learner.restore(saved[0])
+                self.progress = Progress(**saved[1])
+        labels = self.validation.labels
+        majority = float(np.bincount(labels + 1).max() / len(labels))
+        facts = {"examples": len(train), "majority": majority, "backend": backend, "device": device}
+        self._tell("start", step=self.progress.step, **facts)
+        for note in notes:
+            self._tell("note", text=note)
+
+    def _learn(self) -> None:
+        progress, steps = self.progress, self.config.settings.steps
+        due = {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
+        losses: list[float] = []
+        saved = told = time.monotonic()
+        began = told - progress.seconds
+        while True:
+            if self.team.leads and progress.step in due and progress.validated < progress.step:
+                with contextlib.suppress(Stopped):
+                    self._validate()
+                    saved = -math.inf
+            stopping, now = self.team.anyone(self.stop.requested), time.monotonic()
+            progress.seconds = now - began
+            if self.team.leads and (stopping or now - saved > _SECONDS_BETWEEN_SAVES):
+                facts = dataclasses.asdict(progress)
+                storage.write_tensors(self.run.state_file, self.learner.state(), **facts)
+                saved = now
+            if stopping:
+                raise Stopped
+            if progress.step >= steps:
+                return
+            losses.append(self.learner.learn(progress.step))
+            progress.step += 1
+            enough = len(losses) * _STEP_EVENTS >= steps or now - told > _SECONDS_BETWEEN_EVENTS
+            if enough or progress.step == steps:
+                loss, seconds = (
+                    round(sum(losses) / len(losses), 6),
+                    round(time.monotonic() - began, 2),
+                )
+                self._tell("step", step=progress.step, loss=loss, seconds=seconds)
+                losses, told = [], now
+
+    def _validate(self) -> None:
+        progress, network = self.progress, self.learner.network
+        limit = None if self.config.sides else _TEXT_VALIDATION_BATCHES
+        try:
+            with self.stop.interrupting(), np.errstate(all="ignore"):
+                model = Model(self.run, self.config, network, progress.step)
+                answers = answer_all(model, self.validation, limit)
+        finally:
+            network.train()
+        weights = network.state_dict()
+        if not math.isfinite(answers.loss + sum(float(w.sum()) for w in weights.values())):
+            raise Diverged(f"the loss stopped being finite at step {progress.step}")
+        file = self.run.checkpoint_file(progress.step)
+        file.parent.mkdir(exist_ok=True)
+        storage.write_tensors(file, weights, step=progress.step)
+        accuracy = answers.accuracy if self.config.sides else 0.0  # text is judged by its loss
+        if (accuracy, -answers.loss) > (progress.best_accuracy, -progress.best_loss):
+            storage.write_tensors(self.run.model_file, weights, step=progress.step)
+            progress.best_accuracy, progress.best_loss = accuracy, answers.loss
+        progress.validated = progress.step
+        self._tell("validation", step=progress.step, loss=answers.loss, accuracy=answers.accuracy)
+        self._warn_of_collapse(answers.predictions, answers.truths)
+
+    def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:
+        counts = np.bincount(predictions)
+        collapsed = counts.max() > 0.98 * len(predictions) > (truths == counts.argmax()).sum()
+        if collapsed and not self._warned and 4 * self.progress.step >= self.config.settings.steps:
+            label, self._warned = self.config.labels[counts.argmax()], True
+            self._tell(
+                "note",
+                text=f"Warning: at step {self.progress.step}, predictions have collapsed to the "
+                f"majority class {label!r}. Try more steps or another learning rate.",
+            )
+
+    def _test(self) -> None:
+        if not self.team.leads:
+            return
+        try:
+            with self.stop.interrupting():
+                data = Path(self.config.data) if self.config.data else None
+                results = evaluate(load_model(self.run, self.cell), data)
+        except InputError as error:
+            self._tell("note", text=f"The model is trained, but could not be tested: {error}")
+        else:
+            results.save(self.run.results_file)

@@ -1,0 +1,32 @@
+"""The one detached process that works off the queue, a trainer at a time."""
+
+import contextlib
+
+from engine import paths
+from engine.runs import launcher
+from engine.runs.folder import Run, try_lock
+
+
+def work_queue() -> None:
+    stuck: set[Run] = set()  # still marked after their turn, as in a read-only folder
+
+    def waiting() -> list[Run]:
+        return [run for run in launcher.waiting() if run not in stuck]
+
+    while waiting():  # checked again after letting go, in case a run arrived meanwhile
+        with try_lock(paths.runs_folder() / "queue.lock", patience=0) as ours:
+            if not ours:
+                return
+            while runs := waiting():
+                _give_turn(runs[0], stuck)
+
+
+def _give_turn(run: Run, stuck: set[Run]) -> None:
+    try:
+        place = run.queued_file.read_text()
+        launcher.start(run).wait()
+        with contextlib.suppress(FileNotFoundError):
+            if run.queued_file.read_text() == place:  # the trainer died before it could begin
+                run.queued_file.unlink()
+    except OSError:
+        stuck.add(run)

@@ -1,0 +1,1 @@
+"""Binary trees as flat post-order arrays: reading, scheduling, running and drawing them."""

@@ -1,0 +1,109 @@
+"""One tree. A node's post-order index is its step, its row of vectors and its identity."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+OPEN, CLOSE = "(", ")"
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`words` is the tree in post-order: a word for each leaf, None for each inner node."""
+
+    words: tuple[str | None, ...]
+    spans: tuple[Span, ...] = ()  # of each node in the typed text, where there is one
+
+    @classmethod
+    def from_tokens(cls, tokens: Iterable[str]) -> "Tree":
+        """From bracketed tokens that are known to be well formed."""
+        return cls(tuple(None if t == CLOSE else t for t in tokens if t != OPEN))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __str__(self) -> str:
+        return " ".join(self.tokens)
+
+    @property
+    def root(self) -> int:
+        return len(self.words) - 1
+
+    def is_leaf(self, node: int) -> bool:
+        return self.words[node] is not None
+
+    @cached_property
+    def first(self) -> list[int]:
+        """Each node's leftmost leaf: its subtree is the nodes from there to itself."""
+        first: list[int] = []
+        for node, word in enumerate(self.words):
+            first.append(node if word is not None else first[first[node - 1] - 1])
+        return first
+
+    def children(self, node: int) -> tuple[int, int]:
+        return self.first[node - 1] - 1, node - 1
+
+    @cached_property
+    def inner(self) -> list[int]:
+        return [node for node, word in enumerate(self.words) if word is None]
+
+    @cached_property
+    def parents(self) -> list[int]:
+        """The root's is -1."""
+        parents = [-1] * len(self)
+        for node in self.inner:
+            left, right = self.children(node)
+            parents[left] = parents[right] = node
+        return parents
+
+    @cached_property
+    def heights(self) -> list[int]:
+        heights = [0] * len(self)
+        for node in self.inner:
+            left, right = self.children(node)
+            heights[node] = 1 + max(heights[left], heights[right])
+        return heights
+
+    @cached_property
+    def token_nodes(self) -> list[int]:
+        """The node of each bracketed token; both brackets of an inner node name it."""
+        opening: list[list[int]] = [[] for _ in self.words]
+        for node in reversed(self.inner):
+            opening[self.first[node]].append(node)
+        return [owner for node, before in enumerate(opening) for owner in (*before, node)]
+
+    @cached_property
+    def token_spans(self) -> list[Span]:
+        """Each node's tokens, as (start, stop)."""
+        spans: dict[int, Span] = {}
+        for position, node in enumerate(self.token_nodes):
+            spans[node] = spans.get(node, (position,))[0], position + 1
+        return [spans[node] for node in range(len(self))]
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        spans = self.token_spans
+        return tuple(
+            self.words[node] or (OPEN if position == spans[node][0] else CLOSE)
+            for position, node in enumerate(self.token_nodes)
+        )
+
+    def subtree(self, node: int) -> "Tree":
+        return Tree(self.words[self.first[node] : node + 1])
+
+    def replace(self, node: int, words: Sequence[str | None]) -> "Tree":
+        return Tree((*self.words[: self.first[node]], *words, *self.words[node + 1 :]))
+
+    def stack_after(self, steps: int) -> list[int]:
+        """The nodes on the stack, bottom first, once `steps` of them have been made."""
+        stack, node = [], steps - 1
+        while node >= 0:
+            stack.append(node)
+            node = self.first[node] - 1
+        return stack[::-1]
+
+    def node_at(self, character: int) -> int | None:
+        """The smallest node whose typed text includes this character."""
+        around = [(b - a, -n) for n, (a, b) in enumerate(self.spans) if a <= character < b]
+        return -min(around)[1] if around else None

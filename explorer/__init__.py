@@ -1,0 +1,1 @@
+"""The Treelens window. It never imports torch or the training loop."""

@@ -60,9 +60,7 @@ def score(
         )
     given = dict(zip(answers.rows.tolist(), answers.predictions.tolist(), strict=True))
     if missed := len(examples) - len(given):
-        notes.append(
-            f"{missed:,} examples are over {model.config.settings.context:,} tokens, and count as wrong."
-        )
+        notes.append(f"{missed:,} examples are too long for this model, and count as wrong.")
     counts: Counter[tuple[int, str, str]] = Counter()
     mistakes = []
     for row, example in enumerate(examples):
@@ -70,18 +68,24 @@ def score(
         counts[kind] += 1
         short = sum(map(len, example.sides)) <= _MISTAKE_TOKENS
         if kind[1] != kind[2] and counts[kind] <= _MISTAKES_OF_A_KIND and short:
-            mistakes.append(Mistake(*kind, tuple(map(model.task.write, example.sides))))
+            mistakes.append(Mistake(*kind, model.task.write_example(example)))
     return Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes)
 
 
-def evaluate(model: Model, data: Path | None, skip_bad_rows: bool = False) -> Results:
-    """On these test files or, without any, on generated examples, or the run's own data."""
+def held_out_examples(
+    model: Model, data: Path | None, skip_bad_rows: bool = False
+) -> tuple[list[Example], str, list[str]]:
+    """From `data`, else generated, else from the run's own data; with their name, and notes."""
     config = model.config
-    if data is None and not model.task.test_sizes and config.data:
+    if data is None and not model.task.test_sizes and config.data and not model.run.is_bundled:
         data = Path(config.data)
     source = config.source(data, skip_bad_rows)
     examples = source.test(data is not None and _was_trained_on(model, data))
-    return score(model, examples, data.name if data else "seeded generated examples", source.notes)
+    return examples, data.name if data else "seeded generated examples", source.notes
+
+
+def evaluate(model: Model, data: Path | None, skip_bad_rows: bool = False) -> Results:
+    return score(model, *held_out_examples(model, data, skip_bad_rows))
 
 
 def _was_trained_on(model: Model, data: Path) -> bool:

@@ -10,6 +10,8 @@ from engine.models.batch import UNKNOWN_ID, Batch
 from engine.runs.trained import Model
 from engine.tasks.base import Question
 
+Heads = frozenset[tuple[int, int]]  # (layer, head), from 0
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -45,7 +47,14 @@ def odds(model: Model, scores: autograd.Tensor) -> dict[str, float]:
     return {model.config.labels[i]: float(chances[i]) for i in np.argsort(-chances, kind="stable")}
 
 
-def ask(model: Model, question: Question) -> Verdict:
+def head_scales(model: Model, heads_off: Heads) -> np.ndarray:
+    scales = np.ones((model.config.settings.layers, model.config.settings.heads))
+    for layer, head in heads_off:
+        scales[layer, head] = 0
+    return scales
+
+
+def ask(model: Model, question: Question, heads_off: Heads = frozenset()) -> Verdict:
     try:
         batch = as_batch(model, question)
     except InputError as refusal:
@@ -60,8 +69,10 @@ def ask(model: Model, question: Question) -> Verdict:
     tokens = [token for side in question.sides for token in side]
     if unknown := list(dict.fromkeys(tokens[i] for i in np.flatnonzero(batch.ids == UNKNOWN_ID))):
         notes.append(f"Unknown to {name}: {', '.join(unknown[:10])}{' …' * (len(unknown) > 10)}")
+    ablation = {"head_scales": head_scales(model, heads_off)} if heads_off else {}
     with autograd.no_grad():
-        return Verdict(odds(model, model.network(model.network.plan(batch))[-1]), tuple(notes))
+        scores = model.network(model.network.plan(batch), **ablation)
+    return Verdict(odds(model, scores[-1]), tuple(notes))
 
 
 def continue_text(model: Model, prompt: str, length: int, temperature: float, seed: int) -> str:

@@ -42,7 +42,7 @@ def no_grad() -> Iterator[None]:
 
 
 class Node:
-    """A value's place in the graph. It holds no data, so a value that no pullback needs is freed."""
+    """A value's place in the graph. It holds no data, so what no pullback needs is freed."""
 
     __slots__ = ("age", "dtype", "edges", "grad", "is_leaf", "keeps_grad", "shape")
 

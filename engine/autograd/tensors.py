@@ -219,7 +219,7 @@ class Tensor:
         return Tensor(other) @ self
 
     def _axes(self, dim: Dims) -> tuple[int, ...]:
-        return tuple(range(self.ndim)) if dim is None else normalize_axis_tuple(dim, self.ndim)  # type: ignore[arg-type]
+        return tuple(range(self.ndim)) if dim is None else normalize_axis_tuple(dim, self.ndim)
 
     def _reduced_shape(self, dim: Dims, keepdim: bool) -> list[int]:
         axes = self._axes(dim)

@@ -99,7 +99,7 @@ class _OwnBackward(torch.autograd.Function):
         return value
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors  # raises if they were changed in place, or freed
         if not torch.is_grad_enabled():
             with torch.autocast("cuda" if gradient.is_cuda else "cpu", enabled=False):

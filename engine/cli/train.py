@@ -9,9 +9,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from engine import nn
 from engine.cli import options
 from engine.cli.evaluate import show_results
-from engine.errors import InputError, quoted
+from engine.errors import InputError
 from engine.models.own_cell import load_cell
 from engine.models.presets import PRESETS
+from engine.models.settings import read_assignments
 from engine.runs.config import Config, configure
 from engine.runs.events import Event
 from engine.runs.folder import Run
@@ -20,13 +21,6 @@ from engine.tasks import get_task
 from engine.training.loop import Trainer
 from engine.training.preparation import choose_backend
 from engine.training.team import Team, join_team
-
-
-def _changes(assignments: list[str]) -> dict[str, str]:
-    for assignment in assignments:
-        if "=" not in assignment:
-            raise InputError(f"--set takes KEY=VALUE, not {quoted(assignment)}")
-    return dict(assignment.split("=", 1) for assignment in assignments)
 
 
 def train(
@@ -78,7 +72,7 @@ def train(
     elif model is None:
         raise InputError(f"give --model (one of {', '.join(PRESETS)}) or --resume DIR")
     else:
-        changes = _changes(assignments or [])
+        changes = read_assignments(assignments or [])
         changes |= {} if steps is None else {"steps": str(steps)}
         changes |= {"skip_bad_rows": "true"} if skip_bad_rows else {}
         config = configure(model, task or "logic", changes, data, cell, **choices)

@@ -30,8 +30,8 @@ class Classifier(nn.Module):
     def decide(self, vectors: AnyTensor) -> AnyTensor:
         return self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
 
-    def forward(self, plan: Any) -> AnyTensor:
-        return self.decide(self.encoder(plan))
+    def forward(self, plan: Any, **options: Any) -> AnyTensor:
+        return self.decide(self.encoder(plan, **options))
 
     def lesson(self, batch: Batch, plan: Any) -> tuple[AnyTensor, Ints]:
         """Scores and true labels to learn from: of every labelled node, where there are such."""
@@ -56,8 +56,8 @@ class LanguageModel(nn.Module):
     def decide(self, vectors: AnyTensor) -> AnyTensor:
         return self.head(vectors)
 
-    def forward(self, plan: Ints) -> AnyTensor:
-        return self.head(self.encoder.run(plan).states.reshape(plan.size, -1))
+    def forward(self, plan: Ints, **options: Any) -> AnyTensor:
+        return self.head(self.encoder.run(plan, **options).states.reshape(plan.size, -1))
 
     def lesson(self, batch: Batch, plan: Ints) -> tuple[AnyTensor, Ints]:
         return self(plan), batch.labels

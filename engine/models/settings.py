@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,8 +61,18 @@ class Settings:
         return dataclasses.replace(self, **{k: _checked(fields[k], v) for k, v in changes.items()})
 
 
+def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    changes = {}
+    for assignment in assignments:
+        key, equals, changes[key] = assignment.partition("=")
+        if not equals:
+            raise InputError(f"a setting is KEY=VALUE, not {quoted(assignment)}")
+    return changes
+
+
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    kind, allowed, text = type(field.default), field.metadata["allowed"], str(value).strip().lower()
+    kind: Any = type(field.default)
+    allowed, text = field.metadata["allowed"], str(value).strip().lower()
     if kind in (str, bool):
         choices = {str(choice).lower(): choice for choice in allowed}
         if text in choices:

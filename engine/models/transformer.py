@@ -126,11 +126,11 @@ class Transformer(nn.Module):
         matrices = [batch.padded(group) for group in np.split(np.array(order), starts[1:])]
         return Groups(matrices, np.array([rows[twins[key]] for key in keys]))
 
-    def forward(self, groups: Groups) -> AnyTensor:
+    def forward(self, groups: Groups, head_scales: np.ndarray | None = None) -> AnyTensor:
         """A sequence's vector is the state at its last token."""
         ops, last = backends.of(self.embedding.weight), []
         for ids in groups.matrices:
-            states = self.run(ids).states.reshape(-1, self.settings.width)
+            states = self.run(ids, False, head_scales).states.reshape(-1, self.settings.width)
             ends = np.arange(len(ids)) * ids.shape[1] + (ids != PADDING_ID).sum(1) - 1
             last.append(ops.take(states, ops.constant(ends, states)))
         return ops.take(ops.cat(last), ops.constant(groups.rows, last[0]))

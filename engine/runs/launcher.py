@@ -32,11 +32,15 @@ def start(run: Run, cell: Path | None = None) -> subprocess.Popen[bytes]:
 
 
 def enqueue(run: Run, cell: Path | None = None) -> None:
-    """A run with its own cell starts at once: a queue on disk must never name code to execute."""
+    """A run with its own cell starts at once: a queue on disk must never name code to execute.
+
+    So does one outside the runs folder, where the worker does not look.
+    """
     run.stop_file.unlink(missing_ok=True)
-    run.queued_file.write_text("direct" if cell else str(time.time_ns()))
-    if cell:
+    if cell or run.path.parent != paths.runs_folder().resolve():
         start(run, cell)
+    else:
+        run.queued_file.write_text(str(time.time_ns()))
 
 
 def waiting() -> list[Run]:

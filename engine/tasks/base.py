@@ -103,6 +103,9 @@ class Task(ABC):
         """One side as a person would type it."""
         return " ".join(tokens)
 
+    def write_example(self, example: Example) -> tuple[str, ...]:
+        return tuple(map(self.write, example.sides))
+
     def symbol(self, token: str) -> str:
         """A token's short form, for pictures."""
         return token

@@ -136,6 +136,17 @@ class TreesTask(Task):
             return _read_treebank(path, lines)
         return read_table(path, lines, Table((1, 2), _input_score, None, _example))
 
+    def write_example(self, example: Example) -> tuple[str, ...]:
+        """With its labels, if every node has one."""
+        if len(example.node_labels) < 3 or not all(example.node_labels):
+            return super().write_example(example)
+        stack: list[str] = []
+        words = Tree.from_tokens(example.sides[0]).words
+        for word, label in zip(words, example.node_labels, strict=True):
+            inside = word or " ".join([stack.pop(-2), stack.pop()])
+            stack.append(f"({label} {inside})")
+        return tuple(stack)
+
     def fold(self, word: str) -> str:
         return word.lower()
 

@@ -59,7 +59,7 @@ class _Routes:
 
 
 def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTensor:
-    """The `wanted` rows of the buffer, with leaves taken from `table`. One call of `cell` a step."""
+    """The `wanted` rows of the buffer, with leaves taken from `table`. `cell` may be anything."""
     ops, routes = backends.of(table), _Routes(schedule)
     words, send, arrange, wanted = _upload(
         table, schedule.words, routes.send, routes.arrange, wanted

@@ -20,6 +20,7 @@ _PATTERNS = {
     "B": ["( and ( not "],
     "C": ["( and ( not ", "( or ( not "],
 }
+_TRAINING = dict(batch_size=128, examples=300_000, optimiser="muon", lr=5e-3, weight_decay=0.05)
 
 
 def _by_size(*percents: int) -> dict[int, float]:
@@ -38,15 +39,14 @@ class LogicTask(Task):
     rewrites = edits.REWRITES
     presets = {
         "worlds": dict(steps=1200, lr=1e-2, slots=96, examples=30_000, validation_size=500),
-        "tree-rnn": dict(steps=20_000, batch_size=128, examples=300_000, weight_decay=0.05),
-        "tree-lstm": dict(steps=12_000, batch_size=128, examples=300_000, weight_decay=0.05),
-        "tree-gated": dict(
-            width=64, steps=10_000, batch_size=128, examples=300_000, weight_decay=0.05
-        ),
-        "lstm": dict(width=256, steps=12_000, batch_size=128, examples=300_000, weight_decay=0.05),
+        "tree-rnn": dict(steps=10_000, **_TRAINING),
+        "tree-lstm": dict(width=160, steps=12_000, **_TRAINING),
+        "tree-gated": dict(width=64, steps=8000, **_TRAINING),
+        "lstm": dict(width=192, steps=14_000, curriculum=0.1, **_TRAINING),
         "transformer": dict(
-            width=64,
-            layers=6,
+            width=48,
+            layers=8,
+            heads=6,
             shared_layers=True,
             positions="counted",
             optimiser="muon",
@@ -54,7 +54,7 @@ class LogicTask(Task):
             warmup=0.03,
             weight_decay=0.02,
             curriculum=0.3,
-            steps=3000,
+            steps=2200,
             validation_size=500,
         ),
     }

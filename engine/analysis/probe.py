@@ -1,0 +1,106 @@
+"""Reading a truth table out of a node's state with a linear map. The model never sees this."""
+
+import itertools
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from engine import autograd
+from engine.analysis.stack import StackTrace, tree_encoder
+from engine.runs.trained import Model
+from engine.trees.tree import Tree
+
+_PAIRS = 1500
+_RIDGE = 1e-3
+_TREES_AT_ONCE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    weights: np.ndarray  # (state and a constant, assignments)
+    cell_accuracy: float  # on formulas that it was not fitted to
+    table_accuracy: float
+
+    def read(self, states: np.ndarray) -> np.ndarray:
+        """Positive for true."""
+        return states @ self.weights[:-1] + self.weights[-1]
+
+
+def _bits(tables: list[int], variables: int) -> np.ndarray:
+    places = np.arange(2**variables, dtype=np.uint64)
+    return (np.array(tables, np.uint64)[:, None] >> places & np.uint64(1)).astype(bool)
+
+
+def fit_probe(model: Model) -> Probe:
+    """Ridge regression on the subformulas of seeded pairs, with a fifth of them held out."""
+    task, encoder, rng = model.task, tree_encoder(model), Random(0)
+    size = max(2, min(model.config.largest_size, 12))
+    pairs = itertools.chain.from_iterable(
+        itertools.islice(task.generate(1, size, rng, variables), _PAIRS // 2)
+        for variables in (None, len(task.table_variables))
+    )
+    tables: dict[Tree, int] = {}
+    for tree in (Tree.from_tokens(side) for pair in pairs for side in pair.sides):
+        for node, table in enumerate(task.node_tables(tree)):
+            if table is not None:
+                tables[tree.subtree(node)] = table
+    trees = rng.sample(list(tables), len(tables))
+    trees.sort(key=lambda tree: len(tree) <= 3)  # bare and negated variables are always fitted
+    parts = []
+    with autograd.no_grad():
+        for start in range(0, len(trees), _TREES_AT_ONCE):
+            batch = model.vocabulary.encode([t.tokens for t in trees[start:][:_TREES_AT_ONCE]])
+            parts.append(encoder(encoder.plan(batch, "level")).numpy())
+    x = np.hstack([np.concatenate(parts), np.ones((len(trees), 1), np.float32)])
+    truth, held = _bits([tables[tree] for tree in trees], len(task.table_variables)), len(x) // 5
+    gram = (x[held:].T @ x[held:]).astype(float)
+    gram += _RIDGE * np.trace(gram) / len(gram) * np.eye(len(gram))
+    weights = np.linalg.solve(gram, x[held:].T @ (2.0 * truth[held:] - 1)).astype(np.float32)
+    right = (x[:held] @ weights > 0) == truth[:held]
+    return Probe(weights, float(right.mean()), float(right.all(1).mean()))
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """For each node, (rows, columns) over the question's variables; all true comes first."""
+
+    row_names: tuple[str, ...]
+    column_names: tuple[str, ...]
+    truth: np.ndarray
+    reading: np.ndarray  # the probe's own values, positive for true
+    wrong: np.ndarray  # for each node, how many cells differ; 0 where it has no table
+
+
+def read_tables(probe: Probe, trace: StackTrace) -> Tables:
+    known = trace.model.task.table_variables
+    present = {word for tree in trace.question.trees for word in tree.words}
+    used = tuple(name for name in known if name in present)
+    rows = len(used) // 2
+
+    def arranged(values: np.ndarray) -> np.ndarray:
+        # Variable i is bit i, so reversing the axes puts the first variable first.
+        cube = (
+            values[:, ::-1].reshape(-1, *[2] * len(known)).transpose(0, *range(len(known), 0, -1))
+        )
+        unused = tuple(1 + i for i, name in enumerate(known) if name not in used)
+        return cube.mean(unused).reshape(len(values), 2**rows, -1)
+
+    tables = trace.question.node_truths[trace.side]
+    truth = arranged(_bits([table or 0 for table in tables], len(known))) > 0.5
+    reading = arranged(probe.read(trace.states))
+    wrong = (truth != (reading > 0)).sum((1, 2)) * np.array([t is not None for t in tables])
+    return Tables(used[:rows], used[rows:], truth, reading, wrong)
+
+
+def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
+    """The lowest node where the truth and what the model holds part."""
+    if tables is not None:
+        wrong = np.flatnonzero(tables.wrong).tolist()
+    elif trace.odds is not None and trace.question.node_truths:
+        labels, truths = trace.model.config.labels, trace.question.node_truths[trace.side]
+        given = trace.odds.argmax(-1)
+        wrong = [n for n, truth in enumerate(truths) if truth not in (None, labels[given[n]])]
+    else:
+        return None
+    return min(wrong, key=trace.tree.heights.__getitem__, default=None)

@@ -1,0 +1,5 @@
+import sys
+
+from explorer.launch import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""Opening whatever a person hands over, and saving a document."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import InputError, explain
+from engine.runs.folder import Run
+from engine.runs.trained import load_model
+from engine.tasks import get_task
+from explorer import stored
+from explorer.run_list import read_entry
+from explorer.stored import Saved
+from explorer.widgets import dialogs
+from explorer.widgets.opening import explore
+
+if TYPE_CHECKING:
+    from explorer.window import Window
+
+
+class Opener:
+    def __init__(self, window: "Window") -> None:
+        self.window, self.document = window, window.document
+
+    def open(self, path: Path) -> None:
+        """A document, a run folder, or data."""
+        window, path = self.window, path.resolve()
+        run = Run(path.parent if path.name == "config.json" else path)
+        try:
+            if path.suffix.lower() == stored.SUFFIX:
+                self.restore(Saved.load(path), path.parent)
+            elif run.config_file.is_file():
+                window.runs.elsewhere.append(run)
+                explore(window.tab, read_entry(run))
+            else:
+                train: Any = window.show_tab("Train")
+                train.preview_data(path)
+        except (InputError, OSError) as error:
+            dialogs.tell(window, f"Could not open it: {explain(error)}")
+
+    def restore(self, saved: Saved, beside: Path) -> None:
+        document, task, missing = self.document, get_task(saved.task), []
+        models = []
+        for name in saved.models:
+            try:
+                run = stored.run_named(name, beside)
+                models.append(load_model(run, document.cells.get(run)))
+            except (InputError, OSError) as error:
+                missing.append(f"{name}: {explain(error)}")
+        self.window.show_tab(saved.tab if saved.tab in self.window.titles else "Stack")
+        for tab in self.window.made_tabs():
+            tab.restore(saved)
+        document.restore(task, saved.texts, models, saved.side)
+        if missing:
+            dialogs.tell(
+                self.window,
+                "\n\n".join(["The document is open, but these models are missing:", *missing]),
+            )
+
+    def save(self, path: Path) -> None:
+        document = self.document
+        models = tuple(stored.name_of(run, path.resolve().parent) for run in document.chosen_runs)
+        saved = Saved(
+            document.task.name, document.texts, models, self.window.tab.title, side=document.side
+        )
+        for tab in self.window.made_tabs():
+            saved = tab.save_into(saved)
+        try:
+            saved.save(path)
+        except OSError as error:
+            return dialogs.tell(self.window, f"Not saved: {explain(error)}")
+        document.news.emit(f"Saved {path}")

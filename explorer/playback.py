@@ -1,0 +1,66 @@
+"""The playhead: a position between 0 and the number of steps. 2.5 is half way through the third."""
+
+import math
+
+from PySide6.QtCore import QElapsedTimer, QObject, Qt, QTimer, Signal
+
+_STEPS_A_SECOND = 1.1
+_SINGLE_STEP_HURRY = 2.0
+
+
+class Playhead(QObject):
+    moved = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.steps, self.position, self.target = 0, 0.0, 0.0
+        self.playing, self.speed = False, 1.0
+        self._clock = QElapsedTimer()
+        self._timer = QTimer(self, interval=16, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._advance)
+
+    @property
+    def moving(self) -> bool:
+        return self._timer.isActive()
+
+    @property
+    def current(self) -> int:
+        """The step under way, or the last one done; -1 at the start."""
+        return math.ceil(self.position) - 1
+
+    def reset(self, steps: int, position: float) -> None:
+        self.steps = steps
+        self.seek(position)
+
+    def seek(self, position: float) -> None:
+        self.position = self.target = min(max(position, 0), self.steps)
+        self.playing = False
+        self._timer.stop()
+        self.moved.emit()
+
+    def toggle(self) -> None:
+        if self.playing:
+            return self.seek(self.position)
+        if self.position >= self.steps:
+            self.position = 0
+        self._glide(self.steps, playing=True)
+
+    def step(self, direction: int) -> None:
+        """Presses add up; one that comes early skips the rest of the step before it."""
+        self.position = self.position if self.playing else self.target
+        nearest = math.floor(self.position) if direction > 0 else math.ceil(self.position)
+        self._glide(min(max(nearest + direction, 0), self.steps), playing=False)
+
+    def _glide(self, target: float, playing: bool) -> None:
+        self.target, self.playing = target, playing
+        self._clock.start()
+        self._timer.start()
+        self.moved.emit()
+
+    def _advance(self) -> None:
+        rate = _STEPS_A_SECOND * self.speed * (1 if self.playing else _SINGLE_STEP_HURRY)
+        stride, left = rate * self._clock.restart() / 1000, self.target - self.position
+        if abs(left) <= stride:
+            return self.seek(self.target)
+        self.position += math.copysign(stride, left)
+        self.moved.emit()

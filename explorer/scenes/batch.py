@@ -1,0 +1,282 @@
+"""The Batch tab's picture: the id matrix, a stack for each row, and the rows that share a call."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.analysis.batching import BatchTrace, Timeline
+from engine.models.batch import PADDING_ID
+from engine.trees.tree import OPEN
+from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease
+from explorer.scenes.tree import Shape
+
+_HOW = {
+    "sequential": "one tree and one reduce at a time",
+    "stack": "every row's stack moves in lock step",
+    "level": "nodes of one height share a call; equal subtrees are made once",
+}
+
+
+class BatchPicture:
+    """One schedule of a trace. Its first step drops the opening brackets."""
+
+    def __init__(self, trace: BatchTrace, schedule: str) -> None:
+        self.trace, self.schedule, self.timeline = trace, schedule, trace.timelines[schedule]
+        self.shapes = [Shape(trace.model.task, tree) for tree in trace.trees]
+        self.steps = self.timeline.steps + 1
+        self.calls = np.full(self.steps, -1)  # made at each step
+        np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)
+        self.is_reduce = self.calls >= 0
+
+    def steps_of(self, row: int) -> np.ndarray:
+        start = self.trace.starts[row]
+        return self.timeline.step_of[start : start + len(self.trace.trees[row])] + 1
+
+    def caption(self, step: int) -> str:
+        if step < 0:
+            return "The padded id matrix, as the model receives it."
+        start, call = f"Step {step + 1:,} of {self.steps:,}:  ", self.calls[step]
+        if step == 0:
+            return start + "drop the opening brackets, which do nothing"
+        if call < 0:
+            return start + "look up words; the cell is not called"
+        rows, calls = self.timeline.calls[call], len(self.timeline.calls)
+        return f"{start}call {call + 1} of {calls} reduces {rows} row{'s at once' * (rows > 1)}"
+
+    def table(self) -> list[list[object]]:
+        line = self.timeline
+        rows = [
+            [
+                name,
+                node + 1,
+                shape.name(node),
+                line.step_of[start + node] + 2,
+                line.call_of[start + node] + 1 or "",
+                line.row_of[start + node],
+            ]
+            for name, shape, start in zip(
+                self.trace.names, self.shapes, self.trace.starts, strict=True
+            )
+            for node in range(len(shape.tree))
+        ]
+        return [["input", "node", "text", "step", "call", "buffer row"], *rows]
+
+
+@dataclass
+class BatchScene:
+    picture: BatchPicture
+    position: float
+    lit: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        self.trace, self.step = self.picture.trace, math.ceil(self.position) - 1
+        self.phase = self.position - self.step if self.step >= 0 else 1.0
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        area, rows = QRectF(area), len(self.trace.trees)
+        lower = max(122, min(170, area.height() - 52 - 62 * rows))
+        matrix, stacks = columns(
+            cut(area, area.height() - lower - GAP, GAP), 0, area.width() * 0.34
+        )
+        call, totals = columns(area, 0, stacks.width())
+        left = ink.card(matrix, "Id matrix", _HOW[self.picture.schedule])
+        waiting = self.picture.schedule == "level"
+        right = ink.card(
+            stacks, "Waiting for a parent" if waiting else "Stacks", "buffer rows, never copies"
+        )
+        pitch = min(66, left.height() / rows)
+        for row in range(rows):
+            self._row(ink, cut(left, pitch), row)
+            self._stack(ink, cut(right, pitch), row)
+        self._call(ink, call)
+        self._totals(ink, ink.card(totals, "The same vectors, three ways"))
+
+    def _spot(self, row: int, node: int) -> Spot:
+        typed = row < self.trace.model.config.sides
+        return Spot(node if typed else None, self.picture.shapes[row].name(node), side=row)
+
+    def _colours(self, ink: Ink, row: int, node: int, step: int) -> tuple[str, str, str]:
+        theme = ink.theme
+        accent = theme.blue if self.picture.shapes[row].is_leaf[node] else theme.orange
+        if step == self.step:
+            return accent, accent, theme.card
+        if (
+            self.lit
+            and self.lit[0] == row
+            and self.trace.trees[row].first[self.lit[1]] <= node <= self.lit[1]
+        ):
+            return theme.blue_wash, theme.blue, theme.text
+        return (
+            (theme.well, theme.line, theme.muted)
+            if step < self.step
+            else (theme.card, accent, accent)
+        )
+
+    def _row(self, ink: Ink, band: QRectF, row: int) -> None:
+        theme, tree, trees = ink.theme, self.trace.trees[row], self.trace.trees
+        ink.text(band, self.trace.names[row], size=13, bold=True)
+        band = band.adjusted(30, 0, 0, 0)
+        t, steps = ease(self.position), self.picture.steps_of(row)
+        raw, kept = max(len(each.tokens) for each in trees), max(map(len, trees))
+        pitch = max(15, min(44, band.width() / (raw + (kept - raw) * t)))
+        pointer = self._pointer(steps)
+        scroll = max(0, min(pointer * pitch - band.width() / 2, kept * pitch - band.width()))
+        height = band.height() - (12 if band.height() > 30 else 3)
+
+        def cell(before: float, after: float) -> QRectF:
+            x = band.left() + (before + (after - before) * t) * pitch - scroll
+            return QRectF(x, band.top() + 1, pitch - 3, height)
+
+        with ink.within(band.adjusted(-1, -1, 1, 1)):
+            for place, (token, node) in enumerate(zip(tree.tokens, tree.token_nodes, strict=True)):
+                box = cell(place, tree.first[node] if token == OPEN else node)
+                if not box.intersects(band) or (token == OPEN and t == 1):
+                    continue
+                with ink.within(opacity=1 - t if token == OPEN else 1):
+                    plain = theme.card, theme.line, theme.muted
+                    colours = plain if token == OPEN else self._colours(ink, row, node, steps[node])
+                    self._id(
+                        ink,
+                        box,
+                        self.trace.model.task.symbol(token),
+                        self.trace.model.vocabulary[token],
+                        colours,
+                    )
+                ink.mark(box, self._spot(row, node))
+            for extra in range(min(max(raw - len(tree.tokens), kept - len(tree)), 200)):
+                box = cell(len(tree.tokens) + extra, len(tree) + extra)
+                shown = (1 - t) * (len(tree.tokens) + extra < raw) + t * (len(tree) + extra < kept)
+                if shown and box.intersects(band):
+                    with ink.within(opacity=shown):
+                        self._id(
+                            ink,
+                            box,
+                            "·",
+                            PADDING_ID,
+                            (theme.card, theme.line, theme.faint),
+                            dashed=True,
+                        )
+                    ink.mark(box, Spot(tip="padding"))
+            if (
+                self.step > 0
+                and self.picture.schedule != "level"
+                and band.height() > 30
+                and pointer >= 0
+            ):
+                ink.text(
+                    cell(pointer, pointer).translated(0, height / 2 + 6), "▲", theme.text, 9, CENTRE
+                )
+
+    def _pointer(self, steps: np.ndarray) -> float:
+        made = int((steps <= self.step).sum())
+        return made - 1 - (1 - ease(self.phase)) * bool((steps == self.step).any() and made > 1)
+
+    def _id(
+        self,
+        ink: Ink,
+        box: QRectF,
+        token: str,
+        number: int,
+        colours: tuple[str, str, str],
+        dashed: bool = False,
+    ) -> None:
+        ink.box(box, colours[0], colours[1], 4, dashed=dashed)
+        if box.height() >= 28:
+            ink.text(
+                box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colours[2], 9, CENTRE
+            )
+            box = box.adjusted(0, 1, 0, -box.height() * 0.36)
+        ink.text(box, token, colours[2], 13 if len(token) < 3 and box.height() > 14 else 10, CENTRE)
+
+    def _stack(self, ink: Ink, band: QRectF, row: int) -> None:
+        shape, steps, theme = self.picture.shapes[row], self.picture.steps_of(row), ink.theme
+        made = steps <= self.step
+        held = np.flatnonzero(made & ((shape.parents < 0) | ~made[shape.parents])).tolist()
+        height = band.height() - (12 if band.height() > 30 else 3)
+        line = QRectF(band.left(), band.top() + 1, band.width(), height)
+        ink.caption(line, f"{len(held)} held", RIGHT)
+        room = band.width() - 46
+        held = held[-max(1, int(room / 19)) :]
+        widths = [min(ink.width_of(shape.name(node), 12), room) + 24 for node in held]
+        squeeze = min(1, (room - 18 * len(held)) / max(1, sum(width - 18 for width in widths)))
+        x = band.left()
+        for node, width in zip(held, widths, strict=True):
+            box = QRectF(x, line.top(), 15 + (width - 18) * squeeze, height)
+            x = box.right() + 3
+            fresh, leaf = steps[node] == self.step, shape.is_leaf[node]
+            colours = (theme.card, theme.faint, theme.text)
+            if fresh or self.lit == (row, node):
+                colours = (
+                    (theme.orange_wash, theme.orange, theme.text)
+                    if fresh and not leaf
+                    else (theme.blue_wash, theme.blue, theme.text)
+                )
+            with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if fresh else 1):
+                self._id(
+                    ink,
+                    box,
+                    shape.name(node),
+                    self.picture.timeline.row_of[self.trace.starts[row] + node],
+                    colours,
+                )
+            ink.mark(box, self._spot(row, node))
+
+    def _call(self, ink: Ink, card: QRectF) -> None:
+        timeline, theme = self.picture.timeline, ink.theme
+        call = self.picture.calls[self.step] if self.step >= 0 else -1
+        if call < 0:
+            return ink.caption(ink.card(card, "Call of the cell"), "No call at this step.", CENTRE)
+        area = ink.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
+        sharing: dict[int, list[tuple[int, int]]] = {}
+        for index in np.flatnonzero(timeline.call_of == call).tolist():
+            row = int(np.searchsorted(self.trace.starts, index, "right")) - 1
+            sharing.setdefault(timeline.row_of[index], []).append(
+                (row, index - self.trace.starts[row])
+            )
+        fit = max(2, int(area.height() / 24))
+        listed = list(sharing.values())
+        for users in listed if len(listed) <= fit else listed[: fit - 1]:
+            row, node = users[0]
+            shape, part = self.picture.shapes[row], (area.width() - 100) / 4
+            who, left, right, arrow, parent = columns(cut(area, 21, 3), 74, part, part, 18, 0)
+            ink.caption(who, ", ".join(self.trace.names[user] for user, _ in users))
+            for box, shown in zip(
+                (left, right, parent), (*shape.tree.children(node), node), strict=True
+            ):
+                ink.box(
+                    box,
+                    theme.orange_wash if shown == node else theme.well,
+                    theme.orange if shown == node else None,
+                    4,
+                )
+                ink.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
+                ink.mark(box, self._spot(row, shown))
+            ink.text(arrow, "→", theme.orange, 13, CENTRE)
+        if len(listed) > fit:
+            ink.caption(cut(area, 21), f"and {len(listed) - fit + 1} more rows")
+
+    def _totals(self, ink: Ink, area: QRectF) -> None:
+        def line(cells: tuple[str, ...], colour: str, bold: bool = False) -> None:
+            band = cut(area, min(26, pitch))
+            if bold:
+                ink.box(band.adjusted(-6, 0, 6, 0), ink.theme.blue_wash, radius=4)
+            for place, (box, text) in enumerate(
+                zip(columns(band, 84, 48, 48, 0), cells, strict=True)
+            ):
+                ink.text(box, text, colour, 12, RIGHT if place else LEFT, bold)
+            ink.mark(band, Spot(action=("schedule", cells[0]) if cells[0] in _HOW else ()))
+
+        pitch = area.height() / 4
+        line(("schedule", "calls", "rows", "largest difference"), ink.theme.muted)
+        for name, timeline in self.trace.timelines.items():
+            line((name, *_counts(timeline)), ink.theme.text, name == self.picture.schedule)
+
+
+def _counts(timeline: Timeline) -> tuple[str, str, str]:
+    return (
+        f"{len(timeline.calls):,}",
+        f"{sum(timeline.calls):,}",
+        f"{timeline.difference:.1e}" if timeline.difference else "0",
+    )

@@ -1,0 +1,239 @@
+"""A painter that knows the theme, and notes what lies where so that the mouse can find it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
+
+from explorer.theme import MONOSPACE, Theme
+
+GAP, PAD = 10, 14
+LEFT, CENTRE, RIGHT = (
+    int(side | Qt.AlignmentFlag.AlignVCenter)
+    for side in (
+        Qt.AlignmentFlag.AlignLeft,
+        Qt.AlignmentFlag.AlignHCenter,
+        Qt.AlignmentFlag.AlignRight,
+    )
+)
+WRAPPED = int(Qt.AlignmentFlag.AlignTop) | int(Qt.TextFlag.TextWordWrap)
+
+
+class Spot(NamedTuple):
+    """What is under the mouse."""
+
+    node: int | None = None
+    tip: str = ""
+    action: tuple[Any, ...] = ()
+    side: int | None = None  # if not the side on show
+
+
+@dataclass
+class Camera:
+    """Zoom, and the point of the picture (from 0 to 1) that is at the middle of its frame."""
+
+    zoom: float = 1.0
+    x: float = 0.5
+    y: float = 0.5
+
+    def frame(self, area: QRectF, zoom_y: float | None = None) -> QRectF:
+        """Where the whole picture lies; it always covers `area`."""
+        width, height = area.width() * self.zoom, area.height() * (zoom_y or self.zoom)
+        left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
+        top = min(area.top(), max(area.bottom() - height, area.center().y() - self.y * height))
+        return QRectF(left, top, width, height)
+
+
+@lru_cache(maxsize=256)
+def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontMetricsF]:
+    font = QFont(MONOSPACE) if mono else QFont()  # a font's caches belong to one thread
+    font.setPixelSize(size)
+    font.setBold(bold)
+    font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+    return font, QFontMetricsF(font)
+
+
+def ease(t: float) -> float:
+    t = min(1.0, max(0.0, t))
+    return t * t * (3 - 2 * t)
+
+
+def between(a: QRectF, b: QRectF, t: float) -> QRectF:
+    return QRectF(*(p + (q - p) * t for p, q in zip(a.getRect(), b.getRect(), strict=True)))  # type: ignore[call-overload]
+
+
+def columns(area: QRectF, *widths: float) -> list[QRectF]:
+    """Side by side, with gaps. A width of 0 takes what is left."""
+    rest, x, parts = area.width() - sum(widths) - GAP * (len(widths) - 1), area.left(), []
+    for width in widths:
+        parts.append(QRectF(x, area.top(), width or rest, area.height()))
+        x += (width or rest) + GAP
+    return parts
+
+
+def cut(area: QRectF, height: float, gap: float = 0) -> QRectF:
+    """Take a band off the top of `area`, which shrinks."""
+    band = QRectF(area.left(), area.top(), area.width(), height)
+    area.setTop(area.top() + height + gap)
+    return band
+
+
+def cell_at(area: QRectF, shape: tuple[int, ...], point: QPointF) -> tuple[int, int]:
+    row = int((point.y() - area.top()) / area.height() * shape[0])
+    column = int((point.x() - area.left()) / area.width() * shape[1])
+    return min(max(row, 0), shape[0] - 1), min(max(column, 0), shape[1] - 1)
+
+
+class Ink:
+    def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
+        self.painter, self.theme, self.on_screen = painter, theme, on_screen
+        self.spots: list[tuple[QRectF, Spot | Callable[[QPointF], Spot | None]]] = []
+        self.zoomable: tuple[QRectF, QRectF] | None = None  # a frame, and the picture behind it
+        self._thread = threading.get_ident()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def mark(self, area: QRectF, spot: Spot | Callable[[QPointF], Spot | None]) -> None:
+        if self.painter.hasClipping():
+            area = area.intersected(self.painter.clipBoundingRect())
+        self.spots.append((area, spot))
+
+    def spot_at(self, point: QPointF) -> Spot | None:
+        for area, spot in reversed(self.spots):
+            if area.contains(point) and (found := spot if isinstance(spot, Spot) else spot(point)):
+                return found
+        return None
+
+    @contextmanager
+    def within(self, clip: QRectF | None = None, opacity: float = 1) -> Iterator[None]:
+        self.painter.save()
+        if clip is not None:
+            self.painter.setClipRect(clip, Qt.ClipOperation.IntersectClip)
+        self.painter.setOpacity(self.painter.opacity() * opacity)
+        try:
+            yield
+        finally:
+            self.painter.restore()
+
+    def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
+        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+        self.painter.setPen(QPen(QColor(colour), width, style) if colour else Qt.PenStyle.NoPen)
+
+    def box(
+        self,
+        area: QRectF,
+        fill: str | None,
+        stroke: str | None = None,
+        radius: float = 6,
+        width: float = 1,
+        dashed: bool = False,
+    ) -> None:
+        self.pen(stroke, width, dashed)
+        self.painter.setBrush(QColor(fill) if fill else Qt.BrushStyle.NoBrush)
+        self.painter.drawRoundedRect(area, radius, radius)
+
+    def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
+        return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:300])
+
+    def text(
+        self,
+        area: QRectF,
+        text: str,
+        colour: str | None = None,
+        size: int = 13,
+        align: int = LEFT,
+        bold: bool = False,
+        mono: bool = False,
+    ) -> None:
+        """Plain text, shortened with an ellipsis where it does not fit."""
+        font, metrics = _font(size, bold, mono, self._thread)
+        if len(text) > 1 and not align & int(Qt.TextFlag.TextWordWrap):
+            text = metrics.elidedText(text[:300], Qt.TextElideMode.ElideRight, area.width() + 1)
+            align |= int(Qt.TextFlag.TextDontClip)
+        self.painter.setFont(font)
+        self.painter.setPen(QColor(colour or self.theme.text))
+        self.painter.drawText(area, align | int(Qt.TextFlag.TextDontClip) * (len(text) == 1), text)
+
+    def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
+        self.text(area, text, self.theme.muted, 11, align)
+
+    def card(self, area: QRectF, title: str = "", hint: str = "") -> QRectF:
+        """A titled panel; returns its inside."""
+        self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
+        inside = area.adjusted(PAD, 8, -PAD, -10)
+        if title:
+            band = cut(inside, 18, 4)
+            self.text(band, title.upper(), self.theme.muted, 11, bold=True)
+            self.caption(band.adjusted(self.width_of(title.upper(), 11, True) + 16, 0, 0, 0), hint)
+        return inside
+
+    def zoom_buttons(self, card: QRectF) -> None:
+        for place, (name, factor, tip) in enumerate(
+            [("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")]
+        ):
+            if self.on_screen:
+                button = QRectF(card.right() - 40 - 30 * place, card.top() + 6, 28, 22)
+                self.text(button, name, self.theme.muted, 13, CENTRE)
+                self.mark(button, Spot(tip=tip, action=("zoom", factor)))
+
+    def heat(self, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
+        """A matrix as colours, row by row. A scale that crosses zero diverges."""
+        ramp = self.theme.diverging if low < 0 else self.theme.sequential
+        levels = np.nan_to_num((grid - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+        if not self.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
+            for axis, length in enumerate((area.height(), area.width())):
+                levels = levels.repeat(max(1, int(2 * length / levels.shape[axis])), axis)
+        pixels = np.ascontiguousarray(ramp[levels])
+        image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGB32)
+        self.painter.drawImage(area, image if self.on_screen else image.copy())
+
+    def values(
+        self, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None
+    ) -> None:
+        """`heat`, with the exact value on hover."""
+
+        def spot(point: QPointF) -> Spot:
+            row, column = cell_at(area, grid.shape, point)
+            place = f"[{column}]" if len(grid) == 1 else f"[{row}, {column}]"
+            return Spot(node, f"{place} = {grid[row, column]:.6g}")
+
+        self.heat(area, grid, low, high)
+        self.mark(area, spot)
+
+    def scale(
+        self, area: QRectF, low: float, high: float, names: tuple[str, str] | None = None
+    ) -> None:
+        first, last = names or (f"{low:.2g}".replace("-", "−"), f"{'+' * (low < 0)}{high:.2g}")
+        before, after = self.width_of(first, 11) + 8, self.width_of(last, 11) + 8
+        self.caption(area, first)
+        self.caption(area, last, RIGHT)
+        bar = QRectF(area.left() + before, area.center().y() - 3, area.width() - before - after, 6)
+        self.heat(bar, np.linspace(low, high, 128)[None], low, high)
+
+    def bar(self, area: QRectF, share: float, colour: str) -> None:
+        track = QRectF(area.left(), area.center().y() - 4, area.width(), 8)
+        self.box(track, self.theme.line, radius=4)
+        self.box(track.adjusted(0, 0, -track.width() * (1 - share), 0), colour, radius=4)
+
+    def meter(
+        self, area: QRectF, name: str, share: float, colour: str, label_width: float = 110
+    ) -> None:
+        self.text(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
+        self.bar(area.adjusted(label_width, 0, -42, 0), share, colour)
+        self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
+
+
+Scene = Callable[[Ink, QRectF], None]
+
+
+def message(text: str) -> Scene:
+    def paint(ink: Ink, area: QRectF) -> None:
+        inside = ink.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
+        ink.text(inside, text, ink.theme.muted, 14, CENTRE | int(Qt.TextFlag.TextWordWrap))
+
+    return paint

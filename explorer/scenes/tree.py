@@ -1,0 +1,189 @@
+"""A tree, with as much detail as there is room for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath
+
+from engine.tasks.base import Task
+from engine.trees.layout import layout
+from engine.trees.tree import Tree
+from explorer.scenes.ink import CENTRE, Camera, Ink, Spot
+
+_MOST_LINES = 1200
+
+
+class Shape:
+    """What drawing needs to know of a tree, worked out once and off the event loop."""
+
+    def __init__(self, task: Task, tree: Tree) -> None:
+        self.task, self.tree, self.places = task, tree, layout(tree)
+        self.parents, self.first = np.array(tree.parents), np.array(tree.first)
+        self.is_leaf = self.first == np.arange(len(tree))
+        self.depths = np.cumsum(2 * self.is_leaf - 1)  # of the stack, after each step
+        self.tokens = tree.tokens
+        self._names: dict[int, str] = {}
+
+    def name(self, node: int) -> str:
+        if node not in self._names:
+            self._names[node] = self.task.node_text(self.tree, node)
+        return self._names[node]
+
+
+@dataclass
+class TreePicture:
+    shape: Shape
+    made: np.ndarray  # which nodes are solid
+    decorate: Callable[[Ink, QRectF, int], None]  # the strip under a node's name
+    camera: Camera
+    active: int | None = None
+    lit: int | None = None
+    flagged: int | None = None
+    badge: Callable[[int], str] = lambda _: ""
+    tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
+
+    @cached_property
+    def _involved(self) -> set[int]:
+        if self.active is None:
+            return set()
+        tree = self.shape.tree
+        return {self.active, *(() if tree.is_leaf(self.active) else tree.children(self.active))}
+
+    def _accent(self, ink: Ink) -> tuple[str, str]:
+        theme, shifting = ink.theme, self.active is not None and self.shape.is_leaf[self.active]
+        return (theme.blue, theme.blue_wash) if shifting else (theme.orange, theme.orange_wash)
+
+    def paint(self, ink: Ink, area: QRectF) -> None:
+        leaves, levels = self.shape.places.max(0) + 1
+        # Grow taller only until the levels have room, so that zooming spreads the leaves first.
+        frame = self.camera.frame(area, min(self.camera.zoom, max(1, 64 * levels / area.height())))
+        ink.zoomable = area, frame
+        across = min(frame.width() / leaves, 110)
+        up = min((frame.height() - 8) / levels, 84)
+        xs = frame.center().x() + (self.shape.places[:, 0] - (leaves - 1) / 2) * across
+        ys = frame.center().y() - (self.shape.places[:, 1] - (levels - 1) / 2) * up
+        roomy = across >= 20 and up >= 19
+        height = min(up - (10 if up >= 44 else 3), 42) if roomy else 0
+        near = (abs(xs - area.center().x()) < area.width() / 2 + 90) & (
+            abs(ys - area.center().y()) < area.height() / 2 + 30
+        )
+        with ink.within(area.adjusted(-8, -2, 8, 6)):
+            self._edges(ink, area, xs, ys, height)
+            if roomy:
+                for node in np.flatnonzero(near).tolist():
+                    self._box(ink, node, QPointF(xs[node], ys[node]), across, height)
+            else:
+                self._dots(ink, area, xs, ys, near, across, up)
+
+    def _edges(self, ink: Ink, area: QRectF, xs: np.ndarray, ys: np.ndarray, height: float) -> None:
+        theme, parents = ink.theme, self.shape.parents[:-1]
+        boxed = self.made | self.shape.is_leaf | (np.arange(len(xs)) == self.active)
+        reach = np.where(boxed, height / 2, min(7, height))  # the rest are rings
+        ends = np.stack([xs[:-1], (ys - reach)[:-1], xs[parents], (ys + reach)[parents]], 1)
+        seen = (ends[:, ::2].max(1) > area.left()) & (ends[:, ::2].min(1) < area.right())
+        seen &= (ends[:, 1] > area.top()) & (ends[:, 3] < area.bottom())
+        nodes = np.flatnonzero(seen)
+        if len(nodes) > _MOST_LINES:  # the longest edges, and an even sample of the rest
+            lengths = np.abs(ends[nodes, :2] - ends[nodes, 2:]).sum(1)
+            sample = nodes[:: 2 * len(nodes) // _MOST_LINES + 1]
+            nodes = np.union1d(sample, nodes[np.argsort(-lengths)[: _MOST_LINES // 4]])
+        kinds = (self.made[parents[nodes]] & self.made[nodes]).astype(int)
+        if self.lit is not None:
+            kinds[(nodes >= self.shape.first[self.lit]) & (nodes < self.lit) & (kinds == 1)] = 2
+        kinds[parents[nodes] == self.active] = 3
+        pens = [(theme.faint, 1.0), (theme.muted, 1.2), (theme.blue, 1.6), (theme.orange, 2)]
+        with ink.within():
+            ink.painter.setBrush(Qt.BrushStyle.NoBrush)
+            ink.painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(nodes) < 500)
+            for kind, (colour, width) in enumerate(pens):
+                lines = ends[nodes[kinds == kind]].tolist()
+                if not height:  # hairlines draw many times faster than curves
+                    ink.pen(colour, 2 if kind == 3 else 1)
+                    ink.painter.drawLines([QLineF(*line) for line in lines])
+                    continue
+                ink.pen(colour, width, dashed=kind == 0)
+                for x0, y0, x1, y1 in lines:
+                    path, bend = QPainterPath(QPointF(x1, y1)), min((y0 - y1) / 2, 24)
+                    path.cubicTo(x1, y1 + bend, x0, y1 + bend, x0, y0)
+                    ink.painter.drawPath(path)
+
+    def _box(self, ink: Ink, node: int, at: QPointF, across: float, height: float) -> None:
+        theme, name, is_leaf = ink.theme, self.shape.name(node), self.shape.is_leaf[node]
+        if not self.made[node] and node != self.active and not is_leaf:
+            ring = QRectF(at.x() - 7, at.y() - 7, 14, 14)
+            ink.box(
+                ring, theme.card, theme.blue if node == self.lit else theme.faint, 7, dashed=True
+            )
+            return ink.mark(ring, Spot(node, name))
+        size = 13 if height >= 32 and across >= 44 else 11
+        most = min(across - 4, 100) if is_leaf else 2 * across - 8
+        width = min(max(ink.width_of(name, size) + 14, 54), most)
+        box = QRectF(at.x() - width / 2, at.y() - height / 2, width, height)
+        stroke, fill, weight = theme.faint if self.made[node] else theme.line, theme.card, 1.0
+        if node in self._involved or node == self.lit:
+            stroke, fill = self._accent(ink) if node != self.lit else (theme.blue, theme.blue_wash)
+            weight = 1.8
+        ink.box(box, fill, stroke, 6, weight, dashed=not self.made[node])
+        label, has_strip = box.adjusted(2, 0, -2, 0), height >= 26
+        if has_strip:
+            label.setBottom(box.bottom() - height * 0.36)
+        if self.made[node]:
+            strip = QRectF(box.left() + 5, label.bottom() + 1, width - 10, height * 0.36 - 5)
+            if has_strip:
+                self.decorate(ink, strip, node)
+            elif self.tint:
+                ink.painter.fillRect(
+                    QRectF(box.left() + 4, box.bottom() - 3, width - 8, 3), self.tint(node)
+                )
+        ink.text(label, name, theme.text if self.made[node] else theme.muted, size, CENTRE)
+        ink.mark(box, Spot(node, name))
+        if self.made[node] and (badge := self.badge(node)):
+            pill = QRectF(0, 0, min(ink.width_of(badge, 10, True), 60) + 8, 14)
+            pill.moveCenter(box.topRight() + QPointF(-4, -2))
+            ink.box(pill, theme.solid, radius=7)
+            ink.text(pill, badge, theme.card, 10, CENTRE, bold=True)
+        if node == self.flagged and self.made[node]:
+            self._flag(ink, box.topLeft())
+
+    def _flag(self, ink: Ink, at: QPointF) -> None:
+        disc = QRectF(at.x() - 8, at.y() - 8, 16, 16)
+        ink.box(disc, ink.theme.bad, radius=8)
+        ink.text(disc, "!", ink.theme.card, 12, CENTRE, bold=True)
+        ink.mark(disc, Spot(self.flagged, "The lowest node where the model and the truth part"))
+
+    def _dots(
+        self,
+        ink: Ink,
+        area: QRectF,
+        xs: np.ndarray,
+        ys: np.ndarray,
+        near: np.ndarray,
+        across: float,
+        up: float,
+    ) -> None:
+        theme, radius = ink.theme, min(4.5, max(1.8, min(across, 2 * up) * 0.3))
+        if near.sum() <= _MOST_LINES / 2:
+            ink.pen(None)
+            solid, faint = QColor(theme.solid), QColor(theme.faint)
+            for node in np.flatnonzero(near).tolist():
+                made = self.made[node]
+                ink.painter.setBrush((self.tint(node) if self.tint else solid) if made else faint)
+                ink.painter.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
+            for node in np.flatnonzero(near & self.shape.is_leaf).tolist() if across >= 9 else ():
+                label = QRectF(xs[node] - across / 2, ys[node] + 3, across, 13)
+                ink.caption(label, self.shape.name(node), CENTRE)
+
+        def nearest(point: QPointF) -> Spot | None:
+            distances = np.hypot(xs - point.x(), ys - point.y())
+            node = int(distances.argmin())
+            return Spot(node, self.shape.name(node)) if distances[node] < 14 else None
+
+        ink.mark(area, nearest)
+        if self.flagged is not None and self.made[self.flagged]:
+            self._flag(ink, QPointF(xs[self.flagged] - 8, ys[self.flagged] - 8))
+        for shown, colour in ((self.active, self._accent(ink)[0]), (self.lit, theme.blue)):
+            if shown is not None:
+                ink.box(QRectF(xs[shown] - 6, ys[shown] - 6, 12, 12), None, colour, 6, 2)

@@ -1,0 +1,210 @@
+"""The form, the queue and the monitor together."""
+
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication, QShowEvent
+from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
+
+from engine.analysis.preview import Preview
+from engine.errors import InputError, explain
+from engine.runs import launcher
+from engine.runs.folder import Run
+from explorer.document import Document
+from explorer.export import Figure, Rows
+from explorer.jobs import Job
+from explorer.run_list import Entry, RunList
+from explorer.views.train.form import TrainForm
+from explorer.views.train.monitor import Monitor
+from explorer.views.train.preview import PreviewDialog
+from explorer.widgets import dialogs
+from explorer.widgets.controls import STRETCH, button, card, column, label, row
+from explorer.widgets.opening import explore, with_cell
+from explorer.widgets.run_table import RunTable
+from explorer.widgets.tab import Tab
+
+_RESUMABLE = ("stopped", "interrupted", "failed", "new")
+
+
+def _progress(entry: Entry) -> tuple[str, float]:
+    share = entry.status.step / entry.config.settings.steps if entry.config else 0
+    return f"{share:.0%}", share
+
+
+class TrainTab(Tab):
+    title = "Train"
+
+    def __init__(self, document: Document, runs: RunList) -> None:
+        super().__init__(document)
+        self.runs, self.form, self.monitor = runs, TrainForm(), Monitor(document)
+        self._reading, self._starting = Job(self), Job(self)
+        self._to_follow: Run | None = None
+        self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.command.setObjectName("command")
+        self.command.setAccessibleName("The same as a command")
+        self.command.setMinimumHeight(40)
+        self.command.setMaximumHeight(84)
+        self.start = button("Train", "Add these runs to the queue", self._start, "primary")
+        self.copy = button(
+            "Copy command",
+            "Copy it, to run in a terminal",
+            lambda: self._copy(self.command.toPlainText()),
+        )
+        columns = {
+            "Run": lambda e: (e.run.name, e.run.name),
+            "State": lambda e: (e.status.state,) * 2,
+            "Done": _progress,
+        }
+        self.queue = RunTable("Runs and queue", columns)
+        self.stop = button("Stop", "Save and stop, or take off the queue", self._stop)
+        self.resume = button("Resume", "Continue from where it stopped", self._resume)
+        self.explore = button(
+            "Explore",
+            "Load this run into the other tabs",
+            lambda: explore(self, self.queue.selection[0]),
+        )
+        self.copy_run = button(
+            "Copy command", "Copy the command that makes this run", self._copy_runs
+        )
+        self._lay_out()
+        self.form.edited.connect(self._show_command)
+        self.form.data_chosen.connect(self.preview_data)
+        self.queue.chosen.connect(self._show_chosen)
+        runs.changed.connect(self._show_runs)
+        self.form.choose_task(document.task)
+        self._show_command()
+        self._show_runs()
+
+    def _lay_out(self) -> None:
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setWidget(self.form)
+        left = card(
+            column(
+                label("NEW RUNS", "title"),
+                (scroll, 6),
+                (self.command, 1),
+                row((self.start, 1), self.copy),
+                spacing=6,
+            )
+        )
+        actions = row(
+            label("RUNS AND QUEUE", "title"),
+            STRETCH,
+            self.stop,
+            self.resume,
+            self.explore,
+            self.copy_run,
+            spacing=6,
+        )
+        self.queue.setMinimumHeight(50)
+        right = column(
+            (card(column(actions, self.queue, spacing=2)), 2),
+            (card(row(self.monitor)), 3),
+            spacing=10,
+        )
+        self.setLayout(row((left, 7), (right, 12), spacing=10))
+        self.setFocusProxy(self.start)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.runs.watch()
+        self._show_runs()
+
+    def preview_data(self, path: Path) -> None:
+        def use(preview: Preview) -> None:
+            self.form.choose_task(preview.task)
+            self.form.data.setText(str(preview.path))
+            self.form.skip_bad_rows.setChecked(preview.bad_rows > 0)
+
+        dialogs.show(PreviewDialog(self, self._reading, path, use))
+
+    def _show_command(self) -> None:
+        try:
+            commands = [config.command for config in self.form.configs()]
+        except (InputError, OSError) as error:
+            commands, problem = [], f"Not ready: {explain(error)}"
+        self.command.setPlainText("\n".join(commands) or problem)
+        self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
+        for each in (self.start, self.copy):
+            each.setEnabled(bool(commands))
+
+    def _copy(self, text: str) -> None:
+        QGuiApplication.clipboard().setText(text)
+        self.document.news.emit("Copied.")
+
+    def _copy_runs(self) -> None:
+        self._copy(
+            "\n".join(entry.config.command for entry in self.queue.selection if entry.config)
+        )
+
+    def _start(self) -> None:
+        cell = self.form.cell_file
+
+        def queue_all() -> list[Run]:
+            runs = [Run.create(config) for config in configs]
+            for run in runs:
+                launcher.enqueue(run, cell)
+            launcher.wake_worker()
+            return runs
+
+        def started(runs: list[Run]) -> None:
+            self.document.cells |= dict.fromkeys(runs, cell) if cell else {}
+            self._to_follow = runs[0]
+            self.runs.refresh()
+
+        try:
+            configs = self.form.configs()
+        except InputError:
+            return self._show_command()
+        if not self._starting.busy:
+            self._starting.start(
+                queue_all, started, lambda reason: dialogs.tell(self, f"Could not start: {reason}")
+            )
+
+    def _stop(self) -> None:
+        for entry in self.queue.selection:
+            if entry.active:
+                entry.run.request_stop()
+        self.runs.refresh()
+
+    def _resume(self) -> None:
+        def resume(run: Run) -> None:
+            try:
+                launcher.enqueue(run, self.document.cells.get(run))
+                launcher.wake_worker()
+            except OSError as error:
+                dialogs.tell(self, f"Could not resume: {explain(error)}")
+            self.runs.refresh()
+
+        for entry in self.queue.selection:
+            if entry.config and entry.status.state in _RESUMABLE:
+                with_cell(self, entry.run, entry.config, resume)
+
+    def _show_runs(self) -> None:
+        if not self.isVisible():
+            return
+        before = {entry.run: entry.active for entry in self.queue.selection}
+        own = sorted(
+            (e for e in self.runs.entries.values() if not e.run.is_bundled), key=lambda e: e.changed
+        )
+        self.queue.show_entries(own)
+        running = [entry.run for entry in own if entry.status.state == "running"]
+        if self._to_follow in self.runs.entries and self._to_follow:
+            self.queue.choose([self._to_follow])
+            self._to_follow = None
+        elif own and not before:
+            self.queue.choose(running[:1] or [own[-1].run])
+        self._show_chosen()
+
+    def _show_chosen(self) -> None:
+        chosen = self.queue.selection
+        self.stop.setEnabled(any(entry.active for entry in chosen))
+        self.resume.setEnabled(any(entry.status.state in _RESUMABLE for entry in chosen))
+        self.explore.setEnabled(len(chosen) == 1 and chosen[0].run.model_file.exists())
+        self.copy_run.setEnabled(bool(chosen))
+        if (shown := chosen[0] if chosen else None) is not self.monitor.entry:
+            self.monitor.show_entry(shown)
+
+    def figure(self) -> Figure | None:
+        return self.monitor.figure() if self.monitor.entry else None
+
+    def table(self) -> Rows | None:
+        return self.monitor.table()

@@ -1,0 +1,64 @@
+"""Questions and messages. None of them blocks the event loop."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
+
+
+def show(dialog: QDialog) -> None:
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+
+
+def _message(parent: QWidget, icon: QMessageBox.Icon, text: str) -> QMessageBox:
+    box = QMessageBox(icon, "Treelens", text[:3000], parent=parent.window())
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return box
+
+
+def tell(parent: QWidget, text: str, details: str = "") -> None:
+    box = _message(parent, QMessageBox.Icon.Information, text)
+    box.setDetailedText(details)
+    box.addButton(QMessageBox.StandardButton.Ok)
+    show(box)
+
+
+def ask(parent: QWidget, text: str, choices: Mapping[str, Callable[[], object]]) -> None:
+    box = _message(parent, QMessageBox.Icon.Question, text)
+    for name, action in choices.items():
+        pressed = box.addButton(name, QMessageBox.ButtonRole.AcceptRole).clicked
+        pressed.connect(lambda _=False, action=action: action())
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    show(box)
+
+
+def ask_text(parent: QWidget, prompt: str, text: str, then: Callable[[str], None]) -> None:
+    dialog = QInputDialog(parent.window())
+    dialog.setWindowTitle("Treelens")
+    dialog.setLabelText(prompt)
+    dialog.setTextValue(text)
+    dialog.textValueSelected.connect(then)
+    show(dialog)
+
+
+def choose_path(
+    parent: QWidget, title: str, then: Callable[[Path], None], kinds: str = "", folder: bool = False
+) -> None:
+    dialog = QFileDialog(parent.window(), title, filter=kinds)
+    dialog.setFileMode(
+        QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile
+    )
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    show(dialog)
+
+
+def choose_new_file(parent: QWidget, title: str, name: str, then: Callable[[Path], None]) -> None:
+    suffix = Path(name).suffix
+    dialog = QFileDialog(parent.window(), title, filter=f"{suffix[1:].upper()} (*{suffix})")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix[1:])
+    dialog.selectFile(name)
+    dialog.fileSelected.connect(lambda chosen: then(Path(chosen)))
+    show(dialog)

@@ -1,0 +1,179 @@
+"""The main window. It only wires the parts together."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabBar, QWidget
+
+from engine import paths
+from engine.errors import InputError, explain
+from engine.runs import launcher
+from engine.runs.folder import Run, user_runs
+from engine.tasks import all_tasks, get_task
+from explorer import menus, stored, theme
+from explorer.document import Document
+from explorer.exporting import Exporter
+from explorer.jobs import Job
+from explorer.opener import Opener
+from explorer.run_list import RunList
+from explorer.stored import Preferences, Saved
+from explorer.views.attention import AttentionTab
+from explorer.views.batch import BatchTab
+from explorer.views.gradients import GradientsTab
+from explorer.views.header import Header
+from explorer.views.model_bar import ModelBar
+from explorer.views.stack import StackTab
+from explorer.widgets import dialogs
+from explorer.widgets.controls import STRETCH, column, row
+from explorer.widgets.tab import Tab
+
+_OPENING_STEP = 11  # of the first example: the stack is at its fullest
+
+
+class Window(QMainWindow):
+    titles = ("Stack", "Batch", "Attention", "Gradients", "Train", "Results")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.document = document = Document(self)
+        self.runs, self.files = RunList(self), Opener(self)
+        self.exporter = Exporter(self, document, lambda: self.tab)
+        self.header = Header(document, lambda: self.model_bar.model)
+        self.tab_bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.tab_bar.setAccessibleName("Views")
+        self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.pages = QStackedWidget()
+        self._tabs: dict[str, Tab] = {
+            kind.title: kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)
+        }
+        self.tab = self._tabs["Stack"]
+        self.model_bar = ModelBar(document, self.tab)
+        for title in self.titles:
+            self.tab_bar.addTab(title)
+        for tab in self._tabs.values():
+            self.pages.addWidget(tab)
+        body = column(row(self.tab_bar, STRETCH, self.model_bar), (self.pages, 1), spacing=7)
+        body.setContentsMargins(14, 3, 14, 10)
+        self.setCentralWidget(page := QWidget())
+        page.setObjectName("page")
+        page.setLayout(column(self.header, (body, 1), spacing=0))
+        self.setWindowTitle("Treelens")
+        self.setAcceptDrops(True)
+        self.setMinimumSize(980, 620)
+        menus.build(self)
+        self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
+        document.tab_wanted.connect(self.show_tab)
+        self._keeps_preferences, self._may_leave_runs = True, False
+
+    def start(self, file: Path | None = None) -> None:
+        preferences, problem = Preferences(), ""
+        try:
+            if stored.preferences_file().exists():
+                preferences = Preferences.load(stored.preferences_file())
+        except (InputError, OSError) as error:
+            self._keeps_preferences, problem = (
+                False,
+                f"Settings are left as they are: {explain(error)}",
+            )
+        percent = min(max(preferences.text_percent, 100), 200)
+        self.set_look(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
+        if not self.restoreGeometry(QByteArray.fromHex(preferences.geometry.encode())):
+            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 860)))
+        task = all_tasks().get(preferences.task) or get_task("logic")
+        if not preferences.texts:
+            self.tab.restore(Saved(step=_OPENING_STEP))
+        self.document.load(preferences.texts or task.lessons[0].texts, task)
+        self.show()
+        self.tab.setFocus()
+        if problem:
+            self.document.trouble.emit(problem)
+        if file:
+            self.files.open(file)
+        QTimer.singleShot(300, self, self._find_runs)
+
+    def _find_runs(self) -> None:
+        """A queue may have outlived the last window, or its worker."""
+        launcher.wake_worker()
+        if active := self._active_runs():
+            self.document.news.emit(
+                f"{len(active)} run(s) are training or queued; see the Train tab."
+            )
+
+    def set_look(self, colours: theme.Theme | None = None, scale: float | None = None) -> None:
+        colours, scale = colours or self.document.theme, scale or self.document.scale
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        theme.apply(application, colours, scale)
+        self.document.set_look(colours, scale)
+
+    def made_tabs(self) -> list[Tab]:
+        return list(self._tabs.values())
+
+    def show_tab(self, title: str) -> Tab:
+        if (
+            title not in self._tabs
+        ):  # late: pyqtgraph is slow to import, and launch does not need it
+            from explorer.views.results.tab import ResultsTab
+            from explorer.views.train.tab import TrainTab
+
+            self._tabs[title] = (TrainTab if title == "Train" else ResultsTab)(
+                self.document, self.runs
+            )
+            self.pages.addWidget(self._tabs[title])
+        self.tab = self._tabs[title]
+        self.tab_bar.setCurrentIndex(self.titles.index(title))
+        self.pages.setCurrentWidget(self.tab)
+        self.model_bar.follow(self.tab)
+        if not self.tab_bar.hasFocus():
+            self.tab.setFocus()
+        return self.tab
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.files.open(
+            Path(next(u for u in event.mimeData().urls() if u.isLocalFile()).toLocalFile())
+        )
+
+    def _active_runs(self) -> list[Run]:
+        return [run for run in user_runs() if run.queued_file.exists() or run.is_running()]
+
+    def _leave(self, stopping: list[Run]) -> None:
+        for run in sorted(stopping, key=Run.is_running):  # empty the queue first
+            run.request_stop()
+        self._may_leave_runs = True
+        QTimer.singleShot(0, self, self.close)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_leave_runs and (active := self._active_runs()):
+            choices = {
+                "Leave them running": lambda: self._leave([]),
+                "Stop and save": lambda: self._leave(active),
+            }
+            dialogs.ask(
+                self,
+                f"{len(active)} run(s) are training or queued. They can go on without the window.",
+                choices,
+            )
+            return event.ignore()
+        document = self.document
+        self.header.stop_search()
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        for job in self.findChildren(Job):
+            job.close()
+        geometry = bytes(self.saveGeometry().toHex().data()).decode()
+        preferences = Preferences(
+            geometry,
+            document.theme.name,
+            round(100 * document.scale),
+            document.task.name,
+            document.texts,
+        )
+        if self._keeps_preferences:
+            with suppress(OSError):  # a read-only home must not keep the window open
+                paths.home().mkdir(parents=True, exist_ok=True)
+                preferences.save(stored.preferences_file())

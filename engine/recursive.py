@@ -106,6 +106,8 @@ class Recursive(nn.Module):
         if special or type(embedding) is not nn.Embedding or _is_watched(embedding):
             table = embedding(torch.from_numpy(schedule.words).to(table.device))
             schedule = schedule.with_own_leaves()
+        if not schedule.calls:  # only bare words; DistributedDataParallel still expects gradients
+            table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
         if exact and self.schedule != "sequential" and not _is_watched(op):
             return executor.run_fused(schedule, table, op.rule, op.weight, op.bias, schedule.roots)
         return executor.run(schedule, table, op, schedule.roots)

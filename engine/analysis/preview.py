@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,26 +28,16 @@ class Preview(NamedTuple):
 def guess_task(file: Path) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
     tasks = sorted(all_tasks().values(), key=lambda task: task.continues_text)
+    text = read_text(file)[:_SAMPLE_CHARACTERS]
+    # Any words at all make a tree, so only a wealth of brackets tells trees from prose.
+    bracketed = text.count("(") >= len([line for line in text.split("\n") if line.strip()])
     with tempfile.TemporaryDirectory() as folder:
-        sample = Path(folder, "sample")
-        sample.write_text(read_text(file)[:_SAMPLE_CHARACTERS], "utf-8")
-        for task in tasks:
-            try:
+        (sample := Path(folder, "sample")).write_text(text, "utf-8")
+        for task in (task for task in tasks if task.words or bracketed):
+            with suppress(InputError):
                 reading = task.read_file(sample)
-            except InputError:
-                continue
-            bracketed = any(len(side) > 1 for e in reading.examples for side in e.sides)
-            prose = (
-                not task.words
-                and not task.continues_text
-                and "(" not in sample.read_text("utf-8")[:2000]
-            )
-            if (
-                len(reading.examples) > len(reading.bad_rows)
-                and not prose
-                and (bracketed or task.words)
-            ):
-                return task
+                if len(reading.examples) > len(reading.bad_rows):
+                    return task
     return tasks[-1]
 
 

@@ -12,6 +12,7 @@ from engine.runs.trained import Model
 from engine.trees.tree import Tree
 
 _PAIRS = 1500
+_MOST_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
 _RIDGE = 1e-3
 _TREES_AT_ONCE = 200
 
@@ -32,6 +33,15 @@ def _bits(tables: list[int], variables: int) -> np.ndarray:
     return (np.array(tables, np.uint64)[:, None] >> places & np.uint64(1)).astype(bool)
 
 
+def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Solved over rows or over columns, whichever are fewer; the answer is the same."""
+    wide = x.shape[1] > len(x)
+    gram = (x @ x.T if wide else x.T @ x).astype(float)
+    gram[np.diag_indices_from(gram)] += _RIDGE * np.trace(gram) / x.shape[1]
+    solved = np.linalg.solve(gram, y if wide else x.T @ y).astype(np.float32)
+    return x.T @ solved if wide else solved
+
+
 def fit_probe(model: Model) -> Probe:
     """Ridge regression on the subformulas of seeded pairs, with a fifth of them held out."""
     task, encoder, rng = model.task, tree_encoder(model), Random(0)
@@ -47,16 +57,14 @@ def fit_probe(model: Model) -> Probe:
                 tables[tree.subtree(node)] = table
     trees = rng.sample(list(tables), len(tables))
     trees.sort(key=lambda tree: len(tree) <= 3)  # bare and negated variables are always fitted
-    parts = []
+    trees, parts = trees[-_MOST_NUMBERS // encoder.leaves().shape[1] :], []
     with autograd.no_grad():
         for start in range(0, len(trees), _TREES_AT_ONCE):
             batch = model.vocabulary.encode([t.tokens for t in trees[start:][:_TREES_AT_ONCE]])
             parts.append(encoder(encoder.plan(batch, "level")).numpy())
     x = np.hstack([np.concatenate(parts), np.ones((len(trees), 1), np.float32)])
     truth, held = _bits([tables[tree] for tree in trees], len(task.table_variables)), len(x) // 5
-    gram = (x[held:].T @ x[held:]).astype(float)
-    gram += _RIDGE * np.trace(gram) / len(gram) * np.eye(len(gram))
-    weights = np.linalg.solve(gram, x[held:].T @ (2.0 * truth[held:] - 1)).astype(np.float32)
+    weights = _ridge(x[held:], 2 * truth[held:].astype(np.float32) - 1)
     right = (x[:held] @ weights > 0) == truth[:held]
     return Probe(weights, float(right.mean()), float(right.all(1).mean()))
 

@@ -67,6 +67,7 @@ def train(
             raise InputError("--resume continues a run as it was set up, and takes only --cell")
         run = Run.find(resume)
         config = run.config()
+        config.check_cell(cell)
         if run.is_bundled:
             raise InputError("a bundled model is finished; train a new one with --model")
     elif model is None:

@@ -23,6 +23,13 @@ from engine.tasks.sources import Source
 BACKENDS = ("auto", "numpy", "torch")
 
 
+def check_backend(backend: str, device: str) -> None:
+    if backend not in BACKENDS:
+        raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+    if backend == "numpy" and device not in ("cpu", "auto"):
+        raise InputError(f"the numpy backend has no device {device!r}; use --backend torch")
+
+
 @dataclass(frozen=True)
 class Config:
     preset: str
@@ -50,12 +57,7 @@ class Config:
             raise InputError(
                 f"{task.name} has no preset {self.preset!r}; choose from {', '.join(task.presets)}"
             )
-        if self.backend not in BACKENDS:
-            raise InputError(f"unknown backend {self.backend!r}; choose from {', '.join(BACKENDS)}")
-        if self.backend == "numpy" and self.device not in ("cpu", "auto"):
-            raise InputError(
-                f"the numpy backend has no device {self.device!r}; use --backend torch"
-            )
+        check_backend(self.backend, self.device)
         if self.split is not None and self.split not in task.splits:
             choices = ", ".join(task.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
@@ -67,6 +69,9 @@ class Config:
             value = getattr(self, name)
             if not (type(value) is int and value >= 0) and (name, value) != ("max_size", None):
                 raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
+        possible = range(len(task.fields) - task.optional_fields, len(task.fields) + 1)
+        if self.words and self.sides not in ([0] if task.continues_text else possible):
+            raise InputError(f"{task.name} cannot have {self.sides} sides")
         texts = (
             *self.words,
             *self.labels,
@@ -96,15 +101,19 @@ class Config:
         skip = skip_bad_rows or self.settings.skip_bad_rows
         return Source(get_task(self.task), data, self.seed, self.max_size, self.split, skip)
 
-    def build(self, cell: Path | None) -> Network:
+    def check_cell(self, cell: Path | None) -> None:
+        if cell and not self.cell:
+            raise InputError("this run has a built-in cell, so it takes no --cell")
         if self.cell and not cell:
             raise InputError(
                 f"this run uses a cell from {self.cell}. A run never executes code by itself: "
                 "name that file again with --cell FILE"
             )
+
+    def build(self, cell: Path | None) -> Network:
+        self.check_cell(cell)
         words = FIRST_WORD_ID + len(self.words)
-        own = cell if self.cell else None
-        return presets.build(self.preset, self.settings, words, len(self.labels), self.sides, own)
+        return presets.build(self.preset, self.settings, words, len(self.labels), self.sides, cell)
 
     def save(self, path: Path) -> None:
         storage.write_json(path, dataclasses.asdict(self))

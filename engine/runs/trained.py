@@ -39,8 +39,7 @@ def load_model(run: Run, cell: Path | None = None, step: int | None = None) -> M
     if not file.is_file():
         raise InputError(f"{run.path} has no weights yet; train it with --resume")
     tensors, facts = storage.read_tensors(file)
-    if config.cell and not cell:
-        config.build(cell)
+    config.check_cell(cell)
     # The file bounds what its config can make us allocate.
     with storage.damage_in(file), nn.seeded(0, sum(array.size for array in tensors.values())):
         network = config.build(cell)

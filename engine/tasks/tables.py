@@ -31,6 +31,7 @@ class Table:
     input_score: Callable[[str], float]
     is_label: Callable[[str], bool] | None  # None if anything may be a label
     example: Callable[[str | None, list[str]], Example]
+    holds_its_label: Callable[[str], bool] = lambda cell: False
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,13 @@ def _layout(table: Table, lines: Sequence[str], separator: str) -> _Layout:
     )
     ranked = sorted((c for c in range(width) if c != label), key=lambda c: -totals[c])
     inputs = sorted(ranked[:fewest] + [c for c in ranked[fewest:most] if totals[c] > len(body)])
-    if not table.is_label:
-        label = _label_column(table, body, [c for c in range(width) if totals[c] <= len(body)])
+    self_labelled = len(inputs) == 1 and any(
+        table.holds_its_label(_cell(cells, inputs[0])) for cells in body
+    )
+    if not table.is_label and not self_labelled:
+        label = _label_column(
+            table, body, [c for c in ranked[len(inputs) :] if totals[c] <= len(body)]
+        )
 
     def is_data(index: int) -> bool:
         cells, later = sample[index], sample[index + 1 :]
@@ -151,7 +157,8 @@ def _layout(table: Table, lines: Sequence[str], separator: str) -> _Layout:
             inputs = found
         if (column := _named(header, _LABEL_NAMES)) is not None and column not in inputs:
             label = column
-    fit = sum(_is_good(table, cells, label, inputs) for cells in sample[skipped:])
+    good = [i for i in range(skipped, len(sample)) if _is_good(table, sample[i], label, inputs)]
+    fit = sum(scores[i][c] for i in good for c in inputs)
     return _Layout(
         separator, label, inputs, skipped, fit + (label is not None) / 2 + (width > 1) / 4
     )

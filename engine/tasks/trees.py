@@ -134,7 +134,7 @@ class TreesTask(Task):
         lines = read_lines(path)
         if _is_treebank(lines):
             return _read_treebank(path, lines)
-        return read_table(path, lines, Table((1, 2), _input_score, None, _example))
+        return read_table(path, lines, Table((1, 2), _input_score, None, _example, looks_labelled))
 
     def write_example(self, example: Example) -> tuple[str, ...]:
         """With its labels, if every node has one."""

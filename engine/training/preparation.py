@@ -11,7 +11,7 @@ import threadpoolctl
 
 from engine import backends
 from engine.errors import InputError
-from engine.runs.config import Config
+from engine.runs.config import Config, check_backend
 from engine.runs.vocabulary import Encoded, encode, fingerprint, learn_names
 from engine.tasks import get_task
 
@@ -56,6 +56,7 @@ def prepare_data(config: Config) -> Prepared:
 
 def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:
     """On a CPU, numpy finishes every preset sooner, so torch is for GPUs and teams."""
+    check_backend(backend, device)
     if backend == "numpy" and processes > 1:
         raise InputError("training in several processes needs the torch backend")
     if backend == "numpy" or (backend == "auto" and device == "cpu" and processes == 1):

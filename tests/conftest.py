@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+# Before numpy and Qt load. Child processes inherit these.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["QT_QPA_PLATFORM"] = "windows" if os.name == "nt" else "offscreen"
+os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
+os.environ["PYTHONUTF8"] = "1"
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TREELENS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))  # where the trash is
+    (tmp_path / "share").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def public_data():
+    folder = Path(os.environ.get("TREELENS_DATA", "missing"))
+    if not folder.is_dir():
+        pytest.skip("TREELENS_DATA does not name the public data")
+    return folder.resolve()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, checks its exit code, and gives what it printed."""
+    from engine.cli import main
+    from explorer.render import render
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        found = main([str(argument) for argument in arguments], render=render)
+        out, err = capsys.readouterr()
+        assert found == code, err
+        return err if code else out
+
+    return run
+
+
+@pytest.fixture
+def window(qtbot):
+    from tests.driver import Driver
+
+    driver = Driver(qtbot)
+    yield driver
+    driver.finish()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")

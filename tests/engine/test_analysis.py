@@ -1,0 +1,113 @@
+import dataclasses
+import itertools
+from collections import Counter
+from random import Random
+
+import numpy as np
+import pytest
+
+from engine.analysis import comparison
+from engine.analysis.attention import trace_attention
+from engine.analysis.batching import trace_batch
+from engine.analysis.evaluation import score
+from engine.analysis.failures import find_failure
+from engine.analysis.gradients import finite_difference, trace_gradients
+from engine.analysis.probe import fit_probe, lowest_wrong, read_tables
+from engine.analysis.stack import trace_stack
+from engine.analysis.verdict import ask
+from engine.runs.folder import bundled_runs
+from engine.runs.results import Results
+from tests.support import bundled, close, tiny_config
+
+PAIR = "not (a and b) or (c and d)", "¬a ∧ c"
+
+
+@pytest.mark.parametrize("run", bundled_runs(), ids=lambda run: run.name)
+def test_bundled_models_are_small_trained_and_say_how(run):
+    model = bundled(run.name)
+    assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
+    assert model.config.command.startswith(f"treelens train --model {model.config.preset}")
+    if model.task.test_sizes:
+        fresh = score(model, list(itertools.islice(model.task.generate(1, 5, Random(9)), 100)), "")
+        assert fresh.score().accuracy >= 0.9
+    else:
+        assert ask(model, model.task.read("KING RICHAR")).prediction == "D"
+
+
+def test_worlds_knows_double_negation_and_constants():
+    model = bundled("worlds")
+    for pair in [("~~a", "a"), ("~~~(a | ~~b)", "a"), ("a | ~a", "b"), ("false", "a & b")]:
+        question = model.task.read(*pair)
+        assert ask(model, question).prediction == question.truth
+
+
+def test_the_probe_reads_tables_and_the_lowest_wrong_node_is_found():
+    model = bundled("tree-rnn")
+    probe, trace = (
+        fit_probe(model),
+        trace_stack(model, model.task.read("(a and not b) or c", "c"), 0),
+    )
+    tables = read_tables(probe, trace)
+    assert probe.cell_accuracy > 0.9
+    assert (tables.row_names, tables.column_names) == (("a",), ("b", "c"))
+    assert tables.truth[-1].astype(int).tolist() == [[1, 0, 1, 1], [1, 0, 1, 0]]
+    assert lowest_wrong(trace, tables) is None
+    spoiled = trace.states.copy()
+    spoiled[[4, -1]] = trace.states[3]  # ¬b, and the root, now hold b
+    trace = dataclasses.replace(trace, states=spoiled)
+    assert lowest_wrong(trace, read_tables(probe, trace)) == 4
+
+
+def test_the_batch_trace_counts_the_real_calls():
+    model = bundled("tree-lstm")
+    lines = trace_batch(model, model.task.read("~a | d", "~a"), ["b & c"]).timelines
+    assert {name: line.calls for name, line in lines.items()} == {
+        "sequential": [1] * 6, "stack": [2, 1, 1, 1, 1], "level": [3, 2],
+    }  # fmt: skip
+    assert max(line.difference for line in lines.values()) < 1e-5
+
+
+def test_attention_stages_and_head_scores():
+    model = bundled("transformer")
+    trace = trace_attention(model, model.task.read("~a | d", "d"), 0)
+    odds = np.exp(trace.scores - trace.scores.max(-1, keepdims=True))
+    close(trace.weights, odds / odds.sum(-1, keepdims=True), 1e-5)
+    head = trace.weights[1, 2]  # not a ) | or d ) | )
+    close(trace.following[1, 2], (head[:3, :3].sum() + head[3:6, 3:6].sum()) / 6, 1e-5)
+    close(trace.uniform, 3 / 7, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "name", ["tree-rnn", "tree-gated", "transformer", "listops", "shakespeare"]
+)
+def test_gradients_match_finite_differences(name):
+    model = bundled(name)
+    question = model.task.read(*model.task.lessons[0].texts)
+    question = dataclasses.replace(question, truth=model.config.labels[0])  # a loss well above zero
+    trace = trace_gradients(model, question, 0)
+    close(np.exp(-trace.loss), ask(model, question).probabilities[trace.target], 1e-5)
+    assert trace.sizes[0, -1] > 0
+    for node in (0, 2, len(trace.tokens) - 1):
+        close(finite_difference(trace, 0, node), trace.sizes[0, node], 1e-4)
+
+
+def test_a_found_failure_fails_and_cannot_be_made_smaller():
+    model = bundled("lstm")
+    task, texts = model.task, find_failure(model, seed=1).texts
+    question = task.read(*texts)
+    assert ask(model, question).prediction != question.truth
+    for smaller in task.simpler(question.trees[0]):
+        other = task.read(str(smaller), texts[1])
+        assert other.notes or ask(model, other).prediction == other.truth
+
+
+def test_curves_average_over_seeds_only():
+    def run(seed, right, **changes):
+        counts = Counter(
+            {(7, "#", "#"): right, (7, "<", "#"): 10 - right, (12, "#", "#"): 1, (15, "<", "#"): 1}
+        )
+        return tiny_config(seed=seed, **changes), Results(counts, 0.0)
+
+    both, other = comparison.curves([run(0, 6), run(1, 8), run(0, 5, lr=0.5)])
+    close(both.points, [(7, 0.7, np.std([0.6, 0.8], ddof=1), 0.7, 10, 2), (12, 0.5, 0, 0.5, 2, 2)])
+    assert other.name == "tree-rnn (lr=0.5)"

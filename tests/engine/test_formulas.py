@@ -1,0 +1,185 @@
+import itertools
+import re
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine.tasks import all_tasks
+from engine.tasks.logic import TASK, ParseError, parse, relation
+from engine.tasks.logic.truth import canonical_table, table_relation
+from engine.trees.tree import Tree
+from tests.support import CASES
+
+ROWS = [line.split("\t") for line in (CASES / "formulas.tsv").read_text("utf-8").splitlines()[1:]]
+MORE = [
+    ("( v ( or a ) )", "v or a"),
+    ("(v a b c)", "a or b or c"),
+    ("(-> a b c)", "not a or not b or c"),
+    ("(nand a b c)", "not (a and b and c)"),
+    ("(and a (or b))", "a and b"),
+    ("(∧ (¬ a) (⊕ b c))", "not a and (b != c)"),
+    ("&(a, |(b, c))", "a and (b or c)"),
+    ("(Or(a, b) & Implies(b, c))", "(a or b) and (not b or c)"),
+    ("Equivalent(a, b, c)", "a == b == c"),
+    ("And() & a", "a"),
+    ("a and if b, then c or d", "a and (not b or c or d)"),
+    ("if if a then b then c", "(a and not b) or c"),
+    ("a if and only if b", "a == b"),
+    ("a or b != c", "(a or b) != c"),
+    ("a xor b and c", "a != (b and c)"),
+    ("(a nand b) nand c", "(a and b) or not c"),
+    ("\ufeffa\u00a0–> b", "not a or b"),
+    ("p₁ ∧ p_1 ∧ p_{1}", "p_1"),
+    (r"\(\overline{a \wedge b} \text{ or } \{\phi\}\)", "not (a and b) or φ"),
+    ("A V B", "A or B"),
+    ("t & 1 | 0", "t"),
+    ("", "error at character 1"),
+    ("(a]", "error at character 3"),
+    ("a >> b", "error at character 3"),
+    ("𝑎 ∧ ?", "error at character 5"),
+    ("a and (or b)", "error at character 8"),
+    ("(or a (and b c)", "error at character 1"),
+    ("if a b", "error at character 6"),
+    ("(not a b)", "error at character 2"),
+    (r"a \foo b", "error at character 3"),
+    ("a ↓ b ↓ c", "error at character 7"),
+]
+SIGNS = ["and", "or", "xor", "nand", "nor", "->", "←", "<->"]
+formulas = st.recursive(
+    st.sampled_from(["a", "b", "v", "rain", "P", "true", "0"]),
+    lambda part: (
+        st.builds("not {}".format, part)
+        | st.builds("({} {} {})".format, part, st.sampled_from(SIGNS), part)
+    ),
+    max_leaves=7,
+)
+
+
+def python_table(text, names):
+    """By Python's own operators, which share nothing with our parser."""
+    return [
+        bool(eval(text, dict(zip(names, row, strict=True))))
+        for row in itertools.product([False, True], repeat=len(names))
+    ]
+
+
+@pytest.mark.parametrize(("typed", "meaning"), [*ROWS, *MORE])
+def test_notations(typed, meaning):
+    if meaning.startswith("error"):
+        with pytest.raises(ValueError, match="expected|write") as error:
+            parse(typed)
+        assert error.value.position == int(meaning.split()[-1])
+        return
+    names = sorted(set(re.findall(r"\w+", meaning)) - {"not", "and", "or"})
+    rows = itertools.compress(
+        itertools.product(["~", ""], repeat=len(names)), python_table(meaning, names)
+    )
+    normal_form = " | ".join(" & ".join(map("".join, zip(row, names, strict=True))) for row in rows)
+    assert relation(typed, normal_form) == "="
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [("a", "~~a", "="), ("a & b", "a", "<"), ("a", "a & b", ">"), ("a", "~a", "^"), ("a & b", "~a", "|"),
+     ("a | b", "~a", "v"), ("a", "b", "#"), ("0", "1", "<"), ("1", "a", ">"), ("a & ~a", "false", "=")],
+)  # fmt: skip
+def test_the_first_relation_that_holds(a, b, expected):
+    assert relation(a, parse(b)) == expected
+
+
+@given(formulas)
+def test_printing_then_parsing_gives_the_same_tree(text):
+    first, second = parse(text), parse(str(parse(text)))
+    assert [term[:3] for term in first.terms] == [term[:3] for term in second.terms]
+
+
+@given(formulas, formulas)
+def test_the_tree_that_a_model_gets_keeps_the_truth(a, b):
+    question = TASK.read(a, b)
+    assert table_relation(*map(canonical_table, question.sides)) == question.truth
+    assert table_relation(*(tables[-1] for tables in question.node_truths)) == question.truth
+    assert TASK.read(*map(str, question.trees)).sides == question.sides
+    assert Tree.from_tokens(question.sides[0]).words == question.trees[0].words
+
+
+@pytest.mark.parametrize("name", TASK.rewrites)
+@given(formulas, st.integers())
+def test_a_rewrite_keeps_the_truth_table(name, text, seed):
+    text = f"{text} and z"
+    assert relation(TASK.rewrites[name](text, Random(seed)), text) == "="
+
+
+PIECES = [
+    *"()[]{},^v~-<>=!\\$_01 \n",
+    "a",
+    "if ",
+    " then ",
+    " and ",
+    "or",
+    "not ",
+    "nand",
+    "\u200b",
+    "₁",
+    "[MAX",
+    "[SM ",
+    "\u0301",
+]
+
+
+@pytest.mark.parametrize("task", all_tasks().values(), ids=all_tasks())
+@settings(max_examples=400)
+@given(st.text(max_size=20) | st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_text_gives_a_tree_or_an_error_with_a_position(task, text):
+    try:
+        question = task.ask([task.parse(text)] * len(task.fields))
+    except ParseError as error:
+        assert 1 <= error.position <= len(text) + 1
+    else:
+        assert all(
+            0 <= start < stop <= len(text) for tree in question.trees for start, stop in tree.spans
+        )
+        assert all(
+            task.node_text(tree, node) for tree in question.trees for node in range(len(tree))
+        )
+
+
+def test_nodes_keep_their_place_in_the_text():
+    text = "¬(𝑎 ∧ bee) or c"
+    tree = TASK.read(text, "c").trees[0]
+    assert [text[start:stop] for start, stop in tree.spans] == [
+        "¬", "𝑎", "∧", "bee", "∧ bee", "𝑎 ∧ bee", "¬(𝑎 ∧ bee)", "or", "c", "or c", text,
+    ]  # fmt: skip
+    assert tree.node_at(text.index("bee")) == 3
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "note"),
+    [
+        ("rain & b", "A", "rain as c, A as a"),
+        ("a -> b", "a", "A is rewritten as ¬a ∨ b"),
+        ("a ^ b", "a", "read as and"),
+        ("a ^ b | c", "a", "read as xor"),
+        ("a | ~a", "a", "a constant formula"),
+        ("~~a", "a", "a double negation"),
+        ("a&b&c", "d&e", "more than four variables"),
+        ("a&b&c&d", "e&f&g", "this pair has 7"),
+    ],
+)
+def test_notes(a, b, note):
+    assert note in " ".join(TASK.read(a, b).notes)
+
+
+def test_limits():
+    assert relation("(" * 50_000 + "a" + ")" * 50_000, "~" * 20_000 + "a") == "="
+    twenty = [f"x{i}" for i in range(20)]
+    assert relation(" & ".join(twenty), " | ".join(twenty)) == "<"
+    assert relation(" & ".join(twenty), " | ".join(f"~{x}" for x in twenty)) == "^"
+    for text, limit in [
+        ("a" + " " * 200_000, "200,000 characters"),
+        (" <-> ".join("a" * 30), "50,000 nodes"),
+        (" & ".join([*twenty, "y"]), "20 variables"),
+    ]:
+        with pytest.raises(ParseError, match=limit):
+            relation(text, "x0")

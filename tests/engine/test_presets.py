@@ -1,0 +1,102 @@
+"""Each model is written once; these check that it is the same model everywhere."""
+
+from functools import partialmethod
+
+import numpy as np
+import pytest
+import torch
+
+from engine import nn
+from engine.models.presets import PRESETS
+from engine.runs.vocabulary import Vocabulary
+from engine.training.learner import Learner
+from engine.training.preparation import prepare_data
+from engine.training.team import Team
+from tests.support import close, tiny_config
+
+VARIANTS = [
+    *((preset, {}) for preset in PRESETS),
+    ("tree-gated", dict(dropout=0.2, head_dropout=0.2, word_dropout=0.1, width=32)),
+    ("transformer", dict(positions="absolute", shared_layers=False, dropout=0.1)),
+    ("transformer", dict(positions="relative", tree_attention=True)),
+]
+
+
+@pytest.fixture(autouse=True)
+def in_float64(monkeypatch):
+    """Adam turns float32's rounding in a gradient near zero into a whole step."""
+    monkeypatch.setattr(nn.Module, "to", partialmethod(nn.Module.to, dtype=float))
+
+
+def three_steps(config, backend, device="cpu"):
+    config, data, *_ = prepare_data(config)
+    learner = Learner(config, data, backend, device, Team())
+    losses = [learner.learn(0)]
+    gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in learner.parameters]
+    losses += [learner.learn(step) for step in (1, 2)]
+    batch = data.batch(np.arange(8))
+    scores = learner.network.eval()(learner.network.plan(batch))
+    return [losses, *gradients, scores.cpu() if backend == "torch" else scores]
+
+
+def same(first, second, tolerance=1e-7):
+    for a, b in zip(first, second, strict=True):
+        close(a, b, tolerance)
+
+
+@pytest.mark.parametrize(("preset", "changes"), VARIANTS)
+def test_the_backends_agree(preset, changes):
+    config = tiny_config(preset, steps=3, **changes)
+    same(three_steps(config, "numpy"), three_steps(config, "torch"))
+
+
+def test_the_backends_agree_on_text(tmp_path):
+    (tmp_path / "text").write_text("the quick brown fox (jumps). " * 30)
+    config = tiny_config("transformer", "text", tmp_path / "text", context=16, steps=3)
+    same(three_steps(config, "numpy"), three_steps(config, "torch"))
+
+
+@pytest.mark.parametrize("preset", ["worlds", "tree-rnn", "tree-lstm", "tree-gated"])
+@pytest.mark.parametrize("schedule", ["sequential", "stack"])
+def test_every_tree_preset_trains_alike_on_every_schedule(preset, schedule):
+    same(
+        *(
+            three_steps(tiny_config(preset, steps=3, schedule=s), "numpy")
+            for s in (schedule, "level")
+        )
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("preset", PRESETS)
+def test_cuda_agrees(preset):
+    config = tiny_config(preset, steps=3)
+    same(three_steps(config, "numpy"), three_steps(config, "torch", "cuda"))
+
+
+def built(preset, **changes):
+    config, data, *_ = prepare_data(tiny_config(preset, **changes))
+    with nn.seeded(0):
+        return config, config.build(None).eval(), data
+
+
+@pytest.mark.parametrize(("preset", "changes"), VARIANTS)
+def test_an_example_scores_the_same_alone_as_in_a_batch(preset, changes):
+    _, network, data = built(preset, **changes)
+    together = network(network.plan(data.batch(np.arange(100))))
+    for row in (0, 37, 99):
+        close(network(network.plan(data.batch(np.array([row]))))[0], together[row], 1e-4)
+
+
+def test_the_sequence_model_is_a_standard_lstm():
+    config, network, _ = built("lstm")
+    state, half = {k: torch.tensor(v) for k, v in network.encoder.state_dict().items()}, 6
+    reference = torch.nn.LSTMCell(half, half)
+    order = torch.cat([torch.arange(half) + half * gate for gate in (0, 1, 4, 3)])
+    reference.weight_hh.data, reference.weight_ih.data = state["op.weight"][:, order].T.chunk(2, 1)
+    reference.bias_ih.data, reference.bias_hh.data = state["op.bias"][order], torch.zeros(4 * half)
+    batch = Vocabulary(config).encode(["( a ( or b ) )".split()])
+    memory = state["embedding.weight"][2], torch.zeros(half)
+    for token in batch.ids:
+        memory = reference(state["embedding.weight"][token], memory)
+    close(network.encoder(network.plan(batch))[0], torch.cat(memory), 1e-5)

@@ -1,0 +1,135 @@
+"""Export, documents and settings."""
+
+import csv
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QApplication
+
+from explorer import export, stored
+from tests.driver import Key
+from tests.support import ROOT, close
+
+STORED = ROOT / "tests" / "stored"
+
+
+def assert_is_a_picture(path):
+    if path.suffix == ".svg":
+        assert len(list(ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text"))) > 10
+    elif path.suffix == ".pdf":
+        assert path.read_bytes().startswith(b"%PDF") and path.stat().st_size > 5000
+    else:
+        with Image.open(path) as image:
+            assert len(np.unique(np.asarray(image.convert("L")))) > 30
+
+
+@pytest.mark.parametrize("title", ["Stack", "Batch", "Attention", "Gradients", "Results"])
+def test_every_view_exports(window, title, tmp_path):
+    tab = window.go(title)
+    for kind in ("SVG", "PDF", "PNG"):
+        window.menu(f"Picture as {kind}")
+        window.reply(tmp_path / "view")
+        assert_is_a_picture(tmp_path / f"view.{kind.lower()}")
+    window.menu("Numbers as CSV")
+    window.reply(tmp_path / "view")
+    rows = list(csv.reader((tmp_path / "view.csv").read_text("utf-8-sig").splitlines()))
+    assert len(rows) == len(tab.table()) > 5
+    close(float(rows[-1][-1]), tab.table()[-1][-1], 1e-6)
+    window.menu("Copy picture")
+    assert QApplication.clipboard().image().width() > 1000
+    window.menu("Copy numbers")
+    assert QApplication.clipboard().text() == export.csv_text(tab.table())
+
+
+def test_a_failed_export_says_so(window, tmp_path):
+    window.window.exporter.write(tmp_path / "missing" / "stack.png")
+    window.settle()
+    assert "Not exported" in window.notes and "No such file" in window.notes
+
+
+@pytest.mark.parametrize("name", ["stack.svg", "batch.pdf", "attention.png", "batch.gif"])
+def test_render(name, cli, tmp_path, qapp):
+    cli("render", name.split(".")[0], "a & b", "a", "-o", tmp_path / name)
+    assert_is_a_picture(tmp_path / name)
+
+
+def test_typed_text_stays_text(window, tmp_path):
+    window.menu("Text")
+    window.type("=<b>&x</b>")
+    assert window.header.notes.textFormat().name == "PlainText"
+    window.go("Attention")
+    window.window.exporter.write(tmp_path / "map.svg")
+    window.settle()
+    assert {"<", "&"} <= {text.text for text in ElementTree.parse(tmp_path / "map.svg").iter()}
+    assert export.csv_text([["=1", "+a", "-a", "@a", -1.5, "a"]]) == "'=1,'+a,'-a,'@a,-1.5,a\r\n"
+    assert r"a\_b \& \textbackslash{}x & 5\% \\" in export.latex_text(
+        [["h", "h"], ["a_b & \\x", "5%"]]
+    )
+
+
+def test_a_document_of_format_1_opens_whole(window):
+    window.window.files.open(STORED / "document-format-1.treelens")
+    window.settle()
+    tab = window.tab
+    assert (tab.title, tab.playhead.position, tab.picture.schedule) == ("Batch", 3, "level")
+    assert (window.document.texts, tab.more) == (("¬a ∨ d", "d"), ("b & c",))
+    assert tab.picture.trace.model.run.path == STORED / "run-format-1"
+    assert (window.go("Attention").layer, window.tab.head, window.document.side) == (1, 2, 1)
+
+
+def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
+    window.window.files.open(
+        shutil.copy(STORED / "document-format-1.treelens", tmp_path / "d.treelens")
+    )
+    window.settle()
+    assert "missing" in window.dialog.text() and "run-format-1" in window.dialog.text()
+    assert window.tab.picture.trace.model.run.name == "tree-lstm"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"format": 2}', "newer"),
+        ("{", "damaged"),
+        ('{"format": 1, "step": "x"}', "step"),
+        ('{"format": 1, "texts": [1]}', "texts"),
+        ('{"format": 1, "task": "x"}', "unknown task"),
+    ],
+)
+def test_a_bad_document_changes_nothing(window, content, cause, tmp_path):
+    before = window.document.texts
+    (tmp_path / "bad.treelens").write_text(content)
+    window.window.files.open(tmp_path / "bad.treelens")
+    assert cause in window.dialog.text() and window.document.texts == before
+
+
+def test_look_and_input_are_remembered(window):
+    window.type("a -> b")
+    window.menu("Dark")
+    window.menu("Large text")
+    window.key(Key.Key_Home)
+    window.close()
+    window.open()
+    assert (window.document.theme.name, window.document.scale, window.document.texts[0]) == (
+        "dark",
+        1.2,
+        "a -> b",
+    )
+
+
+def test_settings_of_format_1_open_and_newer_ones_are_kept(window):
+    window.close()
+    shutil.copy(STORED / "settings-format-1.json", stored.preferences_file())
+    window.open()
+    assert (window.document.task.name, window.document.theme.name) == ("listops", "dark")
+    window.close()
+    stored.preferences_file().write_text('{"format": 2}')
+    window.open()
+    assert "newer" in window.notes
+    window.close()
+    assert json.loads(stored.preferences_file().read_text()) == {"format": 2}
+    window.open()

@@ -1,0 +1,93 @@
+import pytest
+
+from engine.analysis.verdict import ask
+from engine.tasks.logic import relation
+from tests.driver import Key
+from tests.support import bundled, close
+
+
+def test_batch_animates_the_schedule_that_ran(window):
+    window.type("~a | d", "~a")
+    tab = window.go("Batch")
+    window.fill(tab.entry, "b &")
+    window.press("Add")
+    assert "character 4" in window.notes and not tab.more
+    window.fill(tab.entry, "b & c")
+    window.bot.keyClick(tab.entry, Key.Key_Return)
+    tab.transport.speed.setValue(10)
+    window.key(Key.Key_Right, times=4)
+    assert window.drawn(tab.transport.timeline)[0].endswith("call 1 of 5 reduces 2 rows at once")
+    texts = window.drawn()
+    assert [texts[texts.index(name) + 1 :][:2] for name in ("sequential", "stack", "level")] == [
+        ["6", "6"],
+        ["5", "6"],
+        ["2", "5"],
+    ]
+    window.press("level")
+    window.key(Key.Key_Right, times=3)
+    assert "A, B" in window.drawn()  # ¬a is made once for both
+    window.press("Remove")
+    assert tab.picture.trace.names == ("A", "B")
+
+
+def test_attention_stages_lines_and_heads_off(window):
+    tab, model = window.go("Attention"), bundled("transformer")
+    window.key(Key.Key_Down)
+    window.key(Key.Key_Right, times=2)
+    assert "LAYER 2, HEAD 3" in window.drawn()
+    window.press("scores")
+    close([row[1:] for row in tab.table()[1:]], tab.picture.trace.scores[1, 2])
+    window.press("Lines")
+    assert f"{tab.picture.trace.following[1, 2]:.0%}" in window.drawn()
+    before = tab.picture.trace.verdict
+    window.press("Switch head off")
+    expected = ask(model, window.document.question, frozenset({(1, 2)}))
+    assert tab.picture.trace.verdict == expected != before
+    assert expected in window.document.verdicts.values()
+    assert "transformer*" in window.drawn(window.header.verdict)
+    window.press("All on")
+    assert tab.picture.trace.verdict == before
+
+
+@pytest.mark.parametrize(("name", "chosen"), [("tree-rnn", (0, 13)), ("transformer", (7, 14))])
+def test_gradients_step_back_and_are_checked(window, name, chosen):
+    tab = window.go("Gradients")
+    window.choose(name)
+    tab.transport.speed.setValue(10)
+    window.key(Key.Key_Home)
+    window.key(Key.Key_Right, times=2)
+    assert tab.chosen == chosen
+    assert {f"{tab.picture.trace.sizes[chosen]:.6e}", "✓  they agree"} <= set(window.drawn())
+
+
+def test_find_a_failure_loads_one(window):
+    window.go("Train")
+    window.choose("lstm")
+    window.header.rng.seed(0)
+    window.press("Find a failure")
+    question = window.document.question
+    assert ask(bundled("lstm"), question).prediction != question.truth
+    assert "lstm gets this wrong" in window.notes
+
+
+def test_a_search_can_be_cancelled_and_counts_what_it_tried(window, monkeypatch):
+    window.header.rng.seed(0)
+    window.header.find_button.click()
+    window.press("Cancel")
+    assert "was cancelled after" in window.notes
+    monkeypatch.setattr(window.document.task, "test_sizes", [1])
+    monkeypatch.setattr(window.document.task, "last_size", None)
+    window.press("Find a failure")
+    assert "found none in 600 inputs" in window.notes
+
+
+def test_random_pairs_and_rewrites(window):
+    window.header.rng.seed(0)
+    window.menu("Random, of a chosen size")
+    window.reply(20)
+    assert window.document.question.size == 20
+    for rewrite in ("De Morgan", "Double negation", "Swap operands"):
+        window.type("(a and b) or c")
+        window.menu(rewrite)
+        text = window.header.fields[0].text()
+        assert text != "(a ∧ b) ∨ c" and relation(text, "a & b | c") == "="

@@ -42,10 +42,12 @@ def build(window: "Window") -> None:
     document, exporter, files = window.document, window.exporter, window.files
     file, task, view, help_ = map(window.menuBar().addMenu, ("&File", "&Task", "&View", "&Help"))
 
-    def add_choice(menu: QMenu, text: str, action: Callable[[], Any], of: str, value: Any) -> None:
+    def add_choice(
+        menu: QMenu, text: str, action: Callable[[], Any], now: Callable[[], Any], value: Any
+    ) -> None:
         item = _add(menu, text, action)
         item.setCheckable(True)
-        menu.aboutToShow.connect(lambda: item.setChecked(getattr(document, of) == value))
+        menu.aboutToShow.connect(lambda: item.setChecked(now() == value))
 
     kinds = f"Documents (*{stored.SUFFIX})"
     _add(
@@ -87,7 +89,7 @@ def build(window: "Window") -> None:
 
     for each in all_tasks().values():
         enter = partial(document.load, each.lessons[0].texts, each)
-        add_choice(task, each.title, enter, "task", each)
+        add_choice(task, each.title, enter, lambda: document.task, each)
 
     for number, title in enumerate(window.titles, 1):
         _add(view, title, partial(window.show_tab, title), f"Ctrl+{number}")
@@ -102,10 +104,18 @@ def build(window: "Window") -> None:
         _add(view, text, lambda factor=factor: window.tab.zoom(factor), keys)  # type: ignore[misc]
     view.addSeparator()
     for name, theme in THEMES.items():
-        add_choice(view, f"&{name.capitalize()}", partial(window.set_look, theme), "theme", theme)
+        add_choice(
+            view,
+            f"&{name.capitalize()}",
+            partial(window.set_look, theme),
+            lambda: document.theme,
+            theme,
+        )
     view.addSeparator()
     for text, scale in TEXT_SIZES.items():
-        add_choice(view, text, partial(window.set_look, scale=scale), "scale", scale)
+        add_choice(
+            view, text, partial(window.set_look, text_size=scale), lambda: window.text_size, scale
+        )
 
     _add(help_, "&Keys and notations", lambda: dialogs.tell(window, _HELP), "F1")
     _add(help_, "&About Treelens", lambda: _about(window))

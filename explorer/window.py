@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabBar, QWidget
 
 from engine import paths
@@ -29,6 +29,7 @@ from explorer.widgets import dialogs
 from explorer.widgets.controls import STRETCH, column, row
 from explorer.widgets.tab import Tab
 
+_LEAST_ROOM = QSize(1040, 600)  # that the views need, at a scale of 1
 _OPENING_STEP = 11  # of the first example: the stack is at its fullest
 
 
@@ -38,6 +39,7 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.document = document = Document(self)
+        self.text_size = 1.0
         self.runs, self.files = RunList(self), Opener(self)
         self.exporter = Exporter(self, document, lambda: self.tab)
         self.header = Header(document, lambda: self.model_bar.model)
@@ -61,7 +63,7 @@ class Window(QMainWindow):
         page.setLayout(column(self.header, (body, 1), spacing=0))
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
-        self.setMinimumSize(980, 620)
+        self.setMinimumSize(_LEAST_ROOM)
         menus.build(self)
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.tab_wanted.connect(self.show_tab)
@@ -101,12 +103,19 @@ class Window(QMainWindow):
                 f"{len(active)} run(s) are training or queued; see the Train tab."
             )
 
-    def set_look(self, colours: theme.Theme | None = None, scale: float | None = None) -> None:
-        colours, scale = colours or self.document.theme, scale or self.document.scale
+    def set_look(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
+        """Text grows to `text_size` only as far as the window has room for it."""
+        colours, self.text_size = colours or self.document.theme, text_size or self.text_size
+        room = min(self.width() / _LEAST_ROOM.width(), self.height() / _LEAST_ROOM.height())
+        scale = max(1, min(self.text_size, int(10 * room) / 10))
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         theme.apply(application, colours, scale)
-        self.document.set_look(colours, scale)
+        if (colours, scale) != (self.document.theme, self.document.scale):
+            self.document.set_look(colours, scale)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.set_look()
 
     def made_tabs(self) -> list[Tab]:
         return list(self._tabs.values())
@@ -169,7 +178,7 @@ class Window(QMainWindow):
         preferences = Preferences(
             geometry,
             document.theme.name,
-            round(100 * document.scale),
+            round(100 * self.text_size),
             document.task.name,
             document.texts,
         )

@@ -60,5 +60,5 @@ def trace_stack(model: Model, question: Question, side: int) -> StackTrace:
         single = model.config.sides == 1
         odds = model.network.head(states).softmax(-1).numpy() if single else None
     unknown = encoder.forest(batch).words == UNKNOWN_ID
-    limit = 1.0 if np.abs(states.numpy()[-1]).max() <= 1 else 2.0
+    limit = float(2 ** np.round(np.log2(np.percentile(np.abs(states.numpy()[-50:]), 95) + 1e-6)))
     return StackTrace(model, question, side, states.numpy(), gates, unknown, odds, limit)

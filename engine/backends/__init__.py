@@ -4,6 +4,7 @@
 fits its input, so it is written once.
 """
 
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -14,8 +15,10 @@ from engine.backends import on_numpy
 from engine.errors import InputError
 
 AnyTensor = Any  # ours or torch's
+_OURS = (Tensor, np.ndarray, list)
 
 
+@cache
 def named(name: str) -> ModuleType:
     if name == "numpy":
         return on_numpy
@@ -27,7 +30,7 @@ def named(name: str) -> ModuleType:
 
 
 def of(tensor: AnyTensor) -> ModuleType:
-    return on_numpy if isinstance(tensor, Tensor | np.ndarray | list) else named("torch")
+    return on_numpy if isinstance(tensor, _OURS) else named("torch")
 
 
 def to_numpy(tensor: AnyTensor) -> np.ndarray:

@@ -49,12 +49,13 @@ def to_numpy(x: Tensor) -> np.ndarray:
 
 
 def storage(x: Tensor) -> Tensor:
-    return x.detach()
+    return x.detach() if x.requires_grad else x
 
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
-    picked = x.index_select(0, rows.reshape(-1))  # its backward is far quicker than x[rows]'s
-    return picked if rows.ndim == 1 else picked.reshape(*rows.shape, *x.shape[1:])
+    if rows.ndim == 1:
+        return x.index_select(0, rows)  # its backward is far quicker than that of x[rows]
+    return x.index_select(0, rows.ravel()).reshape(*rows.shape, *x.shape[1:])
 
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
@@ -62,6 +63,8 @@ def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if x.ndim == 2 and bias is not None:  # spares two transposes
+        return torch.addmm(bias, x, weight)
     return functional.linear(x, weight.T, bias)
 
 

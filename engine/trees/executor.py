@@ -23,11 +23,14 @@ Cell = Callable[[AnyTensor, AnyTensor], AnyTensor]
 class Rule(Protocol):
     """A cell that is one linear map, x @ weight + bias, between pointwise steps."""
 
-    def forward(self, both: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[Any, ...]:
-        """From the children side by side: the parent, x, then whatever `backward` needs."""
+    def inputs(self, both: AnyTensor) -> AnyTensor:
+        """x, from the children side by side."""
 
-    def backward(self, gradient: AnyTensor, memo: Any, weight: AnyTensor) -> tuple[Any, Any]:
-        """The gradients of the linear map's result and of the children."""
+    def forward(self, both: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[Any, ...]:
+        """From the children side by side: the parent, then whatever `backward` needs."""
+
+    def backward(self, gradient: AnyTensor, memo: Any, transposed: AnyTensor) -> tuple[Any, Any]:
+        """The gradients of the linear map's result and of the children, given weight.T."""
 
 
 def _upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:
@@ -109,26 +112,30 @@ def run_fused(
 
     def fast(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[AnyTensor, Any]:
         words, children, picked = _upload(table, schedule.words, schedule.children.ravel(), wanted)
-        reads = children.split([2 * (stop - start) for start, stop in schedule.calls])
-        writes = [slice(first + a, first + b) for a, b in itertools.pairwise(schedule.bounds)]
-        buffer = ops.zeros(shape, table)
+        buffer, memos = ops.zeros(shape, table), []
         memory = ops.storage(buffer)
         memory[:first] = ops.storage(ops.take(table, words))
-        memos = []
-        for read, write in zip(reads, writes, strict=True):
-            memos.append(rule.forward(ops.take(buffer, read).reshape(-1, 2 * width), weight, bias))
-            memory[write] = ops.storage(memos[-1][0])
+        for start, stop in itertools.pairwise(schedule.bounds):
+            both = ops.take(buffer, children[2 * start : 2 * stop]).reshape(-1, 2 * width)
+            parents, *memo = rule.forward(both, weight, bias)
+            memory[first + start : first + stop] = ops.storage(parents)
+            memos.append(tuple(memo))
 
         def backward(gradient: AnyTensor) -> tuple[AnyTensor, ...]:
             totals, table_total = ops.zeros(shape, table), ops.zeros(table.shape, table)
+            at_linear = ops.zeros((len(schedule.children), len(bias)), table)
             ops.add_rows(totals, picked, gradient)
-            linear_gradients = []
-            for read, write, memo in zip(reads[::-1], writes[::-1], memos[::-1], strict=True):
-                at_linear, at_children = rule.backward(totals[write], memo, weight)
-                ops.add_rows(totals, read, at_children.reshape(-1, width))
-                linear_gradients.append(at_linear)
+            transposed, linear_memory = weight.transpose(0, 1), ops.storage(at_linear)
+            for call in reversed(range(len(memos))):
+                start, stop = schedule.bounds[call : call + 2]
+                rows = slice(first + start, first + stop)
+                own, at_children = rule.backward(
+                    totals[rows], (buffer[rows], *memos[call]), transposed
+                )
+                ops.add_rows(totals, children[2 * start : 2 * stop], at_children.reshape(-1, width))
+                linear_memory[start:stop] = ops.storage(own)
             ops.add_rows(table_total, words, totals[:first])
-            x, at_linear = ops.cat([memo[1] for memo in memos]), ops.cat(linear_gradients[::-1])
+            x = rule.inputs(ops.take(buffer, children).reshape(-1, 2 * width))  # cheaper than kept
             return table_total, x.transpose(0, 1) @ at_linear, at_linear.sum(0)
 
         return ops.take(buffer, picked), backward

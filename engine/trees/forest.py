@@ -32,7 +32,7 @@ def _previous_equal(values: Ints) -> Ints:
     narrow = values.astype(np.uint16) if values.max() < 2**16 else values
     order = np.argsort(narrow, kind="stable")
     previous = np.empty_like(order)
-    previous[order] = np.roll(order, 1)
+    previous[order[0]], previous[order[1:]] = 0, order[:-1]
     return previous
 
 
@@ -95,9 +95,9 @@ def read_padded(
     padded: Ints, vocabulary_size: int, padding: int | None, parens: Sequence[int]
 ) -> Forest:
     """From a (time, batch) matrix of anyone's making. Errors count from 0, as indexes do."""
-    columns = padded.T.astype(np.int64)
+    columns = np.ascontiguousarray(padded.T, np.int64)
     present = columns != padding
-    ids, lengths = columns[present], present.sum(1)
+    ids, lengths = columns[present], np.count_nonzero(present, axis=1)
     words = ids[(ids != parens[0]) & (ids != parens[1])]
     if ((words < 0) | (words >= vocabulary_size)).any() or not _well_formed(ids, lengths, parens):
         for number, column in enumerate(columns.tolist()):

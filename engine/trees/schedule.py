@@ -35,30 +35,41 @@ def check_schedule(name: str) -> None:
         raise InputError(f"unknown schedule {name!r}; choose from {', '.join(SCHEDULES)}")
 
 
-def _levels(forest: Forest, inner: Ints, share: bool) -> tuple[Ints, Ints]:
-    """Each node's height, and its twin: the first equal subtree if sharing, else itself."""
-    twins = np.arange(len(forest.words))
-    if share:
-        _, firsts, which = np.unique(forest.words, return_index=True, return_inverse=True)
-        twins = firsts[which]
-    twin, heights = twins.tolist(), [0] * len(twins)
-    seen: dict[tuple[int, int], int] = {}
+def _heights(forest: Forest, inner: Ints) -> Ints:
+    heights = [0] * len(forest.words)
     for node, left in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
         a, b = heights[left], heights[node - 1]
         heights[node] = (a if a > b else b) + 1
-        if share:
-            twin[node] = seen.setdefault((twin[left], twin[node - 1]), node)
-    return np.array(heights), np.array(twin)
+    return np.array(heights)
+
+
+def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
+    """Each node's twin, one node that stands for all equal subtrees; and the twins' heights."""
+    count = len(forest.words)
+    of_word = np.zeros(forest.words.max() + 2, np.int64)
+    of_word[forest.words] = np.arange(count)
+    twin, heights = of_word[forest.words].tolist(), [0] * count
+    remember = dict[int, int]().setdefault
+    for node, left in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
+        a, b = twin[left], twin[node - 1]
+        twin[node] = first = remember(a * count + b, node)
+        if first == node:
+            a, b = heights[a], heights[b]
+            heights[node] = (a if a > b else b) + 1
+    return np.fromiter(twin, np.int64, count), np.fromiter(heights, np.int64, count)
 
 
 def plan(forest: Forest, name: str = "level", share: bool = False) -> Schedule:
     """`share` lets "level" compute equal subtrees once, which needs a deterministic cell."""
     check_schedule(name)
     nodes, is_inner = np.arange(len(forest.words)), forest.words < 0
-    if name == "level":
-        times, twins = _levels(forest, nodes[is_inner], share)
-    else:  # in lock step, every tree makes its n-th node at time n
-        times, twins = forest.positions if name == "stack" else nodes, nodes
+    twins = nodes
+    if name != "level":  # in lock step, every tree makes its n-th node at time n
+        times = forest.positions if name == "stack" else nodes
+    elif share:
+        twins, times = _shared_heights(forest, nodes[is_inner])
+    else:
+        times = _heights(forest, nodes[is_inner])
     leaves = nodes[(twins == nodes) & ~is_inner]
     inner = nodes[(twins == nodes) & is_inner]
     inner = inner[np.argsort(times[inner], kind="stable")]

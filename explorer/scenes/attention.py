@@ -64,6 +64,7 @@ class AttentionScene:
     lit: int | None = None
     continuation: str = ""
     camera: Camera = field(default_factory=Camera)
+    _pitch: float = 0.0  # between tokens, as drawn
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         self.trace, self.count = self.picture.trace, len(self.picture.labels)
@@ -91,7 +92,7 @@ class AttentionScene:
         theme, trace = ink.theme, self.trace
         layers, heads = trace.weights.shape[:2]
         top = cut(area, 14)
-        across, down = (area.width() - 16) / heads, min(area.height() / layers, 110)
+        across, down = (area.width() - 16) / heads, min(area.height() / layers, 80)
         side = max(2, min(down - 9, across - 5))
         for layer, head in np.ndindex(layers, heads):
             box = QRectF(
@@ -133,6 +134,7 @@ class AttentionScene:
             view, self.camera.zoom
         )
         ink.zoomable, cell = (view, frame), frame.width() / count
+        self._pitch = cell
 
         def block(row: int, column: int, rows: int = 1, across: int = 1) -> QRectF:
             return QRectF(
@@ -149,17 +151,15 @@ class AttentionScene:
                 self._cross_out(ink, np.isinf(part), block(top, left, *part.shape))
             if (tree := self.trace.tree) and self.outlines:
                 for node in tree.inner:
-                    size = node + 1 - tree.first[node]
-                    if size * cell >= 10 and count < 40 * size:
+                    first, parent = tree.first[node], tree.parents[node]
+                    size, around = node + 1 - first, parent + 1 - tree.first[parent]
+                    if size * cell >= 10 and (around - size) * cell >= 7:  # else they would merge
                         colour = theme.orange if self.stage == "softmax" else theme.text
-                        ink.box(
-                            block(tree.first[node], tree.first[node], size, size), None, colour, 0
-                        )
+                        ink.box(block(first, first, size, size), None, colour, 0)
             if self.lit is not None:
                 ink.box(block(self.lit, 0, 1, count), None, theme.text, 0, 1.6)
         ink.box(view, None, theme.line, 0)
-        every = math.ceil(11 / cell)
-        for index in range(-(-top // every) * every, bottom + 1, every):
+        for index in range(top, bottom + 1):
             middle = block(index, 0).center().y()
             if view.top() <= middle <= view.bottom():
                 self._label(
@@ -168,7 +168,7 @@ class AttentionScene:
                     index,
                     RIGHT,
                 )
-        for index in range(-(-left // every) * every, right + 1, every):
+        for index in range(left, right + 1):
             middle = block(0, index).center().x()
             if upright and view.left() <= middle <= view.right():
                 self._label(ink, QRectF(middle - 10, view.top() - 18, 20, 16), index, CENTRE)
@@ -193,19 +193,12 @@ class AttentionScene:
                 (stop - start) * width,
                 height,
             )
-            ink.painter.fillRect(run.adjusted(0, 0, 0, 0.5), QColor(ink.theme.faint))
+            ink.painter.fillRect(run.adjusted(0, 0, 0, 1), QColor(ink.theme.faint))
 
     def _label(self, ink: Ink, area: QRectF, index: int, align: int, marked: bool = True) -> None:
         tree, lit = self.trace.tree, self.lit
         inside = lit is not None and (tree.first[lit] if tree else lit) <= index <= lit
-        ink.text(
-            area,
-            self.picture.labels[index],
-            ink.theme.blue if inside else ink.theme.text,
-            12,
-            align,
-            inside,
-        )
+        ink.token(area, self.picture.labels[index], index + 1, self._pitch, align, inside)
         if marked:
             ink.mark(area, Spot(index))
 
@@ -220,6 +213,7 @@ class AttentionScene:
     def _lines(self, ink: Ink, area: QRectF) -> None:
         weights, frame = self.trace.weights[self.layer, self.head], self.camera.frame(area, 1)
         ink.zoomable, pitch = (area, frame), frame.width() / self.count
+        self._pitch = pitch
         widest = min(max(ink.width_of(label, 12) for label in set(self.picture.labels)), 64)
         margin = 24 if widest < max(pitch, 14) else widest + 10
         top, bottom = area.top() + margin, area.bottom() - margin
@@ -234,7 +228,7 @@ class AttentionScene:
                 colour.setAlphaF(min(1.0, 0.06 + float(weights[query, key])))
                 ink.painter.setPen(QPen(colour, 1 + 2 * float(weights[query, key]) * (pitch > 8)))
                 ink.painter.drawLine(QLineF(xs[query], top, xs[key], bottom))
-            for index in seen[:: math.ceil(11 / pitch)].tolist():
+            for index in seen.tolist():
                 if margin == 24:
                     for y in (area.top(), bottom + 4):
                         self._label(ink, QRectF(xs[index] - 32, y, 64, 20), index, CENTRE, False)

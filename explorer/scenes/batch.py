@@ -116,7 +116,12 @@ class BatchScene:
 
     def _row(self, ink: Ink, band: QRectF, row: int) -> None:
         theme, tree, trees = ink.theme, self.trace.trees[row], self.trace.trees
-        ink.text(band, self.trace.names[row], size=13, bold=True)
+        ink.text(
+            band.adjusted(0, 0, 0, -10 * (band.height() > 30)),
+            self.trace.names[row],
+            size=13,
+            bold=True,
+        )
         band = band.adjusted(30, 0, 0, 0)
         t, steps = ease(self.position), self.picture.steps_of(row)
         raw, kept = max(len(each.tokens) for each in trees), max(map(len, trees))
@@ -235,13 +240,19 @@ class BatchScene:
             sharing.setdefault(timeline.row_of[index], []).append(
                 (row, index - self.trace.starts[row])
             )
-        fit = max(2, int(area.height() / 24))
-        listed = list(sharing.values())
-        for users in listed if len(listed) <= fit else listed[: fit - 1]:
+        listed, down = list(sharing.values()), max(1, int((area.height() + 3) / 24))
+        across = 1 if len(listed) <= down else 2
+        fit = len(listed) if len(listed) <= down * across else down * across - 1
+
+        def line(place: int) -> QRectF:
+            width, (column, row) = (area.width() + 16) / across, divmod(place, down)
+            return QRectF(area.left() + column * width, area.top() + row * 24, width - 16, 21)
+
+        for place, users in enumerate(listed[:fit]):
             row, node = users[0]
-            shape, part = self.picture.shapes[row], (area.width() - 100) / 4
-            who, left, right, arrow, parent = columns(cut(area, 21, 3), 74, part, part, 18, 0)
-            ink.caption(who, ", ".join(self.trace.names[user] for user, _ in users))
+            shape, part = self.picture.shapes[row], (line(0).width() - 100) / 3.6
+            who, left, right, arrow, parent = columns(line(place), 50, part, part, 10, 0)
+            ink.caption(who, ", ".join(dict.fromkeys(self.trace.names[user] for user, _ in users)))
             for box, shown in zip(
                 (left, right, parent), (*shape.tree.children(node), node), strict=True
             ):
@@ -255,7 +266,7 @@ class BatchScene:
                 ink.mark(box, self._spot(row, shown))
             ink.text(arrow, "→", theme.orange, 13, CENTRE)
         if len(listed) > fit:
-            ink.caption(cut(area, 21), f"and {len(listed) - fit + 1} more rows")
+            ink.caption(line(fit), f"and {len(listed) - fit} more rows")
 
     def _totals(self, ink: Ink, area: QRectF) -> None:
         def line(cells: tuple[str, ...], colour: str, bold: bool = False) -> None:

@@ -154,16 +154,10 @@ class GradientScene:
                             CENTRE,
                         )
         with ink.within(view.adjusted(-2, -2, 2, 22)):
-            every = math.ceil(11 / width)
-            for node in range(0, picture.count, every):
-                label = QRectF(frame.left() + node * width, view.bottom(), width * every, 20)
+            for node, token in enumerate(picture.trace.tokens):
+                label = QRectF(frame.left() + node * width, view.bottom(), width, 20)
                 if label.right() > view.left() and label.left() < view.right():
-                    ink.text(
-                        label,
-                        picture.task.symbol(picture.trace.tokens[node]),
-                        size=12,
-                        align=CENTRE,
-                    )
+                    ink.token(label, picture.task.symbol(token), node + 1, width, CENTRE)
             depth, node = self.chosen
             top = frame.top() + (picture.depths - 1 - depth) * height
             ink.box(

@@ -1,5 +1,6 @@
 """A painter that knows the theme, and notes what lies where so that the mouse can find it."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 from explorer.theme import MONOSPACE, Theme
 
 GAP, PAD = 10, 14
+_LEAST_PITCH = 6
 LEFT, CENTRE, RIGHT = (
     int(side | Qt.AlignmentFlag.AlignVCenter)
     for side in (
@@ -158,6 +160,20 @@ class Ink:
         self.painter.setFont(font)
         self.painter.setPen(QColor(colour or self.theme.text))
         self.painter.drawText(area, align | int(Qt.TextFlag.TextDontClip) * (len(text) == 1), text)
+
+    def token(
+        self, area: QRectF, text: str, number: int, pitch: float, align: int, lit: bool = False
+    ) -> None:
+        """A token on an axis. Where tokens are too dense to name, a few get their numbers."""
+        colour = self.theme.blue if lit else self.theme.text
+        if pitch >= _LEAST_PITCH:
+            self.text(area, text, colour, min(12, int(pitch) + 1), align, lit)
+        elif number % (5 * math.ceil(9 / pitch)) == 0:
+            self.caption(
+                area.adjusted(-20 * (align != LEFT), 0, 20 * (align != RIGHT), 0),
+                str(number),
+                align,
+            )
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)

@@ -36,6 +36,8 @@ class NodePanel:
             facts = f"step {node + 1:,}  ·  height {trace.tree.heights[node]:,}  ·  state of {kind}"
             ink.caption(cut(area, 18, 3), facts)
             gates = {} if trace.tree.is_leaf(node) else trace.gates
+            if area.height() - 13 * len(gates) < _TABLE_CHROME + 80:  # the meaning comes first
+                gates = {}
             spare = area.height() - 22 - 13 * len(gates) - _TABLE_CHROME - 88
             ink.values(
                 cut(area, max(14, min(spare, 64 if len(grid) > 1 else 34)), 2),
@@ -55,11 +57,7 @@ class NodePanel:
         trace, task, note = self.trace, self.trace.model.task, ""
         if not task.is_whole(trace.tree, node):
             what = "truth table" if task.table_variables else "value to predict"
-            kind = (
-                "A bare word like this"
-                if trace.tree.is_leaf(node)
-                else "This node is half applied, so it"
-            )
+            kind = "This word" if trace.tree.is_leaf(node) else "This node is half applied, so it"
             note = f"{kind} has no {what} of its own. Its state is still passed up the tree."
         elif self.tables and self.probe:
             return self._tables(ink, area, node, self.tables, self.probe)

@@ -110,7 +110,7 @@ class StackScene:
 
     def _hint(self) -> str:
         shown, size = self._glimpse(0).size, self.trace.states.shape[1]
-        return f"{shown} of {size:,} values" if shown < size and len(self.stack) < 6 else ""
+        return f"{shown} of {size:,} shown" if shown < size and len(self.stack) < 6 else ""
 
     def _tokens(self, ink: Ink, card: QRectF) -> QRectF:
         """Returns the place of the token that is being read."""

@@ -13,7 +13,7 @@ from engine.trees.layout import layout
 from engine.trees.tree import Tree
 from explorer.scenes.ink import CENTRE, Camera, Ink, Spot
 
-_MOST_LINES = 1200
+_MOST_LINES = 800
 
 
 class Shape:
@@ -24,6 +24,10 @@ class Shape:
         self.parents, self.first = np.array(tree.parents), np.array(tree.first)
         self.is_leaf = self.first == np.arange(len(tree))
         self.depths = np.cumsum(2 * self.is_leaf - 1)  # of the stack, after each step
+        heights = self.places[:, 1].astype(int)
+        # Alone at its height, and far enough from the sides, a node has room for a longer name.
+        inland = np.minimum(self.places[:, 0], self.places[:, 0].max() - self.places[:, 0]) >= 2
+        self.alone = (np.bincount(heights)[heights] == 1) & inland
         self.tokens = tree.tokens
         self._names: dict[int, str] = {}
 
@@ -66,19 +70,21 @@ class TreePicture:
         xs = frame.center().x() + (self.shape.places[:, 0] - (leaves - 1) / 2) * across
         ys = frame.center().y() - (self.shape.places[:, 1] - (levels - 1) / 2) * up
         roomy = across >= 20 and up >= 19
-        height = min(up - (10 if up >= 44 else 3), 42) if roomy else 0
+        height = min(max(16, up * 0.74), 42) if roomy else 0
         near = (abs(xs - area.center().x()) < area.width() / 2 + 90) & (
             abs(ys - area.center().y()) < area.height() / 2 + 30
         )
         with ink.within(area.adjusted(-8, -2, 8, 6)):
-            self._edges(ink, area, xs, ys, height)
+            self._edges(ink, area, xs, ys, height, up)
             if roomy:
                 for node in np.flatnonzero(near).tolist():
                     self._box(ink, node, QPointF(xs[node], ys[node]), across, height)
             else:
                 self._dots(ink, area, xs, ys, near, across, up)
 
-    def _edges(self, ink: Ink, area: QRectF, xs: np.ndarray, ys: np.ndarray, height: float) -> None:
+    def _edges(
+        self, ink: Ink, area: QRectF, xs: np.ndarray, ys: np.ndarray, height: float, up: float
+    ) -> None:
         theme, parents = ink.theme, self.shape.parents[:-1]
         boxed = self.made | self.shape.is_leaf | (np.arange(len(xs)) == self.active)
         reach = np.where(boxed, height / 2, min(7, height))  # the rest are rings
@@ -102,7 +108,9 @@ class TreePicture:
                 lines = ends[nodes[kinds == kind]].tolist()
                 if not height:  # hairlines draw many times faster than curves
                     ink.pen(colour, 2 if kind == 3 else 1)
-                    ink.painter.drawLines([QLineF(*line) for line in lines])
+                    # Out, then straight down: a direct line could cross another subtree.
+                    ink.painter.drawLines([QLineF(x0, y1 + up, x1, y1) for x0, _, x1, y1 in lines])
+                    ink.painter.drawLines([QLineF(x0, y0, x0, y1 + up) for x0, y0, _, y1 in lines])
                     continue
                 ink.pen(colour, width, dashed=kind == 0)
                 for x0, y0, x1, y1 in lines:
@@ -119,7 +127,8 @@ class TreePicture:
             )
             return ink.mark(ring, Spot(node, name))
         size = 13 if height >= 32 and across >= 44 else 11
-        most = min(across - 4, 100) if is_leaf else 2 * across - 8
+        alone = self.shape.alone[node]
+        most = min(across - 4, 100) if is_leaf else (2 + 3 * alone) * across - 8
         width = min(max(ink.width_of(name, size) + 14, 54), most)
         box = QRectF(at.x() - width / 2, at.y() - height / 2, width, height)
         stroke, fill, weight = theme.faint if self.made[node] else theme.line, theme.card, 1.0

@@ -61,7 +61,7 @@ class VerdictScene:
             model in self.altered
         )
         ink.mark(band, Spot(tip="\n".join([tip, *verdict.notes]), action=("model", model)))
-        room = max(80, min(band.width() * 0.36, band.width() - 210))
+        room = max(80, min(band.width() * 0.36, band.width() - 210, 200))
         ink.text(QRectF(band.left(), band.top(), room - 2, band.height()), name, theme.muted, 12)
         band = band.adjusted(room, 0, 0, 0)
         if verdict.prediction is None:

@@ -117,12 +117,12 @@ def combo(name: str, items: Sequence[str] = ()) -> QComboBox:
 class Line(QLabel):
     """One line that is shortened to fit, with the whole text as its tooltip."""
 
-    def __init__(self) -> None:
+    def __init__(self, text: str = "") -> None:
         super().__init__()
         self.full_text = ""
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.say("")
+        self.say(text)
 
     def say(self, text: str, role: str = "muted") -> None:
         self.full_text = text

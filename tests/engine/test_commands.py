@@ -216,9 +216,13 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("return self.dropout(", "return left[:, :2] or (", "line"), ("return self.dropout(", "return (lambda x: x[:, :2])(", r"shape (3, 128), not (3, 2)"),
-     ("class Cell", "class Other", "must define"), ("import nn", "import (", "SyntaxError")],
-)  # fmt: skip
+    [
+        ("return self.dropout(", "return left[:, :2] or (", "line"),
+        ("return self.dropout(", "return (lambda x: x[:, :2])(", r"shape (3, 128), not (3, 2)"),
+        ("class Cell", "class Other", "must define"),
+        ("import nn", "import (", "SyntaxError"),
+    ],
+)
 def test_a_faulty_cell_gets_a_clear_error(old, new, cause, cli, tmp_path):
     (tmp_path / "cell.py").write_text(CELL.read_text().replace(old, new))
     assert cause in cli("train", "--model", "tree-rnn", "--cell", tmp_path / "cell.py", code=2)
@@ -255,6 +259,6 @@ def test_collapse_to_the_majority_is_warned_of(cli, tmp_path):
 
 
 def test_the_engine_needs_neither_qt_nor_torch_to_predict():
-    code = "import sys; sys.modules.update(PySide6=None, torch=None); import runpy; runpy.run_module('engine', run_name='__main__')"
+    code = "import sys; sys.modules.update(PySide6=None, torch=None); import engine.__main__"
     output = subprocess.check_output([sys.executable, "-c", code, "predict", "a", "a|b", "--json"])
     assert json.loads(output)["prediction"] == "<"

@@ -140,7 +140,8 @@ def test_the_size_limit(tmp_path, monkeypatch):
 
 
 def test_treebank_entries(tmp_path):
-    text = "Title\n( (S\n    (NP (DT the) (JJ big) (NN dog))\n    (VP (VB ran))) )\n(3 (2 8\u00a01/2) (4 ,))\n"
+    text = "Title\n( (S\n    (NP (DT the) (JJ big) (NN dog))\n    (VP (VB ran))) )\n"
+    text += "(3 (2 8\u00a01/2) (4 ,))\n"
     wide, small = read(TREES, tmp_path, text).examples
     assert " ".join(wide.sides[0]) == "( ( the ( big dog ) ) ran )"
     assert wide.node_labels == ("DT", "JJ", "NN", None, "NP", "VP", "S")

@@ -68,7 +68,7 @@ def python_table(text, names):
 @pytest.mark.parametrize(("typed", "meaning"), [*ROWS, *MORE])
 def test_notations(typed, meaning):
     if meaning.startswith("error"):
-        with pytest.raises(ValueError, match="expected|write") as error:
+        with pytest.raises(ValueError, match=r"expected|write") as error:
             parse(typed)
         assert error.value.position == int(meaning.split()[-1])
         return
@@ -82,9 +82,19 @@ def test_notations(typed, meaning):
 
 @pytest.mark.parametrize(
     ("a", "b", "expected"),
-    [("a", "~~a", "="), ("a & b", "a", "<"), ("a", "a & b", ">"), ("a", "~a", "^"), ("a & b", "~a", "|"),
-     ("a | b", "~a", "v"), ("a", "b", "#"), ("0", "1", "<"), ("1", "a", ">"), ("a & ~a", "false", "=")],
-)  # fmt: skip
+    [
+        ("a", "~~a", "="),
+        ("a & b", "a", "<"),
+        ("a", "a & b", ">"),
+        ("a", "~a", "^"),
+        ("a & b", "~a", "|"),
+        ("a | b", "~a", "v"),
+        ("a", "b", "#"),
+        ("0", "1", "<"),
+        ("1", "a", ">"),
+        ("a & ~a", "false", "="),
+    ],
+)
 def test_the_first_relation_that_holds(a, b, expected):
     assert relation(a, parse(b)) == expected
 

@@ -25,7 +25,7 @@ for title in window.titles:
     while any(job.busy for job in window.findChildren(Job)):
         application.processEvents()
     window.grab()
-print(application.platformName(), [name for name in ("torch", "engine.training") if name in sys.modules])
+print(application.platformName(), sorted({"torch", "engine.training"} & set(sys.modules)))
 window.close()
 """
 

@@ -20,7 +20,7 @@ from explorer.scenes.ink import Ink, Spot, message
 from explorer.views.results.chart import Chart
 from explorer.widgets import dialogs
 from explorer.widgets.canvas import Canvas
-from explorer.widgets.controls import STRETCH, Line, button, card, column, label, row, tick_box
+from explorer.widgets.controls import Line, button, card, column, label, row, tick_box
 from explorer.widgets.opening import explore
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
@@ -96,7 +96,7 @@ class ResultsTab(Tab):
 
     def _lay_out(self) -> None:
         actions = row(self.explore, self.compare, self.rename, self.delete, spacing=5)
-        heading = row(label("RUNS", "title"), label("Ctrl or Shift chooses several"), STRETCH)
+        heading = row(label("RUNS", "title"), (Line("Ctrl or Shift chooses several"), 1))
         left = card(column(heading, self.table_of_runs, actions, spacing=4))
         top = card(
             column(

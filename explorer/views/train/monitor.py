@@ -10,7 +10,7 @@ from explorer.export import Figure, Rows
 from explorer.jobs import Job
 from explorer.run_list import Entry
 from explorer.scenes.ink import Ink, columns
-from explorer.widgets.controls import STRETCH, Line, column, label, row
+from explorer.widgets.controls import Line, column, label, row
 from explorer.widgets.plots import Plot, pen
 
 _MOST_POINTS = 500
@@ -46,12 +46,12 @@ class Monitor(QWidget):
         self.status, self.notes = Line(), label(role="error", wrap=True)
         self._job = Job(self)
         loss = column(
-            row(label("LOSS", "title"), label("line: training;  dots: validation"), STRETCH),
+            row(label("LOSS", "title"), (Line("line: training;  dots: validation"), 1)),
             self.loss_plot,
             spacing=2,
         )
         accuracy = column(
-            row(label("VALIDATION ACCURACY", "title"), label("dashes: majority"), STRETCH),
+            row(label("VALIDATION ACCURACY", "title"), (Line("dashes: majority"), 1)),
             self.accuracy_plot,
             spacing=2,
         )

@@ -77,6 +77,12 @@ class TrainTab(Tab):
     def _lay_out(self) -> None:
         scroll = QScrollArea(widgetResizable=True)
         scroll.setWidget(self.form)
+
+        def fit_form() -> None:
+            scroll.setMinimumWidth(round(370 * self.document.scale))
+
+        self.document.look_changed.connect(fit_form)
+        fit_form()
         left = card(
             column(
                 label("NEW RUNS", "title"),

@@ -1,0 +1,176 @@
+"""How quickly the window answers. Needs a display: xvfb-run python -m tests.benchmarks.window"""
+
+import itertools
+import json
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from engine import paths
+from engine.analysis.failures import random_input
+from engine.runs.folder import Run
+from explorer.application import open_window
+from explorer.jobs import Job
+from tests.support import engine_process, wait_for
+
+LAUNCH = """
+import os, sys
+from explorer import launch
+from explorer.scenes.stack import StackScene
+paint = StackScene.__call__
+StackScene.__call__ = lambda *arguments: (paint(*arguments), os._exit(0))
+launch.main()
+"""
+VIEWS = "Stack", "Batch", "Attention", "Gradients"
+
+
+def milliseconds(action):
+    start = time.perf_counter()
+    action()
+    return 1000 * (time.perf_counter() - start)
+
+
+def show(what, times):
+    print(f"{what:<52} median {statistics.median(times):7.1f} ms, worst {max(times):7.1f} ms")
+
+
+def settle():
+    while any(job.busy for job in window.findChildren(Job)):
+        application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    application.processEvents()
+
+
+def longest_block(action):
+    ticks, timer = [time.perf_counter()], QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start()
+    action()
+    settle()
+    timer.stop()
+    ticks.append(time.perf_counter())
+    return 1000 * max(b - a for a, b in itertools.pairwise(ticks))
+
+
+def load(size, seed=0):
+    document.load(sorted(random_input(document.models[0], size, seed), key=len, reverse=True))
+    settle()
+
+
+def keystroke(number):
+    """Types over the first variable."""
+    field.setSelection(next(i for i, c in enumerate(field.text()) if c.isalpha()), 1)
+    QTest.keyClick(field, "ab"[number % 2])
+    settle()
+    window.repaint()
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def interaction():
+    for title in VIEWS:
+        window.show_tab(title)
+        load(12)
+        show(
+            f"{title}: keystroke to picture, 12 operators",
+            [milliseconds(lambda n=n: keystroke(n)) for n in range(40)],
+        )
+    for title in ("Stack", "Batch", "Gradients"):
+        playhead = window.show_tab(title).playhead
+        load(50)
+
+        def frame(n, playhead=playhead):
+            playhead.seek(playhead.steps * n / 200 + 0.01)
+            application.processEvents()
+
+        show(
+            f"{title}: animation frame, 50 operators",
+            [milliseconds(lambda n=n: frame(n)) for n in range(200)],
+        )
+    for title in VIEWS:
+        window.show_tab(title)
+        blocks = []
+        for text in (random_input(document.models[0], 3050, 1), ["~" * 5000 + "a"]):
+            load(3)
+            application.clipboard().setText(max(text, key=len))
+            field.selectAll()
+            blocks.append(longest_block(field.paste))
+            assert len(document.question.trees[0]) >= 10_000
+        show(f"{title}: longest block, pasting 10,000 nodes", blocks)
+    window.show_tab("Stack")
+    load(12)
+    sizes = []
+    for number in range(1101):
+        keystroke(number)
+        sizes.append(resident_megabytes())
+    print(f"Memory over 1,000 edits: {sizes[100]:.1f} MB to {sizes[-1]:.1f} MB")
+
+
+def runs():
+    for title in ("Train", "Results"):
+        show(
+            f"{title}: longest block, opening it",
+            [longest_block(lambda title=title: window.show_tab(title))],
+        )
+    for number in range(200):
+        run = Run(shutil.copytree(Run.find("tree-rnn").path, paths.runs_folder() / f"run-{number}"))
+    steps = (
+        {"kind": "step", "step": n, "loss": 1 / (1 + n / 999) + n % 7 / 99, "seconds": n}
+        for n in range(100_000)
+    )
+    run.events_file.write_text("".join(json.dumps(step) + "\n" for step in steps))
+    os.utime(run.config_file)
+    show("Listing 200 runs", [milliseconds(lambda: (window.runs.refresh(), settle()))])
+    assert window.tab.table_of_runs.topLevelItemCount() > 200
+    show(
+        "Longest block, opening a run of 100,000 events",
+        [longest_block(lambda: window.show_tab("Train"))],
+    )
+    assert len(window.tab.monitor.history.steps) == 100_000
+    show("Drawing its curves", [milliseconds(window.tab.monitor.repaint) for _ in range(20)])
+
+
+def stop(preset, how):
+    run = Run(paths.home() / f"{preset}-{how}")
+    process = engine_process(
+        "train", "--model", preset, "--out", run.path, "--set", "examples=9000"
+    )
+    wait_for(lambda: len(run.checkpoints()) > 1)
+    ask = run.request_stop if how == "STOP" else lambda: process.send_signal(getattr(signal, how))
+    return milliseconds(lambda: (ask(), process.wait()))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as os.environ["TREELENS_HOME"]:
+        launch = [sys.executable, "-c", LAUNCH]
+        show(
+            "Launch to the example drawn",
+            [milliseconds(lambda: subprocess.run(launch, check=True)) for _ in range(5)],
+        )
+        application = QApplication([])
+        window = open_window(None)
+        window.resize(1280, 720)
+        document, field = window.document, window.header.fields[0]
+        QTest.qWait(2500)
+        interaction()
+        runs()
+        window.close()
+        show(
+            "Stop to saved and gone",
+            [
+                stop(p, how)
+                for p in ("worlds", "transformer")
+                for how in ("STOP", "SIGINT", "SIGTERM")
+            ],
+        )

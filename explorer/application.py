@@ -34,7 +34,9 @@ def report_errors_to(window: Window) -> None:
 def open_window(file: Path | None) -> Window:
     # The models are small, and a trainer may want the other cores.
     threadpoolctl.threadpool_limits(1)
-    sys.setswitchinterval(0.001)  # background work yields to the event loop sooner
+    # A worker that frees and retakes the GIL at every numpy call starves the event loop, unless
+    # the wait before asking for it is shorter than the gap between those calls.
+    sys.setswitchinterval(1e-5)
     window = Window()
     window.start(file)
     gc.freeze()  # full collections of all that is imported would stall animations

@@ -120,7 +120,7 @@ class Document(QObject):
         self._preferred = [run for run in self._preferred if not run.is_bundled]
         for model in models:
             self._keep(model)
-        self.side = max(side, 0)
+        self.side, self.heads_off = max(side, 0), {}
         self.load(texts)
 
     def _enter(self, task: Task) -> None:
@@ -162,8 +162,12 @@ class Document(QObject):
             if then:
                 then(model)
 
+        def refused(reason: str) -> None:
+            self.cells.pop(run, None)  # it may have been the wrong file, so ask again
+            self.trouble.emit(reason)
+
         cell = self.cells.get(run)
-        self._loading.start(lambda: load_model(run, cell, step), loaded, self.trouble.emit)
+        self._loading.start(lambda: load_model(run, cell, step), loaded, refused)
 
     def forget(self, run: Run) -> None:
         if run in self._loaded:

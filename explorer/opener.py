@@ -1,7 +1,7 @@
 """Opening whatever a person hands over, and saving a document."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
@@ -32,8 +32,8 @@ class Opener:
                 window.runs.elsewhere.append(run)
                 explore(window.tab, read_entry(run))
             else:
-                train: Any = window.show_tab("Train")
-                train.preview_data(path)
+                window.show_tab("Train")
+                window.train.preview_data(path)
         except (InputError, OSError) as error:
             dialogs.tell(window, f"Could not open it: {explain(error)}")
 
@@ -47,7 +47,7 @@ class Opener:
             except (InputError, OSError) as error:
                 missing.append(f"{name}: {explain(error)}")
         self.window.show_tab(saved.tab if saved.tab in self.window.titles else "Stack")
-        for tab in self.window.made_tabs():
+        for tab in self.window.tabs.values():
             tab.restore(saved)
         document.restore(task, saved.texts, models, saved.side)
         if missing:
@@ -62,7 +62,7 @@ class Opener:
         saved = Saved(
             document.task.name, document.texts, models, self.window.tab.title, side=document.side
         )
-        for tab in self.window.made_tabs():
+        for tab in self.window.tabs.values():
             saved = tab.save_into(saved)
         try:
             saved.save(path)

@@ -12,6 +12,7 @@ from engine.analysis.probe import fit_probe
 from engine.analysis.stack import trace_stack
 from engine.analysis.verdict import continue_text
 from engine.errors import InputError
+from engine.paths import BUNDLED_MODELS
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
 from engine.runs.trained import Model, load_model
@@ -61,7 +62,10 @@ def draw(view: str, texts: list[str], output: Path, name: str | None, cell: Path
     suffix = output.suffix.lower()
     if suffix not in (*export.PICTURES, ".gif"):
         raise InputError(f"{output} must end in .svg, .pdf, .png or .gif")
-    model = load_model(Run.find(name or ("transformer" if view == "attention" else "worlds")), cell)
+    model = load_model(
+        Run.find(name or BUNDLED_MODELS / ("transformer" if view == "attention" else "worlds")),
+        cell,
+    )
     question = model.task.read(*(texts * 2 if len(texts) < model.config.sides else texts))
     scene_at, steps, still = _film(view, model, question)
     if not QGuiApplication.instance():

@@ -77,4 +77,4 @@ def name_of(run: Run, beside: Path) -> str:
 
 def run_named(name: str, beside: Path) -> Run:
     bundled = name in [run.name for run in bundled_runs()]
-    return Run.find(name if bundled else beside / name)
+    return Run.find((paths.BUNDLED_MODELS if bundled else beside) / name)

@@ -24,7 +24,9 @@ from explorer.views.batch import BatchTab
 from explorer.views.gradients import GradientsTab
 from explorer.views.header import Header
 from explorer.views.model_bar import ModelBar
+from explorer.views.results.tab import ResultsTab
 from explorer.views.stack import StackTab
+from explorer.views.train.tab import TrainTab
 from explorer.widgets import dialogs
 from explorer.widgets.controls import STRETCH, column, row
 from explorer.widgets.tab import Tab
@@ -34,8 +36,6 @@ _OPENING_STEP = 11  # of the first example: the stack is at its fullest
 
 
 class Window(QMainWindow):
-    titles = ("Stack", "Batch", "Attention", "Gradients", "Train", "Results")
-
     def __init__(self) -> None:
         super().__init__()
         self.document = document = Document(self)
@@ -47,14 +47,14 @@ class Window(QMainWindow):
         self.tab_bar.setAccessibleName("Views")
         self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.pages = QStackedWidget()
-        self._tabs: dict[str, Tab] = {
-            kind.title: kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)
-        }
-        self.tab = self._tabs["Stack"]
+        views = [kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)]
+        self.train = TrainTab(document, self.runs)
+        everything: list[Tab] = [*views, self.train, ResultsTab(document, self.runs)]
+        self.tabs = {tab.title: tab for tab in everything}
+        self.titles, self.tab = list(self.tabs), everything[0]
         self.model_bar = ModelBar(document, self.tab)
-        for title in self.titles:
+        for title, tab in self.tabs.items():
             self.tab_bar.addTab(title)
-        for tab in self._tabs.values():
             self.pages.addWidget(tab)
         body = column(row(self.tab_bar, STRETCH, self.model_bar), (self.pages, 1), spacing=7)
         body.setContentsMargins(14, 3, 14, 10)
@@ -117,21 +117,8 @@ class Window(QMainWindow):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.set_look()
 
-    def made_tabs(self) -> list[Tab]:
-        return list(self._tabs.values())
-
     def show_tab(self, title: str) -> Tab:
-        if (
-            title not in self._tabs
-        ):  # late: pyqtgraph is slow to import, and launch does not need it
-            from explorer.views.results.tab import ResultsTab
-            from explorer.views.train.tab import TrainTab
-
-            self._tabs[title] = (TrainTab if title == "Train" else ResultsTab)(
-                self.document, self.runs
-            )
-            self.pages.addWidget(self._tabs[title])
-        self.tab = self._tabs[title]
+        self.tab = self.tabs[title]
         self.tab_bar.setCurrentIndex(self.titles.index(title))
         self.pages.setCurrentWidget(self.tab)
         self.model_bar.follow(self.tab)
@@ -148,7 +135,11 @@ class Window(QMainWindow):
         )
 
     def _active_runs(self) -> list[Run]:
-        return [run for run in user_runs() if run.queued_file.exists() or run.is_running()]
+        return [
+            run
+            for run in (*user_runs(), *self.runs.elsewhere)
+            if run.queued_file.exists() or run.is_running()
+        ]
 
     def _leave(self, stopping: list[Run]) -> None:
         for run in sorted(stopping, key=Run.is_running):  # empty the queue first

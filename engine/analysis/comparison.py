@@ -19,6 +19,7 @@ _DERIVED = (
     "sides",
     "largest_size",
     "fingerprint",
+    "file_checksum",
 )
 
 

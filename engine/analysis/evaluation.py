@@ -13,6 +13,7 @@ from engine.runs.results import NO_ANSWER, Mistake, Results
 from engine.runs.trained import Model
 from engine.runs.vocabulary import Encoded, Passages, encode
 from engine.tasks.base import Example
+from engine.tasks.files import checksum
 from engine.trees.forest import Ints
 
 _MISTAKES_OF_A_KIND = 4
@@ -89,7 +90,6 @@ def evaluate(model: Model, data: Path | None, skip_bad_rows: bool = False) -> Re
 
 
 def _was_trained_on(model: Model, data: Path) -> bool:
-    trained_on = model.config.data
-    if trained_on and model.run.is_bundled:  # its path is from another machine
-        return Path(trained_on).name == data.name
-    return trained_on == str(data.resolve())
+    if data.is_file():
+        return checksum(data) == model.config.file_checksum
+    return model.config.data == str(data.resolve())

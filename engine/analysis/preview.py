@@ -61,6 +61,7 @@ def preview(path: Path, task: Task | None = None) -> Preview:
             f"From {min(sizes)} to {max(sizes)} {task.size_name}",
         ]
     lines += ["", *(f"{r.path.name}: {len(r.examples):,} × {r.layout}" for r in readings)]
+    lines += [note for reading in readings for note in reading.notes]
     if bad:
         lines += [
             "",

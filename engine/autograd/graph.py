@@ -88,7 +88,8 @@ def _add_part(target: Array, part: Part) -> None:
     if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
         add_rows(target, index, part.values)
     elif any(
-        isinstance(i, np.ndarray | list) for i in (index if type(index) is tuple else [index])
+        isinstance(i, np.ndarray | list | tuple)
+        for i in (index if type(index) is tuple else [index])
     ):
         np.add.at(target, index, part.values)
     else:

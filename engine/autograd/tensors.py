@@ -68,7 +68,9 @@ def _untracked(compare: np.ufunc) -> Callable[["Tensor", Any], Any]:
 def _plain(index: Any) -> Any:
     if isinstance(index, tuple):
         return tuple(map(_plain, index))
-    return index.data if isinstance(index, Tensor) else index
+    if isinstance(index, Tensor | np.ndarray | list):  # copied: the backward pass reads it later
+        return np.array(index, None if np.size(index) else int)
+    return index
 
 
 class Maximum(NamedTuple):
@@ -178,6 +180,15 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        return self.data.__index__()
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
     __hash__ = object.__hash__
     __add__, __radd__ = _binary(pointwise.add), _binary(pointwise.add, True)
     __sub__, __rsub__ = _binary(pointwise.subtract), _binary(pointwise.subtract, True)
@@ -278,6 +289,10 @@ class Tensor:
     def transpose(self, dim0: int, dim1: int) -> "Tensor":
         return apply(shapes.transpose, self, first=dim0, second=dim1)
 
+    @property
+    def T(self) -> "Tensor":
+        return self.transpose(0, -1)
+
     def __getitem__(self, index: Any) -> "Tensor":
         return apply(shapes.select, self, index=_plain(index))
 
@@ -312,6 +327,8 @@ def where(condition: Any, a: Any, b: Any) -> Tensor:
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    if (first := next((x for x in tensors if x.dtype.kind == "f"), None)) is not None:
+        tensors = [x if x.dtype.kind == "f" else _promote(x, first)[0] for x in tensors]
     return apply(shapes.concatenate, *tensors, axis=dim)
 
 

@@ -104,14 +104,16 @@ class _OwnBackward(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors  # raises if they were changed in place, or freed
-        if not torch.is_grad_enabled():
+        deeper = torch.is_grad_enabled()
+        if not deeper and not torch._C._functorch.is_legacy_batchedtensor(gradient):
             with torch.autocast("cuda" if gradient.is_cuda else "cpu", enabled=False):
                 return None, None, *ctx.backward_function(gradient)
-        # create_graph=True wants a backward pass that can itself be differentiated.
+        # create_graph and is_grads_batched need a backward pass of ordinary operations.
         wanted = [x for x in inputs if x.requires_grad]
-        value = ctx.plain(*inputs)
+        with torch.enable_grad():
+            value = ctx.plain(*inputs)
         found = iter(
-            torch.autograd.grad(value, wanted, gradient, create_graph=True, allow_unused=True)
+            torch.autograd.grad(value, wanted, gradient, create_graph=deeper, allow_unused=True)
         )
         return None, None, *[next(found) if x.requires_grad else None for x in inputs]
 

@@ -8,7 +8,9 @@ from rich.console import Console
 
 First = Annotated[str, typer.Argument(metavar="A", help="A formula, expression, tree or prompt.")]
 Second = Annotated[str | None, typer.Argument(metavar="[B]", help="The second of a pair.")]
-ModelName = Annotated[str, typer.Option(help="A bundled model's name, or a run folder.")]
+ModelName = Annotated[
+    str | None, typer.Option(help="A run folder, or a bundled name; worlds by default.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Data = Annotated[
     Path | None, typer.Option(help="A file, or a folder of train*, dev*, test* files.")

@@ -7,6 +7,7 @@ from rich.table import Table
 
 from engine.analysis.verdict import ask, continue_text
 from engine.cli import options
+from engine.paths import BUNDLED_MODELS
 from engine.runs.folder import Run
 from engine.runs.trained import load_model
 
@@ -14,12 +15,12 @@ from engine.runs.trained import load_model
 def predict(
     a: options.First,
     b: options.Second = None,
-    model: options.ModelName = "worlds",
+    model: options.ModelName = None,
     as_json: options.AsJson = False,
     cell: options.Cell = None,
 ) -> None:
     """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
-    loaded = load_model(Run.find(model), cell)
+    loaded = load_model(Run.find(model or BUNDLED_MODELS / "worlds"), cell)
     task = loaded.task
     question = task.read(*([a] if b is None else [a, b]))
     verdict = ask(loaded, question)

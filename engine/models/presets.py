@@ -28,9 +28,11 @@ _OPERATOR_IDS = slice(FIRST_WORD_ID + 3)  # logic's words start with not, and, o
 def _cell(preset: str, settings: Settings) -> nn.Module:
     if preset == "tree-gated":
         return GatedCell(settings.width, settings.dropout)
-    return RuleCell(
-        RNNRule() if preset == "tree-rnn" else LSTMRule(), settings.width, settings.dropout
-    )
+    if preset == "tree-rnn":
+        return RuleCell(RNNRule(), settings.width, settings.dropout)
+    cell, half = RuleCell(LSTMRule(), settings.width, settings.dropout), settings.width // 2
+    cell.bias.data[half : 3 * half] = settings.forget_bias
+    return cell
 
 
 def _worlds(settings: Settings, words: int, classes: int) -> Classifier:

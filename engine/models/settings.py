@@ -19,11 +19,12 @@ def _setting(default: Any, allowed: Any, meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    width: int = _setting(128, (2, 4096), "Size of a state vector")
-    head_width: int = _setting(128, (1, 4096), "Hidden size of the classifier")
-    dropout: float = _setting(0.0, (0, 1), "Dropout inside the encoder")
-    head_dropout: float = _setting(0.0, (0, 1), "Dropout before the classifier")
+    width: int = _setting(128, (2, 4096), "Size of a state vector (not worlds)")
+    head_width: int = _setting(128, (1, 4096), "Hidden size of the classifier (not worlds)")
+    dropout: float = _setting(0.0, (0, 1), "Dropout inside the encoder (not worlds or lstm)")
+    head_dropout: float = _setting(0.0, (0, 1), "Dropout before the classifier (not worlds)")
     schedule: str = _setting("level", SCHEDULES, "How a tree model batches its nodes")
+    forget_bias: float = _setting(0.0, (-20, 20), "tree-lstm: where its forget gates start")
     slots: int = _setting(64, (1, 4096), "worlds: number of imagined worlds")
     channels: int = _setting(8, (1, 256), "worlds: size of each")
     layers: int = _setting(4, (1, 64), "transformer: depth")

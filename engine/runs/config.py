@@ -49,7 +49,8 @@ class Config:
     labels: tuple[str, ...] = ()
     sides: int = 0
     largest_size: int = 0
-    fingerprint: int = 0
+    fingerprint: int = 0  # of the training examples
+    file_checksum: int = 0  # of the data, if that is one file
 
     def __post_init__(self) -> None:
         task = get_task(self.task)
@@ -82,12 +83,6 @@ class Config:
         )
         if not all(isinstance(text, str) for text in texts):
             raise InputError("words, labels and names must be text")
-
-    @property
-    def given_the_parse(self) -> bool:
-        return (
-            self.settings.tree_attention if self.preset == "transformer" else self.preset != "lstm"
-        )
 
     @property
     def longest_input(self) -> float:

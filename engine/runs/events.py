@@ -13,6 +13,7 @@ _NUMBERS = {
     "step": ("step", "loss", "seconds"),
     "validation": ("step", "loss", "accuracy"),
     "note": (),
+    "claim": (),
     "end": ("step",),
 }
 _TAIL_BYTES = 8192

@@ -13,6 +13,8 @@ from engine.errors import InputError
 from engine.runs import events
 from engine.runs.config import Config
 
+_GLANCE = 0.02  # seconds; another reader that checks a lock holds it for far less
+
 
 class Status(NamedTuple):
     state: str  # new, queued, running, finished, stopped, failed or interrupted
@@ -27,7 +29,7 @@ def try_lock(path: Path, patience: float) -> Iterator[bool]:
 
     lock = filelock.FileLock(path)
     try:
-        lock.acquire(timeout=patience)
+        lock.acquire(timeout=patience, poll_interval=_GLANCE / 4)
     except filelock.Timeout:
         yield False
         return
@@ -61,9 +63,8 @@ class Run:
 
     @classmethod
     def find(cls, model: str | Path) -> "Run":
-        """A bundled model by its name, or a run by its folder or its name among the user's runs."""
-        named = [run.path for run in bundled_runs() if run.name == model]
-        for path in (*named, Path(model), paths.runs_folder() / model):
+        """A run by its folder, else a bundled model or one of the user's runs by its name."""
+        for path in (Path(model), paths.BUNDLED_MODELS / model, paths.runs_folder() / model):
             if cls(path).config_file.is_file():
                 return cls(path.resolve())
         names = ", ".join(run.name for run in bundled_runs())
@@ -115,7 +116,7 @@ class Run:
         if not self.lock_file.exists():
             return False
         try:
-            with try_lock(self.lock_file, patience=0) as free:
+            with try_lock(self.lock_file, patience=_GLANCE) as free:
                 return not free
         except OSError:  # read-only, so nobody is writing it
             return False

@@ -38,6 +38,7 @@ def enqueue(run: Run, cell: Path | None = None) -> None:
     """
     run.stop_file.unlink(missing_ok=True)
     if cell or run.path.parent != paths.runs_folder().resolve():
+        run.queued_file.write_text("starting")  # no place in the queue, but it shows as busy
         start(run, cell)
     else:
         run.queued_file.write_text(str(time.time_ns()))

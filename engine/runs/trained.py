@@ -41,8 +41,9 @@ def load_model(run: Run, cell: Path | None = None, step: int | None = None) -> M
     tensors, facts = storage.read_tensors(file)
     config.check_cell(cell)
     # The file bounds what its config can make us allocate.
-    with storage.damage_in(file), nn.seeded(0, sum(array.size for array in tensors.values())):
+    with storage.damage_in(cell or file), nn.seeded(0, sum(a.size for a in tensors.values())):
         network = config.build(cell)
+    with storage.damage_in(file):
         network.load_state_dict(tensors)
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise InputError("some weights are not finite")

@@ -29,6 +29,7 @@ class Reading:
     layout: str
     examples: list[Example] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

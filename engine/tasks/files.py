@@ -1,6 +1,7 @@
 """Data files as text, however they were saved."""
 
 import codecs
+import zlib
 from pathlib import Path
 
 from engine.errors import InputError
@@ -38,6 +39,11 @@ def read_text(path: Path) -> str:
     if not text.strip():
         raise InputError(f"{path}, line 1: the file is empty")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def checksum(path: Path | None) -> int:
+    """To know a file again under another name; 0 for anything but a file."""
+    return zlib.crc32(read_text(path).encode()) if path and path.is_file() else 0
 
 
 def read_lines(path: Path) -> list[str]:

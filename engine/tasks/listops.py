@@ -21,8 +21,9 @@ from engine.tasks.base import (
     distinct,
     leaves,
 )
+from engine.tasks.columns import SURE, Table
 from engine.tasks.files import read_lines
-from engine.tasks.tables import Table, read_table
+from engine.tasks.tables import read_table
 from engine.trees.tree import Span, Tree
 
 OPERATIONS: dict[str, Callable[[list[int]], int]] = {
@@ -158,7 +159,7 @@ class ListOpsTask(Task):
     def read_file(self, path: Path) -> Reading:
         table = Table(
             (1, 1),
-            lambda cell: 2 if re.match(r"[(\s]*\[", cell) else 0.5 * (cell in DIGITS),
+            lambda cell: SURE if re.match(r"[(\s]*\[", cell) else 0.5 * (cell in DIGITS),
             lambda cell: cell.removesuffix(".0") in DIGITS,
             _example,
         )

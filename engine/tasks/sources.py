@@ -33,6 +33,7 @@ class Source:
         examples = []
         for file in files:
             reading = self.task.read_file(file)
+            self.notes += reading.notes
             if bad := reading.bad_rows:
                 if not self.skip_bad_rows:
                     more = f" ({len(bad) - 1:,} more)" if len(bad) > 1 else ""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 from engine.tasks.base import (
     MAX_NODES,
     Example,
@@ -14,8 +15,9 @@ from engine.tasks.base import (
     Task,
     check_characters,
 )
+from engine.tasks.columns import SURE, Table
 from engine.tasks.files import read_lines
-from engine.tasks.tables import Table, read_table
+from engine.tasks.tables import read_table
 from engine.trees.brackets import looks_labelled, read_tree
 from engine.trees.tree import Tree
 
@@ -29,77 +31,75 @@ def _leaf_count(tree: Tree) -> int:
     return (len(tree) + 1) // 2
 
 
-def _example(label: str | None, texts: list[str]) -> Example:
-    """Without a label column, the tree carries its own labels."""
-    sides = [read_tree(text, label is None or looks_labelled(text), MAX_NODES) for text in texts]
-    if label is None and len(sides) == 1:
-        if not texts[0].startswith("(") or sides[0][0].spans[-1] != (0, len(texts[0])):
-            raise InputError("expected one labelled tree, such as (3 (2 good) (2 film))")
-        label = sides[0][1][-1]
+def _example(label: str | None, texts: list[str], labelled: bool = False) -> Example:
+    sides = [read_tree(text, labelled, MAX_NODES) for text in texts]
+    trees, inner = [tree for tree, _ in sides], sides[0][1] if len(sides) == 1 else (None,)
+    if label is None and labelled and trees[0].spans[-1] == (0, len(texts[0])):
+        label = inner[-1]
     if not label or label == "-":  # SNLI's mark for no agreement
-        raise InputError("the row has no label")
-    node_labels = sides[0][1] if len(sides) == 1 and any(sides[0][1]) else ()
-    trees = [tree for tree, _ in sides]
+        raise InputError("the row has no label; give a label column, or label the tree's root")
+    # Labels of another kind than the row's, such as a parser's categories, are not learned.
+    node_labels = inner if inner[-1] == label else ()
     return Example(tuple(t.tokens for t in trees), label, max(map(_leaf_count, trees)), node_labels)
 
 
 def _input_score(cell: str) -> float:
     """A bare word is a tree too, but so is a label: only brackets tell."""
-    return (
-        2
-        if cell.startswith("(") and cell.count("(") == cell.count(")")
-        else 1.5 * cell.startswith("(")
-    )
+    if not cell.startswith("("):
+        return 0.5 * (" " in cell)
+    return SURE if cell.count("(") == cell.count(")") else 1.5
 
 
 def _entries(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Treebank entries with their first lines. One may run over several lines."""
     start, depth, pending = 0, 0, list[str]()
     for number, line in enumerate(lines, 1):
-        if not (text := line.strip(" \t")):
+        if not line.strip():
             continue
-        change = text.count("(") - text.count(")")
-        # A whole tree at the margin starts afresh, so one missing bracket spoils one entry.
-        if (
-            pending
-            and line.startswith("(")
-            and change == 0
-            and looks_labelled(text)
-            and len(pending) == 1
-            and looks_labelled(pending[0])
-        ):
-            yield start, " ".join(pending)
-            depth, pending = 0, []
+        change = line.count("(") - line.count(")")
+        # A tree at the margin starts afresh, so that a missing bracket spoils only its own entry.
+        if pending and line[0] == "(":
+            one_a_line = change == 0 and looks_labelled(line) and looks_labelled(pending[-1])
+            if pending[-1][0].isspace() or (one_a_line and len(pending) == 1 and depth == 1):
+                yield start, " ".join(pending).strip()
+                depth, pending = 0, []
         start = start if pending else number
-        pending.append(text)
+        pending.append(line)
         if (depth := depth + change) <= 0:
-            yield start, " ".join(pending)
+            yield start, " ".join(pending).strip()
             depth, pending = 0, []
     if pending:
-        yield start, " ".join(pending)
+        yield start, " ".join(pending).strip()
+
+
+def _stands_alone(entry: str) -> bool:
+    """Nothing lies outside its brackets: no quotes, and no other columns."""
+    depth = 0
+    for piece in re.findall(r"[()]|[^()]+", entry):
+        if depth <= 0 and piece != ")" and piece.strip("( "):
+            return False
+        depth += (piece == "(") - (piece == ")")
+    return True
 
 
 def _is_treebank(lines: Sequence[str]) -> bool:
-    """Trees with nothing beside them: no quotes, and no other columns."""
     entries = [entry for _, entry in _entries(lines[:400]) if "(" in entry]
-    alone = [
-        e for e in entries if e[0] == "(" and e[-1] == ")" and not re.search(r"\)[,;]\s*\(", e)
-    ]
-    return 2 * len(alone) > len(entries)
+    return 2 * sum(map(_stands_alone, entries)) >= len(entries) > 0
 
 
 def _read_treebank(path: Path, lines: Sequence[str]) -> Reading:
     reading = Reading(path, "treebank style, one labelled tree an entry")
     for line, entry in _entries(lines):
-        if "(" in entry[:1] or reading.examples or reading.bad_rows:  # else a title
-            try:
-                if re.search(r"\(\s+[^(\s]", entry) and not looks_labelled(
-                    re.sub(r"\(\s+", "(", entry)
-                ):
-                    raise InputError("the tree has no label; add a label column")
-                reading.examples.append(_example(None, [entry]))
-            except InputError as error:
-                reading.bad_rows.append(f"{path}, line {line}: {error}")
+        is_prose = entry[0] != "(" and entry.count("(") == entry.count(")") < 2
+        if is_prose and not (reading.examples or reading.bad_rows):
+            reading.notes.append(f"{path.name}, line {line} is taken as a heading: {quoted(entry)}")
+            continue
+        spaced = re.search(r"\(\s+[^(\s]", entry)
+        labelled = not spaced or looks_labelled(re.sub(r"\(\s+", "(", entry))
+        try:
+            reading.examples.append(_example(None, [entry], labelled))
+        except InputError as error:
+            reading.bad_rows.append(f"{path}, line {line}: {error}")
     return reading
 
 
@@ -134,7 +134,18 @@ class TreesTask(Task):
         lines = read_lines(path)
         if _is_treebank(lines):
             return _read_treebank(path, lines)
-        return read_table(path, lines, Table((1, 2), _input_score, None, _example, looks_labelled))
+        return read_table(
+            path,
+            lines,
+            Table(
+                (1, 2),
+                _input_score,
+                None,
+                _example,
+                looks_labelled,
+                partial(_example, labelled=True),
+            ),
+        )
 
     def write_example(self, example: Example) -> tuple[str, ...]:
         """With its labels, if every node has one."""

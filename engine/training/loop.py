@@ -53,6 +53,7 @@ class Trainer:
             if self.team.leads:
                 held.enter_context(self.run.locked())
                 held.callback(self.run.stop_file.unlink, missing_ok=True)
+                self._tell("claim")  # from here on, dying shows as an interruption
                 self.run.queued_file.unlink(missing_ok=True)
                 if not queued:
                     self.run.stop_file.unlink(missing_ok=True)

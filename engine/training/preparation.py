@@ -14,6 +14,7 @@ from engine.errors import InputError
 from engine.runs.config import Config, check_backend
 from engine.runs.vocabulary import Encoded, encode, fingerprint, learn_names
 from engine.tasks import get_task
+from engine.tasks.files import checksum
 
 
 class Prepared(NamedTuple):
@@ -48,7 +49,9 @@ def prepare_data(config: Config) -> Prepared:
         config, words=words, labels=labels, sides=sides, largest_size=largest
     )
     data = encode(known, train)
-    known = dataclasses.replace(known, fingerprint=fingerprint(data))
+    known = dataclasses.replace(
+        known, fingerprint=fingerprint(data), file_checksum=checksum(source.path)
+    )
     if config.words and known != config:
         raise InputError("the training data has changed since this run began, so it cannot resume")
     return Prepared(known, data, encode(known, validation), source.notes)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from engine.errors import ParseError
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
-# Only ASCII space parts words: a treebank leaf may hold a no-break space.
-_TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)
+_TOKEN = re.compile(r"[()]|[^()\s]+")
+# A no-break space inside a treebank's leaf is part of the word.
+_LABELLED_TOKEN = re.compile(r"[()]|(?<=\()[^()\s]+|[^()\s]+(?:\u00a0[^()\s]+)*")
+_TAG = re.compile(r"\d|S|[A-Z][A-Z$-]+")
 _SIBLINGS = re.compile(r"\)\s*\(")
-_UNLABELLED = re.compile(r"\(\s+[^(\s]|\)\s*[^()\s]|[^\s(]\s*\(\s*\(", re.ASCII)
+_UNLABELLED = re.compile(r"\(\s+[^(\s]|\)\s*[^()\s]|[^\s(]\s*\(\s*\(")
 
 
 @dataclass
@@ -22,7 +24,9 @@ class _Group:
 def looks_labelled(text: str) -> bool:
     """Treebank style: a label touches each bracket, and words have brackets to themselves."""
     headed = re.match(r"\s*(\(\s+)?\([^()\s]+\s*\(", text)
-    return bool(headed and _SIBLINGS.search(text) and not _UNLABELLED.search(text))
+    heads = re.findall(r"\(([^()\s]+)", text)
+    like_tags = heads and all(map(_TAG.fullmatch, heads))  # then even (2 good) has a label
+    return bool(like_tags or (headed and _SIBLINGS.search(text))) and not _UNLABELLED.search(text)
 
 
 def read_tree(text: str, labelled: bool, max_nodes: int) -> tuple[Tree, tuple[str | None, ...]]:
@@ -46,7 +50,7 @@ def read_tree(text: str, labelled: bool, max_nodes: int) -> tuple[Tree, tuple[st
         starts[-1] = group.start
         spans[-1], labels[-1] = (group.start, stop), group.label or labels[-1]
 
-    for match in _TOKEN.finditer(text):
+    for match in (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text):
         token, group = match[0], groups[-1]
         if token == OPEN:
             groups.append(_Group(match.start()))
@@ -71,5 +75,6 @@ def read_tree(text: str, labelled: bool, max_nodes: int) -> tuple[Tree, tuple[st
         raise ParseError("this bracket is never closed; expected ')'", groups[-1].start + 1)
     if not words:
         raise ParseError("expected a word or a bracketed tree", len(text) + 1)
-    close(groups[0], len(text))
+    if groups[0].items > 1:
+        close(groups[0], len(text))
     return Tree(tuple(words), tuple(spans)), tuple(labels)

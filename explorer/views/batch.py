@@ -55,10 +55,12 @@ class BatchTab(SteppedTab):
         examples = (text for lesson in task.lessons for text in lesson.texts if text not in taken)
         text = self.entry.text() or next(examples, "")
         try:
-            task.parse(text)
+            alone = task.ask([task.parse(text)] * len(task.fields))
         except ParseError as error:
             self.entry.setCursorPosition(error.position - 1)
             return self.document.trouble.emit(f"Not added: {error}")
+        if not alone.answerable:
+            return self.document.trouble.emit(f"Not added. {' '.join(alone.notes)}")
         if len(self.more) >= MOST_ADDED:
             return self.document.trouble.emit(f"The limit is {MOST_ADDED} added rows.")
         self.entry.clear()

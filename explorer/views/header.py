@@ -188,8 +188,9 @@ class Header(QFrame):
         return model
 
     def _load(self, model: Model, news: str, texts: tuple[str, ...]) -> None:
-        self._after_answer = news
-        self.document.load(texts, model.task)
+        if model.task is self.document.task:  # else the person has moved on
+            self._after_answer = news
+            self.document.load(texts)
 
     def _rewrite(self, name: str) -> None:
         texts, side = list(self.document.texts), self.document.side

@@ -112,7 +112,7 @@ class TraceTab(Tab):
             self._refuse(self.needs)
         elif question is None:
             self._refuse("Type something above to see it here.")
-        elif not (document.errors and self.picture and self._subject == (question, document.side)):
+        else:
             subject = question, document.side
             self.job.start(
                 self.computation(model, *subject), lambda p: self._receive(p, subject), self._refuse

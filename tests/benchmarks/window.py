@@ -70,8 +70,7 @@ def keystroke(number):
     """Types over the first variable."""
     field.setSelection(next(i for i, c in enumerate(field.text()) if c.isalpha()), 1)
     QTest.keyClick(field, "ab"[number % 2])
-    settle()
-    window.repaint()
+    settle()  # which paints
 
 
 def resident_megabytes():

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -179,7 +180,10 @@ def test_text_trains_on_any_file(cli, tmp_path):
         tmp_path / "run",
         *sets(context=8, lr=0.03),
     )
-    assert json.loads(cli("eval", tmp_path / "run", "--json"))["loss"] < 0.3
+    own = json.loads(cli("eval", tmp_path / "run", "--json"))
+    assert own["loss"] < 0.3
+    moved = (tmp_path / "text").rename(tmp_path / "moved")  # still only its held-out tenth
+    assert json.loads(cli("eval", tmp_path / "run", "--data", moved, "--json")) == own
     assert (
         json.loads(cli("predict", "abc (", "--model", tmp_path / "run", "--json"))["prediction"]
         == "d"
@@ -242,6 +246,13 @@ def test_a_diverging_run_keeps_its_last_good_checkpoint(cli, tmp_path):
     )
     assert Run(tmp_path / "run").status().state == "failed"
     assert load_model(Run(tmp_path / "run")).step == 0
+
+
+def test_a_folder_wins_over_a_bundled_name_but_not_over_the_default(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(Run.find("listops").path, "worlds")
+    assert "Truth: 9" in cli("predict", "[MAX 9 1 ]", "--model", "worlds")
+    assert "Truth: independent" in cli("predict", "a", "b")
 
 
 def test_collapse_to_the_majority_is_warned_of(cli, tmp_path):

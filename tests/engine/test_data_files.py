@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from engine.analysis.preview import preview
 from engine.errors import InputError
 from engine.tasks import files, get_task
+from engine.tasks.base import leaves
 from engine.tasks.sources import Source
 from tests.support import CASES
 
@@ -93,6 +94,13 @@ def test_sample_files(file):
     [
         ("a\tb\na & b\ta\n", 2, []),
         ("A,B\na & b,a\n", 1, []),
+        ("label,left,right\n", 0, []),
+        ("c,d\ne,f\na & b,a\n", 3, []),
+        ("A,B\nA & B,A\n", 1, []),
+        ("rel,p,q\n<,p & q,p\n", 1, []),
+        ("one,two,remark\na & b,a,not hard\n~a,b,not easy\n", 2, []),
+        ("rain &,wet\na & b,a\n", 1, ["line 1: formula A"]),
+        ("?\tc\td\n<\ta & b\ta\n#\ta\tb\n", 2, ["line 1: '?' is not a relation"]),
         ("id,a,b\n1,a & b,a\n2,a,b\n", 2, []),
         ("entials\ta & b\ta\n#\ta\tb\n", 1, ["line 1: 'entials' is not a relation"]),
         ("<\ta &\ta\n#\ta\tb\n", 1, ["line 1: formula A, character 4"]),
@@ -147,6 +155,53 @@ def test_treebank_entries(tmp_path):
     assert wide.node_labels == ("DT", "JJ", "NN", None, "NP", "VP", "S")
     assert (small.sides[0], small.label) == (("(", "8\u00a01/2", ",", ")"), "3")
     assert read(TREES, tmp_path, 'id,tree\n1,"(3 (2 8\u00a01/2) (4 ,))"\n').examples == [small]
+
+
+def test_a_no_break_space_parts_words_outside_a_treebank(tmp_path):
+    (example,) = read(TREES, tmp_path, "yes\t(\u00a0a\u00a0b\u00a0)\n").examples
+    assert example.sides == (("(", "a", "b", ")"),)
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "expected"),
+    [
+        (LOGIC, "<,a & b,a,not hard\n#,~a,b,not easy\n", ["< a and b a", "# not a b"]),
+        (LISTOPS, "depth,x,y\n1,9,[MAX 2 9 ]\n1,2,[MIN 2 9 ]\n", ["9 [MAX 2 9 ]", "2 [MIN 2 9 ]"]),
+        (LISTOPS, "id,expr\n1,[MAX 2 9 ]\n", ["9 [MAX 2 9 ]"]),
+        (TREES, '"(3 (2 a) (2 b))"\n"(1 (2 c) (2 d))"\n', ["3 a b", "1 c d"]),
+        (TREES, "(3 (2 a) (2 b)),,\n(1 (2 c) (2 d)),,\n", ["3 a b", "1 c d"]),
+        (TREES, "pos\t(ROOT (S (NP cats) (VP run)))\n", ["pos cats run"]),
+        (
+            TREES,
+            "x\t(a (b c))\ny\t(a (b c) (d e))\nx\t((a b) c)\n",
+            ["x a b c", "y a b c d e", "x a b c"],
+        ),
+        (TREES, "( a b )\tyes\t( c d )\n", ["yes a b c d"]),
+        (TREES, "label\tA\tB\nx\t( a b )\tc\ny\t( a b )\t( c d )\n", ["x a b c", "y a b c d"]),
+        (TREES, "sentiment\tparse\tfold\npos\t( a b )\t1\n", ["pos a b"]),
+        (
+            TREES,
+            "".join(f"s{i}\t{i // 70}x\t( a b )\n" for i in range(140)),
+            ["0x a b"] * 70 + ["1x a b"] * 70,
+        ),
+    ],
+    ids=range(11),
+)
+def test_the_right_columns_are_found(task, content, expected, tmp_path):
+    examples = read(task, tmp_path, content).examples
+    assert [" ".join([e.label, *leaves(sum(e.sides, ()))]) for e in examples] == expected
+
+
+def test_a_guessed_heading_is_quoted(tmp_path):
+    assert (
+        "line 1 is taken as a heading: 'foo,bar'" in read(LOGIC, tmp_path, "foo,bar\n~a,b").notes[0]
+    )
+
+
+def test_a_missing_bracket_spoils_one_entry_of_several_lines(tmp_path):
+    whole = "(S\n  (NP a)\n  (VP b))\n"
+    reading = read(TREES, tmp_path, whole[:-2] + "\n" + 2 * whole)
+    assert (len(reading.examples), len(reading.bad_rows)) == (2, 1)
 
 
 def test_a_broken_treebank_entry_spoils_no_other(tmp_path):

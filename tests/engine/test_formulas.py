@@ -33,6 +33,7 @@ MORE = [
     ("\ufeffa\u00a0–> b", "not a or b"),
     ("p₁ ∧ p_1 ∧ p_{1}", "p_1"),
     (r"\(\overline{a \wedge b} \text{ or } \{\phi\}\)", "not (a and b) or φ"),
+    (r"\phi \not\equiv {\sim}\varphi", "φ == varphi"),
     ("A V B", "A or B"),
     ("t & 1 | 0", "t"),
     ("", "error at character 1"),

@@ -201,6 +201,15 @@ def test_retained_graphs_and_second_derivatives(op):
     close(*second)
 
 
+def test_a_vectorised_jacobian():
+    model = make()
+    found, expected = (
+        torch.autograd.grad(value, model.op.bias, torch.eye(4).double(), is_grads_batched=True)[0]
+        for value in (model(batch())[1], by_recursion(model, TREES)[1])
+    )
+    close(found, expected)
+
+
 def test_frozen_parameters_and_hooks_on_the_embedding():
     model = make()
     model.embedding.requires_grad_(False)

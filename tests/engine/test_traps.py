@@ -111,6 +111,15 @@ def test_a_second_backward_says_that_the_graph_was_freed():
     assert x.grad.item() == 12
 
 
+def test_indexes_are_remembered_as_they_were():
+    x, index = leaf([1, 2]), np.array([0, 0])
+    y = x[index].sum() + x[(0, 0),].sum()
+    index[:] = 1
+    y.backward()
+    close(x.grad, [4, 0])
+    assert (f"{y:.1f}", "ab"[x.argmax()], int(y)) == ("4.0", "b", 4)
+
+
 def test_gradients_of_two_leaves_do_not_share_memory():
     a, b = leaf([1, 1]), leaf([1, 1])
     (a + b).sum().backward()

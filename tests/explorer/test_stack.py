@@ -86,6 +86,8 @@ def test_a_half_typed_formula_keeps_the_picture_dimmed(window):
     assert window.header.readings[0].full_text.startswith("character 7: expected")
     assert (window.header.fields[0].error_at, window.tab.canvas.dimmed) == (6, True)
     assert window.tab.picture.trace.tree.words == picture.trace.tree.words
+    window.choose("tree-lstm")
+    assert window.tab.picture.trace.model.run.name == "tree-lstm" and window.tab.canvas.dimmed
     window.bot.keyClick(window.header.fields[0], Key.Key_Backspace)
     window.settle()
     assert not window.tab.canvas.dimmed

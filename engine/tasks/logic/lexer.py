@@ -9,11 +9,11 @@ from engine.errors import ParseError, quoted
 from engine.trees.tree import Span
 
 _SPELLINGS = {
-    "not": r"not ¬ ∼ ~ ! - ˜ \neg \lnot \sim \overline \bar",
+    "not": r"not ¬ ∼ ~ ! - ˜ \neg \lnot \sim \overline \bar {\sim}",
     "and": r"and ∧ ⋀ · ⋅ ∙ • * & && /\ ^ \land \wedge \cdot \&",
-    "or": r"or ∨ ⋁ + | || \/ \lor \vee",
+    "or": r"or ∨ ⋁ + ∣ | || \/ \lor \vee",
     "xor": r"xor ⊕ ⊻ \oplus \veebar",
-    "differs": r"!= !== ≠ ≢ ↮ \neq \ne \nleftrightarrow",  # xor, as loose as iff
+    "differs": r"!= !== ≠ ≢ ↮ \neq \ne \not= \not\equiv \nleftrightarrow",  # xor, as loose as iff
     "nand": r"nand ↑ ⊼ \uparrow \barwedge",
     "nor": r"nor ↓ ⊽ \downarrow",
     "implies": r"implies → ⇒ ⊃ ⟶ ⟹ -> --> => ==> > \to \rightarrow \Rightarrow \implies \supset"
@@ -35,9 +35,10 @@ _SPELLINGS = {
 _KINDS = {spelling: kind for kind, all_ in _SPELLINGS.items() for spelling in all_.split()}
 _AMBIGUOUS = {"<=": "write -> or <-", ">=": "write -> or <-", ">>": "write ->", "<<": "write <-"}
 _SIGNS = sorted((s for s in [*_KINDS, *_AMBIGUOUS] if not s[-1].isalnum()), key=len, reverse=True)
-_SUBSCRIPT = r"(?:(?<=_)\{\s*\w+\s*\})?"
+_SUBSCRIPT = r"(?:(?<=_)\{[\w\s,]+\})?"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\s)
+      | \\not=|\\not\\equiv\b
       | (?P<iff>(?i:if\s+and\s+only\s+if)\b)
       | \\(?:text|math|operator)[a-z]*\s*\{{\s*(?P<styled>\w+)\s*\}}(?P<index>_\w*{_SUBSCRIPT})?
       | (?P<command>\\[A-Za-z]+)(?P<greek_index>_\w*{_SUBSCRIPT})?
@@ -80,7 +81,9 @@ def _plain(text: str) -> tuple[str, Sequence[int]]:
 
 
 def _greek(command: str) -> str | None:
-    name = command[1:].removeprefix("var").replace("ambda", "amda")  # Unicode's spelling
+    if command.startswith("\\var"):  # a letter of its own, which pasted text could not tell apart
+        return _greek("\\" + command[4:]) and command[1:]
+    name = command[1:].replace("ambda", "amda")  # Unicode's spelling
     try:
         case = "CAPITAL" if name[:1].isupper() else "SMALL"
         return unicodedata.lookup(f"GREEK {case} LETTER {name.upper()}")
@@ -123,6 +126,8 @@ def tokenise(text: str) -> tuple[list[Token], list[str]]:
         if kind != "space":
             tokens.append(Token(kind, spelling, (start, stop)))
     spellings = {token.text for token in tokens}
+    if "~" in spellings and any(text[1:].isalpha() and text[0] == "\\" for text in spellings):
+        notes.append("~ is read as not, though LaTeX would make it a space.")
     if "^" in spellings:
         if spellings & {"&", "&&", "|", "||"}:
             tokens = [t._replace(kind="xor") if t.text == "^" else t for t in tokens]

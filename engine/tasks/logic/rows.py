@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Example
+from engine.tasks.columns import SURE, Table
 from engine.tasks.logic.generator import Side
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.truth import RELATIONS, canonical_table, table_relation
-from engine.tasks.tables import Table
 
 _OTHER_NAMES = {
     "=": "≡, equivalence",
@@ -43,7 +43,7 @@ def _input_score(cell: str) -> float:
     except ParseError:
         return 0
     if len(formula.terms) > 1:
-        return 2
+        return SURE
     return 1.5 if len(cell) == 1 and cell.isalpha() else 1
 
 

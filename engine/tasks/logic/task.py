@@ -40,7 +40,8 @@ class LogicTask(Task):
     presets = {
         "worlds": dict(steps=1200, lr=1e-2, slots=96, examples=30_000, validation_size=500),
         "tree-rnn": dict(steps=10_000, **_TRAINING),
-        "tree-lstm": dict(width=160, steps=12_000, **_TRAINING),
+        # With its forget gates open at the start, c grows with depth and long formulas fail.
+        "tree-lstm": dict(width=160, steps=12_000, forget_bias=-4, **_TRAINING),
         "tree-gated": dict(width=64, steps=8000, **_TRAINING),
         "lstm": dict(width=192, steps=14_000, curriculum=0.1, **_TRAINING),
         "transformer": dict(

@@ -1,5 +1,7 @@
 """What to train: the Train tab's form, and the configs that it stands for."""
 
+import dataclasses
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -10,7 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QWidget
 
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS
-from engine.models.settings import read_assignments
+from engine.models.settings import Settings, read_assignments
 from engine.runs.config import BACKENDS, Config, configure, default_settings
 from engine.runs.launcher import ENGINE
 from engine.tasks import all_tasks
@@ -20,6 +22,9 @@ from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
 _MOST_SEEDS = 100
+_SETTINGS_HELP = "\n".join(
+    f"{f.name}:  {f.metadata['meaning']}" for f in dataclasses.fields(Settings)
+)
 
 
 def _entry(name: str, hint: str, tip: str) -> QLineEdit:
@@ -28,6 +33,12 @@ def _entry(name: str, hint: str, tip: str) -> QLineEdit:
     entry.setAccessibleName(name)
     entry.setMinimumWidth(40)
     return entry
+
+
+def _path(entry: QLineEdit) -> Path | None:
+    text = entry.text().strip()
+    # Unlike Path's own method, this leaves an unknown ~name as it is.
+    return Path(os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111
 
 
 def _seeds(text: str) -> list[int]:
@@ -67,7 +78,7 @@ class TrainForm(QWidget):
             combo("Backend", BACKENDS),
             combo("Device", ["cpu", "auto", "find…"]),
         )
-        self.settings = _entry("Settings", "lr=0.01 width=64", "KEY=VALUE, as for --set")
+        self.settings = _entry("Settings", "lr=0.01 width=64", _SETTINGS_HELP)
         self.cell = _entry(
             "Own cell", "optional Python file", "A file with your own Cell class. It is executed."
         )
@@ -133,11 +144,7 @@ class TrainForm(QWidget):
 
     @property
     def cell_file(self) -> Path | None:
-        return (
-            Path(self.cell.text().strip()).expanduser().absolute()
-            if self.cell.text().strip()
-            else None
-        )
+        return _path(self.cell)
 
     def choose_task(self, task: Task) -> None:
         self.task_box.setCurrentIndex(self.tasks.index(task))
@@ -180,7 +187,7 @@ class TrainForm(QWidget):
         changes = read_assignments(self.settings.text().split())
         changes |= {"steps": self.steps.text()} if self.steps.text().strip() else {}
         changes |= {"skip_bad_rows": "true"} if self.skip_bad_rows.isChecked() else {}
-        cut_off, data, cell = self.max_size.text().strip(), self.data.text().strip(), self.cell_file
+        cut_off, data, cell = self.max_size.text().strip(), _path(self.data), self.cell_file
         if cut_off and not re.fullmatch(r"\d{1,9}", cut_off):
             raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
         if not data and not self.task.test_sizes:
@@ -193,9 +200,8 @@ class TrainForm(QWidget):
             "backend": self.backend.currentText(),
             "device": self.device.currentText().replace("find…", "cpu"),
         }
-        path = Path(data).expanduser() if data else None
         return [
-            configure(preset, self.task.name, changes, path, cell, seed=seed, **options)
+            configure(preset, self.task.name, changes, data, cell, seed=seed, **options)
             for seed in _seeds(self.seeds.text())
             for preset in self._chosen()
         ]

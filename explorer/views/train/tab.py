@@ -37,6 +37,7 @@ class TrainTab(Tab):
         super().__init__(document)
         self.runs, self.form, self.monitor = runs, TrainForm(), Monitor(document)
         self._reading, self._starting = Job(self), Job(self)
+        self._task = document.task
         self._to_follow: Run | None = None
         self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.command.setObjectName("command")
@@ -70,7 +71,7 @@ class TrainTab(Tab):
         self.form.data_chosen.connect(self.preview_data)
         self.queue.chosen.connect(self._show_chosen)
         runs.changed.connect(self._show_runs)
-        self.form.choose_task(document.task)
+        document.texts_replaced.connect(self._follow_task)
         self._show_command()
         self._show_runs()
 
@@ -113,6 +114,11 @@ class TrainTab(Tab):
     def showEvent(self, event: QShowEvent) -> None:
         self.runs.watch()
         self._show_runs()
+
+    def _follow_task(self) -> None:
+        if self.document.task is not self._task and not self.form.data.text():
+            self.form.choose_task(self.document.task)
+        self._task = self.document.task
 
     def preview_data(self, path: Path) -> None:
         def use(preview: Preview) -> None:

@@ -1,0 +1,58 @@
+"""The manual's examples run, and what it lists exists."""
+
+import dataclasses
+import re
+import shlex
+import shutil
+
+import pytest
+
+from engine import autograd, nn
+from engine.models.settings import Settings
+from engine.tasks.logic import parse
+from tests.support import CELL, ROOT
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(name):
+    return PAGES[name].read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", [n for n in PAGES if re.search("```(python|sh)\n", text(n))])
+def test_examples_run(name, cli, tmp_path, monkeypatch, qapp):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(CELL, tmp_path)
+    names = {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text(name), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" else ():
+            command, _, file = line.partition(" > ")
+            printed = cli(*shlex.split(command)[1:])
+            assert printed
+            if file:
+                (tmp_path / file).write_text(printed)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(name)):
+        target = PAGES[name].parent / path if path else PAGES[name]
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_notation_in_the_table_parses():
+    table = text("input.md").split("|---|---|\n")[1].split("\n\n")[0]
+    assert len([parse(example) for example in re.findall("`(.*?)`", table)]) > 30
+
+
+def test_settings_public_names_and_the_cell_are_as_documented():
+    for field in dataclasses.fields(Settings):
+        assert f"| `{field.name}` |" in text("commands.md")
+    for name in {*autograd.__all__, *nn.__all__}:
+        assert f"`{name.removesuffix('_like')}" in text("api.md")
+    assert CELL.read_text().split("\n", 2)[2] in text("architecture.md")

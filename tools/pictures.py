@@ -1,0 +1,84 @@
+"""Renew the manual's pictures: python tools/pictures.py (under xvfb-run without a display)."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QApplication
+
+from explorer import theme
+from explorer.application import open_window
+from explorer.document import Place
+from explorer.jobs import Job
+from explorer.still import draw
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+
+
+def renew() -> None:
+    application = QApplication([])
+    window = open_window(None)
+    window.resize(1280, 720)
+    document = window.document
+
+    def wait(done: Callable[[], object] = lambda: True) -> None:
+        for _ in range(2):
+            application.processEvents()
+            while not done() or any(job.busy for job in window.findChildren(Job)):
+                time.sleep(0.01)
+                application.processEvents()
+
+    def save(name: str) -> None:
+        wait()
+        window.grab().save(str(IMAGES / f"{name}.png"))
+
+    def show(title: str, model: str | None = None) -> Any:
+        window.show_tab(title)
+        for each in document.models:
+            if each.run.name == model:
+                document.adopt(each)
+        wait()
+        return window.tab
+
+    show("Stack").playhead.seek(11.3)
+    document.select(Place(0, 6))
+    save("stack")
+    document.select(None)
+    batch = show("Batch")
+    for text in ("not b or c", "d and not a"):
+        batch.entry.setText(text)
+        batch.entry.returnPressed.emit()
+    wait()
+    batch.playhead.seek(4)
+    save("batch")
+    attention = show("Attention")
+    following = attention.picture.trace.following
+    attention.act("head", *divmod(int(following.argmax()), following.shape[1]))
+    save("attention")
+    window.set_look(theme.DARK)
+    show("Gradients", "tree-rnn").playhead.seek(10)
+    save("gradients")
+    window.set_look(theme.LIGHT)
+    show("Results")
+    save("results")
+    window.exporter.write(IMAGES / "accuracy.png")
+    train = show("Train")
+    train.form.seeds.setText("0-2")
+    train.start.click()
+    wait(lambda: len(train.monitor.validations) > 16)
+    save("train")
+    for run in reversed(window.runs.entries):
+        if not run.is_bundled:
+            run.request_stop()
+    wait(lambda: not any(entry.active for entry in window.runs.entries.values()))
+    window.close()
+    draw("stack", ["not (a and b) or c", "not a"], IMAGES / "stack.gif", None, None)
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as os.environ["TREELENS_HOME"]:
+        renew()

@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize
-from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtGui import (
+    QColor,
+    QGuiApplication,
+    QImage,
+    QPageSize,
+    QPaintDevice,
+    QPainter,
+    QPdfWriter,
+)
 from PySide6.QtSvg import QSvgGenerator
 
 from engine.errors import InputError
@@ -30,9 +38,8 @@ class Figure(NamedTuple):
     size: QSize
     theme: Theme
 
-    def paint(self, device: QPaintDevice, zoom: float = 1) -> None:
+    def paint(self, device: QPaintDevice) -> None:
         with QPainter(device) as painter:
-            painter.scale(zoom, zoom)
             whole = QRectF(0, 0, self.size.width(), self.size.height())
             painter.fillRect(whole, QColor(self.theme.page))
             self.scene(
@@ -41,12 +48,18 @@ class Figure(NamedTuple):
 
     def image(self, zoom: int = 2) -> QImage:
         image = QImage(self.size * zoom, QImage.Format.Format_RGB32)
-        self.paint(image, zoom)
+        image.setDevicePixelRatio(
+            zoom
+        )  # unlike a painter's scale, this also enlarges a plot's symbols
+        self.paint(image)
+        image.setDevicePixelRatio(1)
         return image
 
 
 def picture_bytes(figure: Figure, suffix: str) -> bytes:
     """Through memory, since Qt's writers fail silently on a bad path."""
+    # pyqtgraph's axes are recorded at the screen's resolution, and stretch at any other.
+    dpi = round(QGuiApplication.primaryScreen().logicalDotsPerInch())
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     if suffix == ".png":
@@ -54,15 +67,18 @@ def picture_bytes(figure: Figure, suffix: str) -> bytes:
     elif suffix == ".svg":
         svg = QSvgGenerator()
         svg.setOutputDevice(buffer)
+        svg.setResolution(dpi)
         svg.setSize(figure.size)
         svg.setViewBox(QRectF(0, 0, figure.size.width(), figure.size.height()))
         figure.paint(svg)
         return re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", bytes(buffer.data().data()))  # not XML
     elif suffix == ".pdf":
         pdf = QPdfWriter(buffer)
-        pdf.setPageSize(QPageSize(figure.size, matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch))
+        pdf.setPageSize(
+            QPageSize(figure.size * (72 / dpi), matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch)
+        )
         pdf.setPageMargins(QMarginsF())
-        pdf.setResolution(72)
+        pdf.setResolution(dpi)
         figure.paint(pdf)
     else:
         raise InputError(

@@ -61,7 +61,7 @@ class ConfusionScene:
                 share = count / max(1, totals[truth])
                 ink.painter.fillRect(cell, QColor(int(theme.sequential[int(150 * share**0.5)])))
                 if count and height >= 10:
-                    text = str(count) if count < 1000 or width > 44 else f"{count / 1000:.0f}k"
+                    text = str(count) if len(str(count)) * 6.5 < width else f"{count / 1000:.0f}k"
                     ink.text(cell, text, theme.card if share > 0.4 else theme.text, 10, CENTRE)
                 if (truth, given) == self.chosen:
                     ink.box(cell, None, theme.orange, 1, 2)

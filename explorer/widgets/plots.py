@@ -49,6 +49,7 @@ class Plot(pg.PlotWidget):
         for item in items:
             item.setExportMode(True, {"antialias": True, "resolutionScale": 1})
         self.scene().prepareForPaint()
+        ink.painter.setBrush(Qt.BrushStyle.NoBrush)  # curves would be filled with the last one
         self.scene().render(ink.painter, area, QRectF(QPointF(), self.size().toSizeF()))
         for item in items:
             item.setExportMode(False)

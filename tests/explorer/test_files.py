@@ -3,11 +3,14 @@
 import csv
 import json
 import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtGui import QPainter
+from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
 from explorer import export, stored
@@ -43,6 +46,28 @@ def test_every_view_exports(window, title, tmp_path):
     assert QApplication.clipboard().image().width() > 1000
     window.menu("Copy numbers")
     assert QApplication.clipboard().text() == export.csv_text(tab.table())
+
+
+def test_a_plots_axes_and_curves_land_in_the_same_place_in_every_format(window, tmp_path):
+    figure = window.go("Results").figure()
+    for suffix in (".svg", ".pdf"):
+        (tmp_path / f"plot{suffix}").write_bytes(export.picture_bytes(figure, suffix))
+    image = figure.image(1)  # at any other scale, hairlines differ between the formats
+    image.save(str(tmp_path / "plot.png"))
+    QSvgRenderer(str(tmp_path / "plot.svg")).render(painter := QPainter(image))
+    painter.end()
+    image.save(str(tmp_path / "svg.png"))
+    if shutil.which("pdftoppm"):
+        subprocess.run(
+            ["pdftoppm", "-png", "-r", "96", "plot.pdf", "pdf"], cwd=tmp_path, check=True
+        )
+
+    def blurred(path):
+        with Image.open(path) as image:
+            return np.asarray(image.convert("L").resize((45, 24), Image.Resampling.BOX), float)
+
+    for other in [tmp_path / "svg.png", *tmp_path.glob("pdf*.png")]:
+        assert np.abs(blurred(other) - blurred(tmp_path / "plot.png")).max() < 10
 
 
 def test_a_failed_export_says_so(window, tmp_path):

@@ -157,7 +157,8 @@ class ResultsTab(Tab):
             about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
         problem = chosen[0].status.message if chosen else ""
         self.about.say(about if tested else problem or "Choose finished runs on the left.")
-        self._pick(found[0] if found else None, lambda _: True, "")
+        weakest = min(self.chart.curves, key=lambda c: c.results[0].score().accuracy, default=None)
+        self._pick(weakest, lambda _: True, "")
 
     def _pick(
         self,

@@ -78,6 +78,9 @@ class Source:
             if not self.task.test_sizes:
                 raise InputError(f"the {self.task.name} task needs data: give --data PATH")
             examples = self.task.training_set(count, self.max_size, wide, Random(self.seed))
+            if self.split:  # make up for those that it drops
+                count = count * len(examples) // max(1, len(self._trainable(examples)))
+                examples = self.task.training_set(count, self.max_size, wide, Random(self.seed))
         elif self.path.is_dir():
             if not (files := data_files(self.path, "train") or self._lone_text()):
                 raise InputError(f"{self.path} holds no file named train*")

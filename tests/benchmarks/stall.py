@@ -1,6 +1,10 @@
-"""Why `worlds` stalls without the product in its head: the time spent on the first plateau."""
+"""Why `worlds` can stall: steps spent on the first plateau, with each safeguard taken away.
+
+python -m tests.benchmarks.stall [SEEDS]
+"""
 
 import dataclasses
+import itertools
 import statistics
 import sys
 
@@ -26,21 +30,40 @@ class WithoutProduct:
         return nn.cat([*parts[:2], parts[2] * 0] if len(parts) == 3 else parts, dim)
 
 
-def steps_to_escape(config, data):
-    """Until the loss, 1.5 at the majority guess, falls under 0.5."""
+def start_as_torch_does(network, rng):
+    """Weights and biases both uniform within 1 / sqrt(inputs)."""
+    layers = [m for m in network.modules() if isinstance(m, nn.Linear)]
+    pairs = [(m.weight, m.bias, len(m.weight)) for m in layers]
+    for mlp in (network.encoder.op.mlp, network.head.compare):
+        pairs += [
+            (w, b, w.shape[1])
+            for w, b in ((mlp.first, mlp.first_bias), (mlp.second, mlp.second_bias))
+        ]
+    for *parameters, inputs in pairs:
+        for parameter in parameters:
+            parameter.data[...] = rng.uniform(-1, 1, parameter.shape) / inputs**0.5
+
+
+def trial(config, data, start):
+    """How much the roots' slots differ at first, and the steps until the loss is under 0.5."""
     learner, losses = Learner(config, data, "numpy", "cpu", Team()), []
+    network = learner.network
+    if start == "torch's":
+        start_as_torch_does(network, np.random.default_rng(config.seed))
+    roots = network.encoder(network.plan(data.batch(learner.order.rows(0)))).numpy()
+    variance = np.median(roots.reshape(-1, config.settings.slots).var(1))
     while len(losses) < GIVE_UP and (len(losses) < 10 or np.mean(losses[-10:]) > 0.5):
         losses.append(learner.learn(len(losses)))
-    return len(losses)
+    return variance, len(losses)
 
 
 if __name__ == "__main__":
     tune_process(1)
     config, data, *_ = prepare_data(configure("worlds", changes={"slots": 64}))
-    for name, library in (("with a * b", nn), ("without", WithoutProduct)):
-        heads.nn = library
-        seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
-        steps = sorted(
-            steps_to_escape(dataclasses.replace(config, seed=seed), data) for seed in seeds
-        )
-        print(f"{name}: median {statistics.median(steps)}; all: {steps}", flush=True)
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
+    for start, product in itertools.product(("torch's", "ours"), (False, True)):
+        heads.nn = nn if product else WithoutProduct
+        trials = [trial(dataclasses.replace(config, seed=seed), data, start) for seed in seeds]
+        variances, steps = zip(*trials, strict=True)
+        print(f"start: {start}, product: {product}, variance {statistics.median(variances):.3f}")
+        print(f"  median {statistics.median(steps)} steps; all: {sorted(steps)}", flush=True)

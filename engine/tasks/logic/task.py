@@ -38,7 +38,7 @@ class LogicTask(Task):
     splits = tuple(_PATTERNS)
     rewrites = edits.REWRITES
     presets = {
-        "worlds": dict(steps=1200, lr=1e-2, slots=96, examples=30_000, validation_size=500),
+        "worlds": dict(steps=1200, lr=1e-2, slots=128, examples=30_000, validation_size=500),
         "tree-rnn": dict(steps=10_000, **_TRAINING),
         # With its forget gates open at the start, c grows with depth and long formulas fail.
         "tree-lstm": dict(width=160, steps=12_000, forget_bias=-4, **_TRAINING),

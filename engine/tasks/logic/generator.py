@@ -21,8 +21,10 @@ def _negated(side: Side) -> Side:
     return ("(", "not", *side[0], ")"), ALWAYS ^ side[1], side[2] + 1
 
 
-def _joined(left: Side, right: Side, rng: Random) -> Side:
-    word, table = ("and", left[1] & right[1]) if rng.random() < 0.5 else ("or", left[1] | right[1])
+def _joined(left: Side, right: Side, rng: Random, and_chance: float = 0.5) -> Side:
+    word, table = (
+        ("and", left[1] & right[1]) if rng.random() < and_chance else ("or", left[1] | right[1])
+    )
     return ("(", *left[0], "(", word, *right[0], ")", ")"), table, left[2] + right[2] + 1
 
 
@@ -76,6 +78,31 @@ def exact_pairs(
             yield _pair(*sides)
 
 
+def _narrow_side(variables: Sequence[Side], and_chance: float, rng: Random) -> Side:
+    if len(variables) == 1:
+        return _negated(variables[0]) if rng.random() < 0.4 else variables[0]
+    cut = rng.randrange(1, len(variables))
+    left, right = (
+        _narrow_side(part, and_chance, rng) for part in (variables[:cut], variables[cut:])
+    )
+    side = _joined(left, right, rng, and_chance)
+    return _negated(side) if rng.random() < 0.1 else side
+
+
+def _narrow_pairs(max_size: int, rng: Random) -> Iterator[Example]:
+    """Sides of mostly "and" or mostly "or" that use all six variables between them.
+
+    Their relation often hangs on one assignment in 64. That is common in long formulas, but
+    other short ones almost never show it.
+    """
+    while True:
+        order, cut = rng.sample(_VARIABLES, 6), rng.randint(2, 4)
+        parts = order[: cut + rng.randint(0, 1)], order[cut - rng.randint(0, 1) :]
+        a, b = (_narrow_side(rng.sample(p, len(p)), rng.choice((0.1, 0.9)), rng) for p in parts)
+        if max(a[2], b[2]) <= max_size:
+            yield _pair(a, b)
+
+
 def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[Example]:
     """`count` is how many there would be at a cut-off of 6; `wide` is the share of unusual ones.
 
@@ -93,6 +120,7 @@ def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[
             found[pair] = None
             if size < len(room):
                 room[size] -= 1
-    kinds = [exact_pairs(0, max_size, n, rng, constants=True) for n in (2, 3, 4, 6, 6, 6)]
+    kinds = [exact_pairs(0, max_size, n, rng, constants=True) for n in (2, 3, 4, 6)]
+    kinds += [_narrow_pairs(max_size, rng)] * 4 * (max_size >= 2)
     unusual = distinct(map(next, itertools.cycle(kinds)), round(count * wide))
     return list(found | dict.fromkeys(unusual))

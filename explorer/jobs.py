@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -34,7 +35,9 @@ class Job(QObject):
         self.patience = patience
         self._wanted: _Request | None = None
         self._running: _Request | None = None
-        self._thread: threading.Thread | None = None
+        # One thread that stays: a new one would start each time with cold memory.
+        self._inbox: SimpleQueue[_Request | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, daemon=True)
         self._arrived.connect(self._collect, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -58,17 +61,20 @@ class Job(QObject):
 
     def close(self) -> None:
         self.cancel()
-        if self._thread:
+        if self._thread.is_alive():
+            self._inbox.put(None)
             self._thread.join(10)
 
-    def _work(self, request: _Request) -> None:
-        try:
-            request.result = request.work()
-        except Exception as error:
-            request.error = error
-        request.finished.set()
-        with suppress(RuntimeError):  # the window has gone
-            self._arrived.emit()
+    def _work(self) -> None:
+        while request := self._inbox.get():
+            try:
+                request.result = request.work()
+            except Exception as error:
+                request.error = error
+            request.finished.set()
+            del request  # its result may be large
+            with suppress(RuntimeError):  # the window has gone
+                self._arrived.emit()
 
     def _collect(self) -> None:
         request = self._running
@@ -85,5 +91,6 @@ class Job(QObject):
                 raise request.error
         elif self._wanted:
             self._running = self._wanted
-            self._thread = threading.Thread(target=self._work, args=(self._running,), daemon=True)
-            self._thread.start()
+            self._inbox.put(self._running)
+            if self._thread.ident is None:
+                self._thread.start()

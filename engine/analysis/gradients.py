@@ -6,6 +6,7 @@ A zero is added to every state. Its gradient is the state's, and moving it gives
 import copy
 import dataclasses
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from engine.analysis.attention import token_matrices, token_names, transformer
 from engine.analysis.stack import tree_encoder
 from engine.analysis.verdict import as_batch, ask
 from engine.autograd import Tensor
+from engine.errors import InputError
 from engine.runs.trained import Model
 from engine.tasks.base import Question
 from engine.trees import executor
@@ -21,6 +23,7 @@ from engine.trees.schedule import plan
 from engine.trees.tree import Tree
 
 _STEP = 1e-5
+MAX_GRADIENT_NODES = 2000  # each holds several float64 copies of its state
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +75,23 @@ def _loss(model: Model, question: Question, side: int, target: str, nudges: Tens
     return nn.CrossEntropyLoss()(scores, [model.config.labels.index(target)])
 
 
+@lru_cache(maxsize=4)
+def _in_float64(model: Model) -> Model:
+    network = copy.deepcopy(model.network).to("numpy", dtype=float)
+    for parameter in network.parameters():
+        parameter.requires_grad = False
+    return dataclasses.replace(model, network=network)
+
+
 def trace_gradients(model: Model, question: Question, side: int) -> GradientTrace:
     as_batch(model, question)
+    if (nodes := max(map(len, question.trees), default=0)) > MAX_GRADIENT_NODES:
+        raise InputError(
+            f"gradients are shown for at most {MAX_GRADIENT_NODES:,} nodes, not {nodes:,}"
+        )
     known = question.truth in model.config.labels
     target = str(question.truth if known else ask(model, question).prediction)
-    model = dataclasses.replace(
-        model, network=copy.deepcopy(model.network).to("numpy", dtype=float)
-    )
-    for parameter in model.network.parameters():
-        parameter.requires_grad = False
+    model = _in_float64(model)
     tokens = token_names(question, side)
     if model.network.follows_tree:
         shape = 1, len(tokens), tree_encoder(model).leaves().shape[1]

@@ -24,7 +24,8 @@ LEFT, CENTRE, RIGHT = (
         Qt.AlignmentFlag.AlignRight,
     )
 )
-WRAPPED = int(Qt.AlignmentFlag.AlignTop) | int(Qt.TextFlag.TextWordWrap)
+_WRAP, _UNCLIPPED = int(Qt.TextFlag.TextWordWrap), int(Qt.TextFlag.TextDontClip)
+WRAPPED = int(Qt.AlignmentFlag.AlignTop) | _WRAP
 
 
 class Spot(NamedTuple):
@@ -59,6 +60,9 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
     font.setBold(bold)
     font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
     return font, QFontMetricsF(font)
+
+
+_colour = lru_cache(maxsize=64)(QColor)
 
 
 def ease(t: float) -> float:
@@ -124,7 +128,7 @@ class Ink:
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-        self.painter.setPen(QPen(QColor(colour), width, style) if colour else Qt.PenStyle.NoPen)
+        self.painter.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
 
     def box(
         self,
@@ -136,7 +140,7 @@ class Ink:
         dashed: bool = False,
     ) -> None:
         self.pen(stroke, width, dashed)
-        self.painter.setBrush(QColor(fill) if fill else Qt.BrushStyle.NoBrush)
+        self.painter.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
         self.painter.drawRoundedRect(area, radius, radius)
 
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
@@ -154,12 +158,13 @@ class Ink:
     ) -> None:
         """Plain text, shortened with an ellipsis where it does not fit."""
         font, metrics = _font(size, bold, mono, self._thread)
-        if len(text) > 1 and not align & int(Qt.TextFlag.TextWordWrap):
-            text = metrics.elidedText(text[:300], Qt.TextElideMode.ElideRight, area.width() + 1)
-            align |= int(Qt.TextFlag.TextDontClip)
+        if not align & _WRAP:
+            align |= _UNCLIPPED
+            if len(text) > max(1, area.width() / size):  # else it surely fits
+                text = metrics.elidedText(text[:300], Qt.TextElideMode.ElideRight, area.width() + 1)
         self.painter.setFont(font)
-        self.painter.setPen(QColor(colour or self.theme.text))
-        self.painter.drawText(area, align | int(Qt.TextFlag.TextDontClip) * (len(text) == 1), text)
+        self.painter.setPen(_colour(colour or self.theme.text))
+        self.painter.drawText(area, align, text)
 
     def token(
         self, area: QRectF, text: str, number: int, pitch: float, align: int, lit: bool = False
@@ -200,7 +205,7 @@ class Ink:
     def heat(self, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
         """A matrix as colours, row by row. A scale that crosses zero diverges."""
         ramp = self.theme.diverging if low < 0 else self.theme.sequential
-        levels = np.nan_to_num((grid - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+        levels = np.fmin(np.fmax((grid - low) * (255 / (high - low)), 0), 255).astype(np.uint8)
         if not self.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
             for axis, length in enumerate((area.height(), area.width())):
                 levels = levels.repeat(max(1, int(2 * length / levels.shape[axis])), axis)
@@ -250,6 +255,6 @@ Scene = Callable[[Ink, QRectF], None]
 def message(text: str) -> Scene:
     def paint(ink: Ink, area: QRectF) -> None:
         inside = ink.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
-        ink.text(inside, text, ink.theme.muted, 14, CENTRE | int(Qt.TextFlag.TextWordWrap))
+        ink.text(inside, text, ink.theme.muted, 14, CENTRE | _WRAP)
 
     return paint

@@ -66,6 +66,7 @@ def renew() -> None:
     save("results")
     window.exporter.write(IMAGES / "accuracy.png")
     train = show("Train")
+    document.news.emit("")  # the last one named a folder
     train.form.seeds.setText("0-2")
     train.start.click()
     wait(lambda: len(train.monitor.validations) > 16)

@@ -58,7 +58,7 @@ def prepare_data(config: Config) -> Prepared:
 
 
 def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:
-    """On a CPU, numpy is level with torch or faster for every preset, so torch is for GPUs and teams."""
+    """On a CPU, numpy is about level with torch or ahead, so torch is for GPUs and teams."""
     check_backend(backend, device)
     if backend == "numpy" and processes > 1:
         raise InputError("training in several processes needs the torch backend")

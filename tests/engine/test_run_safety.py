@@ -20,7 +20,7 @@ from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_f
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
 STORED = ROOT / "tests" / "stored" / "run-format-1"
-RANDOMISED = dict(steps=250, dropout=0.1, word_dropout=0.05, curriculum=0.1)
+RANDOMISED = dict(steps=600, dropout=0.1, word_dropout=0.05, curriculum=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def weights(run):
 
 def assert_resumes_exactly(run, uninterrupted, cli):
     cli("train", "--resume", run.path)
-    assert run.status()[:2] == ("finished", 250)
+    assert run.status()[:2] == ("finished", 600)
     assert run.checkpoints() == uninterrupted.checkpoints()
     np.testing.assert_equal(weights(run), weights(uninterrupted))
     ours, theirs = events.History(run.events_file), events.History(uninterrupted.events_file)

@@ -1,5 +1,7 @@
 """Uses the window as a person does: with keys and the mouse."""
 
+import gc
+
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QMenu
@@ -11,6 +13,7 @@ from explorer.window import Window
 from tests.support import TINY, wait_for
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
+CLOSED_WINDOWS = []
 TINY_SETTINGS = " ".join(f"{key}={value}" for key, value in TINY.items())
 
 
@@ -175,8 +178,10 @@ class Driver:
         if answer:
             self.press(answer)
         self.until(lambda: not self.window.isVisible())
-        self.window.deleteLater()
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        # As in the program, a window lives until the process ends. Python's collector can crash
+        # on the wrappers of a window that Qt has already destroyed.
+        CLOSED_WINDOWS.append(self.window)
+        gc.freeze()
 
     def finish(self):
         for run in user_runs():

@@ -18,7 +18,7 @@ def main() -> int:
     arguments = sys.argv[1:]
     if arguments and not _names_a_file(arguments):
         from engine import cli
-        from explorer.render import render
+        from explorer.figures.render import render
 
         return cli.main(arguments, render=render)
     file = Path(arguments[0]) if arguments else None
@@ -28,6 +28,6 @@ def main() -> int:
     if problem:
         print(f"treelens: {problem}", file=sys.stderr)
         return 2
-    from explorer.application import run
+    from explorer.app.application import run
 
     return run(file)

@@ -7,9 +7,9 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QMenu
 
 from engine.runs.folder import user_runs
-from explorer.jobs import Job
+from explorer.app.window import Window
 from explorer.scenes.ink import Ink, Spot
-from explorer.window import Window
+from explorer.state.jobs import Job
 from tests.support import TINY, wait_for
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton

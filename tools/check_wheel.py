@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OPEN_THE_WINDOW = """
 import sys, engine
 from PySide6.QtWidgets import QApplication
-from explorer.application import open_window
+from explorer.app.application import open_window
 assert engine.__file__.startswith(sys.prefix), engine.__file__
 application = QApplication([])
 window = open_window(None)

@@ -9,11 +9,11 @@ from typing import Any
 
 from PySide6.QtWidgets import QApplication
 
-from explorer import theme
-from explorer.application import open_window
-from explorer.document import Place
-from explorer.jobs import Job
-from explorer.still import draw
+from explorer.app.application import open_window
+from explorer.figures.still import draw
+from explorer.scenes import theme
+from explorer.state.document import Place
+from explorer.state.jobs import Job
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 

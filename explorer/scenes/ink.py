@@ -12,7 +12,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
-from explorer.theme import MONOSPACE, Theme
+from explorer.scenes.theme import MONOSPACE, Theme
 
 GAP, PAD = 10, 14
 _LEAST_PITCH = 6

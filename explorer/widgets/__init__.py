@@ -1,1 +1,1 @@
-"""Pieces that several views use."""
+"""Pieces that several tabs use."""

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from explorer.document import Document
 from explorer.scenes.ink import Camera, Ink, Scene, Spot
+from explorer.state.document import Document
 
 _MOST_ZOOM = 2000
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from engine.tasks.base import MAX_CHARACTERS
 from engine.trees.tree import Span
-from explorer.document import Document
+from explorer.state.document import Document
 
 _IN_SIGHT = 500  # characters either side of the cursor that could be on screen
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.trained import Model
-from explorer.run_list import Entry
+from explorer.state.run_list import Entry
 from explorer.widgets import dialogs
 from explorer.widgets.tab import Tab
 

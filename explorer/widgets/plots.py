@@ -7,8 +7,8 @@ import PySide6  # noqa: F401  # before pyqtgraph, which takes whichever Qt is lo
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFont
 
-from explorer.document import Document
 from explorer.scenes.ink import Ink
+from explorer.state.document import Document
 
 pg.setConfigOptions(antialias=True)
 

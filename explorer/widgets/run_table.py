@@ -7,7 +7,7 @@ from PySide6.QtCore import QItemSelectionModel, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from engine.runs.folder import Run
-from explorer.run_list import Entry
+from explorer.state.run_list import Entry
 from explorer.widgets.canvas import as_plain
 
 Column = Callable[[Entry], tuple[str, Any]]  # the text, and what it sorts by

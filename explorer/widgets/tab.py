@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QWidget
 
 from engine.runs.trained import Model
 from engine.tasks.base import Question
-from explorer.document import Document, Place
-from explorer.export import Figure, Rows
-from explorer.jobs import Job
-from explorer.playback import Playhead
+from explorer.figures.export import Figure, Rows
 from explorer.scenes.ink import Ink, Scene, Spot, message
 from explorer.scenes.timeline import captioned
-from explorer.stored import Saved
+from explorer.state.document import Document, Place
+from explorer.state.jobs import Job
+from explorer.state.playback import Playhead
+from explorer.state.stored import Saved
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import column
 from explorer.widgets.transport import Transport

@@ -7,10 +7,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
 from PySide6.QtWidgets import QFrame
 
-from explorer.document import Document
-from explorer.playback import Playhead
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.timeline import Stepped, paint_timeline
+from explorer.state.document import Document
+from explorer.state.playback import Playhead
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import button, label, row, slider
 

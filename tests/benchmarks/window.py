@@ -19,8 +19,8 @@ from PySide6.QtWidgets import QApplication
 from engine import paths
 from engine.analysis.failures import random_input
 from engine.runs.folder import Run
-from explorer.application import open_window
-from explorer.jobs import Job
+from explorer.app.application import open_window
+from explorer.state.jobs import Job
 from tests.support import engine_process, wait_for
 
 LAUNCH = """

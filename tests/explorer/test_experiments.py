@@ -62,7 +62,7 @@ def test_closing_asks_and_can_stop_the_run_and_the_queue(window):
 
 DYING_WINDOW = f"""
 from PySide6.QtWidgets import QApplication
-from explorer.application import open_window
+from explorer.app.application import open_window
 from engine.runs.folder import user_runs
 application = QApplication([])
 tab = open_window(None).show_tab("Train")

@@ -13,7 +13,8 @@ from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from explorer import export, stored
+from explorer.figures import export
+from explorer.state import stored
 from tests.driver import Key
 from tests.support import ROOT, close
 

@@ -6,15 +6,16 @@ import sys
 import pytest
 
 import engine
-from explorer import application, preflight
+from explorer import preflight
+from explorer.app import application
 from tests.support import ROOT
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11")
 EVERY_TAB = """
 import sys
 from PySide6.QtWidgets import QApplication
-from explorer.application import open_window
-from explorer.jobs import Job
+from explorer.app.application import open_window
+from explorer.state.jobs import Job
 application = QApplication([])
 window = open_window(None)
 for title in window.titles:

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 
 from engine.analysis.verdict import ask
 from engine.recursive import Recursive, RNNOp
-from explorer.document import Place
+from explorer.state.document import Place
 from tests.driver import Key
 from tests.support import bundled, close
 

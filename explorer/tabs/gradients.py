@@ -6,10 +6,10 @@ from typing import Any
 from engine.analysis.gradients import finite_difference, trace_gradients
 from engine.runs.trained import Model
 from engine.tasks.base import Question
-from explorer.document import Document
-from explorer.jobs import Job
 from explorer.scenes.gradients import GradientPicture, GradientScene
 from explorer.scenes.ink import Scene
+from explorer.state.document import Document
+from explorer.state.jobs import Job
 from explorer.widgets.tab import SteppedTab
 
 

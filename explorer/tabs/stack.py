@@ -7,10 +7,10 @@ from engine.analysis.probe import Probe, fit_probe
 from engine.analysis.stack import trace_stack
 from engine.runs.trained import Model
 from engine.tasks.base import Question
-from explorer.document import Document
-from explorer.jobs import Job
 from explorer.scenes.ink import Scene
 from explorer.scenes.stack import StackPicture, StackScene
+from explorer.state.document import Document
+from explorer.state.jobs import Job
 from explorer.widgets.tab import SteppedTab
 
 

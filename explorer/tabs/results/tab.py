@@ -12,12 +12,12 @@ from engine.errors import InputError, explain
 from engine.models.presets import PRESETS
 from engine.runs.results import Mistake, Score
 from engine.tasks import all_tasks, get_task
-from explorer.document import Document
-from explorer.export import Figure, Rows
-from explorer.run_list import Entry, RunList
+from explorer.figures.export import Figure, Rows
 from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
-from explorer.views.results.chart import Chart
+from explorer.state.document import Document
+from explorer.state.run_list import Entry, RunList
+from explorer.tabs.results.chart import Chart
 from explorer.widgets import dialogs
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import Line, button, card, column, label, row, tick_box

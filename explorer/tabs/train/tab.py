@@ -9,13 +9,13 @@ from engine.analysis.preview import Preview
 from engine.errors import InputError, explain
 from engine.runs import launcher
 from engine.runs.folder import Run
-from explorer.document import Document
-from explorer.export import Figure, Rows
-from explorer.jobs import Job
-from explorer.run_list import Entry, RunList
-from explorer.views.train.form import TrainForm
-from explorer.views.train.monitor import Monitor
-from explorer.views.train.preview import PreviewDialog
+from explorer.figures.export import Figure, Rows
+from explorer.state.document import Document
+from explorer.state.jobs import Job
+from explorer.state.run_list import Entry, RunList
+from explorer.tabs.train.form import TrainForm
+from explorer.tabs.train.monitor import Monitor
+from explorer.tabs.train.preview import PreviewDialog
 from explorer.widgets import dialogs
 from explorer.widgets.controls import STRETCH, button, card, column, label, row
 from explorer.widgets.opening import explore, with_cell

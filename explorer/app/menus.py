@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QMenu, QMessageBox
 
 import engine
 from engine.tasks import all_tasks
-from explorer import stored
-from explorer.exporting import KINDS
-from explorer.theme import THEMES
+from explorer.app.exporting import KINDS
+from explorer.scenes.theme import THEMES
+from explorer.state import stored
 from explorer.widgets import dialogs
 
 if TYPE_CHECKING:
-    from explorer.window import Window
+    from explorer.app.window import Window
 
 TEXT_SIZES = {"&Normal text": 1.0, "La&rge text": 1.2, "&Projector text": 1.5}
 _ABOUT = f"""<h3>Treelens {engine.__version__}</h3>

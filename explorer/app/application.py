@@ -12,8 +12,8 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from engine.paths import ASSETS
+from explorer.app.window import Window
 from explorer.widgets import dialogs
-from explorer.window import Window
 
 
 def report_errors_to(window: Window) -> None:

@@ -11,12 +11,12 @@ from engine.analysis.attention import trace_attention
 from engine.analysis.verdict import Heads, continue_text
 from engine.runs.trained import Model
 from engine.tasks.base import Question
-from explorer.document import Document
-from explorer.export import Rows
-from explorer.jobs import Job
+from explorer.figures.export import Rows
 from explorer.scenes.attention import STAGES, AttentionPicture, AttentionScene
 from explorer.scenes.ink import Scene
-from explorer.stored import Saved
+from explorer.state.document import Document
+from explorer.state.jobs import Job
+from explorer.state.stored import Saved
 from explorer.widgets.controls import STRETCH, Choice, button, column, label, row, tick_box
 from explorer.widgets.tab import TraceTab
 

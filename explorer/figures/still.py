@@ -17,13 +17,13 @@ from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
 from engine.runs.trained import Model, load_model
 from engine.tasks.base import Question
-from explorer import export
+from explorer.figures import export
 from explorer.scenes.attention import AttentionPicture, AttentionScene
 from explorer.scenes.batch import BatchPicture, BatchScene
 from explorer.scenes.ink import Scene
 from explorer.scenes.stack import StackPicture, StackScene
+from explorer.scenes.theme import LIGHT
 from explorer.scenes.timeline import captioned
-from explorer.theme import LIGHT
 
 _SIZE = QSize(1200, 600)
 

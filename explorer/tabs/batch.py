@@ -11,10 +11,10 @@ from engine.errors import ParseError
 from engine.runs.trained import Model
 from engine.tasks.base import MAX_CHARACTERS, Question
 from engine.trees.schedule import SCHEDULES
-from explorer.document import Document
 from explorer.scenes.batch import BatchPicture, BatchScene
 from explorer.scenes.ink import Scene
-from explorer.stored import Saved
+from explorer.state.document import Document
+from explorer.state.stored import Saved
 from explorer.widgets.controls import Choice, button, label, row
 from explorer.widgets.tab import SteppedTab
 

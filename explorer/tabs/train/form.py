@@ -17,7 +17,7 @@ from engine.runs.config import BACKENDS, Config, configure, default_settings
 from engine.runs.launcher import ENGINE
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
-from explorer.jobs import Job
+from explorer.state.jobs import Job
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 

@@ -20,7 +20,7 @@ from PySide6.QtSvg import QSvgGenerator
 
 from engine.errors import InputError
 from explorer.scenes.ink import Ink, Scene
-from explorer.theme import Theme
+from explorer.scenes.theme import Theme
 
 Rows = Sequence[Sequence[Any]]
 PICTURES = (".svg", ".pdf", ".png")

@@ -10,7 +10,7 @@ from engine.errors import InputError, explain
 from engine.runs.config import Config
 from engine.runs.folder import Run, Status, bundled_runs, user_runs
 from engine.runs.results import Results, Score
-from explorer.jobs import Job
+from explorer.state.jobs import Job
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from engine.errors import InputError, explain
 from engine.runs.storage import write_atomically
-from explorer import export
-from explorer.document import Document
-from explorer.jobs import Job
+from explorer.figures import export
+from explorer.state.document import Document
+from explorer.state.jobs import Job
 from explorer.widgets import dialogs
 from explorer.widgets.tab import Tab
 

@@ -5,11 +5,11 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from engine.runs.events import History
-from explorer.document import Document
-from explorer.export import Figure, Rows
-from explorer.jobs import Job
-from explorer.run_list import Entry
+from explorer.figures.export import Figure, Rows
 from explorer.scenes.ink import Ink, columns
+from explorer.state.document import Document
+from explorer.state.jobs import Job
+from explorer.state.run_list import Entry
 from explorer.widgets.controls import Line, column, label, row
 from explorer.widgets.plots import Plot, pen
 

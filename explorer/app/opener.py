@@ -7,14 +7,14 @@ from engine.errors import InputError, explain
 from engine.runs.folder import Run
 from engine.runs.trained import load_model
 from engine.tasks import get_task
-from explorer import stored
-from explorer.run_list import read_entry
-from explorer.stored import Saved
+from explorer.state import stored
+from explorer.state.run_list import read_entry
+from explorer.state.stored import Saved
 from explorer.widgets import dialogs
 from explorer.widgets.opening import explore
 
 if TYPE_CHECKING:
-    from explorer.window import Window
+    from explorer.app.window import Window
 
 
 class Opener:

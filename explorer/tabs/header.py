@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QMenu
 from engine.analysis.failures import Search, find_failure, random_input
 from engine.errors import InputError, ParseError
 from engine.runs.trained import Model
-from explorer.document import Document, Place
-from explorer.jobs import Job
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.verdict import ROW_HEIGHT, VerdictScene
+from explorer.state.document import Document, Place
+from explorer.state.jobs import Job
 from explorer.widgets import dialogs
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import STRETCH, Line, button, column, label, row

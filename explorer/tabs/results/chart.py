@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QWidget
 
 from engine.analysis.comparison import Curve
 from engine.tasks import get_task
-from explorer.document import Document
-from explorer.export import Figure
+from explorer.figures.export import Figure
 from explorer.scenes.ink import Ink, columns, cut
+from explorer.state.document import Document
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import row
 from explorer.widgets.plots import Plot, pen, pg

@@ -33,7 +33,7 @@ def render(
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     if problem := preflight.problem():
         raise InputError(problem)
-    from explorer.still import draw  # late: only now is it safe to load Qt
+    from explorer.figures.still import draw  # late: only now is it safe to load Qt
 
     draw(view.value, [a] if b is None else [a, b], output, model, cell)
     print(f"Wrote {output}")

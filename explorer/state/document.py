@@ -13,8 +13,8 @@ from engine.runs.folder import Run, bundled_runs
 from engine.runs.trained import Model, load_model
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
-from explorer.jobs import Job
-from explorer.theme import LIGHT, Theme
+from explorer.scenes.theme import LIGHT, Theme
+from explorer.state.jobs import Job
 
 _OWN_MODELS = 4  # loaded beside the bundled ones, for each task
 

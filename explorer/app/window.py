@@ -12,21 +12,23 @@ from engine.errors import InputError, explain
 from engine.runs import launcher
 from engine.runs.folder import Run, user_runs
 from engine.tasks import all_tasks, get_task
-from explorer import menus, stored, theme
-from explorer.document import Document
-from explorer.exporting import Exporter
-from explorer.jobs import Job
-from explorer.opener import Opener
-from explorer.run_list import RunList
-from explorer.stored import Preferences, Saved
-from explorer.views.attention import AttentionTab
-from explorer.views.batch import BatchTab
-from explorer.views.gradients import GradientsTab
-from explorer.views.header import Header
-from explorer.views.model_bar import ModelBar
-from explorer.views.results.tab import ResultsTab
-from explorer.views.stack import StackTab
-from explorer.views.train.tab import TrainTab
+from explorer.app import menus
+from explorer.app.exporting import Exporter
+from explorer.app.opener import Opener
+from explorer.scenes import theme
+from explorer.state import stored
+from explorer.state.document import Document
+from explorer.state.jobs import Job
+from explorer.state.run_list import RunList
+from explorer.state.stored import Preferences, Saved
+from explorer.tabs.attention import AttentionTab
+from explorer.tabs.batch import BatchTab
+from explorer.tabs.gradients import GradientsTab
+from explorer.tabs.header import Header
+from explorer.tabs.model_bar import ModelBar
+from explorer.tabs.results.tab import ResultsTab
+from explorer.tabs.stack import StackTab
+from explorer.tabs.train.tab import TrainTab
 from explorer.widgets import dialogs
 from explorer.widgets.controls import STRETCH, column, row
 from explorer.widgets.tab import Tab

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from engine.analysis.preview import Preview, preview
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
-from explorer.jobs import Job
+from explorer.state.jobs import Job
 from explorer.widgets.controls import STRETCH, button, column, combo, label, row
 
 

@@ -1,0 +1,1 @@
+"""The application: its process, its window, and the commands in its menus."""

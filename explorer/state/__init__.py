@@ -1,0 +1,1 @@
+"""What the window knows, apart from any widget. Tabs subscribe to it."""

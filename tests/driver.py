@@ -71,13 +71,15 @@ class Driver:
         self.settle()
 
     def go(self, title):
-        bar = self.window.tab_bar
-        self.bot.mouseClick(bar, LEFT, pos=bar.tabRect(self.window.titles.index(title)).center())
+        bar = self.window.pages.tab_bar
+        self.bot.mouseClick(
+            bar, LEFT, pos=bar.tabRect(self.window.pages.titles.index(title)).center()
+        )
         self.settle()
         return self.tab
 
     def choose(self, name):
-        models = self.window.model_bar.models
+        models = self.window.pages.model_bar.models
         models.setCurrentText(name)
         assert models.currentText() == name
         models.activated.emit(models.currentIndex())

@@ -58,10 +58,10 @@ def renew() -> None:
     following = attention.picture.trace.following
     attention.act("head", *divmod(int(following.argmax()), following.shape[1]))
     save("attention")
-    window.set_look(theme.DARK)
+    window.look.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
     save("gradients")
-    window.set_look(theme.LIGHT)
+    window.look.choose(theme.LIGHT)
     show("Results")
     save("results")
     window.exporter.write(IMAGES / "accuracy.png")

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
 from engine.tasks import all_tasks
-from explorer.app.exporting import KINDS
+from explorer.app.exporting import KINDS, Exporter
+from explorer.app.look import Look
+from explorer.app.opener import Opener
+from explorer.app.pages import Pages
 from explorer.scenes.theme import THEMES
 from explorer.state import stored
+from explorer.state.document import Document
+from explorer.tabs.header import Header
 from explorer.widgets import dialogs
-
-if TYPE_CHECKING:
-    from explorer.app.window import Window
 
 TEXT_SIZES = {"&Normal text": 1.0, "La&rge text": 1.2, "&Projector text": 1.5}
 _ABOUT = f"""<h3>Treelens {engine.__version__}</h3>
@@ -38,17 +40,16 @@ def _add(menu: QMenu, text: str, action: Callable[[], Any], keys: str = "") -> Q
     return item
 
 
-def build(window: "Window") -> None:
-    document, exporter, files = window.document, window.exporter, window.files
-    file, task, view, help_ = map(window.menuBar().addMenu, ("&File", "&Task", "&View", "&Help"))
+def _add_choice(
+    menu: QMenu, text: str, action: Callable[[], Any], now: Callable[[], Any], value: Any
+) -> None:
+    item = _add(menu, text, action)
+    item.setCheckable(True)
+    menu.aboutToShow.connect(lambda: item.setChecked(now() == value))
 
-    def add_choice(
-        menu: QMenu, text: str, action: Callable[[], Any], now: Callable[[], Any], value: Any
-    ) -> None:
-        item = _add(menu, text, action)
-        item.setCheckable(True)
-        menu.aboutToShow.connect(lambda: item.setChecked(now() == value))
 
+def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> None:
+    file = window.menuBar().addMenu("&File")
     kinds = f"Documents (*{stored.SUFFIX})"
     _add(
         file,
@@ -78,50 +79,59 @@ def build(window: "Window") -> None:
     items = {
         suffix: _add(exports, text, partial(exporter.ask, suffix)) for suffix, text in KINDS.items()
     }
-    exports.aboutToShow.connect(lambda: items[".gif"].setEnabled(window.tab.film() is not None))
+    exports.aboutToShow.connect(lambda: items[".gif"].setEnabled(exporter.tab().film() is not None))
     exports.aboutToShow.connect(
-        lambda: items[".tex"].setEnabled(window.tab.printed_table() is not None)
+        lambda: items[".tex"].setEnabled(exporter.tab().printed_table() is not None)
     )
     _add(file, "Copy &picture", exporter.copy_picture, "Ctrl+Shift+C")
     _add(file, "Copy &numbers", exporter.copy_numbers)
     file.addSeparator()
     _add(file, "&Quit", window.close, "Ctrl+Q")
 
+
+def add_task_menu(window: QMainWindow, document: Document) -> None:
+    task = window.menuBar().addMenu("&Task")
     for each in all_tasks().values():
         enter = partial(document.load, each.lessons[0].texts, each)
-        add_choice(task, each.title, enter, lambda: document.task, each)
+        _add_choice(task, each.title, enter, lambda: document.task, each)
 
-    for number, title in enumerate(window.titles, 1):
-        _add(view, title, partial(window.show_tab, title), f"Ctrl+{number}")
-    _add(view, "Go to the &input", window.header.fields[0].setFocus, "Ctrl+L")
-    _add(view, "Go to the pi&cture", lambda: window.tab.setFocus(), "Esc")
+
+def add_view_menu(window: QMainWindow, pages: Pages, header: Header, look: Look) -> None:
+    view = window.menuBar().addMenu("&View")
+    for number, title in enumerate(pages.titles, 1):
+        _add(view, title, partial(pages.show_tab, title), f"Ctrl+{number}")
+    _add(view, "Go to the &input", header.fields[0].setFocus, "Ctrl+L")
+    _add(view, "Go to the pi&cture", lambda: pages.tab.setFocus(), "Esc")
     view.addSeparator()
     for text, factor, keys in (
         ("Zoom in", 1.5, "Ctrl+="),
         ("Zoom out", 1 / 1.5, "Ctrl+-"),
         ("&Fit", 0, "Ctrl+0"),
     ):
-        _add(view, text, lambda factor=factor: window.tab.zoom(factor), keys)  # type: ignore[misc]
+        _add(view, text, lambda factor=factor: pages.tab.zoom(factor), keys)  # type: ignore[misc]
     view.addSeparator()
     for name, theme in THEMES.items():
-        add_choice(
+        _add_choice(
             view,
             f"&{name.capitalize()}",
-            partial(window.set_look, theme),
-            lambda: document.theme,
+            partial(look.choose, theme),
+            lambda: look.document.theme,
             theme,
         )
     view.addSeparator()
     for text, scale in TEXT_SIZES.items():
-        add_choice(
-            view, text, partial(window.set_look, text_size=scale), lambda: window.text_size, scale
+        _add_choice(
+            view, text, partial(look.choose, text_size=scale), lambda: look.text_size, scale
         )
 
+
+def add_help_menu(window: QMainWindow) -> None:
+    help_ = window.menuBar().addMenu("&Help")
     _add(help_, "&Keys and notations", lambda: dialogs.tell(window, _HELP), "F1")
     _add(help_, "&About Treelens", lambda: _about(window))
 
 
-def _about(window: "Window") -> None:
+def _about(window: QMainWindow) -> None:
     box = QMessageBox(QMessageBox.Icon.NoIcon, "About Treelens", _ABOUT, parent=window)
     box.setIconPixmap(window.windowIcon().pixmap(64))
     dialogs.show(box)

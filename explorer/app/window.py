@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from engine import paths
 from engine.errors import InputError, explain
@@ -14,26 +14,20 @@ from engine.runs.folder import Run, user_runs
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
 from explorer.app.exporting import Exporter
+from explorer.app.look import LEAST_ROOM, Look
 from explorer.app.opener import Opener
+from explorer.app.pages import Pages
 from explorer.scenes import theme
 from explorer.state import stored
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import RunList
 from explorer.state.stored import Preferences, Saved
-from explorer.tabs.attention import AttentionTab
-from explorer.tabs.batch import BatchTab
-from explorer.tabs.gradients import GradientsTab
 from explorer.tabs.header import Header
-from explorer.tabs.model_bar import ModelBar
-from explorer.tabs.results.tab import ResultsTab
-from explorer.tabs.stack import StackTab
-from explorer.tabs.train.tab import TrainTab
 from explorer.widgets import dialogs
-from explorer.widgets.controls import STRETCH, column, row
+from explorer.widgets.controls import column
 from explorer.widgets.tab import Tab
 
-_LEAST_ROOM = QSize(1040, 600)  # that the views need, at a scale of 1
 _OPENING_STEP = 11  # of the first example: the stack is at its fullest
 
 
@@ -41,34 +35,22 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.document = document = Document(self)
-        self.text_size = 1.0
-        self.runs, self.files = RunList(self), Opener(self)
+        self.look = Look(self, document)
+        self.runs = RunList(self)
+        self.pages = Pages(document, self.runs)
+        self.header = Header(document, lambda: self.pages.model_bar.model)
+        self.files = Opener(document, self.runs, self.pages)
         self.exporter = Exporter(self, document, lambda: self.tab)
-        self.header = Header(document, lambda: self.model_bar.model)
-        self.tab_bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
-        self.tab_bar.setAccessibleName("Views")
-        self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.pages = QStackedWidget()
-        views = [kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)]
-        self.train = TrainTab(document, self.runs)
-        everything: list[Tab] = [*views, self.train, ResultsTab(document, self.runs)]
-        self.tabs = {tab.title: tab for tab in everything}
-        self.titles, self.tab = list(self.tabs), everything[0]
-        self.model_bar = ModelBar(document, self.tab)
-        for title, tab in self.tabs.items():
-            self.tab_bar.addTab(title)
-            self.pages.addWidget(tab)
-        body = column(row(self.tab_bar, STRETCH, self.model_bar), (self.pages, 1), spacing=7)
-        body.setContentsMargins(14, 3, 14, 10)
         self.setCentralWidget(page := QWidget())
         page.setObjectName("page")
-        page.setLayout(column(self.header, (body, 1), spacing=0))
+        page.setLayout(column(self.header, (self.pages, 1), spacing=0))
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
-        self.setMinimumSize(_LEAST_ROOM)
-        menus.build(self)
-        self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
-        document.tab_wanted.connect(self.show_tab)
+        self.setMinimumSize(LEAST_ROOM)
+        menus.add_file_menu(self, self.files, self.exporter)
+        menus.add_task_menu(self, document)
+        menus.add_view_menu(self, self.pages, self.header, self.look)
+        menus.add_help_menu(self)
         self._keeps_preferences, self._may_leave_runs = True, False
 
     def start(self, file: Path | None = None) -> None:
@@ -82,7 +64,7 @@ class Window(QMainWindow):
                 f"Settings are left as they are: {explain(error)}",
             )
         percent = min(max(preferences.text_percent, 100), 200)
-        self.set_look(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
+        self.look.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
         if not self.restoreGeometry(QByteArray.fromHex(preferences.geometry.encode())):
             self.resize(self.screen().availableSize().boundedTo(QSize(1440, 860)))
         task = all_tasks().get(preferences.task) or get_task("logic")
@@ -105,28 +87,15 @@ class Window(QMainWindow):
                 f"{len(active)} run(s) are training or queued; see the Train tab."
             )
 
-    def set_look(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
-        """Text grows to `text_size` only as far as the window has room for it."""
-        colours, self.text_size = colours or self.document.theme, text_size or self.text_size
-        room = min(self.width() / _LEAST_ROOM.width(), self.height() / _LEAST_ROOM.height())
-        scale = max(1, min(self.text_size, int(10 * room) / 10))
-        application = QApplication.instance()
-        assert isinstance(application, QApplication)
-        theme.apply(application, colours, scale)
-        if (colours, scale) != (self.document.theme, self.document.scale):
-            self.document.set_look(colours, scale)
-
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.set_look()
+        self.look.choose()
+
+    @property
+    def tab(self) -> Tab:
+        return self.pages.tab
 
     def show_tab(self, title: str) -> Tab:
-        self.tab = self.tabs[title]
-        self.tab_bar.setCurrentIndex(self.titles.index(title))
-        self.pages.setCurrentWidget(self.tab)
-        self.model_bar.follow(self.tab)
-        if not self.tab_bar.hasFocus():
-            self.tab.setFocus()
-        return self.tab
+        return self.pages.show_tab(title)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -171,7 +140,7 @@ class Window(QMainWindow):
         preferences = Preferences(
             geometry,
             document.theme.name,
-            round(100 * self.text_size),
+            round(100 * self.look.text_size),
             document.task.name,
             document.texts,
         )

@@ -149,7 +149,7 @@ def test_compare_rename_and_delete_beside_a_broken_run(window, tmp_path):
 def test_the_slider_replays_checkpoints_and_marks_untrained_weights(window):
     window.window.files.open(STORED)
     window.settle()
-    bar, trained = window.window.model_bar, Run(STORED).checkpoints()[-1]
+    bar, trained = window.window.pages.model_bar, Run(STORED).checkpoints()[-1]
     window.bot.keyClick(bar.checkpoints, Qt.Key.Key_End)
     window.settle()
     late = window.tab.picture.trace

@@ -18,7 +18,7 @@ from explorer.app.application import open_window
 from explorer.state.jobs import Job
 application = QApplication([])
 window = open_window(None)
-for title in window.titles:
+for title in window.pages.titles:
     tab = window.show_tab(title)
     if title == "Train":
         tab.form.device.setCurrentText("find…")

@@ -11,7 +11,9 @@ def test_a_homework(window):
     window.header.rng.seed(0)
     window.press("Find a failure")
     document, failure = window.document, window.document.texts
-    assert document.verdicts[window.window.model_bar.model].prediction != document.question.truth
+    assert (
+        document.verdicts[window.window.pages.model_bar.model].prediction != document.question.truth
+    )
 
     window.menu("Twice as long")
     picture, canvas = window.tab.picture, window.tab.canvas
@@ -31,7 +33,9 @@ def test_a_homework(window):
     window.wait_for_state([worlds], "finished")
     window.press("Explore")
     window.type(*failure)
-    assert document.verdicts[window.window.model_bar.model].prediction == document.question.truth
+    assert (
+        document.verdicts[window.window.pages.model_bar.model].prediction == document.question.truth
+    )
     results = window.go("Results")
     window.click_row(results.table_of_runs, rnn.name)
     window.click_row(results.table_of_runs, worlds.name, extend=True)

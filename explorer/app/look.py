@@ -1,0 +1,29 @@
+"""The window's colours and the size of its text."""
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QApplication, QWidget
+
+from explorer.scenes import theme
+from explorer.state.document import Document
+
+LEAST_ROOM = QSize(1040, 600)  # that the tabs need, at a scale of 1
+
+
+class Look:
+    def __init__(self, window: QWidget, document: Document) -> None:
+        self.window = window
+        self.document = document
+        self.text_size = 1.0
+
+    def choose(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
+        """Text grows to `text_size` only as far as the window has room for it."""
+        colours = colours or self.document.theme
+        self.text_size = text_size or self.text_size
+        window = self.window
+        room = min(window.width() / LEAST_ROOM.width(), window.height() / LEAST_ROOM.height())
+        scale = max(1, min(self.text_size, int(10 * room) / 10))
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        theme.apply(application, colours, scale)
+        if (colours, scale) != (self.document.theme, self.document.scale):
+            self.document.set_look(colours, scale)

@@ -1,0 +1,51 @@
+"""The tabs, and the bar above them that chooses a tab and a model."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+
+from explorer.state.document import Document
+from explorer.state.run_list import RunList
+from explorer.tabs.attention import AttentionTab
+from explorer.tabs.batch import BatchTab
+from explorer.tabs.gradients import GradientsTab
+from explorer.tabs.model_bar import ModelBar
+from explorer.tabs.results.tab import ResultsTab
+from explorer.tabs.stack import StackTab
+from explorer.tabs.train.tab import TrainTab
+from explorer.widgets.controls import STRETCH, column, row
+from explorer.widgets.tab import Tab
+
+
+class Pages(QWidget):
+    def __init__(self, document: Document, runs: RunList) -> None:
+        super().__init__()
+        views = [kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)]
+        self.train = TrainTab(document, runs)
+        in_order: list[Tab] = [*views, self.train, ResultsTab(document, runs)]
+        self.tabs = {tab.title: tab for tab in in_order}
+        self.titles = list(self.tabs)
+        self.tab = in_order[0]  # the one on show
+
+        self.tab_bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.tab_bar.setAccessibleName("Views")
+        self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.model_bar = ModelBar(document, self.tab)
+        self._stack = QStackedWidget()
+        for tab in in_order:
+            self.tab_bar.addTab(tab.title)
+            self._stack.addWidget(tab)
+        layout = column(row(self.tab_bar, STRETCH, self.model_bar), (self._stack, 1), spacing=7)
+        layout.setContentsMargins(14, 3, 14, 10)
+        self.setLayout(layout)
+
+        self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
+        document.tab_wanted.connect(self.show_tab)
+
+    def show_tab(self, title: str) -> Tab:
+        self.tab = self.tabs[title]
+        self.tab_bar.setCurrentIndex(self.titles.index(title))
+        self._stack.setCurrentWidget(self.tab)
+        self.model_bar.follow(self.tab)
+        if not self.tab_bar.hasFocus():
+            self.tab.setFocus()
+        return self.tab

@@ -15,6 +15,8 @@ from engine.trees.schedule import check_schedule, plan
 
 __all__ = ["LSTMOp", "RNNOp", "Recursive"]
 
+_HOOK_KINDS = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
+
 
 class _RuleOp(nn.Module):
     rule: ClassVar[RNNRule | LSTMRule]
@@ -27,7 +29,8 @@ class _RuleOp(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        parent = self.rule.forward(torch.cat([left, right], -1), self.weight, self.bias)[0]
+        both = torch.cat([left, right], -1)  # (nodes, 2 * hidden)
+        parent, *_ = self.rule.forward(both, self.weight, self.bias)
         return self.dropout(parent)
 
 
@@ -45,14 +48,26 @@ class LSTMOp(_RuleOp):
 
 def _is_watched(module: nn.Module) -> bool:
     """Would skipping this module's `forward` be noticed?"""
-    kinds = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
-    return any(
-        "forward" in vars(part)
-        or getattr(part, f"_{kind}")
-        or getattr(torch_module, f"_global_{kind}")
-        for part in module.modules()
-        for kind in kinds
-    )
+    for part in module.modules():
+        if "forward" in vars(part):  # replaced on this very object
+            return True
+        for kind in _HOOK_KINDS:
+            if getattr(part, f"_{kind}") or getattr(torch_module, f"_global_{kind}"):
+                return True
+    return False
+
+
+def _is_plain_lookup(embedding: nn.Embedding) -> bool:
+    """Is reading rows of its weight the same as calling it?"""
+    has_options = embedding.sparse or embedding.max_norm or embedding.scale_grad_by_freq
+    return type(embedding) is nn.Embedding and not has_options and not _is_watched(embedding)
+
+
+def _is_bare_rule(op: Any) -> bool:
+    """Is this a built-in op with no active dropout? Then it is deterministic, and can be fused."""
+    if type(op) not in (RNNOp, LSTMOp):
+        return False
+    return not (op.dropout.training and op.dropout.p > 0)
 
 
 class Recursive(nn.Module):
@@ -85,29 +100,38 @@ class Recursive(nn.Module):
                 f"parens_id {parens_id} and padding_idx {padding_idx} must be three ids"
             )
         self.op: Any = op(hidden_size, dropout=dropout)
-        self.parens_id, self.schedule, self.share_subtrees = parens_id, schedule, share_subtrees
+        self.parens_id = parens_id
+        self.schedule = schedule
+        self.share_subtrees = share_subtrees
 
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim != 2 or input.is_floating_point() or input.dtype == torch.bool:
             raise InputError(
                 f"expected (time, batch) integers, not {input.dtype} of shape {tuple(input.shape)}"
             )
-        embedding, op = self.embedding, self.op
+        embedding = self.embedding
+        op = self.op
         if input.shape[1] == 0:
-            return embedding.weight[:0]
+            return embedding.weight[:0]  # (0, hidden)
+
+        # Plan on the CPU.
         forest = read_padded(
             input.cpu().numpy(), embedding.num_embeddings, embedding.padding_idx, self.parens_id
         )
-        exact = type(op) in (RNNOp, LSTMOp) and not (op.dropout.training and op.dropout.p)
-        share = exact if self.share_subtrees is None else self.share_subtrees
+        is_bare_rule = _is_bare_rule(op)
+        share = is_bare_rule if self.share_subtrees is None else self.share_subtrees
         schedule = plan(forest, self.schedule, share)
-        table: Tensor = embedding.weight
-        special = embedding.sparse or embedding.max_norm or embedding.scale_grad_by_freq
-        if special or type(embedding) is not nn.Embedding or _is_watched(embedding):
-            table = embedding(torch.from_numpy(schedule.words).to(table.device))
+
+        # Find the leaves' vectors.
+        table: Tensor = embedding.weight  # (vocabulary, hidden)
+        if not _is_plain_lookup(embedding):
+            words = torch.from_numpy(schedule.words).to(table.device)
+            table = embedding(words)  # (leaves, hidden)
             schedule = schedule.with_own_leaves()
-        if not schedule.calls:  # only bare words; DistributedDataParallel still expects gradients
+        if len(schedule.children) == 0:
+            # Bare words never call the op, but DistributedDataParallel expects its gradients.
             table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
-        if exact and self.schedule != "sequential" and not _is_watched(op):
+
+        if is_bare_rule and self.schedule != "sequential" and not _is_watched(op):
             return executor.run_fused(schedule, table, op.rule, op.weight, op.bias, schedule.roots)
         return executor.run(schedule, table, op, schedule.roots)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine.autograd.graph import no_grad
+from engine.autograd.promotion import widest_precision
 from engine.autograd.tensors import Tensor
 
 
@@ -16,34 +17,42 @@ def gradcheck(
     rtol: float = 1e-3,
 ) -> bool:
     """True, or an AssertionError that names the wrong element. Works on float64 copies."""
-    copies = [
-        Tensor(x.data.astype(np.float64), True) if isinstance(x, Tensor) and x.requires_grad else x
-        for x in ([inputs] if isinstance(inputs, Tensor) else inputs)
-    ]
-    checked = {i: x for i, x in enumerate(copies) if isinstance(x, Tensor) and x.requires_grad}
+    if isinstance(inputs, Tensor):
+        inputs = [inputs]
+    copies = list(inputs)
+    checked = [i for i, x in enumerate(copies) if isinstance(x, Tensor) and x.requires_grad]
     if not checked:
         raise ValueError("gradcheck needs an input with requires_grad=True")
-    output = function(*copies)
-    # All ones would hide a wrong axis.
+    for position in checked:
+        copies[position] = Tensor(copies[position].data.astype(np.float64), requires_grad=True)
+
+    def run() -> Tensor:
+        with widest_precision():  # a step of `eps` would be lost in float32
+            return function(*copies)
+
+    output = run()
+    # A random direction, because all ones would hide a wrong axis.
     direction = np.random.default_rng(0).standard_normal(output.shape)
     output.backward(direction)
 
-    def height() -> float:
+    def projected_output() -> float:
         with no_grad():
-            return float((function(*copies).data * direction).sum())
+            return float((run().data * direction).sum())
 
-    for position, x in checked.items():
-        found = np.zeros(x.shape) if x.grad is None else x.grad.data
+    for position in checked:
+        x = copies[position]
+        analytic = np.zeros(x.shape) if x.grad is None else x.grad.data
         for index in np.ndindex(x.shape):
             centre = x.data[index]
             x.data[index] = centre + eps
-            above = height()
+            above = projected_output()
             x.data[index] = centre - eps
-            slope = (above - height()) / (2 * eps)
+            below = projected_output()
             x.data[index] = centre
-            if not np.isclose(found[index], slope, rtol, atol):
+            numeric = (above - below) / (2 * eps)
+            if not np.isclose(analytic[index], numeric, rtol, atol):
                 raise AssertionError(
-                    f"input {position}, element {index}: backward gives {found[index]:.6g}, "
-                    f"finite differences give {slope:.6g}"
+                    f"input {position}, element {index}: backward gives {analytic[index]:.6g}, "
+                    f"finite differences give {numeric:.6g}"
                 )
     return True

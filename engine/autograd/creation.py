@@ -1,46 +1,73 @@
 """New tensors. A shape is separate numbers or one tuple; floats are float32 unless asked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from engine.autograd.graph import Array
 from engine.autograd.tensors import Tensor
-
-Maker = Callable[..., Tensor]
 
 
 def tensor(data: Any, requires_grad: bool = False, dtype: Any = None) -> Tensor:
     """A tensor with its own copy of `data`."""
-    made = Tensor(data, requires_grad, dtype)
+    made = Tensor(data, requires_grad=requires_grad, dtype=dtype)
     made.data = made.data.copy()
     return made
 
 
-def _maker(fill: Callable[[Any, Generator | None], Array]) -> Maker:
-    def make(
-        *shape: Any,
-        requires_grad: bool = False,
-        dtype: Any = np.float32,
-        rng: Generator | None = None,
-    ) -> Tensor:
-        size = shape[0] if len(shape) == 1 else shape
-        return Tensor(fill(size, rng), requires_grad, dtype)
-
-    return make
+def _size(shape: tuple[Any, ...]) -> Any:
+    return shape[0] if len(shape) == 1 else shape
 
 
-def _like(make: Maker) -> Maker:
-    return lambda other, **options: make(other.shape, **{"dtype": other.dtype, **options})
+def zeros(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
+    values = np.zeros(_size(shape))
+    return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 
 
-zeros = _maker(lambda shape, _: np.zeros(shape))
-ones = _maker(lambda shape, _: np.ones(shape))
-rand = _maker(lambda shape, rng: default_rng(rng).random(shape, np.float32))
-randn = _maker(lambda shape, rng: default_rng(rng).standard_normal(shape))
-zeros_like, ones_like, rand_like, randn_like = map(_like, (zeros, ones, rand, randn))
+def ones(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
+    values = np.ones(_size(shape))
+    return Tensor(values, requires_grad=requires_grad, dtype=dtype)
+
+
+def rand(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
+    """Uniform between 0 and 1."""
+    values = default_rng(rng).random(_size(shape), np.float32)
+    return Tensor(values, requires_grad=requires_grad, dtype=dtype)
+
+
+def randn(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
+    """Normal, with mean 0 and variance 1."""
+    values = default_rng(rng).standard_normal(_size(shape))
+    return Tensor(values, requires_grad=requires_grad, dtype=dtype)
+
+
+def zeros_like(other: Tensor, **options: Any) -> Tensor:
+    options.setdefault("dtype", other.dtype)
+    return zeros(other.shape, **options)
+
+
+def ones_like(other: Tensor, **options: Any) -> Tensor:
+    options.setdefault("dtype", other.dtype)
+    return ones(other.shape, **options)
+
+
+def rand_like(other: Tensor, **options: Any) -> Tensor:
+    options.setdefault("dtype", other.dtype)
+    return rand(other.shape, **options)
+
+
+def randn_like(other: Tensor, **options: Any) -> Tensor:
+    options.setdefault("dtype", other.dtype)
+    return randn(other.shape, **options)
 
 
 def randint(
@@ -48,7 +75,7 @@ def randint(
 ) -> Tensor:
     """`randint(high, size)` or `randint(low, high, size)`; `high` is left out."""
     if size is None:
-        low, high, size = 0, low, high
+        return randint(0, low, high, rng=rng)
     return Tensor(default_rng(rng).integers(low, high, size))
 
 

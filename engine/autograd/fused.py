@@ -11,38 +11,44 @@ def _column_sums(rows: Array) -> Array:
 
 
 def linear(x: Array, weight: Array, bias: Array | None = None) -> Result:
-    shape, width = x.shape, weight.shape[1]
-    rows = x.reshape(-1, shape[-1])  # one large product, not one for each batch entry
-    y = rows @ weight
+    shape = x.shape
+    out_size = weight.shape[1]
+    rows = x.reshape(-1, shape[-1])  # (N, in): one large product, not one for each batch entry
+    y = rows @ weight  # (N, out)
     if bias is not None:
         y += bias
-    return y.reshape(*shape[:-1], width), (
-        lambda g: (g.reshape(-1, width) @ weight.T).reshape(shape),
-        lambda g: rows.T @ g.reshape(-1, width),
-        lambda g: _column_sums(g.reshape(-1, width)),
+    return y.reshape(*shape[:-1], out_size), (
+        lambda g: (g.reshape(-1, out_size) @ weight.T).reshape(shape),
+        lambda g: rows.T @ g.reshape(-1, out_size),
+        lambda g: _column_sums(g.reshape(-1, out_size)),
     )
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float) -> Result:
-    shape, width = x.shape, x.shape[-1]
-    rows = x.reshape(-1, width)
-    unit = rows - (np.einsum("nc->n", rows) / width)[:, None]
-    scale = (np.einsum("nc,nc->n", unit, unit)[:, None] / width + eps) ** -0.5
-    unit *= scale
-    y = unit * weight
+    shape = x.shape
+    width = shape[-1]
+    rows = x.reshape(-1, width)  # (N, C)
+    mean = np.einsum("nc->n", rows)[:, None] / width  # (N, 1); einsum is quicker than mean
+    normed = rows - mean
+    variance = np.einsum("nc,nc->n", normed, normed)[:, None] / width
+    inverse_std = (variance + eps) ** -0.5
+    normed *= inverse_std
+    y = normed * weight
     y += bias
 
     def pull_x(g: Array) -> Array:
-        d = g.reshape(-1, width) * weight
-        along_unit = np.einsum("nc,nc->n", d, unit)[:, None] / width
-        d -= (np.einsum("nc->n", d) / width)[:, None]
-        d -= unit * along_unit
-        d *= scale
-        return d.reshape(shape)
+        # Normalising ignores a shift or a stretch of x, so those two directions are taken out.
+        grad = g.reshape(-1, width) * weight
+        stretch = np.einsum("nc,nc->n", grad, normed)[:, None] / width
+        shift = np.einsum("nc->n", grad)[:, None] / width
+        grad -= shift
+        grad -= normed * stretch
+        grad *= inverse_std
+        return grad.reshape(shape)
 
     return y.reshape(shape), (
         pull_x,
-        lambda g: np.einsum("nc,nc->c", g.reshape(-1, width), unit),
+        lambda g: np.einsum("nc,nc->c", g.reshape(-1, width), normed),
         lambda g: _column_sums(g.reshape(-1, width)),
     )
 
@@ -50,14 +56,16 @@ def layer_norm(x: Array, weight: Array, bias: Array, *, eps: float) -> Result:
 def normalise_columns(x: Array, *, eps: float) -> Result:
     """Scale each column of (..., rows, columns) to a root mean square of one."""
     height = x.shape[-2]
-    scale = (np.einsum("...rc,...rc->...c", x, x)[..., None, :] / height + eps) ** -0.5
-    y = x * scale
+    mean_square = np.einsum("...rc,...rc->...c", x, x)[..., None, :] / height  # (..., 1, columns)
+    inverse_rms = (mean_square + eps) ** -0.5
+    y = x * inverse_rms
 
     def pullback(g: Array) -> Array:
-        d = y * (np.einsum("...rc,...rc->...c", g, y)[..., None, :] / -height)
-        d += g
-        d *= scale
-        return d
+        stretch = np.einsum("...rc,...rc->...c", g, y)[..., None, :] / height
+        grad = y * -stretch
+        grad += g
+        grad *= inverse_rms
+        return grad
 
     return y, (pullback,)
 
@@ -66,33 +74,39 @@ def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
     """softmax(q k' / sqrt(d) + bias) v. A bias of -inf hides a key."""
     scale = q.shape[-1] ** -0.5
     q = q * scale
-    # Held as (key, query): numpy reduces over rows much faster than along them.
+    # Held as (..., key, query): numpy reduces over rows much faster than along them.
     weights = k @ q.mT
     weights += np.ascontiguousarray(bias.mT)
+
+    # A softmax over the keys, in place. The limits give zeros to a query that sees no key.
     limits = np.finfo(weights.dtype)
     weights -= np.maximum(weights.max(-2, keepdims=True), limits.min)
     np.exp(weights, out=weights)
-    sums = np.ones((1, weights.shape[-2]), weights.dtype) @ weights
-    weights /= np.maximum(sums, limits.tiny)  # a query that sees no key gets zeros
-    y = weights.mT @ v
+    sums = np.ones((1, weights.shape[-2]), weights.dtype) @ weights  # (..., 1, query)
+    weights /= np.maximum(sums, limits.tiny)
+    y = weights.mT @ v  # (..., query, d)
 
     def backward(g: Array) -> tuple[Array, ...]:
-        scores = v @ g.mT
-        scores -= np.einsum("...qd,...qd->...q", g, y)[..., None, :]
-        scores *= weights
-        return (scores.mT @ k) * scale, scores @ q, weights @ g, scores.mT
+        grad_scores = v @ g.mT  # (..., key, query); so far, the gradient of the weights
+        grad_scores -= np.einsum("...qd,...qd->...q", g, y)[..., None, :]
+        grad_scores *= weights
+        grad_q = (grad_scores.mT @ k) * scale
+        grad_k = grad_scores @ q
+        grad_v = weights @ g
+        return grad_q, grad_k, grad_v, grad_scores.mT
 
     return y, jointly(backward, 4)
 
 
 def cross_entropy(logits: Array, *, targets: Array) -> Result:
     shape = logits.shape
-    log_odds, _ = log_softmax(logits.reshape(-1, shape[-1]), axis=-1)
-    chosen = np.arange(len(log_odds)), targets.ravel()
+    log_probabilities, _ = log_softmax(logits.reshape(-1, shape[-1]), axis=-1)  # (N, classes)
+    count = len(log_probabilities)
+    at_targets = np.arange(count), targets.ravel()  # one entry of each row
 
     def pullback(g: Array) -> Array:
-        d = np.exp(log_odds)
-        d[chosen] -= 1
-        return (d * (g / len(d))).reshape(shape)
+        grad = np.exp(log_probabilities)
+        grad[at_targets] -= 1
+        return (grad * (g / count)).reshape(shape)
 
-    return -log_odds[chosen].mean(), (pullback,)
+    return -log_probabilities[at_targets].mean(), (pullback,)

@@ -4,6 +4,7 @@ An operation returns its value and one *pullback* for each input: a function fro
 the value to the gradient of that input.
 """
 
+import functools
 import heapq
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,7 @@ Result = tuple[Array, Sequence[Pullback]]
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)
 _clock = itertools.count()
+_WIDE_ROW = 256  # from this many elements a row, a Python loop beats np.add.at
 
 
 @contextmanager
@@ -47,98 +49,120 @@ class Node:
     __slots__ = ("age", "dtype", "edges", "grad", "is_leaf", "keeps_grad", "shape")
 
     def __init__(self, value: Array, edges: Sequence[tuple["Node", Pullback]] = ()) -> None:
-        self.shape, self.dtype = value.shape, value.dtype
+        self.shape = value.shape
+        self.dtype = value.dtype
+        # The inputs that want a gradient, each with its pullback. None once they are freed.
         self.edges: Sequence[tuple[Node, Pullback]] | None = edges
-        self.is_leaf = self.keeps_grad = not edges
+        self.is_leaf = not edges
+        self.keeps_grad = self.is_leaf
         self.grad: Array | None = None
-        self.age = -next(_clock)
+        self.age = -next(_clock)  # a later node is younger, and leaves the heap sooner
 
 
 def jointly(backward: Callable[[Array], Sequence[Any]], count: int) -> list[Pullback]:
-    """Pullbacks for an operation whose gradients share their work."""
-    last: list[Any] = [None, None]
+    """Pullbacks for an operation whose `count` gradients all come from one call of `backward`."""
+    last_gradient: Array | None = None
+    input_gradients: Sequence[Any] = ()
 
-    def pull(gradient: Array, position: int) -> Any:
-        if last[0] is not gradient:
-            last[:] = gradient, backward(gradient)
-        return last[1][position]
+    def pull(position: int, gradient: Array) -> Any:
+        nonlocal last_gradient, input_gradients
+        if gradient is not last_gradient:
+            input_gradients = backward(gradient)
+            last_gradient = gradient
+        return input_gradients[position]
 
-    return [lambda g, position=position: pull(g, position) for position in range(count)]  # type: ignore[misc]
+    return [functools.partial(pull, position) for position in range(count)]
 
 
 def add_rows(target: Array, rows: Array, values: Array) -> None:
     """`target[rows] += values`, where a row may be named more than once."""
     if rows.size == 0:
         return
-    rows = rows.ravel() % len(target)
+    rows = rows.ravel() % len(target)  # -1 and the last row are the same row
     values = values.reshape(len(rows), *target.shape[1:])
+    width = target[0].size
     if len(set(rows.tolist())) == len(rows):
         target[rows] += values
-    elif target[0].size >= 256 or not target.flags.c_contiguous:
+    elif width >= _WIDE_ROW or not target.flags.c_contiguous:
         for row, value in zip(rows.tolist(), values, strict=True):
             target[row] += value
     else:  # ufunc.at is quick in one dimension only
-        width = target[0].size
-        cells = rows[:, None] * width + np.arange(width)
-        np.add.at(target.reshape(-1), cells.ravel(), values.ravel())
+        flat_positions = rows[:, None] * width + np.arange(width)  # (rows, width)
+        np.add.at(target.reshape(-1), flat_positions.ravel(), values.ravel())
 
 
 def _add_part(target: Array, part: Part) -> None:
     index = part.index_
-    if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
+    if isinstance(index, np.ndarray) and index.dtype.kind == "i":
         add_rows(target, index, part.values)
-    elif any(
-        isinstance(i, np.ndarray | list | tuple)
-        for i in (index if type(index) is tuple else [index])
-    ):
-        np.add.at(target, index, part.values)
+    elif isinstance(index, tuple) and any(isinstance(item, np.ndarray) for item in index):
+        np.add.at(target, index, part.values)  # arrays may name an element twice
     else:
         target[index] += part.values
 
 
 def _unbroadcast(gradient: Array, node: Node) -> Array:
+    """Sum over the axes that broadcasting added or stretched, and take the node's dtype."""
     if gradient.shape != node.shape:
-        if added := gradient.ndim - len(node.shape):
-            gradient = gradient.sum(tuple(range(added)))
+        if gradient.dtype == np.float16:  # too coarse to sum in
+            gradient = gradient.astype(np.float64)
+        added = tuple(range(gradient.ndim - len(node.shape)))
+        if added:
+            gradient = gradient.sum(added)
         stretched = tuple(i for i, size in enumerate(node.shape) if size != gradient.shape[i])
         if stretched:
             gradient = gradient.sum(stretched, keepdims=True)
     return np.asarray(gradient, node.dtype)
 
 
+class _Totals:
+    """The gradient that each waiting node has received so far."""
+
+    def __init__(self) -> None:
+        self.gradients: dict[Node, Array] = {}
+        # A pullback may hand one array to several nodes, so we add in place only to our own.
+        self.owned: set[Node] = set()
+
+    def add(self, node: Node, gradient: Array | Part) -> None:
+        total = self.gradients.get(node)
+        if isinstance(gradient, Part):
+            if total is None:
+                total = np.zeros(node.shape, node.dtype)
+            elif node not in self.owned:
+                total = np.array(total, order="C")
+            self.owned.add(node)
+            _add_part(total, gradient)
+        elif total is None:
+            total = _unbroadcast(gradient, node)
+        elif node in self.owned:
+            total += _unbroadcast(gradient, node)
+        else:
+            total = np.asarray(total + _unbroadcast(gradient, node))
+            self.owned.add(node)
+        self.gradients[node] = total
+
+
 def backward(root: Node, gradient: Array, retain_graph: bool = False) -> None:
     """Visit nodes youngest first: by then, everything that used a node has reported to it."""
-    totals = {root: gradient}
-    ours: set[Node] = set()  # totals that nothing else refers to, so we may add in place
+    totals = _Totals()
+    totals.add(root, gradient)
     waiting = [(root.age, root)]
     while waiting:
         _, node = heapq.heappop(waiting)
-        total = totals.pop(node)
+        gradient = totals.gradients.pop(node)
         if node.edges is None:
             raise RuntimeError(
                 "this graph was freed by an earlier backward(); compute it again, "
                 "or pass retain_graph=True to the first call"
             )
         if node.keeps_grad:
-            node.grad = np.array(total) if node.grad is None else np.asarray(node.grad + total)
-        for source, pullback in node.edges:
-            share = pullback(total)
-            known = totals.get(source)
-            if known is None:
-                heapq.heappush(waiting, (source.age, source))
-            if type(share) is Part:
-                if known is None:
-                    totals[source] = np.zeros(source.shape, source.dtype)
-                elif source not in ours:
-                    totals[source] = np.array(known, order="C")
-                ours.add(source)
-                _add_part(totals[source], share)
-            elif known is None:
-                totals[source] = _unbroadcast(share, source)
-            elif source in ours:
-                known += _unbroadcast(share, source)
+            if node.grad is None:
+                node.grad = np.array(gradient)  # a copy, which clipping may change in place
             else:
-                totals[source] = np.asarray(known + _unbroadcast(share, source))
-                ours.add(source)
+                node.grad = np.asarray(node.grad + gradient)
+        for source, pullback in node.edges:
+            if source not in totals.gradients:
+                heapq.heappush(waiting, (source.age, source))
+            totals.add(source, pullback(gradient))
         if not (node.is_leaf or retain_graph):
             node.edges = None

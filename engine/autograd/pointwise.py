@@ -1,6 +1,7 @@
 """Operations on each element, every derivative beside its value. The walk undoes broadcasting."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,10 @@ def power(a: Array, b: Array) -> Result:
         lambda g: g * b * a ** np.where(b == 0, 1, b - 1).astype(y.dtype),
         lambda g: g * y * np.log(np.where(a == 0, 1, a)),
     )
+
+
+def cast(x: Array, *, dtype: Any) -> Result:
+    return x.astype(dtype), (lambda g: g,)  # the walk gives each gradient its input's dtype
 
 
 def negate(x: Array) -> Result:
@@ -82,8 +87,9 @@ def relu(x: Array) -> Result:
 
 
 def gelu(x: Array) -> Result:
-    below = (0.5 + 0.5 * _erf(x / math.sqrt(2))).astype(x.dtype)
-    return x * below, (lambda g: g * (below + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),)
+    """x times the standard normal's distribution function."""
+    cdf = (0.5 + 0.5 * _erf(x / math.sqrt(2))).astype(x.dtype)
+    return x * cdf, (lambda g: g * (cdf + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),)
 
 
 def elu(x: Array) -> Result:

@@ -17,20 +17,25 @@ def transpose(x: Array, *, first: int, second: int) -> Result:
     return x.swapaxes(first, second), (lambda g: g.swapaxes(first, second),)
 
 
+def reverse_axes(x: Array) -> Result:
+    return x.T, (lambda g: g.T,)
+
+
 def select(x: Array, *, index: Any) -> Result:
     return x[index], (lambda g: Part(index, g),)
 
 
 def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    """The index [:, :, start:stop], with the range at `axis`."""
     return (slice(None),) * axis + (slice(start, stop),)
 
 
 def concatenate(*parts: Array, axis: int) -> Result:
     joined = np.concatenate(parts, axis)
-    ends = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+    bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
 
     def piece(start: int, stop: int) -> Pullback:
         index = along(axis % joined.ndim, start, stop)
         return lambda g: g[index]
 
-    return joined, [piece(start, stop) for start, stop in itertools.pairwise(ends)]
+    return joined, [piece(start, stop) for start, stop in itertools.pairwise(bounds)]

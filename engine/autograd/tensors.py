@@ -1,76 +1,117 @@
 """`Tensor`: an array that records the operations applied to it."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from engine.autograd import graph, pointwise, reductions, shapes
+from engine.autograd import graph, indexing, pointwise, promotion, reductions, shapes
 from engine.autograd.graph import Array, Node, Result
+from engine.autograd.promotion import NUMBERS, DType
 
 Dims = int | Sequence[int] | None
 Operation = Callable[..., Result]
+Rest = ParamSpec("Rest")
+
+_FLOAT16 = np.dtype(np.float16)
+_FLOAT32 = np.dtype(np.float32)
+
+
+def wrap(array: Array) -> "Tensor":
+    """A tensor on this very array, with none of the constructor's checks."""
+    tensor = Tensor.__new__(Tensor)
+    tensor.data = array
+    tensor.node = None
+    return tensor
 
 
 def apply(operation: Operation, *inputs: "Tensor", **options: Any) -> "Tensor":
     """Run an operation on the inputs' arrays and, if any input wants a gradient, record it."""
     value, pullbacks = operation(*[x.data for x in inputs], **options)
-    result = Tensor.__new__(Tensor)
-    result.data, result.node = np.asarray(value), None
+    result = wrap(np.asarray(value))
     if graph.recording.get():
+        # An optional input, such as a bias, may leave its pullback unused.
         edges = [(x.node, pull) for x, pull in zip(inputs, pullbacks, strict=False) if x.node]
         if edges:
             result.node = Node(result.data, edges)
     return result
 
 
+def _cast(x: Any, dtype: Any) -> "Tensor":
+    """A tensor, array, list or number as a tensor of this dtype. Gradients flow through."""
+    if not isinstance(x, Tensor):
+        return wrap(np.asarray(x).astype(dtype, copy=False))
+    if x.data.dtype == dtype:
+        return x
+    return apply(pointwise.cast, x, dtype=dtype)
+
+
+def _common_type(*operands: Any) -> DType:
+    plain = [x if isinstance(x, NUMBERS) else Tensor(x).data for x in operands]
+    return promotion.result_type(plain)
+
+
 def _promote(a: Any, b: Any) -> tuple["Tensor", "Tensor"]:
-    """As in torch, numbers and integer arrays never widen the floats that they meet."""
-    if isinstance(a, Tensor) and isinstance(b, Tensor) and a.data.dtype == b.data.dtype:
-        return a, b
-    sides = [x if isinstance(x, Tensor) else Tensor(x, dtype=_number_type(x)) for x in (a, b)]
-    floats = [
-        side.dtype
-        for side, x in zip(sides, (a, b), strict=True)
-        if side.dtype.kind == "f" and not _number_type(x)
-    ]
-    if floats or any(side.dtype.kind == "f" for side in sides):
-        dtype = np.result_type(*floats) if floats else np.float32
-        sides = [x if x.node or x.dtype == dtype else Tensor(x.data, dtype=dtype) for x in sides]
-    return sides[0], sides[1]
+    dtype = _pair_type(a, b)
+    return _cast(a, dtype), _cast(b, dtype)
 
 
-def _number_type(x: Any) -> type | None:
-    return type(x) if isinstance(x, int | float | np.generic) else None
+def _pair_type(a: Any, b: Any) -> DType:
+    """`_common_type`, answered at once for the pairs that training is made of."""
+    x, other = (a, b) if isinstance(a, Tensor) else (b, a)
+    if isinstance(x, Tensor):
+        dtype = x.data.dtype
+        if isinstance(other, Tensor) and other.data.dtype == dtype:
+            return dtype
+        if type(other) in (int, float) and dtype.kind == "f":
+            return dtype
+    return _common_type(a, b)
 
 
-def _binary(operation: Operation, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
-    def method(self: "Tensor", other: Any) -> "Tensor":
-        a, b = _promote(other, self) if reflected else _promote(self, other)
-        if operation is pointwise.divide:
-            a, b = a._as_float(), b._as_float()
-        return apply(operation, a, b)
-
-    return method
-
-
-def _unary(operation: Operation) -> Callable[["Tensor"], "Tensor"]:
-    return lambda self: apply(operation, self._as_float())
+def _arithmetic(operation: Operation, a: Any, b: Any) -> "Tensor":
+    dtype = _pair_type(a, b)
+    if operation is pointwise.divide and dtype.kind != "f":
+        dtype = _FLOAT32
+    if dtype == _FLOAT16:  # the other operand may not fit, as in x / 70_000
+        return _cast(apply(operation, _cast(a, _FLOAT32), _cast(b, _FLOAT32)), _FLOAT16)
+    return apply(operation, _cast(a, dtype), _cast(b, dtype))
 
 
-def _untracked(compare: np.ufunc) -> Callable[["Tensor", Any], Any]:
-    return lambda self, other: Tensor(np.asarray(compare(*(x.data for x in _promote(self, other)))))
+def _compare(comparison: np.ufunc, a: Any, b: Any) -> "Tensor":
+    dtype = _pair_type(a, b)
+    if dtype.kind == "f":  # so that a float32 0.1 equals 0.1; integers compare exactly as they are
+        a = _cast(a, dtype)
+        b = _cast(b, dtype)
+    return wrap(np.asarray(comparison(np.asarray(a), np.asarray(b))))
 
 
-def _plain(index: Any) -> Any:
-    if isinstance(index, tuple):
-        return tuple(map(_plain, index))
-    if isinstance(index, Tensor | np.ndarray | list):  # copied: the backward pass reads it later
-        return np.array(index, None if np.size(index) else int)
-    return index
+def _elementwise(operation: Operation, x: "Tensor") -> "Tensor":
+    if x.data.dtype == _FLOAT16:
+        return _cast(apply(operation, _cast(x, _FLOAT32)), _FLOAT16)
+    return apply(operation, x._as_float())
+
+
+def widens_float16(
+    function: "Callable[Concatenate[Tensor, Rest], Tensor]",
+) -> "Callable[Concatenate[Tensor, Rest], Tensor]":
+    """For a function that sums or counts. A float16 stops counting at 2,048 and ends at 65,504."""
+
+    @functools.wraps(function)
+    def widened(x: "Tensor", /, *args: Rest.args, **kwargs: Rest.kwargs) -> "Tensor":
+        if x.data.dtype != _FLOAT16:
+            return function(x, *args, **kwargs)
+        result = function(_cast(x, np.float64), *args, **kwargs)
+        return _cast(result, _FLOAT16)
+
+    return widened
+
+
+def _is_size(x: Any) -> bool:
+    return isinstance(x, int | np.integer) and not isinstance(x, bool)
 
 
 class Maximum(NamedTuple):
@@ -79,19 +120,35 @@ class Maximum(NamedTuple):
 
 
 class Tensor:
+    """`Tensor(data, requires_grad=False, dtype=None)` shares the memory of an array it is given.
+
+    Two or more integers are a shape, as in torch: `Tensor(2, 3)` is a float32 matrix of zeros.
+    """
+
     __slots__ = ("data", "node")
     __array_ufunc__ = None  # so that `ndarray * Tensor` comes to __rmul__
+    __hash__ = object.__hash__  # by identity, since == compares elements
     data: Array
-    node: Node | None
+    node: Node | None  # None if no gradient is wanted
 
-    def __init__(self, data: Any, requires_grad: bool = False, dtype: Any = None) -> None:
-        self.data, self.node = np.asarray(data, dtype), None
-        typed = dtype is not None or isinstance(data, np.ndarray | np.generic | Tensor)
-        if not typed and (self.dtype.kind == "f" or requires_grad):
+    def __init__(self, data: Any, *args: Any, **options: Any) -> None:
+        if args and all(_is_size(x) for x in (data, *args)):
+            self._set_data(np.zeros((data, *args), np.float32), **options)
+        else:
+            self._set_data(data, *args, **options)
+
+    def _set_data(self, data: Any, requires_grad: bool = False, dtype: Any = None) -> None:
+        if requires_grad not in (True, False, None):
+            raise TypeError(f"requires_grad is True or False, not {requires_grad!r}")
+        self.data = np.asarray(data, dtype)
+        self.node = None
+        promotion.check_real(self.data.dtype)
+        has_own_dtype = dtype is not None or isinstance(data, np.ndarray | np.generic | Tensor)
+        if not has_own_dtype and (self.dtype.kind == "f" or requires_grad):
             self.data = self.data.astype(np.float32)
-        if self.dtype.kind not in "biuf":
-            raise TypeError(f"a tensor holds real numbers, not {self.dtype}")
         self.requires_grad = requires_grad
+
+    # Gradients
 
     @property
     def requires_grad(self) -> bool:
@@ -99,9 +156,12 @@ class Tensor:
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
-        if wanted and self.dtype.kind != "f":
+        if not wanted:
+            self.node = None
+        elif self.dtype.kind != "f":
             raise TypeError(f"only floating-point tensors have gradients, not {self.dtype}")
-        self.node = (self.node or Node(self.data)) if wanted else None
+        elif self.node is None:
+            self.node = Node(self.data)
 
     @property
     def is_leaf(self) -> bool:
@@ -109,12 +169,38 @@ class Tensor:
 
     @property
     def grad(self) -> "Tensor | None":
-        return None if self.node is None or self.node.grad is None else Tensor(self.node.grad)
+        if self.node is None or self.node.grad is None:
+            return None
+        return wrap(self.node.grad)
 
     @grad.setter
     def grad(self, value: Any) -> None:
         if self.node is not None:
             self.node.grad = None if value is None else np.asarray(value, self.dtype)
+
+    def backward(self, gradient: Any = None, retain_graph: bool = False) -> None:
+        if self.node is None:
+            raise RuntimeError("this tensor depends on nothing that requires a gradient")
+        if gradient is None:
+            if self.data.size != 1:
+                raise RuntimeError(
+                    f"backward() on shape {self.shape} needs a gradient of that shape"
+                )
+            gradient = np.ones_like(self.data)
+        gradient = np.array(gradient, self.dtype)
+        if gradient.shape != self.shape:
+            raise ValueError(f"the gradient has shape {gradient.shape}, the tensor {self.shape}")
+        graph.backward(self.node, gradient, retain_graph)
+
+    def retain_grad(self) -> None:
+        """Keep the gradient of a tensor that is not a leaf."""
+        if self.node is not None:
+            self.node.keeps_grad = True
+
+    def detach(self) -> "Tensor":
+        return wrap(self.data)
+
+    # Reading the values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -125,26 +211,8 @@ class Tensor:
         return self.data.ndim
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return self.data.dtype
-
-    def backward(self, gradient: Any = None, retain_graph: bool = False) -> None:
-        if self.node is None:
-            raise RuntimeError("this tensor depends on nothing that requires a gradient")
-        if gradient is None and self.data.size != 1:
-            raise RuntimeError(f"backward() on shape {self.shape} needs a gradient of that shape")
-        seed = np.ones_like(self.data) if gradient is None else np.array(gradient, self.dtype)
-        if seed.shape != self.shape:
-            raise ValueError(f"the gradient has shape {seed.shape}, the tensor {self.shape}")
-        graph.backward(self.node, seed, retain_graph)
-
-    def retain_grad(self) -> None:
-        """Keep the gradient of a tensor that is not a leaf."""
-        if self.node is not None:
-            self.node.keeps_grad = True
-
-    def detach(self) -> "Tensor":
-        return Tensor(self.data)
 
     def item(self) -> Any:
         return self.data.item()
@@ -155,9 +223,6 @@ class Tensor:
     def tolist(self) -> Any:
         return self.data.tolist()
 
-    def _as_float(self) -> "Tensor":
-        return self if self.data.dtype.kind == "f" else Tensor(self.data, dtype=np.float32)
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.data, dtype, copy=copy)
 
@@ -166,7 +231,12 @@ class Tensor:
 
     def __repr__(self) -> str:
         values = np.array2string(self.data, separator=", ", prefix="tensor(")
-        return f"tensor({values}{', requires_grad=True' if self.node else ''})"
+        if self.requires_grad:
+            return f"tensor({values}, requires_grad=True)"
+        return f"tensor({values})"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -186,100 +256,194 @@ class Tensor:
     def __index__(self) -> int:
         return self.data.__index__()
 
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+    # Arithmetic
 
-    __hash__ = object.__hash__
-    __add__, __radd__ = _binary(pointwise.add), _binary(pointwise.add, True)
-    __sub__, __rsub__ = _binary(pointwise.subtract), _binary(pointwise.subtract, True)
-    __mul__, __rmul__ = _binary(pointwise.multiply), _binary(pointwise.multiply, True)
-    __truediv__, __rtruediv__ = _binary(pointwise.divide), _binary(pointwise.divide, True)
-    __pow__, __rpow__ = _binary(pointwise.power), _binary(pointwise.power, True)
-    __lt__, __le__ = _untracked(np.less), _untracked(np.less_equal)
-    __gt__, __ge__ = _untracked(np.greater), _untracked(np.greater_equal)
-    __eq__: Any = _untracked(np.equal)
-    __ne__: Any = _untracked(np.not_equal)
-    __and__, __or__ = _untracked(np.bitwise_and), _untracked(np.bitwise_or)
-    exp, log, sqrt = _unary(pointwise.exp), _unary(pointwise.log), _unary(pointwise.sqrt)
-    sin, cos = _unary(pointwise.sin), _unary(pointwise.cos)
-    tanh, sigmoid = _unary(pointwise.tanh), _unary(pointwise.sigmoid)
-    relu, gelu, elu = _unary(pointwise.relu), _unary(pointwise.gelu), _unary(pointwise.elu)
+    def __add__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.add, self, other)
+
+    def __radd__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.add, other, self)
+
+    def __sub__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.subtract, self, other)
+
+    def __rsub__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.subtract, other, self)
+
+    def __mul__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.multiply, self, other)
+
+    def __rmul__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.multiply, other, self)
+
+    def __truediv__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.divide, self, other)
+
+    def __rtruediv__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.divide, other, self)
+
+    def __pow__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.power, self, other)
+
+    def __rpow__(self, other: Any) -> "Tensor":
+        return _arithmetic(pointwise.power, other, self)
+
+    def __matmul__(self, other: Any) -> "Tensor":
+        return _matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> "Tensor":
+        return _matmul(other, self)
+
+    def __neg__(self) -> "Tensor":
+        return apply(pointwise.negate, self)
+
+    # Comparisons and masks, which have no gradient
+
+    def __lt__(self, other: Any) -> "Tensor":
+        return _compare(np.less, self, other)
+
+    def __le__(self, other: Any) -> "Tensor":
+        return _compare(np.less_equal, self, other)
+
+    def __gt__(self, other: Any) -> "Tensor":
+        return _compare(np.greater, self, other)
+
+    def __ge__(self, other: Any) -> "Tensor":
+        return _compare(np.greater_equal, self, other)
+
+    def __eq__(self, other: Any) -> Any:
+        return _compare(np.equal, self, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return _compare(np.not_equal, self, other)
+
+    def __and__(self, other: Any) -> "Tensor":
+        a, b = _promote(self, other)
+        return Tensor(a.data & b.data)
+
+    def __or__(self, other: Any) -> "Tensor":
+        a, b = _promote(self, other)
+        return Tensor(a.data | b.data)
 
     def __invert__(self) -> "Tensor":
         return Tensor(~self.data)
 
-    def __neg__(self) -> "Tensor":
-        return apply(pointwise.negate, self)
+    # Functions of each element
+
+    def _as_float(self) -> "Tensor":
+        return self if self.data.dtype.kind == "f" else _cast(self, _FLOAT32)
+
+    def exp(self) -> "Tensor":
+        return _elementwise(pointwise.exp, self)
+
+    def log(self) -> "Tensor":
+        return _elementwise(pointwise.log, self)
+
+    def sqrt(self) -> "Tensor":
+        return _elementwise(pointwise.sqrt, self)
+
+    def sin(self) -> "Tensor":
+        return _elementwise(pointwise.sin, self)
+
+    def cos(self) -> "Tensor":
+        return _elementwise(pointwise.cos, self)
+
+    def tanh(self) -> "Tensor":
+        return _elementwise(pointwise.tanh, self)
+
+    def sigmoid(self) -> "Tensor":
+        return _elementwise(pointwise.sigmoid, self)
+
+    def gelu(self) -> "Tensor":
+        return _elementwise(pointwise.gelu, self)
+
+    def elu(self) -> "Tensor":
+        return _elementwise(pointwise.elu, self)
+
+    def relu(self) -> "Tensor":
+        return apply(pointwise.relu, self)
 
     def abs(self) -> "Tensor":
         return apply(pointwise.absolute, self)
 
     __abs__ = abs
 
-    def __matmul__(self, other: Any) -> "Tensor":
-        a, b = _promote(self, other)
-        if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
-            raise ValueError(f"cannot multiply shapes {a.shape} and {b.shape}")
-        if b.ndim == 1:
-            return (a @ b[:, None])[..., 0]
-        if a.ndim == 1:
-            return (a[None] @ b)[..., 0, :]
-        return apply(reductions.matmul, a, b)
+    def masked_fill(self, mask: Any, value: float) -> "Tensor":
+        return where(mask, value, self)
 
-    def __rmatmul__(self, other: Any) -> "Tensor":
-        return Tensor(other) @ self
+    # Along axes
 
     def _axes(self, dim: Dims) -> tuple[int, ...]:
-        return tuple(range(self.ndim)) if dim is None else normalize_axis_tuple(dim, self.ndim)
+        if dim is None:
+            return tuple(range(self.ndim))
+        return normalize_axis_tuple(dim, self.ndim)
 
     def _reduced_shape(self, dim: Dims, keepdim: bool) -> list[int]:
         axes = self._axes(dim)
-        return [1 if i in axes else n for i, n in enumerate(self.shape) if keepdim or i not in axes]
+        if keepdim:
+            return [1 if axis in axes else size for axis, size in enumerate(self.shape)]
+        return [size for axis, size in enumerate(self.shape) if axis not in axes]
 
     def _count(self, dim: Dims) -> int:
+        """How many elements go into each result of reducing over `dim`."""
         return math.prod(self.shape[axis] for axis in self._axes(dim))
 
-    def sum(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        kept = apply(reductions.total, self, axes=self._axes(dim))
-        return kept.reshape(self._reduced_shape(dim, keepdim))
+    def _as_summable(self) -> "Tensor":
+        return self if self.data.dtype.kind == "f" else _cast(self, np.int64)
 
+    @widens_float16
+    def sum(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
+        total = apply(reductions.total, self._as_summable(), axes=self._axes(dim))
+        return total.reshape(self._reduced_shape(dim, keepdim))
+
+    @widens_float16
     def mean(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
         return self.sum(dim, keepdim) / self._count(dim)
 
+    @widens_float16
     def var(self, dim: Dims = None, *, correction: int = 1, keepdim: bool = False) -> "Tensor":
         centred = self - self.mean(dim, keepdim=True)
         return (centred * centred).sum(dim, keepdim) / (self._count(dim) - correction)
 
+    @widens_float16
     def amax(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        kept = apply(reductions.largest, self, axes=self._axes(dim))
-        return kept.reshape(self._reduced_shape(dim, keepdim))
+        largest = apply(reductions.largest, self, axes=self._axes(dim))
+        return largest.reshape(self._reduced_shape(dim, keepdim))
 
-    def _positions(self, dim: Dims) -> Array:
-        """Flat positions as a table: a row for each result of reducing over `dim`."""
+    def _flat_positions(self, dim: Dims) -> Array:
+        """(results, count): the flat positions that go into each result of reducing over `dim`."""
         axes = self._axes(dim)
         positions = np.arange(self.data.size).reshape(self.shape)
-        return np.moveaxis(positions, axes, range(-len(axes), 0)).reshape(-1, self._count(dim))
+        positions = np.moveaxis(positions, axes, range(-len(axes), 0))  # reduced axes go last
+        return positions.reshape(-1, self._count(dim))
 
     def argmax(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
         """Over several axes, the index is into those axes flattened."""
-        winners = self.data.ravel()[self._positions(dim)].argmax(-1)
-        return Tensor(winners.reshape(self._reduced_shape(dim, keepdim)))
+        candidates = self.data.ravel()[self._flat_positions(dim)]  # (results, count)
+        return wrap(candidates.argmax(-1).reshape(self._reduced_shape(dim, keepdim)))
 
     def max(self, dim: Dims = None, keepdim: bool = False) -> "Tensor | Maximum":
         if dim is None:
             return self.amax(None, keepdim)
         indices = self.argmax(dim, keepdim)
-        winners = np.take_along_axis(self._positions(dim), indices.data.reshape(-1, 1), -1)
-        return Maximum(self.reshape(-1)[winners.reshape(indices.shape)], indices)
+        positions = self._flat_positions(dim)
+        winners = positions[np.arange(len(positions)), indices.data.ravel()]  # (results,)
+        values = self.reshape(-1)[winners.reshape(indices.shape)]
+        return Maximum(values, indices)
 
+    @widens_float16
     def cumsum(self, dim: int) -> "Tensor":
-        return apply(reductions.running_total, self, axis=dim)
+        return apply(reductions.running_total, self._as_summable(), axis=dim)
 
+    @widens_float16
     def softmax(self, dim: int = -1) -> "Tensor":
         return apply(reductions.softmax, self._as_float(), axis=dim)
 
+    @widens_float16
     def log_softmax(self, dim: int = -1) -> "Tensor":
         return apply(reductions.log_softmax, self._as_float(), axis=dim)
+
+    # Shape
 
     def reshape(self, *shape: Any) -> "Tensor":
         if len(shape) == 1 and isinstance(shape[0], Sequence):
@@ -291,46 +455,66 @@ class Tensor:
 
     @property
     def T(self) -> "Tensor":
-        return self.transpose(0, -1)
+        """All axes in reverse order."""
+        return apply(shapes.reverse_axes, self)
 
     def __getitem__(self, index: Any) -> "Tensor":
-        return apply(shapes.select, self, index=_plain(index))
+        result = self
+        for step in indexing.numpy_steps(index, self.data.ndim):
+            result = apply(shapes.select, result, index=step)
+        return result
 
     def split(self, sizes: int | Sequence[int], dim: int = 0) -> tuple["Tensor", ...]:
         axis = normalize_axis_index(dim, self.ndim)
         length = self.shape[axis]
         if isinstance(sizes, int):
-            ends = [*range(0, length, sizes), length]
-        elif (ends := list(itertools.accumulate(sizes, initial=0)))[-1] != length:
-            raise ValueError(f"the sizes add up to {ends[-1]}, but the axis has {length}")
-        return tuple(self[shapes.along(axis, a, b)] for a, b in itertools.pairwise(ends))
+            bounds = [*range(0, length, sizes), length]
+        else:
+            bounds = list(itertools.accumulate(sizes, initial=0))
+        if bounds[-1] != length:
+            raise ValueError(f"the sizes add up to {bounds[-1]}, but the axis has {length}")
+        return tuple(
+            apply(shapes.select, self, index=shapes.along(axis, start, stop))
+            for start, stop in itertools.pairwise(bounds)
+        )
 
     def chunk(self, chunks: int, dim: int = 0) -> tuple["Tensor", ...]:
         return self.split(math.ceil(self.shape[dim] / chunks), dim)
 
-    def masked_fill(self, mask: Any, value: float) -> "Tensor":
-        return where(mask, value, self)
-
 
 class Parameter(Tensor):
-    """A tensor that a module learns."""
+    """A tensor that a module holds as a weight. It learns unless `requires_grad` is false."""
 
     __slots__ = ()
 
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
-        super().__init__(data, requires_grad)
+        super().__init__(data, requires_grad=requires_grad)
         self.data = self.data.copy()
 
 
+def _matmul(left: Any, right: Any) -> Tensor:
+    a, b = _promote(left, right)
+    if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
+        raise ValueError(f"cannot multiply shapes {a.shape} and {b.shape}")
+    if b.ndim == 1:
+        return (a @ b[:, None])[..., 0]  # (..., n, k) @ (k, 1) -> (..., n)
+    if a.ndim == 1:
+        return (a[None] @ b)[..., 0, :]  # (1, k) @ (..., k, m) -> (..., m)
+    return apply(reductions.matmul, a, b)
+
+
 def where(condition: Any, a: Any, b: Any) -> Tensor:
-    return apply(pointwise.where, *_promote(a, b), condition=np.asarray(condition, bool))
+    mask = np.asarray(condition, bool).copy()  # the backward pass reads it later
+    return apply(pointwise.where, *_promote(a, b), condition=mask)
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    if (first := next((x for x in tensors if x.dtype.kind == "f"), None)) is not None:
-        tensors = [x if x.dtype.kind == "f" else _promote(x, first)[0] for x in tensors]
+    if len({x.dtype for x in tensors}) > 1:
+        dtype = _common_type(*tensors)
+        tensors = [_cast(x, dtype) for x in tensors]
     return apply(shapes.concatenate, *tensors, axis=dim)
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return cat([x.reshape(np.expand_dims(x.data, dim).shape) for x in tensors], dim)
+    with_new_axis = [x.reshape(np.expand_dims(x.data, dim).shape) for x in tensors]
+    return cat(with_new_axis, dim)

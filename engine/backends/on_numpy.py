@@ -7,13 +7,18 @@ import numpy as np
 
 from engine.autograd import Parameter, Tensor, cat, fused, graph, no_grad
 from engine.autograd.graph import Array, Result
-from engine.autograd.tensors import apply
+from engine.autograd.tensors import apply, widens_float16, wrap
 
 __all__ = ["cat", "no_grad"]
 
 
-def parameter(values: Array, device: str = "cpu") -> Tensor:
-    return Parameter(values)
+def parameter(values: Array, device: str = "cpu", requires_grad: bool = True) -> Tensor:
+    return Parameter(values, requires_grad)
+
+
+def is_declared_parameter(x: Tensor) -> bool:
+    """Was it made as a parameter? Then it stays one when it is frozen."""
+    return isinstance(x, Parameter)
 
 
 def constant(values: Any, like: Tensor) -> Tensor:
@@ -23,7 +28,7 @@ def constant(values: Any, like: Tensor) -> Tensor:
 
 
 def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
-    return Tensor(np.zeros(shape, like.dtype))
+    return wrap(np.zeros(shape, like.dtype))
 
 
 def to_numpy(x: Any) -> Array:
@@ -35,6 +40,13 @@ def storage(x: Tensor) -> Array:
     return x.data
 
 
+def squared_norm(memory: Array) -> Any:
+    """The sum of squares of a tensor's `storage`."""
+    if memory.dtype == np.float16:  # 256 squared would overflow
+        memory = memory.astype(np.float32)
+    return (memory * memory).sum()
+
+
 def take(x: Tensor, rows: Tensor) -> Tensor:
     return x[rows]
 
@@ -44,21 +56,27 @@ def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return apply(fused.linear, x, weight, *([] if bias is None else [bias]))
+    if bias is None:
+        return apply(fused.linear, x, weight)
+    return apply(fused.linear, x, weight, bias)
 
 
+@widens_float16
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     return apply(fused.layer_norm, x, weight, bias, eps=eps)
 
 
+@widens_float16
 def normalise_columns(x: Tensor, eps: float = 1e-6) -> Tensor:
     return apply(fused.normalise_columns, x, eps=eps)
 
 
+@widens_float16
 def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
     return apply(fused.attention, q, k, v, bias)
 
 
+@widens_float16
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return apply(fused.cross_entropy, logits, targets=targets.data)
 
@@ -67,16 +85,20 @@ def elu(x: Tensor) -> Tensor:
     return x.elu()
 
 
-def dropout(x: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
-    return x * ((rng.random(x.shape, np.float32) >= chance) * x.dtype.type(1 / (1 - chance)))
+def dropout(x: Tensor, probability: float, rng: np.random.Generator) -> Tensor:
+    kept = rng.random(x.shape, np.float32) >= probability
+    scale = x.dtype.type(1 / (1 - probability))
+    return x * wrap(np.asarray(kept * scale))
 
 
 def through_tanh(gradient: Tensor, y: Tensor) -> Tensor:
-    return Tensor(gradient.data * (1 - y.data * y.data))
+    """The gradient of x, given that of y = tanh(x)."""
+    return wrap(gradient.data * (1 - y.data * y.data))
 
 
 def through_sigmoid(gradient: Tensor, y: Tensor) -> Tensor:
-    return Tensor(gradient.data * y.data * (1 - y.data))
+    """The gradient of x, given that of y = sigmoid(x)."""
+    return wrap(gradient.data * y.data * (1 - y.data))
 
 
 def with_own_backward(
@@ -88,8 +110,11 @@ def with_own_backward(
     """
 
     def operation(*arrays: Array) -> Result:
-        value, backward = fast(*map(Tensor, arrays))
-        pull = graph.jointly(lambda g: [x.data for x in backward(Tensor(g))], len(arrays))
-        return value.data, pull
+        value, backward = fast(*[wrap(array) for array in arrays])
+
+        def backward_on_arrays(gradient: Array) -> list[Array]:
+            return [x.data for x in backward(wrap(gradient))]
+
+        return value.data, graph.jointly(backward_on_arrays, len(arrays))
 
     return apply(operation, *inputs)

@@ -1,4 +1,4 @@
-"""The backend functions on torch."""
+"""The backend functions on torch. `on_numpy` says what each one does."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,8 +19,12 @@ through_sigmoid = torch.ops.aten.sigmoid_backward.default
 
 def devices() -> list[str]:
     """Those that are present, fastest first."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    return [name for name, found in present.items() if found] + ["cpu"]
+    present = []
+    if torch.cuda.is_available():
+        present.append("cuda")
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    return [*present, "cpu"]
 
 
 def find_device(name: str) -> str:
@@ -31,8 +35,12 @@ def find_device(name: str) -> str:
     return present[0] if name == "auto" else name
 
 
-def parameter(values: np.ndarray, device: str = "cpu") -> Tensor:
-    return torch.tensor(values, device=device, requires_grad=True)
+def parameter(values: np.ndarray, device: str = "cpu", requires_grad: bool = True) -> Tensor:
+    return torch.nn.Parameter(torch.tensor(values, device=device), requires_grad)
+
+
+def is_declared_parameter(x: Tensor) -> bool:
+    return isinstance(x, torch.nn.Parameter)
 
 
 def constant(values: Any, like: Tensor) -> Tensor:
@@ -50,6 +58,12 @@ def to_numpy(x: Tensor) -> np.ndarray:
 
 def storage(x: Tensor) -> Tensor:
     return x.detach() if x.requires_grad else x
+
+
+def squared_norm(memory: Tensor) -> Tensor:
+    if memory.dtype == torch.float16:
+        memory = memory.float()
+    return (memory * memory).sum()
 
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
@@ -73,7 +87,8 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
 
 
 def normalise_columns(x: Tensor, eps: float = 1e-6) -> Tensor:
-    return x * ((x * x).mean(-2, keepdim=True) + eps).rsqrt()
+    mean_square = (x * x).mean(-2, keepdim=True)  # (..., 1, columns)
+    return x * (mean_square + eps).rsqrt()
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
@@ -84,13 +99,14 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.reshape(-1))
 
 
-def dropout(x: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
+def dropout(x: Tensor, probability: float, rng: np.random.Generator) -> Tensor:
     if x.is_cpu:  # the same mask as on the numpy backend
         draws = torch.from_numpy(rng.random(tuple(x.shape), np.float32))
     else:
         generator = torch.Generator(x.device).manual_seed(int(rng.integers(2**62)))
         draws = torch.rand(x.shape, device=x.device, generator=generator)
-    return x * (draws >= chance) / (1 - chance)
+    kept = draws >= probability
+    return x * kept / (1 - probability)
 
 
 class _OwnBackward(torch.autograd.Function):
@@ -104,18 +120,27 @@ class _OwnBackward(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors  # raises if they were changed in place, or freed
-        deeper = torch.is_grad_enabled()
-        if not deeper and not torch._C._functorch.is_legacy_batchedtensor(gradient):
+        create_graph = torch.is_grad_enabled()
+        grads_are_batched = torch._C._functorch.is_legacy_batchedtensor(gradient)
+        if create_graph or grads_are_batched:
+            gradients = _ordinary_backward(ctx.plain, inputs, gradient, create_graph)
+        else:
             with torch.autocast("cuda" if gradient.is_cuda else "cpu", enabled=False):
-                return None, None, *ctx.backward_function(gradient)
-        # create_graph and is_grads_batched need a backward pass of ordinary operations.
-        wanted = [x for x in inputs if x.requires_grad]
-        with torch.enable_grad():
-            value = ctx.plain(*inputs)
-        found = iter(
-            torch.autograd.grad(value, wanted, gradient, create_graph=deeper, allow_unused=True)
-        )
-        return None, None, *[next(found) if x.requires_grad else None for x in inputs]
+                gradients = ctx.backward_function(gradient)
+        return None, None, *gradients  # `fast` and `plain` have none
+
+
+def _ordinary_backward(
+    plain: Callable[..., Tensor], inputs: Sequence[Tensor], gradient: Tensor, create_graph: bool
+) -> list[Tensor | None]:
+    """Compute the value again in ordinary operations, and let torch differentiate those."""
+    with torch.enable_grad():
+        value = plain(*inputs)
+    wanted = [x for x in inputs if x.requires_grad]
+    gradients = iter(
+        torch.autograd.grad(value, wanted, gradient, create_graph=create_graph, allow_unused=True)
+    )
+    return [next(gradients) if x.requires_grad else None for x in inputs]
 
 
 def with_own_backward(

@@ -17,11 +17,14 @@ class RNNRule:
         return both
 
     def forward(self, both: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[Any, ...]:
-        return (backends.of(both).linear(both, weight, bias).tanh(),)
+        parent = backends.of(both).linear(both, weight, bias).tanh()  # (nodes, hidden)
+        return (parent,)
 
     def backward(self, gradient: AnyTensor, memo: Any, transposed: AnyTensor) -> tuple[Any, Any]:
-        at_linear = backends.of(gradient).through_tanh(gradient, memo[0])
-        return at_linear, at_linear @ transposed
+        (parent,) = memo
+        grad_linear = backends.of(gradient).through_tanh(gradient, parent)
+        grad_both = grad_linear @ transposed  # (nodes, 2 * hidden)
+        return grad_linear, grad_both
 
     def gates(self, memo: Any) -> dict[str, AnyTensor]:
         return {}
@@ -33,33 +36,49 @@ class LSTMRule:
     def weight_shape(self, hidden_size: int) -> tuple[int, int]:
         if hidden_size % 2:
             raise InputError(f"an LSTM's size is h and c together, so even, not {hidden_size}")
-        return hidden_size, 5 * hidden_size // 2
+        return hidden_size, 5 * hidden_size // 2  # from two h's to four gates and a candidate
 
     def inputs(self, both: AnyTensor) -> AnyTensor:
-        return backends.of(both).cat(both.chunk(4, -1)[::2], -1)
+        h_left, _, h_right, _ = both.chunk(4, -1)
+        return backends.of(both).cat([h_left, h_right], -1)
 
     def forward(self, both: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[Any, ...]:
-        ops, half = backends.of(both), both.shape[-1] // 4
+        ops = backends.of(both)
+        size = both.shape[-1] // 4  # of h, of c and of each gate
         h_left, c_left, h_right, c_right = both.chunk(4, -1)
-        z = ops.linear(ops.cat([h_left, h_right], -1), weight, bias)
-        gates, candidate = z[..., : 4 * half].sigmoid(), z[..., 4 * half :].tanh()
-        write, keep_left, keep_right, show = gates.chunk(4, -1)
-        c = write * candidate + keep_left * c_left + keep_right * c_right
-        squashed = c.tanh()
-        return ops.cat([show * squashed, c], -1), gates, candidate, squashed, c_left, c_right
+        z = ops.linear(ops.cat([h_left, h_right], -1), weight, bias)  # (nodes, 5 * size)
+        gates = z[..., : 4 * size].sigmoid()
+        candidate = z[..., 4 * size :].tanh()
+        input_gate, forget_left, forget_right, output_gate = gates.chunk(4, -1)
+        c = input_gate * candidate + forget_left * c_left + forget_right * c_right
+        tanh_c = c.tanh()
+        h = output_gate * tanh_c
+        parent = ops.cat([h, c], -1)
+        return parent, gates, candidate, tanh_c, c_left, c_right
 
     def backward(self, gradient: AnyTensor, memo: Any, transposed: AnyTensor) -> tuple[Any, Any]:
         ops = backends.of(gradient)
-        _, gates, candidate, squashed, c_left, c_right = memo
-        write, keep_left, keep_right, show = gates.chunk(4, -1)
-        at_h, at_c = gradient.chunk(2, -1)
-        at_c = at_c + ops.through_tanh(at_h * show, squashed)
-        at_gates = ops.cat([at_c * candidate, at_c * c_left, at_c * c_right, at_h * squashed], -1)
-        at_candidate = ops.through_tanh(at_c * write, candidate)
-        at_linear = ops.cat([ops.through_sigmoid(at_gates, gates), at_candidate], -1)
-        at_left, at_right = (at_linear @ transposed).chunk(2, -1)
-        return at_linear, ops.cat([at_left, at_c * keep_left, at_right, at_c * keep_right], -1)
+        _, gates, candidate, tanh_c, c_left, c_right = memo
+        input_gate, forget_left, forget_right, output_gate = gates.chunk(4, -1)
+        grad_h, grad_c = gradient.chunk(2, -1)
+        grad_c = grad_c + ops.through_tanh(grad_h * output_gate, tanh_c)  # c also acts through h
+
+        # Each gate's gradient is that of its product, times what it multiplies.
+        grad_gates = ops.cat(
+            [grad_c * candidate, grad_c * c_left, grad_c * c_right, grad_h * tanh_c], -1
+        )
+        grad_z_gates = ops.through_sigmoid(grad_gates, gates)
+        grad_z_candidate = ops.through_tanh(grad_c * input_gate, candidate)
+        grad_z = ops.cat([grad_z_gates, grad_z_candidate], -1)  # (nodes, 5 * size)
+
+        grad_h_left, grad_h_right = (grad_z @ transposed).chunk(2, -1)
+        grad_c_left = grad_c * forget_left
+        grad_c_right = grad_c * forget_right
+        grad_both = ops.cat([grad_h_left, grad_c_left, grad_h_right, grad_c_right], -1)
+        return grad_z, grad_both
 
     def gates(self, memo: Any) -> dict[str, AnyTensor]:
+        """Under the names that people see. A forget gate near 1 keeps that child's memory."""
+        _, gates, *_ = memo
         names = "input", "keep left", "keep right", "output"
-        return dict(zip(names, memo[1].chunk(4, -1), strict=True))
+        return dict(zip(names, gates.chunk(4, -1), strict=True))

@@ -15,7 +15,8 @@ def checked_ids(ids: Any, count: int, what: str) -> np.ndarray:
     ids = backends.to_numpy(ids)
     if ids.dtype.kind not in "iu":
         raise InputError(f"each {what} must be an integer, not {ids.dtype}")
-    if (outside := (ids < 0) | (ids >= count)).any():
+    outside = (ids < 0) | (ids >= count)
+    if outside.any():
         raise InputError(f"{what} {ids[outside][0]} is outside 0 to {count - 1}")
     return ids.astype(np.int64, copy=False)
 
@@ -26,6 +27,7 @@ def check_length(tokens: int, limit: int) -> None:
 
 
 def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
+    """`x` as a tensor beside `weight`, checked to have `width` features."""
     if isinstance(x, np.ndarray | list):
         x = backends.of(weight).constant(np.asarray(x, float), weight)
     if tuple(x.shape[-1:]) != (width,):
@@ -60,12 +62,14 @@ class PositionalEmbedding(Module):
     def forward(self, ids: Any) -> AnyTensor:
         length = np.shape(ids)[-1]
         check_length(length, len(self.weight))
-        return self.weight[:length]
+        return self.weight[:length]  # (time, embed_size), which broadcasts over the batch
 
 
 class LayerNorm(Module):
     def __init__(self, n_embed: int, eps: float = 1e-5) -> None:
-        self.weight, self.bias, self.eps = weights(n_embed, mean=1.0), weights(n_embed), eps
+        self.weight = weights(n_embed, mean=1.0)
+        self.bias = weights(n_embed)
+        self.eps = eps
 
     def forward(self, x: AnyTensor) -> AnyTensor:
         x = _as_input(x, self.weight, len(self.weight))
@@ -86,7 +90,9 @@ class Dropout(Module):
     def forward(self, x: AnyTensor) -> AnyTensor:
         if not self.active:
             return x
-        return x * 0 if self.drop_prob == 1 else backends.of(x).dropout(x, self.drop_prob, self.rng)
+        if self.drop_prob == 1:
+            return x * 0
+        return backends.of(x).dropout(x, self.drop_prob, self.rng)
 
 
 class ReLU(Module):
@@ -111,7 +117,8 @@ class FullyConnected(Module):
         self.dropout = Dropout(dropout_prob)
 
     def forward(self, x: AnyTensor) -> AnyTensor:
-        return self.dropout(self.contract(self.expand(x).relu()))
+        hidden = self.expand(x).relu()  # (..., 4 * in_size)
+        return self.dropout(self.contract(hidden))
 
 
 class CrossEntropyLoss(Module):

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,19 +15,20 @@ from engine.backends import AnyTensor
 from engine.errors import InputError
 
 
-class _Source:
-    def __init__(self, seed: Any = None, budget: float = math.inf) -> None:
-        self.rng, self.budget = np.random.default_rng(seed), budget
+@dataclass
+class _WeightSource:
+    rng: np.random.Generator
+    weights_left: float
 
 
 # The layers' signatures have no room for a generator, so it is scoped instead of passed.
-_source: ContextVar[_Source | None] = ContextVar("source", default=None)
+_source: ContextVar[_WeightSource | None] = ContextVar("source", default=None)
 
 
 @contextmanager
 def seeded(seed: int, max_weights: float = math.inf) -> Iterator[None]:
     """Layers built in this block start from `seed`, and may hold `max_weights` numbers in all."""
-    token = _source.set(_Source(seed, max_weights))
+    token = _source.set(_WeightSource(np.random.default_rng(seed), max_weights))
     try:
         yield
     finally:
@@ -34,22 +36,51 @@ def seeded(seed: int, max_weights: float = math.inf) -> Iterator[None]:
 
 
 def generator() -> np.random.Generator:
-    return (_source.get() or _Source()).rng
+    """That of the enclosing `seeded` block, or else a fresh one."""
+    source = _source.get()
+    return np.random.default_rng() if source is None else source.rng
 
 
 def weights(*shape: int, std: float = 0.0, mean: float = 0.0) -> Parameter:
     """A new float32 parameter, normally distributed."""
-    if source := _source.get():
-        source.budget -= math.prod(shape)
-        if source.budget < 0:
+    source = _source.get()
+    if source is not None:
+        source.weights_left -= math.prod(shape)
+        if source.weights_left < 0:
             raise InputError("the settings describe a larger model than there is room for")
     noise = generator().standard_normal(shape, np.float32) if std else np.zeros(shape, np.float32)
     return Parameter(noise * np.float32(std) + np.float32(mean))
 
 
 def _is_parameter(value: Any) -> bool:
-    learned = getattr(value, "requires_grad", False) and getattr(value, "is_leaf", False)
-    return isinstance(value, Parameter) or learned is True
+    """A declared parameter, frozen or not, or any other leaf tensor that wants a gradient."""
+    is_tensor = hasattr(value, "requires_grad") and hasattr(value, "is_leaf")
+    if not is_tensor:
+        return False
+    if value.requires_grad and value.is_leaf:
+        return True
+    return bool(backends.of(value).is_declared_parameter(value))
+
+
+class _Member(NamedTuple):
+    """Something that a module holds: `container[key]` is `value`."""
+
+    path: str  # such as "blocks.0.feed.expand.weight"
+    container: Any  # a list, a tuple, a dict, or a module's attributes
+    key: Any
+    value: Any
+
+
+def _walk(holder: Any, prefix: str, visited: set[int]) -> Iterator[_Member]:
+    """Depth first, in order of assignment. Saved optimiser states rely on this order."""
+    visited.add(id(holder))
+    container = vars(holder) if isinstance(holder, Module) else holder
+    entries = container.items() if isinstance(container, dict) else enumerate(container)
+    for key, value in list(entries):
+        path = f"{prefix}{key}"
+        yield _Member(path, container, key, value)
+        if isinstance(value, (Module, list, tuple, dict)) and id(value) not in visited:
+            yield from _walk(value, f"{path}.", visited)
 
 
 class Module:
@@ -59,33 +90,24 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)
 
-    def _members(self) -> Iterator[tuple[str, Any, Any, Any]]:
-        """(path, container, key, value) of all that is held, through modules and containers."""
-        visited = {id(self)}
-
-        def walk(holder: Any, prefix: str) -> Iterator[tuple[str, Any, Any, Any]]:
-            holder = vars(holder) if isinstance(holder, Module) else holder
-            for key, value in list(
-                holder.items() if isinstance(holder, dict) else enumerate(holder)
-            ):
-                yield f"{prefix}{key}", holder, key, value
-                if isinstance(value, Module | list | tuple | dict) and id(value) not in visited:
-                    visited.add(id(value))
-                    yield from walk(value, f"{prefix}{key}.")
-
-        return walk(self, "")
+    def _members(self) -> Iterator[_Member]:
+        return _walk(self, prefix="", visited=set())
 
     def modules(self) -> list["Module"]:
-        found = {id(m): m for *_, m in self._members() if isinstance(m, Module)}
-        return list({id(self): self, **found}.values())
+        """This module and all that are inside it, each once."""
+        by_identity: dict[int, Module] = {id(self): self}
+        for member in self._members():
+            if isinstance(member.value, Module):
+                by_identity.setdefault(id(member.value), member.value)
+        return list(by_identity.values())
 
     def named_parameters(self) -> list[tuple[str, AnyTensor]]:
-        """Each parameter once, under the first path that reaches it."""
-        found: dict[int, tuple[str, AnyTensor]] = {}
-        for path, _, _, value in self._members():
-            if _is_parameter(value):
-                found.setdefault(id(value), (path, value))
-        return list(found.values())
+        """Each parameter once, frozen or not, under the first path that reaches it."""
+        by_identity: dict[int, tuple[str, AnyTensor]] = {}
+        for member in self._members():
+            if _is_parameter(member.value):
+                by_identity.setdefault(id(member.value), (member.path, member.value))
+        return list(by_identity.values())
 
     def parameters(self) -> list[AnyTensor]:
         return [parameter for _, parameter in self.named_parameters()]
@@ -107,32 +129,48 @@ class Module:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Copy in all of the weights or, if any does not fit, none."""
-        own = dict(self.named_parameters())
-        if own.keys() != state.keys():
-            missing, extra = sorted(own.keys() - state.keys()), sorted(state.keys() - own.keys())
-            raise InputError(f"the weights do not fit: missing {missing}, unexpected {extra}")
-        for path, parameter in own.items():
-            if (shape := tuple(state[path].shape)) != tuple(parameter.shape):
+        parameters = dict(self.named_parameters())
+        missing = sorted(parameters.keys() - state.keys())
+        unexpected = sorted(state.keys() - parameters.keys())
+        if missing or unexpected:
+            raise InputError(f"the weights do not fit: missing {missing}, unexpected {unexpected}")
+        for path, parameter in parameters.items():
+            if not fits(parameter, state[path]):
                 raise InputError(
-                    f"{path} has shape {shape}, but {tuple(parameter.shape)} is needed"
+                    f"{path} has shape {tuple(state[path].shape)}, "
+                    f"but {tuple(parameter.shape)} is needed"
                 )
-        for path, parameter in own.items():
+        for path, parameter in parameters.items():
             assign(parameter, state[path])
 
     def to(self, backend: str, device: str = "cpu", dtype: Any = None) -> Self:
         """Move the parameters to "numpy" or "torch". Make the optimiser afterwards."""
-        make = backends.named(backend).parameter
-        members = [member for member in self._members() if _is_parameter(member[-1])]
-        moved: dict[int, AnyTensor] = {}
-        for path, holder, key, value in members:
-            if isinstance(holder, tuple):
-                raise InputError(f"{path} is in a tuple, so it cannot move; use a list")
-            if id(value) not in moved:
-                moved[id(value)] = make(np.asarray(backends.to_numpy(value), dtype), device)
-            holder[key] = moved[id(value)]
+        ops = backends.named(backend)
+        members = [member for member in self._members() if _is_parameter(member.value)]
+        for member in members:
+            if isinstance(member.container, tuple):
+                raise InputError(f"{member.path} is in a tuple, so it cannot move; use a list")
+
+        moved: dict[int, AnyTensor] = {}  # by identity, so that tied weights stay tied
+        for parameter in self.parameters():
+            values = backends.to_numpy(parameter)
+            if dtype is not None and values.dtype.kind == "f":
+                values = values.astype(dtype)
+            moved[id(parameter)] = ops.parameter(values, device, parameter.requires_grad)
+        for member in members:
+            member.container[member.key] = moved[id(member.value)]
         return self
 
 
+def fits(target: AnyTensor, values: Any) -> bool:
+    """Can `values` be loaded into `target`? Older run folders hold a scalar with shape (1,)."""
+    if target.ndim == 0 and tuple(values.shape) == (1,):
+        return True
+    return tuple(values.shape) == tuple(target.shape)
+
+
 def assign(target: AnyTensor, values: Any) -> None:
+    """Overwrite `target` in place, with values of either backend."""
     ops = backends.of(target)
-    ops.storage(target)[...] = ops.storage(ops.constant(backends.to_numpy(values), target))
+    array = backends.to_numpy(values).reshape(tuple(target.shape))
+    ops.storage(target)[...] = ops.storage(ops.constant(array, target))

@@ -5,7 +5,6 @@ Writing into one buffer under an autograd would copy the whole buffer's gradient
 the one buffer and brings its own backward pass, for cells that supply their derivative.
 """
 
-import itertools
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,6 +14,7 @@ from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.trees.forest import Ints
+from engine.trees.routes import find_routes
 from engine.trees.schedule import Schedule
 
 Cell = Callable[[AnyTensor, AnyTensor], AnyTensor]
@@ -39,57 +39,45 @@ def _upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:
     return joined.split([len(index) for index in indexes])
 
 
-class _Routes:
-    """Which rows each source (the leaves, then each call) sends to each later call."""
-
-    def __init__(self, schedule: Schedule) -> None:
-        bounds = np.array(schedule.bounds)
-        calls = len(bounds) - 1
-        readers = np.repeat(np.arange(calls), np.diff(bounds))
-        order = np.argsort(np.tile(readers, 2), kind="stable")  # in a call: lefts, then rights
-        rows, readers = schedule.children.T.ravel()[order], np.repeat(readers, 2)
-        starts = np.concatenate([[0], len(schedule.words) + bounds[:-1]])
-        sources = np.searchsorted(starts, rows, side="right") - 1
-        sending = np.argsort(sources, kind="stable")
-        self.send: Ints = (rows - starts[sources])[sending]
-        self.sent = np.searchsorted(sources[sending], np.arange(calls + 2)).tolist()
-        arriving = np.lexsort((sources, readers))
-        self.arrange: Ints = np.argsort(arriving) - 2 * bounds[readers]
-        self.parcels: list[dict[int, int]] = [{} for _ in starts]  # source: {reader: rows}
-        routes, sizes = np.unique(sources * calls + readers, return_counts=True)
-        for route, size in zip(routes.tolist(), sizes.tolist(), strict=True):
-            self.parcels[route // calls][route % calls] = size
-
-
 def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTensor:
     """The `wanted` rows of the buffer, with leaves taken from `table`. `cell` may be anything."""
-    ops, routes = backends.of(table), _Routes(schedule)
-    words, send, arrange, wanted = _upload(
-        table, schedule.words, routes.send, routes.arrange, wanted
+    ops = backends.of(table)
+    routes = find_routes(schedule)
+    words, outgoing, arrangement, wanted = _upload(
+        table, schedule.words, routes.outgoing, routes.arrangement, wanted
     )
-    results: list[AnyTensor] = []
-    inboxes: list[list[AnyTensor]] = [[] for _ in schedule.calls]
+    calls = schedule.calls
+    sources: list[AnyTensor] = []  # the leaves, then each call's result: the buffer, in pieces
+    inboxes: list[list[AnyTensor]] = [[] for _ in calls]
 
-    def post(result: AnyTensor) -> None:
-        source = len(results)
-        results.append(result)
-        if parcels := routes.parcels[source]:
-            outgoing = ops.take(result, send[routes.sent[source] : routes.sent[source + 1]])
-            for reader, parcel in zip(parcels, outgoing.split([*parcels.values()]), strict=True):
-                inboxes[reader].append(parcel)
+    def send(vectors: AnyTensor) -> None:
+        """Keep a new source, and give each later call the rows of it that it will read."""
+        source = len(sources)
+        sources.append(vectors)
+        sizes = routes.parcel_sizes[source]
+        if not sizes:
+            return
+        start, stop = routes.outgoing_bounds[source : source + 2]
+        parcels = ops.take(vectors, outgoing[start:stop]).split(list(sizes.values()))
+        for call, parcel in zip(sizes, parcels, strict=True):
+            inboxes[call].append(parcel)
 
-    post(ops.take(table, words))
-    for inbox, (start, stop) in zip(inboxes, schedule.calls, strict=True):
-        left, right = ops.take(ops.cat(inbox), arrange[2 * start : 2 * stop]).chunk(2)
+    send(ops.take(table, words))
+    for inbox, (start, stop) in zip(inboxes, calls, strict=True):
+        received = ops.cat(inbox)  # (2 * nodes, width)
         inbox.clear()
-        parent = cell(left, right)
-        if getattr(parent, "shape", None) != left.shape:
-            got = tuple(parent.shape) if hasattr(parent, "shape") else type(parent).__name__
-            raise InputError(
-                f"the cell must return its inputs' shape {tuple(left.shape)}, not {got}"
-            )
-        post(parent)
-    return ops.take(ops.cat(results), wanted)
+        children = ops.take(received, arrangement[2 * start : 2 * stop])
+        left, right = children.chunk(2)  # each (nodes, width)
+        parents = cell(left, right)
+        _check_shape(parents, left)
+        send(parents)
+    return ops.take(ops.cat(sources), wanted)
+
+
+def _check_shape(parents: Any, left: AnyTensor) -> None:
+    if getattr(parents, "shape", None) != left.shape:
+        got = tuple(parents.shape) if hasattr(parents, "shape") else type(parents).__name__
+        raise InputError(f"the cell must return its inputs' shape {tuple(left.shape)}, not {got}")
 
 
 def run_fused(
@@ -101,8 +89,7 @@ def run_fused(
     wanted: Ints,
 ) -> AnyTensor:
     """The same as `run`, as one operation whose weight gradient is one matrix product."""
-    ops, first, width = backends.of(table), len(schedule.words), table.shape[1]
-    shape = first + len(schedule.children), width
+    ops = backends.of(table)
 
     def plain(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> AnyTensor:
         def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
@@ -111,35 +98,80 @@ def run_fused(
         return run(schedule, table, cell, wanted)
 
     def fast(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[AnyTensor, Any]:
-        words, children, picked = _upload(table, schedule.words, schedule.children.ravel(), wanted)
-        buffer, memos = ops.zeros(shape, table), []
-        memory = ops.storage(buffer)
-        memory[:first] = ops.storage(ops.take(table, words))
-        for start, stop in itertools.pairwise(schedule.bounds):
-            both = ops.take(buffer, children[2 * start : 2 * stop]).reshape(-1, 2 * width)
-            parents, *memo = rule.forward(both, weight, bias)
-            memory[first + start : first + stop] = ops.storage(parents)
-            memos.append(tuple(memo))
+        fused = _FusedPass(schedule, table, rule, weight, bias, wanted)
+        return fused.forward(), fused.backward
 
-        def backward(gradient: AnyTensor) -> tuple[AnyTensor, ...]:
-            totals, table_total = ops.zeros(shape, table), ops.zeros(table.shape, table)
-            at_linear = ops.zeros((len(schedule.children), len(bias)), table)
-            ops.add_rows(totals, picked, gradient)
-            transposed, linear_memory = weight.transpose(0, 1), ops.storage(at_linear)
-            for call in reversed(range(len(memos))):
-                start, stop = schedule.bounds[call : call + 2]
-                rows = slice(first + start, first + stop)
-                own, at_children = rule.backward(
-                    totals[rows], (buffer[rows], *memos[call]), transposed
-                )
-                ops.add_rows(totals, children[2 * start : 2 * stop], at_children.reshape(-1, width))
-                linear_memory[start:stop] = ops.storage(own)
-            ops.add_rows(table_total, words, totals[:first])
-            x = rule.inputs(ops.take(buffer, children).reshape(-1, 2 * width))  # cheaper than kept
-            return table_total, x.transpose(0, 1) @ at_linear, at_linear.sum(0)
-
-        return ops.take(buffer, picked), backward
-
-    if not schedule.calls:
+    if len(schedule.children) == 0:  # only bare words
         return plain(table, weight, bias)
     return ops.with_own_backward(fast, plain, table, weight, bias)
+
+
+class _FusedPass:
+    """A forward pass that fills one buffer in place, and its backward pass. Nothing is recorded."""
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        table: AnyTensor,
+        rule: Rule,
+        weight: AnyTensor,
+        bias: AnyTensor,
+        wanted: Ints,
+    ) -> None:
+        self.ops = backends.of(table)
+        self.table = table
+        self.rule = rule
+        self.weight = weight
+        self.bias = bias
+        self.calls = schedule.calls
+        self.n_leaves = len(schedule.words)
+        self.n_inner = len(schedule.children)
+        self.width = table.shape[1]
+        # The children's rows are flat: left, right, left, right.
+        self.words, self.children, self.wanted = _upload(
+            table, schedule.words, schedule.children.ravel(), wanted
+        )
+        self.buffer = self.ops.zeros((self.n_leaves + self.n_inner, self.width), table)
+        self.memos: list[list[AnyTensor]] = []  # for each call, what the rule keeps for backward
+
+    def _side_by_side(self, children: AnyTensor) -> AnyTensor:
+        vectors = self.ops.take(self.buffer, children)  # (2 * nodes, width)
+        return vectors.reshape(-1, 2 * self.width)  # (nodes, 2 * width)
+
+    def forward(self) -> AnyTensor:
+        ops = self.ops
+        memory = ops.storage(self.buffer)
+        memory[: self.n_leaves] = ops.storage(ops.take(self.table, self.words))
+        for start, stop in self.calls:
+            both = self._side_by_side(self.children[2 * start : 2 * stop])
+            parents, *memo = self.rule.forward(both, self.weight, self.bias)
+            memory[self.n_leaves + start : self.n_leaves + stop] = ops.storage(parents)
+            self.memos.append(memo)
+        return ops.take(self.buffer, self.wanted)
+
+    def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
+        """The gradients of the table, the weight and the bias, given that of the wanted rows."""
+        ops = self.ops
+        grad_buffer = ops.zeros(self.buffer.shape, self.table)
+        ops.add_rows(grad_buffer, self.wanted, gradient)
+        grad_linear = ops.zeros((self.n_inner, len(self.bias)), self.table)  # of x @ weight + bias
+        grad_linear_memory = ops.storage(grad_linear)
+        transposed = self.weight.transpose(0, 1)
+
+        # Last call first, so that a node has heard from all its parents before its own turn.
+        for (start, stop), memo in zip(reversed(self.calls), reversed(self.memos), strict=True):
+            rows = slice(self.n_leaves + start, self.n_leaves + stop)
+            grad_call, grad_both = self.rule.backward(
+                grad_buffer[rows], (self.buffer[rows], *memo), transposed
+            )
+            grad_children = grad_both.reshape(-1, self.width)  # (2 * nodes, width)
+            ops.add_rows(grad_buffer, self.children[2 * start : 2 * stop], grad_children)
+            grad_linear_memory[start:stop] = ops.storage(grad_call)
+
+        grad_table = ops.zeros(self.table.shape, self.table)
+        ops.add_rows(grad_table, self.words, grad_buffer[: self.n_leaves])
+        # Gathering every call's x again is cheaper than keeping it.
+        x = self.rule.inputs(self._side_by_side(self.children))  # (inner, in)
+        grad_weight = x.transpose(0, 1) @ grad_linear  # (in, inner) @ (inner, out)
+        grad_bias = grad_linear.sum(0)
+        return grad_table, grad_weight, grad_bias

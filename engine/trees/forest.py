@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,98 +10,153 @@ from numpy.typing import NDArray
 from engine.errors import InputError
 
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Forest:
     """Trees end to end, in post-order. An inner node's right child is the node before it."""
 
-    words: Ints  # -1 at inner nodes
-    left: Ints  # -1 at leaves
-    roots: Ints
+    words: Ints  # (nodes,): each leaf's id, and -1 at inner nodes
+    left: Ints  # (nodes,): each inner node's left child, and -1 at leaves
+    roots: Ints  # (trees,)
 
     @property
     def positions(self) -> Ints:
         """Each node's index within its own tree."""
-        sizes = np.diff(self.roots, prepend=-1)
-        return np.arange(len(self.words)) - np.repeat(self.roots + 1 - sizes, sizes)
+        sizes = np.diff(self.roots, prepend=-1)  # (trees,)
+        first_nodes = self.roots + 1 - sizes
+        return np.arange(len(self.words)) - np.repeat(first_nodes, sizes)
 
 
 def _previous_equal(values: Ints) -> Ints:
     """For each entry, the index of the last earlier one with its value (arbitrary if none)."""
-    # numpy sorts 16-bit keys in linear time.
-    narrow = values.astype(np.uint16) if values.max() < 2**16 else values
-    order = np.argsort(narrow, kind="stable")
+    if values.max() < 2**16:  # numpy sorts 16-bit keys in linear time
+        order = np.argsort(values.astype(np.uint16), kind="stable")
+    else:
+        order = np.argsort(values, kind="stable")
+    # A stable sort puts equal values side by side, in their first order.
     previous = np.empty_like(order)
-    previous[order[0]], previous[order[1:]] = 0, order[:-1]
+    previous[order[0]] = 0
+    previous[order[1:]] = order[:-1]
     return previous
+
+
+def _stack_sizes(is_shift: Mask, is_reduce: Mask) -> Ints:
+    """The stack's size after each step. A shift pushes one; a reduce pops two and pushes one."""
+    return np.cumsum(is_shift.astype(np.int64) - is_reduce)
 
 
 def read_forest(ids: Ints, lengths: Sequence[int] | Ints, parens: Sequence[int] = (0, 1)) -> Forest:
     """From well-formed sequences laid end to end."""
-    kept = ids != parens[0]
-    words = ids[kept].astype(np.int64)
-    inner = words == parens[1]
-    words[inner] = -1
+    open_id, close_id = parens
+    # Without its opening brackets, a sequence is its tree in post-order.
+    is_node = ids != open_id  # (tokens,)
+    words = ids[is_node].astype(np.int64)  # (nodes,)
+    is_inner = words == close_id
+    words[is_inner] = -1
+
     # A reduce leaves its result in the stack slot that its left child held.
-    slots = np.cumsum(1 - 2 * inner)
-    left = np.where(inner, _previous_equal(slots), -1)
-    return Forest(words, left, np.cumsum(kept)[np.cumsum(lengths) - 1] - 1)
+    slots = _stack_sizes(~is_inner, is_inner)
+    left = np.where(is_inner, _previous_equal(slots), -1)
+
+    node_of_token = np.cumsum(is_node) - 1
+    last_tokens = np.cumsum(lengths) - 1  # (trees,)
+    return Forest(words, left, roots=node_of_token[last_tokens])
 
 
 def _well_formed(ids: Ints, lengths: Ints, parens: Sequence[int]) -> bool:
+    """Is each sequence one binary tree? Quick, but it cannot say what is wrong."""
     if not lengths.all():
         return False
-    opens, closes = ids == parens[0], ids == parens[1]
-    depth = np.cumsum(opens.astype(np.int64) - closes)
-    stack = np.cumsum(1 - opens - 2 * closes)
-    ends = np.cumsum(lengths) - 1
-    if depth.min() < 0 or depth[ends].any() or (stack[ends] != np.arange(len(ends)) + 1).any():
+    is_open = ids == parens[0]
+    is_close = ids == parens[1]
+    is_bracket = is_open | is_close
+    last_tokens = np.cumsum(lengths) - 1
+
+    # The brackets of each sequence balance.
+    depths = np.cumsum(is_open.astype(np.int64) - is_close)  # after each token
+    if depths.min() < 0 or depths[last_tokens].any():
         return False
-    brackets = np.flatnonzero(opens | closes)
-    if not len(brackets):
+
+    # Each sequence leaves one more vector on the stack.
+    stack_sizes = _stack_sizes(~is_bracket, is_close)
+    if (stack_sizes[last_tokens] != np.arange(1, len(lengths) + 1)).any():
+        return False
+
+    # So does each pair of brackets. A closing one's partner is the last bracket at its level.
+    brackets = np.flatnonzero(is_bracket)
+    if len(brackets) == 0:
         return True
-    partners = brackets[_previous_equal((depth + closes)[brackets])]
-    return bool((stack[brackets] == stack[partners] + 1)[closes[brackets]].all())
+    closes = is_close[brackets]  # (brackets,)
+    levels = depths[brackets] + closes  # the depth just inside each bracket
+    partners = brackets[_previous_equal(levels)]
+    growth = stack_sizes[brackets] - stack_sizes[partners]
+    return bool((growth[closes] == 1).all())
+
+
+class _Fault(NamedTuple):
+    position: int
+    reason: str
+
+
+@dataclass
+class _Group:
+    """A bracket that is still open, or the column as a whole."""
+
+    position: int
+    items: int = 0
 
 
 def _first_fault(
     column: list[int], vocabulary_size: int, padding: int | None, parens: Sequence[int]
-) -> tuple[int, str] | None:
-    groups = [[0, 0]]  # for each open bracket: its position and how many items it holds so far
+) -> _Fault | None:
+    open_id, close_id = parens
+    whole = _Group(position=0)
+    groups = [whole]
     for position, token in enumerate(column):
         if token == padding:
             continue
-        if token == parens[1]:
-            if len(groups) == 1:
-                return position, "this closing bracket has no opening one"
-            if (items := groups.pop()[1]) != 2:
-                return position, f"a bracket must hold two items, but this one holds {items}"
+        group = groups[-1]
+        if token == close_id:
+            if group is whole:
+                return _Fault(position, "this closing bracket has no opening one")
+            if group.items != 2:
+                return _Fault(
+                    position, f"a bracket must hold two items, but this one holds {group.items}"
+                )
+            groups.pop()
             continue
-        if token != parens[0] and not 0 <= token < vocabulary_size:
-            return position, f"id {token} is outside 0 to {vocabulary_size - 1}"
-        groups[-1][1] += 1
-        if groups[0][1] > 1:
-            return position, "a second tree starts here; join the two with brackets"
-        if groups[-1][1] > 2:
-            return position, "a bracket must hold two items, and this is a third"
-        if token == parens[0]:
-            groups.append([position, 0])
-    if len(groups) > 1:
-        return groups[-1][0], "this bracket is never closed"
-    return None if groups[0][1] else (0, "the column is empty")
+        if token != open_id and not 0 <= token < vocabulary_size:
+            return _Fault(position, f"id {token} is outside 0 to {vocabulary_size - 1}")
+        group.items += 1
+        if whole.items > 1:
+            return _Fault(position, "a second tree starts here; join the two with brackets")
+        if group.items > 2:
+            return _Fault(position, "a bracket must hold two items, and this is a third")
+        if token == open_id:
+            groups.append(_Group(position))
+    if groups[-1] is not whole:
+        return _Fault(groups[-1].position, "this bracket is never closed")
+    if whole.items == 0:
+        return _Fault(0, "the column is empty")
+    return None
 
 
 def read_padded(
     padded: Ints, vocabulary_size: int, padding: int | None, parens: Sequence[int]
 ) -> Forest:
     """From a (time, batch) matrix of anyone's making. Errors count from 0, as indexes do."""
-    columns = np.ascontiguousarray(padded.T, np.int64)
-    present = columns != padding
-    ids, lengths = columns[present], np.count_nonzero(present, axis=1)
+    columns = np.ascontiguousarray(padded.T, np.int64)  # (batch, time)
+    is_token = columns != padding
+    ids = columns[is_token]  # (tokens,): the columns end to end
+    lengths = np.count_nonzero(is_token, axis=1)  # (batch,)
+
     words = ids[(ids != parens[0]) & (ids != parens[1])]
-    if ((words < 0) | (words >= vocabulary_size)).any() or not _well_formed(ids, lengths, parens):
+    has_unknown_word = ((words < 0) | (words >= vocabulary_size)).any()
+    if has_unknown_word or not _well_formed(ids, lengths, parens):
         for number, column in enumerate(columns.tolist()):
-            if fault := _first_fault(column, vocabulary_size, padding, parens):
-                raise InputError(f"column {number}, position {fault[0]}: {fault[1]}")
+            fault = _first_fault(column, vocabulary_size, padding, parens)
+            if fault is not None:
+                raise InputError(f"column {number}, position {fault.position}: {fault.reason}")
     return read_forest(ids, lengths, parens)

@@ -7,10 +7,13 @@ from engine.trees.tree import Tree
 
 def layout(tree: Tree) -> np.ndarray:
     """(nodes, 2): leaves at x = 0, 1, 2 and y = 0; a parent midway above its children."""
-    across, leaves = [0.0] * len(tree), 0
-    for node, word in enumerate(tree.words):
-        if word is None:
-            across[node] = sum(across[child] for child in tree.children(node)) / 2
+    x = [0.0] * len(tree)
+    leaves_so_far = 0
+    for node in range(len(tree)):
+        if tree.is_leaf(node):
+            x[node] = leaves_so_far
+            leaves_so_far += 1
         else:
-            across[node], leaves = leaves, leaves + 1
-    return np.array([across, tree.heights]).T
+            left, right = tree.children(node)
+            x[node] = (x[left] + x[right]) / 2
+    return np.array([x, tree.heights]).T

@@ -23,6 +23,7 @@ class Schedule:
 
     @property
     def calls(self) -> list[tuple[int, int]]:
+        """(start, stop) of each call, among the inner rows."""
         return list(itertools.pairwise(self.bounds))
 
     def with_own_leaves(self) -> "Schedule":
@@ -36,47 +37,74 @@ def check_schedule(name: str) -> None:
 
 
 def _heights(forest: Forest, inner: Ints) -> Ints:
-    heights = [0] * len(forest.words)
+    """A leaf has height 0, and a parent one more than its taller child."""
+    heights = [0] * len(forest.words)  # a list, which a Python loop reads faster than an array
     for node, left in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
-        a, b = heights[left], heights[node - 1]
-        heights[node] = (a if a > b else b) + 1
+        left_height = heights[left]
+        right_height = heights[node - 1]
+        # Quicker than calling max(), in a loop over every node of the batch.
+        heights[node] = 1 + (left_height if left_height > right_height else right_height)
     return np.array(heights)
 
 
 def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
-    """Each node's twin, one node that stands for all equal subtrees; and the twins' heights."""
-    count = len(forest.words)
-    of_word = np.zeros(forest.words.max() + 2, np.int64)
-    of_word[forest.words] = np.arange(count)
-    twin, heights = of_word[forest.words].tolist(), [0] * count
-    remember = dict[int, int]().setdefault
-    for node, left in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
-        a, b = twin[left], twin[node - 1]
-        twin[node] = first = remember(a * count + b, node)
-        if first == node:
-            a, b = heights[a], heights[b]
-            heights[node] = (a if a > b else b) + 1
-    return np.fromiter(twin, np.int64, count), np.fromiter(heights, np.int64, count)
+    """Each node's representative, one node that stands for all equal subtrees; and their heights.
+
+    Two leaves are equal if their words are, and two inner nodes if their children are.
+    """
+    n_nodes = len(forest.words)
+    leaf_of_word = np.zeros(forest.words.max() + 2, np.int64)  # inner nodes land in the spare, -1
+    leaf_of_word[forest.words] = np.arange(n_nodes)
+    representatives = leaf_of_word[forest.words].tolist()  # the loop fills in inner nodes
+    heights = [0] * n_nodes
+    node_of_children: dict[int, int] = {}
+    for node, left_child in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
+        left = representatives[left_child]
+        right = representatives[node - 1]
+        children = left * n_nodes + right  # the pair as one number, which hashes faster
+        representative = node_of_children.setdefault(children, node)
+        representatives[node] = representative
+        if representative == node:
+            left_height = heights[left]
+            right_height = heights[right]
+            heights[node] = 1 + (left_height if left_height > right_height else right_height)
+    return np.fromiter(representatives, np.int64, n_nodes), np.fromiter(heights, np.int64, n_nodes)
 
 
 def plan(forest: Forest, name: str = "level", share: bool = False) -> Schedule:
     """`share` lets "level" compute equal subtrees once, which needs a deterministic cell."""
     check_schedule(name)
-    nodes, is_inner = np.arange(len(forest.words)), forest.words < 0
-    twins = nodes
-    if name != "level":  # in lock step, every tree makes its n-th node at time n
-        times = forest.positions if name == "stack" else nodes
+    nodes = np.arange(len(forest.words))
+    is_inner = forest.words < 0
+
+    # Give each node a time. The inner nodes of one time share a call.
+    representatives = nodes
+    if name == "sequential":
+        times = nodes
+    elif name == "stack":  # in lock step, every tree makes its n-th node at time n
+        times = forest.positions
     elif share:
-        twins, times = _shared_heights(forest, nodes[is_inner])
+        representatives, times = _shared_heights(forest, nodes[is_inner])
     else:
         times = _heights(forest, nodes[is_inner])
-    leaves = nodes[(twins == nodes) & ~is_inner]
-    inner = nodes[(twins == nodes) & is_inner]
+
+    # Only representatives get a row: first the leaves, then the inner nodes in order of time.
+    is_computed = representatives == nodes
+    leaves = nodes[is_computed & ~is_inner]
+    inner = nodes[is_computed & is_inner]
     inner = inner[np.argsort(times[inner], kind="stable")]
+    node_of_row = np.concatenate([leaves, inner])
     rows = np.empty_like(nodes)
-    rows[np.concatenate([leaves, inner])] = np.arange(len(leaves) + len(inner))
-    rows = rows[twins]
-    starts = np.flatnonzero(np.diff(times[inner], prepend=-1))
-    children = np.stack([rows[forest.left[inner]], rows[inner - 1]], 1)
-    bounds = [*starts.tolist(), len(inner)]
-    return Schedule(forest.words[leaves], children, bounds, rows, rows[forest.roots])
+    rows[node_of_row] = np.arange(len(node_of_row))
+    rows = rows[representatives]  # (nodes,): equal subtrees have the same row
+
+    left_rows = rows[forest.left[inner]]
+    right_rows = rows[inner - 1]
+    call_starts = np.flatnonzero(np.diff(times[inner], prepend=-1))  # wherever the time changes
+    return Schedule(
+        words=forest.words[leaves],
+        children=np.stack([left_rows, right_rows], 1),
+        bounds=[*call_starts.tolist(), len(inner)],
+        rows=rows,
+        roots=rows[forest.roots],
+    )

@@ -38,11 +38,17 @@ class Tree:
         """Each node's leftmost leaf: its subtree is the nodes from there to itself."""
         first: list[int] = []
         for node, word in enumerate(self.words):
-            first.append(node if word is not None else first[first[node - 1] - 1])
+            if word is not None:
+                first.append(node)
+            else:
+                left_child = first[node - 1] - 1
+                first.append(first[left_child])
         return first
 
     def children(self, node: int) -> tuple[int, int]:
-        return self.first[node - 1] - 1, node - 1
+        right = node - 1
+        left = self.first[right] - 1  # just before the right child's subtree
+        return left, right
 
     @cached_property
     def inner(self) -> list[int]:
@@ -68,42 +74,59 @@ class Tree:
     @cached_property
     def token_nodes(self) -> list[int]:
         """The node of each bracketed token; both brackets of an inner node name it."""
-        opening: list[list[int]] = [[] for _ in self.words]
+        opened_before: list[list[int]] = [[] for _ in self.words]  # each leaf, outermost first
         for node in reversed(self.inner):
-            opening[self.first[node]].append(node)
-        return [owner for node, before in enumerate(opening) for owner in (*before, node)]
+            opened_before[self.first[node]].append(node)
+        token_nodes = []
+        for node in range(len(self)):
+            token_nodes.extend(opened_before[node])
+            token_nodes.append(node)  # a word or a closing bracket
+        return token_nodes
 
     @cached_property
     def token_spans(self) -> list[Span]:
         """Each node's tokens, as (start, stop)."""
-        spans: dict[int, Span] = {}
+        starts: dict[int, int] = {}
+        stops: dict[int, int] = {}
         for position, node in enumerate(self.token_nodes):
-            spans[node] = spans.get(node, (position,))[0], position + 1
-        return [spans[node] for node in range(len(self))]
+            starts.setdefault(node, position)
+            stops[node] = position + 1
+        return [(starts[node], stops[node]) for node in range(len(self))]
 
     @cached_property
     def tokens(self) -> tuple[str, ...]:
-        spans = self.token_spans
-        return tuple(
-            self.words[node] or (OPEN if position == spans[node][0] else CLOSE)
-            for position, node in enumerate(self.token_nodes)
-        )
+        tokens = [CLOSE] * len(self.token_nodes)
+        for word, (start, _) in zip(self.words, self.token_spans, strict=True):
+            tokens[start] = OPEN if word is None else word
+        return tuple(tokens)
 
     def subtree(self, node: int) -> "Tree":
         return Tree(self.words[self.first[node] : node + 1])
 
     def replace(self, node: int, words: Sequence[str | None]) -> "Tree":
-        return Tree((*self.words[: self.first[node]], *words, *self.words[node + 1 :]))
+        """This tree with the subtree at `node` exchanged for another, given in post-order."""
+        before = self.words[: self.first[node]]
+        after = self.words[node + 1 :]
+        return Tree((*before, *words, *after))
 
     def stack_after(self, steps: int) -> list[int]:
         """The nodes on the stack, bottom first, once `steps` of them have been made."""
-        stack, node = [], steps - 1
+        stack = []
+        node = steps - 1
         while node >= 0:
             stack.append(node)
-            node = self.first[node] - 1
+            node = self.first[node] - 1  # below it lies what was made just before its subtree
         return stack[::-1]
 
     def node_at(self, character: int) -> int | None:
         """The smallest node whose typed text includes this character."""
-        around = [(b - a, -n) for n, (a, b) in enumerate(self.spans) if a <= character < b]
-        return -min(around)[1] if around else None
+        lengths = {
+            node: stop - start
+            for node, (start, stop) in enumerate(self.spans)
+            if start <= character < stop
+        }
+        if not lengths:
+            return None
+        shortest = min(lengths.values())
+        # Of nodes with the same text, take the outermost, which is the last.
+        return max(node for node, length in lengths.items() if length == shortest)

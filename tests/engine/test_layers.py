@@ -191,3 +191,95 @@ def test_one_cycle():
     rates = [nn.one_cycle(step, 100) for step in range(100)]
     close([rates[0], rates[9], rates[55]], [0.1, 1, 0.5])
     assert 0 < rates[-1] < 0.001
+
+
+def partly_frozen():
+    with nn.seeded(0):
+        layer = nn.Linear(2, 3)
+    layer.weight.requires_grad = False
+    return layer
+
+
+def train_a_step(layer, optimiser):
+    optimiser.zero_grad()
+    ((layer([[1.0, 2.0]]) - 1) ** 2).sum().backward()
+    optimiser.step()
+
+
+@pytest.mark.parametrize("moves", [["numpy"], ["torch"], ["torch", "torch"], ["torch", "numpy"]])
+def test_a_frozen_parameter_stays_frozen_and_saved(moves):
+    layer = partly_frozen()
+    before = layer.state_dict()
+    for backend in moves:
+        layer = copy.deepcopy(layer.to(backend))
+    train_a_step(layer, nn.AdamW(layer.parameters(), lr=0.1))
+    after = layer.state_dict()
+    assert list(after) == ["weight", "bias"]
+    close(after["weight"], before["weight"], 0)
+    assert (after["bias"] != before["bias"]).all()
+
+
+def test_a_parameter_frozen_on_torch_is_still_saved_and_loaded():
+    layer = nn.Linear(2, 3).to("torch")
+    layer.weight.requires_grad_(False)
+    layer.load_state_dict({"weight": np.ones((2, 3)), "bias": np.ones(3)})
+    close(layer.state_dict()["weight"], np.ones((2, 3)))
+
+
+def test_moving_keeps_ties_and_integers_and_is_all_or_nothing():
+    layer = nn.Linear(2, 2)
+    layer.tied = [layer.weight]
+    layer.order = nn.Parameter([1, 0], requires_grad=False)
+    layer.to("torch", dtype=float)
+    assert layer.tied[0] is layer.weight
+    assert (layer.weight.dtype, layer.order.dtype) == (torch.float64, torch.int64)
+    layer.fixed = (layer.bias,)
+    with pytest.raises(ValueError, match="in a tuple"):
+        layer.to("numpy")
+    assert isinstance(layer.weight, torch.Tensor)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch"])
+@pytest.mark.parametrize("kind", [nn.SGD, nn.Adam, nn.AdamW])
+def test_a_parameter_listed_twice_or_given_alone_counts_once(kind, backend):
+    results = []
+    for listed in (lambda w: [w], lambda w: [w, w], lambda w: w):
+        layer = partly_frozen().to(backend)
+        train_a_step(layer, kind(listed(layer.bias), lr=0.1))
+        norm = nn.clip_grad_norm_(listed(layer.bias), 0.01)
+        results.append([norm, *layer.bias.tolist(), *layer.bias.grad.tolist()])
+    assert results[0] == results[1] == results[2]
+
+
+def test_an_optimiser_refuses_a_computed_tensor():
+    with pytest.raises(ValueError, match="only a leaf"):
+        nn.SGD([nn.Parameter([1.0]) * 2])
+
+
+def test_older_optimiser_states_load():
+    layer = partly_frozen()
+    velocity = np.array([1, 2, 3], np.float32)
+
+    repeated = nn.SGD([layer.bias, layer.bias])
+    repeated.load_state_dict({"counts": np.array([4, 4]), "0.0": velocity, "1.0": velocity})
+    close(repeated.state_dict()["0.0"], velocity)
+
+    without_frozen = nn.SGD(layer.parameters())
+    without_frozen.load_state_dict({"counts": np.array([4]), "0.0": velocity})
+    close(without_frozen.state_dict()["1.0"], velocity)
+    close(without_frozen.state_dict()["counts"], [0, 4])
+
+    for state in ({}, {"counts": np.array([4])}, {"counts": np.array([4]), "0.0": np.ones(4)}):
+        with pytest.raises(ValueError, match="other parameters"):
+            without_frozen.load_state_dict(state)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch"])
+def test_a_scalar_stored_with_one_axis_loads(backend):
+    module = nn.Module()
+    module.scale = nn.Parameter(1.0)
+    module.to(backend).load_state_dict({"scale": np.array([3.0])})
+    close(module.scale, 3)
+    optimiser = nn.SGD(module.parameters())
+    optimiser.load_state_dict({"counts": np.array([1]), "0.0": np.array([2.0])})
+    close(optimiser.state_dict()["0.0"], 2)

@@ -61,11 +61,11 @@ def _promote(a: Any, b: Any) -> tuple["Tensor", "Tensor"]:
 
 
 def _pair_type(a: Any, b: Any) -> DType:
-    """`_common_type`, answered at once for the pairs that training is made of."""
+    """`_common_type`, with a short cut for equal dtypes and for a float with a number."""
     x, other = (a, b) if isinstance(a, Tensor) else (b, a)
     if isinstance(x, Tensor):
         dtype = x.data.dtype
-        if isinstance(other, Tensor) and other.data.dtype == dtype:
+        if isinstance(other, (Tensor, np.ndarray)) and other.dtype == dtype:
             return dtype
         if type(other) in (int, float) and dtype.kind == "f":
             return dtype
@@ -73,6 +73,8 @@ def _pair_type(a: Any, b: Any) -> DType:
 
 
 def _arithmetic(operation: Operation, a: Any, b: Any) -> "Tensor":
+    if isinstance(a, Tensor) and isinstance(b, Tensor) and a.data.dtype == b.data.dtype == _FLOAT32:
+        return apply(operation, a, b)  # by far the commonest case
     dtype = _pair_type(a, b)
     if operation is pointwise.divide and dtype.kind != "f":
         dtype = _FLOAT32

@@ -1,3 +1,45 @@
-"""Treelens without its window: autograd, layers, tree models, tasks and training."""
+"""Treelens without its window: models, their traces, and training.
+
+    import engine
+
+    model = engine.load("transformer")
+    trace = model.trace("not (a and b)", "not a or not b")
+    trace.sides[0].attention  # (layers, heads, query, key)
+
+The names below load on first use, so that importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.inference.edits import Ablate, Patch
+    from engine.inference.model import Model, load
+    from engine.inference.trace import Side, Trace
+    from engine.inference.verdict import Verdict
+    from engine.training.start import train
 
 __version__ = "1.0.0"
+__all__ = ["Ablate", "Model", "Patch", "Side", "Trace", "Verdict", "load", "train"]
+
+_MODULES = {
+    "Ablate": "engine.inference.edits",
+    "Patch": "engine.inference.edits",
+    "Model": "engine.inference.model",
+    "load": "engine.inference.model",
+    "Side": "engine.inference.trace",
+    "Trace": "engine.inference.trace",
+    "Verdict": "engine.inference.verdict",
+    "train": "engine.training.start",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'engine' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

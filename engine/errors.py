@@ -27,3 +27,8 @@ def explain(error: Exception) -> str:
 def quoted(text: str, limit: int = 40) -> str:
     """Text as it appears inside a message."""
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun: 1 head, 2 heads."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from hypothesis import strategies as st
 
-from engine.runs.config import configure
+from engine.inference.model import load_run
 from engine.runs.folder import Run
-from engine.runs.trained import load_model
+from engine.runs.request import configure
 
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -42,7 +42,7 @@ def tiny_config(preset="tree-rnn", task="logic", data=None, seed=0, **changes):
 
 
 def bundled(name):
-    return load_model(Run.find(name))
+    return load_run(Run.find(name))
 
 
 def engine_process(*arguments, **options):

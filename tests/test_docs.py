@@ -1,6 +1,5 @@
 """The manual's examples run, and what it lists exists."""
 
-import dataclasses
 import re
 import shlex
 import shutil
@@ -8,7 +7,7 @@ import shutil
 import pytest
 
 from engine import autograd, nn
-from engine.models.settings import Settings
+from engine.models.presets import all_settings
 from engine.tasks.logic import parse
 from tests.support import CELL, ROOT
 
@@ -51,8 +50,8 @@ def test_every_notation_in_the_table_parses():
 
 
 def test_settings_public_names_and_the_cell_are_as_documented():
-    for field in dataclasses.fields(Settings):
-        assert f"| `{field.name}` |" in text("commands.md")
+    for name in all_settings():
+        assert f"| `{name}` |" in text("commands.md")
     for name in {*autograd.__all__, *nn.__all__}:
         assert f"`{name.removesuffix('_like')}" in text("api.md")
     assert CELL.read_text().split("\n", 2)[2] in text("architecture.md")

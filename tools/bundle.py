@@ -10,16 +10,16 @@ import sys
 from pathlib import Path
 
 from engine import paths
-from engine.analysis.evaluation import evaluate
-from engine.runs.config import configure
+from engine.inference.evaluation import evaluate
+from engine.inference.model import load_run
 from engine.runs.folder import Run
-from engine.runs.trained import load_model
+from engine.runs.request import configure
 
 
 def bundle(run: Run, name: str, data: Path | None) -> None:
-    model, target = load_model(run), Run(paths.BUNDLED_MODELS / name)
+    model, target = load_run(run), Run(paths.BUNDLED_MODELS / name)
     config, results = model.config, evaluate(model, data)
-    if data and model.task.test_sizes:
+    if data and model.task.generator:
         generated = evaluate(model, None)
         results = dataclasses.replace(
             results,
@@ -29,12 +29,12 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
         )
     # The command is spelled against today's defaults, and names no folder of this machine.
     source = Path(config.data) if config.data else None
-    settings = dataclasses.asdict(config.settings)
+    settings = config.settings.as_dict()
     command = configure(config.preset, config.task, settings, source, seed=config.seed).command
     if source:
         command = command.replace(str(source), source.name)
     target.path.mkdir(parents=True, exist_ok=True)
-    config = dataclasses.replace(config, command=command, data=source.name if source else None)
+    config = config.changed(command=command, data=source.name if source else None)
     config.save(target.config_file)
     results.save(target.results_file)
     shutil.copyfile(run.model_file, target.model_file)
@@ -43,7 +43,7 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
         command,
         {
             size: round(100 * s.accuracy, 2)
-            for size, s in results.by_size(model.task.last_size).items()
+            for size, s in results.by_size(model.task.benchmark.last_size).items()
         },
     )
 

@@ -1,1 +1,1 @@
-"""Questions put to a trained model: answers, scores, traces, probes and failures."""
+"""What is worked out from traces and results: probes, failures, schedules and comparisons."""

@@ -4,51 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine import autograd
-from engine.analysis.verdict import Heads, Verdict, as_batch, ask, head_scales
-from engine.models.transformer import Transformer
-from engine.runs.trained import Model
+from engine.inference.edits import ablated_heads
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question
-from engine.trees.tree import CLOSE, Tree
+from engine.trees.tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
 class AttentionTrace:
-    model: Model
+    model: Trained
     question: Question
     side: int
+    tree: Tree | None
     tokens: tuple[str, ...]
     scores: np.ndarray  # (layers, heads, query, key)
     hidden: np.ndarray  # (query, key)
     weights: np.ndarray  # as scores
-    heads_off: Heads
+    heads_off: frozenset[tuple[int, int]]
     following: np.ndarray | None  # (layers, heads): the share of weight kept inside subtrees
     uniform: float  # the same for even attention
     verdict: Verdict
-    whole_verdict: Verdict  # with every head on
-
-    @property
-    def tree(self) -> Tree | None:
-        return self.question.trees[self.side] if self.question.trees else None
-
-
-def transformer(model: Model) -> Transformer:
-    encoder = model.network.encoder
-    assert isinstance(encoder, Transformer)
-    return encoder
-
-
-def token_matrices(model: Model, question: Question) -> list[np.ndarray]:
-    """For each side, its ids as the transformer reads them: (1, time)."""
-    as_batch(model, question)
-    encode, encoder = model.vocabulary.encode, transformer(model)
-    return [encoder.plan(encode([side])).matrices[0] for side in question.sides]
-
-
-def token_names(question: Question, side: int) -> tuple[str, ...]:
-    if not question.trees:
-        return tuple(question.sides[side])
-    return tuple(word or CLOSE for word in question.trees[side].words)
+    whole_verdict: Verdict  # with no edits
 
 
 def _following(
@@ -66,32 +44,23 @@ def _following(
     return np.einsum("lhqk,qk->lh", weights, inside), float((even * inside).sum())
 
 
-def trace_attention(
-    model: Model, question: Question, side: int, heads_off: Heads = frozenset()
-) -> AttentionTrace:
-    ids = token_matrices(model, question)[side]
-    with autograd.no_grad():
-        stages = transformer(model).run(ids, True, head_scales(model, heads_off)).attention
-    scores = np.concatenate([stage.scores.numpy() for stage in stages])
-    weights = np.concatenate([stage.weights.numpy() for stage in stages])
-    hidden = np.broadcast_to(stages[0].hidden, (1, 1, *scores.shape[2:]))[0, 0]
-    following, uniform = (
-        _following(question.trees[side], weights, hidden) if question.trees else (None, 0)
-    )
-    whole = ask(model, question)
-    verdict = ask(model, question, heads_off) if heads_off else whole
-    tokens = token_names(question, side)
+def trace_attention(trace: Trace, index: int) -> AttentionTrace:
+    side = trace.sides[index]
+    weights, scores, hidden = side.attention, side.scores, side.mask
+    assert weights is not None and scores is not None and hidden is not None
+    following, uniform = _following(side.parse, weights, hidden) if side.parse else (None, 0)
     return AttentionTrace(
-        model,
-        question,
-        side,
-        tokens,
-        scores,
-        hidden,
-        weights,
-        heads_off,
-        following,
-        uniform,
-        verdict,
-        whole,
+        model=trace.model,
+        question=trace.question,
+        side=index,
+        tree=side.parse,
+        tokens=side.tokens,
+        scores=scores,
+        hidden=hidden,
+        weights=weights,
+        heads_off=ablated_heads(trace.edits),
+        following=following,
+        uniform=uniform,
+        verdict=trace.verdict,
+        whole_verdict=ask(trace.model, trace.question) if trace.edits else trace.verdict,
     )

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import autograd
-from engine.analysis.stack import tree_encoder
-from engine.analysis.verdict import as_batch
 from engine.errors import InputError
-from engine.runs.trained import Model
-from engine.tasks.base import Question
-from engine.trees import executor
+from engine.inference.edits import hooks_for
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.models.recursive import ForestPlan, RecursiveEncoder
+from engine.models.sites import Sites
 from engine.trees.forest import Forest, Ints
-from engine.trees.schedule import SCHEDULES, Schedule
+from engine.trees.schedule import SCHEDULES
 from engine.trees.tree import Tree
 
 MAX_BATCH_NODES = 5000
@@ -36,7 +36,7 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BatchTrace:
-    model: Model
+    model: Trained
     names: tuple[str, ...]
     trees: tuple[Tree, ...]
     starts: list[int]  # of each tree in the forest
@@ -49,35 +49,48 @@ def _steps(name: str, forest: Forest, call_of: Ints) -> Ints:
     return forest.positions if name == "stack" else np.arange(len(call_of))
 
 
-def _run(model: Model, schedule: Schedule) -> tuple[np.ndarray, list[int]]:
-    encoder, calls = tree_encoder(model), []
+def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.ndarray, list[int]]:
+    """Every node's vector, and the number of rows in each call that the cell received."""
+    calls = []
 
-    def counted(left: autograd.Tensor, right: autograd.Tensor) -> autograd.Tensor:
+    def counting(left: autograd.Tensor, right: autograd.Tensor) -> autograd.Tensor:
         calls.append(len(left))
         return encoder.op(left, right)
 
     with autograd.no_grad():
-        return executor.run(schedule, encoder.leaves(), counted, schedule.rows).numpy(), calls
+        return encoder.run_edited(plan, sites, plan.rows, counting).numpy(), calls
 
 
-def trace_batch(model: Model, question: Question, more: Sequence[str]) -> BatchTrace:
-    as_batch(model, question)
-    trees = list(question.trees)
-    for text in more:
-        alone = model.task.read(*[text] * len(question.trees))
-        as_batch(model, alone)
-        trees.append(alone.trees[0])
+def _tree_alone(model: Trained, text: str) -> Tree:
+    question = model.task.read(*[text] * model.config.sides)
+    model.check_readable(question)
+    return question.trees[0]
+
+
+def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
+    """The trace's own trees and `more`, which its edits leave alone."""
+    model = trace.model
+    encoder = model.network.encoder
+    assert isinstance(encoder, RecursiveEncoder)
+    own = trace.question.trees
+    trees = [*own, *(_tree_alone(model, text) for text in more)]
     if (nodes := sum(map(len, trees))) > MAX_BATCH_NODES:
         raise InputError(f"the Batch view shows at most {MAX_BATCH_NODES:,} nodes, not {nodes:,}")
-    encoder, batch = tree_encoder(model), model.vocabulary.encode([t.tokens for t in trees])
-    forest, timelines, vectors = encoder.forest(batch), {}, {}
+    batch = model.vocabulary.encode([tree.tokens for tree in trees])
+    forest = encoder.forest(batch)
+    sides = [*range(len(own)), *[-1] * len(more)]
+    sites = Sites(hooks_for(model.network, trace.edits, batch, sides))
+
+    timelines, vectors = {}, {}
     for name in SCHEDULES:
-        schedule = encoder.plan(batch, name)
-        vectors[name], calls = _run(model, schedule)
-        call_of = np.searchsorted(schedule.bounds, schedule.rows - len(schedule.words), "right") - 1
+        plan = encoder.plan(batch, sites, name)
+        vectors[name], calls = _run(encoder, plan, sites)
+        inner_rows = plan.rows - len(plan.schedule.words)  # negative at leaves
+        call_of = np.searchsorted(plan.schedule.bounds, inner_rows, "right") - 1
         difference = float(np.abs(vectors[name] - vectors["sequential"]).max())
         steps = _steps(name, forest, call_of)
-        timelines[name] = Timeline(calls, steps, call_of, schedule.rows, difference)
-    names = [*model.task.fields[: len(question.trees)], *(f"+{i + 1}" for i in range(len(more)))]
+        timelines[name] = Timeline(calls, steps, call_of, plan.rows, difference)
+
+    names = [*model.task.fields[: len(own)], *(f"+{number + 1}" for number in range(len(more)))]
     starts = [root + 1 - len(tree) for root, tree in zip(forest.roots.tolist(), trees, strict=True)]
     return BatchTrace(model, tuple(names), tuple(trees), starts, timelines)

@@ -1,9 +1,9 @@
 """Runs side by side: curves averaged over seeds, and what differs between two configs."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from engine.runs.config import Config
@@ -41,17 +41,22 @@ class Curve(NamedTuple):
 
 def choices(config: Config) -> dict[str, Any]:
     """All that a person chose."""
-    own = {name: value for name, value in vars(config).items() if name not in _DERIVED}
-    return own | dataclasses.asdict(config.settings)
+    own = {
+        name: value
+        for name, value in msgspec.structs.asdict(config).items()
+        if name not in _DERIVED
+    }
+    return own | config.settings.as_dict()
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
     a, b = choices(first), choices(second)
-    return {name: (a[name], b[name]) for name in a if a[name] != b[name]}
+    # A setting that only one of their presets has is None for the other.
+    return {name: (a.get(name), b.get(name)) for name in a | b if a.get(name) != b.get(name)}
 
 
 def _points(config: Config, results: list[Results]) -> list[Point]:
-    scores = [each.by_size(get_task(config.task).last_size) for each in results]
+    scores = [each.by_size(get_task(config.task).benchmark.last_size) for each in results]
     points = []
     for size in sorted(set().union(*scores)):
         n, accuracy, majority = np.array([s[size] for s in scores if size in s]).T

@@ -5,80 +5,99 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import NamedTuple
 
-from engine.analysis.evaluation import answer_all, held_out_examples
-from engine.analysis.verdict import ask
+from engine.data.examples import Example
 from engine.errors import InputError
-from engine.runs.trained import Model
-from engine.runs.vocabulary import encode
-from engine.tasks.base import Example, Question
+from engine.inference.edits import Edits, checked_edits
+from engine.inference.evaluation import answer_all, held_out_examples
+from engine.inference.trained import Trained
+from engine.inference.verdict import ask
+from engine.tasks.base import Question, Task
 
+Texts = tuple[str, ...]
 _AT_ONCE = 100
 _ROUNDS_A_SIZE = 6
+_NEAREST = 30
 
 
 class Search(NamedTuple):
-    texts: tuple[str, ...] | None
+    texts: Texts | None
     tried: int
 
 
-def _candidates(model: Model, rng: Random) -> Iterator[list[Example]]:
+def _candidates(model: Trained, rng: Random) -> Iterator[list[Example]]:
     """Generated, from short to far beyond training; or else from the run's own test data."""
     task = model.task
-    if task.continues_text:
+    if task.objective.per_token:
         raise InputError("running text has no single right answer to fail")
-    if not task.test_sizes:
-        examples = held_out_examples(model, None)[0]
+    if task.generator is None:
+        examples, _, _ = held_out_examples(model, None)
         rng.shuffle(examples)
-        yield from (examples[i : i + _AT_ONCE] for i in range(0, len(examples), _AT_ONCE))
-    longer = [task.last_size * factor for factor in (2, 3, 4)] if task.last_size else []
-    for size in (*task.test_sizes, *longer):
-        stream = task.generate(size, size, rng)
-        yield from (list(itertools.islice(stream, _AT_ONCE)) for _ in range(_ROUNDS_A_SIZE))
+        for start in range(0, len(examples), _AT_ONCE):
+            yield examples[start : start + _AT_ONCE]
+        return
+    sizes = list(task.generator.test_sizes)
+    if task.benchmark.last_size:
+        sizes += [task.benchmark.last_size * factor for factor in (2, 3, 4)]
+    for size in sizes:
+        stream = task.generator.generate(size, size, rng)
+        for _ in range(_ROUNDS_A_SIZE):
+            yield list(itertools.islice(stream, _AT_ONCE))
 
 
-def _fails(model: Model, question: Question) -> bool:
-    return ask(model, question).prediction not in (None, question.truth)
+def _smaller(task: Task, question: Question) -> Iterator[Question]:
+    """With one side made simpler."""
+    if task.meaning is None:
+        return
+    for side, tree in enumerate(question.trees):
+        for simpler in task.meaning.simpler(tree):
+            texts = list(question.texts)
+            texts[side] = task.notation.write(simpler.tokens)
+            yield task.read(*texts)
 
 
-def shrink(model: Model, texts: tuple[str, ...], cancelled: Callable[[], bool]) -> tuple[str, ...]:
+def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: Edits = ()) -> Texts:
     """Take smaller inputs while one still fails, without drifting into stranger ones."""
-    task, question = model.task, model.task.read(*texts)
-    while not cancelled():
-        smaller = (
-            (*texts[:side], task.write(simpler.tokens), *texts[side + 1 :])
-            for side, tree in enumerate(question.trees)
-            for simpler in task.simpler(tree)
-        )
-        for attempt in itertools.takewhile(lambda _: not cancelled(), smaller):
-            asked = task.read(*attempt)
-            if asked.notes in ((), question.notes) and _fails(model, asked):
-                texts, question = attempt, asked
+    question = model.task.read(*texts)
+    while True:
+        for attempt in _smaller(model.task, question):
+            if cancelled():
+                return question.texts
+            if attempt.notes not in ((), question.notes):
+                continue
+            if ask(model, attempt, edits).prediction not in (None, attempt.truth):
+                question = attempt
                 break
         else:
-            break
-    return texts
+            return question.texts
 
 
-def find_failure(model: Model, seed: int, cancelled: Callable[[], bool] = lambda: False) -> Search:
+def find_failure(
+    model: Trained, seed: int, cancelled: Callable[[], bool] = lambda: False, edits: Edits = ()
+) -> Search:
+    edits = checked_edits(model.network, edits)
     tried = 0
     for examples in _candidates(model, Random(seed)):
         if cancelled():
             break
-        answers = answer_all(model, encode(model.config, examples))
+        answers = answer_all(model, model.config.dataset(examples), edits)
         tried += len(answers.rows)
-        for row in answers.rows[answers.truths != answers.predictions]:
-            return Search(shrink(model, model.task.write_example(examples[row]), cancelled), tried)
+        wrong = answers.rows[answers.truths != answers.predictions]
+        if len(wrong):
+            texts = model.task.notation.write_example(examples[wrong[0]])
+            return Search(shrink(model, texts, cancelled, edits), tried)
     return Search(None, tried)
 
 
-def random_input(model: Model, size: int, seed: int) -> tuple[str, ...]:
+def random_input(model: Trained, size: int, seed: int) -> Texts:
     """Generated at this size or, for a person's own data, picked from near it."""
-    task, rng = model.task, Random(seed)
-    if task.test_sizes:
-        return task.write_example(next(task.generate(size, size, rng)))
-    examples = held_out_examples(model, None)[0]
-    if task.continues_text:
-        start = rng.randrange(max(1, len(examples[0].sides[0]) - size))
-        return (task.write(examples[0].sides[0][start : start + size]),)
-    nearest = sorted(examples, key=lambda example: abs(example.size - size))[:30]
-    return task.write_example(rng.choice(nearest))
+    task = model.task
+    rng = Random(seed)
+    if task.generator:
+        return task.notation.write_example(next(task.generator.generate(size, size, rng)))
+    examples, _, _ = held_out_examples(model, None)
+    if task.objective.per_token:
+        text = examples[0].sides[0]
+        start = rng.randrange(max(1, len(text) - size))
+        return (task.notation.write(text[start : start + size]),)
+    nearest = sorted(examples, key=lambda example: abs(example.size - size))[:_NEAREST]
+    return task.notation.write_example(rng.choice(nearest))

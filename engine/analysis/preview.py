@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.data.files import read_text
 from engine.errors import InputError
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
-from engine.tasks.files import read_text
 from engine.tasks.sources import data_files
 
 _SAMPLE_CHARACTERS = 20_000
@@ -27,7 +27,7 @@ class Preview(NamedTuple):
 
 def guess_task(file: Path) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
-    tasks = sorted(all_tasks().values(), key=lambda task: task.continues_text)
+    tasks = sorted(all_tasks().values(), key=lambda task: task.objective.per_token)
     text = read_text(file)[:_SAMPLE_CHARACTERS]
     # Any words at all make a tree, so only a wealth of brackets tells trees from prose.
     bracketed = text.count("(") >= len([line for line in text.split("\n") if line.strip()])
@@ -49,11 +49,11 @@ def preview(path: Path, task: Task | None = None) -> Preview:
     readings = [task.read_file(file) for file in files]
     examples = [example for reading in readings for example in reading.examples]
     bad = [problem for reading in readings for problem in reading.bad_rows]
-    lines = [] if task.continues_text else [f"{len(examples):,} good rows, {len(bad):,} bad"]
-    if examples and not task.continues_text:
+    lines = [] if task.objective.per_token else [f"{len(examples):,} good rows, {len(bad):,} bad"]
+    if examples and not task.objective.per_token:
         labels = Counter(example.label for example in examples)
         counts = ", ".join(
-            f"{task.describe(label)} {n:,}" for label, n in labels.most_common(_LISTED)
+            f"{task.notation.describe(label)} {n:,}" for label, n in labels.most_common(_LISTED)
         )
         sizes = [example.size for example in examples]
         lines += [
@@ -72,7 +72,7 @@ def preview(path: Path, task: Task | None = None) -> Preview:
     for example in itertools.islice(examples, 8):
         lines.append(
             "   ".join(
-                [example.label, *(text[:300] for text in task.write_example(example))]
+                [example.label, *(text[:300] for text in task.notation.write_example(example))]
             ).strip()
         )
     return Preview(path, task, len(examples), len(bad), "\n".join(lines).strip())

@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 
 from engine import autograd
-from engine.analysis.stack import StackTrace, tree_encoder
-from engine.runs.trained import Model
+from engine.analysis.stack import StackTrace
+from engine.inference.trained import Trained
 from engine.trees.tree import Tree
 
 _PAIRS = 1500
@@ -42,26 +42,27 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return x.T @ solved if wide else solved
 
 
-def fit_probe(model: Model) -> Probe:
+def fit_probe(model: Trained) -> Probe:
     """Ridge regression on the subformulas of seeded pairs, with a fifth of them held out."""
-    task, encoder, rng = model.task, tree_encoder(model), Random(0)
+    task, rng = model.task, Random(0)
+    assert task.generator and task.meaning
     size = max(2, min(model.config.largest_size, 12))
     pairs = itertools.chain.from_iterable(
-        itertools.islice(task.generate(1, size, rng, variables), _PAIRS // 2)
+        itertools.islice(task.generator.generate(1, size, rng, variables), _PAIRS // 2)
         for variables in (None, len(task.table_variables))
     )
     tables: dict[Tree, int] = {}
     for tree in (Tree.from_tokens(side) for pair in pairs for side in pair.sides):
-        for node, table in enumerate(task.node_tables(tree)):
+        for node, table in enumerate(task.meaning.node_tables(tree)):
             if table is not None:
                 tables[tree.subtree(node)] = table
     trees = rng.sample(list(tables), len(tables))
     trees.sort(key=lambda tree: len(tree) <= 3)  # bare and negated variables are always fitted
-    trees, parts = trees[-_MOST_NUMBERS // encoder.leaves().shape[1] :], []
+    trees, parts = trees[-_MOST_NUMBERS // model.network.encoder.width :], []
     with autograd.no_grad():
         for start in range(0, len(trees), _TREES_AT_ONCE):
             batch = model.vocabulary.encode([t.tokens for t in trees[start:][:_TREES_AT_ONCE]])
-            parts.append(encoder(encoder.plan(batch, "level")).numpy())
+            parts.append(model.network.encode(batch).numpy())
     x = np.hstack([np.concatenate(parts), np.ones((len(trees), 1), np.float32)])
     truth, held = _bits([tables[tree] for tree in trees], len(task.table_variables)), len(x) // 5
     weights = _ridge(x[held:], 2 * truth[held:].astype(np.float32) - 1)
@@ -105,9 +106,9 @@ def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
     """The lowest node where the truth and what the model holds part."""
     if tables is not None:
         wrong = np.flatnonzero(tables.wrong).tolist()
-    elif trace.odds is not None and trace.question.node_truths:
+    elif trace.probabilities is not None and trace.question.node_truths:
         labels, truths = trace.model.config.labels, trace.question.node_truths[trace.side]
-        given = trace.odds.argmax(-1)
+        given = trace.probabilities.argmax(-1)
         wrong = [n for n, truth in enumerate(truths) if truth not in (None, labels[given[n]])]
     else:
         return None

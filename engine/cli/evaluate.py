@@ -7,21 +7,22 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
-from engine.analysis import evaluation
 from engine.cli import options
-from engine.runs.folder import Run
+from engine.inference.model import load
 from engine.runs.results import Results
-from engine.runs.trained import load_model
 from engine.tasks.base import Task
-from engine.training.preparation import choose_backend
 
 
 def show_results(task: Task, results: Results) -> None:
     names = task.size_name.capitalize(), "Examples", "Accuracy", "Majority"
     table = Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
-    by_size = {} if task.continues_text else results.by_size(task.last_size)
-    rows = {f"{size}{'+' * (size == task.last_size)}": score for size, score in by_size.items()}
-    for name, score in {**rows, "all": results.score()}.items():
+    rows = {}
+    if not task.objective.per_token:
+        last_size = task.benchmark.last_size
+        for size, score in results.by_size(last_size).items():
+            rows[f"{size}+" if size == last_size else str(size)] = score
+    rows["all"] = results.score()
+    for name, score in rows.items():
         table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", f"{score.majority:.1%}")
     out = options.console()
     out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
@@ -39,10 +40,9 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Measure accuracy by size, beside the majority rate."""
-    loaded = load_model(Run.find(model), cell)
-    loaded.network.to(*choose_backend(backend or "auto", device or "cpu"))
+    loaded = load(model, code=cell)
     with options.console(stderr=True).status("Evaluating"):
-        results = evaluation.evaluate(loaded, data, skip_bad_rows)
+        results = loaded.results(data, (), skip_bad_rows, backend or "auto", device or "cpu")
     if not as_json:
         return show_results(loaded.task, results)
     print(json.dumps(results.summary()))

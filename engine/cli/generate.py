@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from engine.data.examples import distinct
 from engine.errors import InputError, quoted
 from engine.tasks import get_task
-from engine.tasks.base import distinct
 
 
 def generate(
@@ -25,7 +25,10 @@ def generate(
     if not match or int(match[1]) > int(match[2] or match[1]):
         raise InputError(f"--size takes a number or a range such as 7-12, not {quoted(size)}")
     low, high = int(match[1]), int(match[2] or match[1])
-    examples = distinct(get_task(task).generate(low, high, Random(seed), variables), count)
+    generator = get_task(task).generator
+    if generator is None:
+        raise InputError(f"the {task} task has no generator; it needs a data file")
+    examples = distinct(generator.generate(low, high, Random(seed), variables), count)
     if len(examples) < count:
         raise InputError(f"only {len(examples):,} different examples of size {size} were found")
     for example in examples:

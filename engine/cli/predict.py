@@ -5,11 +5,14 @@ import json
 from rich import box
 from rich.table import Table
 
-from engine.analysis.verdict import ask, continue_text
 from engine.cli import options
+from engine.inference.model import Model, load
+from engine.inference.verdict import Verdict, ask
 from engine.paths import BUNDLED_MODELS
-from engine.runs.folder import Run
-from engine.runs.trained import load_model
+from engine.tasks.base import Question
+
+_LABELS_LISTED = 10
+_BAR_LENGTH = 20
 
 
 def predict(
@@ -20,36 +23,47 @@ def predict(
     cell: options.Cell = None,
 ) -> None:
     """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
-    loaded = load_model(Run.find(model or BUNDLED_MODELS / "worlds"), cell)
-    task = loaded.task
-    question = task.read(*([a] if b is None else [a, b]))
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell)
+    question = loaded.task.read(a) if b is None else loaded.task.read(a, b)
     verdict = ask(loaded, question)
-    notes = [*question.notes, *verdict.notes]
     if as_json:
-        left, right, *_ = [*map(str, question.trees or question.sides), None]
-        facts = {
-            "left": left,
-            "right": right,
-            "truth": question.truth,
-            "prediction": verdict.prediction,
-        }
-        print(json.dumps({**facts, "probabilities": verdict.probabilities, "notes": notes}))
-        return
+        _print_json(question, verdict)
+    else:
+        _print_report(loaded, question, verdict)
+
+
+def _print_json(question: Question, verdict: Verdict) -> None:
+    received = [str(side) for side in question.trees or question.sides]
+    facts = {
+        "left": received[0],
+        "right": received[1] if len(received) == 2 else None,
+        "truth": verdict.truth,
+        "prediction": verdict.prediction,
+        "probabilities": verdict.probabilities,
+        "notes": verdict.notes,
+    }
+    print(json.dumps(facts))
+
+
+def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     out = options.console()
-    for name, reading in zip(task.fields, question.readings, strict=False):
+    describe = model.task.notation.describe
+    for name, reading in zip(model.task.fields, question.readings, strict=False):
         out.print(f"{name} read as  {reading}")
-    if question.truth is not None:
-        out.print(f"Truth: {task.describe(question.truth)}", style="bold")
+    if verdict.truth is not None:
+        out.print(f"Truth: {describe(verdict.truth)}", style="bold")
     if verdict.prediction is not None:
-        mark = (
-            "" if question.truth is None else " ✓" if verdict.prediction == question.truth else " ✗"
-        )
-        out.print(f"{loaded.run.name}: {task.describe(verdict.prediction)}{mark}", style="bold")
+        answer = f"{model.name}: {describe(verdict.prediction)}"
+        if verdict.truth is not None:
+            answer += " ✓" if verdict.prediction == verdict.truth else " ✗"
+        out.print(answer, style="bold")
         table = Table("Answer", "Probability", box=box.SIMPLE_HEAD)
-        for label, chance in list(verdict.probabilities.items())[:10]:
-            table.add_row(task.describe(label), f"{chance:6.1%} {'█' * round(20 * chance)}")
+        for label, probability in list(verdict.probabilities.items())[:_LABELS_LISTED]:
+            bar = "█" * round(_BAR_LENGTH * probability)
+            table.add_row(describe(label), f"{probability:6.1%} {bar}")
         out.print(table)
-        if task.continues_text:
-            out.print(a + continue_text(loaded, a, length=200, temperature=0.8, seed=0))
-    for note in notes:
+        if model.task.objective.per_token:
+            (prompt,) = question.texts
+            out.print(prompt + model.trace(prompt).continuation())
+    for note in verdict.notes:
         out.print(f"Note: {note}")

@@ -6,21 +6,17 @@ from typing import Annotated
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from engine import nn
 from engine.cli import options
 from engine.cli.evaluate import show_results
-from engine.errors import InputError
-from engine.models.own_cell import load_cell
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
-from engine.runs.config import Config, configure
 from engine.runs.events import Event
-from engine.runs.folder import Run
 from engine.runs.results import Results
 from engine.tasks import get_task
-from engine.training.loop import Trainer
-from engine.training.preparation import choose_backend
-from engine.training.team import Team, join_team
+from engine.training.start import Job, Options, Outcome, check_request, run_job
+
+_START_LINE = "{examples:,} examples on {backend} ({device}); majority {majority:.1%}"
+_VALIDATION_LINE = "step {step:>7,}   validation loss {loss:.4f}   accuracy {accuracy:.2%}"
 
 
 def train(
@@ -45,104 +41,66 @@ def train(
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
     """Train a model into a run folder. Ctrl-C saves, and --resume continues."""
-    choices = {
-        "seed": seed,
-        "backend": backend,
-        "device": device,
-        "max_size": max_size,
-        "split": split,
-    }
-    if resume:
-        given = (
-            model,
-            task,
-            data,
-            out,
-            steps,
-            assignments,
-            skip_bad_rows or None,
-            *choices.values(),
-        )
-        if any(value is not None for value in given):
-            raise InputError("--resume continues a run as it was set up, and takes only --cell")
-        run = Run.find(resume)
-        config = run.config()
-        config.check_cell(cell)
-        if run.is_bundled:
-            raise InputError("a bundled model is finished; train a new one with --model")
-    elif model is None:
-        raise InputError(f"give --model (one of {', '.join(PRESETS)}) or --resume DIR")
-    else:
-        changes = read_assignments(assignments or [])
-        changes |= {} if steps is None else {"steps": str(steps)}
-        changes |= {"skip_bad_rows": "true"} if skip_bad_rows else {}
-        config = configure(model, task or "logic", changes, data, cell, **choices)
-    with join_team(config.device) as team:
-        if not resume:
-            _check_before_creating(config, cell, team)
-            run = team.from_leader(Run.create(config, out) if team.leads else None)
-        state = _train_with_progress(run, config, team, cell, queued, discard=not resume)
-    if team.leads:
-        _report(run, config, state)
-    if state == "failed":
+    chosen = Options(
+        model=model,
+        task=task,
+        data=data,
+        out=out,
+        seed=seed,
+        steps=steps,
+        backend=backend,
+        device=device,
+        max_size=max_size,
+        split=split,
+        settings=read_assignments(assignments or []),
+        skip_bad_rows=skip_bad_rows,
+    )
+    job = check_request(chosen, cell, resume)
+    for warning in job.warnings:
+        options.console(stderr=True).print(f"Warning: {warning}.")
+    outcome = _run_with_progress(job, queued)
+    if outcome.is_main_process:
+        _report(job, outcome)
+    if outcome.state == "failed":
         raise typer.Exit(1)
 
 
-def _check_before_creating(config: Config, cell: Path | None, team: Team) -> None:
-    choose_backend(config.backend, config.device, team.size)
-    if cell:
-        with nn.seeded(0):
-            load_cell(cell, config.settings.width, config.settings.dropout)
-
-
-def _train_with_progress(
-    run: Run, config: Config, team: Team, cell: Path | None, queued: bool, discard: bool
-) -> str:
-    out, total = options.console(), config.settings.steps
+def _run_with_progress(job: Job, queued: bool) -> Outcome:
+    out = options.console()
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
     )
-    hidden = not (team.leads and out.is_terminal)
-    with Progress(*columns, console=out, transient=True, disable=hidden) as progress:
-        bar = progress.add_task("Preparing data", total=total)
+    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
+        bar = progress.add_task("Preparing data", total=job.config.settings.steps, visible=False)
 
         def show(event: Event) -> None:
-            if event["kind"] == "step":
-                progress.update(
-                    bar, completed=event["step"], description=f"loss {event['loss']:.3f}"
-                )
-            elif event["kind"] == "validation":
-                out.print(
-                    "step {step:>7,}   validation loss {loss:.4f}   accuracy {accuracy:.2%}".format(
-                        **event
-                    )
-                )
-            elif event["kind"] == "start":
-                out.print(
-                    "{examples:,} examples on {backend} ({device}); majority {majority:.1%}".format(
-                        **event
-                    )
-                )
-            elif event["kind"] == "note":
+            """Under torchrun, only the main process hears of events."""
+            kind = event["kind"]
+            if kind == "claim":
+                progress.update(bar, visible=True)
+            elif kind == "step":
+                description = f"loss {event['loss']:.3f}"
+                progress.update(bar, completed=event["step"], description=description)
+            elif kind == "validation":
+                out.print(_VALIDATION_LINE.format(**event))
+            elif kind == "start":
+                out.print(_START_LINE.format(**event))
+            elif kind == "note":
                 options.console(stderr=True).print(event["text"])
 
-        try:
-            return Trainer(run, team, cell, show).train(queued)
-        except InputError:
-            if discard and team.leads:
-                run.discard_if_unstarted()
-            raise
+        return run_job(job, show, queued)
 
 
-def _report(run: Run, config: Config, state: str) -> None:
+def _report(job: Job, outcome: Outcome) -> None:
     out = options.console()
-    if state == "failed":
+    run = outcome.run
+    if outcome.state == "failed":
         options.console(stderr=True).print(f"treelens: {run.status().message}")
-    elif state == "stopped":
+    elif outcome.state == "stopped":
         out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}")
     elif run.results_file.exists():
-        show_results(get_task(config.task), Results.load(run.results_file))
+        show_results(get_task(job.config.task), Results.load(run.results_file))
     out.print(f"Run folder: {run.path}")

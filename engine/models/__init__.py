@@ -1,1 +1,1 @@
-"""The models, each written once for both backends."""
+"""The models, each written once for both backends. `presets.py` is the table of them."""

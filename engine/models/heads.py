@@ -1,31 +1,42 @@
-"""From the vectors of one tree, or of two, to the scores of the labels."""
+"""From the vectors of one side, or of two, to the logits of the labels."""
 
-from engine import backends, nn
+from typing import Annotated
+
+from engine import nn
 from engine.backends import AnyTensor
-from engine.models.cells import SlotMLP
+from engine.models.encoder import Encoder
+from engine.models.network import Network
+from engine.models.preset import Problem
+from engine.models.settings import Settings, about
+
+
+class HeadSettings(Settings, frozen=True, kw_only=True):
+    """For a preset that uses `with_head`."""
+
+    width: Annotated[int, about("Size of a state vector", 2, 4096)] = 128
+    head_width: Annotated[int, about("Hidden size of the classifier", 1, 4096)] = 128
+    head_dropout: Annotated[float, about("Dropout before the classifier", 0, 1)] = 0.0
 
 
 class MLPHead(nn.Module):
     def __init__(self, width: int, sides: int, hidden: int, classes: int, dropout: float) -> None:
+        features = 4 * width if sides == 2 else width
         self.dropout = nn.Dropout(dropout)
-        self.hidden = nn.Linear(width * (4 if sides == 2 else 1), hidden)
+        self.hidden = nn.Linear(features, hidden)
         self.output = nn.Linear(hidden, classes)
 
     def forward(self, a: AnyTensor, b: AnyTensor = None) -> AnyTensor:
         x = a if b is None else nn.cat([a, b, a * b, (a - b).abs()], -1)
-        return self.output(self.hidden(self.dropout(x)).relu())
+        x = self.hidden(self.dropout(x)).relu()
+        return self.output(x)
 
 
-class WorldsHead(nn.Module):
-    """Compares the two sides in each slot, then asks what holds in some slot, and in how many."""
-
-    def __init__(self, channels: int, slots: int, classes: int) -> None:
-        self.channels, self.slots = channels, slots
-        self.compare = SlotMLP(3 * channels, 16, 8)
-        self.hidden, self.output = nn.Linear(16, 32), nn.Linear(32, classes)
-
-    def forward(self, a: AnyTensor, b: AnyTensor) -> AnyTensor:
-        a, b = (x.reshape(-1, self.channels, self.slots) for x in (a, b))
-        found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, 8, slots)
-        pooled = nn.cat([found.amax(-1), found.mean(-1)], -1)
-        return self.output(backends.of(a).elu(self.hidden(pooled)))
+def with_head(encoder: Encoder, settings: HeadSettings, problem: Problem) -> Network:
+    """A linear head for the next token, and two layers for a label."""
+    head: nn.Module
+    if problem.causal:
+        head = nn.Linear(encoder.width, problem.classes)
+    else:
+        hidden, dropout = settings.head_width, settings.head_dropout
+        head = MLPHead(encoder.width, problem.sides, hidden, problem.classes, dropout)
+    return Network(encoder, head, problem.sides)

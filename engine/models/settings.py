@@ -1,90 +1,115 @@
-"""Every number that shapes a model or its training. `--set KEY=VALUE` changes one."""
+"""The numbers that shape a model and its training. `--set KEY=VALUE` changes one.
 
-import dataclasses
+Every preset has these, and adds its own in a subclass.
+"""
+
 import math
+import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+
+import msgspec
 
 from engine.errors import InputError, quoted
-from engine.trees.schedule import SCHEDULES
 
-MAX_TOKENS = 1024
-
-
-def _setting(default: Any, allowed: Any, meaning: str) -> Any:
-    """`allowed` is (lowest, highest) for a number, or the choices for a word."""
-    return dataclasses.field(default=default, metadata={"allowed": allowed, "meaning": meaning})
+_NO_LIMIT = sys.float_info.max  # infinity itself is no setting
 
 
-@dataclass(frozen=True)
-class Settings:
-    width: int = _setting(128, (2, 4096), "Size of a state vector (not worlds)")
-    head_width: int = _setting(128, (1, 4096), "Hidden size of the classifier (not worlds)")
-    dropout: float = _setting(0.0, (0, 1), "Dropout inside the encoder (not worlds or lstm)")
-    head_dropout: float = _setting(0.0, (0, 1), "Dropout before the classifier (not worlds)")
-    schedule: str = _setting("level", SCHEDULES, "How a tree model batches its nodes")
-    forget_bias: float = _setting(0.0, (-20, 20), "tree-lstm: where its forget gates start")
-    slots: int = _setting(64, (1, 4096), "worlds: number of imagined worlds")
-    channels: int = _setting(8, (1, 256), "worlds: size of each")
-    layers: int = _setting(4, (1, 64), "transformer: depth")
-    heads: int = _setting(4, (1, 64), "transformer: heads in a layer")
-    positions: str = _setting(
-        "relative", ("absolute", "relative", "counted"), "transformer: positions"
-    )
-    shared_layers: bool = _setting(False, (False, True), "transformer: one block for every layer")
-    tree_attention: bool = _setting(False, (False, True), "transformer: see only one's own subtree")
-    context: int = _setting(MAX_TOKENS, (1, MAX_TOKENS), "transformer: most tokens read")
-    steps: int = _setting(1000, (1, 10**9), "Optimiser steps")
-    batch_size: int = _setting(64, (1, 10**6), "Examples in a step, over all processes")
-    optimiser: str = _setting(
-        "adamw", ("adamw", "muon"), "Muon orthogonalises each matrix's update"
-    )
-    lr: float = _setting(3e-3, (0, math.inf), "Peak learning rate")
-    warmup: float = _setting(0.1, (0, 1), "Share of the steps over which the rate rises")
-    weight_decay: float = _setting(0.0, (0, 10), "Decoupled weight decay")
-    clip: float = _setting(1.0, (1e-9, math.inf), "Largest gradient norm")
-    curriculum: float = _setting(0.0, (0, 1), "Share of the steps that start with short examples")
-    word_dropout: float = _setting(0.0, (0, 1), "Share of training words shown as unknown")
-    examples: int = _setting(150_000, (20, 10**8), "How many to generate, without --data")
-    wide: float = _setting(
-        0.0, (0, 1), "logic: generated share with up to six variables, nested not"
-    )
-    validation_size: int = _setting(2000, (1, 10**8), "Most examples in a validation pass")
-    skip_bad_rows: bool = _setting(False, (False, True), "Leave out bad rows, and count them")
-    threads: int = _setting(1, (0, 1024), "CPU threads; 0 leaves the choice to the libraries")
+def about(meaning: str, low: float | None = None, high: float = _NO_LIMIT) -> msgspec.Meta:
+    """What a setting means and, for a number, its range."""
+    if low is None:
+        return msgspec.Meta(description=meaning)
+    return msgspec.Meta(description=meaning, ge=low, le=high)
 
-    def changed(self, changes: Mapping[str, Any]) -> "Settings":
-        """With these values, given as themselves or as text, and checked."""
-        fields = {field.name: field for field in dataclasses.fields(self)}
-        for key in changes.keys() - fields.keys():
-            raise InputError(f"unknown setting {quoted(key)}; choose from {', '.join(fields)}")
-        return dataclasses.replace(self, **{k: _checked(fields[k], v) for k, v in changes.items()})
+
+class Setting(NamedTuple):
+    name: str
+    annotation: Any
+
+    @property
+    def meaning(self) -> str:
+        return str(get_args(self.annotation)[1].description)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """By their spelling; empty for a number."""
+        kind = get_args(self.annotation)[0]
+        values = (False, True) if kind is bool else get_args(kind)
+        return {str(value).lower(): value for value in values}
+
+    @property
+    def allowed(self) -> str:
+        kind, limits = get_args(self.annotation)
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
+        number = "a whole number" if kind is int else "a number"
+        if limits.le == _NO_LIMIT:
+            return f"{number} from {limits.ge:,} up"
+        return f"{number} from {limits.ge:,} to {limits.le:,}"
+
+    def read(self, value: Any) -> Any:
+        """From the value itself, or from its text."""
+        kind = get_args(self.annotation)[0]
+        text = str(value).strip().lower()
+        try:
+            typed = self.choices[text] if self.choices else kind(text)
+            return msgspec.convert(typed, self.annotation)
+        except (KeyError, ValueError, msgspec.ValidationError):
+            raise InputError(f"{self.name} must be {self.allowed}, not {quoted(text)}") from None
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    steps: Annotated[int, about("Optimiser steps", 1, 10**9)] = 1000
+    batch_size: Annotated[int, about("Examples in a step, over all processes", 1, 10**6)] = 64
+    optimiser: Annotated[
+        Literal["adamw", "muon"], about("Muon orthogonalises each matrix's update")
+    ] = "adamw"
+    lr: Annotated[float, about("Peak learning rate", 0)] = 3e-3
+    warmup: Annotated[float, about("Share of the steps over which the rate rises", 0, 1)] = 0.1
+    weight_decay: Annotated[float, about("Decoupled weight decay", 0, 10)] = 0.0
+    clip: Annotated[float, about("Largest gradient norm", 1e-9)] = 1.0
+    curriculum: Annotated[
+        float, about("Share of the steps that start with short examples", 0, 1)
+    ] = 0.0
+    word_dropout: Annotated[float, about("Share of training words shown as unknown", 0, 1)] = 0.0
+    examples: Annotated[int, about("How many to generate, without --data", 20, 10**8)] = 150_000
+    wide: Annotated[
+        float, about("Share of generated logic pairs with up to six variables or nested not", 0, 1)
+    ] = 0.0
+    validation_size: Annotated[int, about("Most examples in a validation pass", 1, 10**8)] = 2000
+    skip_bad_rows: Annotated[bool, about("Leave out bad rows, and count them")] = False
+    threads: Annotated[int, about("CPU threads; 0 leaves the choice to the libraries", 0, 1024)] = 1
+
+    @classmethod
+    @cache
+    def described(cls) -> dict[str, Setting]:
+        fields = msgspec.structs.fields(cls)
+        return {field.name: Setting(field.name, field.type) for field in fields}
+
+    def as_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """With these values, checked. Keys that belong to other presets are passed over."""
+        own = self.described()
+        checked = {key: own[key].read(value) for key, value in changes.items() if key in own}
+        return msgspec.structs.replace(self, **checked)
+
+    @property
+    def most_positions(self) -> float:
+        """How many positions the encoder can read."""
+        return math.inf
+
+    def check(self, causal: bool) -> None:
+        """Refuse values that are each allowed, but do not go together."""
 
 
 def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
     changes = {}
     for assignment in assignments:
-        key, equals, changes[key] = assignment.partition("=")
+        key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"a setting is KEY=VALUE, not {quoted(assignment)}")
+        changes[key] = value
     return changes
-
-
-def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    kind: Any = type(field.default)
-    allowed, text = field.metadata["allowed"], str(value).strip().lower()
-    if kind in (str, bool):
-        choices = {str(choice).lower(): choice for choice in allowed}
-        if text in choices:
-            return choices[text]
-        raise InputError(f"{field.name} must be one of {', '.join(choices)}, not {quoted(text)}")
-    try:
-        number = kind(text)
-    except ValueError:
-        number = math.nan
-    if not allowed[0] <= number <= allowed[1] or number == math.inf:
-        what = "a whole number" if kind is int else "a number"
-        limits = f"from {allowed[0]:,} " + (f"to {allowed[1]:,}" if allowed[1] < math.inf else "up")
-        raise InputError(f"{field.name} must be {what} {limits}, not {quoted(text)}")
-    return number

@@ -1,57 +1,80 @@
 """The transformer: an encoder of trees as tokens or, if causal, the body of a language model.
 
-Like the stack, it skips opening brackets, which say nothing that the closing ones do not. So its
-n-th token is the tree's n-th node.
+Like the stack, it skips opening brackets, so its n-th token is the tree's n-th node.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.models.batch import CLOSE_ID, OPEN_ID, PADDING_ID, Batch
-from engine.models.settings import Settings
-from engine.nn.attention import Stages
+from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
+from engine.errors import InputError
+from engine.models.encoder import Encoder, Offer
+from engine.models.heads import HeadSettings, with_head
+from engine.models.network import Network
+from engine.models.padding import Group, Padded, pad_in_groups
+from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.settings import about
+from engine.models.sites import UNWATCHED, Site, Sites
 from engine.nn.layers import check_length
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
+MAX_TOKENS = 1024
 _REACH = 12  # offsets beyond this share one bias, so that length itself is never new
 _BIAS_GAIN = 5.0  # biases must move by whole units, which takes an optimiser many small steps
-_GROUP_COST = 250  # another group costs about as much as this many tokens of padding
-_GROUP_CELLS = 2**21  # bounds the memory of one group's attention maps
 
 
-class Groups(NamedTuple):
-    """A batch's different sequences, padded in groups of similar length."""
+class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
+    dropout: Annotated[float, about("Dropout inside the encoder", 0, 1)] = 0.0
+    layers: Annotated[int, about("Number of layers", 1, 64)] = 4
+    heads: Annotated[int, about("Attention heads in a layer", 1, 64)] = 4
+    positions: Annotated[
+        Literal["absolute", "relative", "counted"], about("How the order of the tokens is told")
+    ] = "relative"
+    shared_layers: Annotated[bool, about("Use one block for every layer")] = False
+    tree_attention: Annotated[bool, about("Let each token see only its own subtree")] = False
+    context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
 
-    matrices: list[Ints]
-    rows: Ints  # of each sequence, counting through the groups
+    @property
+    def most_positions(self) -> float:
+        return self.context
 
-
-class Pass(NamedTuple):
-    states: AnyTensor  # (batch, time, width), after the final norm
-    attention: list[Stages]  # only if inspected
+    def check(self, causal: bool) -> None:
+        if causal and self.tree_attention:
+            raise InputError("running text has no tree to limit attention to")
 
 
 def _outside_subtree(ids: Ints) -> np.ndarray:
     """(batch, 1, query, key): a closing bracket sees its own subtree, and a word sees itself."""
-    trees = (Tree(tuple(None if token == CLOSE_ID else "w" for token in row)) for row in ids)
-    first, places = np.array([tree.first for tree in trees]), np.arange(ids.shape[1])
-    return ((places < first[..., None]) | (places > places[:, None]))[:, None]
+    trees = [Tree(tuple(None if token == CLOSE_ID else "word" for token in row)) for row in ids]
+    first = np.array([tree.first for tree in trees])  # (batch, query): where each subtree begins
+    times = np.arange(ids.shape[1])
+    before = times < first[:, :, None]  # (batch, query, key)
+    after = times > times[:, None]  # (query, key)
+    return (before | after)[:, None]
 
 
-class Transformer(nn.Module):
-    def __init__(self, words: int, settings: Settings, causal: bool = False) -> None:
-        width, heads, self.settings = settings.width, settings.heads, settings
-        count = 1 if settings.shared_layers else settings.layers
+class Transformer(Encoder):
+    """Layer 0 of its states is its input, and layer n is what the n-th block leaves."""
+
+    offers = frozenset({Offer.STATES, Offer.ATTENTION})
+
+    def __init__(self, words: int, settings: TransformerSettings, causal: bool = False) -> None:
+        self.settings = settings
+        self.width = width = settings.width
+        self.heads = heads = settings.heads
+        self.attention_layers = settings.layers
+        self.state_layers = settings.layers + 1
+        block_count = 1 if settings.shared_layers else settings.layers
+
         self.embedding = nn.Embedding(words, width, std=0.3 if causal else 1.0)
         self.blocks = [
             nn.Block(width, width, heads, settings.context, settings.dropout, causal=causal)
-            for _ in range(count)
+            for _ in range(block_count)
         ]
         for block in self.blocks:  # so that depth does not swamp the embeddings at the start
             block.attention.output.weight.data *= (2 * settings.layers) ** -0.5
@@ -60,77 +83,115 @@ class Transformer(nn.Module):
         if settings.positions == "absolute":
             self.positions = nn.PositionalEmbedding(settings.context, width, std=0.3)
         else:  # every head starts local, each at a range of its own
-            self.offsets = [weights(2 * _REACH + 1, heads) for _ in range(count)]
-            distance = np.abs(np.arange(-_REACH, _REACH + 1))[:, None]
+            self.offsets = [weights(2 * _REACH + 1, heads) for _ in range(block_count)]
+            distances = np.abs(np.arange(-_REACH, _REACH + 1))[:, None]  # (offsets, 1)
+            slopes = 2.0 ** (-4 * np.arange(heads) / heads)
             for table in self.offsets:
-                table.data -= distance * 2.0 ** (-4 * np.arange(heads) / heads) / _BIAS_GAIN
+                table.data -= distances * slopes / _BIAS_GAIN
         if settings.positions == "counted":
             self.strides = nn.Embedding(words, heads, std=0.1)
 
-    def _biases(self, ids: Ints) -> list[AnyTensor]:
-        """For each block, what position adds to the scores: (batch or 1, heads, query, key)."""
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Padded:
+        return pad_in_groups(batch.keeping(self.reads(batch.ids)), share=not sites.hooks)
+
+    def forward(
+        self, plan: Padded, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        states = [self._run(group, sites).reshape(-1, self.width) for group in plan.groups]
+        cells = nn.cat(states)  # (cells, width)
+        ops = backends.of(cells)
+        return ops.take(cells, ops.constant(plan.cells(positions), cells))
+
+    def _run(self, group: Group, sites: Sites) -> AnyTensor:
+        """(rows, time, width), after the final norm."""
+        ids, positions = group
+        check_length(ids.shape[1], self.settings.context)
+        hidden = self._hidden_keys(ids)
+        biases = self._position_biases(ids)
+        wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
+
+        x = self.embedding(ids)
+        if self.settings.positions == "absolute":
+            x = x + self.positions(ids)
+        x = sites.visit(Site.STATES, 0, x, positions)
+        for layer in range(self.attention_layers):
+            which = 0 if self.settings.shared_layers else layer
+            block = self.blocks[which]
+            heads, maps = block.attention.attend(
+                block.attention_norm(x), hidden, biases[which], wants_maps
+            )
+            if maps:
+                sites.record(Site.SCORES, maps.scores)
+                sites.record(Site.MASK, maps.hidden)
+                sites.record(Site.ATTENTION, maps.weights)
+            heads = sites.visit(Site.HEADS, layer, heads, positions)
+            x = x + block.attention.mix(heads)
+            x = block.feed_forward(x)
+            x = sites.visit(Site.STATES, layer + 1, x, positions)
+        return self.norm(x)
+
+    def _hidden_keys(self, ids: Ints) -> np.ndarray:
+        """True where a query may not look; it broadcasts to (rows, heads, query, key)."""
+        padding = (ids == PADDING_ID)[:, None, None, :]
+        if self.settings.tree_attention:
+            return padding | _outside_subtree(ids)
+        return padding if padding.any() else padding[:1]
+
+    def _position_biases(self, ids: Ints) -> list[AnyTensor]:
+        """For each block, what position adds to the scores: (rows or 1, heads, query, key)."""
         if self.settings.positions == "absolute":
             return [None] * len(self.blocks)
-        ops, places = backends.of(self.embedding.weight), np.arange(ids.shape[1])
-        offsets = np.clip(places[:, None] - places, -_REACH, _REACH) + _REACH
-        index = ops.constant(offsets, self.embedding.weight)
+        ops = backends.of(self.embedding.weight)
+        times = np.arange(ids.shape[1])
+        offsets = np.clip(times[:, None] - times, -_REACH, _REACH)  # (key, query)
+        index = ops.constant(offsets + _REACH, self.embedding.weight)
+        # (key, query, heads) -> (1, heads, query, key)
         biases = [ops.take(table, index).transpose(0, 2)[None] for table in self.offsets]
         if self.settings.positions == "counted":
             # Each word moves each head's counter by a learned stride; equal counts attract.
-            counts = self.strides(ids).cumsum(1).transpose(1, 2)
+            counts = self.strides(ids).cumsum(1).transpose(1, 2)  # (rows, heads, time)
             apart = (counts[..., None] - counts[..., None, :]).abs()
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
 
-    def run(
-        self,
-        ids: Ints,
-        inspect: bool = False,
-        head_scales: np.ndarray | None = None,
-        between: Callable[[int, AnyTensor], AnyTensor] = lambda _, x: x,
-    ) -> Pass:
-        """`head_scales` is (layers, heads). `between` may alter the states after each depth."""
-        check_length(ids.shape[1], self.settings.context)
-        x = self.embedding(ids)
-        if self.settings.positions == "absolute":
-            x = x + self.positions(ids)
-        hidden = (ids == PADDING_ID)[:, None, None, :]
-        if self.settings.tree_attention:
-            hidden = hidden | _outside_subtree(ids)
-        elif not hidden.any():
-            hidden = hidden[:1]
-        biases, attention, x = self._biases(ids), [], between(0, x)
-        for layer in range(self.settings.layers):
-            block, bias = self.blocks[layer % len(self.blocks)], biases[layer % len(biases)]
-            scales = None if head_scales is None else head_scales[layer]
-            y, stages = block.attention.attend(
-                block.attention_norm(x), hidden, bias, scales, inspect
-            )
-            x = between(layer + 1, block.feed_forward(x + y))
-            attention += [stages] if stages and inspect else []
-        return Pass(self.norm(x), attention)
 
-    def plan(self, batch: Batch) -> Groups:
-        kept = batch.ids != OPEN_ID
-        batch = Batch(batch.ids[kept], np.add.reduceat(kept.astype(np.int64), batch.starts))
-        keys = [part.tobytes() for part in np.split(batch.ids, batch.starts[1:])]
-        twins = {key: sequence for sequence, key in enumerate(keys)}
-        order = sorted(twins.values(), key=lambda sequence: -len(keys[sequence]))
-        lengths, starts = batch.lengths[order].tolist(), [0]
-        for row, length in enumerate(lengths):
-            longest = lengths[starts[-1]]
-            wasteful = (longest - length) * min(len(lengths) - row, 30) > _GROUP_COST
-            if wasteful or (row - starts[-1]) * longest**2 > _GROUP_CELLS:
-                starts.append(row)
-        rows = {sequence: row for row, sequence in enumerate(order)}
-        matrices = [batch.padded(group) for group in np.split(np.array(order), starts[1:])]
-        return Groups(matrices, np.array([rows[twins[key]] for key in keys]))
+def _build(settings: TransformerSettings, problem: Problem) -> Network:
+    return with_head(Transformer(problem.words, settings, problem.causal), settings, problem)
 
-    def forward(self, groups: Groups, head_scales: np.ndarray | None = None) -> AnyTensor:
-        """A sequence's vector is the state at its last token."""
-        ops, last = backends.of(self.embedding.weight), []
-        for ids in groups.matrices:
-            states = self.run(ids, False, head_scales).states.reshape(-1, self.settings.width)
-            ends = np.arange(len(ids)) * ids.shape[1] + (ids != PADDING_ID).sum(1) - 1
-            last.append(ops.take(states, ops.constant(ends, states)))
-        return ops.take(ops.cat(last), ops.constant(groups.rows, last[0]))
+
+_COUNTING = dict(shared_layers=True, positions="counted")
+TRANSFORMER = Preset(
+    "transformer",
+    "Self-attention over the tokens; not given the parse",
+    TransformerSettings,
+    _build,
+    tuned={
+        "logic": dict(
+            _COUNTING,
+            width=48,
+            layers=8,
+            heads=6,
+            optimiser="muon",
+            lr=5e-3,
+            warmup=0.03,
+            weight_decay=0.02,
+            curriculum=0.3,
+            steps=2200,
+            validation_size=500,
+        ),
+        "listops": dict(LISTOPS_RECIPE, **_COUNTING, width=64),
+        "trees": dict(TREEBANK_RECIPE, width=64, layers=2),
+        "text": dict(
+            width=112,
+            layers=3,
+            context=64,
+            batch_size=24,
+            steps=3000,
+            optimiser="muon",
+            lr=6e-3,
+            warmup=0.03,
+            weight_decay=0.05,
+        ),
+    },
+    can_be_causal=True,
+)

@@ -11,7 +11,7 @@ from engine.nn.layers import Dropout, FullyConnected, LayerNorm, Linear, check_l
 from engine.nn.module import Module
 
 
-class Stages(NamedTuple):
+class Maps(NamedTuple):
     """One layer's attention, each part (batch, heads, query, key) or broadcast to that."""
 
     scores: AnyTensor
@@ -32,8 +32,12 @@ class MultiHeadSelfAttention(Module):
     ) -> None:
         if n_heads < 1 or in_size % n_heads:
             raise InputError(f"{n_heads} heads do not divide a width of {in_size}")
-        self.n_heads, self.n_timesteps, self.causal = n_heads, n_timesteps, causal
-        self.query, self.key, self.value = (Linear(in_size, in_size, bias=False) for _ in range(3))
+        self.n_heads = n_heads
+        self.n_timesteps = n_timesteps
+        self.causal = causal
+        self.query = Linear(in_size, in_size, bias=False)
+        self.key = Linear(in_size, in_size, bias=False)
+        self.value = Linear(in_size, in_size, bias=False)
         self.output = Linear(in_size, out_size)
         self.dropout = Dropout(dropout_prob)
 
@@ -44,43 +48,54 @@ class MultiHeadSelfAttention(Module):
         hidden = None
         if padding_mask is not None:
             hidden = backends.to_numpy(padding_mask).astype(bool)[:, None, None, :]
-        y, stages = self.attend(x, hidden, inspect=return_weights)
-        return (y, stages.weights) if stages and return_weights else y
+        heads, maps = self.attend(x, hidden, return_maps=return_weights)
+        y = self.mix(heads)
+        return (y, maps.weights) if maps else y
 
     def attend(
         self,
         x: AnyTensor,
         hidden: np.ndarray | None = None,
         bias: AnyTensor = None,
-        head_scales: np.ndarray | None = None,
-        inspect: bool = False,
-    ) -> tuple[AnyTensor, Stages | None]:
-        """With any mask, a bias on the scores, and a factor on each head's result."""
+        return_maps: bool = False,
+    ) -> tuple[AnyTensor, Maps | None]:
+        """Each head's result, (batch, heads, time, head width), with a mask and a score bias."""
         if x.ndim != 3:
             raise InputError(f"attention takes (batch, time, features), not {tuple(x.shape)}")
-        ops, (batch, time, width) = backends.of(x), x.shape
+        ops = backends.of(x)
+        time = x.shape[1]
         check_length(time, self.n_timesteps)
-        q, k, v = (
-            layer(x).reshape(batch, time, self.n_heads, -1).transpose(1, 2)  # (B, heads, T, d)
-            for layer in (self.query, self.key, self.value)
-        )
-        hidden = np.zeros((1, 1, 1, time), bool) if hidden is None else hidden
+        q = self._split_heads(self.query(x))
+        k = self._split_heads(self.key(x))
+        v = self._split_heads(self.value(x))
+        if hidden is None:
+            hidden = np.zeros((1, 1, 1, time), bool)
         if self.causal:
             hidden = hidden | ~np.tri(time, dtype=bool)
-        stages = None
-        if inspect or self.dropout.active:
-            scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5
-            scores = scores if bias is None else scores + bias
-            mask = ops.constant(hidden, x)
-            # A finite fill and a second mask give zeros, not NaN, where every key is hidden.
-            weights = scores.masked_fill(mask, -1e30).softmax(-1).masked_fill(mask, 0.0)
-            stages, y = Stages(scores, hidden, weights), self.dropout(weights) @ v
-        else:
+
+        if not (return_maps or self.dropout.active):  # the same as below, as one quick operation
             barred = ops.constant(np.where(hidden, -np.inf, 0.0), x)
-            y = ops.attention(q, k, v, barred if bias is None else barred + bias)
-        if head_scales is not None:
-            y = y * ops.constant(head_scales[:, None, None], x)
-        return self.dropout(self.output(y.transpose(1, 2).reshape(batch, time, width))), stages
+            return ops.attention(q, k, v, barred if bias is None else barred + bias), None
+
+        scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5  # (batch, heads, query, key)
+        if bias is not None:
+            scores = scores + bias
+        mask = ops.constant(hidden, x)
+        # A finite fill and a second mask give zeros, not NaN, where every key is hidden.
+        weights = scores.masked_fill(mask, -1e30).softmax(-1).masked_fill(mask, 0.0)
+        heads = self.dropout(weights) @ v
+        return heads, Maps(scores, hidden, weights) if return_maps else None
+
+    def _split_heads(self, x: AnyTensor) -> AnyTensor:
+        """(batch, time, width) -> (batch, heads, time, head width)"""
+        batch, time, _ = x.shape
+        return x.reshape(batch, time, self.n_heads, -1).transpose(1, 2)
+
+    def mix(self, heads: AnyTensor) -> AnyTensor:
+        """(batch, heads, time, head width) -> (batch, time, out_size)"""
+        batch, n_heads, time, head_width = heads.shape
+        side_by_side = heads.transpose(1, 2).reshape(batch, time, n_heads * head_width)
+        return self.dropout(self.output(side_by_side))
 
 
 class Block(Module):
@@ -94,7 +109,8 @@ class Block(Module):
         *,
         causal: bool = True,
     ) -> None:
-        self.attention_norm, self.feed_norm = LayerNorm(in_size), LayerNorm(in_size)
+        self.attention_norm = LayerNorm(in_size)
+        self.feed_norm = LayerNorm(in_size)
         self.attention = MultiHeadSelfAttention(
             in_size, in_size, n_heads, n_timesteps, dropout_prob, causal=causal
         )
@@ -104,8 +120,11 @@ class Block(Module):
     def forward(
         self, x: AnyTensor, padding_mask: Any = None, *, return_weights: bool = False
     ) -> Any:
-        y = self.attention(self.attention_norm(x), padding_mask, return_weights=return_weights)
-        return (self.feed_forward(x + y[0]), y[1]) if return_weights else self.feed_forward(x + y)
+        normed = self.attention_norm(x)
+        if return_weights:
+            y, weights = self.attention(normed, padding_mask, return_weights=True)
+            return self.feed_forward(x + y), weights
+        return self.feed_forward(x + self.attention(normed, padding_mask))
 
     def feed_forward(self, x: AnyTensor) -> AnyTensor:
         residual = x if self.projection is None else self.projection(x)

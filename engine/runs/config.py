@@ -1,40 +1,53 @@
 """What a run is: everything needed to build its model and to train it again."""
 
-import dataclasses
 import math
-import os
-import shlex
-import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 import engine
+from engine.data.batch import FIRST_WORD_ID
+from engine.data.datasets import Dataset
+from engine.data.examples import Example
+from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
-from engine.models import presets
-from engine.models.batch import FIRST_WORD_ID
-from engine.models.networks import Network
+from engine.models.network import Network
+from engine.models.preset import Preset, Problem
+from engine.models.presets import PRESETS
 from engine.models.settings import Settings
 from engine.runs import storage
+from engine.runs.devices import check_backend
 from engine.tasks import get_task
+from engine.tasks.base import Task
 from engine.tasks.sources import Source
 
-BACKENDS = ("auto", "numpy", "torch")
+FORMAT = 2
 
 
-def check_backend(backend: str, device: str) -> None:
-    if backend not in BACKENDS:
-        raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
-    if backend == "numpy" and device not in ("cpu", "auto"):
-        raise InputError(f"the numpy backend has no device {device!r}; use --backend torch")
+def presets_for(task: Task) -> dict[str, Preset]:
+    """Those that can learn this task, its first choice first."""
+    suitable = {
+        name: preset
+        for name, preset in PRESETS.items()
+        if preset.can_be_causal or not task.objective.per_token
+        if task.table_variables or not preset.needs_truth_tables
+    }
+    return {task.first_preset: suitable[task.first_preset], **suitable}
 
 
-@dataclass(frozen=True)
-class Config:
+def find_preset(name: str, task: Task) -> Preset:
+    presets = presets_for(task)
+    if name not in presets:
+        raise InputError(f"{task.name} has no preset {name!r}; choose from {', '.join(presets)}")
+    return presets[name]
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     preset: str
     task: str
-    settings: Settings
+    settings: Settings  # of the preset's own subclass
     seed: int = 0
     data: str | None = None
     max_size: int | None = None
@@ -52,49 +65,48 @@ class Config:
     fingerprint: int = 0  # of the training examples
     file_checksum: int = 0  # of the data, if that is one file
 
-    def __post_init__(self) -> None:
+    def changed(self, **fields: Any) -> "Config":
+        return msgspec.structs.replace(self, **fields)
+
+    def check(self) -> None:
         task = get_task(self.task)
-        if self.preset not in task.presets:
-            raise InputError(
-                f"{task.name} has no preset {self.preset!r}; choose from {', '.join(task.presets)}"
-            )
+        preset = find_preset(self.preset, task)
         check_backend(self.backend, self.device)
-        if self.split is not None and self.split not in task.splits:
-            choices = ", ".join(task.splits) or "none"
+        self.settings.check(causal=task.objective.per_token)
+        if self.split is not None and self.split not in task.benchmark.splits:
+            choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
-        if self.cell and self.preset not in presets.TAKES_OWN_CELL:
-            raise InputError(f"your own cell needs one of {', '.join(presets.TAKES_OWN_CELL)}")
-        if task.continues_text and self.settings.tree_attention:
-            raise InputError("running text has no tree to limit attention to")
-        for name in ("seed", "max_size", "sides", "largest_size"):
+        if self.cell and not preset.takes_own_cell:
+            takers = [name for name, other in PRESETS.items() if other.takes_own_cell]
+            raise InputError(f"your own cell needs one of {', '.join(takers)}")
+        for name in ("seed", "max_size", "largest_size"):
             value = getattr(self, name)
-            if not (type(value) is int and value >= 0) and (name, value) != ("max_size", None):
+            if value is not None and value < 0:
                 raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
-        possible = range(len(task.fields) - task.optional_fields, len(task.fields) + 1)
-        if self.words and self.sides not in ([0] if task.continues_text else possible):
+        fewest_sides = len(task.fields) - task.optional_fields
+        if self.words and not fewest_sides <= self.sides <= len(task.fields):
             raise InputError(f"{task.name} cannot have {self.sides} sides")
-        texts = (
-            *self.words,
-            *self.labels,
-            self.command,
-            self.device,
-            self.data or "",
-            self.cell or "",
-        )
-        if not all(isinstance(text, str) for text in texts):
-            raise InputError("words, labels and names must be text")
 
     @property
     def longest_input(self) -> float:
-        """In tokens as they are written; the transformer does not count opening brackets."""
-        if self.preset != "transformer":
-            return math.inf
-        context = self.settings.context
-        return context if get_task(self.task).continues_text else (3 * context - 1) // 2
+        """In tokens as they are written, with the opening brackets that are not positions."""
+        positions = self.settings.most_positions
+        if positions == math.inf or get_task(self.task).objective.per_token:
+            return positions
+        return (3 * positions - 1) // 2
 
     def source(self, data: Path | None, skip_bad_rows: bool = False) -> Source:
         skip = skip_bad_rows or self.settings.skip_bad_rows
         return Source(get_task(self.task), data, self.seed, self.max_size, self.split, skip)
+
+    def vocabulary(self) -> Vocabulary:
+        task = get_task(self.task)
+        return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
+
+    def dataset(self, examples: Sequence[Example]) -> Dataset:
+        objective = get_task(self.task).objective
+        positions = self.settings.most_positions
+        return objective.dataset(examples, self.vocabulary(), self.labels, self.sides, positions)
 
     def check_cell(self, cell: Path | None) -> None:
         if cell and not self.cell:
@@ -102,60 +114,39 @@ class Config:
         if self.cell and not cell:
             raise InputError(
                 f"this run uses a cell from {self.cell}. A run never executes code by itself: "
-                "name that file again with --cell FILE"
+                "name that file again with --cell FILE, or in Python with code=FILE"
             )
 
     def build(self, cell: Path | None) -> Network:
+        """A new model on the numpy backend."""
         self.check_cell(cell)
-        words = FIRST_WORD_ID + len(self.words)
-        return presets.build(self.preset, self.settings, words, len(self.labels), self.sides, cell)
+        task = get_task(self.task)
+        word_ids = enumerate(self.words, FIRST_WORD_ID)
+        problem = Problem(
+            words=FIRST_WORD_ID + len(self.words),
+            classes=len(self.labels),
+            sides=self.sides,
+            causal=task.objective.per_token,
+            variable_ids=tuple(number for number, word in word_ids if word in task.table_variables),
+            cell_file=cell,
+        )
+        return PRESETS[self.preset].build(self.settings, problem)
 
     def save(self, path: Path) -> None:
-        storage.write_json(path, dataclasses.asdict(self))
+        storage.write_json(path, msgspec.to_builtins(self), FORMAT)
 
     @classmethod
     def load(cls, path: Path) -> "Config":
-        stored = storage.read_json(path)
+        stored = storage.read_json(path, FORMAT)
         with storage.damage_in(path):
-            settings = Settings().changed(stored["settings"])
-            words, labels = tuple(stored["words"]), tuple(stored["labels"])
-            return cls(**{**stored, "settings": settings, "words": words, "labels": labels})
-
-
-def default_settings(task: str, preset: str) -> Settings:
-    return Settings().changed(get_task(task).presets.get(preset, {}))
-
-
-def configure(
-    preset: str,
-    task: str = "logic",
-    changes: Mapping[str, Any] | None = None,
-    data: Path | None = None,
-    cell: Path | None = None,
-    **options: Any,
-) -> Config:
-    """A checked request, with the command that makes it. `options` are `Config`'s own fields."""
-    defaults = default_settings(task, preset)
-    settings = defaults.changed(changes or {})
-    plain = Config(preset, task, defaults, max_size=get_task(task).default_max_size)
-    options = {name: value for name, value in options.items() if value is not None}
-    if data is not None and not data.exists():
-        raise InputError(f"{data}: there is no such file or folder")
-    if data is None and not get_task(task).test_sizes:
-        raise InputError(f"the {task} task needs data: give --data PATH")
-    flags = {"model": preset, "task": None if task == "logic" else task, "data": data, "cell": cell}
-    flags |= {name: value for name, value in options.items() if value != getattr(plain, name)}
-    words = ["treelens", "train"]
-    for name, value in flags.items():
-        words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
-    for name, value in dataclasses.asdict(settings).items():
-        if value != getattr(defaults, name):
-            words += ["--steps", str(value)] if name == "steps" else ["--set", f"{name}={value}"]
-    return dataclasses.replace(
-        plain,
-        settings=settings,
-        data=str(data.resolve()) if data else None,
-        cell=cell.name if cell else None,
-        command=subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words),
-        **options,
-    )
+            config = msgspec.convert(stored, cls)
+            task = get_task(config.task)
+            # Format 1 lists the settings of every preset; those of the others are passed over.
+            settings = msgspec.convert(
+                stored["settings"], find_preset(config.preset, task).settings
+            )
+            config = config.changed(settings=settings)
+            if config.words and config.sides == 0 and task.objective.per_token:
+                config = config.changed(sides=1)  # format 1 gave running text no sides
+            config.check()
+        return config

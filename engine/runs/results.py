@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from engine.runs import storage
 
 NO_ANSWER = "(none)"
@@ -22,6 +24,15 @@ class Score(NamedTuple):
     n: int
     accuracy: float
     majority: float  # the accuracy of always giving the commonest true label
+
+
+class _Stored(msgspec.Struct):
+    counts: list[tuple[int, str, str, int]]  # size, truth, prediction, and how many
+    loss: float
+    tested_on: str
+    mistakes: list[Mistake]
+    mistakes_from: str
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -72,14 +83,8 @@ class Results:
     def load(cls, path: Path) -> "Results":
         stored = storage.read_json(path)
         with storage.damage_in(path):
-            return cls(
-                Counter({(int(s), str(t), str(p)): int(n) for s, t, p, n in stored["counts"]}),
-                float(stored["loss"]),
-                str(stored["tested_on"]),
-                [
-                    Mistake(int(s), str(t), str(p), tuple(map(str, x)))
-                    for s, t, p, x in stored["mistakes"]
-                ],
-                str(stored["mistakes_from"]),
-                [str(note) for note in stored["notes"]],
-            )
+            found = msgspec.convert(stored, _Stored)
+        counts = Counter({(size, truth, given): n for size, truth, given, n in found.counts})
+        return cls(
+            counts, found.loss, found.tested_on, found.mistakes, found.mistakes_from, found.notes
+        )

@@ -9,22 +9,14 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from engine.data.columns import SURE, Table
+from engine.data.examples import Example, Reading, distinct
+from engine.data.files import read_lines
+from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
-from engine.tasks.base import (
-    MAX_NODES,
-    Example,
-    Lesson,
-    Question,
-    Reading,
-    Task,
-    check_characters,
-    distinct,
-    leaves,
-)
-from engine.tasks.columns import SURE, Table
-from engine.tasks.files import read_lines
-from engine.tasks.tables import read_table
-from engine.trees.tree import Span, Tree
+from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
+from engine.tasks.parts import Generator, Meaning, Notation
+from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 OPERATIONS: dict[str, Callable[[list[int]], int]] = {
     "[MIN": min,
@@ -35,15 +27,6 @@ OPERATIONS: dict[str, Callable[[list[int]], int]] = {
 DIGITS = tuple("0123456789")
 _MAX_DEPTH = 20
 _TRAINING_TOKENS = 200  # longer expressions cost more and teach the same steps
-_TRAINING = dict(
-    steps=8000,
-    lr=5e-3,
-    batch_size=128,
-    examples=300_000,
-    optimiser="muon",
-    curriculum=0.6,
-    weight_decay=0.05,
-)
 _TOKEN = re.compile(r"[\[［]\s*\w*|\w+|[^\s(),\u200b\ufeff]")
 
 
@@ -106,6 +89,15 @@ def _example(label: str | None, texts: list[str]) -> Example:
     return Example((expression.tree.tokens,), value, expression.depth)
 
 
+def _input_score(cell: str) -> float:
+    if re.match(r"[(\s]*\[", cell):
+        return SURE
+    return 0.5 if cell in DIGITS else 0
+
+
+_TABLE = Table((1, 1), _input_score, lambda cell: cell.removesuffix(".0") in DIGITS, _example)
+
+
 def _random(rng: Random, levels: int, spine: int = 0) -> tuple[list[str], int, int]:
     """Tokens, value and depth: at most `levels` deep, and at least `spine`."""
     operation, count = rng.choice(list(OPERATIONS)), rng.randint(2, 5)
@@ -122,54 +114,8 @@ def _random(rng: Random, levels: int, spine: int = 0) -> tuple[list[str], int, i
     return [*tokens, "]", ")"], OPERATIONS[operation](values), depth + 1
 
 
-class ListOpsTask(Task):
-    name, title, size_name = "listops", "ListOps", "levels"
-    fields = ("A",)
-    labels = DIGITS
-    words = (*OPERATIONS, "]", *DIGITS)
+class ListOpsGenerator(Generator):
     test_sizes = range(1, 9)
-    presets = {
-        "tree-gated": dict(width=64, **_TRAINING),
-        "tree-lstm": _TRAINING,
-        "tree-rnn": _TRAINING,
-        "lstm": dict(width=256, **_TRAINING),
-        "transformer": dict(width=64, shared_layers=True, positions="counted", **_TRAINING),
-    }
-    lessons = (
-        Lesson("One list inside another", ("[MAX 2 [MIN 4 7 ] 0 ]",)),
-        Lesson("A median must remember every argument", ("[MED 9 1 5 8 2 ]",)),
-        Lesson("A sum wraps at ten", ("[SM 7 [MAX 3 8 ] [SM 9 9 ] ]",)),
-        Lesson("A longer list than any in training", ("[MED 3 9 1 8 2 7 0 9 9 ]",)),
-    )
-
-    def parse(self, text: str) -> Expression:
-        return parse(text)
-
-    def ask(self, parsed: Sequence[Expression]) -> Question:
-        (expression,) = parsed
-        tree, depth = expression.tree, expression.depth
-        unusual = not expression.widths or not expression.widths <= {2, 3, 4, 5}
-        notes = ("Lists in the usual training data have 2 to 5 arguments.",) * unusual
-        reading = f"{self.write(tree.tokens)}  ·  depth {depth}"
-        truths = (expression.values,)
-        return Question(
-            (tree.tokens,), (tree,), (reading,), _value(expression), depth, notes, True, truths
-        )
-
-    def read_file(self, path: Path) -> Reading:
-        table = Table(
-            (1, 1),
-            lambda cell: SURE if re.match(r"[(\s]*\[", cell) else 0.5 * (cell in DIGITS),
-            lambda cell: cell.removesuffix(".0") in DIGITS,
-            _example,
-        )
-        return read_table(path, read_lines(path), table)
-
-    def write(self, tokens: Sequence[str]) -> str:
-        return " ".join(leaves(tokens))
-
-    def is_whole(self, tree: Tree, node: int) -> bool:
-        return not tree.is_leaf(node) and tree.words[node - 1] == "]"
 
     def generate(
         self, low: int, high: int, rng: Random, variables: int | None = None
@@ -184,18 +130,72 @@ class ListOpsTask(Task):
         self, count: int, max_size: int | None, wide: float, rng: Random
     ) -> list[Example]:
         examples = self.generate(1, min(_MAX_DEPTH, max_size or _MAX_DEPTH), rng)
-        return distinct((e for e in examples if len(e.sides[0]) <= _TRAINING_TOKENS), count)
+        short = (example for example in examples if len(example.sides[0]) <= _TRAINING_TOKENS)
+        return distinct(short, count)
 
+
+class ListOpsNotation(Notation):
+    def write(self, tokens: Sequence[str]) -> str:
+        return " ".join(token for token in tokens if token not in (OPEN, CLOSE))
+
+    def is_whole(self, tree: Tree, node: int) -> bool:
+        return not tree.is_leaf(node) and tree.words[node - 1] == "]"
+
+
+class ListOpsMeaning(Meaning):
     def simpler(self, tree: Tree) -> Iterator[Tree]:
         values = parse(str(tree)).values
         for node in reversed(tree.inner):
-            if (value := values[node]) and node != tree.root:
+            value = values[node]
+            if value is None:  # the node adds an argument to a list: drop it, if two are left
+                list_so_far, _ = tree.children(node)
+                fewer = tree.replace(node, tree.subtree(list_so_far).words)
+                if not tree.is_leaf(list_so_far) and 1 not in parse(str(fewer)).widths:
+                    yield fewer
+            elif node != tree.root:
                 yield tree.subtree(node)
                 yield tree.replace(node, [value])
-            elif not value:  # drop this argument, if two are left
-                fewer = tree.replace(node, tree.subtree(tree.children(node)[0]).words)
-                if not tree.is_leaf(tree.children(node)[0]) and 1 not in parse(str(fewer)).widths:
-                    yield fewer
+
+
+class ListOpsTask(Task):
+    name = "listops"
+    title = "ListOps"
+    size_name = "levels"
+    fields = ("A",)
+    labels = DIGITS
+    words = (*OPERATIONS, "]", *DIGITS)
+    first_preset = "tree-gated"
+    notation = ListOpsNotation()
+    generator = ListOpsGenerator()
+    meaning = ListOpsMeaning()
+    samples = (
+        Sample("One list inside another", ("[MAX 2 [MIN 4 7 ] 0 ]",)),
+        Sample("A median must remember every argument", ("[MED 9 1 5 8 2 ]",)),
+        Sample("A sum wraps at ten", ("[SM 7 [MAX 3 8 ] [SM 9 9 ] ]",)),
+        Sample("A longer list than any in training", ("[MED 3 9 1 8 2 7 0 9 9 ]",)),
+    )
+
+    def parse(self, text: str) -> Expression:
+        return parse(text)
+
+    def ask(self, parsed: Sequence[Expression]) -> Question:
+        (expression,) = parsed
+        tokens = expression.tree.tokens
+        notes = []
+        if not expression.widths or not expression.widths <= {2, 3, 4, 5}:
+            notes.append("Lists in the usual training data have 2 to 5 arguments.")
+        return Question(
+            (tokens,),
+            _value(expression),
+            expression.depth,
+            tuple(notes),
+            trees=(expression.tree,),
+            readings=(f"{self.notation.write(tokens)}  ·  depth {expression.depth}",),
+            node_truths=(expression.values,),
+        )
+
+    def read_file(self, path: Path) -> Reading:
+        return read_table(path, read_lines(path), _TABLE)
 
 
 TASK = ListOpsTask()

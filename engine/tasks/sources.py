@@ -1,12 +1,15 @@
 """Training, validation and test examples: from a folder, a file or the task's generator."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from engine.data.examples import Example, distinct
 from engine.errors import InputError
-from engine.tasks.base import Example, Task, distinct
+from engine.tasks.base import Task
+from engine.tasks.parts import Generator
 
 _PREFIXES = {"train": ("train",), "validation": ("dev", "valid"), "test": ("test",)}
 _MAX_GENERATED_VALIDATION = 4000
@@ -44,43 +47,42 @@ class Source:
             examples += reading.examples
         return examples
 
-    def _carve(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
-        """Nine tenths and one tenth. Equal inputs stay together, so none is on both sides."""
-        if self.task.continues_text:
-            text = "".join(str(example.sides[0]) for example in examples)
-            cut = len(text) - len(text) // 10
-            return [Example((text[:cut],), "", 0)], [Example((text[cut:],), "", 0)]
-        inputs = list(dict.fromkeys(example.sides for example in examples))
-        count = max(1, len(inputs) // 10)
-        if self.path is None:
-            count = min(count, _MAX_GENERATED_VALIDATION)
-        held = set(Random(self.seed).sample(inputs, min(count, len(inputs))))
-        kept = [example for example in examples if example.sides not in held]
-        return kept, [example for example in examples if example.sides in held]
+    def _hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+        most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
+        return self.task.objective.hold_out(examples, self.seed, most)
+
+    def _is_split_off(self, example: Example) -> bool:
+        return self.split is not None and self.task.benchmark.splits[self.split](example)
+
+    @property
+    def _generator(self) -> Generator:
+        if self.task.generator is None:
+            raise InputError(f"the {self.task.name} task needs data: give --data PATH")
+        return self.task.generator
 
     def _trainable(self, examples: list[Example]) -> list[Example]:
         return [
             example
             for example in examples
             if (self.max_size is None or example.size <= self.max_size)
-            and not (self.split and self.task.held_out(example, self.split))
+            and not self._is_split_off(example)
         ]
 
     def _beyond_cut_off(self, file: Path) -> bool:
         size = re.fullmatch(r"train(\d+)", file.stem.lower())
-        numbered_by_size = self.task.last_size is not None and self.max_size is not None
+        numbered_by_size = self.task.benchmark.last_size is not None and self.max_size is not None
         return bool(numbered_by_size and size and int(size[1]) > (self.max_size or 0))
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
         """Training and validation examples. `count` and `wide` are for the generator."""
         validation: list[Example] = []
         if self.path is None:
-            if not self.task.test_sizes:
-                raise InputError(f"the {self.task.name} task needs data: give --data PATH")
-            examples = self.task.training_set(count, self.max_size, wide, Random(self.seed))
+            examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
             if self.split:  # make up for those that it drops
                 count = count * len(examples) // max(1, len(self._trainable(examples)))
-                examples = self.task.training_set(count, self.max_size, wide, Random(self.seed))
+                examples = self._generator.training_set(
+                    count, self.max_size, wide, Random(self.seed)
+                )
         elif self.path.is_dir():
             if not (files := data_files(self.path, "train") or self._lone_text()):
                 raise InputError(f"{self.path} holds no file named train*")
@@ -88,11 +90,11 @@ class Source:
             validation = self._trainable(self._read(data_files(self.path, "validation")))
         else:
             examples = self._read([self.path])
-            if not self.task.continues_text:
-                examples = self._carve(examples)[0]
+            if not self.task.objective.per_token:
+                examples = self._hold_out(examples)[0]
         train = self._trainable(examples)
         if not validation:
-            train, validation = self._carve(train)
+            train, validation = self._hold_out(train)
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             raise InputError(f"too few examples{limit} to train and validate on")
@@ -100,7 +102,7 @@ class Source:
 
     def _lone_text(self) -> list[Path]:
         """A folder of running text needs no special names."""
-        if self.path and self.task.continues_text and not data_files(self.path):
+        if self.path and self.task.objective.per_token and not data_files(self.path):
             return sorted(self.path.glob("*.txt"))
         return []
 
@@ -110,7 +112,7 @@ class Source:
             examples = self._generated_test()
         elif not self.path.is_dir():
             examples = self._read([self.path])
-            examples = self._carve(examples)[1] if trained_on_it else examples
+            examples = self._hold_out(examples)[1] if trained_on_it else examples
         elif files := data_files(self.path, "test"):
             examples = self._read(files)
         elif files := data_files(self.path, "validation"):
@@ -121,11 +123,11 @@ class Source:
         ):
             self.notes.append("There are no test files, so this is the tenth kept for validation.")
             files = [file for file in files if not self._beyond_cut_off(file)]
-            examples = self._carve(self._trainable(self._read(files)))[1]
+            examples = self._hold_out(self._trainable(self._read(files)))[1]
         else:
             raise InputError(f"{self.path} holds no file named test*, dev* or valid*")
         if self.split:
-            held = [example for example in examples if self.task.held_out(example, self.split)]
+            held = [example for example in examples if self._is_split_off(example)]
             examples = [example for example in held if example.size > (self.max_size or 0)] or held
             self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
         if not examples:
@@ -133,11 +135,11 @@ class Source:
         return examples
 
     def _generated_test(self) -> list[Example]:
-        if not self.task.test_sizes:
-            raise InputError(f"the {self.task.name} task needs data: give --data PATH")
         rng = Random("test")  # the same for every run, so that they can be compared
         return [
             example
-            for size in self.task.test_sizes
-            for example in distinct(self.task.generate(size, size, rng), _GENERATED_TESTS_A_SIZE)
+            for size in self._generator.test_sizes
+            for example in distinct(
+                self._generator.generate(size, size, rng), _GENERATED_TESTS_A_SIZE
+            )
         ]

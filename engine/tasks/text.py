@@ -3,32 +3,37 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from engine.data.examples import Example, Reading
+from engine.data.files import read_text
 from engine.errors import ParseError
-from engine.tasks.base import Example, Lesson, Question, Reading, Task, check_characters
-from engine.tasks.files import read_text
+from engine.objectives import NEXT_TOKEN
+from engine.tasks.base import Question, Sample, Task, check_characters
+from engine.tasks.parts import Notation
+
+
+class TextNotation(Notation):
+    def write(self, tokens: Sequence[str]) -> str:
+        return "".join(tokens)
+
+    def symbol(self, token: str) -> str:
+        return {" ": "␣", "\n": "↵", "\t": "⇥"}.get(token, token)
+
+    def describe(self, label: str) -> str:
+        return self.symbol(label)
 
 
 class TextTask(Task):
-    name, title, size_name = "text", "Text", "characters"
+    name = "text"
+    title = "Text"
+    size_name = "characters"
     fields = ("Prompt",)
-    continues_text = True
-    presets = {
-        "transformer": dict(
-            width=112,
-            layers=3,
-            context=64,
-            batch_size=24,
-            steps=3000,
-            optimiser="muon",
-            lr=6e-3,
-            warmup=0.03,
-            weight_decay=0.05,
-        )
-    }
-    lessons = (
-        Lesson("The middle of a word", ("To be, or not to be, that is the quest",)),
-        Lesson("A speaker's name", ("KING RICHARD II",)),
-        Lesson("After a question", ("What light through yonder window breaks?",)),
+    first_preset = "transformer"
+    objective = NEXT_TOKEN
+    notation = TextNotation()
+    samples = (
+        Sample("The middle of a word", ("To be, or not to be, that is the quest",)),
+        Sample("A speaker's name", ("KING RICHARD II",)),
+        Sample("After a question", ("What light through yonder window breaks?",)),
     )
 
     def parse(self, text: str) -> str:
@@ -39,21 +44,12 @@ class TextTask(Task):
 
     def ask(self, parsed: Sequence[str]) -> Question:
         (text,) = parsed
-        return Question((text,), (), (f"{len(text)} characters",), None, len(text))
+        return Question((text,), None, len(text), readings=(f"{len(text)} characters",))
 
     def read_file(self, path: Path) -> Reading:
         text = read_text(path)
         layout = f"running text, {len(text):,} characters of {len(set(text))} kinds"
         return Reading(path, layout, [Example((text,), "", 0)])
-
-    def write(self, tokens: Sequence[str]) -> str:
-        return "".join(tokens)
-
-    def symbol(self, token: str) -> str:
-        return {" ": "␣", "\n": "↵", "\t": "⇥"}.get(token, token)
-
-    def describe(self, label: str) -> str:
-        return self.symbol(label)
 
 
 TASK = TextTask()

@@ -5,25 +5,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from engine.data.columns import SURE, Table
+from engine.data.examples import Example, Reading
+from engine.data.files import read_lines
+from engine.data.tables import read_table
 from engine.errors import InputError, quoted
-from engine.tasks.base import (
-    MAX_NODES,
-    Example,
-    Lesson,
-    Question,
-    Reading,
-    Task,
-    check_characters,
-)
-from engine.tasks.columns import SURE, Table
-from engine.tasks.files import read_lines
-from engine.tasks.tables import read_table
+from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
+from engine.tasks.parts import Notation
 from engine.trees.brackets import looks_labelled, read_tree
 from engine.trees.tree import Tree
 
-_TRAINING = dict(
-    steps=1500, batch_size=32, lr=5e-3, head_dropout=0.3, word_dropout=0.1, weight_decay=0.1
-)
 Labelled = tuple[Tree, tuple[str | None, ...]]
 
 
@@ -103,20 +94,34 @@ def _read_treebank(path: Path, lines: Sequence[str]) -> Reading:
     return reading
 
 
+class TreesNotation(Notation):
+    def write_example(self, example: Example) -> tuple[str, ...]:
+        """With its labels, if every node has one."""
+        if len(example.node_labels) < 3 or not all(example.node_labels):
+            return super().write_example(example)
+        stack: list[str] = []
+        words = Tree.from_tokens(example.sides[0]).words
+        for word, label in zip(words, example.node_labels, strict=True):
+            if word is None:
+                right = stack.pop()
+                left = stack.pop()
+                stack.append(f"({label} {left} {right})")
+            else:
+                stack.append(f"({label} {word})")
+        return tuple(stack)
+
+
 class TreesTask(Task):
-    name, title, size_name = "trees", "Your own trees", "leaves"
-    fields, optional_fields = ("A", "B"), 1
-    presets = {
-        "tree-lstm": _TRAINING,
-        "tree-rnn": dict(width=64, **_TRAINING),
-        "tree-gated": dict(width=64, **_TRAINING),
-        "lstm": _TRAINING,
-        "transformer": dict(width=64, layers=2, **_TRAINING),
-    }
-    lessons = (
-        Lesson("One tree", ("( ( this film ) ( ( is not ) ( very good ) ) )",)),
-        Lesson("A tree with true labels", ("(1 (2 not) (4 (2 very) (3 good)))",)),
-        Lesson("A pair of trees", ("( ( a man ) ( is dancing ) )", "( nobody ( is dancing ) )")),
+    name = "trees"
+    title = "Your own trees"
+    size_name = "leaves"
+    fields = ("A", "B")
+    optional_fields = 1
+    notation = TreesNotation()
+    samples = (
+        Sample("One tree", ("( ( this film ) ( ( is not ) ( very good ) ) )",)),
+        Sample("A tree with true labels", ("(1 (2 not) (4 (2 very) (3 good)))",)),
+        Sample("A pair of trees", ("( ( a man ) ( is dancing ) )", "( nobody ( is dancing ) )")),
     )
 
     def parse(self, text: str) -> Labelled:
@@ -127,8 +132,9 @@ class TreesTask(Task):
         trees, labels = zip(*parsed, strict=True)
         readings = tuple(f"{tree}  ·  {_leaf_count(tree)} leaves" for tree in trees)
         truth = labels[0][-1] if len(trees) == 1 else None
-        sides, size = tuple(tree.tokens for tree in trees), max(map(_leaf_count, trees))
-        return Question(sides, trees, readings, truth, size, node_truths=labels)
+        sides = tuple(tree.tokens for tree in trees)
+        size = max(map(_leaf_count, trees))
+        return Question(sides, truth, size, trees=trees, readings=readings, node_truths=labels)
 
     def read_file(self, path: Path) -> Reading:
         lines = read_lines(path)
@@ -146,17 +152,6 @@ class TreesTask(Task):
                 partial(_example, labelled=True),
             ),
         )
-
-    def write_example(self, example: Example) -> tuple[str, ...]:
-        """With its labels, if every node has one."""
-        if len(example.node_labels) < 3 or not all(example.node_labels):
-            return super().write_example(example)
-        stack: list[str] = []
-        words = Tree.from_tokens(example.sides[0]).words
-        for word, label in zip(words, example.node_labels, strict=True):
-            inside = word or " ".join([stack.pop(-2), stack.pop()])
-            stack.append(f"({label} {inside})")
-        return tuple(stack)
 
     def fold(self, word: str) -> str:
         return word.lower()

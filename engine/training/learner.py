@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from engine import nn
+from engine.data.datasets import Dataset
 from engine.errors import InputError
 from engine.nn.optimisers import Muon
 from engine.runs.config import Config
-from engine.runs.vocabulary import Encoded
+from engine.tasks import get_task
 from engine.training.order import DROPOUT, Order
 from engine.training.team import Team
 
@@ -24,13 +25,14 @@ class Learner:
     def __init__(
         self,
         config: Config,
-        data: Encoded,
+        data: Dataset,
         backend: str,
         device: str,
         team: Team,
         cell: Path | None = None,
     ) -> None:
         self.settings = settings = config.settings
+        self.objective = get_task(config.task).objective
         with nn.seeded(config.seed, _MAX_WEIGHTS):
             self.network = config.build(cell).to(backend, device)
         self.order, self.team = Order(data, settings, config.seed), team
@@ -57,8 +59,8 @@ class Learner:
             dropout.rng = rng
         self.optimiser.zero_grad()
         with np.errstate(all="ignore"):  # the check below speaks for all of it
-            scores, truths = self.network.lesson(batch, self.network.plan(batch))
-            mean = nn.CrossEntropyLoss()(scores, truths)
+            logits, truths = self.objective.training_logits(self.network, batch)
+            mean = nn.CrossEntropyLoss()(logits, truths)
             mean.backward()
             loss = team.average(self.parameters, mean.item(), len(truths))
             if not math.isfinite(loss + nn.clip_grad_norm_(self.parameters, settings.clip)):

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from engine.analysis.evaluation import answer_all, evaluate
 from engine.errors import InputError, explain
+from engine.inference.evaluation import answer_all, evaluate
+from engine.inference.model import load_run
+from engine.inference.trained import Trained
 from engine.runs import events, storage
+from engine.runs.devices import choose_backend
 from engine.runs.folder import Run
-from engine.runs.trained import Model, load_model
 from engine.training.learner import Diverged, Learner
-from engine.training.preparation import choose_backend, prepare_data, tune_process
+from engine.training.preparation import prepare_data, tune_process
 from engine.training.stopping import Stopped, StopRequest
 from engine.training.team import Team
 
@@ -25,7 +28,6 @@ CHECKPOINTS = 20
 _STEP_EVENTS = 1000
 _SECONDS_BETWEEN_SAVES = 20
 _SECONDS_BETWEEN_EVENTS = 2
-_TEXT_VALIDATION_BATCHES = 12
 
 
 @dataclass
@@ -98,7 +100,7 @@ class Trainer:
         if saved := team.from_leader(saved):
             with storage.damage_in(self.run.state_file):
                 self.learner.restore(saved[0])
-                self.progress = Progress(**saved[1])
+                self.progress = msgspec.convert(saved[1], Progress)
         labels = self.validation.labels
         majority = float(np.bincount(labels + 1).max() / len(labels))
         facts = {"examples": len(train), "majority": majority, "backend": backend, "device": device}
@@ -140,11 +142,11 @@ class Trainer:
 
     def _validate(self) -> None:
         progress, network = self.progress, self.learner.network
-        limit = None if self.config.sides else _TEXT_VALIDATION_BATCHES
+        objective = self.learner.objective
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
-                model = Model(self.run, self.config, network, progress.step)
-                answers = answer_all(model, self.validation, limit)
+                model = Trained(self.run, self.config, network, progress.step)
+                answers = answer_all(model, self.validation, (), objective.validation_batches)
         finally:
             network.train()
         weights = network.state_dict()
@@ -153,10 +155,10 @@ class Trainer:
         file = self.run.checkpoint_file(progress.step)
         file.parent.mkdir(exist_ok=True)
         storage.write_tensors(file, weights, step=progress.step)
-        accuracy = answers.accuracy if self.config.sides else 0.0  # text is judged by its loss
-        if (accuracy, -answers.loss) > (progress.best_accuracy, -progress.best_loss):
+        best = objective.merit(progress.best_accuracy, progress.best_loss)
+        if objective.merit(answers.accuracy, answers.loss) > best:
             storage.write_tensors(self.run.model_file, weights, step=progress.step)
-            progress.best_accuracy, progress.best_loss = accuracy, answers.loss
+            progress.best_accuracy, progress.best_loss = answers.accuracy, answers.loss
         progress.validated = progress.step
         self._tell("validation", step=progress.step, loss=answers.loss, accuracy=answers.accuracy)
         self._warn_of_collapse(answers.predictions, answers.truths)
@@ -178,7 +180,7 @@ class Trainer:
         try:
             with self.stop.interrupting():
                 data = Path(self.config.data) if self.config.data else None
-                results = evaluate(load_model(self.run, self.cell), data)
+                results = evaluate(load_run(self.run, self.cell), data)
         except InputError as error:
             self._tell("note", text=f"The model is trained, but could not be tested: {error}")
         else:

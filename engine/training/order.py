@@ -4,16 +4,16 @@ import dataclasses
 
 import numpy as np
 
-from engine.models.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch
+from engine.data.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch
+from engine.data.datasets import Dataset
 from engine.models.settings import Settings
-from engine.runs.vocabulary import Encoded, Passages
 from engine.trees.forest import Ints
 
 _EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate streams of one seed
 
 
 class Order:
-    def __init__(self, data: Encoded, settings: Settings, seed: int) -> None:
+    def __init__(self, data: Dataset, settings: Settings, seed: int) -> None:
         self.data, self.settings, self.seed = data, settings, seed
         self._epoch: tuple[int, Ints] | None = None
         if settings.curriculum:
@@ -23,7 +23,7 @@ class Order:
 
     def rows(self, step: int) -> Ints:
         settings, total = self.settings, len(self.data)
-        if isinstance(self.data, Passages):
+        if not self.data.has_epochs:
             return self.rng(_STEP, step).integers(total, size=settings.batch_size)
         if step < (until := settings.curriculum * settings.steps):
             allowed = self._stages[int(step / until * len(self._stages))]

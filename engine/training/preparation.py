@@ -1,7 +1,6 @@
-"""From a config to data in arrays and a place to compute."""
+"""From a config to data in arrays, in a process tuned for training."""
 
 import ctypes
-import dataclasses
 import platform
 from pathlib import Path
 from random import Random
@@ -9,63 +8,62 @@ from typing import NamedTuple
 
 import threadpoolctl
 
-from engine import backends
+from engine.data.datasets import Dataset
+from engine.data.examples import Example
+from engine.data.files import checksum
 from engine.errors import InputError
-from engine.runs.config import Config, check_backend
-from engine.runs.vocabulary import Encoded, encode, fingerprint, learn_names
+from engine.runs.config import Config
 from engine.tasks import get_task
-from engine.tasks.files import checksum
 
 
 class Prepared(NamedTuple):
     config: Config  # now with its vocabulary
-    train: Encoded
-    validation: Encoded
+    train: Dataset
+    validation: Dataset
     notes: list[str]
 
 
 def prepare_data(config: Config) -> Prepared:
-    task, settings = get_task(config.task), config.settings
+    task = get_task(config.task)
+    settings = config.settings
     source = config.source(Path(config.data) if config.data else None)
     train, validation = source.training(settings.examples, settings.wide)
-    sides = 0 if task.continues_text else len(train[0].sides)
-    if sides and config.preset == "transformer":
-        before = len(train) + len(validation)
-        train, validation = (
-            [example for example in part if max(map(len, example.sides)) <= config.longest_input]
-            for part in (train, validation)
-        )
-        if not train or not validation:
-            raise InputError(f"too few examples fit in {settings.context:,} tokens")
-        if dropped := before - len(train) - len(validation):
-            source.notes.append(
-                f"Left out {dropped:,} examples of over {settings.context:,} tokens."
-            )
+    if not task.objective.per_token:  # running text is cut into passages that fit
+        train, validation = _fitting(config, train, validation, source.notes)
     if len(validation) > settings.validation_size:
         validation = Random(config.seed).sample(validation, settings.validation_size)
-    words, labels = learn_names(task, train)
-    largest = max(example.size for example in train)
-    known = dataclasses.replace(
-        config, words=words, labels=labels, sides=sides, largest_size=largest
+
+    if task.words:
+        words, labels = task.words, task.labels
+    else:
+        words, labels = task.objective.learn_names(train, task.fold)
+    known = config.changed(
+        words=words,
+        labels=labels,
+        sides=len(train[0].sides),
+        largest_size=max(example.size for example in train),
     )
-    data = encode(known, train)
-    known = dataclasses.replace(
-        known, fingerprint=fingerprint(data), file_checksum=checksum(source.path)
-    )
+    data = known.dataset(train)
+    known = known.changed(fingerprint=data.fingerprint(), file_checksum=checksum(source.path))
     if config.words and known != config:
         raise InputError("the training data has changed since this run began, so it cannot resume")
-    return Prepared(known, data, encode(known, validation), source.notes)
+    return Prepared(known, data, known.dataset(validation), source.notes)
 
 
-def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:
-    """On a CPU, numpy is about level with torch or ahead, so torch is for GPUs and teams."""
-    check_backend(backend, device)
-    if backend == "numpy" and processes > 1:
-        raise InputError("training in several processes needs the torch backend")
-    if backend == "numpy" or (backend == "auto" and device == "cpu" and processes == 1):
-        return "numpy", "cpu"
-    device = backends.named("torch").find_device(device)
-    return "numpy" if (backend, device, processes) == ("auto", "cpu", 1) else "torch", device
+def _fitting(
+    config: Config, train: list[Example], validation: list[Example], notes: list[str]
+) -> tuple[list[Example], list[Example]]:
+    """Without the examples that are too long for the model."""
+    longest = config.longest_input
+    before = len(train) + len(validation)
+    train = [example for example in train if max(map(len, example.sides)) <= longest]
+    validation = [example for example in validation if max(map(len, example.sides)) <= longest]
+    limit = f"{config.settings.most_positions:,} tokens"
+    if not train or not validation:
+        raise InputError(f"too few examples fit in {limit}")
+    if dropped := before - len(train) - len(validation):
+        notes.append(f"Left out {dropped:,} examples of over {limit}.")
+    return train, validation
 
 
 def tune_process(threads: int) -> None:

@@ -92,7 +92,7 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
 def add_task_menu(window: QMainWindow, document: Document) -> None:
     task = window.menuBar().addMenu("&Task")
     for each in all_tasks().values():
-        enter = partial(document.load, each.lessons[0].texts, each)
+        enter = partial(document.load, each.samples[0].texts, each)
         _add_choice(task, each.title, enter, lambda: document.task, each)
 
 

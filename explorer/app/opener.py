@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from engine.errors import InputError, explain
+from engine.inference.model import load_run
 from engine.runs.folder import Run
-from engine.runs.trained import load_model
 from engine.tasks import get_task
 from explorer.app.pages import Pages
 from explorer.state import stored
@@ -43,7 +43,7 @@ class Opener:
         for name in saved.models:
             try:
                 run = stored.run_named(name, beside)
-                models.append(load_model(run, document.cells.get(run)))
+                models.append(load_run(run, document.cells.get(run)))
             except (InputError, OSError) as error:
                 missing.append(f"{name}: {explain(error)}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")

@@ -70,7 +70,7 @@ class Window(QMainWindow):
         task = all_tasks().get(preferences.task) or get_task("logic")
         if not preferences.texts:
             self.tab.restore(Saved(step=_OPENING_STEP))
-        self.document.load(preferences.texts or task.lessons[0].texts, task)
+        self.document.load(preferences.texts or task.samples[0].texts, task)
         self.show()
         self.tab.setFocus()
         if problem:

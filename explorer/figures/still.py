@@ -10,12 +10,13 @@ from engine.analysis.attention import trace_attention
 from engine.analysis.batching import trace_batch
 from engine.analysis.probe import fit_probe
 from engine.analysis.stack import trace_stack
-from engine.analysis.verdict import continue_text
 from engine.errors import InputError
+from engine.inference.model import Model, load_run
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 from engine.paths import BUNDLED_MODELS
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
-from engine.runs.trained import Model, load_model
 from engine.tasks.base import Question
 from explorer.figures import export
 from explorer.scenes.attention import AttentionPicture, AttentionScene
@@ -32,28 +33,29 @@ def _film(
     view: str, model: Model, question: Question
 ) -> tuple[Callable[[float], Scene], int, float]:
     """The scene at each position, the number of steps, and the position for a still."""
+    whole = Trace(model, question)
     if view == "attention":
-        if model.config.preset != "transformer":
+        if Offer.ATTENTION not in model.offers:
             raise InputError(f"{model.run.name} has no attention; choose a transformer")
-        maps, settings = (
-            AttentionPicture(trace_attention(model, question, 0)),
-            model.config.settings,
+        maps, encoder = (
+            AttentionPicture(trace_attention(whole, 0)),
+            model.network.encoder,
         )
-        text = "" if question.trees else continue_text(model, str(question.sides[0]), 120, 0.8, 0)
-        last = max(1, settings.layers * settings.heads - 1)
-        heads = [divmod(i, settings.heads) for i in range(settings.layers * settings.heads)]
+        text = "" if question.trees else whole.continuation(120)
+        last = max(1, encoder.attention_layers * encoder.heads - 1)
+        heads = [divmod(i, encoder.heads) for i in range(encoder.attention_layers * encoder.heads)]
         return (
             lambda at: AttentionScene(maps, *heads[int(at) % len(heads)], continuation=text),
             last,
             0,
         )
-    if not model.network.follows_tree:
+    if Offer.STACK not in model.offers:
         raise InputError(f"{model.run.name} has no stack; choose a tree model")
     if view == "batch":
-        batch = BatchPicture(trace_batch(model, question, []), "stack")
+        batch = BatchPicture(trace_batch(whole, []), "stack")
         fullest = 1 + int(batch.is_reduce.argmax())
         return lambda at: captioned(BatchScene(batch, at), batch, at), batch.steps, fullest
-    trace = trace_stack(model, question, 0)
+    trace = trace_stack(whole, 0)
     stack = StackPicture(trace, fit_probe(model) if model.task.table_variables else None)
     return lambda at: captioned(StackScene(stack, at), stack, at), stack.steps, stack.steps
 
@@ -62,7 +64,7 @@ def draw(view: str, texts: list[str], output: Path, name: str | None, cell: Path
     suffix = output.suffix.lower()
     if suffix not in (*export.PICTURES, ".gif"):
         raise InputError(f"{output} must end in .svg, .pdf, .png or .gif")
-    model = load_model(
+    model = load_run(
         Run.find(name or BUNDLED_MODELS / ("transformer" if view == "attention" else "worlds")),
         cell,
     )

@@ -29,7 +29,7 @@ _MOST_LINES = 700
 class AttentionPicture:
     def __init__(self, trace: AttentionTrace) -> None:
         self.trace = trace
-        self.labels = [trace.model.task.symbol(token) for token in trace.tokens]
+        self.labels = [trace.model.task.notation.symbol(token) for token in trace.tokens]
         blocks = np.arange(0, len(self.labels), math.ceil(len(self.labels) / _THUMBNAIL_CELLS))
         self.thumbnails = np.maximum.reduceat(
             np.maximum.reduceat(trace.weights, blocks, 2), blocks, 3
@@ -241,6 +241,7 @@ class AttentionScene:
 
     def _detail(self, ink: Ink, area: QRectF) -> None:
         theme, trace, task = ink.theme, self.trace, self.trace.model.task
+        describe = task.notation.describe
         if trace.following is not None:
             ink.caption(cut(area, 18), "Weight kept inside a token's subtree")
             ink.meter(
@@ -260,14 +261,15 @@ class AttentionScene:
             right = label == trace.question.truth
             ink.meter(
                 cut(area, 20),
-                task.describe(label) + " ✓" * right,
+                describe(label) + " ✓" * right,
                 chance,
                 theme.good if right else theme.blue,
                 126 if trace.tree else 40,
             )
         if off and (whole := trace.whole_verdict).prediction:
             ink.caption(
-                cut(area, 18), f"all on: {task.describe(whole.prediction)}, {whole.confidence:.0%}"
+                cut(area, 18),
+                f"all on: {describe(whole.prediction)}, {whole.confidence:.0%}",
             )
         cut(area, 8)
         if not trace.tree:
@@ -275,13 +277,15 @@ class AttentionScene:
             return ink.text(area, self.continuation or "…", size=12, align=WRAPPED, mono=True)
         query = self.count - 1 if self.lit is None else self.lit
         weights = trace.weights[self.layer, self.head, query]
+        name = task.notation.node_text(trace.tree, query)
         ink.caption(
-            cut(area, 18), f"Where token {query + 1} looks:  {task.node_text(trace.tree, query)}"
+            cut(area, 18),
+            f"Where token {query + 1} looks:  {name}",
         )
         for key in np.argsort(-weights)[: max(0, min(5, int(area.height() / 20)))].tolist():
             ink.meter(
                 cut(area, 20),
-                f"{key + 1}   {task.node_text(trace.tree, key)}",
+                f"{key + 1}   {task.notation.node_text(trace.tree, key)}",
                 float(weights[key]),
                 theme.blue,
                 126,

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
-from engine.models.batch import PADDING_ID
+from engine.data.batch import PADDING_ID
 from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease
 from explorer.scenes.tree import Shape
@@ -145,7 +145,7 @@ class BatchScene:
                     self._id(
                         ink,
                         box,
-                        self.trace.model.task.symbol(token),
+                        self.trace.model.task.notation.symbol(token),
                         self.trace.model.vocabulary[token],
                         colours,
                     )

@@ -30,9 +30,10 @@ class ConfusionScene:
         labels = [label for label in seen if label in common]
         part = f"; the {len(labels)} commonest" * (len(seen) > len(labels))
         area = ink.card(card, "Confusion", f"{self.name}; rows are true{part}")
-        names = {label: self.task.describe(label) for label in labels}
+        names = {label: self.task.notation.describe(label) for label in labels}
         names = {
-            k: v if v == k or self.task.continues_text else f"{v}  {k}" for k, v in names.items()
+            k: v if v == k or self.task.objective.per_token else f"{v}  {k}"
+            for k, v in names.items()
         }
         margin = min(
             area.width() * 0.35, max(ink.width_of(name, 11) for name in names.values()) + 8
@@ -47,7 +48,7 @@ class ConfusionScene:
             )
             ink.caption(
                 QRectF(area.left() + margin + row * width, top.top(), width, 15),
-                self.task.symbol(truth),
+                self.task.notation.symbol(truth),
                 CENTRE,
             )
             for column, given in enumerate(labels):

@@ -45,7 +45,8 @@ class GradientPicture:
     def name(self, depth: int, node: int) -> str:
         if self.shape:
             return self.shape.name(node)
-        return f"{self.task.symbol(self.trace.tokens[node])} ({node + 1}), {self.depth_name(depth)}"
+        token = self.task.notation.symbol(self.trace.tokens[node])
+        return f"{token} ({node + 1}), {self.depth_name(depth)}"
 
     @staticmethod
     def depth_name(depth: int) -> str:
@@ -58,7 +59,7 @@ class GradientPicture:
 
     def caption(self, step: int) -> str:
         if step < 0:
-            return "The forward pass is done. Step to send the loss's gradient back."
+            return "The forward pass is done. Step to send the margin's gradient back."
         depth, node = self.reached_at(step)
         where = (
             self.name(depth, node)
@@ -84,9 +85,15 @@ class GradientScene:
     def __call__(self, ink: Ink, area: QRectF) -> None:
         picture, trace = self.picture, self.picture.trace
         main, detail = columns(area, 0, max(270, min(340, area.width() * 0.255)))
-        target = picture.task.describe(trace.target)
-        kind = "the truth" if trace.target == trace.question.truth else "the model's own answer"
-        inside = ink.card(main, "Backward pass", f"loss {trace.loss:.3g} against {kind}, {target}")
+        target = picture.task.notation.describe(trace.backward.target)
+        kind = (
+            "the truth"
+            if trace.backward.target == trace.question.truth
+            else "the model's own answer"
+        )
+        inside = ink.card(
+            main, "Backward pass", f"margin {trace.backward.margin:.3g} for {kind}, {target}"
+        )
         ink.zoom_buttons(main)
         legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
         ink.caption(legend, "gradient size")
@@ -157,7 +164,7 @@ class GradientScene:
             for node, token in enumerate(picture.trace.tokens):
                 label = QRectF(frame.left() + node * width, view.bottom(), width, 20)
                 if label.right() > view.left() and label.left() < view.right():
-                    ink.token(label, picture.task.symbol(token), node + 1, width, CENTRE)
+                    ink.token(label, picture.task.notation.symbol(token), node + 1, width, CENTRE)
             depth, node = self.chosen
             top = frame.top() + (picture.depths - 1 - depth) * height
             ink.box(
@@ -183,7 +190,7 @@ class GradientScene:
         theme, trace = ink.theme, self.picture.trace
         gradient, size = trace.gradients[self.chosen], trace.sizes[self.chosen]
         ink.text(cut(area, 24), self.picture.name(*self.chosen), size=16, bold=True)
-        ink.caption(cut(area, 18, 4), "the loss's gradient at this state")
+        ink.caption(cut(area, 18, 4), "the margin's gradient at this state")
         limit, grid = float(np.abs(gradient).max()) or 1.0, as_grid(trace.model, gradient)
         ink.values(cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
         ink.scale(cut(area, 16, 10), -limit, limit)
@@ -198,6 +205,6 @@ class GradientScene:
             agree = math.isclose(self.slope, size, rel_tol=1e-3, abs_tol=1e-9)
             verdict = "✓  they agree" if agree else "✗  they differ, as they may at a kink"
             ink.text(cut(area, 24, 4), verdict, theme.good if agree else theme.bad, 12, bold=True)
-        how = "The state moves a little each way along its gradient, and the loss is found again."
+        how = "The state moves a little each way along its gradient, and the margin is found again."
         if area.height() >= 44:
             ink.text(area, how, theme.muted, 11, WRAPPED)

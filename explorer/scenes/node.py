@@ -55,7 +55,7 @@ class NodePanel:
 
     def _meaning(self, ink: Ink, area: QRectF, node: int) -> None:
         trace, task, note = self.trace, self.trace.model.task, ""
-        if not task.is_whole(trace.tree, node):
+        if not task.notation.is_whole(trace.tree, node):
             what = "truth table" if task.table_variables else "value to predict"
             kind = "This word" if trace.tree.is_leaf(node) else "This node is half applied, so it"
             note = f"{kind} has no {what} of its own. Its state is still passed up the tree."
@@ -63,8 +63,8 @@ class NodePanel:
             return self._tables(ink, area, node, self.tables, self.probe)
         elif task.table_variables:
             note = "Fitting a probe to read this model's states…"
-        elif trace.odds is not None:
-            return self._odds(ink, area, node, trace.odds[node])
+        elif trace.probabilities is not None:
+            return self._odds(ink, area, node, trace.probabilities[node])
         else:
             note = "This model labels pairs, so a single node has no label."
         ink.text(area.adjusted(0, 6, 0, 0), note, ink.theme.muted, 12, WRAPPED)

@@ -41,9 +41,9 @@ class StackPicture:
         trace = self.trace
         if trace.unknown[node]:
             return "?"
-        if trace.odds is None or not trace.model.task.is_whole(trace.tree, node):
+        if trace.probabilities is None or not trace.model.task.notation.is_whole(trace.tree, node):
             return ""
-        given = trace.model.config.labels[trace.odds[node].argmax()]
+        given = trace.model.config.labels[trace.probabilities[node].argmax()]
         truth = trace.question.node_truths[trace.side][node]
         return given if truth in (None, given) else f"{given} ≠ {truth}"
 

@@ -33,7 +33,7 @@ class Shape:
 
     def name(self, node: int) -> str:
         if node not in self._names:
-            self._names[node] = self.task.node_text(self.tree, node)
+            self._names[node] = self.task.notation.node_text(self.tree, node)
         return self._names[node]
 
 

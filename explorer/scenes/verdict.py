@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
 
-from engine.analysis.verdict import Verdict
-from engine.runs.trained import Model
+from engine.inference.model import Model
+from engine.inference.verdict import Verdict
 from engine.tasks.base import Question, Task
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
@@ -23,7 +23,7 @@ class VerdictScene:
     @property
     def truth(self) -> str:
         truth = self.question.truth if self.question else None
-        return "" if truth is None else self.task.describe(truth)
+        return "" if truth is None else self.task.notation.describe(truth)
 
     @property
     def rows(self) -> int:
@@ -73,7 +73,7 @@ class VerdictScene:
         ink.text(band, sign, colour, 12)
         ink.text(
             QRectF(band.left() + 15, band.top(), 108, band.height()),
-            self.task.describe(verdict.prediction),
+            self.task.notation.describe(verdict.prediction),
             size=12,
         )
         if model.step == 0:

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.analysis.verdict import Heads, Verdict, ask
 from engine.errors import InputError, ParseError
+from engine.inference.edits import Edits
+from engine.inference.model import Model, load_run
+from engine.inference.trained import Trained
+from engine.inference.verdict import Verdict, ask
+from engine.runs.config import presets_for
 from engine.runs.folder import Run, bundled_runs
-from engine.runs.trained import Model, load_model
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.scenes.theme import LIGHT, Theme
@@ -34,7 +37,7 @@ class Answer:
 
 
 def answer(
-    task: Task, texts: Sequence[str], models: dict[Model, Heads], known: Question | None
+    task: Task, texts: Sequence[str], models: dict[Model, Edits], known: Question | None
 ) -> Answer:
     parsed, errors = [], dict[int, InputError]()
     for side, text in enumerate(() if known else texts):
@@ -49,7 +52,7 @@ def answer(
         return Answer(errors={len(texts) - 1: InputError(error.reason)})
     if question is None:
         return Answer(errors=errors)
-    return Answer(question, {model: ask(model, question, off) for model, off in models.items()})
+    return Answer(question, {model: ask(model, question, edits) for model, edits in models.items()})
 
 
 class Document(QObject):
@@ -72,7 +75,7 @@ class Document(QObject):
         self.side = 0
         self.selected: Place | None = None
         self.pointed: Place | None = None
-        self.heads_off: dict[Run, Heads] = {}
+        self.edits: dict[Run, Edits] = {}
         self.cells: dict[Run, Path] = {}  # named by the person since the window opened
         self.theme: Theme = LIGHT
         self.scale = 1.0
@@ -84,7 +87,7 @@ class Document(QObject):
     @property
     def models(self) -> list[Model]:
         """Those for the task: the person's own, then the bundled ones in the task's order."""
-        order = list(self.task.presets)
+        order = list(presets_for(self.task))
         own = [model for model in self._loaded.values() if model.task is self.task]
         return sorted(own, key=lambda m: order.index(m.config.preset) if m.run.is_bundled else -1)
 
@@ -120,7 +123,7 @@ class Document(QObject):
         self._preferred = [run for run in self._preferred if not run.is_bundled]
         for model in models:
             self._keep(model)
-        self.side, self.heads_off = max(side, 0), {}
+        self.side, self.edits = max(side, 0), {}
         self.load(texts)
 
     def _enter(self, task: Task) -> None:
@@ -128,7 +131,7 @@ class Document(QObject):
         self.side, self.selected, self.pointed = 0, None, None
         for run in bundled_runs():
             if run not in self._loaded and run.config().task == task.name:
-                self._loaded[run] = load_model(run)
+                self._loaded[run] = load_run(run)
 
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
@@ -142,7 +145,7 @@ class Document(QObject):
             inputs == model.config.sides or not self.task.optional_fields
         ):
             return self._ask()
-        fitting = (x for x in model.task.lessons if len(x.texts) == (model.config.sides or 1))
+        fitting = (x for x in model.task.samples if len(x.texts) == model.config.sides)
         self.load(next(fitting).texts, model.task)
 
     def _keep(self, model: Model) -> None:
@@ -167,7 +170,7 @@ class Document(QObject):
             self.trouble.emit(reason)
 
         cell = self.cells.get(run)
-        self._loading.start(lambda: load_model(run, cell, step), loaded, refused)
+        self._loading.start(lambda: load_run(run, cell, step), loaded, refused)
 
     def forget(self, run: Run) -> None:
         if run in self._loaded:
@@ -176,11 +179,14 @@ class Document(QObject):
 
     def _drop(self, run: Run) -> None:
         del self._loaded[run]
-        self.heads_off.pop(run, None)
+        self.edits.pop(run, None)
         self._preferred = [other for other in self._preferred if other != run]
 
-    def switch_heads(self, model: Model, off: Heads) -> None:
-        self.heads_off[model.run] = off
+    def edits_of(self, model: Trained) -> Edits:
+        return self.edits.get(model.run, ())
+
+    def set_edits(self, model: Trained, edits: Edits) -> None:
+        self.edits[model.run] = edits
         self._ask()
 
     def show_side(self, side: int) -> None:
@@ -209,7 +215,7 @@ class Document(QObject):
 
     def _ask(self) -> None:
         task, texts = self.task, self.texts
-        models = {model: self.heads_off.get(model.run, frozenset()) for model in self.models}
+        models = {model: self.edits_of(model) for model in self.models}
         known = self.question if texts == self._asked else None
         self._job.start(
             lambda: answer(task, texts, models, known), lambda a: self._receive(texts, a)

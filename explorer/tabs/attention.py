@@ -8,8 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from engine.analysis.attention import trace_attention
-from engine.analysis.verdict import Heads, continue_text
-from engine.runs.trained import Model
+from engine.inference.edits import Ablate
+from engine.inference.model import Model
+from engine.inference.sampling import continue_text
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from explorer.figures.export import Rows
 from explorer.scenes.attention import STAGES, AttentionPicture, AttentionScene
@@ -65,13 +68,13 @@ class AttentionTab(TraceTab):
         self.setLayout(column(controls, (self.canvas, 1), spacing=10))
 
     def suits(self, model: Model) -> bool:
-        return model.config.preset == "transformer"
+        return Offer.ATTENTION in model.offers
 
     def computation(
         self, model: Model, question: Question, side: int
     ) -> Callable[[], AttentionPicture]:
-        off = self.document.heads_off.get(model.run, frozenset())
-        return lambda: AttentionPicture(trace_attention(model, question, side, off))
+        edits = self.document.edits_of(model)
+        return lambda: AttentionPicture(trace_attention(Trace(model, question, edits), side))
 
     def picture_changed(self, is_new_input: bool) -> None:
         self.act("head", self.layer, self.head)
@@ -101,8 +104,9 @@ class AttentionTab(TraceTab):
         if self.picture:
             self._set_off(self.picture.trace.heads_off ^ {(self.layer, self.head)})
 
-    def _set_off(self, off: Heads) -> None:
-        self.document.switch_heads(self.picture.trace.model, off)
+    def _set_off(self, off: frozenset[tuple[int, int]]) -> None:
+        edits = tuple(Ablate(layer, head) for layer, head in sorted(off))
+        self.document.set_edits(self.picture.trace.model, edits)
 
     def _sample(self) -> None:
         def show(text: str) -> None:
@@ -113,8 +117,9 @@ class AttentionTab(TraceTab):
         self._samples += 1
         show("")
         prompt = "".join(trace.tokens)
+        edits = self.document.edits_of(trace.model)
         self._sampling.start(
-            lambda: continue_text(trace.model, prompt, _SAMPLED_CHARACTERS, 0.8, seed), show
+            lambda: continue_text(trace.model, prompt, _SAMPLED_CHARACTERS, 0.8, seed, edits), show
         )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -8,7 +8,9 @@ from PySide6.QtWidgets import QLineEdit
 
 from engine.analysis.batching import trace_batch
 from engine.errors import ParseError
-from engine.runs.trained import Model
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 from engine.tasks.base import MAX_CHARACTERS, Question
 from engine.trees.schedule import SCHEDULES
 from explorer.scenes.batch import BatchPicture, BatchScene
@@ -48,11 +50,11 @@ class BatchTab(SteppedTab):
         return self.added.get(self.document.task.name, ())
 
     def suits(self, model: Model) -> bool:
-        return model.network.follows_tree
+        return Offer.STACK in model.offers
 
     def _add(self) -> None:
         task, taken = self.document.task, (*self.more, *self.document.texts)
-        examples = (text for lesson in task.lessons for text in lesson.texts if text not in taken)
+        examples = (text for lesson in task.samples for text in lesson.texts if text not in taken)
         text = self.entry.text() or next(examples, "")
         try:
             alone = task.ask([task.parse(text)] * len(task.fields))
@@ -77,7 +79,8 @@ class BatchTab(SteppedTab):
         self, model: Model, question: Question, side: int
     ) -> Callable[[], BatchPicture]:
         more, schedule = self.more, SCHEDULES[self.schedule.index]
-        return lambda: BatchPicture(trace_batch(model, question, more), schedule)
+        edits = self.document.edits_of(model)
+        return lambda: BatchPicture(trace_batch(Trace(model, question, edits), more), schedule)
 
     def first_position(self) -> float:
         return 0

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from engine.analysis.gradients import finite_difference, trace_gradients
-from engine.runs.trained import Model
+from engine.analysis.gradients import trace_gradients
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from explorer.scenes.gradients import GradientPicture, GradientScene
 from explorer.scenes.ink import Scene
@@ -32,12 +34,13 @@ class GradientsTab(SteppedTab):
         )
 
     def suits(self, model: Model) -> bool:
-        return model.network.follows_tree or model.config.preset == "transformer"
+        return bool({Offer.STACK, Offer.ATTENTION} & model.offers)
 
     def computation(
         self, model: Model, question: Question, side: int
     ) -> Callable[[], GradientPicture]:
-        return lambda: GradientPicture(trace_gradients(model, question, side))
+        edits = self.document.edits_of(model)
+        return lambda: GradientPicture(trace_gradients(Trace(model, question, edits), side))
 
     @property
     def chosen(self) -> tuple[int, int]:
@@ -69,7 +72,7 @@ class GradientsTab(SteppedTab):
             slopes[chosen] = slope
             self.canvas.update()
 
-        self._checking.start(lambda: finite_difference(trace, *chosen), keep)
+        self._checking.start(lambda: trace.backward.finite_difference(*chosen), keep)
 
     def scene_at(self, picture: GradientPicture, position: float, live: bool) -> Scene:
         if not live:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QMenu
 
 from engine.analysis.failures import Search, find_failure, random_input
 from engine.errors import InputError, ParseError
-from engine.runs.trained import Model
+from engine.inference.model import Model
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.verdict import ROW_HEIGHT, VerdictScene
 from explorer.state.document import Document, Place
@@ -68,7 +68,7 @@ class Header(QFrame):
     @property
     def verdict_scene(self) -> VerdictScene:
         document = self.document
-        altered = {model for model in document.verdicts if document.heads_off.get(model.run)}
+        altered = {model for model in document.verdicts if document.edits_of(model)}
         return VerdictScene(document.task, document.question, document.verdicts, altered)
 
     def _paint_verdict(self, ink: Ink, area: QRectF) -> None:
@@ -106,16 +106,16 @@ class Header(QFrame):
                 field.blockSignals(False)
                 field.setCursorPosition(0)
         self.examples.menu().clear()
-        for lesson in task.lessons:
-            self.examples.menu().addAction(lesson.title, partial(self.document.load, lesson.texts))
+        for sample in task.samples:
+            self.examples.menu().addAction(sample.title, partial(self.document.load, sample.texts))
         self.vary.menu().clear()
         self.vary.menu().addAction("Random, of a chosen size…", self._ask_size)
         self.vary.menu().addAction(
             "Random, a size larger", lambda: self.load_random(self._size + max(1, self._size // 4))
         )
-        for name in task.rewrites:
+        for name in task.meaning.rewrites if task.meaning else ():
             self.vary.menu().addAction(name, partial(self._rewrite, name))
-        self.find_button.setEnabled(not task.continues_text)
+        self.find_button.setEnabled(not task.objective.per_token)
 
     def _show_answer(self) -> None:
         document, question = self.document, self.document.question
@@ -194,8 +194,10 @@ class Header(QFrame):
 
     def _rewrite(self, name: str) -> None:
         texts, side = list(self.document.texts), self.document.side
+        meaning = self.document.task.meaning
+        assert meaning is not None
         try:
-            texts[side] = self.document.task.rewrites[name](texts[side], self.rng)
+            texts[side] = meaning.rewrites[name](texts[side], self.rng)
         except InputError as error:
             return self.document.trouble.emit(f"{name}: {error}.")
         self._after_answer = (
@@ -229,8 +231,11 @@ class Header(QFrame):
         self.find_button.setMinimumWidth(self.find_button.width())
         self.find_button.setText("Cancel")
         self.document.news.emit(f"Looking for an input that {model.run.name} gets wrong…")
+        edits = self.document.edits_of(model)
         self._searching.start(
-            partial(find_failure, model, self.rng.getrandbits(32), cancelled.is_set), done, refused
+            partial(find_failure, model, self.rng.getrandbits(32), cancelled.is_set, edits),
+            done,
+            refused,
         )
 
     def stop_search(self) -> None:

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from engine.runs.trained import Model
+from engine.inference.model import Model
 from explorer.state.document import Document
 from explorer.widgets.controls import Choice, combo, label, row, slider
 from explorer.widgets.tab import Tab

@@ -5,7 +5,9 @@ from weakref import WeakKeyDictionary
 
 from engine.analysis.probe import Probe, fit_probe
 from engine.analysis.stack import trace_stack
-from engine.runs.trained import Model
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from explorer.scenes.ink import Scene
 from explorer.scenes.stack import StackPicture, StackScene
@@ -25,13 +27,14 @@ class StackTab(SteppedTab):
         self._being_fitted: Model | None = None
 
     def suits(self, model: Model) -> bool:
-        return model.network.follows_tree
+        return Offer.STACK in model.offers
 
     def computation(
         self, model: Model, question: Question, side: int
     ) -> Callable[[], StackPicture]:
         probe = self._probes.get(model)
-        return lambda: StackPicture(trace_stack(model, question, side), probe)
+        edits = self.document.edits_of(model)
+        return lambda: StackPicture(trace_stack(Trace(model, question, edits), side), probe)
 
     def picture_changed(self, is_new_input: bool) -> None:
         super().picture_changed(is_new_input)

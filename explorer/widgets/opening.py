@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from engine.inference.model import Model
+from engine.models.encoder import Offer
 from engine.runs.config import Config
 from engine.runs.folder import Run
-from engine.runs.trained import Model
 from explorer.state.run_list import Entry
 from explorer.widgets import dialogs
 from explorer.widgets.tab import Tab
@@ -32,8 +33,10 @@ def explore(tab: Tab, entry: Entry, texts: Sequence[str] = ()) -> None:
     def show(model: Model) -> None:
         if texts:
             tab.document.load(texts)
-        if model.network.follows_tree or model.config.preset == "transformer":
-            tab.document.tab_wanted.emit("Stack" if model.network.follows_tree else "Attention")
+        if Offer.STACK in model.offers:
+            tab.document.tab_wanted.emit("Stack")
+        elif Offer.ATTENTION in model.offers:
+            tab.document.tab_wanted.emit("Attention")
 
     if entry.config:
         with_cell(tab, entry.run, entry.config, lambda run: tab.document.open_run(run, then=show))

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from engine.runs.trained import Model
+from engine.inference.model import Model
 from engine.tasks.base import Question
 from explorer.figures.export import Figure, Rows
 from explorer.scenes.ink import Ink, Scene, Spot, message

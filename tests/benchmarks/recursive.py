@@ -41,10 +41,10 @@ def batches(task_name, size, count=8):
     task, rng = get_task(task_name), Random(0)
     ids = {word: number for number, word in enumerate(("(", ")", "", *task.words))}
     if task_name == "logic":
-        examples = task.training_set(max(20_000, size * count), 6, 0, rng)
+        examples = task.generator.training_set(max(20_000, size * count), 6, 0, rng)
         rng.shuffle(examples)
     else:
-        examples = list(itertools.islice(task.generate(1, 20, rng), size * count))
+        examples = list(itertools.islice(task.generator.generate(1, 20, rng), size * count))
     return [
         pad_sequence(
             [torch.tensor([ids[t] for t in s]) for e in examples[i::count][:size] for s in e.sides],

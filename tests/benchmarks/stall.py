@@ -3,7 +3,6 @@
 python -m tests.benchmarks.stall [SEEDS]
 """
 
-import dataclasses
 import itertools
 import statistics
 import sys
@@ -11,8 +10,8 @@ import sys
 import numpy as np
 
 from engine import nn
-from engine.models import heads
-from engine.runs.config import configure
+from engine.models import worlds
+from engine.runs.request import configure
 from engine.training.learner import Learner
 from engine.training.preparation import prepare_data, tune_process
 from engine.training.team import Team
@@ -23,7 +22,7 @@ GIVE_UP = 600
 class WithoutProduct:
     """Stands in for `nn` in the head, and blanks the third of [a, b, a * b]."""
 
-    Linear = nn.Linear
+    Linear, Embedding = nn.Linear, nn.Embedding
 
     @staticmethod
     def cat(parts, dim):
@@ -50,7 +49,7 @@ def trial(config, data, start):
     network = learner.network
     if start == "torch's":
         start_as_torch_does(network, np.random.default_rng(config.seed))
-    roots = network.encoder(network.plan(data.batch(learner.order.rows(0)))).numpy()
+    roots = network.encode(data.batch(learner.order.rows(0))).numpy()
     variance = np.median(roots.reshape(-1, config.settings.slots).var(1))
     while len(losses) < GIVE_UP and (len(losses) < 10 or np.mean(losses[-10:]) > 0.5):
         losses.append(learner.learn(len(losses)))
@@ -62,8 +61,8 @@ if __name__ == "__main__":
     config, data, *_ = prepare_data(configure("worlds", changes={"slots": 64}))
     seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
     for start, product in itertools.product(("torch's", "ours"), (False, True)):
-        heads.nn = nn if product else WithoutProduct
-        trials = [trial(dataclasses.replace(config, seed=seed), data, start) for seed in seeds]
+        worlds.nn = nn if product else WithoutProduct
+        trials = [trial(config.changed(seed=seed), data, start) for seed in seeds]
         variances, steps = zip(*trials, strict=True)
         print(f"start: {start}, product: {product}, variance {statistics.median(variances):.3f}")
         print(f"  median {statistics.median(steps)} steps; all: {sorted(steps)}", flush=True)

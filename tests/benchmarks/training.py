@@ -13,7 +13,7 @@ import torch
 from engine import nn
 from engine.cli import main
 from engine.models.presets import PRESETS
-from engine.runs.config import configure
+from engine.runs.request import configure
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
 from engine.training.learner import Learner
@@ -94,7 +94,7 @@ def preset(name):
     ours, theirs = (Learner(config, data, backend, "cpu", Team()) for backend in ("numpy", "torch"))
 
     def prepare(step):
-        ours.network.plan(ours.order.batch(step, ours.order.rows(step)))
+        ours.network.encoder.plan(ours.order.batch(step, ours.order.rows(step)))
 
     times = in_turn(
         3, numpy=in_blocks(ours.learn), torch=in_blocks(theirs.learn), data=in_blocks(prepare)
@@ -111,7 +111,7 @@ def reading(task, sizes, folder):
         main(["generate", "--task", task, "--size", sizes, "--count", "50000"])
 
     def read(path, _=0):
-        logic_rows._canonical.cache_clear()  # or the small file would be read from memory
+        logic_rows.canonical.cache_clear()  # or the small file would be read from memory
         return get_task(task).read_file(path)
 
     readers = {}

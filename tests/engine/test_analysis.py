@@ -9,12 +9,11 @@ import pytest
 from engine.analysis import comparison
 from engine.analysis.attention import trace_attention
 from engine.analysis.batching import trace_batch
-from engine.analysis.evaluation import score
 from engine.analysis.failures import find_failure
-from engine.analysis.gradients import finite_difference, trace_gradients
 from engine.analysis.probe import fit_probe, lowest_wrong, read_tables
 from engine.analysis.stack import trace_stack
-from engine.analysis.verdict import ask
+from engine.inference.evaluation import score
+from engine.inference.verdict import ask
 from engine.runs.folder import bundled_runs
 from engine.runs.results import Results
 from tests.support import bundled, close, tiny_config
@@ -27,8 +26,10 @@ def test_bundled_models_are_small_trained_and_say_how(run):
     model = bundled(run.name)
     assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
     assert model.config.command.startswith(f"treelens train --model {model.config.preset}")
-    if model.task.test_sizes:
-        fresh = score(model, list(itertools.islice(model.task.generate(1, 5, Random(9)), 100)), "")
+    if model.task.generator:
+        fresh = score(
+            model, list(itertools.islice(model.task.generator.generate(1, 5, Random(9)), 100)), ""
+        )
         assert fresh.score().accuracy >= 0.9
     else:
         assert ask(model, model.task.read("KING RICHAR")).prediction == "D"
@@ -45,7 +46,7 @@ def test_the_probe_reads_tables_and_the_lowest_wrong_node_is_found():
     model = bundled("tree-rnn")
     probe, trace = (
         fit_probe(model),
-        trace_stack(model, model.task.read("(a and not b) or c", "c"), 0),
+        trace_stack(model.trace("(a and not b) or c", "c"), 0),
     )
     tables = read_tables(probe, trace)
     assert probe.cell_accuracy > 0.9
@@ -60,7 +61,7 @@ def test_the_probe_reads_tables_and_the_lowest_wrong_node_is_found():
 
 def test_the_batch_trace_counts_the_real_calls():
     model = bundled("tree-lstm")
-    lines = trace_batch(model, model.task.read("~a | d", "~a"), ["b & c"]).timelines
+    lines = trace_batch(model.trace("~a | d", "~a"), ["b & c"]).timelines
     assert {name: line.calls for name, line in lines.items()} == {
         "sequential": [1] * 6, "stack": [2, 1, 1, 1, 1], "level": [3, 2],
     }  # fmt: skip
@@ -69,7 +70,7 @@ def test_the_batch_trace_counts_the_real_calls():
 
 def test_attention_stages_and_head_scores():
     model = bundled("transformer")
-    trace = trace_attention(model, model.task.read("~a | d", "d"), 0)
+    trace = trace_attention(model.trace("~a | d", "d"), 0)
     odds = np.exp(trace.scores - trace.scores.max(-1, keepdims=True))
     close(trace.weights, odds / odds.sum(-1, keepdims=True), 1e-5)
     head = trace.weights[1, 2]  # not a ) | or d ) | )
@@ -77,26 +78,12 @@ def test_attention_stages_and_head_scores():
     close(trace.uniform, 3 / 7, 1e-6)
 
 
-@pytest.mark.parametrize(
-    "name", ["tree-rnn", "tree-gated", "transformer", "listops", "shakespeare"]
-)
-def test_gradients_match_finite_differences(name):
-    model = bundled(name)
-    question = model.task.read(*model.task.lessons[0].texts)
-    question = dataclasses.replace(question, truth=model.config.labels[0])  # a loss well above zero
-    trace = trace_gradients(model, question, 0)
-    close(np.exp(-trace.loss), ask(model, question).probabilities[trace.target], 1e-5)
-    assert trace.sizes[0, -1] > 0
-    for node in (0, 2, len(trace.tokens) - 1):
-        close(finite_difference(trace, 0, node), trace.sizes[0, node], 1e-4)
-
-
 def test_a_found_failure_fails_and_cannot_be_made_smaller():
     model = bundled("lstm")
     task, texts = model.task, find_failure(model, seed=1).texts
     question = task.read(*texts)
     assert ask(model, question).prediction != question.truth
-    for smaller in task.simpler(question.trees[0]):
+    for smaller in task.meaning.simpler(question.trees[0]):
         other = task.read(str(smaller), texts[1])
         assert other.notes or ask(model, other).prediction == other.truth
 

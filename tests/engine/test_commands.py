@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from engine.inference.model import load_run
 from engine.runs.events import History
 from engine.runs.folder import Run
-from engine.runs.trained import load_model
 from tests.support import CASES, CELL, sets
 
 
@@ -215,7 +215,7 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
     assert json.loads(cli("predict", "a", "b", "--model", out, "--cell", cell, "--json"))[
         "prediction"
     ]
-    assert "encoder.op.gate.weight" in load_model(Run(out), cell).network.state_dict()
+    assert "encoder.op.gate.weight" in load_run(Run(out), cell).network.state_dict()
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ def test_a_diverging_run_keeps_its_last_good_checkpoint(cli, tmp_path):
         code=1,
     )
     assert Run(tmp_path / "run").status().state == "failed"
-    assert load_model(Run(tmp_path / "run")).step == 0
+    assert load_run(Run(tmp_path / "run")).step == 0
 
 
 def test_a_folder_wins_over_a_bundled_name_but_not_over_the_default(cli, tmp_path, monkeypatch):

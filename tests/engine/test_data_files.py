@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.analysis.preview import preview
+from engine.data import files
 from engine.errors import InputError
-from engine.tasks import files, get_task
-from engine.tasks.base import leaves
+from engine.tasks import get_task
 from engine.tasks.sources import Source
 from tests.support import CASES
 
@@ -189,7 +189,8 @@ def test_a_no_break_space_parts_words_outside_a_treebank(tmp_path):
 )
 def test_the_right_columns_are_found(task, content, expected, tmp_path):
     examples = read(task, tmp_path, content).examples
-    assert [" ".join([e.label, *leaves(sum(e.sides, ()))]) for e in examples] == expected
+    words = [[token for side in e.sides for token in side if token not in "()"] for e in examples]
+    assert [" ".join([e.label, *w]) for e, w in zip(examples, words, strict=True)] == expected
 
 
 def test_a_guessed_heading_is_quoted(tmp_path):
@@ -247,7 +248,7 @@ def test_every_public_label_is_our_truth(public_data):
     assert not any(reading.bad_rows for reading in readings)
     train = [e for reading in readings if "train" in reading.path.name for e in reading.examples]
     assert len(train) == 135_529
-    assert [sum(LOGIC.held_out(e, split) for e in train) for split in "ABC"] == [
+    assert [sum(LOGIC.benchmark.splits[split](e) for e in train) for split in "ABC"] == [
         6_560,
         47_581,
         83_633,

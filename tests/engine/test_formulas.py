@@ -115,11 +115,11 @@ def test_the_tree_that_a_model_gets_keeps_the_truth(a, b):
     assert Tree.from_tokens(question.sides[0]).words == question.trees[0].words
 
 
-@pytest.mark.parametrize("name", TASK.rewrites)
+@pytest.mark.parametrize("name", TASK.meaning.rewrites)
 @given(formulas, st.integers())
 def test_a_rewrite_keeps_the_truth_table(name, text, seed):
     text = f"{text} and z"
-    assert relation(TASK.rewrites[name](text, Random(seed)), text) == "="
+    assert relation(TASK.meaning.rewrites[name](text, Random(seed)), text) == "="
 
 
 PIECES = [
@@ -152,7 +152,9 @@ def test_any_text_gives_a_tree_or_an_error_with_a_position(task, text):
             0 <= start < stop <= len(text) for tree in question.trees for start, stop in tree.spans
         )
         assert all(
-            task.node_text(tree, node) for tree in question.trees for node in range(len(tree))
+            task.notation.node_text(tree, node)
+            for tree in question.trees
+            for node in range(len(tree))
         )
 
 

@@ -16,8 +16,8 @@ LOGIC, LISTOPS = get_task("logic"), get_task("listops")
     ("task", "low", "high"), [(LOGIC, 7, 12), (LOGIC, 200, 200), (LISTOPS, 1, 20), (LISTOPS, 6, 6)]
 )
 def test_generated_examples_have_their_size_and_their_true_label(task, low, high):
-    for example in itertools.islice(task.generate(low, high, Random(0)), 30):
-        question = task.read(*task.write_example(example))
+    for example in itertools.islice(task.generator.generate(low, high, Random(0)), 30):
+        question = task.read(*task.notation.write_example(example))
         assert (question.truth, question.size, question.sides) == (
             example.label,
             example.size,

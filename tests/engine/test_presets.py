@@ -8,7 +8,6 @@ import torch
 
 from engine import nn
 from engine.models.presets import PRESETS
-from engine.runs.vocabulary import Vocabulary
 from engine.training.learner import Learner
 from engine.training.preparation import prepare_data
 from engine.training.team import Team
@@ -35,7 +34,7 @@ def three_steps(config, backend, device="cpu"):
     gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in learner.parameters]
     losses += [learner.learn(step) for step in (1, 2)]
     batch = data.batch(np.arange(8))
-    scores = learner.network.eval()(learner.network.plan(batch))
+    scores = learner.objective.logits(learner.network.eval(), batch)
     return [losses, *gradients, scores.cpu() if backend == "torch" else scores]
 
 
@@ -83,9 +82,9 @@ def built(preset, **changes):
 @pytest.mark.parametrize(("preset", "changes"), VARIANTS)
 def test_an_example_scores_the_same_alone_as_in_a_batch(preset, changes):
     _, network, data = built(preset, **changes)
-    together = network(network.plan(data.batch(np.arange(100))))
+    together = network(data.batch(np.arange(100)))
     for row in (0, 37, 99):
-        close(network(network.plan(data.batch(np.array([row]))))[0], together[row], 1e-4)
+        close(network(data.batch(np.array([row])))[0], together[row], 1e-4)
 
 
 def test_the_sequence_model_is_a_standard_lstm():
@@ -95,8 +94,8 @@ def test_the_sequence_model_is_a_standard_lstm():
     order = torch.cat([torch.arange(half) + half * gate for gate in (0, 1, 4, 3)])
     reference.weight_hh.data, reference.weight_ih.data = state["op.weight"][:, order].T.chunk(2, 1)
     reference.bias_ih.data, reference.bias_hh.data = state["op.bias"][order], torch.zeros(4 * half)
-    batch = Vocabulary(config).encode(["( a ( or b ) )".split()])
+    batch = config.vocabulary().encode(["( a ( or b ) )".split()])
     memory = state["embedding.weight"][2], torch.zeros(half)
     for token in batch.ids:
         memory = reference(state["embedding.weight"][token], memory)
-    close(network.encoder(network.plan(batch))[0], torch.cat(memory), 1e-5)
+    close(network.encode(batch)[0], torch.cat(memory), 1e-5)

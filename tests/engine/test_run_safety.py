@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from engine.inference.model import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
-from engine.runs.trained import load_model
 from engine.training.loop import CHECKPOINTS
 from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_for
 
@@ -102,7 +102,7 @@ def test_kill_9_at_any_moment_even_in_a_save(run, uninterrupted, cli):
         command = [sys.executable, "-c", KILLED_IN_A_SAVE, str(save), "train", "--resume", run.path]
         assert subprocess.run(command, capture_output=True).returncode != 0
         assert run.status().state in ("new", "interrupted")
-        assert [load_model(run, step=step).step for step in run.checkpoints()] == run.checkpoints()
+        assert [load_run(run, step=step).step for step in run.checkpoints()] == run.checkpoints()
     process = engine_process("train", "--resume", run.path)
     wait_for(lambda: len(run.checkpoints()) > 8)
     process.kill()
@@ -188,12 +188,12 @@ def edit_config(folder, **changes):
         ),
         (lambda d: shutil.copy(Run.find("lstm").model_file, d), "has shape"),
         (lambda d: storage.write_tensors(d / "model.safetensors", {}, format=2), "newer"),
-        (lambda d: edit_config(d, format=2), "newer"),
+        (lambda d: edit_config(d, format=99), "newer"),
         (lambda d: edit_config(d, settings={"width": 4096}), "larger model"),
-        (lambda d: edit_config(d, settings={"layers": 10**9}), "layers must be"),
-        (lambda d: edit_config(d, words=[1]), "must be text"),
+        (lambda d: edit_config(d, settings={"width": 10**9}), "<= 4096 - at `$.width`"),
+        (lambda d: edit_config(d, words=[1]), "got `int` - at `$.words[0]`"),
         (lambda d: edit_config(d, sides=7), "sides"),
-        (lambda d: edit_config(d, task=None), "unknown task"),
+        (lambda d: edit_config(d, task="chess"), "unknown task"),
         (lambda d: (d / "config.json").write_text("[" * 100_000), "is damaged"),
     ],
 )
@@ -285,5 +285,5 @@ def test_two_processes_stop_together_and_end_as_one_does(data, tmp_path, cli):
     assert (process.wait(60), team.status().state) == (0, "stopped")
     assert torchrun("--resume", team.path).wait(120) == 0
     cli("train", *options, "--backend", "torch", "--out", alone.path)
-    for key, value in load_model(alone, step=150).network.state_dict().items():
-        close(load_model(team, step=150).network.state_dict()[key], value, 1e-4)
+    for key, value in load_run(alone, step=150).network.state_dict().items():
+        close(load_run(team, step=150).network.state_dict()[key], value, 1e-4)

@@ -1,7 +1,9 @@
 import pytest
 
-from engine.analysis.verdict import ask
+from engine import Ablate
+from engine.inference.verdict import ask
 from engine.tasks.logic import relation
+from engine.tasks.parts import Benchmark
 from tests.driver import Key
 from tests.support import bundled, close
 
@@ -41,7 +43,7 @@ def test_attention_stages_lines_and_heads_off(window):
     assert f"{tab.picture.trace.following[1, 2]:.0%}" in window.drawn()
     before = tab.picture.trace.verdict
     window.press("Switch head off")
-    expected = ask(model, window.document.question, frozenset({(1, 2)}))
+    expected = ask(model, window.document.question, (Ablate(1, 2),))
     assert tab.picture.trace.verdict == expected != before
     assert expected in window.document.verdicts.values()
     assert "transformer*" in window.drawn(window.header.verdict)
@@ -75,8 +77,8 @@ def test_a_search_can_be_cancelled_and_counts_what_it_tried(window, monkeypatch)
     window.header.find_button.click()
     window.press("Cancel")
     assert "was cancelled after" in window.notes
-    monkeypatch.setattr(window.document.task, "test_sizes", [1])
-    monkeypatch.setattr(window.document.task, "last_size", None)
+    monkeypatch.setattr(window.document.task.generator, "test_sizes", [1])
+    monkeypatch.setattr(window.document.task, "benchmark", Benchmark())
     window.press("Find a failure")
     assert "found none in 600 inputs" in window.notes
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from PySide6.QtCore import QPointF, Qt
 
-from engine.analysis.verdict import ask
+from engine.inference.verdict import ask
 from engine.recursive import Recursive, RNNOp
 from explorer.state.document import Place
 from tests.driver import Key
@@ -54,8 +54,7 @@ def test_type_step_read_attention_train_and_explore(window):
     area = canvas.ink.zoomable[0]
     cell = area.topLeft() + QPointF(1.5, 2.5) * area.width() / 7
     window.hover(canvas, cell)
-    ids = transformer.vocabulary.encode(["not a ) or d ) )".split()]).ids[None]
-    expected = transformer.network.encoder.run(ids, inspect=True).attention[1].weights[0, 2, 2, 1]
+    expected = transformer.trace("not a or d", "d").sides[0].attention[1, 2, 2, 1]
     assert canvas.spot_at(cell).tip == f") (3) → a (2): {expected.item():.6f}"
 
     (run,) = window.queue("tree-rnn", steps=40)
@@ -73,7 +72,7 @@ def test_the_verdict_shows_each_models_own_answer(window):
         verdict, at = ask(bundled(name), window.document.question), texts.index(name)
         assert texts[at + 1 : at + 4] == [
             "✓" if verdict.prediction == "<" else "✗",
-            window.document.task.describe(verdict.prediction),
+            window.document.task.notation.describe(verdict.prediction),
             f"{verdict.confidence:.0%}",
         ]
 

@@ -5,8 +5,10 @@ from random import Random
 from typing import Any
 
 from engine.errors import InputError
-from engine.tasks.logic.lowering import joined, lower, negation
+from engine.tasks.logic.lowering import LETTERS, joined, lower, negation
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.truth import node_tables
+from engine.tasks.parts import Meaning
 from engine.trees.tree import Tree
 
 _OPERATORS = ("not", "and", "or")
@@ -64,8 +66,16 @@ def _de_morgan(connective: str, x: Any, y: Any) -> Any:
     return negation(joined(negation(x), "or" if connective == "and" else "and", negation(y)))
 
 
-REWRITES = {
-    "De Morgan": _rewriter(_de_morgan, binary=True),
-    "Double negation": _rewriter(lambda _, x: negation(negation(x)), binary=False),
-    "Swap operands": _rewriter(lambda connective, x, y: joined(y, connective, x), binary=True),
-}
+class LogicMeaning(Meaning):
+    table_variables = LETTERS
+    rewrites = {
+        "De Morgan": _rewriter(_de_morgan, binary=True),
+        "Double negation": _rewriter(lambda _, x: negation(negation(x)), binary=False),
+        "Swap operands": _rewriter(lambda connective, x, y: joined(y, connective, x), binary=True),
+    }
+
+    def simpler(self, tree: Tree) -> Iterator[Tree]:
+        return smaller(tree)
+
+    def node_tables(self, tree: Tree) -> list[int | None]:
+        return node_tables(tree)

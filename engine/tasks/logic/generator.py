@@ -4,9 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from engine.tasks.base import Example, distinct
+from engine.data.examples import Example, distinct
+from engine.errors import InputError
+from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.lowering import LETTERS
 from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, table_relation
+from engine.tasks.parts import Generator
 
 Side = tuple[tuple[str, ...], int, int]  # tokens, truth table, operators
 LARGEST_PUBLIC_SIZE = 12
@@ -121,6 +124,28 @@ def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[
             if size < len(room):
                 room[size] -= 1
     kinds = [exact_pairs(0, max_size, n, rng, constants=True) for n in (2, 3, 4, 6)]
-    kinds += [_narrow_pairs(max_size, rng)] * 4 * (max_size >= 2)
+    if max_size >= 2:
+        kinds += [_narrow_pairs(max_size, rng)] * 4
     unusual = distinct(map(next, itertools.cycle(kinds)), round(count * wide))
     return list(found | dict.fromkeys(unusual))
+
+
+class LogicGenerator(Generator):
+    test_sizes = range(1, LARGEST_PUBLIC_SIZE + 1)
+    unused_settings = ()
+
+    def generate(
+        self, low: int, high: int, rng: Random, variables: int | None = None
+    ) -> Iterator[Example]:
+        if 4 * high + 1 > MAX_NODES:
+            raise InputError(
+                f"the limit is {MAX_NODES:,} nodes, or {MAX_NODES // 4 - 1:,} operators"
+            )
+        if variables is None and high <= LARGEST_PUBLIC_SIZE:
+            return public_pairs(low, high, rng)
+        return exact_pairs(low, high, variables or 4, rng)
+
+    def training_set(
+        self, count: int, max_size: int | None, wide: float, rng: Random
+    ) -> list[Example]:
+        return training_pairs(count, 6 if max_size is None else max_size, wide, rng)

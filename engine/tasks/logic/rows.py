@@ -4,9 +4,10 @@ import re
 import sys
 from functools import lru_cache
 
+from engine.data.columns import SURE, Table
+from engine.data.examples import Example
 from engine.errors import InputError, ParseError, quoted
-from engine.tasks.base import MAX_NODES, Example
-from engine.tasks.columns import SURE, Table
+from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.generator import Side
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.parser import parse
@@ -53,7 +54,8 @@ def _side(tokens: tuple[str, ...]) -> Side | None:
 
 
 @lru_cache(maxsize=2**14)
-def _canonical(text: str) -> Side | None:
+def canonical(text: str) -> Side | None:
+    """The quick way to read a formula that is in exactly Bowman's form; None for any other."""
     return _side(tuple(map(sys.intern, text.split()))) if len(text) <= MAX_NODES else None
 
 
@@ -72,7 +74,7 @@ def _in_any_notation(texts: list[str]) -> list[Side]:
 
 
 def _example(label: str | None, texts: list[str]) -> Example:
-    a, b = map(_canonical, texts)
+    a, b = map(canonical, texts)
     if not (a and b):
         a, b = _in_any_notation(texts)
     truth = table_relation(a[1], b[1])

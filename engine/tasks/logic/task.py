@@ -1,81 +1,63 @@
 """The logic task, as the rest of the program sees it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 
-from engine.errors import InputError
-from engine.tasks.base import MAX_NODES, Example, Lesson, Question, Reading, Task
-from engine.tasks.files import read_lines
-from engine.tasks.logic import edits, generator, rows
-from engine.tasks.logic.formula import SYMBOLS, Formula
+from engine.data.examples import Reading
+from engine.data.files import read_lines
+from engine.data.tables import read_table
+from engine.errors import counted
+from engine.tasks.base import Question, Sample, Task
+from engine.tasks.logic import rows
+from engine.tasks.logic.benchmark import BENCHMARK
+from engine.tasks.logic.edits import LogicMeaning
+from engine.tasks.logic.formula import Formula
+from engine.tasks.logic.generator import LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
+from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import parse
-from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation
-from engine.tasks.tables import read_table
-from engine.trees.tree import Tree
+from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation, table_relation
 
-_PATTERNS = {
-    "A": ["( and ( not a ) )"],
-    "B": ["( and ( not "],
-    "C": ["( and ( not ", "( or ( not "],
-}
-_TRAINING = dict(batch_size=128, examples=300_000, optimiser="muon", lr=5e-3, weight_decay=0.05)
+_USUAL_VARIABLES = 4
 
 
-def _by_size(*percents: int) -> dict[int, float]:
-    return {size: percent / 100 for size, percent in enumerate(percents, 7)}
+def _unusual_notes(
+    sides: Sequence[Sequence[str]], tables: Sequence[int | None], variables: int
+) -> list[str]:
+    """`tables` holds each side's truth table, if the models can read the pair."""
+    found = []
+    if any(table in (0, ALWAYS) for table in tables):
+        found.append("a constant formula")
+    if any("not ( not" in " ".join(side) for side in sides):
+        found.append("a double negation")
+    if _USUAL_VARIABLES < variables <= len(LETTERS):
+        found.append("more than four variables")
+    return [f"Unlike the usual training data: {', '.join(found)}."] if found else []
 
 
 class LogicTask(Task):
-    name, title, size_name = "logic", "Logic", "operators"
+    name = "logic"
+    title = "Logic"
+    size_name = "operators"
     fields = ("A", "B")
     labels = tuple(RELATIONS)
     words = ("not", "and", "or", *LETTERS)
-    table_variables = LETTERS
-    default_max_size, last_size = 6, generator.LARGEST_PUBLIC_SIZE
-    test_sizes = range(1, last_size + 1)
-    splits = tuple(_PATTERNS)
-    rewrites = edits.REWRITES
-    presets = {
-        "worlds": dict(steps=1200, lr=1e-2, slots=128, examples=30_000, validation_size=500),
-        "tree-rnn": dict(steps=10_000, **_TRAINING),
-        # With its forget gates open at the start, c grows with depth and long formulas fail.
-        "tree-lstm": dict(width=160, steps=12_000, forget_bias=-4, **_TRAINING),
-        "tree-gated": dict(width=64, steps=8000, **_TRAINING),
-        "lstm": dict(width=192, steps=14_000, curriculum=0.1, **_TRAINING),
-        "transformer": dict(
-            width=48,
-            layers=8,
-            heads=6,
-            shared_layers=True,
-            positions="counted",
-            optimiser="muon",
-            lr=5e-3,
-            warmup=0.03,
-            weight_decay=0.02,
-            curriculum=0.3,
-            steps=2200,
-            validation_size=500,
-        ),
-    }
-    # Table 5 of Tan et al. (2023), Sparse Universal Transformer.
-    published = {
-        "LSTM": _by_size(88, 84, 80, 78, 71, 69),
-        "Transformer": _by_size(51, 52, 51, 51, 51, 48),
-        "Sparse Universal Transformer": _by_size(98, 97, 94, 90, 88, 81),
-    }
-    lessons = (
-        Lesson("A first look", ("not (a and b) or (c and d)", "¬a ∧ c")),
-        Lesson("Four shifts and three reduces", ("( ( not a ) ( or d ) )", "d")),
-        Lesson("De Morgan's law: two trees, one meaning", ("¬(a ∧ b)", "¬a ∨ ¬b")),
-        Lesson(
+    first_preset = "worlds"
+    notation = LogicNotation()
+    benchmark = BENCHMARK
+    generator = LogicGenerator()
+    meaning = LogicMeaning()
+    samples = (
+        Sample("A first look", ("not (a and b) or (c and d)", "¬a ∧ c")),
+        Sample("Four shifts and three reduces", ("( ( not a ) ( or d ) )", "d")),
+        Sample("De Morgan's law: two trees, one meaning", ("¬(a ∧ b)", "¬a ∨ ¬b")),
+        Sample(
             "Brackets matter: the same words, another tree", ("(a or b) and c", "a or (b and c)")
         ),
-        Lesson("Exact opposites", ("a or not b", "b and not a")),
-        Lesson("Your own names and arrows", ("(rain -> wet) and rain", "wet")),
-        Lesson("Double negation: few models have seen one", ("not not (a or b)", "a or b")),
-        Lesson(
+        Sample("Exact opposites", ("a or not b", "b and not a")),
+        Sample("Your own names and arrows", ("(rain -> wet) and rain", "wet")),
+        Sample("Double negation: few models have seen one", ("not not (a or b)", "a or b")),
+        Sample(
             "Twice as long as anything in training",
             ("¬((a ∨ ¬b) ∧ ¬(c ∧ d)) ∧ (¬(b ∧ ¬c) ∨ (¬a ∧ d))", "b ∨ (c ∧ d)"),
         ),
@@ -85,88 +67,41 @@ class LogicTask(Task):
         return parse(text)
 
     def ask(self, parsed: Sequence[Formula]) -> Question:
-        truth, letters = relation(*parsed), choose_letters(parsed)
-        trees = tuple(lower(formula, letters) for formula in parsed)
-        sizes = [rows.count_operators(tree.tokens) for tree in trees]
+        truth = relation(*parsed)
+        letters = choose_letters(parsed)
         answerable = len(letters) <= len(LETTERS)
+        trees = tuple(lower(formula, letters) for formula in parsed)
+        sides = tuple(tree.tokens for tree in trees)
+        sizes = [rows.count_operators(side) for side in sides]
         tables = tuple(node_tables(tree) for tree in trees) if answerable else ()
+
         notes = [note for formula in parsed for note in formula.notes]
+        renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if not answerable:
             notes.append(f"The models know six variables, and this pair has {len(letters)}.")
-        elif renamed := [f"{name} as {to}" for name, to in letters.items() if name != to]:
+        elif renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
         for name, formula, tree in zip(self.fields, parsed, trees, strict=True):
             if any(term.kind not in ("name", "not", "and", "or") for term in formula.terms):
-                notes.append(f"{name} is rewritten as {self.node_text(tree, tree.root)}.")
-        unusual = {
-            "a constant formula": any(table[-1] in (0, ALWAYS) for table in tables),
-            "a double negation": any("not ( not" in str(tree) for tree in trees),
-            "more than four variables": answerable and len(letters) > 4,
-        }
-        if found := [what for what, present in unusual.items() if present]:
-            notes.append(f"Unlike the usual training data: {', '.join(found)}.")
+                notes.append(f"{name} is rewritten as {self.notation.node_text(tree, tree.root)}.")
+        notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
+
         readings = tuple(
-            f"{formula}  ·  {size} operator{'s' * (size != 1)}"
+            f"{formula}  ·  {counted(size, 'operator')}"
             for formula, size in zip(parsed, sizes, strict=True)
         )
-        sides, unique_notes = tuple(tree.tokens for tree in trees), tuple(dict.fromkeys(notes))
-        return Question(sides, trees, readings, truth, max(sizes), unique_notes, answerable, tables)
+        unique_notes = tuple(dict.fromkeys(notes))
+        return Question(sides, truth, max(sizes), unique_notes, answerable, trees, readings, tables)
+
+    def skim(self, *texts: str) -> Question:
+        """A pair in Bowman's own form needs no parser."""
+        found = [side for text in texts if (side := rows.canonical(text))]
+        if not len(found) == len(texts) == 2:
+            return self.read(*texts)
+        sides, tables, sizes = zip(*found, strict=True)
+        variables = set(LETTERS).intersection(sides[0] + sides[1])
+        notes = _unusual_notes(sides, tables, len(variables))
+        return Question(sides, table_relation(*tables), max(sizes), tuple(notes), texts=texts)
 
     def read_file(self, path: Path) -> Reading:
         return read_table(path, read_lines(path), rows.TABLE)
-
-    def describe(self, label: str) -> str:
-        return RELATIONS[label]
-
-    def write(self, tokens: Sequence[str]) -> str:
-        return str(parse(" ".join(tokens)))
-
-    def symbol(self, token: str) -> str:
-        return SYMBOLS[token] if token in ("not", "and", "or") else token
-
-    def node_text(self, tree: Tree, node: int) -> str:
-        def text(node: int, depth: int, bracketed: bool) -> str:
-            if word := tree.words[node]:
-                return self.symbol(word)
-            if depth == 0:
-                return "…"
-            if not self.is_whole(tree, node):
-                left, right = tree.children(node)
-                return f"{text(left, 1, False)} {text(right, depth, True)}"
-            connective, operands = edits.parts(tree, node)
-            inner = [text(operand, depth - 1, True) for operand in operands]
-            if connective == "not":
-                return f"¬{inner[0]}"
-            joined = f" {self.symbol(connective or '')} ".join(inner)
-            return f"({joined})" if bracketed else joined
-
-        return text(node, 20 if node - tree.first[node] < 60 else 3, False)
-
-    def is_whole(self, tree: Tree, node: int) -> bool:
-        return edits.is_formula(tree, node)
-
-    def node_tables(self, tree: Tree) -> list[int | None]:
-        return node_tables(tree)
-
-    def generate(
-        self, low: int, high: int, rng: Random, variables: int | None = None
-    ) -> Iterator[Example]:
-        if 4 * high + 1 > MAX_NODES:
-            raise InputError(
-                f"the limit is {MAX_NODES:,} nodes, or {MAX_NODES // 4 - 1:,} operators"
-            )
-        if variables is None and high <= generator.LARGEST_PUBLIC_SIZE:
-            return generator.public_pairs(low, high, rng)
-        return generator.exact_pairs(low, high, variables or 4, rng)
-
-    def training_set(
-        self, count: int, max_size: int | None, wide: float, rng: Random
-    ) -> list[Example]:
-        return generator.training_pairs(count, 6 if max_size is None else max_size, wide, rng)
-
-    def held_out(self, example: Example, split: str) -> bool:
-        text = " ".join((*example.sides[0], *example.sides[1]))
-        return any(pattern in text for pattern in _PATTERNS[split])
-
-    def simpler(self, tree: Tree) -> Iterator[Tree]:
-        return edits.smaller(tree)

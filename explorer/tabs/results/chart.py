@@ -53,7 +53,7 @@ class Chart(QWidget):
                 curve.config.split for curve in self.curves
             )
             for (name, published), symbol in zip(
-                task.published.items() if comparable else (), itertools.cycle(_SYMBOLS)
+                task.benchmark.published.items() if comparable else (), itertools.cycle(_SYMBOLS)
             ):
                 short = "".join(word[0] for word in name.split()) if " " in name else name
                 self._line(
@@ -68,7 +68,7 @@ class Chart(QWidget):
                 )
             sizes = sorted({point.size for point in points})
             ticks = [
-                (s, f"{s}{'+' * (s == task.last_size)}")
+                (s, f"{s}{'+' * (s == task.benchmark.last_size)}")
                 for s in sizes[:: math.ceil(len(sizes) / 14)]
             ]
             plot.getAxis("bottom").setTicks([ticks])

@@ -185,7 +185,7 @@ class ResultsTab(Tab):
 
     def _pick_point(self, number: int, size: int) -> None:
         curve = self.chart.curves[number]
-        last = get_task(curve.config.task).last_size
+        last = get_task(curve.config.task).benchmark.last_size
         self._pick(curve, lambda m: min(m.size, last or m.size) == size, f"size {size}, ")
 
     def _pick_cell(self, spot: Spot | None) -> None:
@@ -275,7 +275,7 @@ class ResultsTab(Tab):
             return None
         sizes, last = (
             sorted({p.size for c in found for p in c.points}),
-            get_task(found[0].config.task).last_size,
+            get_task(found[0].config.task).benchmark.last_size,
         )
         rows = [["Model", *(f"{size}{'+' * (size == last)}" for size in sizes)]]
         for curve in found:

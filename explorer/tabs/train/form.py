@@ -1,6 +1,5 @@
 """What to train: the Train tab's form, and the configs that it stands for."""
 
-import dataclasses
 import os
 import re
 import subprocess
@@ -11,10 +10,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QWidget
 
 from engine.errors import InputError, quoted
-from engine.models.presets import PRESETS
-from engine.models.settings import Settings, read_assignments
-from engine.runs.config import BACKENDS, Config, configure, default_settings
+from engine.models.presets import PRESETS, all_settings
+from engine.models.settings import read_assignments
+from engine.runs.config import Config, presets_for
+from engine.runs.devices import BACKENDS
 from engine.runs.launcher import ENGINE
+from engine.runs.request import configure, unused_settings
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
@@ -23,7 +24,7 @@ from explorer.widgets.controls import button, combo, label, row, tick_box
 
 _MOST_SEEDS = 100
 _SETTINGS_HELP = "\n".join(
-    f"{f.name}:  {f.metadata['meaning']}" for f in dataclasses.fields(Settings)
+    f"{name}:  {setting.meaning}" for name, setting in all_settings().items()
 )
 
 
@@ -69,7 +70,9 @@ class TrainForm(QWidget):
         self.tasks = list(all_tasks().values())
         self.task_box = combo("Task", [task.title for task in self.tasks])
         self.data = _entry("Data", "", "A data file, or a folder of train*, dev* and test* files")
-        self.presets = {name: tick_box(name, about) for name, about in PRESETS.items()}
+        self.presets = {
+            name: tick_box(name, preset.description) for name, preset in PRESETS.items()
+        }
         self.seeds = _entry("Seeds", "0", "One run for each preset and seed: 0 1 2, or 0-2")
         self.steps = _entry("Steps", "", "Optimiser steps")
         self.max_size = _entry("Cut-off", "", "Train only on examples up to this size")
@@ -155,18 +158,18 @@ class TrainForm(QWidget):
     def _show_task(self) -> None:
         task = self.task
         for name, box in self.presets.items():
-            box.setEnabled(name in task.presets)
-            box.setChecked(name == next(iter(task.presets)))
+            box.setEnabled(name in presets_for(task))
+            box.setChecked(name == task.first_preset)
         self.split.clear()
-        self.split.addItems(["none", *task.splits])
-        self.split.setEnabled(bool(task.splits))
+        self.split.addItems(["none", *task.benchmark.splits])
+        self.split.setEnabled(bool(task.benchmark.splits))
         self.data.clear()
-        self.data.setPlaceholderText("generated" if task.test_sizes else "open or drop a file")
-        self.max_size.setPlaceholderText(f"{task.default_max_size or 'any'} {task.size_name}")
+        self.data.setPlaceholderText("generated" if task.generator else "open or drop a file")
+        self.max_size.setPlaceholderText(f"{task.benchmark.max_size or 'any'} {task.size_name}")
         self.edited.emit()
 
     def _show_defaults(self) -> None:
-        steps = [str(default_settings(self.task.name, name).steps) for name in self._chosen()]
+        steps = [str(PRESETS[name].defaults(self.task.name).steps) for name in self._chosen()]
         self.steps.setPlaceholderText(", ".join(steps))
 
     def _find_devices(self) -> None:
@@ -180,6 +183,12 @@ class TrainForm(QWidget):
             self.device.setEnabled(False)
             self._job.start(_list_devices, found)
 
+    def warnings(self, configs: list[Config]) -> list[str]:
+        """Of typed settings that some of these runs will ignore."""
+        keys = read_assignments(self.settings.text().split())
+        found = (warning for config in configs for warning in unused_settings(config, keys))
+        return list(dict.fromkeys(found))
+
     def configs(self) -> list[Config]:
         """One for each preset and seed, or an InputError."""
         if not self._chosen():
@@ -190,7 +199,7 @@ class TrainForm(QWidget):
         cut_off, data, cell = self.max_size.text().strip(), _path(self.data), self.cell_file
         if cut_off and not re.fullmatch(r"\d{1,9}", cut_off):
             raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
-        if not data and not self.task.test_sizes:
+        if not data and not self.task.generator:
             raise InputError("this task needs your data: open or drop a file")
         if cell and not cell.is_file():
             raise InputError(f"{cell}: there is no such file")

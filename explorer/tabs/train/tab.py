@@ -39,6 +39,7 @@ class TrainTab(Tab):
         self._reading, self._starting = Job(self), Job(self)
         self._task = document.task
         self._to_follow: Run | None = None
+        self._commands: list[str] = []
         self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.command.setObjectName("command")
         self.command.setAccessibleName("The same as a command")
@@ -48,7 +49,7 @@ class TrainTab(Tab):
         self.copy = button(
             "Copy command",
             "Copy it, to run in a terminal",
-            lambda: self._copy(self.command.toPlainText()),
+            lambda: self._copy("\n".join(self._commands)),
         )
         columns = {
             "Run": lambda e: (e.run.name, e.run.name),
@@ -130,10 +131,13 @@ class TrainTab(Tab):
 
     def _show_command(self) -> None:
         try:
-            commands = [config.command for config in self.form.configs()]
+            configs = self.form.configs()
         except (InputError, OSError) as error:
-            commands, problem = [], f"Not ready: {explain(error)}"
-        self.command.setPlainText("\n".join(commands) or problem)
+            configs, remarks = [], [f"Not ready: {explain(error)}"]
+        else:
+            remarks = [f"Warning: {warning}." for warning in self.form.warnings(configs)]
+        self._commands = commands = [config.command for config in configs]
+        self.command.setPlainText("\n".join([*remarks, *commands]))
         self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
         for each in (self.start, self.copy):
             each.setEnabled(bool(commands))

@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from engine.data.columns import Cells, Survey, Table
+from engine.data.examples import Reading
+from engine.data.files import MAX_ROW_CHARACTERS
 from engine.errors import InputError, quoted
-from engine.tasks.base import Reading
-from engine.tasks.columns import Cells, Survey, Table
-from engine.tasks.files import MAX_ROW_CHARACTERS
 
 Row = tuple[int, Cells]  # with the line that it starts on
 _SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon"}

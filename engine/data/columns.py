@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from engine.data.examples import Example
 from engine.errors import InputError
-from engine.tasks.base import Example
 
 Cells = list[str]
 Maker = Callable[[str | None, list[str]], Example]  # from a label, if any, and the inputs

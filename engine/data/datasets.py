@@ -1,0 +1,111 @@
+"""Many examples as arrays of ids, from which batches are cut."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.data.batch import FIRST_WORD_ID, Batch, by_similar_length
+from engine.data.examples import Example
+from engine.data.vocabulary import Vocabulary
+from engine.errors import InputError
+from engine.trees.forest import Ints
+
+_CHARACTERS_AT_ONCE = 2048
+
+
+class Dataset(ABC):
+    ids: Ints
+    labels: Ints
+    sizes: Ints  # of each row
+    has_epochs: bool  # is it worth going through the rows in turn?
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @abstractmethod
+    def batch(self, rows: Ints) -> Batch: ...
+
+    @abstractmethod
+    def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
+        """Batches of rows that cover the data once, leaving out sides over `longest` tokens."""
+
+    def fingerprint(self) -> int:
+        of_ids = zlib.crc32(self.ids.astype("<i4").tobytes())
+        return zlib.crc32(self.labels.astype("<i4").tobytes(), of_ids)
+
+
+def _ranges(starts: Ints, lengths: Ints) -> Ints:
+    """range(start, start + length) for each, end to end."""
+    starts_in_result = np.cumsum(lengths) - lengths
+    return np.arange(lengths.sum()) + np.repeat(starts - starts_in_result, lengths)
+
+
+class Labelled(Dataset):
+    """Examples with labels. A label that the model has never seen gets -1."""
+
+    has_epochs = True
+
+    def __init__(
+        self, examples: Sequence[Example], vocabulary: Vocabulary, labels: Sequence[str], sides: int
+    ) -> None:
+        for example in examples:
+            if len(example.sides) != sides:
+                raise InputError(f"the model takes {sides} tree(s) a row, not {len(example.sides)}")
+        whole = vocabulary.encode([side for example in examples for side in example.sides])
+        self.ids = whole.ids
+        self.lengths = whole.lengths.reshape(len(examples), sides)
+        self.tokens = self.lengths.sum(1)
+        self.starts = np.cumsum(self.tokens) - self.tokens
+        self.sizes = np.array([example.size for example in examples])
+        self._classes: dict[str | None, int] = {label: n for n, label in enumerate(labels)}
+        self.labels = self._class_ids([example.label for example in examples])
+        self.node_labels = None
+        if any(example.node_labels for example in examples):
+            self.node_labels = [self._node_labels(example) for example in examples]
+
+    def _class_ids(self, labels: Sequence[str | None]) -> Ints:
+        return np.array([self._classes.get(label, -1) for label in labels])
+
+    def _node_labels(self, example: Example) -> Ints:
+        tokens = sum(map(len, example.sides))
+        nodes = (2 * tokens + 1) // 3  # an inner node has two brackets
+        below_root = example.node_labels[:-1] or [None] * (nodes - 1)
+        return self._class_ids([*below_root, example.label])
+
+    def batch(self, rows: Ints) -> Batch:
+        ids = self.ids[_ranges(self.starts[rows], self.tokens[rows])].astype(np.int64)
+        node_labels = None
+        if self.node_labels:
+            node_labels = np.concatenate([self.node_labels[row] for row in rows])
+        return Batch(ids, self.lengths[rows].ravel(), self.labels[rows], node_labels)
+
+    def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
+        rows = np.flatnonzero(self.lengths.max(1) <= longest)
+        return by_similar_length(rows, self.tokens[rows])
+
+
+class Passages(Dataset):
+    """Running text. Row r is the passage that starts at character r."""
+
+    has_epochs = False  # neighbouring rows are nearly the same passage
+
+    def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary, context: int) -> None:
+        self.ids = vocabulary.encode([example.sides[0] for example in examples]).ids
+        self.length = min(context, len(self.ids) - 1)
+        if self.length < 1:
+            raise InputError("the text is too short: a tenth of it must be two characters or more")
+        self.labels = self.ids[1:] - FIRST_WORD_ID  # of each character: the next one
+        self.sizes = np.broadcast_to(0, len(self.ids) - self.length)
+
+    def batch(self, rows: Ints) -> Batch:
+        places = (rows[:, None] + np.arange(self.length)).ravel()  # (rows * length,)
+        ids = self.ids[places].astype(np.int64)
+        labels = self.labels[places].astype(np.int64)
+        return Batch(ids, np.full(len(rows), self.length), labels)
+
+    def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
+        rows = np.arange(0, len(self), self.length)
+        batches = min(len(rows), 1 + len(self) // _CHARACTERS_AT_ONCE)
+        return iter(np.array_split(rows, batches))

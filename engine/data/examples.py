@@ -1,0 +1,37 @@
+"""Examples, as a file or a generator gives them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+_MOST_REPEATS = 2000
+
+
+class Example(NamedTuple):
+    sides: tuple[Sequence[str], ...]  # bracketed tokens of each tree; for text, its characters
+    label: str
+    size: int
+    node_labels: tuple[str | None, ...] = ()  # in post-order
+
+
+@dataclass
+class Reading:
+    """A data file as it was understood."""
+
+    path: Path
+    layout: str
+    examples: list[Example] = field(default_factory=list)
+    bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
+    notes: list[str] = field(default_factory=list)
+
+
+def distinct(examples: Iterator[Example], count: int) -> list[Example]:
+    """`count` different examples, or as many as turn up before they only repeat."""
+    found: dict[Example, None] = {}
+    repeats = 0
+    while len(found) < count and repeats < _MOST_REPEATS:
+        example = next(examples)
+        repeats = repeats + 1 if example in found else 0
+        found[example] = None
+    return list(found)

@@ -1,0 +1,29 @@
+"""Words as ids."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID, UNKNOWN_ID, Batch
+from engine.trees.tree import CLOSE, OPEN
+
+
+class Vocabulary(dict[str, int]):
+    """`fold` gives a word's spelling in `words`. In running text a bracket is just a character."""
+
+    def __init__(self, words: Sequence[str], fold: Callable[[str], str], bracketed: bool) -> None:
+        super().__init__()
+        self.fold = fold
+        if bracketed:
+            self.update({OPEN: OPEN_ID, CLOSE: CLOSE_ID})
+        self.update((word, number) for number, word in enumerate(words, FIRST_WORD_ID))
+
+    def __missing__(self, word: str) -> int:
+        return self.get(self.fold(word), UNKNOWN_ID)
+
+    def encode(self, sequences: Sequence[Sequence[str]]) -> Batch:
+        tokens = itertools.chain.from_iterable(sequences)
+        ids = np.fromiter(map(self.__getitem__, tokens), np.int32)  # a training set is large
+        lengths = np.array([len(sequence) for sequence in sequences], np.int64)
+        return Batch(ids, lengths)  # type: ignore[arg-type]

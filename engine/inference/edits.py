@@ -1,0 +1,167 @@
+"""Changes to a forward pass. Each becomes a hook on one of the encoder's sites."""
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine import backends
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.errors import InputError, counted
+from engine.models.encoder import Offer
+from engine.models.network import Network
+from engine.models.sites import Hook, Site
+from engine.trees.forest import Ints
+
+
+class Edit(ABC):
+    """An `Ablate` or a `Patch`."""
+
+    @abstractmethod
+    def check(self, network: Network) -> None:
+        """Raise an InputError unless this model has the place to be edited."""
+
+    def check_input(self, network: Network, lengths: Sequence[int]) -> None:  # noqa: B027
+        """The same for one input, whose sides have so many positions."""
+
+    def after_dropping(self, positions: int) -> "Edit | None":
+        """The same edit once the first so many positions have left the input, if it still holds."""
+        return self
+
+    @abstractmethod
+    def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
+        """For a batch whose sequences are these sides, and start at these positions."""
+
+
+def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> None:
+    is_integer = isinstance(index, numbers.Integral) and not isinstance(index, bool)
+    if not (is_integer and 0 <= index < count):
+        raise InputError(
+            f"{edit!r}: there is no {name} {index!r}; "
+            f"{owner} has {counted(count, name)}, counted from 0"
+        )
+
+
+@dataclass(frozen=True)
+class Ablate(Edit):
+    """Switch one attention head off: its result is zero at every position, on every side.
+
+    `layer` and `head` count from 0, as the first two axes of `Side.attention` do.
+
+        model.predict(pairs, edits=[engine.Ablate(layer=2, head=0)])
+    """
+
+    layer: int
+    head: int
+
+    def check(self, network: Network) -> None:
+        encoder = network.encoder
+        if Offer.ATTENTION not in encoder.offers:
+            raise InputError(f"{self!r}: this model has no attention heads")
+        _check_index(self, "layer", self.layer, encoder.attention_layers, "the model's attention")
+        _check_index(self, "head", self.head, encoder.heads, "each layer")
+
+    def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
+        is_off = (np.arange(network.encoder.heads) == self.head)[:, None, None]
+
+        def silence(heads: AnyTensor, positions: Ints) -> AnyTensor:
+            return heads.masked_fill(backends.of(heads).constant(is_off, heads), 0.0)
+
+        return Hook(Site.HEADS, self.layer, silence)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Patch(Edit):
+    """Replace the state at one position by `value`. All that is computed from it follows.
+
+    `side`, `layer` and `position` count from 0, and name `trace.sides[side].states[layer,
+    position]`. A tree model or an LSTM has only layer 0.
+
+        donor = model.trace("not b", "a").sides[0].states[0, 1]
+        model.trace("not a", "a", edits=[engine.Patch(side=0, layer=0, position=1, value=donor)])
+    """
+
+    side: int
+    layer: int
+    position: int
+    value: Any
+
+    def __post_init__(self) -> None:
+        try:
+            copy = np.array(self.value, float)  # so that the caller may go on to change theirs
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a patch's value must be a vector of numbers: {error}") from error
+        object.__setattr__(self, "value", copy)
+
+    def __repr__(self) -> str:
+        place = f"side={self.side!r}, layer={self.layer!r}, position={self.position!r}"
+        return f"Patch({place}, value=<array of shape {self.value.shape}>)"
+
+    def check(self, network: Network) -> None:
+        encoder = network.encoder
+        _check_index(self, "side", self.side, network.sides, "an input")
+        _check_index(self, "layer", self.layer, encoder.state_layers, "a side's `states`")
+        if self.value.shape != (encoder.width,):
+            raise InputError(f"{self!r}: the value must have a state's shape, ({encoder.width},)")
+        if not (np.abs(self.value) <= np.finfo(np.float32).max).all():
+            raise InputError(f"{self!r}: the value must be finite")
+
+    def check_input(self, network: Network, lengths: Sequence[int]) -> None:
+        _check_index(self, "position", self.position, lengths[self.side], f"side {self.side}")
+
+    def after_dropping(self, positions: int) -> "Patch | None":
+        if self.position < positions:
+            return None
+        return Patch(self.side, self.layer, self.position - positions, self.value)
+
+    def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
+        targets = starts[sides == self.side] + self.position
+
+        def replace(states: AnyTensor, positions: Ints) -> AnyTensor:
+            is_target = np.isin(positions, targets)[..., None]  # (..., 1), against the width
+            if not is_target.any():
+                return states
+            ops = backends.of(states)
+            others = states.masked_fill(ops.constant(is_target, states), 0.0)
+            return others + ops.constant(np.where(is_target, self.value, 0.0), states)
+
+        return Hook(Site.STATES, self.layer, replace)
+
+
+Edits = tuple[Edit, ...]
+
+
+def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
+    """`check_input` is left to the caller, who knows the inputs."""
+    listed = tuple(edits) if isinstance(edits, Iterable) else (edits,)
+    for edit in listed:
+        if not isinstance(edit, Edit):
+            raise InputError(f"an edit is an engine.Ablate or an engine.Patch, not {edit!r}")
+        edit.check(network)
+    return listed
+
+
+def position_counts(network: Network, batch: Batch) -> Ints:
+    """For each sequence."""
+    return batch.keeping(network.encoder.reads(batch.ids)).lengths
+
+
+def hooks_for(
+    network: Network, edits: Edits, batch: Batch, sides: Sequence[int] | None = None
+) -> list[Hook]:
+    """`sides` says which side each sequence is. By default the batch holds whole inputs."""
+    if not edits:
+        return []
+    counts = position_counts(network, batch)
+    side_of = np.arange(len(counts)) % network.sides if sides is None else np.array(sides)
+    starts = np.cumsum(counts) - counts
+    return [edit.hook(network, side_of, starts) for edit in edits]
+
+
+def ablated_heads(edits: Edits) -> frozenset[tuple[int, int]]:
+    """Each as (layer, head)."""
+    return frozenset((edit.layer, edit.head) for edit in edits if isinstance(edit, Ablate))

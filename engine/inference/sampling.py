@@ -1,0 +1,34 @@
+"""Text that a language model writes."""
+
+import numpy as np
+
+from engine import autograd
+from engine.errors import InputError
+from engine.inference.edits import Edits, hooks_for
+from engine.inference.trained import Trained
+from engine.models.sites import Sites
+
+
+def continue_text(
+    model: Trained, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
+) -> str:
+    """Sample characters one by one, each from the model's distribution after those before it."""
+    if not model.task.objective.per_token:
+        raise InputError(f"{model.name} gives labels, and cannot continue a text")
+    if not temperature > 0:
+        raise InputError(f"the temperature must be above 0, not {temperature!r}")
+    if length < 0 or seed < 0:
+        raise InputError("the length and the seed must not be negative")
+    rng = np.random.default_rng(seed)
+    context = int(model.config.longest_input)
+    text = prompt
+    for _ in range(length):
+        dropped = max(0, len(text) - context)
+        batch = model.vocabulary.encode([text[dropped:]])
+        in_sight = tuple(kept for edit in edits if (kept := edit.after_dropping(dropped)))
+        sites = Sites(hooks_for(model.network, in_sight, batch))
+        with autograd.no_grad():
+            logits = model.network(batch, sites).numpy()[0] / temperature
+        # The largest logit after Gumbel noise is a draw from their softmax.
+        text += model.labels[np.argmax(logits + rng.gumbel(size=len(logits)))]
+    return text[len(prompt) :]

@@ -1,0 +1,108 @@
+"""A model's answers to questions, beside the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine import autograd
+from engine.data.batch import UNKNOWN_ID, by_similar_length
+from engine.errors import InputError
+from engine.inference.edits import Edits, checked_edits, hooks_for
+from engine.inference.trained import Trained
+from engine.models.sites import Sites
+from engine.tasks.base import Question
+
+_UNKNOWN_WORDS_LISTED = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """A model's answer to one input. `pandas.DataFrame(verdicts)` makes a table of a list."""
+
+    prediction: str | None  # None if the model cannot read the input; a note says why
+    truth: str | None  # None where there is no exact answer
+    probabilities: dict[str, float]  # by label, likeliest first
+    notes: tuple[str, ...]
+
+    @property
+    def confidence(self) -> float:
+        """The probability of the prediction."""
+        return next(iter(self.probabilities.values()), 0.0)
+
+    def __repr__(self) -> str:
+        facts = [f"prediction={self.prediction!r}", f"truth={self.truth!r}"]
+        if self.prediction is not None:
+            facts.append(f"confidence={self.confidence:.3f}")
+        if self.notes:
+            facts.append(f"notes={self.notes!r}")
+        return f"Verdict({', '.join(facts)})"
+
+
+def ask(model: Trained, question: Question, edits: Edits = ()) -> Verdict:
+    model.check_edits(checked_edits(model.network, edits), question.sides)
+    return ask_all(model, [question], edits)[0]
+
+
+def ask_all(model: Trained, questions: Sequence[Question], edits: Edits = ()) -> list[Verdict]:
+    """In batches. The edits have been checked."""
+    verdicts: dict[int, Verdict] = {}
+    readable = []
+    for row, question in enumerate(questions):
+        try:
+            model.check_readable(question)
+        except InputError as refusal:
+            verdicts[row] = _no_answer(question, refusal)
+        else:
+            readable.append(row)
+    tokens = [sum(map(len, questions[row].sides)) for row in readable]
+    for rows in by_similar_length(np.array(readable, np.int64), np.array(tokens, np.int64)):
+        answered = _ask_batch(model, [questions[row] for row in rows], edits)
+        verdicts.update(zip(rows.tolist(), answered, strict=True))
+    return [verdicts[row] for row in range(len(questions))]
+
+
+def _no_answer(question: Question, refusal: InputError) -> Verdict:
+    notes = question.notes
+    if question.answerable:  # otherwise its own notes say why not
+        notes = (*notes, f"No answer: {refusal}.")
+    return Verdict(None, question.truth, {}, notes)
+
+
+def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> list[Verdict]:
+    batch = model.vocabulary.encode([side for question in questions for side in question.sides])
+    sites = Sites(hooks_for(model.network, edits, batch))
+    with autograd.no_grad():
+        probabilities = model.network(batch, sites).softmax(-1).numpy()  # (questions, classes)
+    orders = np.argsort(-probabilities, kind="stable").tolist()
+    any_unknown = bool((batch.ids == UNKNOWN_ID).any())
+    labels = model.labels
+    verdicts = []
+    for question, row, order in zip(questions, probabilities.tolist(), orders, strict=True):
+        notes = [*question.notes, *_training_notes(model, question)]
+        if any_unknown:
+            notes += _unknown_word_notes(model, question)
+        by_label = {labels[index]: row[index] for index in order}
+        verdicts.append(Verdict(labels[order[0]], question.truth, by_label, tuple(notes)))
+    return verdicts
+
+
+def _training_notes(model: Trained, question: Question) -> list[str]:
+    notes = []
+    if model.step == 0:
+        notes.append(f"{model.name} is untrained.")
+    largest = model.config.largest_size
+    if question.size > largest and not model.task.objective.per_token:
+        notes.append(f"More {model.task.size_name} than the {largest} seen in training.")
+    return notes
+
+
+def _unknown_word_notes(model: Trained, question: Question) -> list[str]:
+    words = dict.fromkeys(token for side in question.sides for token in side)
+    unknown = [word for word in words if model.vocabulary[word] == UNKNOWN_ID]
+    if not unknown:
+        return []
+    listed = ", ".join(unknown[:_UNKNOWN_WORDS_LISTED])
+    if len(unknown) > _UNKNOWN_WORDS_LISTED:
+        listed += " …"
+    return [f"Unknown to {model.name}: {listed}"]

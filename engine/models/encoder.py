@@ -1,0 +1,48 @@
+"""The one interface between a model and the rest of the program."""
+
+from abc import ABC, abstractmethod
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from engine import nn
+from engine.backends import AnyTensor
+from engine.data.batch import OPEN_ID, Batch
+from engine.models.sites import UNWATCHED, Sites
+from engine.trees.forest import Ints
+
+
+class Offer(StrEnum):
+    """What an encoder can show. A view names those that it needs."""
+
+    STATES = "states"  # a vector at each position, which can be patched and differentiated
+    GATES = "gates"
+    ATTENTION = "attention"  # maps, and heads that can be ablated
+    STEPS = "steps"  # the states are made one after another, so they can be played
+    STACK = "stack"  # the steps shift and reduce: position n is node n of a tree
+
+
+class Encoder(nn.Module, ABC):
+    """Gives a state to each position of each sequence. The last stands for the whole sequence."""
+
+    offers: frozenset[Offer]
+    width: int  # of a state
+    state_layers = 1
+    state_rows = 1  # a state is best seen as a grid with this many rows
+    attention_layers = 0
+    heads = 0  # in each attention layer
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        """Which tokens are positions. An opening bracket says nothing that its partner does not."""
+        return ids != OPEN_ID
+
+    @abstractmethod
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Any:
+        """All the index work, in numpy. Equal parts may be computed once unless `sites` edits."""
+
+    @abstractmethod
+    def forward(
+        self, plan: Any, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        """(sequences, width); or, given `positions` that count through the batch, a row each."""

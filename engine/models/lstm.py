@@ -1,0 +1,77 @@
+"""An LSTM along the bracketed tokens.
+
+That is a Tree-LSTM on a chain whose words have no memory cell, so it runs on the same executor,
+and equal prefixes are computed once.
+"""
+
+import numpy as np
+
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import PADDING_ID, Batch
+from engine.models.cells import TreeLSTMCell
+from engine.models.encoder import Offer
+from engine.models.heads import HeadSettings, with_head
+from engine.models.network import Network
+from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.recursive import RecursiveEncoder
+from engine.trees.forest import Forest, Ints
+
+
+class SequenceEncoder(RecursiveEncoder):
+    """Position n holds h and c, side by side, after the n-th token."""
+
+    offers = frozenset({Offer.STATES, Offer.GATES, Offer.STEPS})
+
+    def __init__(self, words: int, width: int) -> None:
+        cell = TreeLSTMCell(width)
+        cell.bias.data[width // 2 : width] = 1  # start by remembering
+        super().__init__(nn.Embedding(words, width // 2), cell, "level")
+        self.width = width
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        return np.ones(len(ids), bool)
+
+    def forest(self, batch: Batch) -> Forest:
+        """Each chain is a start word, then for each token a leaf and a reduce."""
+        sizes = 2 * batch.lengths + 1
+        roots = np.cumsum(sizes) - 1
+        starts = roots + 1 - sizes
+        # Before a token's leaf come two nodes for each earlier token, and every start word so far.
+        start_words_so_far = np.repeat(np.arange(len(sizes)) + 1, batch.lengths)
+        leaves = 2 * np.arange(len(batch.ids)) + start_words_so_far
+        words = np.full(sizes.sum(), -1)
+        words[starts] = PADDING_ID
+        words[leaves] = batch.ids
+        left = np.full(sizes.sum(), -1)
+        left[leaves + 1] = leaves - 1  # a reduce joins the state so far to the token
+        return Forest(words, left, roots)
+
+    def position_nodes(self, forest: Forest) -> Ints:
+        return np.flatnonzero(forest.words < 0)
+
+    def leaves(self) -> AnyTensor:
+        h = self.embedding.weight
+        c = backends.of(h).zeros(h.shape, h)
+        return nn.cat([h, c], -1)
+
+    def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
+        gates = self.op.gates(left, right)  # "keep right" has no memory cell to keep
+        return {"input": gates["input"], "forget": gates["keep left"], "output": gates["output"]}
+
+
+def _build(settings: HeadSettings, problem: Problem) -> Network:
+    return with_head(SequenceEncoder(problem.words, settings.width), settings, problem)
+
+
+LSTM = Preset(
+    "lstm",
+    "An LSTM along the bracketed tokens; not given the parse",
+    HeadSettings,
+    _build,
+    tuned={
+        "logic": dict(LOGIC_RECIPE, width=192, steps=14_000, curriculum=0.1),
+        "listops": dict(LISTOPS_RECIPE, width=256),
+        "trees": TREEBANK_RECIPE,
+    },
+)

@@ -1,0 +1,30 @@
+"""A whole model: an encoder, and a head that turns its vectors into logits."""
+
+from engine import nn
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.models.encoder import Encoder
+from engine.models.sites import UNWATCHED, Sites
+from engine.trees.forest import Ints
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Encoder, head: nn.Module, sides: int) -> None:
+        self.encoder = encoder
+        self.head = head
+        self.sides = sides
+
+    def encode(
+        self, batch: Batch, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        """A vector for each sequence, or for each of these positions."""
+        return self.encoder(self.encoder.plan(batch, sites), sites, positions)
+
+    def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        """(inputs, classes): the logits. Both sides of a pair go through the one encoder."""
+        vectors = self.encode(batch, sites)  # (inputs * sides, width)
+        return self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
+
+    def logits_at(self, batch: Batch, positions: Ints, sites: Sites = UNWATCHED) -> AnyTensor:
+        """(positions, classes), for a head that reads one vector."""
+        return self.head(self.encode(batch, sites, positions))

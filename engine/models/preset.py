@@ -1,0 +1,43 @@
+"""What a named model declares: its settings, their defaults for each task, and how it is built."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engine.models.network import Network
+from engine.models.settings import Settings
+
+# Ways of training that suit several presets.
+LOGIC_RECIPE = dict(batch_size=128, examples=300_000, optimiser="muon", lr=5e-3, weight_decay=0.05)
+LISTOPS_RECIPE = dict(LOGIC_RECIPE, steps=8000, curriculum=0.6)
+TREEBANK_RECIPE = dict(
+    steps=1500, batch_size=32, lr=5e-3, head_dropout=0.3, word_dropout=0.1, weight_decay=0.1
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a model is told about its task and data."""
+
+    words: int
+    classes: int
+    sides: int
+    causal: bool = False  # it answers at every token, so it must not see those that follow
+    variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
+    cell_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    description: str
+    settings: type[Settings]
+    build: Callable[[Any, Problem], Network]  # from its own settings; on the numpy backend
+    tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
+    can_be_causal: bool = False
+    takes_own_cell: bool = False
+    needs_truth_tables: bool = False  # its shape only suits formulas
+
+    def defaults(self, task: str) -> Settings:
+        return self.settings().changed(self.tuned.get(task, {}))

@@ -1,0 +1,122 @@
+"""Encoders that apply one cell over a forest, on the batched executor."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.models.cells import RuleCell
+from engine.models.encoder import Encoder
+from engine.models.sites import UNWATCHED, Site, Sites
+from engine.trees import executor
+from engine.trees.forest import Forest, Ints
+from engine.trees.schedule import Schedule, plan
+
+
+class ForestPlan(NamedTuple):
+    schedule: Schedule
+    rows: Ints  # for each position: its row in the schedule's buffer
+
+
+class RecursiveEncoder(Encoder):
+    """A subclass says which forest a batch stands for.
+
+    A cell that is not `built_in` may be random or keep count, so it is called on every node.
+    """
+
+    def __init__(
+        self, embedding: nn.Embedding, op: nn.Module, schedule: str, built_in: bool = True
+    ) -> None:
+        self.embedding = embedding
+        self.op: Any = op
+        self.schedule = schedule
+        self.built_in = built_in
+
+    @abstractmethod
+    def forest(self, batch: Batch) -> Forest: ...
+
+    def position_nodes(self, forest: Forest) -> Ints | slice:
+        """The nodes of the forest that are positions."""
+        return slice(None)
+
+    def leaves(self) -> AnyTensor:
+        """A row for each word."""
+        return self.embedding.weight
+
+    def gates(self, left: AnyTensor, right: AnyTensor) -> Mapping[str, AnyTensor]:
+        return self.op.gates(left, right)
+
+    @property
+    def is_deterministic(self) -> bool:
+        dropout = getattr(self.op, "dropout", None)
+        return self.built_in and not (dropout and dropout.active)
+
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
+        """`name` chooses another schedule than the model's own."""
+        forest = self.forest(batch)
+        # An edit to one subtree must leave its equals alone.
+        share = self.is_deterministic and not sites.hooks
+        schedule = plan(forest, name or self.schedule, share)
+        return ForestPlan(schedule, schedule.rows[self.position_nodes(forest)])
+
+    def forward(
+        self, plan: ForestPlan, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        wanted = plan.schedule.roots if positions is None else plan.rows[positions]
+        if not sites.recorded:
+            return self._run(plan, sites, wanted)
+        every_row = np.arange(len(plan.schedule.words) + len(plan.schedule.children))
+        buffer = self._run(plan, sites, every_row)
+        sites.record(Site.STATES, _take(buffer, plan.rows))
+        if sites.records(Site.GATES):
+            sites.record(Site.GATES, self._gates_by_position(plan, buffer))
+        return _take(buffer, wanted)
+
+    def _run(self, plan: ForestPlan, sites: Sites, wanted: Ints) -> AnyTensor:
+        if sites.hooks:
+            return self.run_edited(plan, sites, wanted, self.op)
+        op = self.op
+        if isinstance(op, RuleCell) and self.is_deterministic and self.schedule != "sequential":
+            return executor.run_fused(
+                plan.schedule, self.leaves(), op.rule, op.weight, op.bias, wanted
+            )
+        return executor.run(plan.schedule, self.leaves(), op, wanted)
+
+    def run_edited(
+        self, plan: ForestPlan, sites: Sites, wanted: Ints, op: executor.Cell
+    ) -> AnyTensor:
+        """Each state is edited as it is made, before its parent reads it."""
+        schedule = plan.schedule
+        leaf_count = len(schedule.words)
+        position_of_row = np.full(leaf_count + len(schedule.children), -1)
+        position_of_row[plan.rows] = np.arange(len(plan.rows))
+        # The buffer fills in order: the leaves, then the rows of each call.
+        positions = iter(np.split(position_of_row, leaf_count + np.array(schedule.bounds)))
+        leaves = _take(self.leaves(), schedule.words)
+        leaves = sites.edit(Site.STATES, 0, leaves, next(positions))
+
+        def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
+            return sites.edit(Site.STATES, 0, op(left, right), next(positions))
+
+        return executor.run(schedule.with_own_leaves(), leaves, cell, wanted)
+
+    def _gates_by_position(self, plan: ForestPlan, buffer: AnyTensor) -> dict[str, np.ndarray]:
+        schedule = plan.schedule
+        if not schedule.calls:
+            return {}
+        left_rows, right_rows = schedule.children.T
+        by_position = {}
+        for name, gate in self.gates(_take(buffer, left_rows), _take(buffer, right_rows)).items():
+            at_inner_rows = backends.to_numpy(gate).reshape(len(left_rows), -1)
+            at_every_row = np.pad(at_inner_rows, ((len(schedule.words), 0), (0, 0)))
+            by_position[name] = at_every_row[plan.rows]
+        return by_position
+
+
+def _take(table: AnyTensor, rows: Ints) -> AnyTensor:
+    ops = backends.of(table)
+    return ops.take(table, ops.constant(rows, table))

@@ -1,0 +1,65 @@
+"""The named places in a forward pass, and the one way to look at them or to change them.
+
+An encoder has one forward pass. It shows its activations to a `Sites`, which may record them (for
+a trace) or replace them (to ablate a head, to patch a state, or to take a gradient).
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from engine.backends import AnyTensor
+from engine.trees.forest import Ints
+
+
+class Site(StrEnum):
+    # These can be recorded or edited:
+    STATES = "states"  # (..., width)
+    HEADS = "heads"  # each head's result, before they are mixed: (batch, heads, time, head width)
+    # These can only be recorded:
+    GATES = "gates"  # by name, (positions, gate width); zero where no cell ran
+    SCORES = "scores"  # before the mask and the softmax: (batch, heads, query, key)
+    MASK = "mask"  # true where a key is hidden; it broadcasts to the scores
+    ATTENTION = "attention"  # as the scores
+
+
+class Hook(NamedTuple):
+    """`change(value, positions)` returns the value that the pass goes on with.
+
+    `positions` says where in the batch each vector of the value stands, counting through the
+    sequences end to end. It is -1 for a vector that stands nowhere, such as padding.
+    """
+
+    site: Site
+    layer: int
+    change: Callable[[AnyTensor, Ints], AnyTensor]
+
+
+class Sites:
+    """What to change and what to record in one pass. With neither, the pass may take short cuts."""
+
+    def __init__(self, hooks: Sequence[Hook] = (), record: Collection[Site] = ()) -> None:
+        self.hooks = hooks
+        self.recorded: dict[Site, list[Any]] = {site: [] for site in record}  # layer by layer
+
+    def edit(self, site: Site, layer: int, value: AnyTensor, positions: Ints) -> AnyTensor:
+        for hook in self.hooks:
+            if hook.site == site and hook.layer == layer:
+                value = hook.change(value, positions)
+        return value
+
+    def record(self, site: Site, value: Any) -> None:
+        if site in self.recorded:
+            self.recorded[site].append(value)
+
+    def visit(self, site: Site, layer: int, value: AnyTensor, positions: Ints) -> AnyTensor:
+        """Edit, then record what the pass goes on with."""
+        value = self.edit(site, layer, value, positions)
+        self.record(site, value)
+        return value
+
+    def records(self, *sites: Site) -> bool:
+        return any(site in self.recorded for site in sites)
+
+
+UNWATCHED = Sites()

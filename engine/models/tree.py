@@ -1,0 +1,113 @@
+"""Tree models: a cell applied over the given parse. `engine.recursive` is the same for PyTorch."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from engine import nn
+from engine.data.batch import Batch
+from engine.models.cells import GatedCell, RuleCell, TreeLSTMCell
+from engine.models.encoder import Offer
+from engine.models.heads import HeadSettings, with_head
+from engine.models.network import Network
+from engine.models.own_cell import load_cell
+from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.recursive import RecursiveEncoder
+from engine.models.rules import RNNRule
+from engine.models.settings import about
+from engine.trees.forest import Forest, read_forest
+
+ScheduleName = Annotated[
+    Literal["sequential", "stack", "level"], about("How a tree model batches its nodes")
+]
+
+
+class TreeSettings(HeadSettings, frozen=True, kw_only=True):
+    dropout: Annotated[float, about("Dropout inside the encoder", 0, 1)] = 0.0
+    schedule: ScheduleName = "level"
+
+
+class TreeLSTMSettings(TreeSettings, frozen=True, kw_only=True):
+    forget_bias: Annotated[float, about("Where the forget gates' bias starts", -20, 20)] = 0.0
+
+
+class TreeEncoder(RecursiveEncoder):
+    """Position n is node n of the parse."""
+
+    def __init__(
+        self, embedding: nn.Embedding, op: nn.Module, schedule: str, built_in: bool = True
+    ) -> None:
+        super().__init__(embedding, op, schedule, built_in)
+        self.width = embedding.weight.shape[1]
+        self.offers = frozenset({Offer.STATES, Offer.STEPS, Offer.STACK})
+        if hasattr(op, "gates"):
+            self.offers |= {Offer.GATES}
+
+    def forest(self, batch: Batch) -> Forest:
+        return read_forest(batch.ids, batch.lengths)
+
+
+def _rnn_cell(settings: TreeSettings) -> nn.Module:
+    return RuleCell(RNNRule(), settings.width, settings.dropout)
+
+
+def _lstm_cell(settings: TreeLSTMSettings) -> nn.Module:
+    cell = TreeLSTMCell(settings.width, settings.dropout)
+    gate_width = settings.width // 2
+    cell.bias.data[gate_width : 3 * gate_width] = settings.forget_bias  # one gate for each child
+    return cell
+
+
+def _gated_cell(settings: TreeSettings) -> nn.Module:
+    return GatedCell(settings.width, settings.dropout)
+
+
+def _build(
+    make_cell: Callable[[Any], nn.Module], settings: TreeSettings, problem: Problem
+) -> Network:
+    if problem.cell_file:
+        cell = load_cell(problem.cell_file, settings.width, settings.dropout)
+    else:
+        cell = make_cell(settings)
+    embedding = nn.Embedding(problem.words, settings.width, std=0.3)
+    encoder = TreeEncoder(embedding, cell, settings.schedule, built_in=not problem.cell_file)
+    return with_head(encoder, settings, problem)
+
+
+TREE_RNN = Preset(
+    "tree-rnn",
+    "tanh of a linear map of both children; given the parse",
+    TreeSettings,
+    partial(_build, _rnn_cell),
+    tuned={
+        "logic": dict(LOGIC_RECIPE, steps=10_000),
+        "listops": LISTOPS_RECIPE,
+        "trees": dict(TREEBANK_RECIPE, width=64),
+    },
+    takes_own_cell=True,
+)
+TREE_LSTM = Preset(
+    "tree-lstm",
+    "A binary Tree-LSTM; given the parse",
+    TreeLSTMSettings,
+    partial(_build, _lstm_cell),
+    tuned={
+        # With its forget gates open at the start, c grows with depth and long formulas fail.
+        "logic": dict(LOGIC_RECIPE, width=160, steps=12_000, forget_bias=-4),
+        "listops": LISTOPS_RECIPE,
+        "trees": TREEBANK_RECIPE,
+    },
+    takes_own_cell=True,
+)
+TREE_GATED = Preset(
+    "tree-gated",
+    "A gated two-layer cell; given the parse",
+    TreeSettings,
+    partial(_build, _gated_cell),
+    tuned={
+        "logic": dict(LOGIC_RECIPE, width=64, steps=8000),
+        "listops": dict(LISTOPS_RECIPE, width=64),
+        "trees": dict(TREEBANK_RECIPE, width=64),
+    },
+    takes_own_cell=True,
+)

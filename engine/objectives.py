@@ -1,0 +1,154 @@
+"""What a model is trained to say: a label for each input, or the token that comes next."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from random import Random
+
+import numpy as np
+
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.data.datasets import Dataset, Labelled, Passages
+from engine.data.examples import Example
+from engine.data.vocabulary import Vocabulary
+from engine.errors import InputError
+from engine.models.encoder import Offer
+from engine.models.network import Network
+from engine.models.sites import UNWATCHED, Sites
+from engine.trees.forest import Ints
+from engine.trees.tree import CLOSE, OPEN
+
+Names = tuple[str, ...]
+Examples = list[Example]
+_MAX_WORDS = 50_000
+_MANY_WORDS = 5000
+_MAX_LABELS = 1000
+
+
+class Objective(ABC):
+    per_token: bool  # it answers at every token of running text, not once for each row
+    unused_settings: Names = ()
+    validation_batches: int | None = None  # the most that one validation pass reads
+
+    @abstractmethod
+    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+        """The words and the labels of a training set."""
+
+    @abstractmethod
+    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+        """Nine tenths, and one tenth of at `most` so many inputs."""
+
+    @abstractmethod
+    def dataset(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        labels: Names,
+        sides: int,
+        most_positions: float,
+    ) -> Dataset: ...
+
+    @abstractmethod
+    def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        """A row for each of the batch's labels."""
+
+    def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
+        """The logits to learn from, and the right class for each."""
+        return self.logits(network, batch), batch.labels
+
+    @abstractmethod
+    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+        """The checkpoint with the greatest merit on validation data is kept."""
+
+
+def _word_counts(examples: Examples, fold: Callable[[str], str]) -> Counter[str]:
+    sides = (side for example in examples for side in example.sides)
+    return Counter(map(fold, itertools.chain.from_iterable(sides)))
+
+
+class Label(Objective):
+    per_token = False
+
+    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+        counts = _word_counts(examples, fold)
+        del counts[OPEN], counts[CLOSE]
+        # In a large set, words seen once become "unknown", which teaches what that means.
+        fewest = 2 if len(counts) >= _MANY_WORDS else 1
+        words = [word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest]
+        labels = {example.label for example in examples}
+        for example in examples:
+            labels.update(label for label in example.node_labels if label is not None)
+        if not 2 <= len(labels) <= _MAX_LABELS:
+            raise InputError(
+                f"training needs 2 to {_MAX_LABELS:,} different labels, not {len(labels):,}"
+            )
+        return tuple(words), tuple(sorted(labels))
+
+    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+        """Equal inputs stay together, so that none is on both sides."""
+        inputs = list(dict.fromkeys(example.sides for example in examples))
+        tenth = max(1, len(inputs) // 10)
+        held = set(Random(seed).sample(inputs, int(min(tenth, most, len(inputs)))))
+        kept = [example for example in examples if example.sides not in held]
+        return kept, [example for example in examples if example.sides in held]
+
+    def dataset(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        labels: Names,
+        sides: int,
+        most_positions: float,
+    ) -> Dataset:
+        return Labelled(examples, vocabulary, labels, sides)
+
+    def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        return network(batch, sites)
+
+    def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
+        """A model that makes every node of a treebank's tree learns from all their labels."""
+        if batch.node_labels is None or Offer.STACK not in network.encoder.offers:
+            return network(batch), batch.labels
+        labelled = np.flatnonzero(batch.node_labels >= 0)
+        return network.logits_at(batch, labelled), batch.node_labels[labelled]
+
+    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+        return accuracy, -loss
+
+
+class NextToken(Objective):
+    per_token = True
+    unused_settings = ("head_width", "head_dropout", "curriculum", "validation_size")
+    validation_batches = 12
+
+    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+        characters = tuple(sorted(_word_counts(examples, fold)))
+        return characters, characters
+
+    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+        """The end of the text, since passages drawn at random would overlap."""
+        text = "".join(str(example.sides[0]) for example in examples)
+        cut = len(text) - len(text) // 10
+        return [Example((text[:cut],), "", 0)], [Example((text[cut:],), "", 0)]
+
+    def dataset(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        labels: Names,
+        sides: int,
+        most_positions: float,
+    ) -> Dataset:
+        return Passages(examples, vocabulary, int(most_positions))
+
+    def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        return network.logits_at(batch, np.arange(len(batch.ids)), sites)
+
+    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+        return 0.0, -loss
+
+
+LABEL = Label()
+NEXT_TOKEN = NextToken()

@@ -1,0 +1,28 @@
+"""Where a model computes: on which backend, and on which device."""
+
+from engine import backends
+from engine.errors import InputError
+
+BACKENDS = ("auto", "numpy", "torch")
+
+
+def check_backend(backend: str, device: str) -> None:
+    if backend not in BACKENDS:
+        raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+    if backend == "numpy" and device not in ("cpu", "auto"):
+        raise InputError(f"the numpy backend has no device {device!r}; use --backend torch")
+
+
+def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:
+    """On a CPU numpy is about level with torch, so "auto" keeps torch for GPUs and torchrun."""
+    check_backend(backend, device)
+    if backend == "numpy":
+        if processes > 1:
+            raise InputError("training in several processes needs the torch backend")
+        return "numpy", "cpu"
+    may_be_numpy = backend == "auto" and processes == 1
+    if not (may_be_numpy and device == "cpu"):  # spares importing torch
+        device = backends.named("torch").find_device(device)
+    if may_be_numpy and device == "cpu":
+        return "numpy", "cpu"
+    return "torch", device

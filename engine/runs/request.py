@@ -1,0 +1,101 @@
+"""From what a person asks for to a checked config, and the command that would make it."""
+
+import numbers
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from engine.errors import InputError, quoted
+from engine.models.presets import PRESETS, all_settings
+from engine.runs.config import Config, find_preset
+from engine.tasks import get_task
+
+_GENERATOR_SETTINGS = ("examples", "wide")
+_BUILT_IN_CELL_SETTINGS = ("forget_bias",)
+
+
+def configure(
+    preset: str,
+    task: str = "logic",
+    changes: Mapping[str, Any] | None = None,
+    data: Path | None = None,
+    cell: Path | None = None,
+    **options: Any,
+) -> Config:
+    """`changes` are settings. `options` are `Config`'s own fields, where None means the default."""
+    changes = changes or {}
+    for key in changes:
+        if key not in all_settings():
+            choices = ", ".join(find_preset(preset, get_task(task)).settings.described())
+            raise InputError(f"unknown setting {quoted(key)}; choose from {choices}")
+    default = _default_config(preset, task)
+    if data is not None and not data.exists():
+        raise InputError(f"{data}: there is no such file or folder")
+    if data is None and get_task(task).generator is None:
+        raise InputError(f"the {task} task needs data: give --data PATH")
+    options = {name: value for name, value in options.items() if value is not None}
+    for name in options.keys() & {"seed", "max_size"}:
+        if not isinstance(options[name], numbers.Integral):
+            raise InputError(f"{name} must be a whole number from 0 up, not {options[name]!r}")
+        options[name] = int(options[name])
+    config = default.changed(
+        settings=default.settings.changed(changes),
+        data=str(data.resolve()) if data else None,
+        cell=cell.name if cell else None,
+        **options,
+    )
+    config.check()
+    return config.changed(command=_command(config, data, cell))
+
+
+def _default_config(preset: str, task: str) -> Config:
+    settings = find_preset(preset, get_task(task)).defaults(task)
+    return Config(preset, task, settings, max_size=get_task(task).benchmark.max_size)
+
+
+def _command(config: Config, data: Path | None, cell: Path | None) -> str:
+    """It names only what differs from the defaults."""
+    default = _default_config(config.preset, config.task)
+    words = ["treelens", "train", "--model", config.preset]
+    if config.task != "logic":
+        words += ["--task", config.task]
+    if data:
+        words += ["--data", str(data)]
+    if cell:
+        words += ["--cell", str(cell)]
+    for name in ("seed", "max_size", "split", "backend", "device"):
+        value = getattr(config, name)
+        if value != getattr(default, name):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    for name, value in config.settings.as_dict().items():
+        if value == getattr(default.settings, name):
+            continue
+        words += ["--steps", str(value)] if name == "steps" else ["--set", f"{name}={value}"]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def unused_settings(config: Config, keys: Iterable[str]) -> list[str]:
+    """A warning for each of these settings that will have no effect on the run."""
+    return [
+        f"the setting {key} does not apply to {what}, and is ignored"
+        for key in keys
+        if (what := _ignored_by(config, key))
+    ]
+
+
+def _ignored_by(config: Config, key: str) -> str | None:
+    task = get_task(config.task)
+    if key not in PRESETS[config.preset].settings.described():
+        return config.preset
+    if key in _GENERATOR_SETTINGS and config.data:
+        return "data from files"
+    if key in _BUILT_IN_CELL_SETTINGS and config.cell:
+        return "your own cell"
+    if key in task.objective.unused_settings:
+        return f"the {task.name} task"
+    if task.generator and key in task.generator.unused_settings:
+        return f"the {task.name} task"
+    return None

@@ -1,0 +1,46 @@
+"""Formulas and relations as people read them."""
+
+from collections.abc import Sequence
+
+from engine.tasks.logic import edits
+from engine.tasks.logic.formula import SYMBOLS
+from engine.tasks.logic.parser import parse
+from engine.tasks.logic.truth import RELATIONS
+from engine.tasks.parts import Notation
+from engine.trees.tree import Tree
+
+_NODES_IN_A_FULL_NAME = 60
+
+
+class LogicNotation(Notation):
+    def describe(self, label: str) -> str:
+        return RELATIONS[label]
+
+    def write(self, tokens: Sequence[str]) -> str:
+        return str(parse(" ".join(tokens)))
+
+    def symbol(self, token: str) -> str:
+        return SYMBOLS[token] if token in ("not", "and", "or") else token
+
+    def is_whole(self, tree: Tree, node: int) -> bool:
+        return edits.is_formula(tree, node)
+
+    def node_text(self, tree: Tree, node: int) -> str:
+        is_short = node - tree.first[node] < _NODES_IN_A_FULL_NAME
+        return self._text(tree, node, depth=20 if is_short else 3, bracketed=False)
+
+    def _text(self, tree: Tree, node: int, depth: int, bracketed: bool) -> str:
+        """Operands more than `depth` levels down become an ellipsis."""
+        if word := tree.words[node]:
+            return self.symbol(word)
+        if depth == 0:
+            return "…"
+        if not self.is_whole(tree, node):  # a connective with its right operand
+            left, right = tree.children(node)
+            return f"{self._text(tree, left, 1, False)} {self._text(tree, right, depth, True)}"
+        connective, operands = edits.parts(tree, node)
+        texts = [self._text(tree, operand, depth - 1, True) for operand in operands]
+        if connective == "not":
+            return f"¬{texts[0]}"
+        joined = f" {self.symbol(connective or '')} ".join(texts)
+        return f"({joined})" if bracketed else joined

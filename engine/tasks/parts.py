@@ -1,0 +1,84 @@
+"""The optional parts of a task. The defaults suit labelled trees of words."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from engine.data.examples import Example, distinct
+from engine.trees.tree import Tree
+
+_NODES_IN_A_NAME = 40
+
+
+class Notation:
+    """How inputs, nodes and labels are written for people."""
+
+    def write(self, tokens: Sequence[str]) -> str:
+        """One side as a person would type it."""
+        return " ".join(tokens)
+
+    def write_example(self, example: Example) -> tuple[str, ...]:
+        return tuple(map(self.write, example.sides))
+
+    def describe(self, label: str) -> str:
+        return label
+
+    def symbol(self, token: str) -> str:
+        """A token's short form, for pictures."""
+        return token
+
+    def node_text(self, tree: Tree, node: int) -> str:
+        """A short name for a subtree; its cost does not grow with the subtree."""
+        first = tree.first[node]
+        stop = min(node + 1, first + _NODES_IN_A_NAME)
+        text = " ".join(word for word in tree.words[first:stop] if word)
+        return text if stop == node + 1 else f"{text} …"
+
+    def is_whole(self, tree: Tree, node: int) -> bool:
+        """Does this node mean something by itself?"""
+        return True
+
+
+class Generator(ABC):
+    """Makes labelled examples, so that the task needs no data file."""
+
+    test_sizes: Sequence[int]
+    unused_settings: tuple[str, ...] = ("wide",)
+
+    @abstractmethod
+    def generate(
+        self, low: int, high: int, rng: Random, variables: int | None = None
+    ) -> Iterator[Example]:
+        """Examples of these sizes, without end; some may repeat."""
+
+    def training_set(
+        self, count: int, max_size: int | None, wide: float, rng: Random
+    ) -> list[Example]:
+        """About `count` different examples."""
+        return distinct(self.generate(1, max_size or max(self.test_sizes), rng), count)
+
+
+class Meaning(ABC):
+    """What follows from knowing exactly what every input means. No prediction ever uses it."""
+
+    rewrites: Mapping[str, Callable[[str, Random], str]] = {}  # each keeps a text's meaning
+    table_variables: tuple[str, ...] = ()  # if set, a node means a truth table over these
+
+    @abstractmethod
+    def simpler(self, tree: Tree) -> Iterator[Tree]:
+        """Smaller inputs made from this one, for shrinking a failure."""
+
+    def node_tables(self, tree: Tree) -> list[int | None]:
+        """With `table_variables`: each whole node's truth table, one bit an assignment."""
+        return [None] * len(tree)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """How the literature trains and tests on this task."""
+
+    max_size: int | None = None  # the usual training cut-off
+    last_size: int | None = None  # reports group this size with all above it
+    splits: Mapping[str, Callable[[Example], bool]] = field(default_factory=dict)  # is it held out?
+    published: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # accuracy by size

@@ -1,0 +1,183 @@
+"""Starting or resuming a run, for the command line and for `engine.train`."""
+
+import dataclasses
+import logging
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import threadpoolctl
+
+from engine import nn
+from engine.errors import InputError
+from engine.inference.model import Model, PathName, as_path, load_run
+from engine.models.presets import PRESETS
+from engine.models.settings import read_assignments
+from engine.runs.config import Config
+from engine.runs.devices import choose_backend
+from engine.runs.events import Event
+from engine.runs.folder import Run
+from engine.runs.request import configure, unused_settings
+from engine.training.loop import Trainer
+from engine.training.team import join_team
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Those of `treelens train` that describe a new run. None means the default."""
+
+    model: str | None = None
+    task: str | None = None
+    data: Path | None = None
+    out: Path | None = None
+    seed: int | None = None
+    steps: int | None = None
+    backend: str | None = None
+    device: str | None = None
+    max_size: int | None = None
+    split: str | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    skip_bad_rows: bool = False
+
+
+class Job(NamedTuple):
+    """A checked request to train."""
+
+    config: Config
+    cell: Path | None
+    out: Path | None = None
+    resumed: Run | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Outcome(NamedTuple):
+    run: Run
+    state: str  # "finished", "stopped" or "failed"
+    is_main_process: bool
+
+
+def check_request(options: Options, cell: Path | None, resume: Path | None) -> Job:
+    if resume:
+        if options != Options():
+            raise InputError("--resume continues a run as it was set up, and takes only --cell")
+        run = Run.find(resume)
+        config = run.config()
+        config.check_cell(cell)
+        if run.is_bundled:
+            raise InputError("a bundled model is finished; train a new one with --model")
+        return Job(config, cell, resumed=run)
+    if options.model is None:
+        raise InputError(f"give --model (one of {', '.join(PRESETS)}) or --resume DIR")
+    changes = dict(options.settings)
+    if options.steps is not None:
+        changes["steps"] = options.steps
+    if options.skip_bad_rows:
+        changes["skip_bad_rows"] = True
+    config = configure(
+        options.model,
+        options.task or "logic",
+        changes,
+        options.data,
+        cell,
+        seed=options.seed,
+        backend=options.backend,
+        device=options.device,
+        max_size=options.max_size,
+        split=options.split,
+    )
+    return Job(config, cell, options.out, warnings=tuple(unused_settings(config, changes)))
+
+
+def run_job(job: Job, listener: Callable[[Event], None], queued: bool = False) -> Outcome:
+    with join_team(job.config.device) as team:
+        run = job.resumed
+        if run is None:
+            _check_before_creating(job, team.size)
+            run = team.from_leader(Run.create(job.config, job.out) if team.leads else None)
+        try:
+            with threadpoolctl.threadpool_limits(None):  # puts back what the trainer sets
+                state = Trainer(run, team, job.cell, listener).train(queued)
+        except InputError:
+            if job.resumed is None and team.leads:
+                run.discard_if_unstarted()
+            raise
+    return Outcome(run, state, team.leads)
+
+
+def _check_before_creating(job: Job, processes: int) -> None:
+    config = job.config
+    choose_backend(config.backend, config.device, processes)
+    if job.cell:  # a fault in the file should show before the data is read
+        with nn.seeded(0):
+            config.changed(labels=("",), sides=1).build(job.cell)
+
+
+def train(
+    model: str | None = None,
+    *,
+    task: str | None = None,
+    data: PathName | None = None,
+    out: PathName | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    backend: str | None = None,
+    device: str | None = None,
+    max_size: int | None = None,
+    split: str | None = None,
+    skip_bad_rows: bool = False,
+    code: PathName | None = None,
+    cell: PathName | None = None,
+    resume: PathName | None = None,
+    set: Mapping[str, Any] | Iterable[str] = (),
+    **settings: Any,
+) -> Model:
+    """Train in this process, and return the model that did best on validation data.
+
+    The arguments are the options of `treelens train`; `code` is another name for `cell`. A setting
+    is a keyword of its own, or an entry of `set`. The run folder is the result's `run.path`.
+
+        model = engine.train(model="tree-rnn", steps=50, examples=2000)
+
+    Ctrl-C saves the run before it interrupts. A loss that stops being finite is a RuntimeError.
+    """
+    if code is not None and cell is not None:
+        raise InputError("give your file as code= or as cell=, not both")
+    if not isinstance(set, Mapping):
+        set = read_assignments([set] if isinstance(set, str) else set)
+    options = Options(
+        model=model,
+        task=task,
+        data=_optional_path(data, "data"),
+        out=_optional_path(out, "out"),
+        seed=seed,
+        steps=steps,
+        backend=backend,
+        device=device,
+        max_size=max_size,
+        split=split,
+        settings={**set, **settings},
+        skip_bad_rows=skip_bad_rows,
+    )
+    cell_file = _optional_path(cell if code is None else code, "code")
+    job = check_request(options, cell_file, _optional_path(resume, "resume"))
+    for warning in job.warnings:
+        warnings.warn(warning, stacklevel=2)
+    run, state, _ = run_job(job, _log)
+    if state == "stopped":
+        raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.path)!r}")
+    if state == "failed":
+        raise RuntimeError(f"{run.path}: {run.status().message}")
+    return load_run(run, cell_file)
+
+
+def _optional_path(name: PathName | None, what: str) -> Path | None:
+    return None if name is None else as_path(name, what)
+
+
+def _log(event: Event) -> None:
+    logger = logging.getLogger("treelens")
+    if event["kind"] == "note":
+        logger.warning("%s", event["text"])
+    elif event["kind"] == "validation":
+        logger.info("step %(step)d: validation loss %(loss).4f, accuracy %(accuracy).4f", event)

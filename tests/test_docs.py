@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import engine
 from engine import autograd, nn
 from engine.models.presets import all_settings
 from engine.tasks.logic import parse
@@ -50,8 +51,10 @@ def test_every_notation_in_the_table_parses():
 
 
 def test_settings_public_names_and_the_cell_are_as_documented():
-    for name in all_settings():
-        assert f"| `{name}` |" in text("commands.md")
+    for name, setting in all_settings().items():
+        assert re.search(rf"\| `{name}` \|.*\| {re.escape(setting.meaning)}", text("commands.md"))
+    for name in engine.__all__:
+        assert re.search(rf"`(engine\.|model\.)?{name}\b", text("python.md"), re.IGNORECASE)
     for name in {*autograd.__all__, *nn.__all__}:
         assert f"`{name.removesuffix('_like')}" in text("api.md")
     assert CELL.read_text().split("\n", 2)[2] in text("architecture.md")

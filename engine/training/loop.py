@@ -19,10 +19,10 @@ from engine.inference.trained import Trained
 from engine.runs import events, storage
 from engine.runs.devices import choose_backend
 from engine.runs.folder import Run
-from engine.training.learner import Diverged, Learner
+from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data, tune_process
+from engine.training.state import Diverged, TrainState
 from engine.training.stopping import Stopped, StopRequest
-from engine.training.team import Team
 
 CHECKPOINTS = 20
 _STEP_EVENTS = 1000
@@ -43,23 +43,29 @@ class Progress:
 
 class Trainer:
     def __init__(
-        self, run: Run, team: Team, cell: Path | None, listener: Callable[[events.Event], None]
+        self,
+        run: Run,
+        group: ProcessGroup,
+        cell: Path | None,
+        listener: Callable[[events.Event], None],
     ) -> None:
-        self.run, self.team, self.cell, self.listener = run, team, cell, listener
+        self.run, self.group, self.cell, self.listener = run, group, cell, listener
         self.stop, self.progress = StopRequest(), Progress()
         self._warned = False
 
     def train(self, queued: bool = False) -> str:
         """Returns "finished", "stopped" or "failed". If `queued`, an earlier stop still counts."""
         with contextlib.ExitStack() as held:
-            if self.team.leads:
+            if self.group.is_main_process:
                 held.enter_context(self.run.locked())
                 held.callback(self.run.stop_file.unlink, missing_ok=True)
-                self._tell("claim")  # from here on, dying shows as an interruption
+                self._record("claim")  # from here on, dying shows as an interruption
                 self.run.queued_file.unlink(missing_ok=True)
                 if not queued:
                     self.run.stop_file.unlink(missing_ok=True)
-            self.config = self.team.from_leader(self.run.config() if self.team.leads else None)
+            self.config = self.group.broadcast(
+                self.run.config() if self.group.is_main_process else None
+            )
             held.enter_context(self.stop.listening(self.run.stop_file))
             return self._train_and_record()
 
@@ -67,7 +73,7 @@ class Trainer:
         state, message = "finished", ""
         try:
             self._prepare()
-            self._learn()
+            self._run_steps()
             self._test()
         except Stopped:
             state = "stopped"
@@ -75,74 +81,82 @@ class Trainer:
             state, message = "failed", f"{error}. The last good checkpoint is kept; try a lower lr."
         except Exception as error:
             with contextlib.suppress(OSError):  # a full disk cannot take the news either
-                self._tell("end", step=self.progress.step, state="failed", message=explain(error))
+                self._record("end", step=self.progress.step, state="failed", message=explain(error))
             raise
-        self._tell("end", step=self.progress.step, state=state, message=message)
+        self._record("end", step=self.progress.step, state=state, message=message)
         return state
 
-    def _tell(self, kind: str, **facts: Any) -> None:
-        if self.team.leads:
+    def _record(self, kind: str, **facts: Any) -> None:
+        if self.group.is_main_process:
             self.listener(events.append(self.run.events_file, kind, **facts))
 
     def _prepare(self) -> None:
-        team, config = self.team, self.config
-        backend, device = choose_backend(config.backend, config.device, team.size)
+        group, config = self.group, self.config
+        backend, device = choose_backend(config.backend, config.device, group.world_size)
         tune_process(config.settings.threads)
-        # A team may only stop together, between steps.
-        with self.stop.interrupting() if team.size == 1 else contextlib.nullcontext():
+        # A group may only stop together, between steps.
+        with self.stop.interrupting() if group.world_size == 1 else contextlib.nullcontext():
             self.config, train, self.validation, notes = prepare_data(config)
-        self.learner = Learner(self.config, train, backend, team.device(device), team, self.cell)
+        self.train_state = TrainState(
+            self.config, train, backend, group.device(device), group, self.cell
+        )
         saved = None
-        if team.leads and self.run.state_file.exists():
+        if group.is_main_process and self.run.state_file.exists():
             saved = storage.read_tensors(self.run.state_file)
-        elif team.leads:
+        elif group.is_main_process:
             self.config.save(self.run.config_file)
-        if saved := team.from_leader(saved):
+        if saved := group.broadcast(saved):
             with storage.damage_in(self.run.state_file):
-                self.learner.restore(saved[0])
+                self.train_state.load_state_dict(saved[0])
                 self.progress = msgspec.convert(saved[1], Progress)
         labels = self.validation.labels
         majority = float(np.bincount(labels + 1).max() / len(labels))
         facts = {"examples": len(train), "majority": majority, "backend": backend, "device": device}
-        self._tell("start", step=self.progress.step, **facts)
+        self._record("start", step=self.progress.step, **facts)
         for note in notes:
-            self._tell("note", text=note)
+            self._record("note", text=note)
 
-    def _learn(self) -> None:
+    def _run_steps(self) -> None:
         progress, steps = self.progress, self.config.settings.steps
         due = {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
         losses: list[float] = []
-        saved = told = time.monotonic()
-        began = told - progress.seconds
+        saved = last_event = time.monotonic()
+        began = last_event - progress.seconds
         while True:
-            if self.team.leads and progress.step in due and progress.validated < progress.step:
+            if (
+                self.group.is_main_process
+                and progress.step in due
+                and progress.validated < progress.step
+            ):
                 with contextlib.suppress(Stopped):
                     self._validate()
                     saved = -math.inf
-            stopping, now = self.team.anyone(self.stop.requested), time.monotonic()
+            stopping, now = self.group.any(self.stop.requested), time.monotonic()
             progress.seconds = now - began
-            if self.team.leads and (stopping or now - saved > _SECONDS_BETWEEN_SAVES):
+            if self.group.is_main_process and (stopping or now - saved > _SECONDS_BETWEEN_SAVES):
                 facts = dataclasses.asdict(progress)
-                storage.write_tensors(self.run.state_file, self.learner.state(), **facts)
+                storage.write_tensors(self.run.state_file, self.train_state.state_dict(), **facts)
                 saved = now
             if stopping:
                 raise Stopped
             if progress.step >= steps:
                 return
-            losses.append(self.learner.learn(progress.step))
+            losses.append(self.train_state.train_step(progress.step))
             progress.step += 1
-            enough = len(losses) * _STEP_EVENTS >= steps or now - told > _SECONDS_BETWEEN_EVENTS
+            enough = (
+                len(losses) * _STEP_EVENTS >= steps or now - last_event > _SECONDS_BETWEEN_EVENTS
+            )
             if enough or progress.step == steps:
                 loss, seconds = (
                     round(sum(losses) / len(losses), 6),
                     round(time.monotonic() - began, 2),
                 )
-                self._tell("step", step=progress.step, loss=loss, seconds=seconds)
-                losses, told = [], now
+                self._record("step", step=progress.step, loss=loss, seconds=seconds)
+                losses, last_event = [], now
 
     def _validate(self) -> None:
-        progress, network = self.progress, self.learner.network
-        objective = self.learner.objective
+        progress, network = self.progress, self.train_state.network
+        objective = self.train_state.objective
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
                 model = Trained(self.run, self.config, network, progress.step)
@@ -160,7 +174,7 @@ class Trainer:
             storage.write_tensors(self.run.model_file, weights, step=progress.step)
             progress.best_accuracy, progress.best_loss = answers.accuracy, answers.loss
         progress.validated = progress.step
-        self._tell("validation", step=progress.step, loss=answers.loss, accuracy=answers.accuracy)
+        self._record("validation", step=progress.step, loss=answers.loss, accuracy=answers.accuracy)
         self._warn_of_collapse(answers.predictions, answers.truths)
 
     def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:
@@ -168,20 +182,20 @@ class Trainer:
         collapsed = counts.max() > 0.98 * len(predictions) > (truths == counts.argmax()).sum()
         if collapsed and not self._warned and 4 * self.progress.step >= self.config.settings.steps:
             label, self._warned = self.config.labels[counts.argmax()], True
-            self._tell(
+            self._record(
                 "note",
                 text=f"Warning: at step {self.progress.step}, predictions have collapsed to the "
                 f"majority class {label!r}. Try more steps or another learning rate.",
             )
 
     def _test(self) -> None:
-        if not self.team.leads:
+        if not self.group.is_main_process:
             return
         try:
             with self.stop.interrupting():
                 data = Path(self.config.data) if self.config.data else None
                 results = evaluate(load_run(self.run, self.cell), data)
         except InputError as error:
-            self._tell("note", text=f"The model is trained, but could not be tested: {error}")
+            self._record("note", text=f"The model is trained, but could not be tested: {error}")
         else:
             results.save(self.run.results_file)

@@ -19,8 +19,8 @@ from engine.runs.devices import choose_backend
 from engine.runs.events import Event
 from engine.runs.folder import Run
 from engine.runs.request import configure, unused_settings
+from engine.training.distributed import join_process_group
 from engine.training.loop import Trainer
-from engine.training.team import join_team
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,19 +90,21 @@ def check_request(options: Options, cell: Path | None, resume: Path | None) -> J
 
 
 def run_job(job: Job, listener: Callable[[Event], None], queued: bool = False) -> Outcome:
-    with join_team(job.config.device) as team:
+    with join_process_group(job.config.device) as group:
         run = job.resumed
         if run is None:
-            _check_before_creating(job, team.size)
-            run = team.from_leader(Run.create(job.config, job.out) if team.leads else None)
+            _check_before_creating(job, group.world_size)
+            run = group.broadcast(
+                Run.create(job.config, job.out) if group.is_main_process else None
+            )
         try:
             with threadpoolctl.threadpool_limits(None):  # puts back what the trainer sets
-                state = Trainer(run, team, job.cell, listener).train(queued)
+                state = Trainer(run, group, job.cell, listener).train(queued)
         except InputError:
-            if job.resumed is None and team.leads:
+            if job.resumed is None and group.is_main_process:
                 run.discard_if_unstarted()
             raise
-    return Outcome(run, state, team.leads)
+    return Outcome(run, state, group.is_main_process)
 
 
 def _check_before_creating(job: Job, processes: int) -> None:

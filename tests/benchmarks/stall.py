@@ -12,9 +12,9 @@ import numpy as np
 from engine import nn
 from engine.models import worlds
 from engine.runs.request import configure
-from engine.training.learner import Learner
+from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data, tune_process
-from engine.training.team import Team
+from engine.training.state import TrainState
 
 GIVE_UP = 600
 
@@ -45,14 +45,14 @@ def start_as_torch_does(network, rng):
 
 def trial(config, data, start):
     """How much the roots' slots differ at first, and the steps until the loss is under 0.5."""
-    learner, losses = Learner(config, data, "numpy", "cpu", Team()), []
-    network = learner.network
+    train_state, losses = TrainState(config, data, "numpy", "cpu", ProcessGroup()), []
+    network = train_state.network
     if start == "torch's":
         start_as_torch_does(network, np.random.default_rng(config.seed))
-    roots = network.encode(data.batch(learner.order.rows(0))).numpy()
+    roots = network.encode(data.batch(train_state.sampler.rows(0))).numpy()
     variance = np.median(roots.reshape(-1, config.settings.slots).var(1))
     while len(losses) < GIVE_UP and (len(losses) < 10 or np.mean(losses[-10:]) > 0.5):
-        losses.append(learner.learn(len(losses)))
+        losses.append(train_state.train_step(len(losses)))
     return variance, len(losses)
 
 

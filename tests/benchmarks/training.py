@@ -16,9 +16,9 @@ from engine.models.presets import PRESETS
 from engine.runs.request import configure
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
-from engine.training.learner import Learner
+from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data, tune_process
-from engine.training.team import Team
+from engine.training.state import TrainState
 from tests.benchmarks.timing import in_turn, report
 
 BATCH, TIME, WIDTH, HEADS, BLOCKS, WORDS = 32, 64, 128, 4, 2, 65
@@ -91,10 +91,12 @@ def transformer():
 
 def preset(name):
     config, data, *_ = prepare_data(configure(name, changes=dict(examples=20_000, curriculum=0)))
-    ours, theirs = (Learner(config, data, backend, "cpu", Team()) for backend in ("numpy", "torch"))
+    ours, theirs = (
+        TrainState(config, data, backend, "cpu", ProcessGroup()) for backend in ("numpy", "torch")
+    )
 
     def prepare(step):
-        ours.network.encoder.plan(ours.order.batch(step, ours.order.rows(step)))
+        ours.network.encoder.plan(ours.sampler.batch(step, ours.sampler.rows(step)))
 
     times = in_turn(
         3, numpy=in_blocks(ours.learn), torch=in_blocks(theirs.learn), data=in_blocks(prepare)

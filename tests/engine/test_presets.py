@@ -8,9 +8,9 @@ import torch
 
 from engine import nn
 from engine.models.presets import PRESETS
-from engine.training.learner import Learner
+from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
-from engine.training.team import Team
+from engine.training.state import TrainState
 from tests.support import close, tiny_config
 
 VARIANTS = [
@@ -29,12 +29,12 @@ def in_float64(monkeypatch):
 
 def three_steps(config, backend, device="cpu"):
     config, data, *_ = prepare_data(config)
-    learner = Learner(config, data, backend, device, Team())
-    losses = [learner.learn(0)]
-    gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in learner.parameters]
-    losses += [learner.learn(step) for step in (1, 2)]
+    train_state = TrainState(config, data, backend, device, ProcessGroup())
+    losses = [train_state.train_step(0)]
+    gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in train_state.parameters]
+    losses += [train_state.train_step(step) for step in (1, 2)]
     batch = data.batch(np.arange(8))
-    scores = learner.objective.logits(learner.network.eval(), batch)
+    scores = train_state.objective.logits(train_state.network.eval(), batch)
     return [losses, *gradients, scores.cpu() if backend == "torch" else scores]
 
 

@@ -11,8 +11,8 @@ from engine.errors import InputError
 from engine.nn.optimisers import Muon
 from engine.runs.config import Config
 from engine.tasks import get_task
-from engine.training.order import DROPOUT, Order
-from engine.training.team import Team
+from engine.training.distributed import ProcessGroup
+from engine.training.sampler import DROPOUT, BatchSampler
 
 _MAX_WEIGHTS = 500_000_000
 
@@ -21,21 +21,21 @@ class Diverged(Exception):
     pass
 
 
-class Learner:
+class TrainState:
     def __init__(
         self,
         config: Config,
         data: Dataset,
         backend: str,
         device: str,
-        team: Team,
+        group: ProcessGroup,
         cell: Path | None = None,
     ) -> None:
         self.settings = settings = config.settings
         self.objective = get_task(config.task).objective
         with nn.seeded(config.seed, _MAX_WEIGHTS):
             self.network = config.build(cell).to(backend, device)
-        self.order, self.team = Order(data, settings, config.seed), team
+        self.sampler, self.group = BatchSampler(data, settings, config.seed), group
         self.parameters = self.network.parameters()
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
@@ -47,14 +47,16 @@ class Learner:
         ]
         self.optimiser = Muon(self.parameters, matrices, **options)
 
-    def learn(self, step: int) -> float:
+    def train_step(self, step: int) -> float:
         """Take step number `step`, from 0, and return its loss."""
-        settings, team = self.settings, self.team
-        rows = self.order.rows(step)
-        if len(rows) < team.size:
-            raise InputError(f"a batch of {len(rows)} is too small for {team.size} processes")
-        batch = self.order.batch(step, rows[team.rank :: team.size])
-        rng = self.order.rng(DROPOUT, step, team.rank)
+        settings, group = self.settings, self.group
+        rows = self.sampler.rows(step)
+        if len(rows) < group.world_size:
+            raise InputError(
+                f"a batch of {len(rows)} is too small for {group.world_size} processes"
+            )
+        batch = self.sampler.batch(step, rows[group.rank :: group.world_size])
+        rng = self.sampler.rng(DROPOUT, step, group.rank)
         for dropout in self.dropouts:
             dropout.rng = rng
         self.optimiser.zero_grad()
@@ -62,20 +64,20 @@ class Learner:
             logits, truths = self.objective.training_logits(self.network, batch)
             mean = nn.CrossEntropyLoss()(logits, truths)
             mean.backward()
-            loss = team.average(self.parameters, mean.item(), len(truths))
+            loss = group.average_gradients(self.parameters, mean.item(), len(truths))
             if not math.isfinite(loss + nn.clip_grad_norm_(self.parameters, settings.clip)):
                 raise Diverged(f"the loss stopped being finite at step {step + 1}")
             self.optimiser.lr = settings.lr * nn.one_cycle(step, settings.steps, settings.warmup)
             self.optimiser.step()
         return loss
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state_dict(self) -> dict[str, np.ndarray]:
         parts = {"model": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
         return {
             f"{part}/{key}": value for part, state in parts.items() for key, value in state.items()
         }
 
-    def restore(self, state: dict[str, np.ndarray]) -> None:
+    def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
         def part(name: str) -> dict[str, np.ndarray]:
             return {key.removeprefix(name): v for key, v in state.items() if key.startswith(name)}
 

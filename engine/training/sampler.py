@@ -12,7 +12,7 @@ from engine.trees.forest import Ints
 _EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate streams of one seed
 
 
-class Order:
+class BatchSampler:
     def __init__(self, data: Dataset, settings: Settings, seed: int) -> None:
         self.data, self.settings, self.seed = data, settings, seed
         self._epoch: tuple[int, Ints] | None = None

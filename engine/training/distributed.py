@@ -8,41 +8,43 @@ from typing import Any
 from engine.backends import AnyTensor
 
 
-class Team:
+class ProcessGroup:
     """A process on its own."""
 
-    rank, size = 0, 1
+    rank, world_size = 0, 1
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         """The leader alone touches the run folder."""
         return self.rank == 0
 
     def device(self, name: str) -> str:
         return name
 
-    def from_leader(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         return value
 
-    def anyone(self, flag: bool) -> bool:
+    def any(self, flag: bool) -> bool:
         return flag
 
-    def average(self, parameters: Sequence[AnyTensor], loss: float, answers: int) -> float:
+    def average_gradients(
+        self, parameters: Sequence[AnyTensor], loss: float, answers: int
+    ) -> float:
         """Make the gradients those of the whole batch, and return its loss."""
         return loss
 
 
-class _Distributed(Team):
+class _Distributed(ProcessGroup):
     def __init__(self, device: str) -> None:
         import torch
 
-        self.torch, self.group = torch, torch.distributed
+        self.torch, self.dist = torch, torch.distributed
         on_gpus = device.startswith("cuda") or (device == "auto" and torch.cuda.is_available())
         # Flags and configs stay on the CPU, so gloo is needed beside NCCL.
-        self.group.init_process_group(
+        self.dist.init_process_group(
             "cpu:gloo,cuda:nccl" if on_gpus and torch.cuda.is_available() else "gloo"
         )
-        self.rank, self.size = self.group.get_rank(), self.group.get_world_size()
+        self.rank, self.world_size = self.dist.get_rank(), self.dist.get_world_size()
 
     def device(self, name: str) -> str:
         if name != "cuda":
@@ -50,23 +52,25 @@ class _Distributed(Team):
         self.torch.cuda.set_device(number := int(os.environ["LOCAL_RANK"]))
         return f"cuda:{number}"
 
-    def from_leader(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         box = [value]
-        self.group.broadcast_object_list(box, device=self.torch.device("cpu"))
+        self.dist.broadcast_object_list(box, device=self.torch.device("cpu"))
         return box[0]
 
-    def anyone(self, flag: bool) -> bool:
+    def any(self, flag: bool) -> bool:
         votes = self.torch.tensor([int(flag)])
-        self.group.all_reduce(votes)
+        self.dist.all_reduce(votes)
         return bool(votes)
 
-    def average(self, parameters: Sequence[AnyTensor], loss: float, answers: int) -> float:
+    def average_gradients(
+        self, parameters: Sequence[AnyTensor], loss: float, answers: int
+    ) -> float:
         torch = self.torch
         parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
         used = [float(p.grad is not None) for p in parameters]
         flat = torch.cat([*(part.ravel() for part in parts), parts[0].new_tensor([*used, loss, 1])])
         flat *= answers  # shares differ in size, so each counts by its answers
-        self.group.all_reduce(flat)
+        self.dist.all_reduce(flat)
         *gradients, facts = (flat / flat[-1]).split([*(p.numel() for p in parts), len(used) + 2])
         *used, loss, _ = facts.tolist()
         for parameter, gradient, was_used in zip(parameters, gradients, used, strict=True):
@@ -75,12 +79,12 @@ class _Distributed(Team):
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_process_group(device: str) -> Iterator[ProcessGroup]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team()
+        yield ProcessGroup()
         return
-    team = _Distributed(device)
+    group = _Distributed(device)
     try:
-        yield team
+        yield group
     finally:
-        team.group.destroy_process_group()
+        group.dist.destroy_process_group()

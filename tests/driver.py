@@ -1,32 +1,38 @@
 """Uses the window as a person does: with keys and the mouse."""
 
-import gc
-
+import shiboken6
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QMenu
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QFileDialog,
+    QLineEdit,
+    QMenu,
+)
 
 from engine.runs.folder import user_runs
-from explorer.app.window import Window
+from explorer.app.application import open_window
 from explorer.scenes.ink import Ink, Spot
 from explorer.state.jobs import Job
 from tests.support import TINY, wait_for
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
-CLOSED_WINDOWS = []
 TINY_SETTINGS = " ".join(f"{key}={value}" for key, value in TINY.items())
 
 
 class Driver:
     def __init__(self, qtbot):
+        self.widgets_before = set(QApplication.allWidgets())
         self.bot = qtbot
         self.open()
 
-    def open(self, file=None):
-        self.window = Window()
+    def open(self, file=None, resize=True):
+        self.window = open_window(file)
         self.document, self.header = self.window.document, self.window.header
-        self.window.start(file)
-        self.window.resize(1280, 720)
+        if resize:
+            self.window.resize(1280, 720)
         self.window.activateWindow()
         self.settle()
 
@@ -90,11 +96,14 @@ class Driver:
         shown = [each for each in self.window.findChildren(QDialog) if each.isVisible()]
         return shown[-1] if shown else None
 
-    def press(self, text):
+    def button(self, text):
         buttons = (self.dialog or self.window).findChildren(QAbstractButton)
         button = next(b for b in buttons if b.text().replace("&", "") == text and b.isVisible())
         assert button.isEnabled()
-        button.click()
+        return button
+
+    def press(self, text):
+        self.button(text).click()
         self.settle()
 
     def menu(self, text):
@@ -178,17 +187,24 @@ class Driver:
     def close(self, answer=None):
         self.window.close()
         if answer:
-            self.press(answer)
-        self.until(lambda: not self.window.isVisible())
-        # As in the program, a window lives until the process ends. Python's collector can crash
-        # on the wrappers of a window that Qt has already destroyed.
-        CLOSED_WINDOWS.append(self.window)
-        gc.freeze()
+            self.button(answer).click()
+        self.wait_until_gone()
+
+    def wait_until_gone(self):
+        def gone():
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            return not shiboken6.isValid(self.window)
+
+        self.until(gone)
+        leaked = set(QApplication.allWidgets()) - self.widgets_before
+        assert not leaked, f"these widgets outlived the window: {leaked}"
 
     def finish(self):
         for run in user_runs():
             run.request_stop()
         wait_for(lambda: not any(run.is_running() for run in user_runs()))
-        while self.dialog:
-            self.dialog.reject()
-        self.close()
+        if shiboken6.isValid(self.window):
+            while self.dialog:
+                self.dialog.reject()
+            self.window.exporter.abandon()
+            self.close()

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from engine import cancellation
+
 Array = NDArray[Any]
 
 
@@ -148,6 +150,7 @@ def backward(root: Node, gradient: Array, retain_graph: bool = False) -> None:
     totals.add(root, gradient)
     waiting = [(root.age, root)]
     while waiting:
+        cancellation.check()
         _, node = heapq.heappop(waiting)
         gradient = totals.gradients.pop(node)
         if node.edges is None:

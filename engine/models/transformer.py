@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from engine import backends, nn
+from engine import backends, cancellation, nn
 from engine.backends import AnyTensor
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
@@ -115,6 +115,7 @@ class Transformer(Encoder):
             x = x + self.positions(ids)
         x = sites.visit(Site.STATES, 0, x, positions)
         for layer in range(self.attention_layers):
+            cancellation.check()
             which = 0 if self.settings.shared_layers else layer
             block = self.blocks[which]
             heads, maps = block.attention.attend(

@@ -1,16 +1,21 @@
 """Starting trainers that outlive the window. The queue is the run folders marked QUEUED."""
 
+import os
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from engine import paths
-from engine.runs.folder import Run, user_runs
+from engine.errors import InputError
+from engine.runs.folder import Run, try_lock, user_runs
 
 ENGINE = [sys.executable, "-P", "-m", "engine"]
+_MOST_RESTARTS = 3
 
 
 def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
@@ -38,10 +43,27 @@ def enqueue(run: Run, cell: Path | None = None) -> None:
     """
     run.stop_file.unlink(missing_ok=True)
     if cell or run.path.parent != paths.runs_folder().resolve():
-        run.queued_file.write_text("starting")  # no place in the queue, but it shows as busy
-        start(run, cell)
+        _start_at_once(run, cell)
     else:
         run.queued_file.write_text(str(time.time_ns()))
+
+
+def _start_at_once(run: Run, cell: Path | None) -> None:
+    mark = f"starting {time.time_ns()}"  # no place in the queue, but it shows as busy
+    run.queued_file.write_text(mark)
+    try:
+        trainer = start(run, cell)
+    except OSError:
+        run.queued_file.unlink()
+        raise
+
+    def unmark_if_it_never_began() -> None:
+        trainer.wait()
+        with suppress(OSError):
+            if run.queued_file.read_text() == mark:
+                run.queued_file.unlink()
+
+    threading.Thread(target=unmark_if_it_never_began, daemon=True).start()
 
 
 def waiting() -> list[Run]:
@@ -55,7 +77,78 @@ def waiting() -> list[Run]:
     return [run for _, run in sorted(places, key=lambda place: place[0])]
 
 
-def wake_worker() -> None:
-    """Harmless if one is at work already: the second leaves at once."""
-    if waiting():
-        _detached(["work-queue"], paths.runs_folder() / "queue.log")
+def worker_lock() -> Path:
+    return paths.runs_folder() / "queue.lock"
+
+
+def _worker_log() -> Path:
+    return paths.runs_folder() / "queue.log"
+
+
+def _turn_file() -> Path:
+    """Names the run whose turn it is, since its trainer outlives a worker that is killed."""
+    return paths.runs_folder() / "queue.turn"
+
+
+def train_in_turn(run: Run) -> None:
+    _turn_file().write_bytes(os.fsencode(run.name))
+    start(run).wait()
+    wait_for_turn_to_end()
+
+
+def wait_for_turn_to_end() -> None:
+    try:
+        name = os.fsdecode(_turn_file().read_bytes())
+    except FileNotFoundError:
+        return
+    while Run(paths.runs_folder() / name).is_running():
+        time.sleep(0.5)
+    _turn_file().unlink(missing_ok=True)
+
+
+def wake_worker() -> subprocess.Popen[bytes] | None:
+    """Harmless if one is at work already: the second soon leaves."""
+    return _detached(["work-queue"], _worker_log()) if waiting() else None
+
+
+class Worker:
+    """The queue's worker, as a window looks after it."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None  # the last one started from here
+        self._submitting = threading.Lock()
+        self._stalled_at: Run | None = None
+        self._restarts = 0  # with that run at the head of the queue
+
+    def submit(self, runs: Sequence[Run], cell: Path | None = None) -> None:
+        with self._submitting:
+            self._stalled_at = None
+            for run in runs:
+                enqueue(run, cell)
+            self.process = wake_worker()
+
+    def revive(self) -> bool:
+        """Start a worker if runs are waiting without one. Was that so?"""
+        if self._submitting.locked() or self._is_alive():
+            return False
+        queue = waiting()
+        if not queue:
+            return False
+        if queue[0] != self._stalled_at:
+            self._stalled_at = queue[0]
+            self._restarts = 0
+        self._restarts += 1
+        if self._restarts <= _MOST_RESTARTS:
+            self.process = wake_worker()
+            return True
+        if self._restarts == _MOST_RESTARTS + 1:  # say it once
+            raise InputError(f"its worker keeps ending at {queue[0].name}; see {_worker_log()}")
+        return False
+
+    def _is_alive(self) -> bool:
+        if self.process and self.process.returncode is None:  # it may not have the lock yet
+            return True
+        if not worker_lock().exists():
+            return False
+        with try_lock(worker_lock(), patience=0) as free:
+            return not free

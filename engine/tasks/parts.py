@@ -82,3 +82,4 @@ class Benchmark:
     last_size: int | None = None  # reports group this size with all above it
     splits: Mapping[str, Callable[[Example], bool]] = field(default_factory=dict)  # is it held out?
     published: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # accuracy by size
+    test_counts: Mapping[int, int] = field(default_factory=dict)  # of their examples, by size

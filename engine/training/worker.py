@@ -2,7 +2,6 @@
 
 import contextlib
 
-from engine import paths
 from engine.runs import launcher
 from engine.runs.folder import Run, try_lock
 
@@ -14,9 +13,10 @@ def work_queue() -> None:
         return [run for run in launcher.waiting() if run not in stuck]
 
     while waiting():  # checked again after letting go, in case a run arrived meanwhile
-        with try_lock(paths.runs_folder() / "queue.lock", patience=0) as ours:
+        with try_lock(launcher.worker_lock(), patience=0.2) as ours:  # a window glances at it
             if not ours:
                 return
+            launcher.wait_for_turn_to_end()
             while runs := waiting():
                 _give_turn(runs[0], stuck)
 
@@ -24,7 +24,7 @@ def work_queue() -> None:
 def _give_turn(run: Run, stuck: set[Run]) -> None:
     try:
         place = run.queued_file.read_text()
-        launcher.start(run).wait()
+        launcher.train_in_turn(run)
         with contextlib.suppress(FileNotFoundError):
             if run.queued_file.read_text() == place:  # the trainer died before it could begin
                 run.queued_file.unlink()

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from engine import backends
+from engine import backends, cancellation
 from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.trees.forest import Ints
@@ -64,6 +64,7 @@ def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTe
 
     send(ops.take(table, words))
     for inbox, (start, stop) in zip(inboxes, calls, strict=True):
+        cancellation.check()
         received = ops.cat(inbox)  # (2 * nodes, width)
         inbox.clear()
         children = ops.take(received, arrangement[2 * start : 2 * stop])
@@ -143,6 +144,7 @@ class _FusedPass:
         memory = ops.storage(self.buffer)
         memory[: self.n_leaves] = ops.storage(ops.take(self.table, self.words))
         for start, stop in self.calls:
+            cancellation.check()
             both = self._side_by_side(self.children[2 * start : 2 * stop])
             parents, *memo = self.rule.forward(both, self.weight, self.bias)
             memory[self.n_leaves + start : self.n_leaves + stop] = ops.storage(parents)
@@ -160,6 +162,7 @@ class _FusedPass:
 
         # Last call first, so that a node has heard from all its parents before its own turn.
         for (start, stop), memo in zip(reversed(self.calls), reversed(self.memos), strict=True):
+            cancellation.check()
             rows = slice(self.n_leaves + start, self.n_leaves + stop)
             grad_call, grad_both = self.rule.backward(
                 grad_buffer[rows], (self.buffer[rows], *memo), transposed

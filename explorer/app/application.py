@@ -1,23 +1,69 @@
-"""The process round the window: Qt's start, threads, and errors that nobody caught."""
+"""A window's life: from Qt's start to the moment when nothing of the window is left."""
 
-import gc
+import atexit
 import signal
 import sys
 import traceback
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 
-import threadpoolctl
+from PySide6.QtCore import QEvent, QEventLoop, QObject
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from engine.paths import ASSETS
+from explorer.app import process
 from explorer.app.window import Window
 from explorer.widgets import dialogs
 
+_windows: list[Window] = []  # Python must not destroy one that is open
+_process_settings = ExitStack()  # in force while there are any
+atexit.register(_process_settings.close)  # before Qt's own exit, if no event loop ever got to it
+
+
+def open_window(file: Path | None = None) -> Window:
+    """Needs a QApplication. Closing the window deletes it, and leaves the process as it was."""
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    with ExitStack() as undone_on_error:
+        if not _windows:
+            undone_on_error.enter_context(process.set_up_for_windows(application))
+        window = Window()
+        window.start(file)
+        _process_settings.push(undone_on_error.pop_all())
+    _windows.append(window)
+    window.closed.connect(lambda: _dispose_of(window))
+    return window
+
+
+def _dispose_of(window: Window) -> None:
+    window.deleteLater()
+    # The window's own `destroyed` comes before its children go. Qt deletes in order, even as its
+    # event loop ends, so that of a second object tells when all of the window has gone.
+    marker = QObject(QApplication.instance())
+    marker.destroyed.connect(lambda: _forget(window))
+    marker.deleteLater()
+
+
+def _forget(window: Window) -> None:
+    _windows.remove(window)
+    if not _windows:
+        _process_settings.close()
+
+
+def wait_until_closed(window: Window) -> None:
+    """Run an event loop for as long as this window is open."""
+    loop = QEventLoop()
+    window.closed.connect(loop.quit)
+    loop.exec()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
 
 def report_errors_to(window: Window) -> None:
+    """Until the window closes, an exception that nobody caught becomes a dialog."""
     shown: set[str] = set()  # a fault in painting would otherwise reopen its dialog for ever
+    hook_before = sys.excepthook
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -28,22 +74,15 @@ def report_errors_to(window: Window) -> None:
             shown.add(details)
             dialogs.tell(window, f"Something went wrong inside Treelens: {error!r}", details)
 
+    def put_back() -> None:
+        sys.excepthook = hook_before
+
     sys.excepthook = report
-
-
-def open_window(file: Path | None) -> Window:
-    # The models are small, and a trainer may want the other cores.
-    threadpoolctl.threadpool_limits(1)
-    # A worker that frees and retakes the GIL at every numpy call starves the event loop, unless
-    # the wait before asking for it is shorter than the gap between those calls.
-    sys.setswitchinterval(1e-5)
-    window = Window()
-    window.start(file)
-    gc.freeze()  # full collections of all that is imported would stall animations
-    return window
+    window.closed.connect(put_back)
 
 
 def run(file: Path | None) -> int:
+    """The window as a program of its own."""
     application = QApplication(["treelens"])
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from engine import cancellation
 from engine.errors import InputError, explain
 from engine.runs.storage import write_atomically
 from explorer.figures import export
@@ -24,54 +25,85 @@ KINDS = {
 }
 
 
+def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
+    """A function that gives the file's bytes. It runs on another thread."""
+    if suffix == ".gif" and (film := tab.film()):
+        return lambda: export.gif_bytes(*film)
+    if suffix == ".csv" and (rows := tab.table()):
+        # Excel reads UTF-8 only after a byte order mark.
+        return lambda: export.csv_text(rows).encode("utf-8-sig", "replace")
+    if suffix == ".tex" and (printed := tab.printed_table()):
+        return lambda: export.latex_text(printed).encode("utf-8", "replace")
+    if suffix in export.PICTURES and (figure := tab.figure()):
+        data = export.picture_bytes(figure, suffix)  # here, since a plot is a widget
+        return lambda: data
+    raise InputError(f"the {tab.title} tab has nothing to write as {suffix or 'that'} just now")
+
+
 class Exporter:
     def __init__(self, window: QWidget, document: Document, tab: Callable[[], Tab]) -> None:
-        self.window, self.document, self.tab = window, document, tab
+        self.window = window
+        self.document = document
+        self.tab = tab
         self._job = Job(window)
+        self._path: Path | None = None
+        self._afterwards: Callable[[], None] | None = None
 
-    def _maker(self, suffix: str) -> Callable[[], bytes]:
-        tab = self.tab()
-        if suffix == ".gif" and (film := tab.film()):
-            return lambda: export.gif_bytes(*film)
-        if suffix == ".csv" and (rows := tab.table()):
-            return lambda: export.csv_text(rows).encode(
-                "utf-8-sig", "replace"
-            )  # Excel needs the mark
-        if suffix == ".tex" and (printed := tab.printed_table()):
-            return lambda: export.latex_text(printed).encode("utf-8", "replace")
-        if suffix in export.PICTURES and (figure := tab.figure()):
-            data = export.picture_bytes(figure, suffix)  # here, since a plot is a widget
-            return lambda: data
-        raise InputError(f"the {tab.title} tab has nothing to write as {suffix or 'that'} just now")
+    @property
+    def writing(self) -> Path | None:
+        return self._path if self._job.busy else None
 
     def ask(self, suffix: str) -> None:
-        dialogs.choose_new_file(
-            self.window, "Export", self.tab().title.lower() + suffix, self.write
-        )
+        name = self.tab().title.lower() + suffix
+        dialogs.choose_new_file(self.window, "Export", name, self.write)
 
     def write(self, path: Path) -> None:
-        def refuse(reason: str) -> None:
-            self.document.trouble.emit(f"Not exported: {reason}")
-
-        if self._job.busy:
-            return refuse("the last export is still being written")
+        if self.writing:
+            return self._refuse("the last export is still being written")
         try:
-            make = self._maker(path.suffix.lower())
+            make = _maker(self.tab(), path.suffix.lower())
         except InputError as error:
-            return refuse(explain(error))
+            return self._refuse(explain(error))
+
+        def make_and_write() -> None:
+            data = make()
+            cancellation.check()
+            write_atomically(path, data)
+
+        self._path = path
+        self._afterwards = None
         self.document.news.emit(f"Writing {path}…")
-        self._job.start(
-            lambda: write_atomically(path, make()),
-            lambda _: self.document.news.emit(f"Wrote {path}"),
-            refuse,
-        )
+        self._job.start(make_and_write, self._written, self._refuse)
+
+    def once_written(self, action: Callable[[], None]) -> None:
+        """Never if the export fails, so that the person gets to read why."""
+        if self.writing:
+            self._afterwards = action
+        else:
+            action()
+
+    def abandon(self) -> None:
+        """A file that was there before stays as it was."""
+        self._job.cancel()
+
+    def _written(self, _: None) -> None:
+        self.document.news.emit(f"Wrote {self._path}")
+        if self._afterwards:
+            self._afterwards()
+
+    def _refuse(self, reason: str) -> None:
+        self.document.trouble.emit(f"Not exported: {reason}")
 
     def copy_picture(self) -> None:
-        if figure := self.tab().figure():
-            QGuiApplication.clipboard().setImage(figure.image())
-        self.document.news.emit("Copied the picture." if figure else "There is no picture to copy.")
+        figure = self.tab().figure()
+        if not figure:
+            return self.document.news.emit("There is no picture to copy.")
+        QGuiApplication.clipboard().setImage(figure.image())
+        self.document.news.emit("Copied the picture.")
 
     def copy_numbers(self) -> None:
-        if rows := self.tab().table():
-            QGuiApplication.clipboard().setText(export.csv_text(rows))
-        self.document.news.emit("Copied the numbers." if rows else "There are no numbers to copy.")
+        rows = self.tab().table()
+        if not rows:
+            return self.document.news.emit("There are no numbers to copy.")
+        QGuiApplication.clipboard().setText(export.csv_text(rows))
+        self.document.news.emit("Copied the numbers.")

@@ -1,6 +1,6 @@
 """The menu bar."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -40,95 +40,80 @@ def _add(menu: QMenu, text: str, action: Callable[[], Any], keys: str = "") -> Q
     return item
 
 
-def _add_choice(
-    menu: QMenu, text: str, action: Callable[[], Any], now: Callable[[], Any], value: Any
+def _add_choices(
+    menu: QMenu, choices: Mapping[str, Any], choose: Callable[[Any], Any], now: Callable[[], Any]
 ) -> None:
-    item = _add(menu, text, action)
-    item.setCheckable(True)
-    menu.aboutToShow.connect(lambda: item.setChecked(now() == value))
+    """An item for each value, with a tick at the one that is in force."""
+    items = [(_add(menu, text, partial(choose, value)), value) for text, value in choices.items()]
+    for item, _ in items:
+        item.setCheckable(True)
+
+    def tick() -> None:
+        for item, value in items:
+            item.setChecked(value == now())
+
+    menu.aboutToShow.connect(tick)
 
 
 def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> None:
-    file = window.menuBar().addMenu("&File")
-    kinds = f"Documents (*{stored.SUFFIX})"
-    _add(
-        file,
-        "&Open document…",
-        lambda: dialogs.choose_path(window, "Open", files.open, kinds),
-        "Ctrl+O",
-    )
-    _add(
-        file,
-        "Open &run folder…",
-        lambda: dialogs.choose_path(window, "Run folder", files.open, folder=True),
-    )
-    _add(
-        file,
-        "Open &data file…",
-        lambda: dialogs.choose_path(window, "Data file", files.open),
-        "Ctrl+D",
-    )
-    _add(
-        file,
-        "&Save document…",
-        lambda: dialogs.choose_new_file(window, "Save", f"example{stored.SUFFIX}", files.save),
-        "Ctrl+S",
-    )
-    file.addSeparator()
-    exports = file.addMenu("&Export")
+    def ask_to_open(title: str, kinds: str = "", folder: bool = False) -> Callable[[], None]:
+        return lambda: dialogs.choose_path(window, title, files.open, kinds, folder)
+
+    def ask_to_save() -> None:
+        dialogs.choose_new_file(window, "Save", f"example{stored.SUFFIX}", files.save)
+
+    menu = window.menuBar().addMenu("&File")
+    _add(menu, "&Open document…", ask_to_open("Open", f"Documents (*{stored.SUFFIX})"), "Ctrl+O")
+    _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
+    _add(menu, "Open &data file…", ask_to_open("Data file"), "Ctrl+D")
+    _add(menu, "&Save document…", ask_to_save, "Ctrl+S")
+    menu.addSeparator()
+    _fill_export_menu(menu.addMenu("&Export"), exporter)
+    _add(menu, "Copy &picture", exporter.copy_picture, "Ctrl+Shift+C")
+    _add(menu, "Copy &numbers", exporter.copy_numbers)
+    menu.addSeparator()
+    _add(menu, "&Quit", window.close, "Ctrl+Q")
+
+
+def _fill_export_menu(menu: QMenu, exporter: Exporter) -> None:
     items = {
-        suffix: _add(exports, text, partial(exporter.ask, suffix)) for suffix, text in KINDS.items()
+        suffix: _add(menu, text, partial(exporter.ask, suffix)) for suffix, text in KINDS.items()
     }
-    exports.aboutToShow.connect(lambda: items[".gif"].setEnabled(exporter.tab().film() is not None))
-    exports.aboutToShow.connect(
-        lambda: items[".tex"].setEnabled(exporter.tab().printed_table() is not None)
-    )
-    _add(file, "Copy &picture", exporter.copy_picture, "Ctrl+Shift+C")
-    _add(file, "Copy &numbers", exporter.copy_numbers)
-    file.addSeparator()
-    _add(file, "&Quit", window.close, "Ctrl+Q")
+
+    def enable() -> None:
+        items[".gif"].setEnabled(exporter.tab().film() is not None)
+        items[".tex"].setEnabled(exporter.tab().printed_table() is not None)
+
+    menu.aboutToShow.connect(enable)
 
 
 def add_task_menu(window: QMainWindow, document: Document) -> None:
-    task = window.menuBar().addMenu("&Task")
-    for each in all_tasks().values():
-        enter = partial(document.load, each.samples[0].texts, each)
-        _add_choice(task, each.title, enter, lambda: document.task, each)
+    menu = window.menuBar().addMenu("&Task")
+    tasks = {task.title: task for task in all_tasks().values()}
+    _add_choices(menu, tasks, document.switch_task, lambda: document.task)
 
 
 def add_view_menu(window: QMainWindow, pages: Pages, header: Header, look: Look) -> None:
-    view = window.menuBar().addMenu("&View")
+    menu = window.menuBar().addMenu("&View")
     for number, title in enumerate(pages.titles, 1):
-        _add(view, title, partial(pages.show_tab, title), f"Ctrl+{number}")
-    _add(view, "Go to the &input", header.fields[0].setFocus, "Ctrl+L")
-    _add(view, "Go to the pi&cture", lambda: pages.tab.setFocus(), "Esc")
-    view.addSeparator()
-    for text, factor, keys in (
-        ("Zoom in", 1.5, "Ctrl+="),
-        ("Zoom out", 1 / 1.5, "Ctrl+-"),
-        ("&Fit", 0, "Ctrl+0"),
-    ):
-        _add(view, text, lambda factor=factor: pages.tab.zoom(factor), keys)  # type: ignore[misc]
-    view.addSeparator()
-    for name, theme in THEMES.items():
-        _add_choice(
-            view,
-            f"&{name.capitalize()}",
-            partial(look.choose, theme),
-            lambda: look.document.theme,
-            theme,
-        )
-    view.addSeparator()
-    for text, scale in TEXT_SIZES.items():
-        _add_choice(
-            view, text, partial(look.choose, text_size=scale), lambda: look.text_size, scale
-        )
+        _add(menu, title, partial(pages.show_tab, title), f"Ctrl+{number}")
+    _add(menu, "Go to the &input", header.fields[0].setFocus, "Ctrl+L")
+    _add(menu, "Go to the pi&cture", lambda: pages.tab.setFocus(), "Esc")
+    menu.addSeparator()
+    _add(menu, "Zoom in", lambda: pages.tab.zoom(1.5), "Ctrl+=")
+    _add(menu, "Zoom out", lambda: pages.tab.zoom(1 / 1.5), "Ctrl+-")
+    _add(menu, "&Fit", lambda: pages.tab.zoom(0), "Ctrl+0")
+    menu.addSeparator()
+    themes = {f"&{name.capitalize()}": theme for name, theme in THEMES.items()}
+    _add_choices(menu, themes, look.choose, lambda: look.document.theme)
+    menu.addSeparator()
+    _add_choices(menu, TEXT_SIZES, lambda size: look.choose(text_size=size), lambda: look.text_size)
 
 
 def add_help_menu(window: QMainWindow) -> None:
-    help_ = window.menuBar().addMenu("&Help")
-    _add(help_, "&Keys and notations", lambda: dialogs.tell(window, _HELP), "F1")
-    _add(help_, "&About Treelens", lambda: _about(window))
+    menu = window.menuBar().addMenu("&Help")
+    _add(menu, "&Keys and notations", lambda: dialogs.tell(window, _HELP), "F1")
+    _add(menu, "&About Treelens", lambda: _about(window))
 
 
 def _about(window: QMainWindow) -> None:

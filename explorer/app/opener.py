@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from engine.errors import InputError, explain
+from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.model import load_run
 from engine.runs.folder import Run
 from engine.tasks import get_task
 from explorer.app.pages import Pages
 from explorer.state import stored
-from explorer.state.document import Document
+from explorer.state.document import Document, Loaded
 from explorer.state.run_list import RunList, read_entry
-from explorer.state.stored import Saved
+from explorer.state.stored import Saved, SavedModel
 from explorer.widgets import dialogs
 from explorer.widgets.opening import explore
 
@@ -38,29 +39,54 @@ class Opener:
             dialogs.tell(self.pages, f"Could not open it: {explain(error)}")
 
     def restore(self, saved: Saved, beside: Path) -> None:
-        document, task, missing = self.document, get_task(saved.task), []
+        """As much as can be found, with a note of the rest."""
+        task = get_task(saved.task)
         models = []
-        for name in saved.models:
+        missing: list[str] = []
+        for model in saved.models:
             try:
-                run = stored.run_named(name, beside)
-                models.append(load_run(run, document.cells.get(run)))
+                models.append(self._load(model, beside, missing))
             except (InputError, OSError) as error:
-                missing.append(f"{name}: {explain(error)}")
+                missing.append(f"{model.name}: {explain(error)}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
         for tab in self.pages.tabs.values():
             tab.restore(saved)
-        document.restore(task, saved.texts, models, saved.side)
+        self.document.restore(task, saved.texts, models, saved.side)
         if missing:
-            dialogs.tell(
-                self.pages,
-                "\n\n".join(["The document is open, but these models are missing:", *missing]),
-            )
+            heading = "The document is open, but something of its models is missing:"
+            dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
+
+    def _load(self, saved: SavedModel, beside: Path, missing: list[str]) -> Loaded:
+        run = stored.run_named(saved.name, beside)
+        checkpoint = saved.checkpoint
+        if checkpoint is not None and checkpoint not in run.checkpoints():
+            missing.append(f"{saved.name} has no step {checkpoint:,}, so it has its best weights.")
+            checkpoint = None
+        model = load_run(run, self.document.cells.get(run), checkpoint)
+        edits = []
+        for layer, head in saved.heads_off:
+            ablation = Ablate(layer, head)
+            try:
+                ablation.check(model.network)
+            except InputError:
+                missing.append(f"{saved.name} has no head {head + 1} in layer {layer + 1}.")
+            else:
+                edits.append(ablation)
+        return Loaded(model, checkpoint, tuple(edits))
 
     def save(self, path: Path) -> None:
         document = self.document
-        models = tuple(stored.name_of(run, path.resolve().parent) for run in document.chosen_runs)
+        beside = path.resolve().parent
+        models = []
+        for model, checkpoint, edits in document.models_to_save():
+            heads_off = tuple(sorted(ablated_heads(edits)))
+            models.append(SavedModel(stored.name_of(model.run, beside), checkpoint, heads_off))
         saved = Saved(
-            document.task.name, document.texts, models, self.pages.tab.title, side=document.side
+            document.task.name,
+            document.texts,
+            tuple(models),
+            self.pages.tab.title,
+            side=document.side,
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)
@@ -68,4 +94,8 @@ class Opener:
             saved.save(path)
         except OSError as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
-        document.news.emit(f"Saved {path}")
+        in_force = [edit for model in document.models for edit in document.edits_of(model)]
+        if all(isinstance(edit, Ablate) for edit in in_force):
+            document.news.emit(f"Saved {path}")
+        else:
+            document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")

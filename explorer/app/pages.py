@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from engine.inference.model import Model
 from explorer.state.document import Document
 from explorer.state.run_list import RunList
 from explorer.tabs.attention import AttentionTab
@@ -21,7 +22,9 @@ class Pages(QWidget):
         super().__init__()
         views = [kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)]
         self.train = TrainTab(document, runs)
-        in_order: list[Tab] = [*views, self.train, ResultsTab(document, runs)]
+        results = ResultsTab(document, runs)
+        in_order: list[Tab] = [*views, self.train, results]
+        self._about_a_model: list[Tab] = [*views, results]
         self.tabs = {tab.title: tab for tab in in_order}
         self.titles = list(self.tabs)
         self.tab = in_order[0]  # the one on show
@@ -39,7 +42,17 @@ class Pages(QWidget):
         self.setLayout(layout)
 
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
-        document.tab_wanted.connect(self.show_tab)
+        document.model_chosen.connect(self._stay_with)
+        document.picture_wanted.connect(self._show_first_tab_for)
+        results.subject_changed.connect(lambda name: self.model_bar.set_subject(results, name))
+
+    def _stay_with(self, model: Model) -> None:
+        """A tab that cannot show the chosen model would silently go on showing another."""
+        if not self.tab.suits(model):
+            self._show_first_tab_for(model)
+
+    def _show_first_tab_for(self, model: Model) -> None:
+        self.show_tab(next(tab.title for tab in self._about_a_model if tab.suits(model)))
 
     def show_tab(self, title: str) -> Tab:
         self.tab = self.tabs[title]

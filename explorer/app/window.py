@@ -3,14 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from engine import paths
 from engine.errors import InputError, explain
-from engine.runs import launcher
-from engine.runs.folder import Run, user_runs
+from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
 from explorer.app.exporting import Exporter
@@ -29,66 +28,41 @@ from explorer.widgets.controls import column
 from explorer.widgets.tab import Tab
 
 _OPENING_STEP = 11  # of the first example: the stack is at its fullest
+_OPENING_SIZE = QSize(1440, 860)
 
 
 class Window(QMainWindow):
+    """Open one with `application.open_window`, which also prepares the process for it."""
+
+    closed = Signal()
+
     def __init__(self) -> None:
         super().__init__()
-        self.document = document = Document(self)
-        self.look = Look(self, document)
+        self.document = Document(self)
+        self.look = Look(self, self.document)
         self.runs = RunList(self)
-        self.pages = Pages(document, self.runs)
-        self.header = Header(document, lambda: self.pages.model_bar.model)
-        self.files = Opener(document, self.runs, self.pages)
-        self.exporter = Exporter(self, document, lambda: self.tab)
-        self.setCentralWidget(page := QWidget())
+        self.pages = Pages(self.document, self.runs)
+        self.header = Header(self.document, lambda: self.pages.model_bar.model)
+        self.files = Opener(self.document, self.runs, self.pages)
+        self.exporter = Exporter(self, self.document, lambda: self.tab)
+        self._saves_preferences = True
+        self._may_leave_runs = False
+        self._has_closed = False
+
+        page = QWidget()
         page.setObjectName("page")
         page.setLayout(column(self.header, (self.pages, 1), spacing=0))
+        self.setCentralWidget(page)
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
         self.setMinimumSize(LEAST_ROOM)
         menus.add_file_menu(self, self.files, self.exporter)
-        menus.add_task_menu(self, document)
+        menus.add_task_menu(self, self.document)
         menus.add_view_menu(self, self.pages, self.header, self.look)
         menus.add_help_menu(self)
-        self._keeps_preferences, self._may_leave_runs = True, False
-
-    def start(self, file: Path | None = None) -> None:
-        preferences, problem = Preferences(), ""
-        try:
-            if stored.preferences_file().exists():
-                preferences = Preferences.load(stored.preferences_file())
-        except (InputError, OSError) as error:
-            self._keeps_preferences, problem = (
-                False,
-                f"Settings are left as they are: {explain(error)}",
-            )
-        percent = min(max(preferences.text_percent, 100), 200)
-        self.look.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
-        if not self.restoreGeometry(QByteArray.fromHex(preferences.geometry.encode())):
-            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 860)))
-        task = all_tasks().get(preferences.task) or get_task("logic")
-        if not preferences.texts:
-            self.tab.restore(Saved(step=_OPENING_STEP))
-        self.document.load(preferences.texts or task.samples[0].texts, task)
-        self.show()
-        self.tab.setFocus()
-        if problem:
-            self.document.trouble.emit(problem)
-        if file:
-            self.files.open(file)
-        QTimer.singleShot(300, self, self._find_runs)
-
-    def _find_runs(self) -> None:
-        """A queue may have outlived the last window, or its worker."""
-        launcher.wake_worker()
-        if active := self._active_runs():
-            self.document.news.emit(
-                f"{len(active)} run(s) are training or queued; see the Train tab."
-            )
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.look.choose()
+        self.pages.model_bar.changed.connect(self.header.verdict.update)
+        self.runs.news.connect(self.document.news)
+        self.runs.trouble.connect(self.document.trouble)
 
     @property
     def tab(self) -> Tab:
@@ -97,54 +71,127 @@ class Window(QMainWindow):
     def show_tab(self, title: str) -> Tab:
         return self.pages.show_tab(title)
 
+    def start(self, file: Path | None = None) -> None:
+        """Appear as the last window was left, or else with a first example."""
+        preferences = Preferences()
+        try:
+            if stored.preferences_file().exists():
+                preferences = Preferences.load(stored.preferences_file())
+        except (InputError, OSError) as error:
+            self._saves_preferences = False
+            self.document.say_with_answer(f"Settings are left as they are: {explain(error)}")
+
+        percent = min(max(preferences.text_percent, 100), 200)
+        self.look.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
+        if not self._restore_geometry(preferences.geometry):
+            self.setWindowState(Qt.WindowState.WindowNoState)
+            self._take_middle_of_screen()
+        task = all_tasks().get(preferences.task) or get_task("logic")
+        if not preferences.texts:
+            self.tab.restore(Saved(step=_OPENING_STEP))
+        self.document.load(preferences.texts or task.samples[0].texts, task)
+        self.show()
+        self.tab.setFocus()
+        if file:
+            self.files.open(file)
+        QTimer.singleShot(300, self, self.runs.pick_up_queue)
+
+    def _restore_geometry(self, hexadecimal: str) -> bool:
+        try:
+            geometry = QByteArray(bytes.fromhex(hexadecimal))
+        except ValueError:
+            return False
+        if not self.restoreGeometry(geometry):
+            return False
+        # Qt accepts some places and sizes at which no window can be seen.
+        desktop = self.screen().virtualGeometry()
+        largest = desktop.size().expandedTo(_OPENING_SIZE)
+        fits = self.width() <= largest.width() and self.height() <= largest.height()
+        return fits and desktop.intersects(self.geometry())
+
+    def _take_middle_of_screen(self) -> None:
+        room = self.screen().availableGeometry()
+        size = room.size().boundedTo(_OPENING_SIZE)
+        spare = room.size() - size
+        self.move(room.left() + spare.width() // 2, room.top() + spare.height() // 2)
+        self.resize(size)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.look.choose()
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.files.open(
-            Path(next(u for u in event.mimeData().urls() if u.isLocalFile()).toLocalFile())
-        )
-
-    def _active_runs(self) -> list[Run]:
-        return [
-            run
-            for run in (*user_runs(), *self.runs.elsewhere)
-            if run.queued_file.exists() or run.is_running()
-        ]
-
-    def _leave(self, stopping: list[Run]) -> None:
-        for run in sorted(stopping, key=Run.is_running):  # empty the queue first
-            run.request_stop()
-        self._may_leave_runs = True
-        QTimer.singleShot(0, self, self.close)
+        files = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        self.files.open(Path(files[0]))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._may_leave_runs and (active := self._active_runs()):
-            choices = {
-                "Leave them running": lambda: self._leave([]),
-                "Stop and save": lambda: self._leave(active),
-            }
-            dialogs.ask(
-                self,
-                f"{len(active)} run(s) are training or queued. They can go on without the window.",
-                choices,
-            )
-            return event.ignore()
-        document = self.document
-        self.header.stop_search()
+        if self._has_closed:
+            return
+        if self.exporter.writing:
+            self._ask_about_export(self.exporter.writing)
+            event.ignore()
+        elif not self._may_leave_runs and (active := self.runs.active_now()):
+            self._ask_about_runs(active)
+            event.ignore()
+        else:
+            self._shut_down()
+
+    def _close_soon(self) -> None:
+        """After the dialog that asked has gone."""
+        QTimer.singleShot(0, self, self.close)
+
+    def _ask_about_export(self, path: Path) -> None:
+        def abandon() -> None:
+            self.exporter.abandon()
+            self._close_soon()
+
+        dialogs.ask(
+            self,
+            f"{path.name} is still being written.",
+            {
+                "Close when it is done": lambda: self.exporter.once_written(self._close_soon),
+                "Abandon it": abandon,
+            },
+        )
+
+    def _ask_about_runs(self, active: list[Run]) -> None:
+        def leave() -> None:
+            self._may_leave_runs = True
+            self._close_soon()
+
+        def stop() -> None:
+            if problem := self.runs.stop(active):
+                dialogs.tell(self, problem)
+            else:
+                leave()
+
+        dialogs.ask(
+            self,
+            f"{len(active)} run(s) are training or queued. They can go on without the window.",
+            {"Leave them running": leave, "Stop and save": stop},
+        )
+
+    def _shut_down(self) -> None:
+        self._has_closed = True
+        self.header.suggestions.stop_search()
         for timer in self.findChildren(QTimer):
             timer.stop()
         for job in self.findChildren(Job):
             job.close()
-        geometry = bytes(self.saveGeometry().toHex().data()).decode()
+        if self._saves_preferences:
+            self._save_preferences()
+        self.closed.emit()
+
+    def _save_preferences(self) -> None:
         preferences = Preferences(
-            geometry,
-            document.theme.name,
-            round(100 * self.look.text_size),
-            document.task.name,
-            document.texts,
+            geometry=bytes(self.saveGeometry().data()).hex(),
+            theme=self.document.theme.name,
+            text_percent=round(100 * self.look.text_size),
+            task=self.document.task.name,
+            texts=self.document.texts,
         )
-        if self._keeps_preferences:
-            with suppress(OSError):  # a read-only home must not keep the window open
-                paths.home().mkdir(parents=True, exist_ok=True)
-                preferences.save(stored.preferences_file())
+        with suppress(OSError):  # a read-only home must not keep the window open
+            paths.home().mkdir(parents=True, exist_ok=True)
+            preferences.save(stored.preferences_file())

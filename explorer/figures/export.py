@@ -2,8 +2,7 @@
 
 import csv
 import io
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize
@@ -18,7 +17,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgGenerator
 
+from engine import cancellation
 from engine.errors import InputError
+from explorer.figures.svg import portable
 from explorer.scenes.ink import Ink, Scene
 from explorer.scenes.theme import Theme
 
@@ -39,18 +40,16 @@ class Figure(NamedTuple):
     theme: Theme
 
     def paint(self, device: QPaintDevice) -> None:
+        whole = QRectF(0, 0, self.size.width(), self.size.height())
+        inside = whole.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         with QPainter(device) as painter:
-            whole = QRectF(0, 0, self.size.width(), self.size.height())
             painter.fillRect(whole, QColor(self.theme.page))
-            self.scene(
-                Ink(painter, self.theme), whole.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-            )
+            self.scene(Ink(painter, self.theme), inside)
 
     def image(self, zoom: int = 2) -> QImage:
         image = QImage(self.size * zoom, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(
-            zoom
-        )  # unlike a painter's scale, this also enlarges a plot's symbols
+        # Unlike a painter's scale, this also enlarges a plot's symbols.
+        image.setDevicePixelRatio(zoom)
         self.paint(image)
         image.setDevicePixelRatio(1)
         return image
@@ -58,61 +57,77 @@ class Figure(NamedTuple):
 
 def picture_bytes(figure: Figure, suffix: str) -> bytes:
     """Through memory, since Qt's writers fail silently on a bad path."""
-    # pyqtgraph's axes are recorded at the screen's resolution, and stretch at any other.
-    dpi = round(QGuiApplication.primaryScreen().logicalDotsPerInch())
+    if suffix not in PICTURES:
+        kind = suffix or "a file with no ending"
+        raise InputError(f"cannot write this as {kind}; use {', '.join(PICTURES)}")
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     if suffix == ".png":
         figure.image().save(buffer, "PNG")  # type: ignore[call-overload]
     elif suffix == ".svg":
-        svg = QSvgGenerator()
-        svg.setOutputDevice(buffer)
-        svg.setResolution(dpi)
-        svg.setSize(figure.size)
-        svg.setViewBox(QRectF(0, 0, figure.size.width(), figure.size.height()))
-        figure.paint(svg)
-        return re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", bytes(buffer.data().data()))  # not XML
-    elif suffix == ".pdf":
-        pdf = QPdfWriter(buffer)
-        pdf.setPageSize(
-            QPageSize(figure.size * (72 / dpi), matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch)
-        )
-        pdf.setPageMargins(QMarginsF())
-        pdf.setResolution(dpi)
-        figure.paint(pdf)
+        figure.paint(_svg_writer(buffer, figure.size))
     else:
-        raise InputError(
-            f"cannot write this as {suffix or 'a file with no ending'}; use {', '.join(PICTURES)}"
-        )
-    return bytes(buffer.data().data())
+        figure.paint(_pdf_writer(buffer, figure.size))
+    data = bytes(buffer.data().data())
+    return portable(data) if suffix == ".svg" else data
+
+
+def _screen_dpi() -> int:
+    """pyqtgraph's axes are recorded at the screen's resolution, and stretch at any other."""
+    return round(QGuiApplication.primaryScreen().logicalDotsPerInch())
+
+
+def _svg_writer(buffer: QBuffer, size: QSize) -> QSvgGenerator:
+    svg = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # the default, SVG Tiny, cannot clip
+    svg.setOutputDevice(buffer)
+    svg.setResolution(_screen_dpi())
+    svg.setSize(size)
+    svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
+    return svg
+
+
+def _pdf_writer(buffer: QBuffer, size: QSize) -> QPdfWriter:
+    pdf = QPdfWriter(buffer)
+    points = size * (72 / _screen_dpi())
+    pdf.setPageSize(QPageSize(points, matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch))
+    pdf.setPageMargins(QMarginsF())
+    pdf.setResolution(_screen_dpi())
+    return pdf
+
+
+def _timetable(steps: int) -> tuple[list[float], list[int]]:
+    """Each frame's position, and its milliseconds. A long animation gets fewer frames a step."""
+    frames_a_step = min(8, _MOST_FRAMES // max(steps, 1))
+    if frames_a_step >= 1:
+        positions = [i / frames_a_step for i in range(steps * frames_a_step + 1)]
+    else:
+        positions = [round(i * steps / _MOST_FRAMES) for i in range(_MOST_FRAMES + 1)]
+    rest = 400 if frames_a_step > 1 else 120
+    durations = [rest if position == int(position) else 60 for position in positions]
+    durations[-1] = 2000
+    return positions, durations
 
 
 def gif_bytes(frame_at: Callable[[float], Figure], steps: int) -> bytes:
-    """Each step glides, then rests. A long animation gets fewer frames a step."""
+    """Each step glides, then rests."""
     from PIL import Image
 
-    if (each := min(8, _MOST_FRAMES // steps)) >= 1:
-        positions = [i / each for i in range(steps * each + 1)]
-    else:
-        positions = [round(i * steps / _MOST_FRAMES) for i in range(_MOST_FRAMES + 1)]
-
     def frame(position: float) -> Image.Image:
+        cancellation.check()
         image = frame_at(position).image(1).convertToFormat(QImage.Format.Format_RGB888)
         size = image.width(), image.height()
-        return Image.frombytes(
-            "RGB", size, bytes(image.constBits()), "raw", "RGB", image.bytesPerLine()
-        )
+        pixels = bytes(image.constBits())
+        return Image.frombytes("RGB", size, pixels, "raw", "RGB", image.bytesPerLine())
 
-    # One palette for all, or unchanged pixels would shimmer and swell the file.
-    palette = frame(max(0, int(steps * 0.75) - 0.4)).quantize(255, Image.Quantize.MAXCOVERAGE)
-    frames: Iterator[Image.Image] = (
-        frame(p).quantize(palette=palette, dither=Image.Dither.NONE) for p in positions
-    )
-    durations = [60 if p % 1 else 400 if each > 1 else 120 for p in positions[:-1]] + [2000]
+    # One palette for all, or unchanged pixels would shimmer and swell the file. A frame in the
+    # middle of a late step has the most colours.
+    colourful = frame(max(0, int(steps * 0.75) - 0.4))
+    palette = colourful.quantize(255, Image.Quantize.MAXCOVERAGE)
+    positions, durations = _timetable(steps)
+    frames = (frame(at).quantize(palette=palette, dither=Image.Dither.NONE) for at in positions)
     output = io.BytesIO()
-    next(frames).save(
-        output, "GIF", save_all=True, append_images=frames, duration=durations, loop=0
-    )
+    first = next(frames)
+    first.save(output, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
     return output.getvalue()
 
 
@@ -125,12 +140,15 @@ def csv_text(rows: Rows) -> str:
     return output.getvalue()
 
 
+def _latex_row(row: Sequence[Any]) -> str:
+    line = " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in row)
+    if line.startswith(("[", "*")):  # the \\ before it would take that as its own option
+        line = "{}" + line
+    return line + r" \\"
+
+
 def latex_text(rows: Rows) -> str:
-    header, *body = (
-        "{}" * str(row[0]).startswith(("[", "*"))
-        + " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in row)
-        + r" \\"
-        for row in rows
-    )
-    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+    header, *body = map(_latex_row, rows)
+    alignment = "l" + "r" * (len(rows[0]) - 1)
+    begin = r"\begin{tabular}{" + alignment + "}"
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])

@@ -125,6 +125,9 @@ class Ink:
             yield
         finally:
             self.painter.restore()
+            if clip is not None and self.painter.hasClipping():
+                # Qt's SVG writer would go on with the inner clip.
+                self.painter.setClipPath(self.painter.clipPath())
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine

@@ -1,22 +1,22 @@
-"""What the person is looking at. Views read it, change it through its methods, and subscribe."""
+"""What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.errors import InputError, ParseError
+from engine.errors import InputError
 from engine.inference.edits import Edits
 from engine.inference.model import Model, load_run
 from engine.inference.trained import Trained
-from engine.inference.verdict import Verdict, ask
+from engine.inference.verdict import Verdict
 from engine.runs.config import presets_for
 from engine.runs.folder import Run, bundled_runs
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.scenes.theme import LIGHT, Theme
+from explorer.state.answers import Answer, answer
 from explorer.state.jobs import Job
 
 _OWN_MODELS = 4  # loaded beside the bundled ones, for each task
@@ -27,32 +27,12 @@ class Place(NamedTuple):
     node: int
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What came of the typed text: a question and verdicts, or errors by field."""
+class Loaded(NamedTuple):
+    """A model, as a person has set it up."""
 
-    question: Question | None = None
-    verdicts: dict[Model, Verdict] = field(default_factory=dict)
-    errors: dict[int, InputError] = field(default_factory=dict)
-
-
-def answer(
-    task: Task, texts: Sequence[str], models: dict[Model, Edits], known: Question | None
-) -> Answer:
-    parsed, errors = [], dict[int, InputError]()
-    for side, text in enumerate(() if known else texts):
-        try:
-            if text.strip() or side < len(texts) - task.optional_fields:
-                parsed.append(task.parse(text))
-        except ParseError as error:
-            errors[side] = error
-    try:
-        question = None if errors else known or task.ask(parsed)
-    except ParseError as error:  # about the pair, so it has no one character
-        return Answer(errors={len(texts) - 1: InputError(error.reason)})
-    if question is None:
-        return Answer(errors=errors)
-    return Answer(question, {model: ask(model, question, edits) for model, edits in models.items()})
+    model: Model
+    checkpoint: int | None = None  # if one was picked in place of the best weights
+    edits: Edits = ()
 
 
 class Document(QObject):
@@ -61,9 +41,10 @@ class Document(QObject):
     inputs_changed = Signal()  # anything that a trace is computed from
     selection_changed = Signal()
     look_changed = Signal()
+    model_chosen = Signal(object)  # the tab on show must now be one that can show this model
+    picture_wanted = Signal(object)  # of this model, on its first tab
     news = Signal(str)
     trouble = Signal(str)
-    tab_wanted = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -71,7 +52,8 @@ class Document(QObject):
         self.texts: tuple[str, ...] = ("", "")
         self.question: Question | None = None  # the last good one
         self.verdicts: dict[Model, Verdict] = {}
-        self.errors: dict[int, InputError] = {}
+        self.errors: dict[int, InputError] = {}  # by field
+        self.remark = ""  # stands before the notes of this answer
         self.side = 0
         self.selected: Place | None = None
         self.pointed: Place | None = None
@@ -80,88 +62,143 @@ class Document(QObject):
         self.theme: Theme = LIGHT
         self.scale = 1.0
         self._loaded: dict[Run, Model] = {}
-        self._preferred: list[Run] = []
-        self._asked: tuple[str, ...] | None = None
-        self._job, self._loading = Job(self, patience=0.04), Job(self, patience=0.04)
+        self._checkpoints: dict[Run, int | None] = {}
+        self._chosen: list[Run] = []  # the most recent last
+        self._typed: dict[Task, tuple[str, ...]] = {}  # when the person left each task
+        self._asked: tuple[str, ...] | None = None  # the texts of `question`
+        self._next_remark = ""
+        self._answering = Job(self, patience=0.04)
+        self._loading = Job(self, patience=0.04)
 
-    @property
-    def models(self) -> list[Model]:
-        """Those for the task: the person's own, then the bundled ones in the task's order."""
-        order = list(presets_for(self.task))
-        own = [model for model in self._loaded.values() if model.task is self.task]
-        return sorted(own, key=lambda m: order.index(m.config.preset) if m.run.is_bundled else -1)
-
-    def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
-        """The most recently chosen of those that suit."""
-        recency = {run: place for place, run in enumerate(self._preferred)}
-        suitable = [model for model in self.models if suits(model)]
-        return max(suitable, key=lambda model: recency.get(model.run, -1), default=None)
-
-    @property
-    def chosen_runs(self) -> list[Run]:
-        """Least recently chosen first."""
-        return [run for run in self._preferred if self._loaded[run].task is self.task]
-
-    @property
-    def lit(self) -> Place | None:
-        return self.pointed or self.selected
-
-    def lit_node(self, side: int) -> int | None:
-        return self.lit.node if self.lit and self.lit.side == side else None
-
-    def load(self, texts: Sequence[str], task: Task | None = None) -> None:
-        """Put these in the fields, as an example does."""
-        if task and (task is not self.task or not self._loaded):
-            self._enter(task)
-        self.texts = (*texts, "", "")[: len(self.task.fields)]
-        self.texts_replaced.emit()
-        self._ask()
-
-    def restore(self, task: Task, texts: Sequence[str], models: Sequence[Model], side: int) -> None:
-        """All at once, so that the views see one change. The last model is the chosen one."""
-        self._enter(task)
-        self._preferred = [run for run in self._preferred if not run.is_bundled]
-        for model in models:
-            self._keep(model)
-        self.side, self.edits = max(side, 0), {}
-        self.load(texts)
-
-    def _enter(self, task: Task) -> None:
-        self.task, self.question, self.verdicts, self._asked = task, None, {}, None
-        self.side, self.selected, self.pointed = 0, None, None
-        for run in bundled_runs():
-            if run not in self._loaded and run.config().task == task.name:
-                self._loaded[run] = load_run(run)
+    # The input
 
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
         self._ask()
 
-    def adopt(self, model: Model) -> None:
-        """Load and choose a model, or another checkpoint of one."""
-        self._keep(model)
-        inputs = len(self.question.sides) if self.question else 0
-        if model.task is self.task and (
-            inputs == model.config.sides or not self.task.optional_fields
-        ):
-            return self._ask()
-        fitting = (x for x in model.task.samples if len(x.texts) == model.config.sides)
-        self.load(next(fitting).texts, model.task)
+    def load(self, texts: Sequence[str], task: Task | None = None) -> None:
+        """Put these in the fields, as an example does."""
+        if task and (task is not self.task or not self._loaded):
+            self._enter(task)
+        fields = len(self.task.fields)
+        self.texts = (*texts, *[""] * fields)[:fields]
+        self.texts_replaced.emit()
+        self._ask()
 
-    def _keep(self, model: Model) -> None:
-        self._loaded[model.run] = model
-        self._preferred = [*(run for run in self._preferred if run != model.run), model.run]
-        own = [
-            r for r in self._preferred if not r.is_bundled and self._loaded[r].task is model.task
+    def switch_task(self, task: Task) -> None:
+        """With what was last typed for it, or else its first example."""
+        if task is not self.task:
+            self.load(self._typed.get(task, task.samples[0].texts), task)
+
+    def say_with_answer(self, remark: str) -> None:
+        """News that is sent just before an answer would be wiped by that answer's notes."""
+        self._next_remark = remark
+
+    def restore(
+        self, task: Task, texts: Sequence[str], models: Sequence[Loaded], side: int
+    ) -> None:
+        """All at once, so that the tabs see one change. The last model is the chosen one."""
+        self._enter(task)
+        self._chosen = [run for run in self._chosen if not run.is_bundled]
+        self.edits = {}
+        for model, checkpoint, edits in models:
+            self._keep(model, checkpoint)
+            self.edits[model.run] = edits
+        self.side = max(side, 0)
+        self.load(texts)
+
+    def _enter(self, task: Task) -> None:
+        if any(self.texts):
+            self._typed[self.task] = self.texts
+        self.task = task
+        self.question = None
+        self.verdicts = {}
+        self._asked = None
+        self.side = 0
+        self.selected = self.pointed = None
+        for run in bundled_runs():
+            if run not in self._loaded and run.config().task == task.name:
+                self._loaded[run] = load_run(run)
+
+    def _ask(self) -> None:
+        task = self.task
+        texts = self.texts
+        models = {model: self.edits_of(model) for model in self.models}
+        known = self.question if texts == self._asked else None
+        self._answering.start(
+            lambda: answer(task, texts, models, known), lambda found: self._receive(texts, found)
+        )
+
+    def _receive(self, texts: tuple[str, ...], found: Answer) -> None:
+        self.errors = found.errors
+        self.remark = self._next_remark
+        self._next_remark = ""
+        if found.question:
+            if found.question is not self.question:
+                self.selected = self.pointed = None
+            self.question = found.question
+            self.verdicts = found.verdicts
+            self._asked = texts
+            self.side = min(self.side, len(found.question.sides) - 1)
+        self.answered.emit()
+        self.inputs_changed.emit()
+
+    # The models
+
+    @property
+    def models(self) -> list[Model]:
+        """Those for the task: the person's own, then the bundled ones in the task's order."""
+        for_task = [model for model in self._loaded.values() if model.task is self.task]
+        own = [model for model in for_task if not model.run.is_bundled]
+        bundled = [model for model in for_task if model.run.is_bundled]
+        presets = list(presets_for(self.task))
+        return own + sorted(bundled, key=lambda model: presets.index(model.config.preset))
+
+    def _by_preference(self) -> list[Model]:
+        """The most recently chosen first, then those that were never chosen."""
+        chosen = [self._loaded[run] for run in reversed(self._chosen)]
+        chosen = [model for model in chosen if model.task is self.task]
+        return chosen + [model for model in self.models if model not in chosen]
+
+    def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
+        return next((model for model in self._by_preference() if suits(model)), None)
+
+    def models_to_save(self) -> list[Loaded]:
+        """As many as it takes for `restore` to bring back the edits and the order of preference."""
+        models = self._by_preference()
+        while models and models[-1].run not in self._chosen and not self.edits_of(models[-1]):
+            models.pop()
+        return [
+            Loaded(model, self._checkpoints.get(model.run), self.edits_of(model))
+            for model in reversed(models)
         ]
-        for run in own[:-_OWN_MODELS]:
-            self._drop(run)
+
+    def choose(self, model: Model) -> None:
+        """One of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
+        if model is not self._by_preference()[0]:
+            self._keep(model, self._checkpoints.get(model.run))
+            self.inputs_changed.emit()
+
+    def adopt(self, model: Model, checkpoint: int | None = None) -> None:
+        """Load and choose a model, or another checkpoint of one, with an input that it can read."""
+        if self._loaded.get(model.run) is model:
+            checkpoint = self._checkpoints.get(model.run)
+        self._keep(model, checkpoint)
+        task = model.task
+        texts = self.texts if task is self.task else self._typed.get(task)
+        if texts is None or not _fit(texts, model):
+            texts = next(each.texts for each in task.samples if _fit(each.texts, model))
+        if task is self.task and texts == self.texts:
+            self._ask()
+        else:
+            self.load(texts, task)
+        self.model_chosen.emit(model)
 
     def open_run(
-        self, run: Run, step: int | None = None, then: Callable[[Model], None] | None = None
+        self, run: Run, checkpoint: int | None = None, then: Callable[[Model], None] | None = None
     ) -> None:
         def loaded(model: Model) -> None:
-            self.adopt(model)
+            self.adopt(model, checkpoint)
             if then:
                 then(model)
 
@@ -170,17 +207,29 @@ class Document(QObject):
             self.trouble.emit(reason)
 
         cell = self.cells.get(run)
-        self._loading.start(lambda: load_run(run, cell, step), loaded, refused)
+        self._loading.start(lambda: load_run(run, cell, checkpoint), loaded, refused)
 
     def forget(self, run: Run) -> None:
         if run in self._loaded:
             self._drop(run)
             self._ask()
 
+    def _keep(self, model: Model, checkpoint: int | None) -> None:
+        self._loaded[model.run] = model
+        self._checkpoints[model.run] = checkpoint
+        if model.run in self._chosen:
+            self._chosen.remove(model.run)
+        self._chosen.append(model.run)
+        same_task = [run for run in self._chosen if self._loaded[run].task is model.task]
+        own = [run for run in same_task if not run.is_bundled]
+        for run in own[:-_OWN_MODELS]:
+            self._drop(run)
+
     def _drop(self, run: Run) -> None:
         del self._loaded[run]
+        self._checkpoints.pop(run, None)
         self.edits.pop(run, None)
-        self._preferred = [other for other in self._preferred if other != run]
+        self._chosen = [other for other in self._chosen if other != run]
 
     def edits_of(self, model: Trained) -> Edits:
         return self.edits.get(model.run, ())
@@ -188,6 +237,15 @@ class Document(QObject):
     def set_edits(self, model: Trained, edits: Edits) -> None:
         self.edits[model.run] = edits
         self._ask()
+
+    # The selection, and the look
+
+    @property
+    def lit(self) -> Place | None:
+        return self.pointed or self.selected
+
+    def lit_node(self, side: int) -> int | None:
+        return self.lit.node if self.lit and self.lit.side == side else None
 
     def show_side(self, side: int) -> None:
         if side != self.side and self.question and 0 <= side < len(self.question.sides):
@@ -206,27 +264,18 @@ class Document(QObject):
             self.selection_changed.emit()
 
     def _exists(self, place: Place | None) -> bool:
-        sides = (self.question.trees or self.question.sides) if self.question else ()
-        return place is not None and place.side < len(sides) and place.node < len(sides[place.side])
+        if place is None or self.question is None:
+            return False
+        sides = self.question.trees or self.question.sides
+        return place.side < len(sides) and place.node < len(sides[place.side])
 
     def set_look(self, theme: Theme, scale: float) -> None:
-        self.theme, self.scale = theme, scale
+        self.theme = theme
+        self.scale = scale
         self.look_changed.emit()
 
-    def _ask(self) -> None:
-        task, texts = self.task, self.texts
-        models = {model: self.edits_of(model) for model in self.models}
-        known = self.question if texts == self._asked else None
-        self._job.start(
-            lambda: answer(task, texts, models, known), lambda a: self._receive(texts, a)
-        )
 
-    def _receive(self, texts: tuple[str, ...], result: Answer) -> None:
-        self.errors = result.errors
-        if result.question:
-            if result.question is not self.question:
-                self.selected = self.pointed = None
-            self.question, self.verdicts, self._asked = result.question, result.verdicts, texts
-            self.side = min(self.side, len(result.question.sides) - 1)
-        self.answered.emit()
-        self.inputs_changed.emit()
+def _fit(texts: Sequence[str], model: Model) -> bool:
+    """Where a task's second field is optional, a model takes either one input or two."""
+    filled = [text for text in texts if text.strip()]
+    return not model.task.optional_fields or len(filled) == model.config.sides

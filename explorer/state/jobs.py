@@ -2,30 +2,31 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from queue import SimpleQueue
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from engine import cancellation
 from engine.errors import InputError, explain
 
 
 @dataclass(eq=False)
 class _Request:
-    work: Callable[[], Any]
-    done: Callable[[Any], None]
-    refused: Callable[[str], None] | None
+    work: Callable[[], Any] | None
+    unwanted: threading.Event = field(default_factory=threading.Event)
     finished: threading.Event = field(default_factory=threading.Event)
     result: Any = None
     error: Exception | None = None
 
 
 class Job(QObject):
-    """Runs one function at a time on a thread, and hands back the newest one's result.
+    """Runs a function on a thread, and hands its result to the event loop.
 
-    With `patience`, quick work is waited for, so that small inputs never flicker.
+    A new request replaces the last one, which ends at its next `cancellation.check` and is never
+    waited for. The two may overlap briefly, so work that changes anything should first look at
+    `busy`. With `patience`, quick work is waited for, so that small inputs never flicker.
     """
 
     _arrived = Signal()
@@ -34,10 +35,12 @@ class Job(QObject):
         super().__init__(parent)
         self.patience = patience
         self._wanted: _Request | None = None
-        self._running: _Request | None = None
-        # One thread that stays: a new one would start each time with cold memory.
-        self._inbox: SimpleQueue[_Request | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._done: Callable[[Any], None] | None = None
+        self._refused: Callable[[str], None] | None = None
+        self._under_way: list[_Request] = []
+        self._threads = ThreadPoolExecutor(2)  # one for the newest request, one for the replaced
+        self._closed = False
+        self._closing = threading.Lock()  # no signal may be sent while Qt deletes its sender
         self._arrived.connect(self._collect, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -51,46 +54,62 @@ class Job(QObject):
         refused: Callable[[str], None] | None = None,
     ) -> None:
         """`refused` gets the message of bad input; any other error is raised on the event loop."""
-        self._wanted = _Request(work, done, refused)
-        self._collect()
-        if self._running and self._running.finished.wait(self.patience):
+        if self._closed:
+            return
+        self.cancel()
+        request = _Request(work)
+        self._wanted = request
+        self._done = done
+        self._refused = refused
+        self._under_way.append(request)
+        self._threads.submit(self._run, request)
+        if self.patience and request.finished.wait(self.patience):
             self._collect()
 
     def cancel(self) -> None:
-        self._wanted = None
+        if self._wanted:
+            self._wanted.unwanted.set()
+        self._wanted = self._done = self._refused = None
 
     def close(self) -> None:
+        """Returns at once. Python waits for the threads to wind down before it exits."""
         self.cancel()
-        if self._thread.is_alive():
-            self._inbox.put(None)
-            self._thread.join(10)
+        with self._closing:
+            self._closed = True
+        self._threads.shutdown(wait=False)
 
-    def _work(self) -> None:
-        while request := self._inbox.get():
-            try:
+    def _run(self, request: _Request) -> None:
+        """The only method that runs on another thread."""
+        try:
+            with cancellation.when(request.unwanted):
+                cancellation.check()
+                assert request.work
                 request.result = request.work()
-            except Exception as error:
-                request.error = error
-            request.finished.set()
-            del request  # its result may be large
-            with suppress(RuntimeError):  # the window has gone
+        except cancellation.Cancelled:
+            pass
+        except Exception as error:
+            request.error = error
+        request.finished.set()
+        with self._closing:
+            if not self._closed:
                 self._arrived.emit()
 
     def _collect(self) -> None:
-        request = self._running
-        if request and not request.finished.is_set():
-            return
-        self._running = None
-        if request and request is self._wanted:
-            self._wanted = None
-            if request.error is None:
-                request.done(request.result)
-            elif isinstance(request.error, InputError | OSError) and request.refused:
-                request.refused(explain(request.error))
-            else:
-                raise request.error
-        elif self._wanted:
-            self._running = self._wanted
-            self._inbox.put(self._running)
-            if self._thread.ident is None:
-                self._thread.start()
+        while request := next((r for r in self._under_way if r.finished.is_set()), None):
+            self._under_way.remove(request)
+            # These may hold the last reference to a Qt object, so this thread must drop them.
+            result, error = request.result, request.error
+            request.work = request.result = request.error = None
+            if request is self._wanted:
+                self._deliver(result, error)
+
+    def _deliver(self, result: Any, error: Exception | None) -> None:
+        done, refused = self._done, self._refused
+        self._wanted = self._done = self._refused = None
+        if error is None:
+            assert done
+            done(result)
+        elif isinstance(error, InputError | OSError) and refused:
+            refused(explain(error))
+        else:
+            raise error

@@ -13,8 +13,11 @@ class Playhead(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.steps, self.position, self.target = 0, 0.0, 0.0
-        self.playing, self.speed = False, 1.0
+        self.steps = 0
+        self.position = 0.0
+        self.target = 0.0  # where it is gliding to
+        self.playing = False
+        self.speed = 1.0
         self._clock = QElapsedTimer()
         self._timer = QTimer(self, interval=16, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._advance)
@@ -47,20 +50,25 @@ class Playhead(QObject):
 
     def step(self, direction: int) -> None:
         """Presses add up; one that comes early skips the rest of the step before it."""
-        self.position = self.position if self.playing else self.target
+        if not self.playing:
+            self.position = self.target
         nearest = math.floor(self.position) if direction > 0 else math.ceil(self.position)
         self._glide(min(max(nearest + direction, 0), self.steps), playing=False)
 
     def _glide(self, target: float, playing: bool) -> None:
-        self.target, self.playing = target, playing
+        self.target = target
+        self.playing = playing
         self._clock.start()
         self._timer.start()
         self.moved.emit()
 
     def _advance(self) -> None:
-        rate = _STEPS_A_SECOND * self.speed * (1 if self.playing else _SINGLE_STEP_HURRY)
-        stride, left = rate * self._clock.restart() / 1000, self.target - self.position
-        if abs(left) <= stride:
+        seconds = self._clock.restart() / 1000
+        stride = seconds * _STEPS_A_SECOND * self.speed
+        if not self.playing:
+            stride *= _SINGLE_STEP_HURRY
+        remaining = self.target - self.position
+        if abs(remaining) <= stride:
             return self.seek(self.target)
-        self.position += math.copysign(stride, left)
+        self.position += math.copysign(stride, remaining)
         self.moved.emit()

@@ -1,82 +1,122 @@
 """Every run that the window knows of, kept up to date from the folders alone."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from engine import cancellation
+from engine.analysis.comparison import TestedRun
 from engine.errors import InputError, explain
+from engine.runs import launcher
 from engine.runs.config import Config
 from engine.runs.folder import Run, Status, bundled_runs, user_runs
-from engine.runs.results import Results, Score
+from engine.runs.results import Results
 from explorer.state.jobs import Job
+
+# Milliseconds between looks at the folders.
+_WHILE_TRAINING = 500
+_WHILE_IDLE = 1500
+
+Stamp = tuple[int, int] | None  # a file's time and size, if it is there
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     run: Run
     status: Status
-    config: Config | None = None
-    results: Results | None = None
-    overall: Score | None = None
-    beyond: Score | None = None  # on sizes above any in training
-    changed: float = 0
+    config: Config | None = None  # unless the folder cannot be read
+    tested: TestedRun | None = None
+    changed: float = 0  # when its config was written
 
     @property
     def active(self) -> bool:
         return self.status.state in ("running", "queued")
 
-
-def _stamp(path: Path) -> tuple[int, int]:
-    try:
-        facts = path.stat()
-    except FileNotFoundError:
-        return 0, 0
-    return facts.st_mtime_ns, facts.st_size
-
-
-@lru_cache(maxsize=2048)
-def _read(run: Run, running: bool, stamps: tuple[tuple[int, int], ...]) -> Entry:
-    config = run.config()
-    status = Status("bundled", config.settings.steps) if run.is_bundled else run.status()
-    if not run.results_file.exists():
-        return Entry(run, status, config, changed=stamps[0][0])
-    results = Results.load(run.results_file)
-    return Entry(
-        run,
-        status,
-        config,
-        results,
-        results.score(),
-        results.score(config.largest_size + 1),
-        stamps[0][0],
-    )
+    @property
+    def progress(self) -> float:
+        """From 0 to 1, whatever the events claim."""
+        if not self.config:
+            return 0
+        steps = self.config.settings.steps
+        return min(max(self.status.step, 0), steps) / max(steps, 1)
 
 
 def read_entry(run: Run) -> Entry:
-    """One broken folder harms no other."""
+    """Whatever goes wrong with one folder stays in its entry, so that it hides no other."""
+    config = None
     try:
-        files = run.config_file, run.events_file, run.results_file, run.queued_file, run.log_file
-        return _read(run, run.is_running(), tuple(map(_stamp, files)))
+        config = run.config()
+        status = Status("bundled", config.settings.steps) if run.is_bundled else run.status()
+        tested = None
+        if run.results_file.exists():
+            tested = TestedRun.of(config, Results.load(run.results_file))
+        return Entry(run, status, config, tested, run.config_file.stat().st_mtime)
     except (InputError, OSError) as error:
-        return _broken(run, explain(error))
+        return Entry(run, Status("unreadable", 0, explain(error)), config)
+    except Exception as error:
+        return Entry(run, Status("unreadable", 0, f"Treelens failed on this run: {error!r}"))
 
 
-@lru_cache(maxsize=2048)
-def _broken(run: Run, message: str) -> Entry:
-    return Entry(run, Status("unreadable", 0, message))
+def _stamp(path: str) -> Stamp:
+    try:
+        facts = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return facts.st_mtime_ns, facts.st_size
+
+
+class _Seen(NamedTuple):
+    """An entry, and how the files that it was read from stood just before."""
+
+    entry: Entry
+    files: list[str]  # not Paths, which would cost more to make than the look itself
+    stamps: list[Stamp]
+
+
+def _look_at(run: Run, last: _Seen | None) -> _Seen:
+    """A trainer that starts writes an event, so only one that dies changes no file."""
+    if last:
+        files = last.files
+    else:
+        watched = run.config_file, run.events_file, run.results_file, run.queued_file, run.log_file
+        files = [str(file) for file in watched]
+    stamps = [_stamp(file) for file in files]
+    if last and stamps == last.stamps:
+        has_died = last.entry.status.state == "running" and not run.is_running()
+        if not has_died:
+            return last
+    return _Seen(read_entry(run), files, stamps)
+
+
+def _scan(elsewhere: Sequence[Run], before: dict[Run, _Seen]) -> dict[Run, _Seen]:
+    others = [run for run in elsewhere if _stamp(str(run.config_file))]
+    seen = {}
+    for run in (*user_runs(), *others, *bundled_runs()):
+        cancellation.check()
+        seen[run] = _look_at(run, before.get(run))
+    return seen
+
+
+def _is_active(run: Run) -> bool:
+    return _stamp(str(run.queued_file)) is not None or run.is_running()
 
 
 class RunList(QObject):
     changed = Signal()
+    news = Signal(str)
+    trouble = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.entries: dict[Run, Entry] = {}
         self.elsewhere: list[Run] = []  # opened from outside the runs folder
-        self._job = Job(self)
-        self._timer = QTimer(self, interval=500)
+        self.worker = launcher.Worker()
+        self._seen: dict[Run, _Seen] = {}
+        self._scanning = Job(self)
+        self._timer = QTimer(self, interval=_WHILE_IDLE)
         self._timer.timeout.connect(self._tick)
 
     def watch(self) -> None:
@@ -84,18 +124,52 @@ class RunList(QObject):
             self._timer.start()
             self.refresh()
 
-    def _tick(self) -> None:
-        if not self._job.busy:
-            self.refresh()
-
     def refresh(self) -> None:
-        def scan() -> dict[Run, Entry]:
-            others = [run for run in self.elsewhere if run.config_file.exists()]
-            return {run: read_entry(run) for run in (*user_runs(), *others, *bundled_runs())}
+        elsewhere = list(self.elsewhere)
+        before = self._seen
+        self._scanning.start(lambda: _scan(elsewhere, before), self._receive, self.trouble.emit)
 
-        self._job.start(scan, self._receive)
+    def active_now(self) -> list[Run]:
+        """Training or queued, by the folders themselves: `entries` may be a moment behind."""
+        runs = dict.fromkeys([*user_runs(), *self.elsewhere])
+        return [run for run in runs if _is_active(run)]
 
-    def _receive(self, entries: dict[Run, Entry]) -> None:
+    def pick_up_queue(self) -> None:
+        """A queue may have outlived the last window, or its worker."""
+        if active := self.active_now():
+            self.news.emit(f"{len(active)} run(s) are training or queued; see the Train tab.")
+            self.watch()
+            self._keep_queue_moving()
+
+    def stop(self, runs: Sequence[Run]) -> str:
+        """Ask each to stop. Gives a message about those that could not be asked, if any."""
+        problems = []
+        for run in sorted(runs, key=Run.is_running):  # the queued first, or one would start
+            try:
+                run.request_stop()
+            except OSError as error:
+                problems.append(f"Could not stop {run.name}: {explain(error)}")
+        self.refresh()
+        return "\n".join(problems)
+
+    def _tick(self) -> None:
+        if not self._scanning.busy:
+            self.refresh()
+        if any(entry.status.state == "queued" for entry in self.entries.values()):
+            self._keep_queue_moving()
+
+    def _keep_queue_moving(self) -> None:
+        try:
+            if self.worker.revive():
+                self.news.emit("The queue's worker had ended, so it was started again.")
+        except (InputError, OSError) as error:
+            self.trouble.emit(f"The queue is stalled: {explain(error)}")
+
+    def _receive(self, seen: dict[Run, _Seen]) -> None:
+        self._seen = seen
+        entries = {run: each.entry for run, each in seen.items()}
         if entries != self.entries:
             self.entries = entries
+            training = any(entry.active for entry in entries.values())
+            self._timer.setInterval(_WHILE_TRAINING if training else _WHILE_IDLE)
             self.changed.emit()

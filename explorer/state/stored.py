@@ -1,10 +1,10 @@
 """What the window keeps on disk: saved documents, and its own settings."""
 
-import dataclasses
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+import msgspec
 
 from engine import paths
 from engine.errors import InputError
@@ -12,38 +12,31 @@ from engine.runs import storage
 from engine.runs.folder import Run, bundled_runs
 
 SUFFIX = ".treelens"
-FORMAT = 1
+DOCUMENT_FORMAT = 2
+SETTINGS_FORMAT = 1
+
+Stored = TypeVar("Stored")
 
 
-@dataclass(frozen=True)
-class _Stored:
-    def save(self, path: Path) -> None:
-        storage.write_json(path, dataclasses.asdict(self), FORMAT)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        stored: dict[str, Any] = storage.read_json(path, FORMAT)
-        with storage.damage_in(path):
-            loaded = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
-            for field in dataclasses.fields(cls):
-                if type(getattr(loaded, field.name)) is not type(field.default):
-                    raise InputError(f"{field.name} has the wrong type")
-            loaded.check()
-        return loaded
-
-    def check(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, tuple) and not all(isinstance(item, str) for item in value):
-                raise InputError(f"{name} must be a list of texts")
+def _validated(content: dict[str, Any], kind: type[Stored], path: Path) -> Stored:
+    try:
+        return msgspec.convert(content, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
 
 
-@dataclass(frozen=True)
-class Saved(_Stored):
+class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str  # of a bundled model or a run folder
+    checkpoint: int | None = None  # else the best weights
+    heads_off: tuple[tuple[int, int], ...] = ()  # (layer, head), from 0
+
+
+class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A document."""
 
     task: str = "logic"
     texts: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()  # bundled names or run folders; the last is the chosen one
+    models: tuple[SavedModel, ...] = ()  # the last is the chosen one
     tab: str = "Stack"
     step: int = 0
     side: int = 0
@@ -52,14 +45,37 @@ class Saved(_Stored):
     layer: int = 0
     head: int = 0
 
+    def save(self, path: Path) -> None:
+        storage.write_json(path, msgspec.to_builtins(self), DOCUMENT_FORMAT)
 
-@dataclass(frozen=True)
-class Preferences(_Stored):
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = storage.read_json(path, DOCUMENT_FORMAT)
+        return _validated(_from_format_1(content), cls, path)
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """There a model was a bare name, which stood for its best weights with every head on."""
+    models = content.get("models")
+    if not isinstance(models, list):
+        return content
+    named = [{"name": model} if isinstance(model, str) else model for model in models]
+    return content | {"models": named}
+
+
+class Preferences(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     geometry: str = ""
     theme: str = "light"
     text_percent: int = 100
     task: str = "logic"
     texts: tuple[str, ...] = ()
+
+    def save(self, path: Path) -> None:
+        storage.write_json(path, msgspec.to_builtins(self), SETTINGS_FORMAT)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return _validated(storage.read_json(path, SETTINGS_FORMAT), cls, path)
 
 
 def preferences_file() -> Path:
@@ -76,5 +92,6 @@ def name_of(run: Run, beside: Path) -> str:
 
 
 def run_named(name: str, beside: Path) -> Run:
-    bundled = name in [run.name for run in bundled_runs()]
-    return Run.find((paths.BUNDLED_MODELS if bundled else beside) / name)
+    if name in [run.name for run in bundled_runs()]:
+        return Run.find(paths.BUNDLED_MODELS / name)
+    return Run.find(beside / name)

@@ -1,9 +1,9 @@
 """The Attention tab."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
@@ -153,7 +153,7 @@ class AttentionTab(TraceTab):
         return self.picture.table(self.layer, self.head, stage) if self.picture else None
 
     def save_into(self, saved: Saved) -> Saved:
-        return dataclasses.replace(saved, layer=self.layer, head=self.head)
+        return structs.replace(saved, layer=self.layer, head=self.head)
 
     def restore(self, saved: Saved) -> None:
         self.picture, self.layer, self.head = None, saved.layer, saved.head

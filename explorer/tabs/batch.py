@@ -1,9 +1,9 @@
 """The Batch tab."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
 from PySide6.QtWidgets import QLineEdit
 
 from engine.analysis.batching import trace_batch
@@ -91,7 +91,7 @@ class BatchTab(SteppedTab):
 
     def save_into(self, saved: Saved) -> Saved:
         schedule = SCHEDULES[self.schedule.index]
-        return dataclasses.replace(super().save_into(saved), batch=self.more, schedule=schedule)
+        return structs.replace(super().save_into(saved), batch=self.more, schedule=schedule)
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)

@@ -10,11 +10,15 @@ from explorer.scenes.ink import Camera, Ink, Scene, Spot
 from explorer.state.document import Document
 
 _MOST_ZOOM = 2000
+_LEAST_DRAG = 4  # pixels; a hand shakes a little in a click
 
 
-def as_plain(text: str) -> str:
+def as_plain(text: str, wrap: bool = True) -> str:
     """For a tooltip, which would otherwise read typed text as HTML."""
-    return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
+    if not text:
+        return ""
+    white_space = "pre-wrap" if wrap else "pre"
+    return f"<p style='white-space:{white_space}'>{html.escape(text)}</p>"
 
 
 class Canvas(QWidget):
@@ -24,7 +28,9 @@ class Canvas(QWidget):
 
     def __init__(self, document: Document, name: str, scene: Scene) -> None:
         super().__init__()
-        self.document, self.scene, self.camera = document, scene, Camera()
+        self.document = document
+        self.scene = scene
+        self.camera = Camera()
         self.dimmed = False
         self.ink: Ink | None = None  # of the last painting
         self._pressed: QPointF | None = None
@@ -34,7 +40,8 @@ class Canvas(QWidget):
         document.look_changed.connect(self.update)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        scale, theme = self.document.scale, self.document.theme
+        scale = self.document.scale
+        theme = self.document.theme
         with QPainter(self) as painter:
             painter.scale(scale, scale)
             self.ink = Ink(painter, theme, on_screen=True)
@@ -53,7 +60,8 @@ class Canvas(QWidget):
             return
         view, frame = self.ink.zoomable
         zoom = min(max(self.camera.zoom * factor, 1), _MOST_ZOOM)
-        at = at if at is not None and view.contains(at) else view.center()
+        if at is None or not view.contains(at):
+            at = view.center()
         self._centre_on(at + (view.center() - at) * (self.camera.zoom / zoom), frame)
         self.camera.zoom = zoom
 
@@ -63,36 +71,40 @@ class Canvas(QWidget):
         self.update()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom(1.25 ** (event.angleDelta().y() / 120), event.position() / self.document.scale)
+        notches = event.angleDelta().y() / 120
+        self.zoom(1.25**notches, event.position() / self.document.scale)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed, self._has_dragged = event.position(), False
+        self._pressed = event.position()
+        self._has_dragged = False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         spot = self.spot_at(event.position())
         if self._pressed is None:
-            self.pointed.emit(spot)
-            self.setCursor(
-                Qt.CursorShape.PointingHandCursor
-                if spot and spot.action
-                else Qt.CursorShape.ArrowCursor
-            )
-            tip = html.escape(spot.tip) if spot else ""
-            QToolTip.showText(
-                event.globalPosition().toPoint(),
-                tip and f"<p style='white-space:pre'>{tip}</p>",
-                self,
-            )
-        elif self._has_dragged or (event.position() - self._pressed).manhattanLength() > 4:
-            moved = (event.position() - self._pressed) / self.document.scale
-            self._pressed, self._has_dragged = event.position(), True
-            if self.ink and self.ink.zoomable:
-                self._centre_on(self.ink.zoomable[0].center() - moved, self.ink.zoomable[1])
-            self.dragged.emit(spot)
+            return self._hover(spot, event)
+        moved = event.position() - self._pressed
+        if not self._has_dragged and moved.manhattanLength() <= _LEAST_DRAG:
+            return
+        self._pressed = event.position()
+        self._has_dragged = True
+        if self.ink and self.ink.zoomable:
+            view, frame = self.ink.zoomable
+            self._centre_on(view.center() - moved / self.document.scale, frame)
+        self.dragged.emit(spot)
+
+    def _hover(self, spot: Spot | None, event: QMouseEvent) -> None:
+        self.pointed.emit(spot)
+        if spot and spot.action:
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+        else:
+            self.setCursor(Qt.CursorShape.ArrowCursor)
+        tip = as_plain(spot.tip if spot else "", wrap=False)
+        QToolTip.showText(event.globalPosition().toPoint(), tip, self)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        spot, self._pressed = self.spot_at(event.position()), None
-        if spot and spot.action[:1] == ("zoom",):
+        self._pressed = None
+        spot = self.spot_at(event.position())
+        if spot and spot.action and spot.action[0] == "zoom":
             self.zoom(spot.action[1])
         elif not self._has_dragged:
             self.clicked.emit(spot)

@@ -31,7 +31,7 @@ def _box(direction: QBoxLayout.Direction, items: Sequence[Item], spacing: int) -
     box.setSpacing(spacing)
     for item in items:
         part, stretch = item if isinstance(item, tuple) else (item, 0)
-        if part is None:
+        if part is None:  # STRETCH
             box.addStretch(1)
         elif isinstance(part, QWidget):
             box.addWidget(part, stretch)

@@ -47,9 +47,10 @@ def choose_path(
     parent: QWidget, title: str, then: Callable[[Path], None], kinds: str = "", folder: bool = False
 ) -> None:
     dialog = QFileDialog(parent.window(), title, filter=kinds)
-    dialog.setFileMode(
-        QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile
-    )
+    if folder:
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
     show(dialog)
 

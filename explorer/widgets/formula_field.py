@@ -28,10 +28,13 @@ class FormulaField(QLineEdit):
         return len(encoded[: 2 * units].decode("utf-16-le", "surrogatepass"))
 
     def x_of(self, character: int) -> float:
-        cursor, text = self._characters(self.cursorPosition()), self.text()
+        """Measured from the cursor, since Qt does not say how far the text is scrolled."""
+        cursor = self._characters(self.cursorPosition())
+        cursor_x = self.cursorRect().center().x() + 1
         start, stop = sorted((cursor, character))
-        width = QFontMetricsF(self.font()).horizontalAdvance((text + " ")[start:stop][:_IN_SIGHT])
-        return self.cursorRect().center().x() + 1 + (width if character > cursor else -width)
+        between = (self.text() + " ")[start:stop]  # an error may lie just past the end
+        width = QFontMetricsF(self.font()).horizontalAdvance(between[:_IN_SIGHT])
+        return cursor_x + width if character > cursor else cursor_x - width
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -44,10 +47,9 @@ class FormulaField(QLineEdit):
                 wash.setAlpha(55)
                 painter.fillRect(QRectF(left, 5, right - left, self.height() - 10), wash)
             if self.error_at is not None:
-                left, right = self.x_of(self.error_at), self.x_of(self.error_at + 1)
-                painter.fillRect(
-                    QRectF(left, self.height() - 8, max(9, right - left), 3), QColor(theme.bad)
-                )
+                left = self.x_of(self.error_at)
+                width = max(9, self.x_of(self.error_at + 1) - left)
+                painter.fillRect(QRectF(left, self.height() - 8, width, 3), QColor(theme.bad))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

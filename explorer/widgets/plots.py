@@ -3,14 +3,12 @@
 from typing import Any
 
 import pyqtgraph as pg
-import PySide6  # noqa: F401  # before pyqtgraph, which takes whichever Qt is loaded
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont
+from PySide6.QtCore import QObject, QRectF, Qt
+from PySide6.QtGui import QFont, QTransform
+from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem
 
 from explorer.scenes.ink import Ink
 from explorer.state.document import Document
-
-pg.setConfigOptions(antialias=True)
 
 
 def pen(colour: str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> Any:
@@ -28,12 +26,28 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         self.showGrid(x=False, y=True, alpha=0.12)
         self.setMinimumSize(120, 80)
+        # pyqtgraph builds these for its menu even when that is off, and gives them no owner.
+        self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
+        self.plotItem.stateGroup.setParent(self)
+
+    def add_curve(self, x: Any, y: Any, **style: Any) -> Any:
+        return self.plotItem.plot(x, y, antialias=True, **style)
+
+    def _empty(self) -> None:
+        """`clear` only takes items off the plot. A line's label would still listen to the scene."""
+        items = list(self.plotItem.items)
+        self.plotItem.clear()
+        for item in items:
+            if isinstance(item, QObject):
+                item.deleteLater()
 
     def start_again(self, across: str, up: str) -> None:
         """Empty, in the current theme."""
-        theme, font = self.document.theme, QFont()
-        font.setPixelSize(size := round(11 * self.document.scale))
-        self.plotItem.clear()
+        self._empty()
+        theme = self.document.theme
+        size = round(11 * self.document.scale)
+        font = QFont()
+        font.setPixelSize(size)
         self.setBackground(theme.card)
         for side, text in (("bottom", across), ("left", up)):
             axis = self.getAxis(side)
@@ -45,11 +59,33 @@ class Plot(pg.PlotWidget):
 
     def paint_into(self, ink: Ink, area: QRectF) -> None:
         """As vectors: pyqtgraph's own SVG exporter fails on a plain plot."""
-        items = [item for item in self.scene().items() if hasattr(item, "setExportMode")]
-        for item in items:
+        zoom = min(area.width() / self.width(), area.height() / self.height())
+        into_area = QTransform().translate(area.left(), area.top()).scale(zoom, zoom)
+        view = self.plotItem.vb
+        data_area = into_area.mapRect(view.sceneBoundingRect())
+        items = self.scene().items(Qt.SortOrder.AscendingOrder)
+        exportable = [item for item in items if hasattr(item, "setExportMode")]
+        for item in exportable:
             item.setExportMode(True, {"antialias": True, "resolutionScale": 1})
         self.scene().prepareForPaint()
-        ink.painter.setBrush(Qt.BrushStyle.NoBrush)  # curves would be filled with the last one
-        self.scene().render(ink.painter, area, QRectF(QPointF(), self.size().toSizeF()))
+        # Not `scene.render`, which nests clips: Qt's SVG writer never leaves an inner one.
         for item in items:
+            if item.isVisible():
+                is_data = view.isAncestorOf(item)
+                _paint_item(ink, item, into_area, data_area if is_data else None)
+        for item in exportable:
             item.setExportMode(False)
+
+
+def _paint_item(
+    ink: Ink, item: QGraphicsItem, into_area: QTransform, data_area: QRectF | None
+) -> None:
+    painter = ink.painter
+    option = QStyleOptionGraphicsItem()
+    option.exposedRect = item.boundingRect()
+    with ink.within(opacity=item.effectiveOpacity()):
+        painter.setBrush(Qt.BrushStyle.NoBrush)  # a curve would be filled with the last one
+        if data_area is not None:
+            painter.setClipRect(data_area)
+        painter.setTransform(item.sceneTransform() * into_area, combine=True)
+        item.paint(painter, option, None)

@@ -1,9 +1,9 @@
 """What the window expects of a tab, and what the tabs that draw a trace have in common."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
@@ -218,7 +218,7 @@ class SteppedTab(TraceTab):
 
     def save_into(self, saved: Saved) -> Saved:
         return (
-            dataclasses.replace(saved, step=round(self.playhead.target))
+            structs.replace(saved, step=round(self.playhead.target))
             if saved.tab == self.title
             else saved
         )

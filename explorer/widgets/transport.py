@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.timeline import Stepped, paint_timeline
@@ -14,14 +14,16 @@ from explorer.state.playback import Playhead
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import button, label, row, slider
 
-_RIGHT, _LEFT = [(8, 5), (27, 16), (8, 27)], [(24, 5), (5, 16), (24, 27)]
+Polygon = list[tuple[int, int]]  # in a square of 32
+_RIGHT = [(8, 5), (27, 16), (8, 27)]
+_LEFT = [(24, 5), (5, 16), (24, 27)]
 
 
-def _bar(x: int) -> list[tuple[int, int]]:
+def _bar(x: int) -> Polygon:
     return [(x, 5), (x + 5, 5), (x + 5, 27), (x, 27)]
 
 
-def _icon(colour: str, *polygons: list[tuple[int, int]]) -> QIcon:
+def _icon(colour: str, *polygons: Polygon) -> QIcon:
     """Drawn, since fonts turn the media signs into emoji or lack them."""
     image = QPixmap(32, 32)
     image.fill(Qt.GlobalColor.transparent)
@@ -37,59 +39,62 @@ def _icon(colour: str, *polygons: list[tuple[int, int]]) -> QIcon:
 class Transport(QFrame):
     def __init__(self, document: Document, playhead: Playhead, letters: str) -> None:
         super().__init__()
-        self.document, self.playhead, self.letters = document, playhead, letters
+        self.document = document
+        self.playhead = playhead
+        self.letters = letters
         self.picture: Stepped | None = None
-        self._keys: dict[int, Callable[[], None]] = {
-            Qt.Key.Key_Home: lambda: playhead.seek(0),
-            Qt.Key.Key_Left: lambda: playhead.step(-1),
-            Qt.Key.Key_Space: playhead.toggle,
-            Qt.Key.Key_Right: lambda: playhead.step(1),
-            Qt.Key.Key_End: lambda: playhead.seek(playhead.steps),
+        self.to_start = button("", "To the start (Home)", lambda: playhead.seek(0))
+        self.back = button("", "Step back (Left)", lambda: playhead.step(-1))
+        self.play = button("", "Play or pause (Space)", playhead.toggle, "primary")
+        self.forward = button("", "Step on (Right)", lambda: playhead.step(1))
+        self.to_end = button("", "To the end (End)", lambda: playhead.seek(playhead.steps))
+        self._buttons_by_key: dict[int, QPushButton] = {
+            Qt.Key.Key_Home: self.to_start,
+            Qt.Key.Key_Left: self.back,
+            Qt.Key.Key_Space: self.play,
+            Qt.Key.Key_Right: self.forward,
+            Qt.Key.Key_End: self.to_end,
         }
-        tips = (
-            "To the start (Home)",
-            "Step back (Left)",
-            "Play or pause (Space)",
-            "Step on (Right)",
-            "To the end (End)",
-        )
-        self.buttons = [
-            button("", tip, act) for tip, act in zip(tips, self._keys.values(), strict=True)
-        ]
-        self.buttons[2].setProperty("role", "primary")
+        self.buttons = list(self._buttons_by_key.values())
         self.timeline = Canvas(document, "Timeline", self._paint)
         self.timeline.clicked.connect(lambda spot: self._scrub(spot, math.ceil))
         self.timeline.dragged.connect(lambda spot: self._scrub(spot, float))
         self.speed = slider("Speed", -4, 10, 100)
         self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.speed.valueChanged.connect(lambda notch: setattr(playhead, "speed", 2 ** (notch / 2)))
-        self.setObjectName("card")
-        self.setLayout(
-            layout := row(
-                row(*self.buttons, spacing=5),
-                (self.timeline, 1),
-                label("Speed"),
-                self.speed,
-                spacing=14,
-            )
-        )
+        self.speed.valueChanged.connect(self._set_speed)
+
+        buttons = row(*self.buttons, spacing=5)
+        layout = row(buttons, (self.timeline, 1), label("Speed"), self.speed, spacing=14)
         layout.setContentsMargins(13, 5, 13, 6)
+        self.setLayout(layout)
+        self.setObjectName("card")
         self._shows_pause = False
         playhead.moved.connect(self._follow)
         document.look_changed.connect(self._restyle)
         self._restyle()
 
     def handle(self, event: QKeyEvent) -> bool:
-        if action := self._keys.get(event.key()):
-            action()
-        return action is not None
+        """Was it one of our keys?"""
+        if event.key() not in self._buttons_by_key:
+            return False
+        self._buttons_by_key[event.key()].click()
+        return True
+
+    def _set_speed(self, notch: int) -> None:
+        self.playhead.speed = 2 ** (notch / 2)
 
     def _restyle(self) -> None:
-        theme, scale = self.document.theme, self.document.scale
-        middle = (_bar(8), _bar(19)) if self._shows_pause else (_RIGHT,)
-        shapes = (_bar(1), _LEFT), (_LEFT,), middle, (_RIGHT,), (_RIGHT, _bar(26))
-        for each, polygons in zip(self.buttons, shapes, strict=True):
-            each.setIcon(_icon(theme.card if polygons is middle else theme.text, *polygons))
+        theme = self.document.theme
+        scale = self.document.scale
+        self.to_start.setIcon(_icon(theme.text, _bar(1), _LEFT))
+        self.back.setIcon(_icon(theme.text, _LEFT))
+        if self._shows_pause:
+            self.play.setIcon(_icon(theme.card, _bar(8), _bar(19)))
+        else:
+            self.play.setIcon(_icon(theme.card, _RIGHT))
+        self.forward.setIcon(_icon(theme.text, _RIGHT))
+        self.to_end.setIcon(_icon(theme.text, _RIGHT, _bar(26)))
+        for each in self.buttons:
             each.setFixedSize(round(36 * scale), round(34 * scale))
         self.timeline.setFixedHeight(round(44 * scale))
 

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication
 from engine import paths
 from engine.analysis.failures import random_input
 from engine.runs.folder import Run
-from explorer.app.application import open_window
+from explorer.app.application import open_window, wait_until_closed
 from explorer.state.jobs import Job
 from tests.support import engine_process, wait_for
 
@@ -48,6 +48,12 @@ def settle():
     while any(job.busy for job in window.findChildren(Job)):
         application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     application.processEvents()
+
+
+def idle(duration):
+    loop = QEventLoop()
+    QTimer.singleShot(duration, loop.quit)
+    loop.exec()
 
 
 def longest_block(action):
@@ -116,6 +122,67 @@ def interaction():
     print(f"Memory over 1,000 edits: {sizes[100]:.1f} MB to {sizes[-1]:.1f} MB")
 
 
+def after_a_long_paste():
+    """The next keystroke replaces it all, while the paste is at each stage of being worked on."""
+    for title in VIEWS:
+        window.show_tab(title)
+        waits = []
+        for pause in (0, 200, 700, 2000):
+            load(3)
+            application.clipboard().setText("~" * 6000 + "a")
+            field.selectAll()
+            field.paste()
+            idle(pause)
+            field.selectAll()
+            waits.append(milliseconds(lambda: (QTest.keyClick(field, "b"), settle())))
+            assert len(document.question.trees[0]) == 1 and window.tab.picture
+        show(f"{title}: keystroke after 12,000 nodes (under 300)", waits)
+
+
+def many_runs():
+    for number in range(200, 300):
+        shutil.copytree(Run.find("tree-rnn").path, paths.runs_folder() / f"run-{number}")
+    for title, seeds in (("300 runs in 30 groups", 10), ("300 different runs", 1)):
+        for number in range(300):
+            run = Run(paths.runs_folder() / f"run-{number}")
+            config = json.loads(run.config_file.read_text())
+            group, config["seed"] = divmod(number, seeds)
+            config["settings"]["steps"] = 1000 + group
+            run.config_file.write_text(json.dumps(config))
+            run.lock_file.touch()
+        table = window.show_tab("Results").table_of_runs
+        window.runs.refresh()
+        settle()
+        times = []
+        for _ in range(5):
+            table.clearSelection()
+            settle()
+            times.append(milliseconds(lambda table=table: (table.selectAll(), settle())))
+            assert len(table.selection) >= 300 and len(window.tab.chart.curves) == 10
+        show(f"Selecting {title} (under 300)", times)
+    for title in ("Results", "Train"):
+        window.show_tab(title)
+        idle(3000)
+        start = time.process_time()
+        idle(15_000)
+        share = (time.process_time() - start) / 15
+        print(f"{title}: idle with 300 runs, {share:.1%} of a core (under 2%)")
+
+
+def closing_during_an_export():
+    window.show_tab("Stack")
+    load(50)
+    window.exporter.write(paths.home() / "stack.gif")
+    idle(500)
+
+    def close():
+        window.exporter.abandon()
+        QTimer.singleShot(0, window.close)
+        wait_until_closed(window)
+
+    show("Closing during a GIF export", [milliseconds(close)])
+
+
 def runs():
     for title in ("Train", "Results"):
         show(
@@ -163,8 +230,10 @@ if __name__ == "__main__":
         document, field = window.document, window.header.fields[0]
         QTest.qWait(2500)
         interaction()
+        after_a_long_paste()
         runs()
-        window.close()
+        many_runs()
+        closing_during_an_export()
         show(
             "Stop to saved and gone",
             [

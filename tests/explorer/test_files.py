@@ -1,7 +1,6 @@
-"""Export, documents and settings."""
+"""Exports."""
 
 import csv
-import json
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -14,11 +13,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
 from explorer.figures import export
-from explorer.state import stored
-from tests.driver import Key
-from tests.support import ROOT, close
-
-STORED = ROOT / "tests" / "stored"
+from tests.support import close
 
 
 def assert_is_a_picture(path):
@@ -95,67 +90,3 @@ def test_typed_text_stays_text(window, tmp_path):
     assert r"a\_b \& \textbackslash{}x & 5\% \\" in export.latex_text(
         [["h", "h"], ["a_b & \\x", "5%"]]
     )
-
-
-def test_a_document_of_format_1_opens_whole(window):
-    window.window.files.open(STORED / "document-format-1.treelens")
-    window.settle()
-    tab = window.tab
-    assert (tab.title, tab.playhead.position, tab.picture.schedule) == ("Batch", 3, "level")
-    assert (window.document.texts, tab.more) == (("¬a ∨ d", "d"), ("b & c",))
-    assert tab.picture.trace.model.run.path == STORED / "run-format-1"
-    assert (window.go("Attention").layer, window.tab.head, window.document.side) == (1, 2, 1)
-
-
-def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
-    window.window.files.open(
-        shutil.copy(STORED / "document-format-1.treelens", tmp_path / "d.treelens")
-    )
-    window.settle()
-    assert "missing" in window.dialog.text() and "run-format-1" in window.dialog.text()
-    assert window.tab.picture.trace.model.run.name == "tree-lstm"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ('{"format": 2}', "newer"),
-        ("{", "damaged"),
-        ('{"format": 1, "step": "x"}', "step"),
-        ('{"format": 1, "texts": [1]}', "texts"),
-        ('{"format": 1, "task": "x"}', "unknown task"),
-    ],
-)
-def test_a_bad_document_changes_nothing(window, content, cause, tmp_path):
-    before = window.document.texts
-    (tmp_path / "bad.treelens").write_text(content)
-    window.window.files.open(tmp_path / "bad.treelens")
-    assert cause in window.dialog.text() and window.document.texts == before
-
-
-def test_look_and_input_are_remembered(window):
-    window.type("a -> b")
-    window.menu("Dark")
-    window.menu("Large text")
-    window.key(Key.Key_Home)
-    window.close()
-    window.open()
-    assert (window.document.theme.name, window.document.scale, window.document.texts[0]) == (
-        "dark",
-        1.2,
-        "a -> b",
-    )
-
-
-def test_settings_of_format_1_open_and_newer_ones_are_kept(window):
-    window.close()
-    shutil.copy(STORED / "settings-format-1.json", stored.preferences_file())
-    window.open()
-    assert (window.document.task.name, window.document.theme.name) == ("listops", "dark")
-    window.close()
-    stored.preferences_file().write_text('{"format": 2}')
-    window.open()
-    assert "newer" in window.notes
-    window.close()
-    assert json.loads(stored.preferences_file().read_text()) == {"format": 2}
-    window.open()

@@ -65,7 +65,7 @@ def test_gradients_step_back_and_are_checked(window, name, chosen):
 def test_find_a_failure_loads_one(window):
     window.go("Train")
     window.choose("lstm")
-    window.header.rng.seed(0)
+    window.header.suggestions.rng.seed(0)
     window.press("Find a failure")
     question = window.document.question
     assert ask(bundled("lstm"), question).prediction != question.truth
@@ -73,8 +73,8 @@ def test_find_a_failure_loads_one(window):
 
 
 def test_a_search_can_be_cancelled_and_counts_what_it_tried(window, monkeypatch):
-    window.header.rng.seed(0)
-    window.header.find_button.click()
+    window.header.suggestions.rng.seed(0)
+    window.header.suggestions.find_button.click()
     window.press("Cancel")
     assert "was cancelled after" in window.notes
     monkeypatch.setattr(window.document.task.generator, "test_sizes", [1])
@@ -84,7 +84,7 @@ def test_a_search_can_be_cancelled_and_counts_what_it_tried(window, monkeypatch)
 
 
 def test_random_pairs_and_rewrites(window):
-    window.header.rng.seed(0)
+    window.header.suggestions.rng.seed(0)
     window.menu("Random, of a chosen size")
     window.reply(20)
     assert window.document.question.size == 20

@@ -8,7 +8,7 @@ def test_a_homework(window):
     (rnn,) = window.queue("tree-rnn", max_size=3, steps=100, settings=settings + " width=32")
     window.wait_for_state([rnn], "finished")
     window.press("Explore")
-    window.header.rng.seed(0)
+    window.header.suggestions.rng.seed(0)
     window.press("Find a failure")
     document, failure = window.document, window.document.texts
     assert (

@@ -28,7 +28,7 @@ def test_a_lecture(window, tmp_path):
     assert window.tab.table() != first
 
     document = window.document
-    window.header.rng.seed(0)
+    window.header.suggestions.rng.seed(0)
     while all(v.prediction == document.question.truth for v in document.verdicts.values()):
         assert document.question.size < 500
         window.menu("Random, a size larger")

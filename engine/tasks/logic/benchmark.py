@@ -30,4 +30,5 @@ BENCHMARK = Benchmark(
         "Transformer": _from_seven_operators(51, 52, 51, 51, 51, 48),
         "Sparse Universal Transformer": _from_seven_operators(98, 97, 94, 90, 88, 81),
     },
+    test_counts={7: 4707, 8: 3347, 9: 2230, 10: 1444, 11: 864, 12: 853},
 )

@@ -2,25 +2,47 @@
 
 import itertools
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QTransform
 from PySide6.QtWidgets import QWidget
 
 from engine.analysis.comparison import Curve
 from engine.tasks import get_task
+from engine.tasks.base import Task
 from explorer.figures.export import Figure
 from explorer.scenes.ink import Ink, columns, cut
 from explorer.state.document import Document
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import row
-from explorer.widgets.plots import Plot, pen, pg
+from explorer.widgets.plots import Plot, pen
 
 _SYMBOLS = "o", "s", "t1", "d", "t", "p", "x"  # so that colour is not the only sign
 _LEGEND_WIDTH = 176
-Key = tuple[str, str, Qt.PenStyle, str | None]  # name, colour, line and symbol
+_MOST_TICKS = 14
+_PAPER_SIZE = QSize(720, 420)  # of the plot in an export, whatever the window's shape
+
+
+class _Key(NamedTuple):
+    """How a line looks, on the plot and in the legend."""
+
+    name: str
+    colour: str
+    style: Qt.PenStyle
+    symbol: str | None = None
+
+
+def size_label(task: Task, size: int) -> str:
+    return f"{size}+" if size == task.benchmark.last_size else str(size)
+
+
+def _initials(name: str) -> str:
+    words = name.split()
+    return name if len(words) == 1 else "".join(word[0] for word in words)
 
 
 class Chart(QWidget):
@@ -28,100 +50,107 @@ class Chart(QWidget):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self.document, self.plot = document, Plot(document, "Accuracy by size")
+        self.document = document
         self.curves: list[Curve] = []
-        self.with_published = True
-        self._keys: list[Key] = []
+        self.with_published = False
+        self._keys: list[_Key] = []
+        self.plot = Plot(document, "Accuracy by size")
         self.legend = Canvas(document, "Legend", self._paint_legend)
         self.setLayout(row((self.plot, 1), self.legend))
         document.look_changed.connect(self.draw)
 
     def draw(self) -> None:
-        theme, plot, self._keys = self.document.theme, self.plot, []
         task = get_task(self.curves[0].config.task) if self.curves else self.document.task
-        plot.start_again(task.size_name, "accuracy, %")
+        self._keys = []
+        self.plot.start_again(task.size_name, "accuracy, %")
+        if self.curves:
+            self._set_axes(task)
+            for number, curve in enumerate(self.curves):
+                self._add_curve(number, curve)
+            self._add_majority()
+            if self.with_published:
+                self._add_published(task)
+            self._add_cut_offs()
         self.legend.setFixedWidth(round(_LEGEND_WIDTH * self.document.scale))
-        for number, curve in enumerate(self.curves):
-            self._curve(number, curve)
-        points = [point for curve in self.curves for point in curve.points]
-        if points:
-            first = self.curves[0].points
-            self._line(
-                "majority", theme.muted, Qt.PenStyle.DashLine, {p.size: p.majority for p in first}
-            )
-            comparable = self.with_published and not any(
-                curve.config.split for curve in self.curves
-            )
-            for (name, published), symbol in zip(
-                task.benchmark.published.items() if comparable else (), itertools.cycle(_SYMBOLS)
-            ):
-                short = "".join(word[0] for word in name.split()) if " " in name else name
-                self._line(
-                    f"{short}, published", theme.faint, Qt.PenStyle.DotLine, published, symbol
-                )
-            for cut_off in {
-                c.config.max_size for c in self.curves if c.config.max_size is not None
-            }:
-                words = {"color": theme.muted, "position": 0.07, "anchors": [(1, 0.5)] * 2}
-                plot.addLine(
-                    x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=words
-                )
-            sizes = sorted({point.size for point in points})
-            ticks = [
-                (s, f"{s}{'+' * (s == task.benchmark.last_size)}")
-                for s in sizes[:: math.ceil(len(sizes) / 14)]
-            ]
-            plot.getAxis("bottom").setTicks([ticks])
-            plot.setXRange(sizes[0] - 0.3, sizes[-1] + 0.3, padding=0.01)
-            plot.setYRange(
-                max(0, 100 * min(min(p.mean - p.spread, p.majority) for p in points) - 6), 101
-            )
         self.legend.update()
 
-    def _line(
-        self, name: str, colour: str, style: Qt.PenStyle, shares: Any, symbol: str | None = None
-    ) -> Any:
-        self._keys.append((name, colour, style, symbol))
-        solid = style == Qt.PenStyle.SolidLine
-        marks = {
-            "symbol": symbol,
-            "symbolSize": 8 if solid else 6,
-            "symbolPen": None,
-            "symbolBrush": colour,
-        }
-        return self.plot.plot(
-            list(shares),
-            [100 * v for v in shares.values()],
-            pen=pen(colour, 2 if solid else 1.3, style),
-            **marks,
+    def _set_axes(self, task: Task) -> None:
+        points = [point for curve in self.curves for point in curve.points]
+        sizes = sorted({point.size for point in points})
+        stride = math.ceil(len(sizes) / _MOST_TICKS)
+        ticks = [(size, size_label(task, size)) for size in sizes[::stride]]
+        self.plot.getAxis("bottom").setTicks([ticks])
+        self.plot.setXRange(sizes[0] - 0.3, sizes[-1] + 0.3, padding=0.01)
+        lowest = min(min(point.mean - point.spread, point.majority) for point in points)
+        self.plot.setYRange(max(0, 100 * lowest - 6), 101)
+
+    def _add_line(self, key: _Key, accuracies: Mapping[int, float]) -> Any:
+        self._keys.append(key)
+        is_ours = key.style == Qt.PenStyle.SolidLine
+        return self.plot.add_curve(
+            list(accuracies),
+            [100 * accuracy for accuracy in accuracies.values()],
+            pen=pen(key.colour, 2 if is_ours else 1.3, key.style),
+            symbol=key.symbol,
+            symbolSize=8 if is_ours else 6,
+            symbolPen=None,
+            symbolBrush=key.colour,
         )
 
-    def _curve(self, number: int, curve: Curve) -> None:
-        series = self.document.theme.series
-        colour = series[number % len(series)]
-        sizes, means, spreads = np.array([point[:3] for point in curve.points]).T
-        if spreads.any():
-            wash = QColor(colour)
-            wash.setAlpha(55)
-            edges = (
-                pg.PlotCurveItem(sizes, 100 * (means + sign * spreads).clip(0, 1))
-                for sign in (-1, 1)
-            )
-            self.plot.addItem(pg.FillBetweenItem(*edges, brush=wash))
-        symbol = _SYMBOLS[(number + number // len(series)) % len(_SYMBOLS)]
-        line = self._line(
-            curve.name, colour, Qt.PenStyle.SolidLine, dict(zip(sizes, means, strict=True)), symbol
-        )
-        line.sigPointsClicked.connect(
-            lambda _, spots, __: self.point_clicked.emit(number, round(spots[0].pos().x()))
-        )
+    def _add_curve(self, number: int, curve: Curve) -> None:
+        colours = self.document.theme.series
+        lap, place = divmod(number, len(colours))
+        symbol = _SYMBOLS[(number + lap) % len(_SYMBOLS)]  # a colour used again gets a new symbol
+        key = _Key(curve.name, colours[place], Qt.PenStyle.SolidLine, symbol)
+        points = {point.size: point for point in curve.points}
+
+        def clicked(_: Any, spots: Any, __: Any) -> None:
+            self.point_clicked.emit(number, round(spots[0].pos().x()))
 
         def tip(x: float, y: float, data: Any) -> str:
-            point = next(point for point in curve.points if point.size == round(x))
+            point = points[round(x)]
             counts = f"{point.examples:,} examples, {point.runs} run(s)"
             return f"{y:.1f}% ± {100 * point.spread:.1f} on {counts}"
 
+        if len(curve.runs) > 1:
+            self._add_band(curve, key.colour)
+        line = self._add_line(key, {size: point.mean for size, point in points.items()})
+        line.sigPointsClicked.connect(clicked)
         line.scatter.opts.update(hoverable=True, tip=tip)
+
+    def _add_band(self, curve: Curve, colour: str) -> None:
+        sizes = np.array([point.size for point in curve.points])
+        means = np.array([point.mean for point in curve.points])
+        spreads = np.array([point.spread for point in curve.points])
+        lower = pg.PlotCurveItem(sizes, 100 * (means - spreads).clip(0, 1))
+        upper = pg.PlotCurveItem(sizes, 100 * (means + spreads).clip(0, 1))
+        wash = QColor(colour)
+        wash.setAlpha(55)
+        self.plot.addItem(pg.FillBetweenItem(lower, upper, brush=wash))
+
+    def _add_majority(self) -> None:
+        """It belongs to the test data, so curves on different data have none in common."""
+        majorities = [{p.size: round(p.majority, 9) for p in c.points} for c in self.curves]
+        if all(other == majorities[0] for other in majorities):
+            key = _Key("majority", self.document.theme.muted, Qt.PenStyle.DashLine)
+            self._add_line(key, majorities[0])
+
+    def _add_published(self, task: Task) -> None:
+        colour = self.document.theme.faint
+        for (name, accuracies), symbol in zip(
+            task.benchmark.published.items(), itertools.cycle(_SYMBOLS)
+        ):
+            key = _Key(f"{_initials(name)}, published", colour, Qt.PenStyle.DotLine, symbol)
+            self._add_line(key, accuracies)
+
+    def _add_cut_offs(self) -> None:
+        theme = self.document.theme
+        placing = dict(color=theme.muted, position=0.07, anchors=[(1, 0.5), (1, 0.5)])
+        for cut_off in {curve.config.max_size for curve in self.curves}:
+            if cut_off is not None:
+                self.plot.addLine(
+                    x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=placing
+                )
 
     def _paint_legend(self, ink: Ink, area: QRectF) -> None:
         pitch = max(13, min(19, area.height() / max(1, len(self._keys))))
@@ -131,24 +160,22 @@ class Chart(QWidget):
             ink.painter.setPen(pen(colour, 1.6, style))
             ink.painter.drawLine(QLineF(band.left(), middle, band.left() + 22, middle))
             if symbol:
-                place = QTransform(8, 0, 0, 8, band.left() + 11, middle)
-                ink.painter.fillPath(
-                    place.map(pg.graphicsItems.ScatterPlotItem.Symbols[symbol]), QColor(colour)
-                )
+                unit_shape = pg.graphicsItems.ScatterPlotItem.Symbols[symbol]
+                into_place = QTransform().translate(band.left() + 11, middle).scale(8, 8)
+                ink.painter.fillPath(into_place.map(unit_shape), QColor(colour))
             ink.text(band.adjusted(27, 0, 0, 0), name, size=11)
 
     def figure(self) -> Figure:
-        widest = max((7 * len(key[0]) + 30 for key in self._keys), default=0)
-        shown, size = self.plot.size(), QSize(720, 420)
+        legend_width = max((7 * len(key.name) + 30 for key in self._keys), default=0)
+        has_bands = any(len(curve.runs) > 1 for curve in self.curves)
+        hint = "bands: one standard deviation over seeds" if has_bands else ""
 
         def paint(ink: Ink, area: QRectF) -> None:
-            hint = "bands: one standard deviation over seeds" * any(
-                len(c.results) > 1 for c in self.curves
-            )
-            plot, legend = columns(ink.card(area, "Accuracy by size", hint), 0, widest)
-            self.plot.resize(size)  # a figure for a paper, whatever the window's shape
+            plot, legend = columns(ink.card(area, "Accuracy by size", hint), 0, legend_width)
+            size_on_screen = self.plot.size()
+            self.plot.resize(_PAPER_SIZE)
             self.plot.paint_into(ink, plot)
-            self.plot.resize(shown)
+            self.plot.resize(size_on_screen)
             self._paint_legend(ink, legend)
 
-        return Figure(paint, size + QSize(58 + widest, 60), self.document.theme)
+        return Figure(paint, _PAPER_SIZE + QSize(58 + legend_width, 60), self.document.theme)

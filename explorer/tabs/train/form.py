@@ -58,7 +58,12 @@ def _seeds(text: str) -> list[int]:
 
 def _list_devices() -> list[str]:
     """From a child process, since the window must not import torch."""
-    return subprocess.run([*ENGINE, "list-devices"], capture_output=True, text=True).stdout.split()
+    child = subprocess.run([*ENGINE, "list-devices"], capture_output=True)
+    if child.returncode != 0:
+        complaint = child.stderr.decode(errors="replace").strip().splitlines()
+        raise InputError(complaint[-1] if complaint else f"it ended with code {child.returncode}")
+    lines = child.stdout.decode(errors="replace").splitlines()
+    return lines[-1].split()  # a driver may print something first
 
 
 class TrainForm(QWidget):
@@ -178,10 +183,16 @@ class TrainForm(QWidget):
             self.device.setCurrentText(devices[0] if devices else "cpu")
             self.device.setEnabled(True)
 
+        def failed(reason: str) -> None:
+            self.device.addItem("find…")
+            self.device.setCurrentText("cpu")
+            self.device.setEnabled(True)
+            dialogs.tell(self, f"torch did not start, so no GPU could be looked for: {reason}")
+
         if self.device.currentText() == "find…":
             self.device.removeItem(self.device.currentIndex())
             self.device.setEnabled(False)
-            self._job.start(_list_devices, found)
+            self._job.start(_list_devices, found, failed)
 
     def warnings(self, configs: list[Config]) -> list[str]:
         """Of typed settings that some of these runs will ignore."""

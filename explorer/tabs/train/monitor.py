@@ -1,8 +1,10 @@
 """One run's live curves and progress."""
 
+import threading
+
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QBoxLayout, QProgressBar, QWidget
 
 from engine.runs.events import History
 from explorer.figures.export import Figure, Rows
@@ -14,21 +16,28 @@ from explorer.widgets.controls import Line, column, label, row
 from explorer.widgets.plots import Plot, pen
 
 _MOST_POINTS = 500
+_LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
+_PROGRESS_NOTCHES = 1000
 
 
 def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
-    """Means of equal runs of points, so that drawing costs the same for any length of run."""
-    table = np.array(points, float).reshape(-1, 3)
-    starts = np.arange(0, len(table), len(table) // _MOST_POINTS + 1)
-    return (
-        np.add.reduceat(table, starts) / np.diff(starts, append=len(table))[:, None]
-        if points
-        else table
-    )
+    """Means of neighbouring points, so that drawing costs the same for any length of run."""
+    if not points:
+        return np.empty((0, 3))
+    table = np.array(points, float).clip(-_LARGEST, _LARGEST)  # (points, 3)
+    group_size = len(table) // _MOST_POINTS + 1
+    starts = np.arange(0, len(table), group_size)  # (groups,)
+    sums = np.add.reduceat(table, starts)  # (groups, 3)
+    sizes = np.diff(starts, append=len(table))  # the last group may be short
+    return sums / sizes[:, None]
 
 
 def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def _titled(plot: Plot, title: str, hint: str) -> QBoxLayout:
+    return column(row(label(title, "title"), (Line(hint), 1)), plot, spacing=2)
 
 
 class Monitor(QWidget):
@@ -37,106 +46,110 @@ class Monitor(QWidget):
         self.document = document
         self.entry: Entry | None = None
         self.history: History | None = None
-        self.losses = self.validations = _thinned([])
-        self.loss_plot, self.accuracy_plot = (
-            Plot(document, "Loss"),
-            Plot(document, "Validation accuracy"),
-        )
-        self.progress = QProgressBar(textVisible=False, maximum=1000, value=0)
-        self.status, self.notes = Line(), label(role="error", wrap=True)
+        self.losses = _thinned([])  # rows of step, loss, seconds
+        self.validations = _thinned([])  # rows of step, loss, accuracy
         self._job = Job(self)
-        loss = column(
-            row(label("LOSS", "title"), (Line("line: training;  dots: validation"), 1)),
-            self.loss_plot,
-            spacing=2,
-        )
-        accuracy = column(
-            row(label("VALIDATION ACCURACY", "title"), (Line("dashes: majority"), 1)),
-            self.accuracy_plot,
-            spacing=2,
-        )
-        self.setLayout(
-            column(
-                (row((loss, 1), (accuracy, 1), spacing=16), 1),
-                self.progress,
-                self.status,
-                self.notes,
-                spacing=4,
-            )
-        )
+        self._reading = threading.Lock()  # a replaced request may still be reading the history
+
+        self.loss_plot = Plot(document, "Loss")
+        self.accuracy_plot = Plot(document, "Validation accuracy")
+        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_NOTCHES, value=0)
+        self.status = Line()
+        self.notes = label(role="error", wrap=True)
+        loss = _titled(self.loss_plot, "LOSS", "line: training;  dots: validation")
+        accuracy = _titled(self.accuracy_plot, "VALIDATION ACCURACY", "dashes: majority")
+        plots = row((loss, 1), (accuracy, 1), spacing=16)
+        self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
         document.look_changed.connect(self._draw)
         self._draw()
 
     def show_entry(self, entry: Entry | None) -> None:
-        if not (entry and self.entry and entry.run == self.entry.run):
+        is_same_run = entry and self.entry and entry.run == self.entry.run
+        self.entry = entry
+        if not is_same_run:
             self.history = History(entry.run.events_file) if entry else None
-            self.losses = self.validations = _thinned([])
-        self.entry, history = entry, self.history
+            self.losses = _thinned([])
+            self.validations = _thinned([])
+        history = self.history
         if history is None:
             self._job.cancel()
             return self._draw()
 
         def read() -> tuple[np.ndarray, np.ndarray]:
-            history.refresh()
-            return _thinned(history.steps), _thinned(history.validations)
+            with self._reading:
+                history.refresh()
+                return _thinned(history.steps), _thinned(history.validations)
 
         def keep(curves: tuple[np.ndarray, np.ndarray]) -> None:
             self.losses, self.validations = curves
             self._draw()
 
-        self._job.start(read, keep, self.notes.setText)
+        self._job.start(read, keep, self._draw)
 
-    def _draw(self) -> None:
-        theme, entry, history = self.document.theme, self.entry, self.history
+    def _draw(self, problem: str = "") -> None:
+        entry = self.entry
         total = entry.config.settings.steps if entry and entry.config else 1000
-        dots = {"symbol": "o", "symbolSize": 6, "symbolPen": None, "symbolBrush": theme.orange}
-        for plot in (self.loss_plot, self.accuracy_plot):
-            plot.start_again("step", "")
-            plot.setXRange(0, total)
-        self.loss_plot.plot(*self.losses.T[:2], pen=pen(theme.blue))
-        self.loss_plot.plot(*self.validations.T[:2], pen=None, **dots)
-        self.loss_plot.setYRange(0, self.losses[:, 1].max() if len(self.losses) else 2)
-        self.accuracy_plot.plot(
-            self.validations[:, 0], 100 * self.validations[:, 2], pen=pen(theme.orange, 2), **dots
-        )
-        self.accuracy_plot.setYRange(0, 100)
-        if history and history.majority is not None:
-            self.accuracy_plot.addLine(
-                y=100 * history.majority, pen=pen(theme.muted, 1, Qt.PenStyle.DashLine)
-            )
-        self.progress.setValue(min(1000, round(1000 * entry.status.step / total)) if entry else 0)
+        self._draw_curves(total)
+        self.progress.setValue(round(_PROGRESS_NOTCHES * entry.progress) if entry else 0)
         self.status.say(self._status(total))
-        problems = [entry.status.message, *(history.notes if history else ())] if entry else []
-        self.notes.setText("  ".join(filter(None, problems))[:400])
+        problems = [problem]
+        if entry and self.history:
+            problems += [entry.status.message, *self.history.notes]
+        self.notes.setText("  ".join(text for text in problems if text)[:400])
         self.notes.setVisible(bool(self.notes.text()))
+
+    def _draw_curves(self, total: int) -> None:
+        theme = self.document.theme
+        dots = dict(symbol="o", symbolSize=6, symbolPen=None, symbolBrush=theme.orange)
+        steps, losses, _ = self.losses.T
+        validation_steps, validation_losses, accuracies = self.validations.T
+
+        plot = self.loss_plot
+        plot.start_again("step", "")
+        plot.setXRange(0, total)
+        plot.setYRange(0, losses.max() if len(losses) else 2)
+        plot.add_curve(steps, losses, pen=pen(theme.blue))
+        plot.add_curve(validation_steps, validation_losses, pen=None, **dots)
+
+        plot = self.accuracy_plot
+        plot.start_again("step", "")
+        plot.setXRange(0, total)
+        plot.setYRange(0, 100)
+        plot.add_curve(validation_steps, 100 * accuracies, pen=pen(theme.orange, 2), **dots)
+        if self.history and self.history.majority is not None:
+            dashes = pen(theme.muted, 1, Qt.PenStyle.DashLine)
+            plot.addLine(y=100 * self.history.majority, pen=dashes)
 
     def _status(self, total: int) -> str:
         if not self.entry:
             return "Press Train. The curves of the chosen run appear here."
         state, step, _ = self.entry.status
-        parts = [self.entry.run.name, state, f"step {step:,} of {total:,}"]
+        parts = [self.entry.run.name, state]
+        if self.entry.config:
+            parts.append(f"step {step:,} of {total:,}")
         if len(self.validations):
             parts.append(f"validation {self.validations[-1, 2]:.1%}")
-        if len(self.losses) > 1:
-            (before, _, then), (last, _, now) = (
-                self.losses[len(self.losses) // 2 - 1],
-                self.losses[-1],
-            )
-            left = (total - step) * (now - then) / max(1, last - before)
-            parts.append(f"{_duration(left)} left" if state == "running" else _duration(now))
+        if len(self.losses) > 1 and state == "running":
+            parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
+        elif len(self.losses) > 1:
+            parts.append(_duration(self.losses[-1, 2]))
         elif state == "running":
             parts.append("preparing data")
         return "  ·  ".join(parts)
 
+    def _seconds_a_step(self) -> float:
+        """Over the later half of the run so far, since early steps may have shorter inputs."""
+        middle_step, _, middle_seconds = self.losses[len(self.losses) // 2 - 1]
+        last_step, _, last_seconds = self.losses[-1]
+        return float((last_seconds - middle_seconds) / max(1, last_step - middle_step))
+
     def figure(self) -> Figure:
+        name = self.entry.run.name if self.entry else ""
+
         def paint(ink: Ink, area: QRectF) -> None:
-            plots = {"Loss": self.loss_plot, "Validation accuracy, %": self.accuracy_plot}
-            for part, (title, plot) in zip(
-                columns(area, area.width() / 2 - 5, 0), plots.items(), strict=True
-            ):
-                plot.paint_into(
-                    ink, ink.card(part, title, self.entry.run.name if self.entry else "")
-                )
+            left, right = columns(area, area.width() / 2 - 5, 0)
+            self.loss_plot.paint_into(ink, ink.card(left, "Loss", name))
+            self.accuracy_plot.paint_into(ink, ink.card(right, "Validation accuracy, %", name))
 
         size = QSize(2 * self.loss_plot.width() + 86, self.loss_plot.height() + 60)
         return Figure(paint, size, self.document.theme)
@@ -145,8 +158,5 @@ class Monitor(QWidget):
         if not self.history:
             return None
         training = [("training", step, loss, "") for step, loss, _ in self.history.steps]
-        return [
-            ("data", "step", "loss", "accuracy"),
-            *training,
-            *(("validation", *v) for v in self.history.validations),
-        ]
+        validation = [("validation", *point) for point in self.history.validations]
+        return [("data", "step", "loss", "accuracy"), *training, *validation]

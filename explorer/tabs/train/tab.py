@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
 from engine.analysis.preview import Preview
 from engine.errors import InputError, explain
-from engine.runs import launcher
 from engine.runs.folder import Run
 from explorer.figures.export import Figure, Rows
 from explorer.state.document import Document
@@ -26,8 +25,7 @@ _RESUMABLE = ("stopped", "interrupted", "failed", "new")
 
 
 def _progress(entry: Entry) -> tuple[str, float]:
-    share = entry.status.step / entry.config.settings.steps if entry.config else 0
-    return f"{share:.0%}", share
+    return f"{entry.progress:.0%}", entry.progress
 
 
 class TrainTab(Tab):
@@ -35,39 +33,32 @@ class TrainTab(Tab):
 
     def __init__(self, document: Document, runs: RunList) -> None:
         super().__init__(document)
-        self.runs, self.form, self.monitor = runs, TrainForm(), Monitor(document)
-        self._reading, self._starting = Job(self), Job(self)
+        self.runs = runs
+        self._previewing = Job(self)
+        self._starting = Job(self)
         self._task = document.task
-        self._to_follow: Run | None = None
         self._commands: list[str] = []
+        self._to_follow: Run | None = None  # just started; chosen once it is listed
+
+        self.form = TrainForm()
         self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.command.setObjectName("command")
         self.command.setAccessibleName("The same as a command")
         self.command.setMinimumHeight(40)
         self.command.setMaximumHeight(84)
         self.start = button("Train", "Add these runs to the queue", self._start, "primary")
-        self.copy = button(
-            "Copy command",
-            "Copy it, to run in a terminal",
-            lambda: self._copy("\n".join(self._commands)),
-        )
-        columns = {
-            "Run": lambda e: (e.run.name, e.run.name),
-            "State": lambda e: (e.status.state,) * 2,
-            "Done": _progress,
-        }
-        self.queue = RunTable("Runs and queue", columns)
+        self.copy = button("Copy command", "Copy it, to run in a terminal", self._copy_form)
+
+        self.queue = RunTable("Runs and queue", {"Done": _progress})
         self.stop = button("Stop", "Save and stop, or take off the queue", self._stop)
         self.resume = button("Resume", "Continue from where it stopped", self._resume)
-        self.explore = button(
-            "Explore",
-            "Load this run into the other tabs",
-            lambda: explore(self, self.queue.selection[0]),
-        )
+        self.explore = button("Explore", "Load this run into the other tabs", self._explore)
         self.copy_run = button(
             "Copy command", "Copy the command that makes this run", self._copy_runs
         )
+        self.monitor = Monitor(document)
         self._lay_out()
+
         self.form.edited.connect(self._show_command)
         self.form.data_chosen.connect(self.preview_data)
         self.queue.chosen.connect(self._show_chosen)
@@ -85,31 +76,14 @@ class TrainTab(Tab):
 
         self.document.look_changed.connect(fit_form)
         fit_form()
-        left = card(
-            column(
-                label("NEW RUNS", "title"),
-                (scroll, 6),
-                (self.command, 1),
-                row((self.start, 1), self.copy),
-                spacing=6,
-            )
-        )
-        actions = row(
-            label("RUNS AND QUEUE", "title"),
-            STRETCH,
-            self.stop,
-            self.resume,
-            self.explore,
-            self.copy_run,
-            spacing=6,
-        )
+        launch = row((self.start, 1), self.copy)
+        new = column(label("NEW RUNS", "title"), (scroll, 6), (self.command, 1), launch, spacing=6)
+        actions = self.stop, self.resume, self.explore, self.copy_run
+        heading = row(label("RUNS AND QUEUE", "title"), STRETCH, *actions, spacing=6)
         self.queue.setMinimumHeight(50)
-        right = column(
-            (card(column(actions, self.queue, spacing=2)), 2),
-            (card(row(self.monitor)), 3),
-            spacing=10,
-        )
-        self.setLayout(row((left, 7), (right, 12), spacing=10))
+        queue = card(column(heading, self.queue, spacing=2))
+        right = column((queue, 2), (card(row(self.monitor)), 3), spacing=10)
+        self.setLayout(row((card(new), 7), (right, 12), spacing=10))
         self.setFocusProxy(self.start)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -127,65 +101,71 @@ class TrainTab(Tab):
             self.form.data.setText(str(preview.path))
             self.form.skip_bad_rows.setChecked(preview.bad_rows > 0)
 
-        dialogs.show(PreviewDialog(self, self._reading, path, use))
+        dialogs.show(PreviewDialog(self, self._previewing, path, use))
 
     def _show_command(self) -> None:
         try:
             configs = self.form.configs()
-        except (InputError, OSError) as error:
-            configs, remarks = [], [f"Not ready: {explain(error)}"]
-        else:
             remarks = [f"Warning: {warning}." for warning in self.form.warnings(configs)]
-        self._commands = commands = [config.command for config in configs]
+        except (InputError, OSError) as error:
+            configs = []
+            remarks = [f"Not ready: {explain(error)}"]
+        commands = [config.command for config in configs]
+        self._commands = commands
         self.command.setPlainText("\n".join([*remarks, *commands]))
         self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
-        for each in (self.start, self.copy):
-            each.setEnabled(bool(commands))
+        self.start.setEnabled(bool(commands))
+        self.copy.setEnabled(bool(commands))
 
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
         self.document.news.emit("Copied.")
 
+    def _copy_form(self) -> None:
+        self._copy("\n".join(self._commands))
+
     def _copy_runs(self) -> None:
-        self._copy(
-            "\n".join(entry.config.command for entry in self.queue.selection if entry.config)
-        )
+        commands = [entry.config.command for entry in self.queue.selection if entry.config]
+        self._copy("\n".join(commands))
+
+    def _explore(self) -> None:
+        explore(self, self.queue.selection[0])
 
     def _start(self) -> None:
+        if self._starting.busy:
+            return
+        try:
+            configs = self.form.configs()
+        except (InputError, OSError):  # a file that the form names has gone
+            return self._show_command()
         cell = self.form.cell_file
+        worker = self.runs.worker
 
         def queue_all() -> list[Run]:
             runs = [Run.create(config) for config in configs]
-            for run in runs:
-                launcher.enqueue(run, cell)
-            launcher.wake_worker()
+            worker.submit(runs, cell)
             return runs
 
         def started(runs: list[Run]) -> None:
-            self.document.cells |= dict.fromkeys(runs, cell) if cell else {}
+            if cell:
+                self.document.cells.update(dict.fromkeys(runs, cell))
             self._to_follow = runs[0]
             self.runs.refresh()
+            self._show_runs()
 
-        try:
-            configs = self.form.configs()
-        except InputError:
-            return self._show_command()
-        if not self._starting.busy:
-            self._starting.start(
-                queue_all, started, lambda reason: dialogs.tell(self, f"Could not start: {reason}")
-            )
+        def refused(reason: str) -> None:
+            dialogs.tell(self, f"Could not start: {reason}")
+
+        self._starting.start(queue_all, started, refused)
 
     def _stop(self) -> None:
-        for entry in self.queue.selection:
-            if entry.active:
-                entry.run.request_stop()
-        self.runs.refresh()
+        if problem := self.runs.stop([entry.run for entry in self.queue.selection if entry.active]):
+            dialogs.tell(self, problem)
 
     def _resume(self) -> None:
         def resume(run: Run) -> None:
             try:
-                launcher.enqueue(run, self.document.cells.get(run))
-                launcher.wake_worker()
+                self.runs.worker.submit([run], self.document.cells.get(run))
             except OSError as error:
                 dialogs.tell(self, f"Could not resume: {explain(error)}")
             self.runs.refresh()
@@ -197,27 +177,28 @@ class TrainTab(Tab):
     def _show_runs(self) -> None:
         if not self.isVisible():
             return
-        before = {entry.run: entry.active for entry in self.queue.selection}
-        own = sorted(
-            (e for e in self.runs.entries.values() if not e.run.is_bundled), key=lambda e: e.changed
-        )
+        had_selection = bool(self.queue.selection)
+        own = [entry for entry in self.runs.entries.values() if not entry.run.is_bundled]
+        own.sort(key=lambda entry: entry.changed)
         self.queue.show_entries(own)
-        running = [entry.run for entry in own if entry.status.state == "running"]
-        if self._to_follow in self.runs.entries and self._to_follow:
+        if self._to_follow and self._to_follow in self.runs.entries:
             self.queue.choose([self._to_follow])
             self._to_follow = None
-        elif own and not before:
-            self.queue.choose(running[:1] or [own[-1].run])
+        elif own and not had_selection:
+            running = (entry for entry in own if entry.status.state == "running")
+            self.queue.choose([next(running, own[-1]).run])
         self._show_chosen()
 
     def _show_chosen(self) -> None:
         chosen = self.queue.selection
+        first = chosen[0] if chosen else None
         self.stop.setEnabled(any(entry.active for entry in chosen))
         self.resume.setEnabled(any(entry.status.state in _RESUMABLE for entry in chosen))
-        self.explore.setEnabled(len(chosen) == 1 and chosen[0].run.model_file.exists())
+        is_readable = len(chosen) == 1 and chosen[0].config is not None
+        self.explore.setEnabled(is_readable and chosen[0].run.model_file.exists())
         self.copy_run.setEnabled(bool(chosen))
-        if (shown := chosen[0] if chosen else None) is not self.monitor.entry:
-            self.monitor.show_entry(shown)
+        if first is not self.monitor.entry:
+            self.monitor.show_entry(first)
 
     def figure(self) -> Figure | None:
         return self.monitor.figure() if self.monitor.entry else None

@@ -1,0 +1,50 @@
+"""From the typed text to every model's verdict. This runs off the event loop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from engine.errors import InputError, ParseError
+from engine.inference.edits import Edits
+from engine.inference.model import Model
+from engine.inference.verdict import Verdict, ask
+from engine.tasks.base import Question, Task
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A question and its verdicts, or else errors by field."""
+
+    question: Question | None = None
+    verdicts: dict[Model, Verdict] = field(default_factory=dict)
+    errors: dict[int, InputError] = field(default_factory=dict)
+
+
+def _read(task: Task, texts: Sequence[str]) -> Answer:
+    """Unlike `Task.read`, this goes on after a bad field, so that each can show its own error."""
+    required = len(texts) - task.optional_fields
+    parsed = []
+    errors: dict[int, InputError] = {}
+    for side, text in enumerate(texts):
+        if side < required or text.strip():
+            try:
+                parsed.append(task.parse(text))
+            except ParseError as error:
+                errors[side] = error
+    if errors:
+        return Answer(errors=errors)
+    try:
+        return Answer(task.ask(parsed))
+    except ParseError as error:  # about the pair, so it has no one character
+        return Answer(errors={len(texts) - 1: InputError(error.reason)})
+
+
+def answer(
+    task: Task, texts: Sequence[str], models: Mapping[Model, Edits], known: Question | None
+) -> Answer:
+    """`known` is the question, if these texts have been read before."""
+    reading = Answer(known) if known else _read(task, texts)
+    question = reading.question
+    if question is None:
+        return reading
+    verdicts = {model: ask(model, question, edits) for model, edits in models.items()}
+    return Answer(question, verdicts)

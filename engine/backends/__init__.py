@@ -12,10 +12,19 @@ import numpy as np
 
 from engine.autograd import Tensor
 from engine.backends import on_numpy
-from engine.errors import InputError
+from engine.errors import BrokenTorch, InputError
 
 AnyTensor = Any  # ours or torch's
 _OURS = (Tensor, np.ndarray, list)
+
+
+def import_torch() -> ModuleType:
+    try:
+        import torch
+    except Exception as error:  # a missing library is an OSError, and a wrong one may be anything
+        reason = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise BrokenTorch(f"torch could not be loaded ({reason}); install it again") from error
+    return torch
 
 
 @cache
@@ -24,7 +33,8 @@ def named(name: str) -> ModuleType:
         return on_numpy
     if name != "torch":
         raise InputError(f"unknown backend {name!r}; choose numpy or torch")
-    from engine.backends import on_torch  # late: it takes seconds, and the window never needs it
+    import_torch()  # late: it takes seconds, and the window never needs it
+    from engine.backends import on_torch
 
     return on_torch
 

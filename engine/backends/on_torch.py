@@ -30,9 +30,22 @@ def devices() -> list[str]:
 def find_device(name: str) -> str:
     present = devices()
     present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    if name != "auto" and name not in present:
+    if name == "auto":
+        return present[0]
+    if name.startswith("cuda") and "cuda" not in present:
+        raise InputError(f"there is no device {name!r} here: {_why_no_cuda()}")
+    if name not in present:
         raise InputError(f"there is no device {name!r} here; torch finds {', '.join(present)}")
-    return present[0] if name == "auto" else name
+    return name
+
+
+def _why_no_cuda() -> str:
+    """A build without CUDA and a driver that is too old would otherwise both look like no GPU."""
+    try:
+        torch.cuda.init()
+    except (AssertionError, RuntimeError) as error:
+        return f"torch {torch.__version__} says: {' '.join(str(error).split())}"
+    return "torch finds no GPU"
 
 
 def parameter(values: np.ndarray, device: str = "cpu", requires_grad: bool = True) -> Tensor:

@@ -2,14 +2,16 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
 
 import engine
+from engine import backends
 from engine.cli import evaluate, generate, predict, train
-from engine.errors import InputError, explain
+from engine.errors import InputError, explain, is_expected
 from engine.training.worker import work_queue
 
 
@@ -28,9 +30,14 @@ def _top(
 
 
 def _list_devices() -> None:
-    from engine import backends
-
-    print(*backends.named("torch").devices())
+    """For the window, which cannot see the warning that torch gives of a GPU that won't start."""
+    on_torch = backends.named("torch")
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        devices = on_torch.devices()
+    if complaints and devices == ["cpu"]:
+        raise InputError(" ".join(str(complaints[0].message).split()))
+    print(*devices)
 
 
 def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., Any]) -> int:
@@ -60,7 +67,9 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         return int(leaving.code or 0)
     except BrokenPipeError:  # as in `treelens generate | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError) as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         print(f"treelens: {explain(error)}", file=sys.stderr)
         return 2
     return 0

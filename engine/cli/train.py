@@ -10,13 +10,11 @@ from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
-from engine.runs.events import Event
-from engine.runs.results import Results
+from engine.runs.events import Claim, Event, Note, Start, Step, Validation
 from engine.tasks import get_task
+from engine.training.distributed import ProcessGroup, join_process_group
+from engine.training.process import keep_freed_memory
 from engine.training.start import Job, Options, Outcome, check_request, run_job
-
-_START_LINE = "{examples:,} examples on {backend} ({device}); majority {majority:.1%}"
-_VALIDATION_LINE = "step {step:>7,}   validation loss {loss:.4f}   accuracy {accuracy:.2%}"
 
 
 def train(
@@ -55,17 +53,20 @@ def train(
         settings=read_assignments(assignments or []),
         skip_bad_rows=skip_bad_rows,
     )
-    job = check_request(chosen, cell, resume)
-    for warning in job.warnings:
-        options.console(stderr=True).print(f"Warning: {warning}.")
-    outcome = _run_with_progress(job, queued)
-    if outcome.is_main_process:
-        _report(job, outcome)
+    keep_freed_memory()
+    with join_process_group() as group:
+        job = check_request(chosen, cell, resume, group)
+        if group.is_main_process:
+            for warning in job.warnings:
+                options.console(stderr=True).print(f"Warning: {warning}.")
+        outcome = _run_with_progress(job, group, queued)
+    if group.is_main_process:
+        _report(outcome)
     if outcome.state == "failed":
         raise typer.Exit(1)
 
 
-def _run_with_progress(job: Job, queued: bool) -> Outcome:
+def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
     out = options.console()
     columns = (
         TextColumn("{task.description}"),
@@ -78,23 +79,24 @@ def _run_with_progress(job: Job, queued: bool) -> Outcome:
 
         def show(event: Event) -> None:
             """Under torchrun, only the main process hears of events."""
-            kind = event["kind"]
-            if kind == "claim":
-                progress.update(bar, visible=True)
-            elif kind == "step":
-                description = f"loss {event['loss']:.3f}"
-                progress.update(bar, completed=event["step"], description=description)
-            elif kind == "validation":
-                out.print(_VALIDATION_LINE.format(**event))
-            elif kind == "start":
-                out.print(_START_LINE.format(**event))
-            elif kind == "note":
-                options.console(stderr=True).print(event["text"])
+            match event:
+                case Claim():
+                    progress.update(bar, visible=True)
+                case Start(_, majority, examples, backend, device):
+                    where = f"on {backend} ({device})"
+                    out.print(f"{examples:,} examples {where}; majority {majority:.1%}")
+                case Step(step, loss):
+                    progress.update(bar, completed=step, description=f"loss {loss:.3f}")
+                case Validation(step, loss, accuracy):
+                    scores = f"validation loss {loss:.4f}   accuracy {accuracy:.2%}"
+                    out.print(f"step {step:>7,}   {scores}")
+                case Note(text):
+                    options.console(stderr=True).print(text)
 
-        return run_job(job, show, queued)
+        return run_job(job, group, show, queued)
 
 
-def _report(job: Job, outcome: Outcome) -> None:
+def _report(outcome: Outcome) -> None:
     out = options.console()
     run = outcome.run
     if outcome.state == "failed":
@@ -102,5 +104,6 @@ def _report(job: Job, outcome: Outcome) -> None:
     elif outcome.state == "stopped":
         out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}")
     elif run.results_file.exists():
-        show_results(get_task(job.config.task), Results.load(run.results_file))
+        config = run.config()
+        show_results(get_task(config.task), run.results(config))
     out.print(f"Run folder: {run.path}")

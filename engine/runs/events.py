@@ -1,41 +1,89 @@
 """`events.jsonl`: what a run has done, one JSON object a line, only ever appended to."""
 
 import json
-import math
 import os
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
-Event = dict[str, Any]
-_NUMBERS = {
-    "start": ("step", "majority"),
-    "step": ("step", "loss", "seconds"),
-    "validation": ("step", "loss", "accuracy"),
-    "note": (),
-    "claim": (),
-    "end": ("step",),
-}
-_TAIL_BYTES = 8192
+import msgspec
+
+_TAIL_BYTES = 16_384
+
+StepNumber = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Ending = Literal["finished", "stopped", "failed"]
 
 
-def append(path: Path, kind: str, **facts: Any) -> Event:
-    event = {"kind": kind, **facts}
+class _Tagged(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower):
+    """An event's `kind` is the name of its class, in lower case."""
+
+
+class Claim(_Tagged, frozen=True):
+    """A trainer has the folder. If no `End` follows, it was killed."""
+
+
+class Start(_Tagged, frozen=True):
+    step: StepNumber
+    majority: Share  # of the validation data
+    examples: int = 0
+    backend: str = ""
+    device: str = ""
+
+
+class Step(_Tagged, frozen=True):
+    step: StepNumber
+    loss: Finite  # the mean since the last such event
+    seconds: Finite
+
+
+class Validation(_Tagged, frozen=True):
+    step: StepNumber
+    loss: Finite
+    accuracy: Share
+
+
+class Note(_Tagged, frozen=True):
+    text: str
+
+
+class End(_Tagged, frozen=True):
+    step: StepNumber
+    state: Ending
+    message: str = ""
+
+
+Event = Claim | Start | Step | Validation | Note | End
+
+
+class _Unreadable(msgspec.Struct):
+    complaint: str
+
+
+def append(path: Path, event: Event) -> None:
+    line = json.dumps(msgspec.to_builtins(event)).encode() + b"\n"
     try:
         with path.open("ab+") as file:
-            torn = file.tell() > 0 and file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n"
-            file.write(b"\n" * torn + json.dumps(event).encode() + b"\n")
+            if file.tell() > 0:
+                file.seek(-1, os.SEEK_END)
+                if file.read(1) != b"\n":  # the last trainer died in the middle of a line
+                    line = b"\n" + line
+            file.write(line)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
-    return event
 
 
-def _parse(line: bytes) -> Event | None:
+def _parse(line: bytes) -> Event | _Unreadable:
     try:
-        event: Event = json.loads(line)
-        return event if all(math.isfinite(event[key]) for key in _NUMBERS[event["kind"]]) else None
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        return None
+        content = json.loads(line)
+    except (ValueError, RecursionError):
+        return _Unreadable("A half-written event was skipped.")
+    try:
+        return msgspec.convert(content, Event)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        return _Unreadable(f"A damaged line of events.jsonl was skipped: {error}")
 
 
 def latest(path: Path) -> list[Event]:
@@ -43,8 +91,11 @@ def latest(path: Path) -> list[Event]:
     if not path.is_file():
         return []
     with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        return [event for line in file.read().split(b"\n")[:-1] if (event := _parse(line))]
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _TAIL_BYTES))
+        *lines, _unfinished = file.read().split(b"\n")
+    parsed = [_parse(line) for line in lines]
+    return [event for event in parsed if not isinstance(event, _Unreadable)]
 
 
 @dataclass
@@ -52,38 +103,44 @@ class History:
     """A run's curves, brought up to date by reading only what is new."""
 
     path: Path
-    steps: list[tuple[int, float, float]] = field(default_factory=list)  # step, loss, seconds
-    validations: list[tuple[int, float, float]] = field(
-        default_factory=list
-    )  # step, loss, accuracy
+    # (step, loss, seconds) and (step, loss, accuracy)
+    steps: list[tuple[int, float, float]] = field(default_factory=list)
+    validations: list[tuple[int, float, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
-    _read: int = 0
+    finished_at: int | None = None  # the step
+    _bytes_read: int = 0
+    _has_complained: bool = False
 
-    def refresh(self, most_bytes: int = -1) -> bool:
+    def refresh(self) -> bool:
         """Was there anything new? An unfinished last line is left for the next call."""
         if not self.path.is_file():
             return False
         with self.path.open("rb") as file:
-            file.seek(self._read)
-            lines = [line for line in file.readlines(most_bytes) if line.endswith(b"\n")]
+            file.seek(self._bytes_read)
+            lines = [line for line in file if line.endswith(b"\n")]
         for line in lines:
-            self._read += len(line)
-            self._take(
-                _parse(line) or {"kind": "note", "text": "A half-written event was skipped."}
-            )
+            self._bytes_read += len(line)
+            self._take(_parse(line))
         return bool(lines)
 
-    def _take(self, event: Event) -> None:
-        kind = event["kind"]
-        if kind == "step":
-            self.steps.append((event["step"], event["loss"], event["seconds"]))
-        elif kind == "validation":
-            self.validations = [point for point in self.validations if point[0] < event["step"]]
-            self.validations.append((event["step"], event["loss"], event["accuracy"]))
-        elif kind == "start":  # a resumed run does again whatever came after its last save
-            self.majority = event["majority"]
-            self.steps = [point for point in self.steps if point[0] <= event["step"]]
-            self.validations = [point for point in self.validations if point[0] <= event["step"]]
-        elif kind == "note" and (text := str(event.get("text"))) not in self.notes:
-            self.notes.append(text)
+    def _take(self, event: Event | _Unreadable) -> None:
+        match event:
+            case Step(step, loss, seconds):
+                self.steps.append((step, loss, seconds))
+            case Validation(step, loss, accuracy):
+                self.validations = [point for point in self.validations if point[0] < step]
+                self.validations.append((step, loss, accuracy))
+            case Start(step, majority):  # a resumed run does again what came after its last save
+                self.majority = majority
+                self.steps = [point for point in self.steps if point[0] <= step]
+                self.validations = [point for point in self.validations if point[0] <= step]
+                if step != self.finished_at:
+                    self.finished_at = None
+            case End(step, "finished"):
+                self.finished_at = step
+            case Note(text) if text not in self.notes:
+                self.notes.append(text)
+            case _Unreadable(complaint) if not self._has_complained:
+                self._has_complained = True
+                self.notes.append(complaint)

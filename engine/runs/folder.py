@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine import paths
-from engine.errors import InputError
-from engine.runs import events
+from engine.errors import DamagedFile, InputError, quoted
+from engine.runs import events, storage
 from engine.runs.config import Config
+from engine.runs.results import NO_ANSWER, Results
+from engine.tasks import get_task
 
 _GLANCE = 0.02  # seconds; another reader that checks a lock holds it for far less
+_NOT_IN_A_NAME = set('/\\:*?"<>|\0')  # on one system or another
 
 
 class Status(NamedTuple):
@@ -98,11 +101,25 @@ class Run:
     def config(self) -> Config:
         return Config.load(self.config_file)
 
+    def results(self, config: Config) -> Results:
+        """Of the test after training. Their labels must be those of this run."""
+        results = Results.load(self.results_file)
+        answers = [(truth, prediction) for _, truth, prediction in results.counts]
+        answers += [(mistake.truth, mistake.prediction) for mistake in results.mistakes]
+        used = {prediction for _, prediction in answers}
+        if get_task(config.task).labels:  # otherwise test data may bring labels of its own
+            used |= {truth for truth, _ in answers}
+        if unknown := used - {*config.labels, NO_ANSWER}:
+            label = quoted(min(unknown))
+            raise DamagedFile(f"{self.results_file} is damaged: this run has no label {label}")
+        return results
+
     def checkpoint_file(self, step: int) -> Path:
         return self.path / "checkpoints" / f"step-{step}.safetensors"
 
     def checkpoints(self) -> list[int]:
-        steps = (file.stem[5:] for file in self.path.glob("checkpoints/step-*.safetensors"))
+        files = self.path.glob("checkpoints/step-*.safetensors")
+        steps = [file.stem.removeprefix("step-") for file in files]
         return sorted(int(step) for step in steps if step.isdecimal())
 
     @contextmanager
@@ -122,36 +139,35 @@ class Run:
             return False
 
     def status(self) -> Status:
-        queued, running, recent = (
-            self.queued_file.exists(),
-            self.is_running(),
-            events.latest(self.events_file),
-        )
-        step = next((int(event["step"]) for event in reversed(recent) if "step" in event), 0)
-        if running or queued:
-            return Status("running" if running else "queued", step)
-        if recent and recent[-1]["kind"] == "end":
-            return Status(str(recent[-1].get("state")), step, str(recent[-1].get("message", "")))
+        # A run goes from queued to running to ended, so look in that order to miss no change.
+        queued = self.queued_file.exists()
+        running = self.is_running()
+        recent = events.latest(self.events_file)
+        steps = [event.step for event in recent if hasattr(event, "step")]
+        step = steps[-1] if steps else 0
+        if running:
+            return Status("running", step)
+        if queued:
+            return Status("queued", step)
+        if recent and isinstance(recent[-1], events.End):
+            return Status(recent[-1].state, step, recent[-1].message)
         if not recent and not self.log_file.exists():
             return Status("new")
-        return Status(
-            "interrupted", step, f"The trainer ended without saving. {self._last_words()}"
-        )
+        message = f"The trainer ended without saving. {self._last_words()}"
+        return Status("interrupted", step, message)
 
     def _last_words(self) -> str:
-        lines = (
-            self.log_file.read_bytes()[-2000:].strip().splitlines()
-            if self.log_file.is_file()
-            else []
-        )
-        return f"Its log ends: {lines[-1].decode(errors='replace')}" if lines else "It was killed."
+        log = self.log_file.read_bytes() if self.log_file.is_file() else b""
+        lines = log[-2000:].decode(errors="replace").strip().splitlines()
+        return f"Its log ends: {lines[-1]}" if lines else "It was killed."
 
     def request_stop(self) -> None:
         self.stop_file.touch()
-        self.queued_file.unlink(missing_ok=True)
+        storage.remove(self.queued_file)
 
     def rename(self, name: str) -> "Run":
-        if not name.strip(". ") or name != name.strip() or set(name) & set('/\\:*?"<>|\0'):
+        is_blank = not name.strip(". ")
+        if is_blank or name != name.strip() or set(name) & _NOT_IN_A_NAME:
             raise InputError(f"{name!r} cannot be a folder's name")
         if self.is_bundled or self.status().state in ("running", "queued"):
             raise InputError("a bundled, queued or running run cannot be renamed")

@@ -1,10 +1,11 @@
 """How a model did on a test set: totals from which every table and plot is made."""
 
 import dataclasses
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -12,9 +13,12 @@ from engine.runs import storage
 
 NO_ANSWER = "(none)"
 
+Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
+
 
 class Mistake(NamedTuple):
-    size: int
+    size: Size
     truth: str
     prediction: str
     texts: tuple[str, ...]
@@ -27,7 +31,7 @@ class Score(NamedTuple):
 
 
 class _Stored(msgspec.Struct):
-    counts: list[tuple[int, str, str, int]]  # size, truth, prediction, and how many
+    counts: list[tuple[Size, str, str, Count]]  # size, truth, prediction, and how many
     loss: float
     tested_on: str
     mistakes: list[Mistake]
@@ -44,26 +48,36 @@ class Results:
     mistakes_from: str = ""
     notes: list[str] = field(default_factory=list)
 
-    def score(self, low: float = 0, high: float = float("inf")) -> Score:
+    def score(self, low: float = 0, high: float = math.inf) -> Score:
         truths: Counter[str] = Counter()
         right = 0
         for (size, truth, prediction), count in self.counts.items():
             if low <= size <= high:
                 truths[truth] += count
-                right += count * (truth == prediction)
+                if prediction == truth:
+                    right += count
         n = truths.total()
-        return Score(n, right / max(n, 1), max(truths.values(), default=0) / max(n, 1))
+        if n == 0:
+            return Score(0, 0.0, 0.0)
+        return Score(n, accuracy=right / n, majority=max(truths.values()) / n)
 
     def by_size(self, last: int | None = None) -> dict[int, Score]:
         """Sizes above `last` are counted with it."""
-        sizes = sorted({min(size, last or size) for size, _, _ in self.counts})
-        return {s: self.score(s, float("inf") if s == last else s) for s in sizes}
+        parts: dict[int, Counter[tuple[int, str, str]]] = {}
+        for (size, truth, prediction), count in self.counts.items():
+            part = parts.setdefault(min(size, last) if last else size, Counter())
+            part[size, truth, prediction] = count
+        return {size: Results(parts[size], self.loss).score() for size in sorted(parts)}
 
     def confusion(self) -> dict[str, dict[str, int]]:
-        table: dict[str, Counter[str]] = {}
-        for (_, truth, prediction), count in sorted(self.counts.items(), key=lambda c: c[0][1:]):
-            table.setdefault(truth, Counter())[prediction] += count
-        return {truth: dict(row) for truth, row in table.items()}
+        """By true label and then by prediction, each in alphabetical order."""
+        totals: Counter[tuple[str, str]] = Counter()
+        for (_, truth, prediction), count in self.counts.items():
+            totals[truth, prediction] += count
+        table: dict[str, dict[str, int]] = {}
+        for (truth, prediction), count in sorted(totals.items()):
+            table.setdefault(truth, {})[prediction] = count
+        return table
 
     def summary(self) -> dict[str, Any]:
         """What `eval --json` prints."""
@@ -75,16 +89,15 @@ class Results:
 
     def save(self, path: Path) -> None:
         stored = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
-        storage.write_json(
-            path, {**stored, "counts": [[*k, n] for k, n in sorted(self.counts.items())]}
-        )
+        stored["counts"] = [[*kind, count] for kind, count in sorted(self.counts.items())]
+        storage.write_json(path, stored)
 
     @classmethod
     def load(cls, path: Path) -> "Results":
         stored = storage.read_json(path)
         with storage.damage_in(path):
             found = msgspec.convert(stored, _Stored)
-        counts = Counter({(size, truth, given): n for size, truth, given, n in found.counts})
-        return cls(
-            counts, found.loss, found.tested_on, found.mistakes, found.mistakes_from, found.notes
-        )
+        counts: Counter[tuple[int, str, str]] = Counter()
+        for size, truth, prediction, count in found.counts:
+            counts[size, truth, prediction] += count
+        return cls(**msgspec.structs.asdict(found) | {"counts": counts})

@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +14,54 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from engine.errors import InputError
+from engine.errors import DamagedFile, FileInUse, InputError
 
 FORMAT = 1
 _MAX_JSON_BYTES = 10**8
 _NUMBER_TYPES = ("F16", "F32", "F64", "I32", "I64")
+_SECONDS_TO_WAIT_FOR_A_READER = 2.0
+
+
+def _once_unused(path: Path, action: Callable[[], object]) -> None:
+    """On Windows a file cannot be replaced or removed while it is being read, so wait a little."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_A_READER
+    while True:
+        try:
+            action()
+            return
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                reason = f"{error.strerror}; another program may have it open"
+                raise FileInUse(error.errno, reason, str(path)) from error
+        time.sleep(0.02)
+
+
+def remove(path: Path) -> None:
+    """Nothing happens if it is not there."""
+    _once_unused(path, lambda: path.unlink(missing_ok=True))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    temporary = path.with_name(f".{path.name}.part")
+    """A crash leaves the old file whole. A link stays a link, and a file keeps its mode."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name}.part")
     try:
-        with temporary.open("wb") as file:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(data)
+            return
+        temporary.unlink(missing_ok=True)  # left by a crash
+        with temporary.open("xb") as file:
+            if target.exists():
+                with suppress(OSError):  # a FAT stick has no modes
+                    shutil.copymode(target, temporary)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        _once_unused(path, lambda: temporary.replace(target))
     except OSError as error:
-        if temporary.is_file():
+        with suppress(OSError):
             temporary.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        raise type(error)(error.errno, error.strerror, str(path)) from error
 
 
 def check_format(path: Path, version: Any, known: int = FORMAT) -> None:
@@ -47,8 +78,8 @@ def damage_in(path: Path) -> Iterator[None]:
     """Name the file in what a validator finds wrong with it. Any other error is a fault of ours."""
     try:
         yield
-    except (msgspec.ValidationError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+    except (msgspec.ValidationError, safetensors.SafetensorError, UnicodeEncodeError) as error:
+        raise DamagedFile(f"{path} is damaged: {error}") from error
     except InputError as error:
         if str(path) in str(error):
             raise
@@ -60,23 +91,24 @@ def _read_object(path: Path, text: str | bytes, known: int) -> dict[str, Any]:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+        raise DamagedFile(f"{path} is damaged: {error}") from error
     if not isinstance(content, dict):
-        raise InputError(f"{path} is damaged: it holds no JSON object")
+        raise DamagedFile(f"{path} is damaged: it holds no JSON object")
     check_format(path, content.pop("format", None), known)
     return content
 
 
 def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) -> None:
-    lines = [
-        f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in {"format": version, **content}.items()
-    ]
-    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    """A line for each key, however long its value."""
+    content = {"format": version, **content}
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    write_atomically(path, text.encode())
 
 
 def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
     if path.stat().st_size > _MAX_JSON_BYTES:
-        raise InputError(f"{path} is damaged: it is over 100 MB")
+        raise DamagedFile(f"{path} is damaged: it is over 100 MB")
     return _read_object(path, path.read_bytes(), known)
 
 
@@ -88,10 +120,12 @@ def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], **facts: Any) -
 
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with damage_in(path), safetensors.safe_open(path, "numpy") as file:
-        facts = _read_object(path, (file.metadata() or {}).get("treelens", "{}"), FORMAT)
-        for name in file.keys():  # noqa: SIM118
-            if (kind := file.get_slice(name).get_dtype()) not in _NUMBER_TYPES:
-                raise InputError(
-                    f"{name} holds numbers of type {kind}, which Treelens never writes"
-                )
-        return {name: file.get_tensor(name) for name in file.keys()}, facts  # noqa: SIM118
+        metadata = file.metadata() or {}
+        facts = _read_object(path, metadata.get("treelens", "{}"), FORMAT)
+        tensors = {}
+        for name in file.keys():  # noqa: SIM118  # it is not a dict
+            kind = file.get_slice(name).get_dtype()
+            if kind not in _NUMBER_TYPES:
+                raise InputError(f"{name} is of type {kind}, which Treelens never writes")
+            tensors[name] = file.get_tensor(name)
+    return tensors, facts

@@ -1,26 +1,29 @@
 """Training a run folder from wherever it stands, to its end or to a stop."""
 
-import contextlib
 import dataclasses
 import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from engine.errors import InputError, explain
+from engine.errors import FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.model import load_run
 from engine.inference.trained import Trained
 from engine.runs import events, storage
+from engine.runs.config import Config
 from engine.runs.devices import choose_backend
+from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
+from engine.training import recovery
 from engine.training.distributed import ProcessGroup
-from engine.training.preparation import prepare_data, tune_process
+from engine.training.preparation import prepare_data
+from engine.training.process import limit_threads
 from engine.training.state import Diverged, TrainState
 from engine.training.stopping import Stopped, StopRequest
 
@@ -28,134 +31,243 @@ CHECKPOINTS = 20
 _STEP_EVENTS = 1000
 _SECONDS_BETWEEN_SAVES = 20
 _SECONDS_BETWEEN_EVENTS = 2
+_LONGEST_MESSAGE = 1000  # so that the last event lies within what `events.latest` reads
+_COLLAPSED_SHARE = 0.98
+_WORST_LOSS = 1e30  # JSON has no infinity
 
 
 @dataclass
 class Progress:
     """Saved with the state."""
 
-    step: int = 0
-    seconds: float = 0.0
-    validated: int = -1
+    step: events.StepNumber = 0
+    seconds: events.Finite = 0.0
+    validated: int = -1  # the step of the last validation
     best_accuracy: float = -1.0
-    best_loss: float = 1e30
+    best_loss: float = _WORST_LOSS
+
+
+def _checkpoint_steps(steps: int) -> set[int]:
+    """Closer together early on, where the model changes fastest."""
+    return {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
 
 
 class Trainer:
+    config: Config
+
     def __init__(
-        self,
-        run: Run,
-        group: ProcessGroup,
-        cell: Path | None,
-        listener: Callable[[events.Event], None],
+        self, run: Run, group: ProcessGroup, cell: Path | None, listener: Callable[[Event], None]
     ) -> None:
-        self.run, self.group, self.cell, self.listener = run, group, cell, listener
-        self.stop, self.progress = StopRequest(), Progress()
-        self._warned = False
+        self.run = run
+        self.group = group
+        self.cell = cell
+        self.listener = listener
+        self.stop = StopRequest()
+        self.progress = Progress()
+        self._history = events.History(run.events_file)  # of earlier trainers
+        self._held = ExitStack()  # the lock, signal handlers and thread limits
+        self._unsaved_best: int | None = None  # a step that is better than model.safetensors
+        self._warned_of_collapse = False
 
-    def train(self, queued: bool = False) -> str:
-        """Returns "finished", "stopped" or "failed". If `queued`, an earlier stop still counts."""
-        with contextlib.ExitStack() as held:
-            if self.group.is_main_process:
-                held.enter_context(self.run.locked())
-                held.callback(self.run.stop_file.unlink, missing_ok=True)
-                self._record("claim")  # from here on, dying shows as an interruption
-                self.run.queued_file.unlink(missing_ok=True)
-                if not queued:
-                    self.run.stop_file.unlink(missing_ok=True)
-            self.config = self.group.broadcast(
-                self.run.config() if self.group.is_main_process else None
-            )
-            held.enter_context(self.stop.listening(self.run.stop_file))
-            return self._train_and_record()
+    def train(self, queued: bool = False) -> Ending:
+        """If the run was `queued`, a stop that was asked for while it waited still counts."""
+        group = self.group
+        with self._held:
+            config = None
+            with group.failing_together():
+                if group.is_main_process:
+                    config = self._claim(queued)
+            self.config, is_finished = group.broadcast((config, self._is_finished(config)))
+            self._held.enter_context(self.stop.listening(self.run.stop_file))
+            if not is_finished:
+                return self._train_and_record()
+            if group.is_main_process:
+                self._mend_finished_run()
+            return "finished"
 
-    def _train_and_record(self) -> str:
-        state, message = "finished", ""
+    def _claim(self, queued: bool) -> Config:
+        run = self.run
+        self._held.enter_context(run.locked())
+        self._held.callback(storage.remove, run.stop_file)
+        config = run.config()
+        self._history.refresh()
+        if not self._is_finished(config):
+            self._record(Claim())
+        storage.remove(run.queued_file)
+        if not queued:
+            storage.remove(run.stop_file)
+        return config
+
+    def _is_finished(self, config: Config | None) -> bool:
+        return config is not None and self._history.finished_at == config.settings.steps
+
+    def _record(self, event: Event) -> None:
+        if self.group.is_main_process:
+            events.append(self.run.events_file, event)
+            self.listener(event)
+
+    def _mend_finished_run(self) -> None:
+        """Replace lost weights or results. Whatever goes wrong here, the run stays finished."""
+        end = End(self.config.settings.steps, "finished")
+        if events.latest(self.run.events_file)[-1:] != [end]:
+            self._record(end)
+        self.listener(Note("This run has finished, so there is nothing left to train."))
+        self._restore_lost_weights(self.listener)
+        with suppress(Stopped):
+            if self.config.data and Path(self.config.data).exists():
+                with self.stop.interrupting():
+                    prepare_data(self.config)  # new data must not seem to have been learnt
+            try:
+                self.run.results(self.config)
+            except (InputError, FileNotFoundError):
+                self._test(self.listener)
+
+    def _train_and_record(self) -> Ending:
+        ending: Ending = "finished"
+        message = ""
         try:
             self._prepare()
             self._run_steps()
-            self._test()
+            if self.group.is_main_process:
+                self._test(self._record)
         except Stopped:
-            state = "stopped"
+            ending = "stopped"
         except Diverged as error:
-            state, message = "failed", f"{error}. The last good checkpoint is kept; try a lower lr."
+            ending = "failed"
+            message = f"{error}. The last good checkpoint is kept; try a lower lr."
         except Exception as error:
-            with contextlib.suppress(OSError):  # a full disk cannot take the news either
-                self._record("end", step=self.progress.step, state="failed", message=explain(error))
-            raise
-        self._record("end", step=self.progress.step, state=state, message=message)
-        return state
+            if not is_out_of_memory(error):
+                self._record_failure(explain(error))
+                raise
+            # The step may be half done, so the last save is the one to keep.
+            advice = (
+                f"{explain(error)}. Free some and go on with --resume {self.run.path}, "
+                "or start again with a smaller batch_size or model."
+            )
+            self._record_failure(advice)
+            raise MemoryError(advice) from error
+        self._record(End(self.progress.step, ending, message))
+        return ending
 
-    def _record(self, kind: str, **facts: Any) -> None:
-        if self.group.is_main_process:
-            self.listener(events.append(self.run.events_file, kind, **facts))
+    def _record_failure(self, message: str) -> None:
+        with suppress(OSError):  # a full disk cannot take the news either
+            self._record(End(self.progress.step, "failed", message[:_LONGEST_MESSAGE]))
 
     def _prepare(self) -> None:
-        group, config = self.group, self.config
-        backend, device = choose_backend(config.backend, config.device, group.world_size)
-        tune_process(config.settings.threads)
-        # A group may only stop together, between steps.
-        with self.stop.interrupting() if group.world_size == 1 else contextlib.nullcontext():
-            self.config, train, self.validation, notes = prepare_data(config)
-        self.train_state = TrainState(
-            self.config, train, backend, group.device(device), group, self.cell
-        )
+        group = self.group
         saved = None
-        if group.is_main_process and self.run.state_file.exists():
-            saved = storage.read_tensors(self.run.state_file)
-        elif group.is_main_process:
-            self.config.save(self.run.config_file)
-        if saved := group.broadcast(saved):
-            with storage.damage_in(self.run.state_file):
-                self.train_state.load_state_dict(saved[0])
-                self.progress = msgspec.convert(saved[1], Progress)
+        with group.failing_together():
+            if group.is_main_process:
+                saved = self._read_state()
+                self._restore_lost_weights(self._record)
+        saved, self.progress = group.broadcast((saved, self.progress))
+
+        with group.failing_together():
+            config = self.config
+            backend, device = choose_backend(config.backend, config.device, group.world_size)
+            device = group.own_device(device)
+            self._held.enter_context(limit_threads(config.settings.threads))
+            # A group may only stop together, between steps.
+            with self.stop.interrupting() if group.world_size == 1 else nullcontext():
+                self.config, train, self.validation, notes = prepare_data(config)
+            self.train_state = TrainState(self.config, train, backend, device, group, self.cell)
+            if saved is not None:
+                with storage.damage_in(self.run.state_file):
+                    self.train_state.load_state_dict(saved)
+            elif group.is_main_process:
+                self.config.save(self.run.config_file)  # with its vocabulary
+        group.connect(device)
+
         labels = self.validation.labels
-        majority = float(np.bincount(labels + 1).max() / len(labels))
-        facts = {"examples": len(train), "majority": majority, "backend": backend, "device": device}
-        self._record("start", step=self.progress.step, **facts)
+        counts = np.bincount(labels + 1)  # a label that training never saw is -1
+        majority = float(counts.max() / len(labels))
+        self._record(Start(self.progress.step, majority, len(train), backend, device))
         for note in notes:
-            self._record("note", text=note)
+            self._record(Note(note))
+
+    def _read_state(self) -> dict[str, np.ndarray] | None:
+        """The saved weights and optimiser, if there are any. This also sets `progress`."""
+        file = self.run.state_file
+        if not file.exists():
+            if any(step > 0 for step in self.run.checkpoints()):
+                self._record(Note(f"{file.name} is missing, so training starts again at step 0."))
+            return None
+        tensors, facts = storage.read_tensors(file)
+        with storage.damage_in(file):
+            self.progress = msgspec.convert(facts, Progress)
+        return tensors
+
+    def _restore_lost_weights(self, tell: Callable[[Event], None]) -> None:
+        file = self.run.model_file
+        has_trained = self.run.state_file.exists() or self._is_finished(self.config)
+        if not has_trained or recovery.is_whole(file):
+            return
+        best = recovery.restore_best(self.run, self.config, self._history)
+        if best is None:
+            raise InputError(
+                f"{file} is missing or damaged, and no checkpoint is left to replace it; "
+                f"to train the run again: {self.config.command}"
+            )
+        self.progress.best_accuracy = best.accuracy
+        self.progress.best_loss = min(best.loss, _WORST_LOSS)
+        tell(Note(f"{file.name} was missing or damaged; the weights of step {best.step} are back."))
 
     def _run_steps(self) -> None:
-        progress, steps = self.progress, self.config.settings.steps
-        due = {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
-        losses: list[float] = []
-        saved = last_event = time.monotonic()
-        began = last_event - progress.seconds
+        group = self.group
+        progress = self.progress
+        steps = self.config.settings.steps
+        checkpoint_steps = _checkpoint_steps(steps)
+        losses: list[float] = []  # since the last step event
+        last_save = last_event = time.monotonic()
+        began = time.monotonic() - progress.seconds
         while True:
-            if (
-                self.group.is_main_process
-                and progress.step in due
-                and progress.validated < progress.step
-            ):
-                with contextlib.suppress(Stopped):
-                    self._validate()
-                    saved = -math.inf
-            stopping, now = self.group.any(self.stop.requested), time.monotonic()
+            at_checkpoint = progress.step in checkpoint_steps
+            if at_checkpoint:
+                with group.failing_together(), suppress(Stopped):
+                    if group.is_main_process and progress.validated < progress.step:
+                        self._validate()
+
+            stopping = group.any(self.stop.requested)
+            is_last_chance = stopping or progress.step >= steps
+            now = time.monotonic()
             progress.seconds = now - began
-            if self.group.is_main_process and (stopping or now - saved > _SECONDS_BETWEEN_SAVES):
-                facts = dataclasses.asdict(progress)
-                storage.write_tensors(self.run.state_file, self.train_state.state_dict(), **facts)
-                saved = now
+            if is_last_chance or at_checkpoint or now - last_save > _SECONDS_BETWEEN_SAVES:
+                self._save(may_wait=not is_last_chance)
+                last_save = now
             if stopping:
                 raise Stopped
             if progress.step >= steps:
                 return
+
             losses.append(self.train_state.train_step(progress.step))
             progress.step += 1
-            enough = (
-                len(losses) * _STEP_EVENTS >= steps or now - last_event > _SECONDS_BETWEEN_EVENTS
-            )
-            if enough or progress.step == steps:
-                loss, seconds = (
-                    round(sum(losses) / len(losses), 6),
-                    round(time.monotonic() - began, 2),
-                )
-                self._record("step", step=progress.step, loss=loss, seconds=seconds)
-                losses, last_event = [], now
+
+            has_enough = len(losses) >= steps / _STEP_EVENTS or progress.step == steps
+            if has_enough or now - last_event > _SECONDS_BETWEEN_EVENTS:
+                loss = round(sum(losses) / len(losses), 6)
+                seconds = round(time.monotonic() - began, 2)
+                self._record(Step(progress.step, loss, seconds))
+                losses = []
+                last_event = now
+
+    def _save(self, may_wait: bool) -> None:
+        """The best weights first, so that the state never speaks of a best that was not kept."""
+        if not self.group.is_main_process:
+            return
+        try:
+            if self._unsaved_best is not None:
+                recovery.keep_as_best(self.run, self._unsaved_best)
+                self._unsaved_best = None
+            facts = dataclasses.asdict(self.progress)
+            storage.write_tensors(self.run.state_file, self.train_state.state_dict(), **facts)
+        except FileInUse as error:
+            if not may_wait:
+                raise
+            self._record(Note(f"{explain(error)}. It is left for the next save."))
 
     def _validate(self) -> None:
-        progress, network = self.progress, self.train_state.network
+        progress = self.progress
+        network = self.train_state.network
         objective = self.train_state.objective
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
@@ -164,38 +276,46 @@ class Trainer:
         finally:
             network.train()
         weights = network.state_dict()
-        if not math.isfinite(answers.loss + sum(float(w.sum()) for w in weights.values())):
+        weights_are_finite = all(np.isfinite(array).all() for array in weights.values())
+        if not (math.isfinite(answers.loss) and weights_are_finite):
             raise Diverged(f"the loss stopped being finite at step {progress.step}")
+
         file = self.run.checkpoint_file(progress.step)
         file.parent.mkdir(exist_ok=True)
         storage.write_tensors(file, weights, step=progress.step)
         best = objective.merit(progress.best_accuracy, progress.best_loss)
         if objective.merit(answers.accuracy, answers.loss) > best:
-            storage.write_tensors(self.run.model_file, weights, step=progress.step)
-            progress.best_accuracy, progress.best_loss = answers.accuracy, answers.loss
+            self._unsaved_best = progress.step
+            progress.best_accuracy = answers.accuracy
+            progress.best_loss = answers.loss
         progress.validated = progress.step
-        self._record("validation", step=progress.step, loss=answers.loss, accuracy=answers.accuracy)
+        self._record(Validation(progress.step, answers.loss, answers.accuracy))
         self._warn_of_collapse(answers.predictions, answers.truths)
 
     def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:
-        counts = np.bincount(predictions)
-        collapsed = counts.max() > 0.98 * len(predictions) > (truths == counts.argmax()).sum()
-        if collapsed and not self._warned and 4 * self.progress.step >= self.config.settings.steps:
-            label, self._warned = self.config.labels[counts.argmax()], True
-            self._record(
-                "note",
-                text=f"Warning: at step {self.progress.step}, predictions have collapsed to the "
-                f"majority class {label!r}. Try more steps or another learning rate.",
-            )
-
-    def _test(self) -> None:
-        if not self.group.is_main_process:
+        step = self.progress.step
+        is_early = step < self.config.settings.steps / 4
+        if is_early or self._warned_of_collapse:
             return
-        try:
-            with self.stop.interrupting():
-                data = Path(self.config.data) if self.config.data else None
-                results = evaluate(load_run(self.run, self.cell), data)
-        except InputError as error:
-            self._record("note", text=f"The model is trained, but could not be tested: {error}")
-        else:
-            results.save(self.run.results_file)
+        favourite = np.bincount(predictions).argmax()
+        predicted_share = (predictions == favourite).mean()
+        true_share = (truths == favourite).mean()
+        if predicted_share > _COLLAPSED_SHARE > true_share:
+            self._warned_of_collapse = True
+            warning = (
+                f"Warning: at step {step}, predictions have collapsed to the majority class "
+                f"{self.config.labels[favourite]!r}. Try more steps or another learning rate."
+            )
+            self._record(Note(warning))
+
+    def _test(self, tell: Callable[[Event], None]) -> None:
+        data = Path(self.config.data) if self.config.data else None
+        with self.stop.interrupting():
+            model = load_run(self.run, self.cell)  # weights that do not load are a failure
+            try:
+                results = evaluate(model, data)
+            except (InputError, OSError) as error:
+                return tell(
+                    Note(f"The model is trained, but could not be tested: {explain(error)}")
+                )
+        results.save(self.run.results_file)

@@ -1,12 +1,8 @@
-"""From a config to data in arrays, in a process tuned for training."""
+"""From a config to data in arrays."""
 
-import ctypes
-import platform
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
-
-import threadpoolctl
 
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
@@ -64,13 +60,3 @@ def _fitting(
     if dropped := before - len(train) - len(validation):
         notes.append(f"Left out {dropped:,} examples of over {limit}.")
     return train, validation
-
-
-def tune_process(threads: int) -> None:
-    if threads:
-        threadpoolctl.threadpool_limits(threads)
-    if platform.libc_ver()[0] == "glibc":
-        # By default glibc hands each step's arrays back to the system, then faults them in again.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import threadpoolctl
-
 from engine import nn
 from engine.errors import InputError
 from engine.inference.model import Model, PathName, as_path, load_run
@@ -16,10 +14,10 @@ from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config
 from engine.runs.devices import choose_backend
-from engine.runs.events import Event
+from engine.runs.events import Ending, Event, Note, Validation
 from engine.runs.folder import Run
 from engine.runs.request import configure, unused_settings
-from engine.training.distributed import join_process_group
+from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.loop import Trainer
 
 
@@ -53,11 +51,21 @@ class Job(NamedTuple):
 
 class Outcome(NamedTuple):
     run: Run
-    state: str  # "finished", "stopped" or "failed"
-    is_main_process: bool
+    state: Ending
 
 
-def check_request(options: Options, cell: Path | None, resume: Path | None) -> Job:
+def check_request(
+    options: Options, cell: Path | None, resume: Path | None, group: ProcessGroup
+) -> Job:
+    """The main process decides, since no other need be able to see the run folder."""
+    job = None
+    with group.failing_together():
+        if group.is_main_process:
+            job = _check_request(options, cell, resume)
+    return group.broadcast(job)._replace(cell=cell)
+
+
+def _check_request(options: Options, cell: Path | None, resume: Path | None) -> Job:
     if resume:
         if options != Options():
             raise InputError("--resume continues a run as it was set up, and takes only --cell")
@@ -89,22 +97,27 @@ def check_request(options: Options, cell: Path | None, resume: Path | None) -> J
     return Job(config, cell, options.out, warnings=tuple(unused_settings(config, changes)))
 
 
-def run_job(job: Job, listener: Callable[[Event], None], queued: bool = False) -> Outcome:
-    with join_process_group(job.config.device) as group:
-        run = job.resumed
-        if run is None:
-            _check_before_creating(job, group.world_size)
-            run = group.broadcast(
-                Run.create(job.config, job.out) if group.is_main_process else None
-            )
-        try:
-            with threadpoolctl.threadpool_limits(None):  # puts back what the trainer sets
-                state = Trainer(run, group, job.cell, listener).train(queued)
-        except InputError:
-            if job.resumed is None and group.is_main_process:
-                run.discard_if_unstarted()
-            raise
-    return Outcome(run, state, group.is_main_process)
+def run_job(
+    job: Job, group: ProcessGroup, listener: Callable[[Event], None], queued: bool = False
+) -> Outcome:
+    run = job.resumed or _create_run(job, group)
+    try:
+        state = Trainer(run, group, job.cell, listener).train(queued)
+    except InputError:
+        if job.resumed is None and group.is_main_process:
+            run.discard_if_unstarted()
+        raise
+    return Outcome(run, state)
+
+
+def _create_run(job: Job, group: ProcessGroup) -> Run:
+    with group.failing_together():
+        _check_before_creating(job, group.world_size)
+    run = None
+    with group.failing_together():
+        if group.is_main_process:
+            run = Run.create(job.config, job.out)
+    return group.broadcast(run)
 
 
 def _check_before_creating(job: Job, processes: int) -> None:
@@ -141,7 +154,8 @@ def train(
 
         model = engine.train(model="tree-rnn", steps=50, examples=2000)
 
-    Ctrl-C saves the run before it interrupts. A loss that stops being finite is a RuntimeError.
+    Ctrl-C saves the run before it interrupts; on another thread, a STOP file does. A loss that
+    stops being finite is a RuntimeError, and too little memory on any device a MemoryError.
     """
     if code is not None and cell is not None:
         raise InputError("give your file as code= or as cell=, not both")
@@ -162,15 +176,28 @@ def train(
         skip_bad_rows=skip_bad_rows,
     )
     cell_file = _optional_path(cell if code is None else code, "code")
-    job = check_request(options, cell_file, _optional_path(resume, "resume"))
-    for warning in job.warnings:
-        warnings.warn(warning, stacklevel=2)
-    run, state, _ = run_job(job, _log)
-    if state == "stopped":
-        raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.path)!r}")
-    if state == "failed":
-        raise RuntimeError(f"{run.path}: {run.status().message}")
-    return load_run(run, cell_file)
+    with join_process_group() as group:
+        job = check_request(options, cell_file, _optional_path(resume, "resume"), group)
+        for warning in job.warnings:
+            warnings.warn(warning, stacklevel=2)
+        run, state = run_job(job, group, _log)
+        if state == "stopped":
+            raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.path)!r}")
+        if state == "failed":
+            raise RuntimeError(f"{run.path}: {run.status().message}")
+        return _load_in_every_process(run, cell_file, group)
+
+
+def _load_in_every_process(run: Run, cell: Path | None, group: ProcessGroup) -> Model:
+    with group.failing_together():
+        model = load_run(run, cell) if group.is_main_process else None
+    if model is not None:
+        group.broadcast((model.config, model.network.state_dict(), model.step))
+        return model
+    config, weights, step = group.broadcast(None)
+    network = config.build(cell)
+    network.load_state_dict(weights)
+    return Model(run, config, network.eval(), step)
 
 
 def _optional_path(name: PathName | None, what: str) -> Path | None:
@@ -179,7 +206,8 @@ def _optional_path(name: PathName | None, what: str) -> Path | None:
 
 def _log(event: Event) -> None:
     logger = logging.getLogger("treelens")
-    if event["kind"] == "note":
-        logger.warning("%s", event["text"])
-    elif event["kind"] == "validation":
-        logger.info("step %(step)d: validation loss %(loss).4f, accuracy %(accuracy).4f", event)
+    match event:
+        case Note(text):
+            logger.warning("%s", text)
+        case Validation(step, loss, accuracy):
+            logger.info("step %d: validation loss %.4f, accuracy %.4f", step, loss, accuracy)

@@ -7,16 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_SECONDS_BETWEEN_LOOKS = 0.1
+
 
 class Stopped(BaseException):
     """Ends work that saves nothing, such as reading data."""
+
+
+def _signals_to_borrow() -> list[signal.Signals]:
+    """Only the main thread gets signals, and a handler written in C could not be put back."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    wanted = signal.SIGINT, signal.SIGTERM
+    return [number for number in wanted if signal.getsignal(number) is not None]
 
 
 class StopRequest:
     requested = False
     _may_interrupt = False
 
-    def _receive(self, *_: object) -> None:
+    def _on_signal(self, *_: object) -> None:
         self.requested = True
         if self._may_interrupt:
             self._may_interrupt = False
@@ -24,14 +34,18 @@ class StopRequest:
 
     @contextmanager
     def listening(self, stop_file: Path) -> Iterator[None]:
+        borrowed = _signals_to_borrow()
         done = threading.Event()
 
         def watch() -> None:
-            while not done.wait(0.1):
+            while not done.wait(_SECONDS_BETWEEN_LOOKS):
                 if stop_file.exists():
-                    return _thread.interrupt_main()
+                    self.requested = True
+                    if signal.SIGINT in borrowed:
+                        _thread.interrupt_main()  # as Ctrl-C would
+                    return
 
-        before = {s: signal.signal(s, self._receive) for s in (signal.SIGINT, signal.SIGTERM)}
+        handlers_before = {number: signal.signal(number, self._on_signal) for number in borrowed}
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
         try:
@@ -39,12 +53,12 @@ class StopRequest:
         finally:
             done.set()
             watcher.join()
-            for number, handler in before.items():
+            for number, handler in handlers_before.items():
                 signal.signal(number, handler)
 
     @contextmanager
     def interrupting(self) -> Iterator[None]:
-        """Inside this block, a request raises `Stopped` at once."""
+        """On the main thread, a request inside this block raises `Stopped` at once."""
         self._may_interrupt = True
         try:
             if self.requested:

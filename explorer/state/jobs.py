@@ -9,7 +9,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from engine import cancellation
-from engine.errors import InputError, explain
+from engine.errors import explain, is_expected
 
 
 @dataclass(eq=False)
@@ -109,7 +109,7 @@ class Job(QObject):
         if error is None:
             assert done
             done(result)
-        elif isinstance(error, InputError | OSError) and refused:
+        elif is_expected(error) and refused:
             refused(explain(error))
         else:
             raise error

@@ -13,12 +13,12 @@ from engine.errors import InputError, explain
 from engine.runs import launcher
 from engine.runs.config import Config
 from engine.runs.folder import Run, Status, bundled_runs, user_runs
-from engine.runs.results import Results
 from explorer.state.jobs import Job
 
 # Milliseconds between looks at the folders.
 _WHILE_TRAINING = 500
 _WHILE_IDLE = 1500
+_ACTIVE = ("running", "queued")
 
 Stamp = tuple[int, int] | None  # a file's time and size, if it is there
 
@@ -33,7 +33,7 @@ class Entry:
 
     @property
     def active(self) -> bool:
-        return self.status.state in ("running", "queued")
+        return self.status.state in _ACTIVE
 
     @property
     def progress(self) -> float:
@@ -41,7 +41,7 @@ class Entry:
         if not self.config:
             return 0
         steps = self.config.settings.steps
-        return min(max(self.status.step, 0), steps) / max(steps, 1)
+        return min(self.status.step, steps) / max(steps, 1)
 
 
 def read_entry(run: Run) -> Entry:
@@ -51,8 +51,8 @@ def read_entry(run: Run) -> Entry:
         config = run.config()
         status = Status("bundled", config.settings.steps) if run.is_bundled else run.status()
         tested = None
-        if run.results_file.exists():
-            tested = TestedRun.of(config, Results.load(run.results_file))
+        if status.state not in _ACTIVE and run.results_file.exists():
+            tested = TestedRun.of(config, run.results(config))
         return Entry(run, status, config, tested, run.config_file.stat().st_mtime)
     except (InputError, OSError) as error:
         return Entry(run, Status("unreadable", 0, explain(error)), config)

@@ -2,27 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
 from engine import paths
-from engine.errors import InputError
 from engine.runs import storage
 from engine.runs.folder import Run, bundled_runs
 
 SUFFIX = ".treelens"
 DOCUMENT_FORMAT = 2
 SETTINGS_FORMAT = 1
-
-Stored = TypeVar("Stored")
-
-
-def _validated(content: dict[str, Any], kind: type[Stored], path: Path) -> Stored:
-    try:
-        return msgspec.convert(content, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
 
 
 class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,7 +41,8 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def load(cls, path: Path) -> Self:
         content = storage.read_json(path, DOCUMENT_FORMAT)
-        return _validated(_from_format_1(content), cls, path)
+        with storage.damage_in(path):
+            return msgspec.convert(_from_format_1(content), cls)
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +66,9 @@ class Preferences(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return _validated(storage.read_json(path, SETTINGS_FORMAT), cls, path)
+        content = storage.read_json(path, SETTINGS_FORMAT)
+        with storage.damage_in(path):
+            return msgspec.convert(content, cls)
 
 
 def preferences_file() -> Path:

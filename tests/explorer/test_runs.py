@@ -12,7 +12,6 @@ from engine.errors import InputError
 from engine.runs import launcher
 from engine.runs.folder import Run
 from engine.runs.results import NO_ANSWER, Results
-from explorer.state import run_list
 from tests.support import tiny_config, wait_for
 
 ENDLESS = 10**6
@@ -104,7 +103,7 @@ def test_no_bad_folder_hides_another_or_breaks_painting(window, monkeypatch):
         return 1 / 0 if path == ours.results_file else real_load(path, *rest)
 
     real_load = Results.load
-    monkeypatch.setattr(run_list.Results, "load", load)
+    monkeypatch.setattr(Results, "load", load)
     names = [path.name for path in paths.runs_folder().iterdir()]
     for table in ("queue", "table_of_runs"):
         tab = window.go("Train" if table == "queue" else "Results")

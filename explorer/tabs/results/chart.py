@@ -146,8 +146,9 @@ class Chart(QWidget):
     def _add_cut_offs(self) -> None:
         theme = self.document.theme
         placing = dict(color=theme.muted, position=0.07, anchors=[(1, 0.5), (1, 0.5)])
+        largest_tested = max(curve.points[-1].size for curve in self.curves)
         for cut_off in {curve.config.max_size for curve in self.curves}:
-            if cut_off is not None:
+            if cut_off is not None and cut_off <= largest_tested:
                 self.plot.addLine(
                     x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=placing
                 )

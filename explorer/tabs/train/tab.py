@@ -21,7 +21,13 @@ from explorer.widgets.opening import explore, with_cell
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
 
-_RESUMABLE = ("stopped", "interrupted", "failed", "new")
+
+def _can_resume(entry: Entry) -> bool:
+    """Resuming also puts back a finished run's lost weights and results."""
+    if entry.config is None or entry.active:
+        return False
+    is_complete = entry.status.state == "finished" and entry.tested is not None
+    return not (is_complete and entry.run.model_file.exists())
 
 
 def _progress(entry: Entry) -> tuple[str, float]:
@@ -171,7 +177,7 @@ class TrainTab(Tab):
             self.runs.refresh()
 
         for entry in self.queue.selection:
-            if entry.config and entry.status.state in _RESUMABLE:
+            if entry.config and _can_resume(entry):
                 with_cell(self, entry.run, entry.config, resume)
 
     def _show_runs(self) -> None:
@@ -193,7 +199,7 @@ class TrainTab(Tab):
         chosen = self.queue.selection
         first = chosen[0] if chosen else None
         self.stop.setEnabled(any(entry.active for entry in chosen))
-        self.resume.setEnabled(any(entry.status.state in _RESUMABLE for entry in chosen))
+        self.resume.setEnabled(any(_can_resume(entry) for entry in chosen))
         is_readable = len(chosen) == 1 and chosen[0].config is not None
         self.explore.setEnabled(is_readable and chosen[0].run.model_file.exists())
         self.copy_run.setEnabled(bool(chosen))

@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 from random import Random
 
+import threadpoolctl
+
 import engine
 from engine.data.examples import distinct
 from engine.tasks.logic import TASK, rows
-from engine.training.preparation import tune_process
+from engine.training.process import keep_freed_memory
 from tests.benchmarks.timing import in_turn
 
 NOTATIONS = {"Bowman's brackets": " ".join, "textbook": TASK.notation.write}
@@ -33,7 +35,8 @@ def import_milliseconds(name):
 
 
 if __name__ == "__main__":
-    tune_process(1)
+    keep_freed_memory()  # as training does
+    threadpoolctl.threadpool_limits(1)
     examples = distinct(TASK.generator.generate(1, 12, Random(0)), 1000)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "pairs.tsv")

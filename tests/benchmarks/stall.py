@@ -8,12 +8,14 @@ import statistics
 import sys
 
 import numpy as np
+import threadpoolctl
 
 from engine import nn
 from engine.models import worlds
 from engine.runs.request import configure
 from engine.training.distributed import ProcessGroup
-from engine.training.preparation import prepare_data, tune_process
+from engine.training.preparation import prepare_data
+from engine.training.process import keep_freed_memory
 from engine.training.state import TrainState
 
 GIVE_UP = 600
@@ -57,7 +59,8 @@ def trial(config, data, start):
 
 
 if __name__ == "__main__":
-    tune_process(1)
+    keep_freed_memory()  # as training does
+    threadpoolctl.threadpool_limits(1)
     config, data, *_ = prepare_data(configure("worlds", changes={"slots": 64}))
     seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
     for start, product in itertools.product(("torch's", "ours"), (False, True)):

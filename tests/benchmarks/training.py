@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 import torch
 
 from engine import nn
@@ -17,7 +18,8 @@ from engine.runs.request import configure
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
 from engine.training.distributed import ProcessGroup
-from engine.training.preparation import prepare_data, tune_process
+from engine.training.preparation import prepare_data
+from engine.training.process import keep_freed_memory
 from engine.training.state import TrainState
 from tests.benchmarks.timing import in_turn, report
 
@@ -135,7 +137,8 @@ def reading(task, sizes, folder):
 if __name__ == "__main__":
     print(f"{torch.get_num_threads()} threads")
     transformer()
-    tune_process(1)  # as training does
+    keep_freed_memory()  # as training does
+    threadpoolctl.threadpool_limits(1)
     torch.set_num_threads(1)
     for name in PRESETS:
         preset(name)

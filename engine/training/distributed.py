@@ -1,13 +1,15 @@
 """Data-parallel training. Under `torchrun`, each process takes a share of every batch."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, counted, explain
+
+T = TypeVar("T")
 
 
 class ProcessGroup:
@@ -32,7 +34,16 @@ class ProcessGroup:
         """The main process's `value`."""
         return value
 
+    def from_main_process(self, work: Callable[[], T]) -> T:
+        """The main process does the work, and every process gets its result or its error."""
+        result = None
+        with self.failing_together():
+            if self.is_main_process:
+                result = work()
+        return self.broadcast(result)
+
     def any(self, flag: bool) -> bool:
+        """Is `flag` true in any process?"""
         return flag
 
     @contextmanager

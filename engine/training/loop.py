@@ -73,11 +73,7 @@ class Trainer:
         """If the run was `queued`, a stop that was asked for while it waited still counts."""
         group = self.group
         with self._held:
-            config = None
-            with group.failing_together():
-                if group.is_main_process:
-                    config = self._claim(queued)
-            self.config, is_finished = group.broadcast((config, self._is_finished(config)))
+            self.config, is_finished = group.from_main_process(lambda: self._claim(queued))
             self._held.enter_context(self.stop.listening(self.run.stop_file))
             if not is_finished:
                 return self._train_and_record()
@@ -85,21 +81,20 @@ class Trainer:
                 self._mend_finished_run()
             return "finished"
 
-    def _claim(self, queued: bool) -> Config:
+    def _claim(self, queued: bool) -> tuple[Config, bool]:
+        """Lock the folder. Gives its config, and whether the run has finished already."""
         run = self.run
         self._held.enter_context(run.locked())
         self._held.callback(storage.remove, run.stop_file)
         config = run.config()
         self._history.refresh()
-        if not self._is_finished(config):
+        is_finished = self._history.finished_at == config.settings.steps
+        if not is_finished:
             self._record(Claim())
         storage.remove(run.queued_file)
         if not queued:
             storage.remove(run.stop_file)
-        return config
-
-    def _is_finished(self, config: Config | None) -> bool:
-        return config is not None and self._history.finished_at == config.settings.steps
+        return config, is_finished
 
     def _record(self, event: Event) -> None:
         if self.group.is_main_process:
@@ -155,12 +150,7 @@ class Trainer:
 
     def _prepare(self) -> None:
         group = self.group
-        saved = None
-        with group.failing_together():
-            if group.is_main_process:
-                saved = self._read_state()
-                self._restore_lost_weights(self._record)
-        saved, self.progress = group.broadcast((saved, self.progress))
+        saved, self.progress = group.from_main_process(self._read_state)
 
         with group.failing_together():
             config = self.config
@@ -185,22 +175,23 @@ class Trainer:
         for note in notes:
             self._record(Note(note))
 
-    def _read_state(self) -> dict[str, np.ndarray] | None:
-        """The saved weights and optimiser, if there are any. This also sets `progress`."""
+    def _read_state(self) -> tuple[dict[str, np.ndarray] | None, Progress]:
+        """The saved weights and optimiser, if there are any, and how far they had come."""
         file = self.run.state_file
         if not file.exists():
             if any(step > 0 for step in self.run.checkpoints()):
                 self._record(Note(f"{file.name} is missing, so training starts again at step 0."))
-            return None
+            return None, self.progress
         tensors, facts = storage.read_tensors(file)
         with storage.damage_in(file):
             self.progress = msgspec.convert(facts, Progress)
-        return tensors
+        if self.progress.validated >= 0:  # before that there are no best weights
+            self._restore_lost_weights(self._record)
+        return tensors, self.progress
 
     def _restore_lost_weights(self, tell: Callable[[Event], None]) -> None:
         file = self.run.model_file
-        has_trained = self.run.state_file.exists() or self._is_finished(self.config)
-        if not has_trained or recovery.is_whole(file):
+        if recovery.is_whole(file):
             return
         best = recovery.restore_best(self.run, self.config, self._history)
         if best is None:
@@ -315,7 +306,6 @@ class Trainer:
             try:
                 results = evaluate(model, data)
             except (InputError, OSError) as error:
-                return tell(
-                    Note(f"The model is trained, but could not be tested: {explain(error)}")
-                )
+                tell(Note(f"The model is trained, but could not be tested: {explain(error)}"))
+                return
         results.save(self.run.results_file)

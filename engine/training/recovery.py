@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from engine.errors import DamagedFile
 from engine.runs import storage
 from engine.runs.config import Config
@@ -31,7 +33,7 @@ def keep_as_best(run: Run, step: int) -> None:
 
 
 def restore_best(run: Run, config: Config, history: History) -> Checkpoint | None:
-    """The best checkpoint that is left, or the latest if the events do not say which that is."""
+    """The best checkpoint that is left, else the latest, else the weights of the last save."""
     objective = get_task(config.task).objective
     validated = [Checkpoint(*validation) for validation in history.validations]
     # The sort is stable, so a tie goes to the earlier step, as it does in training.
@@ -39,9 +41,24 @@ def restore_best(run: Run, config: Config, history: History) -> Checkpoint | Non
     latest_first = [Checkpoint(step) for step in reversed(run.checkpoints())]
     for checkpoint in validated + latest_first:
         if is_whole(run.checkpoint_file(checkpoint.step)):
-            is_the_very_best = checkpoint in validated[:1]
+            is_the_very_best = bool(validated) and checkpoint == validated[0]
             if not is_the_very_best:
                 storage.remove(run.results_file)  # they were of other weights
             keep_as_best(run, checkpoint.step)
             return checkpoint
+    if is_whole(run.state_file):
+        return _restore_last_save(run)
     return None
+
+
+def _restore_last_save(run: Run) -> Checkpoint:
+    tensors, facts = storage.read_tensors(run.state_file)
+    with storage.damage_in(run.state_file):
+        step = msgspec.convert(facts.get("step"), int)
+    weights = {}
+    for name, array in tensors.items():
+        if name.startswith("model/"):  # the rest is the optimiser's
+            weights[name.removeprefix("model/")] = array
+    storage.remove(run.results_file)
+    storage.write_tensors(run.model_file, weights, step=step)
+    return Checkpoint(step)

@@ -58,11 +58,8 @@ def check_request(
     options: Options, cell: Path | None, resume: Path | None, group: ProcessGroup
 ) -> Job:
     """The main process decides, since no other need be able to see the run folder."""
-    job = None
-    with group.failing_together():
-        if group.is_main_process:
-            job = _check_request(options, cell, resume)
-    return group.broadcast(job)._replace(cell=cell)
+    job = group.from_main_process(lambda: _check_request(options, cell, resume))
+    return job._replace(cell=cell)  # each machine has its own copy of that file
 
 
 def _check_request(options: Options, cell: Path | None, resume: Path | None) -> Job:
@@ -113,11 +110,7 @@ def run_job(
 def _create_run(job: Job, group: ProcessGroup) -> Run:
     with group.failing_together():
         _check_before_creating(job, group.world_size)
-    run = None
-    with group.failing_together():
-        if group.is_main_process:
-            run = Run.create(job.config, job.out)
-    return group.broadcast(run)
+    return group.from_main_process(lambda: Run.create(job.config, job.out))
 
 
 def _check_before_creating(job: Job, processes: int) -> None:

@@ -15,6 +15,7 @@ import safetensors.numpy
 from engine.inference.model import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
+from engine.training.distributed import gpu_for_rank
 from engine.training.loop import CHECKPOINTS
 from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_for
 
@@ -249,41 +250,44 @@ def test_the_queue_runs_in_order_and_survives_a_bad_run(data):
     assert runs[0].results_file.stat().st_mtime < runs[3].model_file.stat().st_mtime
 
 
+def torchrun(*arguments):
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [sys.executable, "-m", "torch.distributed.run", *loopback, "--nproc-per-node=2"]
+    command += map(str, arguments)
+    return subprocess.Popen(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+
+
+# As on two machines: a relative path leads only the main process to the run.
+WITHOUT_A_SHARED_DISK = """
+import os, sys
+from engine.cli import main
+os.chdir(sys.argv[1 + int(os.environ["RANK"])])
+sys.exit(main(["train", "--resume", "together"]))
+"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="torchrun's rendezvous is tested on Linux")
 def test_two_processes_stop_together_and_end_as_one_does(data, tmp_path, cli):
-    options = [
-        "--model",
-        "tree-lstm",
-        "--data",
-        data,
-        "--steps",
-        150,
-        *sets(batch_size=15, optimiser="adamw", lr=1e-3),
-    ]
-    alone, team = Run(tmp_path / "alone"), Run(tmp_path / "team")
+    options = ["--model", "tree-lstm", "--data", data, "--steps", 150]
+    options += sets(batch_size=15, optimiser="adamw", lr=1e-3)
+    alone, together = Run(tmp_path / "alone"), Run(tmp_path / "together")
+    process = torchrun("-m", "engine", "train", *options, "--out", together.path)
+    wait_for(lambda: len(together.checkpoints()) > 1)
+    together.request_stop()
+    assert (process.wait(60), together.status().state) == (0, "stopped")
 
-    def torchrun(*arguments):
-        loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-        command = [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            *loopback,
-            "--nproc-per-node=2",
-            "-m",
-            "engine",
-            "train",
-            *arguments,
-        ]
-        return subprocess.Popen(
-            list(map(str, command)), env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-        )
-
-    process = torchrun(*options, "--out", team.path)
-    wait_for(lambda: len(team.checkpoints()) > 1)
-    team.request_stop()
-    assert (process.wait(60), team.status().state) == (0, "stopped")
-    assert torchrun("--resume", team.path).wait(120) == 0
+    (other_disk := tmp_path / "other disk").mkdir()
+    (script := tmp_path / "resume.py").write_text(WITHOUT_A_SHARED_DISK)
+    assert torchrun(script, tmp_path, other_disk).wait(120) == 0
+    assert not any(other_disk.iterdir())
     cli("train", *options, "--backend", "torch", "--out", alone.path)
     for key, value in load_run(alone, step=150).network.state_dict().items():
-        close(load_run(team, step=150).network.state_dict()[key], value, 1e-4)
+        close(load_run(together, step=150).network.state_dict()[key], value, 1e-4)
+
+
+def test_each_process_takes_a_gpu_of_its_own():
+    assert [gpu_for_rank("cuda", rank, 4) for rank in range(2)] == ["cuda:0", "cuda:1"]
+    assert [gpu_for_rank("cuda:0", rank, 4) for rank in range(2)] == ["cuda:0", "cuda:1"]
+    assert [gpu_for_rank("cuda:2", rank, 4) for rank in range(2)] == ["cuda:2", "cuda:3"]
+    with pytest.raises(ValueError, match="has 1 GPU;"):
+        gpu_for_rank("cuda:0", 1, 1)

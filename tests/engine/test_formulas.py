@@ -36,6 +36,23 @@ MORE = [
     (r"\phi \not\equiv {\sim}\varphi", "φ == varphi"),
     ("A V B", "A or B"),
     ("t & 1 | 0", "t"),
+    ("K'*M", "not K and M"),
+    ("(K + M)(K + N)", "K or (M and N)"),
+    ("K.M + N’", "(K and M) or not N"),
+    ("A'B + AB'", "A != B"),
+    ("a(b + c)'' + (a + b)' c", "(a and (b or c)) or (not (a or b) and c)"),
+    ("x1x2' + x3", "(x1 and not x2) or x3"),
+    ("rain' v wet", "not rain or wet"),
+    ("( a' ( + b ) )", "not a or b"),
+    (r"\bar{k}_1", "not k_1"),
+    (r"\overline{\phi}_{12}\bar{b} + c^\prime + d'_1", "(not φ_12 and not b) or not c or not d_1"),
+    ("(a or b)(c or d)", "error at character 9"),
+    ("P(x) -> Q(x)", "error at character 2"),
+    ("a + b - c", "error at character 7"),
+    ("a + wet grass", "error at character 9"),
+    ("a & 1.0", "error at character 5"),
+    (r"\bar{a + b}_1", "error at character 12"),
+    ("K\u0305 + M", "error at character 2"),
     ("", "error at character 1"),
     ("(a]", "error at character 3"),
     ("a >> b", "error at character 3"),
@@ -49,7 +66,7 @@ MORE = [
 ]
 SIGNS = ["and", "or", "xor", "nand", "nor", "->", "←", "<->"]
 formulas = st.recursive(
-    st.sampled_from(["a", "b", "v", "rain", "P", "true", "0"]),
+    st.sampled_from(["a", "b", "v", "rain", "P", "true", "0", r"\phi_{1,2}", "p_{i, j}'"]),
     lambda part: (
         st.builds("not {}".format, part)
         | st.builds("({} {} {})".format, part, st.sampled_from(SIGNS), part)
@@ -123,7 +140,9 @@ def test_a_rewrite_keeps_the_truth_table(name, text, seed):
 
 
 PIECES = [
-    *"()[]{},^v~-<>=!\\$_01 \n",
+    *"()[]{},^v~-<>=!\\$_01 \n'.+",
+    "bc",
+    "\\bar",
     "a",
     "if ",
     " then ",
@@ -156,6 +175,45 @@ def test_any_text_gives_a_tree_or_an_error_with_a_position(task, text):
             for tree in question.trees
             for node in range(len(tree))
         )
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*"av'+(){}_1,", "bc", "_{1,2}", r"\bar", "Ē"]), max_size=6))
+def test_whatever_is_read_prints_as_something_that_reads_the_same(pieces):
+    try:
+        reading = str(parse("".join(pieces)))
+    except ParseError:
+        return
+    assert str(parse(reading)) == reading
+
+
+@pytest.mark.parametrize("typed", ["~Kv~M", "(K&M)vN", "Kv(M + N)", "~p1V~p2"])
+def test_a_v_without_spaces_gets_a_hint(typed):
+    with pytest.raises(ParseError, match="means or, put a space"):
+        parse(typed)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "truth", "note"),
+    [
+        ("wet ∧ T", "wet", "<", "T is a variable here; for the constant, write true"),
+        ("KvM", "K v M", "#", "write K v M."),
+        ("km + k", "k", ">", "write k*m."),
+        ("pxa", "p & x & a", "#", "write p*x*a."),
+        ("Ē + K", "~E + K", "#", "write ~E."),
+        ("ĀB", "B", "#", "write ~A*B."),
+        ("p & p'", "0", "=", "prime (') is read as not"),
+        ("AB'", "A", "<", "side by side are read as and"),
+    ],
+)
+def test_a_name_that_may_mean_something_else_gets_a_note(a, b, truth, note):
+    question = TASK.read(a, b)
+    assert question.truth == truth and note in " ".join(question.notes)
+
+
+@pytest.mark.parametrize("name", ["rain", "WET", "dry", "eve", "p1", "x_ab", "Māori", "t", "f"])
+def test_an_ordinary_name_gets_no_such_note(name):
+    assert not any("here" in note for note in TASK.read(f"{name} + a", "a").notes)
 
 
 def test_nodes_keep_their_place_in_the_text():

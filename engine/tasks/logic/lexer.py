@@ -10,7 +10,8 @@ from engine.trees.tree import Span
 
 _SPELLINGS = {
     "not": r"not ¬ ∼ ~ ! - ˜ \neg \lnot \sim \overline \bar {\sim}",
-    "and": r"and ∧ ⋀ · ⋅ ∙ • * & && /\ ^ \land \wedge \cdot \&",
+    "prime": r"' ’ ′ ´ \prime ^\prime ^{\prime}",  # not, after its operand
+    "and": r"and ∧ ⋀ · ⋅ ∙ • . × * & && /\ ^ \land \wedge \cdot \times \&",
     "or": r"or ∨ ⋁ + ∣ | || \/ \lor \vee",
     "xor": r"xor ⊕ ⊻ \oplus \veebar",
     "differs": r"!= !== ≠ ≢ ↮ \neq \ne \not= \not\equiv \nleftrightarrow",  # xor, as loose as iff
@@ -34,20 +35,28 @@ _SPELLINGS = {
 }
 _KINDS = {spelling: kind for kind, all_ in _SPELLINGS.items() for spelling in all_.split()}
 _AMBIGUOUS = {"<=": "write -> or <-", ">=": "write -> or <-", ">>": "write ->", "<<": "write <-"}
-_SIGNS = sorted((s for s in [*_KINDS, *_AMBIGUOUS] if not s[-1].isalnum()), key=len, reverse=True)
+_SIGNS = [spelling for spelling in [*_KINDS, *_AMBIGUOUS] if not spelling[-1].isalnum()]
+_SIGNS.sort(key=len, reverse=True)  # so that <-> is tried before <-
 _SUBSCRIPT = r"(?:(?<=_)\{[\w\s,]+\})?"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\s)
-      | \\not=|\\not\\equiv\b
+      | \\not=|\\not\\equiv\b|\^\\prime\b
       | (?P<iff>(?i:if\s+and\s+only\s+if)\b)
       | \\(?:text|math|operator)[a-z]*\s*\{{\s*(?P<styled>\w+)\s*\}}(?P<index>_\w*{_SUBSCRIPT})?
       | (?P<command>\\[A-Za-z]+)(?P<greek_index>_\w*{_SUBSCRIPT})?
-      | (?P<word>\w+{_SUBSCRIPT})
+      | (?P<word>\d+\.\d+|\w+{_SUBSCRIPT})
       | {"|".join(map(re.escape, _SIGNS))} | .""",
     re.VERBOSE | re.DOTALL,
 )
 _DASHES = dict.fromkeys("−–—‐‑‒", "-")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_BARS = "\u0304", "\u0305"  # combining marks
+
+# The binary connectives, and how tightly each binds.
+BINDING = {
+    "and": 5, "nand": 5, "xor": 4, "or": 3, "nor": 3,
+    "implies": 2, "implied": 2, "iff": 1, "differs": 1,
+}  # fmt: skip
 
 
 class Token(NamedTuple):
@@ -59,6 +68,17 @@ class Token(NamedTuple):
         return "the end" if self.kind == "end" else quoted(self.text)
 
 
+def as_connective(token: Token) -> Token | None:
+    """The token as a binary connective, for a place where one is expected."""
+    if token.kind == "name" and token.text in ("v", "V"):
+        return token._replace(kind="or")
+    return token if token.kind in BINDING else None
+
+
+def _is_subscript_digit(character: str) -> bool:
+    return "₀" <= character <= "₉"
+
+
 def _plain(text: str) -> tuple[str, Sequence[int]]:
     """Pasted text without its typography, and the typed position of each character left."""
     if text.isascii():
@@ -66,13 +86,16 @@ def _plain(text: str) -> tuple[str, Sequence[int]]:
     plain: list[str] = []
     origins: list[int] = []
     for position, character in enumerate(text):
-        if unicodedata.category(character) == "Cf" or character in "\ufe0e\ufe0f":
+        is_invisible = unicodedata.category(character) == "Cf" or character in "\ufe0e\ufe0f"
+        if is_invisible:
             continue
-        if plain and len(joined := unicodedata.normalize("NFC", plain[-1] + character)) == 1:
-            plain[-1] = joined
-            continue
+        if plain:
+            accented = unicodedata.normalize("NFC", plain[-1] + character)
+            if len(accented) == 1:
+                plain[-1] = accented
+                continue
         simple = character if character in _KINDS else unicodedata.normalize("NFKC", character)
-        if "₀" <= character <= "₉" and not "₀" <= text[position - 1] <= "₉":
+        if _is_subscript_digit(character) and not _is_subscript_digit(text[position - 1]):
             simple = "_" + simple
         simple = _DASHES.get(simple, simple)
         plain += simple
@@ -81,63 +104,113 @@ def _plain(text: str) -> tuple[str, Sequence[int]]:
 
 
 def _greek(command: str) -> str | None:
-    if command.startswith("\\var"):  # a letter of its own, which pasted text could not tell apart
-        return _greek("\\" + command[4:]) and command[1:]
-    name = command[1:].replace("ambda", "amda")  # Unicode's spelling
+    """The name of the variable that a LaTeX command stands for, if it is a Greek letter."""
+    name = command.removeprefix("\\")
+    if name.startswith("var"):  # a letter of its own, which pasted text could not tell apart
+        return name if _greek(name.removeprefix("var")) else None
+    name = name.replace("ambda", "amda")  # Unicode's spelling
+    case = "CAPITAL" if name[:1].isupper() else "SMALL"
     try:
-        case = "CAPITAL" if name[:1].isupper() else "SMALL"
         return unicodedata.lookup(f"GREEK {case} LETTER {name.upper()}")
     except KeyError:
         return None
 
 
+def _tidy(name: str) -> str:
+    """p_{1} is p_1, but p_{1,2} needs its braces to be read again."""
+    name = re.sub(r"\s", "", name)
+    return name if "," in name else re.sub("[{}]", "", name)
+
+
 def _classify(match: re.Match[str], position: int) -> tuple[str, str]:
+    """The token's kind and text."""
     text = match[0]
-    if match["space"] or match["iff"]:
-        return "space" if match["space"] else "iff", text
+    if match["space"]:
+        return "space", text
+    if match["iff"]:
+        return "iff", text
     if text in _KINDS:
         return _KINDS[text], text
     if text in _AMBIGUOUS:
         raise ParseError(f"{text} differs between languages; {_AMBIGUOUS[text]}", position)
+    if text in _BARS:
+        raise ParseError("a bar over a letter is not read; for not K, write ~K or K'", position)
+
     if match["command"]:
-        if not (letter := _greek(match["command"])):
+        letter = _greek(match["command"])
+        if letter is None:
             raise ParseError(f"expected a connective, but {quoted(text)} is not one", position)
         text = letter + (match["greek_index"] or "")
     elif match["styled"]:
         text = match["styled"] + (match["index"] or "")
     elif not match["word"]:
         raise ParseError(f"expected a variable, connective or bracket, not {text!r}", position)
+
     if text.lower() in _KINDS:
         return _KINDS[text.lower()], text
     if text[0].isdigit():
         raise ParseError(
             f"expected 0, 1 or a name that starts with a letter, not {quoted(text)}", position
         )
-    return "name", re.sub(r"[{}\s]", "", text)
+    return "name", _tidy(text)
+
+
+def _attach_subscript(tokens: list[Token], subscript: Token) -> bool:
+    r"""In \bar{k}_1 and k'_1 the subscript belongs to k. Was there such a name?"""
+    if not tokens or tokens[-1].span[1] != subscript.span[0]:
+        return False
+    at = len(tokens) - 1
+    braces = 0
+    while at > 0 and (tokens[at].kind == "prime" or tokens[at].text == "}"):
+        if tokens[at].text == "}":
+            braces += 1
+        at -= 1
+    name = tokens[at]
+    if name.kind != "name" or "_" in name.text:
+        return False
+    if braces and (at == 0 or tokens[at - 1].text != "{"):  # they hold more than the name
+        return False
+    tokens[at] = name._replace(text=name.text + subscript.text)
+    tokens[-1] = tokens[-1]._replace(span=(tokens[-1].span[0], subscript.span[1]))
+    return True
 
 
 def tokenise(text: str) -> tuple[list[Token], list[str]]:
     """The tokens, closed by an "end", and notes on any choice that was made."""
     plain, origins = _plain(text)
-    tokens, notes = [], []
+    tokens: list[Token] = []
     for match in _TOKEN.finditer(plain):
-        start, stop = origins[match.start()], origins[match.end() - 1] + 1
+        start = origins[match.start()]
+        stop = origins[match.end() - 1] + 1
         kind, spelling = _classify(match, start + 1)
-        if kind != "space":
-            tokens.append(Token(kind, spelling, (start, stop)))
+        if kind == "space":
+            continue
+        token = Token(kind, spelling, (start, stop))
+        if not (spelling.startswith("_") and _attach_subscript(tokens, token)):
+            tokens.append(token)
+
+    notes = []
     spellings = {token.text for token in tokens}
-    if "~" in spellings and any(text[1:].isalpha() and text[0] == "\\" for text in spellings):
+    is_latex = any(re.fullmatch(r"\\[A-Za-z]+", spelling) for spelling in spellings)
+    if "~" in spellings and is_latex:
         notes.append("~ is read as not, though LaTeX would make it a space.")
-    if "^" in spellings:
-        if spellings & {"&", "&&", "|", "||"}:
-            tokens = [t._replace(kind="xor") if t.text == "^" else t for t in tokens]
-            notes.append("^ is read as xor, because the formula also uses & or |.")
-        else:
-            notes.append("^ is read as and.")
+    if "^" in spellings and spellings & {"&", "&&", "|", "||"}:
+        tokens = [token._replace(kind="xor") if token.text == "^" else token for token in tokens]
+        notes.append("^ is read as xor, because the formula also uses & or |.")
+    elif "^" in spellings:
+        notes.append("^ is read as and.")
+    if "." in spellings:
+        notes.append("A full stop is read as and.")
+    if any(_KINDS.get(spelling) == "prime" for spelling in spellings):
+        notes.append("A prime (') is read as not.")
     return [*tokens, Token("end", "", (len(text), len(text)))], notes
 
 
 def bracket(token: Token) -> str:
     """The closing bracket that this one is, or needs."""
-    sign = {"brace": "}", "brack": "]"}.get(token.text[-5:], token.text[-1])
+    if token.text.endswith("brace"):
+        return "}"
+    if token.text.endswith("brack"):
+        return "]"
+    sign = token.text[-1]
     return _BRACKETS.get(sign, sign)

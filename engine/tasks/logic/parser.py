@@ -1,20 +1,19 @@
 """Tokens to a formula, with explicit stacks, so that depth is no limit."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.errors import ParseError
 from engine.tasks.base import MAX_NODES, check_characters
+from engine.tasks.logic.algebra import with_products
 from engine.tasks.logic.formula import Formula, Term
-from engine.tasks.logic.lexer import Token, bracket, tokenise
+from engine.tasks.logic.lexer import BINDING, Token, as_connective, bracket, tokenise
 from engine.tasks.logic.lowering import lowered_size
 from engine.trees.tree import Span
 
-_BINDING = {
-    "and": 5, "nand": 5, "xor": 4, "or": 3, "nor": 3,
-    "implies": 2, "implied": 2, "iff": 1, "differs": 1,
-}  # fmt: skip
-_NOT, _IMPLICATION = 6, 2
+_NOT = max(BINDING.values()) + 1
+_IMPLICATION = BINDING["implies"]
 _ATOMS = ("name", "true", "false")
 
 
@@ -23,20 +22,19 @@ class _Value(NamedTuple):
     span: Span  # with any brackets round it
 
 
-def _as_connective(token: Token) -> Token | None:
-    """For a place where an operator is expected."""
-    if token.kind == "name" and token.text in ("v", "V"):
-        return token._replace(kind="or")
-    return token if token.kind in _BINDING else None
-
-
 class _Reader:
     """What the two grammars share: a place in the tokens, and the terms made so far."""
 
     def __init__(self, tokens: list[Token]) -> None:
-        self.tokens, self.at = tokens, 0
+        self.tokens = tokens
+        self.at = 0
         self.terms: list[Term] = []
-        self.sizes: list[int] = []
+        self.sizes: list[int] = []  # of each term, once rewritten with and, or and not
+
+    @property
+    def characters_read(self) -> float:
+        last = self.tokens[self.at - 1]
+        return math.inf if last.kind == "end" else last.span[1]
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)]
@@ -61,11 +59,13 @@ class _Reader:
 
     def call(self, head: Token, arguments: list[_Value]) -> _Value:
         """A connective with any number of arguments."""
-        kind, count = head.kind, len(arguments)
+        kind = head.kind
+        count = len(arguments)
         if kind == "not" and count == 1:
             return self.make(kind, head, *arguments)
         if kind in ("nand", "nor") and count != 2:
-            return self.make("not", head, self.call(head._replace(kind=kind[1:]), arguments))
+            positive = head._replace(kind="and" if kind == "nand" else "or")
+            return self.make("not", head, self.call(positive, arguments))
         if kind == "not" or (count < 2 and kind not in ("and", "or", "xor")):
             needed = "one argument" if kind == "not" else "at least two arguments"
             raise ParseError(f"expected {needed} for {head}, not {count}", head.span[0] + 1)
@@ -74,10 +74,14 @@ class _Reader:
         if count > 2 and head.text.lower() in ("equivalent", "=", "=="):  # all alike, as in SymPy
             pairs = [self.make(kind, head, arguments[0], other) for other in arguments[1:]]
             return self.call(head._replace(kind="and", text="and"), pairs)
-        rightwards = _BINDING[kind] == _IMPLICATION
-        value, *rest = arguments[::-1] if rightwards else arguments
-        for other in rest:
-            value = self.make(kind, head, *((other, value) if rightwards else (value, other)))
+        if BINDING[kind] == _IMPLICATION:  # groups to the right
+            value = arguments[-1]
+            for left in reversed(arguments[:-1]):
+                value = self.make(kind, head, left, value)
+        else:
+            value = arguments[0]
+            for right in arguments[1:]:
+                value = self.make(kind, head, value, right)
         return value
 
     def enclose(self, value: _Value, opening: Token, closing: Token, start: int) -> _Value:
@@ -96,12 +100,13 @@ def _expected(what: str, found: Token) -> ParseError:
 
 class _Lisp(_Reader):
     def read(self) -> None:
-        lists: list[tuple[Token, Token, list[_Value]]] = []
+        lists: list[tuple[Token, Token, list[_Value]]] = []  # still open: bracket, head, arguments
         while True:
             token = self.take()
             if token.kind == "open":
                 first = self.take()
-                if not (head := first if first.kind == "not" else _as_connective(first)):
+                head = first if first.kind == "not" else as_connective(first)
+                if head is None:
                     raise _expected("a connective", first)
                 lists.append((token, head, []))
                 continue
@@ -143,9 +148,9 @@ class _Infix(_Reader):
 
     def _operand(self) -> None:
         while True:
-            token, group = self.take(), self.groups[-1]
-            head = _as_connective(token) if self.peek().kind == "open" else None
-            if head and not (token.kind == "name" and self.peek(1).kind in _BINDING):
+            token = self.take()
+            group = self.groups[-1]
+            if head := self._head_of_call(token):
                 self.groups.append(_Group(self.take(), head))
                 if self.peek().kind == "close":
                     return
@@ -159,17 +164,29 @@ class _Infix(_Reader):
             else:
                 raise _expected("a variable, 'not' or an opening bracket", token)
 
+    def _head_of_call(self, token: Token) -> Token | None:
+        """The connective, if this token begins something like Or(a, b)."""
+        if self.peek().kind != "open":
+            return None
+        if token.kind == "name" and self.peek(1).kind in BINDING:  # v ( or a ) is Bowman's
+            return None
+        return as_connective(token)
+
     def _operator(self) -> bool:
         """Read up to the next operand; False at the end."""
         while True:
-            token, group = self.take(), self.groups[-1]
+            token = self.take()
+            group = self.groups[-1]
             opening = group.opening
-            if token.kind == "open" and (connective := _as_connective(self.peek())):
+            if token.kind == "prime":
+                group.values.append(self.make("not", token, group.values.pop()))
+                continue
+            if token.kind == "open" and (connective := as_connective(self.peek())):
                 self.take()
                 self._push(connective)
                 self.groups.append(_Group(token))
                 return True
-            if connective := _as_connective(token):
+            if connective := as_connective(token):
                 self._push(connective)
                 return True
             if token.kind == "comma" and self.peek().kind == "then":
@@ -196,16 +213,26 @@ class _Infix(_Reader):
                     "this bracket closes nothing; expected a connective", token.span[0] + 1
                 )
             else:
-                raise _expected("a connective such as 'and'", token)
+                raise self._missing_connective(token)
+
+    def _missing_connective(self, found: Token) -> ParseError:
+        error = _expected("a connective such as 'and'", found)
+        before = self.tokens[self.at - 2]
+        if before.kind == "name" and len(before.text) > 1 and before.text[-1] in "vV":
+            name = before
+        elif found.kind == "name" and found.text[0] in "vV":
+            name = found
+        else:
+            return error
+        hint = f"if the v in {name} means or, put a space on each side of it"
+        return ParseError(f"{error.reason}; {hint}", error.position)
 
     def _push(self, connective: Token) -> None:
-        binding, operators = _BINDING[connective.kind], self.groups[-1].operators
+        binding = BINDING[connective.kind]
+        operators = self.groups[-1].operators
         self._reduce(binding + 1)
-        if (
-            connective.kind in ("nand", "nor")
-            and operators
-            and operators[-1].kind == connective.kind
-        ):
+        is_chain = bool(operators) and operators[-1].kind == connective.kind
+        if is_chain and connective.kind in ("nand", "nor"):
             raise ParseError(
                 f"expected brackets: a chain of {connective.kind} is ambiguous",
                 connective.span[0] + 1,
@@ -216,8 +243,9 @@ class _Infix(_Reader):
 
     def _reduce(self, binding: int) -> None:
         """Apply the waiting operators that bind at least this tightly."""
-        values, operators = self.groups[-1].values, self.groups[-1].operators
-        while operators and _BINDING.get(operators[-1].kind, _NOT) >= binding:
+        values = self.groups[-1].values
+        operators = self.groups[-1].operators
+        while operators and BINDING.get(operators[-1].kind, _NOT) >= binding:
             operator = operators.pop()
             count = 1 if operator.kind == "not" else 2
             values[-count:] = [self.make(operator.kind, operator, *values[-count:])]
@@ -227,13 +255,20 @@ def parse(text: str) -> Formula:
     """Read a formula in any notation, or raise a ParseError that points at a character."""
     check_characters(text)
     tokens, notes = tokenise(text)
-    failures = []
-    for reader in (_Lisp(tokens), _Infix(tokens)):
-        try:
-            reader.read()
-        except ParseError as error:
-            failures.append((reader.at, error))
-        else:
-            return Formula(tuple(reader.terms), tuple(notes))
-    # The grammar that got further is the one that was meant; infix, if they are level.
-    raise max(reversed(failures), key=lambda failure: failure[0])[1]
+    lisp = _Lisp(tokens)
+    try:
+        lisp.read()
+    except ParseError as error:
+        lisp_error = error
+    else:
+        return Formula(tuple(lisp.terms), tuple(notes))
+
+    tokens, notes_on_products = with_products(tokens)
+    infix = _Infix(tokens)
+    try:
+        infix.read()
+    except ParseError:
+        if lisp.characters_read > infix.characters_read:  # then that is the grammar that was meant
+            raise lisp_error from None
+        raise
+    return Formula(tuple(infix.terms), (*notes, *notes_on_products))

@@ -14,6 +14,7 @@ from engine.tasks.logic.edits import LogicMeaning
 from engine.tasks.logic.formula import Formula
 from engine.tasks.logic.generator import LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
+from engine.tasks.logic.misreadings import notes_on_names
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation, table_relation
@@ -76,6 +77,7 @@ class LogicTask(Task):
         tables = tuple(node_tables(tree) for tree in trees) if answerable else ()
 
         notes = [note for formula in parsed for note in formula.notes]
+        notes += notes_on_names(parsed)
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if not answerable:
             notes.append(f"The models know six variables, and this pair has {len(letters)}.")

@@ -1,5 +1,7 @@
 """Faults in what a person gave us. They are shown as a message, never as a traceback."""
 
+import numbers
+
 # torch says that memory ran out with a RuntimeError, in other words for each device and system.
 _OUT_OF_MEMORY = (
     "out of memory",  # CUDA and MPS
@@ -74,3 +76,12 @@ def quoted(text: str, limit: int = 40) -> str:
 def counted(count: int, noun: str) -> str:
     """A number with its noun: 1 head, 2 heads."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def check_index(name: str, index: object, count: int, owner: str) -> None:
+    """For a layer, head, side or position that a person gave in Python."""
+    is_integer = isinstance(index, numbers.Integral) and not isinstance(index, bool)
+    if not (is_integer and index in range(count)):
+        raise InputError(
+            f"there is no {name} {index!r}; {owner} has {counted(count, name)}, counted from 0"
+        )

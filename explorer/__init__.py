@@ -1,1 +1,53 @@
-"""The Treelens window. It never imports torch or the training loop."""
+"""The Treelens window, and its pictures for scripts and notebooks.
+
+    import engine, explorer
+
+    trace = engine.load("tree-lstm").trace("not (a and b)", "not a or not b")
+    explorer.figure(trace, "stack").save("stack.svg")
+
+Qt loads when a function here is first called. Neither torch nor the training loop ever does.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.inference.trace import Trace
+    from explorer.figures.figure import Figure
+
+__all__ = ["figure"]
+
+
+def figure(
+    trace: "Trace",
+    view: str,
+    *,
+    side: int = 0,
+    step: float | None = None,
+    animate: bool = False,
+    theme: str = "light",
+    size: tuple[int, int] = (1200, 600),
+    **options: Any,
+) -> "Figure":
+    """Draw a trace as "stack", "batch", "attention" or "gradients". It needs no display.
+
+    `step` says how many steps are done, and may be a fraction. With `animate`, a notebook plays
+    them all. `options` are the view's own, such as the `layer` and `head` of attention.
+
+        trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
+        explorer.figure(trace, "attention", layer=2, head=0).save("head.pdf")
+    """
+    from explorer.figures import qt
+
+    _check_is_trace(trace)
+    qt.start_for_pictures()
+    from explorer.figures.figure import Figure
+
+    return Figure(trace, view, side, step, animate, theme, size, options)
+
+
+def _check_is_trace(trace: object) -> None:
+    from engine.errors import InputError
+    from engine.inference.trace import Trace
+
+    if not isinstance(trace, Trace):
+        raise InputError(f"this takes a trace, from model.trace(…), not {type(trace).__name__}")

@@ -48,6 +48,11 @@ def missing_packages(x11: bool) -> list[str]:
     return [package for library, package in needed.items() if not _loads(library)]
 
 
+def advice_to_install(packages: list[str]) -> str:
+    command = f"sudo apt-get install {' '.join(packages)}"
+    return f"Qt needs system libraries. On Debian or Ubuntu: {command}"
+
+
 def _display_answers() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
@@ -60,8 +65,8 @@ def problem() -> str | None:
     x11 = sys.platform.startswith("linux") and uses_x11()
     if x11 and not os.environ.get("DISPLAY"):
         return f"there is no display to open the window on. {_WITHOUT_A_WINDOW}"
-    if packages := " ".join(missing_packages(x11)):
-        return f"Qt needs system libraries. On Debian or Ubuntu: sudo apt-get install {packages}"
+    if packages := missing_packages(x11):
+        return advice_to_install(packages)
     if x11 and not _display_answers():
         return f"the display {os.environ['DISPLAY']} does not answer. {_WITHOUT_A_WINDOW}"
     return None

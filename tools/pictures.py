@@ -9,8 +9,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QApplication
 
+import engine
+import explorer
 from explorer.app.application import open_window
-from explorer.figures.still import draw
 from explorer.scenes import theme
 from explorer.state.document import Place
 from explorer.state.jobs import Job
@@ -55,8 +56,8 @@ def renew() -> None:
     batch.playhead.seek(4)
     save("batch")
     attention = show("Attention")
-    following = attention.picture.trace.following
-    attention.act("head", *divmod(int(following.argmax()), following.shape[1]))
+    scores = attention.picture.trace.subtree_scores
+    attention.act("head", *divmod(int(scores.argmax()), scores.shape[1]))
     save("attention")
     window.look.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
@@ -76,7 +77,8 @@ def renew() -> None:
             run.request_stop()
     wait(lambda: not any(entry.active for entry in window.runs.entries.values()))
     window.close()
-    draw("stack", ["not (a and b) or c", "not a"], IMAGES / "stack.gif", None, None)
+    trace = engine.load("worlds").trace("not (a and b) or c", "not a")
+    explorer.figure(trace, "stack").save(IMAGES / "stack.gif")
 
 
 if __name__ == "__main__":

@@ -1,66 +1,154 @@
-"""A transformer's attention on one side of a question. Token n is node n of the tree."""
+"""A transformer's attention on one side of a question.
 
+At 1,000 tokens the maps of all the layers take over half a gigabyte. So they are summed up as the
+forward pass makes them, and of a long input only one layer is kept whole.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.inference.edits import ablated_heads
-from engine.inference.trace import Trace
+from engine.inference.trace import LayerMaps, Side, Trace
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
-from engine.tasks.base import Question
+from engine.trees.forest import Ints
 from engine.trees.tree import Tree
+
+MOST_KEPT_WEIGHTS = 5_000_000  # if all the layers have more, only one is kept
+_THUMBNAIL_CELLS = 64  # along each edge
+
+
+class Outline(NamedTuple):
+    """A subtree's positions."""
+
+    start: int
+    size: int
+    spare: int  # how many more its parent has
 
 
 @dataclass(frozen=True, eq=False)
 class AttentionTrace:
     model: Trained
-    question: Question
-    side: int
-    tree: Tree | None
-    tokens: tuple[str, ...]
-    scores: np.ndarray  # (layers, heads, query, key)
-    hidden: np.ndarray  # (query, key)
-    weights: np.ndarray  # as scores
+    side: Side
+    tree: Tree | None  # the typed parse
+    extents: Ints  # (positions, 2): the start and stop of the subtree that each belongs to
+    outlines: list[Outline]
+    maps: dict[int, LayerMaps]  # by layer: all of them, or only the one that was asked for
+    thumbnails: np.ndarray  # (layers, heads, rows, columns): the largest weight in each block
+    typical_score: float  # few scores are larger, either side of zero
     heads_off: frozenset[tuple[int, int]]
-    following: np.ndarray | None  # (layers, heads): the share of weight kept inside subtrees
-    uniform: float  # the same for even attention
+    subtree_scores: np.ndarray | None  # (layers, heads): the share of weight kept inside subtrees
+    uniform_score: float  # the same for attention that is spread evenly
     verdict: Verdict
-    whole_verdict: Verdict  # with no edits
+    unedited_verdict: Verdict
 
 
-def _following(
-    tree: Tree, weights: np.ndarray, hidden: np.ndarray
-) -> tuple[np.ndarray | None, float]:
-    """A bracket belongs to its own subtree and a word to its parent's. The root proves nothing."""
-    owners = np.array([tree.parents[n] if tree.is_leaf(n) else n for n in range(len(tree))])
-    counted = (owners != tree.root) & (owners >= 0)
-    if not counted.any():
-        return None, 0.0
-    keys = np.arange(len(tree))
-    inside = (keys >= np.array(tree.first)[owners, None]) & (keys <= owners[:, None])
-    inside = (inside & counted[:, None]).astype(np.float32) / counted.sum()
-    even = ~hidden / (~hidden).sum(1, keepdims=True)
-    return np.einsum("lhqk,qk->lh", weights, inside), float((even * inside).sum())
+def _node_extents(side: Side) -> Ints:
+    """(nodes, 2): the start and stop of each subtree's positions. A character is its own."""
+    tree = side.typed_parse
+    nodes = side.nodes
+    positions = np.arange(len(side))
+    if tree is None:
+        return np.stack([positions, positions + 1], 1)
+    starts = np.full(len(tree), len(side))
+    stops = np.zeros(len(tree), int)
+    np.minimum.at(starts, nodes, positions)
+    np.maximum.at(stops, nodes, positions + 1)
+    for node in tree.inner:  # children first; the model may read neither of the node's brackets
+        left, right = tree.children(node)
+        starts[node] = min(starts[node], starts[left])
+        stops[node] = max(stops[node], stops[right])
+    return np.stack([starts, stops], 1)
 
 
-def trace_attention(trace: Trace, index: int) -> AttentionTrace:
+def _outlines(tree: Tree, extents: Ints) -> list[Outline]:
+    """Of every subtree but the whole."""
+    starts = extents[:, 0].tolist()
+    sizes = (extents[:, 1] - extents[:, 0]).tolist()
+    return [
+        Outline(starts[node], sizes[node], sizes[tree.parents[node]] - sizes[node])
+        for node in tree.inner[:-1]
+    ]
+
+
+def _subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None:
+    """(query, key): times a head's weights and summed, it gives that head's subtree score.
+
+    A bracket belongs to its own subtree and a word to its parent's. The root holds every token,
+    so its queries prove nothing and are left out.
+    """
+    is_word = np.array(tree.first)[nodes] == nodes
+    owners = np.where(is_word, np.array(tree.parents)[nodes], nodes)  # (query,)
+    is_counted = (owners != tree.root) & (owners >= 0)
+    if not is_counted.any():
+        return None
+    keys = np.arange(len(nodes))
+    is_inside = (extents[owners, :1] <= keys) & (keys < extents[owners, 1:])  # (query, key)
+    return (is_inside & is_counted[:, None]) / np.float32(is_counted.sum())
+
+
+def _thumbnails(weights: np.ndarray) -> np.ndarray:
+    """(heads, query, key) -> (heads, rows, columns)"""
+    tokens = weights.shape[-1]
+    block_starts = np.arange(0, tokens, math.ceil(tokens / _THUMBNAIL_CELLS))
+    rows = np.maximum.reduceat(weights, block_starts, axis=1)
+    return np.maximum.reduceat(rows, block_starts, axis=2)
+
+
+def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
+    """`layer` is the one whose maps are kept, however long the input."""
     side = trace.sides[index]
-    weights, scores, hidden = side.attention, side.scores, side.mask
-    assert weights is not None and scores is not None and hidden is not None
-    following, uniform = _following(side.parse, weights, hidden) if side.parse else (None, 0)
+    encoder = trace.model.network.encoder
+    keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MOST_KEPT_WEIGHTS
+    tree = side.typed_parse
+    node_extents = _node_extents(side)
+    shares = _subtree_shares(tree, side.nodes, node_extents) if tree else None
+    kept = {}
+    thumbnails = []
+    some_scores = []
+    subtree_scores = []
+
+    def sum_up(number: int, maps: LayerMaps) -> None:
+        if keeps_all or number == layer:
+            kept[number] = maps
+        thumbnails.append(_thumbnails(maps.weights))
+        some_scores.append(np.abs(maps.scores[:, :_THUMBNAIL_CELLS, :_THUMBNAIL_CELLS]))
+        if shares is not None:
+            subtree_scores.append(np.einsum("hqk,qk->h", maps.weights, shares))
+
+    side.each_attention_layer(sum_up)
+    uniform_score = 0.0
+    if shares is not None:
+        is_seen = ~kept[layer].mask
+        uniform = is_seen / is_seen.sum(1, keepdims=True).clip(min=1)  # a first token may see none
+        uniform_score = float((uniform * shares).sum())
     return AttentionTrace(
         model=trace.model,
-        question=trace.question,
-        side=index,
-        tree=side.parse,
-        tokens=side.tokens,
-        scores=scores,
-        hidden=hidden,
-        weights=weights,
+        side=side,
+        tree=tree,
+        extents=node_extents[side.nodes],
+        outlines=_outlines(tree, node_extents) if tree else [],
+        maps=kept,
+        thumbnails=np.stack(thumbnails),
+        typical_score=float(np.percentile(some_scores, 95)),
         heads_off=ablated_heads(trace.edits),
-        following=following,
-        uniform=uniform,
+        subtree_scores=np.stack(subtree_scores) if subtree_scores else None,
+        uniform_score=uniform_score,
         verdict=trace.verdict,
-        whole_verdict=ask(trace.model, trace.question) if trace.edits else trace.verdict,
+        unedited_verdict=ask(trace.model, trace.question) if trace.edits else trace.verdict,
     )
+
+
+def maps_of_layer(side: Side, layer: int) -> LayerMaps:
+    """By another forward pass."""
+    kept = []
+
+    def keep(number: int, maps: LayerMaps) -> None:
+        if number == layer:
+            kept.append(maps)
+
+    side.each_attention_layer(keep)
+    return kept[0]

@@ -9,7 +9,7 @@ import numpy as np
 from engine import autograd
 from engine.errors import InputError
 from engine.inference.edits import hooks_for
-from engine.inference.trace import Trace
+from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
 from engine.models.recursive import ForestPlan, RecursiveEncoder
 from engine.models.sites import Sites
@@ -38,6 +38,7 @@ class Timeline(NamedTuple):
 class BatchTrace:
     model: Trained
     names: tuple[str, ...]
+    sides: tuple[Side, ...]
     trees: tuple[Tree, ...]
     starts: list[int]  # of each tree in the forest
     timelines: dict[str, Timeline]
@@ -46,7 +47,9 @@ class BatchTrace:
 def _steps(name: str, forest: Forest, call_of: Ints) -> Ints:
     if name == "level":
         return call_of + 1
-    return forest.positions if name == "stack" else np.arange(len(call_of))
+    if name == "stack":
+        return forest.positions
+    return np.arange(len(call_of))
 
 
 def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.ndarray, list[int]]:
@@ -61,10 +64,9 @@ def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.
         return encoder.run_edited(plan, sites, plan.rows, counting).numpy(), calls
 
 
-def _tree_alone(model: Trained, text: str) -> Tree:
+def _side_alone(model: Trained, text: str) -> Side:
     question = model.task.read(*[text] * model.config.sides)
-    model.check_readable(question)
-    return question.trees[0]
+    return Trace(model, question).sides[0]
 
 
 def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
@@ -72,16 +74,18 @@ def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
     model = trace.model
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder)
-    own = trace.question.trees
-    trees = [*own, *(_tree_alone(model, text) for text in more)]
+    own = trace.sides
+    sides = (*own, *(_side_alone(model, text) for text in more))
+    trees = tuple(side.parse for side in sides if side.parse)
     if (nodes := sum(map(len, trees))) > MAX_BATCH_NODES:
         raise InputError(f"the Batch view shows at most {MAX_BATCH_NODES:,} nodes, not {nodes:,}")
-    batch = model.vocabulary.encode([tree.tokens for tree in trees])
+    batch = model.vocabulary.encode([side.question.sides[side.index] for side in sides])
     forest = encoder.forest(batch)
-    sides = [*range(len(own)), *[-1] * len(more)]
-    sites = Sites(hooks_for(model.network, trace.edits, batch, sides))
+    side_numbers = [*range(len(own)), *[-1] * len(more)]
+    sites = Sites(hooks_for(model.network, trace.edits, batch, side_numbers))
 
-    timelines, vectors = {}, {}
+    timelines = {}
+    vectors = {}
     for name in SCHEDULES:
         plan = encoder.plan(batch, sites, name)
         vectors[name], calls = _run(encoder, plan, sites)
@@ -93,4 +97,4 @@ def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
 
     names = [*model.task.fields[: len(own)], *(f"+{number + 1}" for number in range(len(more)))]
     starts = [root + 1 - len(tree) for root, tree in zip(forest.roots.tolist(), trees, strict=True)]
-    return BatchTrace(model, tuple(names), tuple(trees), starts, timelines)
+    return BatchTrace(model, tuple(names), sides, trees, starts, timelines)

@@ -1,73 +1,159 @@
-"""Reading a truth table out of a node's state with a linear map. The model never sees this."""
+"""Reading a truth table out of a node's state with a linear map. The model never sees this.
+
+A probe can do well for the wrong reasons. Most rows of a table can be guessed from a formula's
+words, and many formulas share one table. So it is scored on whole tables that it was never fitted
+to, and beside a control: the same probe on untrained weights.
+"""
 
 import itertools
+import threading
 from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine import autograd
+from engine import autograd, cancellation
 from engine.analysis.stack import StackTrace
 from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.models.network import Network
+from engine.tasks.base import Task
 from engine.trees.tree import Tree
 
+RELIABLE_ACCURACY = 0.9  # of whole tables; below it, a mistake may well be the probe's own
+RELIABLE_LEAD = 0.25  # over the control; below it, training is not what the probe reads
 _PAIRS = 1500
+_LARGEST_SIZE = 12
 _MOST_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
+_HELD_OUT_SHARE = 0.2
 _RIDGE = 1e-3
 _TREES_AT_ONCE = 200
+_LITERAL_NODES = 3  # a variable has one node, and its negation three
+
+
+class Accuracy(NamedTuple):
+    """On formulas whose truth tables the probe was not fitted to."""
+
+    tables: float  # the share that it reads without any mistake
+    rows: float
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    weights: np.ndarray  # (state and a constant, assignments)
-    cell_accuracy: float  # on formulas that it was not fitted to
-    table_accuracy: float
+    weights: np.ndarray  # (width + 1, assignments); the last row is the bias
+    accuracy: Accuracy
+    control: Accuracy  # of a probe fitted in the same way to untrained weights
+
+    @property
+    def is_reliable(self) -> bool:
+        """May its readings be taken for what the model has learnt?"""
+        lead = self.accuracy.tables - self.control.tables
+        return self.accuracy.tables >= RELIABLE_ACCURACY and lead >= RELIABLE_LEAD
 
     def read(self, states: np.ndarray) -> np.ndarray:
-        """Positive for true."""
+        """(..., width) -> (..., assignments), positive for true."""
         return states @ self.weights[:-1] + self.weights[-1]
 
 
+class Formulas(NamedTuple):
+    trees: list[Tree]
+    truth: np.ndarray  # (formulas, assignments)
+    is_held_out: np.ndarray  # (formulas,); no table is on both sides
+
+
 def _bits(tables: list[int], variables: int) -> np.ndarray:
-    places = np.arange(2**variables, dtype=np.uint64)
-    return (np.array(tables, np.uint64)[:, None] >> places & np.uint64(1)).astype(bool)
+    """(tables, assignments): bit n of a table is its value under assignment n."""
+    assignments = np.arange(2**variables, dtype=np.uint64)
+    shifted = np.array(tables, np.uint64)[:, None] >> assignments
+    return shifted % 2 == 1
+
+
+def _subformula_tables(task: Task, largest_size: int) -> dict[Tree, int]:
+    assert task.generator and task.meaning
+    rng = Random(0)
+    tables = {}
+    for variables in (None, len(task.table_variables)):  # as many as in training, then all
+        pairs = task.generator.generate(1, largest_size, rng, variables)
+        for pair in itertools.islice(pairs, _PAIRS // 2):
+            cancellation.check()
+            for tree in map(Tree.from_tokens, pair.sides):
+                for node, table in enumerate(task.meaning.node_tables(tree)):
+                    if table is not None:
+                        tables[tree.subtree(node)] = table
+    return tables
+
+
+@lru_cache(maxsize=4)
+def probe_formulas(task: Task, largest_size: int, most: int) -> Formulas:
+    """Subformulas of seeded pairs. Variables and their negations are always there, and fitted."""
+    table_of = _subformula_tables(task, largest_size)
+    rng = Random(0)
+    literals = [tree for tree in table_of if len(tree) <= _LITERAL_NODES]
+    others = [tree for tree in table_of if len(tree) > _LITERAL_NODES]
+    rng.shuffle(others)
+    trees = (literals + others)[:most]
+    tables = [table_of[tree] for tree in trees]
+    candidates = sorted(set(tables) - {table_of[tree] for tree in literals})
+    held_out = set(rng.sample(candidates, round(_HELD_OUT_SHARE * len(candidates))))
+    is_held_out = np.array([table in held_out for table in tables])
+    return Formulas(trees, _bits(tables, len(task.table_variables)), is_held_out)
 
 
 def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Solved over rows or over columns, whichever are fewer; the answer is the same."""
-    wide = x.shape[1] > len(x)
-    gram = (x @ x.T if wide else x.T @ x).astype(float)
-    gram[np.diag_indices_from(gram)] += _RIDGE * np.trace(gram) / x.shape[1]
-    solved = np.linalg.solve(gram, y if wide else x.T @ y).astype(np.float32)
-    return x.T @ solved if wide else solved
+    rows, columns = x.shape
+    is_wide = columns > rows
+    gram = (x @ x.T if is_wide else x.T @ x).astype(float)
+    gram[np.diag_indices_from(gram)] += _RIDGE * np.trace(gram) / columns
+    if is_wide:
+        return x.T @ np.linalg.solve(gram, y).astype(np.float32)
+    return np.linalg.solve(gram, x.T @ y).astype(np.float32)
+
+
+def _fit(model: Trained, network: Network, formulas: Formulas) -> tuple[np.ndarray, Accuracy]:
+    trees, truth, is_held_out = formulas
+    x = np.ones((len(trees), network.encoder.width + 1), np.float32)  # the last column stays 1
+    for start in range(0, len(trees), _TREES_AT_ONCE):
+        cancellation.check()
+        rows = slice(start, start + _TREES_AT_ONCE)
+        batch = model.vocabulary.encode([tree.tokens for tree in trees[rows]])
+        with autograd.no_grad():
+            x[rows, :-1] = network.encode(batch).numpy()
+    targets = np.where(truth, np.float32(1), np.float32(-1))
+    weights = _ridge(x[~is_held_out], targets[~is_held_out])
+    is_right = (x[is_held_out] @ weights > 0) == truth[is_held_out]  # (formulas, assignments)
+    return weights, Accuracy(float(is_right.all(1).mean()), float(is_right.mean()))
+
+
+_probes: WeakKeyDictionary[Trained, Probe] = WeakKeyDictionary()
+_fitting = threading.Lock()
+
+
+def can_probe(model: Trained) -> bool:
+    """Only on a stack is a subformula's state free of all that stands around it."""
+    return Offer.STACK in model.offers and bool(model.task.table_variables)
+
+
+def fitted_probe(model: Trained) -> Probe | None:
+    """If `fit_probe` has already done its work for this model."""
+    return _probes.get(model)
 
 
 def fit_probe(model: Trained) -> Probe:
-    """Ridge regression on the subformulas of seeded pairs, with a fifth of them held out."""
-    task, rng = model.task, Random(0)
-    assert task.generator and task.meaning
-    size = max(2, min(model.config.largest_size, 12))
-    pairs = itertools.chain.from_iterable(
-        itertools.islice(task.generator.generate(1, size, rng, variables), _PAIRS // 2)
-        for variables in (None, len(task.table_variables))
-    )
-    tables: dict[Tree, int] = {}
-    for tree in (Tree.from_tokens(side) for pair in pairs for side in pair.sides):
-        for node, table in enumerate(task.meaning.node_tables(tree)):
-            if table is not None:
-                tables[tree.subtree(node)] = table
-    trees = rng.sample(list(tables), len(tables))
-    trees.sort(key=lambda tree: len(tree) <= 3)  # bare and negated variables are always fitted
-    trees, parts = trees[-_MOST_NUMBERS // model.network.encoder.width :], []
-    with autograd.no_grad():
-        for start in range(0, len(trees), _TREES_AT_ONCE):
-            batch = model.vocabulary.encode([t.tokens for t in trees[start:][:_TREES_AT_ONCE]])
-            parts.append(model.network.encode(batch).numpy())
-    x = np.hstack([np.concatenate(parts), np.ones((len(trees), 1), np.float32)])
-    truth, held = _bits([tables[tree] for tree in trees], len(task.table_variables)), len(x) // 5
-    weights = _ridge(x[held:], 2 * truth[held:].astype(np.float32) - 1)
-    right = (x[:held] @ weights > 0) == truth[:held]
-    return Probe(weights, float(right.mean()), float(right.all(1).mean()))
+    """Ridge regression from a formula's state to its truth table. Each model is fitted once."""
+    assert model.untrained is not None
+    with _fitting:
+        if model not in _probes:
+            largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
+            most = _MOST_NUMBERS // model.network.encoder.width
+            formulas = probe_formulas(model.task, largest_size, most)
+            weights, accuracy = _fit(model, model.network, formulas)
+            _, control = _fit(model, model.untrained, formulas)
+            _probes[model] = Probe(weights, accuracy, control)
+        return _probes[model]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,37 +165,53 @@ class Tables:
     truth: np.ndarray
     reading: np.ndarray  # the probe's own values, positive for true
     wrong: np.ndarray  # for each node, how many cells differ; 0 where it has no table
+    is_reliable: bool  # the probe is, so a difference is the model's
+
+    def assignment(self, row: int, column: int) -> str:
+        """As in "a = T, b = F"."""
+        names = (*self.row_names, *self.column_names)
+        cell = row * self.truth.shape[-1] + column
+        values = f"{cell:0{len(names)}b}".replace("0", "T").replace("1", "F")
+        return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+
+
+def _as_grids(values: np.ndarray, is_used: list[bool]) -> np.ndarray:
+    """(nodes, assignments) -> (nodes, rows, columns), averaged over the unused variables."""
+    nodes = len(values)
+    variables = len(is_used)
+    true_first = values[:, ::-1]
+    cube = true_first.reshape(nodes, *[2] * variables)  # an axis for each variable, the last first
+    cube = cube.transpose(0, *range(variables, 0, -1))  # now variable i is axis 1 + i
+    cube = cube.mean(tuple(1 + i for i in range(variables) if not is_used[i]))
+    return cube.reshape(nodes, 2 ** (sum(is_used) // 2), -1)
 
 
 def read_tables(probe: Probe, trace: StackTrace) -> Tables:
-    known = trace.model.task.table_variables
-    present = {word for tree in trace.question.trees for word in tree.words}
-    used = tuple(name for name in known if name in present)
-    rows = len(used) // 2
+    variables = trace.model.task.table_variables
+    words = {word for tree in trace.side.question.trees for word in tree.words}
+    is_used = [name in words for name in variables]
+    used = tuple(name for name in variables if name in words)
+    node_tables = trace.truths
+    has_table = np.array([table is not None for table in node_tables])
 
-    def arranged(values: np.ndarray) -> np.ndarray:
-        # Variable i is bit i, so reversing the axes puts the first variable first.
-        cube = (
-            values[:, ::-1].reshape(-1, *[2] * len(known)).transpose(0, *range(len(known), 0, -1))
-        )
-        unused = tuple(1 + i for i, name in enumerate(known) if name not in used)
-        return cube.mean(unused).reshape(len(values), 2**rows, -1)
-
-    tables = trace.question.node_truths[trace.side]
-    truth = arranged(_bits([table or 0 for table in tables], len(known))) > 0.5
-    reading = arranged(probe.read(trace.states))
-    wrong = (truth != (reading > 0)).sum((1, 2)) * np.array([t is not None for t in tables])
-    return Tables(used[:rows], used[rows:], truth, reading, wrong)
+    bits = _bits([table or 0 for table in node_tables], len(variables))
+    truth = _as_grids(bits, is_used) > 0.5
+    reading = _as_grids(probe.read(trace.states), is_used)
+    differences = (truth != (reading > 0)).sum((1, 2))
+    wrong = np.where(has_table, differences, 0)
+    half = len(used) // 2
+    return Tables(used[:half], used[half:], truth, reading, wrong, probe.is_reliable)
 
 
 def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
-    """The lowest node where the truth and what the model holds part."""
+    """The lowest node where the truth and what the model holds part. A weak probe cannot say."""
+    wrong = []
     if tables is not None:
-        wrong = np.flatnonzero(tables.wrong).tolist()
-    elif trace.probabilities is not None and trace.question.node_truths:
-        labels, truths = trace.model.config.labels, trace.question.node_truths[trace.side]
-        given = trace.probabilities.argmax(-1)
-        wrong = [n for n, truth in enumerate(truths) if truth not in (None, labels[given[n]])]
-    else:
-        return None
-    return min(wrong, key=trace.tree.heights.__getitem__, default=None)
+        if tables.is_reliable:
+            wrong = np.flatnonzero(tables.wrong).tolist()
+    elif trace.probabilities is not None:
+        predictions = [trace.model.labels[index] for index in trace.probabilities.argmax(-1)]
+        for node, truth in enumerate(trace.truths):
+            if truth is not None and truth != predictions[node]:
+                wrong.append(node)
+    return min(wrong, key=lambda node: trace.tree.heights[node], default=None)

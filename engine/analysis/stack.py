@@ -1,14 +1,14 @@
 """What a stack holds after each step, on one side of a trace."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from engine import autograd
 from engine.data.batch import UNKNOWN_ID
-from engine.inference.trace import Trace
+from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
-from engine.tasks.base import Question
 from engine.trees.tree import Tree
 
 
@@ -17,19 +17,14 @@ class StackTrace:
     """Each array has a row for each node."""
 
     model: Trained
-    question: Question
-    side: int
+    side: Side
     tree: Tree
     states: np.ndarray
     gates: dict[str, np.ndarray]  # zero at leaves
     unknown: np.ndarray
+    truths: list[Any]  # the exact meaning, or None
     probabilities: np.ndarray | None  # of each label at each node, if the head reads a single tree
     limit: float  # of the colour scale, either side of zero
-
-
-def as_grid(model: Trained, vector: np.ndarray) -> np.ndarray:
-    """A state in the shape in which it is best seen."""
-    return vector.reshape(model.network.encoder.state_rows, -1)
 
 
 def colour_limit(states: np.ndarray) -> float:
@@ -47,8 +42,14 @@ def trace_stack(trace: Trace, index: int) -> StackTrace:
     if model.config.sides == 1:
         with autograd.no_grad():
             probabilities = model.network.head(autograd.tensor(states)).softmax(-1).numpy()
-    unknown = side.ids == UNKNOWN_ID
-    limit = colour_limit(states)
     return StackTrace(
-        model, trace.question, index, side.parse, states, side.gates, unknown, probabilities, limit
+        model=model,
+        side=side,
+        tree=side.parse,
+        states=states,
+        gates=side.gates,
+        unknown=side.ids == UNKNOWN_ID,
+        truths=side.truths,
+        probabilities=probabilities,
+        limit=colour_limit(states),
     )

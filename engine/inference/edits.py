@@ -1,6 +1,5 @@
 """Changes to a forward pass. Each becomes a hook on one of the encoder's sites."""
 
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from engine import backends
 from engine.backends import AnyTensor
 from engine.data.batch import Batch
-from engine.errors import InputError, counted
+from engine.errors import InputError, check_index, counted
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.sites import Hook, Site
@@ -38,12 +37,10 @@ class Edit(ABC):
 
 
 def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> None:
-    is_integer = isinstance(index, numbers.Integral) and not isinstance(index, bool)
-    if not (is_integer and 0 <= index < count):
-        raise InputError(
-            f"{edit!r}: there is no {name} {index!r}; "
-            f"{owner} has {counted(count, name)}, counted from 0"
-        )
+    try:
+        check_index(name, index, count, owner)
+    except InputError as error:
+        raise InputError(f"{edit!r}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -165,3 +162,13 @@ def hooks_for(
 def ablated_heads(edits: Edits) -> frozenset[tuple[int, int]]:
     """Each as (layer, head)."""
     return frozenset((edit.layer, edit.head) for edit in edits if isinstance(edit, Ablate))
+
+
+def summary(edits: Edits) -> str:
+    """As in "2 heads off and 1 state patched"."""
+    parts = []
+    if heads := len(ablated_heads(edits)):
+        parts.append(f"{counted(heads, 'head')} off")
+    if patches := sum(isinstance(edit, Patch) for edit in edits):
+        parts.append(f"{counted(patches, 'state')} patched")
+    return " and ".join(parts)

@@ -1,4 +1,4 @@
-"""Our autograd's backward pass on one side of a question, in float64.
+"""Our autograd's backward pass on one side of a question, in float64, and a check of it.
 
 A zero is added to every state. Its gradient is the state's, and moving it gives finite differences.
 
@@ -7,7 +7,9 @@ a function of it, -log(sigmoid(margin)), whose slope rounds to nothing when the 
 """
 
 import copy
+from enum import StrEnum
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +24,39 @@ from engine.tasks.base import Question
 from engine.trees.forest import Ints
 
 MAX_GRADIENT_POSITIONS = 2000  # each holds several float64 copies of its state
+TOLERANCE = 1e-3  # two slopes agree if they differ by no more than this share of the larger
 _STEP = 1e-5
+_ROUNDING = 20 * np.finfo(float).eps  # of a margin, relative to the largest logit
+
+
+class Outcome(StrEnum):
+    AGREE = "agree"
+    DIFFER = "differ"
+    TOO_SMALL = "too small"  # for a finite difference to tell a right slope from a wrong one
+
+
+class Check(NamedTuple):
+    """One slope of the margin, found in two ways."""
+
+    backward: float
+    finite_difference: float
+    noise: float  # how far rounding alone can move the finite difference
+
+    @property
+    def gap(self) -> float:
+        """As a share of the larger slope."""
+        larger = max(abs(self.backward), abs(self.finite_difference))
+        return abs(self.backward - self.finite_difference) / larger if larger else 0.0
+
+    @property
+    def outcome(self) -> Outcome:
+        allowed = TOLERANCE * max(abs(self.backward), abs(self.finite_difference))
+        difference = abs(self.backward - self.finite_difference)
+        if self.noise < allowed and difference <= allowed:
+            return Outcome.AGREE
+        if difference <= allowed + self.noise:
+            return Outcome.TOO_SMALL
+        return Outcome.DIFFER  # NaN ends here too
 
 
 @lru_cache(maxsize=4)
@@ -33,11 +67,23 @@ def _in_float64(network: Network) -> Network:
     return precise
 
 
-def _nudged(nudges: Tensor, states: Tensor, positions: Ints) -> Tensor:
-    """`nudges` is (positions, width)."""
-    if (positions < 0).any():
-        return states + nudges[positions].masked_fill(positions[..., None] < 0, 0.0)
-    return states + nudges[positions]
+def _unit(vector: np.ndarray) -> np.ndarray:
+    if not vector.any():
+        return vector
+    vector = vector / np.abs(vector).max()  # or the squares of tiny numbers could underflow
+    return vector / np.linalg.norm(vector)
+
+
+def _test_direction(gradient: np.ndarray) -> np.ndarray:
+    """One unit along the gradient, plus one at random across it.
+
+    If the gradient is right, the slope this way is its norm. Along the gradient alone, that
+    would also hold for a wrong one that merely lacks some of its entries.
+    """
+    along = _unit(gradient)
+    across = np.random.default_rng(0).standard_normal(len(gradient))
+    across -= (across @ along) * along
+    return along + _unit(across)
 
 
 class BackwardPass:
@@ -47,8 +93,9 @@ class BackwardPass:
         self._network = network = _in_float64(model.network)
         self._side = side
         self._edits = edits
-        self._batches = [model.vocabulary.encode([tokens]) for tokens in question.sides]
-        counts = [int(position_counts(network, batch)[0]) for batch in self._batches]
+        self._encode = model.vocabulary.encode
+        self._tokens = question.sides
+        counts = position_counts(network, self._encode(question.sides)).tolist()
         if max(counts) > MAX_GRADIENT_POSITIONS:
             raise InputError(
                 f"gradients are computed for at most {MAX_GRADIENT_POSITIONS:,} positions a side, "
@@ -56,14 +103,21 @@ class BackwardPass:
             )
         if len(model.labels) < 2:
             raise InputError(f"{model.name} knows only one answer, so nothing can change it")
+        self._positions = counts[side]
         self._other_vectors = {
-            other: self._vector(other, []) for other in range(len(counts)) if other != side
+            other: self._vectors(other, []) for other in range(len(counts)) if other != side
         }
 
-        shape = counts[side], network.encoder.width
-        layers = range(network.encoder.state_layers)
-        nudges = [autograd.zeros(shape, requires_grad=True, dtype=float) for _ in layers]
-        logits = self._logits(dict(enumerate(nudges)))
+        zeros: list[tuple[int, Ints, Tensor]] = []  # each with its layer and its positions
+
+        def add_zero(layer: int, states: Tensor, positions: Ints) -> Tensor:
+            zero = autograd.zeros(states.shape, requires_grad=True, dtype=float)
+            zeros.append((layer, positions, zero))
+            return states + zero
+
+        layers = network.encoder.state_layers
+        hooks = [Hook(Site.STATES, layer, partial(add_zero, layer)) for layer in range(layers)]
+        logits = self._logits(self._vectors(side, hooks))
         if question.truth in model.labels:
             self._target_class = model.labels.index(question.truth)
         else:
@@ -74,37 +128,50 @@ class BackwardPass:
         self.target = model.labels[self._target_class]
         self.margin = float(margin)
         self.loss = float(np.logaddexp(0, -self.margin))
-        # (layers, positions, width)
-        self.margin_gradients = np.stack([np.asarray(nudge.grad) for nudge in nudges])
+        self._largest_logit = float(np.abs(logits.data).max())
+        self.margin_gradients = np.zeros((layers, self._positions, network.encoder.width))
+        for layer, positions, zero in zeros:
+            if zero.grad is not None:
+                is_position = positions >= 0
+                self.margin_gradients[layer, positions[is_position]] = zero.grad.data[is_position]
 
     @property
     def loss_gradients(self) -> np.ndarray:
         """By the chain rule: the loss's slope in the margin is p - 1."""
         return self.margin_gradients * np.expm1(-self.loss)
 
-    def finite_difference(self, layer: int, position: int, step: float = _STEP) -> float:
-        """The margin's slope along this state's gradient, which should be the gradient's norm."""
-        direction = self.margin_gradients[layer, position]
-        if not direction.any():  # the claim is then that no direction matters, so try any
-            direction = np.random.default_rng(0).standard_normal(len(direction))
-        direction = direction / np.abs(direction).max()  # or a tiny norm could underflow
-        nudge = np.zeros(self.margin_gradients.shape[1:])
-        nudge[position] = step * direction / np.linalg.norm(direction)
+    def check(self, layer: int, position: int) -> Check:
+        """The norm of this state's gradient, against a finite difference."""
+        norm = float(np.linalg.norm(self.margin_gradients[layer, position]))
+        noise = _ROUNDING * max(self._largest_logit, 1.0) / _STEP
+        return Check(norm, self.finite_difference(layer, position), noise)
+
+    def finite_difference(self, layer: int, position: int) -> float:
+        """A slope of the margin, from forward passes alone. It should be the gradient's norm."""
+        nudge = _STEP * _test_direction(self.margin_gradients[layer, position])
+        # The side runs twice in one batch: nudged up, and then nudged down.
+        up = position
+        down = position + self._positions
+
+        def add_nudge(states: Tensor, positions: Ints) -> Tensor:
+            signs = (positions == up).astype(float) - (positions == down)
+            return states + Tensor(signs[..., None] * nudge) if signs.any() else states
+
         with autograd.no_grad():
-            above = self._margin(self._logits({layer: Tensor(nudge)}))
-            below = self._margin(self._logits({layer: Tensor(-nudge)}))
-        return (float(above) - float(below)) / (2 * step)
+            vectors = self._vectors(self._side, [Hook(Site.STATES, layer, add_nudge)], copies=2)
+            above = self._margin(self._logits(vectors[:1]))
+            below = self._margin(self._logits(vectors[1:]))
+        return (float(above) - float(below)) / (2 * _STEP)
 
-    def _vector(self, side: int, nudging: list[Hook]) -> Tensor:
-        """(1, width). Edits come first, so a patched state's gradient is that of its new value."""
-        batch = self._batches[side]
-        hooks = hooks_for(self._network, self._edits, batch, [side]) + nudging
-        return self._network.encode(batch, Sites(hooks))
+    def _vectors(self, side: int, hooks: list[Hook], copies: int = 1) -> Tensor:
+        """(copies, width). Edits come first: a patched state's gradient is at its new value."""
+        batch = self._encode([self._tokens[side]] * copies)
+        edits = hooks_for(self._network, self._edits, batch, [side] * copies)
+        return self._network.encode(batch, Sites(edits + hooks))
 
-    def _logits(self, nudges: dict[int, Tensor]) -> Tensor:
-        """(classes,), with these nudges, by layer, added to the side's states."""
-        hooks = [Hook(Site.STATES, layer, partial(_nudged, nudges[layer])) for layer in nudges]
-        vectors = {**self._other_vectors, self._side: self._vector(self._side, hooks)}
+    def _logits(self, vector: Tensor) -> Tensor:
+        """(classes,), with this (1, width) vector for the side."""
+        vectors = {**self._other_vectors, self._side: vector}
         return self._network.head(*(vectors[side] for side in sorted(vectors)))[0]
 
     def _margin(self, logits: Tensor) -> Tensor:

@@ -165,10 +165,11 @@ def load_run(run: Run, cell: Path | None = None, step: int | None = None) -> Mod
     stored_weights = sum(array.size for array in tensors.values())
     # The file bounds what its config can make us allocate.
     with storage.damage_in(cell or file), nn.seeded(0, max_weights=stored_weights):
-        network = config.build(cell)
+        network = config.build(cell).eval()
+    untrained = copy.deepcopy(network)
     with storage.damage_in(file):
         network.load_state_dict(tensors)
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise InputError("some weights are not finite")
         saved_at = msgspec.convert(facts.get("step"), int)
-    return Model(run, config, network.eval(), saved_at)
+    return Model(run, config, network, saved_at, untrained, cell.resolve() if cell else None)

@@ -1,22 +1,22 @@
 """All that a model computes for one input. Each part is computed when it is first asked for."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from engine import autograd
-from engine.errors import counted
+from engine.errors import counted, quoted
 from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
 from engine.inference.sampling import continue_text
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
-from engine.models.sites import Site, Sites
+from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
-from engine.trees.tree import CLOSE, Tree
+from engine.trees.tree import CLOSE, OPEN, Tree
 
 T = TypeVar("T")
 
@@ -28,6 +28,32 @@ def _stacked(layers: list[Any], shape: tuple[int, ...]) -> np.ndarray:
         whole[layer] = np.asarray(layers.pop(0)).reshape(shape)
     whole.flags.writeable = False  # every picture of the trace reads it
     return whole
+
+
+class LayerMaps(NamedTuple):
+    """One layer of `Side.scores`, `Side.mask` and `Side.attention`."""
+
+    scores: np.ndarray  # (heads, query, key)
+    mask: np.ndarray  # (query, key)
+    weights: np.ndarray  # as scores
+
+
+class _LayerByLayer(Sites):
+    """Hands each layer's maps on as soon as they are made, and keeps none."""
+
+    def __init__(self, hooks: list[Hook], receive: Callable[[int, LayerMaps], None]) -> None:
+        super().__init__(hooks, record=[Site.SCORES, Site.MASK, Site.ATTENTION])
+        self._receive = receive
+        self._layer = 0
+
+    def record(self, site: Site, value: Any) -> None:
+        super().record(site, value)
+        if all(self.recorded.values()):
+            scores = np.asarray(self.recorded[Site.SCORES].pop())[0]  # of the only sequence
+            weights = np.asarray(self.recorded[Site.ATTENTION].pop())[0]
+            mask = np.broadcast_to(self.recorded[Site.MASK].pop(), (1, *scores.shape))[0, 0]
+            self._receive(self._layer, LayerMaps(scores, mask, weights))
+            self._layer += 1
 
 
 class Side:
@@ -73,9 +99,19 @@ class Side:
         return self._batch.ids[self._read]
 
     @property
-    def parse(self) -> Tree | None:
-        """`tree` as nodes."""
+    def symbols(self) -> list[str]:
+        """Each token's short form, as pictures show it."""
+        return [self.model.task.notation.symbol(token) for token in self.tokens]
+
+    @property
+    def typed_parse(self) -> Tree | None:
+        """The parse of what was typed, whether or not the model is given it."""
         return self.question.trees[self.index] if self.question.trees else None
+
+    @property
+    def parse(self) -> Tree | None:
+        """`tree` as nodes. For a model with a stack, position n is node n."""
+        return self.typed_parse
 
     @property
     def tree(self) -> str | None:
@@ -84,10 +120,11 @@ class Side:
 
     @property
     def nodes(self) -> Ints:
-        """(positions,): the node of `parse`, or the character, that each stands for."""
-        if self.parse is None:
+        """(positions,): the node of `typed_parse`, or the character, that each stands for."""
+        typed = self.typed_parse
+        if typed is None:
             return self._read
-        return np.array(self.parse.token_nodes)[self._read]
+        return self._once("nodes", lambda: np.array(typed.token_nodes)[self._read])
 
     @property
     def spans(self) -> Ints:
@@ -95,9 +132,37 @@ class Side:
 
         A bracket stands for its whole subtree.
         """
-        if self.parse is None:
+        if self.typed_parse is None:
             return np.stack([self._read, self._read + 1], 1)
-        return np.array(self.parse.spans)[self.nodes]
+        return np.array(self.typed_parse.spans)[self.nodes]
+
+    def is_typed_node(self, position: int) -> bool:
+        """Does the position complete its node of `typed_parse`? An opening bracket does not."""
+        return self.typed_parse is not None and self.tokens[position] != OPEN
+
+    def is_whole(self, position: int) -> bool:
+        """Does it complete something that has a meaning by itself?"""
+        if self.typed_parse is None or not self.is_typed_node(position):
+            return False
+        return self.model.task.notation.is_whole(self.typed_parse, int(self.nodes[position]))
+
+    def name(self, position: int) -> str:
+        """What the position stands for, in a few words."""
+        notation = self.model.task.notation
+        if self.typed_parse is None or not self.is_typed_node(position):
+            return notation.symbol(self.tokens[position])
+        return notation.node_text(self.typed_parse, int(self.nodes[position]))
+
+    @property
+    def truths(self) -> list[Any]:
+        """For each position, the exact meaning of what it completes; or None."""
+        if not self.question.node_truths:
+            return [None] * len(self)
+        by_node = self.question.node_truths[self.index]
+        return [
+            by_node[node] if self.is_typed_node(position) else None
+            for position, node in enumerate(self.nodes.tolist())
+        ]
 
     @property
     def steps(self) -> tuple[str, ...] | None:
@@ -143,6 +208,13 @@ class Side:
             return None
         hidden = self._once(Site.MASK, lambda: self._record(Site.MASK)[0])
         return np.broadcast_to(hidden, (1, 1, len(self), len(self)))[0, 0]
+
+    def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
+        """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
+        network = self.model.network
+        hooks = hooks_for(network, self.edits, self._batch, [self.index])
+        with autograd.no_grad():
+            network.encode(self._batch, _LayerByLayer(hooks, receive))
 
     def _maps(self, site: Site) -> np.ndarray | None:
         if Offer.ATTENTION not in self._encoder.offers:
@@ -211,7 +283,12 @@ class Trace:
         prompt = "".join(self.question.sides[0])
         return continue_text(self.model, prompt, length, temperature, seed, self.edits)
 
-    def __repr__(self) -> str:
-        inputs = ", ".join(repr(t if len(t) <= 60 else t[:60] + "…") for t in self.texts)
+    @property
+    def subject(self) -> str:
+        """The model, the edits and the inputs, in a line."""
+        inputs = ", ".join(quoted(text, 60) for text in self.texts)
         edited = f" with {counted(len(self.edits), 'edit')}" if self.edits else ""
-        return f"<Trace of {self.model.name}{edited} on {inputs}: {self.verdict!r}>"
+        return f"{self.model.name}{edited} on {inputs}"
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self.subject}: {self.verdict!r}>"

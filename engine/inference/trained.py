@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
@@ -23,6 +24,8 @@ class Trained:
     config: Config
     network: Network
     step: int  # 0 means untrained
+    untrained: Network | None = None  # for a loaded model: fresh weights, as a control
+    code: Path | None = None  # the file of its own cell, as the person named it
 
     @property
     def name(self) -> str:

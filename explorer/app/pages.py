@@ -13,17 +13,35 @@ from explorer.tabs.model_bar import ModelBar
 from explorer.tabs.results.tab import ResultsTab
 from explorer.tabs.stack import StackTab
 from explorer.tabs.train.tab import TrainTab
+from explorer.views import all_views
+from explorer.views.base import SteppedView, View
 from explorer.widgets.controls import STRETCH, column, row
 from explorer.widgets.tab import Tab
+from explorer.widgets.trace_tab import SteppedTab, TraceTab
+
+# Any other view gets a plain tab.
+_TABS_WITH_CONTROLS: dict[str, type[TraceTab]] = {
+    "stack": StackTab,
+    "batch": BatchTab,
+    "attention": AttentionTab,
+    "gradients": GradientsTab,
+}
+_VIEWS_BEFORE_TRAIN = 4  # so that Train and Results keep their keys when a view is added
+
+
+def _tab_for(view: View, document: Document) -> TraceTab:
+    plain = SteppedTab if isinstance(view, SteppedView) else TraceTab
+    return _TABS_WITH_CONTROLS.get(view.name, plain)(document, view)
 
 
 class Pages(QWidget):
     def __init__(self, document: Document, runs: RunList) -> None:
         super().__init__()
-        views = [kind(document) for kind in (StackTab, BatchTab, AttentionTab, GradientsTab)]
+        views = [_tab_for(view, document) for view in all_views()]
         self.train = TrainTab(document, runs)
         results = ResultsTab(document, runs)
-        in_order: list[Tab] = [*views, self.train, results]
+        first_views, later_views = views[:_VIEWS_BEFORE_TRAIN], views[_VIEWS_BEFORE_TRAIN:]
+        in_order: list[Tab] = [*first_views, self.train, results, *later_views]
         self._about_a_model: list[Tab] = [*views, results]
         self.tabs = {tab.title: tab for tab in in_order}
         self.titles = list(self.tabs)

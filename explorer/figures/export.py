@@ -55,6 +55,14 @@ class Figure(NamedTuple):
         return image
 
 
+class Animation(NamedTuple):
+    """The arguments of `gif_bytes`."""
+
+    frame_at: Callable[[float], Figure]
+    steps: int
+    glides: bool
+
+
 def picture_bytes(figure: Figure, suffix: str) -> bytes:
     """Through memory, since Qt's writers fail silently on a bad path."""
     if suffix not in PICTURES:
@@ -95,20 +103,21 @@ def _pdf_writer(buffer: QBuffer, size: QSize) -> QPdfWriter:
     return pdf
 
 
-def _timetable(steps: int) -> tuple[list[float], list[int]]:
+def _timetable(steps: int, glides: bool) -> tuple[list[float], list[int]]:
     """Each frame's position, and its milliseconds. A long animation gets fewer frames a step."""
-    frames_a_step = min(8, _MOST_FRAMES // max(steps, 1))
+    frames_a_step = min(8 if glides else 1, _MOST_FRAMES // max(steps, 1))
     if frames_a_step >= 1:
         positions = [i / frames_a_step for i in range(steps * frames_a_step + 1)]
     else:
         positions = [round(i * steps / _MOST_FRAMES) for i in range(_MOST_FRAMES + 1)]
-    rest = 400 if frames_a_step > 1 else 120
+    is_long = 2 * steps > _MOST_FRAMES
+    rest = 120 if is_long else 400
     durations = [rest if position == int(position) else 60 for position in positions]
     durations[-1] = 2000
     return positions, durations
 
 
-def gif_bytes(frame_at: Callable[[float], Figure], steps: int) -> bytes:
+def gif_bytes(frame_at: Callable[[float], Figure], steps: int, glides: bool = True) -> bytes:
     """Each step glides, then rests."""
     from PIL import Image
 
@@ -123,7 +132,7 @@ def gif_bytes(frame_at: Callable[[float], Figure], steps: int) -> bytes:
     # middle of a late step has the most colours.
     colourful = frame(max(0, int(steps * 0.75) - 0.4))
     palette = colourful.quantize(255, Image.Quantize.MAXCOVERAGE)
-    positions, durations = _timetable(steps)
+    positions, durations = _timetable(steps, glides)
     frames = (frame(at).quantize(palette=palette, dither=Image.Dither.NONE) for at in positions)
     output = io.BytesIO()
     first = next(frames)

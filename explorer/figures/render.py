@@ -1,24 +1,20 @@
 """`treelens render`: the window's pictures, with no display."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from engine.errors import InputError
-from explorer import preflight
-
-
-class View(StrEnum):
-    stack = "stack"
-    batch = "batch"
-    attention = "attention"
+import engine
+import explorer
+from engine.paths import BUNDLED_MODELS
+from explorer import views
+from explorer.figures import qt
 
 
 def render(
-    view: View,
+    view: Annotated[str, typer.Argument(metavar="VIEW", help=f"One of {', '.join(views.NAMES)}.")],
     a: Annotated[str, typer.Argument(metavar="A")],
     b: Annotated[str | None, typer.Argument(metavar="[B]")] = None,
     *,
@@ -31,9 +27,9 @@ def render(
     """Draw a view of A into a file. A GIF plays its steps, or goes through the heads."""
     if os.name != "nt":  # Windows always has a desktop, and offscreen finds no fonts there
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    if problem := preflight.problem():
-        raise InputError(problem)
-    from explorer.figures.still import draw  # late: only now is it safe to load Qt
-
-    draw(view.value, [a] if b is None else [a, b], output, model, cell)
+    qt.start_for_pictures()
+    example = views.get_view(view).example
+    loaded = engine.load(model or BUNDLED_MODELS / example, code=cell)
+    texts = [a] * loaded.config.sides if b is None else [a, b]
+    explorer.figure(loaded.trace(*texts), view).save(output)
     print(f"Wrote {output}")

@@ -22,9 +22,11 @@ _HOW = {
 class BatchPicture:
     """One schedule of a trace. Its first step drops the opening brackets."""
 
+    letters = "SR"
+
     def __init__(self, trace: BatchTrace, schedule: str) -> None:
         self.trace, self.schedule, self.timeline = trace, schedule, trace.timelines[schedule]
-        self.shapes = [Shape(trace.model.task, tree) for tree in trace.trees]
+        self.shapes = [Shape(side) for side in trace.sides]
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # made at each step
         np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)

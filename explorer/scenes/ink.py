@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -51,6 +51,16 @@ class Camera:
         left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
         top = min(area.top(), max(area.bottom() - height, area.center().y() - self.y * height))
         return QRectF(left, top, width, height)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Where a person is in a picture."""
+
+    playhead: float = 0.0  # the steps that are done; 2.5 is half way through the third
+    lit: int | None = None  # the position that is pointed at or selected
+    lit_side: int = 0
+    camera: Camera = field(default_factory=Camera)
 
 
 @lru_cache(maxsize=256)
@@ -185,6 +195,10 @@ class Ink:
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)
+
+    def note(self, area: QRectF, text: str) -> None:
+        """A sentence or two in place of a picture."""
+        self.text(area, text, self.theme.muted, 12, WRAPPED)
 
     def card(self, area: QRectF, title: str = "", hint: str = "") -> QRectF:
         """A titled panel; returns its inside."""

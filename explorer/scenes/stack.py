@@ -7,10 +7,10 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.probe import Probe, Tables, lowest_wrong, read_tables
-from engine.analysis.stack import StackTrace, as_grid
+from engine.analysis.stack import StackTrace
 from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, GAP, RIGHT, Camera, Ink, Spot, between, columns, cut, ease
-from explorer.scenes.node import NodePanel
+from explorer.scenes.node import NodePanel, state_grid
 from explorer.scenes.tree import Shape, TreePicture
 
 _TOKENS_EACH_WAY = 45
@@ -20,9 +20,11 @@ _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 class StackPicture:
     """A trace with all that is worked out from it once."""
 
+    letters = "SR"
+
     def __init__(self, trace: StackTrace, probe: Probe | None) -> None:
         self.trace, self.probe = trace, probe
-        self.shape = Shape(trace.model.task, trace.tree)
+        self.shape = Shape(trace.side)
         self.tables: Tables | None = read_tables(probe, trace) if probe else None
         self.flagged = lowest_wrong(trace, self.tables)
         self.steps = len(trace.tree)
@@ -41,10 +43,10 @@ class StackPicture:
         trace = self.trace
         if trace.unknown[node]:
             return "?"
-        if trace.probabilities is None or not trace.model.task.notation.is_whole(trace.tree, node):
+        if trace.probabilities is None or not trace.side.is_whole(node):
             return ""
         given = trace.model.config.labels[trace.probabilities[node].argmax()]
-        truth = trace.question.node_truths[trace.side][node]
+        truth = trace.truths[node]
         return given if truth in (None, given) else f"{given} ≠ {truth}"
 
     def table(self) -> list[list[object]]:
@@ -96,7 +98,7 @@ class StackScene:
         ).paint(ink, inside)
         shown = self.lit if self.lit is not None else self.done - 1
         title = "Selected node" if self.lit is not None else "Top of the stack"
-        panel = NodePanel(self.trace, self.shape, self.picture.probe, self.picture.tables)
+        panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
         panel.paint(ink, ink.card(detail, title), shown)
         self._cards(ink, ink.card(stack, "Stack", self._hint()), chip)
 
@@ -105,7 +107,7 @@ class StackScene:
 
     def _glimpse(self, node: int) -> np.ndarray:
         """As much of a state as a card can show clearly."""
-        grid = as_grid(self.trace.model, self.trace.states[node])
+        grid = state_grid(self.trace.model, self.trace.states[node])
         return grid[:2, :32] if len(grid) > 1 else grid[:, :64]
 
     def _hint(self) -> str:

@@ -9,46 +9,42 @@ from PySide6.QtGui import QColor
 
 from explorer.scenes.ink import CENTRE, GAP, Ink, Scene, Spot, cut
 
+HEIGHT_IN_EXPORT = 60 + GAP
+_LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several
+
 
 class Stepped(Protocol):
     steps: int
-    is_reduce: np.ndarray
+    is_reduce: np.ndarray  # (steps,): those that are drawn as reduces are
+    letters: str  # two: for the other steps, and for those
 
     def caption(self, step: int) -> str: ...
 
 
-def paint_timeline(
-    ink: Ink, area: QRectF, picture: Stepped, position: float, letters: str = "SR"
-) -> None:
-    theme, area, current = ink.theme, QRectF(area), math.ceil(position) - 1
+def step_at(playhead: float) -> int:
+    """The step under way, or the last one done; -1 at the start."""
+    return math.ceil(playhead) - 1
+
+
+def step_number(step: int, steps: int) -> str:
+    """How a caption begins."""
+    return f"Step {step + 1:,} of {steps:,}:"
+
+
+def paint_timeline(ink: Ink, area: QRectF, picture: Stepped, playhead: float) -> None:
+    area = QRectF(area)
+    current = step_at(playhead)
     ink.text(cut(area, area.height() - 22), picture.caption(current))
     strip = area.adjusted(2, 3, -2, -3)
     width = strip.width() / picture.steps
-    for step in range(0, picture.steps, math.ceil(4 / width)):
-        reduces = bool(picture.is_reduce[step])
-        colour, done = theme.orange if reduces else theme.blue, step <= current
-        box = QRectF(
-            strip.left() + step * width, strip.top(), width * math.ceil(4 / width), strip.height()
-        )
-        box = box.intersected(strip).adjusted(0, 0, -3 if width > 12 else -1, 0)
-        ink.painter.setOpacity(1 if done else 0.25)
-        if width > 12:
-            ink.box(box, colour, radius=3)
-        else:  # reduces stand taller, so that colour is not the only sign
-            ink.painter.fillRect(box.adjusted(0, 0 if reduces else 5, 0, 0), QColor(colour))
-        ink.painter.setOpacity(1)
-        if width > 16:
-            ink.text(
-                box, letters[reduces], theme.card if done else theme.text, 10, CENTRE, bold=True
-            )
+    stride = math.ceil(_LEAST_MARK / width)
+    for step in range(0, picture.steps, stride):
+        box = QRectF(strip.left() + step * width, strip.top(), width * stride, strip.height())
+        _mark(ink, box.intersected(strip), picture, step, is_done=step <= current)
     if current >= 0:
-        ring = QRectF(
-            strip.left() + current * width - 2,
-            strip.top() - 2,
-            max(width + 1, 5),
-            strip.height() + 4,
-        )
-        ink.box(ring, None, theme.text, 4, 1.4)
+        left = strip.left() + current * width - 2
+        ring = QRectF(left, strip.top() - 2, max(width + 1, 5), strip.height() + 4)
+        ink.box(ring, None, ink.theme.text, 4, 1.4)
 
     def spot(point: QPointF) -> Spot:
         return Spot(action=("seek", (point.x() - strip.left()) / width))
@@ -56,12 +52,29 @@ def paint_timeline(
     ink.mark(area, spot)
 
 
-def captioned(scene: Scene, picture: Stepped, position: float, letters: str = "SR") -> Scene:
+def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -> None:
+    theme = ink.theme
+    is_reduce = bool(picture.is_reduce[step])
+    colour = theme.orange if is_reduce else theme.blue
+    is_wide = place.width() > 12
+    box = place.adjusted(0, 0, -3 if is_wide else -1, 0)
+    ink.painter.setOpacity(1 if is_done else 0.25)
+    if is_wide:
+        ink.box(box, colour, radius=3)
+    else:  # reduces stand taller, so that colour is not the only sign
+        ink.painter.fillRect(box.adjusted(0, 0 if is_reduce else 5, 0, 0), QColor(colour))
+    ink.painter.setOpacity(1)
+    if place.width() > 16:
+        letter = picture.letters[1 if is_reduce else 0]
+        ink.text(box, letter, theme.card if is_done else theme.text, 10, CENTRE, bold=True)
+
+
+def captioned(scene: Scene, picture: Stepped, playhead: float) -> Scene:
     """For export, where there is no transport bar."""
 
     def paint(ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
-        scene(ink, cut(area, area.height() - 60 - GAP, GAP))
-        paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, position, letters)
+        scene(ink, cut(area, area.height() - HEIGHT_IN_EXPORT, GAP))
+        paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, playhead)
 
     return paint

@@ -8,9 +8,8 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
-from engine.tasks.base import Task
+from engine.inference.trace import Side
 from engine.trees.layout import layout
-from engine.trees.tree import Tree
 from explorer.scenes.ink import CENTRE, Camera, Ink, Spot
 
 _MOST_LINES = 800
@@ -19,8 +18,11 @@ _MOST_LINES = 800
 class Shape:
     """What drawing needs to know of a tree, worked out once and off the event loop."""
 
-    def __init__(self, task: Task, tree: Tree) -> None:
-        self.task, self.tree, self.places = task, tree, layout(tree)
+    def __init__(self, side: Side) -> None:
+        assert side.parse
+        self.side = side
+        self.tree = tree = side.parse
+        self.places = layout(tree)
         self.parents, self.first = np.array(tree.parents), np.array(tree.first)
         self.is_leaf = self.first == np.arange(len(tree))
         self.depths = np.cumsum(2 * self.is_leaf - 1)  # of the stack, after each step
@@ -33,7 +35,7 @@ class Shape:
 
     def name(self, node: int) -> str:
         if node not in self._names:
-            self._names[node] = self.task.notation.node_text(self.tree, node)
+            self._names[node] = self.side.name(node)
         return self._names[node]
 
 

@@ -1,82 +1,57 @@
-"""The Gradients tab."""
+"""The Gradients tab. It checks whichever gradient is on show, off the event loop."""
 
-from collections.abc import Callable
 from typing import Any
 
-from engine.analysis.gradients import trace_gradients
-from engine.inference.model import Model
-from engine.inference.trace import Trace
-from engine.models.encoder import Offer
-from engine.tasks.base import Question
-from explorer.scenes.gradients import GradientPicture, GradientScene
-from explorer.scenes.ink import Scene
+from engine.inference.trained import Trained
+from explorer.scenes.gradients import State
+from explorer.scenes.ink import Scene, Spot
 from explorer.state.document import Document
 from explorer.state.jobs import Job
-from explorer.widgets.tab import SteppedTab
+from explorer.views.base import View
+from explorer.views.gradients import GradientOptions, GradientsView
+from explorer.widgets.trace_tab import SteppedTab
 
 
 class GradientsTab(SteppedTab):
-    title = "Gradients"
-    needs = (
-        "Gradients are shown for tree models and transformers, and none is loaded for this task."
-    )
-    letters = "←←"
+    view: GradientsView
 
-    def __init__(self, document: Document) -> None:
-        super().__init__(document)
-        self.slopes: dict[tuple[int, int], float] = {}
-        self._depth = 0
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self._layer = 0  # the last that was pointed at
         self._checking = Job(self)
         self.playhead.moved.connect(self._check)
         document.selection_changed.connect(self._check)
-        self.canvas.pointed.connect(
-            lambda spot: self.act(*spot.action) if spot and spot.action else None
-        )
+        self.canvas.pointed.connect(self._act_on)
 
-    def suits(self, model: Model) -> bool:
-        return bool({Offer.STACK, Offer.ATTENTION} & model.offers)
-
-    def computation(
-        self, model: Model, question: Question, side: int
-    ) -> Callable[[], GradientPicture]:
-        edits = self.document.edits_of(model)
-        return lambda: GradientPicture(trace_gradients(Trace(model, question, edits), side))
+    def options(self, model: Trained) -> GradientOptions:
+        return GradientOptions(layer=min(self._layer, model.network.encoder.state_layers - 1))
 
     @property
-    def chosen(self) -> tuple[int, int]:
-        if self.lit is None:
-            return self.picture.reached_at(min(self.playhead.current, self.picture.steps - 1))
-        return min(self._depth, self.picture.depths - 1), self.lit
+    def chosen(self) -> State:
+        return self.view.chosen(self.picture, self.shown_options, self.focus())
+
+    def _act_on(self, spot: Spot | None) -> None:
+        if spot and spot.action:
+            self.act(*spot.action)
 
     def act(self, name: str, *arguments: Any) -> None:
-        if name == "depth":
-            self._depth = arguments[0]
+        if name == "layer":
+            self._layer = arguments[0]
             self._check()
             self.canvas.update()
 
     def picture_changed(self, is_new_input: bool) -> None:
-        self.slopes = {}
         super().picture_changed(is_new_input)
         self._check()
 
     def _check(self) -> None:
-        if (
-            not (self.picture and self.isVisible())
-            or self.playhead.moving
-            or self.chosen in self.slopes
-        ):
+        if not self.picture or not self.isVisible() or self.playhead.moving:
             return
-        trace, chosen, slopes = self.picture.trace, self.chosen, self.slopes
+        picture = self.picture
+        chosen = self.chosen
+        if chosen not in picture.checks:
+            self._checking.start(lambda: picture.check(chosen), lambda _: self.canvas.update())
 
-        def keep(slope: float) -> None:
-            slopes[chosen] = slope
-            self.canvas.update()
-
-        self._checking.start(lambda: trace.backward.finite_difference(*chosen), keep)
-
-    def scene_at(self, picture: GradientPicture, position: float, live: bool) -> Scene:
-        if not live:
-            return GradientScene(picture, position, picture.reached_at(int(position) - 1))
-        return GradientScene(
-            picture, position, self.chosen, self.slopes.get(self.chosen), self.canvas.camera
-        )
+    def _exported_scene(self) -> Scene:
+        self.picture.check(self.chosen)  # a file cannot wait for it
+        return super()._exported_scene()

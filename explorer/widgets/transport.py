@@ -37,11 +37,10 @@ def _icon(colour: str, *polygons: Polygon) -> QIcon:
 
 
 class Transport(QFrame):
-    def __init__(self, document: Document, playhead: Playhead, letters: str) -> None:
+    def __init__(self, document: Document, playhead: Playhead) -> None:
         super().__init__()
         self.document = document
         self.playhead = playhead
-        self.letters = letters
         self.picture: Stepped | None = None
         self.to_start = button("", "To the start (Home)", lambda: playhead.seek(0))
         self.back = button("", "Step back (Left)", lambda: playhead.step(-1))
@@ -110,4 +109,4 @@ class Transport(QFrame):
 
     def _paint(self, ink: Ink, area: QRectF) -> None:
         if self.picture:
-            paint_timeline(ink, area, self.picture, self.playhead.position, self.letters)
+            paint_timeline(ink, area, self.picture, self.playhead.position)

@@ -43,13 +43,11 @@ def test_worlds_knows_double_negation_and_constants():
 
 
 def test_the_probe_reads_tables_and_the_lowest_wrong_node_is_found():
-    model = bundled("tree-rnn")
-    probe, trace = (
-        fit_probe(model),
-        trace_stack(model.trace("(a and not b) or c", "c"), 0),
-    )
+    model = bundled("worlds")
+    probe = fit_probe(model)
+    trace = trace_stack(model.trace("(a and not b) or c", "c"), 0)
     tables = read_tables(probe, trace)
-    assert probe.cell_accuracy > 0.9
+    assert probe.accuracy.tables > 0.9
     assert (tables.row_names, tables.column_names) == (("a",), ("b", "c"))
     assert tables.truth[-1].astype(int).tolist() == [[1, 0, 1, 1], [1, 0, 1, 0]]
     assert lowest_wrong(trace, tables) is None
@@ -71,11 +69,12 @@ def test_the_batch_trace_counts_the_real_calls():
 def test_attention_stages_and_head_scores():
     model = bundled("transformer")
     trace = trace_attention(model.trace("~a | d", "d"), 0)
-    odds = np.exp(trace.scores - trace.scores.max(-1, keepdims=True))
-    close(trace.weights, odds / odds.sum(-1, keepdims=True), 1e-5)
-    head = trace.weights[1, 2]  # not a ) | or d ) | )
-    close(trace.following[1, 2], (head[:3, :3].sum() + head[3:6, 3:6].sum()) / 6, 1e-5)
-    close(trace.uniform, 3 / 7, 1e-6)
+    scores, _, weights = trace.maps[1]
+    odds = np.exp(scores - scores.max(-1, keepdims=True))
+    close(weights, odds / odds.sum(-1, keepdims=True), 1e-5)
+    head = weights[2]  # not a ) | or d ) | )
+    close(trace.subtree_scores[1, 2], (head[:3, :3].sum() + head[3:6, 3:6].sum()) / 6, 1e-5)
+    close(trace.uniform_score, 3 / 7, 1e-6)
 
 
 def test_a_found_failure_fails_and_cannot_be_made_smaller():

@@ -72,7 +72,9 @@ def test_a_failed_export_says_so(window, tmp_path):
     assert "Not exported" in window.notes and "No such file" in window.notes
 
 
-@pytest.mark.parametrize("name", ["stack.svg", "batch.pdf", "attention.png", "batch.gif"])
+@pytest.mark.parametrize(
+    "name", ["stack.svg", "batch.pdf", "attention.png", "batch.gif", "gradients.png"]
+)
 def test_render(name, cli, tmp_path, qapp):
     cli("render", name.split(".")[0], "a & b", "a", "-o", tmp_path / name)
     assert_is_a_picture(tmp_path / name)

@@ -38,9 +38,9 @@ def test_attention_stages_lines_and_heads_off(window):
     window.key(Key.Key_Right, times=2)
     assert "LAYER 2, HEAD 3" in window.drawn()
     window.press("scores")
-    close([row[1:] for row in tab.table()[1:]], tab.picture.trace.scores[1, 2])
+    close([row[1:] for row in tab.table()[1:]], tab.picture.trace.side.scores[1, 2])
     window.press("Lines")
-    assert f"{tab.picture.trace.following[1, 2]:.0%}" in window.drawn()
+    assert f"{tab.picture.trace.subtree_scores[1, 2]:.0%}" in window.drawn()
     before = tab.picture.trace.verdict
     window.press("Switch head off")
     expected = ask(model, window.document.question, (Ablate(1, 2),))
@@ -51,7 +51,9 @@ def test_attention_stages_lines_and_heads_off(window):
     assert tab.picture.trace.verdict == before
 
 
-@pytest.mark.parametrize(("name", "chosen"), [("tree-rnn", (0, 13)), ("transformer", (7, 14))])
+@pytest.mark.parametrize(
+    ("name", "chosen"), [("tree-rnn", (0, 13)), ("lstm", (0, 20)), ("transformer", (7, 14))]
+)
 def test_gradients_step_back_and_are_checked(window, name, chosen):
     tab = window.go("Gradients")
     window.choose(name)

@@ -119,7 +119,7 @@ def test_one_selection_runs_through_text_tree_and_attention(window):
     assert field.text()[slice(*field.lit_span)] == "a and b"
     assert window.go("Attention").scene().lit == 5
     window.press("B")
-    assert window.tab.picture.trace.tokens == ("d", "or", "a", ")", ")")
+    assert window.tab.picture.trace.side.tokens == ("d", "or", "a", ")", ")")
 
 
 def test_meaning_at_each_node(window):
@@ -127,7 +127,7 @@ def test_meaning_at_each_node(window):
     texts = window.drawn()
     start = texts.index("True meaning")
     assert texts[start : start + 10] == ["True meaning", *"FTFF", "Read from the state", *"FTFF"]
-    assert any("on held-out rows" in text for text in texts)
+    assert {"✓  all 4 rows agree", "probe: 100% of new tables", "untrained: 1%"} <= set(texts)
     window.click(window.tab.canvas, window.find(window.tab.canvas, tip="∧ ¬b"))
     assert any("half applied" in text for text in window.drawn())
     window.choose("tree-lstm")

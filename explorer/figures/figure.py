@@ -1,0 +1,147 @@
+"""A view of a trace, drawn without a window: for `explorer.figure` and `treelens render`."""
+
+import base64
+import numbers
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from PySide6.QtCore import QSize
+
+from engine.errors import InputError, check_index, counted
+from engine.inference.model import PathName, as_path
+from engine.inference.trace import Trace
+from engine.runs.storage import write_atomically
+from explorer.figures import export
+from explorer.scenes.ink import Scene
+from explorer.scenes.theme import THEMES
+from explorer.views import all_views, get_view
+from explorer.views.base import Options, SteppedView, View
+
+_LEAST_SIZE = 900, 480  # that the panels need
+_MOST_PIXELS = 4000  # along an edge
+
+
+class Figure:
+    """A picture from `explorer.figure`. As a cell's last value, it shows in a notebook."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        view: str,
+        side: int,
+        step: float | None,
+        animate: bool,
+        theme: str,
+        size: tuple[int, int],
+        options: dict[str, Any],
+    ) -> None:
+        self._view = get_view(view)
+        _check_suits(self._view, trace)
+        check_index("side", side, len(trace.sides), "the trace")
+        if theme not in THEMES:
+            raise InputError(f"there is no theme {theme!r}; the themes are {', '.join(THEMES)}")
+        self._trace = trace
+        self._theme = THEMES[theme]
+        self._size = _checked_size(size)
+        self._options = _checked_options(self._view, options)
+        self._picture = self._view.picture(trace, side, self._options)
+        self._step = None if step is None else self._checked_step(step)
+        self._animate = animate
+        if animate:
+            self._film()  # a view without one is refused now, and not when it is shown
+
+    def __repr__(self) -> str:
+        facts = [f"{self._view.name} of {self._trace.subject}"]
+        if isinstance(self._view, SteppedView):
+            facts.append(counted(self._picture.steps, "step"))
+        return f"<Figure: {', '.join(facts)}>"
+
+    def save(self, path: PathName) -> Path:
+        """Write it as .svg, .pdf or .png, or its animation as .gif. Returns the path."""
+        file = as_path(path, "the file")
+        check_suffix(file)
+        write_atomically(file, self._bytes(file.suffix.lower()))
+        return file
+
+    def table(self) -> export.Rows | None:
+        """The numbers behind the picture, as rows. The first holds the headings."""
+        return self._view.table(self._picture, self._options)
+
+    def _repr_png_(self) -> bytes:
+        return self._bytes(".png")
+
+    def _repr_html_(self) -> str | None:
+        """Every kind of notebook prefers this to the PNG, and not every kind plays a bare GIF."""
+        if not self._animate:
+            return None
+        gif = base64.b64encode(self._bytes(".gif")).decode()
+        return f'<img alt="The {self._view.name} view, animated" src="data:image/gif;base64,{gif}">'
+
+    def _bytes(self, suffix: str) -> bytes:
+        if suffix == ".gif":
+            return export.gif_bytes(*self._film())
+        scene = self._view.still(self._picture, self._options, self._step)
+        return export.picture_bytes(self._framed(scene), suffix)
+
+    def _framed(self, scene: Scene) -> export.Figure:
+        return export.Figure(scene, self._size, self._theme)
+
+    def _film(self) -> export.Animation:
+        film = self._view.film(self._picture, self._options)
+        if film is None:
+            raise InputError(f"the {self._view.name} view has no animation")
+        return export.Animation(lambda at: self._framed(film.scene_at(at)), film.steps, film.glides)
+
+    def _checked_step(self, step: Any) -> float:
+        if not isinstance(self._view, SteppedView):
+            raise InputError(f"the {self._view.name} view has no steps")
+        steps = self._picture.steps
+        if not (isinstance(step, numbers.Real) and 0 <= float(step) <= steps):
+            raise InputError(
+                f"step counts the steps done, from 0 to {steps:,}, and is not {step!r}"
+            )
+        return float(step)
+
+
+def check_suffix(file: Path) -> None:
+    if file.suffix.lower() not in (*export.PICTURES, ".gif"):
+        raise InputError(f"{file} must end in .svg, .pdf, .png or .gif")
+
+
+def _check_suits(view: View, trace: Trace) -> None:
+    if not view.suits(trace.model):
+        others = ", ".join(other.name for other in all_views() if other.suits(trace.model))
+        raise InputError(
+            f"{trace.model.name} has no {view.name} view, which needs {view.suited_to}; "
+            f"it has: {others or 'none'}"
+        )
+
+
+def _plain(value: Any) -> Any:
+    """An index that a person found with numpy is as good as an int."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _checked_options(view: View, options: dict[str, Any]) -> Options:
+    try:
+        return msgspec.convert({key: _plain(value) for key, value in options.items()}, view.options)
+    except msgspec.ValidationError as error:
+        known = ", ".join(view.options.__struct_fields__) or "none"
+        raise InputError(f"{error}. The {view.name} view's options are: {known}") from error
+
+
+def _checked_size(size: Any) -> QSize:
+    least_width, least_height = _LEAST_SIZE
+    advice = (
+        f"size is (width, height) in pixels, from {_LEAST_SIZE} to {_MOST_PIXELS:,} either way, "
+        f"and not {size!r}"
+    )
+    try:
+        width, height = msgspec.convert(size, tuple[int, int])
+    except msgspec.ValidationError as error:
+        raise InputError(advice) from error
+    if not (least_width <= width <= _MOST_PIXELS and least_height <= height <= _MOST_PIXELS):
+        raise InputError(advice)
+    return QSize(width, height)

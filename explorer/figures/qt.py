@@ -1,0 +1,36 @@
+"""Starting Qt inside a person's own script or notebook."""
+
+import sys
+
+from engine.errors import InputError
+from explorer import preflight
+
+
+def start_for_pictures() -> None:
+    """A process has one application for good, so take the display if a window could follow."""
+    if _is_started():
+        return
+    if preflight.problem() is None:
+        _start([])
+    elif packages := preflight.missing_packages(x11=False):
+        raise InputError(preflight.advice_to_install(packages))
+    else:
+        _start(["-platform", "offscreen"])
+
+
+def start_for_a_window() -> None:
+    if problem := preflight.problem():
+        raise InputError(problem)
+    if not _is_started():
+        _start([])
+
+
+def _is_started() -> bool:
+    core = sys.modules.get("PySide6.QtCore")
+    return core is not None and core.QCoreApplication.instance() is not None
+
+
+def _start(arguments: list[str]) -> None:
+    from PySide6.QtWidgets import QApplication  # late: it aborts where `preflight` has a problem
+
+    QApplication(["treelens", *arguments])  # PySide keeps it alive

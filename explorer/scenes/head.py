@@ -1,0 +1,165 @@
+"""One attention head, large: as a map, or as lines from queries to keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QColor, QPen
+
+from engine.analysis.attention import Outline
+from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, Spot, cell_at
+
+_MOST_LINES = 700
+_FAINTEST_LINE = 0.02  # of weight
+_WIDEST_LABEL = 64
+
+
+@dataclass
+class HeadPicture:
+    matrix: np.ndarray  # (query, key); minus infinity where the mask is to be shown
+    labels: Sequence[str]
+    camera: Camera
+    lit: int | None
+    lit_subtree: range
+    _pitch: float = 0.0  # between tokens, as drawn
+
+    def _label_width(self, ink: Ink) -> float:
+        return min(max(ink.width_of(label, 12) for label in set(self.labels)), _WIDEST_LABEL)
+
+    def _label(self, ink: Ink, area: QRectF, position: int, align: int) -> None:
+        is_lit = position in self.lit_subtree
+        ink.token(area, self.labels[position], position + 1, self._pitch, align, is_lit)
+
+    def _turned_label(
+        self, ink: Ink, at: QPointF, length: float, position: int, align: int
+    ) -> None:
+        """It reads upward, and starts or ends at `at`."""
+        with ink.within():
+            ink.painter.translate(at)
+            ink.painter.rotate(-90)
+            start = 0 if align == LEFT else -length
+            self._label(ink, QRectF(start, -8, length, 16), position, align)
+
+    # As a map
+
+    def paint_map(
+        self,
+        ink: Ink,
+        area: QRectF,
+        low: float,
+        high: float,
+        outlines: Sequence[Outline],
+        outline_colour: str,
+    ) -> None:
+        margin = self._label_width(ink) + 10
+        is_upright = margin < 26  # the labels of the columns
+        above = 18 if is_upright else margin
+        height = min(area.width() - margin, area.height() - above - 22)
+        edge = height * self.camera.zoom  # of the whole map, which is square
+        width = min(area.width() - margin, edge)
+        view = QRectF(area.center().x() - (width - margin) / 2, area.top() + above, width, height)
+        frame = Camera(edge / width, self.camera.x, self.camera.y).frame(view, self.camera.zoom)
+        ink.zoomable = view, frame
+        self._pitch = edge / len(self.labels)
+
+        top, left = cell_at(frame, self.matrix.shape, view.topLeft())
+        bottom, right = cell_at(frame, self.matrix.shape, view.bottomRight())
+        with ink.within(view):
+            in_sight = self.matrix[top : bottom + 1, left : right + 1]
+            place = self._block(frame, top, left, *in_sight.shape)
+            is_hidden = np.isinf(in_sight)
+            ink.heat(place, np.where(is_hidden, 0, in_sight), low, high)
+            if is_hidden.any():
+                _grey_out(ink, place, is_hidden)
+            for start, size, spare in outlines:
+                if size * self._pitch >= 10 and spare * self._pitch >= 7:  # else they would merge
+                    ink.box(self._block(frame, start, start, size, size), None, outline_colour, 0)
+            if self.lit is not None:
+                row = self._block(frame, self.lit, 0, 1, len(self.labels))
+                ink.box(row, None, ink.theme.text, 0, 1.6)
+        ink.box(view, None, ink.theme.line, 0)
+
+        for query in range(top, bottom + 1):
+            cell = self._block(frame, query, 0)
+            if view.top() <= cell.center().y() <= view.bottom():
+                label = QRectF(view.left() - margin, cell.top(), margin - 5, cell.height())
+                self._label(ink, label, query, RIGHT)
+                ink.mark(label, Spot(query))
+        for key in range(left, right + 1):
+            x = self._block(frame, 0, key).center().x()
+            if not view.left() <= x <= view.right():
+                continue
+            if is_upright:
+                label = QRectF(x - 10, view.top() - 18, 20, 16)
+                self._label(ink, label, key, CENTRE)
+                ink.mark(label, Spot(key))
+            else:
+                self._turned_label(ink, QPointF(x, view.top() - 4), margin - 5, key, LEFT)
+
+        ink.mark(view, lambda point: self._spot(*cell_at(frame, self.matrix.shape, point)))
+        ink.scale(QRectF(view.left(), view.bottom() + 6, view.width(), 16), low, high)
+
+    def _block(
+        self, frame: QRectF, row: int, column: int, down: int = 1, across: int = 1
+    ) -> QRectF:
+        pitch = self._pitch
+        left = frame.left() + column * pitch
+        return QRectF(left, frame.top() + row * pitch, across * pitch, down * pitch)
+
+    def _spot(self, query: int, key: int) -> Spot:
+        pair = f"{self.labels[query]} ({query + 1}) → {self.labels[key]} ({key + 1})"
+        return Spot(query, f"{pair}: {self.matrix[query, key]:.6f}")
+
+    # As lines
+
+    def paint_lines(self, ink: Ink, area: QRectF) -> None:
+        count = len(self.labels)
+        frame = self.camera.frame(area, 1)
+        ink.zoomable = area, frame
+        self._pitch = frame.width() / count
+        label_width = self._label_width(ink)
+        is_upright = label_width < max(self._pitch, 14)
+        margin = 24 if is_upright else label_width + 10
+        top = area.top() + margin
+        bottom = area.bottom() - margin
+        xs = frame.left() + (np.arange(count) + 0.5) * self._pitch
+        in_sight = np.flatnonzero((xs >= area.left()) & (xs <= area.right()))
+
+        with ink.within(area):
+            for query, key in self._strongest(
+                in_sight if self.lit is None else np.array([self.lit])
+            ):
+                weight = float(self.matrix[query, key])
+                colour = QColor(ink.theme.blue)
+                colour.setAlphaF(min(1.0, 0.06 + weight))
+                ink.painter.setPen(QPen(colour, 1 + 2 * weight if self._pitch > 8 else 1))
+                ink.painter.drawLine(QLineF(xs[query], top, xs[key], bottom))
+            for position in in_sight.tolist():
+                x = xs[position]
+                if is_upright:
+                    self._label(ink, QRectF(x - 32, area.top(), 64, 20), position, CENTRE)
+                    self._label(ink, QRectF(x - 32, bottom + 4, 64, 20), position, CENTRE)
+                else:
+                    self._turned_label(ink, QPointF(x, top - 4), margin - 6, position, LEFT)
+                    self._turned_label(ink, QPointF(x, bottom + 4), margin - 6, position, RIGHT)
+        ink.mark(area, lambda point: Spot(cell_at(frame, (1, count), point)[1]))
+
+    def _strongest(self, queries: np.ndarray) -> np.ndarray:
+        """(lines, 2): a query and a key for each, with the strongest last so that it is on top."""
+        rows, keys = np.nonzero(self.matrix[queries] > _FAINTEST_LINE)
+        pairs = np.stack([queries[rows], keys], 1)
+        order = np.argsort(self.matrix[queries[rows], keys])
+        return pairs[order[-_MOST_LINES:]]
+
+
+def _grey_out(ink: Ink, area: QRectF, is_hidden: np.ndarray) -> None:
+    """One rectangle for each run of hidden keys in a row."""
+    height = area.height() / is_hidden.shape[0]
+    width = area.width() / is_hidden.shape[1]
+    # A row changes twice for each run: at its start, and at its stop.
+    rows, changes = np.diff(is_hidden, prepend=False, append=False).nonzero()
+    for row, start, stop in zip(rows[::2], changes[::2], changes[1::2], strict=True):
+        left = area.left() + start * width
+        run = QRectF(left, area.top() + row * height, (stop - start) * width, height + 1)
+        ink.painter.fillRect(run, QColor(ink.theme.faint))

@@ -1,0 +1,77 @@
+"""What a view is: what it needs of a model, what it works out from a trace, and how that looks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.timeline import captioned
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What can be set in a view. Its tab has controls for them, and Python has keywords."""
+
+
+class Film(NamedTuple):
+    scene_at: Callable[[float], Scene]  # any playhead from 0 to `steps`
+    steps: int
+    glides: bool = True  # there is something to see between one step and the next
+
+
+class View(ABC):
+    name: str
+    needs: frozenset[Offer]
+    suited_to: str  # the models that offer that, in words
+    example = "worlds"  # the bundled model that `render` takes if none is named
+    options: type[Options] = Options
+    shows_one_side = True
+
+    @property
+    def title(self) -> str:
+        return self.name.capitalize()
+
+    def suits(self, model: Trained) -> bool:
+        return self.needs <= model.offers
+
+    @abstractmethod
+    def picture(self, trace: Trace, side: int, options: Any) -> Any:
+        """All the slow work, done once. The window calls this on a thread, so no widgets here."""
+
+    @abstractmethod
+    def scene(self, picture: Any, options: Any, focus: Focus) -> Scene:
+        """Called for every frame. The scene's spots, like `focus.lit`, name positions."""
+
+    def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:
+        """For a file: complete by itself, with nothing left to arrive later."""
+        return self.scene(picture, options, Focus())
+
+    def film(self, picture: Any, options: Any) -> Film | None:
+        return None
+
+    def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]] | None:
+        """The numbers behind the picture, with a row of headings."""
+        return None
+
+
+class SteppedView(View):
+    """An animation. Its picture is a `timeline.Stepped` with a `table`."""
+
+    def first_playhead(self, picture: Any) -> float:
+        """Where the window's playhead starts."""
+        return picture.steps
+
+    def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:
+        if playhead is None:
+            playhead = picture.steps
+        return captioned(self.scene(picture, options, Focus(playhead)), picture, playhead)
+
+    def film(self, picture: Any, options: Any) -> Film:
+        return Film(lambda playhead: self.still(picture, options, playhead), picture.steps)
+
+    def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]]:
+        return picture.table()

@@ -1,0 +1,43 @@
+"""Batch: several trees run together, under one of the schedules."""
+
+from typing import Literal
+
+from engine.analysis.batching import trace_batch
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
+from explorer.scenes.batch import BatchPicture, BatchScene
+from explorer.scenes.ink import Focus, Scene
+from explorer.views.base import Options, SteppedView
+
+
+class BatchOptions(Options, frozen=True):
+    schedule: Literal["sequential", "stack", "level"] = "stack"
+    more: tuple[str, ...] = ()  # inputs that run beside the trace's own
+
+
+class BatchView(SteppedView):
+    name = "batch"
+    needs = frozenset({Offer.STACK})
+    suited_to = "a tree model"
+    options = BatchOptions
+    shows_one_side = False
+
+    def picture(self, trace: Trace, side: int, options: BatchOptions) -> BatchPicture:
+        return BatchPicture(trace_batch(trace, options.more), options.schedule)
+
+    def scene(self, picture: BatchPicture, options: BatchOptions, focus: Focus) -> Scene:
+        lit = None if focus.lit is None else (focus.lit_side, focus.lit)
+        return BatchScene(picture, focus.playhead, lit)
+
+    def first_playhead(self, picture: BatchPicture) -> float:
+        return 0
+
+    def still(
+        self, picture: BatchPicture, options: BatchOptions, playhead: float | None = None
+    ) -> Scene:
+        if playhead is None:
+            playhead = 1 + int(picture.is_reduce.argmax())  # just after the cell's first call
+        return super().still(picture, options, playhead)
+
+
+VIEW = BatchView()

@@ -1,0 +1,54 @@
+"""Gradients: the backward pass, and a check of it by finite differences."""
+
+from engine.analysis.gradients import trace_gradients
+from engine.errors import check_index
+from engine.inference.trace import Trace
+from engine.models.encoder import Offer
+from explorer.scenes.gradients import GradientPicture, GradientScene, State
+from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.timeline import step_at
+from explorer.views.base import Options, SteppedView
+
+
+class GradientOptions(Options, frozen=True):
+    """Which state's gradient is shown in full. Without a position, it follows the steps."""
+
+    layer: int = 0
+    position: int | None = None
+
+
+class GradientsView(SteppedView):
+    name = "gradients"
+    needs = frozenset({Offer.STATES})
+    suited_to = "a model that shows its states"
+    options = GradientOptions
+
+    def picture(self, trace: Trace, side: int, options: GradientOptions) -> GradientPicture:
+        layers = trace.model.network.encoder.state_layers
+        check_index("layer", options.layer, layers, "a side's `states`")
+        if options.position is not None:
+            check_index("position", options.position, len(trace.sides[side]), f"side {side}")
+        picture = GradientPicture(trace_gradients(trace, side))
+        picture.check(self.chosen(picture, options, Focus(picture.steps)))  # the first on show
+        return picture
+
+    def chosen(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> State:
+        position = options.position if focus.lit is None else focus.lit
+        if position is None:
+            return picture.reached_at(step_at(focus.playhead))
+        return State(min(options.layer, picture.layers - 1), position)
+
+    def scene(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> Scene:
+        chosen = self.chosen(picture, options, focus)
+        return GradientScene(picture, focus.playhead, chosen, focus.camera)
+
+    def still(
+        self, picture: GradientPicture, options: GradientOptions, playhead: float | None = None
+    ) -> Scene:
+        if playhead is None:
+            playhead = picture.steps
+        picture.check(self.chosen(picture, options, Focus(playhead)))
+        return super().still(picture, options, playhead)
+
+
+VIEW = GradientsView()

@@ -1,0 +1,255 @@
+"""The tab that shows a view. A view with controls of its own has a subclass in `tabs`."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QKeyEvent, QShowEvent
+
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from explorer.figures.export import Animation, Figure, Rows
+from explorer.scenes.ink import Focus, Ink, Scene, Spot, message
+from explorer.scenes.timeline import HEIGHT_IN_EXPORT, captioned
+from explorer.state.document import Document, Place
+from explorer.state.jobs import Job
+from explorer.state.playback import Playhead
+from explorer.state.stored import Saved
+from explorer.views.base import Options, SteppedView, View
+from explorer.widgets.canvas import Canvas
+from explorer.widgets.controls import column
+from explorer.widgets.tab import Tab
+from explorer.widgets.transport import Transport
+
+_NO_INPUT = "Type something above to see it here."
+_EXPORT_MARGINS = QSize(20, 20)
+_LEAST_EXPORT = QSize(1100, 520)
+
+
+class TraceTab(Tab):
+    """Computes its view's picture off the event loop, whenever it is on show and out of date."""
+
+    _extra_export_height = 0
+
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document)
+        self.view = view
+        self.title = view.title
+        self.shows_sides = view.shows_one_side
+        self.picture: Any = None
+        self.trace: Trace | None = None  # that the picture shows
+        self.side = 0
+        self.why_empty = _NO_INPUT
+        self.job = Job(self, patience=0.03)
+        self._stale = True
+        self._last_pointed: int | None = None  # a position
+
+        self.canvas = Canvas(document, self.title, self._paint)
+        self.canvas.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusProxy(self.canvas)
+        self.rows = column((self.canvas, 1), spacing=10)
+        self.setLayout(self.rows)
+
+        self.canvas.pointed.connect(self._point)
+        self.canvas.clicked.connect(self._click)
+        document.inputs_changed.connect(self.refresh)
+        document.selection_changed.connect(self.canvas.update)
+
+    # For a subclass with controls
+
+    def options(self, model: Trained) -> Options:
+        """What the controls say, for a picture of this model."""
+        return self.view.options()
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        pass
+
+    def act(self, name: str, *arguments: Any) -> None:
+        """A click on a spot that has an action."""
+
+    # The picture
+
+    def suits(self, model: Model) -> bool:
+        return self.view.suits(model)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self.refresh()
+
+    def refresh(self) -> None:
+        self._stale = not self.isVisible()
+        if self._stale:
+            return
+        self.canvas.dimmed = self.picture is not None
+        self.canvas.update()
+        model = self.document.model_for(self.suits)
+        question = self.document.question
+        if model is None:
+            need = f"{self.title} needs {self.view.suited_to}, and this task has none yet."
+            return self._refuse(f"{need} Train one in the Train tab, if it is listed there.")
+        if question is None:
+            return self._refuse(_NO_INPUT)
+        view = self.view
+        side = self.document.side
+        edits = self.document.edits_of(model)
+        options = self.options(model)
+
+        def compute() -> tuple[Trace, Any, int]:
+            trace = Trace(model, question, edits)
+            return trace, view.picture(trace, side, options), side
+
+        self.job.start(compute, lambda found: self._receive(*found), self._refuse)
+
+    def _refuse(self, reason: str) -> None:
+        self.job.cancel()
+        self.why_empty = f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
+        self._receive(None, None, 0)
+
+    def _receive(self, trace: Trace | None, picture: Any, side: int) -> None:
+        is_same_question = trace and self.trace and trace.question == self.trace.question
+        is_new_input = not is_same_question or side != self.side
+        self.trace = trace
+        self.picture = picture
+        self.side = side
+        self.canvas.dimmed = bool(picture and self.document.errors)
+        if is_new_input:
+            self.canvas.camera.zoom = 1
+        self.picture_changed(is_new_input)
+        self.canvas.update()
+
+    @property
+    def shown_options(self) -> Any:
+        assert self.trace
+        return self.options(self.trace.model)
+
+    def focus(self) -> Focus:
+        place = self.document.lit
+        if place is None:
+            return Focus(camera=self.canvas.camera)
+        return Focus(lit=self._position_of(place), lit_side=place.side, camera=self.canvas.camera)
+
+    def scene(self) -> Scene:
+        return self.view.scene(self.picture, self.shown_options, self.focus())
+
+    def _paint(self, ink: Ink, area: QRectF) -> None:
+        if self.picture:
+            self.scene()(ink, area)
+        else:
+            message("Working…" if self.job.busy else self.why_empty)(ink, area)
+
+    def zoom(self, factor: float) -> None:
+        self.canvas.zoom(factor)
+
+    # The selection. The document knows the typed parse's nodes, and a picture its own positions.
+
+    def _position_of(self, place: Place) -> int | None:
+        """Several positions may stand for one node, as both of its brackets do."""
+        if self.trace is None or self.trace.question is not self.document.question:
+            return None
+        if self.shows_sides and place.side != self.side:
+            return None
+        positions = np.flatnonzero(self.trace.sides[place.side].nodes == place.node).tolist()
+        if self._last_pointed in positions:
+            return self._last_pointed
+        return max(positions, default=None)
+
+    def _place_of(self, spot: Spot | None) -> Place | None:
+        if spot is None or spot.node is None or self.trace is None:
+            return None
+        side = self.side if spot.side is None else spot.side
+        sides = self.trace.sides
+        if side >= len(sides) or spot.node >= len(sides[side]):  # painted from the picture before
+            return None
+        return Place(side, int(sides[side].nodes[spot.node]))
+
+    def _point(self, spot: Spot | None) -> None:
+        place = self._place_of(spot)
+        moved_within_node = False
+        if spot and place:
+            moved_within_node = place == self.document.lit and spot.node != self._last_pointed
+            self._last_pointed = spot.node
+        self.document.point(place)
+        if moved_within_node:
+            self.document.selection_changed.emit()
+
+    def _click(self, spot: Spot | None) -> None:
+        if spot and spot.action:
+            self.act(*spot.action)
+        if spot is None:
+            self.document.select(None)
+        elif spot.node is not None:
+            self._last_pointed = spot.node
+            self.document.select(self._place_of(spot))
+
+    # Exports
+
+    def _exported_scene(self) -> Scene:
+        return self.scene()
+
+    def figure(self) -> Figure | None:
+        if not self.picture:
+            return None
+        size = self.canvas.size() / self.document.scale
+        size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
+        return Figure(self._exported_scene(), size.expandedTo(_LEAST_EXPORT), self.document.theme)
+
+    def film(self) -> Animation | None:
+        still = self.figure()
+        film = self.view.film(self.picture, self.shown_options) if still else None
+        if still is None or film is None:
+            return None
+        return Animation(
+            lambda at: still._replace(scene=film.scene_at(at)), film.steps, film.glides
+        )
+
+    def table(self) -> Rows | None:
+        return self.view.table(self.picture, self.shown_options) if self.picture else None
+
+
+class SteppedTab(TraceTab):
+    """With a playhead and its buttons."""
+
+    view: SteppedView
+    _extra_export_height = HEIGHT_IN_EXPORT
+
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self.playhead = Playhead(self)
+        self.playhead.moved.connect(self.canvas.update)
+        self.transport = Transport(document, self.playhead)
+        self.rows.addWidget(self.transport)
+        self.wanted_step: int | None = None  # for the next picture
+
+    def focus(self) -> Focus:
+        return dataclasses.replace(super().focus(), playhead=self.playhead.position)
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        self.transport.picture = self.picture
+        self.transport.setVisible(self.picture is not None)
+        if not self.picture:
+            return self.playhead.reset(0, 0)
+        if self.wanted_step is not None:
+            self.playhead.reset(self.picture.steps, self.wanted_step)
+        elif is_new_input or self.playhead.steps != self.picture.steps:
+            self.playhead.reset(self.picture.steps, self.view.first_playhead(self.picture))
+        self.wanted_step = None
+        self.transport.timeline.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not self.transport.handle(event):
+            super().keyPressEvent(event)
+
+    def _exported_scene(self) -> Scene:
+        return captioned(self.scene(), self.picture, self.playhead.position)
+
+    def save_into(self, saved: Saved) -> Saved:
+        if saved.tab != self.title:
+            return saved
+        return structs.replace(saved, step=round(self.playhead.target))
+
+    def restore(self, saved: Saved) -> None:
+        self.job.cancel()  # a picture of the old input must not use the step up
+        self.wanted_step = saved.step if saved.tab == self.title else None

@@ -12,8 +12,9 @@ from engine.backends import AnyTensor
 from engine.data.batch import Batch
 from engine.data.datasets import Dataset, Labelled, Passages
 from engine.data.examples import Example
+from engine.data.labels import labels_of
 from engine.data.vocabulary import Vocabulary
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Sites
@@ -77,12 +78,16 @@ class Label(Objective):
         # In a large set, words seen once become "unknown", which teaches what that means.
         fewest = 2 if len(counts) >= _MANY_WORDS else 1
         words = [word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest]
-        labels = {example.label for example in examples}
-        for example in examples:
-            labels.update(label for label in example.node_labels if label is not None)
-        if not 2 <= len(labels) <= _MAX_LABELS:
+        labels = labels_of(examples)
+        if len(labels) == 1:
             raise InputError(
-                f"training needs 2 to {_MAX_LABELS:,} different labels, not {len(labels):,}"
+                f"every training row has the single label {quoted(examples[0].label)}, and "
+                "training needs two or more. Is it the right column? --label-column names another"
+            )
+        if len(labels) > _MAX_LABELS:
+            raise InputError(
+                f"the limit is {_MAX_LABELS:,} different labels, and the data has {len(labels):,}. "
+                "Round scores into a few classes, or name another column with --label-column"
             )
         return tuple(words), tuple(sorted(labels))
 

@@ -65,7 +65,7 @@ def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.
 
 
 def _side_alone(model: Trained, text: str) -> Side:
-    question = model.task.read(*[text] * model.config.sides)
+    question = model.reader.read(*[text] * model.config.sides)
     return Trace(model, question).sides[0]
 
 

@@ -13,8 +13,8 @@ from engine.runs.results import Results, Score
 from engine.tasks import get_task
 
 _NOT_CHOSEN = (
-    "settings command package words labels sides largest_size fingerprint file_checksum".split()
-)
+    "settings command package words labels sides largest_size convention fingerprint file_checksum"
+).split()
 _MOST_SETTINGS_NAMED = 2
 
 Confusion = Counter[tuple[str, str]]  # by true label and prediction

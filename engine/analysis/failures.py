@@ -57,7 +57,7 @@ def _smaller(task: Task, question: Question) -> Iterator[Question]:
 
 def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: Edits = ()) -> Texts:
     """Take smaller inputs while one still fails, without drifting into stranger ones."""
-    question = model.task.read(*texts)
+    question = model.reader.read(*texts)
     while True:
         for attempt in _smaller(model.task, question):
             if cancelled():

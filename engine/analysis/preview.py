@@ -1,78 +1,149 @@
 """A report of how data reads, and a guess at the task that it is for."""
 
-import itertools
-import tempfile
+import dataclasses
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from engine.data.files import read_text
+from engine.data import folders, records
+from engine.data.examples import Example
+from engine.data.files import TextFile, load_text
+from engine.data.formats import refuse_tagged_words, refuse_text_format
+from engine.data.labels import labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.reading import Reading, ReadOptions
 from engine.errors import InputError
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
-from engine.tasks.sources import data_files
+from engine.tasks.sources import Source, is_wrong_format, wrong_format_message
+from engine.tasks.summary import summary
+from engine.trees.tree import CLOSE, OPEN
 
-_SAMPLE_CHARACTERS = 20_000
-_LISTED = 20
+_OPENING_LINES = 400
+_BAD_ROWS_LISTED = 20
 
 
-class Preview(NamedTuple):
+@dataclass(frozen=True)
+class Preview:
     path: Path
     task: Task
-    rows: int
-    bad_rows: int
-    report: str
+    label_column: str | None  # as it was asked for
+    readings: list[Reading]
+    notes: list[str]
+
+    @property
+    def examples(self) -> list[Example]:
+        return [example for reading in self.readings for example in reading.examples]
+
+    @property
+    def rows(self) -> int:
+        return sum(len(reading.examples) for reading in self.readings)
+
+    @property
+    def bad_rows(self) -> list[str]:
+        return [problem for reading in self.readings for problem in reading.bad_rows]
+
+    @property
+    def label_choices(self) -> list[str]:
+        """Empty unless several columns could be the label. The one that was taken is first."""
+        return self.readings[0].label_choices
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `preview --json` prints."""
+        examples = self.examples
+        sides = [side for example in examples for side in example.sides]
+        leaves = sum(map(len, sides))
+        labels: Counter[str] = Counter()
+        if not self.task.objective.per_token:
+            leaves -= sum(side.count(OPEN) + side.count(CLOSE) for side in sides)
+            labels.update(example.label for example in examples)
+        return {
+            "layout": " | ".join(dict.fromkeys(reading.layout for reading in self.readings)),
+            "rows": len(examples),
+            "sides": len(examples[0].sides) if examples else 0,
+            "leaves": leaves,
+            "labels": dict(labels.most_common()),
+            "bad_rows": self.bad_rows,
+            "notes": self.notes,
+        }
+
+    def report(self) -> str:
+        paragraphs = [f"{'Task':<9} {self.task.name}\n{summary(self.task, self.readings)}"]
+        if self.notes:
+            paragraphs.append("\n".join(self.notes))
+        if problems := self.bad_rows:
+            folder = str(self.readings[0].file.path.parent)
+            lines = [
+                problem.removeprefix(folder).lstrip("/\\")
+                for problem in problems[:_BAD_ROWS_LISTED]
+            ]
+            if len(problems) > _BAD_ROWS_LISTED:
+                lines.append(f"and {len(problems) - _BAD_ROWS_LISTED:,} more")
+            paragraphs.append("\n".join(["Bad rows", *lines]))
+        return "\n\n".join(paragraphs)
 
 
-def guess_task(file: Path) -> Task:
+def guess_task(file: TextFile) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
-    tasks = sorted(all_tasks().values(), key=lambda task: task.objective.per_token)
-    text = read_text(file)[:_SAMPLE_CHARACTERS]
-    # Any words at all make a tree, so only a wealth of brackets tells trees from prose.
-    bracketed = text.count("(") >= len([line for line in text.split("\n") if line.strip()])
-    with tempfile.TemporaryDirectory() as folder:
-        (sample := Path(folder, "sample")).write_text(text, "utf-8")
-        for task in (task for task in tasks if task.words or bracketed):
-            with suppress(InputError):
-                reading = task.read_file(sample)
-                if len(reading.examples) > len(reading.bad_rows):
-                    return task
-    return tasks[-1]
+    if not records.is_json_list(file):  # which can only be read whole
+        opening = file.text.split("\n", _OPENING_LINES)[:_OPENING_LINES]
+        file = dataclasses.replace(file, text="\n".join(opening))
+    *tasks, running_text = sorted(all_tasks().values(), key=lambda task: task.objective.per_token)
+    for task in tasks:
+        with suppress(InputError):
+            if _is_convincing(task.read_rows(file, ReadOptions())):
+                return task
+    if records.is_json(file):
+        return next(task for task in tasks if task.has_own_labels)  # it will say what is wrong
+    opening = file.text.split("\n")
+    refuse_text_format(file.path, opening)
+    refuse_tagged_words(file.path, opening)
+    return running_text
 
 
-def preview(path: Path, task: Task | None = None) -> Preview:
-    files = (data_files(path) or sorted(path.glob("*.txt"))) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"{path} holds no file named train*, dev*, valid* or test*")
-    task = task or guess_task(files[0])
-    readings = [task.read_file(file) for file in files]
-    examples = [example for reading in readings for example in reading.examples]
-    bad = [problem for reading in readings for problem in reading.bad_rows]
-    lines = [] if task.objective.per_token else [f"{len(examples):,} good rows, {len(bad):,} bad"]
-    if examples and not task.objective.per_token:
-        labels = Counter(example.label for example in examples)
-        counts = ", ".join(
-            f"{task.notation.describe(label)} {n:,}" for label, n in labels.most_common(_LISTED)
+def _is_convincing(reading: Reading) -> bool:
+    good = len(reading.examples)
+    bad = len(reading.bad_rows)
+    has_structure = any(len(side) > 1 for example in reading.examples for side in example.sides)
+    if reading.convention.style is None:  # a word is a formula and a digit an expression
+        has_doubts = any(note.startswith("Warning") for note in reading.notes)
+        return good > bad and (has_structure or reading.has_label_column) and not has_doubts
+    if reading.convention.style != "sentences" and has_structure:
+        return good > bad
+    # Any line with a comma is a label and a sentence, so prose is told by its endless "labels".
+    labels = {example.label for example in reading.examples}
+    has_heading = not (reading.convention.label_column or "1").isdigit()
+    return good > 4 * bad and (2 * len(labels) <= good or (has_heading and not bad))
+
+
+def _folder_files(folder: Path) -> dict[str, list[Path]]:
+    files = {part: folders.data_files(folder, part) for part in folders.PARTS}
+    if not any(files.values()):
+        files["train"] = sorted(folder.glob("*.txt"))  # running text needs no special names
+    if not any(files.values()):
+        raise InputError(f"{folder} holds no file with 'train', 'dev', 'val' or 'test' in its name")
+    return files
+
+
+def preview(path: Path, task: Task | None = None, label_column: str | None = None) -> Preview:
+    """Read a file or a folder as training would, but go on past bad rows."""
+    files = _folder_files(path) if path.is_dir() else {"train": [path]}
+    if task is None:
+        first_file = next(file for part in files.values() for file in part)
+        task = guess_task(load_text(first_file))
+    source = Source(task, path, options=ReadOptions(label_column))
+    examples = {
+        part: [example for file in files[part] for example in source.read_file(file).examples]
+        for part in files
+    }
+    notes = source.notes
+    for reading in filter(is_wrong_format, source.readings):
+        notes.append(
+            f"Warning: in {reading.file.path.name}, {wrong_format_message(task, reading)}."
         )
-        sizes = [example.size for example in examples]
-        lines += [
-            f"{len(labels):,} labels: {counts}",
-            f"From {min(sizes)} to {max(sizes)} {task.size_name}",
-        ]
-    lines += ["", *(f"{r.path.name}: {len(r.examples):,} × {r.layout}" for r in readings)]
-    lines += [note for reading in readings for note in reading.notes]
-    if bad:
-        lines += [
-            "",
-            "Bad rows",
-            *(problem.removeprefix(f"{files[0].parent}/") for problem in bad[:_LISTED]),
-        ]
-    lines += ["", "It begins"] * bool(examples)
-    for example in itertools.islice(examples, 8):
-        lines.append(
-            "   ".join(
-                [example.label, *(text[:300] for text in task.notation.write_example(example))]
-            ).strip()
-        )
-    return Preview(path, task, len(examples), len(bad), "\n".join(lines).strip())
+    if task.has_own_labels and (train := examples.pop("train")):
+        notes += odd_label_warnings(train)
+        for part, later in examples.items():
+            notes += unseen_label_warnings(later, labels_of(train), part)
+    return Preview(path, task, label_column, source.readings, notes)

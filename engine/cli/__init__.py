@@ -10,7 +10,7 @@ import typer
 
 import engine
 from engine import backends
-from engine.cli import evaluate, generate, predict, train
+from engine.cli import evaluate, generate, predict, preview, train
 from engine.errors import InputError, explain, is_expected
 from engine.training.worker import work_queue
 
@@ -50,6 +50,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
     app.callback()(_top)
     commands: dict[str, Callable[..., Any]] = {
         "predict": predict.predict,
+        "preview": preview.preview,
         "train": train.train,
         "eval": evaluate.evaluate,
         "generate": generate.generate,

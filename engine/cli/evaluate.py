@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 from rich import box
+from rich.console import Console
 from rich.table import Column, Table
 
 from engine.cli import options
+from engine.inference.evaluation import headed
 from engine.inference.model import load
 from engine.runs.results import Results
 from engine.tasks.base import Task
@@ -26,13 +28,18 @@ def show_results(task: Task, results: Results) -> None:
         table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", f"{score.majority:.1%}")
     out = options.console()
     out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
+    _show_notes(out, results)
+
+
+def _show_notes(out: Console, results: Results) -> None:
     for note in results.notes:
-        out.print(f"Note: {note}")
+        out.print(headed(note))
 
 
 def evaluate(
     model: Annotated[str, typer.Argument(help="A bundled model's name, or a run folder.")],
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     as_json: options.AsJson = False,
     backend: options.Backend = None,
     device: options.Device = None,
@@ -41,10 +48,18 @@ def evaluate(
 ) -> None:
     """Measure accuracy by size, beside the majority rate."""
     loaded = load(model, code=cell)
+    out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     with options.console(stderr=True).status("Evaluating"):
-        results = loaded.results(data, (), skip_bad_rows, backend or "auto", device or "cpu")
-    if not as_json:
-        return show_results(loaded.task, results)
-    print(json.dumps(results.summary()))
-    for note in results.notes:
-        options.console(stderr=True).print(f"Note: {note}")
+        results = loaded.results(
+            data,
+            skip_bad_rows=skip_bad_rows,
+            backend=backend or "auto",
+            device=device or "cpu",
+            label_column=label_column,
+            show_summary=out.print,
+        )
+    if as_json:
+        print(json.dumps(results.summary()))
+        _show_notes(out, results)
+    else:
+        show_results(loaded.task, results)

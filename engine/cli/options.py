@@ -15,6 +15,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Data = Annotated[
     Path | None, typer.Option(help="A file, or a folder of train*, dev*, test* files.")
 ]
+LabelColumn = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The column of labels: its heading, or its number from 1."),
+]
 Cell = Annotated[
     Path | None, typer.Option(help="A Python file with your own Cell. It is executed.")
 ]

@@ -24,7 +24,7 @@ def predict(
 ) -> None:
     """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
     loaded = load(model or BUNDLED_MODELS / "worlds", code=cell)
-    question = loaded.task.read(a) if b is None else loaded.task.read(a, b)
+    question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
     if as_json:
         _print_json(question, verdict)

@@ -23,6 +23,7 @@ def train(
         str | None, typer.Option(help="logic (the default), listops, trees or text.")
     ] = None,
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the run.")] = None,
     seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
     steps: Annotated[int | None, typer.Option(help="The preset's own by default.")] = None,
@@ -43,6 +44,7 @@ def train(
         model=model,
         task=task,
         data=data,
+        label_column=label_column,
         out=out,
         seed=seed,
         steps=steps,
@@ -82,7 +84,9 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
             match event:
                 case Claim():
                     progress.update(bar, visible=True)
-                case Start(_, majority, examples, backend, device):
+                case Start(_, majority, examples, backend, device, data):
+                    if data:
+                        out.print(data)
                     where = f"on {backend} ({device})"
                     out.print(f"{examples:,} examples {where}; majority {majority:.1%}")
                 case Step(step, loss):

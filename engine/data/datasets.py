@@ -95,17 +95,25 @@ class Passages(Dataset):
         self.ids = vocabulary.encode([example.sides[0] for example in examples]).ids
         self.length = min(context, len(self.ids) - 1)
         if self.length < 1:
-            raise InputError("the text is too short: a tenth of it must be two characters or more")
+            raise InputError(
+                "the text is too short: each part that is trained or tested on, which may be "
+                "a tenth of it, needs two characters or more"
+            )
         self.labels = self.ids[1:] - FIRST_WORD_ID  # of each character: the next one
         self.sizes = np.broadcast_to(0, len(self.ids) - self.length)
 
     def batch(self, rows: Ints) -> Batch:
-        places = (rows[:, None] + np.arange(self.length)).ravel()  # (rows * length,)
+        lengths = np.minimum(self.length, len(self.labels) - rows)  # the text may end first
+        places = _ranges(rows, lengths)
         ids = self.ids[places].astype(np.int64)
         labels = self.labels[places].astype(np.int64)
-        return Batch(ids, np.full(len(rows), self.length), labels)
+        return Batch(ids, lengths, labels)
 
     def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
+        """Passages end to end, so that every character after the first is predicted once."""
         rows = np.arange(0, len(self), self.length)
         batches = min(len(rows), 1 + len(self) // _CHARACTERS_AT_ONCE)
-        return iter(np.array_split(rows, batches))
+        yield from np.array_split(rows, batches)
+        covered = len(rows) * self.length
+        if covered < len(self.labels):
+            yield np.array([covered])  # a shorter passage, in a batch of its own

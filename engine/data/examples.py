@@ -1,8 +1,6 @@
 """Examples, as a file or a generator gives them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 _MOST_REPEATS = 2000
@@ -13,17 +11,6 @@ class Example(NamedTuple):
     label: str
     size: int
     node_labels: tuple[str | None, ...] = ()  # in post-order
-
-
-@dataclass
-class Reading:
-    """A data file as it was understood."""
-
-    path: Path
-    layout: str
-    examples: list[Example] = field(default_factory=list)
-    bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
-    notes: list[str] = field(default_factory=list)
 
 
 def distinct(examples: Iterator[Example], count: int) -> list[Example]:

@@ -1,69 +1,194 @@
-"""Tables of a label and inputs, with whichever separator they were saved."""
+"""Tables of a label and inputs: separated by tabs, commas or semicolons, or written as JSON."""
 
-import csv
 import itertools
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeVar
 
-from engine.data.columns import Cells, Survey, Table
-from engine.data.examples import Reading
-from engine.data.files import MAX_ROW_CHARACTERS
-from engine.errors import InputError, quoted
+from engine.data import conllu, headings, records
+from engine.data.columns import ColumnFinder, Schema
+from engine.data.delimited import SEPARATORS, Cells, Row, Splitter
+from engine.data.files import TextFile
+from engine.data.formats import refuse_text_format
+from engine.data.reading import Convention, Reading, ReadOptions
+from engine.errors import InputError, counted, quoted
+from engine.trees.styles import STYLE_NAMES
 
-Row = tuple[int, Cells]  # with the line that it starts on
-_SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon"}
+T = TypeVar("T")
 _SAMPLE_ROWS = 50
-_LINES_IN_A_CELL = 50
+_COLUMNS_LISTED = 12
+_NO_AGREED_LABEL = "-"  # as in SNLI and MultiNLI
 
 
-def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
-    at = 0
-    while at < len(lines):
-        cells, used = lines[at].split(separator), 1
-        if any(cell.lstrip().startswith('"') for cell in cells):
-            following = (f"{line}\n" for line in lines[at : at + _LINES_IN_A_CELL])
-            reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
-            try:
-                cells, used = next(reader), reader.line_num
-            except csv.Error:  # a stray quote must not swallow the rows below it
-                if lines[at].count('"') % 2 == 0:
-                    cells = next(
-                        csv.reader([lines[at]], delimiter=separator, skipinitialspace=True)
-                    )
-        cells = [cell.strip() for cell in cells]
-        if any(cells):
-            yield at + 1, cells
-        at += used
-
-
-def _sample(lines: Sequence[str], separator: str) -> list[Cells]:
-    """The opening rows, and as many from all through the rest, which may be sorted by label."""
-    opening = list(itertools.islice(_rows(lines, separator), _SAMPLE_ROWS + 1))
-    rest = lines[opening.pop()[0] - 1 :] if len(opening) > _SAMPLE_ROWS else []
-    spread = [
-        row for line in rest[:: len(rest) // _SAMPLE_ROWS + 1] for row in _rows([line], separator)
-    ]
-    return [cells for _, cells in opening + spread]
-
-
-def read_table(path: Path, lines: Sequence[str], table: Table) -> Reading:
-    opening = "".join(itertools.islice(filter(str.strip, lines), _SAMPLE_ROWS))
-    surveys = {
-        s: Survey(table, _sample(lines, s)) for s in _SEPARATORS if s in opening or s == "\t"
-    }
-    separator, survey = max(surveys.items(), key=lambda item: item[1].fit)
-    columns = survey.columns
-    label = "no label column" if columns.label is None else f"label in column {columns.label + 1}"
-    inputs = " and ".join(str(column + 1) for column in columns.inputs)
-    reading = Reading(path, f"{_SEPARATORS[separator]}-separated, {label}, input in {inputs}")
-    for number, (line, cells) in enumerate(_rows(lines, separator)):
-        try:
-            if number >= survey.heading:
-                reading.examples.append(columns.example(cells))
-            elif survey.heading_is_guessed:
-                text = quoted(lines[line - 1].strip())
-                reading.notes.append(f"{path.name}, line {line} is taken as a heading: {text}")
-        except InputError as error:
-            reading.bad_rows.append(f"{path}, line {line}: {error}")
+def read_table(file: TextFile, schema: Schema, options: ReadOptions) -> Reading:
+    if not options.format_1:
+        if records.is_json(file):
+            return _read_json(file, schema, options)
+        if conllu.is_conllu(file):
+            raise InputError(f"{file.path}: these are CoNLL-U dependency trees; give --task trees")
+        refuse_text_format(file.path, file.lines)
+    splitter, finder = _find_separator(file, schema, options)
+    reading = Reading(file, f"{SEPARATORS[splitter.separator]}-separated")
+    rows = splitter.rows()
+    for row in itertools.islice(rows, finder.heading_rows):
+        if not finder.header_is_known:
+            reading.add_heading(row.line, file.lines[row.line - 1])
+    _describe_columns(reading, finder)
+    _read_rows(reading, finder, rows)
     return reading
+
+
+def _read_json(file: TextFile, schema: Schema, options: ReadOptions) -> Reading:
+    found = records.read_records(file)
+    rows = found.rows[:_SAMPLE_ROWS] + _spread(found.rows[_SAMPLE_ROWS:])
+    sample = [row.cells for row in rows]
+    if found.keys:
+        finder = ColumnFinder(schema, [found.keys, *sample], options, has_header=True)
+    else:
+        finder = ColumnFinder(schema, sample, options)
+    reading = Reading(file, found.format)
+    for line, cause in found.broken:
+        reading.add_bad_row(line, cause)
+    heading_rows = 0 if found.keys else finder.heading_rows
+    for row in found.rows[:heading_rows]:
+        reading.add_heading(row.line, ", ".join(row.cells))
+    _describe_columns(reading, finder)
+    _read_rows(reading, finder, found.rows[heading_rows:])
+    return reading
+
+
+def _find_separator(
+    file: TextFile, schema: Schema, options: ReadOptions
+) -> tuple[Splitter, ColumnFinder]:
+    opening = "".join(itertools.islice(filter(str.strip, file.lines), _SAMPLE_ROWS))
+    splitters = [
+        Splitter(file.lines, separator, options.format_1)
+        for separator in SEPARATORS
+        if separator in opening or separator == "\t"  # a single column counts as tab-separated
+    ]
+    if not options.format_1:
+        # Any other separator would cut such cells into fragments, which may each look like a tree.
+        splitters = list(filter(_has_cells_of_several_lines, splitters)) or splitters
+    choices = [(each, ColumnFinder(schema, _sample(each), options)) for each in splitters]
+    return max(choices, key=lambda choice: choice[1].fit())
+
+
+def _has_cells_of_several_lines(splitter: Splitter) -> bool:
+    opening = list(itertools.islice(splitter.rows(), _SAMPLE_ROWS))
+    return 4 * sum(row.lines > 1 for row in opening) > len(opening)
+
+
+def _spread(items: list[T]) -> list[T]:
+    return items[:: len(items) // _SAMPLE_ROWS + 1]
+
+
+def _sample(splitter: Splitter) -> list[Cells]:
+    """The opening rows, and as many from all through the rest, which may be sorted by label."""
+    rows = splitter.rows()
+    sample = list(itertools.islice(rows, _SAMPLE_ROWS))
+    if not splitter.format_1 and any(row.lines > 1 for row in sample):
+        sample += _spread(list(rows))
+    elif following := next(rows, None):  # a line is a row, so most need not be split
+        later_lines = _spread(list(range(following.line - 1, len(splitter.lines))))
+        sample += [splitter.row_at(at, one_line=True) for at in later_lines]
+    return [row.cells for row in sample if any(row.cells)]
+
+
+def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> None:
+    format_1 = finder.options.format_1
+    # A tree that is cut short is refused, but nothing would be wrong with half a sentence.
+    widths = Counter(map(len, finder.body)).most_common(1)
+    has_sentences = finder.columns.style == "sentences"
+    width = max(len(finder.header), widths[0][0]) if has_sentences else None
+    stray_quotes, long_rows, repeated_headers, dashes = [], [], [], []
+    for row in rows:
+        if row.has_stray_quote:
+            stray_quotes.append(row.line)
+        if row.lines > 1:
+            long_rows.append(row.line)
+        if row.cells == finder.header and finder.header_is_known and not format_1:
+            repeated_headers.append(row.line)
+            continue
+        if width is not None and any(row.cells[width:]):
+            cause = f"the row has {len(row.cells)} cells, not {width}; put its text in quotes"
+            reading.add_bad_row(row.line, cause)
+            continue
+        try:
+            example = finder.columns.example(row.cells)
+        except InputError as error:
+            reading.add_bad_row(row.line, error)
+            continue
+        reading.examples.append(example)
+        if example.label == _NO_AGREED_LABEL:
+            dashes.append(row.line)
+    reading.count_lines(stray_quotes, "a quotation mark that encloses no cell is kept as text")
+    reading.count_lines(long_rows, "a quoted cell runs over several lines, which make one row")
+    reading.count_lines(repeated_headers, "the header comes again, and is passed over")
+    # Beside "+", a "-" is a label like any other.
+    if dashes and (format_1 or all(example.label != "+" for example in reading.examples)):
+        reading.examples = [e for e in reading.examples if e.label != _NO_AGREED_LABEL]
+        reading.count_lines(dashes, "'-' marks a row without an agreed label, which is left out")
+
+
+def _describe_columns(reading: Reading, finder: ColumnFinder) -> None:
+    def titles(columns: Iterable[int], joint: str = ", ") -> str:
+        names = [_title(finder, column) for column in columns]
+        if len(names) > _COLUMNS_LISTED:
+            names[_COLUMNS_LISTED:] = ["…"]
+        return joint.join(names)
+
+    label = finder.columns.label
+    inputs = finder.columns.inputs
+    style = finder.columns.style
+    _check_asked_label(reading, finder, titles(range(finder.width)))
+    parts = ["no label column" if label is None else f"label in {titles([label])}"]
+    parts.append(f"input in {titles(inputs, ' and ')}")
+    unused = [column for column in range(finder.width) if column not in (label, *inputs)]
+    unused = [column for column in unused if not finder.is_blank(column)]
+    if unused:
+        parts.append(f"not used: {titles(unused)}")
+    reading.columns = "; ".join(parts)
+    reading.has_label_column = label is not None
+    headed_as_label = headings.find(finder.header, headings.PLAINLY_LABELS)
+    if headed_as_label is not None and headed_as_label in inputs:
+        reading.add_warning(f"{titles([headed_as_label])} is read as an input, not as the label")
+    if style is None:  # the task has a notation of its own, and can check each label
+        return
+
+    reading.format += f", {STYLE_NAMES[style]}"
+    reading.convention = Convention(style, None if label is None else finder.name(label))
+    apparent = finder.apparent_style(inputs, label)
+    if {style, apparent} == {"plain", "labelled"} and finder.options.convention.style:
+        reading.add_note(
+            f"these look like {STYLE_NAMES[apparent]}, "
+            f"but the training data had {STYLE_NAMES[style]}, and so it is read that way"
+        )
+    if unused_text := list(filter(finder.holds_text, unused)):
+        reading.add_note(f"the text in {titles(unused_text)} is not used")
+    if label is not None and (rivals := finder.rival_labels()):
+        reading.label_choices = [finder.name(column) for column in (label, *rivals)]
+        reading.add_warning(
+            f"the label is taken from {titles([label])}, but it could be {titles(rivals, ' or ')}. "
+            "Choose with --label-column"
+        )
+
+
+def _title(finder: ColumnFinder, column: int) -> str:
+    if column < len(finder.header) and finder.header[column]:
+        return quoted(finder.header[column])
+    return f"column {column + 1}"
+
+
+def _check_asked_label(reading: Reading, finder: ColumnFinder, all_titles: str) -> None:
+    asked = finder.options.label_column
+    if asked is None:
+        return
+    if finder.asked_label is None:
+        raise InputError(
+            f"{reading.file.path} has no column {quoted(asked)} for --label-column; "
+            f"it has {counted(finder.width, 'column')}: {all_titles}"
+        )
+    if finder.columns.label != finder.asked_label:
+        raise InputError(
+            f"{reading.file.path}: --label-column names {quoted(asked)}, which holds an input"
+        )

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ from engine import backends
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.files import checksum
-from engine.errors import InputError
+from engine.data.labels import unseen_label_warnings
+from engine.errors import InputError, counted
 from engine.inference.edits import Edits, hooks_for, position_counts
 from engine.inference.trained import Trained
 from engine.models.sites import Sites
+from engine.runs.config import check_label_column
 from engine.runs.results import NO_ANSWER, Mistake, Results
+from engine.tasks.summary import summary
 from engine.trees.forest import Ints
 
 _MISTAKES_OF_A_KIND = 4
@@ -43,7 +46,7 @@ def answer_all(
     rows: list[int] = []
     truths: list[int] = []
     predictions: list[int] = []
-    total_loss, known_labels = 0.0, 0
+    losses: list[float] = []
     for chosen in itertools.islice(data.sweep(model.config.longest_input), most_batches):
         batch = data.batch(chosen)
         if edits:
@@ -55,15 +58,28 @@ def answer_all(
         rows += np.repeat(chosen, len(batch.labels) // len(chosen)).tolist()
         truths += batch.labels.tolist()
         predictions += log_probabilities.argmax(-1).tolist()
-        known = np.flatnonzero(batch.labels >= 0)
-        total_loss -= float(log_probabilities[known, batch.labels[known]].sum(dtype=float))
-        known_labels += len(known)
+        losses += _losses(log_probabilities, batch.labels).tolist()
     return Answers(
         np.array(rows, np.int64),
         np.array(truths, np.int64),
         np.array(predictions, np.int64),
-        total_loss / max(1, known_labels),
+        _mean_loss(np.array(losses), unseen=np.array(truths, np.int64) < 0),
     )
+
+
+def _losses(log_probabilities: np.ndarray, labels: Ints) -> np.ndarray:
+    """A label that the model has never seen costs as much as its least likely one."""
+    charged = np.where(labels < 0, log_probabilities.argmin(-1), labels)
+    return -log_probabilities[np.arange(len(labels)), charged]
+
+
+def _mean_loss(losses: np.ndarray, unseen: np.ndarray) -> float:
+    """Unseen labels never lower it."""
+    if len(losses) == 0:
+        return 0.0
+    if unseen.any() and not unseen.all():
+        return float(max(losses.mean(), losses[~unseen].mean()))
+    return float(losses.mean())
 
 
 def _check_rows(model: Trained, edits: Edits, rows: Ints, counts: Ints) -> None:
@@ -83,12 +99,21 @@ def score(
     edits: Edits = (),
 ) -> Results:
     answers = answer_all(model, model.config.dataset(examples), edits)
-    if model.task.objective.per_token:
-        return Results(_count_tokens(model, answers), answers.loss, tested_on, notes=list(notes))
-    predictions = dict(zip(answers.rows.tolist(), answers.predictions.tolist(), strict=True))
     notes = list(notes)
+    if model.task.objective.per_token:
+        if unknown := int((answers.truths < 0).sum()):
+            notes.append(
+                f"Characters never seen in training: {unknown:,}. Each counts as wrong, and costs "
+                "the loss of the least likely character."
+            )
+        return Results(_count_tokens(model, answers), answers.loss, tested_on, notes=notes)
+    predictions = dict(zip(answers.rows.tolist(), answers.predictions.tolist(), strict=True))
     if missed := len(examples) - len(predictions):
-        notes.append(f"{missed:,} examples are too long for this model, and count as wrong.")
+        notes.append(
+            f"Too long for this model: {counted(missed, 'example')}. "
+            "Each counts as wrong, and has no part in the loss."
+        )
+    notes += unseen_label_warnings(examples, model.labels, "test")
     counts: Counter[tuple[int, str, str]] = Counter()
     mistakes = []
     for row, example in enumerate(examples):
@@ -109,21 +134,57 @@ def _count_tokens(model: Trained, answers: Answers) -> Counter[tuple[int, str, s
 
 
 def held_out_examples(
-    model: Trained, data: Path | None, skip_bad_rows: bool = False
+    model: Trained,
+    data: Path | None,
+    skip_bad_rows: bool = False,
+    label_column: str | None = None,
+    show_summary: Callable[[str], None] | None = None,
 ) -> tuple[list[Example], str, list[str]]:
     """From `data`, else generated, else from the run's own data; with their name, and notes."""
     config = model.config
     if data is None and model.task.generator is None and config.data and not model.run.is_bundled:
         data = Path(config.data)
-    source = config.source(data, skip_bad_rows)
-    examples = source.test(data is not None and _was_trained_on(model, data))
-    return examples, data.name if data else "seeded generated examples", source.notes
+    check_label_column(label_column, has_data=data is not None)
+    is_own_data = data is not None and _was_trained_on(model, data)
+    source = config.source(data, is_own_data, skip_bad_rows, label_column)
+    examples = source.test(is_own_data)
+    if show_summary and source.readings:
+        show_summary(summary(model.task, source.readings))
+    notes = source.notes
+    if data is None or config.data is None:  # a generator made the test, or the training set
+        notes += _overlap_notes(model, examples)
+    return examples, data.name if data else "seeded generated examples", notes
+
+
+def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
+    """A generator cannot keep the two apart: it soon makes every short example that there is."""
+    largest = model.config.largest_size
+    within = sum(example.size <= largest for example in examples)
+    if not within or model.config.split:  # a split tests only what it kept out of training
+        return []
+    return [
+        "These examples were not kept apart from the training set, and may overlap it: "
+        f"{within:,} of {len(examples):,} are within its {largest} {model.task.size_name}. "
+        "The shorter an example, the likelier that the model was trained on it."
+    ]
+
+
+def headed(note: str) -> str:
+    return note if note.startswith("Warning: ") else f"Note: {note}"
 
 
 def evaluate(
-    model: Trained, data: Path | None, skip_bad_rows: bool = False, edits: Edits = ()
+    model: Trained,
+    data: Path | None,
+    skip_bad_rows: bool = False,
+    edits: Edits = (),
+    label_column: str | None = None,
+    show_summary: Callable[[str], None] | None = None,
 ) -> Results:
-    examples, name, notes = held_out_examples(model, data, skip_bad_rows)
+    """`show_summary` is told how the files were read, before the work begins."""
+    examples, name, notes = held_out_examples(
+        model, data, skip_bad_rows, label_column, show_summary
+    )
     return score(model, examples, name, notes, edits)
 
 

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ class Model(Trained):
         if isinstance(item, str) and self.config.sides == 2:
             raise InputError(f"{self.name} takes a list of pairs, such as [(A, B)], not of strings")
         is_row = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping | Set)
-        question = self.task.skim(*_strings(item if is_row else [item]))
+        question = self.reader.skim(*_strings(item if is_row else [item]))
         self.check_sides(question)
         self.check_edits(edits, question.sides)
         return question
@@ -72,13 +72,14 @@ class Model(Trained):
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         trace.sides[0].attention.shape  # (8, 8, 7, 7)
         """
-        return Trace(self, self.task.read(*_strings(texts)), edits)
+        return Trace(self, self.reader.read(*_strings(texts)), edits)
 
     def evaluate(
         self,
         data: PathName | None = None,
         *,
         edits: Edit | Iterable[Edit] = (),
+        label_column: str | None = None,
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
@@ -89,9 +90,12 @@ class Model(Trained):
 
             engine.load("tree-rnn").evaluate("pairs.tsv")["accuracy"]
         """
-        results = self.results(data, edits, skip_bad_rows, backend, device)
+        logger = logging.getLogger("treelens")
+        results = self.results(
+            data, edits, skip_bad_rows, backend, device, label_column, logger.info
+        )
         for note in results.notes:
-            logging.getLogger("treelens").warning("Note: %s", note)
+            logger.warning("%s", evaluation.headed(note))
         return results.summary()
 
     def results(
@@ -101,11 +105,14 @@ class Model(Trained):
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
+        label_column: str | None = None,
+        show_summary: Callable[[str], None] | None = None,
     ) -> Results:
         """`evaluate`, before it is summed up."""
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
-        return evaluation.evaluate(self._moved(backend, device), path, skip_bad_rows, checked)
+        model = self._moved(backend, device)
+        return evaluation.evaluate(model, path, skip_bad_rows, checked, label_column, show_summary)
 
     def _moved(self, backend: str, device: str) -> "Model":
         backend, device = choose_backend(backend, device)

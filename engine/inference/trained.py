@@ -36,6 +36,12 @@ class Trained:
         return get_task(self.config.task)
 
     @property
+    def reader(self) -> Task:
+        """The task, set to read typed input as this model's training file was read."""
+        convention = self.config.convention
+        return self.task.in_style(convention.style if convention else None)
+
+    @property
     def labels(self) -> tuple[str, ...]:
         return self.config.labels
 

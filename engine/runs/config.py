@@ -11,6 +11,8 @@ import engine
 from engine.data.batch import FIRST_WORD_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
+from engine.data.labels import Spellings
+from engine.data.reading import Convention, ReadOptions
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
 from engine.models.network import Network
@@ -44,12 +46,22 @@ def find_preset(name: str, task: Task) -> Preset:
     return presets[name]
 
 
+def check_label_column(name: object, has_data: bool) -> None:
+    if name is None:
+        return
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"the label column is a heading, or a number as a string, not {name!r}")
+    if not has_data:
+        raise InputError("--label-column names a column of a file: give --data PATH")
+
+
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     preset: str
     task: str
     settings: Settings  # of the preset's own subclass
     seed: int = 0
     data: str | None = None
+    label_column: str | None = None
     max_size: int | None = None
     split: str | None = None
     backend: str = "auto"
@@ -62,6 +74,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     labels: tuple[str, ...] = ()
     sides: int = 0
     largest_size: int = 0
+    convention: Convention | None = None  # format 1 recorded none
     fingerprint: int = 0  # of the training examples
     file_checksum: int = 0  # of the data, if that is one file
 
@@ -76,6 +89,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.split is not None and self.split not in task.benchmark.splits:
             choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
+        check_label_column(self.label_column, self.data is not None)
         if self.cell and not preset.takes_own_cell:
             takers = [name for name, other in PRESETS.items() if other.takes_own_cell]
             raise InputError(f"your own cell needs one of {', '.join(takers)}")
@@ -95,9 +109,25 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return positions
         return (3 * positions - 1) // 2
 
-    def source(self, data: Path | None, skip_bad_rows: bool = False) -> Source:
+    def source(
+        self,
+        data: Path | None,
+        is_own_data: bool,
+        skip_bad_rows: bool = False,
+        label_column: str | None = None,
+    ) -> Source:
+        """Reads as this run read its training data. `is_own_data` if it is that very data."""
+        began_in_format_1 = bool(self.words) and self.convention is None
+        options = ReadOptions(
+            label_column=label_column or (self.label_column if is_own_data else None),
+            convention=self.convention or Convention(),
+            sides=self.sides or None,
+            format_1=is_own_data and began_in_format_1,
+        )
         skip = skip_bad_rows or self.settings.skip_bad_rows
-        return Source(get_task(self.task), data, self.seed, self.max_size, self.split, skip)
+        task = get_task(self.task)
+        spellings = Spellings(self.labels)
+        return Source(task, data, self.seed, self.max_size, self.split, skip, options, spellings)
 
     def vocabulary(self) -> Vocabulary:
         task = get_task(self.task)

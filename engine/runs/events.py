@@ -31,6 +31,7 @@ class Start(_Tagged, frozen=True):
     examples: int = 0
     backend: str = ""
     device: str = ""
+    data: str = ""  # how the files were read, for people
 
 
 class Step(_Tagged, frozen=True):

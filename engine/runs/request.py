@@ -66,7 +66,7 @@ def _command(config: Config, data: Path | None, cell: Path | None) -> str:
         words += ["--data", str(data)]
     if cell:
         words += ["--cell", str(cell)]
-    for name in ("seed", "max_size", "split", "backend", "device"):
+    for name in ("label_column", "seed", "max_size", "split", "backend", "device"):
         value = getattr(config, name)
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.data.examples import Reading
+from engine.data.files import TextFile, load_text
+from engine.data.reading import Reading, ReadOptions
 from engine.errors import InputError, ParseError
 from engine.objectives import LABEL, Objective
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
+from engine.trees.styles import Style
 from engine.trees.tree import Tree
 
 MAX_CHARACTERS = 200_000
@@ -62,6 +64,11 @@ class Task(ABC):
         """Empty unless a node means a truth table."""
         return self.meaning.table_variables if self.meaning else ()
 
+    @property
+    def has_own_labels(self) -> bool:
+        """Are its labels whatever a person's file says?"""
+        return not self.labels and not self.objective.per_token
+
     def __repr__(self) -> str:
         return f"<Task {self.name}>"
 
@@ -73,7 +80,14 @@ class Task(ABC):
     def ask(self, parsed: Sequence[Any]) -> Question: ...
 
     @abstractmethod
-    def read_file(self, path: Path) -> Reading: ...
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading: ...
+
+    def read_file(self, path: Path, options: ReadOptions | None = None) -> Reading:
+        return self.read_rows(load_text(path), options or ReadOptions())
+
+    def in_style(self, style: Style | None) -> "Task":
+        """This task, reading what is typed as a training file in this style was read."""
+        return self
 
     def read(self, *texts: str) -> Question:
         """Parse each field, and ask. An error names its field."""

@@ -5,13 +5,13 @@ import statistics
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from engine.data.columns import SURE, Table
-from engine.data.examples import Example, Reading, distinct
-from engine.data.files import read_lines
+from engine.data.columns import SURE, Schema
+from engine.data.examples import Example, distinct
+from engine.data.files import TextFile
+from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
@@ -81,10 +81,15 @@ def _value(expression: Expression) -> str:
     return expression.values[-1] or str(expression.tree.words[0])
 
 
+def _digit(label: str) -> str:
+    """A spreadsheet may write 7 as 7.0 or 7,00."""
+    return re.sub(r"[.,]0+$", "", label)
+
+
 def _example(label: str | None, texts: list[str]) -> Example:
     expression = parse(texts[0])
     value = _value(expression)
-    if label and label.removesuffix(".0") != value:
+    if label and _digit(label) != value:
         raise InputError(f"the label says {quoted(label)}, but the value is {value}")
     return Example((expression.tree.tokens,), value, expression.depth)
 
@@ -95,7 +100,11 @@ def _input_score(cell: str) -> float:
     return 0.5 if cell in DIGITS else 0
 
 
-_TABLE = Table((1, 1), _input_score, lambda cell: cell.removesuffix(".0") in DIGITS, _example)
+def _is_label(cell: str) -> bool:
+    return _digit(cell) in DIGITS
+
+
+_SCHEMA = Schema((1, 1), _input_score, _is_label, maker=lambda style: _example)
 
 
 def _random(rng: Random, levels: int, spine: int = 0) -> tuple[list[str], int, int]:
@@ -194,8 +203,8 @@ class ListOpsTask(Task):
             node_truths=(expression.values,),
         )
 
-    def read_file(self, path: Path) -> Reading:
-        return read_table(path, read_lines(path), _TABLE)
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        return read_table(file, _SCHEMA, options)
 
 
 TASK = ListOpsTask()

@@ -1,25 +1,37 @@
 """Training, validation and test examples: from a folder, a file or the task's generator."""
 
+import dataclasses
 import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from engine.data import folders
 from engine.data.examples import Example, distinct
-from engine.errors import InputError
+from engine.data.labels import Spellings, labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.reading import Convention, Reading, ReadOptions
+from engine.errors import InputError, counted
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator
 
-_PREFIXES = {"train": ("train",), "validation": ("dev", "valid"), "test": ("test",)}
 _MAX_GENERATED_VALIDATION = 4000
 _GENERATED_TESTS_A_SIZE = 500
 
 
-def data_files(path: Path, *parts: str) -> list[Path]:
-    """The files of a folder that belong to these parts, or to any."""
-    prefixes = tuple(prefix for part in parts or _PREFIXES for prefix in _PREFIXES[part])
-    return sorted(f for f in path.iterdir() if f.is_file() and f.name.lower().startswith(prefixes))
+def is_wrong_format(reading: Reading) -> bool:
+    """Then the rows are not at fault, and skipping them would leave only accidents."""
+    return len(reading.bad_rows) > len(reading.examples)
+
+
+def wrong_format_message(task: Task, reading: Reading) -> str:
+    bad = len(reading.bad_rows)
+    rows = counted(bad + len(reading.examples), "row")
+    return (
+        f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
+        f"{task.name}, or in a format that Treelens does not read. "
+        f"It was taken as: {reading.layout}"
+    )
 
 
 @dataclass
@@ -30,22 +42,64 @@ class Source:
     max_size: int | None = None
     split: str | None = None
     skip_bad_rows: bool = False
+    options: ReadOptions = field(default_factory=ReadOptions)
+    spellings: Spellings = field(default_factory=Spellings)
+    # What it has found so far:
+    readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def _read(self, files: list[Path]) -> list[Example]:
+    def read_file(self, file: Path) -> Reading:
+        """The first file settles how the later ones are read."""
+        reading = self.task.read_file(file, self.options)
+        if self.task.has_own_labels:
+            self.spellings.unify(reading)
+        if reading.examples and self.options.sides is None and not self.options.format_1:
+            self.options = dataclasses.replace(self.options, sides=len(reading.examples[0].sides))
+        if self.options.convention == Convention() and not self.options.format_1:
+            self.options = dataclasses.replace(self.options, convention=reading.convention)
+        self.readings.append(reading)
+        self.notes += reading.notes
+        if file != self.path and not self.options.format_1:
+            self.notes += folders.copy_notes(file)
+        return reading
+
+    def _examples(self, files: list[Path]) -> list[Example]:
         examples = []
         for file in files:
-            reading = self.task.read_file(file)
-            self.notes += reading.notes
-            if bad := reading.bad_rows:
-                if not self.skip_bad_rows:
-                    more = f" ({len(bad) - 1:,} more)" if len(bad) > 1 else ""
-                    raise InputError(f"{bad[0]}{more}. --skip-bad-rows leaves such rows out")
-                self.notes.append(f"Skipped {len(bad):,} bad row(s); the first is {bad[0]}")
+            reading = self.read_file(file)
+            self._check_bad_rows(reading)
             if not reading.examples:
                 raise InputError(f"{file}, line 1: the file has no rows that can be used")
             examples += reading.examples
         return examples
+
+    def _check_bad_rows(self, reading: Reading) -> None:
+        if not reading.bad_rows:
+            return
+        first, *others = reading.bad_rows
+        if is_wrong_format(reading):
+            diagnosis = wrong_format_message(self.task, reading)
+            if not self.skip_bad_rows or not reading.examples:
+                raise InputError(f"{first}. {diagnosis}")
+            self.notes.append(f"Warning: {diagnosis}.")
+        if not self.skip_bad_rows:
+            more = f" ({len(others):,} more)" if others else ""
+            raise InputError(f"{first}{more}. --skip-bad-rows leaves such rows out")
+        self.notes.append(
+            f"Skipped {counted(len(reading.bad_rows), 'bad row')}; the first is {first}"
+        )
+
+    def files(self, part: str) -> list[Path]:
+        """Those of a folder that are for "train", "validation" or "test"."""
+        assert self.path
+        return folders.data_files(self.path, part, self.options.format_1)
+
+    def lone_texts(self) -> list[Path]:
+        """A folder of running text needs no special names."""
+        assert self.path
+        if not self.task.objective.per_token or any(map(self.files, folders.PARTS)):
+            return []
+        return sorted(self.path.glob("*.txt"))
 
     def _hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
         most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
@@ -61,85 +115,96 @@ class Source:
         return self.task.generator
 
     def _trainable(self, examples: list[Example]) -> list[Example]:
-        return [
-            example
-            for example in examples
-            if (self.max_size is None or example.size <= self.max_size)
-            and not self._is_split_off(example)
-        ]
+        max_size = math.inf if self.max_size is None else self.max_size
+        return [e for e in examples if e.size <= max_size and not self._is_split_off(e)]
 
-    def _beyond_cut_off(self, file: Path) -> bool:
-        size = re.fullmatch(r"train(\d+)", file.stem.lower())
-        numbered_by_size = self.task.benchmark.last_size is not None and self.max_size is not None
-        return bool(numbered_by_size and size and int(size[1]) > (self.max_size or 0))
+    def _is_beyond_cut_off(self, file: Path) -> bool:
+        """A benchmark may have a file for each size: train0, train1 and so on."""
+        numbered = re.fullmatch(r"train(\d+)", file.stem.lower())
+        if not numbered or self.task.benchmark.last_size is None or self.max_size is None:
+            return False
+        return int(numbered[1]) > self.max_size
+
+    def _training_examples(self, files: list[Path]) -> list[Example]:
+        return self._examples([file for file in files if not self._is_beyond_cut_off(file)])
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
         """Training and validation examples. `count` and `wide` are for the generator."""
         validation: list[Example] = []
         if self.path is None:
-            examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
-            if self.split:  # make up for those that it drops
-                count = count * len(examples) // max(1, len(self._trainable(examples)))
-                examples = self._generator.training_set(
-                    count, self.max_size, wide, Random(self.seed)
-                )
+            examples = self._generated_training(count, wide)
         elif self.path.is_dir():
-            if not (files := data_files(self.path, "train") or self._lone_text()):
-                raise InputError(f"{self.path} holds no file named train*")
-            examples = self._read([file for file in files if not self._beyond_cut_off(file)])
-            validation = self._trainable(self._read(data_files(self.path, "validation")))
+            files = self.files("train") or self.lone_texts()
+            if not files:
+                raise InputError(f"{self.path} holds no file with 'train' in its name")
+            examples = self._training_examples(files)
+            validation = self._trainable(self._examples(self.files("validation")))
         else:
-            examples = self._read([self.path])
+            examples = self._examples([self.path])
             if not self.task.objective.per_token:
-                examples = self._hold_out(examples)[0]
+                examples, _kept_for_test = self._hold_out(examples)
         train = self._trainable(examples)
+        if self.path and len(train) < len(examples):
+            dropped = counted(len(examples) - len(train), "row")
+            reason = "the cut-off or the split" if self.split else f"the cut-off of {self.max_size}"
+            self.notes.append(f"Left out of training by {reason}: {dropped}.")
         if not validation:
             train, validation = self._hold_out(train)
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             raise InputError(f"too few examples{limit} to train and validate on")
+        if self.task.has_own_labels:
+            self.notes += odd_label_warnings(train)
+            self.notes += unseen_label_warnings(validation, labels_of(train), "validation")
         return train, validation
 
-    def _lone_text(self) -> list[Path]:
-        """A folder of running text needs no special names."""
-        if self.path and self.task.objective.per_token and not data_files(self.path):
-            return sorted(self.path.glob("*.txt"))
-        return []
+    def _generated_training(self, count: int, wide: float) -> list[Example]:
+        examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
+        if not self.split:
+            return examples
+        more = count * len(examples) // max(1, len(self._trainable(examples)))  # for those it drops
+        return self._generator.training_set(more, self.max_size, wide, Random(self.seed))
 
     def test(self, trained_on_it: bool = False) -> list[Example]:
         """If the model was `trained_on_it`, only the part that training left aside."""
         if self.path is None:
             examples = self._generated_test()
-        elif not self.path.is_dir():
-            examples = self._read([self.path])
-            examples = self._hold_out(examples)[1] if trained_on_it else examples
-        elif files := data_files(self.path, "test"):
-            examples = self._read(files)
-        elif files := data_files(self.path, "validation"):
-            self.notes.append("There are no test files, so this is the validation data.")
-            examples = self._read(files)
-        elif files := self._lone_text() or (
-            data_files(self.path, "train") if trained_on_it else []
-        ):
-            self.notes.append("There are no test files, so this is the tenth kept for validation.")
-            files = [file for file in files if not self._beyond_cut_off(file)]
-            examples = self._hold_out(self._trainable(self._read(files)))[1]
+        elif self.path.is_dir():
+            examples = self._folder_test(trained_on_it)
         else:
-            raise InputError(f"{self.path} holds no file named test*, dev* or valid*")
+            examples = self._examples([self.path])
+            if trained_on_it:
+                _, examples = self._hold_out(examples)
+                self.notes.append(
+                    "The model was trained on this file, so only its held-out tenth is scored."
+                )
         if self.split:
-            held = [example for example in examples if self._is_split_off(example)]
+            held = list(filter(self._is_split_off, examples))
             examples = [example for example in held if example.size > (self.max_size or 0)] or held
             self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
         if not examples:
             raise InputError("no example is left to test on")
         return examples
 
+    def _folder_test(self, trained_on_it: bool) -> list[Example]:
+        if files := self.files("test"):
+            return self._examples(files)
+        if files := self.files("validation"):
+            self.notes.append("There are no test files, so this is the validation data.")
+            return self._examples(files)
+        files = self.lone_texts()
+        if not files and trained_on_it:
+            files = self.files("train")
+        if not files:
+            raise InputError(f"{self.path} holds no file with 'test', 'dev' or 'val' in its name")
+        self.notes.append("There are no test files, so this is the tenth kept for validation.")
+        _, validation = self._hold_out(self._trainable(self._training_examples(files)))
+        return validation
+
     def _generated_test(self) -> list[Example]:
         rng = Random("test")  # the same for every run, so that they can be compared
-        return [
-            example
-            for size in self._generator.test_sizes
-            for example in distinct(
-                self._generator.generate(size, size, rng), _GENERATED_TESTS_A_SIZE
-            )
-        ]
+        examples = []
+        for size in self._generator.test_sizes:
+            stream = self._generator.generate(size, size, rng)
+            examples += distinct(stream, _GENERATED_TESTS_A_SIZE)
+        return examples

@@ -1,10 +1,10 @@
 """Running text: predict the next character."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from engine.data.examples import Example, Reading
-from engine.data.files import read_text
+from engine.data.examples import Example
+from engine.data.files import TextFile
+from engine.data.reading import Reading, ReadOptions, refuse_label_column
 from engine.errors import ParseError
 from engine.objectives import NEXT_TOKEN
 from engine.tasks.base import Question, Sample, Task, check_characters
@@ -46,10 +46,11 @@ class TextTask(Task):
         (text,) = parsed
         return Question((text,), None, len(text), readings=(f"{len(text)} characters",))
 
-    def read_file(self, path: Path) -> Reading:
-        text = read_text(path)
-        layout = f"running text, {len(text):,} characters of {len(set(text))} kinds"
-        return Reading(path, layout, [Example((text,), "", 0)])
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        refuse_label_column(file, options, "running text")
+        text = file.text
+        format_name = f"running text, {len(text):,} characters of {len(set(text))} kinds"
+        return Reading(file, format_name, examples=[Example((text,), "", 0)])
 
 
 TASK = TextTask()

@@ -1,97 +1,87 @@
 """A person's own labelled trees, or pairs of trees."""
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
+from functools import cache, partial
 
-from engine.data.columns import SURE, Table
-from engine.data.examples import Example, Reading
-from engine.data.files import read_lines
+from engine.data import conllu, treebanks
+from engine.data.columns import SURE, Maker, Schema
+from engine.data.examples import Example
+from engine.data.files import TextFile
+from engine.data.formats import refuse_tagged_words
+from engine.data.labels import meaning
+from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
-from engine.errors import InputError, quoted
+from engine.errors import InputError
 from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
 from engine.tasks.parts import Notation
-from engine.trees.brackets import looks_labelled, read_tree
+from engine.trees import styles
+from engine.trees.brackets import LabelledTree, is_one_bracket, read_brackets
+from engine.trees.styles import Style
 from engine.trees.tree import Tree
-
-Labelled = tuple[Tree, tuple[str | None, ...]]
 
 
 def _leaf_count(tree: Tree) -> int:
     return (len(tree) + 1) // 2
 
 
-def _example(label: str | None, texts: list[str], labelled: bool = False) -> Example:
-    sides = [read_tree(text, labelled, MAX_NODES) for text in texts]
-    trees, inner = [tree for tree, _ in sides], sides[0][1] if len(sides) == 1 else (None,)
-    if label is None and labelled and trees[0].spans[-1] == (0, len(texts[0])):
-        label = inner[-1]
-    if not label or label == "-":  # SNLI's mark for no agreement
+def _example(label: str | None, sides: list[LabelledTree], format_1: bool) -> Example:
+    """`label` is None if the file has no label column."""
+    node_labels = sides[0].labels if len(sides) == 1 else (None,)
+    root_label = node_labels[-1]
+    if label == "":
+        raise InputError("the row's label is empty")
+    label = label or root_label
+    if label is None:
         raise InputError("the row has no label; give a label column, or label the tree's root")
     # Labels of another kind than the row's, such as a parser's categories, are not learned.
-    node_labels = inner if inner[-1] == label else ()
-    return Example(tuple(t.tokens for t in trees), label, max(map(_leaf_count, trees)), node_labels)
+    if root_label != label and (format_1 or meaning(root_label or "") != meaning(label)):
+        node_labels = ()
+    trees = [side.tree for side in sides]
+    size = max(map(_leaf_count, trees))
+    return Example(tuple(tree.tokens for tree in trees), label, size, node_labels)
+
+
+def _read_side(text: str, labelled: bool, format_1: bool) -> LabelledTree:
+    """Exactly as told, with no look at the text's own style."""
+    if labelled and not format_1:
+        text = styles.without_wrapper(text)
+    return read_brackets(text, labelled, MAX_NODES)
+
+
+def _table_row(style: Style | None, format_1: bool, label: str | None, texts: list[str]) -> Example:
+    if format_1:
+        sides = [_read_side(text, style == "labelled", format_1) for text in texts]
+    else:
+        sides = [styles.read_tree(text, style, MAX_NODES) for text in texts]
+    if label is None and not is_one_bracket(styles.with_round_brackets(texts[0])):
+        raise InputError("the row has no label; give a label column, or label the tree's root")
+    return _example(label, sides, format_1)
+
+
+def _treebank_entry(format_1: bool, label: str | None, texts: list[str]) -> Example:
+    (entry,) = texts
+    side = _read_side(entry, styles.may_be_labelled(entry), format_1)
+    return _example(label, [side], format_1)
 
 
 def _input_score(cell: str) -> float:
     """A bare word is a tree too, but so is a label: only brackets tell."""
-    if not cell.startswith("("):
-        return 0.5 * (" " in cell)
-    return SURE if cell.count("(") == cell.count(")") else 1.5
+    if cell.startswith("("):
+        return SURE if cell.count("(") == cell.count(")") else 1.5
+    return 0.5 if " " in cell else 0
 
 
-def _entries(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Treebank entries with their first lines. One may run over several lines."""
-    start, depth, pending = 0, 0, list[str]()
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        change = line.count("(") - line.count(")")
-        # A tree at the margin starts afresh, so that a missing bracket spoils only its own entry.
-        if pending and line[0] == "(":
-            one_a_line = change == 0 and looks_labelled(line) and looks_labelled(pending[-1])
-            if pending[-1][0].isspace() or (one_a_line and len(pending) == 1 and depth == 1):
-                yield start, " ".join(pending).strip()
-                depth, pending = 0, []
-        start = start if pending else number
-        pending.append(line)
-        if (depth := depth + change) <= 0:
-            yield start, " ".join(pending).strip()
-            depth, pending = 0, []
-    if pending:
-        yield start, " ".join(pending).strip()
+def _input_score_in_any_brackets(cell: str) -> float:
+    is_list = cell.startswith(("['", '["'))  # as pandas saves one
+    return _input_score(cell if is_list else styles.with_round_brackets(cell))
 
 
-def _stands_alone(entry: str) -> bool:
-    """Nothing lies outside its brackets: no quotes, and no other columns."""
-    depth = 0
-    for piece in re.findall(r"[()]|[^()]+", entry):
-        if depth <= 0 and piece != ")" and piece.strip("( "):
-            return False
-        depth += (piece == "(") - (piece == ")")
-    return True
+def _schema(format_1: bool) -> Schema:
+    def maker(style: Style | None) -> Maker:
+        return partial(_table_row, style, format_1)
 
-
-def _is_treebank(lines: Sequence[str]) -> bool:
-    entries = [entry for _, entry in _entries(lines[:400]) if "(" in entry]
-    return 2 * sum(map(_stands_alone, entries)) >= len(entries) > 0
-
-
-def _read_treebank(path: Path, lines: Sequence[str]) -> Reading:
-    reading = Reading(path, "treebank style, one labelled tree an entry")
-    for line, entry in _entries(lines):
-        is_prose = entry[0] != "(" and entry.count("(") == entry.count(")") < 2
-        if is_prose and not (reading.examples or reading.bad_rows):
-            reading.notes.append(f"{path.name}, line {line} is taken as a heading: {quoted(entry)}")
-            continue
-        spaced = re.search(r"\(\s+[^(\s]", entry)
-        labelled = not spaced or looks_labelled(re.sub(r"\(\s+", "(", entry))
-        try:
-            reading.examples.append(_example(None, [entry], labelled))
-        except InputError as error:
-            reading.bad_rows.append(f"{path}, line {line}: {error}")
-    return reading
+    input_score = _input_score if format_1 else _input_score_in_any_brackets
+    return Schema(inputs=(1, 2), input_score=input_score, is_label=None, maker=maker)
 
 
 class TreesNotation(Notation):
@@ -124,37 +114,45 @@ class TreesTask(Task):
         Sample("A pair of trees", ("( ( a man ) ( is dancing ) )", "( nobody ( is dancing ) )")),
     )
 
-    def parse(self, text: str) -> Labelled:
+    def __init__(self, style: Style | None = None) -> None:
+        self.style = style  # of typed trees; with None, each is judged by its looks
+
+    def in_style(self, style: Style | None) -> Task:
+        return _task_in_style(style)
+
+    def parse(self, text: str) -> LabelledTree:
         check_characters(text)
-        return read_tree(text, looks_labelled(text), MAX_NODES)
+        return styles.read_typed_tree(text, self.style, MAX_NODES)
 
-    def ask(self, parsed: Sequence[Labelled]) -> Question:
-        trees, labels = zip(*parsed, strict=True)
-        readings = tuple(f"{tree}  ·  {_leaf_count(tree)} leaves" for tree in trees)
-        truth = labels[0][-1] if len(trees) == 1 else None
-        sides = tuple(tree.tokens for tree in trees)
-        size = max(map(_leaf_count, trees))
-        return Question(sides, truth, size, trees=trees, readings=readings, node_truths=labels)
-
-    def read_file(self, path: Path) -> Reading:
-        lines = read_lines(path)
-        if _is_treebank(lines):
-            return _read_treebank(path, lines)
-        return read_table(
-            path,
-            lines,
-            Table(
-                (1, 2),
-                _input_score,
-                None,
-                _example,
-                looks_labelled,
-                partial(_example, labelled=True),
-            ),
+    def ask(self, parsed: Sequence[LabelledTree]) -> Question:
+        trees = tuple(side.tree for side in parsed)
+        return Question(
+            sides=tuple(tree.tokens for tree in trees),
+            truth=parsed[0].labels[-1] if len(parsed) == 1 else None,
+            size=max(map(_leaf_count, trees)),
+            notes=tuple(dict.fromkeys(note for side in parsed for note in side.notes)),
+            trees=trees,
+            readings=tuple(f"{tree}  ·  {_leaf_count(tree)} leaves" for tree in trees),
+            node_truths=tuple(side.labels for side in parsed),
         )
+
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        if not options.format_1:
+            if conllu.is_conllu(file):
+                return conllu.read_conllu(file, options, MAX_NODES)
+            refuse_tagged_words(file.path, file.lines)
+        if treebanks.is_treebank(file, options):
+            make = partial(_treebank_entry, options.format_1)
+            return treebanks.read_treebank(file, make, options)
+        return read_table(file, _schema(options.format_1), options)
 
     def fold(self, word: str) -> str:
         return word.lower()
 
 
-TASK = TreesTask()
+@cache
+def _task_in_style(style: Style | None) -> TreesTask:
+    return TreesTask(style)
+
+
+TASK = _task_in_style(None)

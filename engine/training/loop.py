@@ -159,7 +159,7 @@ class Trainer:
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
             with self.stop.interrupting() if group.world_size == 1 else nullcontext():
-                self.config, train, self.validation, notes = prepare_data(config)
+                self.config, train, self.validation, notes, summary = prepare_data(config)
             self.train_state = TrainState(self.config, train, backend, device, group, self.cell)
             if saved is not None:
                 with storage.damage_in(self.run.state_file):
@@ -171,7 +171,7 @@ class Trainer:
         labels = self.validation.labels
         counts = np.bincount(labels + 1)  # a label that training never saw is -1
         majority = float(counts.max() / len(labels))
-        self._record(Start(self.progress.step, majority, len(train), backend, device))
+        self._record(Start(self.progress.step, majority, len(train), backend, device, summary))
         for note in notes:
             self._record(Note(note))
 

@@ -10,6 +10,7 @@ from engine.data.files import checksum
 from engine.errors import InputError
 from engine.runs.config import Config
 from engine.tasks import get_task
+from engine.tasks.summary import summary
 
 
 class Prepared(NamedTuple):
@@ -17,12 +18,13 @@ class Prepared(NamedTuple):
     train: Dataset
     validation: Dataset
     notes: list[str]
+    summary: str  # of the files that were read
 
 
 def prepare_data(config: Config) -> Prepared:
     task = get_task(config.task)
     settings = config.settings
-    source = config.source(Path(config.data) if config.data else None)
+    source = config.source(Path(config.data) if config.data else None, is_own_data=True)
     train, validation = source.training(settings.examples, settings.wide)
     if not task.objective.per_token:  # running text is cut into passages that fit
         train, validation = _fitting(config, train, validation, source.notes)
@@ -39,11 +41,14 @@ def prepare_data(config: Config) -> Prepared:
         sides=len(train[0].sides),
         largest_size=max(example.size for example in train),
     )
+    if not config.words:  # a resumed run keeps the one that it began with
+        known = known.changed(convention=source.options.convention)
     data = known.dataset(train)
     known = known.changed(fingerprint=data.fingerprint(), file_checksum=checksum(source.path))
     if config.words and known != config:
         raise InputError("the training data has changed since this run began, so it cannot resume")
-    return Prepared(known, data, known.dataset(validation), source.notes)
+    data_summary = summary(task, source.readings)
+    return Prepared(known, data, known.dataset(validation), source.notes, data_summary)
 
 
 def _fitting(

@@ -28,6 +28,7 @@ class Options:
     model: str | None = None
     task: str | None = None
     data: Path | None = None
+    label_column: str | None = None
     out: Path | None = None
     seed: int | None = None
     steps: int | None = None
@@ -85,6 +86,7 @@ def _check_request(options: Options, cell: Path | None, resume: Path | None) -> 
         changes,
         options.data,
         cell,
+        label_column=options.label_column,
         seed=options.seed,
         backend=options.backend,
         device=options.device,
@@ -126,6 +128,7 @@ def train(
     *,
     task: str | None = None,
     data: PathName | None = None,
+    label_column: str | None = None,
     out: PathName | None = None,
     seed: int | None = None,
     steps: int | None = None,
@@ -158,6 +161,7 @@ def train(
         model=model,
         task=task,
         data=_optional_path(data, "data"),
+        label_column=label_column,
         out=_optional_path(out, "out"),
         seed=seed,
         steps=steps,

@@ -2,79 +2,136 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from engine.errors import ParseError
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
+BRACKET_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}  # as treebanks spell a bracket that is a word
 _TOKEN = re.compile(r"[()]|[^()\s]+")
 # A no-break space inside a treebank's leaf is part of the word.
 _LABELLED_TOKEN = re.compile(r"[()]|(?<=\()[^()\s]+|[^()\s]+(?:\u00a0[^()\s]+)*")
-_TAG = re.compile(r"\d|S|[A-Z][A-Z$-]+")
-_SIBLINGS = re.compile(r"\)\s*\(")
-_UNLABELLED = re.compile(r"\(\s+[^(\s]|\)\s*[^()\s]|[^\s(]\s*\(\s*\(")
+
+
+class LabelledTree(NamedTuple):
+    tree: Tree
+    labels: tuple[str | None, ...]  # for each node, in post-order
+    notes: tuple[str, ...] = ()  # on how the text was read
 
 
 @dataclass
 class _Group:
+    """A bracket that is still open."""
+
     start: int
     label: str | None = None
-    items: int = 0
+    children: int = 0
 
 
-def looks_labelled(text: str) -> bool:
-    """Treebank style: a label touches each bracket, and words have brackets to themselves."""
-    headed = re.match(r"\s*(\(\s+)?\([^()\s]+\s*\(", text)
-    heads = re.findall(r"\(([^()\s]+)", text)
-    like_tags = heads and all(map(_TAG.fullmatch, heads))  # then even (2 good) has a label
-    return bool(like_tags or (headed and _SIBLINGS.search(text))) and not _UNLABELLED.search(text)
+class _Builder:
+    """Shift and reduce, making the nodes in post-order."""
+
+    def __init__(self, max_nodes: int) -> None:
+        self.max_nodes = max_nodes
+        self.words: list[str | None] = []
+        self.spans: list[Span] = []
+        self.labels: list[str | None] = []
+        self.starts: list[int] = []  # in the text, of each subtree on the stack
+
+    def shift(self, word: str, span: Span) -> None:
+        reduces_to_come = len(self.starts)
+        if len(self.words) + 1 + reduces_to_come > self.max_nodes:
+            raise ParseError(f"the limit is {self.max_nodes:,} nodes", span[0] + 1)
+        self._add(word, span)
+        self.starts.append(span[0])
+
+    def reduce(self, group: _Group, stop: int) -> None:
+        """Join the group's children from the right. The top node takes its span and its label."""
+        for _ in range(group.children - 1):
+            self.starts.pop()
+            _, right_stop = self.spans[-1]
+            self._add(None, (self.starts[-1], right_stop))
+        self.starts[-1] = group.start
+        self.spans[-1] = (group.start, stop)
+        if group.label:
+            self.labels[-1] = group.label
+
+    def _add(self, word: str | None, span: Span) -> None:
+        self.words.append(word)
+        self.spans.append(span)
+        self.labels.append(None)
+
+    def finish(self, outside: _Group, text: str) -> LabelledTree:
+        """`outside` counts the subtrees that no bracket encloses."""
+        if not self.words:
+            raise ParseError("expected a word or a bracketed tree", len(text) + 1)
+        if outside.children > 1:
+            self.reduce(outside, len(text))
+        return LabelledTree(Tree(tuple(self.words), tuple(self.spans)), tuple(self.labels))
 
 
-def read_tree(text: str, labelled: bool, max_nodes: int) -> tuple[Tree, tuple[str | None, ...]]:
-    """The tree, and a label or None for each node.
+def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
+    """If `labelled`, the first word in each bracket is its label.
 
     A node with more than two children leans right, and the new nodes have no label. A chain of
     nodes with one child becomes one node, with the topmost label.
     """
-    words: list[str | None] = []
-    spans: list[Span] = []
-    labels: list[str | None] = []
-    starts: list[int] = []  # of the items on the stack
-    groups = [_Group(0)]
-
-    def close(group: _Group, stop: int) -> None:
-        for _ in range(group.items - 1):
-            starts.pop()
-            words.append(None)
-            spans.append((starts[-1], spans[-1][1]))
-            labels.append(None)
-        starts[-1] = group.start
-        spans[-1], labels[-1] = (group.start, stop), group.label or labels[-1]
-
+    builder = _Builder(max_nodes)
+    outside = _Group(0)
+    groups = [outside]
     for match in (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text):
-        token, group = match[0], groups[-1]
+        token = match[0]
+        group = groups[-1]
         if token == OPEN:
             groups.append(_Group(match.start()))
         elif token == CLOSE:
-            if len(groups) == 1:
+            if group is outside:
                 raise ParseError("this bracket closes nothing", match.end())
-            if not group.items:
+            if not group.children:
                 raise ParseError("expected a word before this bracket", match.end())
-            close(groups.pop(), match.end())
-            groups[-1].items += 1
-        elif labelled and len(groups) > 1 and not group.items and group.label is None:
+            builder.reduce(groups.pop(), match.end())
+            groups[-1].children += 1
+        elif labelled and group is not outside and not group.children and group.label is None:
             group.label = token
         else:
-            if len(words) + len(starts) + 1 > max_nodes:
-                raise ParseError(f"the limit is {max_nodes:,} nodes", match.start() + 1)
-            words.append(token)
-            spans.append(match.span())
-            labels.append(None)
-            starts.append(match.start())
-            group.items += 1
-    if len(groups) > 1:
+            builder.shift(token, match.span())
+            group.children += 1
+    if groups[-1] is not outside:
         raise ParseError("this bracket is never closed; expected ')'", groups[-1].start + 1)
-    if not words:
-        raise ParseError("expected a word or a bracketed tree", len(text) + 1)
-    if groups[0].items > 1:
-        close(groups[0], len(text))
-    return Tree(tuple(words), tuple(spans)), tuple(labels)
+    return builder.finish(outside, text)
+
+
+def read_sentence(text: str, max_nodes: int) -> LabelledTree:
+    """Words with no parse lean right. A bracket is punctuation, and need not be closed."""
+    builder = _Builder(max_nodes)
+    outside = _Group(0)
+    for match in _TOKEN.finditer(text):
+        builder.shift(BRACKET_WORDS.get(match[0], match[0]), match.span())
+        outside.children += 1
+    return builder.finish(outside, text)
+
+
+def outermost_pieces(text: str) -> list[Span]:
+    """The words and the bracketed trees that no bracket encloses."""
+    pieces = []
+    depth = 0
+    start = 0
+    for match in _TOKEN.finditer(text):
+        if depth == 0:
+            start = match.start()
+        if match[0] == OPEN:
+            depth += 1
+        elif match[0] == CLOSE and depth > 0:
+            depth -= 1
+        if depth == 0:
+            pieces.append((start, match.end()))
+    if depth > 0:
+        pieces.append((start, len(text)))
+    return pieces
+
+
+def is_one_bracket(text: str) -> bool:
+    """Does the first bracket close at the very end?"""
+    text = text.strip()
+    balanced = text.count(OPEN) == text.count(CLOSE)
+    return text.startswith(OPEN) and balanced and len(outermost_pieces(text)) == 1

@@ -246,7 +246,9 @@ def test_every_public_label_is_our_truth(public_data):
 
     readings = [LOGIC.read_file(file) for file in (public_data / "logic").iterdir()]
     assert not any(reading.bad_rows for reading in readings)
-    train = [e for reading in readings if "train" in reading.path.name for e in reading.examples]
+    train = [
+        e for reading in readings if "train" in reading.file.path.name for e in reading.examples
+    ]
     assert len(train) == 135_529
     assert [sum(LOGIC.benchmark.splits[split](e) for e in train) for split in "ABC"] == [
         6_560,
@@ -271,4 +273,4 @@ def test_every_public_label_is_our_truth(public_data):
 )
 def test_the_other_public_files(file, task, rows, public_data):
     found = preview(public_data / file)
-    assert (found.task.name, found.rows, found.bad_rows) == (task, rows, 0)
+    assert (found.task.name, found.rows, found.bad_rows) == (task, rows, [])

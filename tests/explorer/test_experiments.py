@@ -180,7 +180,7 @@ def test_a_dropped_file_is_previewed_with_its_bad_rows(window):
     drop(window, CASES / "files" / "bad-formula-on-line-3.tsv")
     report = window.dialog.report.toPlainText()
     assert all(
-        part in report for part in ("6 good rows, 1 bad", "A entails B 1", "line 3: formula B")
+        part in report for part in ("6 good rows, 1 bad", "A entails B ×1", "line 3: formula B")
     )
     window.press("Use the good rows")
     assert "skip_bad_rows=True" in window.tab.command.toPlainText()

@@ -4,7 +4,7 @@ import re
 import sys
 from functools import lru_cache
 
-from engine.data.columns import SURE, Table
+from engine.data.columns import SURE, Schema
 from engine.data.examples import Example
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
@@ -77,14 +77,26 @@ def _example(label: str | None, texts: list[str]) -> Example:
     a, b = map(canonical, texts)
     if not (a and b):
         a, b = _in_any_notation(texts)
-    truth = table_relation(a[1], b[1])
-    if label and (given := _label(label)) != truth:
-        if given is None:
-            raise InputError(f"{quoted(label)} is not a relation; use one of {' '.join(RELATIONS)}")
+    tokens_a, table_a, size_a = a
+    tokens_b, table_b, size_b = b
+    truth = table_relation(table_a, table_b)
+    if label:
+        _check_label(label, truth)
+    return Example((tokens_a, tokens_b), truth, max(size_a, size_b))
+
+
+def _check_label(label: str, truth: str) -> None:
+    given = _label(label)
+    if given is None:
+        raise InputError(f"{quoted(label)} is not a relation; use one of {' '.join(RELATIONS)}")
+    if given != truth:
         raise InputError(
             f"the label says {RELATIONS[given]!r}, but the truth is {RELATIONS[truth]!r}"
         )
-    return Example((a[0], b[0]), truth, max(a[2], b[2]))
 
 
-TABLE = Table((2, 2), _input_score, lambda cell: _label(cell) is not None, _example)
+def _is_label(cell: str) -> bool:
+    return _label(cell) is not None
+
+
+SCHEMA = Schema((2, 2), _input_score, _is_label, maker=lambda style: _example)

@@ -1,10 +1,9 @@
 """The logic task, as the rest of the program sees it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from engine.data.examples import Reading
-from engine.data.files import read_lines
+from engine.data.files import TextFile
+from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
 from engine.errors import counted
 from engine.tasks.base import Question, Sample, Task
@@ -105,5 +104,5 @@ class LogicTask(Task):
         notes = _unusual_notes(sides, tables, len(variables))
         return Question(sides, table_relation(*tables), max(sizes), tuple(notes), texts=texts)
 
-    def read_file(self, path: Path) -> Reading:
-        return read_table(path, read_lines(path), rows.TABLE)
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        return read_table(file, rows.SCHEMA, options)

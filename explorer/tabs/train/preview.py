@@ -45,7 +45,7 @@ class PreviewDialog(QDialog):
     def _show(self, found: Preview) -> None:
         self.preview = found
         self.task_box.setCurrentIndex(self.tasks.index(found.task))
-        self.report.setPlainText(found.report)
+        self.report.setPlainText(found.report())
         self.use_button.setText("Use the good rows" if found.bad_rows else "Use this data")
         self.use_button.setEnabled(found.rows > 0)
 

@@ -105,7 +105,7 @@ class TrainTab(Tab):
         def use(preview: Preview) -> None:
             self.form.choose_task(preview.task)
             self.form.data.setText(str(preview.path))
-            self.form.skip_bad_rows.setChecked(preview.bad_rows > 0)
+            self.form.skip_bad_rows.setChecked(bool(preview.bad_rows))
 
         dialogs.show(PreviewDialog(self, self._previewing, path, use))
 

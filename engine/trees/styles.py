@@ -1,0 +1,180 @@
+"""The three ways in which people write trees, and how to tell them apart.
+
+plain      ( ( the cat ) sat )                every token is a word
+labelled   (S (NP the cat) (VP sat))          the first token in a bracket is its label
+sentences  the cat (a tabby) sat              no parse; a bracket is punctuation
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from engine.trees.brackets import (
+    LabelledTree,
+    is_one_bracket,
+    outermost_pieces,
+    read_brackets,
+    read_sentence,
+)
+
+Style = Literal["plain", "labelled", "sentences"]
+STYLE_NAMES: dict[Style, str] = {
+    "plain": "trees in which every token is a word",
+    "labelled": "trees with a label after each opening bracket",
+    "sentences": "sentences with no parse, which lean right",
+}
+
+_HEAD = re.compile(r"\(([^()\s]+)")  # a token that touches its opening bracket
+_TAG = re.compile(r"\d|S|[A-Z][A-Z$-]+")
+_SIBLINGS = re.compile(r"\)\s*\(")
+_SPACED = re.compile(r"\(\s+[^(\s]")
+_UNLABELLED = re.compile(r"\(\s+[^(\s]|\)\s*[^()\s]|[^\s(]\s*\(\s*\(")
+_WRAPPER = re.compile(r"\s*\(\s*(ROOT|TOP|VROOT|S1)?\s*(?=\()", re.IGNORECASE)
+_ANNOTATION = re.compile(r"\((ID|CODE|METADATA)\s")  # Penn's historical corpora keep these
+_PENN_TAGS = set("s np vp pp sbar adjp advp dt det nn nns nnp vb vbd vbz jj n v".split())
+_OPERATORS = set("and or not xor if implies max min med sm sum add sub mul div plus".split())
+
+
+def looks_labelled(text: str) -> bool:
+    """Treebank style: a label touches each bracket, and words have brackets to themselves."""
+    if _UNLABELLED.search(text):
+        return False
+    heads = _HEAD.findall(text)
+    if heads and all(map(_TAG.fullmatch, heads)):  # then even (2 good) has a label
+        return True
+    root_has_head = re.match(r"\s*(\(\s+)?\([^()\s]+\s*\(", text)
+    return bool(root_has_head and _SIBLINGS.search(text))
+
+
+def may_be_labelled(text: str) -> bool:
+    """False for `( a b )`, whose spaces say that `a` is a word; true for `( S ( NP a ) ... )`."""
+    return not _SPACED.search(text) or looks_labelled(re.sub(r"\(\s+", "(", text))
+
+
+def guess_style(texts: Sequence[str], row_labels: Sequence[str]) -> Style:
+    """One style for a column of a table. `row_labels` is its label column, if it has one."""
+    phrases = [text for text in map(with_round_brackets, texts) if len(text.split()) > 1]
+    bracketed = [text for text in phrases if "(" in text]
+    if 2 * len(bracketed) < len(phrases):
+        return "sentences"
+    trees = [text for text in bracketed if text.startswith("(") and _can_hold_labels(text)]
+    if 2 * len(trees) <= len(bracketed):
+        return "plain"
+    if not row_labels:  # then they must come from the trees
+        return "labelled"
+    # (np (dt the) (nn cat)) and (and (not T) (not F)) have one shape, so only the heads can tell.
+    heads = [head for tree in trees for head in _HEAD.findall(tree)]
+    labels = set(row_labels)
+    tags = [head for head in heads if head in labels or _is_tag(head)]
+    if 2 * len(tags) <= len(heads):
+        return "plain"
+    words_inside = any(re.search(r"\)\s*[^()\s]", tree) for tree in trees)
+    numbers_only = all(head.isdigit() for head in tags)
+    return "plain" if words_inside and numbers_only else "labelled"
+
+
+def _is_tag(head: str) -> bool:
+    if head.lower() in _OPERATORS:
+        return False
+    return bool(_TAG.fullmatch(head)) or head.lower() in _PENN_TAGS
+
+
+def _can_hold_labels(text: str) -> bool:
+    """Not `( a b )`, `((a b) c)` or `a (b c)`, whatever the rest of the file is like."""
+    text = text.strip()
+    if not text.startswith("("):
+        return False
+    if _SPACED.search(text):
+        return bool(_SIBLINGS.search(text)) and may_be_labelled(text)
+    heads = _HEAD.findall(text)
+    if heads and _TAG.fullmatch(heads[0]) and not re.search(r"\)\s*[^()\s]", text):
+        return True
+    if re.match(r"\(\s*\(", text):  # only a wrapper has no label
+        return len(outermost_pieces(text[1:-1])) == 1
+    return not re.search(r"\(\s*\(", text)
+
+
+def with_round_brackets(text: str) -> str:
+    """A tree in square or full-width brackets. Beside round ones, those are words."""
+    if "(" in text or ")" in text:
+        return text
+    ends = text.strip()[:1] + text.strip()[-1:]
+    if ends.startswith("（") or ends == "[]":
+        opening, closing = ("[", "]") if ends == "[]" else ("（", "）")
+        rounded = text.replace(opening, "(").replace(closing, ")")
+        if opening == "（" or is_one_bracket(rounded):
+            return rounded
+    return text
+
+
+def without_wrapper(text: str) -> str:
+    """Blank out a ROOT or TOP around the tree, and any ID beside it. The rest keeps its place."""
+    wrapper = _WRAPPER.match(text)
+    if wrapper is None or not is_one_bracket(text):
+        return text
+    start = wrapper.end()
+    inside = text[start : text.rindex(")")]
+    children = [(start + first, start + stop) for first, stop in outermost_pieces(inside)]
+    kept = [(first, stop) for first, stop in children if not _ANNOTATION.match(text, first)]
+    phrases = [(first, stop) for first, stop in kept if text.count("(", first, stop) > 1]
+    blanked = [" "] * len(text)
+    for first, stop in kept:
+        blanked[first:stop] = text[first:stop]
+    if len(kept) <= 1:
+        return "".join(blanked)
+    if len(phrases) == 1 and phrases[0] == kept[0]:  # ( (S ...) (. .)): the stop joins the S
+        blanked[kept[0][1] - 1] = " "
+        blanked[text.rindex(")")] = ")"
+        return "".join(blanked)
+    return text
+
+
+def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
+    """In the style of its file or, without one, in the style that it seems to have."""
+    rounded = with_round_brackets(text)
+    if style == "sentences" and not is_one_bracket(rounded):
+        return read_sentence(text, max_nodes)
+    if style == "labelled":
+        labelled = _can_hold_labels(rounded)
+    elif style == "plain":
+        labelled = False
+    else:
+        labelled = looks_labelled(rounded)
+    if labelled:
+        rounded = without_wrapper(rounded)
+    return read_brackets(rounded, labelled, max_nodes)
+
+
+def read_typed_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
+    """As `read_tree`, with a note wherever the person may have meant something else."""
+    rounded = with_round_brackets(text)
+    if text.lstrip().startswith("[") and rounded != text and _is_tag(_first_head(rounded)):
+        style = "labelled"  # a linguist's [S [NP ...]]
+    found = read_tree(text, style, max_nodes)
+    notes = []
+    if style == "sentences" and not is_one_bracket(rounded):
+        if "(" in text or ")" in text:
+            notes.append("These brackets are read as punctuation, as in the training sentences.")
+        return found._replace(notes=tuple(notes))
+    if "(" in rounded and (count := len(outermost_pieces(rounded))) > 1:
+        notes.append(
+            f"No bracket encloses these {count:,} parts, so they are joined into one tree."
+        )
+    if any(found.labels):
+        if not looks_labelled(rounded):
+            notes.append(
+                "The first token in each bracket is read as its label, as in the training data. "
+                "Put a space after the bracket to make it a word."
+            )
+    elif looks_labelled(rounded):
+        notes.append("Every token is read as a word, as in the training data; none is a label.")
+    elif call := re.search(r"(?<![^()\s])([^()\s]+)\(([^()\s]*)", rounded):
+        notes.append(
+            f"A bracket parts words, so {call[1]} and what follows it are separate leaves."
+        )
+    return found._replace(notes=tuple(notes))
+
+
+def _first_head(text: str) -> str:
+    head = _HEAD.search(text)
+    return head[1].lstrip(".") if head else ""  # LaTeX's qtree writes [.S

@@ -100,4 +100,5 @@ class Results:
         counts: Counter[tuple[int, str, str]] = Counter()
         for size, truth, prediction, count in found.counts:
             counts[size, truth, prediction] += count
-        return cls(**msgspec.structs.asdict(found) | {"counts": counts})
+        fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts}
+        return cls(**fields)

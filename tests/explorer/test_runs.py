@@ -58,7 +58,7 @@ def test_results_and_the_model_box_name_the_same_model(window):
     window.click_row(tab.table_of_runs, "transformer")
     assert names() == ("transformer", "transformer")
     window.click_row(tab.table_of_runs, "mine")
-    assert names() == ("tree-rnn", "mine")
+    assert names() == ("mine", "mine")
     window.press("Find a failure")
     assert "Model box" in window.notes  # it must not search one that is not on show
     window.choose("transformer")
@@ -112,10 +112,18 @@ def test_no_bad_folder_hides_another_or_breaks_painting(window, monkeypatch):
             window.window.grab()  # an exception in painting fails the test
     window.click_row(tab.table_of_runs, "our fault")
     assert "Treelens failed" in tab.about.full_text and "damaged" not in tab.about.full_text
+    window.click_row(tab.table_of_runs, "unknown")
+    assert window.drawn(tab.confusion) == ["results.json is damaged: this run has no label '!'"]
     window.click_row(tab.table_of_runs, "unanswered")
     assert NO_ANSWER in window.drawn(tab.confusion)
     window.click_row(tab.table_of_runs, "good")
     assert len(tab.chart.curves) == 1
+
+
+def test_the_queue_shows_several_runs_in_the_smallest_window(window):
+    copy_of_bundled("mine")
+    queue = window.go("Train").queue
+    assert queue.viewport().height() >= 4 * queue.sizeHintForRow(0)
 
 
 def test_an_unchanged_folder_is_not_read_again_and_a_changed_one_is(window):

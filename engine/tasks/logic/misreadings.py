@@ -8,10 +8,10 @@ from engine.tasks.logic.algebra import letters_of, looks_like_a_product
 from engine.tasks.logic.formula import Formula
 
 _CONSTANTS = {
-    "T": "true, 1 or ⊤",
-    "tt": "true, 1 or ⊤",
-    "F": "false, 0 or ⊥",
-    "ff": "false, 0 or ⊥",
+    "T": "true or 1",
+    "tt": "true or 1",
+    "F": "false or 0",
+    "ff": "false or 0",
 }
 _MACRON = "\u0304"
 _MOST_NOTES = 3

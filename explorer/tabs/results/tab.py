@@ -1,5 +1,6 @@
 """All runs, their curves, and one curve's confusions and mistakes."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -165,8 +166,7 @@ class ResultsTab(Tab):
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
         else:
-            problem = selection[0].status.message if selection else ""
-            about = problem or "Choose finished runs on the left."
+            about = self._problem() or "Choose finished runs on the left."
         self.about.say(about)
 
         model = self.document.model_for(self.suits)
@@ -189,14 +189,15 @@ class ResultsTab(Tab):
         subject = ""
         if curve:
             task = get_task(curve.config.task)
-            self._confusion_scene = ConfusionScene(task, curve.name, curve.confusion())
             entries = self._entries_of(curve)
+            name = entries[0].run.name if len(entries) == 1 else curve.name
+            self._confusion_scene = ConfusionScene(task, name, curve.confusion())
             runs = {entry.run for entry in entries}
             if model := self.document.model_for(lambda model: model.run in runs):
                 self._run_followed = model.run
                 self.document.choose(model)
             else:
-                subject = entries[0].run.name if len(entries) == 1 else curve.name
+                subject = name
         self.subject_changed.emit(subject)
         self._list_mistakes(lambda _: True)
 
@@ -236,8 +237,17 @@ class ResultsTab(Tab):
             self._list_mistakes(lambda m: (m.truth, m.prediction) == cell, "this cell, ", cell)
 
     def _paint_confusion(self, ink: Ink, area: QRectF) -> None:
-        scene = self._confusion_scene or message("A chosen run's confusions appear here.")
+        hint = self._problem() or "A chosen run's confusions appear here."
+        scene = self._confusion_scene or message(hint)
         scene(ink, area)
+
+    def _problem(self) -> str:
+        """Why the first chosen run has no results, if its folder says. Its row names the folder."""
+        selection = self.table_of_runs.selection
+        if not selection:
+            return ""
+        entry = selection[0]
+        return entry.status.message.replace(f"{entry.run.path}{os.sep}", "")
 
     def figure(self) -> Figure | None:
         return self.chart.figure() if self.chart.curves else None

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtWidgets import QBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
 
 from engine.runs.events import History
 from explorer.figures.export import Figure, Rows
@@ -37,6 +37,8 @@ def _duration(seconds: float) -> str:
 
 
 def _titled(plot: Plot, title: str, hint: str) -> QBoxLayout:
+    # A plot asks for 480 pixels of height, which would leave the queue above it a single row.
+    plot.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
     return column(row(label(title, "title"), (Line(hint), 1)), plot, spacing=2)
 
 

@@ -12,7 +12,7 @@ from engine.data.examples import Example
 from engine.data.files import TextFile, load_text
 from engine.data.formats import refuse_tagged_words, refuse_text_format
 from engine.data.labels import labels_of, odd_label_warnings, unseen_label_warnings
-from engine.data.reading import Reading, ReadOptions
+from engine.data.reading import LabelChoices, Reading, ReadOptions
 from engine.errors import InputError
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
@@ -43,11 +43,6 @@ class Preview:
     @property
     def bad_rows(self) -> list[str]:
         return [problem for reading in self.readings for problem in reading.bad_rows]
-
-    @property
-    def label_choices(self) -> list[str]:
-        """Empty unless several columns could be the label. The one that was taken is first."""
-        return self.readings[0].label_choices
 
     def as_dict(self) -> dict[str, Any]:
         """What `preview --json` prints."""
@@ -117,21 +112,31 @@ def _is_convincing(reading: Reading) -> bool:
     return good > 4 * bad and (2 * len(labels) <= good or (has_heading and not bad))
 
 
-def _folder_files(folder: Path) -> dict[str, list[Path]]:
-    files = {part: folders.data_files(folder, part) for part in folders.PARTS}
+def _files_by_part(path: Path) -> dict[str, list[Path]]:
+    if not path.is_dir():
+        return {"train": [path]}
+    files = {part: folders.data_files(path, part) for part in folders.PARTS}
     if not any(files.values()):
-        files["train"] = sorted(folder.glob("*.txt"))  # running text needs no special names
+        files["train"] = sorted(path.glob("*.txt"))  # running text needs no special names
     if not any(files.values()):
-        raise InputError(f"{folder} holds no file with 'train', 'dev', 'val' or 'test' in its name")
+        raise InputError(f"{path} holds no file with 'train', 'dev', 'val' or 'test' in its name")
     return files
+
+
+def _first_file(path: Path) -> Path:
+    return next(file for files in _files_by_part(path).values() for file in files)
+
+
+def label_choices(path: Path, task: Task) -> LabelChoices | None:
+    """As a preview would find them, without reading the rows."""
+    return task.read_file(_first_file(path), ReadOptions(most_rows=0)).label_choices
 
 
 def preview(path: Path, task: Task | None = None, label_column: str | None = None) -> Preview:
     """Read a file or a folder as training would, but go on past bad rows."""
-    files = _folder_files(path) if path.is_dir() else {"train": [path]}
+    files = _files_by_part(path)
     if task is None:
-        first_file = next(file for part in files.values() for file in part)
-        task = guess_task(load_text(first_file))
+        task = guess_task(load_text(_first_file(path)))
     source = Source(task, path, options=ReadOptions(label_column))
     examples = {
         part: [example for file in files[part] for example in source.read_file(file).examples]

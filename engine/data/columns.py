@@ -117,6 +117,10 @@ class ColumnFinder:
         """As `--label-column` takes it."""
         return cell_at(self.header, column) or str(column + 1)
 
+    def has_name(self, column: int) -> bool:
+        """Not if another column has the same heading, or this one's number as its heading."""
+        return self._column_called(self.name(column)) == column
+
     # The header
 
     def _first_sure_row(self) -> int:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from engine import cancellation
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.reading import Convention, Reading, ReadOptions
@@ -130,7 +131,8 @@ def read_conllu(file: TextFile, options: ReadOptions, max_nodes: int) -> Reading
     reading = Reading(file, "CoNLL-U dependency trees, made binary", f"label from {source}")
     reading.convention = Convention("plain", comment)
     crossing = []
-    for block in _blocks(file):
+    for block in itertools.islice(_blocks(file), options.most_rows):
+        cancellation.check()
         line, _ = block[0]
         try:
             sentence = read_sentence(block)

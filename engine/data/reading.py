@@ -1,6 +1,7 @@
 """How a data file is to be read, and how it was."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -22,9 +23,18 @@ class ReadOptions:
     label_column: str | None = None  # named by the person, so it must exist
     convention: Convention = field(default_factory=Convention)
     sides: int | None = None  # the inputs in a row, if a model or an earlier file has fixed that
+    most_rows: int | None = None  # for a quick look; the columns are found as for the whole
     # A run of format 1 must find in its own files exactly the rows that it began with, or it could
     # not resume, and its held-out rows would be others. This turns off each later rule.
     format_1: bool = False
+
+
+class LabelChoices(NamedTuple):
+    """Columns, named as `--label-column` takes them."""
+
+    columns: list[str]  # all that are not inputs
+    taken: str
+    rivals: list[str]  # those that are about as likely
 
 
 @dataclass
@@ -39,7 +49,7 @@ class Reading:
     examples: list[Example] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
     notes: list[str] = field(default_factory=list)
-    label_choices: list[str] = field(default_factory=list)  # the chosen column, then its rivals
+    label_choices: LabelChoices | None = None  # for a table of a person's own labels
 
     @property
     def layout(self) -> str:

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TypeVar
 
+from engine import cancellation
 from engine.data import conllu, headings, records
-from engine.data.columns import ColumnFinder, Schema
+from engine.data.columns import ColumnFinder, Schema, cell_at
 from engine.data.delimited import SEPARATORS, Cells, Row, Splitter
 from engine.data.files import TextFile
 from engine.data.formats import refuse_text_format
-from engine.data.reading import Convention, Reading, ReadOptions
+from engine.data.reading import Convention, LabelChoices, Reading, ReadOptions
 from engine.errors import InputError, counted, quoted
-from engine.trees.styles import STYLE_NAMES
+from engine.trees.styles import STYLE_NAMES, Style
 
 T = TypeVar("T")
 _SAMPLE_ROWS = 50
@@ -101,7 +102,8 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
     has_sentences = finder.columns.style == "sentences"
     width = max(len(finder.header), widths[0][0]) if has_sentences else None
     stray_quotes, long_rows, repeated_headers, dashes = [], [], [], []
-    for row in rows:
+    for row in itertools.islice(rows, finder.options.most_rows):
+        cancellation.check()
         if row.has_stray_quote:
             stray_quotes.append(row.line)
         if row.lines > 1:
@@ -131,62 +133,77 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
 
 
 def _describe_columns(reading: Reading, finder: ColumnFinder) -> None:
-    def titles(columns: Iterable[int], joint: str = ", ") -> str:
-        names = [_title(finder, column) for column in columns]
-        if len(names) > _COLUMNS_LISTED:
-            names[_COLUMNS_LISTED:] = ["…"]
-        return joint.join(names)
-
+    _check_asked_label(reading, finder)
     label = finder.columns.label
     inputs = finder.columns.inputs
-    style = finder.columns.style
-    _check_asked_label(reading, finder, titles(range(finder.width)))
-    parts = ["no label column" if label is None else f"label in {titles([label])}"]
-    parts.append(f"input in {titles(inputs, ' and ')}")
-    unused = [column for column in range(finder.width) if column not in (label, *inputs)]
-    unused = [column for column in unused if not finder.is_blank(column)]
+    others = [column for column in range(finder.width) if column not in (label, *inputs)]
+    unused = [column for column in others if not finder.is_blank(column)]
+
+    parts = ["no label column" if label is None else f"label in {_titles(finder, [label])}"]
+    parts.append(f"input in {_titles(finder, inputs, ' and ')}")
     if unused:
-        parts.append(f"not used: {titles(unused)}")
+        parts.append(f"not used: {_titles(finder, unused)}")
     reading.columns = "; ".join(parts)
     reading.has_label_column = label is not None
+
     headed_as_label = headings.find(finder.header, headings.PLAINLY_LABELS)
     if headed_as_label is not None and headed_as_label in inputs:
-        reading.add_warning(f"{titles([headed_as_label])} is read as an input, not as the label")
+        title = _titles(finder, [headed_as_label])
+        reading.add_warning(f"{title} is read as an input, not as the label")
+    if unused_text := list(filter(finder.holds_text, unused)):
+        reading.add_note(f"the text in {_titles(finder, unused_text)} is not used")
+    style = finder.columns.style
     if style is None:  # the task has a notation of its own, and can check each label
         return
-
-    reading.format += f", {STYLE_NAMES[style]}"
+    _describe_style(reading, finder, style)
     reading.convention = Convention(style, None if label is None else finder.name(label))
-    apparent = finder.apparent_style(inputs, label)
-    if {style, apparent} == {"plain", "labelled"} and finder.options.convention.style:
+    if label is not None:
+        _describe_label(reading, finder, label, unused)
+
+
+def _describe_style(reading: Reading, finder: ColumnFinder, style: Style) -> None:
+    reading.format += f", {STYLE_NAMES[style]}"
+    apparent = finder.apparent_style(finder.columns.inputs, finder.columns.label)
+    if apparent != style and finder.options.convention.style == style:
         reading.add_note(
-            f"these look like {STYLE_NAMES[apparent]}, "
-            f"but the training data had {STYLE_NAMES[style]}, and so it is read that way"
+            f"these look like {STYLE_NAMES[apparent]}, but the training data had "
+            f"{STYLE_NAMES[style]}, and they are read that way wherever they can be"
         )
-    if unused_text := list(filter(finder.holds_text, unused)):
-        reading.add_note(f"the text in {titles(unused_text)} is not used")
-    if label is not None and (rivals := finder.rival_labels()):
-        reading.label_choices = [finder.name(column) for column in (label, *rivals)]
+
+
+def _describe_label(reading: Reading, finder: ColumnFinder, label: int, unused: list[int]) -> None:
+    rivals = finder.rival_labels()
+    choices = [
+        finder.name(column) for column in sorted([label, *unused]) if finder.has_name(column)
+    ]
+    reading.label_choices = LabelChoices(
+        choices, finder.name(label), list(map(finder.name, rivals))
+    )
+    if rivals:
         reading.add_warning(
-            f"the label is taken from {titles([label])}, but it could be {titles(rivals, ' or ')}. "
-            "Choose with --label-column"
+            f"the label is taken from {_titles(finder, [label])}, but it could be "
+            f"{_titles(finder, rivals, ' or ')}. Choose with --label-column"
         )
 
 
-def _title(finder: ColumnFinder, column: int) -> str:
-    if column < len(finder.header) and finder.header[column]:
-        return quoted(finder.header[column])
-    return f"column {column + 1}"
+def _titles(finder: ColumnFinder, columns: Iterable[int], joint: str = ", ") -> str:
+    titles = []
+    for column in columns:
+        heading = cell_at(finder.header, column)
+        titles.append(quoted(heading) if heading else f"column {column + 1}")
+    if len(titles) > _COLUMNS_LISTED:
+        titles[_COLUMNS_LISTED:] = ["…"]
+    return joint.join(titles)
 
 
-def _check_asked_label(reading: Reading, finder: ColumnFinder, all_titles: str) -> None:
+def _check_asked_label(reading: Reading, finder: ColumnFinder) -> None:
     asked = finder.options.label_column
     if asked is None:
         return
     if finder.asked_label is None:
         raise InputError(
             f"{reading.file.path} has no column {quoted(asked)} for --label-column; "
-            f"it has {counted(finder.width, 'column')}: {all_titles}"
+            f"it has {counted(finder.width, 'column')}: {_titles(finder, range(finder.width))}"
         )
     if finder.columns.label != finder.asked_label:
         raise InputError(

@@ -1,8 +1,10 @@
 """Treebanks: labelled trees with nothing beside them, each on one line or several."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from engine import cancellation
 from engine.data.columns import Maker
 from engine.data.files import TextFile
 from engine.data.reading import Convention, Reading, ReadOptions, refuse_label_column
@@ -108,7 +110,8 @@ def read_treebank(file: TextFile, make: Maker, options: ReadOptions) -> Reading:
     lines, markup = _tree_lines(file.lines, options.format_1)
     wrapped = []
     empty = []
-    for line, entry in _entries(lines):
+    for line, entry in itertools.islice(_entries(lines), options.most_rows):
+        cancellation.check()
         is_prose = entry[0] != "(" and entry.count("(") == entry.count(")") < 2
         if is_prose and not (reading.examples or reading.bad_rows):
             reading.add_heading(line, entry)

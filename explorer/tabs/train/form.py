@@ -4,11 +4,20 @@ import os
 import re
 import subprocess
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QGridLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QWidget,
+)
 
+from engine.analysis.preview import Preview, label_choices
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.models.settings import read_assignments
@@ -19,6 +28,7 @@ from engine.runs.request import configure, unused_settings
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
+from explorer.tabs.train.label_box import LabelBox
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
@@ -75,6 +85,7 @@ class TrainForm(QWidget):
         self.tasks = list(all_tasks().values())
         self.task_box = combo("Task", [task.title for task in self.tasks])
         self.data = _entry("Data", "", "A data file, or a folder of train*, dev* and test* files")
+        self.label_box = LabelBox()
         self.presets = {
             name: tick_box(name, preset.description) for name, preset in PRESETS.items()
         }
@@ -82,17 +93,19 @@ class TrainForm(QWidget):
         self.steps = _entry("Steps", "", "Optimiser steps")
         self.max_size = _entry("Cut-off", "", "Train only on examples up to this size")
         self.split = combo("Held-out pattern")
-        self.backend, self.device = (
-            combo("Backend", BACKENDS),
-            combo("Device", ["cpu", "auto", "find…"]),
-        )
+        self.backend = combo("Backend", BACKENDS)
+        self.device = combo("Device", ["cpu", "auto", "find…"])
         self.settings = _entry("Settings", "lr=0.01 width=64", _SETTINGS_HELP)
         self.cell = _entry(
             "Own cell", "optional Python file", "A file with your own Cell class. It is executed."
         )
         self.skip_bad_rows = tick_box("Skip bad rows", "Leave out rows that cannot be read")
         self._job = Job(self)
+        self._finding_labels = Job(self)
         self._lay_out()
+
+        self.data.textChanged.connect(self._find_label_choices)
+        self.label_box.chosen.connect(self.edited)
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
         for box in self.findChildren(QCheckBox):
@@ -105,46 +118,55 @@ class TrainForm(QWidget):
         self._show_task()
 
     def _lay_out(self) -> None:
-        browse = button("Open", "Choose data, and preview how it is read", role="menu")
-        browse.setMenu(menu := QMenu(browse))
-        menu.addAction(
-            "A file…", lambda: dialogs.choose_path(self, "Data file", self.data_chosen.emit)
-        )
-        menu.addAction(
-            "A folder…",
-            lambda: dialogs.choose_path(self, "Data folder", self.data_chosen.emit, folder=True),
-        )
-        pick = button(
-            "Open",
-            "Choose your own cell",
-            lambda: dialogs.choose_path(
-                self, "Own cell", lambda p: self.cell.setText(str(p)), "Python (*.py)"
-            ),
-        )
-        boxes, grid = QGridLayout(), QGridLayout(self)
+        presets = QGridLayout()
         for place, box in enumerate(self.presets.values()):
-            boxes.addWidget(box, *divmod(place, 3))
-        rows: list[tuple[Any, ...]] = [
-            ("Task", row((self.task_box, 1), self.skip_bad_rows)),
-            ("Data", row(self.data, browse)),
-            ("Presets", boxes),
-            ("Seeds", row(self.seeds), "Steps", row(self.steps)),
-            ("Cut-off", row(self.max_size), "Split", row(self.split)),
-            ("Backend", row(self.backend), "Device", row(self.device)),
-            ("Settings", row(self.settings)),
-            ("Own cell", row(self.cell, pick)),
+            presets.addWidget(box, place // 3, place % 3)
+        pick_cell = button("Open", "Choose your own cell", self._choose_cell)
+        # Each line has one field or two, and each field a title.
+        lines: list[list[tuple[QLabel, QLayout]]] = [
+            [(label("Task"), row((self.task_box, 1), self.skip_bad_rows))],
+            [(label("Data"), row(self.data, self._data_button()))],
+            [(self.label_box.title, row(self.label_box))],
+            [(label("Presets"), presets)],
+            [(label("Seeds"), row(self.seeds)), (label("Steps"), row(self.steps))],
+            [(label("Cut-off"), row(self.max_size)), (label("Split"), row(self.split))],
+            [(label("Backend"), row(self.backend)), (label("Device"), row(self.device))],
+            [(label("Settings"), row(self.settings))],
+            [(label("Own cell"), row(self.cell, pick_cell))],
         ]
-        for place, cells in enumerate(rows):
-            for at in range(0, len(cells), 2):
-                grid.addWidget(label(str(cells[at])), place, at)
-                grid.addLayout(cells[at + 1], place, at + 1, 1, 3 if len(cells) == 2 else 1)
+        grid = QGridLayout(self)
+        for line, fields in enumerate(lines):
+            column_span = 3 if len(fields) == 1 else 1
+            for place, (title, field) in enumerate(fields):
+                grid.addWidget(title, line, 2 * place)
+                grid.addLayout(field, line, 2 * place + 1, 1, column_span)
         grid.setContentsMargins(0, 0, 2, 0)
         grid.setSpacing(8)
-        grid.setRowStretch(len(rows), 1)
+        grid.setRowStretch(len(lines), 1)
         grid.setColumnStretch(1, 1)
         grid.setColumnStretch(3, 1)
         self.setObjectName("inside")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+
+    def _data_button(self) -> QPushButton:
+        browse = button("Open", "Choose data, and preview how it is read", role="menu")
+        menu = QMenu(browse)
+        menu.addAction("A file…", self._choose_file)
+        menu.addAction("A folder…", self._choose_folder)
+        browse.setMenu(menu)
+        return browse
+
+    def _choose_file(self) -> None:
+        dialogs.choose_path(self, "Data file", self.data_chosen.emit)
+
+    def _choose_folder(self) -> None:
+        dialogs.choose_path(self, "Data folder", self.data_chosen.emit, folder=True)
+
+    def _choose_cell(self) -> None:
+        def use(path: Path) -> None:
+            self.cell.setText(str(path))
+
+        dialogs.choose_path(self, "Own cell", use, "Python (*.py)")
 
     @property
     def task(self) -> Task:
@@ -156,6 +178,29 @@ class TrainForm(QWidget):
 
     def choose_task(self, task: Task) -> None:
         self.task_box.setCurrentIndex(self.tasks.index(task))
+
+    def use_data(self, preview: Preview) -> None:
+        self.choose_task(preview.task)
+        self.data.setText(str(preview.path))
+        self.skip_bad_rows.setChecked(bool(preview.bad_rows))
+        self._finding_labels.cancel()
+        self.label_box.show_choices(preview.readings[0].label_choices, preview.label_column)
+        self.edited.emit()
+
+    def _find_label_choices(self) -> None:
+        """For a path that was typed, and so had no preview."""
+
+        def unreadable(_reason: str) -> None:
+            """It may be half typed. If not, training will say what is wrong."""
+
+        self._finding_labels.cancel()
+        self.label_box.show_choices(None)
+        path = _path(self.data)
+        task = self.task
+        if path and task.has_own_labels:
+            self._finding_labels.start(
+                lambda: label_choices(path, task), self.label_box.show_choices, unreadable
+            )
 
     def _chosen(self) -> list[str]:
         return [name for name, box in self.presets.items() if box.isChecked()]
@@ -205,9 +250,13 @@ class TrainForm(QWidget):
         if not self._chosen():
             raise InputError("tick at least one preset")
         changes = read_assignments(self.settings.text().split())
-        changes |= {"steps": self.steps.text()} if self.steps.text().strip() else {}
-        changes |= {"skip_bad_rows": "true"} if self.skip_bad_rows.isChecked() else {}
-        cut_off, data, cell = self.max_size.text().strip(), _path(self.data), self.cell_file
+        if self.steps.text().strip():
+            changes["steps"] = self.steps.text()
+        if self.skip_bad_rows.isChecked():
+            changes["skip_bad_rows"] = "true"
+        cut_off = self.max_size.text().strip()
+        data = _path(self.data)
+        cell = self.cell_file
         if cut_off and not re.fullmatch(r"\d{1,9}", cut_off):
             raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
         if not data and not self.task.generator:
@@ -215,6 +264,7 @@ class TrainForm(QWidget):
         if cell and not cell.is_file():
             raise InputError(f"{cell}: there is no such file")
         options = {
+            "label_column": self.label_box.choice,
             "max_size": int(cut_off) if cut_off else None,
             "split": self.split.currentText() if self.split.currentIndex() > 0 else None,
             "backend": self.backend.currentText(),

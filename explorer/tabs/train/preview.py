@@ -9,6 +9,7 @@ from engine.analysis.preview import Preview, preview
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
+from explorer.tabs.train.label_box import LabelBox
 from explorer.widgets.controls import STRETCH, button, column, combo, label, row
 
 
@@ -17,34 +18,55 @@ class PreviewDialog(QDialog):
         self, parent: QWidget, job: Job, path: Path, use: Callable[[Preview], None]
     ) -> None:
         super().__init__(parent)
-        self.path, self.job, self.use = path, job, use
+        self.path = path
+        self.job = job
+        self.use = use
         self.preview: Preview | None = None
         self.tasks = list(all_tasks().values())
+
         self.task_box = combo("Read as", [task.title for task in self.tasks])
-        self.task_box.activated.connect(lambda index: self._read(self.tasks[index]))
-        self.report = QPlainTextEdit(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+        self.label_box = LabelBox()
+        self.report = QPlainTextEdit(readOnly=True)
         self.report.setObjectName("command")
         self.report.setAccessibleName("How the data was read")
         self.use_button = button("Use this data", "Put it in the Train tab", self._use, "primary")
-        ending = row(STRETCH, button("Cancel", "Leave it", self.reject), self.use_button)
-        self.setLayout(
-            layout := column(row(label("Read as"), (self.task_box, 1)), self.report, ending)
-        )
-        layout.setContentsMargins(14, 14, 14, 14)
-        self.setWindowTitle(path.name)
-        self.resize(760, 460)
-        self.finished.connect(lambda _: job.cancel())
-        self._read(None)
+        self._lay_out()
 
-    def _read(self, task: Task | None) -> None:
+        self.task_box.activated.connect(self._change_task)
+        self.label_box.chosen.connect(self._change_label)
+        self.finished.connect(job.cancel)
+        self._read(None, None)
+
+    def _lay_out(self) -> None:
+        read_as = row(label("Read as"), (self.task_box, 1))
+        labels = row(self.label_box.title, (self.label_box, 1))
+        ending = row(STRETCH, button("Cancel", "Leave it", self.reject), self.use_button)
+        layout = column(read_as, labels, self.report, ending)
+        layout.setContentsMargins(14, 14, 14, 14)
+        self.setLayout(layout)
+        self.setWindowTitle(self.path.name)
+        self.resize(760, 460)
+
+    def _change_task(self, index: int) -> None:
+        self.label_box.show_choices(None)
+        self._read(self.tasks[index], None)
+
+    def _change_label(self) -> None:
+        self._read(self.tasks[self.task_box.currentIndex()], self.label_box.choice)
+
+    def _read(self, task: Task | None, label_column: str | None) -> None:
         self.use_button.setEnabled(False)
         self.report.setPlainText("Reading…")
         path = self.path
-        self.job.start(lambda: preview(path, task), self._show, self.report.setPlainText)
+        self.job.start(
+            lambda: preview(path, task, label_column), self._show, self.report.setPlainText
+        )
 
     def _show(self, found: Preview) -> None:
         self.preview = found
         self.task_box.setCurrentIndex(self.tasks.index(found.task))
+        if found.label_column is None:
+            self.label_box.show_choices(found.readings[0].label_choices)
         self.report.setPlainText(found.report())
         self.use_button.setText("Use the good rows" if found.bad_rows else "Use this data")
         self.use_button.setEnabled(found.rows > 0)

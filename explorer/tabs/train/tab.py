@@ -5,7 +5,6 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
-from engine.analysis.preview import Preview
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
 from explorer.figures.export import Figure, Rows
@@ -102,12 +101,7 @@ class TrainTab(Tab):
         self._task = self.document.task
 
     def preview_data(self, path: Path) -> None:
-        def use(preview: Preview) -> None:
-            self.form.choose_task(preview.task)
-            self.form.data.setText(str(preview.path))
-            self.form.skip_bad_rows.setChecked(bool(preview.bad_rows))
-
-        dialogs.show(PreviewDialog(self, self._previewing, path, use))
+        dialogs.show(PreviewDialog(self, self._previewing, path, self.form.use_data))
 
     def _show_command(self) -> None:
         try:

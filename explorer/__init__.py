@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from engine.inference.trace import Trace
     from explorer.figures.figure import Figure
 
-__all__ = ["figure"]
+__all__ = ["figure", "show"]
 
 
 def figure(
@@ -43,6 +43,23 @@ def figure(
     from explorer.figures.figure import Figure
 
     return Figure(trace, view, side, step, animate, theme, size, options)
+
+
+def show(trace: "Trace", *, block: bool | None = None) -> None:
+    """Open the window on a trace's model, input and edits.
+
+    It returns when the window is closed, or at once if a Qt event loop is already running, as
+    after `%gui qt` in a notebook. `block` overrules that.
+
+        explorer.show(engine.load("tree-lstm").trace("not (a and b)", "not a or not b"))
+    """
+    from explorer.figures import qt
+
+    _check_is_trace(trace)
+    qt.start_for_a_window()
+    from explorer.app.application import show_trace
+
+    show_trace(trace, block)
 
 
 def _check_is_trace(trace: object) -> None:

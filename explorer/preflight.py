@@ -22,9 +22,7 @@ _ON_X11 = {
     "libxcb-shape.so.0": "libxcb-shape0",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
-_WITHOUT_A_WINDOW = (
-    "The commands predict, train, eval, generate and render need no display; see --help."
-)
+_WITHOUT_A_WINDOW = "The commands (see --help) and explorer.figure need no display."
 
 
 def _loads(library: str) -> bool:

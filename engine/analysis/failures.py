@@ -59,7 +59,7 @@ def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: E
     """Take smaller inputs while one still fails, without drifting into stranger ones."""
     question = model.reader.read(*texts)
     while True:
-        for attempt in _smaller(model.task, question):
+        for attempt in _smaller(model.reader, question):
             if cancelled():
                 return question.texts
             if attempt.notes not in ((), question.notes):

@@ -1,4 +1,4 @@
-"""What a stack holds after each step, on one side of a trace."""
+"""The state that each step makes, on one side of a trace."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +14,22 @@ from engine.trees.tree import Tree
 
 @dataclass(frozen=True, eq=False)
 class StackTrace:
-    """Each array has a row for each node."""
+    """Each array has a row for each position."""
 
     model: Trained
     side: Side
-    tree: Tree
     states: np.ndarray
     gates: dict[str, np.ndarray]  # zero at leaves
     unknown: np.ndarray
     truths: list[Any]  # the exact meaning, or None
-    probabilities: np.ndarray | None  # of each label at each node, if the head reads a single tree
+    probabilities: np.ndarray | None  # of each label, if the head reads a single state
     limit: float  # of the colour scale, either side of zero
+
+    @property
+    def tree(self) -> Tree:
+        """For a model with a stack, its nodes are the positions."""
+        assert self.side.parse is not None
+        return self.side.parse
 
 
 def colour_limit(states: np.ndarray) -> float:
@@ -36,7 +41,6 @@ def colour_limit(states: np.ndarray) -> float:
 def trace_stack(trace: Trace, index: int) -> StackTrace:
     model = trace.model
     side = trace.sides[index]
-    assert side.parse is not None
     states = side.states[0]
     probabilities = None
     if model.config.sides == 1:
@@ -45,7 +49,6 @@ def trace_stack(trace: Trace, index: int) -> StackTrace:
     return StackTrace(
         model=model,
         side=side,
-        tree=side.parse,
         states=states,
         gates=side.gates,
         unknown=side.ids == UNKNOWN_ID,

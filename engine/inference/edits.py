@@ -144,7 +144,10 @@ def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
 
 def position_counts(network: Network, batch: Batch) -> Ints:
     """For each sequence."""
-    return batch.keeping(network.encoder.reads(batch.ids)).lengths
+    read = batch.keeping(network.encoder.reads(batch.ids)).lengths
+    if Offer.OWN_TREE in network.encoder.offers:
+        return 2 * read - 1  # a shift for each token, and the reduces that join them all
+    return read
 
 
 def hooks_for(

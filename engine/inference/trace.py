@@ -9,6 +9,7 @@ from engine import autograd
 from engine.errors import counted, quoted
 from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
+from engine.inference.positions import Positions, find_positions
 from engine.inference.sampling import continue_text
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
@@ -16,9 +17,10 @@ from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
-from engine.trees.tree import CLOSE, OPEN, Tree
+from engine.trees.tree import Tree
 
 T = TypeVar("T")
+_NODES_IN_A_NAME = 40
 
 
 def _stacked(layers: list[Any], shape: tuple[int, ...]) -> np.ndarray:
@@ -69,11 +71,10 @@ class Side:
         self.edits = edits
         self._batch = model.vocabulary.encode([question.sides[index]])
         self._encoder = model.network.encoder
-        self._read = np.flatnonzero(self._encoder.reads(self._batch.ids))  # among written tokens
         self._computed: dict[str, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._read)
+        return len(self.tokens)
 
     def __repr__(self) -> str:
         text = " ".join(self.tokens[:20]) if self.parse else "".join(self.tokens[:60])
@@ -88,15 +89,22 @@ class Side:
         return self._computed[name]
 
     @property
+    def _positions(self) -> Positions:
+        def find() -> Positions:
+            written = tuple(self.question.sides[self.index])
+            return find_positions(self._encoder, written, self._batch, self.typed_parse)
+
+        return self._once("positions", find)
+
+    @property
     def tokens(self) -> tuple[str, ...]:
         """A string for each position."""
-        written = self.question.sides[self.index]
-        return self._once("tokens", lambda: tuple(written[token] for token in self._read.tolist()))
+        return self._positions.tokens
 
     @property
     def ids(self) -> Ints:
         """(positions,): each token's id in the model's vocabulary."""
-        return self._batch.ids[self._read]
+        return self._positions.ids
 
     @property
     def symbols(self) -> list[str]:
@@ -111,20 +119,17 @@ class Side:
     @property
     def parse(self) -> Tree | None:
         """`tree` as nodes. For a model with a stack, position n is node n."""
-        return self.typed_parse
+        return self._positions.parse
 
     @property
     def tree(self) -> str | None:
-        """The parse in brackets; None for running text."""
+        """The parse in brackets, given or found; None for running text."""
         return str(self.parse) if self.parse else None
 
     @property
     def nodes(self) -> Ints:
         """(positions,): the node of `typed_parse`, or the character, that each stands for."""
-        typed = self.typed_parse
-        if typed is None:
-            return self._read
-        return self._once("nodes", lambda: np.array(typed.token_nodes)[self._read])
+        return self._positions.nodes
 
     @property
     def spans(self) -> Ints:
@@ -133,12 +138,12 @@ class Side:
         A bracket stands for its whole subtree.
         """
         if self.typed_parse is None:
-            return np.stack([self._read, self._read + 1], 1)
+            return np.stack([self.nodes, self.nodes + 1], 1)
         return np.array(self.typed_parse.spans)[self.nodes]
 
     def is_typed_node(self, position: int) -> bool:
         """Does the position complete its node of `typed_parse`? An opening bracket does not."""
-        return self.typed_parse is not None and self.tokens[position] != OPEN
+        return bool(self._positions.completes[position])
 
     def is_whole(self, position: int) -> bool:
         """Does it complete something that has a meaning by itself?"""
@@ -149,9 +154,14 @@ class Side:
     def name(self, position: int) -> str:
         """What the position stands for, in a few words."""
         notation = self.model.task.notation
-        if self.typed_parse is None or not self.is_typed_node(position):
+        if self.typed_parse and self.is_typed_node(position):
+            return notation.node_text(self.typed_parse, int(self.nodes[position]))
+        if self.parse is None or self.parse is self.typed_parse:
             return notation.symbol(self.tokens[position])
-        return notation.node_text(self.typed_parse, int(self.nodes[position]))
+        subtree = range(self.parse.first[position], position + 1)  # of the model's own tree
+        leaves = [node for node in subtree[:_NODES_IN_A_NAME] if self.parse.is_leaf(node)]
+        text = " ".join(notation.symbol(self.tokens[leaf]) for leaf in leaves)
+        return text if len(subtree) <= _NODES_IN_A_NAME else f"{text} …"
 
     @property
     def truths(self) -> list[Any]:
@@ -167,8 +177,8 @@ class Side:
     @property
     def steps(self) -> tuple[str, ...] | None:
         """What makes each position's state: "shift", "reduce" or "read". None for a transformer."""
-        if Offer.STACK in self._encoder.offers:
-            return tuple("reduce" if token == CLOSE else "shift" for token in self.tokens)
+        if Offer.STACK in self._encoder.offers and self.parse:
+            return tuple("reduce" if word is None else "shift" for word in self.parse.words)
         if Offer.STEPS in self._encoder.offers:
             return ("read",) * len(self)
         return None

@@ -21,6 +21,7 @@ class Offer(StrEnum):
     ATTENTION = "attention"  # maps, and heads that can be ablated
     STEPS = "steps"  # the states are made one after another, so they can be played
     STACK = "stack"  # the steps shift and reduce: position n is node n of a tree
+    OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
 
 
 class Encoder(nn.Module, ABC):
@@ -30,6 +31,7 @@ class Encoder(nn.Module, ABC):
     width: int  # of a state
     state_layers = 1
     state_rows = 1  # a state is best seen as a grid with this many rows
+    state_parts: tuple[str, ...] = ("state",)  # the names of its equal parts, side by side
     attention_layers = 0
     heads = 0  # in each attention layer
 

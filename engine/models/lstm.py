@@ -22,6 +22,7 @@ class SequenceEncoder(RecursiveEncoder):
     """Position n holds h and c, side by side, after the n-th token."""
 
     offers = frozenset({Offer.STATES, Offer.GATES, Offer.STEPS})
+    state_parts = ("h", "c")
 
     def __init__(self, words: int, width: int) -> None:
         cell = TreeLSTMCell(width)

@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QEvent, QEventLoop, QObject
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QThread
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from engine.inference.trace import Trace
 from engine.paths import ASSETS
 from explorer.app import process
 from explorer.app.window import Window
@@ -79,6 +80,25 @@ def report_errors_to(window: Window) -> None:
 
     sys.excepthook = report
     window.closed.connect(put_back)
+
+
+def _has_event_loop() -> bool:
+    """A Qt program's own, or IPython's after `%gui qt`."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    in_ipython = str(getattr(shell, "active_eventloop", "")).startswith("qt")
+    return in_ipython or QThread.currentThread().loopLevel() > 0
+
+
+def show_trace(trace: Trace, block: bool | None) -> None:
+    """The window inside a person's own script or notebook."""
+    window = open_window()
+    window.files.open_trace(trace)
+    if block is None:
+        block = not _has_event_loop()
+    if block:
+        report_errors_to(window)
+        wait_until_closed(window)
 
 
 def run(file: Path | None) -> int:

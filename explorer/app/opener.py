@@ -4,7 +4,8 @@ from pathlib import Path
 
 from engine.errors import InputError, explain
 from engine.inference.edits import Ablate, ablated_heads
-from engine.inference.model import load_run
+from engine.inference.model import Model, load_run
+from engine.inference.trace import Trace
 from engine.runs.folder import Run
 from engine.tasks import get_task
 from explorer.app.pages import Pages
@@ -37,6 +38,19 @@ class Opener:
                 self.pages.train.preview_data(path)
         except (InputError, OSError) as error:
             dialogs.tell(self.pages, f"Could not open it: {explain(error)}")
+
+    def open_trace(self, trace: Trace) -> None:
+        """Its model, its input and its edits, on the first tab that can show them."""
+        model = trace.model
+        assert isinstance(model, Model)
+        if model.code:
+            self.document.cells[model.run] = model.code
+        if not model.run.is_bundled:
+            self.runs.elsewhere.append(model.run)
+        checkpoint = model.step if model.step in model.run.checkpoints() else None
+        self.pages.tab.restore(Saved(tab=""))  # the opening example's step is not for this input
+        self.document.restore(model.task, trace.texts, [Loaded(model, checkpoint, trace.edits)], 0)
+        self.document.picture_wanted.emit(model)
 
     def restore(self, saved: Saved, beside: Path) -> None:
         """As much as can be found, with a note of the rest."""

@@ -1,6 +1,7 @@
 """Starting Qt inside a person's own script or notebook."""
 
 import sys
+import threading
 
 from engine.errors import InputError
 from explorer import preflight
@@ -19,6 +20,8 @@ def start_for_pictures() -> None:
 
 
 def start_for_a_window() -> None:
+    if threading.current_thread() is not threading.main_thread():
+        raise InputError("Qt opens windows only from the main thread")
     if problem := preflight.problem():
         raise InputError(problem)
     if not _is_started():

@@ -6,13 +6,14 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor
 
 from engine.analysis.gradients import GradientTrace
 from engine.inference.edits import summary
 from engine.inference.gradients import Check, Outcome
 from engine.models.encoder import Offer
+from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
 from explorer.scenes.ink import (
     CENTRE,
     RIGHT,
@@ -32,7 +33,7 @@ from explorer.scenes.tree import Shape, TreePicture
 _DECADES = 4  # the most that the colour scale spans, below the largest gradient
 _DARK = 0.4  # on the colour scale: beyond it, text needs the card's colour
 _ROOM_FOR_A_NUMBER = 44
-_MOST_BARS = 400
+_MARGIN = 78  # for the names of the layers
 _METHOD = (
     "The state moves a little each way and the margin is found again. The margin is the answer's "
     "log odds; the loss would be flat where the model is sure."
@@ -54,6 +55,10 @@ class Flow(Enum):
 
 def _layer_name(layer: int) -> str:
     return f"layer {layer}" if layer else "embedding"
+
+
+def _label_beside(ink: Ink, band: QRectF, text: str) -> None:
+    ink.caption(QRectF(band.left() - _MARGIN, band.center().y() - 8, _MARGIN - 8, 16), text, RIGHT)
 
 
 class GradientPicture:
@@ -188,90 +193,79 @@ class GradientScene:
     def _by_token(self, ink: Ink, area: QRectF) -> None:
         """A column for each token: a bar or, for a model with layers, a cell in each."""
         picture = self.picture
-        view = area.adjusted(78, 4, 0, -22)
-        frame = self.camera.frame(view, 1)
-        ink.zoomable = view, frame
-        margin = QRectF(area.left(), view.top(), 70, view.height())
+        view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
+        axis = TokenAxis(ink, view, self.camera, picture.symbols)
         if picture.flow == Flow.THROUGH_LAYERS:
             for layer in range(picture.layers):
-                self._layer(ink, margin, view, frame, layer)
+                self._layer(ink, axis, layer)
         else:
-            self._bars(ink, margin, view, frame)
-
-        with ink.within(view.adjusted(-2, -2, 2, 22)):
-            for position in self._in_sight(view, frame):
-                cell = self._cell(frame, State(0, position))
-                label = QRectF(cell.left(), view.bottom(), cell.width(), 20)
-                ink.token(label, picture.symbols[position], position + 1, cell.width(), CENTRE)
-            ink.box(self._cell(frame, self.chosen), None, ink.theme.orange, 2, 2.2)
+            self._bars(ink, axis)
+        axis.paint_labels(ink, self.chosen.position)
+        with ink.within(view.adjusted(-2, -2, 2, 2)):
+            cell = axis.cell(self._band(view, self.chosen.layer), self.chosen.position)
+            ink.box(cell, None, ink.theme.orange, 2, 2.2)
 
         def spot(point: QPointF) -> Spot:
-            row, position = cell_at(frame, picture.levels.shape, point)
+            row, position = cell_at(axis.frame, picture.levels.shape, point)
             state = State(picture.layers - 1 - row, position)
             tip = f"{picture.name(state)}  ·  {picture.trace.sizes[state]:.6g}"
             return Spot(position, tip, ("layer", state.layer))
 
         ink.mark(view, spot)
 
-    def _cell(self, frame: QRectF, state: State) -> QRectF:
-        width = frame.width() / self.picture.positions
-        height = frame.height() / self.picture.layers
-        top = frame.bottom() - (state.layer + 1) * height
-        return QRectF(frame.left() + state.position * width, top, width, height - 3)
+    def _band(self, view: QRectF, layer: int) -> QRectF:
+        height = view.height() / self.picture.layers
+        return QRectF(view.left(), view.bottom() - (layer + 1) * height, view.width(), height - 3)
 
-    def _in_sight(self, view: QRectF, frame: QRectF) -> range:
-        _, first = cell_at(frame, self.picture.levels.shape, view.topLeft())
-        _, last = cell_at(frame, self.picture.levels.shape, view.topRight())
-        return range(first, last + 1)
-
-    def _layer(self, ink: Ink, margin: QRectF, view: QRectF, frame: QRectF, layer: int) -> None:
+    def _layer(self, ink: Ink, axis: TokenAxis, layer: int) -> None:
         picture = self.picture
         theme = ink.theme
-        first_cell = self._cell(frame, State(layer, 0))
-        band = QRectF(frame.left(), first_cell.top(), frame.width(), first_cell.height())
-        label = QRectF(margin.left(), band.top(), margin.width(), band.height())
-        ink.caption(label, _layer_name(layer), RIGHT)
+        band = self._band(axis.view, layer)
+        _label_beside(ink, band, _layer_name(layer))
+        ink.box(band, None, theme.line, 0, dashed=True)
         step = picture.layers - 1 - layer
-        with ink.within(view):
-            ink.box(band, None, theme.line, 0, dashed=True)
-            with ink.within(opacity=ease(self.playhead - step)):
-                ink.heat(band, picture.levels[layer : layer + 1], 0, 1)
-                if first_cell.width() < _ROOM_FOR_A_NUMBER or first_cell.height() < 13:
-                    return
-                for position in self._in_sight(view, frame):
-                    state = State(layer, position)
-                    size = picture.trace.sizes[state]
-                    colour = theme.card if picture.levels[state] > _DARK else theme.muted
-                    text = f"{size:.1e}" if size else "0"
-                    ink.text(self._cell(frame, state), text, colour, 10, CENTRE)
+        with ink.within(band, opacity=ease(self.playhead - step)):
+            ink.heat(axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1)
+            if axis.pitch < _ROOM_FOR_A_NUMBER or band.height() < 13:
+                return
+            for position in axis.in_sight:
+                size = picture.trace.sizes[layer, position]
+                colour = theme.card if picture.levels[layer, position] > _DARK else theme.muted
+                text = f"{size:.1e}" if size else "0"
+                ink.text(axis.cell(band, position), text, colour, 10, CENTRE)
 
-    def _bars(self, ink: Ink, margin: QRectF, view: QRectF, frame: QRectF) -> None:
+    def _bars(self, ink: Ink, axis: TokenAxis) -> None:
         picture = self.picture
-        floor = view.bottom() - 9  # the smallest bar still shows
+        levels = picture.levels[0]
+        band = self._band(axis.view, 0)
+        floor = band.bottom() - 6  # the smallest bar still shows
 
         def y_of(level: float) -> float:
-            return floor - level * (floor - view.top() - 18)
+            return floor - level * (floor - band.top() - 18)
 
-        decades = math.log10(picture.largest / picture.smallest)
         for level in (0, 0.5, 1):
-            label = QRectF(margin.left(), y_of(level) - 8, margin.width(), 16)
-            ink.caption(label, f"{picture.smallest * 10 ** (level * decades):.1e}", RIGHT)
-            ink.box(QRectF(view.left(), y_of(level), view.width(), 1), ink.theme.line, radius=0)
+            line = QRectF(band.left(), y_of(level), band.width(), 1)
+            size = picture.smallest * (picture.largest / picture.smallest) ** level
+            ink.box(line, ink.theme.line, radius=0)
+            _label_beside(ink, line, f"{size:.1e}")
 
-        in_sight = self._in_sight(view, frame)
-        stride = math.ceil(len(in_sight) / _MOST_BARS)
-        with ink.within(view):
-            for first in in_sight[::stride]:  # where bars merge, the tallest stands for them
-                position = first + int(picture.levels[0, first : first + stride].argmax())
-                cell = self._cell(frame, State(0, first))
-                gap = cell.width() * 0.12 if stride == 1 else 0
-                bar = cell.adjusted(gap, 0, cell.width() * (stride - 1) - gap, 0)
-                bar.setTop(y_of(picture.levels[0, position]))
+        gap = axis.pitch * 0.12 if axis.stride == 1 else 0
+        with ink.within(axis.view):
+            for first in axis.in_sight[:: axis.stride]:
+                position = first + int(levels[first : first + axis.stride].argmax())  # the tallest
+                cell = axis.cell(band, first, axis.stride)
+                bar = cell.adjusted(gap, 0, -gap, 0)
+                bar.setTop(y_of(levels[position]))
                 step = picture.positions - 1 - position
                 ink.painter.setOpacity(ease(self.playhead - step))
                 ink.painter.fillRect(bar, self._tint(ink, position))
-                ink.box(bar, None, ink.theme.faint if cell.width() > 8 else None, 0)
-                if cell.width() >= _ROOM_FOR_A_NUMBER:
+                if axis.pitch > 8:
+                    ink.box(bar, None, ink.theme.faint, 0)
+                else:  # a pale bar would not show
+                    ink.box(
+                        QRectF(bar.topLeft(), QSizeF(bar.width(), 2)), ink.theme.muted, radius=0
+                    )
+                if axis.pitch >= _ROOM_FOR_A_NUMBER:
                     above = QRectF(cell.left(), bar.top() - 15, cell.width(), 14)
                     size = picture.trace.sizes[0, position]
                     ink.text(above, f"{size:.1e}", ink.theme.muted, 10, CENTRE)

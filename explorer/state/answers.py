@@ -17,6 +17,8 @@ class Answer:
     question: Question | None = None
     verdicts: dict[Model, Verdict] = field(default_factory=dict)
     errors: dict[int, InputError] = field(default_factory=dict)
+    # Models that were trained on trees of different styles read one text differently.
+    by_reader: dict[Task, Question] = field(default_factory=dict)
 
 
 def _read(task: Task, texts: Sequence[str]) -> Answer:
@@ -46,5 +48,13 @@ def answer(
     question = reading.question
     if question is None:
         return reading
-    verdicts = {model: ask(model, question, edits) for model, edits in models.items()}
-    return Answer(question, verdicts)
+    by_reader = {task: question}
+    for reader in {model.reader for model in models} - {task}:
+        if other := _read(reader, texts).question:
+            by_reader[reader] = other
+    verdicts = {
+        model: ask(model, by_reader[model.reader], edits)
+        for model, edits in models.items()
+        if model.reader in by_reader
+    }
+    return Answer(question, verdicts, by_reader=by_reader)

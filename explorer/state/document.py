@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError
-from engine.inference.edits import Edits
+from engine.inference.edits import Ablate, Edits
 from engine.inference.model import Model, load_run
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict
@@ -66,6 +66,7 @@ class Document(QObject):
         self._chosen: list[Run] = []  # the most recent last
         self._typed: dict[Task, tuple[str, ...]] = {}  # when the person left each task
         self._asked: tuple[str, ...] | None = None  # the texts of `question`
+        self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
         self._next_remark = ""
         self._answering = Job(self, patience=0.04)
         self._loading = Job(self, patience=0.04)
@@ -74,12 +75,17 @@ class Document(QObject):
 
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
+        self._drop_patches()
         self._ask()
 
     def load(self, texts: Sequence[str], task: Task | None = None) -> None:
         """Put these in the fields, as an example does."""
         if task and (task is not self.task or not self._loaded):
             self._enter(task)
+        self._drop_patches()
+        self._replace_texts(texts)
+
+    def _replace_texts(self, texts: Sequence[str]) -> None:
         fields = len(self.task.fields)
         self.texts = (*texts, *[""] * fields)[:fields]
         self.texts_replaced.emit()
@@ -105,7 +111,7 @@ class Document(QObject):
             self._keep(model, checkpoint)
             self.edits[model.run] = edits
         self.side = max(side, 0)
-        self.load(texts)
+        self._replace_texts(texts)
 
     def _enter(self, task: Task) -> None:
         if any(self.texts):
@@ -114,6 +120,7 @@ class Document(QObject):
         self.question = None
         self.verdicts = {}
         self._asked = None
+        self._by_reader = {}
         self.side = 0
         self.selected = self.pointed = None
         for run in bundled_runs():
@@ -121,12 +128,12 @@ class Document(QObject):
                 self._loaded[run] = load_run(run)
 
     def _ask(self) -> None:
-        task = self.task
+        reader = self._by_preference()[0].reader if self.models else self.task
         texts = self.texts
         models = {model: self.edits_of(model) for model in self.models}
-        known = self.question if texts == self._asked else None
+        known = self._by_reader.get(reader) if texts == self._asked else None
         self._answering.start(
-            lambda: answer(task, texts, models, known), lambda found: self._receive(texts, found)
+            lambda: answer(reader, texts, models, known), lambda found: self._receive(texts, found)
         )
 
     def _receive(self, texts: tuple[str, ...], found: Answer) -> None:
@@ -139,9 +146,13 @@ class Document(QObject):
             self.question = found.question
             self.verdicts = found.verdicts
             self._asked = texts
+            self._by_reader = found.by_reader
             self.side = min(self.side, len(found.question.sides) - 1)
         self.answered.emit()
         self.inputs_changed.emit()
+
+    def question_for(self, model: Trained) -> Question | None:
+        return self._by_reader.get(model.reader)
 
     # The models
 
@@ -175,9 +186,13 @@ class Document(QObject):
 
     def choose(self, model: Model) -> None:
         """One of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
-        if model is not self._by_preference()[0]:
-            self._keep(model, self._checkpoints.get(model.run))
+        if model is self._by_preference()[0]:
+            return
+        self._keep(model, self._checkpoints.get(model.run))
+        if self.question_for(model) is self.question:
             self.inputs_changed.emit()
+        else:
+            self._ask()
 
     def adopt(self, model: Model, checkpoint: int | None = None) -> None:
         """Load and choose a model, or another checkpoint of one, with an input that it can read."""
@@ -237,6 +252,14 @@ class Document(QObject):
     def set_edits(self, model: Trained, edits: Edits) -> None:
         self.edits[model.run] = edits
         self._ask()
+
+    def _drop_patches(self) -> None:
+        """A patch names a position of one input, and means nothing in another."""
+        for run, edits in self.edits.items():
+            ablations = tuple(edit for edit in edits if isinstance(edit, Ablate))
+            if ablations != edits:
+                self.edits[run] = ablations
+                self.say_with_answer("The input has changed, so no state is patched any more.")
 
     # The selection, and the look
 

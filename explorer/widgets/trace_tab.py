@@ -86,10 +86,10 @@ class TraceTab(Tab):
         self.canvas.dimmed = self.picture is not None
         self.canvas.update()
         model = self.document.model_for(self.suits)
-        question = self.document.question
         if model is None:
             need = f"{self.title} needs {self.view.suited_to}, and this task has none yet."
             return self._refuse(f"{need} Train one in the Train tab, if it is listed there.")
+        question = self.document.question_for(model)
         if question is None:
             return self._refuse(_NO_INPUT)
         view = self.view

@@ -1,11 +1,16 @@
+import dataclasses
+
+import numpy as np
 import pytest
 
+import engine
 from engine import Ablate
+from engine.autograd import pointwise
 from engine.inference.verdict import ask
 from engine.tasks.logic import relation
 from engine.tasks.parts import Benchmark
 from tests.driver import Key
-from tests.support import bundled, close
+from tests.support import CASES, bundled, close
 
 
 def test_batch_animates_the_schedule_that_ran(window):
@@ -95,3 +100,60 @@ def test_random_pairs_and_rewrites(window):
         window.menu(rewrite)
         text = window.header.fields[0].text()
         assert text != "(a ∧ b) ∨ c" and relation(text, "a & b | c") == "="
+
+
+def test_the_lstm_shows_its_states_and_gates(window):
+    window.type("a and b", "a")
+    window.choose("lstm")
+    side = bundled("lstm").trace("a and b", "a").sides[0]
+    assert window.tab.title == "Stack" and window.tab.playhead.steps == len(side)
+    assert f"forget {side.gates['forget'][-1].mean():.2f}" in window.drawn()
+
+
+def test_the_gradient_check_fails_if_a_derivative_is_wrong(window, monkeypatch):
+    def tanh_with_a_slip(x):
+        y = np.tanh(x)
+        return y, (lambda g: g * (1 - 0.9 * y * y),)
+
+    window.choose("tree-lstm")
+    window.go("Gradients")
+    assert "✓  they agree" in window.drawn()
+    monkeypatch.setattr(pointwise, "tanh", tanh_with_a_slip)
+    window.type("not (a and c)")
+    assert any(text.startswith("✗  they differ") for text in window.drawn())
+
+
+def test_a_weak_probe_gives_no_tick(window):
+    window.choose("tree-rnn")
+    model = window.tab.trace.model
+    window.document.adopt(dataclasses.replace(model, network=model.untrained))
+    window.type("a")
+    texts = window.drawn()
+    assert any(text.endswith("by a weak probe") for text in texts)
+    assert not any(text.startswith("✓") for text in texts)
+
+
+def test_the_window_asks_which_column_is_the_label(window):
+    window.window.files.open(CASES / "misread" / "two-possible-labels.csv")
+    window.settle()
+    box = window.dialog.label_box
+    assert box.question.text() == "Which column is the label: source or stars?"
+    box.columns.setCurrentText("stars")
+    box.columns.textActivated.emit("stars")
+    window.settle()
+    assert "label in 'stars'" in window.dialog.report.toPlainText()
+    window.press("Use this data")
+    (run,) = window.queue("tree-rnn", steps=5)
+    window.wait_for_state([run], "finished")
+    assert run.config().labels == tuple("12345")
+
+
+def test_each_model_reads_the_typed_tree_in_its_own_style(window):
+    for name in ("operators-seven-rows.tsv", "root-wrapper.mrg"):
+        data = CASES / "misread" / name
+        window.document.adopt(engine.train(model="tree-rnn", task="trees", data=data, steps=2))
+    window.settle()
+    window.type("(X (Y a b) c)")
+    assert window.tab.picture.steps == 5
+    window.choose(window.document.models[0].name)
+    assert window.tab.picture.steps == 9

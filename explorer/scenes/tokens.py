@@ -1,0 +1,112 @@
+"""The input of a stack, as a strip of tokens that scrolls along with the reading."""
+
+import bisect
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.inference.trace import Side
+from engine.models.encoder import Offer
+from engine.trees.tree import OPEN
+from explorer.scenes.ink import CENTRE, Ink, Spot, ease
+
+_EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
+
+
+class Input:
+    """The tokens in the strip, and the step that takes each in."""
+
+    def __init__(self, side: Side) -> None:
+        assert side.parse
+        self.tree = tree = side.parse
+        if Offer.OWN_TREE in side.model.offers:
+            self.hint = "every token shifts, and the model decides how many reduces follow"
+            self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
+            self.tokens = [side.tokens[node] for node in self.nodes]
+            self.is_skipped = [False] * len(self.nodes)
+        else:
+            self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
+            self.nodes = tree.token_nodes
+            self.tokens = list(tree.tokens)
+            self.is_skipped = [token == OPEN for token in self.tokens]
+        self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
+
+    def token_of(self, step: int) -> int:
+        """The last token that has been taken in by the end of this step."""
+        taken = bisect.bisect_right(self._taken, step, key=lambda index: self.nodes[index])
+        return self._taken[taken - 1] if taken else 0
+
+
+@dataclass
+class TokenStrip:
+    input: Input
+    unknown: np.ndarray  # by node
+    playhead: float
+    lit: int | None
+
+    def __post_init__(self) -> None:
+        self.done = math.floor(self.playhead)
+        self.phase = self.playhead - self.done
+
+    def paint(self, ink: Ink, card: QRectF) -> QRectF:
+        """Returns the place of the token that is being read."""
+        area = ink.card(card, "Input", self.input.hint)
+        current = self.input.token_of(self.done)
+        chips = self._lay_out(ink, area, current)
+        with ink.within(area.adjusted(-3, -4, 3, 4)):
+            if self.lit is not None:
+                self._light(ink, chips, self.lit)
+            for index, chip in chips.items():
+                if chip.intersects(area):
+                    self._chip(ink, chip, index)
+        return chips[current]
+
+    def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
+        count = len(self.input.tokens)
+        start = max(0, min(current - _EACH_WAY, count - 2 * _EACH_WAY))
+        shown = range(start, min(count, start + 2 * _EACH_WAY))
+        widths = [self._width(ink, index) for index in shown]
+        lefts = np.cumsum([0, *widths])
+
+        # The middle of the strip glides from the token before to this one.
+        before = max(self.input.token_of(self.done - 1), start)
+        x_before = lefts[before - start]
+        middle = x_before + (lefts[current - start] - x_before) * ease(3 * self.phase)
+        scroll = max(0, min(middle - area.width() / 2, lefts[-1] - area.width()))
+        chips = {}
+        for index, left, width in zip(shown, lefts[:-1], widths, strict=True):
+            chips[index] = QRectF(area.left() + left - scroll, area.top(), width - 4, area.height())
+        return chips
+
+    def _width(self, ink: Ink, index: int) -> float:
+        if self.input.is_skipped[index]:
+            return 16
+        return min(ink.width_of(self.input.tokens[index], 14, mono=True), 110) + 22
+
+    def _light(self, ink: Ink, chips: dict[int, QRectF], lit: int) -> None:
+        subtree = range(self.input.tree.first[lit], lit + 1)
+        inside = [chip for index, chip in chips.items() if self.input.nodes[index] in subtree]
+        if inside:
+            around = inside[0].united(inside[-1]).adjusted(-2, -3, 2, 3)
+            ink.box(around, ink.theme.blue_wash, ink.theme.blue, 7)
+
+    def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
+        theme = ink.theme
+        node = self.input.nodes[index]
+        is_unknown = bool(self.unknown[node])
+        accent = theme.blue if self.input.tree.is_leaf(node) else theme.orange
+        if self.input.is_skipped[index]:
+            colour = theme.faint
+        elif node < self.done:
+            ink.box(chip, theme.well, theme.line, 5, dashed=is_unknown)
+            colour = theme.muted
+        elif node == self.done and self.phase:
+            ink.box(chip, accent, accent, 5, dashed=is_unknown)
+            colour = theme.card
+        else:
+            ink.box(chip, theme.card, accent, 5, dashed=is_unknown)
+            colour = accent
+        ink.text(chip, self.input.tokens[index], colour, 14, CENTRE, mono=True)
+        ink.mark(chip, Spot(node, "The model does not know this word" if is_unknown else ""))

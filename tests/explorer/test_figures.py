@@ -1,0 +1,157 @@
+"""Pictures and the window from a person's own Python."""
+
+import base64
+import io
+import os
+import subprocess
+import sys
+
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+from PIL import Image
+
+import explorer
+from engine import Ablate, Patch
+from explorer import views
+from tests.support import ROOT, bundled, close
+
+PAIR = "not (a and b)", "not a or not b"
+VIEWS_OF = {
+    "tree-lstm": ["stack", "batch", "gradients"],
+    "lstm": ["stack", "gradients"],
+    "transformer": ["attention", "gradients"],
+}
+
+SHOW_FROM_A_SCRIPT = """
+import engine, explorer
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+trace = engine.load("transformer").trace("a and b", "a", edits=[engine.Ablate(1, 2)])
+explorer.figure(trace, "attention")
+
+def look():
+    for window in QApplication.topLevelWidgets():
+        if window.isVisible() and window.tab.picture:
+            shown = window.tab.trace
+            print(window.tab.title, shown.verdict == trace.verdict, shown.edits == trace.edits)
+            window.close()
+
+timer = QTimer(interval=20, timeout=look)
+timer.start()
+explorer.show(trace)
+print("closed")
+"""
+
+
+def without_display():
+    hidden = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+    return {name: value for name, value in os.environ.items() if name not in hidden}
+
+
+def pixels(figure):
+    with Image.open(io.BytesIO(figure._repr_png_())) as image:
+        return np.asarray(image.convert("L"))
+
+
+@pytest.mark.parametrize("name", VIEWS_OF)
+def test_a_model_has_the_views_that_its_encoder_can_serve(name, qapp):
+    trace = bundled(name).trace(*PAIR)
+    for view in views.NAMES:
+        if view in VIEWS_OF[name]:
+            assert len(np.unique(pixels(explorer.figure(trace, view)))) > 30
+        else:
+            with pytest.raises(ValueError, match=f"it has: {', '.join(VIEWS_OF[name])}"):
+                explorer.figure(trace, view)
+
+
+def test_a_figure_shows_the_numbers_of_its_trace_edits_included(qapp):
+    trace = bundled("transformer").trace(*PAIR, edits=[Ablate(0, 1)])
+    rows = explorer.figure(trace, "attention", side=1, layer=np.int64(3), head=2).table()
+    close([row[1:] for row in rows[1:]], trace.sides[1].attention[3, 2], 1e-6)
+
+    trace = bundled("lstm").trace(*PAIR, edits=[Patch(0, 0, 2, np.zeros(192))])
+    rows = explorer.figure(trace, "stack").table()
+    assert rows[0][2:5] == ["mean input gate", "mean forget gate", "mean output gate"]
+    close([row[5:] for row in rows[1:]], trace.sides[0].states[0])
+    assert not any(rows[3][5:])
+
+
+def test_a_step_and_a_theme_change_the_picture(qapp):
+    trace = bundled("tree-rnn").trace(*PAIR)
+    whole = pixels(explorer.figure(trace, "stack", probe=False))
+    assert (pixels(explorer.figure(trace, "stack", probe=False, step=2.5)) != whole).any()
+    assert (
+        pixels(explorer.figure(trace, "stack", probe=False, theme="dark")).mean()
+        < 80
+        < whole.mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("view", "options", "cause"),
+    [
+        ("tree", {}, "the views are stack"),
+        ("attention", dict(layer=8), "no layer 8"),
+        ("attention", dict(head=-1), "no head -1"),
+        ("attention", dict(side=2), "no side 2"),
+        ("attention", dict(step=1), "has no steps"),
+        ("attention", dict(colour="red"), "options are: layer"),
+        ("gradients", dict(step=99), "from 0 to 9"),
+        ("gradients", dict(size=(10, 10)), "size is"),
+        ("gradients", dict(theme="pink"), "no theme"),
+    ],
+)
+def test_a_bad_request_names_its_cause(view, options, cause, qapp):
+    with pytest.raises(ValueError, match=cause):
+        explorer.figure(bundled("transformer").trace(*PAIR), view, **options)
+
+
+def run_python(program, **options):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def test_show_opens_the_window_on_the_trace_and_returns_when_it_closes():
+    done = run_python(SHOW_FROM_A_SCRIPT)
+    assert (done.returncode, done.stdout) == (0, "Attention True True\nclosed\n"), done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_show_without_a_display_is_an_error_and_no_abort():
+    program = "import engine, explorer; explorer.show(engine.load('lstm').trace('a', 'b'))"
+    done = run_python(program, env=without_display())
+    assert done.returncode == 1 and "there is no display" in done.stderr
+
+
+def test_a_patch_lasts_in_the_window_until_the_input_changes(window):
+    trace = bundled("tree-rnn").trace("not a", "a", edits=[Patch(0, 0, 2, np.zeros(128))])
+    window.window.files.open_trace(trace)
+    window.settle()
+    assert window.tab.playhead.position == 3
+    assert (
+        window.tab.trace.verdict == trace.verdict and not window.tab.picture.trace.states[2].any()
+    )
+    window.bot.keyClicks(window.header.fields[1], "~")
+    window.settle()
+    assert window.tab.picture.trace.states[2].any() and "no state is patched" in window.notes
+
+
+def test_the_example_notebook_runs_in_a_kernel_with_no_display(tmp_path, monkeypatch):
+    for name in set(os.environ) - set(without_display()):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(tmp_path))
+    notebook = nbformat.read(ROOT / "assets" / "examples" / "tour.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=180).execute()
+    shown = [
+        out.data for cell in notebook.cells for out in cell.get("outputs", ()) if "data" in out
+    ]
+    assert sum("<table" in data.get("text/html", "") for data in shown) == 3
+    stack, *maps = [data for data in shown if "image/png" in data]
+    assert len(maps) == 2 and maps[0]["image/png"] != maps[1]["image/png"]
+    gif = base64.b64decode(stack["text/html"].split("base64,")[1].split('"')[0])
+    with Image.open(io.BytesIO(gif)) as animation:
+        assert animation.n_frames > 7

@@ -204,11 +204,10 @@ def read_tables(probe: Probe, trace: StackTrace) -> Tables:
 
 
 def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
-    """The lowest node where the truth and what the model holds part. A weak probe cannot say."""
+    """The lowest node where the truth and what the model holds part."""
     wrong = []
     if tables is not None:
-        if tables.is_reliable:
-            wrong = np.flatnonzero(tables.wrong).tolist()
+        wrong = np.flatnonzero(tables.wrong).tolist()
     elif trace.probabilities is not None:
         predictions = [trace.model.labels[index] for index in trace.probabilities.argmax(-1)]
         for node, truth in enumerate(trace.truths):

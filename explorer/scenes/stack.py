@@ -121,6 +121,7 @@ class StackScene:
             active=self.active,
             lit=self.lit,
             flagged=self.picture.flagged,
+            is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
             badge=self.picture.badge,
         )
         tree.paint(ink, inside)

@@ -48,6 +48,7 @@ class TreePicture:
     active: int | None = None
     lit: int | None = None
     flagged: int | None = None
+    is_flag_sure: bool = True  # not if a weak probe put it there
     badge: Callable[[int], str] = lambda _: ""
     tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
 
@@ -161,9 +162,15 @@ class TreePicture:
 
     def _flag(self, ink: Ink, at: QPointF) -> None:
         disc = QRectF(at.x() - 8, at.y() - 8, 16, 16)
-        ink.box(disc, ink.theme.bad, radius=8)
-        ink.text(disc, "!", ink.theme.card, 12, CENTRE, bold=True)
-        ink.mark(disc, Spot(self.flagged, "The lowest node where the model and the truth part"))
+        if self.is_flag_sure:
+            colour, sign = ink.theme.bad, "!"
+            tip = "The lowest node where the model and the truth part"
+        else:
+            colour, sign = ink.theme.orange, "?"
+            tip = "The lowest node that is read wrongly. The probe is weak, and may be at fault"
+        ink.box(disc, colour, radius=8)
+        ink.text(disc, sign, ink.theme.card, 12, CENTRE, bold=True)
+        ink.mark(disc, Spot(self.flagged, tip))
 
     def _dots(
         self,

@@ -86,7 +86,7 @@ def test_generate_then_eval(cli, tmp_path):
         ("train --model transformer --set heads=5 --set examples=99", "5 heads"),
         ("train --resume worlds --steps 5", "only --cell"),
         ("render stack a b -o x.bmp", "must end in"),
-        ("render stack a b --model lstm -o x.png", "no stack"),
+        ("render stack a b --model transformer -o x.png", "no stack"),
         ("render attention a b --model worlds -o x.png", "no attention"),
         ("render batch a b -o missing/x.png", "No such file"),
     ],

@@ -19,10 +19,9 @@ def test_a_homework(window):
     picture, canvas = window.tab.picture, window.tab.canvas
     node, wrong = picture.flagged, picture.tables.wrong
     assert wrong[node] and not wrong[picture.trace.tree.first[node] : node].any()
-    window.click(
-        canvas, window.find(canvas, tip="The lowest node where the model and the truth part")
-    )
-    assert f"✗  {wrong[node]} of 16 rows differ" in window.drawn()
+    tip = "The lowest node that is read wrongly. The probe is weak, and may be at fault"
+    window.click(canvas, window.find(canvas, tip=tip))
+    assert f"{wrong[node]} of 16 rows differ, by a weak probe" in window.drawn()
 
     window.go("Gradients").transport.speed.setValue(10)
     window.key(Key.Key_Home)

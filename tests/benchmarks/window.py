@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import resource
 import shutil
 import signal
 import statistics
@@ -81,6 +82,16 @@ def keystroke(number):
 
 def resident_megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def long_attention():
+    """First of all, as the peak is that of the whole process."""
+    window.show_tab("Attention")
+    document.load(["~" * 510 + "a", "b"])
+    settle()
+    assert len(document.question.trees[0]) == 1021 and window.tab.picture
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(f"Attention on 1,021 tokens: a peak of {peak:.0f} MB (under 700)")
 
 
 def interaction():
@@ -229,6 +240,7 @@ if __name__ == "__main__":
         window.resize(1280, 720)
         document, field = window.document, window.header.fields[0]
         QTest.qWait(2500)
+        long_attention()
         interaction()
         after_a_long_paste()
         runs()

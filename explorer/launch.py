@@ -18,7 +18,7 @@ def main() -> int:
     arguments = sys.argv[1:]
     if arguments and not _names_a_file(arguments):
         from engine import cli
-        from explorer.figures.render import render
+        from explorer.render import render
 
         return cli.main(arguments, render=render)
     file = Path(arguments[0]) if arguments else None

@@ -40,7 +40,7 @@ def public_data():
 def cli(capsys):
     """Runs a command in this process, checks its exit code, and gives what it printed."""
     from engine.cli import main
-    from explorer.figures.render import render
+    from explorer.render import render
 
     def run(*arguments, code=0):
         capsys.readouterr()

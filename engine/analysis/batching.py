@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import autograd
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 from engine.inference.edits import hooks_for
 from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
@@ -65,7 +65,10 @@ def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.
 
 
 def _side_alone(model: Trained, text: str) -> Side:
-    question = model.reader.read(*[text] * model.config.sides)
+    try:
+        question = model.reader.read(*[text] * model.config.sides)
+    except InputError as error:
+        raise InputError(f"the further input {quoted(text)}: {error}") from error
     return Trace(model, question).sides[0]
 
 

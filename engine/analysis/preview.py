@@ -135,6 +135,7 @@ def label_choices(path: Path, task: Task) -> LabelChoices | None:
 def preview(path: Path, task: Task | None = None, label_column: str | None = None) -> Preview:
     """Read a file or a folder as training would, but go on past bad rows."""
     files = _files_by_part(path)
+    is_guessed = task is None
     if task is None:
         task = guess_task(load_text(_first_file(path)))
     source = Source(task, path, options=ReadOptions(label_column))
@@ -143,6 +144,11 @@ def preview(path: Path, task: Task | None = None, label_column: str | None = Non
         for part in files
     }
     notes = source.notes
+    if is_guessed and task.objective.per_token:
+        notes.append(
+            "No labelled rows were found, so this is taken as running text. "
+            "If it is a table, --task trees shows what is wrong with its rows."
+        )
     for reading in filter(is_wrong_format, source.readings):
         notes.append(
             f"Warning: in {reading.file.path.name}, {wrong_format_message(task, reading)}."

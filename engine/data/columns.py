@@ -61,6 +61,10 @@ def _counts_up(cells: Cells) -> bool:
     return len(numbers) > 2 and all(b == a + 1 for a, b in itertools.pairwise(numbers))
 
 
+def _is_date(cell: str) -> bool:
+    return bool(re.fullmatch(r"[\d\s:./+-]+([AP]M|UTC|GMT)?", cell))
+
+
 class ColumnFinder:
     """Works from a sample of rows: a file's first ones, then more from all through it.
 
@@ -82,7 +86,7 @@ class ColumnFinder:
         self.header_is_known = header_row is not None
         if header_row is None:
             self.header = []
-            self.body = sample[self._first_sure_row() :]
+            self.body = sample[self._first_data_row() :]
         else:
             self.header = sample[header_row]
             self.body = sample[header_row + 1 :] or sample
@@ -123,16 +127,30 @@ class ColumnFinder:
 
     # The header
 
-    def _first_sure_row(self) -> int:
+    def _first_data_row(self) -> int:
         for index, cells in enumerate(self.sample[:_MOST_HEADING_ROWS]):
-            if len(cells) > 1 and SURE in map(self.score, cells):
+            is_sure = SURE in map(self.score, cells)
+            if len(cells) > 1 and (is_sure or self._has_common_cell(cells)):
                 return index
         return 0
 
+    def _has_common_cell(self, cells: Cells) -> bool:
+        """A label such as `answer` comes again all down its column, and a heading does not."""
+        if self.options.format_1:
+            return False
+        others = [row for row in self.sample if row != cells]
+        for column, cell in enumerate(cells):
+            if cell.lower() in ("", "a", "b"):  # which are formulas as well as headings
+                continue
+            repeats = sum(cell_at(row, column) == cell for row in others)
+            if repeats >= max(2, len(others) / 20):
+                return True
+        return False
+
     def _find_header(self) -> int | None:
         """The last row above the data that has a familiar heading."""
-        above = self.sample[: self._first_sure_row() + 1]
-        if not self.options.format_1 and not any(SURE in map(self.score, row) for row in above):
+        above = self.sample[: self._first_data_row() + 1]
+        if not self.options.format_1 and len(above) == 1:
             above = self._titles_and_next_row()  # sentences, of which none is sure
         return max((i for i, cells in enumerate(above) if self._is_header(cells)), default=None)
 
@@ -146,6 +164,8 @@ class ColumnFinder:
         if not self.options.format_1 and headings.is_numbered(cells):
             return True
         if self.schema.is_label and any(map(self.schema.is_label, cells)):
+            return False
+        if self._has_common_cell(cells):
             return False
         # `a` and `b` alone are likelier to be formulas than headings, and so is `a | b`.
         names = {
@@ -188,7 +208,11 @@ class ColumnFinder:
         is_familiar = any(texts) and words <= set(re.findall(r"\w+", later_text))
         if sum(map(bool, cells)) == 1:  # a title, unless it is a row that lost its other cells
             return is_familiar or texts[0].startswith(("(", "[")) or not later
-        if any(self.score(text) == SURE or re.search(r"[^\w\s%.:'/-]", text) for text in texts):
+        if any(self.score(text) == SURE for text in texts):
+            return True
+        if self._is_word_above_numbers(cells, later):
+            return False
+        if any(re.search(r"[^\w\s%.:'/-]", text) for text in texts):
             return True
         if label is None:
             return is_familiar or all(len(text) == 1 for text in texts) or not later
@@ -199,6 +223,14 @@ class ColumnFinder:
             return self.schema.is_label(own_label)
         return own_label in {cell_at(row, label) for row in later}
 
+    def _is_word_above_numbers(self, cells: Cells, later: list[Cells]) -> bool:
+        """Such as `Quality` above a label column of 0 and 1."""
+        label = self.columns.label
+        if self.options.format_1 or self.schema.is_label or label is None or len(later) < 5:
+            return False
+        are_numbers = all(re.fullmatch(r"-?\d+", cell_at(row, label)) for row in later)
+        return are_numbers and cell_at(cells, label).isalpha()
+
     # What each column holds
 
     def _filled(self, column: int) -> Cells:
@@ -207,7 +239,7 @@ class ColumnFinder:
     def _total_score(self, column: int) -> float:
         return sum(map(self.score, self._filled(column)))
 
-    def _holds_inputs(self, column: int) -> bool:
+    def holds_inputs(self, column: int) -> bool:
         sure = [cell for cell in self._filled(column) if self.score(cell) == SURE]
         return 4 * len(sure) >= len(self.body)
 
@@ -215,8 +247,8 @@ class ColumnFinder:
         return not cell_at(self.header, column) and not self._filled(column)
 
     def holds_text(self, column: int) -> bool:
-        """Several words, in most rows."""
-        phrases = [cell for cell in self._filled(column) if " " in cell]
+        """Several words, in most rows. A date with its time is not text."""
+        phrases = [cell for cell in self._filled(column) if " " in cell and not _is_date(cell)]
         return 2 * len(phrases) > len(self.body)
 
     def _is_bookkeeping(self, column: int) -> bool:
@@ -243,7 +275,7 @@ class ColumnFinder:
         if heading is None or (heading.isdigit() and heading not in self.header):
             return None
         column = self._column_called(heading)
-        return None if column is None or self._holds_inputs(column) else column
+        return None if column is None or self.holds_inputs(column) else column
 
     def _named_label(self) -> int | None:
         named = self.asked_label, self.usual_label, headings.find(self.header, self.label_names)
@@ -317,7 +349,7 @@ class ColumnFinder:
             return [tuple(named)]
         others = [column for column in range(self.width) if column != label]
         ranked = sorted(others, key=self._total_score, reverse=True)
-        count = min(most, max(fewest, sum(map(self._holds_inputs, ranked))))
+        count = min(most, max(fewest, sum(map(self.holds_inputs, ranked))))
         choices = itertools.combinations(sorted(ranked[:4]), count)
         return sorted(choices, key=self._merit_as_inputs, reverse=True)
 
@@ -330,16 +362,27 @@ class ColumnFinder:
     def _may_be_two_sentences(self) -> bool:
         if self.options.format_1 or self.options.sides == 1:
             return False
-        return not any(map(self._holds_inputs, range(self.width)))
+        return not any(map(self.holds_inputs, range(self.width)))
 
     def _with_second_sentence(self, first: int, label: int | None) -> tuple[int, ...]:
         """Two columns of text are a pair. Of three or more, no two can be picked."""
+        if headings.find(self.header, headings.LONE_TEXTS) is not None:
+            return (first,)
         texts = [
             column
             for column in range(self.width)
             if column != label and self.holds_text(column) and not self._is_bookkeeping(column)
+            if "label" not in cell_at(self.header, column).lower()  # the answer, in words
         ]
         return tuple(texts) if len(texts) == 2 and first in texts else (first,)
+
+    def _in_usual_order(self, inputs: tuple[int, ...]) -> tuple[int, ...]:
+        """A is the column that is headed as the training file's A was, wherever it stands."""
+        usual = [headings.simplified(name) for name in self.options.convention.input_columns]
+        found = [headings.simplified(cell_at(self.header, column)) for column in inputs]
+        if found != usual and found[::-1] == usual:
+            return inputs[::-1]
+        return inputs
 
     # Both together
 
@@ -359,7 +402,7 @@ class ColumnFinder:
     def _columns_by_looks(self) -> Columns:
         """For a person's own trees, where any label may be the right one."""
         named_label = None if self.options.format_1 else self._named_label()
-        if self.width == 1 or (named_label is not None and self._holds_inputs(named_label)):
+        if self.width == 1 or (named_label is not None and self.holds_inputs(named_label)):
             named_label = None  # a heading such as `result` above the trees themselves
         inputs = self._input_candidates(named_label)[0]
         named_pair = self._named_inputs(headings.SENTENCES, named_label)
@@ -369,6 +412,7 @@ class ColumnFinder:
         label = candidates[0] if candidates else None
         if self._may_be_two_sentences() and len(inputs) == 1:
             inputs = self._with_second_sentence(inputs[0], label)
+        inputs = self._in_usual_order(inputs)
         if label is not None and self._only_names_labelled_trees(label, inputs[0]):
             label = None
         style = self._style(inputs, label)

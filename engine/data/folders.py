@@ -11,7 +11,6 @@ _WORDS = {
     "validation": {"dev", "devel", "val", "valid", "validation", "trial"},
     "test": {"test", "testing"},
 }
-_TABLE_SUFFIXES = (".jsonl", ".tsv", ".csv", ".txt", ".json")  # the one to prefer comes first
 _NOT_DATA = (".py", ".ipynb", ".sh", ".log", ".md", ".png", ".pdf", ".zip", ".gz")
 
 
@@ -42,19 +41,12 @@ def _part_in_name(file: Path) -> str | None:
 
 def _has_better_copy(file: Path, files: list[Path]) -> bool:
     """SNLI comes with each file twice: as JSON lines, and as a table."""
-    if file.suffix not in _TABLE_SUFFIXES:
-        return False
-    better = _TABLE_SUFFIXES[: _TABLE_SUFFIXES.index(file.suffix)]
-    return any(file.with_suffix(suffix) in files for suffix in better)
+    return file.suffix == ".txt" and file.with_suffix(".jsonl") in files
 
 
 def copy_notes(file: Path) -> list[str]:
-    """Of the copies that `data_files` left out in favour of this one."""
-    if file.suffix not in _TABLE_SUFFIXES:
+    """Of the copy that `data_files` left out in favour of this one."""
+    copy = file.with_suffix(".txt")
+    if file.suffix != ".jsonl" or not copy.is_file():
         return []
-    others = [file.with_suffix(suffix) for suffix in _TABLE_SUFFIXES if suffix != file.suffix]
-    return [
-        f"{other.name} is taken for a copy of {file.name}, and is not read."
-        for other in others
-        if other.is_file()
-    ]
+    return [f"{copy.name} is taken for a copy of {file.name}, and is not read."]

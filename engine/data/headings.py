@@ -21,6 +21,7 @@ SENTENCES = (
     [*INPUTS[0], *"sentence1 question1 text1 texta sent1 s1".split()],
     [*INPUTS[1], *"sentence2 question2 text2 textb sent2 s2".split()],
 )
+LONE_TEXTS = "text sentence review tweet message".split()  # no other column is its pair
 NEITHER = "id pairid no index row fold split depth size length note notes comment".split()
 
 

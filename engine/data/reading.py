@@ -16,6 +16,7 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     style: Style | None = None  # of its trees
     label_column: str | None = None  # its heading or, where there are none, its number from 1
+    input_columns: tuple[str, ...] = ()  # the headings of a pair, A's first
 
 
 @dataclass(frozen=True)

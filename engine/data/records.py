@@ -10,6 +10,7 @@ from engine.errors import InputError
 
 _ONE_A_LINE = re.compile(r'\s*(\{\s*"|\[\s*(-?[\d.]+\s*,\s*)*")')
 _ONE_LIST = re.compile(r'\s*\[\s*(\{\s*"|\[\s*(-?[\d.]+\s*,\s*)*")')
+_OPENING_LINES = 20
 
 
 class Records(NamedTuple):
@@ -20,7 +21,13 @@ class Records(NamedTuple):
 
 
 def is_json(file: TextFile) -> bool:
-    return is_json_list(file) or bool(_ONE_A_LINE.match(file.text))
+    """A comment or a title may stand above the first record."""
+    if is_json_list(file) or _ONE_A_LINE.match(file.text):
+        return True
+    first_lines = file.text.split("\n", _OPENING_LINES)[:_OPENING_LINES]
+    opening = [line for line in first_lines if line.strip()]
+    objects = [line for line in opening if re.match(r'\s*\{\s*"[^"]*"\s*:', line)]
+    return 2 * len(objects) > len(opening)
 
 
 def is_json_list(file: TextFile) -> bool:

@@ -13,7 +13,7 @@ from engine.data.files import TextFile
 from engine.data.formats import refuse_text_format
 from engine.data.reading import Convention, LabelChoices, Reading, ReadOptions
 from engine.errors import InputError, counted, quoted
-from engine.trees.styles import STYLE_NAMES, Style
+from engine.trees.styles import STYLE_NAMES, Style, lacks_labels
 
 T = TypeVar("T")
 _SAMPLE_ROWS = 50
@@ -32,7 +32,7 @@ def read_table(file: TextFile, schema: Schema, options: ReadOptions) -> Reading:
     reading = Reading(file, f"{SEPARATORS[splitter.separator]}-separated")
     rows = splitter.rows()
     for row in itertools.islice(rows, finder.heading_rows):
-        if not finder.header_is_known:
+        if not finder.header_is_known or row.cells != finder.header:
             reading.add_heading(row.line, file.lines[row.line - 1])
     _describe_columns(reading, finder)
     _read_rows(reading, finder, rows)
@@ -101,7 +101,7 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
     widths = Counter(map(len, finder.body)).most_common(1)
     has_sentences = finder.columns.style == "sentences"
     width = max(len(finder.header), widths[0][0]) if has_sentences else None
-    stray_quotes, long_rows, repeated_headers, dashes = [], [], [], []
+    stray_quotes, long_rows, repeated_headers, unlabelled, dashes = [], [], [], [], []
     for row in itertools.islice(rows, finder.options.most_rows):
         cancellation.check()
         if row.has_stray_quote:
@@ -121,11 +121,16 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
             reading.add_bad_row(row.line, error)
             continue
         reading.examples.append(example)
+        if finder.columns.style == "labelled" and not format_1:
+            texts = [row.cells[column] for column in finder.columns.inputs]
+            if any(map(lacks_labels, texts)):
+                unlabelled.append(row.line)
         if example.label == _NO_AGREED_LABEL:
             dashes.append(row.line)
     reading.count_lines(stray_quotes, "a quotation mark that encloses no cell is kept as text")
     reading.count_lines(long_rows, "a quoted cell runs over several lines, which make one row")
     reading.count_lines(repeated_headers, "the header comes again, and is passed over")
+    reading.count_lines(unlabelled, "a tree has no labels, so each of its tokens is a word")
     # Beside "+", a "-" is a label like any other.
     if dashes and (format_1 or all(example.label != "+" for example in reading.examples)):
         reading.examples = [e for e in reading.examples if e.label != _NO_AGREED_LABEL]
@@ -152,11 +157,16 @@ def _describe_columns(reading: Reading, finder: ColumnFinder) -> None:
         reading.add_warning(f"{title} is read as an input, not as the label")
     if unused_text := list(filter(finder.holds_text, unused)):
         reading.add_note(f"the text in {_titles(finder, unused_text)} is not used")
+        if not any(map(finder.holds_text, inputs)) and not any(map(finder.holds_inputs, inputs)):
+            reading.add_warning("each input is a single word; the file may be for another task")
     style = finder.columns.style
     if style is None:  # the task has a notation of its own, and can check each label
         return
     _describe_style(reading, finder, style)
-    reading.convention = Convention(style, None if label is None else finder.name(label))
+    pair = tuple(map(finder.name, inputs)) if finder.header and len(inputs) == 2 else ()
+    reading.convention = Convention(style, None if label is None else finder.name(label), pair)
+    if style == "sentences" and pair and headings.find(list(pair), headings.SENTENCES[1]) is None:
+        reading.add_note(f"{_titles(finder, inputs, ' and ')} are read as a pair of inputs")
     if label is not None:
         _describe_label(reading, finder, label, unused)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import backends
+from engine.data import folders
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.files import checksum
@@ -153,6 +154,8 @@ def held_out_examples(
     notes = source.notes
     if data is None or config.data is None:  # a generator made the test, or the training set
         notes += _overlap_notes(model, examples)
+    elif config.data and _is_training_file(data, Path(config.data)):
+        notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
     return examples, data.name if data else "seeded generated examples", notes
 
 
@@ -167,6 +170,10 @@ def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
         f"{within:,} of {len(examples):,} are within its {largest} {model.task.size_name}. "
         "The shorter an example, the likelier that the model was trained on it."
     ]
+
+
+def _is_training_file(file: Path, trained_on: Path) -> bool:
+    return trained_on.is_dir() and file.resolve() in folders.data_files(trained_on, "train")
 
 
 def headed(note: str) -> str:

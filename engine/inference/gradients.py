@@ -154,7 +154,7 @@ class BackwardPass:
         down = position + self._positions
 
         def add_nudge(states: Tensor, positions: Ints) -> Tensor:
-            signs = (positions == up).astype(float) - (positions == down)
+            signs = np.select([positions == up, positions == down], [1.0, -1.0], default=0.0)
             return states + Tensor(signs[..., None] * nudge) if signs.any() else states
 
         with autograd.no_grad():

@@ -1,5 +1,7 @@
 """Text that a language model writes."""
 
+from numbers import Integral, Real
+
 import numpy as np
 
 from engine import autograd
@@ -15,10 +17,11 @@ def continue_text(
     """Sample characters one by one, each from the model's distribution after those before it."""
     if not model.task.objective.per_token:
         raise InputError(f"{model.name} gives labels, and cannot continue a text")
-    if not temperature > 0:
+    if not isinstance(temperature, Real) or not temperature > 0:
         raise InputError(f"the temperature must be above 0, not {temperature!r}")
-    if length < 0 or seed < 0:
-        raise InputError("the length and the seed must not be negative")
+    for name, number in (("length", length), ("seed", seed)):
+        if not isinstance(number, Integral) or number < 0:
+            raise InputError(f"the {name} must be a whole number and not negative, not {number!r}")
     rng = np.random.default_rng(seed)
     context = int(model.config.longest_input)
     text = prompt

@@ -196,7 +196,13 @@ class Side:
         """By name, (positions, gate width); zero at a tree's words. Empty if there are none."""
         if Offer.GATES not in self._encoder.offers:
             return {}
-        return self._once("gates", lambda: self._record(Site.GATES)[0])
+        return dict(self._once("gates", self._record_gates))
+
+    def _record_gates(self) -> dict[str, np.ndarray]:
+        gates = self._record(Site.GATES)[0]
+        for values in gates.values():
+            values.flags.writeable = False
+        return gates
 
     @property
     def attention(self) -> np.ndarray | None:
@@ -238,7 +244,9 @@ class Side:
 
         The loss is against the truth or, where there is none, the model's own answer.
         """
-        return self.backward.loss_gradients
+        gradients = self.backward.loss_gradients
+        gradients.flags.writeable = False
+        return gradients
 
     @property
     def backward(self) -> BackwardPass:

@@ -20,7 +20,7 @@ class Offer(StrEnum):
     GATES = "gates"
     ATTENTION = "attention"  # maps, and heads that can be ablated
     STEPS = "steps"  # the states are made one after another, so they can be played
-    STACK = "stack"  # the steps shift and reduce: position n is node n of a tree
+    STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
     OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
 
 

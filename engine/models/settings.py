@@ -108,8 +108,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
     changes = {}
     for assignment in assignments:
-        key, equals, value = assignment.partition("=")
+        key, equals, value = str(assignment).partition("=")
         if not equals:
-            raise InputError(f"a setting is KEY=VALUE, not {quoted(assignment)}")
+            raise InputError(f"a setting is KEY=VALUE, not {quoted(str(assignment))}")
         changes[key] = value
     return changes

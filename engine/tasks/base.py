@@ -83,7 +83,13 @@ class Task(ABC):
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading: ...
 
     def read_file(self, path: Path, options: ReadOptions | None = None) -> Reading:
-        return self.read_rows(load_text(path), options or ReadOptions())
+        reading = self.read_rows(load_text(path), options or ReadOptions())
+        if reading.file.encoding == "Windows-1252":  # in which nearly any bytes are valid
+            reading.add_note(
+                "this is not UTF-8, so it is read as Windows-1252; "
+                "if its letters come out wrong, save it as UTF-8"
+            )
+        return reading
 
     def in_style(self, style: Style | None) -> "Task":
         """This task, reading what is typed as a training file in this style was read."""

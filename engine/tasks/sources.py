@@ -152,7 +152,8 @@ class Source:
             train, validation = self._hold_out(train)
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
-            raise InputError(f"too few examples{limit} to train and validate on")
+            different = counted(len({e.sides for e in [*train, *validation]}), "different input")
+            raise InputError(f"too few examples{limit} to train and validate on: {different}")
         if self.task.has_own_labels:
             self.notes += odd_label_warnings(train)
             self.notes += unseen_label_warnings(validation, labels_of(train), "validation")

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from engine.errors import FileInUse, InputError, explain, is_out_of_memory
+from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.model import load_run
 from engine.inference.trained import Trained
@@ -114,7 +114,7 @@ class Trainer:
                     prepare_data(self.config)  # new data must not seem to have been learnt
             try:
                 self.run.results(self.config)
-            except (InputError, FileNotFoundError):
+            except (DamagedFile, FileNotFoundError):
                 self._test(self.listener)
 
     def _train_and_record(self) -> Ending:

@@ -14,24 +14,34 @@ _EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate streams of one seed
 
 class BatchSampler:
     def __init__(self, data: Dataset, settings: Settings, seed: int) -> None:
-        self.data, self.settings, self.seed = data, settings, seed
-        self._epoch: tuple[int, Ints] | None = None
+        self.data = data
+        self.settings = settings
+        self.seed = seed
+        self._epoch: int | None = None
         if settings.curriculum:
             self._by_size = np.argsort(data.sizes, kind="stable")
-            self._stages = np.cumsum(np.unique(data.sizes, return_counts=True)[1])
-            self._stages = self._stages[self._stages >= min(len(data), 4 * settings.batch_size)]
+            _, counts = np.unique(data.sizes, return_counts=True)
+            up_to_size = np.cumsum(counts)  # each stage allows so many of the smallest examples
+            fewest = min(len(data), 4 * settings.batch_size)
+            self._stages = up_to_size[up_to_size >= fewest]
 
     def rows(self, step: int) -> Ints:
-        settings, total = self.settings, len(self.data)
+        total = len(self.data)
+        batch_size = self.settings.batch_size
         if not self.data.has_epochs:
-            return self.rng(_STEP, step).integers(total, size=settings.batch_size)
-        if step < (until := settings.curriculum * settings.steps):
-            allowed = self._stages[int(step / until * len(self._stages))]
-            return self._by_size[self.rng(_STEP, step).integers(allowed, size=settings.batch_size)]
-        epoch, place = divmod(step, max(1, total // settings.batch_size))
-        if self._epoch is None or self._epoch[0] != epoch:
-            self._epoch = epoch, self.rng(_EPOCH, epoch).permutation(total)
-        return self._epoch[1][place * settings.batch_size :][: settings.batch_size]
+            return self.rng(_STEP, step).integers(total, size=batch_size)
+        curriculum_steps = self.settings.curriculum * self.settings.steps
+        if step < curriculum_steps:
+            stage = int(step / curriculum_steps * len(self._stages))
+            drawn = self.rng(_STEP, step).integers(self._stages[stage], size=batch_size)
+            return self._by_size[drawn]
+        steps_per_epoch = max(1, total // batch_size)
+        epoch, place = divmod(step, steps_per_epoch)
+        if epoch != self._epoch:
+            self._epoch = epoch
+            self._order = self.rng(_EPOCH, epoch).permutation(total)
+        start = place * batch_size
+        return self._order[start : start + batch_size]
 
     def batch(self, step: int, rows: Ints) -> Batch:
         batch = self.data.batch(rows)

@@ -1,5 +1,6 @@
 """Starting or resuming a run, for the command line and for `engine.train`."""
 
+import copy
 import dataclasses
 import logging
 import warnings
@@ -192,9 +193,11 @@ def _load_in_every_process(run: Run, cell: Path | None, group: ProcessGroup) -> 
         group.broadcast((model.config, model.network.state_dict(), model.step))
         return model
     config, weights, step = group.broadcast(None)
-    network = config.build(cell)
+    with nn.seeded(0):
+        network = config.build(cell).eval()
+    untrained = copy.deepcopy(network)
     network.load_state_dict(weights)
-    return Model(run, config, network.eval(), step)
+    return Model(run, config, network, step, untrained, cell.resolve() if cell else None)
 
 
 def _optional_path(name: PathName | None, what: str) -> Path | None:

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,16 @@ class Diverged(Exception):
     pass
 
 
+def _hidden_matrices(network: nn.Module) -> list[Any]:
+    """What Muon trains. Lookup tables, vectors and thin matrices are left to AdamW."""
+    matrices = []
+    for name, parameter in network.named_parameters():
+        is_table = "embedding" in name or "positions" in name
+        if parameter.ndim == 2 and min(parameter.shape) >= 32 and not is_table:
+            matrices.append(parameter)
+    return matrices
+
+
 class TrainState:
     def __init__(
         self,
@@ -35,21 +46,18 @@ class TrainState:
         self.objective = get_task(config.task).objective
         with nn.seeded(config.seed, _MAX_WEIGHTS):
             self.network = config.build(cell).to(backend, device)
-        self.sampler, self.group = BatchSampler(data, settings, config.seed), group
+        self.sampler = BatchSampler(data, settings, config.seed)
+        self.group = group
         self.parameters = self.network.parameters()
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
-        matrices = [
-            p
-            for name, p in self.network.named_parameters()
-            if settings.optimiser == "muon" and p.ndim == 2 and min(p.shape) >= 32
-            if "embedding" not in name and "positions" not in name
-        ]
+        matrices = _hidden_matrices(self.network) if settings.optimiser == "muon" else []
         self.optimiser = Muon(self.parameters, matrices, **options)
 
     def train_step(self, step: int) -> float:
         """Take step number `step`, from 0, and return its loss."""
-        settings, group = self.settings, self.group
+        settings = self.settings
+        group = self.group
         rows = self.sampler.rows(step)
         if len(rows) < group.world_size:
             raise InputError(
@@ -62,10 +70,11 @@ class TrainState:
         self.optimiser.zero_grad()
         with np.errstate(all="ignore"):  # the check below speaks for all of it
             logits, truths = self.objective.training_logits(self.network, batch)
-            mean = nn.CrossEntropyLoss()(logits, truths)
-            mean.backward()
-            loss = group.average_gradients(self.parameters, mean.item(), len(truths))
-            if not math.isfinite(loss + nn.clip_grad_norm_(self.parameters, settings.clip)):
+            own_loss = nn.CrossEntropyLoss()(logits, truths)  # of this process's rows
+            own_loss.backward()
+            loss = group.average_gradients(self.parameters, own_loss.item(), len(truths))
+            gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
+            if not math.isfinite(loss) or not math.isfinite(gradient_norm):
                 raise Diverged(f"the loss stopped being finite at step {step + 1}")
             self.optimiser.lr = settings.lr * nn.one_cycle(step, settings.steps, settings.warmup)
             self.optimiser.step()

@@ -94,6 +94,12 @@ def _can_hold_labels(text: str) -> bool:
     return not re.search(r"\(\s*\(", text)
 
 
+def lacks_labels(text: str) -> bool:
+    """Is it a tree that even a file of labelled ones must read as words?"""
+    rounded = with_round_brackets(text)
+    return "(" in rounded and not _can_hold_labels(rounded)
+
+
 def with_round_brackets(text: str) -> str:
     """A tree in square or full-width brackets. Beside round ones, those are words."""
     if "(" in text or ")" in text:

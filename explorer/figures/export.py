@@ -34,7 +34,7 @@ _LATEX = {
 }  # fmt: skip
 
 
-class Figure(NamedTuple):
+class Drawing(NamedTuple):
     scene: Scene
     size: QSize
     theme: Theme
@@ -58,12 +58,12 @@ class Figure(NamedTuple):
 class Animation(NamedTuple):
     """The arguments of `gif_bytes`."""
 
-    frame_at: Callable[[float], Figure]
+    frame_at: Callable[[float], Drawing]
     steps: int
     glides: bool
 
 
-def picture_bytes(figure: Figure, suffix: str) -> bytes:
+def picture_bytes(figure: Drawing, suffix: str) -> bytes:
     """Through memory, since Qt's writers fail silently on a bad path."""
     if suffix not in PICTURES:
         kind = suffix or "a file with no ending"
@@ -117,7 +117,7 @@ def _timetable(steps: int, glides: bool) -> tuple[list[float], list[int]]:
     return positions, durations
 
 
-def gif_bytes(frame_at: Callable[[float], Figure], steps: int, glides: bool = True) -> bytes:
+def gif_bytes(frame_at: Callable[[float], Drawing], steps: int, glides: bool = True) -> bytes:
     """Each step glides, then rests."""
     from PIL import Image
 

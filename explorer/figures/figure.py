@@ -3,7 +3,7 @@
 import base64
 import numbers
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -40,7 +40,7 @@ class Figure:
         self._view = get_view(view)
         _check_suits(self._view, trace)
         check_index("side", side, len(trace.sides), "the trace")
-        if theme not in THEMES:
+        if not isinstance(theme, str) or theme not in THEMES:
             raise InputError(f"there is no theme {theme!r}; the themes are {', '.join(THEMES)}")
         self._trace = trace
         self._theme = THEMES[theme]
@@ -85,8 +85,8 @@ class Figure:
         scene = self._view.still(self._picture, self._options, self._step)
         return export.picture_bytes(self._framed(scene), suffix)
 
-    def _framed(self, scene: Scene) -> export.Figure:
-        return export.Figure(scene, self._size, self._theme)
+    def _framed(self, scene: Scene) -> export.Drawing:
+        return export.Drawing(scene, self._size, self._theme)
 
     def _film(self) -> export.Animation:
         film = self._view.film(self._picture, self._options)
@@ -125,11 +125,20 @@ def _plain(value: Any) -> Any:
 
 
 def _checked_options(view: View, options: dict[str, Any]) -> Options:
-    try:
-        return msgspec.convert({key: _plain(value) for key, value in options.items()}, view.options)
-    except msgspec.ValidationError as error:
-        known = ", ".join(view.options.__struct_fields__) or "none"
-        raise InputError(f"{error}. The {view.name} view's options are: {known}") from error
+    types = {field.name: field.type for field in msgspec.structs.fields(view.options)}
+    checked = {}
+    for key, value in options.items():
+        if key not in types:
+            known = ", ".join(types) or "none"
+            raise InputError(f"the {view.name} view has no {key!r}; its options are: {known}")
+        try:
+            checked[key] = msgspec.convert(_plain(value), types[key])
+        except msgspec.ValidationError as error:
+            advice = str(error)
+            if get_origin(types[key]) is Literal:
+                advice = f"Choose from {', '.join(get_args(types[key]))}"
+            raise InputError(f"{key} cannot be {value!r}. {advice}") from error
+    return view.options(**checked)
 
 
 def _checked_size(size: Any) -> QSize:

@@ -25,7 +25,9 @@ class BatchPicture:
     letters = "SR"
 
     def __init__(self, trace: BatchTrace, schedule: str) -> None:
-        self.trace, self.schedule, self.timeline = trace, schedule, trace.timelines[schedule]
+        self.trace = trace
+        self.schedule = schedule
+        self.timeline = trace.timelines[schedule]
         self.shapes = [Shape(side) for side in trace.sides]
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # made at each step
@@ -39,13 +41,15 @@ class BatchPicture:
     def caption(self, step: int) -> str:
         if step < 0:
             return "The padded id matrix, as the model receives it."
-        start, call = f"Step {step + 1:,} of {self.steps:,}:  ", self.calls[step]
+        start = f"Step {step + 1:,} of {self.steps:,}:  "
+        call = self.calls[step]
         if step == 0:
             return start + "drop the opening brackets, which do nothing"
         if call < 0:
             return start + "look up words; the cell is not called"
-        rows, calls = self.timeline.calls[call], len(self.timeline.calls)
-        return f"{start}call {call + 1} of {calls} reduces {rows} row{'s at once' * (rows > 1)}"
+        rows = self.timeline.calls[call]
+        reduced = "1 row" if rows == 1 else f"{rows} rows at once"
+        return f"{start}call {call + 1} of {len(self.timeline.calls)} reduces {reduced}"
 
     def table(self) -> list[list[object]]:
         line = self.timeline
@@ -73,7 +77,8 @@ class BatchScene:
     lit: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        self.trace, self.step = self.picture.trace, math.ceil(self.position) - 1
+        self.trace = self.picture.trace
+        self.step = math.ceil(self.position) - 1
         self.phase = self.position - self.step if self.step >= 0 else 1.0
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
@@ -104,33 +109,34 @@ class BatchScene:
         accent = theme.blue if self.picture.shapes[row].is_leaf[node] else theme.orange
         if step == self.step:
             return accent, accent, theme.card
-        if (
-            self.lit
-            and self.lit[0] == row
-            and self.trace.trees[row].first[self.lit[1]] <= node <= self.lit[1]
-        ):
+        if self._is_in_lit_subtree(row, node):
             return theme.blue_wash, theme.blue, theme.text
-        return (
-            (theme.well, theme.line, theme.muted)
-            if step < self.step
-            else (theme.card, accent, accent)
-        )
+        if step < self.step:
+            return theme.well, theme.line, theme.muted
+        return theme.card, accent, accent
+
+    def _is_in_lit_subtree(self, row: int, node: int) -> bool:
+        if self.lit is None:
+            return False
+        lit_row, lit_node = self.lit
+        return lit_row == row and self.trace.trees[row].first[lit_node] <= node <= lit_node
 
     def _row(self, ink: Ink, band: QRectF, row: int) -> None:
-        theme, tree, trees = ink.theme, self.trace.trees[row], self.trace.trees
-        ink.text(
-            band.adjusted(0, 0, 0, -10 * (band.height() > 30)),
-            self.trace.names[row],
-            size=13,
-            bold=True,
-        )
+        theme = ink.theme
+        trees = self.trace.trees
+        tree = trees[row]
+        has_pointer_room = band.height() > 30
+        name_box = band.adjusted(0, 0, 0, -10) if has_pointer_room else band
+        ink.text(name_box, self.trace.names[row], size=13, bold=True)
         band = band.adjusted(30, 0, 0, 0)
-        t, steps = ease(self.position), self.picture.steps_of(row)
-        raw, kept = max(len(each.tokens) for each in trees), max(map(len, trees))
+        t = ease(self.position)  # from 0 to 1 as the opening brackets are dropped
+        steps = self.picture.steps_of(row)
+        raw = max(len(each.tokens) for each in trees)  # columns with them
+        kept = max(map(len, trees))  # and without
         pitch = max(15, min(44, band.width() / (raw + (kept - raw) * t)))
         pointer = self._pointer(steps)
         scroll = max(0, min(pointer * pitch - band.width() / 2, kept * pitch - band.width()))
-        height = band.height() - (12 if band.height() > 30 else 3)
+        height = band.height() - (12 if has_pointer_room else 3)
 
         def cell(before: float, after: float) -> QRectF:
             x = band.left() + (before + (after - before) * t) * pitch - scroll
@@ -154,7 +160,11 @@ class BatchScene:
                 ink.mark(box, self._spot(row, node))
             for extra in range(min(max(raw - len(tree.tokens), kept - len(tree)), 200)):
                 box = cell(len(tree.tokens) + extra, len(tree) + extra)
-                shown = (1 - t) * (len(tree.tokens) + extra < raw) + t * (len(tree) + extra < kept)
+                shown = 0.0
+                if len(tree.tokens) + extra < raw:
+                    shown += 1 - t
+                if len(tree) + extra < kept:
+                    shown += t
                 if shown and box.intersects(band):
                     with ink.within(opacity=shown):
                         self._id(
@@ -166,19 +176,18 @@ class BatchScene:
                             dashed=True,
                         )
                     ink.mark(box, Spot(tip="padding"))
-            if (
-                self.step > 0
-                and self.picture.schedule != "level"
-                and band.height() > 30
-                and pointer >= 0
-            ):
+            reads_in_order = self.picture.schedule != "level"
+            if self.step > 0 and reads_in_order and has_pointer_room and pointer >= 0:
                 ink.text(
                     cell(pointer, pointer).translated(0, height / 2 + 6), "▲", theme.text, 9, CENTRE
                 )
 
     def _pointer(self, steps: np.ndarray) -> float:
         made = int((steps <= self.step).sum())
-        return made - 1 - (1 - ease(self.phase)) * bool((steps == self.step).any() and made > 1)
+        is_moving = made > 1 and (steps == self.step).any()
+        if is_moving:
+            return made - 2 + ease(self.phase)
+        return made - 1
 
     def _id(
         self,
@@ -212,14 +221,13 @@ class BatchScene:
         for node, width in zip(held, widths, strict=True):
             box = QRectF(x, line.top(), 15 + (width - 18) * squeeze, height)
             x = box.right() + 3
-            fresh, leaf = steps[node] == self.step, shape.is_leaf[node]
-            colours = (theme.card, theme.faint, theme.text)
-            if fresh or self.lit == (row, node):
-                colours = (
-                    (theme.orange_wash, theme.orange, theme.text)
-                    if fresh and not leaf
-                    else (theme.blue_wash, theme.blue, theme.text)
-                )
+            fresh = steps[node] == self.step
+            if fresh and not shape.is_leaf[node]:
+                colours = (theme.orange_wash, theme.orange, theme.text)
+            elif fresh or self.lit == (row, node):
+                colours = (theme.blue_wash, theme.blue, theme.text)
+            else:
+                colours = (theme.card, theme.faint, theme.text)
             with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if fresh else 1):
                 self._id(
                     ink,
@@ -284,12 +292,11 @@ class BatchScene:
         pitch = area.height() / 4
         line(("schedule", "calls", "rows", "largest difference"), ink.theme.muted)
         for name, timeline in self.trace.timelines.items():
-            line((name, *_counts(timeline)), ink.theme.text, name == self.picture.schedule)
+            line((name, *_counts(name, timeline)), ink.theme.text, name == self.picture.schedule)
 
 
-def _counts(timeline: Timeline) -> tuple[str, str, str]:
-    return (
-        f"{len(timeline.calls):,}",
-        f"{sum(timeline.calls):,}",
-        f"{timeline.difference:.1e}" if timeline.difference else "0",
-    )
+def _counts(schedule: str, timeline: Timeline) -> tuple[str, str, str]:
+    difference = f"{timeline.difference:.1e}" if timeline.difference else "0"
+    if schedule == "sequential":
+        difference = "reference"  # the others are compared with it
+    return f"{len(timeline.calls):,}", f"{sum(timeline.calls):,}", difference

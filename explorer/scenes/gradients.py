@@ -230,7 +230,7 @@ class GradientScene:
                 return
             for position in axis.in_sight:
                 size = picture.trace.sizes[layer, position]
-                colour = theme.card if picture.levels[layer, position] > _DARK else theme.muted
+                colour = theme.card if picture.levels[layer, position] > _DARK else theme.text
                 text = f"{size:.1e}" if size else "0"
                 ink.text(axis.cell(band, position), text, colour, 10, CENTRE)
 

@@ -61,6 +61,7 @@ class Focus:
     lit: int | None = None  # the position that is pointed at or selected
     lit_side: int = 0
     camera: Camera = field(default_factory=Camera)
+    lit_layer: int = 0
 
 
 @lru_cache(maxsize=256)
@@ -187,11 +188,9 @@ class Ink:
         if pitch >= _LEAST_PITCH:
             self.text(area, text, colour, min(12, int(pitch) + 1), align, lit)
         elif number % (5 * math.ceil(9 / pitch)) == 0:
-            self.caption(
-                area.adjusted(-20 * (align != LEFT), 0, 20 * (align != RIGHT), 0),
-                str(number),
-                align,
-            )
+            room_before = 0 if align == LEFT else 20
+            room_after = 0 if align == RIGHT else 20
+            self.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)
@@ -246,7 +245,8 @@ class Ink:
     def scale(
         self, area: QRectF, low: float, high: float, names: tuple[str, str] | None = None
     ) -> None:
-        first, last = names or (f"{low:.2g}".replace("-", "−"), f"{'+' * (low < 0)}{high:.2g}")
+        sign = "+" if low < 0 else ""
+        first, last = names or (f"{low:.2g}".replace("-", "−"), f"{sign}{high:.2g}")
         before, after = self.width_of(first, 11) + 8, self.width_of(last, 11) + 8
         self.caption(area, first)
         self.caption(area, last, RIGHT)

@@ -249,6 +249,10 @@ class Document(QObject):
     def edits_of(self, model: Trained) -> Edits:
         return self.edits.get(model.run, ())
 
+    def ablations_of(self, model: Trained) -> Edits:
+        """The edits that hold for any input."""
+        return tuple(edit for edit in self.edits_of(model) if isinstance(edit, Ablate))
+
     def set_edits(self, model: Trained, edits: Edits) -> None:
         self.edits[model.run] = edits
         self._ask()

@@ -1,14 +1,14 @@
 """The Gradients tab. It checks whichever gradient is on show, off the event loop."""
 
+import dataclasses
 from typing import Any
 
-from engine.inference.trained import Trained
 from explorer.scenes.gradients import State
-from explorer.scenes.ink import Scene, Spot
+from explorer.scenes.ink import Focus, Scene, Spot
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.views.base import View
-from explorer.views.gradients import GradientOptions, GradientsView
+from explorer.views.gradients import GradientsView
 from explorer.widgets.trace_tab import SteppedTab
 
 
@@ -23,8 +23,8 @@ class GradientsTab(SteppedTab):
         document.selection_changed.connect(self._check)
         self.canvas.pointed.connect(self._act_on)
 
-    def options(self, model: Trained) -> GradientOptions:
-        return GradientOptions(layer=min(self._layer, model.network.encoder.state_layers - 1))
+    def focus(self) -> Focus:
+        return dataclasses.replace(super().focus(), lit_layer=self._layer)
 
     @property
     def chosen(self) -> State:

@@ -11,9 +11,9 @@ from explorer.views.base import Options, SteppedView
 
 
 class GradientOptions(Options, frozen=True):
-    """Which state's gradient is shown in full. Without a position, it follows the steps."""
+    """Which state's gradient is shown in full. With neither, it follows the steps."""
 
-    layer: int = 0
+    layer: int | None = None
     position: int | None = None
 
 
@@ -25,7 +25,8 @@ class GradientsView(SteppedView):
 
     def picture(self, trace: Trace, side: int, options: GradientOptions) -> GradientPicture:
         layers = trace.model.network.encoder.state_layers
-        check_index("layer", options.layer, layers, "a side's `states`")
+        if options.layer is not None:
+            check_index("layer", options.layer, layers, "a side's `states`")
         if options.position is not None:
             check_index("position", options.position, len(trace.sides[side]), f"side {side}")
         picture = GradientPicture(trace_gradients(trace, side))
@@ -33,10 +34,12 @@ class GradientsView(SteppedView):
         return picture
 
     def chosen(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> State:
-        position = options.position if focus.lit is None else focus.lit
-        if position is None:
-            return picture.reached_at(step_at(focus.playhead))
-        return State(min(options.layer, picture.layers - 1), position)
+        if focus.lit is not None:
+            return State(min(focus.lit_layer, picture.layers - 1), focus.lit)
+        if options.position is not None:
+            return State(options.layer or 0, options.position)
+        reached = picture.reached_at(step_at(focus.playhead))
+        return reached if options.layer is None else State(options.layer, reached.position)
 
     def scene(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> Scene:
         chosen = self.chosen(picture, options, focus)

@@ -105,7 +105,7 @@ class Suggestions(QWidget):
             return
         self._cancelled = threading.Event()
         seed = self.rng.getrandbits(32)
-        edits = self.document.edits_of(model)
+        edits = self.document.ablations_of(model)
         work = partial(find_failure, model, seed, self._cancelled.is_set, edits)
         self.find_button.setMinimumWidth(self.find_button.width())
         self.find_button.setText("Cancel")

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
-from explorer.figures.export import Animation, Figure, Rows
+from explorer.figures.export import Animation, Drawing, Rows
 from explorer.state.document import Document
 from explorer.state.stored import Saved
 
@@ -19,7 +19,7 @@ class Tab(QWidget):
     def suits(self, model: Model) -> bool:
         return True
 
-    def figure(self) -> Figure | None:
+    def figure(self) -> Drawing | None:
         return None
 
     def film(self) -> Animation | None:

@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
-from explorer.figures.export import Animation, Figure, Rows
+from explorer.figures.export import Animation, Drawing, Rows
 from explorer.scenes.ink import Focus, Ink, Scene, Spot, message
 from explorer.scenes.timeline import HEIGHT_IN_EXPORT, captioned
 from explorer.state.document import Document, Place
@@ -189,12 +189,12 @@ class TraceTab(Tab):
     def _exported_scene(self) -> Scene:
         return self.scene()
 
-    def figure(self) -> Figure | None:
+    def figure(self) -> Drawing | None:
         if not self.picture:
             return None
         size = self.canvas.size() / self.document.scale
         size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
-        return Figure(self._exported_scene(), size.expandedTo(_LEAST_EXPORT), self.document.theme)
+        return Drawing(self._exported_scene(), size.expandedTo(_LEAST_EXPORT), self.document.theme)
 
     def film(self) -> Animation | None:
         still = self.figure()

@@ -285,3 +285,87 @@ def test_a_run_of_format_2_opens_with_its_label_column_and_its_style(tmp_path):
     assert (model.config.label_column, model.config.convention.style) == ("mood", "labelled")
     with pytest.raises(InputError, match="no column 'stars'"):
         model.evaluate(MISREAD / "indented-cells.csv", label_column="stars")
+
+
+def sentences(labels=("pos", "neg"), count=40):
+    return [[labels[n % 2], f"the cat sat {n}"] for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    "labels, changes",
+    [
+        (("question", "answer"), {16: "(laughs) is it so"}),
+        (("answer", "question"), {}),
+        (("pos", "neg"), {9: "No", 16: "(laughs) is it so"}),
+        (("pos", "neg"), {19: "(laughs) is it so"}),
+    ],
+)
+def test_a_row_that_looks_like_a_header_hides_no_rows(labels, changes, tmp_path):
+    rows = sentences(labels, 20)
+    for row, text in changes.items():
+        rows[row][1] = text
+    (reading,) = preview(written(tmp_path, rows)).readings
+    assert [example.label for example in reading.examples] == [label for label, _ in rows]
+    assert reading.convention.style == "sentences"
+
+
+def test_a_title_above_a_known_header_gets_a_note(tmp_path):
+    found = preview(written(tmp_path, [["Our survey"], ["label", "text"], *sentences()]))
+    assert found.rows == 40 and "'Our survey'" in found.notes[0]
+
+
+def test_an_odd_header_above_numeric_labels_is_no_example(tmp_path):
+    found = preview(written(tmp_path, [["Quality", "#1 String"], *sentences("01")]))
+    assert found.as_dict()["labels"] == {"0": 20, "1": 20}
+
+
+@pytest.mark.parametrize(
+    "headings, extra",
+    [
+        (["text", "annotator"], "Ann Lee"),
+        (["utterance", "date"], "2020-01-01 10:00:00"),
+        (["utterance", "label_text"], "very positive"),
+    ],
+)
+def test_a_column_about_the_text_is_not_its_pair(headings, extra, tmp_path):
+    rows = [["label", *headings], *([*row, extra] for row in sentences())]
+    assert words(preview(written(tmp_path, rows)).examples[0]) == ("the cat sat 0",)
+
+
+def test_a_later_file_may_have_the_pair_in_another_order(tmp_path):
+    rows = [["label", "claim", "evidence"], *([*row, "it was seen"] for row in sentences())]
+    written(tmp_path, rows, "train.tsv")
+    written(tmp_path, [row[::-1] for row in rows], "test.tsv")
+    train, test = preview(tmp_path).readings
+    assert words(train.examples[0]) == ("the cat sat 0", "it was seen")
+    assert test.examples == train.examples
+
+
+def test_tables_of_one_name_are_both_read_and_scoring_one_is_no_test(tmp_path, cli):
+    written(tmp_path, sentences(count=40), "train.tsv")
+    written(tmp_path, sentences(count=20), "train.csv")
+    assert preview(tmp_path).rows == 60
+    run = trained(tmp_path).run.path
+    assert "no test of it" in cli("eval", run, "--data", tmp_path / "train.tsv")
+
+
+def test_a_comment_above_json_lines_is_a_bad_row(tmp_path):
+    records = [[json.dumps({"label": label, "text": text})] for label, text in sentences()]
+    found = preview(written(tmp_path, [["// exported"], *records])).as_dict()
+    assert found["labels"] == {"pos": 20, "neg": 20}
+    assert len(found["bad_rows"]) == 1
+
+
+def test_single_words_beside_a_sentence_are_not_taken_for_formulas(tmp_path):
+    rows = [["gj04", label, text] for label, text in sentences("01")]
+    assert preview(written(tmp_path, rows)).task.name == "trees"
+
+
+def test_a_doubtful_reading_gets_a_note(tmp_path):
+    trees = [[label, "(S (NP the cat) (VP sat))"] for label, _ in sentences()]
+    path = written(tmp_path, [*trees, ["pos", "( S (NP the) cat )"]])
+    assert "each of its tokens is a word (line 41)" in " ".join(preview(path).notes)
+    path.write_bytes(("да\t( a b )\nнет\t( c d )\n" * 9).encode("cp1251"))
+    assert "read as Windows-1252" in " ".join(preview(path).notes)
+    path.write_text("pos|the cat sat\nneg|a dog ran\n" * 9)
+    assert "taken as running text" in " ".join(preview(path).notes)

@@ -42,7 +42,7 @@ def test_an_outer_clip_holds_again_after_an_inner_one(qapp):
                 ink.text(area, "inner")
             ink.text(area, "outer")
 
-    svg = export.picture_bytes(export.Figure(scene, QSize(99, 99), LIGHT), ".svg")
+    svg = export.picture_bytes(export.Drawing(scene, QSize(99, 99), LIGHT), ".svg")
     elements = list(ElementTree.fromstring(svg).iter())
     outer = next(e for e in elements if e.get("clip-path") and "outer" in "".join(e.itertext()))
     clip = next(e for e in elements if f"url(#{e.get('id')})" == outer.get("clip-path"))
@@ -77,13 +77,13 @@ import sys
 from pathlib import Path
 from PySide6.QtWidgets import QApplication, QPushButton
 from explorer.app.application import open_window, wait_until_closed
-from explorer.figures.export import Figure
+from explorer.figures.export import Drawing
 application = QApplication([])
 window = open_window()
 while not window.tab.picture:
     application.processEvents()
-frames, image = [], Figure.image
-Figure.image = lambda *arguments: (frames.append(1), image(*arguments))[1]
+frames, image = [], Drawing.image
+Drawing.image = lambda *arguments: (frames.append(1), image(*arguments))[1]
 window.exporter.write(Path(sys.argv[1]))
 while len(frames) < 3:
     application.processEvents()

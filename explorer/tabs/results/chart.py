@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QWidget
 from engine.analysis.comparison import Curve
 from engine.tasks import get_task
 from engine.tasks.base import Task
-from explorer.figures.export import Figure
+from explorer.figures.export import Drawing
 from explorer.scenes.ink import Ink, columns, cut
 from explorer.state.document import Document
 from explorer.widgets.canvas import Canvas
@@ -166,7 +166,7 @@ class Chart(QWidget):
                 ink.painter.fillPath(into_place.map(unit_shape), QColor(colour))
             ink.text(band.adjusted(27, 0, 0, 0), name, size=11)
 
-    def figure(self) -> Figure:
+    def figure(self) -> Drawing:
         legend_width = max((7 * len(key.name) + 30 for key in self._keys), default=0)
         has_bands = any(len(curve.runs) > 1 for curve in self.curves)
         hint = "bands: one standard deviation over seeds" if has_bands else ""
@@ -179,4 +179,4 @@ class Chart(QWidget):
             self.plot.resize(size_on_screen)
             self._paint_legend(ink, legend)
 
-        return Figure(paint, _PAPER_SIZE + QSize(58 + legend_width, 60), self.document.theme)
+        return Drawing(paint, _PAPER_SIZE + QSize(58 + legend_width, 60), self.document.theme)

@@ -13,7 +13,7 @@ from engine.models.presets import PRESETS
 from engine.runs.folder import Run
 from engine.runs.results import Mistake, Score
 from engine.tasks import all_tasks, get_task
-from explorer.figures.export import Figure, Rows
+from explorer.figures.export import Drawing, Rows
 from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
 from explorer.state.document import Document
@@ -165,6 +165,9 @@ class ResultsTab(Tab):
             about = f"on {', '.join(sources)}; click a point"
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
+            notes = dict.fromkeys(note for run in tested for note in run.results.notes)
+            if notes:
+                about = " ".join([f"{about}.", *notes])
         else:
             about = self._problem() or "Choose finished runs on the left."
         self.about.say(about)
@@ -249,7 +252,7 @@ class ResultsTab(Tab):
         entry = selection[0]
         return entry.status.message.replace(f"{entry.run.path}{os.sep}", "")
 
-    def figure(self) -> Figure | None:
+    def figure(self) -> Drawing | None:
         return self.chart.figure() if self.chart.curves else None
 
     def table(self) -> Rows | None:

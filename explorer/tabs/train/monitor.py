@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
 
 from engine.runs.events import History
-from explorer.figures.export import Figure, Rows
+from explorer.figures.export import Drawing, Rows
 from explorer.scenes.ink import Ink, columns
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -145,7 +145,7 @@ class Monitor(QWidget):
         last_step, _, last_seconds = self.losses[-1]
         return float((last_seconds - middle_seconds) / max(1, last_step - middle_step))
 
-    def figure(self) -> Figure:
+    def figure(self) -> Drawing:
         name = self.entry.run.name if self.entry else ""
 
         def paint(ink: Ink, area: QRectF) -> None:
@@ -154,7 +154,7 @@ class Monitor(QWidget):
             self.accuracy_plot.paint_into(ink, ink.card(right, "Validation accuracy, %", name))
 
         size = QSize(2 * self.loss_plot.width() + 86, self.loss_plot.height() + 60)
-        return Figure(paint, size, self.document.theme)
+        return Drawing(paint, size, self.document.theme)
 
     def table(self) -> Rows | None:
         if not self.history:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
-from explorer.figures.export import Figure, Rows
+from explorer.figures.export import Drawing, Rows
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry, RunList
@@ -200,7 +200,7 @@ class TrainTab(Tab):
         if first is not self.monitor.entry:
             self.monitor.show_entry(first)
 
-    def figure(self) -> Figure | None:
+    def figure(self) -> Drawing | None:
         return self.monitor.figure() if self.monitor.entry else None
 
     def table(self) -> Rows | None:

@@ -22,7 +22,7 @@ _ON_X11 = {
     "libxcb-shape.so.0": "libxcb-shape0",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
-_WITHOUT_A_WINDOW = "The commands (see --help) and explorer.figure need no display."
+_WITHOUT_A_WINDOW = "explorer.figure, render and the other commands (see --help) need no display."
 
 
 def _loads(library: str) -> bool:

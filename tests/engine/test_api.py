@@ -79,6 +79,8 @@ def test_prompts_of_different_lengths_share_a_batch():
         (lambda m: m.trace("a&b&c&d&e&f&g", "a"), "six variables"),
         (lambda m: m.trace(" & ".join("a" * 400), "a"), "at most 1,024 tokens, not 1,597"),
         (lambda m: m.trace(*PAIR).continuation(), "cannot continue"),
+        (lambda m: bundled("shakespeare").trace("To").continuation(5.5), "whole number"),
+        (lambda m: engine.train(model="lstm", set=[1]), "KEY=VALUE"),
         (lambda m: m.evaluate("missing.tsv"), "no such file"),
         (lambda m: m.evaluate([PAIR]), "not list"),
         (lambda m: engine.load("transfomer"), "neither a run folder nor a bundled model"),

@@ -126,6 +126,15 @@ def test_a_finished_run_whose_data_has_moved_stays_finished(run, data, cli):
     assert run.status().state == "finished"
 
 
+def test_resuming_leaves_the_results_of_a_later_release_alone(run):
+    train(run)
+    later = run.results_file.read_text().replace('"format": 1', '"format": 99')
+    run.results_file.write_text(later)
+    with pytest.raises(ValueError, match="99"):
+        engine.train(resume=run.path)
+    assert (run.status().state, run.results_file.read_text()) == ("finished", later)
+
+
 def too_much_for_numpy():
     np.empty(2**60, np.uint8)
 

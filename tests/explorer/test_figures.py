@@ -102,11 +102,22 @@ def test_a_step_and_a_theme_change_the_picture(qapp):
         ("gradients", dict(step=99), "from 0 to 9"),
         ("gradients", dict(size=(10, 10)), "size is"),
         ("gradients", dict(theme="pink"), "no theme"),
+        ("gradients", dict(theme=["dark"]), "no theme"),
+        ("attention", dict(stage="x"), "Choose from scores"),
     ],
 )
 def test_a_bad_request_names_its_cause(view, options, cause, qapp):
     with pytest.raises(ValueError, match=cause):
         explorer.figure(bundled("transformer").trace(*PAIR), view, **options)
+
+
+def test_a_layer_alone_chooses_the_gradient_on_show(qapp):
+    trace = bundled("transformer").trace(*PAIR)
+
+    def drawn(**options):
+        return explorer.figure(trace, "gradients", **options)._repr_png_()
+
+    assert drawn(layer=3) == drawn(layer=3, position=len(trace.sides[0]) - 1) != drawn()
 
 
 def run_python(program, **options):
@@ -137,6 +148,16 @@ def test_a_patch_lasts_in_the_window_until_the_input_changes(window):
     window.bot.keyClicks(window.header.fields[1], "~")
     window.settle()
     assert window.tab.picture.trace.states[2].any() and "no state is patched" in window.notes
+
+
+def test_find_a_failure_leaves_a_patch_behind(window):
+    trace = bundled("transformer").trace(*PAIR, edits=[Patch(0, 0, 5, np.zeros(64))])
+    window.window.files.open_trace(trace)
+    window.settle()
+    window.header.suggestions.find_button.click()
+    window.settle()
+    verdict = window.tab.trace.verdict
+    assert verdict.prediction != verdict.truth
 
 
 def test_the_example_notebook_runs_in_a_kernel_with_no_display(tmp_path, monkeypatch):

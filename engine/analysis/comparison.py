@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,13 +46,9 @@ class TestedRun:
     overall: Score
     beyond: Score  # on sizes above any in training
     by_size: dict[int, Score]
-    confusion: Confusion
 
     @classmethod
     def of(cls, config: Config, results: Results) -> "TestedRun":
-        confusion = Confusion()
-        for (_, truth, prediction), count in results.counts.items():
-            confusion[truth, prediction] += count
         return cls(
             config,
             results,
@@ -59,8 +56,14 @@ class TestedRun:
             overall=results.score(),
             beyond=results.score(config.largest_size + 1),
             by_size=results.by_size(get_task(config.task).benchmark.last_size),
-            confusion=confusion,
         )
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        confusion = Confusion()
+        for (_, truth, prediction), count in self.results.counts.items():
+            confusion[truth, prediction] += count
+        return confusion
 
 
 class Point(NamedTuple):

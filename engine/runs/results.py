@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -30,6 +30,22 @@ class Score(NamedTuple):
     majority: float  # the accuracy of always giving the commonest true label
 
 
+_Entry = tuple[tuple[int, str, str], int]  # of `Results.counts`
+
+
+def _score(entries: list[_Entry]) -> Score:
+    truths: dict[str, int] = defaultdict(int)
+    right = 0
+    for (_, truth, prediction), count in entries:
+        truths[truth] += count
+        if prediction == truth:
+            right += count
+    n = sum(truths.values())
+    if n == 0:
+        return Score(0, 0.0, 0.0)
+    return Score(n, accuracy=right / n, majority=max(truths.values()) / n)
+
+
 class _Stored(msgspec.Struct):
     counts: list[tuple[Size, str, str, Count]]  # size, truth, prediction, and how many
     loss: float
@@ -49,25 +65,15 @@ class Results:
     notes: list[str] = field(default_factory=list)
 
     def score(self, low: float = 0, high: float = math.inf) -> Score:
-        truths: Counter[str] = Counter()
-        right = 0
-        for (size, truth, prediction), count in self.counts.items():
-            if low <= size <= high:
-                truths[truth] += count
-                if prediction == truth:
-                    right += count
-        n = truths.total()
-        if n == 0:
-            return Score(0, 0.0, 0.0)
-        return Score(n, accuracy=right / n, majority=max(truths.values()) / n)
+        return _score([(kind, n) for kind, n in self.counts.items() if low <= kind[0] <= high])
 
     def by_size(self, last: int | None = None) -> dict[int, Score]:
         """Sizes above `last` are counted with it."""
-        parts: dict[int, Counter[tuple[int, str, str]]] = {}
-        for (size, truth, prediction), count in self.counts.items():
-            part = parts.setdefault(min(size, last) if last else size, Counter())
-            part[size, truth, prediction] = count
-        return {size: Results(parts[size], self.loss).score() for size in sorted(parts)}
+        parts: dict[int, list[_Entry]] = defaultdict(list)
+        for entry in self.counts.items():
+            (size, _, _), _ = entry
+            parts[last if last and size > last else size].append(entry)
+        return {size: _score(parts[size]) for size in sorted(parts)}
 
     def confusion(self) -> dict[str, dict[str, int]]:
         """By true label and then by prediction, each in alphabetical order."""

@@ -12,7 +12,7 @@ import threadpoolctl
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-_COLLECTION_INTERVAL = 200  # milliseconds
+_COLLECTION_INTERVAL = 50  # milliseconds; after a longer wait, a collection itself takes long
 
 
 @contextmanager

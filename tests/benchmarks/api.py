@@ -1,5 +1,6 @@
 """`predict` against `eval` on the same 1,000 pairs, and the time to import the packages."""
 
+import logging
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,7 @@ def import_milliseconds(name):
 
 if __name__ == "__main__":
     keep_freed_memory()  # as training does
+    logging.disable(logging.WARNING)  # that the pairs may overlap the training set
     threadpoolctl.threadpool_limits(1)
     examples = distinct(TASK.generator.generate(1, 12, Random(0)), 1000)
     with tempfile.TemporaryDirectory() as folder:

@@ -101,7 +101,10 @@ def preset(name):
         ours.network.encoder.plan(ours.sampler.batch(step, ours.sampler.rows(step)))
 
     times = in_turn(
-        3, numpy=in_blocks(ours.learn), torch=in_blocks(theirs.learn), data=in_blocks(prepare)
+        3,
+        numpy=in_blocks(ours.train_step),
+        torch=in_blocks(theirs.train_step),
+        data=in_blocks(prepare),
     )
     share = times["data"] / times["numpy"]
     print(

@@ -85,13 +85,13 @@ def resident_megabytes():
 
 
 def long_attention():
-    """First of all, as the peak is that of the whole process."""
+    """In a process of its own, as the peak is that of the whole process."""
     window.show_tab("Attention")
     document.load(["~" * 510 + "a", "b"])
     settle()
     assert len(document.question.trees[0]) == 1021 and window.tab.picture
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(f"Attention on 1,021 tokens: a peak of {peak:.0f} MB (under 700)")
+    print(f"Attention on 1,021 tokens: a peak of {peak:.0f} MB (under 700)", flush=True)
 
 
 def interaction():
@@ -230,17 +230,19 @@ def stop(preset, how):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["TREELENS_HOME"]:
-        launch = [sys.executable, "-c", LAUNCH]
-        show(
-            "Launch to the example drawn",
-            [milliseconds(lambda: subprocess.run(launch, check=True)) for _ in range(5)],
-        )
+        if not sys.argv[1:]:
+            subprocess.run([sys.executable, "-m", __spec__.name, "attention"], check=True)
+            launch = [sys.executable, "-c", LAUNCH]
+            times = [milliseconds(lambda: subprocess.run(launch, check=True)) for _ in range(5)]
+            show("Launch to the example drawn", times)
         application = QApplication([])
         window = open_window(None)
         window.resize(1280, 720)
         document, field = window.document, window.header.fields[0]
         QTest.qWait(2500)
-        long_attention()
+        if sys.argv[1:] == ["attention"]:
+            long_attention()
+            os._exit(0)
         interaction()
         after_a_long_paste()
         runs()

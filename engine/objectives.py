@@ -114,7 +114,8 @@ class Label(Objective):
 
     def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
         """A model that makes every node of a treebank's tree learns from all their labels."""
-        if batch.node_labels is None or Offer.STACK not in network.encoder.offers:
+        offers = network.encoder.offers
+        if batch.node_labels is None or Offer.STACK not in offers or Offer.OWN_TREE in offers:
             return network(batch), batch.labels
         labelled = np.flatnonzero(batch.node_labels >= 0)
         return network.logits_at(batch, labelled), batch.node_labels[labelled]

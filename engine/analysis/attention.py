@@ -115,7 +115,8 @@ def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
         if keeps_all or number == layer:
             kept[number] = maps
         thumbnails.append(_thumbnails(maps.weights))
-        some_scores.append(np.abs(maps.scores[:, :_THUMBNAIL_CELLS, :_THUMBNAIL_CELLS]))
+        corner = maps.scores[:, :_THUMBNAIL_CELLS, :_THUMBNAIL_CELLS]
+        some_scores.append(np.abs(np.nan_to_num(corner, neginf=0)))
         if shares is not None:
             subtree_scores.append(np.einsum("hqk,qk->h", maps.weights, shares))
 

@@ -133,8 +133,12 @@ _fitting = threading.Lock()
 
 
 def can_probe(model: Trained) -> bool:
-    """Only on a stack is a subformula's state free of all that stands around it."""
-    return Offer.STACK in model.offers and bool(model.task.table_variables)
+    """Only on a stack that is told the parse is a subformula's state free of all around it.
+
+    In a found tree, a node may also take in its neighbours' brackets.
+    """
+    is_told = Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
+    return is_told and bool(model.task.table_variables)
 
 
 def fitted_probe(model: Trained) -> Probe | None:

@@ -7,8 +7,11 @@ import numpy as np
 
 from engine import autograd
 from engine.data.batch import UNKNOWN_ID
+from engine.inference import parses
 from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.trees.spans import Agreement
 from engine.trees.tree import Tree
 
 
@@ -24,6 +27,7 @@ class StackTrace:
     truths: list[Any]  # the exact meaning, or None
     probabilities: np.ndarray | None  # of each label, if the head reads a single state
     limit: float  # of the colour scale, either side of zero
+    agreement: Agreement | None  # of a tree that the model found with the true one
 
     @property
     def tree(self) -> Tree:
@@ -46,6 +50,9 @@ def trace_stack(trace: Trace, index: int) -> StackTrace:
     if model.config.sides == 1:
         with autograd.no_grad():
             probabilities = model.network.head(autograd.tensor(states)).softmax(-1).numpy()
+    agreement = None
+    if Offer.OWN_TREE in model.offers and side.parse and side.typed_parse:
+        agreement = parses.agreement(model, side.parse, side.typed_parse)
     return StackTrace(
         model=model,
         side=side,
@@ -55,4 +62,5 @@ def trace_stack(trace: Trace, index: int) -> StackTrace:
         truths=side.truths,
         probabilities=probabilities,
         limit=colour_limit(states),
+        agreement=agreement,
     )

@@ -28,6 +28,8 @@ def show_results(task: Task, results: Results) -> None:
         table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", f"{score.majority:.1%}")
     out = options.console()
     out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
+    if results.parse_f1 is not None:
+        out.print(f"Parse F1: {results.parse_f1:.2%}")
     _show_notes(out, results)
 
 
@@ -45,9 +47,10 @@ def evaluate(
     device: options.Device = None,
     cell: options.Cell = None,
     skip_bad_rows: options.SkipBadRows = False,
+    slots: options.Slots = None,
 ) -> None:
     """Measure accuracy by size, beside the majority rate."""
-    loaded = load(model, code=cell)
+    loaded = load(model, code=cell, slots=slots)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     with options.console(stderr=True).status("Evaluating"):
         results = loaded.results(

@@ -17,7 +17,7 @@ def generate(
     count: Annotated[int, typer.Option(min=1, help="How many rows.")] = 10,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     variables: Annotated[
-        int | None, typer.Option(min=1, max=6, help="logic: exact sizes over this many variables.")
+        int | None, typer.Option(min=1, max=26, help="logic: exact sizes over this many variables.")
     ] = None,
 ) -> None:
     """Print different labelled examples, as tab-separated rows."""

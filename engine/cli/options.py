@@ -25,6 +25,7 @@ Cell = Annotated[
 SkipBadRows = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Leave out bad rows, and count them.")
 ]
+Slots = Annotated[int | None, typer.Option(help="worlds: how many assignments to try.")]
 Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, mps or auto.")]
 Backend = Annotated[str | None, typer.Option(help="auto (the default), numpy or torch.")]
 

@@ -21,9 +21,10 @@ def predict(
     model: options.ModelName = None,
     as_json: options.AsJson = False,
     cell: options.Cell = None,
+    slots: options.Slots = None,
 ) -> None:
     """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
-    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell)
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell, slots=slots)
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
     if as_json:
@@ -42,6 +43,8 @@ def _print_json(question: Question, verdict: Verdict) -> None:
         "probabilities": verdict.probabilities,
         "notes": verdict.notes,
     }
+    if verdict.parsed is not None:
+        facts["parsed"] = verdict.parsed
     print(json.dumps(facts))
 
 
@@ -50,6 +53,8 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     describe = model.task.notation.describe
     for name, reading in zip(model.task.fields, question.readings, strict=False):
         out.print(f"{name} read as  {reading}")
+    for name, tree in zip(model.task.fields, verdict.parsed or (), strict=False):
+        out.print(f"{name} parsed by {model.name} as  {tree}")
     if verdict.truth is not None:
         out.print(f"Truth: {describe(verdict.truth)}", style="bold")
     if verdict.prediction is not None:

@@ -24,6 +24,7 @@ class ReadOptions:
     label_column: str | None = None  # named by the person, so it must exist
     convention: Convention = field(default_factory=Convention)
     sides: int | None = None  # the inputs in a row, if a model or an earlier file has fixed that
+    most_variables: int | None = None  # in a row of formulas, if the model has such a limit
     most_rows: int | None = None  # for a quick look; the columns are found as for the whole
     # A run of format 1 must find in its own files exactly the rows that it began with, or it could
     # not resume, and its held-out rows would be others. This turns off each later rule.

@@ -142,21 +142,13 @@ def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
     return listed
 
 
-def position_counts(network: Network, batch: Batch) -> Ints:
-    """For each sequence."""
-    read = batch.keeping(network.encoder.reads(batch.ids)).lengths
-    if Offer.OWN_TREE in network.encoder.offers:
-        return 2 * read - 1  # a shift for each token, and the reduces that join them all
-    return read
-
-
 def hooks_for(
     network: Network, edits: Edits, batch: Batch, sides: Sequence[int] | None = None
 ) -> list[Hook]:
     """`sides` says which side each sequence is. By default the batch holds whole inputs."""
     if not edits:
         return []
-    counts = position_counts(network, batch)
+    counts = network.encoder.position_counts(batch)
     side_of = np.arange(len(counts)) % network.sides if sides is None else np.array(sides)
     starts = np.cumsum(counts) - counts
     return [edit.hook(network, side_of, starts) for edit in edits]

@@ -15,8 +15,10 @@ from engine.data.examples import Example
 from engine.data.files import checksum
 from engine.data.labels import unseen_label_warnings
 from engine.errors import InputError, counted
-from engine.inference.edits import Edits, hooks_for, position_counts
+from engine.inference.edits import Edits, hooks_for
+from engine.inference.parses import parse_f1
 from engine.inference.trained import Trained
+from engine.models.encoder import Offer
 from engine.models.sites import Sites
 from engine.runs.config import check_label_column
 from engine.runs.results import NO_ANSWER, Mistake, Results
@@ -51,7 +53,7 @@ def answer_all(
     for chosen in itertools.islice(data.sweep(model.config.longest_input), most_batches):
         batch = data.batch(chosen)
         if edits:
-            _check_rows(model, edits, chosen, position_counts(network, batch))
+            _check_rows(model, edits, chosen, network.encoder.position_counts(batch))
         with ops.no_grad():
             sites = Sites(hooks_for(network, edits, batch))
             logits = model.task.objective.logits(network, batch, sites)
@@ -125,7 +127,8 @@ def score(
             continue
         if sum(map(len, example.sides)) <= _MISTAKE_TOKENS:
             mistakes.append(Mistake(*kind, model.task.notation.write_example(example)))
-    return Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes)
+    f1 = parse_f1(model, examples) if Offer.OWN_TREE in model.offers else None
+    return Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1)
 
 
 def _count_tokens(model: Trained, answers: Answers) -> Counter[tuple[int, str, str]]:

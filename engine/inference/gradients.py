@@ -16,7 +16,7 @@ import numpy as np
 from engine import autograd
 from engine.autograd import Tensor
 from engine.errors import InputError
-from engine.inference.edits import Edits, hooks_for, position_counts
+from engine.inference.edits import Edits, hooks_for
 from engine.inference.trained import Trained
 from engine.models.network import Network
 from engine.models.sites import Hook, Site, Sites
@@ -79,9 +79,13 @@ def _test_direction(gradient: np.ndarray) -> np.ndarray:
 
     If the gradient is right, the slope this way is its norm. Along the gradient alone, that
     would also hold for a wrong one that merely lacks some of its entries.
+
+    Equal entries move together. Slots that hold the same world tie in a maximum, and parting
+    them would step over a corner, where there is no one slope.
     """
     along = _unit(gradient)
-    across = np.random.default_rng(0).standard_normal(len(gradient))
+    _, kinds = np.unique(gradient, return_inverse=True)
+    across = np.random.default_rng(0).standard_normal(len(gradient))[kinds]
     across -= (across @ along) * along
     return along + _unit(across)
 
@@ -95,7 +99,7 @@ class BackwardPass:
         self._edits = edits
         self._encode = model.vocabulary.encode
         self._tokens = question.sides
-        counts = position_counts(network, self._encode(question.sides)).tolist()
+        counts = network.encoder.position_counts(self._encode(question.sides)).tolist()
         if max(counts) > MAX_GRADIENT_POSITIONS:
             raise InputError(
                 f"gradients are computed for at most {MAX_GRADIENT_POSITIONS:,} positions a side, "

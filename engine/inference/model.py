@@ -146,11 +146,18 @@ def as_path(name: Any, what: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises on an unknown ~name
 
 
-def load(model: PathName, *, checkpoint: int | None = None, code: PathName | None = None) -> Model:
+def load(
+    model: PathName,
+    *,
+    checkpoint: int | None = None,
+    code: PathName | None = None,
+    slots: int | None = None,
+) -> Model:
     """A bundled model or one of your runs by its name, or any run by its folder.
 
     The weights are those that did best on validation data, or those saved at the step
     `checkpoint`. A run with its own cell needs that file again as `code`, and it is executed.
+    `slots` is how many assignments a `worlds` model tries, in place of its `test_slots`.
 
         model = engine.load("tree-lstm")
     """
@@ -159,11 +166,17 @@ def load(model: PathName, *, checkpoint: int | None = None, code: PathName | Non
         steps = ", ".join(map(str, run.checkpoints())) or "none"
         raise InputError(f"{run.name} has no checkpoint {checkpoint!r}; it has: {steps}")
     step = None if checkpoint is None else int(checkpoint)
-    return load_run(run, None if code is None else as_path(code, "code"), step)
+    return load_run(run, None if code is None else as_path(code, "code"), step, slots)
 
 
-def load_run(run: Run, cell: Path | None = None, step: int | None = None) -> Model:
+def load_run(
+    run: Run, cell: Path | None = None, step: int | None = None, slots: int | None = None
+) -> Model:
     config = run.config()
+    if slots is not None:
+        if not config.settings.drawn_worlds:
+            raise InputError(f"{run.name} draws no worlds, so its slots cannot be chosen")
+        config = config.changed(settings=config.settings.changed({"test_slots": slots}))
     file = run.model_file if step is None else run.checkpoint_file(step)
     if not file.is_file():
         raise InputError(f"{run.path} has no weights yet; train it with --resume")

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.data.batch import CLOSE_ID, Batch
-from engine.models.encoder import Encoder, Offer
-from engine.models.recursive import RecursiveEncoder
+from engine.data.batch import CLOSE_ID
+from engine.inference.parses import found_trees, twins
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
 from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Tree
-
-_BRACKETS_AS_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}  # as the Penn Treebank writes them
 
 
 class Positions(NamedTuple):
@@ -27,34 +26,30 @@ class Positions(NamedTuple):
     parse: Tree | None  # the tree that the model found, or else the typed one
 
 
-def find_positions(
-    encoder: Encoder, written: tuple[str, ...], batch: Batch, typed: Tree | None
-) -> Positions:
-    """`batch` holds the `written` tokens alone."""
-    is_read = encoder.reads(batch.ids)
+def find_positions(model: Trained, written: tuple[str, ...], typed: Tree | None) -> Positions:
+    batch = model.vocabulary.encode([written])
+    is_read = model.network.encoder.reads(batch.ids)
     read = np.flatnonzero(is_read)
     tokens = tuple(written[token] for token in read.tolist())
     ids = batch.ids[read]
     if typed is None:
         return Positions(tokens, ids, read, np.zeros(len(read), bool), None)
     nodes = np.array(typed.token_nodes)[read]
-    if Offer.OWN_TREE not in encoder.offers:
+    if Offer.OWN_TREE not in model.offers:
         return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, typed)
 
-    assert isinstance(encoder, RecursiveEncoder)
-    is_leaf = encoder.forest(batch).words >= 0
+    (found,) = found_trees(model, [written])
+    is_leaf = np.array([word is not None for word in found.words])
     leaves = iter(tokens)
-    words = [next(leaves) if leaf else None for leaf in is_leaf]
-    found = Tree(tuple(word and _BRACKETS_AS_WORDS.get(word, word) for word in words))
+    found_tokens = tuple(next(leaves) if leaf else CLOSE for leaf in is_leaf)
     found_ids = np.full(len(found), CLOSE_ID)  # a reduce is written as a closing bracket
     found_ids[is_leaf] = ids
     holders = _smallest_holders(found, typed, nodes)
-    # A found node is the typed one that holds it if the two have equally many tokens.
-    read_before = np.cumsum([0, *is_read])
-    starts, stops = np.array(typed.token_spans)[holders].T
-    leaf_counts = (np.arange(len(found)) - found.first) // 2 + 1
-    completes = leaf_counts == read_before[stops] - read_before[starts]
-    return Positions(tuple(word or CLOSE for word in words), found_ids, holders, completes, found)
+    completes = np.zeros(len(found), bool)
+    for node, typed_node in twins(model, found, typed).items():
+        holders[node] = typed_node
+        completes[node] = True
+    return Positions(found_tokens, found_ids, holders, completes, found)
 
 
 def _smallest_holders(found: Tree, typed: Tree, of_leaves: Ints) -> Ints:

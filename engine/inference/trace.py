@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import autograd
 from engine.errors import counted, quoted
+from engine.inference import parses
 from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
 from engine.inference.positions import Positions, find_positions
@@ -92,7 +93,7 @@ class Side:
     def _positions(self) -> Positions:
         def find() -> Positions:
             written = tuple(self.question.sides[self.index])
-            return find_positions(self._encoder, written, self._batch, self.typed_parse)
+            return find_positions(self.model, written, self.typed_parse)
 
         return self._once("positions", find)
 
@@ -118,13 +119,23 @@ class Side:
 
     @property
     def parse(self) -> Tree | None:
-        """`tree` as nodes. For a model with a stack, position n is node n."""
+        """`tree` as nodes, with any shifted brackets. On a stack, node n is position n."""
         return self._positions.parse
 
     @property
     def tree(self) -> str | None:
         """The parse in brackets, given or found; None for running text."""
-        return str(self.parse) if self.parse else None
+        return parses.written(self.model, self.parse) if self.parse else None
+
+    @property
+    def decisions(self) -> np.ndarray | None:
+        """(shifts, 3): each token's probabilities of 0, 1 and 2 reduces; None if told the parse."""
+        controller = self._encoder.controller
+        if controller is None:
+            return None
+        with autograd.no_grad():
+            by_word = controller.probabilities().numpy()[controller.best_table]
+        return by_word[self._batch.ids[controller.reads(self._batch.ids)]]
 
     @property
     def nodes(self) -> Ints:
@@ -208,13 +219,14 @@ class Side:
     def attention(self) -> np.ndarray | None:
         """(layers, heads, query, key), where each query's weights sum to 1; or None.
 
-        An ablated head still has its map; it is the head's result that is zero.
+        With stick-breaking they may sum to less. An ablated head still has its map; it is the
+        head's result that is zero.
         """
         return self._maps(Site.ATTENTION)
 
     @property
     def scores(self) -> np.ndarray | None:
-        """As `attention`, before the mask and the softmax."""
+        """As `attention`, before the mask and the softmax. Minus infinity if never computed."""
         return self._maps(Site.SCORES)
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
-from engine.inference.edits import Edits, position_counts
+from engine.inference.edits import Edits
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.runs.config import Config
@@ -47,7 +47,7 @@ class Trained:
 
     @property
     def offers(self) -> frozenset[Offer]:
-        """What a trace of it holds: "states", "gates", "attention", "steps" and "stack"."""
+        """What its traces hold: "states", "gates", "attention", "steps", "stack", "own tree"."""
         return self.network.encoder.offers
 
     @cached_property
@@ -60,10 +60,16 @@ class Trained:
                 f"{self.name} takes {self.config.sides} input(s), not {len(question.sides)}"
             )
 
+    def check_variables(self, question: Question) -> None:
+        if question.variables > (known := len(self.config.variables)):
+            count = "six" if known == 6 else known
+            raise InputError(
+                f"{self.name} knows {count} variables, and this input has {question.variables}"
+            )
+
     def check_readable(self, question: Question) -> None:
         """Raise an InputError that says why, if the model cannot read the question."""
-        if not question.answerable:
-            raise InputError(" ".join([f"{self.name} cannot read this input.", *question.notes]))
+        self.check_variables(question)
         self.check_sides(question)
         if max(map(len, question.sides)) > self.config.longest_input:
             limit = int(self.config.settings.most_positions)
@@ -78,4 +84,4 @@ class Trained:
                 edit.check_input(self.network, counts)
 
     def _position_counts(self, sides: Sequence[Sequence[str]]) -> list[int]:
-        return position_counts(self.network, self.vocabulary.encode(sides)).tolist()
+        return self.network.encoder.position_counts(self.vocabulary.encode(sides)).tolist()

@@ -8,8 +8,10 @@ import numpy as np
 from engine import autograd
 from engine.data.batch import UNKNOWN_ID, by_similar_length
 from engine.errors import InputError
+from engine.inference import parses
 from engine.inference.edits import Edits, checked_edits, hooks_for
 from engine.inference.trained import Trained
+from engine.models.encoder import Offer
 from engine.models.sites import Sites
 from engine.tasks.base import Question
 
@@ -24,6 +26,7 @@ class Verdict:
     truth: str | None  # None where there is no exact answer
     probabilities: dict[str, float]  # by label, likeliest first
     notes: tuple[str, ...]
+    parsed: tuple[str, ...] | None = None  # each side's tree, from a model that finds its own
 
     @property
     def confidence(self) -> float:
@@ -63,14 +66,12 @@ def ask_all(model: Trained, questions: Sequence[Question], edits: Edits = ()) ->
 
 
 def _no_answer(question: Question, refusal: InputError) -> Verdict:
-    notes = question.notes
-    if question.answerable:  # otherwise its own notes say why not
-        notes = (*notes, f"No answer: {refusal}.")
-    return Verdict(None, question.truth, {}, notes)
+    return Verdict(None, question.truth, {}, (f"No answer: {refusal}.", *question.notes))
 
 
 def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> list[Verdict]:
-    batch = model.vocabulary.encode([side for question in questions for side in question.sides])
+    sides = [side for question in questions for side in question.sides]
+    batch = model.vocabulary.encode(sides)
     sites = Sites(hooks_for(model.network, edits, batch))
     with autograd.no_grad():
         probabilities = model.network(batch, sites).softmax(-1).numpy()  # (questions, classes)
@@ -78,13 +79,24 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
     labels = model.labels
     verdicts = []
-    for question, row, order in zip(questions, probabilities.tolist(), orders, strict=True):
+    for question, row, order, parsed in zip(
+        questions, probabilities.tolist(), orders, _parsed(model, sides), strict=True
+    ):
         notes = [*question.notes, *_training_notes(model, question)]
         if any_unknown:
             notes += _unknown_word_notes(model, question)
         by_label = {labels[index]: row[index] for index in order}
-        verdicts.append(Verdict(labels[order[0]], question.truth, by_label, tuple(notes)))
+        verdicts.append(Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed))
     return verdicts
+
+
+def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
+    """An entry for each input."""
+    per_input = model.config.sides
+    if Offer.OWN_TREE not in model.offers:
+        return [None] * (len(sides) // per_input)
+    trees = [parses.written(model, tree) for tree in parses.found_trees(model, sides)]
+    return [tuple(trees[start : start + per_input]) for start in range(0, len(trees), per_input)]
 
 
 def _training_notes(model: Trained, question: Question) -> list[str]:
@@ -94,6 +106,12 @@ def _training_notes(model: Trained, question: Question) -> list[str]:
     largest = model.config.largest_size
     if question.size > largest and not model.task.objective.per_token:
         notes.append(f"More {model.task.size_name} than the {largest} seen in training.")
+    worlds = model.config.settings.drawn_worlds
+    if worlds and 2**question.variables > worlds / 4:  # then some are likely to be left out
+        notes.append(
+            f"{model.name} tries {worlds:,} random assignments, and may miss the one of "
+            f"{2**question.variables:,} that decides."
+        )
     return notes
 
 

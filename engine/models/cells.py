@@ -3,10 +3,14 @@
 A cell may have `gates(left, right)`, which names the gates that it would use.
 """
 
+from collections.abc import Callable
+
 from engine import nn
 from engine.backends import AnyTensor
 from engine.models.rules import LSTMRule, RNNRule
 from engine.nn.module import weights
+
+MakeLinear = Callable[[int, int], nn.Module]  # from the sizes in and out
 
 
 class RuleCell(nn.Module):
@@ -35,9 +39,11 @@ class TreeLSTMCell(RuleCell):
 class GatedCell(nn.Module):
     """The cell of Ordered Memory (Shen et al., 2019)."""
 
-    def __init__(self, hidden_size: int, dropout: float = 0.0) -> None:
-        self.hidden = nn.Linear(2 * hidden_size, 4 * hidden_size)
-        self.output = nn.Linear(4 * hidden_size, 4 * hidden_size)
+    def __init__(
+        self, hidden_size: int, dropout: float = 0.0, linear: MakeLinear = nn.Linear
+    ) -> None:
+        self.hidden = linear(2 * hidden_size, 4 * hidden_size)
+        self.output = linear(4 * hidden_size, 4 * hidden_size)
         self.dropout = nn.Dropout(dropout)
         self.norm = nn.LayerNorm(hidden_size)
 

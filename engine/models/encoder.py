@@ -9,6 +9,7 @@ import numpy as np
 from engine import nn
 from engine.backends import AnyTensor
 from engine.data.batch import OPEN_ID, Batch
+from engine.models.controller import Controller
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
 
@@ -33,11 +34,20 @@ class Encoder(nn.Module, ABC):
     state_rows = 1  # a state is best seen as a grid with this many rows
     state_parts: tuple[str, ...] = ("state",)  # the names of its equal parts, side by side
     attention_layers = 0
+    weighting = "softmax"  # how attention's scores become its weights
+    controller: Controller | None = None  # with OWN_TREE
     heads = 0  # in each attention layer
 
     def reads(self, ids: Ints) -> np.ndarray:
         """Which tokens are positions. An opening bracket says nothing that its partner does not."""
         return ids != OPEN_ID
+
+    def position_counts(self, batch: Batch) -> Ints:
+        """For each sequence."""
+        return batch.keeping(self.reads(batch.ids)).lengths
+
+    def begin_step(self, step: int, rng: np.random.Generator) -> None:
+        """As `Network.begin_step`."""
 
     @abstractmethod
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Any:

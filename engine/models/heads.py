@@ -4,6 +4,7 @@ from typing import Annotated
 
 from engine import nn
 from engine.backends import AnyTensor
+from engine.models.cells import MakeLinear
 from engine.models.encoder import Encoder
 from engine.models.network import Network
 from engine.models.preset import Problem
@@ -19,11 +20,19 @@ class HeadSettings(Settings, frozen=True, kw_only=True):
 
 
 class MLPHead(nn.Module):
-    def __init__(self, width: int, sides: int, hidden: int, classes: int, dropout: float) -> None:
+    def __init__(
+        self,
+        width: int,
+        sides: int,
+        hidden: int,
+        classes: int,
+        dropout: float,
+        linear: MakeLinear = nn.Linear,
+    ) -> None:
         features = 4 * width if sides == 2 else width
         self.dropout = nn.Dropout(dropout)
-        self.hidden = nn.Linear(features, hidden)
-        self.output = nn.Linear(hidden, classes)
+        self.hidden = linear(features, hidden)
+        self.output = linear(hidden, classes)
 
     def forward(self, a: AnyTensor, b: AnyTensor = None) -> AnyTensor:
         x = a if b is None else nn.cat([a, b, a * b, (a - b).abs()], -1)

@@ -1,5 +1,7 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
+import numpy as np
+
 from engine import nn
 from engine.backends import AnyTensor
 from engine.data.batch import Batch
@@ -24,6 +26,14 @@ class Network(nn.Module):
         """(inputs, classes): the logits. Both sides of a pair go through the one encoder."""
         vectors = self.encode(batch, sites)  # (inputs * sides, width)
         return self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
+
+    def begin_step(self, step: int, rng: np.random.Generator) -> None:
+        """Called before each training step. Draw only from `rng`, so that a resume is exact."""
+        self.encoder.begin_step(step, rng)
+
+    def extra_loss(self, batch: Batch) -> AnyTensor | None:
+        """What this step minimises beside the loss of its answers."""
+        return None
 
     def logits_at(self, batch: Batch, positions: Ints, sites: Sites = UNWATCHED) -> AnyTensor:
         """(positions, classes), for a head that reads one vector."""

@@ -25,6 +25,7 @@ class Problem:
     sides: int
     causal: bool = False  # it answers at every token, so it must not see those that follow
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
+    parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
     cell_file: Path | None = None
 
 
@@ -37,6 +38,7 @@ class Preset:
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
     can_be_causal: bool = False
     takes_own_cell: bool = False
+    reads_typed_tokens: bool = False  # each is a position, and the parse's own brackets are not
     needs_truth_tables: bool = False  # its shape only suits formulas
 
     def defaults(self, task: str) -> Settings:

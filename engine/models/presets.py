@@ -1,6 +1,6 @@
 """The table of named models. A new one is a file beside this, and a line here."""
 
-from engine.models import lstm, transformer, tree, worlds
+from engine.models import feedback, learned_stack, lstm, transformer, tree, worlds
 from engine.models.settings import Setting
 
 PRESETS = {
@@ -12,6 +12,8 @@ PRESETS = {
         tree.TREE_GATED,
         lstm.LSTM,
         transformer.TRANSFORMER,
+        learned_stack.LEARNED_STACK,
+        feedback.FEEDBACK,
     )
 }
 

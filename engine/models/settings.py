@@ -101,6 +101,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """How many positions the encoder can read."""
         return math.inf
 
+    @property
+    def drawn_worlds(self) -> int:
+        """How many worlds it draws to answer. If any, it can read every variable of its task."""
+        return 0
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The settings that the values of the others leave without effect."""
+        return ()
+
     def check(self, causal: bool) -> None:
         """Refuse values that are each allowed, but do not go together."""
 

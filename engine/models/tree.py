@@ -4,9 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
 from engine import nn
 from engine.data.batch import Batch
 from engine.models.cells import GatedCell, RuleCell, TreeLSTMCell
+from engine.models.controller import Controller
 from engine.models.encoder import Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -15,7 +18,7 @@ from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, 
 from engine.models.recursive import RecursiveEncoder
 from engine.models.rules import RNNRule
 from engine.models.settings import about
-from engine.trees.forest import Forest, read_forest
+from engine.trees.forest import Forest, Ints, read_forest
 
 ScheduleName = Annotated[
     Literal["sequential", "stack", "level"], about("How a tree model batches its nodes")
@@ -32,7 +35,7 @@ class TreeLSTMSettings(TreeSettings, frozen=True, kw_only=True):
 
 
 class TreeEncoder(RecursiveEncoder):
-    """Position n is node n of the parse."""
+    """Position n is node n of the parse: the given one, or that which its controller finds."""
 
     def __init__(
         self, embedding: nn.Embedding, op: nn.Module, schedule: str, built_in: bool = True
@@ -43,7 +46,23 @@ class TreeEncoder(RecursiveEncoder):
         if hasattr(op, "gates"):
             self.offers |= {Offer.GATES}
 
+    def follow(self, controller: Controller) -> None:
+        """From now on it is not told the parse."""
+        self.controller = controller
+        self.offers |= {Offer.OWN_TREE}
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        return self.controller.reads(ids) if self.controller else super().reads(ids)
+
+    def position_counts(self, batch: Batch) -> Ints:
+        tokens = super().position_counts(batch)
+        if self.controller:  # each token is a leaf, and the nodes that join them are positions too
+            return 2 * tokens - 1
+        return tokens
+
     def forest(self, batch: Batch) -> Forest:
+        if self.controller:
+            return self.controller.forest(batch)
         return read_forest(batch.ids, batch.lengths)
 
 

@@ -1,9 +1,13 @@
 """A tree model that composes many imagined worlds, each by itself (after Evans et al., 2018).
 
-A state is a grid of channels by slots, and a slot is one world.
+A state is a grid of channels by slots, and a slot is one world. In each world a coin gives each
+variable one of two learned vectors. No weight belongs to a variable or to a slot, so the model
+can answer with more of both than it was trained on.
 """
 
 from typing import Annotated
+
+import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
@@ -13,11 +17,27 @@ from engine.models.settings import Settings, about
 from engine.models.tree import ScheduleName, TreeEncoder
 from engine.nn.module import weights
 
+Slots = Annotated[int, about("Number of imagined worlds in training", 1, 4096)]
+TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, 4096)]
+Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
+
 
 class WorldsSettings(Settings, frozen=True, kw_only=True):
-    slots: Annotated[int, about("Number of imagined worlds", 1, 4096)] = 64
-    channels: Annotated[int, about("Size of each world's vector", 1, 256)] = 8
+    slots: Slots = 64
+    test_slots: TestSlots = 320
+    draws: Annotated[
+        bool, about("Draw each variable's slots afresh at each step; false learns those of a to f")
+    ] = False
+    channels: Channels = 8
     schedule: ScheduleName = "level"
+
+    @property
+    def drawn_worlds(self) -> int:
+        return self.test_slots if self.draws else 0
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        return () if self.draws else ("test_slots",)
 
 
 class SlotMLP(nn.Module):
@@ -35,26 +55,60 @@ class SlotMLP(nn.Module):
 
 
 class WorldsCell(nn.Module):
-    def __init__(self, channels: int, slots: int) -> None:
+    def __init__(self, channels: int) -> None:
         self.channels = channels
-        self.slots = slots
         self.mlp = SlotMLP(2 * channels, 4 * channels, channels)
 
     def normalise(self, x: AnyTensor) -> AnyTensor:
         """Each slot to a root mean square of one."""
-        grid = x.reshape(-1, self.channels, self.slots)
-        grid = backends.of(x).normalise_columns(grid)
-        return grid.reshape(-1, self.channels * self.slots)
+        grid = x.reshape(len(x), self.channels, -1)  # (batch, channels, slots)
+        return backends.of(x).normalise_columns(grid).reshape(len(x), -1)
 
     def forward(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
-        both = nn.cat([left, right], -1).reshape(-1, 2 * self.channels, self.slots)
+        both = nn.cat([left, right], -1).reshape(len(left), 2 * self.channels, -1)
         return self.normalise(self.mlp(both))
 
 
-class WorldsEncoder(TreeEncoder):
+def toss_coins(rng: np.random.Generator, variables: int, slots: int) -> np.ndarray:
+    """(variables, slots), of 0 and 1. From one seed, more slots only add to the same worlds."""
+    return (rng.random((slots, variables)) < 0.5).T.astype(np.float32)
+
+
+class DrawnWorldsEncoder(TreeEncoder):
+    """Training draws new worlds for each step. Every answer uses the same ones."""
+
+    def __init__(self, settings: WorldsSettings, problem: Problem) -> None:
+        channels = settings.channels
+        embedding = nn.Embedding(problem.words, channels, std=0.5)  # for words alike in all worlds
+        super().__init__(embedding, WorldsCell(channels), settings.schedule)
+        self.values = weights(2, channels, 1, std=0.5)  # which is true, only the labels can say
+        self.width = channels * settings.test_slots
+        self.state_rows = channels
+        self.slots = settings.slots
+        self.is_variable = np.isin(np.arange(problem.words), problem.variable_ids)
+        self.test_coins = toss_coins(np.random.default_rng(0), problem.words, settings.test_slots)
+        self.coins = self.test_coins
+
+    def begin_step(self, step: int, rng: np.random.Generator) -> None:
+        self.coins = toss_coins(rng, len(self.is_variable), self.slots)
+
+    def leaves(self) -> AnyTensor:
+        ops = backends.of(self.values)
+        coins = self.coins if self.training else self.test_coins  # (words, slots)
+        heads = ops.constant(coins[:, None], self.values)
+        drawn = heads * self.values[1] + (1 - heads) * self.values[0]  # (words, channels, slots)
+        alike = self.embedding.weight[:, :, None]  # (words, channels, 1)
+        is_variable = ops.constant(self.is_variable[:, None, None], self.values)
+        grids = drawn.masked_fill(~is_variable, 0.0) + alike.masked_fill(is_variable, 0.0)
+        return self.op.normalise(grids)
+
+
+class LearnedWorldsEncoder(TreeEncoder):
+    """With `draws=false`: each word has weights of its own for each slot."""
+
     def __init__(self, settings: WorldsSettings, problem: Problem) -> None:
         channels, slots = settings.channels, settings.slots
-        cell = WorldsCell(channels, slots)
+        cell = WorldsCell(channels)
         embedding = nn.Embedding(problem.words, channels * slots, std=0.5)
         # A variable starts with another value in each world. All else starts alike in all.
         grids = embedding.weight.data.reshape(problem.words, channels, slots)
@@ -68,26 +122,32 @@ class WorldsEncoder(TreeEncoder):
 
 
 class WorldsHead(nn.Module):
-    """Compares the two sides in each slot, then asks what holds in some slot, and in how many."""
+    """Compares the two sides in each slot, then asks what holds in some slot.
 
-    def __init__(self, channels: int, slots: int, classes: int) -> None:
+    If it `counts`, it also asks in what share of them. That share shrinks as variables are added.
+    """
+
+    def __init__(self, channels: int, classes: int, counts: bool) -> None:
         self.channels = channels
-        self.slots = slots
-        self.compare = SlotMLP(3 * channels, 16, 8)
+        self.counts = counts
+        self.compare = SlotMLP(3 * channels, 16, 8 if counts else 16)
         self.hidden = nn.Linear(16, 32)
         self.output = nn.Linear(32, classes)
 
     def forward(self, a: AnyTensor, b: AnyTensor) -> AnyTensor:
-        a = a.reshape(-1, self.channels, self.slots)
-        b = b.reshape(-1, self.channels, self.slots)
-        found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, 8, slots)
-        pooled = nn.cat([found.amax(-1), found.mean(-1)], -1)  # (batch, 16)
+        a = a.reshape(len(a), self.channels, -1)
+        b = b.reshape(len(b), self.channels, -1)
+        found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, features, slots)
+        pooled = found.amax(-1)
+        if self.counts:
+            pooled = nn.cat([pooled, found.mean(-1)], -1)
         return self.output(backends.of(a).elu(self.hidden(pooled)))
 
 
 def _build(settings: WorldsSettings, problem: Problem) -> Network:
-    encoder = WorldsEncoder(settings, problem)
-    head = WorldsHead(settings.channels, settings.slots, problem.classes)
+    kind = DrawnWorldsEncoder if settings.draws else LearnedWorldsEncoder
+    encoder = kind(settings, problem)
+    head = WorldsHead(settings.channels, problem.classes, counts=not settings.draws)
     return Network(encoder, head, problem.sides)
 
 
@@ -96,6 +156,10 @@ WORLDS = Preset(
     "A small cell applied in many imagined worlds; given the parse",
     WorldsSettings,
     _build,
-    tuned={"logic": dict(steps=1200, lr=1e-2, slots=128, examples=30_000, validation_size=500)},
+    tuned={
+        "logic": dict(
+            draws=True, steps=1200, lr=1e-2, slots=128, examples=30_000, validation_size=500
+        )
+    },
     needs_truth_tables=True,
 )

@@ -196,12 +196,17 @@ class Muon(AdamW):
         velocity *= self.momentum
         velocity += gradient
         nesterov = gradient + self.momentum * velocity
-        adamw_size = 0.2 * math.sqrt(max(gradient.shape))  # for a root mean square of 0.2
+        adamw_size = 0.2 * math.sqrt(max(gradient.shape[-2:]))  # for a root mean square of 0.2
         return _orthogonalised(nesterov) * adamw_size
 
 
 def _orthogonalised(matrix: Any) -> Any:
     """Five Newton-Schulz steps, which drive every singular value towards 1."""
+    if matrix.ndim == 3:  # a stack of matrices
+        result = matrix * 0
+        for index in range(len(matrix)):
+            result[index] = _orthogonalised(matrix[index])
+        return result
     norm = (matrix * matrix).sum() ** 0.5
     is_tall = matrix.shape[0] > matrix.shape[1]
     x = matrix.T if is_tall else matrix  # (short, long), which keeps `gram` small

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 import engine
-from engine.data.batch import FIRST_WORD_ID
+from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.labels import Spellings
@@ -103,11 +103,22 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def longest_input(self) -> float:
-        """In tokens as they are written, with the opening brackets that are not positions."""
+        """In tokens as they are written, with any brackets that are not positions."""
         positions = self.settings.most_positions
-        if positions == math.inf or get_task(self.task).objective.per_token:
+        task = get_task(self.task)
+        if positions == math.inf or task.objective.per_token:
             return positions
-        return (3 * positions - 1) // 2
+        if not PRESETS[self.preset].reads_typed_tokens:
+            return (3 * positions - 1) // 2
+        return positions if task.types_brackets else 3 * positions - 2
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The words for truth values that the model can read."""
+        task = get_task(self.task)
+        if task.meaning and self.settings.drawn_worlds:
+            return task.meaning.variables
+        return task.table_variables
 
     def source(
         self,
@@ -122,6 +133,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             label_column=label_column or (self.label_column if is_own_data else None),
             convention=self.convention or Convention(),
             sides=self.sides or None,
+            most_variables=len(self.variables),
             format_1=is_own_data and began_in_format_1,
         )
         skip = skip_bad_rows or self.settings.skip_bad_rows
@@ -157,7 +169,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             classes=len(self.labels),
             sides=self.sides,
             causal=task.objective.per_token,
-            variable_ids=tuple(number for number, word in word_ids if word in task.table_variables),
+            variable_ids=tuple(number for number, word in word_ids if word in self.variables),
+            parse_ids=() if task.types_brackets else (OPEN_ID, CLOSE_ID),
             cell_file=cell,
         )
         return PRESETS[self.preset].build(self.settings, problem)

@@ -90,6 +90,8 @@ def _ignored_by(config: Config, key: str) -> str | None:
     task = get_task(config.task)
     if key not in PRESETS[config.preset].settings.described():
         return config.preset
+    if key in config.settings.unused:
+        return f"{config.preset} with these other settings"
     if key in _GENERATOR_SETTINGS and config.data:
         return "data from files"
     if key in _BUILT_IN_CELL_SETTINGS and config.cell:

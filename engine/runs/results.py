@@ -53,6 +53,7 @@ class _Stored(msgspec.Struct):
     mistakes: list[Mistake]
     mistakes_from: str
     notes: list[str]
+    parse_f1: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Results:
     mistakes: list[Mistake] = field(default_factory=list)  # a few of each kind
     mistakes_from: str = ""
     notes: list[str] = field(default_factory=list)
+    parse_f1: float | None = None  # of a model that finds its own tree
 
     def score(self, low: float = 0, high: float = math.inf) -> Score:
         return _score([(kind, n) for kind, n in self.counts.items() if low <= kind[0] <= high])
@@ -91,6 +93,8 @@ class Results:
             str(size): {"n": s.n, "accuracy": s.accuracy} for size, s in self.by_size().items()
         }
         whole = self.score()._asdict()
+        if self.parse_f1 is not None:
+            whole["parse_f1"] = self.parse_f1
         return {**whole, "loss": self.loss, "by_size": by_size, "confusion": self.confusion()}
 
     def save(self, path: Path) -> None:

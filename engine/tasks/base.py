@@ -27,7 +27,7 @@ class Question:
     truth: str | None
     size: int
     notes: tuple[str, ...] = ()
-    answerable: bool = True
+    variables: int = 0  # how many different ones
     # The rest is for pictures.
     trees: tuple[Tree, ...] = ()  # none for running text
     readings: tuple[str, ...] = ()
@@ -51,6 +51,7 @@ class Task(ABC):
     samples: Sequence[Sample]
     labels: tuple[str, ...] = ()  # empty if they come from the data
     words: tuple[str, ...] = ()  # likewise
+    types_brackets = False  # are round brackets words of the language, or only its parse?
     first_preset = "tree-lstm"  # the one to try first
 
     objective: Objective = LABEL

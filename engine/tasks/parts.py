@@ -63,7 +63,8 @@ class Meaning(ABC):
     """What follows from knowing exactly what every input means. No prediction ever uses it."""
 
     rewrites: Mapping[str, Callable[[str, Random], str]] = {}  # each keeps a text's meaning
-    table_variables: tuple[str, ...] = ()  # if set, a node means a truth table over these
+    variables: tuple[str, ...] = ()  # all the words that stand for truth values
+    table_variables: tuple[str, ...] = ()  # the first few; a node means a truth table over these
 
     @abstractmethod
     def simpler(self, tree: Tree) -> Iterator[Tree]:

@@ -32,7 +32,8 @@ def prepare_data(config: Config) -> Prepared:
         validation = Random(config.seed).sample(validation, settings.validation_size)
 
     if task.words:
-        words, labels = task.words, task.labels
+        words = tuple(dict.fromkeys([*task.words, *config.variables]))
+        labels = task.labels
     else:
         words, labels = task.objective.learn_names(train, task.fold)
     known = config.changed(

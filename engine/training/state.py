@@ -27,7 +27,7 @@ def _hidden_matrices(network: nn.Module) -> list[Any]:
     matrices = []
     for name, parameter in network.named_parameters():
         is_table = "embedding" in name or "positions" in name
-        if parameter.ndim == 2 and min(parameter.shape) >= 32 and not is_table:
+        if parameter.ndim >= 2 and min(parameter.shape[-2:]) >= 32 and not is_table:
             matrices.append(parameter)
     return matrices
 
@@ -67,11 +67,14 @@ class TrainState:
         rng = self.sampler.rng(DROPOUT, step, group.rank)
         for dropout in self.dropouts:
             dropout.rng = rng
+        self.network.begin_step(step, rng)
         self.optimiser.zero_grad()
         with np.errstate(all="ignore"):  # the check below speaks for all of it
             logits, truths = self.objective.training_logits(self.network, batch)
             own_loss = nn.CrossEntropyLoss()(logits, truths)  # of this process's rows
             own_loss.backward()
+            if (extra_loss := self.network.extra_loss(batch)) is not None:
+                extra_loss.backward()
             loss = group.average_gradients(self.parameters, own_loss.item(), len(truths))
             gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
             if not math.isfinite(loss) or not math.isfinite(gradient_norm):

@@ -31,6 +31,7 @@ def train_and_test(data, seed, options):
         f"seed {seed}:",
         *(f"{x:.2f}" for x in row),
         f"n {n.sum():.0f}, majority {found['majority']:.3f}",
+        *([f"parse F1 {100 * found['parse_f1']:.2f}"] if "parse_f1" in found else []),
         file=sys.stderr,
     )
     return row

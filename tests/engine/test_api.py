@@ -46,7 +46,7 @@ def test_skimming_a_pair_agrees_with_reading_it(seed, size, variables):
     for pair in (texts, [f"( {texts[0]} ( and ( not {texts[0]} ) ) )", texts[1]]):
         quick, full = LOGIC.skim(*pair), LOGIC.read(*pair)
         assert not quick.trees
-        for field in ("sides", "truth", "size", "notes", "answerable", "texts"):
+        for field in ("sides", "truth", "size", "notes", "variables", "texts"):
             assert getattr(quick, field) == getattr(full, field)
 
 

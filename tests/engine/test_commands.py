@@ -29,7 +29,7 @@ def test_predict(cli):
 
 def test_predict_gives_the_truth_where_a_model_cannot_answer(cli):
     for a, model, note in [
-        ("a&b&c&d&e&f&g", "worlds", "six variables"),
+        ("a&b&c&d&e&f&g", "tree-rnn", "six variables"),
         ("~" * 600 + "a&b", "transformer", "1,024 tokens"),
     ]:
         answer = json.loads(cli("predict", a, "a", "--json", "--model", model))

@@ -107,7 +107,7 @@ def test_sample_files(file):
         ("a &\ta\na | b\tb\n", 1, ["line 1: formula A"]),
         ("<\ta & b\n#\ta\tb\n", 1, ["line 1: column 3 is empty"]),
         ('#\t"a\tb\n#\ta\tb\n#\tc\td\n', 2, ["line 1"]),
-        ("#\ta\tb\n#\ta&b&c&d\te&f&g\n", 1, ["line 2: the models know 6 variables"]),
+        ("#\ta\tb\n#\ta&b&c&d\te&f&g\n", 2, []),
     ],
 )
 def test_no_row_is_lost_in_silence(content, good, bad, tmp_path):

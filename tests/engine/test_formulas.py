@@ -235,7 +235,6 @@ def test_nodes_keep_their_place_in_the_text():
         ("a | ~a", "a", "a constant formula"),
         ("~~a", "a", "a double negation"),
         ("a&b&c", "d&e", "more than four variables"),
-        ("a&b&c&d", "e&f&g", "this pair has 7"),
     ],
 )
 def test_notes(a, b, note):
@@ -250,7 +249,7 @@ def test_limits():
     for text, limit in [
         ("a" + " " * 200_000, "200,000 characters"),
         (" <-> ".join("a" * 30), "50,000 nodes"),
-        (" & ".join([*twenty, "y"]), "20 variables"),
+        (" & ".join([*twenty, *"abcdefg"]), "26 variables"),
     ]:
         with pytest.raises(ParseError, match=limit):
             relation(text, "x0")

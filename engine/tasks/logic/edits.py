@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from engine.errors import InputError
-from engine.tasks.logic.lowering import LETTERS, joined, lower, negation
+from engine.tasks.logic.lowering import ALPHABET, LETTERS, joined, lower, negation
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.truth import node_tables
 from engine.tasks.parts import Meaning
@@ -67,6 +67,7 @@ def _de_morgan(connective: str, x: Any, y: Any) -> Any:
 
 
 class LogicMeaning(Meaning):
+    variables = ALPHABET
     table_variables = LETTERS
     rewrites = {
         "De Morgan": _rewriter(_de_morgan, binary=True),

@@ -7,8 +7,8 @@ from random import Random
 from engine.data.examples import Example, distinct
 from engine.errors import InputError
 from engine.tasks.base import MAX_NODES
-from engine.tasks.logic.lowering import LETTERS
-from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, table_relation
+from engine.tasks.logic.lowering import ALPHABET, LETTERS
+from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, relation, table_relation
 from engine.tasks.parts import Generator
 
 Side = tuple[tuple[str, ...], int, int]  # tokens, truth table, operators
@@ -51,7 +51,7 @@ def _exact_side(variables: Sequence[Side], operators: int, rng: Random) -> Side:
     return _joined(left, _exact_side(variables, operators - 1 - share, rng), rng)
 
 
-def _pair(a: Side, b: Side) -> Example:
+def pair(a: Side, b: Side) -> Example:
     return Example((a[0], b[0]), table_relation(a[1], b[1]), max(a[2], b[2]))
 
 
@@ -67,7 +67,7 @@ def _public_draws(rng: Random) -> Iterator[tuple[Side, Side]]:
 
 def public_pairs(low: int, high: int, rng: Random) -> Iterator[Example]:
     draws = _public_draws(rng)
-    return (_pair(a, b) for a, b in draws if low <= max(a[2], b[2]) <= high and _varies(a, b))
+    return (pair(a, b) for a, b in draws if low <= max(a[2], b[2]) <= high and _varies(a, b))
 
 
 def exact_pairs(
@@ -78,7 +78,18 @@ def exact_pairs(
         sides = [_exact_side(chosen, n, rng) for n in (size, rng.randint(0, size))]
         rng.shuffle(sides)
         if constants or _varies(*sides):
-            yield _pair(*sides)
+            yield pair(*sides)
+
+
+def pairs_of_many_variables(low: int, high: int, variables: int, rng: Random) -> Iterator[Example]:
+    """Beyond six variables a table is too large to carry along, so the truth comes last."""
+    letters: list[Side] = [((letter,), 0, 0) for letter in ALPHABET[:variables]]
+    while True:
+        size = rng.randint(low, high)
+        sides = [_exact_side(letters, n, rng)[0] for n in (size, rng.randint(0, size))]
+        rng.shuffle(sides)
+        a, b = sides
+        yield Example((a, b), relation(" ".join(a), " ".join(b)), size)
 
 
 def _narrow_side(variables: Sequence[Side], and_chance: float, rng: Random) -> Side:
@@ -103,7 +114,7 @@ def _narrow_pairs(max_size: int, rng: Random) -> Iterator[Example]:
         parts = order[: cut + rng.randint(0, 1)], order[cut - rng.randint(0, 1) :]
         a, b = (_narrow_side(rng.sample(p, len(p)), rng.choice((0.1, 0.9)), rng) for p in parts)
         if max(a[2], b[2]) <= max_size:
-            yield _pair(a, b)
+            yield pair(a, b)
 
 
 def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[Example]:
@@ -119,8 +130,8 @@ def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[
         size = max(a[2], b[2])
         if size > max_size or (size < len(room) and room[size] <= 0) or not _varies(a, b):
             continue
-        if (pair := _pair(a, b)) not in found:
-            found[pair] = None
+        if (example := pair(a, b)) not in found:
+            found[example] = None
             if size < len(room):
                 room[size] -= 1
     kinds = [exact_pairs(0, max_size, n, rng, constants=True) for n in (2, 3, 4, 6)]
@@ -143,6 +154,8 @@ class LogicGenerator(Generator):
             )
         if variables is None and high <= LARGEST_PUBLIC_SIZE:
             return public_pairs(low, high, rng)
+        if variables and variables > len(LETTERS):
+            return pairs_of_many_variables(low, high, variables, rng)
         return exact_pairs(low, high, variables or 4, rng)
 
     def training_set(

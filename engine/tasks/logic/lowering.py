@@ -1,11 +1,13 @@
-"""From any formula to the tree that a model reads: a to f, and, or, not, in Bowman's shape."""
+"""From any formula to the tree that a model reads: letters, and, or, not, in Bowman's shape."""
 
+import string
 from collections.abc import Mapping, Sequence
 
 from engine.tasks.logic.formula import Formula
 from engine.trees.tree import Span, Tree
 
-LETTERS = tuple("abcdef")
+ALPHABET = tuple(string.ascii_lowercase)
+LETTERS = ALPHABET[:6]  # the variables of the public data, which every model knows
 _ANY = "any variable"
 Piece = int | str | None  # an operand's number, a leaf, or a reduce
 Pieces = tuple[Piece, ...]
@@ -41,13 +43,14 @@ def lowered_size(kind: str, operand_sizes: Sequence[int]) -> int:
 
 
 def choose_letters(formulas: Sequence[Formula]) -> dict[str, str]:
-    """One mapping for all of them. Names past the sixth keep their own spelling."""
+    """One mapping for all of them, into a to f if that is enough. Names past z stay as they are."""
     names = list(dict.fromkeys(name for formula in formulas for name in formula.names))
-    letters = {name: name for name in names if name in LETTERS}
+    allowed = LETTERS if len(names) <= len(LETTERS) else ALPHABET
+    letters = {name: name for name in names if name in allowed}
     for name in names:
-        if name.lower() in LETTERS and name.lower() not in letters.values():
+        if name.lower() in allowed and name.lower() not in letters.values():
             letters[name] = name.lower()
-    free = iter([letter for letter in LETTERS if letter not in letters.values()])
+    free = iter([letter for letter in allowed if letter not in letters.values()])
     return {name: letters.get(name) or next(free, name) for name in names}
 
 

@@ -2,16 +2,16 @@
 
 import re
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from engine.data.columns import SURE, Schema
 from engine.data.examples import Example
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
-from engine.tasks.logic.generator import Side
-from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
+from engine.tasks.logic.generator import Side, pair
+from engine.tasks.logic.lowering import choose_letters, lower
 from engine.tasks.logic.parser import parse
-from engine.tasks.logic.truth import RELATIONS, canonical_table, table_relation
+from engine.tasks.logic.truth import RELATIONS, canonical_table, relation
 
 _OTHER_NAMES = {
     "=": "≡, equivalence",
@@ -59,30 +59,29 @@ def canonical(text: str) -> Side | None:
     return _side(tuple(map(sys.intern, text.split()))) if len(text) <= MAX_NODES else None
 
 
-def _in_any_notation(texts: list[str]) -> list[Side]:
+def _in_any_notation(texts: list[str], most_variables: int | None) -> Example:
     formulas = []
     for name, text in zip("AB", texts, strict=True):
         try:
             formulas.append(parse(text))
         except ParseError as error:
             raise InputError(f"formula {name}, {error}") from error
-    if len(letters := choose_letters(formulas)) > len(LETTERS):
+    letters = choose_letters(formulas)
+    if most_variables and len(letters) > most_variables:
         raise InputError(
-            f"the models know {len(LETTERS)} variables, but this row has {len(letters)}"
+            f"the model knows {most_variables} variables, but this row has {len(letters)}"
         )
-    return [side for formula in formulas if (side := _side(lower(formula, letters).tokens))]
+    truth = relation(*formulas)
+    sides = tuple(lower(formula, letters).tokens for formula in formulas)
+    return Example(sides, truth, max(map(count_operators, sides)))
 
 
-def _example(label: str | None, texts: list[str]) -> Example:
+def _example(most_variables: int | None, label: str | None, texts: list[str]) -> Example:
     a, b = map(canonical, texts)
-    if not (a and b):
-        a, b = _in_any_notation(texts)
-    tokens_a, table_a, size_a = a
-    tokens_b, table_b, size_b = b
-    truth = table_relation(table_a, table_b)
+    example = pair(a, b) if a and b else _in_any_notation(texts, most_variables)
     if label:
-        _check_label(label, truth)
-    return Example((tokens_a, tokens_b), truth, max(size_a, size_b))
+        _check_label(label, example.label)
+    return example
 
 
 def _check_label(label: str, truth: str) -> None:
@@ -99,4 +98,6 @@ def _is_label(cell: str) -> bool:
     return _label(cell) is not None
 
 
-SCHEMA = Schema((2, 2), _input_score, _is_label, maker=lambda style: _example)
+def schema(most_variables: int | None) -> Schema:
+    make = partial(_example, most_variables)
+    return Schema((2, 2), _input_score, _is_label, maker=lambda style: make)

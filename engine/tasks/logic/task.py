@@ -24,13 +24,13 @@ _USUAL_VARIABLES = 4
 def _unusual_notes(
     sides: Sequence[Sequence[str]], tables: Sequence[int | None], variables: int
 ) -> list[str]:
-    """`tables` holds each side's truth table, if the models can read the pair."""
+    """`tables` holds each side's truth table, if the pair has no more than six variables."""
     found = []
     if any(table in (0, ALWAYS) for table in tables):
         found.append("a constant formula")
     if any("not ( not" in " ".join(side) for side in sides):
         found.append("a double negation")
-    if _USUAL_VARIABLES < variables <= len(LETTERS):
+    if variables > _USUAL_VARIABLES:
         found.append("more than four variables")
     return [f"Unlike the usual training data: {', '.join(found)}."] if found else []
 
@@ -42,6 +42,7 @@ class LogicTask(Task):
     fields = ("A", "B")
     labels = tuple(RELATIONS)
     words = ("not", "and", "or", *LETTERS)
+    types_brackets = True
     first_preset = "worlds"
     notation = LogicNotation()
     benchmark = BENCHMARK
@@ -69,18 +70,15 @@ class LogicTask(Task):
     def ask(self, parsed: Sequence[Formula]) -> Question:
         truth = relation(*parsed)
         letters = choose_letters(parsed)
-        answerable = len(letters) <= len(LETTERS)
         trees = tuple(lower(formula, letters) for formula in parsed)
         sides = tuple(tree.tokens for tree in trees)
         sizes = [rows.count_operators(side) for side in sides]
-        tables = tuple(node_tables(tree) for tree in trees) if answerable else ()
+        tables = tuple(node_tables(tree) for tree in trees) if len(letters) <= len(LETTERS) else ()
 
         notes = [note for formula in parsed for note in formula.notes]
         notes += notes_on_names(parsed)
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
-        if not answerable:
-            notes.append(f"The models know six variables, and this pair has {len(letters)}.")
-        elif renamed:
+        if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
         for name, formula, tree in zip(self.fields, parsed, trees, strict=True):
             if any(term.kind not in ("name", "not", "and", "or") for term in formula.terms):
@@ -92,7 +90,9 @@ class LogicTask(Task):
             for formula, size in zip(parsed, sizes, strict=True)
         )
         unique_notes = tuple(dict.fromkeys(notes))
-        return Question(sides, truth, max(sizes), unique_notes, answerable, trees, readings, tables)
+        return Question(
+            sides, truth, max(sizes), unique_notes, len(letters), trees, readings, tables
+        )
 
     def skim(self, *texts: str) -> Question:
         """A pair in Bowman's own form needs no parser."""
@@ -102,7 +102,9 @@ class LogicTask(Task):
         sides, tables, sizes = zip(*found, strict=True)
         variables = set(LETTERS).intersection(sides[0] + sides[1])
         notes = _unusual_notes(sides, tables, len(variables))
-        return Question(sides, table_relation(*tables), max(sizes), tuple(notes), texts=texts)
+        return Question(
+            sides, table_relation(*tables), max(sizes), tuple(notes), len(variables), texts=texts
+        )
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        return read_table(file, rows.SCHEMA, options)
+        return read_table(file, rows.schema(options.most_variables), options)

@@ -10,7 +10,9 @@ from engine.tasks.logic.lowering import LETTERS
 from engine.tasks.logic.parser import parse
 from engine.trees.tree import CLOSE, OPEN, Tree
 
-MAX_VARIABLES = 20
+MAX_VARIABLES = 26
+_VARIABLES_AT_ANY_SIZE = 20  # each one more doubles the work, so it halves the size allowed
+_TERMS_AT_ANY_SIZE = 100_000
 RELATIONS = {
     "=": "equivalent",
     "<": "A entails B",
@@ -76,6 +78,10 @@ def relation(left: Formula | str, right: Formula | str) -> str:
         extra = next(t for f in formulas for t in f.terms if t.name == names[MAX_VARIABLES])
         reason = f"exact truth is limited to {MAX_VARIABLES} variables, and there are {len(names)}"
         raise ParseError(reason, extra.span[0] + 1)
+    most_terms = _TERMS_AT_ANY_SIZE >> max(0, len(names) - _VARIABLES_AT_ANY_SIZE)
+    if len(names) > _VARIABLES_AT_ANY_SIZE and sum(len(f.terms) for f in formulas) > most_terms:
+        limit = f"{most_terms:,} names and operators"
+        raise ParseError(f"with {len(names)} variables, exact truth is limited to {limit}", 1)
     inner, outer = names[:_VARIABLES_AT_ONCE], names[_VARIABLES_AT_ONCE:]
     tables = dict(zip(inner, _columns(len(inner)), strict=True))
     everything, regions = (1 << (1 << len(inner))) - 1, [0, 0, 0, 0]
@@ -84,6 +90,8 @@ def relation(left: Formula | str, right: Formula | str) -> str:
         a, b = (_evaluate(formula, tables) for formula in formulas)
         for i, region in enumerate((a & b, a & ~b, b & ~a, ~(a | b))):
             regions[i] |= region & everything
+        if all(regions):  # independent, whatever the other assignments say
+            break
     return _name_relation(*regions)
 
 

@@ -1,0 +1,173 @@
+"""A transformer in which each token attends to the finished states of earlier ones.
+
+After Fan et al. (2020). One block runs once for each token, from left to right, so a state can
+build on states that are themselves built on others, to any depth. It reads brackets as words.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.models.encoder import Encoder, Offer
+from engine.models.heads import HeadSettings, with_head
+from engine.models.network import Network
+from engine.models.prefixes import Prefixes, by_time
+from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.settings import about
+from engine.models.sites import UNWATCHED, Site, Sites
+from engine.models.transformer import MAX_TOKENS
+from engine.nn.module import weights
+from engine.trees.forest import Ints
+
+_KEY_WIDTH = 8
+_REACH = 12  # offsets beyond this share one bias, so that length itself is never new
+_BIAS_GAIN = 3.0  # biases must move by whole units, which takes an optimiser many small steps
+
+
+class FeedbackSettings(HeadSettings, frozen=True, kw_only=True):
+    heads: Annotated[int, about("Attention heads in a layer", 1, 64)] = 3
+    context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
+
+    @property
+    def most_positions(self) -> float:
+        return self.context
+
+
+def stick_breaking(scores: AnyTensor) -> AnyTensor:
+    """Weights from (..., keys) scores, nearest key first. They sum to at most one.
+
+    Each key takes the share sigmoid(score) of what nearer keys have left, so the nearest match
+    wins however many others follow, where a softmax would spread its weight over them all.
+    """
+    softplus = scores.relu() + ((-scores.abs()).exp() + 1).log()  # -log(1 - sigmoid(score))
+    return (scores - softplus.cumsum(-1)).exp()
+
+
+class FeedbackEncoder(Encoder):
+    """Layer 0 of its states is its input, and layer 1 the finished states."""
+
+    offers = frozenset({Offer.STATES, Offer.ATTENTION})
+    state_layers = 2
+    attention_layers = 1
+    weighting = "stick-breaking"
+
+    def __init__(self, settings: FeedbackSettings, problem: Problem) -> None:
+        self.width = width = settings.width
+        self.heads = heads = settings.heads
+        self.parse_ids = problem.parse_ids
+        self.embedding = nn.Embedding(problem.words, width)
+        self.query = nn.Linear(width, heads * _KEY_WIDTH)
+        self.key = weights(heads, _KEY_WIDTH, width, std=width**-0.5)
+        self.offsets = weights(_REACH, heads)
+        self.strides = nn.Embedding(problem.words, heads, std=0.1)
+        parts = heads + 1  # the token's own vector, and what each head fetches
+        self.hidden = nn.Linear(parts * width, 4 * width)
+        self.output = nn.Linear(4 * width, (parts + 1) * width)
+        self.norm = nn.LayerNorm(width)
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        return ~np.isin(ids, self.parse_ids)
+
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Prefixes:
+        return by_time(batch.keeping(self.reads(batch.ids)), share=not sites.hooks)
+
+    def forward(
+        self, plan: Prefixes, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        table = self.embedding.weight
+        ops = backends.of(table)
+
+        def take(x: AnyTensor, rows: Ints) -> AnyTensor:
+            return ops.take(x, ops.constant(rows, table))
+
+        # All that depends only on the tokens is done for every step at once.
+        ids = np.concatenate([step.ids for step in plan.steps])
+        every_position = np.concatenate([step.positions for step in plan.steps])
+        inputs = sites.edit(Site.STATES, 0, self.embedding(ids), every_position)
+        sizes = [len(step.ids) for step in plan.steps]
+        distances = np.minimum(np.arange(len(sizes)), _REACH - 1)
+        biases = take(self.offsets, distances).transpose(0, 1)  # (heads, keys), nearest first
+        tokens = zip(
+            plan.steps,
+            inputs.split(sizes),
+            self._queries(inputs).split(sizes),
+            self.strides(ids)[:, :, None].split(sizes),
+            strict=True,
+        )
+
+        states, all_scores, all_weights = [], [], []
+        memory = counts = None  # (rows, keys, width) and (rows, heads, keys), nearest first
+        for time, (step, x, query, stride) in enumerate(tokens):
+            if memory is None or counts is None:
+                count = stride
+                fetched = ops.zeros((len(x), self.heads, self.width), table)
+            else:
+                memory = take(memory, step.earlier_rows)
+                counts = take(counts, step.earlier_rows)
+                # Each word moves each head's counter by a learned stride; equal counts attract.
+                count = counts[:, :, :1] + stride
+                closeness = biases[:, :time] - (count - counts).abs()
+                scores = query @ memory.transpose(1, 2) + closeness * _BIAS_GAIN
+                attention = stick_breaking(scores)  # (rows, heads, keys)
+                fetched = attention @ memory  # the values are whole states
+                all_scores.append(scores)
+                all_weights.append(attention)
+            if sites.hooks:
+                fetched = sites.edit(Site.HEADS, 0, fetched[:, :, None], step.positions[:, None])
+            state = sites.edit(Site.STATES, 1, self._block(x, fetched), step.positions)
+            states.append(state)
+            memory = state[:, None] if memory is None else nn.cat([state[:, None], memory], 1)
+            counts = count if counts is None else nn.cat([count, counts], 2)
+
+        finished = nn.cat(states)
+        if sites.recorded:
+            sites.record(Site.STATES, take(inputs, plan.rows))
+            sites.record(Site.STATES, take(finished, plan.rows))
+            self._record_maps(sites, all_scores, all_weights)
+        return take(finished, plan.rows_at(positions))
+
+    def _queries(self, inputs: AnyTensor) -> AnyTensor:
+        """(rows, heads, width): q . (K h) is (q K) . h, so the memory needs no keys of its own."""
+        q = self.query(inputs).reshape(-1, self.heads, _KEY_WIDTH).transpose(0, 1)
+        return (q @ self.key * _KEY_WIDTH**-0.5).transpose(0, 1)
+
+    def _block(self, x: AnyTensor, fetched: AnyTensor) -> AnyTensor:
+        """The gated cell of `tree-gated`, with the token and each head's result as its children."""
+        parts = nn.cat([x, fetched.reshape(len(x), -1)], -1)  # (rows, parts * width)
+        y = self.output(self.hidden(parts).relu())
+        gates, candidate = y.split([parts.shape[-1], self.width], -1)
+        kept = (gates.sigmoid() * parts).reshape(len(x), -1, self.width).sum(1)
+        return self.norm(kept + candidate)
+
+    def _record_maps(self, sites: Sites, scores: list[AnyTensor], weights: list[AnyTensor]) -> None:
+        """Of a batch of one sequence, as (1, heads, query, key)."""
+        time = len(scores) + 1
+        sites.record(Site.MASK, ~np.tri(time, k=-1, dtype=bool))
+        # A later token has no state yet when its score would be needed.
+        for site, rows, absent in ((Site.SCORES, scores, -np.inf), (Site.ATTENTION, weights, 0)):
+            if sites.records(site):
+                maps = np.full((1, self.heads, time, time), absent, np.float32)
+                for query, row in enumerate(rows, 1):
+                    maps[:, :, query, :query] = backends.to_numpy(row)[..., ::-1]
+                sites.record(site, maps)
+
+
+def _build(settings: FeedbackSettings, problem: Problem) -> Network:
+    return with_head(FeedbackEncoder(settings, problem), settings, problem)
+
+
+FEEDBACK = Preset(
+    "feedback",
+    "Each token attends to the finished states of earlier ones; not given the parse",
+    FeedbackSettings,
+    _build,
+    tuned={
+        "logic": dict(LOGIC_RECIPE, width=64, steps=2500, lr=4e-3, warmup=0.03, curriculum=0.2),
+        "listops": dict(LISTOPS_RECIPE, width=64),
+        "trees": dict(TREEBANK_RECIPE, width=64),
+    },
+    reads_typed_tokens=True,
+)

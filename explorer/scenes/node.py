@@ -89,6 +89,8 @@ class NodePanel:
         elif self.tables and self.probe:
             self._tables(ink, area, node, self.tables)
             self._probe_scores(ink, area, self.probe)
+        elif can_probe(trace.model) and not trace.side.question.node_truths:
+            ink.note(below, "Truth tables are shown for up to six variables.")
         elif can_probe(trace.model):
             ink.note(below, "A probe that reads this model's states is not fitted yet…")
         elif trace.probabilities is not None:
@@ -103,7 +105,7 @@ class NodePanel:
         elif trace.side.is_typed_node(node):
             subject = "This node is half applied, so it"
         else:
-            subject = "This node is not in the true parse, so it"
+            subject = "This node is not a finished part of the true parse, so it"
         meaning = "truth table" if trace.model.task.table_variables else "value to predict"
         return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
 

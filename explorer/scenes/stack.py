@@ -10,6 +10,7 @@ from PySide6.QtCore import QRectF
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
 from engine.inference.edits import summary
+from engine.trees.spans import Agreement
 from explorer.scenes.ink import CENTRE, GAP, RIGHT, Camera, Ink, Spot, between, columns, cut, ease
 from explorer.scenes.node import NodePanel, panel_width, state_grid
 from explorer.scenes.timeline import step_number
@@ -17,6 +18,7 @@ from explorer.scenes.tokens import Input, TokenStrip
 from explorer.scenes.tree import Shape, TreePicture
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
+_MISSED_LISTED = 8
 
 
 class StackPicture:
@@ -29,7 +31,9 @@ class StackPicture:
         self.probe = probe
         self.shape = Shape(trace.side)
         self.input = Input(trace.side)
-        self.tables = read_tables(probe, trace) if probe else None
+        self.tables = (
+            read_tables(probe, trace) if probe and trace.side.question.node_truths else None
+        )
         self.flagged = lowest_wrong(trace, self.tables)
         self.steps = len(trace.tree)
         self.is_reduce = ~self.shape.is_leaf
@@ -40,9 +44,36 @@ class StackPicture:
         name = self.shape.name
         start = step_number(step, self.steps)
         if self.shape.is_leaf[step]:
-            return f"{start}  shift  {name(step)}  onto the stack"
+            return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"
         left, right = self.trace.tree.children(step)
-        return f"{start}  reduce  {name(left)}  and  {name(right)}  into one node"
+        return (
+            f"{start}  reduce  {name(left)}  and  {name(right)}  into one node{self._reason(step)}"
+        )
+
+    def _reason(self, step: int) -> str:
+        """What a model that finds its own tree has decided."""
+        if self.input.decisions is None:
+            return ""
+        token = self.input.token_of(step)
+        reduces_so_far = step - self.input.nodes[token]
+        if reduces_so_far > self.input.decisions[token].argmax():
+            return ", as the input has ended"
+        return f"  ({self.input.chances(token)})"
+
+    @property
+    def finding(self) -> str:
+        """How a found tree compares with the true one."""
+        agreement = self.trace.agreement
+        true_tree = self.trace.side.typed_parse
+        assert agreement and true_tree
+        parts = len(agreement.found) + len(agreement.missed)
+        if parts == 0:
+            return "This input has no inner part to find."
+        if not agreement.missed:
+            return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
+        notation = self.trace.model.task.notation
+        missed = [notation.node_text(true_tree, node) for node in agreement.missed[:_MISSED_LISTED]]
+        return f"✗  It misses {len(agreement.missed):,} of {parts:,}:   " + ",   ".join(missed)
 
     def badge(self, node: int) -> str:
         trace = self.trace
@@ -90,7 +121,7 @@ class StackScene:
     def __call__(self, ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
         strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
-        token = strip.paint(ink, cut(area, 68, GAP))
+        token = strip.paint(ink, cut(area, self.picture.input.height, GAP))
         stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
         self._tree(ink, tree)
         panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
@@ -107,12 +138,16 @@ class StackScene:
             ink.heat(strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
 
         hints = []
-        if trace.side.parse is not trace.side.typed_parse:
+        if trace.agreement:
             hints.append("as the model found it")
+        if trace.agreement and trace.agreement.crossing:
+            hints.append("red where it cuts across the true one")
         if trace.side.edits:
             hints.append(f"with {summary(trace.side.edits)}")
         inside = ink.card(card, "Tree", ", ".join(hints))
         ink.zoom_buttons(card)
+        if trace.agreement:
+            self._finding(ink, cut(inside, 18), trace.agreement)
         tree = TreePicture(
             self.shape,
             made=np.arange(len(trace.tree)) < self.done,
@@ -123,8 +158,17 @@ class StackScene:
             flagged=self.picture.flagged,
             is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
             badge=self.picture.badge,
+            wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
         )
         tree.paint(ink, inside)
+
+    def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
+        colour = ink.theme.muted
+        if agreement.missed:
+            colour = ink.theme.bad
+        elif agreement.found:
+            colour = ink.theme.good
+        ink.text(band, self.picture.finding, colour, 12)
 
     def _glimpse(self, node: int) -> np.ndarray:
         """As much of a state as a card can show clearly."""

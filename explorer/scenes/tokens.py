@@ -8,11 +8,11 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
-from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, Ink, Spot, ease
 
 _EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
+_DECISION_HEIGHT = 24
 
 
 class Input:
@@ -21,8 +21,11 @@ class Input:
     def __init__(self, side: Side) -> None:
         assert side.parse
         self.tree = tree = side.parse
-        if Offer.OWN_TREE in side.model.offers:
-            self.hint = "every token shifts, and the model decides how many reduces follow"
+        self.decisions = side.decisions
+        if self.decisions is not None:
+            self.hint = (
+                "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
+            )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
             self.tokens = [side.tokens[node] for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
@@ -32,6 +35,15 @@ class Input:
             self.tokens = list(tree.tokens)
             self.is_skipped = [token == OPEN for token in self.tokens]
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
+
+    @property
+    def height(self) -> float:
+        return 68 if self.decisions is None else 68 + _DECISION_HEIGHT
+
+    def chances(self, token: int) -> str:
+        assert self.decisions is not None
+        none, once, twice = self.decisions[token]
+        return f"no reduce {none:.0%}, one {once:.0%}, two {twice:.0%}"
 
     def token_of(self, step: int) -> int:
         """The last token that has been taken in by the end of this step."""
@@ -54,13 +66,16 @@ class TokenStrip:
         """Returns the place of the token that is being read."""
         area = ink.card(card, "Input", self.input.hint)
         current = self.input.token_of(self.done)
-        chips = self._lay_out(ink, area, current)
+        has_decisions = self.input.decisions is not None
+        chip_area = area.adjusted(0, 0, 0, -_DECISION_HEIGHT) if has_decisions else area
+        chips = self._lay_out(ink, chip_area, current)
         with ink.within(area.adjusted(-3, -4, 3, 4)):
             if self.lit is not None:
                 self._light(ink, chips, self.lit)
             for index, chip in chips.items():
                 if chip.intersects(area):
                     self._chip(ink, chip, index)
+                    self._decision(ink, chip, index)
         return chips[current]
 
     def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
@@ -91,6 +106,23 @@ class TokenStrip:
         if inside:
             around = inside[0].united(inside[-1]).adjusted(-2, -3, 2, 3)
             ink.box(around, ink.theme.blue_wash, ink.theme.blue, 7)
+
+    def _decision(self, ink: Ink, chip: QRectF, index: int) -> None:
+        if self.input.decisions is None:
+            return
+        theme = ink.theme
+        chances = self.input.decisions[index]
+        place = QRectF(chip.center().x() - 13, chip.bottom() + 4, 26, _DECISION_HEIGHT - 1)
+        for reduces, chance in enumerate(chances.tolist()):
+            track = QRectF(place.left() + 9 * reduces, place.top(), 8, 13)
+            colour = theme.faint
+            if reduces == chances.argmax():
+                colour = theme.orange if reduces else theme.blue
+            ink.box(track, theme.well, radius=0)
+            ink.box(track.adjusted(0, track.height() * (1 - chance), 0, 0), colour, radius=0)
+            digit = QRectF(track.left() - 2, track.bottom(), 12, 11)
+            ink.text(digit, str(reduces), theme.muted, 9, CENTRE)
+        ink.mark(place, Spot(self.input.nodes[index], self.input.chances(index)))
 
     def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
         theme = ink.theme

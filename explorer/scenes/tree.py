@@ -51,6 +51,7 @@ class TreePicture:
     is_flag_sure: bool = True  # not if a weak probe put it there
     badge: Callable[[int], str] = lambda _: ""
     tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
+    wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree
 
     @cached_property
     def _involved(self) -> set[int]:
@@ -125,9 +126,8 @@ class TreePicture:
         theme, name, is_leaf = ink.theme, self.shape.name(node), self.shape.is_leaf[node]
         if not self.made[node] and node != self.active and not is_leaf:
             ring = QRectF(at.x() - 7, at.y() - 7, 14, 14)
-            ink.box(
-                ring, theme.card, theme.blue if node == self.lit else theme.faint, 7, dashed=True
-            )
+            colour = theme.bad if node in self.wrong else theme.faint
+            ink.box(ring, theme.card, theme.blue if node == self.lit else colour, 7, dashed=True)
             return ink.mark(ring, Spot(node, name))
         size = 13 if height >= 32 and across >= 44 else 11
         alone = self.shape.alone[node]
@@ -135,6 +135,8 @@ class TreePicture:
         width = min(max(ink.width_of(name, size) + 14, 54), most)
         box = QRectF(at.x() - width / 2, at.y() - height / 2, width, height)
         stroke, fill, weight = theme.faint if self.made[node] else theme.line, theme.card, 1.0
+        if node in self.wrong:
+            stroke, weight = theme.bad, 1.6
         if node in self._involved or node == self.lit:
             stroke, fill = self._accent(ink) if node != self.lit else (theme.blue, theme.blue_wash)
             weight = 1.8
@@ -187,8 +189,12 @@ class TreePicture:
             ink.pen(None)
             solid, faint = QColor(theme.solid), QColor(theme.faint)
             for node in np.flatnonzero(near).tolist():
-                made = self.made[node]
-                ink.painter.setBrush((self.tint(node) if self.tint else solid) if made else faint)
+                if node in self.wrong:
+                    ink.painter.setBrush(QColor(theme.bad))
+                elif self.made[node]:
+                    ink.painter.setBrush(self.tint(node) if self.tint else solid)
+                else:
+                    ink.painter.setBrush(faint)
                 ink.painter.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
             for node in np.flatnonzero(near & self.shape.is_leaf).tolist() if across >= 9 else ():
                 label = QRectF(xs[node] - across / 2, ys[node] + 3, across, 13)

@@ -10,7 +10,8 @@ from engine.inference.verdict import Verdict
 from engine.tasks.base import Question, Task
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
-ROW_HEIGHT = 22
+_ROW_HEIGHT = 22
+_TIGHT_ROW_HEIGHT = 16.5  # four of these fit where three would
 _COLUMN_GAP = 18
 
 
@@ -32,6 +33,14 @@ class VerdictScene:
     def rows(self) -> int:
         return max(3, math.ceil(len(self.verdicts) / 2))
 
+    @property
+    def row_height(self) -> float:
+        return _ROW_HEIGHT if self.rows == 3 else _TIGHT_ROW_HEIGHT
+
+    @property
+    def height(self) -> float:
+        return 42 + self.rows * self.row_height
+
     def __call__(self, ink: Ink, area: QRectF) -> None:
         inside = ink.card(area).adjusted(0, -3, 0, 6)
         self._truth(ink, cut(inside, 28, 2))
@@ -43,8 +52,9 @@ class VerdictScene:
         for index, (model, verdict) in enumerate(self.verdicts.items()):
             column, row = divmod(index, self.rows)
             left = inside.left() + column * pitch
-            top = inside.top() + row * ROW_HEIGHT
-            self._row(ink, QRectF(left, top, pitch - _COLUMN_GAP, ROW_HEIGHT), model, verdict)
+            top = inside.top() + row * self.row_height
+            band = QRectF(left, top, pitch - _COLUMN_GAP, self.row_height)
+            self._row(ink, band, model, verdict)
 
     def _truth(self, ink: Ink, band: QRectF) -> None:
         muted = ink.theme.muted
@@ -65,9 +75,9 @@ class VerdictScene:
         ink.mark(band, Spot(tip="\n".join([tip, *verdict.notes]), action=("model", model)))
         colour = theme.muted
         if model is self.chosen:
-            ink.box(band.adjusted(-6, 1, 6, -1), theme.blue_wash, radius=5)
+            ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
             colour = theme.text
-        name_width = max(80, min(band.width() * 0.36, band.width() - 210, 200))
+        name_width = max(90, min(band.width() * 0.36, band.width() - 210, 200))
         ink.text(QRectF(band.left(), band.top(), name_width - 2, band.height()), name, colour, 12)
         self._answer(ink, band.adjusted(name_width, 0, 0, 0), model, verdict)
 
@@ -86,6 +96,6 @@ class VerdictScene:
         ink.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
         if model.step == 0:
             return ink.text(band, "untrained", theme.bad, 11, RIGHT)
-        if band.width() >= 180:
+        if band.width() >= 176:
             ink.bar(band.adjusted(124, 0, -38, 0), verdict.confidence, colour)
         ink.caption(band, f"{verdict.confidence:.0%}", RIGHT)

@@ -86,6 +86,8 @@ class AttentionTab(TraceTab):
         return ablated_heads(self.document.edits_of(self.trace.model))
 
     def picture_changed(self, is_new_input: bool) -> None:
+        if self.trace:
+            self.stage.buttons[-1].setText(self.trace.model.network.encoder.weighting)
         self.act("head", self.layer, self.head)
         self._sample()
 

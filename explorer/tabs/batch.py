@@ -6,7 +6,7 @@ import msgspec
 from msgspec import structs
 from PySide6.QtWidgets import QLineEdit
 
-from engine.errors import ParseError
+from engine.errors import InputError, ParseError
 from engine.inference.trained import Trained
 from engine.tasks.base import MAX_CHARACTERS
 from engine.trees.schedule import SCHEDULES
@@ -51,8 +51,11 @@ class BatchTab(SteppedTab):
         except ParseError as error:
             self.entry.setCursorPosition(error.position - 1)
             return self.document.trouble.emit(f"Not added: {error}")
-        if not alone.answerable:
-            return self.document.trouble.emit(f"Not added. {' '.join(alone.notes)}")
+        if model := self.document.model_for(self.suits):
+            try:
+                model.check_variables(alone)
+            except InputError as error:
+                return self.document.trouble.emit(f"Not added: {error}.")
         if len(self.more) >= MOST_ADDED:
             return self.document.trouble.emit(f"The limit is {MOST_ADDED} added rows.")
         self.entry.clear()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout
 from engine.errors import ParseError
 from engine.inference.model import Model
 from explorer.scenes.ink import Ink, Spot
-from explorer.scenes.verdict import ROW_HEIGHT, VerdictScene
+from explorer.scenes.verdict import VerdictScene
 from explorer.state.document import Document, Place
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import STRETCH, Line, column, label, row
@@ -72,7 +72,7 @@ class Header(QFrame):
     def _size_verdict(self) -> None:
         scale = self.document.scale
         width = min(590 * scale, self.width() * 0.53)
-        height = (42 + ROW_HEIGHT * self.verdict_scene.rows) * scale
+        height = self.verdict_scene.height * scale
         self.verdict.setFixedSize(round(width), round(height))
 
     def resizeEvent(self, event: object) -> None:

@@ -1,11 +1,12 @@
 """Beside the tabs: which model, which of its checkpoints, and which side."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
 from explorer.state.document import Document
-from explorer.widgets.controls import Choice, combo, label, row, slider
+from explorer.widgets.checkpoints import Checkpoints
+from explorer.widgets.controls import Choice, combo, label, row
 from explorer.widgets.tab import Tab
 
 
@@ -23,18 +24,16 @@ class ModelBar(QWidget):
         self.document = document
         self.tab = tab
         self._listed: list[Model] = []
-        self._steps: list[int] = []  # of the checkpoints on the slider
         self._subjects: dict[Tab, str] = {}
 
-        self.step = label()
-        self.checkpoints = slider("Replay this input through the run's checkpoints", 0, 0, 140)
+        self.checkpoints = Checkpoints(document)
         self.models = combo("Model")
         self.models.setMinimumContentsLength(16)
         self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.sides = Choice("Side", ("A", "B"))
-        self.setLayout(row(self.step, self.checkpoints, label("  Model"), self.models, self.sides))
+        self.setLayout(row(self.checkpoints, label("  Model"), self.models, self.sides))
 
-        self.checkpoints.valueChanged.connect(self._replay)
+        self.checkpoints.started.connect(lambda: self.tab.show_all_steps())
         self.models.activated.connect(lambda index: document.adopt(self._listed[index]))
         self.sides.chosen.connect(document.show_side)
         document.inputs_changed.connect(lambda: self.follow(self.tab))
@@ -56,7 +55,7 @@ class ModelBar(QWidget):
     def follow(self, tab: Tab) -> None:
         self.tab = tab
         self._show_models()
-        self._show_checkpoints()
+        self.checkpoints.show_model(None if tab in self._subjects else self.model)
         question = self.document.question
         self.sides.setVisible(tab.shows_sides and question is not None and len(question.sides) == 2)
         self.sides.show_choice(self.document.side)
@@ -73,23 +72,3 @@ class ModelBar(QWidget):
         self.models.setPlaceholderText(self._subjects.get(self.tab, ""))
         self.models.setCurrentIndex(listed.index(model) if model else -1)
         self.models.update()
-
-    def _show_checkpoints(self) -> None:
-        model = self.model
-        self._steps = []
-        if model and not model.run.is_bundled and self.tab not in self._subjects:
-            self._steps = model.run.checkpoints()
-        self.step.setVisible(len(self._steps) > 1)
-        self.checkpoints.setVisible(len(self._steps) > 1)
-        if not model or model.step not in self._steps:
-            return
-        self.step.setText(f"step {model.step:,}" if model.step else "untrained")
-        if not self.checkpoints.isSliderDown():
-            with QSignalBlocker(self.checkpoints):
-                self.checkpoints.setMaximum(len(self._steps) - 1)
-                self.checkpoints.setValue(self._steps.index(model.step))
-
-    def _replay(self, index: int) -> None:
-        model = self.model
-        if model and index < len(self._steps):
-            self.document.open_run(model.run, self._steps[index])

@@ -19,6 +19,9 @@ class Tab(QWidget):
     def suits(self, model: Model) -> bool:
         return True
 
+    def show_all_steps(self) -> None:
+        """If the tab has a playhead."""
+
     def figure(self) -> Drawing | None:
         return None
 

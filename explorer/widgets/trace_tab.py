@@ -1,6 +1,7 @@
 """The tab that shows a view. A view with controls of its own has a subclass in `tabs`."""
 
 import dataclasses
+import sys
 from typing import Any
 
 import numpy as np
@@ -237,6 +238,11 @@ class SteppedTab(TraceTab):
             self.playhead.reset(self.picture.steps, self.view.first_playhead(self.picture))
         self.wanted_step = None
         self.transport.timeline.update()
+
+    def show_all_steps(self) -> None:
+        self.playhead.reset(self.playhead.steps, self.playhead.steps)
+        if self.job.busy:  # with another picture
+            self.wanted_step = sys.maxsize
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self.transport.handle(event):

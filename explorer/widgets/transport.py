@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from explorer.scenes.ink import Ink, Spot
@@ -13,27 +13,7 @@ from explorer.state.document import Document
 from explorer.state.playback import Playhead
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import button, label, row, slider
-
-Polygon = list[tuple[int, int]]  # in a square of 32
-_RIGHT = [(8, 5), (27, 16), (8, 27)]
-_LEFT = [(24, 5), (5, 16), (24, 27)]
-
-
-def _bar(x: int) -> Polygon:
-    return [(x, 5), (x + 5, 5), (x + 5, 27), (x, 27)]
-
-
-def _icon(colour: str, *polygons: Polygon) -> QIcon:
-    """Drawn, since fonts turn the media signs into emoji or lack them."""
-    image = QPixmap(32, 32)
-    image.fill(Qt.GlobalColor.transparent)
-    with QPainter(image) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colour))
-        for polygon in polygons:
-            painter.drawPolygon([QPointF(*corner) for corner in polygon])
-    return QIcon(image)
+from explorer.widgets.icons import LEFT, RIGHT, bar, icon, play_or_pause
 
 
 class Transport(QFrame):
@@ -85,14 +65,11 @@ class Transport(QFrame):
     def _restyle(self) -> None:
         theme = self.document.theme
         scale = self.document.scale
-        self.to_start.setIcon(_icon(theme.text, _bar(1), _LEFT))
-        self.back.setIcon(_icon(theme.text, _LEFT))
-        if self._shows_pause:
-            self.play.setIcon(_icon(theme.card, _bar(8), _bar(19)))
-        else:
-            self.play.setIcon(_icon(theme.card, _RIGHT))
-        self.forward.setIcon(_icon(theme.text, _RIGHT))
-        self.to_end.setIcon(_icon(theme.text, _RIGHT, _bar(26)))
+        self.to_start.setIcon(icon(theme.text, bar(1), LEFT))
+        self.back.setIcon(icon(theme.text, LEFT))
+        self.play.setIcon(play_or_pause(theme.card, self._shows_pause))
+        self.forward.setIcon(icon(theme.text, RIGHT))
+        self.to_end.setIcon(icon(theme.text, RIGHT, bar(26)))
         for each in self.buttons:
             each.setFixedSize(round(36 * scale), round(34 * scale))
         self.timeline.setFixedHeight(round(44 * scale))

@@ -39,7 +39,7 @@ def test_a_document_keeps_the_checkpoint_and_the_heads_switched_off(window, tmp_
         return {model.name: verdict for model, verdict in window.document.verdicts.items()}
 
     open_file(window, STORED / "run-format-1")
-    window.bot.keyClick(window.window.pages.model_bar.checkpoints, Key.Key_Home)
+    window.bot.keyClick(window.window.pages.model_bar.checkpoints.slider, Key.Key_Home)
     window.settle()
     window.go("Attention")
     window.key(Key.Key_Space)  # on the transformer, which was never chosen

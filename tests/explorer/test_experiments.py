@@ -92,7 +92,7 @@ def test_a_folder_that_cannot_be_written_is_named(window):
 
 def test_results_lead_from_a_point_or_a_cell_to_a_mistake(window):
     tab = window.go("Results")
-    assert len(tab.chart.curves) == 6
+    assert len(tab.chart.curves) == 8
     window.click_row(tab.table_of_runs, "transformer")
     results = Results.load(Run.find("transformer").results_file)
     (curve,) = tab.chart.curves
@@ -150,10 +150,10 @@ def test_the_slider_replays_checkpoints_and_marks_untrained_weights(window):
     window.window.files.open(STORED)
     window.settle()
     bar, trained = window.window.pages.model_bar, Run(STORED).checkpoints()[-1]
-    window.bot.keyClick(bar.checkpoints, Qt.Key.Key_End)
+    window.bot.keyClick(bar.checkpoints.slider, Qt.Key.Key_End)
     window.settle()
     late = window.tab.picture.trace
-    window.bot.keyClick(bar.checkpoints, Qt.Key.Key_Home)
+    window.bot.keyClick(bar.checkpoints.slider, Qt.Key.Key_Home)
     window.settle()
     early = window.tab.picture.trace
     assert (early.model.step, late.model.step) == (0, trained)

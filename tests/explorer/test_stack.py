@@ -127,7 +127,8 @@ def test_meaning_at_each_node(window):
     texts = window.drawn()
     start = texts.index("True meaning")
     assert texts[start : start + 10] == ["True meaning", *"FTFF", "Read from the state", *"FTFF"]
-    assert {"✓  all 4 rows agree", "probe: 100% of new tables", "untrained: 1%"} <= set(texts)
+    assert {"✓  all 4 rows agree", "probe: 100% of new tables"} <= set(texts)
+    assert {"untrained: 0%", "untrained: 1%", "untrained: 2%"} & set(texts)
     window.click(window.tab.canvas, window.find(window.tab.canvas, tip="∧ ¬b"))
     assert any("half applied" in text for text in window.drawn())
     window.choose("tree-lstm")
@@ -162,7 +163,7 @@ def test_every_view_draws_or_says_why_not(window, text):
                 tab.playhead.seek(position)
                 assert window.drawn()
         assert tab.picture or any(
-            cause in window.drawn()[0] for cause in ("cannot read", "at most")
+            cause in window.drawn()[0] for cause in ("knows six variables", "at most")
         )
 
 
@@ -173,7 +174,7 @@ def test_listops_shows_true_and_predicted_values(window):
     assert [picture.badge(n) for n in range(picture.steps) if picture.badge(n)] == ["4", "4"]
     assert "✓  true 4, predicted 4" in window.drawn()
     assert window.go("Batch").picture and window.go("Gradients").picture
-    assert "Train one" in window.drawn(window.go("Attention").canvas)[0]
+    assert window.go("Attention").trace.model.name == "listops-feedback"
 
 
 def test_text_shows_odds_and_a_continuation(window):

@@ -163,6 +163,8 @@ class ResultsTab(Tab):
         if tested:
             sources = dict.fromkeys(run.results.tested_on for run in tested)
             about = f"on {', '.join(sources)}; click a point"
+            if len(tested) == 1 and (f1 := tested[0].results.parse_f1) is not None:
+                about = f"parse F1 {f1:.1%}, {about}"
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
             notes = dict.fromkeys(note for run in tested for note in run.results.notes)

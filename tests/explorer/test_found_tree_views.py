@@ -1,0 +1,69 @@
+"""Watching a model find its tree."""
+
+import pytest
+
+import engine
+from engine.runs import storage
+from tests.support import bundled
+
+PAIR = "(a or b) and not c", "a"
+
+
+@pytest.fixture
+def run():
+    """Its last checkpoint has the bundled model's table, and the others have not searched."""
+    model = engine.train(model="learned-stack", steps=2, search_steps=0, examples=200)
+    weights = bundled("learned-stack").network.state_dict()
+    storage.write_tensors(model.run.checkpoint_file(2), weights, step=2)
+    return model.run
+
+
+def test_play_shows_the_tree_going_from_wrong_to_right(window, run):
+    window.type(*PAIR)
+    window.document.open_run(run, 2)
+    window.settle()
+    checkpoints = window.window.pages.model_bar.checkpoints
+    checkpoints.play.click()
+    window.until(lambda: window.tab.trace.model.step == 0)
+    assert "✗  It misses 1 of 2:   a ∨ b" in window.drawn(window.tab.canvas)
+    assert window.tab.picture.trace.agreement.crossing
+    assert "no reduce 33%, one 33%, two 33%" in window.tab.picture.caption(0)
+
+    window.until(lambda: not checkpoints.is_playing)
+    window.settle()
+    assert window.tab.trace.model.step == 2 and window.tab.playhead.position == len(
+        window.tab.picture.trace.tree
+    )
+    assert "✓  It finds every part of the true tree (2 of 2)" in window.drawn(window.tab.canvas)
+
+
+def test_exploring_a_live_run_follows_its_new_checkpoints(window, run):
+    last = run.checkpoint_file(2).rename(run.path / "later")
+    checkpoints = window.window.pages.model_bar.checkpoints
+    with run.locked():  # as a trainer holds it
+        window.document.open_run(run, 0, then=window.document.picture_wanted.emit)
+        window.until(lambda: window.tab.trace.model.step == 1)
+        assert checkpoints.is_playing
+        last.rename(run.checkpoint_file(2))
+    window.until(lambda: not checkpoints.is_playing)
+    window.settle()
+    assert window.tab.trace.model.step == 2
+
+
+def test_eight_verdicts_take_no_more_height_than_one(window):
+    eight = len(window.document.verdicts), window.header.verdict.height()
+    window.menu("ListOps")
+    assert len(window.document.verdicts) <= 3
+    assert eight == (8, window.header.verdict.height())
+
+
+def test_seven_variables_draw_a_stack_but_no_truth_table(window):
+    window.type("a & b & c & d & e & f & g", "g")
+    window.tab.show_all_steps()
+    assert "Truth tables are shown for up to six variables." in window.drawn(window.tab.canvas)
+
+
+def test_feedback_names_its_own_weighting(window):
+    window.go("Attention")
+    window.choose("feedback")
+    assert window.tab.stage.buttons[-1].text() == "stick-breaking"

@@ -64,13 +64,16 @@ def _node_extents(side: Side) -> Ints:
     return np.stack([starts, stops], 1)
 
 
-def _outlines(tree: Tree, extents: Ints) -> list[Outline]:
-    """Of every subtree but the whole."""
+def _outlines(side: Side, tree: Tree, extents: Ints) -> list[Outline]:
+    """Of every subtree but the whole, if it has a meaning or the model reads a bracket of it."""
+    is_whole = side.model.task.notation.is_whole
+    read = set(side.nodes.tolist())
     starts = extents[:, 0].tolist()
     sizes = (extents[:, 1] - extents[:, 0]).tolist()
     return [
         Outline(starts[node], sizes[node], sizes[tree.parents[node]] - sizes[node])
         for node in tree.inner[:-1]
+        if node in read or is_whole(tree, node)
     ]
 
 
@@ -131,7 +134,7 @@ def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
         side=side,
         tree=tree,
         extents=node_extents[side.nodes],
-        outlines=_outlines(tree, node_extents) if tree else [],
+        outlines=_outlines(side, tree, node_extents) if tree else [],
         maps=kept,
         thumbnails=np.stack(thumbnails),
         typical_score=float(np.percentile(some_scores, 95)),

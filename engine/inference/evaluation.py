@@ -117,6 +117,7 @@ def score(
             "Each counts as wrong, and has no part in the loss."
         )
     notes += unseen_label_warnings(examples, model.labels, "test")
+    notes += _sampling_notes(model, examples)
     counts: Counter[tuple[int, str, str]] = Counter()
     mistakes = []
     for row, example in enumerate(examples):
@@ -129,6 +130,18 @@ def score(
             mistakes.append(Mistake(*kind, model.task.notation.write_example(example)))
     f1 = parse_f1(model, examples) if Offer.OWN_TREE in model.offers else None
     return Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1)
+
+
+def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
+    usual = model.task.table_variables
+    further = set(model.config.variables) - set(usual)
+    count = sum(any(map(further.intersection, example.sides)) for example in examples)
+    if not count:
+        return []
+    return [
+        f"More than {len(usual)} variables: {counted(count, 'example')}. The model tries "
+        f"{model.config.settings.drawn_worlds:,} random assignments; --slots sets that number."
+    ]
 
 
 def _count_tokens(model: Trained, answers: Answers) -> Counter[tuple[int, str, str]]:

@@ -80,12 +80,13 @@ def _test_direction(gradient: np.ndarray) -> np.ndarray:
     If the gradient is right, the slope this way is its norm. Along the gradient alone, that
     would also hold for a wrong one that merely lacks some of its entries.
 
-    Equal entries move together. Slots that hold the same world tie in a maximum, and parting
-    them would step over a corner, where there is no one slope.
+    Equal entries other than zero move together. Slots that hold the same world tie in a maximum,
+    and parting them would step over a corner, where there is no one slope.
     """
     along = _unit(gradient)
-    _, kinds = np.unique(gradient, return_inverse=True)
-    across = np.random.default_rng(0).standard_normal(len(gradient))[kinds]
+    _, first, kinds = np.unique(gradient, return_index=True, return_inverse=True)
+    noise = np.random.default_rng(0).standard_normal(len(gradient))
+    across = np.where(gradient == 0, noise, noise[first[kinds]])
     across -= (across @ along) * along
     return along + _unit(across)
 

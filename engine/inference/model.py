@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import logging
+import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
@@ -18,6 +19,7 @@ from engine.inference.edits import Edit, Edits, checked_edits
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask_all
+from engine.models.worlds import MOST_SLOTS
 from engine.runs import storage
 from engine.runs.devices import choose_backend
 from engine.runs.folder import Run
@@ -34,7 +36,7 @@ class Model(Trained):
     """
 
     def __repr__(self) -> str:
-        weights = sum(parameter.data.size for parameter in self.network.parameters())
+        weights = self.network.answering_weights()
         kind = f"{self.config.preset} for {self.config.task}"
         return f"<Model {self.name!r}: {kind}, {counted(weights, 'weight')}, step {self.step:,}>"
 
@@ -176,7 +178,11 @@ def load_run(
     if slots is not None:
         if not config.settings.drawn_worlds:
             raise InputError(f"{run.name} draws no worlds, so its slots cannot be chosen")
-        config = config.changed(settings=config.settings.changed({"test_slots": slots}))
+        if not isinstance(slots, numbers.Integral) or not 1 <= slots <= MOST_SLOTS:
+            raise InputError(
+                f"slots must be a whole number from 1 to {MOST_SLOTS:,}, not {slots!r}"
+            )
+        config = config.changed(settings=config.settings.changed({"test_slots": int(slots)}))
     file = run.model_file if step is None else run.checkpoint_file(step)
     if not file.is_file():
         raise InputError(f"{run.path} has no weights yet; train it with --resume")

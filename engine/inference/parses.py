@@ -39,7 +39,10 @@ def written(model: Trained, tree: Tree) -> str:
 
 
 def agreement(model: Trained, found: Tree, true: Tree) -> spans.Agreement:
-    return spans.compare(found, true, model.task.notation.is_whole, _bracket_leaves(model))
+    notation = model.task.notation
+    if not notation.is_parse(true):
+        return spans.Agreement([], [], [])
+    return spans.compare(found, true, notation.is_whole, _bracket_leaves(model))
 
 
 def twins(model: Trained, found: Tree, true: Tree) -> dict[int, int]:

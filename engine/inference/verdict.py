@@ -14,6 +14,7 @@ from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
 from engine.tasks.base import Question
+from engine.trees.forest import Ints
 
 _UNKNOWN_WORDS_LISTED = 10
 
@@ -79,10 +80,12 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
     labels = model.labels
     verdicts = []
-    for question, row, order, parsed in zip(
-        questions, probabilities.tolist(), orders, _parsed(model, sides), strict=True
+    ids_of_each = np.split(batch.ids, batch.starts[:: model.config.sides][1:])
+    for question, ids, row, order, parsed in zip(
+        questions, ids_of_each, probabilities.tolist(), orders, _parsed(model, sides), strict=True
     ):
         notes = [*question.notes, *_training_notes(model, question)]
+        notes += _sampling_notes(model, question, ids)
         if any_unknown:
             notes += _unknown_word_notes(model, question)
         by_label = {labels[index]: row[index] for index in order}
@@ -106,13 +109,15 @@ def _training_notes(model: Trained, question: Question) -> list[str]:
     largest = model.config.largest_size
     if question.size > largest and not model.task.objective.per_token:
         notes.append(f"More {model.task.size_name} than the {largest} seen in training.")
-    worlds = model.config.settings.drawn_worlds
-    if worlds and 2**question.variables > worlds / 4:  # then some are likely to be left out
-        notes.append(
-            f"{model.name} tries {worlds:,} random assignments, and may miss the one of "
-            f"{2**question.variables:,} that decides."
-        )
     return notes
+
+
+def _sampling_notes(model: Trained, question: Question, ids: Ints) -> list[str]:
+    tried = model.network.encoder.assignments_tried(ids)
+    possible = 2**question.variables
+    if tried is None or tried >= possible:
+        return []
+    return [f"The drawn worlds hold {tried:,} of the {possible:,} assignments; another may decide."]
 
 
 def _unknown_word_notes(model: Trained, question: Question) -> list[str]:

@@ -17,7 +17,7 @@ _NO_ID = -2
 
 
 class Controller(nn.Module):
-    """Several tables are tried at once, and the one whose trees give the least loss is followed.
+    """Several tables are tried at once, and the one whose scout has the least loss is followed.
 
     A bracket is a word like any other. Only the tokens in `parse_ids` are kept from it. The words
     in `alike` share one row, so that a variable that training never showed is parsed as the rest.
@@ -52,12 +52,13 @@ class Controller(nn.Module):
         return backends.of(self.logits).constant(one_hot, self.logits)
 
     def tracking_error(self, losses: list[float]) -> AnyTensor:
-        """Minimising this keeps `self.losses` near each table's recent loss.
+        """Minimising this keeps `self.losses` near each table's recent loss, less the mean of all.
 
         As weights they are saved, resumed and shared between processes with all the others.
         """
         ops = backends.of(self.losses)
-        error = self.losses * _LOSS_GAIN - ops.constant(np.array(losses, np.float32), self.losses)
+        centred = np.array(losses, np.float32) - np.float32(np.mean(losses))
+        error = self.losses * _LOSS_GAIN - ops.constant(centred, self.losses)
         return (error * error).mean()
 
     def forest(self, batch: Batch) -> Forest:

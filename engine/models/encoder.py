@@ -49,6 +49,10 @@ class Encoder(nn.Module, ABC):
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         """As `Network.begin_step`."""
 
+    def assignments_tried(self, ids: Ints) -> int | None:
+        """If it draws worlds: how many different assignments they give these tokens' variables."""
+        return None
+
     @abstractmethod
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Any:
         """All the index work, in numpy. Equal parts may be computed once unless `sites` edits."""

@@ -56,12 +56,15 @@ class LearnedStack(Network):
         self.controller = Controller(settings.scouts, problem.words, problem.parse_ids, alike)
         self.encoder.follow(self.controller)
         self.scouts = Scouts(settings.scouts, problem)
-        self.search_steps = settings.search_steps
+        self.search_steps = min(settings.search_steps, settings.steps)
         self.step = 0
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         super().begin_step(step, rng)
         self.step = step
+
+    def answering_weights(self) -> int:
+        return super().answering_weights() - sum(p.numel() for p in self.scouts.parameters())
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:

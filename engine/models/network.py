@@ -31,6 +31,10 @@ class Network(nn.Module):
         """Called before each training step. Draw only from `rng`, so that a resume is exact."""
         self.encoder.begin_step(step, rng)
 
+    def answering_weights(self) -> int:
+        """How many there are, without any that serve only in training."""
+        return sum(parameter.numel() for parameter in self.parameters())
+
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """What this step minimises beside the loss of its answers."""
         return None

@@ -38,7 +38,7 @@ class Preset:
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
     can_be_causal: bool = False
     takes_own_cell: bool = False
-    reads_typed_tokens: bool = False  # each is a position, and the parse's own brackets are not
+    reads_typed_tokens: bool = False  # its limit on positions counts just the typed tokens
     needs_truth_tables: bool = False  # its shape only suits formulas
 
     def defaults(self, task: str) -> Settings:

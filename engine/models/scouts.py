@@ -1,7 +1,8 @@
 """Small models that solve the task on soft stacks, so that a gradient reaches the controller.
 
 They learn independently, but are computed together: every array holds the first scout's rows,
-then as many of the second's, and so on.
+then as many of the second's, and so on. A scout answers from the top of its stack alone, which
+favours tables that leave nothing below it.
 """
 
 from functools import partial

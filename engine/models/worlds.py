@@ -16,9 +16,11 @@ from engine.models.preset import Preset, Problem
 from engine.models.settings import Settings, about
 from engine.models.tree import ScheduleName, TreeEncoder
 from engine.nn.module import weights
+from engine.trees.forest import Ints
 
-Slots = Annotated[int, about("Number of imagined worlds in training", 1, 4096)]
-TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, 4096)]
+MOST_SLOTS = 4096
+Slots = Annotated[int, about("Number of imagined worlds in training", 1, MOST_SLOTS)]
+TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MOST_SLOTS)]
 Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
 
 
@@ -91,6 +93,11 @@ class DrawnWorldsEncoder(TreeEncoder):
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         self.coins = toss_coins(rng, len(self.is_variable), self.slots)
+
+    def assignments_tried(self, ids: Ints) -> int:
+        variables = np.unique(ids[self.is_variable[ids]])
+        numbers = 2 ** np.arange(len(variables)) @ self.test_coins[variables]  # one for each slot
+        return len(np.unique(numbers))
 
     def leaves(self) -> AnyTensor:
         ops = backends.of(self.values)

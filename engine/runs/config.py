@@ -109,8 +109,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if positions == math.inf or task.objective.per_token:
             return positions
         if not PRESETS[self.preset].reads_typed_tokens:
-            return (3 * positions - 1) // 2
-        return positions if task.types_brackets else 3 * positions - 2
+            return (3 * positions - 1) // 2  # n words are 3n - 2 tokens, and 2n - 1 positions
+        return positions if task.types_brackets else 3 * positions - 2  # the words alone count
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -35,6 +35,10 @@ class Notation:
         text = " ".join(word for word in tree.words[first:stop] if word)
         return text if stop == node + 1 else f"{text} …"
 
+    def is_parse(self, tree: Tree) -> bool:
+        """Is it a true tree, against which a found one can be scored?"""
+        return True
+
     def is_whole(self, tree: Tree, node: int) -> bool:
         """Does this node mean something by itself?"""
         return True

@@ -85,6 +85,10 @@ def _schema(format_1: bool) -> Schema:
 
 
 class TreesNotation(Notation):
+    def is_parse(self, tree: Tree) -> bool:
+        """Words with no parse are read as a chain that leans right: every shift comes first."""
+        return None in tree.words[: _leaf_count(tree)]
+
     def write_example(self, example: Example) -> tuple[str, ...]:
         """With its labels, if every node has one."""
         if len(example.node_labels) < 3 or not all(example.node_labels):

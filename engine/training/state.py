@@ -27,7 +27,8 @@ def _hidden_matrices(network: nn.Module) -> list[Any]:
     matrices = []
     for name, parameter in network.named_parameters():
         is_table = "embedding" in name or "positions" in name
-        if parameter.ndim >= 2 and min(parameter.shape[-2:]) >= 32 and not is_table:
+        is_matrix = parameter.ndim == (3 if name.startswith("scouts.") else 2)  # one for each scout
+        if is_matrix and min(parameter.shape[-2:]) >= 32 and not is_table:
             matrices.append(parameter)
     return matrices
 

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
 from engine.data.batch import PADDING_ID
+from engine.inference.trace import Side
+from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease
 from explorer.scenes.tree import Shape
@@ -17,6 +20,33 @@ _HOW = {
     "stack": "every row's stack moves in lock step",
     "level": "nodes of one height share a call; equal subtrees are made once",
 }
+
+
+class Entry(NamedTuple):
+    """One cell of the id matrix."""
+
+    text: str
+    id: int | None  # a reduce that the model chose is no token, and has none
+    node: int
+    is_dropped: bool
+
+
+def _entries(side: Side) -> list[Entry]:
+    tree = side.parse
+    assert tree
+    symbol = side.model.task.notation.symbol
+    if Offer.OWN_TREE not in side.model.offers:
+        return [
+            Entry(symbol(token), side.model.vocabulary[token], node, token == OPEN)
+            for token, node in zip(tree.tokens, tree.token_nodes, strict=True)
+        ]
+    entries = []
+    for node, token in enumerate(side.tokens):
+        if tree.is_leaf(node):
+            entries.append(Entry(symbol(token), int(side.ids[node]), node, False))
+        else:
+            entries.append(Entry("R", None, node, False))
+    return entries
 
 
 class BatchPicture:
@@ -29,6 +59,8 @@ class BatchPicture:
         self.schedule = schedule
         self.timeline = trace.timelines[schedule]
         self.shapes = [Shape(side) for side in trace.sides]
+        self.entries = [_entries(side) for side in trace.sides]
+        self.is_found = Offer.OWN_TREE in trace.model.offers
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # made at each step
         np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)
@@ -39,10 +71,14 @@ class BatchPicture:
         return self.timeline.step_of[start : start + len(self.trace.trees[row])] + 1
 
     def caption(self, step: int) -> str:
+        if step < 0 and self.is_found:
+            return "The ids that the model receives, and the reduces (R) that it chooses for them."
         if step < 0:
             return "The padded id matrix, as the model receives it."
         start = f"Step {step + 1:,} of {self.steps:,}:  "
         call = self.calls[step]
+        if step == 0 and self.is_found:
+            return start + "the model's own choices have fixed each tree"
         if step == 0:
             return start + "drop the opening brackets, which do nothing"
         if call < 0:
@@ -131,7 +167,8 @@ class BatchScene:
         band = band.adjusted(30, 0, 0, 0)
         t = ease(self.position)  # from 0 to 1 as the opening brackets are dropped
         steps = self.picture.steps_of(row)
-        raw = max(len(each.tokens) for each in trees)  # columns with them
+        entries = self.picture.entries[row]
+        raw = max(map(len, self.picture.entries))  # columns with them
         kept = max(map(len, trees))  # and without
         pitch = max(15, min(44, band.width() / (raw + (kept - raw) * t)))
         pointer = self._pointer(steps)
@@ -143,25 +180,19 @@ class BatchScene:
             return QRectF(x, band.top() + 1, pitch - 3, height)
 
         with ink.within(band.adjusted(-1, -1, 1, 1)):
-            for place, (token, node) in enumerate(zip(tree.tokens, tree.token_nodes, strict=True)):
-                box = cell(place, tree.first[node] if token == OPEN else node)
-                if not box.intersects(band) or (token == OPEN and t == 1):
+            for place, (text, token_id, node, is_dropped) in enumerate(entries):
+                box = cell(place, tree.first[node] if is_dropped else node)
+                if not box.intersects(band) or (is_dropped and t == 1):
                     continue
-                with ink.within(opacity=1 - t if token == OPEN else 1):
+                with ink.within(opacity=1 - t if is_dropped else 1):
                     plain = theme.card, theme.line, theme.muted
-                    colours = plain if token == OPEN else self._colours(ink, row, node, steps[node])
-                    self._id(
-                        ink,
-                        box,
-                        self.trace.model.task.notation.symbol(token),
-                        self.trace.model.vocabulary[token],
-                        colours,
-                    )
+                    colours = plain if is_dropped else self._colours(ink, row, node, steps[node])
+                    self._id(ink, box, text, token_id, colours)
                 ink.mark(box, self._spot(row, node))
-            for extra in range(min(max(raw - len(tree.tokens), kept - len(tree)), 200)):
-                box = cell(len(tree.tokens) + extra, len(tree) + extra)
+            for extra in range(min(max(raw - len(entries), kept - len(tree)), 200)):
+                box = cell(len(entries) + extra, len(tree) + extra)
                 shown = 0.0
-                if len(tree.tokens) + extra < raw:
+                if len(entries) + extra < raw:
                     shown += 1 - t
                 if len(tree) + extra < kept:
                     shown += t
@@ -194,12 +225,12 @@ class BatchScene:
         ink: Ink,
         box: QRectF,
         token: str,
-        number: int,
+        number: int | None,
         colours: tuple[str, str, str],
         dashed: bool = False,
     ) -> None:
         ink.box(box, colours[0], colours[1], 4, dashed=dashed)
-        if box.height() >= 28:
+        if number is not None and box.height() >= 28:
             ink.text(
                 box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colours[2], 9, CENTRE
             )

@@ -58,6 +58,9 @@ class StackPicture:
         reduces_so_far = step - self.input.nodes[token]
         if reduces_so_far > self.input.decisions[token].argmax():
             return ", as the input has ended"
+        is_last = step + 1 == self.steps or self.shape.is_leaf[step + 1]
+        if is_last and reduces_so_far < self.input.decisions[token].argmax():
+            return f"  ({self.input.chances(token)}, but nothing is left to join)"
         return f"  ({self.input.chances(token)})"
 
     @property
@@ -68,7 +71,7 @@ class StackPicture:
         assert agreement and true_tree
         parts = len(agreement.found) + len(agreement.missed)
         if parts == 0:
-            return "This input has no inner part to find."
+            return "There is nothing to compare it with: the input has no bracketed parts."
         if not agreement.missed:
             return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
         notation = self.trace.model.task.notation

@@ -53,12 +53,12 @@ class Theme:
 LIGHT = Theme(
     "light", "#f3f4f7", "#ffffff", "#f1f3f6", "#dde1e8", "#b9c0cc", "#636c80", "#1b2130",
     "#2361c9", "#e2ecfc", "#d06d08", "#fff4e6", "#137f5b", "#c5304a", "#3e4a66",
-    ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b98a00", "#56b4e9", "#3e4a66"),
+    ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b98a00", "#56b4e9", "#3e4a66", "#8a3ffc"),
 )  # fmt: skip
 DARK = Theme(
     "dark", "#12151c", "#1b202a", "#252b38", "#323a4a", "#556075", "#9aa4b8", "#e7ebf3",
     "#5c9bff", "#1e3152", "#f0953a", "#3a2b1a", "#45c795", "#ff7389", "#aebbd6",
-    ("#5c9bff", "#f0803a", "#2fc59b", "#e595c1", "#e6c84a", "#8fdcf5", "#c9d1e0"),
+    ("#5c9bff", "#f0803a", "#2fc59b", "#e595c1", "#e6c84a", "#8fdcf5", "#c9d1e0", "#b48cff"),
 )  # fmt: skip
 THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 

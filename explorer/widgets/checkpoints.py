@@ -21,6 +21,8 @@ class Checkpoints(QWidget):
         self.document = document
         self.model: Model | None = None
         self._steps: list[int] = []
+        self._asked_for = 0  # the step last opened; the model stays behind if its file is damaged
+        self._is_paused = False  # then playing goes on from here, and not from the start
         self._timer = QTimer(self, interval=_MILLISECONDS_EACH)
 
         self.step = label()
@@ -55,20 +57,27 @@ class Checkpoints(QWidget):
 
     def _open(self, index: int) -> None:
         if self.model and index < len(self._steps):
-            self.document.open_run(self.model.run, self._steps[index])
+            self._asked_for = self._steps[index]
+            self.document.open_run(self.model.run, self._asked_for)
 
     def _toggle(self) -> None:
         if self.is_playing:
+            self._is_paused = True
             return self._pause()
-        self.slider.setValue(0)
+        assert self.model
+        self._asked_for = self.model.step
+        if not self._is_paused or self.slider.value() == self.slider.maximum():
+            self.slider.setValue(0)
         self._start()
 
     def _follow_if_live(self, model: Model) -> None:
         if model.run.is_running():
             self.show_model(model)
+            self._asked_for = model.step
             self._start()
 
     def _start(self) -> None:
+        self._is_paused = False
         self._timer.start()
         self.setVisible(True)
         self._restyle()
@@ -83,9 +92,10 @@ class Checkpoints(QWidget):
         assert self.model
         run = self.model.run
         is_running = run.is_running()  # asked first, so that its very last checkpoint is seen
-        later = [step for step in run.checkpoints() if step > self.model.step]
+        later = [step for step in run.checkpoints() if step > self._asked_for]
         if later:
-            self.document.open_run(run, later[0])
+            self._asked_for = later[0]
+            self.document.open_run(run, self._asked_for)
         elif not is_running:
             self._pause()
 

@@ -85,15 +85,23 @@ def started(preset, task="logic", **changes):
     return lambda: TrainState(config, data, "numpy", "cpu", ProcessGroup())
 
 
-@pytest.mark.parametrize("preset", ["learned-stack", "feedback"])
-def test_nothing_knows_which_token_is_a_bracket(preset):
-    """Exchange the ids of "(" and "not", and their weights: every gradient stays as it was."""
-    start = started(preset, scouts=1, composer="gated")
-    swap = np.arange(13)
-    swap[[OPEN_ID, 4]] = 4, OPEN_ID
+@pytest.mark.parametrize("bracket", [OPEN_ID, CLOSE_ID])
+@pytest.mark.parametrize(
+    ("preset", "composer"),
+    [("learned-stack", "gated"), ("learned-stack", "worlds"), ("feedback", "gated")],
+)
+def test_nothing_knows_which_token_is_a_bracket(preset, composer, bracket):
+    """Exchange the ids of a bracket and "not", and their weights: every gradient stays the same."""
+    start = started(preset, scouts=1, composer=composer)
+    words = prepare_data(tiny_config(preset, composer=composer))[0].words
+    negation = 4 + words.index("not")
+    same = np.arange(4 + len(words))
+    swap = same.copy()
+    swap[[bracket, negation]] = negation, bracket
 
     def gradients(order):
         state = start()
+        state.network.begin_step(0, np.random.default_rng(0))
         batch = state.sampler.batch(0, state.sampler.rows(0))
         batch = Batch(order[batch.ids], batch.lengths, batch.labels)
         by_word = [p for p in state.parameters if len(order) in p.shape[:2]]
@@ -104,7 +112,7 @@ def test_nothing_knows_which_token_is_a_bracket(preset):
         (loss if extra is None else loss + extra).backward()
         return [p.grad.numpy().take(order, p.shape.index(len(order))) for p in by_word]
 
-    plain, swapped = gradients(np.arange(13)), gradients(swap)
+    plain, swapped = gradients(same), gradients(swap)
     assert len(plain) >= 2 and all(gradient.any() for gradient in plain)
     for a, b in zip(plain, swapped, strict=True):
         close(a, b, 1e-4)
@@ -151,7 +159,7 @@ def test_predict_gives_the_found_trees_and_eval_scores_them(cli, tmp_path):
     assert json.loads(cli("eval", "learned-stack", "--data", data, "--json"))["parse_f1"] == 1
     assert "parse_f1" not in bundled("tree-rnn").evaluate(data)
 
-    fresh = engine.train(model="learned-stack", steps=1, search_steps=0, examples=200)
+    fresh = engine.train(model="learned-stack", steps=1, search_steps=0, examples=200, test_slots=4)
     assert fresh.evaluate(data)["parse_f1"] < 0.7
     assert fresh.predict([("(a or b) and c", "a")])[0].parsed == (
         "( a ( or ( b ( and c ) ) ) )",
@@ -191,3 +199,10 @@ def test_a_variable_that_training_never_showed_is_parsed_like_the_rest():
     ]
     decisions = dict(zip(shifted, side.decisions.tolist(), strict=True))
     assert decisions["z"] == decisions["a"] and max(decisions["z"]) > 0.6
+
+
+def test_words_with_no_parse_are_not_scored_against_one(tmp_path):
+    rows = [f"{number % 2}\tthis film is not very good {number}" for number in range(40)]
+    (data := tmp_path / "sentences.tsv").write_text("\n".join(rows))
+    model = engine.train(model="learned-stack", task="trees", data=data, steps=1, scouts=1)
+    assert "parse_f1" not in model.evaluate(data)

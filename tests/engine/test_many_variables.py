@@ -22,7 +22,7 @@ def test_the_drawn_worlds_hold_every_assignment_of_six_variables():
 def test_twenty_six_variables_get_a_prediction_and_a_note():
     (verdict,) = bundled("worlds").predict([("a and z", ALL)])
     assert (verdict.prediction, verdict.truth) == ("<", "<")
-    assert "may miss" in " ".join(verdict.notes)
+    assert "320 of the 67,108,864 assignments" in " ".join(verdict.notes)
 
 
 def test_own_names_get_letters_and_other_models_say_what_they_know():
@@ -61,3 +61,15 @@ def test_exact_truth_has_limits():
         relation(ALL, "extra")
     with pytest.raises(InputError, match="1,562 names and operators"):
         relation(" or ".join([ALL] * 40), "a")
+
+
+def test_a_note_says_exactly_when_an_assignment_is_missing():
+    pair = "not a and b and c", "d and not e and f"
+    few, enough = (engine.load("worlds", slots=n).predict([pair])[0] for n in (256, 320))
+    assert "63 of the 64 assignments" in " ".join(few.notes)
+    assert "assignments" not in " ".join(enough.notes)
+
+
+def test_preview_says_that_not_every_model_reads_seven_variables(cli, tmp_path):
+    (data := tmp_path / "pairs.tsv").write_text("#\ta\tb\n#\ta&b&c&d\te&f&g\n")
+    assert "more than six variables in 1 row" in cli("preview", data, "--task", "logic", "--json")

@@ -12,7 +12,7 @@ PAIR = "(a or b) and not c", "a"
 @pytest.fixture
 def run():
     """Its last checkpoint has the bundled model's table, and the others have not searched."""
-    model = engine.train(model="learned-stack", steps=2, search_steps=0, examples=200)
+    model = engine.train(model="learned-stack", steps=2, search_steps=0, examples=200, test_slots=4)
     weights = bundled("learned-stack").network.state_dict()
     storage.write_tensors(model.run.checkpoint_file(2), weights, step=2)
     return model.run
@@ -67,3 +67,18 @@ def test_feedback_names_its_own_weighting(window):
     window.go("Attention")
     window.choose("feedback")
     assert window.tab.stage.buttons[-1].text() == "stick-breaking"
+
+
+def test_the_batch_shows_the_typed_tokens_and_the_chosen_reduces(window):
+    window.type("not a", "b")
+    window.choose("learned-stack")
+    entries = window.go("Batch").picture.entries[0]
+    tokens = [(entry.text, entry.id) for entry in entries if entry.text != "R"]
+    assert tokens == [("(", 0), ("¬", 4), ("a", 7), (")", 1)] and len(entries) == 7
+
+
+def test_listops_attention_outlines_whole_lists_alone(window):
+    window.menu("ListOps")
+    window.type("[MAX 2 [MIN 4 7 ] 0 ]")
+    outlines = window.go("Attention").picture.trace.outlines
+    assert [(outline.start, outline.size) for outline in outlines] == [(2, 4)]

@@ -9,7 +9,7 @@ from engine.data.examples import Example
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.generator import Side, pair
-from engine.tasks.logic.lowering import choose_letters, lower
+from engine.tasks.logic.lowering import ALPHABET, LETTERS, choose_letters, lower
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.truth import RELATIONS, canonical_table, relation
 
@@ -69,7 +69,8 @@ def _in_any_notation(texts: list[str], most_variables: int | None) -> Example:
     letters = choose_letters(formulas)
     if most_variables and len(letters) > most_variables:
         raise InputError(
-            f"the model knows {most_variables} variables, but this row has {len(letters)}"
+            f"the model knows {most_variables} variables, but this row has {len(letters)} "
+            f"(the bundled worlds and learned-stack know {len(ALPHABET)})"
         )
     truth = relation(*formulas)
     sides = tuple(lower(formula, letters).tokens for formula in formulas)
@@ -101,3 +102,9 @@ def _is_label(cell: str) -> bool:
 def schema(most_variables: int | None) -> Schema:
     make = partial(_example, most_variables)
     return Schema((2, 2), _input_score, _is_label, maker=lambda style: make)
+
+
+def with_many_variables(examples: list[Example]) -> int:
+    """Only a pair of more than six variables keeps a letter past f."""
+    later_letters = set(ALPHABET) - set(LETTERS)
+    return sum(any(map(later_letters.intersection, example.sides)) for example in examples)

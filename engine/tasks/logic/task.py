@@ -107,4 +107,10 @@ class LogicTask(Task):
         )
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        return read_table(file, rows.schema(options.most_variables), options)
+        reading = read_table(file, rows.schema(options.most_variables), options)
+        if options.most_variables is None and (count := rows.with_many_variables(reading.examples)):
+            reading.add_note(
+                f"more than six variables in {counted(count, 'row')}, "
+                "which only a model that draws its worlds can read"
+            )
+        return reading

@@ -109,8 +109,8 @@ LEARNED_STACK = Preset(
     tuned={
         "logic": dict(
             LOGIC_RECIPE,
-            composer="worlds",
-            steps=1200,
+            width=64,
+            steps=1500,
             warmup=0.02,
             examples=100_000,
             validation_size=500,

@@ -30,7 +30,8 @@ def test_bundled_models_are_small_trained_and_say_how(run):
         fresh = score(
             model, list(itertools.islice(model.task.generator.generate(1, 5, Random(9)), 100)), ""
         )
-        assert fresh.score().accuracy >= 0.9
+        # The ListOps transformer is the contrast that does not solve its task; chance is 0.1.
+        assert fresh.score().accuracy >= (0.5 if run.name == "listops-feedback" else 0.9)
     else:
         assert ask(model, model.task.read("KING RICHAR")).prediction == "D"
 

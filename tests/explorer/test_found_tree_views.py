@@ -12,7 +12,14 @@ PAIR = "(a or b) and not c", "a"
 @pytest.fixture
 def run():
     """Its last checkpoint has the bundled model's table, and the others have not searched."""
-    model = engine.train(model="learned-stack", steps=2, search_steps=0, examples=200, test_slots=4)
+    model = engine.train(
+        model="learned-stack",
+        steps=2,
+        search_steps=0,
+        examples=200,
+        composer="worlds",
+        test_slots=4,
+    )
     weights = bundled("learned-stack").network.state_dict()
     storage.write_tensors(model.run.checkpoint_file(2), weights, step=2)
     return model.run

@@ -19,7 +19,7 @@ _COLUMN_GAP = 18
 class VerdictScene:
     task: Task
     question: Question | None
-    verdicts: dict[Model, Verdict]
+    verdicts: dict[Model, Verdict | None]  # None while it is on its way
     altered: set[Model]  # with heads switched off
     chosen: Model | None = None
 
@@ -65,14 +65,15 @@ class VerdictScene:
         if self.truth != self.question.truth:
             ink.text(band, str(self.question.truth), muted, 15, RIGHT, mono=True)
 
-    def _row(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict) -> None:
+    def _row(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
         theme = ink.theme
         name = model.name
         tip = f"{model.name}, after {model.step:,} steps"
         if model in self.altered:
             name += "*"
             tip += ", with heads off"
-        ink.mark(band, Spot(tip="\n".join([tip, *verdict.notes]), action=("model", model)))
+        notes = verdict.notes if verdict else ()
+        ink.mark(band, Spot(tip="\n".join([tip, *notes]), action=("model", model)))
         colour = theme.muted
         if model is self.chosen:
             ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
@@ -81,8 +82,10 @@ class VerdictScene:
         ink.text(QRectF(band.left(), band.top(), name_width - 2, band.height()), name, colour, 12)
         self._answer(ink, band.adjusted(name_width, 0, 0, 0), model, verdict)
 
-    def _answer(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict) -> None:
+    def _answer(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
         theme = ink.theme
+        if verdict is None:
+            return ink.text(band, "…", theme.muted, 12)
         if verdict.prediction is None:
             return ink.text(band, "–  no answer", theme.muted, 12)
         colour = theme.blue

@@ -1,6 +1,7 @@
 """From the typed text to every model's verdict. This runs off the event loop."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from engine.errors import InputError, ParseError
@@ -9,13 +10,15 @@ from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question, Task
 
+_TIME_TO_PAINT = 0.02  # seconds
+
 
 @dataclass(frozen=True)
 class Answer:
     """A question and its verdicts, or else errors by field."""
 
     question: Question | None = None
-    verdicts: dict[Model, Verdict] = field(default_factory=dict)
+    verdicts: dict[Model, Verdict | None] = field(default_factory=dict)  # None: not asked yet
     errors: dict[int, InputError] = field(default_factory=dict)
     # Models that were trained on trees of different styles read one text differently.
     by_reader: dict[Task, Question] = field(default_factory=dict)
@@ -41,7 +44,11 @@ def _read(task: Task, texts: Sequence[str]) -> Answer:
 
 
 def answer(
-    task: Task, texts: Sequence[str], models: Mapping[Model, Edits], known: Question | None
+    task: Task,
+    texts: Sequence[str],
+    models: Mapping[Model, Edits],
+    known: Question | None,
+    postponed: Collection[Model],
 ) -> Answer:
     """`known` is the question, if these texts have been read before."""
     reading = Answer(known) if known else _read(task, texts)
@@ -53,8 +60,15 @@ def answer(
         if other := _read(reader, texts).question:
             by_reader[reader] = other
     verdicts = {
-        model: ask(model, by_reader[model.reader], edits)
+        model: None if model in postponed else ask(model, by_reader[model.reader], edits)
         for model, edits in models.items()
         if model.reader in by_reader
     }
     return Answer(question, verdicts, by_reader=by_reader)
+
+
+def answer_later(
+    by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
+) -> dict[Model, Verdict]:
+    time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
+    return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}

@@ -1,6 +1,7 @@
 """What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from engine.runs.folder import Run, bundled_runs
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.scenes.theme import LIGHT, Theme
-from explorer.state.answers import Answer, answer
+from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
 
 _OWN_MODELS = 4  # loaded beside the bundled ones, for each task
@@ -51,7 +52,7 @@ class Document(QObject):
         self.task: Task = get_task("logic")
         self.texts: tuple[str, ...] = ("", "")
         self.question: Question | None = None  # the last good one
-        self.verdicts: dict[Model, Verdict] = {}
+        self.verdicts: dict[Model, Verdict | None] = {}  # None while it is on its way
         self.errors: dict[int, InputError] = {}  # by field
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
@@ -69,6 +70,7 @@ class Document(QObject):
         self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
         self._next_remark = ""
         self._answering = Job(self, patience=0.04)
+        self.answering_others = Job(self)
         self._loading = Job(self, patience=0.04)
 
     # The input
@@ -76,7 +78,7 @@ class Document(QObject):
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
         self._drop_patches()
-        self._ask()
+        self._ask(postponed=self._by_preference()[1:])  # a keystroke waits for one model alone
 
     def load(self, texts: Sequence[str], task: Task | None = None) -> None:
         """Put these in the fields, as an example does."""
@@ -127,13 +129,15 @@ class Document(QObject):
             if run not in self._loaded and run.config().task == task.name:
                 self._loaded[run] = load_run(run)
 
-    def _ask(self) -> None:
+    def _ask(self, postponed: Sequence[Model] = ()) -> None:
+        self.answering_others.cancel()
         reader = self._by_preference()[0].reader if self.models else self.task
         texts = self.texts
         models = {model: self.edits_of(model) for model in self.models}
         known = self._by_reader.get(reader) if texts == self._asked else None
         self._answering.start(
-            lambda: answer(reader, texts, models, known), lambda found: self._receive(texts, found)
+            lambda: answer(reader, texts, models, known, postponed),
+            lambda found: self._receive(texts, found),
         )
 
     def _receive(self, texts: tuple[str, ...], found: Answer) -> None:
@@ -150,6 +154,19 @@ class Document(QObject):
             self.side = min(self.side, len(found.question.sides) - 1)
         self.answered.emit()
         self.inputs_changed.emit()
+        self._ask_the_others()
+
+    def _ask_the_others(self) -> None:
+        self.answering_others.cancel()
+        waiting = [model for model, verdict in self.verdicts.items() if verdict is None]
+        if waiting:
+            models = {model: self.edits_of(model) for model in waiting}
+            work = partial(answer_later, self._by_reader, models)
+            self.answering_others.start(work, self._receive_the_others)
+
+    def _receive_the_others(self, verdicts: dict[Model, Verdict]) -> None:
+        self.verdicts = {**self.verdicts, **verdicts}
+        self.answered.emit()
 
     def question_for(self, model: Trained) -> Question | None:
         return self._by_reader.get(model.reader)

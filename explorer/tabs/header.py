@@ -102,7 +102,7 @@ class Header(QFrame):
         notes = [document.remark]
         if document.question:
             notes += document.question.notes
-        for verdict in document.verdicts.values():
+        for verdict in filter(None, document.verdicts.values()):
             notes += verdict.notes
         text = "  ".join(dict.fromkeys(notes)).strip()
         self.notes.say(text, "news" if document.remark else "muted")

@@ -45,8 +45,8 @@ def show(what, times):
     print(f"{what:<52} median {statistics.median(times):7.1f} ms, worst {max(times):7.1f} ms")
 
 
-def settle():
-    while any(job.busy for job in window.findChildren(Job)):
+def settle(ignored=None):
+    while any(job.busy and job is not ignored for job in window.findChildren(Job)):
         application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     application.processEvents()
 
@@ -73,11 +73,11 @@ def load(size, seed=0):
     settle()
 
 
-def keystroke(number):
+def keystroke(number, ignored=None):
     """Types over the first variable."""
     field.setSelection(next(i for i, c in enumerate(field.text()) if c.isalpha()), 1)
     QTest.keyClick(field, "ab"[number % 2])
-    settle()  # which paints
+    settle(ignored)  # which paints
 
 
 def resident_megabytes():
@@ -94,14 +94,20 @@ def long_attention():
     print(f"Attention on 1,021 tokens: a peak of {peak:.0f} MB (under 700)", flush=True)
 
 
+def keystrokes(title):
+    first, whole = [], []
+    for number in range(40):
+        first.append(milliseconds(lambda n=number: keystroke(n, document.answering_others)))
+        whole.append(first[-1] + milliseconds(settle))
+    show(f"{title}: keystroke to picture and one verdict", first)
+    show(f"{title}: keystroke to every verdict", whole)
+
+
 def interaction():
     for title in VIEWS:
         window.show_tab(title)
         load(12)
-        show(
-            f"{title}: keystroke to picture, 12 operators",
-            [milliseconds(lambda n=n: keystroke(n)) for n in range(40)],
-        )
+        keystrokes(title)
     for title in ("Stack", "Batch", "Gradients"):
         playhead = window.show_tab(title).playhead
         load(50)

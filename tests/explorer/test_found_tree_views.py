@@ -89,3 +89,15 @@ def test_listops_attention_outlines_whole_lists_alone(window):
     window.type("[MAX 2 [MIN 4 7 ] 0 ]")
     outlines = window.go("Attention").picture.trace.outlines
     assert [(outline.start, outline.size) for outline in outlines] == [(2, 4)]
+
+
+def test_a_keystroke_shows_no_stale_verdict_and_every_model_answers_in_the_end(window):
+    window.type("a", "a")
+    document, seen = window.document, []
+    document.answered.connect(lambda: seen.append(list(document.verdicts.values())))
+    document.type_text(1, "not a")
+    window.until(lambda: seen)
+    document.type_text(1, "not a and")  # an error, before the other models have answered
+    window.settle()
+    assert seen[0][0].prediction == "^" and seen[0][1:] == [None] * 7
+    assert [verdict.prediction for verdict in document.verdicts.values()] == ["^"] * 8

@@ -64,7 +64,7 @@ class LearnedStack(Network):
         self.step = step
 
     def answering_weights(self) -> int:
-        return super().answering_weights() - sum(p.numel() for p in self.scouts.parameters())
+        return super().answering_weights() - sum(p.data.size for p in self.scouts.parameters())
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:

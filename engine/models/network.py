@@ -33,7 +33,7 @@ class Network(nn.Module):
 
     def answering_weights(self) -> int:
         """How many there are, without any that serve only in training."""
-        return sum(parameter.numel() for parameter in self.parameters())
+        return sum(parameter.data.size for parameter in self.parameters())
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """What this step minimises beside the loss of its answers."""

@@ -165,7 +165,13 @@ WORLDS = Preset(
     _build,
     tuned={
         "logic": dict(
-            draws=True, steps=1200, lr=1e-2, slots=128, examples=30_000, validation_size=500
+            draws=True,
+            steps=1200,
+            lr=2e-2,
+            clip=0.05,
+            slots=128,
+            examples=30_000,
+            validation_size=500,
         )
     },
     needs_truth_tables=True,

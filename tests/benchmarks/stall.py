@@ -61,7 +61,9 @@ def trial(config, data, start):
 if __name__ == "__main__":
     keep_freed_memory()  # as training does
     threadpoolctl.threadpool_limits(1)
-    config, data, *_ = prepare_data(configure("worlds", changes={"slots": 64, "draws": False}))
+    config, data, *_ = prepare_data(
+        configure("worlds", changes={"slots": 64, "draws": False, "lr": 1e-2, "clip": 1.0})
+    )
     seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
     for start, product in itertools.product(("torch's", "ours"), (False, True)):
         worlds.nn = nn if product else WithoutProduct

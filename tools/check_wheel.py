@@ -16,7 +16,7 @@ from explorer.app.application import open_window
 assert engine.__file__.startswith(sys.prefix), engine.__file__
 application = QApplication([])
 window = open_window(None)
-assert len(window.document.models) == 6
+assert len(window.document.models) == 8
 window.show_tab("Results")
 window.close()
 """

@@ -45,3 +45,9 @@ def of(tensor: AnyTensor) -> ModuleType:
 
 def to_numpy(tensor: AnyTensor) -> np.ndarray:
     return of(tensor).to_numpy(tensor)
+
+
+def take_rows(table: AnyTensor, rows: np.ndarray) -> AnyTensor:
+    """`table[rows]`, with the indices moved to the table's own device."""
+    ops = of(table)
+    return ops.take(table, ops.constant(rows, table))

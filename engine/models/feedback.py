@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from engine import backends, nn
-from engine.backends import AnyTensor
+from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
 from engine.models.encoder import Encoder, Offer
 from engine.models.heads import HeadSettings, with_head
@@ -80,16 +80,13 @@ class FeedbackEncoder(Encoder):
         table = self.embedding.weight
         ops = backends.of(table)
 
-        def take(x: AnyTensor, rows: Ints) -> AnyTensor:
-            return ops.take(x, ops.constant(rows, table))
-
         # All that depends only on the tokens is done for every step at once.
         ids = np.concatenate([step.ids for step in plan.steps])
         every_position = np.concatenate([step.positions for step in plan.steps])
         inputs = sites.edit(Site.STATES, 0, self.embedding(ids), every_position)
         sizes = [len(step.ids) for step in plan.steps]
         distances = np.minimum(np.arange(len(sizes)), _REACH - 1)
-        biases = take(self.offsets, distances).transpose(0, 1)  # (heads, keys), nearest first
+        biases = take_rows(self.offsets, distances).transpose(0, 1)  # (heads, keys), nearest first
         tokens = zip(
             plan.steps,
             inputs.split(sizes),
@@ -105,8 +102,8 @@ class FeedbackEncoder(Encoder):
                 count = stride
                 fetched = ops.zeros((len(x), self.heads, self.width), table)
             else:
-                memory = take(memory, step.earlier_rows)
-                counts = take(counts, step.earlier_rows)
+                memory = take_rows(memory, step.earlier_rows)
+                counts = take_rows(counts, step.earlier_rows)
                 # Each word moves each head's counter by a learned stride; equal counts attract.
                 count = counts[:, :, :1] + stride
                 closeness = biases[:, :time] - (count - counts).abs()
@@ -124,10 +121,10 @@ class FeedbackEncoder(Encoder):
 
         finished = nn.cat(states)
         if sites.recorded:
-            sites.record(Site.STATES, take(inputs, plan.rows))
-            sites.record(Site.STATES, take(finished, plan.rows))
+            sites.record(Site.STATES, take_rows(inputs, plan.rows))
+            sites.record(Site.STATES, take_rows(finished, plan.rows))
             self._record_maps(sites, all_scores, all_weights)
-        return take(finished, plan.rows_at(positions))
+        return take_rows(finished, plan.rows_at(positions))
 
     def _queries(self, inputs: AnyTensor) -> AnyTensor:
         """(rows, heads, width): q . (K h) is (q K) . h, so the memory needs no keys of its own."""

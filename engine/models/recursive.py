@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine import backends, nn
-from engine.backends import AnyTensor
+from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
 from engine.models.cells import RuleCell
 from engine.models.encoder import Encoder
@@ -71,10 +71,10 @@ class RecursiveEncoder(Encoder):
             return self._run(plan, sites, wanted)
         every_row = np.arange(len(plan.schedule.words) + len(plan.schedule.children))
         buffer = self._run(plan, sites, every_row)
-        sites.record(Site.STATES, _take(buffer, plan.rows))
+        sites.record(Site.STATES, take_rows(buffer, plan.rows))
         if sites.records(Site.GATES):
             sites.record(Site.GATES, self._gates_by_position(plan, buffer))
-        return _take(buffer, wanted)
+        return take_rows(buffer, wanted)
 
     def _run(self, plan: ForestPlan, sites: Sites, wanted: Ints) -> AnyTensor:
         if sites.hooks:
@@ -96,7 +96,7 @@ class RecursiveEncoder(Encoder):
         position_of_row[plan.rows] = np.arange(len(plan.rows))
         # The buffer fills in order: the leaves, then the rows of each call.
         positions = iter(np.split(position_of_row, leaf_count + np.array(schedule.bounds)))
-        leaves = _take(self.leaves(), schedule.words)
+        leaves = take_rows(self.leaves(), schedule.words)
         leaves = sites.edit(Site.STATES, 0, leaves, next(positions))
 
         def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
@@ -110,13 +110,10 @@ class RecursiveEncoder(Encoder):
             return {}
         left_rows, right_rows = schedule.children.T
         by_position = {}
-        for name, gate in self.gates(_take(buffer, left_rows), _take(buffer, right_rows)).items():
+        for name, gate in self.gates(
+            take_rows(buffer, left_rows), take_rows(buffer, right_rows)
+        ).items():
             at_inner_rows = backends.to_numpy(gate).reshape(len(left_rows), -1)
             at_every_row = np.pad(at_inner_rows, ((len(schedule.words), 0), (0, 0)))
             by_position[name] = at_every_row[plan.rows]
         return by_position
-
-
-def _take(table: AnyTensor, rows: Ints) -> AnyTensor:
-    ops = backends.of(table)
-    return ops.take(table, ops.constant(rows, table))

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from engine import backends, nn
-from engine.backends import AnyTensor
+from engine import nn
+from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
 from engine.models.cells import GatedCell
 from engine.models.heads import MLPHead
@@ -47,17 +47,12 @@ class Scouts(nn.Module):
 
     def forward(self, batch: Batch, tables: AnyTensor) -> AnyTensor:
         """(scouts, inputs, classes), from each scout's probabilities: (scouts, words, actions)."""
-        ops = backends.of(tables)
-
-        def take(x: AnyTensor, rows: np.ndarray) -> AnyTensor:
-            return ops.take(x, ops.constant(rows, tables))
-
         # Each scout gets a copy of the batch, in a range of ids of its own.
         copies = np.concatenate([batch.ids + scout * self.words for scout in range(self.count)])
         prefixes = by_time(Batch(copies, np.tile(batch.lengths, self.count)), share=True)
         ids = np.concatenate([step.ids for step in prefixes.steps])
-        probabilities = take(tables.reshape(self.count * self.words, -1), ids)
+        probabilities = take_rows(tables.reshape(self.count * self.words, -1), ids)
         tops = soft_tops(prefixes, self.embedding(ids), probabilities, self.cell)
-        vectors = take(tops, prefixes.rows_at(None))
+        vectors = take_rows(tops, prefixes.rows_at(None))
         logits = self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
         return logits.reshape(self.count, -1, logits.shape[-1])

@@ -8,7 +8,7 @@ better. With x the token's vector and S the stack, top first:
 """
 
 from engine import backends, nn
-from engine.backends import AnyTensor
+from engine.backends import AnyTensor, take_rows
 from engine.models.controller import ACTIONS
 from engine.models.prefixes import Prefixes
 from engine.trees.executor import Cell
@@ -39,7 +39,7 @@ def soft_tops(
         prefixes.steps, vectors.split(sizes), probabilities.split(sizes), strict=True
     ):
         rows = len(step.ids)
-        stack = ops.take(stack, ops.constant(step.earlier_rows, vectors))
+        stack = take_rows(stack, step.earlier_rows)
         c1 = reduce(stack[:, 0], c0)
         c2 = reduce(stack[:, 1], c1)
         p0, p1, p2 = p.chunk(ACTIONS, -1)  # each (rows, 1)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from engine import backends, cancellation, nn
-from engine.backends import AnyTensor
+from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
 from engine.models.encoder import Encoder, Offer
@@ -99,8 +99,7 @@ class Transformer(Encoder):
     ) -> AnyTensor:
         states = [self._run(group, sites).reshape(-1, self.width) for group in plan.groups]
         cells = nn.cat(states)  # (cells, width)
-        ops = backends.of(cells)
-        return ops.take(cells, ops.constant(plan.cells(positions), cells))
+        return take_rows(cells, plan.cells(positions))
 
     def _run(self, group: Group, sites: Sites) -> AnyTensor:
         """(rows, time, width), after the final norm."""

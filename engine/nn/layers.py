@@ -50,9 +50,7 @@ class Embedding(Module):
         self.weight = weights(in_size, embed_size, std=std)
 
     def forward(self, ids: Any) -> AnyTensor:
-        ops = backends.of(self.weight)
-        ids = checked_ids(ids, len(self.weight), "id")
-        return ops.take(self.weight, ops.constant(ids, self.weight))
+        return backends.take_rows(self.weight, checked_ids(ids, len(self.weight), "id"))
 
 
 class PositionalEmbedding(Module):

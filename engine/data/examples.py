@@ -1,6 +1,6 @@
 """Examples, as a file or a generator gives them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 _MOST_REPEATS = 2000
@@ -11,6 +11,13 @@ class Example(NamedTuple):
     label: str
     size: int
     node_labels: tuple[str | None, ...] = ()  # in post-order
+
+
+def count_with_any(examples: Iterable[Example], words: set[str]) -> int:
+    """How many hold at least one of the words."""
+    if not words:
+        return 0
+    return sum(any(map(words.intersection, example.sides)) for example in examples)
 
 
 def distinct(examples: Iterator[Example], count: int) -> list[Example]:

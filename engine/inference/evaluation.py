@@ -11,7 +11,7 @@ import numpy as np
 from engine import backends
 from engine.data import folders
 from engine.data.datasets import Dataset
-from engine.data.examples import Example
+from engine.data.examples import Example, count_with_any
 from engine.data.files import checksum
 from engine.data.labels import unseen_label_warnings
 from engine.errors import InputError, counted
@@ -134,8 +134,7 @@ def score(
 
 def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
     usual = model.task.table_variables
-    further = set(model.config.variables) - set(usual)
-    count = sum(any(map(further.intersection, example.sides)) for example in examples)
+    count = count_with_any(examples, set(model.config.variables) - set(usual))
     if not count:
         return []
     return [

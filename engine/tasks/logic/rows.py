@@ -5,7 +5,7 @@ import sys
 from functools import lru_cache, partial
 
 from engine.data.columns import SURE, Schema
-from engine.data.examples import Example
+from engine.data.examples import Example, count_with_any
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.generator import Side, pair
@@ -106,5 +106,4 @@ def schema(most_variables: int | None) -> Schema:
 
 def with_many_variables(examples: list[Example]) -> int:
     """Only a pair of more than six variables keeps a letter past f."""
-    later_letters = set(ALPHABET) - set(LETTERS)
-    return sum(any(map(later_letters.intersection, example.sides)) for example in examples)
+    return count_with_any(examples, set(ALPHABET) - set(LETTERS))

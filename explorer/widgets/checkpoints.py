@@ -45,7 +45,7 @@ class Checkpoints(QWidget):
         if model is None or self.model is None or model.run != self.model.run:
             self._pause()
         self.model = model
-        self._steps = model.run.checkpoints() if model else []
+        self._steps = model.run.checkpoints() if model and not model.run.is_bundled else []
         self.setVisible(len(self._steps) > 1 or self.is_playing)
         if model is None or model.step not in self._steps:
             return

@@ -127,8 +127,7 @@ def test_meaning_at_each_node(window):
     texts = window.drawn()
     start = texts.index("True meaning")
     assert texts[start : start + 10] == ["True meaning", *"FTFF", "Read from the state", *"FTFF"]
-    assert {"✓  all 4 rows agree", "probe: 100% of new tables"} <= set(texts)
-    assert {"untrained: 0%", "untrained: 1%", "untrained: 2%"} & set(texts)
+    assert {"✓  all 4 rows agree", "probe: 100% of new tables", "untrained: 0%"} <= set(texts)
     window.click(window.tab.canvas, window.find(window.tab.canvas, tip="∧ ¬b"))
     assert any("half applied" in text for text in window.drawn())
     window.choose("tree-lstm")
@@ -175,6 +174,11 @@ def test_listops_shows_true_and_predicted_values(window):
     assert "✓  true 4, predicted 4" in window.drawn()
     assert window.go("Batch").picture and window.go("Gradients").picture
     assert window.go("Attention").trace.model.name == "listops-feedback"
+
+
+def test_a_tab_that_no_model_suits_says_what_to_do(window):
+    window.menu("Text")
+    assert "Train one" in window.drawn(window.go("Batch").canvas)[0]
 
 
 def test_text_shows_odds_and_a_continuation(window):

@@ -1,4 +1,5 @@
 import copy
+import gc
 import io
 import pickle
 
@@ -255,17 +256,23 @@ def test_one_upload_and_no_read_back(op, schedule):
 
 
 def test_distributed_data_parallel(tmp_path):
+    def train(model):
+        for trees in (TREES, [2], TREES):  # a batch of bare words does not call the op
+            model(batch(trees)).sum().backward()
+
+    plain, shared = make(), make()
+    train(plain)
     torch.distributed.init_process_group(
         "gloo", (tmp_path / "store").as_uri(), rank=0, world_size=1
     )
     try:
-        plain, wrapped = make(), torch.nn.parallel.DistributedDataParallel(make())
-        for model in (plain, wrapped):
-            for trees in (TREES, [2], TREES):  # a batch of bare words does not call the op
-                model(batch(trees)).sum().backward()
-        close(wrapped.module.op.weight.grad, plain.op.weight.grad)
+        train(torch.nn.parallel.DistributedDataParallel(shared))
     finally:
+        # The wrapper must go before its group. As the group's last owner it would hold the GIL
+        # while it waits for gloo's thread, which needs the GIL to finish: a deadlock.
+        gc.collect()
         torch.distributed.destroy_process_group()
+    close(shared.op.weight.grad, plain.op.weight.grad)
 
 
 @pytest.mark.gpu

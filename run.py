@@ -22,7 +22,17 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TORCH = "torch==2.13.0"
-NEED_NO_QT = ("predict", "preview", "train", "eval", "generate", "--help", "--version")
+NEED_NO_QT = (
+    "predict",
+    "explain",
+    "preview",
+    "train",
+    "eval",
+    "heads",
+    "generate",
+    "--help",
+    "--version",
+)
 
 
 def say(text: str) -> None:

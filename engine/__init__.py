@@ -13,6 +13,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from engine.analysis.ablation import rank_heads
+    from engine.analysis.explanation import explain
     from engine.inference.edits import Ablate, Patch
     from engine.inference.model import Model, load
     from engine.inference.trace import Side, Trace
@@ -20,7 +22,18 @@ if TYPE_CHECKING:
     from engine.training.start import train
 
 __version__ = "1.0.0"
-__all__ = ["Ablate", "Model", "Patch", "Side", "Trace", "Verdict", "load", "train"]
+__all__ = [
+    "Ablate",
+    "Model",
+    "Patch",
+    "Side",
+    "Trace",
+    "Verdict",
+    "explain",
+    "load",
+    "rank_heads",
+    "train",
+]
 
 _MODULES = {
     "Ablate": "engine.inference.edits",
@@ -30,6 +43,8 @@ _MODULES = {
     "Side": "engine.inference.trace",
     "Trace": "engine.inference.trace",
     "Verdict": "engine.inference.verdict",
+    "explain": "engine.analysis.explanation",
+    "rank_heads": "engine.analysis.ablation",
     "train": "engine.training.start",
 }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from explorer import preflight
 
-_COMMANDS = ("predict", "preview", "train", "eval", "generate", "render")
+_COMMANDS = ("predict", "explain", "preview", "train", "eval", "heads", "generate", "render")
 
 
 def _names_a_file(arguments: list[str]) -> bool:

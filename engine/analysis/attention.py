@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.analysis.extents import subtree_extents
 from engine.inference.edits import ablated_heads
 from engine.inference.trace import LayerMaps, Side, Trace
 from engine.inference.trained import Trained
@@ -44,24 +45,6 @@ class AttentionTrace:
     uniform_score: float  # the same for attention that is spread evenly
     verdict: Verdict
     unedited_verdict: Verdict
-
-
-def _node_extents(side: Side) -> Ints:
-    """(nodes, 2): the start and stop of each subtree's positions. A character is its own."""
-    tree = side.typed_parse
-    nodes = side.nodes
-    positions = np.arange(len(side))
-    if tree is None:
-        return np.stack([positions, positions + 1], 1)
-    starts = np.full(len(tree), len(side))
-    stops = np.zeros(len(tree), int)
-    np.minimum.at(starts, nodes, positions)
-    np.maximum.at(stops, nodes, positions + 1)
-    for node in tree.inner:  # children first; the model may read neither of the node's brackets
-        left, right = tree.children(node)
-        starts[node] = min(starts[node], starts[left])
-        stops[node] = max(stops[node], stops[right])
-    return np.stack([starts, stops], 1)
 
 
 def _outlines(side: Side, tree: Tree, extents: Ints) -> list[Outline]:
@@ -107,7 +90,7 @@ def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
     encoder = trace.model.network.encoder
     keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MOST_KEPT_WEIGHTS
     tree = side.typed_parse
-    node_extents = _node_extents(side)
+    node_extents = subtree_extents(side)
     shares = _subtree_shares(tree, side.nodes, node_extents) if tree else None
     kept = {}
     thumbnails = []

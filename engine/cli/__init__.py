@@ -10,7 +10,8 @@ import typer
 
 import engine
 from engine import backends
-from engine.cli import evaluate, generate, predict, preview, train
+from engine.cli import evaluate, generate, heads, predict, preview, train
+from engine.cli.explain import explain as explain_command
 from engine.errors import InputError, explain, is_expected
 from engine.training.worker import work_queue
 
@@ -50,9 +51,11 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
     app.callback()(_top)
     commands: dict[str, Callable[..., Any]] = {
         "predict": predict.predict,
+        "explain": explain_command,
         "preview": preview.preview,
         "train": train.train,
         "eval": evaluate.evaluate,
+        "heads": heads.heads,
         "generate": generate.generate,
     }
     for name, command in (commands | more_commands).items():

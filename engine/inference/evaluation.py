@@ -36,6 +36,10 @@ class Answers(NamedTuple):
     loss: float
 
     @property
+    def right(self) -> int:
+        return int((self.truths == self.predictions).sum())
+
+    @property
     def accuracy(self) -> float:
         return float((self.truths == self.predictions).mean())
 

@@ -23,6 +23,7 @@ class Positions(NamedTuple):
     ids: Ints
     nodes: Ints  # the smallest node of the typed parse that holds it; in running text, itself
     completes: np.ndarray  # is it the end of that node, and of nothing smaller?
+    written: Ints  # the last of the written tokens that has been read by then
     parse: Tree | None  # the tree that the model found, or else the typed one
 
 
@@ -33,10 +34,10 @@ def find_positions(model: Trained, written: tuple[str, ...], typed: Tree | None)
     tokens = tuple(written[token] for token in read.tolist())
     ids = batch.ids[read]
     if typed is None:
-        return Positions(tokens, ids, read, np.zeros(len(read), bool), None)
+        return Positions(tokens, ids, read, np.zeros(len(read), bool), read, None)
     nodes = np.array(typed.token_nodes)[read]
     if Offer.OWN_TREE not in model.offers:
-        return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, typed)
+        return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, read, typed)
 
     (found,) = found_trees(model, [written])
     is_leaf = np.array([word is not None for word in found.words])
@@ -49,7 +50,8 @@ def find_positions(model: Trained, written: tuple[str, ...], typed: Tree | None)
     for node, typed_node in twins(model, found, typed).items():
         holders[node] = typed_node
         completes[node] = True
-    return Positions(found_tokens, found_ids, holders, completes, found)
+    last_read = read[np.cumsum(is_leaf) - 1]
+    return Positions(found_tokens, found_ids, holders, completes, last_read, found)
 
 
 def _smallest_holders(found: Tree, typed: Tree, of_leaves: Ints) -> Ints:

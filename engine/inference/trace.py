@@ -143,6 +143,16 @@ class Side:
         return self._positions.nodes
 
     @property
+    def written(self) -> Ints:
+        """(positions,): the last token of the bracketed input that has been read at each."""
+        return self._positions.written
+
+    def position_of(self, node: int) -> int | None:
+        """The last position that stands for a node of `typed_parse`, if any does."""
+        positions = np.flatnonzero(self.nodes == node)
+        return int(positions[-1]) if len(positions) else None
+
+    @property
     def spans(self) -> Ints:
         """(positions, 2): `text[start:stop]` is what was typed for each.
 

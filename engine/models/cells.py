@@ -1,13 +1,17 @@
 """Composition cells: from two children's vectors to their parent's.
 
-A cell may have `gates(left, right)`, which names the gates that it would use.
+A cell may have `gates(left, right)`, which names the gates that it would use, and
+`working(left, right)`, which writes one step out for the window.
 """
 
 from collections.abc import Callable
 
-from engine import nn
+import numpy as np
+
+from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.models.rules import LSTMRule, RNNRule
+from engine.models.working import Working, with_children
 from engine.nn.module import weights
 
 MakeLinear = Callable[[int, int], nn.Module]  # from the sizes in and out
@@ -28,12 +32,50 @@ class RuleCell(nn.Module):
         return self.dropout(parent)
 
 
+def _split_outputs(weight: AnyTensor, bias: AnyTensor, count: int) -> list[tuple[np.ndarray, ...]]:
+    """One linear map as so many, side by side: the weight and the bias of each."""
+    parts = (np.split(backends.to_numpy(each), count, -1) for each in (weight, bias))
+    return list(zip(*parts, strict=True))
+
+
+class RNNCell(RuleCell):
+    def __init__(self, hidden_size: int, dropout: float = 0.0) -> None:
+        super().__init__(RNNRule(), hidden_size, dropout)
+
+    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
+        working = with_children(left, right)
+        working.layer("parent", "tanh", ["left", "right"], self.weight, self.bias)
+        return working
+
+
 class TreeLSTMCell(RuleCell):
     def __init__(self, hidden_size: int, dropout: float = 0.0) -> None:
         super().__init__(LSTMRule(), hidden_size, dropout)
 
     def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
         return self.rule.gates(self.rule.forward(nn.cat([left, right], -1), self.weight, self.bias))
+
+    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
+        working = Working()
+        for side, state in (("left", left), ("right", right)):
+            h, c = np.split(state, 2)
+            working.given(f"h {side}", h, f"what the {side} child shows")
+            working.given(f"c {side}", c, f"the {side} child's memory")
+        keeping = {"keep left": "c left", "keep right": "c right"}
+        self.work_through(working, ["h left", "h right"], keeping)
+        return working
+
+    def work_through(self, working: Working, shown: list[str], keeping: dict[str, str]) -> None:
+        """From two h's and, by the name of its forget gate, each memory that there is."""
+        to_input, *to_forget, to_output, to_new = _split_outputs(self.weight, self.bias, 5)
+        for gate, linear in zip(keeping, to_forget, strict=False):
+            working.layer(gate, "σ", shown, *linear)
+        working.layer("input", "σ", shown, *to_input)
+        working.layer("new", "tanh", shown, *to_new)
+        working.layer("output", "σ", shown, *to_output)
+        working.sum_of_products("c", *keeping.items(), ("input", "new"))
+        working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
+        working.state_parts = "h", "c"
 
 
 class GatedCell(nn.Module):
@@ -61,3 +103,15 @@ class GatedCell(nn.Module):
     def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
         keep_left, keep_right, write, _ = self._gates_and_candidate(left, right)
         return {"keep left": keep_left, "keep right": keep_right, "input": write}
+
+    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
+        working = with_children(left, right)
+        working.layer("hidden", "relu", ["left", "right"], self.hidden.weight, self.hidden.bias)
+        *to_gates, to_new = _split_outputs(self.output.weight, self.output.bias, 4)
+        for gate, linear in zip(("keep left", "keep right", "input"), to_gates, strict=True):
+            working.layer(gate, "σ", ["hidden"], *linear)
+        working.layer("new", "", ["hidden"], *to_new)
+        kept = ("keep left", "left"), ("keep right", "right")
+        working.sum_of_products("mix", *kept, ("input", "new"))
+        working.layer_norm("parent", "mix", self.norm)
+        return working

@@ -1,8 +1,9 @@
 """The one interface between a model and the rest of the program."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.backends import AnyTensor
 from engine.data.batch import OPEN_ID, Batch
 from engine.models.controller import Controller
 from engine.models.sites import UNWATCHED, Sites
+from engine.models.working import Working
 from engine.trees.forest import Ints
 
 
@@ -23,6 +25,13 @@ class Offer(StrEnum):
     STEPS = "steps"  # the states are made one after another, so they can be played
     STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
     OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
+
+
+class AttentionCell(NamedTuple):
+    layer: int
+    head: int
+    query: int
+    key: int
 
 
 class Encoder(nn.Module, ABC):
@@ -51,6 +60,19 @@ class Encoder(nn.Module, ABC):
 
     def assignments_tried(self, ids: Ints) -> int | None:
         """If it draws worlds: how many different assignments they give these tokens' variables."""
+        return None
+
+    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working | None:
+        """With STEPS: how a state is made from its token's id and the states that it reads."""
+        return None
+
+    def attention_working(
+        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+    ) -> Working | None:
+        """With ATTENTION: how one weight is made, as a line named "weight".
+
+        `states` is (layers, positions, width), and `scores` the query's row, masked.
+        """
         return None
 
     @abstractmethod

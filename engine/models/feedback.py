@@ -11,7 +11,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
-from engine.models.encoder import Encoder, Offer
+from engine.models.encoder import AttentionCell, Encoder, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -19,6 +19,7 @@ from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, 
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.models.transformer import MAX_TOKENS
+from engine.models.working import Line, Working
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 
@@ -150,6 +151,35 @@ class FeedbackEncoder(Encoder):
                 for query, row in enumerate(rows, 1):
                     maps[:, :, query, :query] = backends.to_numpy(row)[..., ::-1]
                 sites.record(site, maps)
+
+    def attention_working(
+        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+    ) -> Working:
+        _, head, query, key = cell
+        working = Working()
+        working.given("row", states[0, query], "the vector of the token that looks")
+        if key >= query:
+            reason = "0, as only earlier tokens have a state"
+            working.add(Line("weight", reason, np.zeros(1), ("row",)))
+            return working
+        working.given("column", states[1, key], "the finished state of the token looked at")
+        units = slice(head * _KEY_WIDTH, (head + 1) * _KEY_WIDTH)
+        assert self.query.bias is not None
+        working.layer("query", "", ["row"], self.query.weight[:, units], self.query.bias[units])
+        working.layer("key", "", ["column"], self.key.numpy()[head].T)
+        apart = abs(self.strides(ids[key + 1 : query + 1]).numpy()[:, head].sum())  # the counters
+        offset = self.offsets.numpy()[min(query - key - 1, _REACH - 1), head]
+        working.score("query", "key", (offset - apart) * _BIAS_GAIN)
+
+        left_over = np.exp(-np.logaddexp(0, scores[key + 1 : query]).sum())
+        weight = np.exp(-np.logaddexp(0, -working["score"])) * left_over
+        equation, operands = (
+            "σ(score) × what nearer tokens have left",
+            (working["score"], left_over),
+        )
+        working.add(Line("weight", equation, weight, ("score",), "σ({}) × {}", operands, True))
+        working.sum_of_products("fetched", ("weight", "column"))
+        return working
 
 
 def _build(settings: FeedbackSettings, problem: Problem) -> Network:

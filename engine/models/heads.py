@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from engine import nn
 from engine.backends import AnyTensor
 from engine.models.cells import MakeLinear
@@ -9,6 +11,7 @@ from engine.models.encoder import Encoder
 from engine.models.network import Network
 from engine.models.preset import Problem
 from engine.models.settings import Settings, about
+from engine.models.working import Working
 
 
 class HeadSettings(Settings, frozen=True, kw_only=True):
@@ -38,6 +41,15 @@ class MLPHead(nn.Module):
         x = a if b is None else nn.cat([a, b, a * b, (a - b).abs()], -1)
         x = self.hidden(self.dropout(x)).relu()
         return self.output(x)
+
+    def work_through(self, working: Working, roots: list[str]) -> None:
+        """From the lines of the roots to one named "logits"."""
+        if len(roots) == 2:
+            working.pointwise("both", "{} × {}", np.multiply, *roots)
+            working.pointwise("apart", "|{} − {}|", lambda a, b: abs(a - b), *roots)
+            roots = [*roots, "both", "apart"]
+        working.layer("hidden", "relu", roots, self.hidden.weight, self.hidden.bias)
+        working.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
 
 
 def with_head(encoder: Encoder, settings: HeadSettings, problem: Problem) -> Network:

@@ -4,6 +4,8 @@ That is a Tree-LSTM on a chain whose words have no memory cell, so it runs on th
 and equal prefixes are computed once.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine import backends, nn
@@ -15,6 +17,7 @@ from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
+from engine.models.working import Working
 from engine.trees.forest import Forest, Ints
 
 
@@ -59,6 +62,16 @@ class SequenceEncoder(RecursiveEncoder):
     def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
         gates = self.op.gates(left, right)  # "keep right" has no memory cell to keep
         return {"input": gates["input"], "forget": gates["keep left"], "output": gates["output"]}
+
+    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working:
+        leaves = self.leaves().numpy()
+        h, c = np.split(earlier[0] if earlier else leaves[PADDING_ID], 2)
+        working = Working()
+        working.given("c before", c, "the memory so far")
+        working.given("h before", h, "what the state showed after the token before")
+        working.given("token", leaves[word, : len(h)], "the token's own vector")
+        self.op.work_through(working, ["h before", "token"], {"forget": "c before"})
+        return working
 
 
 def _build(settings: HeadSettings, problem: Problem) -> Network:

@@ -42,6 +42,9 @@ class Sites:
         self.hooks = hooks
         self.recorded: dict[Site, list[Any]] = {site: [] for site in record}  # layer by layer
 
+    def edits(self, site: Site, layer: int) -> bool:
+        return any(hook.site == site and hook.layer == layer for hook in self.hooks)
+
     def edit(self, site: Site, layer: int, value: AnyTensor, positions: Ints) -> AnyTensor:
         for hook in self.hooks:
             if hook.site == site and hook.layer == layer:

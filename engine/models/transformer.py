@@ -11,13 +11,14 @@ from engine import backends, cancellation, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
-from engine.models.encoder import Encoder, Offer
+from engine.models.encoder import AttentionCell, Encoder, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups
 from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites
+from engine.models.working import Line, Working
 from engine.nn.layers import check_length
 from engine.nn.module import weights
 from engine.trees.forest import Ints
@@ -105,6 +106,19 @@ class Transformer(Encoder):
         """(rows, time, width), after the final norm."""
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
+        if sites.hooks and not sites.recorded and (ids == ids[0]).all():
+            ids = ids[:1]  # copies of one sequence stay equal until the first edit
+
+        def with_every_row(value: AnyTensor) -> AnyTensor:
+            if len(value) == len(positions):
+                return value
+            return nn.cat([value] * len(positions))
+
+        def visit(site: Site, layer: int, value: AnyTensor) -> AnyTensor:
+            if sites.edits(site, layer):
+                value = with_every_row(value)
+            return sites.visit(site, layer, value, positions)
+
         hidden = self._hidden_keys(ids)
         biases = self._position_biases(ids)
         wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
@@ -112,7 +126,7 @@ class Transformer(Encoder):
         x = self.embedding(ids)
         if self.settings.positions == "absolute":
             x = x + self.positions(ids)
-        x = sites.visit(Site.STATES, 0, x, positions)
+        x = visit(Site.STATES, 0, x)
         for layer in range(self.attention_layers):
             cancellation.check()
             which = 0 if self.settings.shared_layers else layer
@@ -124,11 +138,11 @@ class Transformer(Encoder):
                 sites.record(Site.SCORES, maps.scores)
                 sites.record(Site.MASK, maps.hidden)
                 sites.record(Site.ATTENTION, maps.weights)
-            heads = sites.visit(Site.HEADS, layer, heads, positions)
+            heads = visit(Site.HEADS, layer, heads)
             x = x + block.attention.mix(heads)
             x = block.feed_forward(x)
-            x = sites.visit(Site.STATES, layer + 1, x, positions)
-        return self.norm(x)
+            x = visit(Site.STATES, layer + 1, x)
+        return with_every_row(self.norm(x))
 
     def _hidden_keys(self, ids: Ints) -> np.ndarray:
         """True where a query may not look; it broadcasts to (rows, heads, query, key)."""
@@ -153,6 +167,39 @@ class Transformer(Encoder):
             apart = (counts[..., None] - counts[..., None, :]).abs()
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
+
+    def attention_working(
+        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+    ) -> Working:
+        layer, head, query, key = cell
+        which = 0 if self.settings.shared_layers else layer
+        block = self.blocks[which]
+        attention = block.attention
+        to_q, to_k, to_v = (
+            np.split(linear.weight.numpy(), self.heads, 1)[head]  # this head's columns
+            for linear in (attention.query, attention.key, attention.value)
+        )
+        normed = block.attention_norm(states[layer, [query, key]]).numpy()
+        bias = self._position_biases(ids[None])[which]
+
+        working = Working()
+        working.given("row", normed[0], "the state of the token that looks, normalised")
+        working.given("column", normed[1], "the state of the token looked at, normalised")
+        working.layer("query", "", ["row"], to_q)
+        working.layer("key", "", ["column"], to_k)
+        working.score("query", "key", None if bias is None else float(bias[0, head, query, key]))
+        if np.isinf(scores[key]):
+            working.add(Line("weight", "0, as the mask hides it", np.zeros(1), ("score",)))
+        else:
+            peak = scores.max()
+            total = np.exp(scores - peak).sum()
+            weight = np.exp(working["score"] - peak) / total
+            operands = working["score"], peak, total
+            equation, arithmetic = "softmax over the row's scores", "exp({} − {}) / {}"
+            working.add(Line("weight", equation, weight, ("score",), arithmetic, operands, True))
+        working.layer("value", "", ["column"], to_v)
+        working.sum_of_products("fetched", ("weight", "value"))
+        return working
 
 
 def _build(settings: TransformerSettings, problem: Problem) -> Network:

@@ -1,14 +1,14 @@
 """Tree models: a cell applied over the given parse. `engine.recursive` is the same for PyTorch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from engine import nn
+from engine import autograd, nn
 from engine.data.batch import Batch
-from engine.models.cells import GatedCell, RuleCell, TreeLSTMCell
+from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
 from engine.models.controller import Controller
 from engine.models.encoder import Offer
 from engine.models.heads import HeadSettings, with_head
@@ -16,8 +16,8 @@ from engine.models.network import Network
 from engine.models.own_cell import load_cell
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
-from engine.models.rules import RNNRule
 from engine.models.settings import about
+from engine.models.working import Line, Working, with_children
 from engine.trees.forest import Forest, Ints, read_forest
 
 ScheduleName = Annotated[
@@ -65,9 +65,29 @@ class TreeEncoder(RecursiveEncoder):
             return self.controller.forest(batch)
         return read_forest(batch.ids, batch.lengths)
 
+    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working:
+        if not earlier:
+            working = Working()
+            vector = self.leaves().numpy()[word].reshape(self.state_rows, -1).T.squeeze()
+            working.given("word", vector, "a shift only looks the word up: the cell has no part")
+            return working
+        if self.built_in:
+            return self.op.working(*earlier)
+        # Of a person's own cell, only what goes in, its gates and what comes out can be seen.
+        working = with_children(*earlier)
+        left, right = (autograd.tensor(state[None]) for state in earlier)
+        children = "left", "right"
+        gates = self.gates(left, right) if Offer.GATES in self.offers else {}
+        for name, gate in gates.items():
+            line = Line(f"{name} gate", "gates(left, right)", gate.numpy().ravel(), children)
+            working.add(line._replace(is_share=True))
+        parent = self.op(left, right).numpy()[0]
+        working.add(Line("parent", "cell(left, right)", parent, tuple(working.lines)))
+        return working
+
 
 def _rnn_cell(settings: TreeSettings) -> nn.Module:
-    return RuleCell(RNNRule(), settings.width, settings.dropout)
+    return RNNCell(settings.width, settings.dropout)
 
 
 def _lstm_cell(settings: TreeLSTMSettings) -> nn.Module:

@@ -15,10 +15,12 @@ from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.settings import Settings, about
 from engine.models.tree import ScheduleName, TreeEncoder
+from engine.models.working import Line, Working, with_children
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 
 MOST_SLOTS = 4096
+_EPS = 1e-6
 Slots = Annotated[int, about("Number of imagined worlds in training", 1, MOST_SLOTS)]
 TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MOST_SLOTS)]
 Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
@@ -55,6 +57,10 @@ class SlotMLP(nn.Module):
         x = (self.first @ x + self.first_bias).relu()  # (batch, hidden, slots)
         return self.second @ x + self.second_bias
 
+    def work_through(self, working: Working, sources: list[str], hidden: str, result: str) -> None:
+        working.layer(hidden, "relu", sources, self.first.numpy().T, self.first_bias)
+        working.layer(result, "", [hidden], self.second.numpy().T, self.second_bias)
+
 
 class WorldsCell(nn.Module):
     def __init__(self, channels: int) -> None:
@@ -64,11 +70,20 @@ class WorldsCell(nn.Module):
     def normalise(self, x: AnyTensor) -> AnyTensor:
         """Each slot to a root mean square of one."""
         grid = x.reshape(len(x), self.channels, -1)  # (batch, channels, slots)
-        return backends.of(x).normalise_columns(grid).reshape(len(x), -1)
+        return backends.of(x).normalise_columns(grid, _EPS).reshape(len(x), -1)
 
     def forward(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
         both = nn.cat([left, right], -1).reshape(len(left), 2 * self.channels, -1)
         return self.normalise(self.mlp(both))
+
+    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
+        working = with_children(*(state.reshape(self.channels, -1).T for state in (left, right)))
+        self.mlp.work_through(working, ["left", "right"], "hidden", "new")
+        new = working["new"]  # (slots, channels)
+        size = np.sqrt((new**2).mean(1, keepdims=True) + _EPS)
+        equation = "new / its root mean square in the slot"
+        working.add(Line("parent", equation, new / size, ("new",), "{} / {}", (new, size)))
+        return working
 
 
 def toss_coins(rng: np.random.Generator, variables: int, slots: int) -> np.ndarray:
@@ -149,6 +164,19 @@ class WorldsHead(nn.Module):
         if self.counts:
             pooled = nn.cat([pooled, found.mean(-1)], -1)
         return self.output(backends.of(a).elu(self.hidden(pooled)))
+
+    def work_through(self, working: Working, roots: list[str]) -> None:
+        """From the lines of the roots to one named "logits"."""
+        working.pointwise("both", "{} × {}", np.multiply, *roots)
+        self.compare.work_through(working, [*roots, "both"], "compared", "found")
+        found = working["found"]  # (slots, features)
+        working.add(Line("any", "the most that was found in any slot", found.max(0), ("found",)))
+        pooled = ["any"]
+        if self.counts:
+            working.add(Line("mean", "the mean over the slots", found.mean(0), ("found",)))
+            pooled.append("mean")
+        working.layer("hidden", "elu", pooled, self.hidden.weight, self.hidden.bias)
+        working.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
 
 
 def _build(settings: WorldsSettings, problem: Problem) -> Network:

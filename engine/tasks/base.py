@@ -112,6 +112,24 @@ class Task(ABC):
         """As `read`, for many inputs: it may leave out what only pictures need."""
         return self.read(*texts)
 
+    def truth_of(self, trees: Sequence[Tree]) -> str | None:
+        """Of an input that was made, not typed."""
+        return self.skim(*(self.notation.write(tree.tokens) for tree in trees)).truth
+
+    def with_side(self, question: Question, side: int, tree: Tree) -> Question:
+        """The question with one side written anew.
+
+        The other keeps its typed text, unless names that it shares would then be read otherwise.
+        """
+        sides = [*question.sides[:side], tree.tokens, *question.sides[side + 1 :]]
+        if question.texts:
+            texts = list(question.texts)
+            texts[side] = self.notation.write(tree.tokens)
+            changed = self.read(*texts)
+            if list(changed.sides) == sides:
+                return changed
+        return self.read(*map(self.notation.write, sides))
+
     def fold(self, word: str) -> str:
         """The vocabulary's spelling of a word."""
         return word

@@ -4,7 +4,7 @@ import re
 import statistics
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -164,6 +164,18 @@ class ListOpsMeaning(Meaning):
             elif node != tree.root:
                 yield tree.subtree(node)
                 yield tree.replace(node, [value])
+
+    def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        """An inner list's value. That of the whole would be the answer itself."""
+        for node, value in enumerate(parse(str(tree)).values[:-1]):
+            if value is not None:
+                yield node, Tree((value,))
+
+    def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
+        for kind in (DIGITS, tuple(OPERATIONS)):
+            if word in kind:
+                return [other for other in kind if other != word]
+        return ()
 
 
 class ListOpsTask(Task):

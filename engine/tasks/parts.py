@@ -1,7 +1,7 @@
 """The optional parts of a task. The defaults suit labelled trees of words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -23,6 +23,10 @@ class Notation:
 
     def describe(self, label: str) -> str:
         return label
+
+    def relate(self, label: str) -> str:
+        """The label of a pair, as what its second input is to its first."""
+        return self.describe(label)
 
     def symbol(self, token: str) -> str:
         """A token's short form, for pictures."""
@@ -73,6 +77,24 @@ class Meaning(ABC):
     @abstractmethod
     def simpler(self, tree: Tree) -> Iterator[Tree]:
         """Smaller inputs made from this one, for shrinking a failure."""
+
+    def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        """A node, and a shorter subtree that means the same. A node may come several times."""
+        return iter(())
+
+    def reordered(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        """As `shorter`, but with the same words in another order."""
+        return iter(())
+
+    def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
+        """The words that may stand in this one's place, in an input with the words `in_use`."""
+        return ()
+
+    def formulas(
+        self, variables: Sequence[str], rng: Random
+    ) -> Iterator[tuple[Sequence[str], int]]:
+        """With `table_variables`: the tokens and the table of short formulas, without end."""
+        return iter(())
 
     def node_tables(self, tree: Tree) -> list[int | None]:
         """With `table_variables`: each whole node's truth table, one bit an assignment."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.errors import InputError, ParseError
 from engine.inference.edits import Edits
@@ -38,7 +38,7 @@ def _read(task: Task, texts: Sequence[str]) -> Answer:
     if errors:
         return Answer(errors=errors)
     try:
-        return Answer(task.ask(parsed))
+        return Answer(replace(task.ask(parsed), texts=tuple(texts[: len(parsed)])))
     except ParseError as error:  # about the pair, so it has no one character
         return Answer(errors={len(texts) - 1: InputError(error.reason)})
 

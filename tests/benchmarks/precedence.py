@@ -18,7 +18,7 @@ from engine.data.examples import distinct
 from engine.models.cells import GatedCell
 from engine.models.heads import MLPHead
 from engine.nn.optimisers import Muon
-from engine.tasks.logic import TASK, edits
+from engine.tasks.logic import TASK, subformulas
 from engine.training.process import keep_freed_memory
 from engine.trees import spans
 from engine.trees.tree import Tree
@@ -29,7 +29,7 @@ WIDTH, REDUCES, DEPTH, BATCH = 48, 4, 8, 64
 
 
 def infix(tree, node, least=0):
-    connective, operands = edits.parts(tree, node)
+    connective, operands = subformulas.parts(tree, node)
     tightness = TIGHTNESS[connective]
     if connective is None:
         words = [tree.words[node]]
@@ -111,7 +111,9 @@ def parse_f1(trees, sides, reduces):
     for true, side, counts in zip(trees, sides, reduces, strict=True):
         words = [w for word, n in zip(side, counts, strict=False) for w in [word, *[None] * n]]
         own = Tree((*words, *[None] * (2 * len(side) - 1 - len(words))))
-        totals += [len(nodes) for nodes in spans.compare(own, true, edits.is_formula, {"[", "]"})]
+        totals += [
+            len(nodes) for nodes in spans.compare(own, true, subformulas.is_formula, {"[", "]"})
+        ]
     return 100 * spans.f1(*totals)
 
 

@@ -1,35 +1,18 @@
 """Changes to a formula: those that keep its meaning, and those that make it smaller."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import Any
 
 from engine.errors import InputError
+from engine.tasks.logic.generator import formulas_over
 from engine.tasks.logic.lowering import ALPHABET, LETTERS, joined, lower, negation
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands
+from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
 from engine.tasks.logic.truth import node_tables
 from engine.tasks.parts import Meaning
 from engine.trees.tree import Tree
-
-_OPERATORS = ("not", "and", "or")
-
-
-def is_formula(tree: Tree, node: int) -> bool:
-    """False for an operator, bare or half applied."""
-    if tree.is_leaf(node):
-        return tree.words[node] not in _OPERATORS
-    return tree.words[tree.children(node)[0]] not in ("and", "or")
-
-
-def parts(tree: Tree, node: int) -> tuple[str | None, list[int]]:
-    """A subformula's connective and operands."""
-    if tree.is_leaf(node):
-        return None, []
-    left, right = tree.children(node)
-    if tree.words[left] == "not":
-        return "not", [right]
-    connective, operand = tree.children(right)
-    return tree.words[connective], [left, operand]
 
 
 def _formulas(tree: Tree) -> list[int]:
@@ -43,7 +26,7 @@ def smaller(tree: Tree) -> Iterator[Tree]:
         words = tree.subtree(node).words if operands else ()
         for operand in operands:
             yield tree.replace(node, tree.subtree(operand).words)
-        for letter in sorted({word for word in words if word and word not in _OPERATORS}):
+        for letter in sorted({word for word in words if word and word not in OPERATORS}):
             yield tree.replace(node, [letter])
 
 
@@ -77,6 +60,25 @@ class LogicMeaning(Meaning):
 
     def simpler(self, tree: Tree) -> Iterator[Tree]:
         return smaller(tree)
+
+    def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        return shorter_equivalents(tree)
+
+    def reordered(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        return swapped_operands(tree)
+
+    def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
+        """Another connective; or another variable, of the input or new to it."""
+        if word in OPERATORS:
+            return {"not": [], "and": ["or"], "or": ["and"]}[word]
+        used = [letter for letter in ALPHABET if letter in in_use]
+        unused = [letter for letter in LETTERS if letter not in in_use]
+        return [letter for letter in used + unused[:1] if letter != word]
+
+    def formulas(
+        self, variables: Sequence[str], rng: Random
+    ) -> Iterator[tuple[Sequence[str], int]]:
+        return formulas_over(variables, rng)
 
     def node_tables(self, tree: Tree) -> list[int | None]:
         return node_tables(tree)

@@ -18,6 +18,7 @@ _FOURS = list(itertools.combinations(_VARIABLES, 4))
 # Pairs of each size in the public data, up to 6 operators, and the draws that yield about as many.
 PUBLIC_COUNTS = (36, 2_729, 14_649, 27_356, 35_734, 40_179, 38_768)
 _PUBLIC_DRAWS = 580_000
+_LARGEST_SHORT_FORMULA = 5
 
 
 def _negated(side: Side) -> Side:
@@ -79,6 +80,19 @@ def exact_pairs(
         rng.shuffle(sides)
         if constants or _varies(*sides):
             yield pair(*sides)
+
+
+def formulas_over(letters: Sequence[str], rng: Random) -> Iterator[tuple[Sequence[str], int]]:
+    """Short formulas with their tables. Each uses few of the letters, so many are equivalent.
+
+    As in the public data, none is constant or has a double negation.
+    """
+    variables = [_VARIABLES[LETTERS.index(letter)] for letter in letters]
+    while True:
+        few = rng.sample(variables, min(len(variables), rng.choice((2, 2, 2, 3))))
+        tokens, table, _ = _exact_side(few, rng.randint(0, _LARGEST_SHORT_FORMULA), rng)
+        if 0 < table < ALWAYS and "not ( not" not in " ".join(tokens):
+            yield tokens, table
 
 
 def pairs_of_many_variables(low: int, high: int, variables: int, rng: Random) -> Iterator[Example]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from engine.tasks.logic import edits
 from engine.tasks.logic.formula import SYMBOLS
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.subformulas import is_formula, parts
 from engine.tasks.logic.truth import RELATIONS
 from engine.tasks.parts import Notation
 from engine.trees.tree import Tree
@@ -16,6 +16,9 @@ class LogicNotation(Notation):
     def describe(self, label: str) -> str:
         return RELATIONS[label]
 
+    def relate(self, label: str) -> str:
+        return {"<": "follows from it", ">": "entails it"}.get(label, RELATIONS[label])
+
     def write(self, tokens: Sequence[str]) -> str:
         return str(parse(" ".join(tokens)))
 
@@ -23,7 +26,7 @@ class LogicNotation(Notation):
         return SYMBOLS[token] if token in ("not", "and", "or") else token
 
     def is_whole(self, tree: Tree, node: int) -> bool:
-        return edits.is_formula(tree, node)
+        return is_formula(tree, node)
 
     def node_text(self, tree: Tree, node: int) -> str:
         is_short = node - tree.first[node] < _NODES_IN_A_FULL_NAME
@@ -38,7 +41,7 @@ class LogicNotation(Notation):
         if not self.is_whole(tree, node):  # a connective with its right operand
             left, right = tree.children(node)
             return f"{self._text(tree, left, 1, False)} {self._text(tree, right, depth, True)}"
-        connective, operands = edits.parts(tree, node)
+        connective, operands = parts(tree, node)
         texts = [self._text(tree, operand, depth - 1, True) for operand in operands]
         if connective == "not":
             return f"¬{texts[0]}"

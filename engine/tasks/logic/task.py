@@ -17,6 +17,7 @@ from engine.tasks.logic.misreadings import notes_on_names
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation, table_relation
+from engine.trees.tree import Tree
 
 _USUAL_VARIABLES = 4
 
@@ -105,6 +106,9 @@ class LogicTask(Task):
         return Question(
             sides, table_relation(*tables), max(sizes), tuple(notes), len(variables), texts=texts
         )
+
+    def truth_of(self, trees: Sequence[Tree]) -> str | None:
+        return self.skim(*map(str, trees)).truth
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         reading = read_table(file, rows.schema(options.most_variables), options)

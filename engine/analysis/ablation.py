@@ -1,0 +1,160 @@
+"""Every attention head, ranked by what happens when it alone is switched off."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine import cancellation
+from engine.analysis.reruns import Reruns, softmax
+from engine.autograd import Tensor
+from engine.data.examples import Example
+from engine.errors import InputError, counted
+from engine.inference.edits import Ablate, Edits
+from engine.inference.evaluation import answer_all, held_out_examples
+from engine.inference.model import PathName, as_path
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.models.sites import Hook, Site
+from engine.trees.forest import Ints
+
+SAMPLE = 300  # examples, unless a person names a file or a number
+_QUICK_TOKENS = 10_000  # in all the passes
+Progress = Callable[[int, int], None]  # so many of so many passes are done
+
+
+class HeadEffect(NamedTuple):
+    layer: int
+    head: int
+    effect: float  # the change in the probability of `Reruns.target`
+    side: int  # where switching it off matters more
+
+
+class HeadAccuracy(NamedTuple):
+    layer: int
+    head: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class HeadRanking:
+    """From `engine.rank_heads`."""
+
+    heads: list[HeadAccuracy]  # the lowest accuracy first
+    accuracy: float  # with none of them switched off
+    answers: int
+    tested_on: str
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """What `treelens heads --json` prints."""
+        ablation = [head._asdict() for head in self.heads]
+        return {"ablation": ablation, "accuracy": self.accuracy, "n": self.answers}
+
+
+def _silence_one_head_a_copy(layer: int, length: int, copies: Ints) -> Hook:
+    """Copy n of the side loses head n."""
+
+    def silence(heads: Tensor, positions: Ints) -> Tensor:
+        silenced = heads.numpy().copy()  # (copies, heads, time, head width)
+        silenced[np.arange(len(silenced)), copies[positions[:, 0] // length]] = 0
+        return Tensor(silenced)
+
+    return Hook(Site.HEADS, layer, silence)
+
+
+def head_effects(reruns: Reruns) -> list[HeadEffect]:
+    """On one input, the largest effect first, whichever its sign. Empty without attention."""
+    encoder = reruns.model.network.encoder
+    sides = reruns.trace.sides
+    before = softmax(reruns.own_logits)[reruns.target]
+
+    def effects_of(vectors: dict[int, np.ndarray]) -> np.ndarray:
+        return softmax(reruns.logits(vectors))[:, reruns.target] - before
+
+    found = []
+    for layer in range(encoder.attention_layers):
+        vectors = {}
+        for side in sides:
+            hook_for = partial(_silence_one_head_a_copy, layer, len(side))
+            vectors[side.index] = reruns.copies(side.index, encoder.heads, hook_for)
+        # A single token has no map to look at.
+        by_side = [abs(effects_of({s.index: vectors[s.index]})) - (len(s) == 1) for s in sides]
+        chosen_sides = np.argmax(by_side, 0).tolist()
+        for head, effect in enumerate(effects_of(vectors).tolist()):
+            found.append(HeadEffect(layer, head, effect, chosen_sides[head]))
+    return sorted(found, key=lambda head: -abs(head.effect))
+
+
+def head_that_matters(trace: Trace) -> tuple[int, int]:
+    """The layer and head of the largest effect; or the first, if ranking them would be slow."""
+    encoder = trace.model.network.encoder
+    if encoder.attention_layers * encoder.heads * sum(map(len, trace.sides)) > _QUICK_TOKENS:
+        return 0, 0
+    layer, head, *_ = head_effects(Reruns(trace))[0]
+    return layer, head
+
+
+def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
+    """With how they were chosen, if any were left out."""
+    if model.task.objective.per_token:
+        text = "".join(str(example.sides[0]) for example in examples)
+        length = count * int(model.config.longest_input) + 1
+        how = f"the first {length:,} characters of " if length < len(text) else ""
+        return [Example((text[:length],), "", 0)], how
+    if len(examples) <= count:
+        return list(examples), ""
+    return Random(0).sample(examples, count), f"a sample of {count:,} of "
+
+
+def rank_heads(
+    model: Trained,
+    data: PathName | None = None,
+    *,
+    sample: int | None = None,
+    edits: Edits = (),
+    label_column: str | None = None,
+    skip_bad_rows: bool = False,
+    progress: Progress | None = None,
+) -> HeadRanking:
+    """The accuracy over a data set with each head switched off in turn.
+
+    `data` is as for `Model.evaluate`. `sample` is the most examples to use: by default all of
+    `data`, or 300 without it.
+
+        engine.rank_heads(engine.load("feedback"), sample=50).heads[0]
+    """
+    if Offer.ATTENTION not in model.offers:
+        raise InputError(f"{model.name} has no attention heads")
+    if sample is not None and not (isinstance(sample, int) and sample >= 1):
+        raise InputError(f"the sample is a whole number from 1 up, not {sample!r}")
+    path: Path | None = None if data is None else as_path(data, "data")
+    examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
+    how = ""
+    if sample or path is None:
+        examples, how = _sampled(model, examples, sample or SAMPLE)
+    dataset = model.config.dataset(examples)
+    unedited = answer_all(model, dataset, edits)
+    answers = len(unedited.rows)
+    if not model.task.objective.per_token and (too_long := len(examples) - answers):
+        notes.append(
+            f"Too long for this model, and counted as wrong: {counted(too_long, 'example')}."
+        )
+        answers = len(examples)
+
+    encoder = model.network.encoder
+    places = list(np.ndindex(encoder.attention_layers, encoder.heads))
+    heads = []
+    for layer, head in places:
+        cancellation.check()
+        if progress:
+            progress(len(heads), len(places))
+        ablated = answer_all(model, dataset, (*edits, Ablate(layer, head)))
+        heads.append(HeadAccuracy(layer, head, ablated.right / answers))
+    heads.sort(key=lambda each: each.accuracy)
+    return HeadRanking(heads, unedited.right / answers, answers, how + name, notes)

@@ -1,0 +1,214 @@
+"""Changes of one word, and how far each moves a model's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import autograd, cancellation
+from engine.analysis.reruns import Reruns, encode_all, softmax
+from engine.data.batch import UNKNOWN_ID
+from engine.errors import InputError, check_index, quoted
+from engine.inference.parses import found_trees
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.tasks.base import Question
+from engine.trees.tree import CLOSE, OPEN
+
+_MOST_TOKENS = 2500  # in the changed sides that a model is asked about
+_FEWEST_ASKED = 6
+_MOST_TRUTHS = 400
+_QUICK_VARIABLES = 16  # each one more doubles the work of finding a truth
+_WORDS_SCREENED = 2000
+_STRONG_WORDS_A_LABEL = 2
+_COMMON_WORDS = 12
+
+
+class Change(NamedTuple):
+    side: int
+    word: int  # counting the side's words, or its characters, from 0
+    becomes: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a change does to the truth, and to one model."""
+
+    change: Change
+    question: Question
+    prediction: str
+    away: int  # the class of the old truth, or else of the model's old answer
+    towards: int  # the class of the new truth, or else of the answer that gains the most
+    shift: float  # of the model's log-odds of `towards` against `away`
+    is_followed: bool  # the model's answer changes, to `towards`
+
+
+def word_nodes(question: Question, side: int) -> list[int]:
+    """The node of each word. A character is its own."""
+    if not question.trees:
+        return list(range(len(question.sides[side])))
+    return [node for node, word in enumerate(question.trees[side].words) if word is not None]
+
+
+def words_of(question: Question, side: int) -> list[str]:
+    if not question.trees:
+        return list(question.sides[side])
+    return [word for word in question.trees[side].words if word is not None]
+
+
+@lru_cache(maxsize=4)
+def _strong_words(model: Trained) -> list[str]:
+    """For each label, the common words that most surely get it when they stand alone."""
+    words = model.config.words[:_WORDS_SCREENED]
+    if model.config.sides == 2 or model.task.objective.per_token:
+        return list(words[:_COMMON_WORDS]) if model.config.sides == 2 else []
+    vectors = autograd.tensor(encode_all(model, [[word] for word in words]))
+    with autograd.no_grad():
+        probabilities = model.network.head(vectors).softmax(-1).numpy()  # (words, classes)
+    surest = np.argsort(-probabilities, 0)[:_STRONG_WORDS_A_LABEL]
+    return [words[index] for index in dict.fromkeys(surest.ravel().tolist())]
+
+
+def substitutes(model: Trained, question: Question, word: str) -> list[str]:
+    """What to offer in a word's place. Without an exact meaning, any known word would do."""
+    in_use = [each for side in range(len(question.sides)) for each in words_of(question, side)]
+    if model.task.meaning:
+        return list(model.task.meaning.substitutes(word, set(in_use)))
+    others = _strong_words(model)
+    if model.config.sides == 2 or not others:
+        others = [*others, *in_use]
+    ids = model.vocabulary
+    return [other for other in dict.fromkeys(others) if ids[other] not in (ids[word], UNKNOWN_ID)]
+
+
+def changed(model: Trained, question: Question, change: Change) -> Question:
+    """Its truth is known only if the task has an exact meaning."""
+    side, word, becomes = change
+    sides, trees = list(question.sides), list(question.trees)
+    if trees:
+        node = word_nodes(question, side)[word]
+        trees[side] = replace(trees[side].replace(node, [becomes]), spans=trees[side].spans)
+        sides[side] = trees[side].tokens
+    else:
+        sides[side] = "".join([*sides[side][:word], becomes, *sides[side][word + 1 :]])
+    truth = model.task.truth_of(trees) if model.task.meaning else None
+    return Question(tuple(sides), truth, question.size, (), question.variables, tuple(trees))
+
+
+def check_change(trace: Trace, change: Change) -> None:
+    """For one that a person gave."""
+    model, question = trace.model, trace.question
+    check_index("side", change.side, len(question.sides), "the trace")
+    words = words_of(question, change.side)
+    check_index("word", change.word, len(words), f"side {change.side}")
+    was = words[change.word]
+    if model.vocabulary[change.becomes] == UNKNOWN_ID:
+        raise InputError(f"{model.name} does not know {quoted(change.becomes)}")
+    if model.task.meaning:
+        allowed = model.task.meaning.substitutes(was, model.config.words)
+    else:
+        allowed = [] if question.trees and change.becomes in (OPEN, CLOSE) else [change.becomes]
+    if change.becomes not in allowed or model.vocabulary[change.becomes] == model.vocabulary[was]:
+        raise InputError(f"{quoted(was)} cannot be changed to {quoted(change.becomes)}")
+
+
+def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
+    """In another tree the states would have no counterparts."""
+    if Offer.OWN_TREE not in trace.model.offers:
+        return True
+    own = trace.sides[side].parse
+    (found,) = found_trees(trace.model, [question.sides[side]])
+    return own is not None and found.first == own.first
+
+
+def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change, Question]:
+    """A seeded sample of the changes, of one (side, word) if that is given.
+
+    Those that change the truth are taken if there are any.
+    """
+    model, question = trace.model, trace.question
+    changes = [
+        Change(side, index, becomes)
+        for side in range(len(question.sides))
+        for index, was in enumerate(words_of(question, side))
+        if word in (None, (side, index))
+        for becomes in substitutes(model, question, was)
+    ]
+    Random(0).shuffle(changes)
+    wanted = max(_FEWEST_ASKED, _MOST_TOKENS // max(map(len, question.sides)))
+    most_truths = max(_FEWEST_ASKED, _MOST_TRUTHS >> max(0, question.variables - _QUICK_VARIABLES))
+    telling: dict[Change, Question] = {}
+    others: dict[Change, Question] = {}
+    for change in changes[:most_truths]:
+        cancellation.check()
+        after = changed(model, question, change)
+        if not _keeps_tree(trace, change.side, after):
+            continue
+        keeps_truth = after.truth is not None and after.truth == question.truth
+        (others if keeps_truth else telling)[change] = after
+        if len(telling) == wanted:
+            break
+    return telling or dict(list(others.items())[:wanted])
+
+
+def outcomes(reruns: Reruns, changes: dict[Change, Question]) -> dict[Change, Outcome]:
+    """A change that makes the model find another tree is left out."""
+    found = {}
+    for side in range(len(reruns.own_vectors)):
+        here = {
+            change: question
+            for change, question in changes.items()
+            if change.side == side and _keeps_tree(reruns.trace, side, question)
+        }
+        if not here:
+            continue
+        vectors = reruns.encode(side, [question.sides[side] for question in here.values()])
+        for (change, question), logits in zip(
+            here.items(), reruns.logits({side: vectors}), strict=True
+        ):
+            found[change] = _outcome(reruns, change, question, logits)
+    return found
+
+
+def _outcome(reruns: Reruns, change: Change, question: Question, logits: np.ndarray) -> Outcome:
+    labels = reruns.model.labels
+    before = reruns.own_logits
+    if question.truth in labels and question.truth != reruns.trace.question.truth:
+        away, towards = reruns.target, labels.index(question.truth)
+    else:
+        away = int(before.argmax())
+        gains = softmax(logits) - softmax(before)
+        gains[away] = -np.inf
+        towards = int(gains.argmax())
+    moved = logits - before
+    is_followed = bool(logits.argmax() == towards != before.argmax())
+    shift = float(moved[towards] - moved[away])
+    return Outcome(change, question, labels[logits.argmax()], away, towards, shift, is_followed)
+
+
+def most_telling(by_model: Sequence[dict[Change, Outcome]], question: Question) -> Change | None:
+    """One that the models follow, of a word that lies deep, so that it has far to go."""
+
+    def depth(change: Change) -> int:
+        if not question.trees:
+            return 0
+        parents = question.trees[change.side].parents
+        node = word_nodes(question, change.side)[change.word]
+        ancestors = 0
+        while (node := parents[node]) >= 0:
+            ancestors += 1
+        return ancestors
+
+    def merit(change: Change) -> tuple[int, bool, int, float]:
+        results = [each[change] for each in by_model]
+        followers = sum(outcome.is_followed for outcome in results)
+        least_shift = min(outcome.shift for outcome in results)
+        moves_all = least_shift > 1  # the odds nearly treble
+        return followers, moves_all, depth(change) if moves_all else 0, least_shift
+
+    shared = [change for change in by_model[0] if all(change in each for each in by_model)]
+    return max(shared, key=merit, default=None)

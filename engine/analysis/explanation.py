@@ -1,0 +1,97 @@
+"""Why a model gave its answer: all that the Why tab and `treelens explain` show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from engine.analysis import changes
+from engine.analysis.ablation import HeadEffect, head_effects
+from engine.analysis.changes import Change
+from engine.analysis.patching import Flow, trace_flow
+from engine.analysis.reruns import Reruns, check_explainable
+from engine.analysis.rewrites import Diagnosis, diagnose
+from engine.errors import InputError
+from engine.inference.trace import Trace
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """From `engine.explain`."""
+
+    trace: Trace
+    diagnosis: Diagnosis
+    heads: list[HeadEffect]  # the largest effect first; empty without attention
+    target: str  # whose probability the heads change: the truth, or else the model's answer
+
+    @property
+    def answer(self) -> str:
+        """What the model says, and the truth, in a sentence."""
+        verdict = self.trace.verdict
+        describe = self.trace.model.task.notation.describe
+        assert verdict.prediction is not None
+        says = f"{self.trace.model.name} says “{describe(verdict.prediction)}”"
+        says += f" ({verdict.confidence:.0%})"
+        if verdict.truth in (None, verdict.prediction):
+            return f"{says}."
+        return f"{says}, but the truth is “{describe(verdict.truth)}”."
+
+    @property
+    def sentence(self) -> str:
+        """The rewrite that mends the mistake, or why there is none."""
+        return self.diagnosis.sentence
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.trace.subject}: {self.sentence}>"
+
+    def summary(self) -> dict[str, Any]:
+        """What `treelens explain --json` prints."""
+        rewrite = None
+        if found := self.diagnosis.rewrite:
+            left, right = (*found.question.texts, None)[:2]
+            rewrite = {"was": found.was, "becomes": found.becomes, "left": left, "right": right}
+        return {
+            "truth": self.trace.verdict.truth,
+            "prediction": self.trace.verdict.prediction,
+            "rewrite": rewrite,
+            "heads": [{"layer": h.layer, "head": h.head, "effect": h.effect} for h in self.heads],
+        }
+
+
+def explain(trace: Trace) -> Explanation:
+    """The smallest rewrite that mends a mistake, and each head's effect on the answer.
+
+    trace = engine.load("transformer").trace("not not (a or b)", "a or b")
+    engine.explain(trace).sentence
+    """
+    if not isinstance(trace, Trace):
+        raise InputError(f"this takes a trace, from model.trace(…), not {type(trace).__name__}")
+    check_explainable(trace)
+    reruns = Reruns(trace)
+    return Explanation(
+        trace, diagnose(trace), head_effects(reruns), trace.model.labels[reruns.target]
+    )
+
+
+def flows(
+    traces: Sequence[Trace], word: tuple[int, int] | None = None, becomes: str | None = None
+) -> list[Flow]:
+    """The same change in each of these traces of one input; empty if no word can be changed.
+
+    Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling.
+    """
+    first = traces[0]
+    if word and becomes is not None:
+        change = Change(*word, becomes)
+        for trace in traces:
+            changes.check_change(trace, change)
+        candidates = {change: changes.changed(first.model, first.question, change)}
+    else:
+        candidates = changes.candidates(first, word)
+    reruns = [Reruns(trace) for trace in traces]
+    outcomes = [changes.outcomes(each, candidates) for each in reruns]
+    chosen = changes.most_telling(outcomes, first.question)
+    if chosen is None and becomes is not None:
+        raise InputError("that change makes the model find another tree, so no states correspond")
+    if chosen is None:
+        return []
+    return [trace_flow(each, found[chosen]) for each, found in zip(reruns, outcomes, strict=True)]

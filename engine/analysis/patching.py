@@ -1,0 +1,115 @@
+"""Where the news of a changed word flows (activation patching).
+
+The model runs on the input and on the changed input. Then one state at a time is taken from the
+changed run into the first, to see how much of the change in the answer it brings along.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from engine.analysis.changes import Outcome, word_nodes
+from engine.analysis.reruns import Reruns
+from engine.autograd import Tensor
+from engine.inference.trace import Side, Trace
+from engine.models.encoder import Encoder
+from engine.models.sites import Hook, Site
+from engine.trees.forest import Ints
+
+_MOST_TOKENS = 40_000  # in all the patched runs
+_LEAST_SHIFT = 0.05  # in log-odds; a share of less would be mostly noise
+
+
+@dataclass(frozen=True)
+class Row:
+    """A layer of states, or one part of each state in a layer."""
+
+    name: str
+    layer: int
+    units: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    side: Side
+    outcome: Outcome
+    position: int  # of the changed word
+    rows: list[Row]
+    effects: np.ndarray  # (rows, positions): as `outcome.shift`; NaN outside a sample
+
+    @property
+    def shares(self) -> np.ndarray | None:
+        """Of the whole change's effect; None if that is next to nothing."""
+        shift = self.outcome.shift
+        return self.effects / shift if abs(shift) >= _LEAST_SHIFT else None
+
+    @property
+    def measured_positions(self) -> int:
+        return int(np.isfinite(self.effects).all(0).sum())
+
+
+def _rows(encoder: Encoder) -> list[Row]:
+    whole = slice(None)
+    if encoder.state_layers > 1:
+        layers = range(encoder.state_layers)
+        return [Row(f"layer {layer}" if layer else "input", layer, whole) for layer in layers]
+    rows = [Row("state", 0, whole)]
+    if len(encoder.state_parts) > 1:
+        size = encoder.width // len(encoder.state_parts)
+        for number, name in enumerate(encoder.state_parts):
+            rows.append(Row(f"only {name}", 0, slice(number * size, (number + 1) * size)))
+    return rows
+
+
+def _sample(differs: np.ndarray, word: int) -> np.ndarray:
+    """(positions,): which to patch. Of too many: the word, the last, and others evenly spaced."""
+    rows, length = differs.shape
+    reached = np.flatnonzero(differs.any(0))
+    most = max(2, _MOST_TOKENS // (rows * length))
+    is_chosen = ~differs.any(0)  # these cost nothing
+    is_chosen[reached[:: -(-len(reached) // most) or 1]] = True
+    is_chosen[[word, -1]] = True
+    return is_chosen
+
+
+def _patch_each_copy(
+    layer: int, length: int, targets: Ints, values: np.ndarray, copies: Ints
+) -> Hook:
+    """Copy n of the side gets `values[n]` at the position `targets[n]`."""
+
+    def patch(states: Tensor, positions: Ints) -> Tensor:
+        copy = copies[positions // length]
+        is_target = (positions >= 0) & (positions % length == targets[copy])
+        patched = states.numpy().copy()
+        patched[is_target] = values[copy[is_target]]
+        return Tensor(patched)
+
+    return Hook(Site.STATES, layer, patch)
+
+
+def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
+    trace = reruns.trace
+    index = outcome.change.side
+    side = trace.sides[index]
+    own = side.states  # (layers, positions, width)
+    donor = Trace(trace.model, outcome.question, trace.edits).sides[index].states
+    node = word_nodes(trace.question, index)[outcome.change.word]
+    word = int(np.flatnonzero(side.nodes == node)[0])
+    rows = _rows(trace.model.network.encoder)
+
+    # To replace a state by an equal one can change nothing, so only the others are run.
+    differs = np.stack([(donor[row.layer] != own[row.layer])[:, row.units].any(1) for row in rows])
+    is_chosen = _sample(differs, word)
+    effects = np.where(differs & ~is_chosen, np.nan, 0.0)
+    for number, row in enumerate(rows):
+        targets = np.flatnonzero(differs[number] & is_chosen)
+        if len(targets) == 0:
+            continue
+        values = own[row.layer, targets]  # a copy
+        values[:, row.units] = donor[row.layer, targets][:, row.units]
+        hook_for = partial(_patch_each_copy, row.layer, len(side), targets, values)
+        vectors = reruns.copies(index, len(targets), hook_for)
+        moved = reruns.logits({index: vectors}) - reruns.own_logits  # (targets, classes)
+        effects[number, targets] = moved[:, outcome.towards] - moved[:, outcome.away]
+    return Flow(side, outcome, word, rows, effects)

@@ -1,0 +1,93 @@
+"""The inputs that a map of meanings is made of, each with its true meaning or its label."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from random import Random
+
+from engine import cancellation
+from engine.data.examples import Example
+from engine.errors import InputError
+from engine.inference.evaluation import held_out_examples
+from engine.inference.trained import Trained
+from engine.tasks.base import Question, Task
+
+Tokens = tuple[str, ...]
+_MOST_INPUTS = 2000
+_MOST_DRAWS = 20_000
+_MOST_TOKENS = 100_000
+_MOST_NUMBERS = 8_000_000  # in all their states
+_LARGEST_GENERATED = 2
+_FEWEST_VARIABLES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    inputs: list[Tokens]
+    meanings: list[Hashable]
+    described: str  # as in "2,000 …"
+    kind: str  # of the meanings
+
+
+def variables_for(task: Task, question: Question) -> tuple[str, ...]:
+    """Those of the question, so that its neighbours have something to do with it."""
+    words = {word for side in question.sides for word in side}
+    used_first = sorted(task.table_variables, key=lambda variable: variable not in words)
+    count = max(_FEWEST_VARIABLES, len(words.intersection(task.table_variables)))
+    return tuple(sorted(used_first[:count]))
+
+
+def _first_distinct(
+    pairs: Iterable[tuple[Sequence[str], Hashable]], most: int, longest: float
+) -> dict[Tokens, Hashable]:
+    found: dict[Tokens, Hashable] = {}
+    total = 0
+    for tokens, meaning in itertools.islice(pairs, _MOST_DRAWS):
+        cancellation.check()
+        if len(tokens) <= longest and tuple(tokens) not in found:
+            found[tuple(tokens)] = meaning
+            total += len(tokens)
+        if len(found) == most or total > _MOST_TOKENS:
+            break
+    return found
+
+
+@lru_cache(maxsize=8)
+def _generated(task: Task, variables: tuple[str, ...], most: int, longest: float) -> Population:
+    assert task.generator
+    if variables and task.meaning:
+        found = _first_distinct(task.meaning.formulas(variables, Random(0)), most, longest)
+        described, kind = f"short formulas over {', '.join(variables)}", "meaning"
+    else:
+        examples = task.generator.generate(1, _LARGEST_GENERATED, Random(0))
+        found = _first_distinct(_labelled_sides(examples), most, longest)
+        described, kind = "short generated inputs", _label_kind(len(task.fields))
+    return Population(list(found), list(found.values()), described, kind)
+
+
+def _labelled_sides(examples: Iterable[Example]) -> Iterable[tuple[Sequence[str], Hashable]]:
+    return ((side, example.label) for example in examples for side in example.sides)
+
+
+def _label_kind(sides: int) -> str:
+    return "label" if sides == 1 else "label of its pair"
+
+
+def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
+    """Seeded, so that every checkpoint and every model of one width gets the same."""
+    most = min(_MOST_INPUTS, _MOST_NUMBERS // model.network.encoder.width)
+    longest = model.config.longest_input
+    if model.task.generator:
+        population = _generated(model.task, variables, most, longest)
+    else:
+        examples, name, _ = held_out_examples(model, None)
+        Random(0).shuffle(examples)
+        found = _first_distinct(_labelled_sides(examples), most, longest)
+        described, kind = f"held-out inputs from {name}", _label_kind(model.config.sides)
+        population = Population(list(found), list(found.values()), described, kind)
+    if len(population.inputs) < 3:
+        raise InputError(
+            f"a map needs three inputs or more, and there are {len(population.inputs)}"
+        )
+    return population

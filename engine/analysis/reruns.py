@@ -1,0 +1,100 @@
+"""Many forward passes that differ from a trace's in one side, run as batches.
+
+The encoder reads each side by itself, so the other side's vector is computed only once.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from engine import autograd, cancellation
+from engine.data.batch import by_similar_length
+from engine.errors import InputError
+from engine.inference.edits import Edits, Patch, hooks_for
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.models.sites import Hook, Sites
+from engine.trees.forest import Ints
+
+MOST_NODES = 1000  # of a side
+MOST_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
+
+
+def check_explainable(trace: Trace) -> None:
+    if any(isinstance(edit, Patch) for edit in trace.edits):
+        raise InputError("an explanation compares many inputs, and a patch belongs to only one")
+    if len(trace.model.labels) < 2:
+        raise InputError(f"{trace.model.name} knows only one answer, so nothing can change it")
+    has_attention = Offer.ATTENTION in trace.model.offers
+    limit = MOST_NODES_WITH_ATTENTION if has_attention else MOST_NODES
+    nodes = max(map(len, trace.question.trees or trace.question.sides))
+    if nodes > limit:
+        unit = "nodes a side" if trace.question.trees else "characters"
+        raise InputError(
+            f"{trace.model.name} is explained on at most {limit:,} {unit}, and this has {nodes:,}"
+        )
+
+
+def encode_all(
+    model: Trained,
+    sequences: Sequence[Sequence[str]],
+    edits: Edits = (),
+    side: int = 0,
+    hook_for: Callable[[Ints], Hook] | None = None,
+) -> np.ndarray:
+    """(sequences, width). `hook_for` is told which of the sequences make up a batch."""
+    network = model.network
+    vectors = np.zeros((len(sequences), network.encoder.width), np.float32)
+    lengths = np.array([len(sequence) for sequence in sequences], np.int64)
+    for rows in by_similar_length(np.arange(len(sequences)), lengths):
+        cancellation.check()
+        batch = model.vocabulary.encode([sequences[row] for row in rows])
+        hooks = hooks_for(network, edits, batch, [side] * len(rows))
+        if hook_for:
+            hooks.append(hook_for(rows))
+        with autograd.no_grad():
+            vectors[rows] = network.encode(batch, Sites(hooks)).numpy()
+    return vectors
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    powers = np.exp(logits - logits.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+class Reruns:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.model = trace.model
+        self.own_vectors = [
+            self.encode(side, [tokens]) for side, tokens in enumerate(trace.question.sides)
+        ]
+        self.own_logits = self.logits({})[0]
+
+    def encode(
+        self,
+        side: int,
+        sequences: Sequence[Sequence[str]],
+        hook_for: Callable[[Ints], Hook] | None = None,
+    ) -> np.ndarray:
+        """Under the trace's edits."""
+        return encode_all(self.model, sequences, self.trace.edits, side, hook_for)
+
+    def copies(self, side: int, count: int, hook_for: Callable[[Ints], Hook]) -> np.ndarray:
+        """The side itself, so many times, for a hook that treats each copy differently."""
+        return self.encode(side, [self.trace.question.sides[side]] * count, hook_for)
+
+    def logits(self, replaced: dict[int, np.ndarray]) -> np.ndarray:
+        """(runs, classes), in float64, with these (runs, width) vectors for some of the sides."""
+        vectors = [replaced.get(side, own) for side, own in enumerate(self.own_vectors)]
+        sides = [autograd.tensor(np.array(side)) for side in np.broadcast_arrays(*vectors)]
+        with autograd.no_grad():
+            return self.model.network.head(*sides).numpy().astype(float)
+
+    @property
+    def target(self) -> int:
+        """The class of the truth or, where there is none, of the model's own answer."""
+        truth = self.trace.question.truth
+        labels = self.model.labels
+        return labels.index(truth) if truth in labels else int(self.own_logits.argmax())

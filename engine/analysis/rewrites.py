@@ -1,0 +1,116 @@
+"""The smallest rewrite that mends a mistake: another way to write one part, of the same meaning."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine import cancellation
+from engine.errors import counted
+from engine.inference.trace import Trace
+from engine.inference.verdict import Verdict, ask_all
+from engine.tasks.base import Question
+from engine.trees.tree import Tree
+
+Equivalents = Callable[[Tree], Iterable[tuple[int, Tree]]]
+_MOST_TOKENS = 60_000  # in all the rewrites that one search tries
+_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    side: int
+    node: int  # the culprit, in the typed parse
+    was: str
+    becomes: str
+    question: Question  # the whole input, rewritten
+    verdict: Verdict  # on that
+
+
+class Search(NamedTuple):
+    found: Rewrite | None
+    tried: int
+    is_complete: bool  # no candidate was left out for the input's length
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    sentence: str
+    rewrite: Rewrite | None = None  # to something shorter
+    reordering: Rewrite | None = None  # only looked for if there is no such rewrite
+
+    @property
+    def mend(self) -> Rewrite | None:
+        return self.rewrite or self.reordering
+
+
+class _Candidate(NamedTuple):
+    side: int
+    node: int
+    was: Tree
+    becomes: Tree
+
+
+def search(trace: Trace, equivalents: Equivalents) -> Search:
+    """The smallest part first and, for one part, the form that shortens it least."""
+    model, question = trace.model, trace.question
+    candidates = [
+        _Candidate(side, node, tree.subtree(node), becomes)
+        for side, tree in enumerate(question.trees)
+        for node, becomes in equivalents(tree)
+    ]
+    candidates.sort(key=lambda candidate: (len(candidate.was), -len(candidate.becomes)))
+    affordable = candidates[: _MOST_TOKENS // sum(map(len, question.sides))]
+
+    def rewritten(candidate: _Candidate) -> Question:
+        cancellation.check()
+        tree = question.trees[candidate.side].replace(candidate.node, candidate.becomes.words)
+        return model.reader.with_side(question, candidate.side, tree)
+
+    write = model.task.notation.write
+    for start in range(0, len(affordable), _AT_ONCE):
+        some = affordable[start : start + _AT_ONCE]
+        questions = [rewritten(candidate) for candidate in some]
+        verdicts = ask_all(model, questions, trace.edits)
+        for (side, node, was, becomes), asked, verdict in zip(
+            some, questions, verdicts, strict=True
+        ):
+            if verdict.prediction == question.truth:
+                found = Rewrite(
+                    side, node, write(was.tokens), write(becomes.tokens), asked, verdict
+                )
+                return Search(found, start + len(some), True)
+    return Search(None, len(affordable), len(affordable) == len(candidates))
+
+
+def _clause(trace: Trace, rewrite: Rewrite) -> str:
+    """It names the side only if the other has the same part."""
+    trees = trace.question.trees
+    was = trees[rewrite.side].subtree(rewrite.node)
+    others = [tree for side, tree in enumerate(trees) if side != rewrite.side]
+    is_in_both = any(tree.subtree(node) == was for tree in others for node in tree.inner)
+    where = f" in {trace.model.task.fields[rewrite.side]}" if is_in_both else ""
+    return f"right if {rewrite.was}{where} is written {rewrite.becomes}."
+
+
+def diagnose(trace: Trace) -> Diagnosis:
+    verdict = trace.verdict
+    meaning = trace.model.task.meaning
+    if verdict.truth is None:
+        return Diagnosis("The truth is not known, so there is no mistake to mend.")
+    if verdict.prediction == verdict.truth:
+        return Diagnosis("It is right, so there is no mistake to mend.")
+    if meaning is None:
+        return Diagnosis("This task has no exact meaning, so no rewrite is sure to keep it.")
+
+    shorter = search(trace, meaning.shorter)
+    if shorter.found:
+        return Diagnosis(f"It is {_clause(trace, shorter.found)}", rewrite=shorter.found)
+    if shorter.tried == 0:
+        failure = "No shorter way to write any part was found."
+    elif shorter.is_complete:
+        failure = f"No shorter rewrite mends it ({shorter.tried:,} tried)."
+    else:
+        failure = f"None of the {counted(shorter.tried, 'smallest rewrite')} mends it."
+    if reordering := search(trace, meaning.reordered).found:
+        return Diagnosis(f"{failure} But it is {_clause(trace, reordering)}", reordering=reordering)
+    return Diagnosis(failure)

@@ -1,0 +1,91 @@
+"""The inside of one step, of one attention weight, or of the verdict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine import autograd
+from engine.analysis.reruns import encode_all
+from engine.inference.edits import Patch
+from engine.inference.trace import Side
+from engine.models.encoder import AttentionCell, Offer
+from engine.models.working import Line, Working
+
+_TOLERANCE = 1e-3  # relative to the largest number; the model itself works in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """A working, and whether it ends on what the forward pass made."""
+
+    subject: str
+    working: Working
+    agrees: bool
+    is_patched: bool = False  # then the forward pass went on with another state
+    labels: tuple[str, ...] = ()  # for the verdict: the name of each logit
+    truth: int | None = None  # its index among them
+
+
+def _agree(worked: np.ndarray, made: np.ndarray) -> bool:
+    return bool(np.abs(worked - made).max() <= _TOLERANCE * max(1.0, np.abs(made).max()))
+
+
+def open_step(side: Side, position: int) -> Opened | None:
+    """None if the encoder does not write its steps out."""
+    states = side.states[0]
+    if Offer.STACK not in side.model.offers:
+        earlier = [position - 1] if position else []
+        subject = f"read  {side.symbols[position]}"
+    elif side.parse and not side.parse.is_leaf(position):
+        earlier = list(side.parse.children(position))
+        subject = f"reduce  {side.name(earlier[0])}  and  {side.name(earlier[1])}"
+    else:
+        earlier = []
+        subject = f"shift  {side.name(position)}"
+    with autograd.no_grad():
+        working = side.model.network.encoder.step_working(side.ids[position], list(states[earlier]))
+    if working is None:
+        return None
+    patches = [edit for edit in side.edits if isinstance(edit, Patch)]
+    is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
+    return Opened(subject, working, _agree(working.result, states[position]), is_patched)
+
+
+def open_attention(
+    side: Side, cell: AttentionCell, scores: np.ndarray, weight: float
+) -> Opened | None:
+    """`scores` is the query's row, masked, and `weight` the cell as the forward pass made it."""
+    with autograd.no_grad():
+        working = side.model.network.encoder.attention_working(side.ids, side.states, scores, cell)
+    if working is None:
+        return None
+    symbols = side.symbols
+    query, key = (f"{symbols[position]} ({position + 1})" for position in (cell.query, cell.key))
+    return Opened(f"{query}  looks at  {key}", working, _agree(working["weight"], np.array(weight)))
+
+
+def open_verdict(side: Side, probabilities: dict[str, float]) -> Opened:
+    """From the vectors of all the sides of its question, to the verdict's `probabilities`."""
+    model, question = side.model, side.question
+    head = model.network.head
+    working = Working()
+    roots = list(model.task.fields[: len(question.sides)])
+    vectors = []
+    for index, (name, tokens) in enumerate(zip(roots, question.sides, strict=True)):
+        vectors.append(encode_all(model, [tokens], side.edits, index))
+        by_slot = vectors[-1].reshape(model.network.encoder.state_rows, -1).T.squeeze()
+        working.given(name, by_slot, f"the vector that stands for all of {name}")
+    with autograd.no_grad():
+        if hasattr(head, "work_through"):
+            head.work_through(working, roots)
+        else:
+            logits = head(*map(autograd.tensor, vectors)).numpy()[0]
+            working.add(Line("logits", f"head({', '.join(roots)})", logits, tuple(roots)))
+    working.softmax("answer", "logits")
+    made = np.array([probabilities[label] for label in model.labels])
+    subject = (
+        "the two roots become the verdict" if len(roots) == 2 else "the root becomes the verdict"
+    )
+    labels = tuple(map(model.task.notation.describe, model.labels))
+    truth = model.labels.index(question.truth) if question.truth in model.labels else None
+    return Opened(subject, working, _agree(working.result, made), labels=labels, truth=truth)

@@ -1,0 +1,42 @@
+"""`treelens explain`."""
+
+import json
+
+from rich import box
+from rich.table import Column, Table
+
+from engine.analysis import explanation
+from engine.cli import options
+from engine.inference.model import load
+from engine.paths import BUNDLED_MODELS
+
+_HEADS_LISTED = 8
+
+
+def explain(
+    a: options.First,
+    b: options.Second = None,
+    model: options.ModelName = None,
+    as_json: options.AsJson = False,
+    cell: options.Cell = None,
+    slots: options.Slots = None,
+) -> None:
+    """Find the smallest rewrite that mends a mistake, and the heads that matter."""
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell, slots=slots)
+    found = explanation.explain(loaded.trace(a) if b is None else loaded.trace(a, b))
+    out = options.console(stderr=as_json)  # standard output must hold the JSON alone
+    if as_json:
+        print(json.dumps(found.summary()))
+    else:
+        out.print(found.answer, style="bold")
+    out.print(found.sentence)
+    if found.heads and not as_json:
+        target = loaded.task.notation.describe(found.target)
+        out.print(f"\nWith one head off, the probability of “{target}” changes most by:")
+        columns = (Column(name, justify="right") for name in ("Layer", "Head", "Points"))
+        table = Table(*columns, box=box.SIMPLE_HEAD)
+        for layer, head, effect, _ in found.heads[:_HEADS_LISTED]:
+            table.add_row(str(layer + 1), str(head + 1), f"{100 * effect:+.2f}")
+        out.print(table)
+    for note in found.trace.verdict.notes:
+        out.print(f"Note: {note}")

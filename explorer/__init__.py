@@ -11,7 +11,7 @@ Qt loads when a function here is first called. Neither torch nor the training lo
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.inference.trace import Trace
+    from engine.inference.trace import Side, Trace
     from explorer.figures.figure import Figure
 
 __all__ = ["figure", "show"]
@@ -22,16 +22,18 @@ def figure(
     view: str,
     *,
     side: int = 0,
+    beside: "Trace | Side | None" = None,
     step: float | None = None,
     animate: bool = False,
     theme: str = "light",
     size: tuple[int, int] = (1200, 600),
     **options: Any,
 ) -> "Figure":
-    """Draw a trace as "stack", "batch", "attention" or "gradients". It needs no display.
+    """Draw a trace as "stack", "batch", "attention", "gradients", "why" or "meanings".
 
-    `step` says how many steps are done, and may be a fraction. With `animate`, a notebook plays
-    them all. `options` are the view's own, such as the `layer` and `head` of attention.
+    It needs no display. `beside` is the trace's other side, or another model's trace of the same
+    input. `step` says how many steps are done, and may be a fraction. With `animate`, a notebook
+    plays them all. `options` are the view's own, such as attention's `layer` and `head`.
 
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         explorer.figure(trace, "attention", layer=2, head=0).save("head.pdf")
@@ -42,7 +44,7 @@ def figure(
     qt.start_for_pictures()
     from explorer.figures.figure import Figure
 
-    return Figure(trace, view, side, step, animate, theme, size, options)
+    return Figure(trace, view, side, beside, step, animate, theme, size, options)
 
 
 def show(trace: "Trace", *, block: bool | None = None) -> None:

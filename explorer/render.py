@@ -1,16 +1,27 @@
 """`treelens render`: the window's pictures, with no display."""
 
+import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import engine
 import explorer
+from engine.errors import InputError
+from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
 from explorer import views
 from explorer.figures import qt
+
+
+def _value(text: str) -> Any:
+    """As in JSON, such as 2, true or [0, 3]. Anything else is a string."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def render(
@@ -19,9 +30,19 @@ def render(
     b: Annotated[str | None, typer.Argument(metavar="[B]")] = None,
     *,
     output: Annotated[Path, typer.Option("-o", "--output", help="FILE.svg, .pdf, .png or .gif")],
-    model: Annotated[str | None, typer.Option(help="worlds, or transformer for attention.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="worlds, or transformer for attention and why.")
+    ] = None,
     cell: Annotated[
         Path | None, typer.Option(help="The model's own Cell file. It is executed.")
+    ] = None,
+    beside: Annotated[
+        str | None, typer.Option(metavar="B|MODEL", help="Draw B, or another model, beside it.")
+    ] = None,
+    step: Annotated[float | None, typer.Option(help="How many steps are done.")] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="An option of the view, as in Python."),
     ] = None,
 ) -> None:
     """Draw a view of A into a file. A GIF plays its steps, or goes through the heads."""
@@ -31,5 +52,16 @@ def render(
     example = views.get_view(view).example
     loaded = engine.load(model or BUNDLED_MODELS / example, code=cell)
     texts = [a] * loaded.config.sides if b is None else [a, b]
-    explorer.figure(loaded.trace(*texts), view).save(output)
+    trace = loaded.trace(*texts)
+    second: engine.Trace | engine.Side | None = None
+    if beside in ("B", "b"):
+        if len(trace.sides) < 2:
+            raise InputError(f"{loaded.name} takes one input, so there is no B")
+        second = trace.sides[1]
+    elif beside is not None:
+        second = engine.load(beside).trace(*texts)
+    chosen = {key: _value(text) for key, text in read_assignments(options or ()).items()}
+    if taken := chosen.keys() & {"trace", "view", "beside", "step"}:
+        raise InputError(f"--set cannot give {taken.pop()}, which has an argument of its own")
+    explorer.figure(trace, view, beside=second, step=step, **chosen).save(output)
     print(f"Wrote {output}")

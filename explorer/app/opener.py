@@ -10,11 +10,20 @@ from engine.runs.folder import Run
 from engine.tasks import get_task
 from explorer.app.pages import Pages
 from explorer.state import stored
-from explorer.state.document import Document, Loaded
+from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded
 from explorer.state.run_list import RunList, read_entry
 from explorer.state.stored import Saved, SavedModel
 from explorer.widgets import dialogs
 from explorer.widgets.opening import explore
+
+
+def _beside(saved: Saved, folder: Path) -> Beside:
+    if saved.both_sides:
+        return OTHER_SIDE
+    try:
+        return stored.run_named(saved.beside, folder) if saved.beside else None
+    except InputError:  # it is among the document's models too, and is reported with those
+        return None
 
 
 class Opener:
@@ -65,7 +74,7 @@ class Opener:
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
         for tab in self.pages.tabs.values():
             tab.restore(saved)
-        self.document.restore(task, saved.texts, models, saved.side)
+        self.document.restore(task, saved.texts, models, saved.side, _beside(saved, beside))
         if missing:
             heading = "The document is open, but something of its models is missing:"
             dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
@@ -101,6 +110,10 @@ class Opener:
             tuple(models),
             self.pages.tab.title,
             side=document.side,
+            both_sides=document.beside == OTHER_SIDE,
+            beside=stored.name_of(document.beside, beside)
+            if isinstance(document.beside, Run)
+            else "",
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)

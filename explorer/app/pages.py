@@ -4,15 +4,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from engine.inference.model import Model
-from explorer.state.document import Document
+from explorer.state.document import Document, Head
 from explorer.state.run_list import RunList
 from explorer.tabs.attention import AttentionTab
 from explorer.tabs.batch import BatchTab
 from explorer.tabs.gradients import GradientsTab
+from explorer.tabs.meanings import MeaningsTab
 from explorer.tabs.model_bar import ModelBar
 from explorer.tabs.results.tab import ResultsTab
 from explorer.tabs.stack import StackTab
 from explorer.tabs.train.tab import TrainTab
+from explorer.tabs.why import WhyTab
 from explorer.views import all_views
 from explorer.views.base import SteppedView, View
 from explorer.widgets.controls import STRETCH, column, row
@@ -25,6 +27,8 @@ _TABS_WITH_CONTROLS: dict[str, type[TraceTab]] = {
     "batch": BatchTab,
     "attention": AttentionTab,
     "gradients": GradientsTab,
+    "why": WhyTab,
+    "meanings": MeaningsTab,
 }
 _VIEWS_BEFORE_TRAIN = 4  # so that Train and Results keep their keys when a view is added
 
@@ -62,6 +66,7 @@ class Pages(QWidget):
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)
+        document.head_wanted.connect(self._show_head)
         results.subject_changed.connect(lambda name: self.model_bar.set_subject(results, name))
 
     def _stay_with(self, model: Model) -> None:
@@ -71,6 +76,12 @@ class Pages(QWidget):
 
     def _show_first_tab_for(self, model: Model) -> None:
         self.show_tab(next(tab.title for tab in self._about_a_model if tab.suits(model)))
+
+    def _show_head(self, head: Head) -> None:
+        attention = self.tabs["Attention"]
+        assert isinstance(attention, AttentionTab)
+        attention.open_head(head)
+        self.show_tab(attention.title)
 
     def show_tab(self, title: str) -> Tab:
         self.tab = self.tabs[title]

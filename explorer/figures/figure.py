@@ -11,13 +11,13 @@ from PySide6.QtCore import QSize
 
 from engine.errors import InputError, check_index, counted
 from engine.inference.model import PathName, as_path
-from engine.inference.trace import Trace
+from engine.inference.trace import Side, Trace
 from engine.runs.storage import write_atomically
 from explorer.figures import export
 from explorer.scenes.ink import Scene
 from explorer.scenes.theme import THEMES
 from explorer.views import all_views, get_view
-from explorer.views.base import Options, SteppedView, View
+from explorer.views.base import Options, Shown, SteppedView, View
 
 _LEAST_SIZE = 900, 480  # that the panels need
 _MOST_PIXELS = 4000  # along an edge
@@ -31,6 +31,7 @@ class Figure:
         trace: Trace,
         view: str,
         side: int,
+        beside: Trace | Side | None,
         step: float | None,
         animate: bool,
         theme: str,
@@ -46,7 +47,9 @@ class Figure:
         self._theme = THEMES[theme]
         self._size = _checked_size(size)
         self._options = _checked_options(self._view, options)
-        self._picture = self._view.picture(trace, side, self._options)
+        first = Shown(trace, side)
+        second = None if beside is None else _checked_beside(self._view, first, beside)
+        self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
         self._animate = animate
         if animate:
@@ -117,6 +120,19 @@ def _check_suits(view: View, trace: Trace) -> None:
             f"{trace.model.name} has no {view.name} view, which needs {view.suited_to}; "
             f"it has: {others or 'none'}"
         )
+
+
+def _checked_beside(view: View, first: Shown, beside: Any) -> Shown:
+    if isinstance(beside, Side):
+        second = Shown(Trace(beside.model, beside.question, beside.edits), beside.index)
+    elif isinstance(beside, Trace):
+        second = Shown(beside, first.side)
+    else:
+        raise InputError(f"beside takes a trace or one of its sides, not {type(beside).__name__}")
+    _check_suits(view, second.trace)
+    if second.side != first.side and not view.compares_sides:
+        raise InputError(f"the {view.name} view cannot show one side beside another")
+    return second
 
 
 def _plain(value: Any) -> Any:

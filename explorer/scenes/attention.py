@@ -6,8 +6,10 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.attention import AttentionTrace, maps_of_layer
+from engine.analysis.workings import Opened, open_attention
 from engine.inference.edits import summary
 from engine.inference.trace import LayerMaps
+from engine.models.encoder import AttentionCell
 from explorer.scenes.head import HeadPicture
 from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut
 
@@ -17,8 +19,11 @@ _METER_LABEL = 126
 
 
 class AttentionPicture:
-    def __init__(self, trace: AttentionTrace) -> None:
+    def __init__(self, trace: AttentionTrace, layer: int, head: int) -> None:
         self.trace = trace
+        self.layer, self.head = layer, head  # to show, unless another is asked for
+        self.verdict: Opened | None = None  # if it was asked for
+        self._opened: dict[AttentionCell, Opened | None] = {}  # one at most
         self.labels = trace.side.symbols
         self.layers, self.heads = trace.thumbnails.shape[:2]
         self.score_limit = float(np.ceil(trace.typical_score)) or 1.0
@@ -42,6 +47,22 @@ class AttentionPicture:
             return np.where(maps.mask, -np.inf, maps.scores[head])
         return maps.weights[head]
 
+    def cell(self, layer: int, head: int, query: int | None, key: int | None) -> AttentionCell:
+        """By default the last query, and the key that it looks at most."""
+        last = len(self.labels) - 1
+        query = last if query is None else min(query, last)
+        if key is None:
+            key = int(self.maps(layer).weights[head, query].argmax())
+        return AttentionCell(layer, head, query, min(key, last))
+
+    def opened(self, cell: AttentionCell) -> Opened | None:
+        opened = self._opened
+        if cell not in opened:
+            scores = self.matrix(cell.layer, cell.head, "mask")[cell.query]
+            weight = self.maps(cell.layer).weights[cell.head, cell.query, cell.key]
+            opened = self._opened = {cell: open_attention(self.trace.side, cell, scores, weight)}
+        return opened[cell]
+
     def table(self, layer: int, head: int, stage: str) -> list[list[object]]:
         tokens = self.trace.side.tokens
         rows: list[list[object]] = [["query", *tokens]]
@@ -61,6 +82,7 @@ class AttentionScene:
     lit: int | None = None
     continuation: str = ""
     camera: Camera = field(default_factory=Camera)
+    cell: AttentionCell | None = None  # whose inside is on show
 
     def __post_init__(self) -> None:
         self.trace = self.picture.trace
@@ -68,17 +90,18 @@ class AttentionScene:
     def __call__(self, ink: Ink, area: QRectF) -> None:
         width = area.width()
         heads, main, detail = columns(area, width * 0.25, 0, max(260, width * 0.235))
-        hint = "a row a layer"
-        if self.trace.subtree_scores is not None:
-            hint += "; bar: subtree score"
-        self._thumbnails(ink, ink.card(heads, "Heads", hint))
-        self._large(ink, main)
+        self.paint_heads(ink, heads)
+        self.paint_head(ink, main)
         with ink.within(detail):
             self._detail(
                 ink, ink.card(detail, "This head" if self.trace.tree else "Next character")
             )
 
-    def _thumbnails(self, ink: Ink, area: QRectF) -> None:
+    def paint_heads(self, ink: Ink, card: QRectF) -> None:
+        hint = "a row a layer"
+        if self.trace.subtree_scores is not None and card.width() > 270:
+            hint += "; bar: subtree score"
+        area = ink.card(card, "Heads", hint)
         layers = self.picture.layers
         heads = self.picture.heads
         top = cut(area, 14)
@@ -115,14 +138,18 @@ class AttentionScene:
             ink.box(bar, theme.orange if score > trace.uniform_score else theme.faint, radius=1)
         ink.mark(box, Spot(tip=tip, action=("head", layer, head)))
 
-    def _large(self, ink: Ink, card: QRectF) -> None:
+    def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
         hint = "queries above, keys below" if self.lines else "each row looks at the columns"
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
-        area = ink.card(card, title, hint if card.width() > 480 else "")
+        if owner:
+            title = f"{owner}:  {title}"
+        area = ink.card(card, title, hint if card.width() > 480 and not owner else "", spare=90)
         ink.zoom_buttons(card)
         stage = "softmax" if self.lines else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
         head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
+        if self.cell:
+            head.opened = self.cell.query, self.cell.key
         if self.lines:
             return head.paint_lines(ink, area)
         outlines = self.trace.outlines if self.outlines else []

@@ -22,6 +22,7 @@ class HeadPicture:
     camera: Camera
     lit: int | None
     lit_subtree: range
+    opened: tuple[int, int] | None = None  # the cell whose inside is on show
     _pitch: float = 0.0  # between tokens, as drawn
 
     def _label_width(self, ink: Ink) -> float:
@@ -78,6 +79,8 @@ class HeadPicture:
             if self.lit is not None:
                 row = self._block(frame, self.lit, 0, 1, len(self.labels))
                 ink.box(row, None, ink.theme.text, 0, 1.6)
+            if self.opened:
+                ink.box(self._block(frame, *self.opened), None, ink.theme.bad, 0, 2.4)
         ink.box(view, None, ink.theme.line, 0)
 
         for query in range(top, bottom + 1):
@@ -109,7 +112,7 @@ class HeadPicture:
 
     def _spot(self, query: int, key: int) -> Spot:
         pair = f"{self.labels[query]} ({query + 1}) → {self.labels[key]} ({key + 1})"
-        return Spot(query, f"{pair}: {self.matrix[query, key]:.6f}")
+        return Spot(query, f"{pair}: {self.matrix[query, key]:.6f}", ("cell", query, key))
 
     # As lines
 

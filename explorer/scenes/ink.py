@@ -3,15 +3,16 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
+from engine.inference.trace import Side
 from explorer.scenes.theme import MONOSPACE, Theme
 
 GAP, PAD = 10, 14
@@ -35,6 +36,7 @@ class Spot(NamedTuple):
     tip: str = ""
     action: tuple[Any, ...] = ()
     side: int | None = None  # if not the side on show
+    is_typed: bool = False  # `node` is a node of the typed parse, and not a position
 
 
 @dataclass
@@ -62,6 +64,13 @@ class Focus:
     lit_side: int = 0
     camera: Camera = field(default_factory=Camera)
     lit_layer: int = 0
+    lit_node: int | None = None  # what `lit` stands for in the typed parse
+
+    def lit_in(self, side: Side) -> int | None:
+        """The lit position in any model's side."""
+        if self.lit_node is None or self.lit_side != side.index:
+            return None
+        return side.position_of(self.lit_node)
 
 
 @lru_cache(maxsize=256)
@@ -125,6 +134,30 @@ class Ink:
             if area.contains(point) and (found := spot if isinstance(spot, Spot) else spot(point)):
                 return found
         return None
+
+    @contextmanager
+    def changing_spots(self, change: Callable[[Spot], Spot]) -> Iterator[None]:
+        """For all that is marked inside this block."""
+
+        def changed_later(find: Callable[[QPointF], Spot | None], point: QPointF) -> Spot | None:
+            found = find(point)
+            return change(found) if found else None
+
+        start = len(self.spots)
+        yield
+        for index, (area, spot) in enumerate(self.spots[start:], start):
+            changed = change(spot) if isinstance(spot, Spot) else partial(changed_later, spot)
+            self.spots[index] = area, changed
+
+    def standing_for(self, side: int, nodes: np.ndarray) -> AbstractContextManager[None]:
+        """For a panel about another side or model: its positions stand for these typed nodes."""
+
+        def as_typed(spot: Spot) -> Spot:
+            if spot.node is None:
+                return spot
+            return spot._replace(node=int(nodes[spot.node]), side=side, is_typed=True)
+
+        return self.changing_spots(as_typed)
 
     @contextmanager
     def within(self, clip: QRectF | None = None, opacity: float = 1) -> Iterator[None]:
@@ -199,12 +232,12 @@ class Ink:
         """A sentence or two in place of a picture."""
         self.text(area, text, self.theme.muted, 12, WRAPPED)
 
-    def card(self, area: QRectF, title: str = "", hint: str = "") -> QRectF:
-        """A titled panel; returns its inside."""
+    def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
+        """A titled panel; returns its inside. `spare` is kept free after the title and hint."""
         self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
         inside = area.adjusted(PAD, 8, -PAD, -10)
         if title:
-            band = cut(inside, 18, 4)
+            band = cut(inside, 18, 4).adjusted(0, 0, -spare, 0)
             self.text(band, title.upper(), self.theme.muted, 11, bold=True)
             self.caption(band.adjusted(self.width_of(title.upper(), 11, True) + 16, 0, 0, 0), hint)
         return inside
@@ -228,6 +261,11 @@ class Ink:
         pixels = np.ascontiguousarray(ramp[levels])
         image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGB32)
         self.painter.drawImage(area, image if self.on_screen else image.copy())
+
+    def colour_of(self, value: float, low: float, high: float) -> QColor:
+        """As `heat` would draw it."""
+        ramp = self.theme.diverging if low < 0 else self.theme.sequential
+        return QColor(int(ramp[int(np.clip((value - low) * 255 / (high - low), 0, 255))]))
 
     def values(
         self, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None

@@ -10,6 +10,7 @@ from engine.analysis.stack import StackTrace, colour_limit
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
 from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, columns, cut
 from explorer.scenes.node import paint_gates, paint_probabilities, panel_width
+from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_at, step_number
 
 _MARGIN = 78  # for the names of the bands
@@ -17,23 +18,24 @@ _BETWEEN_BANDS = 6
 _GATES_SHARE = 0.36  # of the height
 
 
-class SequencePicture:
-    letters = "→→"
+class SequencePicture(StepsPicture):
+    letters = "→→V"
 
     def __init__(self, trace: StackTrace) -> None:
-        self.trace = trace
+        super().__init__(trace, np.zeros(len(trace.side), bool))
         self.symbols = trace.side.symbols
-        self.steps = len(self.symbols)
-        self.is_reduce = np.zeros(self.steps, bool)
         names = trace.model.network.encoder.state_parts
         self.parts = dict(zip(names, np.split(trace.states, len(names), axis=1), strict=True))
         self.limits = {name: colour_limit(part) for name, part in self.parts.items()}
         self.mean_gates = {name: gate.mean(1) for name, gate in trace.gates.items()}
 
-    def caption(self, step: int) -> str:
+    def doing(self, step: int) -> str:
+        return f"reads  {self.symbols[step]}"
+
+    def step_caption(self, step: int) -> str:
         if step < 0:
             return "Nothing has been read. Press play, or step with the arrow keys."
-        return f"{step_number(step, self.steps)}  read  {self.symbols[step]}  into the state"
+        return f"{step_number(step, self.positions)}  read  {self.symbols[step]}  into the state"
 
     def table(self) -> list[list[object]]:
         trace = self.trace
@@ -55,13 +57,23 @@ class SequenceScene:
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
-        shown = step_at(self.playhead) if self.lit is None else self.lit
         hint = "no stack: one state must hold all that has been read; a row for each unit"
-        self._bands(ink, ink.card(main, "State after each token", hint), shown)
-        ink.zoom_buttons(main)
+        self.pane(ink, main, "State after each token", hint)
         title = "The state now" if self.lit is None else "Selected token"
         with ink.within(detail):
-            self._detail(ink, ink.card(detail, title), shown)
+            self._detail(ink, ink.card(detail, title), self.shown)
+
+    @property
+    def shown(self) -> int:
+        return step_at(self.playhead) if self.lit is None else self.lit
+
+    def pane(self, ink: Ink, card: QRectF, title: str, hint: str = "") -> None:
+        """The states alone, as they stand beside another's."""
+        self._bands(ink, ink.card(card, title, hint, spare=90), self.shown)
+        ink.zoom_buttons(card)
+
+    def overview(self, ink: Ink, card: QRectF) -> None:
+        self.pane(ink, card, "States")
 
     def _bands(self, ink: Ink, area: QRectF, shown: int) -> None:
         picture = self.picture
@@ -141,7 +153,7 @@ class SequenceScene:
         picture = self.picture
         trace = picture.trace
         ink.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
-        facts = f"token {position + 1:,} of {picture.steps:,}"
+        facts = f"token {position + 1:,} of {picture.positions:,}"
         if trace.unknown[position]:
             facts += "  ·  a word that the model does not know"
         ink.caption(cut(area, 18, 3), facts)

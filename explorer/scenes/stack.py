@@ -13,6 +13,7 @@ from engine.inference.edits import summary
 from engine.trees.spans import Agreement
 from explorer.scenes.ink import CENTRE, GAP, RIGHT, Camera, Ink, Spot, between, columns, cut, ease
 from explorer.scenes.node import NodePanel, panel_width, state_grid
+from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_number
 from explorer.scenes.tokens import Input, TokenStrip
 from explorer.scenes.tree import Shape, TreePicture
@@ -21,28 +22,29 @@ _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 _MISSED_LISTED = 8
 
 
-class StackPicture:
+class StackPicture(StepsPicture):
     """A trace with all that is worked out from it once."""
 
-    letters = "SR"
+    letters = "SRV"
 
     def __init__(self, trace: StackTrace, probe: Probe | None) -> None:
-        self.trace = trace
-        self.probe = probe
         self.shape = Shape(trace.side)
+        super().__init__(trace, ~self.shape.is_leaf)
+        self.probe = probe
         self.input = Input(trace.side)
         self.tables = (
             read_tables(probe, trace) if probe and trace.side.question.node_truths else None
         )
         self.flagged = lowest_wrong(trace, self.tables)
-        self.steps = len(trace.tree)
-        self.is_reduce = ~self.shape.is_leaf
 
-    def caption(self, step: int) -> str:
+    def doing(self, step: int) -> str:
+        return f"{'shifts' if self.shape.is_leaf[step] else 'makes'}  {self.shape.name(step)}"
+
+    def step_caption(self, step: int) -> str:
         if step < 0:
             return "The stack is empty. Press play, or step with the arrow keys."
         name = self.shape.name
-        start = step_number(step, self.steps)
+        start = step_number(step, self.positions)
         if self.shape.is_leaf[step]:
             return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"
         left, right = self.trace.tree.children(step)
@@ -58,7 +60,7 @@ class StackPicture:
         reduces_so_far = step - self.input.nodes[token]
         if reduces_so_far > self.input.decisions[token].argmax():
             return ", as the input has ended"
-        is_last = step + 1 == self.steps or self.shape.is_leaf[step + 1]
+        is_last = step + 1 == self.positions or self.shape.is_leaf[step + 1]
         if is_last and reduces_so_far < self.input.decisions[token].argmax():
             return f"  ({self.input.chances(token)}, but nothing is left to join)"
         return f"  ({self.input.chances(token)})"
@@ -123,10 +125,9 @@ class StackScene:
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
-        strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
-        token = strip.paint(ink, cut(area, self.picture.input.height, GAP))
+        token = self._tokens(ink, area, "Input", self.picture.input.hint)
         stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
-        self._tree(ink, tree)
+        self.overview(ink, tree)
         panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
         if self.lit is None:
             panel.paint(ink, ink.card(detail, "Top of the stack"), self.done - 1)
@@ -134,7 +135,18 @@ class StackScene:
             panel.paint(ink, ink.card(detail, "Selected node"), self.lit)
         self._stack(ink, ink.card(stack, "Stack", self._hint()), token)
 
-    def _tree(self, ink: Ink, card: QRectF) -> None:
+    def pane(self, ink: Ink, area: QRectF, title: str) -> None:
+        """The tokens and the tree alone, to stand beside another's."""
+        area = QRectF(area)
+        self._tokens(ink, area, title, "")
+        self.overview(ink, area)
+
+    def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> QRectF:
+        """Off the top of `area`. Returns the place of the token that is being read."""
+        strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
+        return strip.paint(ink, ink.card(cut(area, self.picture.input.height, GAP), title, hint))
+
+    def overview(self, ink: Ink, card: QRectF) -> None:
         trace = self.trace
 
         def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
@@ -147,7 +159,7 @@ class StackScene:
             hints.append("red where it cuts across the true one")
         if trace.side.edits:
             hints.append(f"with {summary(trace.side.edits)}")
-        inside = ink.card(card, "Tree", ", ".join(hints))
+        inside = ink.card(card, "Tree", ", ".join(hints), spare=90)
         ink.zoom_buttons(card)
         if trace.agreement:
             self._finding(ink, cut(inside, 18), trace.agreement)
@@ -231,6 +243,7 @@ class StackScene:
         place = between(slot(top), target, progress)
         ink.box(place, theme.card, theme.orange, width=1.5, dashed=True)
         self._name(ink, place, self.done, theme.orange)
+        ink.mark(place, Spot(tip="Open this step", action=("inside",)))
         formula = f"cell(left, right) → slot {top - 2}"
         ink.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
         with ink.within(opacity=ease(2 * progress - 1)):

@@ -16,7 +16,7 @@ _LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several
 class Stepped(Protocol):
     steps: int
     is_reduce: np.ndarray  # (steps,): those that are drawn as reduces are
-    letters: str  # two: for the other steps, and for those
+    letters: str  # for the other steps, for those, and for the last if that is the verdict
 
     def caption(self, step: int) -> str: ...
 
@@ -56,6 +56,9 @@ def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -
     theme = ink.theme
     is_reduce = bool(picture.is_reduce[step])
     colour = theme.orange if is_reduce else theme.blue
+    letter = picture.letters[1 if is_reduce else 0]
+    if step == picture.steps - 1 and len(picture.letters) > 2:
+        colour, letter = theme.solid, picture.letters[2]
     is_wide = place.width() > 12
     box = place.adjusted(0, 0, -3 if is_wide else -1, 0)
     ink.painter.setOpacity(1 if is_done else 0.25)
@@ -65,7 +68,6 @@ def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -
         ink.painter.fillRect(box.adjusted(0, 0 if is_reduce else 5, 0, 0), QColor(colour))
     ink.painter.setOpacity(1)
     if place.width() > 16:
-        letter = picture.letters[1 if is_reduce else 0]
         ink.text(box, letter, theme.card if is_done else theme.text, 10, CENTRE, bold=True)
 
 

@@ -62,9 +62,8 @@ class TokenStrip:
         self.done = math.floor(self.playhead)
         self.phase = self.playhead - self.done
 
-    def paint(self, ink: Ink, card: QRectF) -> QRectF:
+    def paint(self, ink: Ink, area: QRectF) -> QRectF:
         """Returns the place of the token that is being read."""
-        area = ink.card(card, "Input", self.input.hint)
         current = self.input.token_of(self.done)
         has_decisions = self.input.decisions is not None
         chip_area = area.adjusted(0, 0, 0, -_DECISION_HEIGHT) if has_decisions else area

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -18,10 +18,13 @@ _MOST_LINES = 800
 class Shape:
     """What drawing needs to know of a tree, worked out once and off the event loop."""
 
-    def __init__(self, side: Side) -> None:
-        assert side.parse
+    def __init__(self, side: Side, typed: bool = False) -> None:
+        """With `typed` it is the typed parse, whose nodes need not be the model's positions."""
+        tree = side.typed_parse if typed else side.parse
+        assert tree
         self.side = side
-        self.tree = tree = side.parse
+        self.tree = tree
+        self._name_of = partial(side.model.task.notation.node_text, tree) if typed else side.name
         self.places = layout(tree)
         self.parents, self.first = np.array(tree.parents), np.array(tree.first)
         self.is_leaf = self.first == np.arange(len(tree))
@@ -35,7 +38,7 @@ class Shape:
 
     def name(self, node: int) -> str:
         if node not in self._names:
-            self._names[node] = self.side.name(node)
+            self._names[node] = self._name_of(node)
         return self._names[node]
 
 
@@ -43,15 +46,17 @@ class Shape:
 class TreePicture:
     shape: Shape
     made: np.ndarray  # which nodes are solid
-    decorate: Callable[[Ink, QRectF, int], None]  # the strip under a node's name
+    decorate: Callable[[Ink, QRectF, int], None] | None  # the strip under a node's name
     camera: Camera
     active: int | None = None
     lit: int | None = None
     flagged: int | None = None
     is_flag_sure: bool = True  # not if a weak probe put it there
+    flag_tip: str = "The lowest node where the model and the truth part"
     badge: Callable[[int], str] = lambda _: ""
     tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
-    wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree
+    wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree, or are at fault
+    path: frozenset[int] = frozenset()  # nodes whose edge to their parent stands out
 
     @cached_property
     def _involved(self) -> set[int]:
@@ -103,7 +108,7 @@ class TreePicture:
         kinds = (self.made[parents[nodes]] & self.made[nodes]).astype(int)
         if self.lit is not None:
             kinds[(nodes >= self.shape.first[self.lit]) & (nodes < self.lit) & (kinds == 1)] = 2
-        kinds[parents[nodes] == self.active] = 3
+        kinds[(parents[nodes] == self.active) | np.isin(nodes, list(self.path))] = 3
         pens = [(theme.faint, 1.0), (theme.muted, 1.2), (theme.blue, 1.6), (theme.orange, 2)]
         with ink.within():
             ink.painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -141,14 +146,14 @@ class TreePicture:
             stroke, fill = self._accent(ink) if node != self.lit else (theme.blue, theme.blue_wash)
             weight = 1.8
         ink.box(box, fill, stroke, 6, weight, dashed=not self.made[node])
-        label, has_strip = box.adjusted(2, 0, -2, 0), height >= 26
+        label, has_strip = box.adjusted(2, 0, -2, 0), height >= 26 and self.decorate is not None
         if has_strip:
             label.setBottom(box.bottom() - height * 0.36)
         if self.made[node]:
             strip = QRectF(box.left() + 5, label.bottom() + 1, width - 10, height * 0.36 - 5)
-            if has_strip:
+            if has_strip and self.decorate:
                 self.decorate(ink, strip, node)
-            elif self.tint:
+            elif self.tint and self.decorate:
                 ink.painter.fillRect(
                     QRectF(box.left() + 4, box.bottom() - 3, width - 8, 3), self.tint(node)
                 )
@@ -166,7 +171,7 @@ class TreePicture:
         disc = QRectF(at.x() - 8, at.y() - 8, 16, 16)
         if self.is_flag_sure:
             colour, sign = ink.theme.bad, "!"
-            tip = "The lowest node where the model and the truth part"
+            tip = self.flag_tip
         else:
             colour, sign = ink.theme.orange, "?"
             tip = "The lowest node that is read wrongly. The probe is weak, and may be at fault"

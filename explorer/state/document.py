@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -21,11 +21,20 @@ from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
 
 _OWN_MODELS = 4  # loaded beside the bundled ones, for each task
+OTHER_SIDE: Final = "other side"
+Beside = Run | Literal["other side"] | None
 
 
 class Place(NamedTuple):
     side: int
     node: int
+
+
+class Head(NamedTuple):
+    model: Trained
+    layer: int
+    head: int
+    side: int | None  # if one is best to see it on
 
 
 class Loaded(NamedTuple):
@@ -44,6 +53,7 @@ class Document(QObject):
     look_changed = Signal()
     model_chosen = Signal(object)  # the tab on show must now be one that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
+    head_wanted = Signal(object)  # a Head, on the Attention tab
     news = Signal(str)
     trouble = Signal(str)
 
@@ -56,6 +66,7 @@ class Document(QObject):
         self.errors: dict[int, InputError] = {}  # by field
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
+        self.beside: Beside = None  # for the tabs that can show two things at once
         self.selected: Place | None = None
         self.pointed: Place | None = None
         self.edits: dict[Run, Edits] = {}
@@ -103,7 +114,12 @@ class Document(QObject):
         self._next_remark = remark
 
     def restore(
-        self, task: Task, texts: Sequence[str], models: Sequence[Loaded], side: int
+        self,
+        task: Task,
+        texts: Sequence[str],
+        models: Sequence[Loaded],
+        side: int,
+        beside: Beside = None,
     ) -> None:
         """All at once, so that the tabs see one change. The last model is the chosen one."""
         self._enter(task)
@@ -113,6 +129,7 @@ class Document(QObject):
             self._keep(model, checkpoint)
             self.edits[model.run] = edits
         self.side = max(side, 0)
+        self.beside = beside
         self._replace_texts(texts)
 
     def _enter(self, task: Task) -> None:
@@ -124,6 +141,7 @@ class Document(QObject):
         self._asked = None
         self._by_reader = {}
         self.side = 0
+        self.beside = None
         self.selected = self.pointed = None
         for run in bundled_runs():
             if run not in self._loaded and run.config().task == task.name:
@@ -295,6 +313,10 @@ class Document(QObject):
         if side != self.side and self.question and 0 <= side < len(self.question.sides):
             self.side = side
             self.inputs_changed.emit()
+
+    def show_beside(self, beside: Beside) -> None:
+        self.beside = beside
+        self.inputs_changed.emit()
 
     def select(self, place: Place | None) -> None:
         self.selected = place if self._exists(place) else None

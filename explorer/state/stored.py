@@ -34,6 +34,9 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     schedule: str = "stack"
     layer: int = 0
     head: int = 0
+    inside: bool = False  # the Stack tab opens each step
+    both_sides: bool = False  # A stands beside B
+    beside: str = ""  # or this model, named as in `models`, stands beside the chosen one
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), DOCUMENT_FORMAT)

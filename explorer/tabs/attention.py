@@ -9,21 +9,26 @@ from PySide6.QtGui import QKeyEvent
 
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.trained import Trained
-from explorer.scenes.attention import STAGES
-from explorer.state.document import Document
+from engine.runs.folder import Run
+from explorer.scenes.attention import STAGES, AttentionPicture
+from explorer.scenes.attention_layouts import AttentionPair
+from explorer.scenes.ink import Spot
+from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
-from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions
+from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
 from explorer.views.base import View
 from explorer.widgets.controls import STRETCH, Choice, button, label, row, tick_box
 from explorer.widgets.trace_tab import TraceTab
 
-_MOVES: dict[int, tuple[int, int]] = {  # layers and heads
+_MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Up: (-1, 0),
     Qt.Key.Key_Down: (1, 0),
     Qt.Key.Key_Left: (0, -1),
     Qt.Key.Key_Right: (0, 1),
 }
+_FORMS = ("Map", "Lines", "Inside", "Verdict")
+_TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
 def _within(index: int, count: int) -> int:
@@ -31,20 +36,31 @@ def _within(index: int, count: int) -> int:
 
 
 class AttentionTab(TraceTab):
+    """It opens on the head that matters most, and stays there until an input is loaded.
+
+    A head that the person picks stays for as long as the model does.
+    """
+
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
         self.layer = 0
         self.head = 0
+        self.cell: tuple[int, int] | None = None  # whose inside is on show
+        self.unit: int | None = None
         self.continuation = ""
+        self._head_is_of: Run | None = None
+        self._is_picked = False
+        self._second_heads: dict[Run, tuple[int, int]] = {}  # of the models that stood beside
         self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
 
-        self.form = Choice("Show as", ("Map", "Lines"))
+        self.form = Choice("Show as", _FORMS)
         self.stage = Choice("Stage", STAGES)
         self.stage.show_choice(STAGES.index("softmax"))
         self.outlines = tick_box("Outline subtrees", "Draw the true subtrees on the map", True)
-        for signal in (self.form.chosen, self.stage.chosen, self.outlines.toggled):
+        for signal in (self.stage.chosen, self.outlines.toggled):
             signal.connect(lambda _: self._show_controls())
+        self.form.chosen.connect(self._show_form)
         self.again = button("Sample again", "Draw another continuation", self._sample_again)
         tip = "Silence this head, and see the answer move (Space)"
         self.switch = button("Switch head off", tip, self._switch)
@@ -52,31 +68,157 @@ class AttentionTab(TraceTab):
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
         looks = [self.form, label("  Stage"), self.stage, label(" "), self.outlines]
         self.rows.insertLayout(0, row(*looks, STRETCH, self.again, self.switch, self.all_on))
+        self.canvas.pointed.connect(self._follow_unit)
+        document.texts_replaced.connect(self._forget_head)
+
+    # Which head, and which side
+
+    def _knows_head(self, model: Trained) -> bool:
+        """A head from a saved document is that of whichever model comes with it."""
+        return model.run == self._head_is_of or (self._is_picked and self._head_is_of is None)
+
+    def _forget_head(self) -> None:
+        if not self._is_picked:
+            self._head_is_of = None
+
+    def open_head(self, head: Head) -> None:
+        self.picture = None
+        self.layer, self.head = head.layer, head.head
+        self._head_is_of, self._is_picked = head.model.run, True
+        self.document.show_side(self.document.side if head.side is None else head.side)
+        self.refresh()
+
+    def refresh(self) -> None:
+        model = self.document.model_for(self.suits)
+        question = self.document.question
+        if self.isVisible() and model and question and not self._knows_head(model):
+            lengths = [len(side) for side in question.sides]
+            if lengths[self.document.side] <= _TOO_FEW_TOKENS < max(lengths):
+                return self.document.show_side(lengths.index(max(lengths)))  # which refreshes
+        super().refresh()
 
     def options(self, model: Trained) -> AttentionOptions:
         encoder = model.network.encoder
-        options = dict(
-            layer=_within(self.layer, encoder.attention_layers),
-            head=_within(self.head, encoder.heads),
+        form = _FORMS[self.form.index]
+        options: dict[str, Any] = dict(
             stage=STAGES[self.stage.index],
-            lines=self.form.index == 1,
+            lines=form == "Lines",
+            inside=form == "Inside",
+            verdict=form == "Verdict",
+            unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
         )
+        if self._knows_head(model):
+            options["layer"] = _within(self.layer, encoder.attention_layers)
+            options["head"] = _within(self.head, encoder.heads)
+        if isinstance(beside := self.document.beside, Run) and beside in self._second_heads:
+            options["beside_layer"], options["beside_head"] = self._second_heads[beside]
         return msgspec.convert(options, AttentionOptions)
 
     @property
     def shown_options(self) -> AttentionOptions:
         """Of a long input only one layer is at hand. It stays on show until the next arrives."""
         options = super().shown_options
-        at_hand = self.picture.trace.maps
-        if options.layer in at_hand:
+        if self.cell:
+            options = structs.replace(options, query=self.cell[0], key=self.cell[1])
+        if options.layer is None or self._is_at_hand(options.layer):
             return options
-        return structs.replace(options, layer=min(at_hand))
+        return structs.replace(options, layer=self._main.layer)
 
     @property
-    def _continues_text(self) -> bool:
-        return self.trace is not None and self.trace.model.task.objective.per_token
+    def _main(self) -> AttentionPicture:
+        return main_picture(self.picture)
+
+    def _is_at_hand(self, layer: int) -> bool:
+        pictures = [self._main]
+        if isinstance(self.picture, AttentionPair) and self.picture.shares_head:
+            pictures.append(self.picture.second)
+        return all(layer in picture.trace.maps for picture in pictures)
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        if is_new_input:
+            self.cell = None
+        if self.trace:
+            model = self.trace.model
+            self.stage.buttons[-1].setText(model.network.encoder.weighting)
+            if not self._knows_head(model):
+                self.layer, self.head, self._is_picked = self._main.layer, self._main.head, False
+            self._head_is_of = model.run
+        if isinstance(self.picture, AttentionPair) and not self.picture.shares_head:
+            second = self.picture.second
+            self._second_heads[second.trace.model.run] = second.layer, second.head
+        self._show_head(self.layer, self.head)
+        self._sample()
+
+    def act(self, name: str, *arguments: Any) -> None:
+        if name == "head":
+            self._is_picked = True
+            self._show_head(*arguments)
+        elif name == "second head" and isinstance(self.picture, AttentionPair):
+            self._second_heads[self.picture.second.trace.model.run] = arguments
+            self.refresh()
+        elif name == "cell":
+            self.cell = arguments
+            self.canvas.update()
+
+    def _show_head(self, layer: int, head: int) -> None:
+        if self.picture:
+            self.layer = _within(layer, self._main.layers)
+            self.head = _within(head, self._main.heads)
+            if not self._is_at_hand(self.layer):
+                self.refresh()
+        self._show_controls()
+
+    # The controls
+
+    def _show_form(self, index: int) -> None:
+        if _FORMS[index] in ("Inside", "Verdict"):  # these take further forward passes
+            self.refresh()
+        self._show_controls()
+
+    def _show_controls(self) -> None:
+        is_pair = isinstance(self.picture, AttentionPair)
+        for name in ("Inside", "Verdict"):
+            self.form.buttons[_FORMS.index(name)].setEnabled(not is_pair)
+            if is_pair and _FORMS[self.form.index] == name:
+                self.form.show_choice(0)
+        is_off = (self.layer, self.head) in self._heads_off
+        is_map = _FORMS[self.form.index] != "Lines"
+        self.switch.setText("Switch head on" if is_off else "Switch head off")
+        self.switch.setEnabled(self.picture is not None)
+        self.all_on.setEnabled(bool(self._heads_off))
+        self.stage.setEnabled(is_map)
+        self.outlines.setEnabled(is_map)
+        self.outlines.setVisible(not self._continues_text)
+        self.again.setVisible(self._continues_text)
+        self.canvas.update()
+
+    def _follow_unit(self, spot: Spot | None) -> None:
+        if spot and spot.action[:1] == ("unit",):
+            self.unit = spot.action[1]
+            self.canvas.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _MOVES and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._move_cell(*_MOVES[event.key()])
+        elif event.key() in _MOVES:
+            down, across = _MOVES[event.key()]
+            self.act("head", self.layer + down, self.head + across)
+        elif event.key() == Qt.Key.Key_Space:
+            self._switch()
+        else:
+            super().keyPressEvent(event)
+
+    def _move_cell(self, down: int, across: int) -> None:
+        if self.picture:
+            options = self.shown_options
+            layer = self._main.layer if options.layer is None else options.layer
+            _, _, query, key = self._main.cell(layer, self.head, options.query, options.key)
+            tokens = len(self._main.labels)
+            self.act("cell", _within(query + down, tokens), _within(key + across, tokens))
+
+    # Switching heads off
 
     @property
     def _heads_off(self) -> frozenset[tuple[int, int]]:
@@ -85,33 +227,8 @@ class AttentionTab(TraceTab):
             return frozenset()
         return ablated_heads(self.document.edits_of(self.trace.model))
 
-    def picture_changed(self, is_new_input: bool) -> None:
-        if self.trace:
-            self.stage.buttons[-1].setText(self.trace.model.network.encoder.weighting)
-        self.act("head", self.layer, self.head)
-        self._sample()
-
-    def act(self, name: str, *arguments: Any) -> None:
-        if self.picture:
-            layer, head = arguments
-            self.layer = _within(layer, self.picture.layers)
-            self.head = _within(head, self.picture.heads)
-            if self.layer not in self.picture.trace.maps:
-                self.refresh()
-        self._show_controls()
-
-    def _show_controls(self) -> None:
-        is_off = (self.layer, self.head) in self._heads_off
-        is_map = self.form.index == 0
-        self.switch.setText("Switch head on" if is_off else "Switch head off")
-        self.switch.setEnabled(self.picture is not None)
-        self.all_on.setEnabled(bool(self._heads_off))
-        self.stage.setEnabled(is_map)
-        self.outlines.setEnabled(is_map and bool(self.picture and self.picture.trace.tree))
-        self.again.setVisible(self._continues_text)
-        self.canvas.update()
-
     def _switch(self) -> None:
+        self._is_picked = True
         self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})
 
     def _set_heads_off(self, heads: frozenset[tuple[int, int]]) -> None:
@@ -121,6 +238,12 @@ class AttentionTab(TraceTab):
         others = [edit for edit in self.document.edits_of(model) if not isinstance(edit, Ablate)]
         ablations = [Ablate(layer, head) for layer, head in sorted(heads)]
         self.document.set_edits(model, (*others, *ablations))
+
+    # Continuing a text
+
+    @property
+    def _continues_text(self) -> bool:
+        return self.trace is not None and self.trace.model.task.objective.per_token
 
     def _sample_again(self) -> None:
         self._seed += 1
@@ -140,15 +263,6 @@ class AttentionTab(TraceTab):
         self.continuation = text
         self.canvas.update()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _MOVES:
-            down, across = _MOVES[event.key()]
-            self.act("head", self.layer + down, self.head + across)
-        elif event.key() == Qt.Key.Key_Space:
-            self._switch()
-        else:
-            super().keyPressEvent(event)
-
     def save_into(self, saved: Saved) -> Saved:
         return structs.replace(saved, layer=self.layer, head=self.head)
 
@@ -157,3 +271,5 @@ class AttentionTab(TraceTab):
         self.picture = None
         self.layer = saved.layer
         self.head = saved.head
+        self._head_is_of = None
+        self._is_picked = saved.tab == self.title or (saved.layer, saved.head) != (0, 0)

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
 from explorer.state.document import Document
+from explorer.tabs.beside import BesideButton
 from explorer.widgets.checkpoints import Checkpoints
 from explorer.widgets.controls import Choice, combo, label, row
 from explorer.widgets.tab import Tab
@@ -26,12 +27,13 @@ class ModelBar(QWidget):
         self._listed: list[Model] = []
         self._subjects: dict[Tab, str] = {}
 
-        self.checkpoints = Checkpoints(document)
+        self.checkpoints = Checkpoints(document, lambda: self.tab.is_working)
         self.models = combo("Model")
-        self.models.setMinimumContentsLength(16)
+        self.models.setMinimumContentsLength(11)
         self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.sides = Choice("Side", ("A", "B"))
-        self.setLayout(row(self.checkpoints, label("  Model"), self.models, self.sides))
+        self.beside = BesideButton(document)
+        self.setLayout(row(self.checkpoints, label(" Model"), self.models, self.beside, self.sides))
 
         self.checkpoints.started.connect(lambda: self.tab.show_all_steps())
         self.models.activated.connect(lambda index: document.adopt(self._listed[index]))
@@ -59,6 +61,7 @@ class ModelBar(QWidget):
         question = self.document.question
         self.sides.setVisible(tab.shows_sides and question is not None and len(question.sides) == 2)
         self.sides.show_choice(self.document.side)
+        self.beside.follow(tab)
         self.changed.emit()
 
     def _show_models(self) -> None:

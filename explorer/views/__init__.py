@@ -17,6 +17,8 @@ NAMES = (
     "batch",
     "attention",
     "gradients",
+    "why",
+    "meanings",
 )
 
 

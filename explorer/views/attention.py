@@ -4,24 +4,44 @@ from typing import Literal
 
 from msgspec import structs
 
+from engine.analysis.ablation import head_that_matters
 from engine.analysis.attention import trace_attention
+from engine.analysis.workings import open_verdict
 from engine.errors import check_index
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.scenes.attention import AttentionPicture, AttentionScene
+from explorer.scenes.attention_layouts import AttentionPair, AttentionPairScene, OpenedScene
 from explorer.scenes.ink import Focus, Scene
-from explorer.views.base import Film, Options, View
+from explorer.scenes.working import working_table
+from explorer.views.base import Film, Options, Shown, View
 
 SAMPLED_CHARACTERS = 160
+Picture = AttentionPicture | AttentionPair
 
 
 class AttentionOptions(Options, frozen=True):
-    layer: int = 0
-    head: int = 0
+    layer: int | None = None  # with neither this nor a head, the head that matters most
+    head: int | None = None
     stage: Literal["scores", "mask", "softmax"] = "softmax"
     lines: bool = False  # in place of the map
     outlines: bool = True  # of the subtrees, on the map
     continuation: str | None = None  # for a text model; None has one sampled
+    inside: bool = False  # open one weight up
+    query: int | None = None  # of that weight; by default the last
+    key: int | None = None  # by default the one that gets most
+    verdict: bool = False  # open the verdict up instead
+    unit: int | None = None  # whose numbers are written out there
+    beside_layer: int | None = None  # of another model that stands beside this one
+    beside_head: int | None = None
+
+
+def _head_in(picture: AttentionPicture, layer: int | None, head: int | None) -> tuple[int, int]:
+    return picture.layer if layer is None else layer, picture.head if head is None else head
+
+
+def main_picture(picture: Picture) -> AttentionPicture:
+    return picture.first if isinstance(picture, AttentionPair) else picture
 
 
 class AttentionView(View):
@@ -30,41 +50,92 @@ class AttentionView(View):
     suited_to = "a transformer"
     example = "transformer"
     options = AttentionOptions
+    compares_sides = True
+    compares_models = True
+
+    def _maps(self, shown: Shown, layer: int | None, head: int | None) -> AttentionPicture:
+        trace, side = shown
+        encoder = trace.model.network.encoder
+        if layer is None and head is None:
+            layer, head = head_that_matters(trace)
+        layer = 0 if layer is None else layer
+        head = 0 if head is None else head
+        check_index("layer", layer, encoder.attention_layers, "the model's attention")
+        check_index("head", head, encoder.heads, "each layer")
+        return AttentionPicture(trace_attention(trace, side, layer), layer, head)
 
     def picture(self, trace: Trace, side: int, options: AttentionOptions) -> AttentionPicture:
-        encoder = trace.model.network.encoder
-        check_index("layer", options.layer, encoder.attention_layers, "the model's attention")
-        check_index("head", options.head, encoder.heads, "each layer")
-        picture = AttentionPicture(trace_attention(trace, side, options.layer))
-        if trace.model.task.objective.per_token and options.continuation is None:
+        for name, position in (("query", options.query), ("key", options.key)):
+            if position is not None:
+                check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
+        picture = self._maps(Shown(trace, side), options.layer, options.head)
+        if options.verdict:
+            picture.verdict = open_verdict(trace.sides[side], trace.verdict.probabilities)
+        elif options.inside:
+            picture.opened(picture.cell(picture.layer, picture.head, options.query, options.key))
+        elif trace.model.task.objective.per_token and options.continuation is None:
             picture.continuation = trace.continuation(SAMPLED_CHARACTERS)
         return picture
 
-    def scene(self, picture: AttentionPicture, options: AttentionOptions, focus: Focus) -> Scene:
-        return AttentionScene(
-            picture,
-            layer=options.layer,
-            head=options.head,
-            stage=options.stage,
-            lines=options.lines,
-            outlines=options.outlines,
-            lit=focus.lit,
-            continuation=options.continuation or picture.continuation,
-            camera=focus.camera,
-        )
+    def pair(self, first: Shown, second: Shown, options: AttentionOptions) -> AttentionPair:
+        main = self._maps(first, options.layer, options.head)
+        if first.side != second.side and first.trace.model is second.trace.model:
+            return AttentionPair(main, self._maps(second, main.layer, main.head))
+        return AttentionPair(main, self._maps(second, options.beside_layer, options.beside_head))
 
-    def film(self, picture: AttentionPicture, options: AttentionOptions) -> Film:
+    def scene(self, picture: Picture, options: AttentionOptions, focus: Focus) -> Scene:
+        def scene_of(
+            of: AttentionPicture, head: tuple[int, int], lit: int | None
+        ) -> AttentionScene:
+            return AttentionScene(
+                of,
+                *head,
+                stage=options.stage,
+                lines=options.lines,
+                outlines=options.outlines,
+                lit=lit,
+                continuation=options.continuation or of.continuation,
+                camera=focus.camera,
+            )
+
+        main = main_picture(picture)
+        head = _head_in(main, options.layer, options.head)
+        scene = scene_of(main, head, focus.lit)
+        if isinstance(picture, AttentionPair):
+            second = picture.second
+            if not picture.shares_head:
+                head = second.layer, second.head
+            beside = scene_of(second, head, focus.lit_in(second.trace.side))
+            return AttentionPairScene(picture, scene, beside)
+        if options.verdict and picture.verdict:
+            return OpenedScene(scene, picture.verdict, options.unit)
+        if options.inside:
+            scene.cell = picture.cell(*head, options.query, options.key)
+            return OpenedScene(scene, picture.opened(scene.cell), options.unit)
+        return scene
+
+    def film(self, picture: Picture, options: AttentionOptions) -> Film:
         """Through the heads, layer by layer."""
+        main = main_picture(picture)
 
         def scene_at(playhead: float) -> Scene:
-            layer, head = divmod(int(playhead), picture.heads)
+            layer, head = divmod(int(playhead), main.heads)
             return self.still(picture, structs.replace(options, layer=layer, head=head))
 
-        return Film(scene_at, picture.layers * picture.heads - 1, glides=False)
+        return Film(scene_at, main.layers * main.heads - 1, glides=False)
 
-    def table(self, picture: AttentionPicture, options: AttentionOptions) -> list[list[object]]:
+    def table(self, picture: Picture, options: AttentionOptions) -> list[list[object]]:
         stage = "softmax" if options.lines else options.stage
-        return picture.table(options.layer, options.head, stage)
+        scene = self.scene(picture, options, Focus())
+        if isinstance(scene, OpenedScene) and scene.opened:
+            return working_table(scene.opened)
+        scenes = [scene.first, scene.second] if isinstance(scene, AttentionPairScene) else [scene]
+        return [
+            row
+            for each in scenes
+            if isinstance(each, AttentionScene)
+            for row in each.picture.table(each.layer, each.head, stage)
+        ]
 
 
 VIEW = AttentionView()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
@@ -23,6 +24,11 @@ class Film(NamedTuple):
     glides: bool = True  # there is something to see between one step and the next
 
 
+class Shown(NamedTuple):
+    trace: Trace
+    side: int
+
+
 class View(ABC):
     name: str
     needs: frozenset[Offer]
@@ -30,6 +36,8 @@ class View(ABC):
     example = "worlds"  # the bundled model that `render` takes if none is named
     options: type[Options] = Options
     shows_one_side = True
+    compares_sides = False  # `pair` can put A beside B
+    compares_models = False  # or one model beside another
 
     @property
     def title(self) -> str:
@@ -41,6 +49,18 @@ class View(ABC):
     @abstractmethod
     def picture(self, trace: Trace, side: int, options: Any) -> Any:
         """All the slow work, done once. The window calls this on a thread, so no widgets here."""
+
+    def pair(self, first: Shown, second: Shown, options: Any) -> Any:
+        """As `picture`, for a view that compares."""
+        raise InputError(f"the {self.name} view shows nothing beside its trace")
+
+    def picture_of(self, first: Shown, second: Shown | None, options: Any) -> Any:
+        if second is None:
+            return self.picture(*first, options)
+        if first.trace.question.sides != second.trace.question.sides:
+            names = f"{first.trace.model.name} and {second.trace.model.name}"
+            raise InputError(f"{names} were not given the same input, so they cannot be compared")
+        return self.pair(first, second, options)
 
     @abstractmethod
     def scene(self, picture: Any, options: Any, focus: Focus) -> Scene:
@@ -61,13 +81,17 @@ class View(ABC):
 class SteppedView(View):
     """An animation. Its picture is a `timeline.Stepped` with a `table`."""
 
+    def finished(self, picture: Any) -> float:
+        """The playhead at which the picture is whole."""
+        return picture.steps
+
     def first_playhead(self, picture: Any) -> float:
         """Where the window's playhead starts."""
-        return picture.steps
+        return self.finished(picture)
 
     def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:
         if playhead is None:
-            playhead = picture.steps
+            playhead = self.finished(picture)
         return captioned(self.scene(picture, options, Focus(playhead)), picture, playhead)
 
     def film(self, picture: Any, options: Any) -> Film:

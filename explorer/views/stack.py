@@ -1,19 +1,35 @@
-"""Stack: the states as they are made, one step after another."""
+"""Stack: the states as they are made, one step after another, and then the verdict."""
+
+from typing import Any
 
 from engine.analysis.probe import can_probe, fit_probe
 from engine.analysis.stack import trace_stack
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.ink import Camera, Focus, Scene
+from explorer.scenes.inside import InsideScene
+from explorer.scenes.pair import PairPicture, PairScene
 from explorer.scenes.sequence import SequencePicture, SequenceScene
 from explorer.scenes.stack import StackPicture, StackScene
-from explorer.views.base import Options, SteppedView
+from explorer.views.base import Options, Shown, SteppedView
 
-Picture = StackPicture | SequencePicture
+Single = StackPicture | SequencePicture
+Picture = Single | PairPicture
 
 
 class StackOptions(Options, frozen=True):
     probe: bool = True  # fitting one takes up to two seconds, once for each model
+    inside: bool = False  # open the step up
+    unit: int | None = None  # whose numbers are written out there
+
+
+def _scene_of(
+    picture: Single, playhead: float, lit: int | None, camera: Camera
+) -> StackScene | SequenceScene:
+    playhead = min(playhead, picture.positions)
+    if isinstance(picture, SequencePicture):
+        return SequenceScene(picture, playhead, lit, camera)
+    return StackScene(picture, playhead, lit, camera)
 
 
 class StackView(SteppedView):
@@ -21,8 +37,10 @@ class StackView(SteppedView):
     needs = frozenset({Offer.STATES, Offer.STEPS})
     suited_to = "a tree model or an LSTM"
     options = StackOptions
+    compares_sides = True
+    compares_models = True
 
-    def picture(self, trace: Trace, side: int, options: StackOptions) -> Picture:
+    def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
         states = trace_stack(trace, side)
         if Offer.STACK not in trace.model.offers:
             return SequencePicture(states)
@@ -30,10 +48,37 @@ class StackView(SteppedView):
             return StackPicture(states, fit_probe(trace.model))
         return StackPicture(states, None)
 
+    def pair(self, first: Shown, second: Shown, options: StackOptions) -> PairPicture:
+        panes = [self.picture(*shown, StackOptions(probe=False)) for shown in (first, second)]
+        return PairPicture(panes, (first.trace, second.trace))
+
     def scene(self, picture: Picture, options: StackOptions, focus: Focus) -> Scene:
-        if isinstance(picture, SequencePicture):
-            return SequenceScene(picture, focus.playhead, focus.lit, focus.camera)
-        return StackScene(picture, focus.playhead, focus.lit, focus.camera)
+        if isinstance(picture, PairPicture):
+            return self._pair_scene(picture, options, focus)
+        scene = _scene_of(picture, focus.playhead, focus.lit, focus.camera)
+        if options.inside or focus.playhead > picture.positions:
+            return InsideScene(scene, focus.playhead, options.unit)
+        return scene
+
+    def _pair_scene(self, picture: PairPicture, options: StackOptions, focus: Focus) -> Scene:
+        lit = focus.lit, focus.lit_in(picture.sides[1])
+        scenes = [
+            _scene_of(pane, picture.playhead_of(number, focus.playhead), lit[number], focus.camera)
+            for number, pane in enumerate(picture.panes)
+        ]
+        into_verdict = focus.playhead - picture.positions
+        if picture.meeting and into_verdict > 0:
+            return InsideScene(scenes[0], picture.panes[0].positions + into_verdict, options.unit)
+        return PairScene(picture, scenes, focus.playhead)
+
+    def finished(self, picture: Picture) -> float:
+        """Before the verdict, which takes the room of the tree."""
+        return picture.positions
+
+    def still(self, picture: Picture, options: Any, playhead: float | None = None) -> Scene:
+        if playhead is not None and playhead > picture.positions:
+            picture.open_verdict()
+        return super().still(picture, options, playhead)
 
 
 VIEW = StackView()

@@ -1,5 +1,7 @@
 """A run's checkpoints on a slider, with a button that plays them one after another."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
@@ -16,9 +18,10 @@ class Checkpoints(QWidget):
 
     started = Signal()
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, is_drawing: Callable[[], bool]) -> None:
         super().__init__()
         self.document = document
+        self._is_drawing = is_drawing
         self.model: Model | None = None
         self._steps: list[int] = []
         self._asked_for = 0  # the step last opened; the model stays behind if its file is damaged
@@ -27,7 +30,7 @@ class Checkpoints(QWidget):
 
         self.step = label()
         self.play = button("", "Play the training, checkpoint by checkpoint", self._toggle)
-        self.slider = slider("Replay this input through the run's checkpoints", 0, 0, 140)
+        self.slider = slider("Replay this input through the run's checkpoints", 0, 0, 110)
         self.setLayout(row(self.step, self.play, self.slider))
         self._restyle()
 
@@ -90,6 +93,8 @@ class Checkpoints(QWidget):
 
     def _advance(self) -> None:
         assert self.model
+        if self._is_drawing():  # or a slow picture would never be finished
+            return
         run = self.model.run
         is_running = run.is_running()  # asked first, so that its very last checkpoint is seen
         later = [step for step in run.checkpoints() if step > self._asked_for]

@@ -119,7 +119,11 @@ class Suggestions(QWidget):
         if self._cancelled.is_set():
             self.document.news.emit(f"{subject} was cancelled after {inputs}.")
         elif search.texts:
-            remark = f"{model.name} gets this wrong; found among {inputs}, then shrunk."
+            remark = (
+                f"{model.name} gets this wrong; found among {inputs}, then shrunk. See the Why tab."
+            )
+            if model in self.document.models:
+                self.document.choose(model)  # so that every tab is now about this model
             self._load(model, search.texts, remark)
         else:
             self.document.news.emit(f"{subject} found none in {inputs}.")

@@ -10,7 +10,6 @@ from explorer.state.stored import Saved
 
 class Tab(QWidget):
     title: str
-    shows_sides = False
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -18,6 +17,16 @@ class Tab(QWidget):
 
     def suits(self, model: Model) -> bool:
         return True
+
+    @property
+    def shows_sides(self) -> bool:
+        """Does it show A or B, as the person chooses?"""
+        return False
+
+    @property
+    def is_working(self) -> bool:
+        """Is its picture out of date?"""
+        return False
 
     def show_all_steps(self) -> None:
         """If the tab has a playhead."""

@@ -1,7 +1,6 @@
 """The tab that shows a view. A view with controls of its own has a subclass in `tabs`."""
 
 import dataclasses
-import sys
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from engine.inference.trained import Trained
 from explorer.figures.export import Animation, Drawing, Rows
 from explorer.scenes.ink import Focus, Ink, Scene, Spot, message
 from explorer.scenes.timeline import HEIGHT_IN_EXPORT, captioned
-from explorer.state.document import Document, Place
+from explorer.state.document import OTHER_SIDE, Beside, Document, Place
 from explorer.state.jobs import Job
 from explorer.state.playback import Playhead
 from explorer.state.stored import Saved
-from explorer.views.base import Options, SteppedView, View
+from explorer.views.base import Options, Shown, SteppedView, View
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import column
 from explorer.widgets.tab import Tab
@@ -39,7 +38,6 @@ class TraceTab(Tab):
         super().__init__(document)
         self.view = view
         self.title = view.title
-        self.shows_sides = view.shows_one_side
         self.picture: Any = None
         self.trace: Trace | None = None  # that the picture shows
         self.side = 0
@@ -76,6 +74,30 @@ class TraceTab(Tab):
     def suits(self, model: Model) -> bool:
         return self.view.suits(model)
 
+    @property
+    def is_working(self) -> bool:
+        return self.job.busy
+
+    def beside_choices(self) -> list[Beside]:
+        model = self.document.model_for(self.suits)
+        choices: list[Beside] = []
+        if model and self.view.compares_sides and model.config.sides == 2:
+            choices.append(OTHER_SIDE)
+        if model and self.view.compares_models:
+            others = [each for each in self.document.models if each is not model]
+            choices += [other.run for other in others if self.suits(other)]
+        return choices
+
+    @property
+    def _beside(self) -> Beside:
+        """The document's, if this tab can show it."""
+        beside = self.document.beside
+        return beside if beside and beside in self.beside_choices() else None
+
+    @property
+    def shows_sides(self) -> bool:
+        return self.view.shows_one_side and self._beside != OTHER_SIDE
+
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:
             self.refresh()
@@ -94,13 +116,22 @@ class TraceTab(Tab):
         if question is None:
             return self._refuse(_NO_INPUT)
         view = self.view
-        side = self.document.side
+        beside = self._beside
+        side = 0 if beside == OTHER_SIDE else self.document.side
         edits = self.document.edits_of(model)
         options = self.options(model)
+        other = next((each for each in self.document.models if each.run == beside), None)
+        other_question = other and self.document.question_for(other)
+        other_edits = self.document.edits_of(other) if other else ()
 
         def compute() -> tuple[Trace, Any, int]:
             trace = Trace(model, question, edits)
-            return trace, view.picture(trace, side, options), side
+            second = None
+            if other:
+                second = Shown(Trace(other, other_question or question, other_edits), side)
+            elif beside == OTHER_SIDE:
+                second = Shown(trace, 1)
+            return trace, view.picture_of(Shown(trace, side), second, options), side
 
         self.job.start(compute, lambda found: self._receive(*found), self._refuse)
 
@@ -128,9 +159,10 @@ class TraceTab(Tab):
 
     def focus(self) -> Focus:
         place = self.document.lit
-        if place is None:
+        if place is None or self.trace is None or self.trace.question is not self.document.question:
             return Focus(camera=self.canvas.camera)
-        return Focus(lit=self._position_of(place), lit_side=place.side, camera=self.canvas.camera)
+        lit = self._position_of(place)
+        return Focus(lit=lit, lit_side=place.side, lit_node=place.node, camera=self.canvas.camera)
 
     def scene(self) -> Scene:
         return self.view.scene(self.picture, self.shown_options, self.focus())
@@ -150,7 +182,7 @@ class TraceTab(Tab):
         """Several positions may stand for one node, as both of its brackets do."""
         if self.trace is None or self.trace.question is not self.document.question:
             return None
-        if self.shows_sides and place.side != self.side:
+        if self.view.shows_one_side and place.side != self.side:
             return None
         positions = np.flatnonzero(self.trace.sides[place.side].nodes == place.node).tolist()
         if self._last_pointed in positions:
@@ -161,6 +193,8 @@ class TraceTab(Tab):
         if spot is None or spot.node is None or self.trace is None:
             return None
         side = self.side if spot.side is None else spot.side
+        if spot.is_typed:
+            return Place(side, spot.node)
         sides = self.trace.sides
         if side >= len(sides) or spot.node >= len(sides[side]):  # painted from the picture before
             return None
@@ -223,6 +257,7 @@ class SteppedTab(TraceTab):
         self.transport = Transport(document, self.playhead)
         self.rows.addWidget(self.transport)
         self.wanted_step: int | None = None  # for the next picture
+        self._wants_finished = False  # likewise
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), playhead=self.playhead.position)
@@ -234,15 +269,18 @@ class SteppedTab(TraceTab):
             return self.playhead.reset(0, 0)
         if self.wanted_step is not None:
             self.playhead.reset(self.picture.steps, self.wanted_step)
+        elif self._wants_finished:
+            self.playhead.reset(self.picture.steps, self.view.finished(self.picture))
         elif is_new_input or self.playhead.steps != self.picture.steps:
             self.playhead.reset(self.picture.steps, self.view.first_playhead(self.picture))
         self.wanted_step = None
+        self._wants_finished = False
         self.transport.timeline.update()
 
     def show_all_steps(self) -> None:
-        self.playhead.reset(self.playhead.steps, self.playhead.steps)
-        if self.job.busy:  # with another picture
-            self.wanted_step = sys.maxsize
+        if self.picture:
+            self.playhead.seek(self.view.finished(self.picture))
+        self._wants_finished = self.job.busy  # with another picture
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self.transport.handle(event):

@@ -44,6 +44,7 @@ class Transport(QFrame):
 
         buttons = row(*self.buttons, spacing=5)
         layout = row(buttons, (self.timeline, 1), label("Speed"), self.speed, spacing=14)
+        self._row = layout
         layout.setContentsMargins(13, 5, 13, 6)
         self.setLayout(layout)
         self.setObjectName("card")
@@ -51,6 +52,10 @@ class Transport(QFrame):
         playhead.moved.connect(self._follow)
         document.look_changed.connect(self._restyle)
         self._restyle()
+
+    def add(self, control: QPushButton) -> None:
+        """A tab's own, after the timeline."""
+        self._row.insertWidget(2, control)
 
     def handle(self, event: QKeyEvent) -> bool:
         """Was it one of our keys?"""

@@ -1,0 +1,202 @@
+"""Where a changed word's effect flows: on the tree, or as layers by tokens."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from engine.analysis.changes import word_nodes, words_of
+from engine.analysis.extents import subtree_extents
+from engine.analysis.patching import Flow
+from engine.models.encoder import Offer
+from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Camera, Ink, Spot, cell_at, cut
+from explorer.scenes.tree import Shape, TreePicture
+
+_MARGIN = 50  # for the names of the rows
+_TALLEST_ROW = 64
+_OUTLINES = 44  # the height of all of them
+
+
+class FlowPicture:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.side = side = flow.side
+        self.shape = Shape(side) if Offer.STACK in side.model.offers else None
+        self.symbols = side.symbols
+        shares = flow.shares
+        self.is_in_shares = shares is not None
+        self.values = flow.effects if shares is None else shares
+        self.word_of_node = {n: w for w, n in enumerate(word_nodes(side.question, side.index))}
+        self.outlines = self._outlines()
+
+    def _outlines(self) -> list[tuple[int, int, int]]:
+        """Each whole subtree's first position, its size, and how many levels lie within it."""
+        tree = self.side.typed_parse
+        if tree is None:
+            return []
+        extents = subtree_extents(self.side).tolist()
+        levels = [0] * len(tree)
+        outlines = []
+        for node in tree.inner:
+            levels[node] = max(levels[child] for child in tree.children(node))
+            if self.side.model.task.notation.is_whole(tree, node):
+                start, stop = extents[node]
+                outlines.append((start, stop - start, levels[node]))
+                levels[node] += 1
+        return outlines
+
+    @property
+    def story(self) -> str:
+        """The change, and what it does to the truth and to the model."""
+        model, question = self.side.model, self.side.question
+        notation = model.task.notation
+        outcome = self.flow.outcome
+        side, word, becomes = outcome.change
+        was = notation.symbol(words_of(question, side)[word])
+        where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
+        change = f"With {notation.symbol(becomes)} for {was}{where},"
+        says = f"says “{notation.describe(outcome.prediction)}”"
+        truth = outcome.question.truth
+        if truth is None:
+            return f"{change} it {says}."
+        verb = "stays" if truth == question.truth else "becomes"
+        agreement = "it says so" if outcome.prediction == truth else f"it {says}"
+        return f"{change} the truth {verb} “{notation.describe(truth)}”, and {agreement}."
+
+    def tip(self, row: int, position: int) -> str:
+        flow = self.flow
+        place = f"{flow.rows[row].name} at {self.side.name(position)}"
+        effect = flow.effects[row, position]
+        if np.isnan(effect):
+            return f"{place}: not in the sample"
+        describe, labels = self.side.model.task.notation.describe, self.side.model.labels
+        towards, away = (describe(labels[c]) for c in (flow.outcome.towards, flow.outcome.away))
+        return (
+            f"{place}, taken from the changed input,\nmoves the log-odds of “{towards}” against "
+            f"“{away}” by {effect:+.3g}.\nThe change itself moves them by {flow.outcome.shift:+.3g}."
+        )
+
+    def spot(self, row: int, position: int) -> Spot:
+        node = int(self.side.nodes[position])
+        spot = Spot(position, self.tip(row, position))
+        if node in self.word_of_node and (self.shape is None or self.shape.is_leaf[position]):
+            return spot._replace(action=("word", self.side.index, self.word_of_node[node]))
+        return spot
+
+
+@dataclass
+class FlowPanel:
+    picture: FlowPicture
+    title: str
+    camera: Camera
+    lit: int | None
+
+    def paint(self, ink: Ink, card: QRectF) -> None:
+        picture = self.picture
+        flow = picture.flow
+        area = ink.card(card, self.title, spare=90)
+        ink.zoom_buttons(card)
+        lines = 1 if ink.width_of(picture.story, 12) < area.width() else 2
+        ink.text(cut(area, 16 * lines, 4), picture.story, size=12, align=WRAPPED)
+        main = cut(area, area.height() - 16, 2)
+        with ink.standing_for(picture.side.index, picture.side.nodes):
+            if picture.shape:
+                self._tree(ink, main, picture.shape)
+            else:
+                self._grid(ink, main)
+
+        key = "Its share of that change, if one state is swapped in"
+        names = "−100%", "100%"
+        if not picture.is_in_shares:
+            key, names = "The change hardly moves it. Log-odds, state by state", ("−1", "+1")
+        if flow.measured_positions < len(picture.side):
+            key = f"A sample: {flow.measured_positions} of {len(picture.side)} positions. {key}"
+        ink.caption(area.adjusted(0, 0, -156, 0), key)
+        ink.scale(area.adjusted(area.width() - 150, 0, 0, 0), -1, 1, names)
+
+    def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
+        picture = self.picture
+        values = picture.values[0]
+
+        def tint(node: int) -> QColor:
+            if np.isnan(values[node]) or values[node] == 0:
+                return QColor(ink.theme.faint)
+            return ink.colour_of(values[node], -1, 1)
+
+        def paint_share(ink: Ink, strip: QRectF, node: int) -> None:
+            if np.isnan(values[node]):
+                return ink.box(strip, None, ink.theme.faint, 0, dashed=True)
+            ink.painter.fillRect(strip, ink.colour_of(values[node], -1, 1))
+
+        def badge(node: int) -> str:
+            becomes = picture.side.model.task.notation.symbol(picture.flow.outcome.change.becomes)
+            return f"→ {becomes}" if node == picture.flow.position else ""
+
+        tree = TreePicture(
+            shape,
+            made=np.ones(len(values), bool),
+            decorate=paint_share,
+            camera=self.camera,
+            lit=self.lit,
+            badge=badge,
+            tint=tint,
+            path=frozenset(np.flatnonzero(np.abs(values) > 0.5).tolist()),
+        )
+        with ink.changing_spots(lambda s: s if s.node is None else picture.spot(0, s.node)):
+            tree.paint(ink, area)
+
+    def _grid(self, ink: Ink, area: QRectF) -> None:
+        picture = self.picture
+        theme = ink.theme
+        rows = len(picture.values)
+        below = LABEL_HEIGHT + (_OUTLINES if picture.outlines else 0)
+        height = min(area.height() - below, rows * _TALLEST_ROW)
+        top = area.top() + (area.height() - below - height) / 2
+        view = QRectF(area.left() + _MARGIN, top, area.width() - _MARGIN, height)
+        axis = TokenAxis(ink, view, self.camera, picture.symbols)
+        grid = picture.values[::-1]  # the input at the bottom, as in a tree
+        pitch = height / rows
+
+        with ink.within(view.adjusted(-1, -1, 1, below)):
+            ink.heat(axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1)
+            for row, position in np.argwhere(np.isnan(grid) | (np.abs(grid) >= 0.1)).tolist():
+                band = QRectF(view.left(), view.top() + row * pitch, view.width(), pitch)
+                self._cell(ink, axis.cell(band, position), grid[row, position])
+            ink.box(axis.cell(view, picture.flow.position), None, theme.text, 0, 1.2, dashed=True)
+            if self.lit is not None:
+                ink.box(axis.cell(view, self.lit), None, theme.blue, 0, 1.8)
+            self._outlines(ink, axis, view.bottom() + LABEL_HEIGHT)
+        ink.box(view, None, theme.line, 0)
+        axis.paint_labels(ink, picture.flow.position)
+        for number, row_name in enumerate(reversed(picture.flow.rows)):
+            if number % int(1 + 12 // pitch) == 0:
+                band = QRectF(area.left() - 4, view.top() + number * pitch, _MARGIN - 2, pitch)
+                ink.caption(band, row_name.name, RIGHT)
+
+        def spot(point: QPointF) -> Spot:
+            row, _ = cell_at(view, grid.shape, point)
+            return picture.spot(rows - 1 - row, axis.position_at(point))
+
+        ink.mark(view.adjusted(0, 0, 0, LABEL_HEIGHT), spot)
+
+    def _cell(self, ink: Ink, cell: QRectF, value: float) -> None:
+        if np.isnan(value):
+            ink.painter.fillRect(cell, QColor(ink.theme.line))
+        elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
+            colour = ink.theme.card if abs(value) > 0.75 else ink.theme.text
+            ink.text(cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", colour, 10, CENTRE)
+
+    def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
+        """A bracket under each true subtree."""
+        outlines = self.picture.outlines
+        levels = 1 + max((level for _, _, level in outlines), default=0)
+        step = min(7, (_OUTLINES - 4) / levels)
+        ink.pen(ink.theme.muted)
+        for start, size, level in outlines:
+            span = axis.cell(axis.view, start, size).adjusted(1.5, 0, -1.5, 0)
+            y = top + 3 + level * step
+            ink.painter.drawLine(QLineF(span.left(), y, span.right(), y))
+            for x in (span.left(), span.right()):
+                ink.painter.drawLine(QLineF(x, y - 3, x, y))

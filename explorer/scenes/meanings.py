@@ -1,0 +1,312 @@
+"""The Meanings tab's picture: a map of states, its key, and one input's nearest neighbours."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPen, QPolygonF
+
+from engine.analysis.meanings import Mark, Meanings
+from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Focus, Ink, Spot, columns, cut
+
+_MOST_LABELS = 12
+_COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
+_REACH = 10  # pixels, within which the mouse finds a point
+_MARKERS = (  # so that colour is not the only sign
+    ((-1, -1), (1, -1), (1, 1), (-1, 1)),
+    ((0, -1.4), (1.3, 1), (-1.3, 1)),
+    ((0, -1.4), (1.4, 0), (0, 1.4), (-1.4, 0)),
+    ((0, 1.4), (1.3, -1), (-1.3, -1)),
+    ((1.4, 0), (-1, 1.3), (-1, -1.3)),
+)
+
+
+class Group(NamedTuple):
+    """The points of one meaning or label."""
+
+    name: str
+    rows: list[int]
+    style: int
+
+
+class MeaningsPicture:
+    def __init__(self, meanings: Meanings, side: int, variables: tuple[str, ...]) -> None:
+        self.meanings = meanings
+        self.map = meanings.map
+        self.population = meanings.map.population
+        self.side = side
+        self.variables = variables
+        self.task = meanings.trace.model.task
+        self.roots = [
+            m for m in meanings.marks if m.node == meanings.trace.question.trees[m.side].root
+        ]
+        self.rows_meaning: dict[Hashable, list[int]] = {}
+        for row, meaning in enumerate(self.population.meanings):
+            self.rows_meaning.setdefault(meaning, []).append(row)
+        self.groups = self._groups()
+        self.is_grouped = np.zeros(len(self.map.points), bool)
+        for group in self.groups:
+            self.is_grouped[group.rows] = True
+        self._relations: dict[tuple[Mark, int], str] = {}
+        for row, _ in self.roots[side].neighbours:  # on the thread, as a long formula's are slow
+            self.relation(self.roots[side], row)
+
+    def _groups(self) -> list[Group]:
+        counts = Counter(self.population.meanings)
+        styles: dict[Hashable, int] = {}
+        if self.variables:
+            styles = {m: n for n, (m, _) in enumerate(counts.most_common(_COMMON_MEANINGS), 2)}
+            for root in self.roots:
+                if root.meaning in counts:
+                    styles.setdefault(root.meaning, root.side)
+        else:
+            labels = sorted((label for label, _ in counts.most_common(_MOST_LABELS)), key=str)
+            styles = {label: number for number, label in enumerate(labels)}
+        groups = []
+        for meaning in sorted(styles, key=styles.__getitem__):
+            rows = self.rows_meaning[meaning]
+            groups.append(Group(self.meaning_name(rows[0]), rows, styles[meaning]))
+        return groups
+
+    def name(self, row: int) -> str:
+        return self.task.notation.write(self.population.inputs[row])
+
+    def meaning_name(self, row: int) -> str:
+        """A label, or the shortest formula on the map that means the same."""
+        meaning = self.population.meanings[row]
+        if not self.variables:
+            return self.task.notation.describe(str(meaning))
+        inputs = self.population.inputs
+        return self.name(min(self.rows_meaning[meaning], key=lambda other: len(inputs[other])))
+
+    def mark_name(self, mark: Mark) -> str:
+        return self.task.notation.node_text(
+            self.meanings.trace.question.trees[mark.side], mark.node
+        )
+
+    def relation(self, mark: Mark, row: int) -> str:
+        if (mark, row) not in self._relations:
+            self._relations[mark, row] = self.meanings.relation(mark, row)
+        return self._relations[mark, row]
+
+    def table(self) -> list[list[object]]:
+        rows: list[list[object]] = [["kind", "input", self.population.kind, "x", "y"]]
+        for mark in self.meanings.marks:
+            field = self.task.fields[mark.side]
+            kind = field if mark in self.roots else f"part of {field}"
+            rows.append([kind, self.task.notation.write(mark.tokens), "", *mark.point])
+        names: dict[Hashable, str] = {}
+        for row, meaning in enumerate(self.population.meanings):
+            if meaning not in names:
+                names[meaning] = self.meaning_name(row)
+            rows.append(["point", self.name(row), names[meaning], *self.map.points[row]])
+        return rows
+
+
+def _marker(ink: Ink, x: float, y: float, style: int, size: float) -> None:
+    corners = _MARKERS[style % len(_MARKERS)]
+    ink.painter.drawPolygon(
+        QPolygonF([QPointF(x + dx * size, y + dy * size) for dx, dy in corners])
+    )
+
+
+def _colour(ink: Ink, style: int) -> str:
+    return ink.theme.series[style % len(ink.theme.series)]
+
+
+@dataclass
+class MeaningsScene:
+    picture: MeaningsPicture
+    focus: Focus
+    pointed: int | None = None  # a row
+
+    def __post_init__(self) -> None:
+        lit = self.focus.lit_side, self.focus.lit_node
+        marks = [mark for mark in self.picture.meanings.marks if (mark.side, mark.node) == lit]
+        self.chosen = marks[0] if marks else self.picture.roots[self.picture.side]
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        key, main, neighbours = columns(area, max(190, area.width() * 0.18), 0, area.width() * 0.3)
+        with ink.within(key):
+            self._key(ink, ink.card(key, "Key"))
+        population = self.picture.population
+        hint = f"{len(population.inputs):,} {population.described}"
+        inside = ink.card(main, "Map", hint, spare=90)
+        ink.zoom_buttons(main)
+        self._map(ink, inside)
+        with ink.within(neighbours):
+            self._neighbours(ink, ink.card(neighbours, "Nearest", "by the whole state"))
+
+    # The map
+
+    def _map(self, ink: Ink, area: QRectF) -> None:
+        picture = self.picture
+        frame = self.focus.camera.frame(area)
+        ink.zoomable = area, frame
+        marks = picture.meanings.marks
+        everything = np.concatenate([picture.map.points, [mark.point for mark in marks]])
+        low, high = everything.min(0), everything.max(0)
+        room = np.array([frame.width() - 60, frame.height() - 36])
+        scale = (room / np.maximum(high - low, 1e-12)).min()  # the same both ways
+        middle = np.array([frame.center().x(), frame.center().y()])
+        placed = middle + (everything - (low + high) / 2) * scale
+        points, mark_points = np.split(placed, [len(picture.map.points)])
+
+        def nearest(at: QPointF) -> Spot | None:
+            distances = np.hypot(*(points - (at.x(), at.y())).T)
+            row = int(distances.argmin())
+            return self._spot(row) if distances[row] < _REACH else None
+
+        with ink.within(area):
+            ink.mark(area, nearest)
+            self._points(ink, points)
+            self._rings(ink, points, mark_points[marks.index(self.chosen)])
+            taken = self._marks(ink, mark_points)
+            for group in picture.groups:
+                x, y = np.median(points[group.rows], 0)
+                _label(ink, x, y, group.name, _colour(ink, group.style), taken)
+
+    def _spot(self, row: int) -> Spot:
+        picture = self.picture
+        kind = "means" if picture.variables else f"{picture.population.kind}:"
+        field = picture.task.fields[picture.side]
+        lines = picture.name(row)[:200], f"{kind} {picture.meaning_name(row)}"
+        return Spot(tip="\n".join([*lines, f"A click loads it as {field}."]), action=("load", row))
+
+    def _points(self, ink: Ink, points: np.ndarray) -> None:
+        grey = QColor(ink.theme.faint)
+        grey.setAlphaF(0.75)
+        ink.painter.setPen(QPen(grey, 4, c=Qt.PenCapStyle.RoundCap))
+        # Points that fall on one pixel are drawn once.
+        others = np.unique(points[~self.picture.is_grouped].round(), axis=0)
+        ink.painter.drawPoints(QPolygonF([QPointF(x, y) for x, y in others.tolist()]))
+        ink.pen(None)
+        for group in self.picture.groups:
+            ink.painter.setBrush(QColor(_colour(ink, group.style)))
+            for x, y in np.unique(points[group.rows].round(), axis=0).tolist():
+                _marker(ink, x, y, group.style, 2.8)
+
+    def _rings(self, ink: Ink, points: np.ndarray, chosen: np.ndarray) -> None:
+        """A line to each neighbour, and a ring round all that mean what is pointed at."""
+        ink.pen(ink.theme.muted, 0.8)
+        for row, _ in self.chosen.neighbours:
+            ink.painter.drawLine(QPointF(*chosen), QPointF(*points[row]))
+        if self.pointed is None or self.pointed >= len(points):
+            return
+        alike = self.picture.rows_meaning[self.picture.population.meanings[self.pointed]]
+        for x, y in np.unique(points[alike].round(), axis=0).tolist():
+            ink.box(QRectF(x - 4, y - 4, 8, 8), None, ink.theme.text, 4, 0.8)
+        x, y = points[self.pointed]
+        ink.box(QRectF(x - 7, y - 7, 14, 14), None, ink.theme.blue, 7, 2)
+
+    def _marks(self, ink: Ink, points: np.ndarray) -> list[QRectF]:
+        """Returns the places that they and their names take."""
+        picture = self.picture
+        theme = ink.theme
+        placed = list(zip(picture.meanings.marks, points.tolist(), strict=True))
+        placed.sort(key=lambda each: each[0] in picture.roots)  # those on top
+        taken: list[QRectF] = []
+        for mark, (x, y) in placed:
+            colour = _colour(ink, mark.side)
+            is_root = mark in picture.roots
+            if is_root and mark.side and taken[-1].contains(x, y):  # B would hide A
+                x = taken[-1].right() + 6
+            radius = 10 if is_root else 5
+            disc = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
+            ink.box(
+                disc,
+                colour if is_root else theme.card,
+                theme.card if is_root else colour,
+                radius,
+                2,
+            )
+            if is_root:
+                ink.text(disc, picture.task.fields[mark.side][:1], theme.card, 12, CENTRE, True)
+            if mark is self.chosen:
+                ink.box(disc.adjusted(-2.5, -2.5, 2.5, 2.5), None, theme.text, radius + 2.5, 1.4)
+            ink.mark(disc, Spot(mark.node, picture.mark_name(mark), side=mark.side, is_typed=True))
+            taken.append(disc)
+        named = set()
+        for mark, (x, y) in placed:
+            name = picture.mark_name(mark)
+            if mark not in picture.roots and name not in named:
+                named.add(name)
+                _label(ink, x, y, name, ink.theme.text, taken)
+        return taken
+
+    # The panels
+
+    def _key(self, ink: Ink, area: QRectF) -> None:
+        picture = self.picture
+        found = picture.map
+        kind = picture.population.kind
+        facts = [(f"{found.variance_held:.0%}", "of the states' variance is in this map")]
+        if found.alike_nearest is not None:
+            about = (
+                f"lie nearest to one of the same {kind} (by chance, {found.alike_by_chance:.0%})"
+            )
+            facts.append((f"{found.alike_nearest:.0%}", about))
+        for figure, about in facts:
+            ink.text(cut(area, 22), figure, size=17, bold=True)
+            lines = 1 + int(ink.width_of(about, 11) / (area.width() - 24))
+            ink.text(cut(area, 14 * lines, 6), about, ink.theme.muted, 11, WRAPPED)
+
+        ink.caption(cut(area, 20), f"By true {kind}")
+        others = int((~picture.is_grouped).sum())
+        pitch = min(19, area.height() / (len(picture.groups) + 2))
+        for group in picture.groups:
+            band = cut(area, pitch)
+            ink.pen(None)
+            ink.painter.setBrush(QColor(_colour(ink, group.style)))
+            _marker(ink, band.left() + 6, band.center().y(), group.style, 4)
+            ink.text(band.adjusted(20, 0, -34, 0), group.name, size=12)
+            ink.caption(band, f"{len(group.rows):,}", RIGHT)
+        if others:
+            band = cut(area, pitch)
+            ink.box(QRectF(band.left() + 3, band.center().y() - 3, 6, 6), ink.theme.faint, radius=3)
+            ink.text(band.adjusted(20, 0, 0, 0), "others", size=12)
+            ink.caption(band, f"{others:,}", RIGHT)
+        band = cut(area, pitch)
+        ink.box(QRectF(band.left() + 2, band.center().y() - 4, 8, 8), None, _colour(ink, 0), 4, 2)
+        left_out = picture.meanings.parts_left_out
+        parts = f"parts ({left_out:,} left out)" if left_out else "parts of the input"
+        ink.text(band.adjusted(20, 0, 0, 0), parts, size=12)
+
+    def _neighbours(self, ink: Ink, area: QRectF) -> None:
+        picture = self.picture
+        theme = ink.theme
+        ink.text(cut(area, 24, 2), f"to  {picture.mark_name(self.chosen)}", size=15, bold=True)
+        heading = cut(area, 18)
+        truth = "true relation" if picture.variables else picture.population.kind
+        ink.caption(heading, f"Input, and its {truth}")
+        ink.caption(heading, "distance", RIGHT)
+        pitch = max(18, min(32, (area.height() - 18) / max(1, len(self.chosen.neighbours))))
+        for row, distance in self.chosen.neighbours[: int((area.height() - 18) / pitch + 1e-6)]:
+            band = cut(area, pitch)
+            if row == self.pointed:
+                ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
+            relation = picture.relation(self.chosen, row)
+            is_alike = picture.population.meanings[row] == self.chosen.meaning
+            width = min(120, ink.width_of(relation, 11)) + 46
+            ink.text(band.adjusted(0, 0, -width - 6, 0), picture.name(row), size=12)
+            place = band.adjusted(band.width() - width, 0, -42, 0)
+            ink.text(place, relation, theme.good if is_alike else theme.muted, 11, RIGHT)
+            ink.caption(band, f"{distance:.2f}", RIGHT)
+            ink.mark(band, self._spot(row))
+        ink.caption(cut(area, 18), "Two of these inputs are typically 1 apart.")
+
+
+def _label(ink: Ink, x: float, y: float, text: str, colour: str, taken: list[QRectF]) -> None:
+    """Beside a point, on the first side where it covers nothing in `taken`; else not at all."""
+    width = min(ink.width_of(text, 11), 130) + 6
+    for dx, dy in ((8, -7), (-8 - width, -7), (-width / 2, -22), (-width / 2, 8)):
+        place = QRectF(x + dx, y + dy, width, 14)
+        is_inside = ink.painter.clipBoundingRect().contains(place)
+        if is_inside and not any(place.intersects(other) for other in taken):
+            with ink.within(opacity=0.8):
+                ink.box(place, ink.theme.card, radius=3)
+            ink.text(place, text, colour, 11, CENTRE)
+            return taken.append(place)

@@ -1,0 +1,85 @@
+"""Every head ranked by its effect: as a grid of ranks, and the first few as a list."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF
+
+from engine.analysis.ablation import HeadRanking
+from engine.analysis.explanation import Explanation
+from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Ink, Spot, cut
+
+_ROW = 18
+_LEAST_LIMIT = 0.01  # of the colour scale, or rounding alone would look like a finding
+
+
+class Ranked(NamedTuple):
+    layer: int
+    head: int
+    effect: float
+    side: int | None = None  # to open it on
+
+
+def on_input(explanation: Explanation) -> "RankingPanel":
+    target = explanation.trace.model.task.notation.describe(explanation.target)
+    about = f"Points that “{target}” gains if one head is switched off"
+    return RankingPanel([Ranked(*head) for head in explanation.heads], "on this input", about)
+
+
+def over_data(ranking: HeadRanking) -> "RankingPanel":
+    heads = [Ranked(layer, head, score - ranking.accuracy) for layer, head, score in ranking.heads]
+    about = (
+        f"Points of accuracy, from {ranking.accuracy:.1%}, with one head off, "
+        f"on {ranking.tested_on}"
+    )
+    return RankingPanel(heads, "over a data set", about)
+
+
+@dataclass
+class RankingPanel:
+    heads: list[Ranked]
+    hint: str
+    about: str
+
+    def paint(self, ink: Ink, card: QRectF) -> None:
+        area = ink.card(card, "Heads", self.hint)
+        limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
+        lines = min(4, 1 + int(ink.width_of(self.about, 11) / (area.width() - 30)))
+        ink.text(cut(area, 14 * lines, 4), self.about, ink.theme.muted, 11, WRAPPED)
+        self._grid(ink, area, limit)
+        for rank, each in enumerate(self.heads[: max(0, int(area.height() / _ROW))], 1):
+            self._row(ink, cut(area, _ROW), rank, each, limit)
+
+    def _spot(self, rank: int, each: Ranked) -> Spot:
+        tip = f"Layer {each.layer + 1}, head {each.head + 1}: {100 * each.effect:+.3g} points"
+        tip += f"\nRank {rank} of {len(self.heads)}. A click opens it."
+        return Spot(tip=tip, action=("head", each.layer, each.head, each.side))
+
+    def _grid(self, ink: Ink, area: QRectF, limit: float) -> None:
+        """Off the top of `area`: a row for each layer, with each head's rank in its cell."""
+        layers = 1 + max(each.layer for each in self.heads)
+        heads = 1 + max(each.head for each in self.heads)
+        across = min(34, (area.width() - 18) / heads)
+        down = min(26, (area.height() * 0.66 - 14) / layers)
+        grid = cut(area, 14 + down * layers, 6).adjusted(18, 14, 0, 0)
+        for rank, each in enumerate(self.heads, 1):
+            left, top = grid.left() + each.head * across, grid.top() + each.layer * down
+            cell = QRectF(left, top, across - 1, down - 1)
+            ink.painter.fillRect(cell, ink.colour_of(each.effect, -limit, limit))
+            ink.mark(cell, self._spot(rank, each))
+            if min(across - 6, down) < 11:
+                continue
+            strength = abs(each.effect) / limit
+            colour = ink.theme.text if strength > 0.1 else ink.theme.muted
+            ink.text(cell, str(rank), ink.theme.card if strength > 0.75 else colour, 10, CENTRE)
+            if each.head == 0:
+                ink.caption(QRectF(area.left(), top, 14, down), str(each.layer + 1), RIGHT)
+            if each.layer == 0:
+                ink.caption(QRectF(left, top - 14, across, 13), str(each.head + 1), CENTRE)
+
+    def _row(self, ink: Ink, band: QRectF, rank: int, each: Ranked, limit: float) -> None:
+        ink.text(band, f"{rank}.  layer {each.layer + 1}, head {each.head + 1}", size=12)
+        colour = ink.theme.orange if each.effect > 0 else ink.theme.blue
+        ink.bar(band.adjusted(134, 0, -48, 0), abs(each.effect) / limit, colour)
+        ink.caption(band, f"{100 * each.effect:+.2f}".replace("-", "−"), RIGHT)
+        ink.mark(band, self._spot(rank, each))

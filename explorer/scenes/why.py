@@ -1,0 +1,145 @@
+"""The Why tab's picture: a sentence, the culprit, where a change flows, and the heads."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor
+
+from engine.analysis.ablation import HeadRanking
+from engine.analysis.explanation import Explanation
+from engine.analysis.patching import Flow
+from engine.inference.edits import summary
+from explorer.scenes import ranking
+from explorer.scenes.flow import FlowPanel, FlowPicture
+from explorer.scenes.ink import GAP, PAD, WRAPPED, Focus, Ink, columns, cut
+from explorer.scenes.tree import Shape, TreePicture
+
+_HEADS_WIDTH = 268
+
+
+class WhyPicture:
+    """Of one model, or of two with the same change."""
+
+    def __init__(self, explanations: list[Explanation], flows: list[Flow]) -> None:
+        self.explanations = explanations
+        self.flows = [FlowPicture(flow) for flow in flows]
+        self.mend = explanations[0].diagnosis.mend
+        self.culprit_shape = None
+        if self.mend:
+            self.culprit_shape = Shape(explanations[0].trace.sides[self.mend.side], typed=True)
+        self.ranking: HeadRanking | None = None  # over a data set
+
+    def table(self) -> list[list[object]]:
+        rows: list[list[object]] = [["model", "measure", "layer", "place", "token", "effect"]]
+        for picture in self.flows:
+            flow, name = picture.flow, picture.side.model.name
+            for (row, position), effect in np.ndenumerate(flow.effects):
+                if not np.isnan(effect):
+                    place = flow.rows[row].name, position + 1, picture.side.tokens[position]
+                    rows.append([name, "log-odds, with a state patched", *place, effect])
+        for explanation in self.explanations:
+            name = explanation.trace.model.name
+            for layer, head, effect, _ in explanation.heads:
+                rows.append([name, "probability, with a head off", layer + 1, head + 1, "", effect])
+        if self.ranking:
+            name = self.explanations[0].trace.model.name
+            for layer, head, accuracy in self.ranking.heads:
+                change = accuracy - self.ranking.accuracy
+                rows.append([name, "accuracy, with a head off", layer + 1, head + 1, "", change])
+        return rows
+
+
+@dataclass
+class WhyScene:
+    picture: WhyPicture
+    focus: Focus
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        area = QRectF(area)
+        explanations = self.picture.explanations
+        if len(explanations) == 2:
+            return self._two_models(ink, area)
+        (explanation,) = explanations
+        self._finding(
+            ink, cut(area, self._finding_height(ink, area, explanation), GAP), explanation
+        )
+
+        panels: list[tuple[float, Callable[[Ink, QRectF], None]]] = []
+        if self.picture.mend:
+            share = 0.3 if explanation.heads else 0.45
+            panels.append((area.width() * share, self._culprit))
+        panels.append((0, lambda ink, card: self._flow(ink, card, 0, "Where a change flows")))
+        if self.picture.ranking:
+            panels.append((_HEADS_WIDTH, ranking.over_data(self.picture.ranking).paint))
+        elif explanation.heads:
+            panels.append((_HEADS_WIDTH, ranking.on_input(explanation).paint))
+        cards = columns(area, *(width for width, _ in panels))
+        for card, (_, paint) in zip(cards, panels, strict=True):
+            paint(ink, card)
+
+    def _two_models(self, ink: Ink, area: QRectF) -> None:
+        explanations = self.picture.explanations
+        halves = columns(area, (area.width() - GAP) / 2, 0)
+        height = max(self._finding_height(ink, halves[0], each) for each in explanations)
+        for number, (half, explanation) in enumerate(zip(halves, explanations, strict=True)):
+            self._finding(ink, cut(half, height, GAP), explanation)
+            self._flow(ink, half, number, f"Where a change flows in {explanation.trace.model.name}")
+
+    def _finding_height(self, ink: Ink, area: QRectF, explanation: Explanation) -> float:
+        room = area.width() - 2 * PAD - 40
+        lines = min(3, math.ceil(ink.width_of(explanation.sentence, 15, True) / room))
+        return 37 + 19 * lines
+
+    def _finding(self, ink: Ink, card: QRectF, explanation: Explanation) -> None:
+        theme = ink.theme
+        area = ink.card(card)
+        trace = explanation.trace
+        answer, colour = explanation.answer, theme.text
+        if trace.verdict.truth is not None:
+            is_right = trace.verdict.prediction == trace.verdict.truth
+            answer, colour = (
+                (f"✓  {answer}", theme.good) if is_right else (f"✗  {answer}", theme.bad)
+            )
+        if trace.edits:
+            answer += f"  It has {summary(trace.edits)}."
+        ink.text(cut(area, 18, 3), answer, colour)
+        is_mistake = trace.verdict.truth not in (None, trace.verdict.prediction)
+        colour = theme.text if is_mistake else theme.muted
+        ink.text(area.adjusted(0, 0, 0, 4), explanation.sentence, colour, 15, WRAPPED, is_mistake)
+
+    def _culprit(self, ink: Ink, card: QRectF) -> None:
+        mend, shape = self.picture.mend, self.picture.culprit_shape
+        assert mend and shape
+        theme = ink.theme
+        fields = shape.side.model.task.fields
+        area = ink.card(card, "The culprit", f"in {fields[mend.side]}" if len(fields) == 2 else "")
+        culprit = range(shape.tree.first[mend.node], mend.node + 1)
+
+        def tint(node: int) -> QColor:
+            return QColor(theme.bad if node in culprit else theme.faint)
+
+        tree = TreePicture(
+            shape,
+            made=np.ones(len(shape.tree), bool),
+            decorate=None,
+            camera=self.focus.camera,
+            lit=self.focus.lit_node if self.focus.lit_side == mend.side else None,
+            tint=tint,
+            wrong=frozenset(culprit),
+            flagged=mend.node,
+            flag_tip=f"The answer is right if this is written {mend.becomes}",
+        )
+        with ink.standing_for(mend.side, np.arange(len(shape.tree))):
+            tree.paint(ink, cut(area, area.height() - 18, 2))
+        ink.caption(area, f"Rewritten, it is right, and {mend.verdict.confidence:.0%} sure.")
+
+    def _flow(self, ink: Ink, card: QRectF, number: int, title: str) -> None:
+        if not self.picture.flows:
+            return ink.note(ink.card(card, title), "No word of this input can be changed.")
+        picture = self.picture.flows[number]
+        FlowPanel(picture, title, self.focus.camera, self.focus.lit_in(picture.side)).paint(
+            ink, card
+        )

@@ -1,0 +1,43 @@
+"""The Meanings tab."""
+
+from typing import Any
+
+from engine.inference.trained import Trained
+from engine.trees.tree import Tree
+from explorer.scenes.ink import Spot
+from explorer.state.document import Document
+from explorer.views.base import View
+from explorer.views.meanings import MeaningsOptions
+from explorer.widgets.controls import STRETCH, Choice, label, row
+from explorer.widgets.trace_tab import TraceTab
+
+
+class MeaningsTab(TraceTab):
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self._pointed: int | None = None
+        # A point that is loaded may have fewer variables, and the map should stay as it is.
+        self._variables_for: dict[tuple[str, ...], tuple[str, ...]] = {}  # by the loaded texts
+        self.weights = Choice("Weights", ("Trained", "Untrained"))
+        advice = label("Inputs that the model takes to mean the same lie together.")
+        self.rows.insertLayout(0, row(label("Weights"), self.weights, STRETCH, advice))
+        self.weights.chosen.connect(lambda _: self.refresh())
+        self.canvas.pointed.connect(self._ring)
+
+    def options(self, model: Trained) -> MeaningsOptions:
+        variables = self._variables_for.get(self.document.texts, ())
+        return MeaningsOptions(variables, self.weights.index == 1, self._pointed)
+
+    def _ring(self, spot: Spot | None) -> None:
+        point = spot.action[1] if spot and spot.action[:1] == ("load",) else None
+        if point != self._pointed:
+            self._pointed = point
+            self.canvas.update()
+
+    def act(self, name: str, *arguments: Any) -> None:
+        if self.trace is None or self.job.busy:
+            return
+        tree = Tree.from_tokens(self.picture.population.inputs[arguments[0]])
+        texts = self.trace.model.reader.with_side(self.trace.question, self.side, tree).texts
+        self._variables_for = {texts: self.picture.variables}
+        self.document.load(texts)

@@ -1,0 +1,134 @@
+"""The Why tab."""
+
+from typing import Any, NamedTuple
+
+from engine.analysis.changes import substitutes, words_of
+from engine.inference.trained import Trained
+from engine.tasks.base import Question
+from explorer.state.document import Document, Head
+from explorer.tabs.head_ranker import HeadRanker
+from explorer.views.base import View
+from explorer.views.why import WhyOptions
+from explorer.widgets.controls import STRETCH, button, combo, label, row
+from explorer.widgets.trace_tab import TraceTab
+
+
+class _Chosen(NamedTuple):
+    """A change that the person picked. It holds for one input."""
+
+    question: Question
+    word: tuple[int, int]
+    becomes: str | None
+
+
+class WhyTab(TraceTab):
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self._chosen: _Chosen | None = None
+        self._words: list[tuple[int, int]] = []  # in their box
+        self._substitutes: list[str] = []
+
+        self.load = button("Load the rewrite", "Put the rewritten input in the fields", self._load)
+        self.word = combo("The word to change; a click on it in the picture does the same")
+        self.word.setMinimumContentsLength(13)
+        self.becomes = combo("What it is changed to")
+        self.becomes.setMinimumContentsLength(7)
+        self.becomes.setInsertPolicy(self.becomes.InsertPolicy.NoInsert)
+        self.ranker = HeadRanker(document)
+        change = label("  Change"), self.word, label("to"), self.becomes
+        self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker))
+
+        self.word.activated.connect(lambda index: self._choose(self._words[index]))
+        self.becomes.activated.connect(lambda index: self._choose_word(self._substitutes[index]))
+        self.ranker.changed.connect(self._show_ranking)
+
+    def options(self, model: Trained) -> WhyOptions:
+        if self._chosen and self._chosen.question == self.document.question_for(model):
+            return WhyOptions(self._chosen.word, self._chosen.becomes)
+        return WhyOptions()
+
+    def _choose(self, word: tuple[int, int], becomes: str | None = None) -> None:
+        assert self.trace
+        self._chosen = _Chosen(self.trace.question, word, becomes)
+        self.refresh()
+
+    def _choose_word(self, becomes: str) -> None:
+        self._choose(self._words[self.word.currentIndex()], becomes)
+
+    def _choose_typed_word(self) -> None:
+        if self.becomes.findText(self.becomes.currentText()) < 0:  # else it is `activated`
+            self._choose_word(self.becomes.currentText())
+
+    def _refuse(self, reason: str) -> None:
+        """A change that cannot be made leaves the rest of the picture."""
+        if self._chosen is None:
+            return super()._refuse(reason)
+        self._chosen = None
+        self.refresh()
+        self.document.trouble.emit(f"Not changed: {reason}.")
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        picture = self.picture
+        self.load.setEnabled(bool(picture and picture.mend))
+        has_ranking = picture and len(picture.explanations) == 1 and picture.explanations[0].heads
+        self.ranker.follow(self.trace if has_ranking else None)
+        self._show_ranking()
+        self._show_change()
+
+    def _show_ranking(self) -> None:
+        if self.picture:
+            self.picture.ranking = self.ranker.ranking
+            self.canvas.update()
+
+    def _show_change(self) -> None:
+        for box in (self.word, self.becomes):
+            box.clear()
+            box.setEnabled(bool(self.picture and self.picture.flows))
+        if not (self.trace and self.picture.flows):
+            return
+        model, question = self.trace.model, self.trace.question
+        task = model.task
+        side, word, becomes = self.picture.flows[0].flow.outcome.change
+        self._words = []
+        for each_side, field in enumerate(task.fields[: len(question.sides)]):
+            for number, text in enumerate(words_of(question, each_side)):
+                if self._can_change(text):
+                    self._words.append((each_side, number))
+                    self.word.addItem(f"{task.notation.symbol(text)}   ({field}, {number + 1})")
+        self.word.setCurrentIndex(self._words.index((side, word)))
+
+        offered = substitutes(model, question, words_of(question, side)[word])
+        self._substitutes = offered if becomes in offered else [becomes, *offered]
+        self.becomes.addItems([task.notation.symbol(each) for each in self._substitutes])
+        self.becomes.setCurrentIndex(self._substitutes.index(becomes))
+        self._allow_typing(task.meaning is None)
+
+    def _can_change(self, word: str) -> bool:
+        assert self.trace
+        model = self.trace.model
+        meaning = model.task.meaning
+        return meaning is None or bool(meaning.substitutes(word, model.config.words))
+
+    def _allow_typing(self, is_allowed: bool) -> None:
+        """Without an exact meaning, any word may stand anywhere."""
+        if is_allowed == self.becomes.isEditable():
+            return
+        self.becomes.setEditable(is_allowed)
+        if field := self.becomes.lineEdit():
+            self.becomes.setCompleter(None)  # type: ignore[arg-type]
+            field.returnPressed.connect(self._choose_typed_word)
+
+    def _load(self) -> None:
+        mend = self.picture.mend
+        self.document.say_with_answer(
+            f"{mend.was} is now written {mend.becomes}: the same meaning."
+        )
+        self.document.load(mend.question.texts)
+
+    def act(self, name: str, *arguments: Any) -> None:
+        if self.trace is None:
+            return
+        if name == "word" and arguments in self._words:
+            self._choose(arguments)
+        elif name == "head":
+            self.document.head_wanted.emit(Head(self.trace.model, *arguments))

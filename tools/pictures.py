@@ -13,7 +13,7 @@ import engine
 import explorer
 from explorer.app.application import open_window
 from explorer.scenes import theme
-from explorer.state.document import Place
+from explorer.state.document import OTHER_SIDE, Place
 from explorer.state.jobs import Job
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
@@ -59,6 +59,23 @@ def renew() -> None:
     scores = attention.picture.trace.subtree_scores
     attention.act("head", *divmod(int(scores.argmax()), scores.shape[1]))
     save("attention")
+    stack = show("Stack", "tree-lstm")
+    stack.inside.click()
+    stack.playhead.seek(7)
+    save("inside")
+    stack.inside.click()
+    show("Meanings", "tree-rnn")
+    document.load(["not (a and b)", "not a or not b"])
+    save("meanings")
+    show("Stack", "tree-gated")
+    document.show_beside(OTHER_SIDE)
+    save("beside")
+    document.show_beside(None)
+    show("Why", "transformer")
+    window.header.suggestions.rng.seed(1)
+    window.header.suggestions.find_button.click()
+    save("why")
+    document.load(document.task.samples[0].texts)
     window.look.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
     save("gradients")

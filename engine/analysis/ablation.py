@@ -149,7 +149,7 @@ def rank_heads(
 
     encoder = model.network.encoder
     places = list(np.ndindex(encoder.attention_layers, encoder.heads))
-    heads = []
+    heads: list[HeadAccuracy] = []
     for layer, head in places:
         cancellation.check()
         if progress:

@@ -99,13 +99,15 @@ def changed(model: Trained, question: Question, change: Change) -> Question:
     return Question(tuple(sides), truth, question.size, (), question.variables, tuple(trees))
 
 
+def check_word(question: Question, side: int, word: int) -> None:
+    check_index("side", side, len(question.sides), "the trace")
+    check_index("word", word, len(words_of(question, side)), f"side {side}")
+
+
 def check_change(trace: Trace, change: Change) -> None:
-    """For one that a person gave."""
+    """For one that a person gave, of a word that is there."""
     model, question = trace.model, trace.question
-    check_index("side", change.side, len(question.sides), "the trace")
-    words = words_of(question, change.side)
-    check_index("word", change.word, len(words), f"side {change.side}")
-    was = words[change.word]
+    was = words_of(question, change.side)[change.word]
     if model.vocabulary[change.becomes] == UNKNOWN_ID:
         raise InputError(f"{model.name} does not know {quoted(change.becomes)}")
     if model.task.meaning:

@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.inference.trace import Trace
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """From `engine.explain`."""
 
@@ -24,8 +24,12 @@ class Explanation:
     target: str  # whose probability the heads change: the truth, or else the model's answer
 
     @property
+    def is_mistake(self) -> bool:
+        return self.trace.verdict.truth not in (None, self.trace.verdict.prediction)
+
+    @property
     def answer(self) -> str:
-        """What the model says, and the truth, in a sentence."""
+        """What the model says, and how the truth differs."""
         verdict = self.trace.verdict
         describe = self.trace.model.task.notation.describe
         assert verdict.prediction is not None
@@ -33,7 +37,10 @@ class Explanation:
         says += f" ({verdict.confidence:.0%})"
         if verdict.truth in (None, verdict.prediction):
             return f"{says}."
-        return f"{says}, but the truth is “{describe(verdict.truth)}”."
+        mistake = f"{says}, but the truth is “{describe(verdict.truth)}”."
+        if meaning := self.trace.model.task.meaning:
+            mistake += f" {meaning.refutation(self.trace.question.trees, verdict.prediction)}"
+        return mistake.strip()
 
     @property
     def sentence(self) -> str:
@@ -80,6 +87,8 @@ def flows(
     Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling.
     """
     first = traces[0]
+    if word:
+        changes.check_word(first.question, *word)
     if word and becomes is not None:
         change = Change(*word, becomes)
         for trace in traces:

@@ -4,6 +4,7 @@ The model runs on the input and on the changed input. Then one state at a time i
 changed run into the first, to see how much of the change in the answer it brings along.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -67,8 +68,9 @@ def _sample(differs: np.ndarray, word: int) -> np.ndarray:
     rows, length = differs.shape
     reached = np.flatnonzero(differs.any(0))
     most = max(2, _MOST_TOKENS // (rows * length))
-    is_chosen = ~differs.any(0)  # these cost nothing
-    is_chosen[reached[:: -(-len(reached) // most) or 1]] = True
+    stride = max(1, math.ceil(len(reached) / most))
+    is_chosen = np.zeros(length, bool)
+    is_chosen[reached[::stride]] = True
     is_chosen[[word, -1]] = True
     return is_chosen
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine import cancellation
-from engine.errors import counted
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask_all
 from engine.tasks.base import Question
@@ -105,12 +104,12 @@ def diagnose(trace: Trace) -> Diagnosis:
     shorter = search(trace, meaning.shorter)
     if shorter.found:
         return Diagnosis(f"It is {_clause(trace, shorter.found)}", rewrite=shorter.found)
-    if shorter.tried == 0:
-        failure = "No shorter way to write any part was found."
-    elif shorter.is_complete:
+    if not shorter.is_complete:
+        failure = f"The {shorter.tried:,} smallest rewrites fail, and it is too long to try more."
+    elif shorter.tried:
         failure = f"No shorter rewrite mends it ({shorter.tried:,} tried)."
     else:
-        failure = f"None of the {counted(shorter.tried, 'smallest rewrite')} mends it."
+        failure = "No shorter way to write any part was found."
     if reordering := search(trace, meaning.reordered).found:
         return Diagnosis(f"{failure} But it is {_clause(trace, reordering)}", reordering=reordering)
     return Diagnosis(failure)

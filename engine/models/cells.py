@@ -5,6 +5,7 @@ A cell may have `gates(left, right)`, which names the gates that it would use, a
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from engine.models.rules import LSTMRule, RNNRule
 from engine.models.working import Working, with_children
 from engine.nn.module import weights
 
-MakeLinear = Callable[[int, int], nn.Module]  # from the sizes in and out
+MakeLinear = Callable[[int, int], Any]  # a layer like nn.Linear, from the sizes in and out
 
 
 class RuleCell(nn.Module):

@@ -86,6 +86,10 @@ class Meaning(ABC):
         """As `shorter`, but with the same words in another order."""
         return iter(())
 
+    def refutation(self, trees: Sequence[Tree], wrong: str) -> str:
+        """A sentence that shows this label of the input to be wrong, or nothing."""
+        return ""
+
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
         """The words that may stand in this one's place, in an input with the words `in_use`."""
         return ()

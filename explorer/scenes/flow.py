@@ -11,7 +11,7 @@ from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
-from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Camera, Ink, Spot, cell_at, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, cut
 from explorer.scenes.tree import Shape, TreePicture
 
 _MARGIN = 50  # for the names of the rows
@@ -74,8 +74,9 @@ class FlowPicture:
         describe, labels = self.side.model.task.notation.describe, self.side.model.labels
         towards, away = (describe(labels[c]) for c in (flow.outcome.towards, flow.outcome.away))
         return (
-            f"{place}, taken from the changed input,\nmoves the log-odds of “{towards}” against "
-            f"“{away}” by {effect:+.3g}.\nThe change itself moves them by {flow.outcome.shift:+.3g}."
+            f"{place}, taken from the changed input,\n"
+            f"moves the log-odds of “{towards}” against “{away}” by {effect:+.3g}.\n"
+            f"The change itself moves them by {flow.outcome.shift:+.3g}."
         )
 
     def spot(self, row: int, position: int) -> Spot:
@@ -98,8 +99,7 @@ class FlowPanel:
         flow = picture.flow
         area = ink.card(card, self.title, spare=90)
         ink.zoom_buttons(card)
-        lines = 1 if ink.width_of(picture.story, 12) < area.width() else 2
-        ink.text(cut(area, 16 * lines, 4), picture.story, size=12, align=WRAPPED)
+        ink.paragraph(area, picture.story, size=12, gap=6)
         main = cut(area, area.height() - 16, 2)
         with ink.standing_for(picture.side.index, picture.side.nodes):
             if picture.shape:
@@ -107,7 +107,7 @@ class FlowPanel:
             else:
                 self._grid(ink, main)
 
-        key = "Its share of that change, if one state is swapped in"
+        key = "Share of the effect that each state carries"
         names = "−100%", "100%"
         if not picture.is_in_shares:
             key, names = "The change hardly moves it. Log-odds, state by state", ("−1", "+1")

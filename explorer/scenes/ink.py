@@ -193,6 +193,18 @@ class Ink:
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
         return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:300])
 
+    def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
+        """When it is wrapped."""
+        metrics = _font(size, bold, False, self._thread)[1]
+        return metrics.boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
+
+    def paragraph(
+        self, area: QRectF, text: str, colour: str | None = None, size: int = 13, gap: float = 0
+    ) -> None:
+        """Wrapped, off the top of `area`."""
+        band = cut(area, self.height_of(text, area.width(), size), gap)
+        self.text(band, text, colour, size, WRAPPED)
+
     def text(
         self,
         area: QRectF,

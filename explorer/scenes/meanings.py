@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen, QPolygonF
 
 from engine.analysis.meanings import Mark, Meanings
-from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Focus, Ink, Spot, columns, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Focus, Ink, Spot, columns, cut
 
 _MOST_LABELS = 12
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
@@ -251,8 +251,7 @@ class MeaningsScene:
             facts.append((f"{found.alike_nearest:.0%}", about))
         for figure, about in facts:
             ink.text(cut(area, 22), figure, size=17, bold=True)
-            lines = 1 + int(ink.width_of(about, 11) / (area.width() - 24))
-            ink.text(cut(area, 14 * lines, 6), about, ink.theme.muted, 11, WRAPPED)
+            ink.paragraph(area, about, ink.theme.muted, 11, gap=6)
 
         ink.caption(cut(area, 20), f"By true {kind}")
         others = int((~picture.is_grouped).sum())

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.ablation import HeadRanking
 from engine.analysis.explanation import Explanation
-from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Ink, Spot, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
 _ROW = 18
 _LEAST_LIMIT = 0.01  # of the colour scale, or rounding alone would look like a finding
@@ -44,8 +44,7 @@ class RankingPanel:
     def paint(self, ink: Ink, card: QRectF) -> None:
         area = ink.card(card, "Heads", self.hint)
         limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
-        lines = min(4, 1 + int(ink.width_of(self.about, 11) / (area.width() - 30)))
-        ink.text(cut(area, 14 * lines, 4), self.about, ink.theme.muted, 11, WRAPPED)
+        ink.paragraph(area, self.about, ink.theme.muted, 11, gap=4)
         self._grid(ink, area, limit)
         for rank, each in enumerate(self.heads[: max(0, int(area.height() / _ROW))], 1):
             self._row(ink, cut(area, _ROW), rank, each, limit)

@@ -1,6 +1,5 @@
 """The Why tab's picture: a sentence, the culprit, where a change flows, and the heads."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,11 +19,20 @@ from explorer.scenes.tree import Shape, TreePicture
 _HEADS_WIDTH = 268
 
 
+def _answer(explanation: Explanation) -> str:
+    trace = explanation.trace
+    answer = explanation.answer
+    if trace.verdict.truth is not None:
+        answer = f"{'✗' if explanation.is_mistake else '✓'}  {answer}"
+    return f"{answer} It has {summary(trace.edits)}." if trace.edits else answer
+
+
 class WhyPicture:
     """Of one model, or of two with the same change."""
 
     def __init__(self, explanations: list[Explanation], flows: list[Flow]) -> None:
         self.explanations = explanations
+        self.answers = {explanation: _answer(explanation) for explanation in explanations}
         self.flows = [FlowPicture(flow) for flow in flows]
         self.mend = explanations[0].diagnosis.mend
         self.culprit_shape = None
@@ -89,24 +97,18 @@ class WhyScene:
             self._flow(ink, half, number, f"Where a change flows in {explanation.trace.model.name}")
 
     def _finding_height(self, ink: Ink, area: QRectF, explanation: Explanation) -> float:
-        room = area.width() - 2 * PAD - 40
-        lines = min(3, math.ceil(ink.width_of(explanation.sentence, 15, True) / room))
-        return 37 + 19 * lines
+        width = area.width() - 2 * PAD
+        sentence = ink.height_of(explanation.sentence, width, 15, bold=True)
+        return 23 + ink.height_of(self.picture.answers[explanation], width) + min(sentence, 58)
 
     def _finding(self, ink: Ink, card: QRectF, explanation: Explanation) -> None:
         theme = ink.theme
         area = ink.card(card)
-        trace = explanation.trace
-        answer, colour = explanation.answer, theme.text
-        if trace.verdict.truth is not None:
-            is_right = trace.verdict.prediction == trace.verdict.truth
-            answer, colour = (
-                (f"✓  {answer}", theme.good) if is_right else (f"✗  {answer}", theme.bad)
-            )
-        if trace.edits:
-            answer += f"  It has {summary(trace.edits)}."
-        ink.text(cut(area, 18, 3), answer, colour)
-        is_mistake = trace.verdict.truth not in (None, trace.verdict.prediction)
+        is_mistake = explanation.is_mistake
+        colour = theme.text
+        if explanation.trace.verdict.truth is not None:
+            colour = theme.bad if is_mistake else theme.good
+        ink.paragraph(area, self.picture.answers[explanation], colour, gap=4)
         colour = theme.text if is_mistake else theme.muted
         ink.text(area.adjusted(0, 0, 0, 4), explanation.sentence, colour, 15, WRAPPED, is_mistake)
 

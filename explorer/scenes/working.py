@@ -87,8 +87,10 @@ class WorkingPanel:
             height = min(_EQUATION, area.height() * 0.4 / max(1, len(computed)))
             diagram = cut(area, area.height() - height * len(computed) - 24, 8)
             self._diagram(ink, diagram)
+            size = 12 if area.width() > 700 and height > 14 else 11
+            longest = max((ink.width_of(line.equation, size) for line in computed), default=0)
             for line in computed:
-                self._equation(ink, cut(area, height), line)
+                self._equation(ink, cut(area, height), line, size, longest)
             self._footer(ink, area)
 
     # The diagram
@@ -200,14 +202,14 @@ class WorkingPanel:
 
     # The equations
 
-    def _equation(self, ink: Ink, band: QRectF, line: Line) -> None:
+    def _equation(self, ink: Ink, band: QRectF, line: Line, size: int, longest: float) -> None:
+        """`longest` is the width of the longest equation, after which the numbers begin."""
         theme = ink.theme
-        size = 12 if band.width() > 700 and band.height() > 14 else 11
         name = line.name + self._place(line, self._index(line))
-        name_width = 118 if band.width() > 700 else 92
+        name_width = 104 if size == 12 else 88
         ink.text(band.adjusted(0, 0, name_width - band.width(), 0), name, None, size, RIGHT, True)
         band = band.adjusted(name_width + 6, 0, 0, 0)
-        half = band.width() * 0.52
+        half = min(longest + 32, band.width() * 0.48)
         ink.text(band.adjusted(0, 0, half - band.width() - 6, 0), f"= {line.equation}", size=size)
         if self._is_known(line.name):
             numbers = f"= {self.arithmetic(line)}"

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
 from explorer.state.document import Document
-from explorer.tabs.beside import BesideButton
+from explorer.widgets.beside import BesideButton
 from explorer.widgets.checkpoints import Checkpoints
 from explorer.widgets.controls import Choice, combo, label, row
 from explorer.widgets.tab import Tab

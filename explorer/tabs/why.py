@@ -6,10 +6,10 @@ from engine.analysis.changes import substitutes, words_of
 from engine.inference.trained import Trained
 from engine.tasks.base import Question
 from explorer.state.document import Document, Head
-from explorer.tabs.head_ranker import HeadRanker
 from explorer.views.base import View
 from explorer.views.why import WhyOptions
 from explorer.widgets.controls import STRETCH, button, combo, label, row
+from explorer.widgets.head_ranker import HeadRanker
 from explorer.widgets.trace_tab import TraceTab
 
 

@@ -59,11 +59,12 @@ def pixels(figure):
 @pytest.mark.parametrize("name", VIEWS_OF)
 def test_a_model_has_the_views_that_its_encoder_can_serve(name, qapp):
     trace = bundled(name).trace(*PAIR)
+    served = [*VIEWS_OF[name], "why", "meanings"]
     for view in views.NAMES:
-        if view in VIEWS_OF[name]:
+        if view in served:
             assert len(np.unique(pixels(explorer.figure(trace, view)))) > 30
         else:
-            with pytest.raises(ValueError, match=f"it has: {', '.join(VIEWS_OF[name])}"):
+            with pytest.raises(ValueError, match=f"it has: {', '.join(served)}"):
                 explorer.figure(trace, view)
 
 

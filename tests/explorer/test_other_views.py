@@ -39,6 +39,7 @@ def test_batch_animates_the_schedule_that_ran(window):
 
 def test_attention_stages_lines_and_heads_off(window):
     tab, model = window.go("Attention"), bundled("transformer")
+    window.click(tab.canvas, window.find(tab.canvas, action=("head", 0, 0)))
     window.key(Key.Key_Down)
     window.key(Key.Key_Right, times=2)
     assert "LAYER 2, HEAD 3" in window.drawn()
@@ -106,7 +107,7 @@ def test_the_lstm_shows_its_states_and_gates(window):
     window.type("a and b", "a")
     window.choose("lstm")
     side = bundled("lstm").trace("a and b", "a").sides[0]
-    assert window.tab.title == "Stack" and window.tab.playhead.steps == len(side)
+    assert window.tab.title == "Stack" and window.tab.playhead.position == len(side)
     assert f"forget {side.gates['forget'][-1].mean():.2f}" in window.drawn()
 
 
@@ -154,6 +155,6 @@ def test_each_model_reads_the_typed_tree_in_its_own_style(window):
         window.document.adopt(engine.train(model="tree-rnn", task="trees", data=data, steps=2))
     window.settle()
     window.type("(X (Y a b) c)")
-    assert window.tab.picture.steps == 5
+    assert window.tab.picture.positions == 5
     window.choose(window.document.models[0].name)
     assert window.tab.picture.steps == 9

@@ -101,10 +101,10 @@ def test_play_pause_step_back_and_scrub(window):
     assert 0 < playhead.position < 15 and not playhead.playing
     window.tab.transport.speed.setValue(10)
     window.key(Key.Key_Space)
-    assert playhead.position == 15
-    window.key(Key.Key_Left, times=2)
+    assert playhead.position == 16  # the last step is the verdict
+    window.key(Key.Key_Left, times=3)
     assert playhead.position == 13
-    window.click(timeline, QPointF(timeline.width() * 4.5 / 15, timeline.height() - 10))
+    window.click(timeline, QPointF(timeline.width() * 4.5 / 16, timeline.height() - 10))
     assert playhead.position == 5
 
 
@@ -170,7 +170,7 @@ def test_listops_shows_true_and_predicted_values(window):
     window.menu("ListOps")
     window.type("[MAX 2 [MIN 4 7 ] 0 ]")
     picture = window.tab.picture
-    assert [picture.badge(n) for n in range(picture.steps) if picture.badge(n)] == ["4", "4"]
+    assert [picture.badge(n) for n in range(picture.positions) if picture.badge(n)] == ["4", "4"]
     assert "✓  true 4, predicted 4" in window.drawn()
     assert window.go("Batch").picture and window.go("Gradients").picture
     assert window.go("Attention").trace.model.name == "listops-feedback"

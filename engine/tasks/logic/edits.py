@@ -8,6 +8,7 @@ from engine.errors import InputError
 from engine.tasks.logic.generator import formulas_over
 from engine.tasks.logic.lowering import ALPHABET, LETTERS, joined, lower, negation
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.refutation import refutation
 from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands
 from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
 from engine.tasks.logic.truth import node_tables
@@ -66,6 +67,13 @@ class LogicMeaning(Meaning):
 
     def reordered(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
         return swapped_operands(tree)
+
+    def refutation(self, trees: Sequence[Tree], wrong: str) -> str:
+        words = {word for tree in trees for word in tree.words if word}
+        if not words <= {*OPERATORS, *LETTERS}:
+            return ""
+        a, b = (node_tables(tree)[-1] or 0 for tree in trees)
+        return refutation(a, b, words, wrong)
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
         """Another connective; or another variable, of the input or new to it."""

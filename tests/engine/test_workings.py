@@ -1,0 +1,135 @@
+"""A step that is written out, and the map of states, against the forward pass itself."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+import engine
+from engine import Patch
+from engine.analysis.meanings import place_meanings, principal_axes
+from engine.analysis.population import variables_for
+from engine.analysis.workings import open_attention, open_step, open_verdict
+from engine.models.encoder import AttentionCell
+from engine.tasks.logic import relation
+from tests.support import CELL, TINY, bundled, close
+
+PAIR = "not (a and b) or c", "not a"
+FUNCTIONS = dict(
+    exp=np.exp,
+    tanh=np.tanh,
+    sqrt=np.sqrt,
+    σ=lambda z: 1 / (1 + np.exp(-z)),
+    relu=lambda z: np.maximum(z, 0),
+    elu=lambda z: np.where(z > 0, z, np.expm1(z)),
+)
+
+
+def check_arithmetic(working):
+    """What is shown for a unit must really give that unit's value."""
+    for line in working.lines.values():
+        if not line.arithmetic:
+            continue
+        text = line.arithmetic.format(*(f"x[{n}]" for n in range(len(line.operands))))
+        text = text.replace("×", "*").replace("−", "-").replace("√8", "sqrt(8)")
+        if text.startswith("|"):
+            text = f"abs({text.strip('|')})"
+        result = eval(text, FUNCTIONS | {"x": line.operands})
+        close(np.broadcast_to(result, line.value.shape), line.value, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["worlds", "tree-rnn", "tree-lstm", "tree-gated", "lstm", "learned-stack"]
+)
+def test_a_written_step_ends_on_the_state(name):
+    trace = bundled(name).trace(*PAIR)
+    side = trace.sides[0]
+    for position in range(len(side)):
+        opened = open_step(side, position)
+        close(opened.working.result, side.states[0, position], 1e-4)
+        check_arithmetic(opened.working)
+        assert opened.agrees
+    for gate, values in side.gates.items():
+        close(opened.working[gate], values[-1], 1e-5)
+    verdict = open_verdict(side, trace.verdict.probabilities)
+    expected = [trace.verdict.probabilities[label] for label in trace.model.labels]
+    close(verdict.working.result, expected, 1e-5)
+    check_arithmetic(verdict.working)
+
+
+def test_the_check_fails_when_the_pass_went_on_with_another_state():
+    trace = bundled("tree-rnn").trace(*PAIR)
+    zeros = np.zeros(trace.sides[0].states.shape[-1])
+    side = trace.model.trace(*PAIR, edits=[Patch(0, 0, 4, zeros)]).sides[0]
+    assert (open_step(side, 4).agrees, open_step(side, 4).is_patched) == (False, True)
+    assert open_step(side, 5).agrees
+    of_another_input = trace.model.trace("a", "a").verdict
+    assert not open_verdict(side, of_another_input.probabilities).agrees
+
+
+def test_ones_own_cell_shows_its_gates_and_its_parent():
+    model = engine.train(model="tree-rnn", steps=1, cell=CELL, examples=100, width=8)
+    side = model.trace(*PAIR).sides[0]
+    opened = open_step(side, 4)
+    assert list(opened.working.lines) == ["left", "right", "new gate", "parent"] and opened.agrees
+
+
+@pytest.mark.parametrize(
+    ("name", "texts"), [("transformer", PAIR), ("feedback", PAIR), ("shakespeare", ("To be or",))]
+)
+def test_a_written_attention_weight_is_the_maps(name, texts):
+    trace = bundled(name).trace(*texts)
+    side, rng = trace.sides[0], Random(0)
+    for _ in range(40):
+        cell = AttentionCell(*(rng.randrange(size) for size in side.attention.shape))
+        scores = np.where(side.mask[cell.query], -np.inf, side.scores[cell[:3]])
+        working = open_attention(side, cell, scores, side.attention[cell]).working
+        close(working["weight"][0], side.attention[cell], 1e-4)
+        if np.isfinite(side.scores[cell]):
+            close(working["score"][0], side.scores[cell], 1e-3)
+        if name != "shakespeare":
+            check_arithmetic(working)
+    assert open_verdict(side, trace.verdict.probabilities).agrees
+
+
+def test_the_axes_are_the_principal_components():
+    x = np.random.default_rng(0).standard_normal((300, 40)) * np.geomspace(5, 0.1, 40)
+    x -= x.mean(0)
+    expected = np.linalg.svd(x, full_matrices=False)[2][:2]
+    close(np.abs(expected @ principal_axes(x)), np.eye(2), 1e-4)
+
+
+def test_the_map_and_its_neighbours_are_those_of_single_runs():
+    model = bundled("tree-rnn")
+    trace = model.trace("not (a and b)", "not a or not b")
+    found = place_meanings(trace, variables_for(model.task, trace.question))
+    texts = [" ".join(tokens) for tokens in found.map.population.inputs]
+    assert len(set(texts)) == 2000
+
+    def state(text):
+        return model.trace(text, "a").sides[0].states[0, -1]
+
+    states = np.array([state(text) for text in texts])
+    centred = states - states.mean(0)
+    variances = np.linalg.svd(centred, compute_uv=False) ** 2
+    close(found.map.variance_held, variances[:2].sum() / variances.sum(), 1e-4)
+    close(found.map.points, centred @ found.map.axes, 1e-3)
+    assert [len(mark.tokens) for mark in found.marks if mark.side == 0] == [10, 7, 1, 1]
+    for mark in found.marks:
+        own = " ".join(mark.tokens)
+        distances = np.linalg.norm(states - state(own), axis=1) / found.map.spread
+        others = sorted(d for d, text in zip(distances, texts, strict=True) if text != own)
+        close([each.distance for each in mark.neighbours], others[:10], 1e-3)
+        row = mark.neighbours[0].row
+        assert found.relation(mark, row) == model.task.notation.relate(relation(own, texts[row]))
+
+
+def test_training_draws_equivalent_formulas_together():
+    settings = {key: TINY[key] for key in ("examples", "validation_size")}
+    trained = engine.train(model="worlds", steps=150, slots=16, test_slots=32, **settings)
+    untrained = engine.load(trained.run.path, checkpoint=0)
+    before, after = (
+        place_meanings(model.trace("a", "b"), ("a", "b")).map for model in (untrained, trained)
+    )
+    assert before.population is after.population
+    assert before.alike_by_chance < before.alike_nearest < after.alike_nearest

@@ -1,4 +1,4 @@
-"""What a model is trained to say: a label for each input, or the token that comes next."""
+"""What a model is trained to say: a label or a number for each input, or the next token."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -8,9 +8,11 @@ from random import Random
 
 import numpy as np
 
+from engine import backends, nn
 from engine.backends import AnyTensor
+from engine.data import scores
 from engine.data.batch import Batch
-from engine.data.datasets import Dataset, Labelled, Passages
+from engine.data.datasets import Dataset, Labelled, Passages, Scored
 from engine.data.examples import Example
 from engine.data.labels import labels_of
 from engine.data.vocabulary import Vocabulary
@@ -59,6 +61,11 @@ class Objective(ABC):
         """The logits to learn from, and the right class for each."""
         return self.logits(network, batch), batch.labels
 
+    def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
+        """The mean over so many answers."""
+        logits, truths = self.training_logits(network, batch)
+        return nn.CrossEntropyLoss()(logits, truths), len(truths)
+
     @abstractmethod
     def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
         """The checkpoint with the greatest merit on validation data is kept."""
@@ -69,15 +76,18 @@ def _word_counts(examples: Examples, fold: Callable[[str], str]) -> Counter[str]
     return Counter(map(fold, itertools.chain.from_iterable(sides)))
 
 
+def _common_words(examples: Examples, fold: Callable[[str], str]) -> Names:
+    counts = _word_counts(examples, fold)
+    del counts[OPEN], counts[CLOSE]
+    # In a large set, words seen once become "unknown", which teaches what that means.
+    fewest = 2 if len(counts) >= _MANY_WORDS else 1
+    return tuple(word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest)
+
+
 class Label(Objective):
     per_token = False
 
     def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
-        counts = _word_counts(examples, fold)
-        del counts[OPEN], counts[CLOSE]
-        # In a large set, words seen once become "unknown", which teaches what that means.
-        fewest = 2 if len(counts) >= _MANY_WORDS else 1
-        words = [word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest]
         labels = labels_of(examples)
         if len(labels) == 1:
             raise InputError(
@@ -87,9 +97,9 @@ class Label(Objective):
         if len(labels) > _MAX_LABELS:
             raise InputError(
                 f"the limit is {_MAX_LABELS:,} different labels, and the data has {len(labels):,}. "
-                "Round scores into a few classes, or name another column with --label-column"
+                "Give --set numeric=true for scores, or name another column with --label-column"
             )
-        return tuple(words), tuple(sorted(labels))
+        return _common_words(examples, fold), tuple(sorted(labels))
 
     def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
         """Equal inputs stay together, so that none is on both sides."""
@@ -122,6 +132,36 @@ class Label(Objective):
 
     def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
         return accuracy, -loss
+
+
+class Number(Label):
+    """Its labels are the `grades` of `data.scores`."""
+
+    def __init__(self, grades: Names) -> None:
+        self.grades = scores.numbers_of(grades)
+
+    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+        return _common_words(examples, fold), scores.grades_for(examples)
+
+    def dataset(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        labels: Names,
+        sides: int,
+        most_positions: float,
+    ) -> Dataset:
+        return Scored(examples, vocabulary, labels, sides)
+
+    def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
+        assert batch.scores is not None
+        log_probabilities = network(batch).log_softmax(-1)
+        shares = scores.shares(batch.scores, self.grades)
+        targets = backends.of(log_probabilities).constant(shares, log_probabilities)
+        return -(targets * log_probabilities).sum(-1).mean(), len(batch.scores)
+
+    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+        return 0.0, -loss
 
 
 class NextToken(Objective):

@@ -84,7 +84,8 @@ def guess_task(file: TextFile) -> Task:
     if not records.is_json_list(file):  # which can only be read whole
         opening = file.text.split("\n", _OPENING_LINES)[:_OPENING_LINES]
         file = dataclasses.replace(file, text="\n".join(opening))
-    *tasks, running_text = sorted(all_tasks().values(), key=lambda task: task.objective.per_token)
+    guessed = [task for task in all_tasks().values() if task.is_guessed]
+    *tasks, running_text = sorted(guessed, key=lambda task: task.objective.per_token)
     for task in tasks:
         with suppress(InputError):
             if _is_convincing(task.read_rows(file, ReadOptions())):

@@ -20,7 +20,7 @@ class Opened:
 
     subject: str
     working: Working
-    agrees: bool
+    agrees: bool | None  # None if nothing was worked out
     is_patched: bool = False  # then the forward pass went on with another state
     labels: tuple[str, ...] = ()  # for the verdict: the name of each logit
     truth: int | None = None  # its index among them
@@ -40,8 +40,10 @@ def open_step(side: Side, position: int) -> Opened | None:
         earlier = list(side.parse.children(position))
         subject = f"reduce  {side.name(earlier[0])}  and  {side.name(earlier[1])}"
     else:
-        earlier = []
-        subject = f"shift  {side.name(position)}"
+        shifted = Working()
+        vector = states[position].reshape(side.model.network.encoder.state_rows, -1).T.squeeze()
+        shifted.given("word", vector, "a shift puts the word's own vector on the stack")
+        return Opened(f"shift  {side.name(position)}", shifted, agrees=None)
     with autograd.no_grad():
         working = side.model.network.encoder.step_working(side.ids[position], list(states[earlier]))
     if working is None:

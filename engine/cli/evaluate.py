@@ -30,6 +30,9 @@ def show_results(task: Task, results: Results) -> None:
     out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
     if results.parse_f1 is not None:
         out.print(f"Parse F1: {results.parse_f1:.2%}")
+    if results.squared_error is not None:
+        r = "undefined" if results.pearson is None else f"{results.pearson:.4f}"
+        out.print(f"Pearson's r: {r}; mean squared error: {results.squared_error:.4g}")
     _show_notes(out, results)
 
 

@@ -20,7 +20,7 @@ from engine.training.start import Job, Options, Outcome, check_request, run_job
 def train(
     model: Annotated[str | None, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = None,
     task: Annotated[
-        str | None, typer.Option(help="logic (the default), listops, trees or text.")
+        str | None, typer.Option(help="logic (the default), listops, english, trees or text.")
     ] = None,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
@@ -91,9 +91,8 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
                     out.print(f"{examples:,} examples {where}; majority {majority:.1%}")
                 case Step(step, loss):
                     progress.update(bar, completed=step, description=f"loss {loss:.3f}")
-                case Validation(step, loss, accuracy):
-                    scores = f"validation loss {loss:.4f}   accuracy {accuracy:.2%}"
-                    out.print(f"step {step:>7,}   {scores}")
+                case Validation(step):
+                    out.print(f"step {step:>7,}   {event}")
                 case Note(text):
                     options.console(stderr=True).print(text)
 

@@ -1,6 +1,6 @@
 """What a model is given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +20,8 @@ class Batch:
     lengths: Ints
     labels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     node_labels: Ints | None = None  # for each node of the forest; -1 where there is none
+    scores: np.ndarray | None = None  # the true numbers, if those are what is predicted
+    spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
 
     @property
     def starts(self) -> Ints:
@@ -28,7 +30,7 @@ class Batch:
     def keeping(self, kept: np.ndarray) -> "Batch":
         """The same sequences with only the ids where `kept` is true."""
         lengths = np.add.reduceat(kept.astype(np.int64), self.starts)
-        return Batch(self.ids[kept], lengths)
+        return Batch(self.ids[kept], lengths, spellings=self.spellings)
 
     def places(self, sequences: Ints) -> Ints:
         """(sequences, time): where each of their tokens is in `ids`, and -1 past their ends."""

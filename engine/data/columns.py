@@ -437,6 +437,8 @@ class ColumnFinder:
             return "labelled" if self._trees_look_labelled(inputs[0]) else "plain"
         apparent = self.apparent_style(inputs, label)
         usual = self.options.convention.style
+        if usual is None and self.options.form.categories:
+            usual = "labelled"  # as (Module (Assign x 1)) is, although its heads are no tags
         if usual is None or apparent == "sentences" or label is None:
             return apparent  # there is nothing to follow, or no other way to read it
         return usual

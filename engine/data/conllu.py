@@ -2,29 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
 from engine import cancellation
+from engine.data.dependencies import Sentence, binary_order
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.reading import Convention, Reading, ReadOptions
 from engine.errors import InputError, quoted
-from engine.trees.brackets import BRACKET_WORDS
-from engine.trees.tree import CLOSE, OPEN
 
 Lines = list[tuple[int, str]]  # each with its number
 _FIELDS = 10
 _WORD_LINE = re.compile(r"\d+\t([^\t]*\t){5}(\d+|_)(\t[^\t]*){3}\s*")
-
-
-@dataclass
-class Sentence:
-    words: list[str] = field(default_factory=list)
-    tags: list[str] = field(default_factory=list)
-    heads: list[int] = field(default_factory=list)  # counting words from 1; the root's is 0
-    relations: list[str] = field(default_factory=list)
-    comments: dict[str, str] = field(default_factory=dict)  # from lines such as `# label = x`
 
 
 def is_conllu(file: TextFile) -> bool:
@@ -66,39 +55,17 @@ def read_sentence(block: Lines) -> Sentence:
     return sentence
 
 
-def _binary_order(sentence: Sentence) -> list[str | int]:
-    """Brackets, and words by their numbers, in the order of the binary tree.
-
-    A head joins its dependents one by one: those on its right, then its left, nearest first.
-    """
-    count = len(sentence.words)
-    if sentence.heads.count(0) != 1 or max(sentence.heads) > count:
-        raise InputError("the sentence needs one root, and every other head must be a word of it")
-    dependents: list[list[int]] = [[] for _ in range(count + 1)]
-    for word, head in enumerate(sentence.heads, 1):
-        dependents[head].append(word)
-    order: list[str | int] = []
-    to_do: list[str | int] = [-dependents[0][0]]  # a negative number stands for a whole subtree
-    while to_do:
-        item = to_do.pop()
-        if isinstance(item, str) or item > 0:
-            order.append(item)
-            continue
-        head = -item
-        left = [word for word in dependents[head] if word < head]
-        right = [word for word in dependents[head] if word > head]
-        subtree: list[str | int] = []
-        for word in left:
-            subtree += [OPEN, -word]
-        subtree += [OPEN] * len(right)
-        subtree.append(head)
-        for word in right:
-            subtree += [-word, CLOSE]
-        subtree += [CLOSE] * len(left)
-        to_do += reversed(subtree)
-    if len(order) != 3 * count - 2:  # the words, and two brackets for each join
-        raise InputError("the sentence's heads form a circle")
-    return order
+def read_pasted(text: str) -> Sentence | None:
+    """One sentence, with the place of each word. None if the text is not CoNLL-U."""
+    lines = [line for line in re.finditer(r"[^\r\n]+", text) if line[0].strip()]
+    word_lines = [line for line in lines if re.match(r"\d+\t", line[0])]
+    if not any(_WORD_LINE.fullmatch(line[0]) for line in word_lines):
+        return None
+    if sum(line[0].startswith("1\t") for line in word_lines) > 1:
+        raise InputError("this is more than one sentence; paste one at a time")
+    sentence = read_sentence([(number, line[0]) for number, line in enumerate(lines, 1)])
+    sentence.spans = [line.span() for line in word_lines]
+    return sentence
 
 
 def _label(sentence: Sentence, comment: str | None) -> str:
@@ -107,12 +74,6 @@ def _label(sentence: Sentence, comment: str | None) -> str:
     if not sentence.comments.get(comment):
         raise InputError(f"the sentence has no comment '# {comment} = ...' to give its label")
     return sentence.comments[comment]
-
-
-def _leaf(word: str) -> str:
-    for bracket, spelling in BRACKET_WORDS.items():
-        word = word.replace(bracket, spelling)
-    return "_".join(word.split())
 
 
 def _label_comment(file: TextFile, options: ReadOptions) -> str | None:
@@ -125,10 +86,12 @@ def _label_comment(file: TextFile, options: ReadOptions) -> str | None:
     )
 
 
-def read_conllu(file: TextFile, options: ReadOptions, max_nodes: int) -> Reading:
+def read_conllu(
+    file: TextFile, options: ReadOptions, tokens_of: Callable[[Sentence], tuple[str, ...]]
+) -> Reading:
     comment = _label_comment(file, options)
     source = "the root word's part of speech" if comment is None else f"comment {quoted(comment)}"
-    reading = Reading(file, "CoNLL-U dependency trees, made binary", f"label from {source}")
+    reading = Reading(file, "CoNLL-U dependency trees", f"label from {source}")
     reading.convention = Convention("plain", comment)
     crossing = []
     for block in itertools.islice(_blocks(file), options.most_rows):
@@ -138,17 +101,16 @@ def read_conllu(file: TextFile, options: ReadOptions, max_nodes: int) -> Reading
             sentence = read_sentence(block)
             if not sentence.words:  # comments about the whole file
                 continue
-            if 2 * len(sentence.words) - 1 > max_nodes:
-                raise InputError(f"the limit is {max_nodes:,} nodes")
-            order = _binary_order(sentence)
+            tokens = tokens_of(sentence)
             label = _label(sentence, comment)
         except InputError as error:
             reading.add_bad_row(line, error)
             continue
-        tokens = [_leaf(sentence.words[at - 1]) if isinstance(at, int) else at for at in order]
-        reading.examples.append(Example((tuple(tokens),), label, len(sentence.words)))
-        numbers = [at for at in order if isinstance(at, int)]
-        if numbers != sorted(numbers):
+        reading.examples.append(
+            Example((tokens,), label, len(sentence.words), (), (str(sentence),))
+        )
+        numbers = [at for at in binary_order(sentence) if isinstance(at, int)]
+        if numbers != sorted(numbers) and not options.form.is_curried:
             crossing.append(line)
     reading.count_lines(crossing, "a sentence has crossing arcs, so its words change their order")
     if comment is None:

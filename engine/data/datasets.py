@@ -1,5 +1,6 @@
 """Many examples as arrays of ids, from which batches are cut."""
 
+import dataclasses
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ import numpy as np
 
 from engine.data.batch import FIRST_WORD_ID, Batch, by_similar_length
 from engine.data.examples import Example
+from engine.data.scores import numbers_of
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
 from engine.trees.forest import Ints
@@ -55,6 +57,7 @@ class Labelled(Dataset):
                 raise InputError(f"the model takes {sides} tree(s) a row, not {len(example.sides)}")
         whole = vocabulary.encode([side for example in examples for side in example.sides])
         self.ids = whole.ids
+        self.spellings = whole.spellings
         self.lengths = whole.lengths.reshape(len(examples), sides)
         self.tokens = self.lengths.sum(1)
         self.starts = np.cumsum(self.tokens) - self.tokens
@@ -79,11 +82,31 @@ class Labelled(Dataset):
         node_labels = None
         if self.node_labels:
             node_labels = np.concatenate([self.node_labels[row] for row in rows])
-        return Batch(ids, self.lengths[rows].ravel(), self.labels[rows], node_labels)
+        return Batch(
+            ids, self.lengths[rows].ravel(), self.labels[rows], node_labels, None, self.spellings
+        )
 
     def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
         rows = np.flatnonzero(self.lengths.max(1) <= longest)
         return by_similar_length(rows, self.tokens[rows])
+
+
+class Scored(Labelled):
+    """Examples whose labels are numbers. Each counts as of the class of its nearest grade."""
+
+    def __init__(
+        self, examples: Sequence[Example], vocabulary: Vocabulary, grades: Sequence[str], sides: int
+    ) -> None:
+        super().__init__(examples, vocabulary, grades, sides)
+        self.scores = numbers_of([example.label for example in examples])
+        self.labels = np.abs(self.scores[:, None] - numbers_of(grades)).argmin(1)
+        self.node_labels = None
+
+    def batch(self, rows: Ints) -> Batch:
+        return dataclasses.replace(super().batch(rows), scores=self.scores[rows])
+
+    def fingerprint(self) -> int:
+        return zlib.crc32(self.scores.astype("<f8").tobytes(), super().fingerprint())
 
 
 class Passages(Dataset):

@@ -11,6 +11,7 @@ class Example(NamedTuple):
     label: str
     size: int
     node_labels: tuple[str | None, ...] = ()  # in post-order
+    texts: tuple[str, ...] = ()  # as a person would type it, where the sides have lost some of that
 
 
 def count_with_any(examples: Iterable[Example], words: set[str]) -> int:

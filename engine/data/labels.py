@@ -81,8 +81,8 @@ def odd_label_warnings(examples: Sequence[Example]) -> list[str]:
     if len(numbers) >= _MANY_NUMBERS or len(fractions) >= _MANY_FRACTIONS:
         return [
             f"Warning: {len(numbers):,} different numbers are labels, and each is a class of its "
-            "own, so a near miss is simply wrong. Round scores into a few classes, or name "
-            "another column with --label-column."
+            "own, so a near miss is simply wrong. Give --set numeric=true to predict them as "
+            "numbers, or name another column with --label-column."
         ]
     return []
 

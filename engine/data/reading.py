@@ -20,6 +20,15 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
+class TreeForm:
+    """How a model wants its trees. By default they lean right, and have no categories."""
+
+    is_curried: bool = False  # every child and every node is kept: see `trees.syntax`
+    categories: bool = False  # and so are the categories
+    is_english: bool = False  # a sentence is cut into words as a treebank's are
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     label_column: str | None = None  # named by the person, so it must exist
     convention: Convention = field(default_factory=Convention)
@@ -29,6 +38,7 @@ class ReadOptions:
     # A run of format 1 must find in its own files exactly the rows that it began with, or it could
     # not resume, and its held-out rows would be others. This turns off each later rule.
     format_1: bool = False
+    form: TreeForm = TreeForm()
 
 
 class LabelChoices(NamedTuple):

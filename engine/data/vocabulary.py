@@ -1,6 +1,7 @@
 """Words as ids."""
 
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ class Vocabulary(dict[str, int]):
     def __init__(self, words: Sequence[str], fold: Callable[[str], str], bracketed: bool) -> None:
         super().__init__()
         self.fold = fold
+        self.spellings: dict[int, str] = {}
         if bracketed:
             self.update({OPEN: OPEN_ID, CLOSE: CLOSE_ID})
         self.update((word, number) for number, word in enumerate(words, FIRST_WORD_ID))
@@ -26,4 +28,24 @@ class Vocabulary(dict[str, int]):
         tokens = itertools.chain.from_iterable(sequences)
         ids = np.fromiter(map(self.__getitem__, tokens), np.int32)  # a training set is large
         lengths = np.array([len(sequence) for sequence in sequences], np.int64)
-        return Batch(ids, lengths)  # type: ignore[arg-type]
+        return Batch(ids, lengths, spellings=self.spellings)  # type: ignore[arg-type]
+
+
+_adding = threading.Lock()  # the window asks one model from several threads
+
+
+class OpenVocabulary(Vocabulary):
+    """A new word gets a new id, and the model reads it by its spelling."""
+
+    def __init__(self, words: Sequence[str], fold: Callable[[str], str]) -> None:
+        super().__init__(words, fold, bracketed=True)
+        self.spellings.update(enumerate(words, FIRST_WORD_ID))
+
+    def __missing__(self, word: str) -> int:
+        word = self.fold(word)
+        with _adding:
+            if word not in self:
+                new_id = FIRST_WORD_ID + len(self.spellings)
+                self.spellings[new_id] = word
+                self[word] = new_id
+        return self[word]

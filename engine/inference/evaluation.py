@@ -1,5 +1,6 @@
 """A model's answers over many labelled examples."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import backends
-from engine.data import folders
+from engine.data import folders, scores
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.files import checksum
 from engine.data.labels import unseen_label_warnings
 from engine.errors import InputError, counted
 from engine.inference.edits import Edits, hooks_for
-from engine.inference.parses import parse_f1
+from engine.inference.parses import parse_f1, with_own_trees
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
@@ -34,6 +35,11 @@ class Answers(NamedTuple):
     truths: Ints
     predictions: Ints
     loss: float
+    scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
+
+    @property
+    def pearson(self) -> float | None:
+        return None if self.scores is None else scores.pearson(*self.scores.T)
 
     @property
     def right(self) -> int:
@@ -54,6 +60,7 @@ def answer_all(
     truths: list[int] = []
     predictions: list[int] = []
     losses: list[float] = []
+    numbers: list[tuple[float, float]] = []
     for chosen in itertools.islice(data.sweep(model.config.longest_input), most_batches):
         batch = data.batch(chosen)
         if edits:
@@ -65,12 +72,18 @@ def answer_all(
         rows += np.repeat(chosen, len(batch.labels) // len(chosen)).tolist()
         truths += batch.labels.tolist()
         predictions += log_probabilities.argmax(-1).tolist()
-        losses += _losses(log_probabilities, batch.labels).tolist()
+        if batch.scores is None:
+            losses += _losses(log_probabilities, batch.labels).tolist()
+        else:
+            grades = scores.numbers_of(model.labels)
+            losses += (-scores.shares(batch.scores, grades) * log_probabilities).sum(1).tolist()
+            numbers += zip(batch.scores, np.exp(log_probabilities) @ grades, strict=True)
     return Answers(
         np.array(rows, np.int64),
         np.array(truths, np.int64),
         np.array(predictions, np.int64),
         _mean_loss(np.array(losses), unseen=np.array(truths, np.int64) < 0),
+        np.array(numbers) if numbers else None,
     )
 
 
@@ -105,8 +118,15 @@ def score(
     notes: Sequence[str] = (),
     edits: Edits = (),
 ) -> Results:
-    answers = answer_all(model, model.config.dataset(examples), edits)
     notes = list(notes)
+    read, f1 = examples, None
+    if model.network.parser:
+        read, f1 = with_own_trees(model, examples)
+        notes.append("The model was given the bare words, and parsed them itself.")
+    elif Offer.OWN_TREE in model.offers:
+        f1 = parse_f1(model, examples)
+    data = model.dataset(read)
+    answers = answer_all(model, data, edits)
     if model.task.objective.per_token:
         if unknown := int((answers.truths < 0).sum()):
             notes.append(
@@ -120,6 +140,10 @@ def score(
             f"Too long for this model: {counted(missed, 'example')}. "
             "Each counts as wrong, and has no part in the loss."
         )
+    if model.config.is_numeric:
+        notes.append("Accuracy counts a score as right if its nearest grade is the likeliest.")
+        graded = zip(examples, data.labels.tolist(), strict=True)
+        examples = [example._replace(label=model.labels[grade]) for example, grade in graded]
     notes += unseen_label_warnings(examples, model.labels, "test")
     notes += _sampling_notes(model, examples)
     counts: Counter[tuple[int, str, str]] = Counter()
@@ -131,9 +155,12 @@ def score(
         if prediction == example.label or counts[kind] > _MISTAKES_OF_A_KIND:
             continue
         if sum(map(len, example.sides)) <= _MISTAKE_TOKENS:
-            mistakes.append(Mistake(*kind, model.task.notation.write_example(example)))
-    f1 = parse_f1(model, examples) if Offer.OWN_TREE in model.offers else None
-    return Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1)
+            mistakes.append(Mistake(*kind, model.written(example)))
+    results = Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1)
+    if answers.scores is None:
+        return results
+    error = float((np.diff(answers.scores) ** 2).mean())
+    return dataclasses.replace(results, pearson=answers.pearson, squared_error=error)
 
 
 def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
@@ -164,6 +191,8 @@ def held_out_examples(
     config = model.config
     if data is None and model.task.generator is None and config.data and not model.run.is_bundled:
         data = Path(config.data)
+    if data is None and model.task.generator is None:
+        raise InputError(f"{model.name} comes with no data of its own, so name a file")
     check_label_column(label_column, has_data=data is not None)
     is_own_data = data is not None and _was_trained_on(model, data)
     source = config.source(data, is_own_data, skip_bad_rows, label_column)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.data.examples import Example
+from engine.data.sentences import words_only
 from engine.inference.trained import Trained
 from engine.models.recursive import RecursiveEncoder
 from engine.trees import spans
@@ -13,6 +14,7 @@ from engine.trees.tree import CLOSE, OPEN, Tree
 # A model may shift brackets like any other word. They are spelt as in the Penn Treebank.
 BRACKET_LEAVES = {OPEN: "-LRB-", CLOSE: "-RRB-"}
 _AT_ONCE = 1000
+_SENTENCES_AT_ONCE = 200
 
 
 def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
@@ -54,6 +56,33 @@ def twins(model: Trained, found: Tree, true: Tree) -> dict[int, int]:
     found_spans = spans.word_spans(found, _bracket_leaves(model))
     last_node = {span: node for node, span in enumerate(found_spans)}
     return {node: true_node[span] for span, node in last_node.items() if span in true_node}
+
+
+def with_own_trees(
+    model: Trained, examples: Sequence[Example]
+) -> tuple[list[Example], float | None]:
+    """The examples as the model's parser reads their bare words, and its span F1 on their trees.
+
+    A single word and the whole sentence are not counted. The F1 is None if there are no trees.
+    """
+    given = [Tree.from_tokens(side) for example in examples for side in example.sides]
+    own: list[Tree] = []
+    for start in range(0, len(given), _SENTENCES_AT_ONCE):
+        some = [words_only(tree.tokens) for tree in given[start : start + _SENTENCES_AT_ONCE]]
+        own += [Tree(tuple(steps)) for steps, _ in model.parse_all(some)]
+    trees = iter(own)
+    parsed = [
+        example._replace(sides=tuple(next(trees).tokens for _ in example.sides), node_labels=())
+        for example in examples
+    ]
+    if not any(map(model.task.notation.is_parse, given)):
+        return parsed, None
+    found = missed = 0
+    for tree, true in zip(own, given, strict=True):
+        agreement = spans.compare(tree, true, lambda *_: True, ())
+        found += len(agreement.found)
+        missed += len(agreement.missed)
+    return parsed, spans.f1(found, missed, missed)  # binary trees have equally many spans
 
 
 def parse_f1(model: Trained, examples: Sequence[Example]) -> float | None:

@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from engine import nn
+from engine.data.datasets import Dataset
+from engine.data.examples import Example
+from engine.data.reading import Convention
+from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
 from engine.inference.edits import Edits
 from engine.models.encoder import Offer
 from engine.models.network import Network
+from engine.models.parser import SHIFT
+from engine.paths import BUNDLED_MODELS
+from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.tasks import get_task
-from engine.tasks.base import Question, Task
+from engine.tasks.base import Habits, Parsed, Question, Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +43,42 @@ class Trained:
     def task(self) -> Task:
         return get_task(self.config.task)
 
-    @property
+    @cached_property
     def reader(self) -> Task:
         """The task, set to read typed input as this model's training file was read."""
-        convention = self.config.convention
-        return self.task.in_style(convention.style if convention else None)
+        convention = self.config.convention or Convention()
+        form = self.config.tree_form
+        parse = None
+        if self.network.parser:
+            parse = self.parse
+        elif form.is_english:  # only so that there is a tree to hold its attention against
+            parse = parse_english
+        labels = self.labels if convention.label_column else ()
+        return self.task.with_habits(Habits(convention.style, form, labels, parse))
+
+    def parse_all(self, sentences: Sequence[Sequence[str]]) -> list[Parsed]:
+        """With its own parser."""
+        assert self.network.parser
+        self.network.eval()
+        parses = self.network.parser.parse(self.vocabulary.encode(sentences))
+        found = []
+        for sentence, steps in zip(sentences, parses, strict=True):
+            words = iter(sentence)
+            tree = [next(words) if action == SHIFT else None for action, _ in steps]
+            found.append((tree, [probability for _, probability in steps]))
+        return found
+
+    def parse(self, words: Sequence[str]) -> Parsed:
+        return self.parse_all([words])[0]
+
+    def written(self, example: Example) -> tuple[str, ...]:
+        """As a person would type it. A model with a parser is tested on the bare words."""
+        if self.network.parser:
+            return tuple(" ".join(words_only(side)) for side in example.sides)
+        return self.task.notation.write_example(example)
+
+    def dataset(self, examples: Sequence[Example]) -> Dataset:
+        return self.config.dataset(examples)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -85,3 +124,18 @@ class Trained:
 
     def _position_counts(self, sides: Sequence[Sequence[str]]) -> list[int]:
         return self.network.encoder.position_counts(self.vocabulary.encode(sides)).tolist()
+
+
+@cache
+def _bundled_parser() -> Trained:
+    run = Run(BUNDLED_MODELS / "english")
+    config = run.config()
+    with nn.seeded(0):
+        network = config.build(None).eval()
+    network.load_state_dict(storage.read_tensors(run.model_file)[0])
+    return Trained(run, config, network, config.settings.steps)
+
+
+def parse_english(words: Sequence[str]) -> Parsed:
+    """For a model that has no parser of its own."""
+    return _bundled_parser().parse(words)

@@ -18,7 +18,7 @@ from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
 from engine.models.working import Working
-from engine.trees.forest import Forest, Ints
+from engine.trees.forest import Forest, Ints, chains
 
 
 class SequenceEncoder(RecursiveEncoder):
@@ -37,19 +37,7 @@ class SequenceEncoder(RecursiveEncoder):
         return np.ones(len(ids), bool)
 
     def forest(self, batch: Batch) -> Forest:
-        """Each chain is a start word, then for each token a leaf and a reduce."""
-        sizes = 2 * batch.lengths + 1
-        roots = np.cumsum(sizes) - 1
-        starts = roots + 1 - sizes
-        # Before a token's leaf come two nodes for each earlier token, and every start word so far.
-        start_words_so_far = np.repeat(np.arange(len(sizes)) + 1, batch.lengths)
-        leaves = 2 * np.arange(len(batch.ids)) + start_words_so_far
-        words = np.full(sizes.sum(), -1)
-        words[starts] = PADDING_ID
-        words[leaves] = batch.ids
-        left = np.full(sizes.sum(), -1)
-        left[leaves + 1] = leaves - 1  # a reduce joins the state so far to the token
-        return Forest(words, left, roots)
+        return chains(batch.ids, batch.lengths, start=PADDING_ID)
 
     def position_nodes(self, forest: Forest) -> Ints:
         return np.flatnonzero(forest.words < 0)

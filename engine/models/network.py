@@ -6,11 +6,14 @@ from engine import nn
 from engine.backends import AnyTensor
 from engine.data.batch import Batch
 from engine.models.encoder import Encoder
+from engine.models.parser import Parser
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
 
 
 class Network(nn.Module):
+    parser: Parser | None = None  # it makes the trees for the encoder, once it has learned to
+
     def __init__(self, encoder: Encoder, head: nn.Module, sides: int) -> None:
         self.encoder = encoder
         self.head = head
@@ -37,7 +40,7 @@ class Network(nn.Module):
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """What this step minimises beside the loss of its answers."""
-        return None
+        return self.parser.loss(batch) if self.parser else None
 
     def logits_at(self, batch: Batch, positions: Ints, sites: Sites = UNWATCHED) -> AnyTensor:
         """(positions, classes), for a head that reads one vector."""

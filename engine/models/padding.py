@@ -22,15 +22,16 @@ class Padded(NamedTuple):
 
     groups: list[Group]
     first_cells: Ints  # of each sequence of the batch
-    lengths: Ints
+    batch: Batch
 
     def cells(self, positions: Ints | None) -> Ints:
         """Where these positions are; by default, the last of each sequence."""
+        lengths = self.batch.lengths
         if positions is None:
-            return self.first_cells + self.lengths - 1
-        ends = np.cumsum(self.lengths)
+            return self.first_cells + lengths - 1
+        ends = np.cumsum(lengths)
         sequences = np.searchsorted(ends, positions, side="right")
-        times = positions - (ends - self.lengths)[sequences]
+        times = positions - (ends - lengths)[sequences]
         return self.first_cells[sequences] + times
 
 
@@ -69,4 +70,4 @@ def pad_in_groups(batch: Batch, share: bool) -> Padded:
         rows, time = ids.shape
         first_cells[sequences] = cells_so_far + time * np.arange(rows)
         cells_so_far += ids.size
-    return Padded(groups, first_cells[twins], batch.lengths)
+    return Padded(groups, first_cells[twins], batch)

@@ -40,6 +40,9 @@ class Preset:
     takes_own_cell: bool = False
     reads_typed_tokens: bool = False  # its limit on positions counts just the typed tokens
     needs_truth_tables: bool = False  # its shape only suits formulas
+    tasks: tuple[str, ...] = ()  # the only ones that it suits, with the usual one first
+    reads_any_word: bool = False  # by its pieces; and a sentence is cut into words as English
+    reads_curried_trees: bool = False
 
     def defaults(self, task: str) -> Settings:
         return self.settings().changed(self.tuned.get(task, {}))

@@ -1,6 +1,15 @@
 """The table of named models. A new one is a file beside this, and a line here."""
 
-from engine.models import feedback, learned_stack, lstm, transformer, tree, worlds
+from engine.models import (
+    child_sum,
+    english,
+    feedback,
+    learned_stack,
+    lstm,
+    transformer,
+    tree,
+    worlds,
+)
 from engine.models.settings import Setting
 
 PRESETS = {
@@ -14,6 +23,9 @@ PRESETS = {
         transformer.TRANSFORMER,
         learned_stack.LEARNED_STACK,
         feedback.FEEDBACK,
+        child_sum.CHILD_SUM,
+        english.ENGLISH,
+        english.ENGLISH_TRANSFORMER,
     )
 }
 

@@ -20,6 +20,7 @@ from engine.trees.schedule import Schedule, plan
 class ForestPlan(NamedTuple):
     schedule: Schedule
     rows: Ints  # for each position: its row in the schedule's buffer
+    words: Any = None  # for an encoder that makes each leaf anew: what it makes them from
 
 
 class RecursiveEncoder(Encoder):
@@ -46,6 +47,10 @@ class RecursiveEncoder(Encoder):
     def leaves(self) -> AnyTensor:
         """A row for each word."""
         return self.embedding.weight
+
+    def table(self, plan: ForestPlan) -> AnyTensor:
+        """The rows that the schedule's words name."""
+        return self.leaves()
 
     def gates(self, left: AnyTensor, right: AnyTensor) -> Mapping[str, AnyTensor]:
         return self.op.gates(left, right)
@@ -82,9 +87,9 @@ class RecursiveEncoder(Encoder):
         op = self.op
         if isinstance(op, RuleCell) and self.is_deterministic and self.schedule != "sequential":
             return executor.run_fused(
-                plan.schedule, self.leaves(), op.rule, op.weight, op.bias, wanted
+                plan.schedule, self.table(plan), op.rule, op.weight, op.bias, wanted
             )
-        return executor.run(plan.schedule, self.leaves(), op, wanted)
+        return executor.run(plan.schedule, self.table(plan), op, wanted)
 
     def run_edited(
         self, plan: ForestPlan, sites: Sites, wanted: Ints, op: executor.Cell
@@ -96,7 +101,7 @@ class RecursiveEncoder(Encoder):
         position_of_row[plan.rows] = np.arange(len(plan.rows))
         # The buffer fills in order: the leaves, then the rows of each call.
         positions = iter(np.split(position_of_row, leaf_count + np.array(schedule.bounds)))
-        leaves = take_rows(self.leaves(), schedule.words)
+        leaves = take_rows(self.table(plan), schedule.words)
         leaves = sites.edit(Site.STATES, 0, leaves, next(positions))
 
         def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:

@@ -51,6 +51,8 @@ class Setting(NamedTuple):
     def read(self, value: Any) -> Any:
         """From the value itself, or from its text."""
         kind = get_args(self.annotation)[0]
+        if kind is str:
+            return str(value)
         text = str(value).strip().lower()
         try:
             typed = self.choices[text] if self.choices else kind(text)
@@ -78,6 +80,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         float, about("Share of generated logic pairs with up to six variables or nested not", 0, 1)
     ] = 0.0
     validation_size: Annotated[int, about("Most examples in a validation pass", 1, 10**8)] = 2000
+    categories: Annotated[bool, about("Give the model each node's category, such as NP")] = False
+    numeric: Annotated[bool, about("Predict each label as a number, not as a class")] = False
+    vectors: Annotated[str, about("A GloVe or word2vec text file to start the words from")] = ""
     skip_bad_rows: Annotated[bool, about("Leave out bad rows, and count them")] = False
     threads: Annotated[int, about("CPU threads; 0 leaves the choice to the libraries", 0, 1024)] = 1
 

@@ -98,11 +98,14 @@ class Transformer(Encoder):
     def forward(
         self, plan: Padded, sites: Sites = UNWATCHED, positions: Ints | None = None
     ) -> AnyTensor:
-        states = [self._run(group, sites).reshape(-1, self.width) for group in plan.groups]
+        states = [self._run(group, plan, sites).reshape(-1, self.width) for group in plan.groups]
         cells = nn.cat(states)  # (cells, width)
         return take_rows(cells, plan.cells(positions))
 
-    def _run(self, group: Group, sites: Sites) -> AnyTensor:
+    def embed(self, ids: Ints, plan: Padded) -> AnyTensor:
+        return self.embedding(ids)
+
+    def _run(self, group: Group, plan: Padded, sites: Sites) -> AnyTensor:
         """(rows, time, width), after the final norm."""
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
@@ -123,7 +126,7 @@ class Transformer(Encoder):
         biases = self._position_biases(ids)
         wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
 
-        x = self.embedding(ids)
+        x = self.embed(ids, plan)
         if self.settings.positions == "absolute":
             x = x + self.positions(ids)
         x = visit(Site.STATES, 0, x)

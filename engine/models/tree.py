@@ -66,11 +66,6 @@ class TreeEncoder(RecursiveEncoder):
         return read_forest(batch.ids, batch.lengths)
 
     def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working:
-        if not earlier:
-            working = Working()
-            vector = self.leaves().numpy()[word].reshape(self.state_rows, -1).T.squeeze()
-            working.given("word", vector, "a shift only looks the word up: the cell has no part")
-            return working
         if self.built_in:
             return self.op.working(*earlier)
         # Of a person's own cell, only what goes in, its gates and what comes out can be seen.

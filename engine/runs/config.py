@@ -12,13 +12,14 @@ from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.labels import Spellings
-from engine.data.reading import Convention, ReadOptions
-from engine.data.vocabulary import Vocabulary
+from engine.data.reading import Convention, ReadOptions, TreeForm
+from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
+from engine.objectives import Number, Objective
 from engine.runs import storage
 from engine.runs.devices import check_backend
 from engine.tasks import get_task
@@ -35,6 +36,7 @@ def presets_for(task: Task) -> dict[str, Preset]:
         for name, preset in PRESETS.items()
         if preset.can_be_causal or not task.objective.per_token
         if task.table_variables or not preset.needs_truth_tables
+        if task.name in preset.tasks or (task.suits_any_preset and not preset.tasks)
     }
     return {task.first_preset: suitable[task.first_preset], **suitable}
 
@@ -120,6 +122,20 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return task.meaning.variables
         return task.table_variables
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.settings.numeric and get_task(self.task).has_own_labels
+
+    @property
+    def objective(self) -> Objective:
+        return Number(self.labels) if self.is_numeric else get_task(self.task).objective
+
+    @property
+    def tree_form(self) -> TreeForm:
+        preset = PRESETS[self.preset]
+        categories = self.settings.categories and not preset.reads_any_word
+        return TreeForm(categories or preset.reads_curried_trees, categories, preset.reads_any_word)
+
     def source(
         self,
         data: Path | None,
@@ -135,20 +151,34 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             sides=self.sides or None,
             most_variables=len(self.variables),
             format_1=is_own_data and began_in_format_1,
+            form=self.tree_form,
         )
         skip = skip_bad_rows or self.settings.skip_bad_rows
         task = get_task(self.task)
         spellings = Spellings(self.labels)
-        return Source(task, data, self.seed, self.max_size, self.split, skip, options, spellings)
+        return Source(
+            task,
+            data,
+            self.seed,
+            self.max_size,
+            self.split,
+            skip,
+            options,
+            spellings,
+            self.is_numeric,
+        )
 
     def vocabulary(self) -> Vocabulary:
         task = get_task(self.task)
+        if PRESETS[self.preset].reads_any_word:
+            return OpenVocabulary(self.words, task.fold)
         return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
-        objective = get_task(self.task).objective
         positions = self.settings.most_positions
-        return objective.dataset(examples, self.vocabulary(), self.labels, self.sides, positions)
+        return self.objective.dataset(
+            examples, self.vocabulary(), self.labels, self.sides, positions
+        )
 
     def check_cell(self, cell: Path | None) -> None:
         if cell and not self.cell:

@@ -40,10 +40,25 @@ class Step(_Tagged, frozen=True):
     seconds: Finite
 
 
-class Validation(_Tagged, frozen=True):
+class Validation(_Tagged, frozen=True, omit_defaults=True):
     step: StepNumber
     loss: Finite
     accuracy: Share
+    parse_f1: Share | None = None  # of a model with a parser
+    pearson: Finite | None = None  # of one that predicts numbers
+
+    @property
+    def score(self) -> float:
+        """What checkpoints are chosen by, in place of the accuracy alone."""
+        return self.accuracy if self.parse_f1 is None else (self.accuracy + self.parse_f1) / 2
+
+    def __str__(self) -> str:
+        text = f"validation loss {self.loss:.4f}   accuracy {self.accuracy:.2%}"
+        if self.parse_f1 is not None:
+            text += f"   parse F1 {self.parse_f1:.2%}"
+        if self.pearson is not None:
+            text += f"   Pearson's r {self.pearson:.3f}"
+        return text
 
 
 class Note(_Tagged, frozen=True):
@@ -107,6 +122,7 @@ class History:
     # (step, loss, seconds) and (step, loss, accuracy)
     steps: list[tuple[int, float, float]] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
+    scores: dict[int, float] = field(default_factory=dict)  # of the validations, by step
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
     finished_at: int | None = None  # the step
@@ -132,6 +148,7 @@ class History:
             case Validation(step, loss, accuracy):
                 self.validations = [point for point in self.validations if point[0] < step]
                 self.validations.append((step, loss, accuracy))
+                self.scores[step] = event.score
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
                 self.steps = [point for point in self.steps if point[0] <= step]

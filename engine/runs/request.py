@@ -8,12 +8,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from engine.data import folders
+from engine.data.labels import labels_of
+from engine.data.reading import ReadOptions
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.runs.config import Config, find_preset
 from engine.tasks import get_task
 
 _GENERATOR_SETTINGS = ("examples", "wide")
+_OWN_DATA_SETTINGS = ("categories", "numeric", "vectors")
 _BUILT_IN_CELL_SETTINGS = ("forget_bias",)
 
 
@@ -41,14 +45,34 @@ def configure(
         if not isinstance(options[name], numbers.Integral):
             raise InputError(f"{name} must be a whole number from 0 up, not {options[name]!r}")
         options[name] = int(options[name])
+    settings = default.settings.changed(changes)
+    if settings.vectors:
+        vectors = Path(os.path.expanduser(settings.vectors))  # noqa: PTH111
+        if not vectors.is_file():
+            raise InputError(f"{vectors}: there is no such file")
+        settings = settings.changed({"vectors": vectors.resolve()})
     config = default.changed(
-        settings=default.settings.changed(changes),
+        settings=settings,
         data=str(data.resolve()) if data else None,
         cell=cell.name if cell else None,
         **options,
     )
     config.check()
     return config.changed(command=_command(config, data, cell))
+
+
+def usual_task(preset: str, data: Path | None) -> str:
+    """If none is named: logic, or else the first of the preset's own that has the data's labels."""
+    tasks = PRESETS[preset].tasks if preset in PRESETS else ()
+    if len(tasks) < 2 or data is None or not data.exists():
+        return tasks[0] if tasks else "logic"
+    *others, last = tasks
+    for file in folders.data_files(data, "train")[:1] if data.is_dir() else [data]:
+        labels = labels_of(get_task(last).read_file(file, ReadOptions(most_rows=500)).examples)
+        for name in others:
+            if labels == set(get_task(name).labels):
+                return name
+    return last
 
 
 def _default_config(preset: str, task: str) -> Config:
@@ -96,6 +120,10 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return "data from files"
     if key in _BUILT_IN_CELL_SETTINGS and config.cell:
         return "your own cell"
+    if key in _OWN_DATA_SETTINGS and not task.has_own_labels:
+        return f"the {task.name} task"
+    if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
+        return config.preset
     if key in task.objective.unused_settings:
         return f"the {task.name} task"
     if task.generator and key in task.generator.unused_settings:

@@ -54,6 +54,8 @@ class _Stored(msgspec.Struct):
     mistakes_from: str
     notes: list[str]
     parse_f1: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    pearson: float | None = None
+    squared_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Results:
     mistakes_from: str = ""
     notes: list[str] = field(default_factory=list)
     parse_f1: float | None = None  # of a model that finds its own tree
+    pearson: float | None = None  # of one that predicts numbers, unless they never vary
+    squared_error: float | None = None  # their mean
 
     def score(self, low: float = 0, high: float = math.inf) -> Score:
         return _score([(kind, n) for kind, n in self.counts.items() if low <= kind[0] <= high])
@@ -95,6 +99,8 @@ class Results:
         whole = self.score()._asdict()
         if self.parse_f1 is not None:
             whole["parse_f1"] = self.parse_f1
+        if self.squared_error is not None:
+            whole |= {"pearson": self.pearson, "mse": self.squared_error}
         return {**whole, "loss": self.loss, "by_size": by_size, "confusion": self.confusion()}
 
     def save(self, path: Path) -> None:

@@ -2,17 +2,18 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.data.files import TextFile, load_text
-from engine.data.reading import Reading, ReadOptions
+from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.errors import InputError, ParseError
 from engine.objectives import LABEL, Objective
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
 from engine.trees.styles import Style
+from engine.trees.syntax import Syntax
 from engine.trees.tree import Tree
 
 MAX_CHARACTERS = 200_000
@@ -33,6 +34,23 @@ class Question:
     readings: tuple[str, ...] = ()
     node_truths: tuple[Sequence[Any], ...] = ()  # for each tree and node: its meaning, or None
     texts: tuple[str, ...] = ()  # as they were given to `Task.read`
+    syntaxes: tuple[Syntax | None, ...] = ()  # each tree as it was written, if that is not binary
+    decisions: tuple[Sequence[float | None] | None, ...] = ()  # of a parser, for each tree and node
+
+
+# A tree in post-order, and the probability of each of its steps; None where there was no choice.
+Parsed = tuple[list[str | None], list[float | None]]
+Parse = Callable[[Sequence[str]], Parsed]  # from words
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What one model's training has settled about the way that typed trees are read."""
+
+    style: Style | None = None  # with None, each is judged by its looks
+    form: TreeForm = dataclasses.field(default_factory=TreeForm)
+    labels: tuple[str, ...] = ()  # if any are given, other names in a tree are only categories
+    parse: Parse | None = None
 
 
 class Sample(NamedTuple):
@@ -53,6 +71,8 @@ class Task(ABC):
     words: tuple[str, ...] = ()  # likewise
     types_brackets = False  # are round brackets words of the language, or only its parse?
     first_preset = "tree-lstm"  # the one to try first
+    is_guessed = True  # may a data file be taken for it, without being asked?
+    suits_any_preset = True  # or only those that name it
 
     objective: Objective = LABEL
     notation: Notation = Notation()
@@ -92,8 +112,8 @@ class Task(ABC):
             )
         return reading
 
-    def in_style(self, style: Style | None) -> "Task":
-        """This task, reading what is typed as a training file in this style was read."""
+    def with_habits(self, habits: Habits) -> "Task":
+        """This task, reading what is typed as one model wants it."""
         return self
 
     def read(self, *texts: str) -> Question:

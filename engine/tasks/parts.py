@@ -14,14 +14,20 @@ _NODES_IN_A_NAME = 40
 class Notation:
     """How inputs, nodes and labels are written for people."""
 
+    valences: Mapping[str, float] = {}  # if the labels run from bad (-1) to good (1)
+
     def write(self, tokens: Sequence[str]) -> str:
         """One side as a person would type it."""
         return " ".join(tokens)
 
     def write_example(self, example: Example) -> tuple[str, ...]:
-        return tuple(map(self.write, example.sides))
+        return example.texts or tuple(map(self.write, example.sides))
 
     def describe(self, label: str) -> str:
+        return label
+
+    def badge(self, label: str) -> str:
+        """A label's short form, for the corner of a node."""
         return label
 
     def relate(self, label: str) -> str:

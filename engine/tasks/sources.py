@@ -44,6 +44,7 @@ class Source:
     skip_bad_rows: bool = False
     options: ReadOptions = field(default_factory=ReadOptions)
     spellings: Spellings = field(default_factory=Spellings)
+    is_numeric: bool = False
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -51,7 +52,7 @@ class Source:
     def read_file(self, file: Path) -> Reading:
         """The first file settles how the later ones are read."""
         reading = self.task.read_file(file, self.options)
-        if self.task.has_own_labels:
+        if self.task.has_own_labels and not self.is_numeric:
             self.spellings.unify(reading)
         if reading.examples and self.options.sides is None and not self.options.format_1:
             self.options = dataclasses.replace(self.options, sides=len(reading.examples[0].sides))
@@ -154,7 +155,7 @@ class Source:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
             raise InputError(f"too few examples{limit} to train and validate on: {different}")
-        if self.task.has_own_labels:
+        if self.task.has_own_labels and not self.is_numeric:
             self.notes += odd_label_warnings(train)
             self.notes += unseen_label_warnings(validation, labels_of(train), "validation")
         return train, validation

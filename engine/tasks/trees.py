@@ -1,22 +1,26 @@
 """A person's own labelled trees, or pairs of trees."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from engine.data import conllu, treebanks
 from engine.data.columns import SURE, Maker, Schema
+from engine.data.dependencies import Sentence
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.formats import refuse_tagged_words
 from engine.data.labels import meaning
-from engine.data.reading import Reading, ReadOptions
+from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.tables import read_table
 from engine.errors import InputError
-from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
+from engine.tasks import tree_reading
+from engine.tasks.base import MAX_NODES, Habits, Question, Sample, Task, check_characters
 from engine.tasks.parts import Notation
+from engine.tasks.tree_reading import ReadTree
 from engine.trees import styles
-from engine.trees.brackets import LabelledTree, is_one_bracket, read_brackets
+from engine.trees.brackets import is_one_bracket, read_brackets
 from engine.trees.styles import Style
+from engine.trees.syntax import Syntax, is_marker
 from engine.trees.tree import Tree
 
 
@@ -24,7 +28,14 @@ def _leaf_count(tree: Tree) -> int:
     return (len(tree) + 1) // 2
 
 
-def _example(label: str | None, sides: list[LabelledTree], format_1: bool) -> Example:
+def _size(side: ReadTree) -> int:
+    """In words, which the markers of a curried tree are not."""
+    if side.syntax:
+        return sum(word is not None for word in side.syntax.words)
+    return _leaf_count(side.tree)
+
+
+def _example(label: str | None, sides: list[ReadTree], texts: list[str], format_1: bool) -> Example:
     """`label` is None if the file has no label column."""
     node_labels = sides[0].labels if len(sides) == 1 else (None,)
     root_label = node_labels[-1]
@@ -36,32 +47,36 @@ def _example(label: str | None, sides: list[LabelledTree], format_1: bool) -> Ex
     # Labels of another kind than the row's, such as a parser's categories, are not learned.
     if root_label != label and (format_1 or meaning(root_label or "") != meaning(label)):
         node_labels = ()
-    trees = [side.tree for side in sides]
-    size = max(map(_leaf_count, trees))
-    return Example(tuple(tree.tokens for tree in trees), label, size, node_labels)
+    tokens = tuple(side.tree.tokens for side in sides)
+    as_written = tuple(" ".join(text.split()) for text in texts)
+    return Example(tokens, label, max(map(_size, sides)), node_labels, as_written)
 
 
-def _read_side(text: str, labelled: bool, format_1: bool) -> LabelledTree:
+def _read_side(text: str, labelled: bool, options: ReadOptions) -> ReadTree:
     """Exactly as told, with no look at the text's own style."""
-    if labelled and not format_1:
+    if labelled and not options.format_1:
         text = styles.without_wrapper(text)
-    return read_brackets(text, labelled, MAX_NODES)
+    if options.form.is_curried:
+        return tree_reading.from_brackets(text, labelled, options.form, hides_root=True)
+    return ReadTree(*read_brackets(text, labelled, MAX_NODES))
 
 
-def _table_row(style: Style | None, format_1: bool, label: str | None, texts: list[str]) -> Example:
-    if format_1:
-        sides = [_read_side(text, style == "labelled", format_1) for text in texts]
+def _table_row(
+    style: Style | None, options: ReadOptions, label: str | None, texts: list[str]
+) -> Example:
+    if options.format_1:
+        sides = [_read_side(text, style == "labelled", options) for text in texts]
     else:
-        sides = [styles.read_tree(text, style, MAX_NODES) for text in texts]
+        sides = [tree_reading.from_cell(text, style, options.form, label is None) for text in texts]
     if label is None and not is_one_bracket(styles.with_round_brackets(texts[0])):
         raise InputError("the row has no label; give a label column, or label the tree's root")
-    return _example(label, sides, format_1)
+    return _example(label, sides, texts, options.format_1)
 
 
-def _treebank_entry(format_1: bool, label: str | None, texts: list[str]) -> Example:
+def _treebank_entry(options: ReadOptions, label: str | None, texts: list[str]) -> Example:
     (entry,) = texts
-    side = _read_side(entry, styles.may_be_labelled(entry), format_1)
-    return _example(label, [side], format_1)
+    side = _read_side(entry, styles.may_be_labelled(entry), options)
+    return _example(label, [side], texts, options.format_1)
 
 
 def _input_score(cell: str) -> float:
@@ -76,11 +91,11 @@ def _input_score_in_any_brackets(cell: str) -> float:
     return _input_score(cell if is_list else styles.with_round_brackets(cell))
 
 
-def _schema(format_1: bool) -> Schema:
+def _schema(options: ReadOptions) -> Schema:
     def maker(style: Style | None) -> Maker:
-        return partial(_table_row, style, format_1)
+        return partial(_table_row, style, options)
 
-    input_score = _input_score if format_1 else _input_score_in_any_brackets
+    input_score = _input_score if options.format_1 else _input_score_in_any_brackets
     return Schema(inputs=(1, 2), input_score=input_score, is_label=None, maker=maker)
 
 
@@ -89,74 +104,95 @@ class TreesNotation(Notation):
         """Words with no parse are read as a chain that leans right: every shift comes first."""
         return None in tree.words[: _leaf_count(tree)]
 
-    def write_example(self, example: Example) -> tuple[str, ...]:
-        """With its labels, if every node has one."""
-        if len(example.node_labels) < 3 or not all(example.node_labels):
-            return super().write_example(example)
-        stack: list[str] = []
-        words = Tree.from_tokens(example.sides[0]).words
-        for word, label in zip(words, example.node_labels, strict=True):
-            if word is None:
-                right = stack.pop()
-                left = stack.pop()
-                stack.append(f"({label} {left} {right})")
-            else:
-                stack.append(f"({label} {word})")
-        return tuple(stack)
+    def is_whole(self, tree: Tree, node: int) -> bool:
+        """A curried phrase is not, until it has taken in its last child."""
+        is_left_child = node != tree.root and tree.parents[node] != node + 1
+        return not (is_left_child and is_marker(tree.words[tree.first[node]]))
 
 
 class TreesTask(Task):
     name = "trees"
     title = "Your own trees"
     size_name = "leaves"
-    fields = ("A", "B")
+    fields: tuple[str, ...] = ("A", "B")
     optional_fields = 1
     notation = TreesNotation()
-    samples = (
+    samples: Sequence[Sample] = (
         Sample("One tree", ("( ( this film ) ( ( is not ) ( very good ) ) )",)),
         Sample("A tree with true labels", ("(1 (2 not) (4 (2 very) (3 good)))",)),
         Sample("A pair of trees", ("( ( a man ) ( is dancing ) )", "( nobody ( is dancing ) )")),
+        Sample(
+            "Categories, and many children", ("(S (NP the big grey cat) (VP sat (ADVP still)))",)
+        ),
+        Sample(
+            "A dependency tree", ("The/3/det grey/3/amod cat/4/nsubj sat/0/root still/4/advmod",)
+        ),
     )
 
-    def __init__(self, style: Style | None = None) -> None:
-        self.style = style  # of typed trees; with None, each is judged by its looks
+    def __init__(self, habits: Habits | None = None) -> None:
+        self.habits = habits or Habits()
 
-    def in_style(self, style: Style | None) -> Task:
-        return _task_in_style(style)
+    def with_habits(self, habits: Habits) -> Task:
+        return _shared(type(self), habits)
 
-    def parse(self, text: str) -> LabelledTree:
+    def parse(self, text: str) -> ReadTree:
         check_characters(text)
-        return styles.read_typed_tree(text, self.style, MAX_NODES)
+        style, form, labels = self.habits.style, self.habits.form, self.habits.labels
+        side = tree_reading.from_typed(text, style, form, not labels, self.habits.parse)
+        if labels:
+            side = side._replace(labels=tuple(n if n in labels else None for n in side.labels))
+        return side
 
-    def ask(self, parsed: Sequence[LabelledTree]) -> Question:
+    def ask(self, parsed: Sequence[ReadTree]) -> Question:
         trees = tuple(side.tree for side in parsed)
         return Question(
             sides=tuple(tree.tokens for tree in trees),
             truth=parsed[0].labels[-1] if len(parsed) == 1 else None,
-            size=max(map(_leaf_count, trees)),
+            size=max(map(_size, parsed)),
             notes=tuple(dict.fromkeys(note for side in parsed for note in side.notes)),
             trees=trees,
-            readings=tuple(f"{tree}  ·  {_leaf_count(tree)} leaves" for tree in trees),
+            readings=tuple(f"{side.tree}  ·  {_size(side)} {self.size_name}" for side in parsed),
             node_truths=tuple(side.labels for side in parsed),
+            syntaxes=tuple(map(_worth_drawing, parsed)),
+            decisions=tuple(side.decisions for side in parsed),
         )
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         if not options.format_1:
             if conllu.is_conllu(file):
-                return conllu.read_conllu(file, options, MAX_NODES)
+                return conllu.read_conllu(file, options, partial(_dependency_tokens, options.form))
             refuse_tagged_words(file.path, file.lines)
         if treebanks.is_treebank(file, options):
-            make = partial(_treebank_entry, options.format_1)
-            return treebanks.read_treebank(file, make, options)
-        return read_table(file, _schema(options.format_1), options)
+            return treebanks.read_treebank(file, partial(_treebank_entry, options), options)
+        reading = read_table(file, _schema(options), options)
+        has_categories = reading.convention.style == "labelled" and reading.has_label_column
+        are_learned = any(example.node_labels for example in reading.examples)
+        if has_categories and not are_learned and not options.form.categories:
+            reading.add_note("the trees' categories are not used, unless --set categories=true")
+        return reading
 
     def fold(self, word: str) -> str:
         return word.lower()
 
 
-@cache
-def _task_in_style(style: Style | None) -> TreesTask:
-    return TreesTask(style)
+def _dependency_tokens(form: TreeForm, sentence: Sentence) -> tuple[str, ...]:
+    return tree_reading.from_dependencies(sentence, form).tree.tokens
 
 
-TASK = _task_in_style(None)
+def _worth_drawing(side: ReadTree) -> Syntax | None:
+    """If the binary tree with its labels does not show it all."""
+    syntax = side.syntax
+    if syntax is None or syntax.is_dependency or not syntax.is_binary:
+        return syntax
+    pairs = zip(syntax.nodes, syntax.categories, strict=True)
+    has_categories = any(category and side.labels[node] != category for node, category in pairs)
+    return syntax if has_categories or any(map(is_marker, side.tree.words)) else None
+
+
+@lru_cache(maxsize=16)
+def _shared(kind: type[TreesTask], habits: Habits) -> TreesTask:
+    """Models with the same habits share a reader, so that they are asked the same question."""
+    return kind(habits)
+
+
+TASK = TreesTask()

@@ -14,6 +14,7 @@ import numpy as np
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.model import load_run
+from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.runs import events, storage
 from engine.runs.config import Config
@@ -159,8 +160,11 @@ class Trainer:
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
             with self.stop.interrupting() if group.world_size == 1 else nullcontext():
-                self.config, train, self.validation, notes, summary = prepare_data(config)
-            self.train_state = TrainState(self.config, train, backend, device, group, self.cell)
+                self.data = data = prepare_data(config)
+            self.config = data.config
+            self.train_state = TrainState(
+                self.config, data.train, backend, device, group, self.cell, data.vectors
+            )
             if saved is not None:
                 with storage.damage_in(self.run.state_file):
                     self.train_state.load_state_dict(saved)
@@ -168,11 +172,12 @@ class Trainer:
                 self.config.save(self.run.config_file)  # with its vocabulary
         group.connect(device)
 
-        labels = self.validation.labels
+        labels = data.validation.labels
         counts = np.bincount(labels + 1)  # a label that training never saw is -1
         majority = float(counts.max() / len(labels))
-        self._record(Start(self.progress.step, majority, len(train), backend, device, summary))
-        for note in notes:
+        step = self.progress.step
+        self._record(Start(step, majority, len(data.train), backend, device, data.summary))
+        for note in data.notes:
             self._record(Note(note))
 
     def _read_state(self) -> tuple[dict[str, np.ndarray] | None, Progress]:
@@ -263,7 +268,11 @@ class Trainer:
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
                 model = Trained(self.run, self.config, network, progress.step)
-                answers = answer_all(model, self.validation, (), objective.validation_batches)
+                validation, parse_f1 = self.data.validation, None
+                if network.parser:
+                    parsed, parse_f1 = with_own_trees(model, self.data.validation_examples)
+                    validation = self.config.dataset(parsed)
+                answers = answer_all(model, validation, (), objective.validation_batches)
         finally:
             network.train()
         weights = network.state_dict()
@@ -275,12 +284,13 @@ class Trainer:
         file.parent.mkdir(exist_ok=True)
         storage.write_tensors(file, weights, step=progress.step)
         best = objective.merit(progress.best_accuracy, progress.best_loss)
-        if objective.merit(answers.accuracy, answers.loss) > best:
+        event = Validation(progress.step, answers.loss, answers.accuracy, parse_f1, answers.pearson)
+        if objective.merit(event.score, answers.loss) > best:
             self._unsaved_best = progress.step
-            progress.best_accuracy = answers.accuracy
+            progress.best_accuracy = event.score
             progress.best_loss = answers.loss
         progress.validated = progress.step
-        self._record(Validation(progress.step, answers.loss, answers.accuracy))
+        self._record(event)
         self._warn_of_collapse(answers.predictions, answers.truths)
 
     def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:

@@ -4,11 +4,16 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.files import checksum
+from engine.data.sentences import words_only
+from engine.data.word_vector_files import read_vectors
 from engine.errors import InputError
 from engine.runs.config import Config
+from engine.runs.request import unused_settings
 from engine.tasks import get_task
 from engine.tasks.summary import summary
 
@@ -19,6 +24,8 @@ class Prepared(NamedTuple):
     validation: Dataset
     notes: list[str]
     summary: str  # of the files that were read
+    validation_examples: list[Example]
+    vectors: dict[str, np.ndarray]  # to start the words from
 
 
 def prepare_data(config: Config) -> Prepared:
@@ -35,7 +42,12 @@ def prepare_data(config: Config) -> Prepared:
         words = tuple(dict.fromkeys([*task.words, *config.variables]))
         labels = task.labels
     else:
-        words, labels = task.objective.learn_names(train, task.fold)
+        words, labels = config.objective.learn_names(train, task.fold)
+        labels = task.labels or labels
+    vectors = {}
+    if settings.vectors and not unused_settings(config, ["vectors"]):
+        vectors = _word_vectors(config, train, source.notes)
+        words = tuple(dict.fromkeys([*words, *vectors]))
     known = config.changed(
         words=words,
         labels=labels,
@@ -49,7 +61,22 @@ def prepare_data(config: Config) -> Prepared:
     if config.words and known != config:
         raise InputError("the training data has changed since this run began, so it cannot resume")
     data_summary = summary(task, source.readings)
-    return Prepared(known, data, known.dataset(validation), source.notes, data_summary)
+    return Prepared(
+        known, data, known.dataset(validation), source.notes, data_summary, validation, vectors
+    )
+
+
+def _word_vectors(config: Config, train: list[Example], notes: list[str]) -> dict[str, np.ndarray]:
+    fold = get_task(config.task).fold
+    words = {fold(word) for example in train for side in example.sides for word in words_only(side)}
+    file = Path(config.settings.vectors)
+    vectors = read_vectors(file, words, fold)
+    found = len(words & vectors.keys())
+    notes.append(
+        f"{file.name} has vectors for {found:,} of the {len(words):,} training words, and adds "
+        f"{len(vectors) - found:,} more words."
+    )
+    return vectors
 
 
 def _fitting(

@@ -11,7 +11,6 @@ from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.events import History
 from engine.runs.folder import Run
-from engine.tasks import get_task
 
 
 class Checkpoint(NamedTuple):
@@ -34,8 +33,8 @@ def keep_as_best(run: Run, step: int) -> None:
 
 def restore_best(run: Run, config: Config, history: History) -> Checkpoint | None:
     """The best checkpoint that is left, else the latest, else the weights of the last save."""
-    objective = get_task(config.task).objective
-    validated = [Checkpoint(*validation) for validation in history.validations]
+    objective = config.objective
+    validated = [Checkpoint(at, loss, history.scores[at]) for at, loss, _ in history.validations]
     # The sort is stable, so a tie goes to the earlier step, as it does in training.
     validated.sort(key=lambda each: objective.merit(each.accuracy, each.loss), reverse=True)
     latest_first = [Checkpoint(step) for step in reversed(run.checkpoints())]

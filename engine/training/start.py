@@ -17,7 +17,7 @@ from engine.runs.config import Config
 from engine.runs.devices import choose_backend
 from engine.runs.events import Ending, Event, Note, Validation
 from engine.runs.folder import Run
-from engine.runs.request import configure, unused_settings
+from engine.runs.request import configure, unused_settings, usual_task
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.loop import Trainer
 
@@ -83,7 +83,7 @@ def _check_request(options: Options, cell: Path | None, resume: Path | None) -> 
         changes["skip_bad_rows"] = True
     config = configure(
         options.model,
-        options.task or "logic",
+        options.task or usual_task(options.model, options.data),
         changes,
         options.data,
         cell,
@@ -209,5 +209,5 @@ def _log(event: Event) -> None:
     match event:
         case Note(text):
             logger.warning("%s", text)
-        case Validation(step, loss, accuracy):
-            logger.info("step %d: validation loss %.4f, accuracy %.4f", step, loss, accuracy)
+        case Validation(step):
+            logger.info("step %d: %s", step, event)

@@ -1,6 +1,7 @@
 """A model with its optimiser: one step at a time, and the state that a resume needs."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from engine import nn
 from engine.data.datasets import Dataset
+from engine.data.word_vector_files import fitted_to
 from engine.errors import InputError
 from engine.nn.optimisers import Muon
 from engine.runs.config import Config
-from engine.tasks import get_task
 from engine.training.distributed import ProcessGroup
 from engine.training.sampler import DROPOUT, BatchSampler
 
@@ -33,6 +34,14 @@ def _hidden_matrices(network: nn.Module) -> list[Any]:
     return matrices
 
 
+def _start_words_from(vectors: Mapping[str, np.ndarray], network: Any, config: Config) -> None:
+    """Words that have no vector, and any units left over, keep their random start."""
+    table = network.encoder.embedding.weight.data
+    fitted = fitted_to(np.stack(list(vectors.values())), table.shape[1], float(table.std()))
+    vocabulary = config.vocabulary()
+    table[[vocabulary[word] for word in vectors], : fitted.shape[1]] = fitted
+
+
 class TrainState:
     def __init__(
         self,
@@ -42,11 +51,15 @@ class TrainState:
         device: str,
         group: ProcessGroup,
         cell: Path | None = None,
+        vectors: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.settings = settings = config.settings
-        self.objective = get_task(config.task).objective
+        self.objective = config.objective
         with nn.seeded(config.seed, _MAX_WEIGHTS):
-            self.network = config.build(cell).to(backend, device)
+            network = config.build(cell)
+        if vectors:
+            _start_words_from(vectors, network, config)
+        self.network = network.to(backend, device)
         self.sampler = BatchSampler(data, settings, config.seed)
         self.group = group
         self.parameters = self.network.parameters()
@@ -71,12 +84,11 @@ class TrainState:
         self.network.begin_step(step, rng)
         self.optimiser.zero_grad()
         with np.errstate(all="ignore"):  # the check below speaks for all of it
-            logits, truths = self.objective.training_logits(self.network, batch)
-            own_loss = nn.CrossEntropyLoss()(logits, truths)  # of this process's rows
+            own_loss, answers = self.objective.loss(self.network, batch)  # of this process's rows
             own_loss.backward()
             if (extra_loss := self.network.extra_loss(batch)) is not None:
                 extra_loss.backward()
-            loss = group.average_gradients(self.parameters, own_loss.item(), len(truths))
+            loss = group.average_gradients(self.parameters, own_loss.item(), answers)
             gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
             if not math.isfinite(loss) or not math.isfinite(gradient_norm):
                 raise Diverged(f"the loss stopped being finite at step {step + 1}")

@@ -1,6 +1,7 @@
 """A tree from bracketed text: `( ( a b ) c )`, or with labels, `(S (NP a) (VP b))`."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,6 +71,25 @@ class _Builder:
         return LabelledTree(Tree(tuple(self.words), tuple(self.spans)), tuple(self.labels))
 
 
+def tokens_of(text: str, labelled: bool) -> Iterator[re.Match[str]]:
+    return (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text)
+
+
+def with_spans(words: Sequence[str | None], of_leaves: Iterable[Span]) -> Tree:
+    """From a tree in post-order, and where each of its words was typed."""
+    leaves = iter(of_leaves)
+    spans: list[Span] = []
+    stack: list[Span] = []
+    for word in words:
+        if word is None:
+            right, left = stack.pop(), stack.pop()
+            stack.append((min(left[0], right[0]), max(left[1], right[1])))
+        else:
+            stack.append(next(leaves))
+        spans.append(stack[-1])
+    return Tree(tuple(words), tuple(spans))
+
+
 def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
     """If `labelled`, the first word in each bracket is its label.
 
@@ -79,7 +99,7 @@ def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
     builder = _Builder(max_nodes)
     outside = _Group(0)
     groups = [outside]
-    for match in (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text):
+    for match in tokens_of(text, labelled):
         token = match[0]
         group = groups[-1]
         if token == OPEN:

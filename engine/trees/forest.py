@@ -65,6 +65,21 @@ def read_forest(ids: Ints, lengths: Sequence[int] | Ints, parens: Sequence[int] 
     return Forest(words, left, roots=node_of_token[last_tokens])
 
 
+def chains(ids: Ints, lengths: Ints, start: int) -> Forest:
+    """Sequences as trees that lean left: the word `start`, then a leaf and a reduce for each id."""
+    sizes = 2 * lengths + 1
+    roots = np.cumsum(sizes) - 1
+    # Before a token's leaf come two nodes for each earlier token, and every start word so far.
+    start_words_so_far = np.repeat(np.arange(len(sizes)) + 1, lengths)
+    leaves = 2 * np.arange(len(ids)) + start_words_so_far
+    words = np.full(sizes.sum(), -1)
+    words[roots + 1 - sizes] = start
+    words[leaves] = ids
+    left = np.full(sizes.sum(), -1)
+    left[leaves + 1] = leaves - 1  # a reduce joins the state so far to the token
+    return Forest(words, left, roots)
+
+
 def _well_formed(ids: Ints, lengths: Ints, parens: Sequence[int]) -> bool:
     """Is each sequence one binary tree? Quick, but it cannot say what is wrong."""
     if not lengths.all():

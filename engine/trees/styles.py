@@ -135,11 +135,11 @@ def without_wrapper(text: str) -> str:
     return text
 
 
-def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
-    """In the style of its file or, without one, in the style that it seems to have."""
+def as_tree(text: str, style: Style | None) -> tuple[str, bool] | None:
+    """The text as a tree is read from it, and whether that has labels. None for a sentence."""
     rounded = with_round_brackets(text)
     if style == "sentences" and not is_one_bracket(rounded):
-        return read_sentence(text, max_nodes)
+        return None
     if style == "labelled":
         labelled = _can_hold_labels(rounded)
     elif style == "plain":
@@ -148,14 +148,25 @@ def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
         labelled = looks_labelled(rounded)
     if labelled:
         rounded = without_wrapper(rounded)
-    return read_brackets(rounded, labelled, max_nodes)
+    return rounded, labelled
+
+
+def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
+    """In the style of its file or, without one, in the style that it seems to have."""
+    found = as_tree(text, style)
+    return read_brackets(*found, max_nodes) if found else read_sentence(text, max_nodes)
+
+
+def typed_style(text: str, style: Style | None) -> Style | None:
+    rounded = with_round_brackets(text)
+    if text.lstrip().startswith("[") and rounded != text and _is_tag(_first_head(rounded)):
+        return "labelled"  # a linguist's [S [NP ...]]
+    return style
 
 
 def read_typed_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
     """As `read_tree`, with a note wherever the person may have meant something else."""
     rounded = with_round_brackets(text)
-    if text.lstrip().startswith("[") and rounded != text and _is_tag(_first_head(rounded)):
-        style = "labelled"  # a linguist's [S [NP ...]]
     found = read_tree(text, style, max_nodes)
     notes = []
     if style == "sentences" and not is_one_bracket(rounded):

@@ -232,7 +232,7 @@ class WorkingPanel:
             ink.caption(band, f"{line.equation[:1].upper()}{line.equation[1:]}.")
         elif ink.on_screen:
             ink.caption(band.adjusted(0, 0, -230, 0), "Point at a strip to follow another unit.")
-        if not math.isclose(self.phase, 1):
+        if opened.agrees is None or not math.isclose(self.phase, 1):
             return
         if opened.is_patched:
             ink.text(band, "a patch then replaces this state", theme.orange, 11, RIGHT)

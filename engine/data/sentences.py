@@ -1,0 +1,49 @@
+"""English text as the words of a treebank: "isn't" is "is" and "n't", and a stop stands alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from engine.trees.brackets import BRACKET_WORDS
+from engine.trees.tree import CLOSE, OPEN, Span
+
+_CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
+_WORD = re.compile(
+    rf"""
+    -[LR]RB- | `` | '' | \.{{2,}} | -{{2,}} | [!?]{{2,}}
+    | \b(?:mrs?|ms|dr|st|jr|sr|vs|prof|etc)\.(?!\s*$)  # at the very end, the stop is the sentence's
+    | \b(?:[a-z]\.){{2,}} | \b(?-i:[A-HJ-Z])\.(?=\s+\w)  # U.S., and an initial
+    | {_CLITIC} | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b) | (?<!\w)'(?:\d\ds?|em|til)\b
+    | (?:
+        (?!{_CLITIC}) (?: [\w\u0300-\u036f] | (?<=\w)[-'/&](?=\w) | (?<=\d)[.,:](?=\d) )
+      )+
+    | \S
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# One character for one, so that every word keeps its place in the text.
+_PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff", "'''--  ")
+_SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", **BRACKET_WORDS}
+_TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
+_ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)
+
+
+def tokenise(text: str) -> Iterator[tuple[str, Span]]:
+    """Each word, spelt as in the Penn Treebank, with its place in the text."""
+    for match in _WORD.finditer(text.translate(_PLAIN)):
+        word = _SPELLINGS.get(match[0], match[0])
+        opens = not text[max(0, match.start() - 1) : match.start()].strip(" \t\n([{")
+        if word == '"':
+            word = "``" if opens else "''"
+        elif word == "'" and opens:
+            word = "`"
+        yield word, match.span()
+
+
+def as_typed(word: str) -> str:
+    """Without a treebank's own spellings of brackets, quotes and slashes."""
+    return _ESCAPE.sub(lambda match: _TYPED[match[0].lower()], word)
+
+
+def words_only(tokens: Sequence[str]) -> list[str]:
+    """Of a bracketed tree."""
+    return [token for token in tokens if token not in (OPEN, CLOSE)]

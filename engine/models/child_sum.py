@@ -1,0 +1,118 @@
+"""The child-sum Tree-LSTM (Tai et al., 2015), whose nodes may have any number of children.
+
+    sum h = Σ h_k        f_k = σ(W x + U h_k + b)        i, o, new from x and sum h
+    c = i × new + Σ f_k × c_k        h = o × tanh(c)
+
+It reads curried trees, where a node starts as its word or category x and takes in one child at a
+time. So one binary cell that keeps the two sums runs it on the batched executor, and after a node's
+last child, h and c are those of the equations above.
+"""
+
+import numpy as np
+
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
+from engine.models.heads import MLPHead
+from engine.models.network import Network
+from engine.models.preset import TREEBANK_RECIPE, Preset, Problem
+from engine.models.recursive import ForestPlan
+from engine.models.sites import UNWATCHED, Sites
+from engine.models.tree import TreeEncoder, TreeSettings
+from engine.models.working import Working
+
+_PARTS = ("h", "c", "x", "sum h", "kept c")  # of a state, side by side
+
+
+class ChildSumCell(nn.Module):
+    def __init__(self, size: int, dropout: float) -> None:
+        self.forget = nn.Linear(2 * size, size)
+        self.update = nn.Linear(2 * size, 3 * size)
+        self.dropout = nn.Dropout(dropout)
+
+    def _state(self, x: AnyTensor, sum_h: AnyTensor, kept_c: AnyTensor) -> AnyTensor:
+        input_gate, output_gate, new = self.update(nn.cat([x, sum_h], -1)).chunk(3, -1)
+        c = input_gate.sigmoid() * self.dropout(new.tanh()) + kept_c
+        h = output_gate.sigmoid() * c.tanh()
+        return nn.cat([h, c, x, sum_h, kept_c], -1)
+
+    def without_children(self, x: AnyTensor) -> AnyTensor:
+        zeros = backends.of(x).zeros(x.shape, x)
+        return self._state(x, zeros, zeros)
+
+    def gates(self, node: AnyTensor, child: AnyTensor) -> dict[str, AnyTensor]:
+        x, child_h = node.chunk(5, -1)[2], child.chunk(5, -1)[0]
+        return {"keep child": self.forget(nn.cat([x, child_h], -1)).sigmoid()}
+
+    def forward(self, node: AnyTensor, child: AnyTensor) -> AnyTensor:
+        _, _, x, sum_h, kept_c = node.chunk(5, -1)
+        child_h, child_c, *_ = child.chunk(5, -1)
+        keep = self.gates(node, child)["keep child"]
+        return self._state(x, sum_h + child_h, kept_c + keep * child_c)
+
+    def working(self, node: np.ndarray, child: np.ndarray) -> Working:
+        _, _, x, sum_h, kept_c = np.split(node, 5)
+        child_h, child_c, *_ = np.split(child, 5)
+        working = Working()
+        working.given("x", x, "the vector of the node's word or category")
+        working.given("h so far", sum_h, "the sum of its earlier children's h")
+        working.given("child h", child_h, "what the new child shows")
+        working.given("child c", child_c, "the new child's memory")
+        working.given("c so far", kept_c, "what it has kept of its earlier children's memories")
+        working.pointwise("sum h", "{} + {}", np.add, "h so far", "child h")
+        working.layer("keep child", "σ", ["x", "child h"], self.forget.weight, self.forget.bias)
+        names = "c so far", "keep child", "child c"
+        working.pointwise("kept c", "{} + {} × {}", lambda a, b, c: a + b * c, *names)
+        weights, biases = (np.split(np.asarray(p), 3, -1) for p in self.update.parameters())
+        functions = {"input": "σ", "output": "σ", "new": "tanh"}
+        for (name, function), weight, bias in zip(functions.items(), weights, biases, strict=True):
+            working.layer(name, function, ["x", "sum h"], weight, bias)
+        working.pointwise("c", "{} + {} × {}", lambda a, b, c: a + b * c, "kept c", "input", "new")
+        working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
+        working.state_parts = _PARTS
+        return working
+
+
+class ChildSumEncoder(TreeEncoder):
+    def __init__(self, words: int, size: int, settings: TreeSettings) -> None:
+        cell = ChildSumCell(size, settings.dropout)
+        super().__init__(nn.Embedding(words, size, std=0.3), cell, settings.schedule)
+        self.width = len(_PARTS) * size
+
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
+        schedule, rows, _ = super().plan(batch, sites, name)
+        return ForestPlan(schedule.with_own_leaves(), rows, schedule.words)
+
+    def table(self, plan: ForestPlan) -> AnyTensor:
+        return self.op.without_children(self.embedding(plan.words))
+
+
+class ChildSumHead(MLPHead):
+    """It reads h alone."""
+
+    def forward(self, a: AnyTensor, b: AnyTensor = None) -> AnyTensor:
+        return super().forward(*(side.chunk(5, -1)[0] for side in (a, b) if side is not None))
+
+    def work_through(self, working: Working, roots: list[str]) -> None:
+        for name in roots:
+            working.given(name, np.split(working[name], 5)[0], f"h at the root of {name}")
+        super().work_through(working, roots)
+
+
+def _build(settings: TreeSettings, problem: Problem) -> Network:
+    size = settings.width
+    head = ChildSumHead(
+        size, problem.sides, settings.head_width, problem.classes, settings.head_dropout
+    )
+    return Network(ChildSumEncoder(problem.words, size, settings), head, problem.sides)
+
+
+CHILD_SUM = Preset(
+    "child-sum",
+    "A Tree-LSTM whose nodes have any number of children; given the parse",
+    TreeSettings,
+    _build,
+    tuned={"trees": dict(TREEBANK_RECIPE, width=64)},
+    tasks=("trees",),
+    reads_curried_trees=True,
+)

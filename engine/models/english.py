@@ -1,0 +1,119 @@
+"""Models that read any word: a parser with a Tree-LSTM, and a transformer over the words."""
+
+from typing import Annotated
+
+import numpy as np
+
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import CLOSE_ID, OPEN_ID, Batch
+from engine.errors import InputError
+from engine.models.cells import TreeLSTMCell
+from engine.models.heads import HeadSettings, with_head
+from engine.models.network import Network
+from engine.models.padding import Padded
+from engine.models.parser import Parser
+from engine.models.preset import Preset, Problem
+from engine.models.recursive import ForestPlan
+from engine.models.settings import about
+from engine.models.sites import UNWATCHED, Sites
+from engine.models.transformer import Transformer, TransformerSettings
+from engine.models.tree import TreeEncoder
+from engine.models.word_vectors import Words, WordVectors
+from engine.trees.forest import Ints
+
+VectorDropout = Annotated[float, about("Dropout on the word vectors", 0, 0.99)]
+
+
+class EnglishSettings(HeadSettings, frozen=True, kw_only=True):
+    vector_dropout: VectorDropout = 0.5
+    parser_width: Annotated[int, about("Size of the parser's LSTMs", 1, 2048)] = 128
+    parser_dropout: Annotated[float, about("Dropout inside the parser", 0, 0.99)] = 0.33
+
+
+class SentenceEncoder(TreeEncoder):
+    """A Tree-LSTM whose leaves are made from word vectors, as in Tai et al. (2015)."""
+
+    def __init__(self, settings: EnglishSettings, problem: Problem) -> None:
+        words = WordVectors(problem.words, settings.width, settings.vector_dropout)
+        super().__init__(words.embedding, TreeLSTMCell(settings.width), "level")
+        self.words = words
+        self.width = settings.width
+
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
+        schedule, rows, _ = super().plan(batch, sites, name)
+        return ForestPlan(schedule.with_own_leaves(), rows, Words.of(schedule.words, batch))
+
+    def table(self, plan: ForestPlan) -> AnyTensor:
+        output_gate, c = self.words(plan.words).chunk(2, -1)
+        return nn.cat([output_gate.sigmoid() * c.tanh(), c], -1)
+
+
+def _build_with_parser(settings: EnglishSettings, problem: Problem) -> Network:
+    network = with_head(SentenceEncoder(settings, problem), settings, problem)
+    network.parser = Parser(problem.words, settings.parser_width, settings.parser_dropout)
+    return network
+
+
+class WordTransformerSettings(TransformerSettings, frozen=True, kw_only=True):
+    vector_dropout: VectorDropout = 0.4
+
+    def check(self, causal: bool) -> None:
+        if self.tree_attention or self.positions == "counted":
+            raise InputError("this model sees no brackets, to limit its attention or to count")
+
+
+class WordTransformer(Transformer):
+    """It reads no brackets, and the mean of its last states stands for the sentence."""
+
+    def __init__(self, settings: WordTransformerSettings, problem: Problem) -> None:
+        super().__init__(problem.words, settings)
+        self.words = WordVectors(problem.words, settings.width, settings.vector_dropout)
+        self.embedding = self.words.embedding
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        return (ids != OPEN_ID) & (ids != CLOSE_ID)
+
+    def embed(self, ids: Ints, plan: Padded) -> AnyTensor:
+        different, places = np.unique(ids, return_inverse=True)
+        vectors = self.words(Words.of(different, plan.batch))
+        return backends.take_rows(vectors, places.reshape(ids.shape))
+
+    def forward(
+        self, plan: Padded, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        if positions is not None:
+            return super().forward(plan, sites, positions)
+        lengths = plan.batch.lengths
+        states = super().forward(plan, sites, np.arange(lengths.sum()))  # (positions, width)
+        shares = np.repeat(np.eye(len(lengths), dtype=np.float32) / lengths, lengths, 1)
+        return backends.of(states).constant(shares, states) @ states
+
+
+def _build_transformer(settings: WordTransformerSettings, problem: Problem) -> Network:
+    return with_head(WordTransformer(settings, problem), settings, problem)
+
+
+_TASKS = ("english", "trees")
+_RECIPE = dict(batch_size=32, optimiser="muon", warmup=0.05, head_dropout=0.3, weight_decay=0.1)
+_WITH_PARSER = dict(_RECIPE, width=192, head_width=96, steps=5000, lr=5e-3)
+_TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=1500, lr=2e-3)
+ENGLISH = Preset(
+    "english",
+    "A parser and a Tree-LSTM; it learns to parse from the training trees",
+    EnglishSettings,
+    _build_with_parser,
+    tuned={task: _WITH_PARSER for task in _TASKS},
+    tasks=_TASKS,
+    reads_any_word=True,
+)
+ENGLISH_TRANSFORMER = Preset(
+    "english-transformer",
+    "Self-attention over the words of a sentence; not given the parse",
+    WordTransformerSettings,
+    _build_transformer,
+    tuned={task: _TRANSFORMER for task in _TASKS},
+    tasks=_TASKS,
+    reads_any_word=True,
+    reads_typed_tokens=True,
+)

@@ -1,0 +1,84 @@
+"""English sentences, with the five grades of the Stanford Sentiment Treebank as their labels."""
+
+from dataclasses import replace
+
+from engine.data.files import TextFile
+from engine.data.labels import labels_of
+from engine.data.reading import Reading, ReadOptions, TreeForm
+from engine.data.sentences import as_typed
+from engine.errors import InputError, quoted
+from engine.tasks.base import Habits, Sample
+from engine.tasks.trees import TreesNotation, TreesTask
+from engine.trees.tree import Tree
+
+GRADES = {
+    "0": "very negative",
+    "1": "negative",
+    "2": "neutral",
+    "3": "positive",
+    "4": "very positive",
+}
+_SIGNS = dict(zip(GRADES, ("−−", "−", "", "+", "++"), strict=True))
+_ADVICE = "for labels of your own, give --task trees"
+
+
+class EnglishNotation(TreesNotation):
+    valences = {label: (int(label) - 2) / 2 for label in GRADES}
+
+    def describe(self, label: str) -> str:
+        return GRADES.get(label, label)
+
+    def badge(self, label: str) -> str:
+        return _SIGNS.get(label, label)
+
+    def symbol(self, token: str) -> str:
+        return as_typed(token)
+
+    def node_text(self, tree: Tree, node: int) -> str:
+        return as_typed(super().node_text(tree, node))
+
+
+class EnglishTask(TreesTask):
+    name = "english"
+    title = "English"
+    size_name = "words"
+    fields = ("Text",)
+    optional_fields = 0
+    labels = tuple(GRADES)
+    first_preset = "english"
+    is_guessed = False
+    suits_any_preset = False
+    notation = EnglishNotation()
+    samples = (
+        Sample("Watch “not” and “but” turn it", ("The plot isn't bad, but the jokes fall flat.",)),
+        Sample("The other way round", ("The jokes fall flat, but the cast is wonderful.",)),
+        Sample("A negation", ("This film is not very good.",)),
+        Sample("Words that it never met", ("An unputdownable, gloriously bonkers romcom!",)),
+        Sample("Who has the telescope?", ("She saw the man with the telescope.",)),
+        Sample("A parse of your own", ("( ( not ( very good ) ) ( but fun ) )",)),
+        Sample("A tree with categories", ("(S (NP the long last act) (VP drags (ADVP badly)))",)),
+        Sample(
+            "A dependency tree",
+            ("The/2/det cast/3/nsubj saves/0/root a/6/det dull/6/amod story/3/obj",),
+        ),
+    )
+
+    def __init__(self, habits: Habits | None = None) -> None:
+        """Whatever the training file was like, a typed tree is judged by its looks."""
+        parse = habits.parse if habits else None
+        super().__init__(Habits(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
+
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        reading = super().read_rows(file, replace(options, form=self.habits.form, sides=1))
+        labels = labels_of(reading.examples)
+        if others := sorted(labels - set(GRADES)):
+            raise InputError(
+                f"{file.path} has the label {quoted(others[0])}, and English has 0 to 4, "
+                f"from very negative to very positive; {_ADVICE}"
+            )
+        if len(labels) > 1 and labels.isdisjoint({"3", "4"}):
+            reading.add_warning(f"0 is read as very negative and 1 as negative; {_ADVICE}")
+        return reading
+
+
+TASK = EnglishTask()

@@ -1,0 +1,114 @@
+"""From the text of a tree or a sentence to the binary tree that one model reads."""
+
+from typing import NamedTuple
+
+from engine.data import conllu, dependencies, sentences
+from engine.data.reading import TreeForm
+from engine.errors import InputError, ParseError
+from engine.tasks.base import MAX_NODES, Parse
+from engine.trees import styles
+from engine.trees.brackets import is_one_bracket, with_spans
+from engine.trees.styles import Style
+from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
+from engine.trees.tree import Tree
+
+
+class ReadTree(NamedTuple):
+    tree: Tree
+    labels: tuple[str | None, ...]  # for each node
+    notes: tuple[str, ...] = ()
+    syntax: Syntax | None = None  # as it was written, if that says more than the tree
+    decisions: tuple[float | None, ...] | None = None  # if a parser made the tree
+
+
+def _curried(syntax: Syntax, form: TreeForm, hides_root: bool) -> ReadTree:
+    """Categories are either shown to the model or left as labels to learn, never both."""
+    shown: list[str | None] = list(syntax.categories) if form.categories else [None] * len(syntax)
+    root = syntax.parents.index(-1)
+    if hides_root:
+        shown[root] = None
+    tree, syntax = curried(syntax, tuple(shown))
+    if len(tree) > MAX_NODES:
+        raise ParseError(f"the limit is {MAX_NODES:,} nodes", 1)
+    labels: list[str | None] = [None] * len(tree)
+    if not syntax.is_dependency:
+        for node, category, is_shown in zip(syntax.nodes, syntax.categories, shown, strict=True):
+            if category and not is_shown:
+                labels[node] = category
+    return ReadTree(tree, tuple(labels), (), syntax)
+
+
+def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTree:
+    if 2 * len(sentence.words) - 1 > MAX_NODES:
+        raise InputError(f"the limit is {MAX_NODES:,} nodes")
+    tree, syntax = dependencies.joined(sentence)
+    if form.is_curried:
+        return _curried(syntax, form, hides_root=False)
+    leaves = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
+    notes: tuple[str, ...] = ()
+    if leaves != sorted(leaves):
+        notes = ("Its arcs cross, so a tree model meets the words in another order.",)
+    return ReadTree(tree, (None,) * len(tree), notes, syntax)
+
+
+def from_words(text: str, parse: Parse | None) -> ReadTree:
+    """English, cut into words. With no parser its tree leans right."""
+    found = list(sentences.tokenise(text))
+    if not found:
+        raise ParseError("expected a sentence", len(text) + 1)
+    if 2 * len(found) - 1 > MAX_NODES:
+        raise ParseError(f"the limit is {MAX_NODES // 2:,} words", found[MAX_NODES // 2][1][0] + 1)
+    words = [word for word, _ in found]
+    steps: list[str | None] = [*words, *[None] * (len(words) - 1)]
+    decisions = None
+    if parse:
+        steps, probabilities = parse(words)
+        decisions = tuple(probabilities)
+    tree = with_spans(steps, [span for _, span in found])
+    return ReadTree(tree, (None,) * len(tree), decisions=decisions)
+
+
+def from_brackets(text: str, labelled: bool, form: TreeForm, hides_root: bool) -> ReadTree:
+    """For a model that reads curried trees."""
+    return _curried(read_syntax(text, labelled, MAX_NODES), form, hides_root)
+
+
+def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
+    """As a file holds it."""
+    as_tree = styles.as_tree(text, style)
+    if as_tree and form.is_curried:
+        return from_brackets(*as_tree, form, hides_root)
+    if as_tree is None and form.is_english:
+        return from_words(text, None)
+    found = styles.read_tree(text, style, MAX_NODES)
+    if form.is_curried:
+        return _curried(flat(found.tree), form, hides_root)
+    return ReadTree(*found)
+
+
+def _is_meant_as_tree(text: str) -> bool:
+    """A sentence too may start with a bracket, but it closes it early."""
+    text = styles.with_round_brackets(text).strip()
+    return text.startswith("(") and (is_one_bracket(text) or text.count("(") > text.count(")"))
+
+
+def from_typed(
+    text: str, style: Style | None, form: TreeForm, hides_root: bool, parse: Parse | None
+) -> ReadTree:
+    try:
+        if sentence := conllu.read_pasted(text) or dependencies.read_line(text):
+            return from_dependencies(sentence, form)
+    except ParseError:
+        raise
+    except InputError as error:
+        raise ParseError(str(error), 1) from error
+    if form.is_english and not _is_meant_as_tree(text):
+        return from_words(text, parse)
+    style = styles.typed_style(text, None if form.is_english and style == "sentences" else style)
+    if form.is_curried:
+        return from_cell(text, style, form, hides_root)
+    found = styles.read_typed_tree(text, style, MAX_NODES)
+    syntax = None
+    if as_tree := styles.as_tree(text, style):
+        syntax = placed_in(read_syntax(*as_tree, 2 * MAX_NODES), found.tree)
+    return ReadTree(*found, syntax)

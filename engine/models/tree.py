@@ -70,6 +70,7 @@ class TreeEncoder(RecursiveEncoder):
             return self.op.working(*earlier)
         # Of a person's own cell, only what goes in, its gates and what comes out can be seen.
         working = with_children(*earlier)
+        working.is_independent = False
         left, right = (autograd.tensor(state[None]) for state in earlier)
         children = "left", "right"
         gates = self.gates(left, right) if Offer.GATES in self.offers else {}

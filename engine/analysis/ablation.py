@@ -24,6 +24,7 @@ from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
 
 SAMPLE = 300  # examples, unless a person names a file or a number
+NEGLIGIBLE = 0.0001  # an effect that rounds to nothing, in hundredths of a point
 _QUICK_TOKENS = 10_000  # in all the passes
 Progress = Callable[[int, int], None]  # so many of so many passes are done
 
@@ -77,25 +78,25 @@ def head_effects(reruns: Reruns) -> list[HeadEffect]:
     def effects_of(vectors: dict[int, np.ndarray]) -> np.ndarray:
         return softmax(reruns.logits(vectors))[:, reruns.target] - before
 
+    with_maps = [side.index for side in sides if len(side) > 1] or [0]  # one token has none
     found = []
     for layer in range(encoder.attention_layers):
         vectors = {}
         for side in sides:
             hook_for = partial(_silence_one_head_a_copy, layer, len(side))
             vectors[side.index] = reruns.copies(side.index, encoder.heads, hook_for)
-        # A single token has no map to look at.
-        by_side = [abs(effects_of({s.index: vectors[s.index]})) - (len(s) == 1) for s in sides]
-        chosen_sides = np.argmax(by_side, 0).tolist()
+        sizes = [abs(effects_of({side: vectors[side]})) for side in with_maps]
+        chosen_sides = [with_maps[index] for index in np.argmax(sizes, 0)]
         for head, effect in enumerate(effects_of(vectors).tolist()):
             found.append(HeadEffect(layer, head, effect, chosen_sides[head]))
     return sorted(found, key=lambda head: -abs(head.effect))
 
 
-def head_that_matters(trace: Trace) -> tuple[int, int]:
-    """The layer and head of the largest effect; or the first, if ranking them would be slow."""
+def head_that_matters(trace: Trace) -> tuple[int, int] | None:
+    """The layer and head of the largest effect; or None, if ranking them would be slow."""
     encoder = trace.model.network.encoder
     if encoder.attention_layers * encoder.heads * sum(map(len, trace.sides)) > _QUICK_TOKENS:
-        return 0, 0
+        return None
     layer, head, *_ = head_effects(Reruns(trace))[0]
     return layer, head
 
@@ -109,7 +110,7 @@ def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[l
         return [Example((text[:length],), "", 0)], how
     if len(examples) <= count:
         return list(examples), ""
-    return Random(0).sample(examples, count), f"a sample of {count:,} of "
+    return Random(0).sample(examples, count), f"{count:,} sampled from "
 
 
 def rank_heads(

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine import autograd, cancellation
 from engine.analysis.reruns import Reruns, encode_all, softmax
+from engine.analysis.rewrites import Rewrite
 from engine.data.batch import UNKNOWN_ID
 from engine.errors import InputError, check_index, quoted
 from engine.inference.parses import found_trees
@@ -26,6 +27,7 @@ _QUICK_VARIABLES = 16  # each one more doubles the work of finding a truth
 _WORDS_SCREENED = 2000
 _STRONG_WORDS_A_LABEL = 2
 _COMMON_WORDS = 12
+_CLEAR_SHIFT = 1.0  # in log-odds: the odds nearly treble
 
 
 class Change(NamedTuple):
@@ -40,6 +42,7 @@ class Outcome:
 
     change: Change
     question: Question
+    old_prediction: str
     prediction: str
     away: int  # the class of the old truth, or else of the model's old answer
     towards: int  # the class of the new truth, or else of the answer that gains the most
@@ -64,8 +67,6 @@ def words_of(question: Question, side: int) -> list[str]:
 def _strong_words(model: Trained) -> list[str]:
     """For each label, the common words that most surely get it when they stand alone."""
     words = model.config.words[:_WORDS_SCREENED]
-    if model.config.sides == 2 or model.task.objective.per_token:
-        return list(words[:_COMMON_WORDS]) if model.config.sides == 2 else []
     vectors = autograd.tensor(encode_all(model, [[word] for word in words]))
     with autograd.no_grad():
         probabilities = model.network.head(vectors).softmax(-1).numpy()  # (words, classes)
@@ -78,9 +79,12 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     in_use = [each for side in range(len(question.sides)) for each in words_of(question, side)]
     if model.task.meaning:
         return list(model.task.meaning.substitutes(word, set(in_use)))
-    others = _strong_words(model)
-    if model.config.sides == 2 or not others:
-        others = [*others, *in_use]
+    if model.task.objective.per_token:
+        others = in_use
+    elif model.config.sides == 2:
+        others = [*model.config.words[:_COMMON_WORDS], *in_use]
+    else:
+        others = _strong_words(model)
     ids = model.vocabulary
     return [other for other in dict.fromkeys(others) if ids[other] not in (ids[word], UNKNOWN_ID)]
 
@@ -142,16 +146,17 @@ def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change
     ]
     Random(0).shuffle(changes)
     wanted = max(_FEWEST_ASKED, _MOST_TOKENS // max(map(len, question.sides)))
-    most_truths = max(_FEWEST_ASKED, _MOST_TRUTHS >> max(0, question.variables - _QUICK_VARIABLES))
+    cost_of_a_truth = 2 ** max(0, question.variables - _QUICK_VARIABLES)
+    most_truths = max(_FEWEST_ASKED, _MOST_TRUTHS // cost_of_a_truth)
     telling: dict[Change, Question] = {}
     others: dict[Change, Question] = {}
     for change in changes[:most_truths]:
         cancellation.check()
         after = changed(model, question, change)
-        if not _keeps_tree(trace, change.side, after):
-            continue
-        keeps_truth = after.truth is not None and after.truth == question.truth
-        (others if keeps_truth else telling)[change] = after
+        if after.truth is not None and after.truth == question.truth:
+            others[change] = after
+        else:
+            telling[change] = after
         if len(telling) == wanted:
             break
     return telling or dict(list(others.items())[:wanted])
@@ -187,30 +192,37 @@ def _outcome(reruns: Reruns, change: Change, question: Question, logits: np.ndar
         gains[away] = -np.inf
         towards = int(gains.argmax())
     moved = logits - before
-    is_followed = bool(logits.argmax() == towards != before.argmax())
+    is_followed = bool(logits.argmax() == towards and before.argmax() != towards)
     shift = float(moved[towards] - moved[away])
-    return Outcome(change, question, labels[logits.argmax()], away, towards, shift, is_followed)
+    predictions = labels[before.argmax()], labels[logits.argmax()]
+    return Outcome(change, question, *predictions, away, towards, shift, is_followed)
 
 
-def most_telling(by_model: Sequence[dict[Change, Outcome]], question: Question) -> Change | None:
-    """One that the models follow, of a word that lies deep, so that it has far to go."""
+class _Merit(NamedTuple):
+    """Of a change. The earlier fields count first."""
 
-    def depth(change: Change) -> int:
-        if not question.trees:
-            return 0
-        parents = question.trees[change.side].parents
-        node = word_nodes(question, change.side)[change.word]
-        ancestors = 0
-        while (node := parents[node]) >= 0:
-            ancestors += 1
-        return ancestors
+    models_that_follow: int
+    moves_every_model: bool
+    is_in_culprit: bool
+    depth: int  # of its word: a deep one has far to go
+    least_shift: float
 
-    def merit(change: Change) -> tuple[int, bool, int, float]:
+
+def most_telling(
+    by_model: Sequence[dict[Change, Outcome]], question: Question, culprit: Rewrite | None
+) -> Change | None:
+    def merit(change: Change) -> _Merit:
         results = [each[change] for each in by_model]
         followers = sum(outcome.is_followed for outcome in results)
         least_shift = min(outcome.shift for outcome in results)
-        moves_all = least_shift > 1  # the odds nearly treble
-        return followers, moves_all, depth(change) if moves_all else 0, least_shift
+        if least_shift < _CLEAR_SHIFT or not question.trees:
+            return _Merit(followers, False, False, 0, least_shift)
+        parents = question.trees[change.side].parents
+        path = [word_nodes(question, change.side)[change.word]]
+        while parents[path[-1]] >= 0:
+            path.append(parents[path[-1]])
+        is_in_culprit = culprit is not None and culprit.side == change.side and culprit.node in path
+        return _Merit(followers, True, is_in_culprit, len(path), least_shift)
 
     shared = [change for change in by_model[0] if all(change in each for each in by_model)]
     return max(shared, key=merit, default=None)

@@ -9,7 +9,7 @@ from engine.analysis.ablation import HeadEffect, head_effects
 from engine.analysis.changes import Change
 from engine.analysis.patching import Flow, trace_flow
 from engine.analysis.reruns import Reruns, check_explainable
-from engine.analysis.rewrites import Diagnosis, diagnose
+from engine.analysis.rewrites import Diagnosis, Rewrite, diagnose
 from engine.errors import InputError
 from engine.inference.trace import Trace
 
@@ -39,7 +39,10 @@ class Explanation:
             return f"{says}."
         mistake = f"{says}, but the truth is “{describe(verdict.truth)}”."
         if meaning := self.trace.model.task.meaning:
-            mistake += f" {meaning.refutation(self.trace.question.trees, verdict.prediction)}"
+            question = self.trace.question
+            mistake += " " + meaning.refutation(
+                question.trees, verdict.prediction, dict(question.names)
+            )
         return mistake.strip()
 
     @property
@@ -80,17 +83,22 @@ def explain(trace: Trace) -> Explanation:
 
 
 def flows(
-    traces: Sequence[Trace], word: tuple[int, int] | None = None, becomes: str | None = None
+    traces: Sequence[Trace],
+    word: tuple[int, int] | None = None,
+    becomes: str | None = None,
+    culprit: Rewrite | None = None,
 ) -> list[Flow]:
     """The same change in each of these traces of one input; empty if no word can be changed.
 
-    Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling.
+    Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling, and
+    within the `culprit` if it can be.
     """
     first = traces[0]
     if word:
         changes.check_word(first.question, *word)
     if word and becomes is not None:
-        change = Change(*word, becomes)
+        letters = {name: letter for letter, name in first.question.names}
+        change = Change(*word, letters.get(becomes, becomes))
         for trace in traces:
             changes.check_change(trace, change)
         candidates = {change: changes.changed(first.model, first.question, change)}
@@ -98,9 +106,9 @@ def flows(
         candidates = changes.candidates(first, word)
     reruns = [Reruns(trace) for trace in traces]
     outcomes = [changes.outcomes(each, candidates) for each in reruns]
-    chosen = changes.most_telling(outcomes, first.question)
-    if chosen is None and becomes is not None:
-        raise InputError("that change makes the model find another tree, so no states correspond")
+    chosen = changes.most_telling(outcomes, first.question, culprit)
+    if chosen is None and word:
+        raise InputError("that word has no substitute which keeps the model's tree as it is")
     if chosen is None:
         return []
     return [trace_flow(each, found[chosen]) for each, found in zip(reruns, outcomes, strict=True)]

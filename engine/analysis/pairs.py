@@ -42,5 +42,7 @@ def meeting(first: Side, second: Side) -> Meeting:
         return side.states[-1, [*wholes[-_MOST_COMPARED:], len(side) - 1]]
 
     a, b = last_whole_states(first), last_whole_states(second)
-    *others, roots = np.concatenate([np.linalg.norm(b - state, axis=1) for state in a]).tolist()
-    return Meeting(roots, float(np.mean(others)) if others else None)
+    distances = np.array([np.linalg.norm(b - state, axis=1) for state in a])  # (of a, of b)
+    of_roots = float(distances[-1, -1])
+    of_parts = distances.ravel()[:-1]  # every other pair
+    return Meeting(of_roots, float(of_parts.mean()) if len(of_parts) else None)

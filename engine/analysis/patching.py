@@ -59,7 +59,7 @@ def _rows(encoder: Encoder) -> list[Row]:
     if len(encoder.state_parts) > 1:
         size = encoder.width // len(encoder.state_parts)
         for number, name in enumerate(encoder.state_parts):
-            rows.append(Row(f"only {name}", 0, slice(number * size, (number + 1) * size)))
+            rows.append(Row(f"its {name}", 0, slice(number * size, (number + 1) * size)))
     return rows
 
 

@@ -58,7 +58,7 @@ def _generated(task: Task, variables: tuple[str, ...], most: int, longest: float
     assert task.generator
     if variables and task.meaning:
         found = _first_distinct(task.meaning.formulas(variables, Random(0)), most, longest)
-        described, kind = f"short formulas over {', '.join(variables)}", "meaning"
+        described, kind = "short formulas", "meaning"
     else:
         examples = task.generator.generate(1, _LARGEST_GENERATED, Random(0))
         found = _first_distinct(_labelled_sides(examples), most, longest)

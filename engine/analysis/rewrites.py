@@ -1,6 +1,6 @@
 """The smallest rewrite that mends a mistake: another way to write one part, of the same meaning."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,7 +65,9 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
         tree = question.trees[candidate.side].replace(candidate.node, candidate.becomes.words)
         return model.reader.with_side(question, candidate.side, tree)
 
-    write = model.task.notation.write
+    def write(tokens: Sequence[str]) -> str:
+        return question.in_own_names(model.task.notation.write(tokens))
+
     for start in range(0, len(affordable), _AT_ONCE):
         some = affordable[start : start + _AT_ONCE]
         questions = [rewritten(candidate) for candidate in some]

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine import autograd
 from engine.analysis.reruns import encode_all
-from engine.inference.edits import Patch
+from engine.inference.edits import Patch, ablated_heads
 from engine.inference.trace import Side
 from engine.models.encoder import AttentionCell, Offer
 from engine.models.working import Line, Working
@@ -20,8 +20,8 @@ class Opened:
 
     subject: str
     working: Working
-    agrees: bool
-    is_patched: bool = False  # then the forward pass went on with another state
+    agrees: bool | None  # None if it was not worked out independently
+    edit: str = ""  # why the forward pass went on with something else
     labels: tuple[str, ...] = ()  # for the verdict: the name of each logit
     truth: int | None = None  # its index among them
 
@@ -38,7 +38,7 @@ def open_step(side: Side, position: int) -> Opened | None:
         subject = f"read  {side.symbols[position]}"
     elif side.parse and not side.parse.is_leaf(position):
         earlier = list(side.parse.children(position))
-        subject = f"reduce  {side.name(earlier[0])}  and  {side.name(earlier[1])}"
+        subject = f"reduce “{side.name(earlier[0])}” with “{side.name(earlier[1])}”"
     else:
         earlier = []
         subject = f"shift  {side.name(position)}"
@@ -48,7 +48,10 @@ def open_step(side: Side, position: int) -> Opened | None:
         return None
     patches = [edit for edit in side.edits if isinstance(edit, Patch)]
     is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
-    return Opened(subject, working, _agree(working.result, states[position]), is_patched)
+    agrees = _agree(working.result, states[position]) if working.is_independent else None
+    return Opened(
+        subject, working, agrees, "a patch then replaces this state" if is_patched else ""
+    )
 
 
 def open_attention(
@@ -60,8 +63,14 @@ def open_attention(
     if working is None:
         return None
     symbols = side.symbols
-    query, key = (f"{symbols[position]} ({position + 1})" for position in (cell.query, cell.key))
-    return Opened(f"{query}  looks at  {key}", working, _agree(working["weight"], np.array(weight)))
+    query, key = (
+        f"token {position + 1} “{symbols[position]}”" for position in (cell.query, cell.key)
+    )
+    is_off = (cell.layer, cell.head) in ablated_heads(side.edits)
+    edit = "this head is off, so nothing is fetched" if is_off else ""
+    return Opened(
+        f"{query} looks at {key}", working, _agree(working["weight"], np.array(weight)), edit
+    )
 
 
 def open_verdict(side: Side, probabilities: dict[str, float]) -> Opened:

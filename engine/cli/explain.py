@@ -6,6 +6,7 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.analysis import explanation
+from engine.analysis.ablation import NEGLIGIBLE
 from engine.cli import options
 from engine.inference.model import load
 from engine.paths import BUNDLED_MODELS
@@ -27,10 +28,11 @@ def explain(
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     if as_json:
         print(json.dumps(found.summary()))
-    else:
-        out.print(found.answer, style="bold")
+    out.print(found.answer, style="bold")
     out.print(found.sentence)
-    if found.heads and not as_json:
+    if found.heads and abs(found.heads[0].effect) < NEGLIGIBLE:
+        out.print("No head matters here by itself.")
+    elif found.heads and not as_json:
         target = loaded.task.notation.describe(found.target)
         out.print(f"\nWith one head off, the probability of “{target}” changes most by:")
         columns = (Column(name, justify="right") for name in ("Layer", "Head", "Points"))

@@ -110,7 +110,8 @@ class Side:
     @property
     def symbols(self) -> list[str]:
         """Each token's short form, as pictures show it."""
-        return [self.model.task.notation.symbol(token) for token in self.tokens]
+        symbol = self.model.task.notation.symbol
+        return [self.question.in_own_names(symbol(token)) for token in self.tokens]
 
     @property
     def typed_parse(self) -> Tree | None:
@@ -174,6 +175,16 @@ class Side:
 
     def name(self, position: int) -> str:
         """What the position stands for, in a few words."""
+        return self.question.in_own_names(self._name_in_letters(position))
+
+    def node_name(self, node: int) -> str:
+        """The same for a node of `typed_parse`."""
+        assert self.typed_parse
+        return self.question.in_own_names(
+            self.model.task.notation.node_text(self.typed_parse, node)
+        )
+
+    def _name_in_letters(self, position: int) -> str:
         notation = self.model.task.notation
         if self.typed_parse and self.is_typed_node(position):
             return notation.node_text(self.typed_parse, int(self.nodes[position]))

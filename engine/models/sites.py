@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from engine import nn
 from engine.backends import AnyTensor
 from engine.trees.forest import Ints
 
@@ -35,6 +36,11 @@ class Hook(NamedTuple):
     change: Callable[[AnyTensor, Ints], AnyTensor]
 
 
+def with_every_row(value: AnyTensor, positions: Ints) -> AnyTensor:
+    """Undoes `Sites.rows_to_compute`."""
+    return value if len(value) == len(positions) else nn.cat([value] * len(positions))
+
+
 class Sites:
     """What to change and what to record in one pass. With neither, the pass may take short cuts."""
 
@@ -42,13 +48,15 @@ class Sites:
         self.hooks = hooks
         self.recorded: dict[Site, list[Any]] = {site: [] for site in record}  # layer by layer
 
-    def edits(self, site: Site, layer: int) -> bool:
-        return any(hook.site == site and hook.layer == layer for hook in self.hooks)
+    def rows_to_compute(self, ids: Ints) -> Ints:
+        """Copies of one sequence stay equal until the first edit, so till then one row will do."""
+        are_copies = bool(self.hooks) and not self.recorded and (ids == ids[0]).all()
+        return ids[:1] if are_copies else ids
 
     def edit(self, site: Site, layer: int, value: AnyTensor, positions: Ints) -> AnyTensor:
         for hook in self.hooks:
             if hook.site == site and hook.layer == layer:
-                value = hook.change(value, positions)
+                value = hook.change(with_every_row(value, positions), positions)
         return value
 
     def record(self, site: Site, value: Any) -> None:

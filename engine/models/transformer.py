@@ -17,7 +17,7 @@ from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups
 from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.settings import about
-from engine.models.sites import UNWATCHED, Site, Sites
+from engine.models.sites import UNWATCHED, Site, Sites, with_every_row
 from engine.models.working import Line, Working
 from engine.nn.layers import check_length
 from engine.nn.module import weights
@@ -106,19 +106,7 @@ class Transformer(Encoder):
         """(rows, time, width), after the final norm."""
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
-        if sites.hooks and not sites.recorded and (ids == ids[0]).all():
-            ids = ids[:1]  # copies of one sequence stay equal until the first edit
-
-        def with_every_row(value: AnyTensor) -> AnyTensor:
-            if len(value) == len(positions):
-                return value
-            return nn.cat([value] * len(positions))
-
-        def visit(site: Site, layer: int, value: AnyTensor) -> AnyTensor:
-            if sites.edits(site, layer):
-                value = with_every_row(value)
-            return sites.visit(site, layer, value, positions)
-
+        ids = sites.rows_to_compute(ids)
         hidden = self._hidden_keys(ids)
         biases = self._position_biases(ids)
         wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
@@ -126,7 +114,7 @@ class Transformer(Encoder):
         x = self.embedding(ids)
         if self.settings.positions == "absolute":
             x = x + self.positions(ids)
-        x = visit(Site.STATES, 0, x)
+        x = sites.visit(Site.STATES, 0, x, positions)
         for layer in range(self.attention_layers):
             cancellation.check()
             which = 0 if self.settings.shared_layers else layer
@@ -138,11 +126,11 @@ class Transformer(Encoder):
                 sites.record(Site.SCORES, maps.scores)
                 sites.record(Site.MASK, maps.hidden)
                 sites.record(Site.ATTENTION, maps.weights)
-            heads = visit(Site.HEADS, layer, heads)
+            heads = sites.visit(Site.HEADS, layer, heads, positions)
             x = x + block.attention.mix(heads)
             x = block.feed_forward(x)
-            x = visit(Site.STATES, layer + 1, x)
-        return with_every_row(self.norm(x))
+            x = sites.visit(Site.STATES, layer + 1, x, positions)
+        return with_every_row(self.norm(x), positions)
 
     def _hidden_keys(self, ids: Ints) -> np.ndarray:
         """True where a query may not look; it broadcasts to (rows, heads, query, key)."""
@@ -195,7 +183,7 @@ class Transformer(Encoder):
             total = np.exp(scores - peak).sum()
             weight = np.exp(working["score"] - peak) / total
             operands = working["score"], peak, total
-            equation, arithmetic = "softmax over the row's scores", "exp({} − {}) / {}"
+            equation, arithmetic = "exp(score − row's max) / row's sum", "exp({} − {}) / {}"
             working.add(Line("weight", equation, weight, ("score",), arithmetic, operands, True))
         working.layer("value", "", ["column"], to_v)
         working.sum_of_products("fetched", ("weight", "value"))

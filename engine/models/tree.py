@@ -69,12 +69,14 @@ class TreeEncoder(RecursiveEncoder):
         if not earlier:
             working = Working()
             vector = self.leaves().numpy()[word].reshape(self.state_rows, -1).T.squeeze()
+            working.is_independent = False
             working.given("word", vector, "a shift only looks the word up: the cell has no part")
             return working
         if self.built_in:
             return self.op.working(*earlier)
         # Of a person's own cell, only what goes in, its gates and what comes out can be seen.
         working = with_children(*earlier)
+        working.is_independent = False
         left, right = (autograd.tensor(state[None]) for state in earlier)
         children = "left", "right"
         gates = self.gates(left, right) if Offer.GATES in self.offers else {}

@@ -34,6 +34,7 @@ class Working:
     def __init__(self) -> None:
         self.lines: dict[str, Line] = {}
         self.state_parts: tuple[str, ...] = ()  # the lines that make the state, if not the last
+        self.is_independent = True  # false if it only asked the model for its own result
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.lines[name].value
@@ -57,9 +58,9 @@ class Working:
         x = np.concatenate([self[source] for source in sources], -1)
         weighted = x @ backends.to_numpy(weight)
         inputs = sources[0] if len(sources) == 1 else f"[{', '.join(sources)}]"
-        if bias is None:
+        if bias is None and not function:
             return self.add(Line(name, f"W·{inputs}", weighted, tuple(sources)))
-        bias = backends.to_numpy(bias).ravel()
+        bias = 0.0 if bias is None else backends.to_numpy(bias).ravel()
         form = f"{function}({{}})" if function else "{}"
         equation = form.format(f"W·{inputs} + b")
         value = _FUNCTIONS[function](weighted + bias)
@@ -98,7 +99,17 @@ class Working:
         operands = x, x.max(), powers.sum()
         value = powers / powers.sum()
         arithmetic = "exp({} − {}) / {}"
-        self.add(Line(name, f"softmax({source})", value, (source,), arithmetic, operands, True))
+        self.add(
+            Line(
+                name,
+                f"exp({source} − their max) / the sum of those",
+                value,
+                (source,),
+                arithmetic,
+                operands,
+                True,
+            )
+        )
 
     def score(self, query: str, key: str, position: float | None) -> None:
         """An attention score, from a query, a key and what their positions add."""

@@ -168,7 +168,7 @@ class WorldsHead(nn.Module):
     def work_through(self, working: Working, roots: list[str]) -> None:
         """From the lines of the roots to one named "logits"."""
         working.pointwise("both", "{} × {}", np.multiply, *roots)
-        self.compare.work_through(working, [*roots, "both"], "compared", "found")
+        self.compare.work_through(working, [*roots, "both"], "pairs", "found")
         found = working["found"]  # (slots, features)
         working.add(Line("any", "the most that was found in any slot", found.max(0), ("found",)))
         pooled = ["any"]

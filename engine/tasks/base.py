@@ -1,6 +1,7 @@
 """What a task tells the rest of the program: a small core, and the parts in `parts.py`."""
 
 import dataclasses
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,14 @@ class Question:
     readings: tuple[str, ...] = ()
     node_truths: tuple[Sequence[Any], ...] = ()  # for each tree and node: its meaning, or None
     texts: tuple[str, ...] = ()  # as they were given to `Task.read`
+    names: tuple[tuple[str, str], ...] = ()  # each letter that stands for another name, with that
+
+    def in_own_names(self, text: str) -> str:
+        """Something written in the models' letters, with the names that the person typed."""
+        if not self.names:
+            return text
+        names = dict(self.names)
+        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
 
 
 class Sample(NamedTuple):
@@ -124,7 +133,7 @@ class Task(ABC):
         sides = [*question.sides[:side], tree.tokens, *question.sides[side + 1 :]]
         if question.texts:
             texts = list(question.texts)
-            texts[side] = self.notation.write(tree.tokens)
+            texts[side] = question.in_own_names(self.notation.write(tree.tokens))
             changed = self.read(*texts)
             if list(changed.sides) == sides:
                 return changed

@@ -86,8 +86,11 @@ class Meaning(ABC):
         """As `shorter`, but with the same words in another order."""
         return iter(())
 
-    def refutation(self, trees: Sequence[Tree], wrong: str) -> str:
-        """A sentence that shows this label of the input to be wrong, or nothing."""
+    def refutation(self, trees: Sequence[Tree], wrong: str, names: Mapping[str, str]) -> str:
+        """A sentence that shows this label of the input to be wrong, or nothing.
+
+        `names` holds what the person calls any word that they typed otherwise.
+        """
         return ""
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:

@@ -1,7 +1,7 @@
 """The tabs, and the bar above them that chooses a tab and a model."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from engine.inference.model import Model
 from explorer.state.document import Document, Head
@@ -52,6 +52,7 @@ class Pages(QWidget):
         self.tab = in_order[0]  # the one on show
 
         self.tab_bar = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.tab_bar.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.tab_bar.setAccessibleName("Views")
         self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.model_bar = ModelBar(document, self.tab)

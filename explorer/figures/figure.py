@@ -49,6 +49,9 @@ class Figure:
         self._options = _checked_options(self._view, options)
         first = Shown(trace, side)
         second = None if beside is None else _checked_beside(self._view, first, beside)
+        for name in self._view.not_in_a_pair if second else ():
+            if options.get(name):
+                raise InputError(f"there is no room for `{name}` when something stands beside it")
         self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
         self._animate = animate
@@ -132,6 +135,9 @@ def _checked_beside(view: View, first: Shown, beside: Any) -> Shown:
     _check_suits(view, second.trace)
     if second.side != first.side and not view.compares_sides:
         raise InputError(f"the {view.name} view cannot show one side beside another")
+    is_one_run = second.trace.model is first.trace.model and second.trace.edits == first.trace.edits
+    if second.side != first.side and not is_one_run:
+        raise InputError("the other side must come from the same model, with the same edits")
     return second
 
 

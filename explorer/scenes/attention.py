@@ -20,6 +20,7 @@ _METER_LABEL = 126
 
 class AttentionPicture:
     def __init__(self, trace: AttentionTrace, layer: int, head: int) -> None:
+        self.is_unranked = False  # it should have opened on the head that matters, but could not
         self.trace = trace
         self.layer, self.head = layer, head  # to show, unless another is asked for
         self.verdict: Opened | None = None  # if it was asked for
@@ -101,12 +102,14 @@ class AttentionScene:
         hint = "a row a layer"
         if self.trace.subtree_scores is not None and card.width() > 270:
             hint += "; bar: subtree score"
-        area = ink.card(card, "Heads", hint)
+        area = ink.card(
+            card, "Heads", "too many tokens to rank" if self.picture.is_unranked else hint
+        )
         layers = self.picture.layers
         heads = self.picture.heads
         top = cut(area, 14)
         across = (area.width() - 16) / heads
-        down = min(area.height() / layers, 96)
+        down = min(area.height() / layers, 96, across + 14)
         edge = max(2, min(down - 9, across - 5))
         for layer, head in np.ndindex(layers, heads):
             box = QRectF(

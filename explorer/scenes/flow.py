@@ -16,6 +16,7 @@ from explorer.scenes.tree import Shape, TreePicture
 
 _MARGIN = 50  # for the names of the rows
 _TALLEST_ROW = 64
+_WIDEST_COLUMN = 90
 _OUTLINES = 44  # the height of all of them
 
 
@@ -54,16 +55,37 @@ class FlowPicture:
         notation = model.task.notation
         outcome = self.flow.outcome
         side, word, becomes = outcome.change
-        was = notation.symbol(words_of(question, side)[word])
+        was, new = (
+            question.in_own_names(notation.symbol(each))
+            for each in (words_of(question, side)[word], becomes)
+        )
         where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
-        change = f"With {notation.symbol(becomes)} for {was}{where},"
-        says = f"says “{notation.describe(outcome.prediction)}”"
+        change = f"If the marked “{was}”{where} becomes “{new}”,"
+        still = "still " if outcome.prediction == outcome.old_prediction else ""
+        says = f"it {still}says “{notation.describe(outcome.prediction)}”"
         truth = outcome.question.truth
         if truth is None:
-            return f"{change} it {says}."
+            return f"{change} {says}."
         verb = "stays" if truth == question.truth else "becomes"
-        agreement = "it says so" if outcome.prediction == truth else f"it {says}"
-        return f"{change} the truth {verb} “{notation.describe(truth)}”, and {agreement}."
+        if outcome.prediction == truth:
+            says = "it said that already" if still else "it follows"
+        return f"{change} the truth {verb} “{notation.describe(truth)}”; {says}."
+
+    @property
+    def _contrast(self) -> str:
+        describe, labels = self.side.model.task.notation.describe, self.side.model.labels
+        outcome = self.flow.outcome
+        return f"“{describe(labels[outcome.towards])}” against “{describe(labels[outcome.away])}”"
+
+    @property
+    def key(self) -> str:
+        flow = self.flow
+        key = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
+        key += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
+        if flow.measured_positions < len(self.side):
+            sample = f"{flow.measured_positions} of {len(self.side)} positions"
+            return f"A sample of {sample}; grey was not tried. {key}"
+        return key
 
     def tip(self, row: int, position: int) -> str:
         flow = self.flow
@@ -71,13 +93,7 @@ class FlowPicture:
         effect = flow.effects[row, position]
         if np.isnan(effect):
             return f"{place}: not in the sample"
-        describe, labels = self.side.model.task.notation.describe, self.side.model.labels
-        towards, away = (describe(labels[c]) for c in (flow.outcome.towards, flow.outcome.away))
-        return (
-            f"{place}, taken from the changed input,\n"
-            f"moves the log-odds of “{towards}” against “{away}” by {effect:+.3g}.\n"
-            f"The change itself moves them by {flow.outcome.shift:+.3g}."
-        )
+        return f"{place}, taken from the changed input,\nmoves those log-odds by {effect:+.3g}."
 
     def spot(self, row: int, position: int) -> Spot:
         node = int(self.side.nodes[position])
@@ -96,25 +112,19 @@ class FlowPanel:
 
     def paint(self, ink: Ink, card: QRectF) -> None:
         picture = self.picture
-        flow = picture.flow
         area = ink.card(card, self.title, spare=90)
         ink.zoom_buttons(card)
         ink.paragraph(area, picture.story, size=12, gap=6)
-        main = cut(area, area.height() - 16, 2)
+        key_width = area.width() - 140
+        main = cut(area, area.height() - ink.height_of(picture.key, key_width, 11) - 2, 2)
         with ink.standing_for(picture.side.index, picture.side.nodes):
             if picture.shape:
                 self._tree(ink, main, picture.shape)
             else:
                 self._grid(ink, main)
-
-        key = "Share of the effect that each state carries"
-        names = "−100%", "100%"
-        if not picture.is_in_shares:
-            key, names = "The change hardly moves it. Log-odds, state by state", ("−1", "+1")
-        if flow.measured_positions < len(picture.side):
-            key = f"A sample: {flow.measured_positions} of {len(picture.side)} positions. {key}"
-        ink.caption(area.adjusted(0, 0, -156, 0), key)
-        ink.scale(area.adjusted(area.width() - 150, 0, 0, 0), -1, 1, names)
+        names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
+        ink.scale(QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
+        ink.paragraph(area.adjusted(0, 0, -140, 0), picture.key, ink.theme.muted, 11)
 
     def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
         picture = self.picture
@@ -132,7 +142,11 @@ class FlowPanel:
 
         def badge(node: int) -> str:
             becomes = picture.side.model.task.notation.symbol(picture.flow.outcome.change.becomes)
-            return f"→ {becomes}" if node == picture.flow.position else ""
+            return (
+                f"→ {picture.side.question.in_own_names(becomes)}"
+                if node == picture.flow.position
+                else ""
+            )
 
         tree = TreePicture(
             shape,
@@ -154,7 +168,8 @@ class FlowPanel:
         below = LABEL_HEIGHT + (_OUTLINES if picture.outlines else 0)
         height = min(area.height() - below, rows * _TALLEST_ROW)
         top = area.top() + (area.height() - below - height) / 2
-        view = QRectF(area.left() + _MARGIN, top, area.width() - _MARGIN, height)
+        width = min(area.width() - _MARGIN, len(picture.symbols) * _WIDEST_COLUMN)
+        view = QRectF(area.left() + _MARGIN, top, width, height)
         axis = TokenAxis(ink, view, self.camera, picture.symbols)
         grid = picture.values[::-1]  # the input at the bottom, as in a tree
         pitch = height / rows
@@ -183,7 +198,7 @@ class FlowPanel:
 
     def _cell(self, ink: Ink, cell: QRectF, value: float) -> None:
         if np.isnan(value):
-            ink.painter.fillRect(cell, QColor(ink.theme.line))
+            ink.painter.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(ink.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
             colour = ink.theme.card if abs(value) > 0.75 else ink.theme.text
             ink.text(cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", colour, 10, CENTRE)

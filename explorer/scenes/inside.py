@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
 
+from engine.analysis.workings import Opened
 from explorer.scenes.ink import Ink, columns
 from explorer.scenes.sequence import SequenceScene
 from explorer.scenes.stack import StackScene
@@ -17,18 +18,25 @@ class InsideScene:
     playhead: float  # unlike the scene's, it may go on into the verdict
     unit: int | None
 
+    def __post_init__(self) -> None:
+        self.step = step_at(self.playhead)
+        self.phase = self.playhead - self.step
+        self.is_verdict = self.step == self.scene.picture.positions
+        if self.scene.lit is not None and not self.is_verdict:
+            self.step, self.phase = self.scene.lit, 1.0
+
+    @property
+    def opened(self) -> Opened | None:
+        if self.is_verdict:
+            return self.scene.picture.verdict
+        return self.scene.picture.opened(self.step) if self.step >= 0 else None
+
     def __call__(self, ink: Ink, area: QRectF) -> None:
-        picture = self.scene.picture
-        overview, card = columns(area, area.width() * 0.3, 0)
+        overview, card = columns(area, area.width() * (0.3 if area.width() > 1100 else 0.22), 0)
         self.scene.overview(ink, overview)
-        step = step_at(self.playhead)
-        phase = self.playhead - step
-        if step == picture.positions:
-            if picture.verdict is None:
-                return ink.note(ink.card(card, "Inside"), "Working…")
-            return paint_opened(ink, card, picture.verdict, self.unit, phase)
-        if self.scene.lit is not None:
-            step, phase = self.scene.lit, 1.0
-        if step < 0:
-            return ink.note(ink.card(card, "Inside"), "Step on, or point at a step on the left.")
-        paint_opened(ink, card, picture.opened(step), self.unit, phase)
+        if self.step < 0:
+            ink.note(ink.card(card, "Inside"), "Step on, or point at a step on the left.")
+        elif self.is_verdict and self.opened is None:
+            ink.note(ink.card(card, "Inside"), "Working…")
+        else:
+            paint_opened(ink, card, self.opened, self.unit, self.phase)

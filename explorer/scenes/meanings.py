@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPen, QPolygonF
 
 from engine.analysis.meanings import Mark, Meanings
+from engine.trees.tree import Tree
 from explorer.scenes.ink import CENTRE, RIGHT, Focus, Ink, Spot, columns, cut
 
 _MOST_LABELS = 12
@@ -72,7 +73,10 @@ class MeaningsPicture:
         return groups
 
     def name(self, row: int) -> str:
-        return self.task.notation.write(self.population.inputs[row])
+        tree = Tree.from_tokens(self.population.inputs[row])
+        return self.meanings.trace.question.in_own_names(
+            self.task.notation.node_text(tree, tree.root)
+        )
 
     def meaning_name(self, row: int) -> str:
         """A label, or the shortest formula on the map that means the same."""
@@ -83,9 +87,7 @@ class MeaningsPicture:
         return self.name(min(self.rows_meaning[meaning], key=lambda other: len(inputs[other])))
 
     def mark_name(self, mark: Mark) -> str:
-        return self.task.notation.node_text(
-            self.meanings.trace.question.trees[mark.side], mark.node
-        )
+        return self.meanings.trace.sides[mark.side].node_name(mark.node)
 
     def relation(self, mark: Mark, row: int) -> str:
         if (mark, row) not in self._relations:
@@ -102,7 +104,8 @@ class MeaningsPicture:
         for row, meaning in enumerate(self.population.meanings):
             if meaning not in names:
                 names[meaning] = self.meaning_name(row)
-            rows.append(["point", self.name(row), names[meaning], *self.map.points[row]])
+            text = self.task.notation.write(self.population.inputs[row])
+            rows.append(["point", text, names[meaning], *self.map.points[row]])
         return rows
 
 
@@ -134,6 +137,8 @@ class MeaningsScene:
             self._key(ink, ink.card(key, "Key"))
         population = self.picture.population
         hint = f"{len(population.inputs):,} {population.described}"
+        if variables := ", ".join(self.picture.variables):
+            hint += f" over {self.picture.meanings.trace.question.in_own_names(variables)}"
         inside = ink.card(main, "Map", hint, spare=90)
         ink.zoom_buttons(main)
         self._map(ink, inside)
@@ -167,7 +172,7 @@ class MeaningsScene:
             taken = self._marks(ink, mark_points)
             for group in picture.groups:
                 x, y = np.median(points[group.rows], 0)
-                _label(ink, x, y, group.name, _colour(ink, group.style), taken)
+                _label(ink, x, y, group.name, taken, _colour(ink, group.style))
 
     def _spot(self, row: int) -> Spot:
         picture = self.picture
@@ -234,7 +239,7 @@ class MeaningsScene:
             name = picture.mark_name(mark)
             if mark not in picture.roots and name not in named:
                 named.add(name)
-                _label(ink, x, y, name, ink.theme.text, taken)
+                _label(ink, x, y, name, taken)
         return taken
 
     # The panels
@@ -245,9 +250,8 @@ class MeaningsScene:
         kind = picture.population.kind
         facts = [(f"{found.variance_held:.0%}", "of the states' variance is in this map")]
         if found.alike_nearest is not None:
-            about = (
-                f"lie nearest to one of the same {kind} (by chance, {found.alike_by_chance:.0%})"
-            )
+            chance = found.alike_by_chance
+            about = f"have a nearest neighbour of the same {kind} (by chance, {chance:.0%})"
             facts.append((f"{found.alike_nearest:.0%}", about))
         for figure, about in facts:
             ink.text(cut(area, 22), figure, size=17, bold=True)
@@ -295,17 +299,22 @@ class MeaningsScene:
             ink.text(place, relation, theme.good if is_alike else theme.muted, 11, RIGHT)
             ink.caption(band, f"{distance:.2f}", RIGHT)
             ink.mark(band, self._spot(row))
-        ink.caption(cut(area, 18), "Two of these inputs are typically 1 apart.")
+        footer = "A distance of 1 is that of two inputs taken at random."
+        if picture.variables and picture.meanings.trace.question.variables > len(picture.variables):
+            footer = "The input has variables that the map lacks."
+        ink.caption(cut(area, 18), footer)
 
 
-def _label(ink: Ink, x: float, y: float, text: str, colour: str, taken: list[QRectF]) -> None:
+def _label(
+    ink: Ink, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
+) -> None:
     """Beside a point, on the first side where it covers nothing in `taken`; else not at all."""
     width = min(ink.width_of(text, 11), 130) + 6
     for dx, dy in ((8, -7), (-8 - width, -7), (-width / 2, -22), (-width / 2, 8)):
         place = QRectF(x + dx, y + dy, width, 14)
         is_inside = ink.painter.clipBoundingRect().contains(place)
         if is_inside and not any(place.intersects(other) for other in taken):
-            with ink.within(opacity=0.8):
-                ink.box(place, ink.theme.card, radius=3)
-            ink.text(place, text, colour, 11, CENTRE)
+            with ink.within(opacity=0.9):
+                ink.box(place, ink.theme.card, edge, radius=3)
+            ink.text(place, text, size=11, align=CENTRE)
             return taken.append(place)

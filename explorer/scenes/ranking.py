@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from engine.analysis.ablation import HeadRanking
+from engine.analysis.ablation import NEGLIGIBLE, HeadRanking
 from engine.analysis.explanation import Explanation
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
@@ -22,14 +22,16 @@ class Ranked(NamedTuple):
 
 def on_input(explanation: Explanation) -> "RankingPanel":
     target = explanation.trace.model.task.notation.describe(explanation.target)
-    about = f"Points that “{target}” gains if one head is switched off"
+    about = f"Ranked by the points that “{target}” gains or loses without each"
+    if abs(explanation.heads[0].effect) < NEGLIGIBLE:
+        about = f"No head matters here by itself: without any one, “{target}” is as likely"
     return RankingPanel([Ranked(*head) for head in explanation.heads], "on this input", about)
 
 
 def over_data(ranking: HeadRanking) -> "RankingPanel":
     heads = [Ranked(layer, head, score - ranking.accuracy) for layer, head, score in ranking.heads]
     about = (
-        f"Points of accuracy, from {ranking.accuracy:.1%}, with one head off, "
+        f"Ranked by the points of accuracy ({ranking.accuracy:.1%}) gained or lost without each, "
         f"on {ranking.tested_on}"
     )
     return RankingPanel(heads, "over a data set", about)
@@ -45,6 +47,8 @@ class RankingPanel:
         area = ink.card(card, "Heads", self.hint)
         limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
         ink.paragraph(area, self.about, ink.theme.muted, 11, gap=4)
+        if abs(self.heads[0].effect) < NEGLIGIBLE and self.heads[0].side is not None:
+            return
         self._grid(ink, area, limit)
         for rank, each in enumerate(self.heads[: max(0, int(area.height() / _ROW))], 1):
             self._row(ink, cut(area, _ROW), rank, each, limit)

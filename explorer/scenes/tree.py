@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -24,7 +24,7 @@ class Shape:
         assert tree
         self.side = side
         self.tree = tree
-        self._name_of = partial(side.model.task.notation.node_text, tree) if typed else side.name
+        self._name_of = side.node_name if typed else side.name
         self.places = layout(tree)
         self.parents, self.first = np.array(tree.parents), np.array(tree.first)
         self.is_leaf = self.first == np.arange(len(tree))

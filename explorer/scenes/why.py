@@ -118,6 +118,7 @@ class WhyScene:
         theme = ink.theme
         fields = shape.side.model.task.fields
         area = ink.card(card, "The culprit", f"in {fields[mend.side]}" if len(fields) == 2 else "")
+        ink.zoom_buttons(card)
         culprit = range(shape.tree.first[mend.node], mend.node + 1)
 
         def tint(node: int) -> QColor:
@@ -140,7 +141,7 @@ class WhyScene:
 
     def _flow(self, ink: Ink, card: QRectF, number: int, title: str) -> None:
         if not self.picture.flows:
-            return ink.note(ink.card(card, title), "No word of this input can be changed.")
+            return ink.note(ink.card(card, title), "No change of one word was found.")
         picture = self.picture.flows[number]
         FlowPanel(picture, title, self.focus.camera, self.focus.lit_in(picture.side)).paint(
             ink, card

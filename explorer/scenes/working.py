@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -53,13 +54,17 @@ class WorkingPanel:
         self.stage_of = {name: n for n, names in enumerate(self.stages) for name in names}
         self.reached = self.phase * (len(self.stages) - 1)
 
-    @property
+    @cached_property
     def shown_unit(self) -> int:
         if self.unit is not None:
             return self.unit
         lines = list(self.lines.values())
         largest_of = lines[0] if self.opened.labels else lines[-1]
-        return int(np.abs(_grid(largest_of.value)).argmax())
+        sizes = np.abs(_grid(largest_of.value)).ravel()
+        for line in lines:  # a unit that a relu has shut shows nothing flowing
+            if line.equation.startswith("relu"):
+                sizes = sizes * (np.resize(_grid(line.value), len(sizes)) > 0)
+        return int(sizes.argmax())
 
     def _index(self, line: Line) -> int:
         """Counting through its grid. The labels' own lines follow the model's answer."""
@@ -109,8 +114,10 @@ class WorkingPanel:
             for number, name in enumerate(names):
                 box = QRectF(left + stage * (width + gap), 0, width, min(62, pitch - 9))
                 if stage == plain:
-                    listed = min(_ANSWERS_LISTED, len(self.opened.labels))
-                    box = QRectF(box.left(), 0, last_width, 26 + 28 * listed)
+                    listed = min(
+                        _ANSWERS_LISTED, len(self.opened.labels), int(area.height() - 26) // 28
+                    )
+                    box = QRectF(box.left(), 0, last_width, 26 + 28 * max(1, listed))
                 box.moveTop(top + (number + 0.5) * pitch - box.height() / 2)
                 boxes[name] = box
         return boxes
@@ -161,7 +168,11 @@ class WorkingPanel:
         ink.mark(box, Spot(tip=f"{line.name}: {line.equation}"))
         inside = box.adjusted(6, 2, -6, -5)
         title = cut(inside, 16)
-        ink.text(title, line.name, theme.text if is_known else theme.muted, 11, bold=True)
+        is_roomy = ink.width_of(line.name, 11, True) <= title.width()
+        colour = theme.text if is_known else theme.muted
+        ink.text(
+            title.adjusted(0, 0, 5, 0), line.name, colour, 11 if is_roomy else 9, bold=is_roomy
+        )
         if not is_known:
             return
         if self.opened.labels and line.name == "answer":
@@ -171,7 +182,10 @@ class WorkingPanel:
             return ink.text(inside, number, theme.blue, 14, CENTRE, bold=True)
         if ink.width_of(f"{line.name}  {number}", 11, True) <= title.width():
             ink.text(title, number, theme.blue, 11, RIGHT)
-        self._strip(ink, inside, line)
+        elif inside.height() > 26:
+            ink.text(cut(inside, 14), number, theme.blue, 11)
+        if inside.height() >= 5:
+            self._strip(ink, inside, line)
 
     def _strip(self, ink: Ink, area: QRectF, line: Line) -> None:
         grid = _grid(line.value)
@@ -190,7 +204,7 @@ class WorkingPanel:
         ink.mark(area, spot)
 
     def _answers(self, ink: Ink, area: QRectF, probabilities: np.ndarray) -> None:
-        for index in np.argsort(-probabilities)[:_ANSWERS_LISTED].tolist():
+        for index in np.argsort(-probabilities)[: round(area.height() / 28)].tolist():
             is_true = index == self.opened.truth
             band = cut(area, 16)
             name = self.opened.labels[index] + (" ✓" if is_true else "")
@@ -206,7 +220,7 @@ class WorkingPanel:
         """`longest` is the width of the longest equation, after which the numbers begin."""
         theme = ink.theme
         name = line.name + self._place(line, self._index(line))
-        name_width = 104 if size == 12 else 88
+        name_width = 104 if size == 12 else 96
         ink.text(band.adjusted(0, 0, name_width - band.width(), 0), name, None, size, RIGHT, True)
         band = band.adjusted(name_width + 6, 0, 0, 0)
         half = min(longest + 32, band.width() * 0.48)
@@ -230,16 +244,18 @@ class WorkingPanel:
         if len(self.lines) == 1:
             (line,) = self.lines.values()
             ink.caption(band, f"{line.equation[:1].upper()}{line.equation[1:]}.")
-        elif ink.on_screen:
-            ink.caption(band.adjusted(0, 0, -230, 0), "Point at a strip to follow another unit.")
+        else:
+            advice = " Point at a strip to follow another." if ink.on_screen else ""
+            ink.caption(band.adjusted(0, 0, -230, 0), f"W·x sums over every unit of x.{advice}")
         if not math.isclose(self.phase, 1):
             return
-        if opened.is_patched:
-            ink.text(band, "a patch then replaces this state", theme.orange, 11, RIGHT)
+        checked = "weight" if "weight" in self.lines else "result"
+        if opened.edit:
+            ink.text(band, opened.edit, theme.orange, 11, RIGHT)
         elif opened.agrees:
-            ink.text(band, "✓ the same as in the forward pass", theme.good, 11, RIGHT)
-        else:
-            ink.text(band, "✗ the forward pass gave another result", theme.bad, 11, RIGHT)
+            ink.text(band, f"✓ the forward pass has this {checked}", theme.good, 11, RIGHT)
+        elif opened.agrees is not None:
+            ink.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
 
 
 def working_table(opened: Opened) -> list[list[object]]:

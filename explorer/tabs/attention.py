@@ -12,7 +12,6 @@ from engine.inference.trained import Trained
 from engine.runs.folder import Run
 from explorer.scenes.attention import STAGES, AttentionPicture
 from explorer.scenes.attention_layouts import AttentionPair
-from explorer.scenes.ink import Spot
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
@@ -46,7 +45,6 @@ class AttentionTab(TraceTab):
         self.layer = 0
         self.head = 0
         self.cell: tuple[int, int] | None = None  # whose inside is on show
-        self.unit: int | None = None
         self.continuation = ""
         self._head_is_of: Run | None = None
         self._is_picked = False
@@ -68,7 +66,6 @@ class AttentionTab(TraceTab):
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
         looks = [self.form, label("  Stage"), self.stage, label(" "), self.outlines]
         self.rows.insertLayout(0, row(*looks, STRETCH, self.again, self.switch, self.all_on))
-        self.canvas.pointed.connect(self._follow_unit)
         document.texts_replaced.connect(self._forget_head)
 
     # Which head, and which side
@@ -193,11 +190,6 @@ class AttentionTab(TraceTab):
         self.outlines.setVisible(not self._continues_text)
         self.again.setVisible(self._continues_text)
         self.canvas.update()
-
-    def _follow_unit(self, spot: Spot | None) -> None:
-        if spot and spot.action[:1] == ("unit",):
-            self.unit = spot.action[1]
-            self.canvas.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in _MOVES and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:

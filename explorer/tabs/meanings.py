@@ -35,7 +35,7 @@ class MeaningsTab(TraceTab):
             self.canvas.update()
 
     def act(self, name: str, *arguments: Any) -> None:
-        if self.trace is None or self.job.busy:
+        if self.trace is None or not self.is_up_to_date:
             return
         tree = Tree.from_tokens(self.picture.population.inputs[arguments[0]])
         texts = self.trace.model.reader.with_side(self.trace.question, self.side, tree).texts

@@ -29,7 +29,8 @@ class ModelBar(QWidget):
 
         self.checkpoints = Checkpoints(document, lambda: self.tab.is_working)
         self.models = combo("Model")
-        self.models.setMinimumContentsLength(11)
+        self.models.setMinimumContentsLength(13)
+        self.models.setMinimumWidth(90)
         self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.sides = Choice("Side", ("A", "B"))
         self.beside = BesideButton(document)

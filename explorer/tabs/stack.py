@@ -7,9 +7,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
+from engine.analysis.workings import Opened
 from engine.inference.trained import Trained
-from explorer.scenes.ink import Scene, Spot
+from explorer.figures.export import Rows
+from explorer.scenes.ink import Scene
+from explorer.scenes.inside import InsideScene
 from explorer.scenes.pair import PairPicture
+from explorer.scenes.working import working_table
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
@@ -22,7 +26,6 @@ from explorer.widgets.trace_tab import SteppedTab
 class StackTab(SteppedTab):
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
-        self.unit: int | None = None
         self._fitting = Job(self)
         self._being_fitted: Trained | None = None
         self._opening = Job(self, patience=0.03)
@@ -33,7 +36,6 @@ class StackTab(SteppedTab):
 
         self.inside.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
-        self.canvas.pointed.connect(self._follow_unit)
 
     def options(self, model: Trained) -> StackOptions:
         return StackOptions(fitted_probe(model) is not None, self.inside.isChecked(), self.unit)
@@ -62,11 +64,6 @@ class StackTab(SteppedTab):
             self._being_opened = picture
             self._opening.start(picture.open_verdict, lambda _: self.canvas.update())
 
-    def _follow_unit(self, spot: Spot | None) -> None:
-        if spot and spot.action[:1] == ("unit",):
-            self.unit = spot.action[1]
-            self.canvas.update()
-
     def act(self, name: str, *arguments: Any) -> None:
         if name == "inside":
             self.inside.setChecked(True)
@@ -84,6 +81,16 @@ class StackTab(SteppedTab):
         if self.playhead.position > self.picture.positions:
             self.picture.open_verdict()  # a file cannot wait for it
         return super()._exported_scene()
+
+    def table(self) -> Rows | None:
+        opened = self._opened_step() if self.picture else None
+        return working_table(opened) if opened else super().table()
+
+    def _opened_step(self) -> Opened | None:
+        if self.playhead.position > self.picture.positions:
+            self.picture.open_verdict()
+        scene = self.scene()
+        return scene.opened if isinstance(scene, InsideScene) else None
 
     def save_into(self, saved: Saved) -> Saved:
         return structs.replace(super().save_into(saved), inside=self.inside.isChecked())

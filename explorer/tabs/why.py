@@ -61,7 +61,8 @@ class WhyTab(TraceTab):
 
     def _refuse(self, reason: str) -> None:
         """A change that cannot be made leaves the rest of the picture."""
-        if self._chosen is None:
+        model = self.document.model_for(self.suits)
+        if model is None or self.options(model).word is None:
             return super()._refuse(reason)
         self._chosen = None
         self.refresh()
@@ -71,13 +72,15 @@ class WhyTab(TraceTab):
         picture = self.picture
         self.load.setEnabled(bool(picture and picture.mend))
         has_ranking = picture and len(picture.explanations) == 1 and picture.explanations[0].heads
-        self.ranker.follow(self.trace if has_ranking else None)
+        self.ranker.setVisible(bool(has_ranking))
+        if self.trace:
+            self.ranker.follow(self.trace)
         self._show_ranking()
         self._show_change()
 
     def _show_ranking(self) -> None:
         if self.picture:
-            self.picture.ranking = self.ranker.ranking
+            self.picture.ranking = None if self.ranker.isHidden() else self.ranker.ranking
             self.canvas.update()
 
     def _show_change(self) -> None:
@@ -89,17 +92,21 @@ class WhyTab(TraceTab):
         model, question = self.trace.model, self.trace.question
         task = model.task
         side, word, becomes = self.picture.flows[0].flow.outcome.change
+
+        def shown(word: str) -> str:
+            return question.in_own_names(task.notation.symbol(word))
+
         self._words = []
         for each_side, field in enumerate(task.fields[: len(question.sides)]):
             for number, text in enumerate(words_of(question, each_side)):
                 if self._can_change(text):
                     self._words.append((each_side, number))
-                    self.word.addItem(f"{task.notation.symbol(text)}   ({field}, {number + 1})")
+                    self.word.addItem(f"{shown(text)}   ({field}, {number + 1})")
         self.word.setCurrentIndex(self._words.index((side, word)))
 
         offered = substitutes(model, question, words_of(question, side)[word])
         self._substitutes = offered if becomes in offered else [becomes, *offered]
-        self.becomes.addItems([task.notation.symbol(each) for each in self._substitutes])
+        self.becomes.addItems([shown(each) for each in self._substitutes])
         self.becomes.setCurrentIndex(self._substitutes.index(becomes))
         self._allow_typing(task.meaning is None)
 
@@ -119,6 +126,8 @@ class WhyTab(TraceTab):
             field.returnPressed.connect(self._choose_typed_word)
 
     def _load(self) -> None:
+        if not self.is_up_to_date:
+            return
         mend = self.picture.mend
         self.document.say_with_answer(
             f"{mend.was} is now written {mend.becomes}: the same meaning."

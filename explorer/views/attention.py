@@ -52,17 +52,23 @@ class AttentionView(View):
     options = AttentionOptions
     compares_sides = True
     compares_models = True
+    not_in_a_pair = ("inside", "verdict")
 
     def _maps(self, shown: Shown, layer: int | None, head: int | None) -> AttentionPicture:
         trace, side = shown
         encoder = trace.model.network.encoder
+        is_unranked = False
         if layer is None and head is None:
-            layer, head = head_that_matters(trace)
+            found = head_that_matters(trace)
+            is_unranked = found is None
+            layer, head = found or (0, 0)
         layer = 0 if layer is None else layer
         head = 0 if head is None else head
         check_index("layer", layer, encoder.attention_layers, "the model's attention")
         check_index("head", head, encoder.heads, "each layer")
-        return AttentionPicture(trace_attention(trace, side, layer), layer, head)
+        picture = AttentionPicture(trace_attention(trace, side, layer), layer, head)
+        picture.is_unranked = is_unranked
+        return picture
 
     def picture(self, trace: Trace, side: int, options: AttentionOptions) -> AttentionPicture:
         for name, position in (("query", options.query), ("key", options.key)):

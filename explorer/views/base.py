@@ -38,6 +38,7 @@ class View(ABC):
     shows_one_side = True
     compares_sides = False  # `pair` can put A beside B
     compares_models = False  # or one model beside another
+    not_in_a_pair: tuple[str, ...] = ()  # the options that there is then no room for
 
     @property
     def title(self) -> str:

@@ -39,6 +39,7 @@ class StackView(SteppedView):
     options = StackOptions
     compares_sides = True
     compares_models = True
+    not_in_a_pair = ("inside",)
 
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
         states = trace_stack(trace, side)

@@ -25,13 +25,15 @@ class WhyView(View):
     options = WhyOptions
     shows_one_side = False
     compares_models = True
+    not_in_a_pair = ("data", "sample")
 
     def _picture(self, traces: list[Trace], options: WhyOptions) -> WhyPicture:
         if options.becomes is not None and options.word is None:
             raise InputError("`becomes` needs the word to change, as word=(side, number)")
         explanations = [explain(trace) for trace in traces]
+        culprit = explanations[0].diagnosis.mend
         becomes = None if options.becomes is None else str(options.becomes)
-        return WhyPicture(explanations, flows(traces, options.word, becomes))
+        return WhyPicture(explanations, flows(traces, options.word, becomes, culprit))
 
     def picture(self, trace: Trace, side: int, options: WhyOptions) -> WhyPicture:
         picture = self._picture([trace], options)

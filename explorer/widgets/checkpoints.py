@@ -31,6 +31,7 @@ class Checkpoints(QWidget):
         self.step = label()
         self.play = button("", "Play the training, checkpoint by checkpoint", self._toggle)
         self.slider = slider("Replay this input through the run's checkpoints", 0, 0, 110)
+        self.slider.setMinimumWidth(44)
         self.setLayout(row(self.step, self.play, self.slider))
         self._restyle()
 

@@ -48,11 +48,10 @@ class HeadRanker(QWidget):
         """Over data, if that is chosen and ready."""
         return self._found if self.scope.index == 1 else None
 
-    def follow(self, trace: Trace | None) -> None:
+    def follow(self, trace: Trace) -> None:
         """A ranking over data holds for any input, but for only one model and its edits."""
-        self.setVisible(trace is not None)
         old = self._trace
-        if not (trace and old and trace.model is old.model and trace.edits == old.edits):
+        if not (old and trace.model is old.model and trace.edits == old.edits):
             self._found = None
             self._stop()
         self._trace = trace

@@ -45,6 +45,7 @@ class TraceTab(Tab):
         self.job = Job(self, patience=0.03)
         self._stale = True
         self._last_pointed: int | None = None  # a position
+        self.unit: int | None = None  # whose numbers a step that is opened up shows
 
         self.canvas = Canvas(document, self.title, self._paint)
         self.canvas.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -77,6 +78,12 @@ class TraceTab(Tab):
     @property
     def is_working(self) -> bool:
         return self.job.busy
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Is the picture of what stands in the fields? If not, a click must not replace that."""
+        texts = tuple(text for text in self.document.texts if text.strip())
+        return self.trace is not None and self.trace.texts == texts
 
     def beside_choices(self) -> list[Beside]:
         model = self.document.model_for(self.suits)
@@ -201,6 +208,9 @@ class TraceTab(Tab):
         return Place(side, int(sides[side].nodes[spot.node]))
 
     def _point(self, spot: Spot | None) -> None:
+        if spot and spot.action[:1] == ("unit",):
+            self.unit = spot.action[1]
+            self.canvas.update()
         place = self._place_of(spot)
         moved_within_node = False
         if spot and place:

@@ -103,11 +103,16 @@ def test_the_rewrite_mends_the_mistake_and_no_smaller_one_does(name, size):
     assert mended
 
 
-def test_a_rewrite_of_ones_own_names_is_still_the_same_question():
-    trace = load("lstm").trace("(E or F) and (wet or E)", "E")
-    for side, tree in enumerate(trace.question.trees):
-        question = LOGIC.with_side(trace.question, side, tree)
-        assert question.sides == LOGIC.read(*question.texts).sides == trace.question.sides
+def test_an_explanation_keeps_ones_own_names():
+    trace = load("lstm").trace("rain and (wet or wet)", "(wet or cold) and rain")
+    found = engine.explain(trace)
+    assert found.sentence == "It is right if wet ∨ wet is written wet."
+    assert found.diagnosis.rewrite.question.texts == ("rain ∧ wet", "(wet or cold) and rain")
+    assert "rain = T, wet = F, cold = T" in found.answer
+    assert flows([trace], (0, 0), "cold")[0].outcome.change.becomes == "c"
+    # Here the names would get other letters, and the model another input.
+    swapped = LOGIC.with_side(trace.question, 0, LOGIC.read("b and a", "a").trees[0])
+    assert swapped.texts == ("b ∧ a", "(b ∨ c) ∧ a")
 
 
 def test_it_says_when_there_is_no_rewrite(monkeypatch):
@@ -125,7 +130,9 @@ def test_it_says_when_there_is_no_rewrite(monkeypatch):
 def test_every_wrong_relation_is_refuted_and_the_right_one_is_not(a, b):
     question = LOGIC.read(a, b)
     for label in RELATIONS:
-        assert bool(LOGIC.meaning.refutation(question.trees, label)) == (label != question.truth)
+        assert bool(LOGIC.meaning.refutation(question.trees, label, {})) == (
+            label != question.truth
+        )
 
 
 def log_odds(verdict, outcome, labels):
@@ -140,6 +147,8 @@ def log_odds(verdict, outcome, labels):
         ("feedback", ("not (a and b)", "not a"), []),
         ("lstm", ("not a", "not (a and b)"), []),
         ("tree-gated", PAIR, []),
+        ("tree-lstm", PAIR, []),
+        ("worlds", PAIR, []),
         ("learned-stack", ("not (a and b)", "not a"), []),
         ("listops", ("[MAX 2 [MIN 4 7 ] 0 ]",), []),
         ("shakespeare", ("KING RI",), []),
@@ -244,7 +253,7 @@ def test_heads_as_a_command_agrees_with_eval(cli, tmp_path):
         model.evaluate(data, edits=Ablate(**each))["accuracy"] for each in found["ablation"]
     ]
     assert accuracies == expected == sorted(expected) and accuracies[0] < found["accuracy"]
-    assert "a sample of 9 of pairs.tsv" in cli("heads", "feedback", "--data", data, "--sample", 9)
+    assert "9 sampled from pairs.tsv" in cli("heads", "feedback", "--data", data, "--sample", 9)
     assert "no attention heads" in cli("heads", "lstm", code=2)
     assert "from 1 up" in cli("heads", "feedback", "--sample", 0, code=2)
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import engine
-from engine import Patch
-from engine.analysis.meanings import place_meanings, principal_axes
+from engine import Ablate, Patch
+from engine.analysis.meanings import _steadied, place_meanings, principal_axes
 from engine.analysis.population import variables_for
 from engine.analysis.workings import open_attention, open_step, open_verdict
 from engine.models.encoder import AttentionCell
+from engine.models.sites import Site, Sites
 from engine.tasks.logic import relation
 from tests.support import CELL, TINY, bundled, close
 
@@ -48,7 +49,7 @@ def test_a_written_step_ends_on_the_state(name):
         opened = open_step(side, position)
         close(opened.working.result, side.states[0, position], 1e-4)
         check_arithmetic(opened.working)
-        assert opened.agrees
+        assert opened.agrees is (None if side.steps[position] == "shift" else True)
     for gate, values in side.gates.items():
         close(opened.working[gate], values[-1], 1e-5)
     verdict = open_verdict(side, trace.verdict.probabilities)
@@ -61,7 +62,7 @@ def test_the_check_fails_when_the_pass_went_on_with_another_state():
     trace = bundled("tree-rnn").trace(*PAIR)
     zeros = np.zeros(trace.sides[0].states.shape[-1])
     side = trace.model.trace(*PAIR, edits=[Patch(0, 0, 4, zeros)]).sides[0]
-    assert (open_step(side, 4).agrees, open_step(side, 4).is_patched) == (False, True)
+    assert open_step(side, 4).agrees is False and "patch" in open_step(side, 4).edit
     assert open_step(side, 5).agrees
     of_another_input = trace.model.trace("a", "a").verdict
     assert not open_verdict(side, of_another_input.probabilities).agrees
@@ -71,7 +72,9 @@ def test_ones_own_cell_shows_its_gates_and_its_parent():
     model = engine.train(model="tree-rnn", steps=1, cell=CELL, examples=100, width=8)
     side = model.trace(*PAIR).sides[0]
     opened = open_step(side, 4)
-    assert list(opened.working.lines) == ["left", "right", "new gate", "parent"] and opened.agrees
+    assert list(opened.working.lines) == ["left", "right", "new gate", "parent"]
+    close(opened.working["new gate"], side.gates["new"][4], 1e-6)
+    assert opened.agrees is None
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,26 @@ def test_a_written_attention_weight_is_the_maps(name, texts):
         if name != "shakespeare":
             check_arithmetic(working)
     assert open_verdict(side, trace.verdict.probabilities).agrees
+
+
+def test_what_a_head_fetches_is_the_sum_of_its_cells_unless_it_is_off():
+    trace = bundled("transformer").trace(*PAIR)
+    side, network = trace.sides[0], trace.model.network
+    sites = Sites(record=[Site.HEADS])
+    network.encode(trace.model.vocabulary.encode(trace.question.sides[:1]), sites)
+    cells = [AttentionCell(2, 1, 4, key) for key in range(len(side))]
+    opened = [open_attention(side, c, side.scores[2, 1, 4], side.attention[c]) for c in cells]
+    fetched = sum(each.working["fetched"] for each in opened)
+    close(fetched, sites.recorded[Site.HEADS][2].detach().numpy()[0, 1, 4], 1e-4)
+    off = trace.model.trace(*PAIR, edits=[Ablate(2, 1)]).sides[0]
+    assert "is off" in open_attention(off, cells[0], off.scores[2, 1, 4], 0).edit
+
+
+def test_the_map_does_not_flip_with_the_signs_of_its_axes():
+    states = np.random.default_rng(0).standard_normal((50, 6))
+    meanings = (states[:, :2] > 0).astype(int) @ [1, 2]
+    axes = np.eye(6)[:, :2]
+    close(_steadied(axes, states, meanings), _steadied(-axes[:, ::-1], states, meanings))
 
 
 def test_the_axes_are_the_principal_components():

@@ -43,6 +43,15 @@ def test_find_a_failure_and_one_more_click_say_why(window):
     assert not tab.load.isEnabled()
 
 
+def test_an_old_picture_cannot_replace_what_was_typed_since(window):
+    window.choose("lstm")
+    window.type("(e or f) and (b or e)", "e")
+    window.go("Why")
+    window.type("a ∧")
+    window.press("Load the rewrite")
+    assert window.document.texts == ("a ∧", "e")
+
+
 def test_another_change_can_be_chosen_until_the_input_changes(window):
     tab = window.go("Why")
     window.type("a and d", "not a and c")
@@ -52,7 +61,8 @@ def test_another_change_can_be_chosen_until_the_input_changes(window):
     pick(window, tab.word, "c   (B")
     pick(window, tab.becomes, "d")
     assert tab.picture.flows[0].flow.outcome.change == (1, 3, "d")
-    assert "With d for c in B, the truth stays “never both true”, and it says so." in window.drawn()
+    assert tab.picture.flows[0].story in window.drawn()
+    assert "“c” in B becomes “d”, the truth stays" in tab.picture.flows[0].story
     window.type("a", "b")
     assert tab.picture.flows[0].flow.outcome.change.word == 0
     beside(window, "lstm")
@@ -69,7 +79,7 @@ def test_a_click_opens_a_head_and_attention_opens_on_one_that_matters(window):
     why = window.go("Why")
     third = why.picture.explanations[0].heads[2]
     window.click(why.canvas, window.find(why.canvas, action=("head", *third[:2], third.side)))
-    assert window.tab is attention
+    assert window.tab is attention and window.document.side == third.side == 1  # A has no map
     assert f"LAYER {third.layer + 1}, HEAD {third.head + 1}" in window.drawn()
     window.menu("ListOps")
     assert (attention.layer, attention.head) == head_that_matters(attention.trace)
@@ -89,6 +99,8 @@ def test_heads_are_ranked_over_data_and_that_can_be_cancelled(window, cli, tmp_p
     window.press("File…")
     window.reply(data)
     window.type("a or b")
+    beside(window, "transformer")
+    beside(window, "Nothing")
     assert tab.picture.ranking == engine.rank_heads(bundled("feedback"), data)
     assert "over a data set" in window.drawn()
     window.press("File…")
@@ -145,7 +157,7 @@ def test_a_step_opens_with_its_numbers_and_the_last_is_the_verdict(window):
     state = window.tab.trace.sides[0].states[0, -1]
     texts = window.drawn()
     numbers = texts[texts.index("parent[3]") + 2]
-    assert numbers.startswith("= tanh(") and "✓ the same as in the forward pass" in texts
+    assert numbers.startswith("= tanh(") and "✓ the forward pass has this result" in texts
     close(float(numbers.split("= ")[-1].replace("−", "-")), state[3], 0.006)
     window.key(Key.Key_I)
     window.key(Key.Key_End)
@@ -213,6 +225,10 @@ def test_each_picture_is_also_a_figure(qapp, tmp_path, cli):
 
     with pytest.raises(ValueError, match="not given the same input"):
         explorer.figure(lstm, "stack", beside=found.model.trace("a", "b"))
+    with pytest.raises(ValueError, match="no room for `inside`"):
+        explorer.figure(lstm, "stack", beside=found, inside=True)
+    with pytest.raises(ValueError, match="from the same model"):
+        explorer.figure(lstm, "stack", beside=found.sides[1])
     with pytest.raises(ValueError, match="nothing beside"):
         explorer.figure(lstm, "gradients", beside=found)
     with pytest.raises(ValueError, match="no stack view"):

@@ -1,6 +1,6 @@
 """Changes to a formula: those that keep its meaning, and those that make it smaller."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -68,12 +68,12 @@ class LogicMeaning(Meaning):
     def reordered(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
         return swapped_operands(tree)
 
-    def refutation(self, trees: Sequence[Tree], wrong: str) -> str:
+    def refutation(self, trees: Sequence[Tree], wrong: str, names: Mapping[str, str]) -> str:
         words = {word for tree in trees for word in tree.words if word}
         if not words <= {*OPERATORS, *LETTERS}:
             return ""
         a, b = (node_tables(tree)[-1] or 0 for tree in trees)
-        return refutation(a, b, words, wrong)
+        return refutation(a, b, {v: names.get(v, v) for v in LETTERS if v in words}, wrong)
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
         """Another connective; or another variable, of the input or new to it."""

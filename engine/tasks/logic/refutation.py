@@ -1,6 +1,6 @@
 """The rows of the truth table that show a wrong relation to be wrong."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES
 
@@ -17,18 +17,22 @@ _CLAIMS = {
 }
 
 
-def refutation(a: int, b: int, words: Collection[str], wrong: str) -> str:
-    """For tables over a to f, of which `words` holds the letters that are used."""
-    used = [letter for letter in LETTER_TABLES if letter in words]
-    regions = a & b, a & ~b, b & ~a, ALWAYS ^ (a | b)
-    for name, rows, claim in zip(_REGIONS, regions, _CLAIMS[wrong], strict=True):
+def refutation(a: int, b: int, names: Mapping[str, str], wrong: str) -> str:
+    """For tables over a to f. `names` has a name for each letter that is used."""
+    rows_of_each = a & b, a & ~b, b & ~a, ALWAYS ^ (a | b)
+    regions = list(zip(_REGIONS, rows_of_each, _CLAIMS[wrong], strict=True))
+    for region, rows, claim in regions:
         if claim == 0 and rows:
-            count = rows.bit_count() >> (len(LETTER_TABLES) - len(used))
+            count = rows.bit_count() // 2 ** (len(LETTER_TABLES) - len(names))
             first = rows & -rows  # its lowest bit
-            values = ", ".join(f"{v} = {'T' if LETTER_TABLES[v] & first else 'F'}" for v in used)
+            values = ", ".join(
+                f"{name} = {'T' if LETTER_TABLES[letter] & first else 'F'}"
+                for letter, name in names.items()
+            )
             if count == 1:
-                return f"It misses the one row of {2 ** len(used)} with {name}: {values}."
-            return f"It misses {count} rows of {2 ** len(used)} with {name}, such as {values}."
+                return f"It misses the one row of {2 ** len(names)} with {region}: {values}."
+            return f"It misses {count} rows of {2 ** len(names)} with {region}, such as {values}."
+    for region, rows, claim in regions:
         if claim == 1 and not rows:
-            return f"No row of the truth table has {name}."
+            return f"No row of the truth table has {region}."
     return ""

@@ -91,8 +91,9 @@ class LogicTask(Task):
             for formula, size in zip(parsed, sizes, strict=True)
         )
         unique_notes = tuple(dict.fromkeys(notes))
+        names = tuple((letter, name) for name, letter in letters.items() if name != letter)
         return Question(
-            sides, truth, max(sizes), unique_notes, len(letters), trees, readings, tables
+            sides, truth, max(sizes), unique_notes, len(letters), trees, readings, tables, (), names
         )
 
     def skim(self, *texts: str) -> Question:

@@ -96,7 +96,7 @@ def _build_transformer(settings: WordTransformerSettings, problem: Problem) -> N
 
 _TASKS = ("english", "trees")
 _RECIPE = dict(batch_size=32, optimiser="muon", warmup=0.05, head_dropout=0.3, weight_decay=0.1)
-_WITH_PARSER = dict(_RECIPE, width=192, head_width=96, steps=5000, lr=5e-3)
+_WITH_PARSER = dict(_RECIPE, width=256, head_width=96, steps=5000, lr=5e-3)
 _TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=1500, lr=2e-3)
 ENGLISH = Preset(
     "english",

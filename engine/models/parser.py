@@ -5,7 +5,10 @@ The top two phrases on the stack have three edges. A small network reads the vec
 gaps, and says how likely it is that the two phrases belong together.
 """
 
-from collections.abc import Sequence
+import heapq
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +22,10 @@ from engine.trees.forest import Ints, chains
 from engine.trees.schedule import plan
 
 _HIDDEN = 192
+_BEAM = 8
 SHIFT, REDUCE = range(2)
-Steps = list[tuple[int, float | None]]  # each action, and its probability unless it was forced
+Step = tuple[int, float | None]  # an action, and its probability unless it was forced
+Steps = list[Step]
 
 
 class _Gaps:
@@ -99,12 +104,12 @@ class Parser(nn.Module):
             words.lengths.tolist(),
             strict=True,
         ):
-            stack = [first]  # the edges of its phrases
+            stack: tuple[int, ...] = (first,)  # the edges of its phrases
             for token in ids[ids != OPEN_ID].tolist():
                 action = REDUCE if token == CLOSE_ID else SHIFT
-                if len(stack) >= 3 and stack[-1] < first + length:
+                if _has_choice(stack, first + length):
                     choices.append((*stack[-3:], action))
-                _act(stack, action)
+                stack = _after(stack, action)
         if not choices:
             return None
         *gaps, actions = np.array(choices).T
@@ -112,36 +117,63 @@ class Parser(nn.Module):
         return nn.CrossEntropyLoss()(self.output(hidden.relu()), actions)  # type: ignore[union-attr]
 
     def parse(self, words: Batch) -> list[Steps]:
-        """The likelier action at every step."""
         with backends.of(self.output.weight).no_grad():
             edges, first_gaps = self._edges(words)
         left, middle, right = map(backends.to_numpy, edges)
         weight, bias = (backends.to_numpy(each) for each in (self.output.weight, self.output.bias))
-        weight, bias = weight[:, REDUCE] - weight[:, SHIFT], bias[REDUCE] - bias[SHIFT]
 
-        parses = []
-        for first, length in zip(first_gaps.tolist(), words.lengths.tolist(), strict=True):
-            cancellation.check()
-            stack = [first]
-            steps: Steps = []
-            for _ in range(2 * length - 1):
-                if len(stack) < 3:
-                    steps.append((SHIFT, None))
-                elif stack[-1] == first + length:
-                    steps.append((REDUCE, None))
-                else:
-                    hidden = left[stack[-3]] + middle[stack[-2]] + right[stack[-1]]
-                    log_odds = float(hidden.clip(min=0) @ weight + bias)  # of a reduce
-                    probability = 1 / (1 + np.exp(-abs(log_odds)))
-                    steps.append((REDUCE if log_odds > 0 else SHIFT, float(probability)))
-                _act(stack, steps[-1][0])
-            parses.append(steps)
-        return parses
+        def reduce_odds(tops: Ints) -> np.ndarray:
+            """(stacks, 3): the last three edges of each -> the log odds of a reduce."""
+            hidden = left[tops[:, 0]] + middle[tops[:, 1]] + right[tops[:, 2]]
+            logits = hidden.clip(min=0) @ weight + bias
+            return logits[:, REDUCE] - logits[:, SHIFT]
+
+        return [
+            _beam_search(first, first + length, reduce_odds)
+            for first, length in zip(first_gaps.tolist(), words.lengths.tolist(), strict=True)
+        ]
 
 
-def _act(stack: list[int], action: int) -> None:
+class _Attempt(NamedTuple):
+    """A parse in the making."""
+
+    log_probability: float
+    stack: tuple[int, ...]  # the edges of its phrases
+    steps: tuple[Step, ...]
+
+    def after(self, action: int, probability: float | None) -> "_Attempt":
+        cost = 0.0 if probability is None else math.log(probability)
+        steps = (*self.steps, (action, probability))
+        return _Attempt(self.log_probability + cost, _after(self.stack, action), steps)
+
+
+def _beam_search(first: int, last: int, reduce_odds: Callable[[Ints], np.ndarray]) -> Steps:
+    """Several attempts are kept, so a step that looks second best can still win in the end."""
+    beam = [_Attempt(0.0, (first,), ())]
+    for _ in range(2 * (last - first) - 1):
+        cancellation.check()
+        free = [attempt for attempt in beam if _has_choice(attempt.stack, last)]
+        longer = [
+            attempt.after(REDUCE if attempt.stack[-1] == last else SHIFT, None)
+            for attempt in beam
+            if not _has_choice(attempt.stack, last)
+        ]
+        if free:
+            odds = reduce_odds(np.array([attempt.stack[-3:] for attempt in free]))
+            reduces = 1 / (1 + np.exp(-odds.astype(float).clip(-30, 30)))
+            for attempt, reduce in zip(free, reduces.tolist(), strict=True):
+                longer += [attempt.after(SHIFT, 1 - reduce), attempt.after(REDUCE, reduce)]
+        beam = heapq.nlargest(_BEAM, longer, key=lambda attempt: attempt.log_probability)
+    return list(beam[0].steps)
+
+
+def _has_choice(stack: tuple[int, ...], last: int) -> bool:
+    """There are two phrases to reduce, and a word to shift."""
+    return len(stack) >= 3 and stack[-1] < last
+
+
+def _after(stack: tuple[int, ...], action: int) -> tuple[int, ...]:
     """A shift adds an edge after the next word. A reduce removes that between the top two."""
     if action == SHIFT:
-        stack.append(stack[-1] + 1)
-    else:
-        del stack[-2]
+        return (*stack, stack[-1] + 1)
+    return (*stack[:-2], stack[-1])

@@ -15,8 +15,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from engine.analysis.ablation import rank_heads
     from engine.analysis.explanation import explain
+    from engine.analysis.relations import relation_heads
+    from engine.analysis.words import by_word
     from engine.inference.edits import Ablate, Patch
-    from engine.inference.model import Model, load
+    from engine.inference.loading import load
+    from engine.inference.model import Model
     from engine.inference.trace import Side, Trace
     from engine.inference.verdict import Verdict
     from engine.training.start import train
@@ -29,9 +32,11 @@ __all__ = [
     "Side",
     "Trace",
     "Verdict",
+    "by_word",
     "explain",
     "load",
     "rank_heads",
+    "relation_heads",
     "train",
 ]
 
@@ -39,12 +44,14 @@ _MODULES = {
     "Ablate": "engine.inference.edits",
     "Patch": "engine.inference.edits",
     "Model": "engine.inference.model",
-    "load": "engine.inference.model",
+    "load": "engine.inference.loading",
     "Side": "engine.inference.trace",
     "Trace": "engine.inference.trace",
     "Verdict": "engine.inference.verdict",
     "explain": "engine.analysis.explanation",
     "rank_heads": "engine.analysis.ablation",
+    "relation_heads": "engine.analysis.relations",
+    "by_word": "engine.analysis.words",
     "train": "engine.training.start",
 }
 

@@ -17,7 +17,6 @@ from engine.data.examples import Example
 from engine.data.labels import labels_of
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, quoted
-from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
@@ -124,11 +123,11 @@ class Label(Objective):
 
     def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
         """A model that makes every node of a treebank's tree learns from all their labels."""
-        offers = network.encoder.offers
-        if batch.node_labels is None or Offer.STACK not in offers or Offer.OWN_TREE in offers:
+        if batch.node_labels is None or not network.encoder.learns_from_nodes:
             return network(batch), batch.labels
         labelled = np.flatnonzero(batch.node_labels >= 0)
-        return network.logits_at(batch, labelled), batch.node_labels[labelled]
+        vectors = network.encoder.node_vectors(batch, labelled)
+        return network.head(vectors), batch.node_labels[labelled]
 
     def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
         return accuracy, -loss

@@ -5,7 +5,17 @@ from pathlib import Path
 
 from explorer import preflight
 
-_COMMANDS = ("predict", "explain", "preview", "train", "eval", "heads", "generate", "render")
+_COMMANDS = (
+    "predict",
+    "explain",
+    "preview",
+    "train",
+    "eval",
+    "heads",
+    "generate",
+    "download",
+    "render",
+)
 
 
 def _names_a_file(arguments: list[str]) -> bool:
@@ -22,9 +32,8 @@ def main() -> int:
 
         return cli.main(arguments, render=render)
     file = Path(arguments[0]) if arguments else None
-    problem = (
-        f"{file}: there is no such file" if file and not file.exists() else preflight.problem()
-    )
+    is_missing = file and not file.exists() and not arguments[0].lower().startswith("hf:")
+    problem = f"{file}: there is no such file" if is_missing else preflight.problem()
     if problem:
         print(f"treelens: {problem}", file=sys.stderr)
         return 2

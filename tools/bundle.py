@@ -1,7 +1,7 @@
 """Turn a finished run into a bundled model: python tools/bundle.py RUN NAME [TEST_DATA].
 
 The stored totals come from the test data. The listed mistakes come from generated examples,
-because no public rows are shipped.
+because no public rows are shipped. The English weights are stored in 16 bits, and tested as stored.
 """
 
 import dataclasses
@@ -9,17 +9,30 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from engine import paths
 from engine.inference.evaluation import evaluate
-from engine.inference.model import load_run
+from engine.inference.loading import load_run
+from engine.runs import storage
 from engine.runs.folder import Run
 from engine.runs.request import configure
 
 
 def bundle(run: Run, name: str, data: Path | None) -> None:
-    model, target = load_run(run), Run(paths.BUNDLED_MODELS / name)
+    target = Run(paths.BUNDLED_MODELS / name)
+    target.path.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(run.config_file, target.config_file)
+    shutil.copyfile(run.model_file, target.model_file)
+    if run.config().tree_form.is_english:
+        tensors, facts = storage.read_tensors(run.model_file)
+        halved = {key: array.astype(np.float16) for key, array in tensors.items()}
+        storage.write_tensors(target.model_file, halved, **facts)
+    model = load_run(target)
     config, results = model.config, evaluate(model, data)
-    if data and model.task.generator:
+    if not model.task.generator:
+        results = dataclasses.replace(results, mistakes=[], mistakes_from="")
+    elif data:
         generated = evaluate(model, None)
         results = dataclasses.replace(
             results,
@@ -33,19 +46,10 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
     command = configure(config.preset, config.task, settings, source, seed=config.seed).command
     if source:
         command = command.replace(str(source), source.name)
-    target.path.mkdir(parents=True, exist_ok=True)
     config = config.changed(command=command, data=source.name if source else None)
     config.save(target.config_file)
     results.save(target.results_file)
-    shutil.copyfile(run.model_file, target.model_file)
-    print(
-        name,
-        command,
-        {
-            size: round(100 * s.accuracy, 2)
-            for size, s in results.by_size(model.task.benchmark.last_size).items()
-        },
-    )
+    print(name, command, results.score(), results.parse_f1)
 
 
 if __name__ == "__main__":

@@ -113,6 +113,13 @@ def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[l
     return Random(0).sample(examples, count), f"{count:,} sampled from "
 
 
+def check_heads(model: Trained, sample: int | None) -> None:
+    if Offer.ATTENTION not in model.offers:
+        raise InputError(f"{model.name} has no attention heads")
+    if sample is not None and not (isinstance(sample, int) and sample >= 1):
+        raise InputError(f"the sample is a whole number from 1 up, not {sample!r}")
+
+
 def rank_heads(
     model: Trained,
     data: PathName | None = None,
@@ -130,16 +137,13 @@ def rank_heads(
 
         engine.rank_heads(engine.load("feedback"), sample=50).heads[0]
     """
-    if Offer.ATTENTION not in model.offers:
-        raise InputError(f"{model.name} has no attention heads")
-    if sample is not None and not (isinstance(sample, int) and sample >= 1):
-        raise InputError(f"the sample is a whole number from 1 up, not {sample!r}")
+    check_heads(model, sample)
     path: Path | None = None if data is None else as_path(data, "data")
     examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
     how = ""
     if sample or path is None:
         examples, how = _sampled(model, examples, sample or SAMPLE)
-    dataset = model.config.dataset(examples)
+    dataset = model.dataset(examples)
     unedited = answer_all(model, dataset, edits)
     answers = len(unedited.rows)
     if not model.task.objective.per_token and (too_long := len(examples) - answers):

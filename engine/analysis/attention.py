@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.analysis.extents import subtree_extents
+from engine.analysis.words import by_word, word_positions
 from engine.inference.edits import ablated_heads
 from engine.inference.trace import LayerMaps, Side, Trace
 from engine.inference.trained import Trained
@@ -37,11 +38,12 @@ class AttentionTrace:
     tree: Tree | None  # the typed parse
     extents: Ints  # (positions, 2): the start and stop of the subtree that each belongs to
     outlines: list[Outline]
+    arcs: list[tuple[int, int]]  # of a dependency tree: each word's position, and its head word's
     maps: dict[int, LayerMaps]  # by layer: all of them, or only the one that was asked for
     thumbnails: np.ndarray  # (layers, heads, rows, columns): the largest weight in each block
     typical_score: float  # few scores are larger, either side of zero
     heads_off: frozenset[tuple[int, int]]
-    subtree_scores: np.ndarray | None  # (layers, heads): the share of weight kept inside subtrees
+    subtree_scores: np.ndarray | None  # (layers, heads): the weight inside subtrees, or on arcs
     uniform_score: float  # the same for attention that is spread evenly
     verdict: Verdict
     unedited_verdict: Verdict
@@ -76,6 +78,22 @@ def _subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None
     return (is_inside & is_counted[:, None]) / np.float32(is_counted.sum())
 
 
+def _arcs(side: Side) -> list[tuple[int, int]]:
+    if not side.syntax or not side.syntax.is_dependency:
+        return []
+    positions = word_positions(side).tolist()
+    heads = enumerate(side.syntax.parents)
+    arcs = [(positions[word], positions[head]) for word, head in heads if head >= 0]
+    return [arc for arc in arcs if -1 not in arc]
+
+
+def _arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
+    """As `_subtree_shares`, for the weight that a word gives to its head word."""
+    shares = np.zeros((positions, positions), np.float32)
+    shares[tuple(np.array(arcs).T)] = 1 / len(arcs)
+    return shares
+
+
 def _thumbnails(weights: np.ndarray) -> np.ndarray:
     """(heads, query, key) -> (heads, rows, columns)"""
     tokens = weights.shape[-1]
@@ -84,14 +102,18 @@ def _thumbnails(weights: np.ndarray) -> np.ndarray:
     return np.maximum.reduceat(rows, block_starts, axis=2)
 
 
-def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
+def trace_attention(
+    trace: Trace, index: int, layer: int = 0, words: bool = False
+) -> AttentionTrace:
     """`layer` is the one whose maps are kept, however long the input."""
-    side = trace.sides[index]
+    side = by_word(trace.sides[index]) if words else trace.sides[index]
     encoder = trace.model.network.encoder
     keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MOST_KEPT_WEIGHTS
     tree = side.typed_parse
     node_extents = subtree_extents(side)
     shares = _subtree_shares(tree, side.nodes, node_extents) if tree else None
+    if arcs := _arcs(side):
+        shares = _arc_shares(arcs, len(side))
     kept = {}
     thumbnails = []
     some_scores = []
@@ -117,7 +139,8 @@ def trace_attention(trace: Trace, index: int, layer: int = 0) -> AttentionTrace:
         side=side,
         tree=tree,
         extents=node_extents[side.nodes],
-        outlines=_outlines(side, tree, node_extents) if tree else [],
+        outlines=_outlines(side, tree, node_extents) if tree and not arcs else [],
+        arcs=arcs,
         maps=kept,
         thumbnails=np.stack(thumbnails),
         typical_score=float(np.percentile(some_scores, 95)),

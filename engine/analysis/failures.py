@@ -9,6 +9,7 @@ from engine.data.examples import Example
 from engine.errors import InputError
 from engine.inference.edits import Edits, checked_edits
 from engine.inference.evaluation import answer_all, held_out_examples
+from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.inference.verdict import ask
 from engine.tasks.base import Question, Task
@@ -22,6 +23,7 @@ _NEAREST = 30
 class Search(NamedTuple):
     texts: Texts | None
     tried: int
+    label: str = ""  # of the example, before any shrinking
 
 
 def _candidates(model: Trained, rng: Random) -> Iterator[list[Example]]:
@@ -79,12 +81,14 @@ def find_failure(
     for examples in _candidates(model, Random(seed)):
         if cancelled():
             break
-        answers = answer_all(model, model.config.dataset(examples), edits)
+        read = with_own_trees(model, examples)[0] if model.network.parser else examples
+        answers = answer_all(model, model.dataset(read), edits)
         tried += len(answers.rows)
         wrong = answers.rows[answers.truths != answers.predictions]
         if len(wrong):
-            texts = model.task.notation.write_example(examples[wrong[0]])
-            return Search(shrink(model, texts, cancelled, edits), tried)
+            example = examples[wrong[0]]
+            texts = shrink(model, model.written(example), cancelled, edits)
+            return Search(texts, tried, model.describe(example.label))
     return Search(None, tried)
 
 
@@ -100,4 +104,4 @@ def random_input(model: Trained, size: int, seed: int) -> Texts:
         start = rng.randrange(max(1, len(text) - size))
         return (task.notation.write(text[start : start + size]),)
     nearest = sorted(examples, key=lambda example: abs(example.size - size))[:_NEAREST]
-    return task.notation.write_example(rng.choice(nearest))
+    return model.written(rng.choice(nearest))

@@ -1,12 +1,13 @@
 """The inputs that a map of meanings is made of, each with its true meaning or its label."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
 
-from engine import cancellation
+from engine import autograd, cancellation
+from engine.analysis.reruns import encode_all
 from engine.data.examples import Example
 from engine.errors import InputError
 from engine.inference.evaluation import held_out_examples
@@ -28,6 +29,7 @@ class Population:
     meanings: list[Hashable]
     described: str  # as in "2,000 …"
     kind: str  # of the meanings
+    texts: Mapping[Tokens, str] = field(default_factory=dict)  # if not just the tokens, written out
 
 
 def variables_for(task: Task, question: Question) -> tuple[str, ...]:
@@ -74,18 +76,36 @@ def _label_kind(sides: int) -> str:
     return "label" if sides == 1 else "label of its pair"
 
 
+def _common_words(model: Trained, most: int) -> Population:
+    """A bundled model comes without its data, so there are no true labels to colour by."""
+    words = [word for word in model.config.words if word.isalpha()]
+    inputs: list[Tokens] = [(word,) for word in words[:most]]
+    with autograd.no_grad():
+        logits = model.network.head(autograd.tensor(encode_all(model, inputs))).numpy()
+    answers: list[Hashable] = [model.labels[index] for index in logits.argmax(1)]
+    return Population(inputs, answers, "common words", "model's answer")
+
+
 def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
     """Seeded, so that every checkpoint and every model of one width gets the same."""
     most = min(_MOST_INPUTS, _MOST_NUMBERS // model.network.encoder.width)
     longest = model.config.longest_input
     if model.task.generator:
         population = _generated(model.task, variables, most, longest)
+    elif model.run.is_bundled:
+        population = _common_words(model, most)
     else:
         examples, name, _ = held_out_examples(model, None)
         Random(0).shuffle(examples)
         found = _first_distinct(_labelled_sides(examples), most, longest)
         described, kind = f"held-out inputs from {name}", _label_kind(model.config.sides)
-        population = Population(list(found), list(found.values()), described, kind)
+        texts = {
+            tuple(side): text
+            for example in examples
+            for side, text in zip(example.sides, model.written(example), strict=True)
+            if tuple(side) in found
+        }
+        population = Population(list(found), list(found.values()), described, kind, texts)
     if len(population.inputs) < 3:
         raise InputError(
             f"a map needs three inputs or more, and there are {len(population.inputs)}"

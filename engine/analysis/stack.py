@@ -1,12 +1,14 @@
 """The state that each step makes, on one side of a trace."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from engine import autograd
 from engine.data.batch import UNKNOWN_ID
+from engine.data.scores import numbers_of
 from engine.inference import parses
 from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
@@ -28,6 +30,21 @@ class StackTrace:
     probabilities: np.ndarray | None  # of each label, if the head reads a single state
     limit: float  # of the colour scale, either side of zero
     agreement: Agreement | None  # of a tree that the model found with the true one
+
+    @cached_property
+    def valences(self) -> np.ndarray | None:
+        """If the labels run from bad (-1) to good (1): the mean of that under `probabilities`."""
+        by_label = self.model.task.notation.valences
+        if not by_label or self.probabilities is None:
+            return None
+        return self.probabilities @ [by_label[label] for label in self.model.labels]
+
+    @cached_property
+    def values(self) -> np.ndarray | None:
+        """Of a model that predicts numbers."""
+        if not self.model.config.is_numeric or self.probabilities is None:
+            return None
+        return self.probabilities @ numbers_of(self.model.labels)
 
     @property
     def tree(self) -> Tree:

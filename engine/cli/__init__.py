@@ -10,7 +10,7 @@ import typer
 
 import engine
 from engine import backends
-from engine.cli import evaluate, generate, heads, predict, preview, train
+from engine.cli import download, evaluate, generate, heads, predict, preview, train
 from engine.cli.explain import explain as explain_command
 from engine.errors import InputError, explain, is_expected
 from engine.training.worker import work_queue
@@ -57,6 +57,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         "eval": evaluate.evaluate,
         "heads": heads.heads,
         "generate": generate.generate,
+        "download": download.download,
     }
     for name, command in (commands | more_commands).items():
         app.command(name)(command)

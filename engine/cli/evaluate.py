@@ -1,16 +1,14 @@
 """`treelens eval`."""
 
 import json
-from typing import Annotated
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
 from engine.cli import options
 from engine.inference.evaluation import headed
-from engine.inference.model import load
+from engine.inference.loading import load
 from engine.runs.results import Results
 from engine.tasks.base import Task
 
@@ -42,7 +40,7 @@ def _show_notes(out: Console, results: Results) -> None:
 
 
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A bundled model's name, or a run folder.")],
+    model: options.ModelArgument,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
     as_json: options.AsJson = False,

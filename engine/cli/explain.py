@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from engine.analysis import explanation
 from engine.analysis.ablation import NEGLIGIBLE
 from engine.cli import options
-from engine.inference.model import load
+from engine.inference.loading import load
 from engine.paths import BUNDLED_MODELS
 
 _HEADS_LISTED = 8

@@ -9,13 +9,14 @@ from rich.progress import Progress
 from rich.table import Column, Table
 
 from engine.analysis.ablation import SAMPLE, HeadRanking, rank_heads
+from engine.analysis.relations import RelationHeads, are_relations_meant, relation_heads
 from engine.cli import options
 from engine.inference.evaluation import headed
-from engine.inference.model import load
+from engine.inference.loading import load
 
 
 def heads(
-    model: Annotated[str, typer.Argument(help="A bundled model's name, or a run folder.")],
+    model: options.ModelArgument,
     data: options.Data = None,
     sample: Annotated[
         int | None, typer.Option(help=f"The most examples: all of --data, or {SAMPLE} without it.")
@@ -24,33 +25,59 @@ def heads(
     as_json: options.AsJson = False,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
-    """Rank the attention heads by the accuracy that is left without each."""
+    """Rank the attention heads by the accuracy left without each, or, on CoNLL-U, by relation."""
     loaded = load(model)
     errors = options.console(stderr=True)
+    found: HeadRanking | RelationHeads
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        job = bar.add_task("Switching off each head", total=None)
-        ranking = rank_heads(
-            loaded,
-            data,
-            sample=sample,
-            label_column=label_column,
-            skip_bad_rows=skip_bad_rows,
-            progress=lambda done, total: bar.update(job, completed=done, total=total),
-        )
+        job = bar.add_task("Trying each head", total=None)
+
+        def progress(done: int, total: int) -> None:
+            bar.update(job, completed=done, total=total)
+
+        if data and not label_column and are_relations_meant(loaded, data):
+            found = relation_heads(
+                loaded, data, sample=sample, skip_bad_rows=skip_bad_rows, progress=progress
+            )
+            heading = f"Against the arcs of {found.sentences:,} sentences from {data.name}"
+            table = _relation_table(found)
+        else:
+            found = rank_heads(
+                loaded,
+                data,
+                sample=sample,
+                label_column=label_column,
+                skip_bad_rows=skip_bad_rows,
+                progress=progress,
+            )
+            heading = f"Tested on {found.tested_on}; with every head on, {found.accuracy:.2%}"
+            table = _ablation_table(found)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
-    out.print(f"Tested on {ranking.tested_on}; with every head on, {ranking.accuracy:.2%}")
+    out.print(heading)
     if as_json:
-        print(json.dumps(ranking.summary()))
+        print(json.dumps(found.summary()))
     else:
-        out.print(_table(ranking))
-    for note in ranking.notes:
+        out.print(table)
+    for note in found.notes:
         out.print(headed(note))
 
 
-def _table(ranking: HeadRanking) -> Table:
-    names = "Layer", "Head", "Accuracy without it", "Points"
-    table = Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
+def _table(*names: str) -> Table:
+    return Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
+
+
+def _ablation_table(ranking: HeadRanking) -> Table:
+    table = _table("Layer", "Head", "Accuracy without it", "Points")
     for layer, head, accuracy in ranking.heads:
         points = 100 * (accuracy - ranking.accuracy)
         table.add_row(str(layer + 1), str(head + 1), f"{accuracy:.2%}", f"{points:+.2f}")
+    return table
+
+
+def _relation_table(found: RelationHeads) -> Table:
+    table = _table("Relation", "Arcs", "Layer", "Head", "Looks from", "Accuracy", "Fixed offset")
+    for name, best in found.relations.items():
+        place = str(best.layer + 1), str(best.head + 1), best.direction.split()[0]
+        baseline = f"{best.baseline:.1%} ({best.offset:+})"
+        table.add_row(name, f"{best.n:,}", *place, f"{best.accuracy:.1%}", baseline)
     return table

@@ -6,10 +6,14 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-First = Annotated[str, typer.Argument(metavar="A", help="A formula, expression, tree or prompt.")]
+First = Annotated[str, typer.Argument(metavar="A", help="A formula, sentence, tree or prompt.")]
 Second = Annotated[str | None, typer.Argument(metavar="[B]", help="The second of a pair.")]
 ModelName = Annotated[
-    str | None, typer.Option(help="A run folder, or a bundled name; worlds by default.")
+    str | None,
+    typer.Option(help="A bundled name, a run folder or hf:NAME-OR-FOLDER; worlds by default."),
+]
+ModelArgument = Annotated[
+    str, typer.Argument(help="A bundled model's name, a run folder, or hf:NAME-OR-FOLDER.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Data = Annotated[

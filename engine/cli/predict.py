@@ -6,7 +6,8 @@ from rich import box
 from rich.table import Table
 
 from engine.cli import options
-from engine.inference.model import Model, load
+from engine.inference.loading import load
+from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
 from engine.paths import BUNDLED_MODELS
 from engine.tasks.base import Question
@@ -35,7 +36,9 @@ def predict(
 
 def _print_json(question: Question, verdict: Verdict) -> None:
     received = [str(side) for side in question.trees or question.sides]
-    facts = {
+    if question.pieces:
+        received = [" ".join(question.sides[0])]
+    facts: dict[str, object] = {
         "left": received[0],
         "right": received[1] if len(received) == 2 else None,
         "truth": verdict.truth,
@@ -45,19 +48,24 @@ def _print_json(question: Question, verdict: Verdict) -> None:
     }
     if verdict.parsed is not None:
         facts["parsed"] = verdict.parsed
+    if verdict.value is not None:
+        facts["value"] = verdict.value
     print(json.dumps(facts))
 
 
 def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     out = options.console()
-    describe = model.task.notation.describe
-    for name, reading in zip(model.task.fields, question.readings, strict=False):
+    describe = model.describe
+    readings = () if model.network.parser and verdict.parsed else question.readings
+    for name, reading in zip(model.task.fields, readings, strict=False):
         out.print(f"{name} read as  {reading}")
     for name, tree in zip(model.task.fields, verdict.parsed or (), strict=False):
         out.print(f"{name} parsed by {model.name} as  {tree}")
     if verdict.truth is not None:
         out.print(f"Truth: {describe(verdict.truth)}", style="bold")
-    if verdict.prediction is not None:
+    if verdict.value is not None:
+        out.print(f"{model.name}: {verdict.value:.4g}", style="bold")
+    elif verdict.prediction is not None:
         answer = f"{model.name}: {describe(verdict.prediction)}"
         if verdict.truth is not None:
             answer += " ✓" if verdict.prediction == verdict.truth else " ✗"

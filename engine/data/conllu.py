@@ -89,7 +89,7 @@ def _label_comment(file: TextFile, options: ReadOptions) -> str | None:
 def read_conllu(
     file: TextFile, options: ReadOptions, tokens_of: Callable[[Sentence], tuple[str, ...]]
 ) -> Reading:
-    comment = _label_comment(file, options)
+    comment = None if options.ignores_labels else _label_comment(file, options)
     source = "the root word's part of speech" if comment is None else f"comment {quoted(comment)}"
     reading = Reading(file, "CoNLL-U dependency trees", f"label from {source}")
     reading.convention = Convention("plain", comment)

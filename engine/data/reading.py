@@ -39,6 +39,7 @@ class ReadOptions:
     # not resume, and its held-out rows would be others. This turns off each later rule.
     format_1: bool = False
     form: TreeForm = TreeForm()
+    ignores_labels: bool = False  # of CoNLL-U, when only its arcs are wanted
 
 
 class LabelChoices(NamedTuple):

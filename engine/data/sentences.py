@@ -9,7 +9,7 @@ from engine.trees.tree import CLOSE, OPEN, Span
 _CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
 _WORD = re.compile(
     rf"""
-    -[LR]RB- | `` | '' | \.{{2,}} | -{{2,}} | [!?]{{2,}}
+    -[LR]RB- | \[MASK\] | <mask> | `` | '' | \.{{2,}} | -{{2,}} | [!?]{{2,}}
     | \b(?:mrs?|ms|dr|st|jr|sr|vs|prof|etc)\.(?!\s*$)  # at the very end, the stop is the sentence's
     | \b(?:[a-z]\.){{2,}} | \b(?-i:[A-HJ-Z])\.(?=\s+\w)  # U.S., and an initial
     | {_CLITIC} | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b) | (?<!\w)'(?:\d\ds?|em|til)\b

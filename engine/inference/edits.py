@@ -100,6 +100,8 @@ class Patch(Edit):
 
     def check(self, network: Network) -> None:
         encoder = network.encoder
+        if Offer.STATES not in encoder.offers:
+            raise InputError(f"{self!r}: this model's states cannot be patched")
         _check_index(self, "side", self.side, network.sides, "an input")
         _check_index(self, "layer", self.layer, encoder.state_layers, "a side's `states`")
         if self.value.shape != (encoder.width,):

@@ -55,7 +55,7 @@ def answer_all(
 ) -> Answers:
     """On whichever backend the model is. Examples too long for it are left out."""
     network = model.network.eval()
-    ops = backends.of(network.parameters()[0])
+    ops = network.ops
     rows: list[int] = []
     truths: list[int] = []
     predictions: list[int] = []
@@ -142,8 +142,10 @@ def score(
         )
     if model.config.is_numeric:
         notes.append("Accuracy counts a score as right if its nearest grade is the likeliest.")
-        graded = zip(examples, data.labels.tolist(), strict=True)
-        examples = [example._replace(label=model.labels[grade]) for example, grade in graded]
+    examples = [  # a score becomes its grade, and the number of a label its name
+        example._replace(label=model.labels[number]) if number >= 0 else example
+        for example, number in zip(examples, data.labels.tolist(), strict=True)
+    ]
     notes += unseen_label_warnings(examples, model.labels, "test")
     notes += _sampling_notes(model, examples)
     counts: Counter[tuple[int, str, str]] = Counter()
@@ -188,9 +190,10 @@ def held_out_examples(
     show_summary: Callable[[str], None] | None = None,
 ) -> tuple[list[Example], str, list[str]]:
     """From `data`, else generated, else from the run's own data; with their name, and notes."""
+    model.check_testable()
     config = model.config
-    if data is None and model.task.generator is None and config.data and not model.run.is_bundled:
-        data = Path(config.data)
+    if data is None and model.task.generator is None:
+        data = model.own_data
     if data is None and model.task.generator is None:
         raise InputError(f"{model.name} comes with no data of its own, so name a file")
     check_label_column(label_column, has_data=data is not None)
@@ -200,9 +203,9 @@ def held_out_examples(
     if show_summary and source.readings:
         show_summary(summary(model.task, source.readings))
     notes = source.notes
-    if data is None or config.data is None:  # a generator made the test, or the training set
+    if model.task.generator and None in (data, config.data):  # it made the test or training set
         notes += _overlap_notes(model, examples)
-    elif config.data and _is_training_file(data, Path(config.data)):
+    elif data and config.data and _is_training_file(data, Path(config.data)):
         notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
     return examples, data.name if data else "seeded generated examples", notes
 

@@ -1,28 +1,20 @@
-"""`engine.load`, and the `Model` that it returns."""
+"""The `Model` that `engine.load` returns."""
 
 import copy
 import dataclasses
 import logging
-import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
-
-from engine import nn
 from engine.errors import InputError, counted
 from engine.inference import evaluation
 from engine.inference.edits import Edit, Edits, checked_edits
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask_all
-from engine.models.worlds import MOST_SLOTS
-from engine.runs import storage
 from engine.runs.devices import choose_backend
-from engine.runs.folder import Run
 from engine.runs.results import Results
 from engine.tasks.base import Question
 
@@ -146,56 +138,3 @@ def as_path(name: Any, what: str) -> Path:
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{what} must be a name or a path, not {type(name).__name__}")
     return Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises on an unknown ~name
-
-
-def load(
-    model: PathName,
-    *,
-    checkpoint: int | None = None,
-    code: PathName | None = None,
-    slots: int | None = None,
-) -> Model:
-    """A bundled model or one of your runs by its name, or any run by its folder.
-
-    The weights are those that did best on validation data, or those saved at the step
-    `checkpoint`. A run with its own cell needs that file again as `code`, and it is executed.
-    `slots` is how many assignments a `worlds` model tries, in place of its `test_slots`.
-
-        model = engine.load("tree-lstm")
-    """
-    run = Run.find(as_path(model, "the model"))
-    if checkpoint is not None and checkpoint not in run.checkpoints():
-        steps = ", ".join(map(str, run.checkpoints())) or "none"
-        raise InputError(f"{run.name} has no checkpoint {checkpoint!r}; it has: {steps}")
-    step = None if checkpoint is None else int(checkpoint)
-    return load_run(run, None if code is None else as_path(code, "code"), step, slots)
-
-
-def load_run(
-    run: Run, cell: Path | None = None, step: int | None = None, slots: int | None = None
-) -> Model:
-    config = run.config()
-    if slots is not None:
-        if not config.settings.drawn_worlds:
-            raise InputError(f"{run.name} draws no worlds, so its slots cannot be chosen")
-        if not isinstance(slots, numbers.Integral) or not 1 <= slots <= MOST_SLOTS:
-            raise InputError(
-                f"slots must be a whole number from 1 to {MOST_SLOTS:,}, not {slots!r}"
-            )
-        config = config.changed(settings=config.settings.changed({"test_slots": int(slots)}))
-    file = run.model_file if step is None else run.checkpoint_file(step)
-    if not file.is_file():
-        raise InputError(f"{run.path} has no weights yet; train it with --resume")
-    tensors, facts = storage.read_tensors(file)
-    config.check_cell(cell)
-    stored_weights = sum(array.size for array in tensors.values())
-    # The file bounds what its config can make us allocate.
-    with storage.damage_in(cell or file), nn.seeded(0, max_weights=stored_weights):
-        network = config.build(cell).eval()
-    untrained = copy.deepcopy(network)
-    with storage.damage_in(file):
-        network.load_state_dict(tensors)
-        if not all(np.isfinite(array).all() for array in tensors.values()):
-            raise InputError("some weights are not finite")
-        saved_at = msgspec.convert(facts.get("step"), int)
-    return Model(run, config, network, saved_at, untrained, cell.resolve() if cell else None)

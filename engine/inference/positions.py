@@ -12,6 +12,7 @@ from engine.data.batch import CLOSE_ID
 from engine.inference.parses import found_trees, twins
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
+from engine.tasks.base import Question
 from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Tree
 
@@ -27,7 +28,9 @@ class Positions(NamedTuple):
     parse: Tree | None  # the tree that the model found, or else the typed one
 
 
-def find_positions(model: Trained, written: tuple[str, ...], typed: Tree | None) -> Positions:
+def find_positions(model: Trained, question: Question, index: int) -> Positions:
+    written = tuple(question.sides[index])
+    typed = question.trees[index] if question.trees else None
     batch = model.vocabulary.encode([written])
     is_read = model.network.encoder.reads(batch.ids)
     read = np.flatnonzero(is_read)
@@ -35,6 +38,9 @@ def find_positions(model: Trained, written: tuple[str, ...], typed: Tree | None)
     ids = batch.ids[read]
     if typed is None:
         return Positions(tokens, ids, read, np.zeros(len(read), bool), read, None)
+    if question.pieces:
+        nodes = np.array(question.pieces.nodes)
+        return Positions(tokens, ids, nodes, ~np.array(question.pieces.is_special), read, typed)
     nodes = np.array(typed.token_nodes)[read]
     if Offer.OWN_TREE not in model.offers:
         return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, read, typed)

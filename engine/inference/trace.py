@@ -1,12 +1,12 @@
 """All that a model computes for one input. Each part is computed when it is first asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from engine import autograd
-from engine.errors import counted, quoted
+from engine.errors import InputError, counted, quoted
 from engine.inference import parses
 from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
@@ -18,6 +18,7 @@ from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
+from engine.trees.syntax import Syntax
 from engine.trees.tree import Tree
 
 T = TypeVar("T")
@@ -91,11 +92,9 @@ class Side:
 
     @property
     def _positions(self) -> Positions:
-        def find() -> Positions:
-            written = tuple(self.question.sides[self.index])
-            return find_positions(self.model, written, self.typed_parse)
-
-        return self._once("positions", find)
+        return self._once(
+            "positions", lambda: find_positions(self.model, self.question, self.index)
+        )
 
     @property
     def tokens(self) -> tuple[str, ...]:
@@ -110,6 +109,8 @@ class Side:
     @property
     def symbols(self) -> list[str]:
         """Each token's short form, as pictures show it."""
+        if self.question.pieces:
+            return list(self.question.pieces.symbols)
         symbol = self.model.task.notation.symbol
         return [self.question.in_own_names(symbol(token)) for token in self.tokens]
 
@@ -117,6 +118,16 @@ class Side:
     def typed_parse(self) -> Tree | None:
         """The parse of what was typed, whether or not the model is given it."""
         return self.question.trees[self.index] if self.question.trees else None
+
+    @property
+    def syntax(self) -> Syntax | None:
+        """The typed tree with its categories and all its children, or as dependencies."""
+        return self.question.syntaxes[self.index] if self.question.syntaxes else None
+
+    @property
+    def step_probabilities(self) -> Sequence[float | None] | None:
+        """If a parser made `typed_parse`: that of each node's step, or None where it was forced."""
+        return self.question.decisions[self.index] if self.question.decisions else None
 
     @property
     def parse(self) -> Tree | None:
@@ -159,6 +170,8 @@ class Side:
 
         A bracket stands for its whole subtree.
         """
+        if self.question.pieces:
+            return np.array(self.question.pieces.spans)
         if self.typed_parse is None:
             return np.stack([self.nodes, self.nodes + 1], 1)
         return np.array(self.typed_parse.spans)[self.nodes]
@@ -186,6 +199,8 @@ class Side:
 
     def _name_in_letters(self, position: int) -> str:
         notation = self.model.task.notation
+        if self.question.pieces:
+            return self.question.pieces.symbols[position]
         if self.typed_parse and self.is_typed_node(position):
             return notation.node_text(self.typed_parse, int(self.nodes[position]))
         if self.parse is None or self.parse is self.typed_parse:
@@ -284,6 +299,8 @@ class Side:
     @property
     def backward(self) -> BackwardPass:
         """The backward pass behind `gradients`, with its loss, margin and target."""
+        if Offer.STATES not in self.model.offers:
+            raise InputError(f"{self.model.name} gives no gradients")
         return self._once(
             "backward", lambda: BackwardPass(self.model, self.question, self.index, self.edits)
         )
@@ -331,6 +348,8 @@ class Trace:
 
     def continuation(self, length: int = 200, temperature: float = 0.8, seed: int = 0) -> str:
         """For a text model: so many characters sampled after the prompt, under the same edits."""
+        if not self.model.task.objective.per_token:
+            raise InputError(f"{self.model.name} is not a model of running text")
         prompt = "".join(self.question.sides[0])
         return continue_text(self.model, prompt, length, temperature, seed, self.edits)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from engine import nn
@@ -11,6 +11,7 @@ from engine.data.examples import Example
 from engine.data.reading import Convention
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
+from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError
 from engine.inference.edits import Edits
 from engine.models.encoder import Offer
@@ -49,9 +50,9 @@ class Trained:
         convention = self.config.convention or Convention()
         form = self.config.tree_form
         parse = None
-        if self.network.parser:
+        if self.network.parser and not self.run.is_bundled:
             parse = self.parse
-        elif form.is_english:  # only so that there is a tree to hold its attention against
+        elif form.is_english:  # a model with no parser gets a tree to hold its attention against
             parse = parse_english
         labels = self.labels if convention.label_column else ()
         return self.task.with_habits(Habits(convention.style, form, labels, parse))
@@ -77,12 +78,34 @@ class Trained:
             return tuple(" ".join(words_only(side)) for side in example.sides)
         return self.task.notation.write_example(example)
 
+    def unspelt_words(self, question: Question) -> list[str]:
+        words = dict.fromkeys(word for side in question.sides for word in words_only(side))
+        return list(filter(has_no_pieces, words))
+
     def dataset(self, examples: Sequence[Example]) -> Dataset:
         return self.config.dataset(examples)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.config.labels
+
+    @property
+    def own_data(self) -> Path | None:
+        """What it was trained on. A bundled model comes without that."""
+        return Path(self.config.data) if self.config.data and not self.run.is_bundled else None
+
+    @property
+    def labels_listed(self) -> int | None:
+        """How many a verdict holds, if not all."""
+        return None
+
+    @property
+    def provenance(self) -> str:
+        return f"after {self.step:,} steps"
+
+    def describe(self, label: str) -> str:
+        """One of its answers, for people."""
+        return self.task.notation.describe(label)
 
     @property
     def offers(self) -> frozenset[Offer]:
@@ -115,6 +138,13 @@ class Trained:
             length = max(self._position_counts(question.sides))
             raise InputError(f"{self.name} reads at most {limit:,} tokens, not {length:,}")
 
+    def check_answerable(self, question: Question) -> None:
+        """The same if it has no answer. It may still have attention to show."""
+        self.check_readable(question)
+
+    def check_testable(self) -> None:
+        """The same if it cannot be tested on labelled data."""
+
     def check_edits(self, edits: Edits, sides: Sequence[Sequence[str]]) -> None:
         """Raise an InputError if an edit lies outside the input with these sides."""
         if edits and len(sides) == self.config.sides:  # or the input gets no answer anyway
@@ -136,6 +166,11 @@ def _bundled_parser() -> Trained:
     return Trained(run, config, network, config.settings.steps)
 
 
-def parse_english(words: Sequence[str]) -> Parsed:
-    """For a model that has no parser of its own."""
+@lru_cache(maxsize=4)  # several models are asked about the same sentence
+def _parsed(words: tuple[str, ...]) -> Parsed:
     return _bundled_parser().parse(words)
+
+
+def parse_english(words: Sequence[str]) -> Parsed:
+    """With the bundled parser."""
+    return _parsed(tuple(words))

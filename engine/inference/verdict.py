@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import autograd
+from engine.data import scores
 from engine.data.batch import UNKNOWN_ID, by_similar_length
 from engine.errors import InputError
 from engine.inference import parses
@@ -28,6 +29,7 @@ class Verdict:
     probabilities: dict[str, float]  # by label, likeliest first
     notes: tuple[str, ...]
     parsed: tuple[str, ...] | None = None  # each side's tree, from a model that finds its own
+    value: float | None = None  # from a model that predicts a number: its expected grade
 
     @property
     def confidence(self) -> float:
@@ -38,6 +40,8 @@ class Verdict:
         facts = [f"prediction={self.prediction!r}", f"truth={self.truth!r}"]
         if self.prediction is not None:
             facts.append(f"confidence={self.confidence:.3f}")
+        if self.value is not None:
+            facts.append(f"value={self.value:.4g}")
         if self.notes:
             facts.append(f"notes={self.notes!r}")
         return f"Verdict({', '.join(facts)})"
@@ -54,7 +58,7 @@ def ask_all(model: Trained, questions: Sequence[Question], edits: Edits = ()) ->
     readable = []
     for row, question in enumerate(questions):
         try:
-            model.check_readable(question)
+            model.check_answerable(question)
         except InputError as refusal:
             verdicts[row] = _no_answer(question, refusal)
         else:
@@ -76,7 +80,7 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     sites = Sites(hooks_for(model.network, edits, batch))
     with autograd.no_grad():
         probabilities = model.network(batch, sites).softmax(-1).numpy()  # (questions, classes)
-    orders = np.argsort(-probabilities, kind="stable").tolist()
+    orders = np.argsort(-probabilities, kind="stable")[:, : model.labels_listed].tolist()
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
     labels = model.labels
     verdicts = []
@@ -88,8 +92,15 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
         notes += _sampling_notes(model, question, ids)
         if any_unknown:
             notes += _unknown_word_notes(model, question)
+        elif model.config.tree_form.is_english:
+            notes += _unspelt_notes(model, question)
         by_label = {labels[index]: row[index] for index in order}
-        verdicts.append(Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed))
+        if model.network.parser and any(question.decisions):
+            parsed = tuple(map(str, question.trees))
+        value = float(scores.numbers_of(labels) @ row) if model.config.is_numeric else None
+        verdicts.append(
+            Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed, value)
+        )
     return verdicts
 
 
@@ -120,12 +131,18 @@ def _sampling_notes(model: Trained, question: Question, ids: Ints) -> list[str]:
     return [f"The drawn worlds hold {tried:,} of the {possible:,} assignments; another may decide."]
 
 
+def _unspelt_notes(model: Trained, question: Question) -> list[str]:
+    """Even a model that reads words by their pieces has none for an emoji."""
+    words = model.unspelt_words(question)
+    return [f"{model.name} has no pieces for: {_listed(words)}"] if words else []
+
+
+def _listed(words: list[str]) -> str:
+    more = " …" if len(words) > _UNKNOWN_WORDS_LISTED else ""
+    return ", ".join(words[:_UNKNOWN_WORDS_LISTED]) + more
+
+
 def _unknown_word_notes(model: Trained, question: Question) -> list[str]:
     words = dict.fromkeys(token for side in question.sides for token in side)
     unknown = [word for word in words if model.vocabulary[word] == UNKNOWN_ID]
-    if not unknown:
-        return []
-    listed = ", ".join(unknown[:_UNKNOWN_WORDS_LISTED])
-    if len(unknown) > _UNKNOWN_WORDS_LISTED:
-        listed += " …"
-    return [f"Unknown to {model.name}: {listed}"]
+    return [f"Unknown to {model.name}: {_listed(unknown)}"] if unknown else []

@@ -47,6 +47,15 @@ class Encoder(nn.Module, ABC):
     controller: Controller | None = None  # with OWN_TREE
     heads = 0  # in each attention layer
 
+    @property
+    def learns_from_nodes(self) -> bool:
+        """Has it a vector for each node of a treebank's tree, to learn that node's label by?"""
+        return Offer.STACK in self.offers and Offer.OWN_TREE not in self.offers
+
+    def node_vectors(self, batch: Batch, nodes: Ints) -> AnyTensor:
+        """Those vectors, for nodes that count through the batch."""
+        return self(self.plan(batch), UNWATCHED, nodes)
+
     def reads(self, ids: Ints) -> np.ndarray:
         """Which tokens are positions. An opening bracket says nothing that its partner does not."""
         return ids != OPEN_ID

@@ -21,6 +21,7 @@ from engine.models.transformer import Transformer, TransformerSettings
 from engine.models.tree import TreeEncoder
 from engine.models.word_vectors import Words, WordVectors
 from engine.trees.forest import Ints
+from engine.trees.tree import Tree
 
 VectorDropout = Annotated[float, about("Dropout on the word vectors", 0, 0.99)]
 
@@ -67,9 +68,32 @@ class WordTransformer(Transformer):
     """It reads no brackets, and the mean of its last states stands for the sentence."""
 
     def __init__(self, settings: WordTransformerSettings, problem: Problem) -> None:
-        super().__init__(problem.words, settings)
         self.words = WordVectors(problem.words, settings.width, settings.vector_dropout)
-        self.embedding = self.words.embedding
+        super().__init__(problem.words, settings)
+
+    def new_embedding(self, words: int, causal: bool) -> nn.Embedding:
+        return self.words.embedding
+
+    @property
+    def learns_from_nodes(self) -> bool:
+        return True
+
+    def node_vectors(self, batch: Batch, nodes: Ints) -> AnyTensor:
+        """In training, a phrase is the mean of its words' last states, as the sentence is."""
+        tree_ids = batch.ids[batch.ids != OPEN_ID]  # (nodes,), in post-order
+        is_word = tree_ids != CLOSE_ID
+        first_leaves = np.array(Tree(tuple("word" if word else None for word in is_word)).first)
+        stops = np.cumsum(is_word)[nodes]
+        starts = np.cumsum(is_word)[first_leaves[nodes]] - 1
+        return self._means(self.plan(batch), UNWATCHED, starts, stops)
+
+    def _means(self, plan: Padded, sites: Sites, starts: Ints, stops: Ints) -> AnyTensor:
+        """(spans, width), of spans of words that count through the batch."""
+        words = np.arange(plan.batch.lengths.sum())
+        states = super().forward(plan, sites, words)  # (words, width)
+        is_inside = (starts[:, None] <= words) & (words < stops[:, None])  # (spans, words)
+        shares = (is_inside / (stops - starts)[:, None]).astype(np.float32)
+        return backends.of(states).constant(shares, states) @ states
 
     def reads(self, ids: Ints) -> np.ndarray:
         return (ids != OPEN_ID) & (ids != CLOSE_ID)
@@ -84,10 +108,7 @@ class WordTransformer(Transformer):
     ) -> AnyTensor:
         if positions is not None:
             return super().forward(plan, sites, positions)
-        lengths = plan.batch.lengths
-        states = super().forward(plan, sites, np.arange(lengths.sum()))  # (positions, width)
-        shares = np.repeat(np.eye(len(lengths), dtype=np.float32) / lengths, lengths, 1)
-        return backends.of(states).constant(shares, states) @ states
+        return self._means(plan, sites, plan.batch.starts, np.cumsum(plan.batch.lengths))
 
 
 def _build_transformer(settings: WordTransformerSettings, problem: Problem) -> Network:
@@ -97,13 +118,13 @@ def _build_transformer(settings: WordTransformerSettings, problem: Problem) -> N
 _TASKS = ("english", "trees")
 _RECIPE = dict(batch_size=32, optimiser="muon", warmup=0.05, head_dropout=0.3, weight_decay=0.1)
 _WITH_PARSER = dict(_RECIPE, width=256, head_width=96, steps=5000, lr=5e-3)
-_TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=1500, lr=2e-3)
+_TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=3000, lr=3e-3)
 ENGLISH = Preset(
     "english",
     "A parser and a Tree-LSTM; it learns to parse from the training trees",
     EnglishSettings,
     _build_with_parser,
-    tuned={task: _WITH_PARSER for task in _TASKS},
+    tuned=dict.fromkeys(_TASKS, _WITH_PARSER),
     tasks=_TASKS,
     reads_any_word=True,
 )
@@ -112,7 +133,7 @@ ENGLISH_TRANSFORMER = Preset(
     "Self-attention over the words of a sentence; not given the parse",
     WordTransformerSettings,
     _build_transformer,
-    tuned={task: _TRANSFORMER for task in _TASKS},
+    tuned=dict.fromkeys(_TASKS, _TRANSFORMER),
     tasks=_TASKS,
     reads_any_word=True,
     reads_typed_tokens=True,

@@ -1,8 +1,10 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
+from types import ModuleType
+
 import numpy as np
 
-from engine import nn
+from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.data.batch import Batch
 from engine.models.encoder import Encoder
@@ -18,6 +20,11 @@ class Network(nn.Module):
         self.encoder = encoder
         self.head = head
         self.sides = sides
+
+    @property
+    def ops(self) -> ModuleType:
+        """The backend of its logits."""
+        return backends.of(self.parameters()[0])
 
     def encode(
         self, batch: Batch, sites: Sites = UNWATCHED, positions: Ints | None = None

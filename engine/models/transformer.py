@@ -72,7 +72,7 @@ class Transformer(Encoder):
         self.state_layers = settings.layers + 1
         block_count = 1 if settings.shared_layers else settings.layers
 
-        self.embedding = nn.Embedding(words, width, std=0.3 if causal else 1.0)
+        self.embedding = self.new_embedding(words, causal)
         self.blocks = [
             nn.Block(width, width, heads, settings.context, settings.dropout, causal=causal)
             for _ in range(block_count)
@@ -91,6 +91,9 @@ class Transformer(Encoder):
                 table.data -= distances * slopes / _BIAS_GAIN
         if settings.positions == "counted":
             self.strides = nn.Embedding(words, heads, std=0.1)
+
+    def new_embedding(self, words: int, causal: bool) -> nn.Embedding:
+        return nn.Embedding(words, self.width, std=0.3 if causal else 1.0)
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Padded:
         return pad_in_groups(batch.keeping(self.reads(batch.ids)), share=not sites.hooks)

@@ -15,10 +15,20 @@ from engine.objectives import LABEL, Objective
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax
-from engine.trees.tree import Tree
+from engine.trees.tree import Span, Tree
 
 MAX_CHARACTERS = 200_000
 MAX_NODES = 50_000
+
+
+class Pieces(NamedTuple):
+    """For a model with a tokeniser of its own. Each part has an entry for each of its tokens."""
+
+    nodes: tuple[int, ...]  # the word's leaf in the tree; for a special token, the root
+    spans: tuple[Span, ...]  # in the typed text
+    is_special: tuple[bool, ...]  # the tokeniser added it, as it does [CLS]
+    symbols: tuple[str, ...]
+    covered: tuple[str, ...]  # its characters, but for any that an earlier one has too
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,13 @@ class Question:
     names: tuple[tuple[str, str], ...] = ()  # each letter that stands for another name, with that
     syntaxes: tuple[Syntax | None, ...] = ()  # each tree as it was written, if that is not binary
     decisions: tuple[Sequence[float | None] | None, ...] = ()  # of a parser, for each tree and node
+    pieces: Pieces | None = None  # then the one side holds these, and not its tree's tokens
+
+    def is_like(self, other: "Question") -> bool:
+        """Is it the same input, so that a node of one is a node of the other?"""
+        if self.pieces or other.pieces:
+            return self.trees == other.trees
+        return self is other or self.sides == other.sides
 
     def in_own_names(self, text: str) -> str:
         """Something written in the models' letters, with the names that the person typed."""

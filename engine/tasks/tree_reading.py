@@ -12,6 +12,8 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
+CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
+
 
 class ReadTree(NamedTuple):
     tree: Tree
@@ -47,7 +49,7 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
     leaves = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
     notes: tuple[str, ...] = ()
     if leaves != sorted(leaves):
-        notes = ("Its arcs cross, so a tree model meets the words in another order.",)
+        notes = (CROSSING_NOTE,)
     return ReadTree(tree, (None,) * len(tree), notes, syntax)
 
 
@@ -86,7 +88,7 @@ def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) 
     return ReadTree(*found)
 
 
-def _is_meant_as_tree(text: str) -> bool:
+def is_meant_as_tree(text: str) -> bool:
     """A sentence too may start with a bracket, but it closes it early."""
     text = styles.with_round_brackets(text).strip()
     return text.startswith("(") and (is_one_bracket(text) or text.count("(") > text.count(")"))
@@ -102,7 +104,7 @@ def from_typed(
         raise
     except InputError as error:
         raise ParseError(str(error), 1) from error
-    if form.is_english and not _is_meant_as_tree(text):
+    if form.is_english and not is_meant_as_tree(text):
         return from_words(text, parse)
     style = styles.typed_style(text, None if form.is_english and style == "sentences" else style)
     if form.is_curried:

@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
-from engine.inference.model import load_run
+from engine.inference.loading import load_run
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.runs import events, storage

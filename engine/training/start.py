@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from engine import nn
 from engine.errors import InputError
-from engine.inference.model import Model, PathName, as_path, load_run
+from engine.inference.loading import load_run
+from engine.inference.model import Model, PathName, as_path
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config

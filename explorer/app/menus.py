@@ -30,6 +30,8 @@ Space plays, the arrows step, Home and End jump. Click a picture first, or press
 Point at text, a token, a card or a node to light it up everywhere; click to keep it.
 The wheel zooms and dragging pans. In Attention, the arrows choose a head and Space switches it off.
 
+Task > English takes a sentence, a tree in brackets, or CoNLL-U.
+
 Drop a document, a run folder or a data file on the window to open it."""
 
 
@@ -65,6 +67,7 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
     menu = window.menuBar().addMenu("&File")
     _add(menu, "&Open document…", ask_to_open("Open", f"Documents (*{stored.SUFFIX})"), "Ctrl+O")
     _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
+    _add(menu, "Open &Hugging Face model…", files.ask_for_pretrained)
     _add(menu, "Open &data file…", ask_to_open("Data file"), "Ctrl+D")
     _add(menu, "&Save document…", ask_to_save, "Ctrl+S")
     menu.addSeparator()

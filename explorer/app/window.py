@@ -13,6 +13,7 @@ from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
 from explorer.app.exporting import Exporter
+from explorer.app.hub import HubOpening
 from explorer.app.look import LEAST_ROOM, Look
 from explorer.app.opener import Opener
 from explorer.app.pages import Pages
@@ -61,6 +62,7 @@ class Window(QMainWindow):
         menus.add_view_menu(self, self.pages, self.header, self.look)
         menus.add_help_menu(self)
         self.pages.model_bar.changed.connect(self.header.verdict.update)
+        self.pages.model_bar.changed.connect(self.header.suggestions.follow_model)
         self.runs.news.connect(self.document.news)
         self.runs.trouble.connect(self.document.trouble)
 
@@ -176,6 +178,8 @@ class Window(QMainWindow):
     def _shut_down(self) -> None:
         self._has_closed = True
         self.header.suggestions.stop_search()
+        for opening in self.findChildren(HubOpening):
+            opening.stop()
         for timer in self.findChildren(QTimer):
             timer.stop()
         for job in self.findChildren(Job):

@@ -6,11 +6,13 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.attention import AttentionTrace, maps_of_layer
+from engine.analysis.words import WordSide
 from engine.analysis.workings import Opened, open_attention
 from engine.inference.edits import summary
-from engine.inference.trace import LayerMaps
+from engine.inference.trace import LayerMaps, Side
 from engine.models.encoder import AttentionCell
 from explorer.scenes.head import HeadPicture
+from explorer.scenes.head_arcs import HeadArcs
 from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut
 
 STAGES = ("scores", "mask", "softmax")
@@ -26,10 +28,19 @@ class AttentionPicture:
         self.verdict: Opened | None = None  # if it was asked for
         self._opened: dict[AttentionCell, Opened | None] = {}  # one at most
         self.labels = trace.side.symbols
+        pieces = trace.side.question.pieces
+        is_special = pieces.is_special if pieces else [False] * len(self.labels)
+        self.last = max((n for n, special in enumerate(is_special) if not special), default=0)
         self.layers, self.heads = trace.thumbnails.shape[:2]
         self.score_limit = float(np.ceil(trace.typical_score)) or 1.0
         self.continuation = ""  # of a text
         self._fetched: dict[int, LayerMaps] = {}  # one layer at most
+
+    @property
+    def side(self) -> Side:
+        """As the trace has it, whether or not the maps are by word."""
+        side = self.trace.side
+        return side.by_piece if isinstance(side, WordSide) else side
 
     def maps(self, layer: int) -> LayerMaps:
         """A layer that the trace has not kept takes another forward pass."""
@@ -79,6 +90,7 @@ class AttentionScene:
     head: int = 0
     stage: str = "softmax"
     lines: bool = False
+    arcs: bool = False
     outlines: bool = True
     lit: int | None = None
     continuation: str = ""
@@ -87,6 +99,10 @@ class AttentionScene:
 
     def __post_init__(self) -> None:
         self.trace = self.picture.trace
+        self.arcs = self.arcs and bool(self.trace.arcs)
+        side = self.trace.side
+        if self.lit is not None and isinstance(side, WordSide):
+            self.lit = int(side.word_of[self.lit])
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         width = area.width()
@@ -101,7 +117,7 @@ class AttentionScene:
     def paint_heads(self, ink: Ink, card: QRectF) -> None:
         hint = "a row a layer"
         if self.trace.subtree_scores is not None and card.width() > 270:
-            hint += "; bar: subtree score"
+            hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
         area = ink.card(
             card, "Heads", "too many tokens to rank" if self.picture.is_unranked else hint
         )
@@ -136,26 +152,44 @@ class AttentionScene:
         tip = f"Layer {layer + 1}, head {head + 1}"
         if trace.subtree_scores is not None:
             score = float(trace.subtree_scores[layer, head])
-            tip += f": {score:.0%} inside subtrees"
+            tip += f": {score:.0%} {'on head words' if trace.arcs else 'inside subtrees'}"
             bar = QRectF(box.left(), box.bottom() + 2, box.width() * score, 2.5)
             ink.box(bar, theme.orange if score > trace.uniform_score else theme.faint, radius=1)
         ink.mark(box, Spot(tip=tip, action=("head", layer, head)))
 
     def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
+        with ink.changing_spots(self._by_piece):
+            self._paint_head(ink, card, owner)
+
+    def _by_piece(self, spot: Spot) -> Spot:
+        """A spot names a position of the trace, and there a word is its first piece."""
+        side = self.trace.side
+        if spot.node is None or not isinstance(side, WordSide):
+            return spot
+        return spot._replace(node=int(side.firsts[spot.node]), action=())
+
+    def _paint_head(self, ink: Ink, card: QRectF, owner: str) -> None:
         hint = "queries above, keys below" if self.lines else "each row looks at the columns"
+        if self.arcs:
+            hint = "green where it follows an arc"
+        elif self.trace.arcs and self.outlines and not self.lines:
+            hint = "a ring marks each row's head word"
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
         if owner:
             title = f"{owner}:  {title}"
         area = ink.card(card, title, hint if card.width() > 480 and not owner else "", spare=90)
         ink.zoom_buttons(card)
-        stage = "softmax" if self.lines else self.stage
+        stage = "softmax" if self.lines or self.arcs else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
+        if self.arcs:
+            return HeadArcs(self.trace.side, matrix, self.camera, self.lit).paint(ink, area)
         head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
         if self.cell:
             head.opened = self.cell.query, self.cell.key
         if self.lines:
             return head.paint_lines(ink, area)
         outlines = self.trace.outlines if self.outlines else []
+        head.arcs = self.trace.arcs if self.outlines else []
         if stage == "softmax":
             head.paint_map(ink, area, 0, 1, outlines, ink.theme.orange)
         else:  # here orange is one end of the scale
@@ -165,6 +199,8 @@ class AttentionScene:
     def _lit_subtree(self) -> range:
         if self.lit is None:
             return range(0)
+        if self.trace.side.question.pieces and not self.trace.side.is_typed_node(self.lit):
+            return range(self.lit, self.lit + 1)  # a special token is no subtree
         return range(*self.trace.extents[self.lit])
 
     def _detail(self, ink: Ink, area: QRectF) -> None:
@@ -172,7 +208,8 @@ class AttentionScene:
         trace = self.trace
         if trace.subtree_scores is not None:
             score = trace.subtree_scores[self.layer, self.head]
-            ink.caption(cut(area, 18), "Weight kept inside a token's subtree")
+            where = "on a word's head word" if trace.arcs else "kept inside a token's subtree"
+            ink.caption(cut(area, 18), f"Weight {where}")
             ink.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
             ink.meter(
                 cut(area, _METER, 8), "uniform", trace.uniform_score, theme.faint, _METER_LABEL
@@ -188,9 +225,13 @@ class AttentionScene:
     def _answer(self, ink: Ink, area: QRectF) -> None:
         trace = self.trace
         edits = trace.side.edits
-        describe = trace.model.task.notation.describe
+        describe = trace.model.describe
+        if trace.verdict.prediction is None:
+            return ink.paragraph(area, trace.verdict.notes[0], ink.theme.muted, 12)
         heading = f"Answer with {summary(edits)}" if edits else "Answer, with every head on"
         ink.caption(cut(area, 18), heading)
+        if trace.verdict.value is not None:
+            ink.text(cut(area, _METER), f"{trace.verdict.value:.3g}", bold=True)
         shown, label_width = (3, _METER_LABEL) if trace.tree else (6, 40)
         for label, probability in list(trace.verdict.probabilities.items())[:shown]:
             name = describe(label)
@@ -207,7 +248,7 @@ class AttentionScene:
     def _strongest_keys(self, ink: Ink, area: QRectF) -> None:
         side = self.trace.side
         maps = self.picture.maps(self.layer)
-        query = len(side) - 1 if self.lit is None else self.lit
+        query = self.picture.last if self.lit is None else self.lit
         weights = maps.weights[self.head, query]
         ink.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
         room = max(0, min(5, int(area.height() / _METER)))

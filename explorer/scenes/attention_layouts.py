@@ -30,7 +30,7 @@ class AttentionPair:
     second: AttentionPicture
 
     def __post_init__(self) -> None:
-        sides = self.first.trace.side, self.second.trace.side
+        sides = self.first.side, self.second.side
         self.names = pane_names(*sides)
         self.shares_head = sides[0].index != sides[1].index and sides[0].model is sides[1].model
 
@@ -51,7 +51,7 @@ class AttentionPairScene:
         small = area.width() * 0.16
         large = (area.width() - 2 * small - 3 * GAP) / 2
         first_heads, first, second, second_heads = columns(area, small, large, large, 0)
-        side = self.second.trace.side
+        side = self.second.picture.side
         with ink.standing_for(side.index, side.nodes):
             self.second.paint_head(ink, second, self.pair.names[1])
         with ink.changing_spots(lambda spot: spot if self.pair.shares_head else _for_second(spot)):

@@ -23,6 +23,7 @@ class HeadPicture:
     lit: int | None
     lit_subtree: range
     opened: tuple[int, int] | None = None  # the cell whose inside is on show
+    arcs: Sequence[tuple[int, int]] = ()  # cells to ring
     _pitch: float = 0.0  # between tokens, as drawn
 
     def _label_width(self, ink: Ink) -> float:
@@ -76,6 +77,9 @@ class HeadPicture:
             for start, size, spare in outlines:
                 if size * self._pitch >= 10 and spare * self._pitch >= 7:  # else they would merge
                     ink.box(self._block(frame, start, start, size, size), None, outline_colour, 0)
+            for query, key in self.arcs if self._pitch >= 4 else ():
+                ring = self._block(frame, query, key).adjusted(1, 1, -1, -1)
+                ink.box(ring, None, outline_colour, self._pitch, 1.6)
             if self.lit is not None:
                 row = self._block(frame, self.lit, 0, 1, len(self.labels))
                 ink.box(row, None, ink.theme.text, 0, 1.6)

@@ -34,13 +34,17 @@ def paint_gates(ink: Ink, area: QRectF, gates: dict[str, np.ndarray], position: 
 
 
 def paint_probabilities(
-    ink: Ink, area: QRectF, labels: tuple[str, ...], probabilities: np.ndarray, truth: str | None
+    ink: Ink, area: QRectF, model: Trained, probabilities: np.ndarray, truth: str | None
 ) -> None:
-    """The likeliest labels, as far as there is room."""
+    """The likeliest labels, as far as there is room. Grades keep their own order."""
     room = max(1, min(5, int(area.height() / _METER)))
-    for index in np.argsort(-probabilities)[:room]:
-        colour = ink.theme.good if labels[index] == truth else ink.theme.blue
-        ink.meter(cut(area, _METER), labels[index], float(probabilities[index]), colour, 84)
+    shown = np.argsort(-probabilities)[:room].tolist()
+    if model.task.notation.valences or model.config.is_numeric:
+        shown.sort(reverse=True)
+    for index in shown:
+        label = model.labels[index]
+        colour = ink.theme.good if label == truth else ink.theme.blue
+        ink.meter(cut(area, _METER), model.describe(label), float(probabilities[index]), colour, 92)
 
 
 def _verdict(ink: Ink, area: QRectF, agrees: bool, text: str) -> None:
@@ -110,13 +114,14 @@ class NodePanel:
         return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
 
     def _prediction(self, ink: Ink, area: QRectF, node: int, probabilities: np.ndarray) -> None:
-        labels = self.trace.model.labels
+        model = self.trace.model
         truth = self.trace.truths[node]
-        predicted = labels[probabilities.argmax()]
-        if truth is not None:
-            _verdict(ink, cut(area, 22), truth == predicted, f"true {truth}, predicted {predicted}")
+        predicted = model.labels[probabilities.argmax()]
+        if truth is not None and not model.config.is_numeric:
+            text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
+            _verdict(ink, cut(area, 22), truth == predicted, text)
         ink.caption(cut(area, 18), "Predicted at this node")
-        paint_probabilities(ink, area, labels, probabilities, truth)
+        paint_probabilities(ink, area, model, probabilities, truth)
 
     def _tables(self, ink: Ink, area: QRectF, node: int, tables: Tables) -> None:
         truth = tables.truth[node]

@@ -167,4 +167,4 @@ class SequenceScene:
             paint_gates(ink, area, trace.gates, position)
         if trace.probabilities is not None and area.height() >= 44:
             ink.caption(cut(area, 24), "Its answer if the input ended here")
-            paint_probabilities(ink, area, trace.model.labels, trace.probabilities[position], None)
+            paint_probabilities(ink, area, trace.model, trace.probabilities[position], None)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -17,6 +19,7 @@ from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_number
 from explorer.scenes.tokens import Input, TokenStrip
 from explorer.scenes.tree import Shape, TreePicture
+from explorer.scenes.written import as_written
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 _MISSED_LISTED = 8
@@ -36,6 +39,7 @@ class StackPicture(StepsPicture):
             read_tables(probe, trace) if probe and trace.side.question.node_truths else None
         )
         self.flagged = lowest_wrong(trace, self.tables)
+        self.written = as_written(trace.side)
 
     def doing(self, step: int) -> str:
         return f"{'shifts' if self.shape.is_leaf[step] else 'makes'}  {self.shape.name(step)}"
@@ -54,6 +58,8 @@ class StackPicture(StepsPicture):
 
     def _reason(self, step: int) -> str:
         """What a model that finds its own tree has decided."""
+        if self.input.step_probabilities:
+            return f"  ({self.input.sureness(step)})"
         if self.input.decisions is None:
             return ""
         token = self.input.token_of(step)
@@ -86,16 +92,27 @@ class StackPicture(StepsPicture):
             return "?"
         if trace.probabilities is None or not trace.side.is_whole(node):
             return ""
+        if trace.values is not None:
+            return f"{trace.values[node]:.2g}"
         predicted = trace.model.labels[trace.probabilities[node].argmax()]
         truth = trace.truths[node]
-        return predicted if truth in (None, predicted) else f"{predicted} ≠ {truth}"
+        short = trace.model.task.notation.badge
+        if truth in (None, predicted):
+            return short(predicted)
+        return f"{short(predicted) or '0'} ≠ {short(truth) or '0'}"
 
     def table(self) -> list[list[object]]:
         states = self.trace.states
         units = [f"state {unit}" for unit in range(states.shape[1])]
-        rows: list[list[object]] = [["step", "action", "node", *units]]
+        facts: dict[str, Any] = {}
+        if self.input.step_probabilities:
+            facts["probability of the step"] = [p or 1.0 for p in self.input.step_probabilities]
+        if self.trace.valences is not None:
+            facts["sentiment"] = self.trace.valences
+        rows: list[list[object]] = [["step", "action", "node", *facts, *units]]
         for node, action in enumerate(self.trace.side.steps or ()):
-            rows.append([node + 1, action, self.shape.name(node), *states[node]])
+            known = [column[node] for column in facts.values()]
+            rows.append([node + 1, action, self.shape.name(node), *known, *states[node]])
         return rows
 
 
@@ -114,6 +131,7 @@ class StackScene:
     playhead: float
     lit: int | None = None
     camera: Camera = field(default_factory=Camera)
+    is_binary: bool = False  # even if the tree was written otherwise
 
     def __post_init__(self) -> None:
         self.trace = self.picture.trace
@@ -152,7 +170,12 @@ class StackScene:
         def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
             ink.heat(strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
 
+        written = None if self.is_binary else self.picture.written
         hints = []
+        if trace.valences is not None:
+            hints.append("red is negative, green positive")
+        if self.picture.written:
+            hints.append("as written" if written else "as the model computes it")
         if trace.agreement:
             hints.append("as the model found it")
         if trace.agreement and trace.agreement.crossing:
@@ -173,9 +196,17 @@ class StackScene:
             flagged=self.picture.flagged,
             is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
             badge=self.picture.badge,
+            wash=None if trace.valences is None else partial(self._wash, ink),
             wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
         )
-        tree.paint(ink, inside)
+        if written:
+            written.paint(ink, inside, tree)
+        else:
+            tree.paint(ink, inside)
+
+    def _wash(self, ink: Ink, node: int) -> str:
+        valences = self.trace.valences
+        return ink.theme.card if valences is None else ink.theme.valence(valences[node])
 
     def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
         colour = ink.theme.muted
@@ -262,7 +293,7 @@ class StackScene:
         elif role:
             ink.box(place, theme.orange_wash, theme.orange, width=1.6)
         else:
-            ink.box(place, theme.card, theme.line)
+            ink.box(place, self._wash(ink, node), theme.line)
         ink.mark(place, Spot(node))
         self._name(ink, place, node, theme.text, margin=40 if role else 0)
         ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)

@@ -49,6 +49,15 @@ class Theme:
     def sequential(self) -> np.ndarray:
         return _ramp(self.well, self.blue, "#0b2350" if self.name == "light" else "#eaf2ff")
 
+    def valence(self, value: float) -> str:
+        """From red at -1 to green at 1, pale enough to write on."""
+        ramp = self._valences
+        return QColor(int(ramp[round(127.5 + 127.5 * 0.62 * min(max(value, -1), 1))])).name()
+
+    @cached_property
+    def _valences(self) -> np.ndarray:
+        return _ramp(self.bad, self.card, self.good)
+
 
 LIGHT = Theme(
     "light", "#f3f4f7", "#ffffff", "#f1f3f6", "#dde1e8", "#b9c0cc", "#636c80", "#1b2130",

@@ -13,6 +13,7 @@ from explorer.scenes.ink import CENTRE, Ink, Spot, ease
 
 _EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
 _DECISION_HEIGHT = 24
+_PROBABILITY_HEIGHT = 11
 
 
 class Input:
@@ -22,6 +23,7 @@ class Input:
         assert side.parse
         self.tree = tree = side.parse
         self.decisions = side.decisions
+        self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
         if self.decisions is not None:
             self.hint = (
                 "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
@@ -29,6 +31,14 @@ class Input:
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
             self.tokens = [side.tokens[node] for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
+        elif self.step_probabilities:
+            self.hint = "the parser shifts a word, or reduces (R); under each step, its probability"
+            self.nodes = list(range(len(tree)))
+            self.tokens = [
+                "R" if word is None else symbol
+                for word, symbol in zip(tree.words, side.symbols, strict=True)
+            ]
+            self.is_skipped = [False] * len(tree)
         else:
             self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
             self.nodes = tree.token_nodes
@@ -38,7 +48,23 @@ class Input:
 
     @property
     def height(self) -> float:
-        return 68 if self.decisions is None else 68 + _DECISION_HEIGHT
+        return 68 + self.below
+
+    @property
+    def below(self) -> float:
+        """The room for what the model has decided at each token."""
+        if self.decisions is not None:
+            return _DECISION_HEIGHT
+        return _PROBABILITY_HEIGHT if self.step_probabilities else 0
+
+    def sureness(self, step: int) -> str:
+        assert self.step_probabilities
+        probability = self.step_probabilities[step]
+        if probability is None:
+            return "the parser has no other choice"
+        if probability < 0.5:
+            return f"the parser gives this only {probability:.0%}, but it leads to a likelier tree"
+        return f"the parser gives this {probability:.0%}"
 
     def chances(self, token: int) -> str:
         assert self.decisions is not None
@@ -65,9 +91,7 @@ class TokenStrip:
     def paint(self, ink: Ink, area: QRectF) -> QRectF:
         """Returns the place of the token that is being read."""
         current = self.input.token_of(self.done)
-        has_decisions = self.input.decisions is not None
-        chip_area = area.adjusted(0, 0, 0, -_DECISION_HEIGHT) if has_decisions else area
-        chips = self._lay_out(ink, chip_area, current)
+        chips = self._lay_out(ink, area.adjusted(0, 0, 0, -self.input.below), current)
         with ink.within(area.adjusted(-3, -4, 3, 4)):
             if self.lit is not None:
                 self._light(ink, chips, self.lit)
@@ -75,6 +99,7 @@ class TokenStrip:
                 if chip.intersects(area):
                     self._chip(ink, chip, index)
                     self._decision(ink, chip, index)
+                    self._probability(ink, chip, index)
         return chips[current]
 
     def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
@@ -97,7 +122,8 @@ class TokenStrip:
     def _width(self, ink: Ink, index: int) -> float:
         if self.input.is_skipped[index]:
             return 16
-        return min(ink.width_of(self.input.tokens[index], 14, mono=True), 110) + 22
+        least = 36 if self.input.step_probabilities else 0
+        return max(least, min(ink.width_of(self.input.tokens[index], 14, mono=True), 110) + 22)
 
     def _light(self, ink: Ink, chips: dict[int, QRectF], lit: int) -> None:
         subtree = range(self.input.tree.first[lit], lit + 1)
@@ -122,6 +148,17 @@ class TokenStrip:
             digit = QRectF(track.left() - 2, track.bottom(), 12, 11)
             ink.text(digit, str(reduces), theme.muted, 9, CENTRE)
         ink.mark(place, Spot(self.input.nodes[index], self.input.chances(index)))
+
+    def _probability(self, ink: Ink, chip: QRectF, step: int) -> None:
+        if not self.input.step_probabilities:
+            return
+        probability = self.input.step_probabilities[step]
+        place = QRectF(chip.left() - 2, chip.bottom() + 1, chip.width() + 4, 14)
+        is_close = probability is not None and probability < 0.75
+        colour = ink.theme.text if is_close else ink.theme.muted
+        text = "·" if probability is None else f"{probability:.0%}"
+        ink.text(place, text, colour, 10, CENTRE, bold=is_close)
+        ink.mark(place, Spot(step, self.input.sureness(step).capitalize()))
 
     def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
         theme = ink.theme

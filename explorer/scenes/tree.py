@@ -1,6 +1,6 @@
 """A tree, with as much detail as there is room for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,32 +9,29 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from engine.inference.trace import Side
-from engine.trees.layout import layout
-from explorer.scenes.ink import CENTRE, Camera, Ink, Spot
+from engine.trees.layout import place_nodes
+from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot
 
 _MOST_LINES = 800
+_SLANTED_ROOM = 50  # under a tree whose words are too long to stand side by side
 
 
-class Shape:
-    """What drawing needs to know of a tree, worked out once and off the event loop."""
+class Skeleton:
+    """What drawing needs to know of any tree in post-order, worked out off the event loop."""
 
-    def __init__(self, side: Side, typed: bool = False) -> None:
-        """With `typed` it is the typed parse, whose nodes need not be the model's positions."""
-        tree = side.typed_parse if typed else side.parse
-        assert tree
-        self.side = side
-        self.tree = tree
-        self._name_of = side.node_name if typed else side.name
-        self.places = layout(tree)
-        self.parents, self.first = np.array(tree.parents), np.array(tree.first)
-        self.is_leaf = self.first == np.arange(len(tree))
-        self.depths = np.cumsum(2 * self.is_leaf - 1)  # of the stack, after each step
+    def __init__(self, parents: Sequence[int], name_of: Callable[[int], str]) -> None:
+        self.parents = np.array(parents)
+        self.places, self.first = place_nodes(parents)
+        self.is_leaf = self.first == np.arange(len(parents))
         heights = self.places[:, 1].astype(int)
         # Alone at its height, and far enough from the sides, a node has room for a longer name.
         inland = np.minimum(self.places[:, 0], self.places[:, 0].max() - self.places[:, 0]) >= 2
         self.alone = (np.bincount(heights)[heights] == 1) & inland
-        self.tokens = tree.tokens
+        self.is_narrow = self.first >= np.arange(len(parents)) - 1  # a word, or a tag above one
+        self._name_of = name_of
         self._names: dict[int, str] = {}
+        some_leaves = np.flatnonzero(self.is_leaf)[:50].tolist()
+        self.word_length = np.percentile([len(self.name(leaf)) for leaf in some_leaves], 70)
 
     def name(self, node: int) -> str:
         if node not in self._names:
@@ -42,9 +39,31 @@ class Shape:
         return self._names[node]
 
 
+class Shape(Skeleton):
+    """Of a side's binary tree."""
+
+    def __init__(self, side: Side, typed: bool = False) -> None:
+        """With `typed` it is the typed parse, whose nodes need not be the model's positions."""
+        tree = side.typed_parse if typed else side.parse
+        assert tree
+        self.side = side
+        self.tree = tree
+        super().__init__(tree.parents, side.node_name if typed else side.name)
+        self.depths = np.cumsum(2 * self.is_leaf - 1)  # of the stack, after each step
+        self.tokens = tree.tokens
+
+
+def paint_badge(ink: Ink, x: float, y: float, text: str) -> None:
+    if text:
+        pill = QRectF(0, 0, min(ink.width_of(text, 10, True), 60) + 8, 14)
+        pill.moveCenter(QPointF(x, y))
+        ink.box(pill, ink.theme.solid, radius=7)
+        ink.text(pill, text, ink.theme.card, 10, CENTRE, bold=True)
+
+
 @dataclass
 class TreePicture:
-    shape: Shape
+    shape: Skeleton
     made: np.ndarray  # which nodes are solid
     decorate: Callable[[Ink, QRectF, int], None] | None  # the strip under a node's name
     camera: Camera
@@ -55,6 +74,7 @@ class TreePicture:
     flag_tip: str = "The lowest node where the model and the truth part"
     badge: Callable[[int], str] = lambda _: ""
     tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
+    wash: Callable[[int], str] | None = None  # the colour of a whole node, once it is made
     wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree, or are at fault
     path: frozenset[int] = frozenset()  # nodes whose edge to their parent stands out
 
@@ -62,8 +82,7 @@ class TreePicture:
     def _involved(self) -> set[int]:
         if self.active is None:
             return set()
-        tree = self.shape.tree
-        return {self.active, *(() if tree.is_leaf(self.active) else tree.children(self.active))}
+        return {self.active, *np.flatnonzero(self.shape.parents == self.active).tolist()}
 
     def _accent(self, ink: Ink) -> tuple[str, str]:
         theme, shifting = ink.theme, self.active is not None and self.shape.is_leaf[self.active]
@@ -75,10 +94,13 @@ class TreePicture:
         frame = self.camera.frame(area, min(self.camera.zoom, max(1, 64 * levels / area.height())))
         ink.zoomable = area, frame
         across = min(frame.width() / leaves, 110)
+        words_fit = across >= 6 * self.shape.word_length + 4 or self.shape.word_length <= 4
+        below = _SLANTED_ROOM if not words_fit and across >= 9 else 0
+        frame = frame.adjusted(0, 0, 0, -below)
         up = min((frame.height() - 8) / levels, 84)
         xs = frame.center().x() + (self.shape.places[:, 0] - (leaves - 1) / 2) * across
         ys = frame.center().y() - (self.shape.places[:, 1] - (levels - 1) / 2) * up
-        roomy = across >= 20 and up >= 19
+        roomy = across >= 20 and up >= 19 and words_fit
         height = min(max(16, up * 0.74), 42) if roomy else 0
         near = (abs(xs - area.center().x()) < area.width() / 2 + 90) & (
             abs(ys - area.center().y()) < area.height() / 2 + 30
@@ -89,7 +111,7 @@ class TreePicture:
                 for node in np.flatnonzero(near).tolist():
                     self._box(ink, node, QPointF(xs[node], ys[node]), across, height)
             else:
-                self._dots(ink, area, xs, ys, near, across, up)
+                self._dots(ink, area, xs, ys, near, across, up, is_slanted=bool(below))
 
     def _edges(
         self, ink: Ink, area: QRectF, xs: np.ndarray, ys: np.ndarray, height: float, up: float
@@ -136,7 +158,7 @@ class TreePicture:
             return ink.mark(ring, Spot(node, name))
         size = 13 if height >= 32 and across >= 44 else 11
         alone = self.shape.alone[node]
-        most = min(across - 4, 100) if is_leaf else (2 + 3 * alone) * across - 8
+        most = min(across - 4, 100) if self.shape.is_narrow[node] else (2 + 3 * alone) * across - 8
         width = min(max(ink.width_of(name, size) + 14, 54), most)
         box = QRectF(at.x() - width / 2, at.y() - height / 2, width, height)
         stroke, fill, weight = theme.faint if self.made[node] else theme.line, theme.card, 1.0
@@ -145,6 +167,8 @@ class TreePicture:
         if node in self._involved or node == self.lit:
             stroke, fill = self._accent(ink) if node != self.lit else (theme.blue, theme.blue_wash)
             weight = 1.8
+        if self.wash and self.made[node]:
+            fill = self.wash(node)
         ink.box(box, fill, stroke, 6, weight, dashed=not self.made[node])
         label, has_strip = box.adjusted(2, 0, -2, 0), height >= 26 and self.decorate is not None
         if has_strip:
@@ -159,11 +183,8 @@ class TreePicture:
                 )
         ink.text(label, name, theme.text if self.made[node] else theme.muted, size, CENTRE)
         ink.mark(box, Spot(node, name))
-        if self.made[node] and (badge := self.badge(node)):
-            pill = QRectF(0, 0, min(ink.width_of(badge, 10, True), 60) + 8, 14)
-            pill.moveCenter(box.topRight() + QPointF(-4, -2))
-            ink.box(pill, theme.solid, radius=7)
-            ink.text(pill, badge, theme.card, 10, CENTRE, bold=True)
+        if self.made[node]:
+            paint_badge(ink, box.right() - 4, box.top() - 2, self.badge(node))
         if node == self.flagged and self.made[node]:
             self._flag(ink, box.topLeft())
 
@@ -188,22 +209,33 @@ class TreePicture:
         near: np.ndarray,
         across: float,
         up: float,
+        is_slanted: bool,
     ) -> None:
         theme, radius = ink.theme, min(4.5, max(1.8, min(across, 2 * up) * 0.3))
+        if self.wash:  # the colour is then what there is to see
+            radius = max(radius, min(8, across * 0.36, up * 0.5))
         if near.sum() <= _MOST_LINES / 2:
-            ink.pen(None)
+            ink.pen(theme.muted if self.wash and radius > 3 else None)
             solid, faint = QColor(theme.solid), QColor(theme.faint)
             for node in np.flatnonzero(near).tolist():
                 if node in self.wrong:
                     ink.painter.setBrush(QColor(theme.bad))
+                elif self.made[node] and self.wash:
+                    ink.painter.setBrush(QColor(self.wash(node)))
                 elif self.made[node]:
                     ink.painter.setBrush(self.tint(node) if self.tint else solid)
                 else:
                     ink.painter.setBrush(faint)
                 ink.painter.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
             for node in np.flatnonzero(near & self.shape.is_leaf).tolist() if across >= 9 else ():
-                label = QRectF(xs[node] - across / 2, ys[node] + 3, across, 13)
-                ink.caption(label, self.shape.name(node), CENTRE)
+                with ink.within():
+                    ink.painter.translate(xs[node], ys[node] + radius)
+                    if is_slanted:
+                        ink.painter.rotate(-55)
+                        ink.text(QRectF(-70, -5, 66, 13), self.shape.name(node), None, 11, RIGHT)
+                    else:
+                        label = QRectF(-across / 2, 0, across, 13)
+                        ink.caption(label, self.shape.name(node), CENTRE)
 
         def nearest(point: QPointF) -> Spot | None:
             distances = np.hypot(xs - point.x(), ys - point.y())

@@ -68,7 +68,7 @@ class VerdictScene:
     def _row(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
         theme = ink.theme
         name = model.name
-        tip = f"{model.name}, after {model.step:,} steps"
+        tip = f"{model.name}, {model.provenance}"
         if model in self.altered:
             name += "*"
             tip += ", with heads off"
@@ -88,6 +88,8 @@ class VerdictScene:
             return ink.text(band, "…", theme.muted, 12)
         if verdict.prediction is None:
             return ink.text(band, "–  no answer", theme.muted, 12)
+        if verdict.value is not None:
+            return ink.text(band.adjusted(15, 0, 0, 0), f"{verdict.value:.3g}", size=12)
         colour = theme.blue
         if verdict.prediction == verdict.truth:
             colour = theme.good
@@ -95,7 +97,7 @@ class VerdictScene:
         elif verdict.truth is not None:
             colour = theme.bad
             ink.text(band, "✗", colour, 12)
-        words = self.task.notation.describe(verdict.prediction)
+        words = model.describe(verdict.prediction)
         ink.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
         if model.step == 0:
             return ink.text(band, "untrained", theme.bad, 11, RIGHT)

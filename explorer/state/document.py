@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError
 from engine.inference.edits import Ablate, Edits
-from engine.inference.model import Model, load_run
+from engine.inference.loading import load_run
+from engine.inference.model import Model
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict
 from engine.runs.config import presets_for

@@ -9,6 +9,7 @@ import msgspec
 from engine import paths
 from engine.runs import storage
 from engine.runs.folder import Run, bundled_runs
+from engine.runs.hub import PREFIX, HubRun, is_hub_name
 
 SUFFIX = ".treelens"
 DOCUMENT_FORMAT = 2
@@ -16,7 +17,7 @@ SETTINGS_FORMAT = 1
 
 
 class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    name: str  # of a bundled model or a run folder
+    name: str  # of a bundled model or a run folder, or hf:NAME-OR-FOLDER
     checkpoint: int | None = None  # else the best weights
     heads_off: tuple[tuple[int, int], ...] = ()  # (layer, head), from 0
 
@@ -80,6 +81,8 @@ def preferences_file() -> Path:
 
 def name_of(run: Run, beside: Path) -> str:
     """A run next to the document is named relative to it, so that the two can travel together."""
+    if isinstance(run, HubRun):
+        return PREFIX + (name_of(Run(run.path), beside) if run.is_local else run.source)
     if run.is_bundled:
         return run.name
     if run.path.is_relative_to(beside):
@@ -88,6 +91,8 @@ def name_of(run: Run, beside: Path) -> str:
 
 
 def run_named(name: str, beside: Path) -> Run:
+    if is_hub_name(name):
+        return HubRun.named(name, beside)
     if name in [run.name for run in bundled_runs()]:
         return Run.find(paths.BUNDLED_MODELS / name)
     return Run.find(beside / name)

@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeyEvent
 
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.trained import Trained
+from engine.models.encoder import Offer
 from engine.runs.folder import Run
 from explorer.scenes.attention import STAGES, AttentionPicture
 from explorer.scenes.attention_layouts import AttentionPair
@@ -26,7 +27,7 @@ _MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Left: (0, -1),
     Qt.Key.Key_Right: (0, 1),
 }
-_FORMS = ("Map", "Lines", "Inside", "Verdict")
+_FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
@@ -56,15 +57,17 @@ class AttentionTab(TraceTab):
         self.stage = Choice("Stage", STAGES)
         self.stage.show_choice(STAGES.index("softmax"))
         self.outlines = tick_box("Outline subtrees", "Draw the true subtrees on the map", True)
-        for signal in (self.stage.chosen, self.outlines.toggled):
-            signal.connect(lambda _: self._show_controls())
+        self.units = Choice("Positions", ("Words", "Pieces"))
+        self.units.chosen.connect(self._show_units)
+        self.stage.chosen.connect(self._show_stage)
+        self.outlines.toggled.connect(lambda _: self._show_controls())
         self.form.chosen.connect(self._show_form)
         self.again = button("Sample again", "Draw another continuation", self._sample_again)
         tip = "Silence this head, and see the answer move (Space)"
         self.switch = button("Switch head off", tip, self._switch)
         tip = "Switch every head back on"
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
-        looks = [self.form, label("  Stage"), self.stage, label(" "), self.outlines]
+        looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
         self.rows.insertLayout(0, row(*looks, STRETCH, self.again, self.switch, self.all_on))
         document.texts_replaced.connect(self._forget_head)
 
@@ -100,8 +103,10 @@ class AttentionTab(TraceTab):
         options: dict[str, Any] = dict(
             stage=STAGES[self.stage.index],
             lines=form == "Lines",
-            inside=form == "Inside",
-            verdict=form == "Verdict",
+            arcs=form == "Arcs",
+            by_word=self.units.index == 0,
+            inside=form == "Inside" and Offer.STATES in model.offers,
+            verdict=form == "Verdict" and Offer.STATES in model.offers,
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
@@ -138,6 +143,8 @@ class AttentionTab(TraceTab):
             self.cell = None
         if self.trace:
             model = self.trace.model
+            if self._has_pieces and STAGES[self.stage.index] != "softmax":
+                self.units.show_choice(1)
             self.stage.buttons[-1].setText(model.network.encoder.weighting)
             if not self._knows_head(model):
                 self.layer, self.head, self._is_picked = self._main.layer, self._main.head, False
@@ -170,18 +177,47 @@ class AttentionTab(TraceTab):
     # The controls
 
     def _show_form(self, index: int) -> None:
-        if _FORMS[index] in ("Inside", "Verdict"):  # these take further forward passes
+        if _FORMS[index] in ("Inside", "Verdict") or self._has_pieces:  # further forward passes
             self.refresh()
         self._show_controls()
 
-    def _show_controls(self) -> None:
-        is_pair = isinstance(self.picture, AttentionPair)
-        for name in ("Inside", "Verdict"):
-            self.form.buttons[_FORMS.index(name)].setEnabled(not is_pair)
-            if is_pair and _FORMS[self.form.index] == name:
+    def _show_units(self, index: int) -> None:
+        if index == 0:  # a word has weights, but no scores
+            self.stage.show_choice(STAGES.index("softmax"))
+        self.refresh()
+
+    def _show_stage(self, index: int) -> None:
+        if self._has_pieces and STAGES[index] != "softmax":
+            self.units.show_choice(1)
+            self.refresh()
+        self._show_controls()
+
+    @property
+    def _has_pieces(self) -> bool:
+        if isinstance(self.picture, AttentionPair) and self.picture.second.side.question.pieces:
+            return True
+        return self.trace is not None and self.trace.question.pieces is not None
+
+    def _show_forms(self) -> None:
+        """Only those that suit the picture."""
+        if self.trace is None:
+            return
+        opens = Offer.STATES in self.trace.model.offers
+        opens &= not isinstance(self.picture, AttentionPair)
+        has_arcs = bool(self._main.trace.arcs)
+        for name, suits in (("Arcs", has_arcs), ("Inside", opens), ("Verdict", opens)):
+            self.form.buttons[_FORMS.index(name)].setEnabled(suits)
+            if not suits and _FORMS[self.form.index] == name:
                 self.form.show_choice(0)
+        self.form.buttons[_FORMS.index("Arcs")].setVisible(has_arcs)
+        self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
+
+    def _show_controls(self) -> None:
+        self._show_forms()
+        self.units.setVisible(self._has_pieces)
+        self.units.setEnabled(_FORMS[self.form.index] != "Arcs")
         is_off = (self.layer, self.head) in self._heads_off
-        is_map = _FORMS[self.form.index] != "Lines"
+        is_map = _FORMS[self.form.index] not in ("Lines", "Arcs")
         self.switch.setText("Switch head on" if is_off else "Switch head off")
         self.switch.setEnabled(self.picture is not None)
         self.all_on.setEnabled(bool(self._heads_off))

@@ -37,7 +37,12 @@ class MeaningsTab(TraceTab):
     def act(self, name: str, *arguments: Any) -> None:
         if self.trace is None or not self.is_up_to_date:
             return
-        tree = Tree.from_tokens(self.picture.population.inputs[arguments[0]])
-        texts = self.trace.model.reader.with_side(self.trace.question, self.side, tree).texts
+        tokens = self.picture.population.inputs[arguments[0]]
+        texts = self.trace.texts
+        if written := self.picture.population.texts.get(tokens):
+            texts = (*texts[: self.side], written, *texts[self.side + 1 :])
+        else:
+            tree = Tree.from_tokens(tokens)
+            texts = self.trace.model.reader.with_side(self.trace.question, self.side, tree).texts
         self._variables_for = {texts: self.picture.variables}
         self.document.load(texts)

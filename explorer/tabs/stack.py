@@ -13,6 +13,7 @@ from explorer.figures.export import Rows
 from explorer.scenes.ink import Scene
 from explorer.scenes.inside import InsideScene
 from explorer.scenes.pair import PairPicture
+from explorer.scenes.stack import StackPicture
 from explorer.scenes.working import working_table
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -32,18 +33,25 @@ class StackTab(SteppedTab):
         self._being_opened: Any = None  # the picture whose verdict that is
         self.inside = button("Inside", "Open each step: its equations and its numbers (I)")
         self.inside.setCheckable(True)
+        self.binary = button("Binary", "Show the binary tree that the model computes on")
+        self.binary.setCheckable(True)
+        self.transport.add(self.binary)
         self.transport.add(self.inside)
 
         self.inside.toggled.connect(lambda _: self.canvas.update())
+        self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
 
     def options(self, model: Trained) -> StackOptions:
-        return StackOptions(fitted_probe(model) is not None, self.inside.isChecked(), self.unit)
+        has_probe = fitted_probe(model) is not None
+        return StackOptions(has_probe, self.inside.isChecked(), self.unit, self.binary.isChecked())
 
     def picture_changed(self, is_new_input: bool) -> None:
         super().picture_changed(is_new_input)
         is_pair = isinstance(self.picture, PairPicture)
         self.inside.setEnabled(not is_pair)
+        panes = self.picture.panes if is_pair else [self.picture]
+        self.binary.setVisible(any(isinstance(p, StackPicture) and p.written for p in panes))
         self._open_verdict()
         if self.trace is None or is_pair:
             return

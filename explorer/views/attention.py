@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import structs
 
 from engine.analysis.ablation import head_that_matters
-from engine.analysis.attention import trace_attention
+from engine.analysis.attention import AttentionTrace, trace_attention
 from engine.analysis.workings import open_verdict
-from engine.errors import check_index
+from engine.errors import InputError, check_index
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.scenes.attention import AttentionPicture, AttentionScene
@@ -25,6 +25,8 @@ class AttentionOptions(Options, frozen=True):
     head: int | None = None
     stage: Literal["scores", "mask", "softmax"] = "softmax"
     lines: bool = False  # in place of the map
+    arcs: bool = False  # likewise, for a dependency tree
+    by_word: bool = True  # not by piece, if the model has pieces and the stage is the softmax
     outlines: bool = True  # of the subtrees, on the map
     continuation: str | None = None  # for a text model; None has one sampled
     inside: bool = False  # open one weight up
@@ -38,6 +40,12 @@ class AttentionOptions(Options, frozen=True):
 
 def _head_in(picture: AttentionPicture, layer: int | None, head: int | None) -> tuple[int, int]:
     return picture.layer if layer is None else layer, picture.head if head is None else head
+
+
+def _head_that_follows_tree(trace: AttentionTrace) -> tuple[int, int]:
+    """For a model too large to be run again without each of its heads."""
+    scores = trace.subtree_scores
+    return (0, 0) if scores is None else divmod(int(scores.argmax()), scores.shape[1])
 
 
 def main_picture(picture: Picture) -> AttentionPicture:
@@ -54,8 +62,13 @@ class AttentionView(View):
     compares_models = True
     not_in_a_pair = ("inside", "verdict")
 
-    def _maps(self, shown: Shown, layer: int | None, head: int | None) -> AttentionPicture:
+    def _maps(
+        self, shown: Shown, layer: int | None, head: int | None, options: AttentionOptions
+    ) -> AttentionPicture:
         trace, side = shown
+        words = options.arcs or (options.by_word and options.stage == "softmax")
+        if layer is None and head is None and Offer.STATES not in trace.model.offers:
+            layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, words))
         encoder = trace.model.network.encoder
         is_unranked = False
         if layer is None and head is None:
@@ -66,7 +79,7 @@ class AttentionView(View):
         head = 0 if head is None else head
         check_index("layer", layer, encoder.attention_layers, "the model's attention")
         check_index("head", head, encoder.heads, "each layer")
-        picture = AttentionPicture(trace_attention(trace, side, layer), layer, head)
+        picture = AttentionPicture(trace_attention(trace, side, layer, words), layer, head)
         picture.is_unranked = is_unranked
         return picture
 
@@ -74,7 +87,9 @@ class AttentionView(View):
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
-        picture = self._maps(Shown(trace, side), options.layer, options.head)
+        if (options.inside or options.verdict) and Offer.STATES not in trace.model.offers:
+            raise InputError(f"{trace.model.name} does not write its steps out")
+        picture = self._maps(Shown(trace, side), options.layer, options.head, options)
         if options.verdict:
             picture.verdict = open_verdict(trace.sides[side], trace.verdict.probabilities)
         elif options.inside:
@@ -84,10 +99,11 @@ class AttentionView(View):
         return picture
 
     def pair(self, first: Shown, second: Shown, options: AttentionOptions) -> AttentionPair:
-        main = self._maps(first, options.layer, options.head)
+        main = self._maps(first, options.layer, options.head, options)
         if first.side != second.side and first.trace.model is second.trace.model:
-            return AttentionPair(main, self._maps(second, main.layer, main.head))
-        return AttentionPair(main, self._maps(second, options.beside_layer, options.beside_head))
+            return AttentionPair(main, self._maps(second, main.layer, main.head, options))
+        beside = self._maps(second, options.beside_layer, options.beside_head, options)
+        return AttentionPair(main, beside)
 
     def scene(self, picture: Picture, options: AttentionOptions, focus: Focus) -> Scene:
         def scene_of(
@@ -98,6 +114,7 @@ class AttentionView(View):
                 *head,
                 stage=options.stage,
                 lines=options.lines,
+                arcs=options.arcs,
                 outlines=options.outlines,
                 lit=lit,
                 continuation=options.continuation or of.continuation,
@@ -111,7 +128,7 @@ class AttentionView(View):
             second = picture.second
             if not picture.shares_head:
                 head = second.layer, second.head
-            beside = scene_of(second, head, focus.lit_in(second.trace.side))
+            beside = scene_of(second, head, focus.lit_in(second.side))
             return AttentionPairScene(picture, scene, beside)
         if options.verdict and picture.verdict:
             return OpenedScene(scene, picture.verdict, options.unit)
@@ -131,7 +148,7 @@ class AttentionView(View):
         return Film(scene_at, main.layers * main.heads - 1, glides=False)
 
     def table(self, picture: Picture, options: AttentionOptions) -> list[list[object]]:
-        stage = "softmax" if options.lines else options.stage
+        stage = "softmax" if options.lines or options.arcs else options.stage
         scene = self.scene(picture, options, Focus())
         if isinstance(scene, OpenedScene) and scene.opened:
             return working_table(scene.opened)

@@ -58,7 +58,7 @@ class View(ABC):
     def picture_of(self, first: Shown, second: Shown | None, options: Any) -> Any:
         if second is None:
             return self.picture(*first, options)
-        if first.trace.question.sides != second.trace.question.sides:
+        if not first.trace.question.is_like(second.trace.question):
             names = f"{first.trace.model.name} and {second.trace.model.name}"
             raise InputError(f"{names} were not given the same input, so they cannot be compared")
         return self.pair(first, second, options)

@@ -21,15 +21,16 @@ class StackOptions(Options, frozen=True):
     probe: bool = True  # fitting one takes up to two seconds, once for each model
     inside: bool = False  # open the step up
     unit: int | None = None  # whose numbers are written out there
+    binary: bool = False  # the tree that the model computes on, not the one that was written
 
 
 def _scene_of(
-    picture: Single, playhead: float, lit: int | None, camera: Camera
+    picture: Single, playhead: float, lit: int | None, camera: Camera, binary: bool
 ) -> StackScene | SequenceScene:
     playhead = min(playhead, picture.positions)
     if isinstance(picture, SequencePicture):
         return SequenceScene(picture, playhead, lit, camera)
-    return StackScene(picture, playhead, lit, camera)
+    return StackScene(picture, playhead, lit, camera, binary)
 
 
 class StackView(SteppedView):
@@ -56,7 +57,7 @@ class StackView(SteppedView):
     def scene(self, picture: Picture, options: StackOptions, focus: Focus) -> Scene:
         if isinstance(picture, PairPicture):
             return self._pair_scene(picture, options, focus)
-        scene = _scene_of(picture, focus.playhead, focus.lit, focus.camera)
+        scene = _scene_of(picture, focus.playhead, focus.lit, focus.camera, options.binary)
         if options.inside or focus.playhead > picture.positions:
             return InsideScene(scene, focus.playhead, options.unit)
         return scene
@@ -64,7 +65,13 @@ class StackView(SteppedView):
     def _pair_scene(self, picture: PairPicture, options: StackOptions, focus: Focus) -> Scene:
         lit = focus.lit, focus.lit_in(picture.sides[1])
         scenes = [
-            _scene_of(pane, picture.playhead_of(number, focus.playhead), lit[number], focus.camera)
+            _scene_of(
+                pane,
+                picture.playhead_of(number, focus.playhead),
+                lit[number],
+                focus.camera,
+                options.binary,
+            )
             for number, pane in enumerate(picture.panes)
         ]
         into_verdict = focus.playhead - picture.positions

@@ -25,12 +25,20 @@ def tell(parent: QWidget, text: str, details: str = "") -> None:
     show(box)
 
 
-def ask(parent: QWidget, text: str, choices: Mapping[str, Callable[[], object]]) -> None:
+def ask(
+    parent: QWidget,
+    text: str,
+    choices: Mapping[str, Callable[[], object]],
+    cancelled: Callable[[], object] | None = None,
+) -> None:
     box = _message(parent, QMessageBox.Icon.Question, text)
     for name, action in choices.items():
         pressed = box.addButton(name, QMessageBox.ButtonRole.AcceptRole).clicked
         pressed.connect(lambda _=False, action=action: action())
-    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    cancel = box.addButton(QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(cancel)
+    if cancelled:
+        box.finished.connect(lambda _: box.clickedButton() in (cancel, None) and cancelled())
     show(box)
 
 

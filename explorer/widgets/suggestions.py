@@ -51,7 +51,15 @@ class Suggestions(QWidget):
         if task.meaning:
             for name, rewrite in task.meaning.rewrites.items():
                 vary.addAction(name, partial(self._rewrite, name, rewrite))
-        self.find_button.setEnabled(not task.objective.per_token)
+        self.follow_model()
+
+    def follow_model(self) -> None:
+        """Inputs come from the task's generator, or else from the model's own data."""
+        task, model = self.document.task, self.current_model()
+        has_inputs = bool(task.generator) or model is None or model.own_data is not None
+        self.vary.setEnabled(has_inputs)
+        self.find_button.setEnabled(has_inputs and not task.objective.per_token)
+        self.setToolTip("" if has_inputs else "This model comes without data to draw inputs from")
 
     def _model(self) -> Model | None:
         model = self.current_model()
@@ -122,6 +130,8 @@ class Suggestions(QWidget):
             remark = (
                 f"{model.name} gets this wrong; found among {inputs}, then shrunk. See the Why tab."
             )
+            if model.task.meaning is None:
+                remark = f"{model.name} gets this wrong: its label in the data is {search.label}."
             if model in self.document.models:
                 self.document.choose(model)  # so that every tab is now about this model
             self._load(model, search.texts, remark)

@@ -166,7 +166,7 @@ class TraceTab(Tab):
 
     def focus(self) -> Focus:
         place = self.document.lit
-        if place is None or self.trace is None or self.trace.question is not self.document.question:
+        if place is None or not self._shares_selection:
             return Focus(camera=self.canvas.camera)
         lit = self._position_of(place)
         return Focus(lit=lit, lit_side=place.side, lit_node=place.node, camera=self.canvas.camera)
@@ -185,9 +185,18 @@ class TraceTab(Tab):
 
     # The selection. The document knows the typed parse's nodes, and a picture its own positions.
 
+    @property
+    def _shares_selection(self) -> bool:
+        """Not if the picture is of an earlier input, or its model reads another tree."""
+        question = self.document.question
+        if self.trace is None or question is None:
+            return False
+        is_current = self.trace.question is self.document.question_for(self.trace.model)
+        return is_current and self.trace.question.is_like(question)
+
     def _position_of(self, place: Place) -> int | None:
         """Several positions may stand for one node, as both of its brackets do."""
-        if self.trace is None or self.trace.question is not self.document.question:
+        if self.trace is None or not self._shares_selection:
             return None
         if self.view.shows_one_side and place.side != self.side:
             return None

@@ -1,0 +1,139 @@
+"""Which attention head best follows each dependency relation (Clark et al., 2019).
+
+A head chooses, for each word, the other word that gets most of its attention. It may follow a
+relation from the dependent to its head word, or the other way round.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine import cancellation
+from engine.analysis.ablation import Progress, check_heads
+from engine.analysis.words import by_word, choices, word_positions
+from engine.data import conllu, folders
+from engine.data.files import load_text
+from engine.data.reading import Convention, ReadOptions, TreeForm
+from engine.errors import InputError, counted
+from engine.inference.model import PathName, as_path
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.tasks import get_task
+from engine.tasks.sources import Source
+from engine.tasks.trees import TreesTask
+
+DIRECTIONS = ("dependent to head", "head to dependent")
+
+
+class Relation(NamedTuple):
+    layer: int
+    head: int
+    accuracy: float
+    baseline: float  # the accuracy of always choosing the word `offset` places on
+    n: int
+    direction: str
+    offset: int  # from a dependent to its head word
+
+
+@dataclass(frozen=True)
+class RelationHeads:
+    """From `engine.relation_heads`."""
+
+    relations: dict[str, Relation]  # the commonest first
+    sentences: int
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """What `treelens heads --json` prints."""
+        return {"relations": {name: best._asdict() for name, best in self.relations.items()}}
+
+
+def _files(data: Path) -> list[Path]:
+    if not data.is_dir():
+        return [data]
+    return folders.data_files(data, "test") or folders.data_files(data, "validation")
+
+
+def are_relations_meant(model: Trained, data: Path) -> bool:
+    """Yes for CoNLL-U, unless its sentences have labels for a model that was trained on such."""
+    files = _files(data)
+    if not files or not conllu.is_conllu(load_text(files[0])):
+        return False
+    return (
+        model.task.name == "english" or not (model.config.convention or Convention()).label_column
+    )
+
+
+def _sentences(data: Path, skip_bad_rows: bool, notes: list[str]) -> list[str]:
+    """Each as one would type it."""
+    files = _files(data)
+    if not files or not all(conllu.is_conllu(load_text(file)) for file in files):
+        raise InputError(f"{data} is not CoNLL-U, nor a folder with a test or dev file that is")
+    options = ReadOptions(form=TreeForm(is_curried=True), ignores_labels=True)
+    source = Source(get_task("trees"), data, skip_bad_rows=skip_bad_rows, options=options)
+    examples = source.test()
+    notes += [note for note in source.notes if note.startswith("Skipped")]
+    return [example.texts[0] for example in examples]
+
+
+def relation_heads(
+    model: Trained,
+    data: PathName,
+    *,
+    sample: int | None = None,
+    skip_bad_rows: bool = False,
+    progress: Progress | None = None,
+) -> RelationHeads:
+    """For each relation of a CoNLL-U file, the best head beside the best fixed offset.
+
+    `sample` is the most sentences to use.
+
+        engine.relation_heads(engine.load("english-transformer"), "dev.conllu").relations["det"]
+    """
+    check_heads(model, sample)
+    if not isinstance(model.task, TreesTask) or model.config.sides != 1:
+        raise InputError(f"{model.name} does not read single sentences")
+    notes = ["Each head is the best on these same sentences, which flatters it on rare relations."]
+    sentences = _sentences(as_path(data, "data"), skip_bad_rows, notes)
+    if sample and sample < len(sentences):
+        sentences = Random(0).sample(sentences, sample)
+
+    hits: dict[str, Any] = defaultdict(int)  # by relation, (direction, layers, heads)
+    offsets: dict[str, Counter[int]] = defaultdict(Counter)
+    too_long = 0
+    for done, sentence in enumerate(sentences):
+        cancellation.check()
+        if progress:
+            progress(done, len(sentences))
+        question = model.reader.read(sentence)
+        if len(question.sides[0]) > model.config.longest_input:
+            too_long += 1
+            continue
+        side = by_word(Trace(model, question).sides[0])
+        syntax, attention = side.syntax, side.attention
+        assert syntax and attention is not None
+        chosen = choices(attention, word_positions(side))  # (layers, heads, words)
+        for word, (head, name) in enumerate(zip(syntax.parents, syntax.categories, strict=True)):
+            if head >= 0 and name:
+                hits[name] += np.stack([chosen[..., word] == head, chosen[..., head] == word])
+                offsets[name][head - word] += 1
+    if not offsets:
+        raise InputError(f"there is no arc in any sentence that {model.name} can read")
+
+    if too_long:
+        notes.append(f"Too long for this model, and left out: {counted(too_long, 'sentence')}.")
+    names = sorted(offsets, key=lambda name: -offsets[name].total())
+    relations = {name: _best(hits[name], offsets[name]) for name in names}
+    return RelationHeads(relations, len(sentences) - too_long, notes)
+
+
+def _best(hits: np.ndarray, offsets: Counter[int]) -> Relation:
+    arcs = offsets.total()
+    direction, layer, head = map(int, np.unravel_index(hits.argmax(), hits.shape))
+    ((offset, right),) = offsets.most_common(1)
+    accuracy = int(hits.max()) / arcs
+    return Relation(layer, head, accuracy, right / arcs, arcs, DIRECTIONS[direction], offset)

@@ -1,0 +1,21 @@
+"""`treelens download`."""
+
+from typing import Annotated
+
+import typer
+
+from engine.inference.loading import download_with_bar
+from engine.runs.hub import PREFIX, HubRun, is_hub_name
+
+
+def download(
+    name: Annotated[str, typer.Argument(help="As in google-bert/bert-base-uncased.")],
+    lines: Annotated[bool, typer.Option("--lines", hidden=True)] = False,
+) -> None:
+    """Fetch a Hugging Face model, to be named as hf:NAME. Ctrl-C cancels."""
+    run = HubRun.named(name if is_hub_name(name) else PREFIX + name)
+    if lines:  # for the window
+        run.download(lambda done, total: print(done, total, flush=True))
+    else:
+        download_with_bar(run)
+        print(f"Name it as {PREFIX}{run.source}")

@@ -1,0 +1,182 @@
+"""A Hugging Face model as one more model of the English task."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from engine import backends
+from engine.data.datasets import Dataset, Labelled
+from engine.data.dependencies import read_line
+from engine.data.examples import Example
+from engine.data.reading import TreeForm
+from engine.data.sentences import as_typed, words_only
+from engine.data.vocabulary import Vocabulary
+from engine.errors import InputError, counted, is_expected, is_out_of_memory, quoted
+from engine.inference.model import Model
+from engine.inference.trained import parse_english
+from engine.models.settings import Settings
+from engine.runs.config import Config
+from engine.runs.hub import HubRun, no_pickles
+from engine.tasks import get_task
+from engine.tasks.base import Question
+from engine.tasks.pieces import PiecesReader
+from engine.tasks.sources import Source
+from engine.tasks.tree_reading import is_meant_as_tree
+
+_MOST_PIECES = 1024  # whatever the model allows: its maps grow with the square
+_PIECES_LISTED = 20
+
+
+class PretrainedConfig(Config, frozen=True):
+    most_pieces: int = 0
+
+    @property
+    def longest_input(self) -> float:
+        return self.most_pieces
+
+    @property
+    def tree_form(self) -> TreeForm:
+        return TreeForm(is_english=True)
+
+    def source(self, *arguments: Any, **options: Any) -> Source:
+        """Its labels are its own, and not the grades of the English task."""
+        return replace(super().source(*arguments, **options), task=get_task("trees"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PretrainedModel(Model):
+    """From `engine.load("hf:NAME-OR-FOLDER")`."""
+
+    tokenizer: Any = None
+    kind: str = "bare"  # or "classifier", "masked" or "causal"
+
+    def __repr__(self) -> str:
+        weights = counted(self.network.answering_weights(), "weight")
+        return f"<Model {self.name!r}: pretrained, {weights}>"
+
+    @cached_property
+    def reader(self) -> PiecesReader:
+        return PiecesReader(self.tokenizer, parse_english)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        by_id = {number: piece for piece, number in self.tokenizer.get_vocab().items()}
+        spellings = [by_id.get(number, f" {number}") for number in range(max(by_id) + 1)]
+        return Vocabulary(spellings, str, bracketed=False)
+
+    @property
+    def labels_listed(self) -> int | None:
+        return None if self.kind == "classifier" else _PIECES_LISTED
+
+    @property
+    def provenance(self) -> str:
+        return "pretrained"
+
+    def describe(self, label: str) -> str:
+        if self.kind == "classifier":
+            return label
+        shown = label.replace("\n", "↵").strip() or "␣"
+        return f"next: {shown}" if self.kind == "causal" else shown
+
+    def check_readable(self, question: Question) -> None:
+        limit, length = self.config.longest_input, len(question.sides[0])
+        if length > limit:
+            raise InputError(
+                f"{self.name} reads at most {limit:,} pieces, and this has {length:,}; "
+                "nothing is cut off for you"
+            )
+
+    def check_answerable(self, question: Question) -> None:
+        self.check_readable(question)
+        if self.kind == "bare":
+            raise InputError(f"{self.name} has no head that gives a text one label or one word")
+        mask = self.tokenizer.mask_token
+        if self.kind == "masked" and question.sides[0].count(mask) != 1:
+            raise InputError(f"{self.name} fills a gap, so type {mask} in place of one word")
+
+    def check_testable(self) -> None:
+        if self.kind != "classifier":
+            raise InputError(f"{self.name} is no classifier, so it has no accuracy on labels")
+
+    def unspelt_words(self, question: Question) -> list[str]:
+        assert question.pieces
+        pairs = zip(question.sides[0], question.pieces.covered, strict=True)
+        return [text for piece, text in pairs if piece == self.tokenizer.unk_token != text and text]
+
+    def dataset(self, examples: Sequence[Example]) -> Dataset:
+        """A row's label is one of the model's, or the number of one."""
+        by_number = {str(number): label for number, label in enumerate(self.labels)}
+        known = by_number | {label: label for label in self.labels}
+        cut = []
+        for example in examples:
+            if example.label not in known:
+                raise InputError(
+                    f"the data has the label {quoted(example.label)}, and {self.name} answers "
+                    + ", ".join(f"{label} ({n})" for n, label in list(by_number.items())[:10])
+                )
+            sides = tuple(self.reader.tokens_of(text) for text in self.written(example))
+            cut.append(Example(sides, known[example.label], example.size))
+        return Labelled(cut, self.vocabulary, self.labels, 1)
+
+    def written(self, example: Example) -> tuple[str, ...]:
+        """A sentence as the file has it, and of a tree the words."""
+        texts = []
+        for side, text in zip(example.sides, example.texts, strict=True):
+            is_sentence = not is_meant_as_tree(text) and read_line(text) is None
+            texts.append(text if is_sentence else " ".join(map(as_typed, words_only(side))))
+        return tuple(texts)
+
+    def _moved(self, backend: str, device: str) -> Model:
+        if device not in ("cpu", "auto"):
+            raise InputError(f"{self.name} runs on the CPU only")
+        return self
+
+
+def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
+    """A name for each of the model's logits. No two are the same."""
+    config = network.encoder.model.config
+    if network.kind == "bare":
+        return ()
+    if network.kind == "classifier":
+        names = [str(config.id2label[number]) for number in range(config.num_labels)]
+    else:
+        names = tokenizer.batch_decode([[number] for number in range(len(tokenizer))])
+        names += [""] * (config.vocab_size - len(names))
+    counts = Counter(names)
+    return tuple(name if counts[name] == 1 else f"{name}#{n}" for n, name in enumerate(names))
+
+
+def _opened(run: HubRun, folder: Path) -> tuple[Any, Any]:
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{folder} has no config.json, so it is no Hugging Face model")
+    backends.import_torch()
+    from engine.models import pretrained  # late: torch and transformers take seconds to load
+
+    try:
+        if pretrained.names_only_safetensors(folder):
+            return pretrained.open_folder(folder)
+    except Exception as error:  # the library raises every kind for a folder that it cannot read
+        if is_out_of_memory(error):
+            raise
+        reason = str(error).strip().partition("\n")[0][:300]
+        kind = "" if is_expected(error) else f"{type(error).__name__}: "
+        raise InputError(f"{run.source} cannot be opened: {kind}{reason}") from error
+    raise no_pickles(run.source)
+
+
+def load_pretrained(run: HubRun) -> PretrainedModel:
+    network, tokenizer = _opened(run, run.folder())
+    most_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MOST_PIECES))
+    config = PretrainedConfig(
+        "pretrained",
+        "english",
+        Settings(),
+        labels=_answers(network, tokenizer),
+        sides=1,
+        largest_size=most_pieces,
+        most_pieces=most_pieces,
+    )
+    return PretrainedModel(run, config, network, 1, tokenizer=tokenizer, kind=network.kind)

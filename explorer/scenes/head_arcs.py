@@ -1,0 +1,67 @@
+"""One attention head against a dependency tree: the true arcs above, and its own choices below."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.analysis.words import choices, word_positions
+from engine.inference.trace import Side
+from explorer.scenes.arcs import Arc, WordRow, arc_levels
+from explorer.scenes.ink import RIGHT, Camera, Ink, Spot, cut
+
+
+@dataclass
+class HeadArcs:
+    side: Side
+    weights: np.ndarray  # (query, key)
+    camera: Camera
+    lit: int | None
+
+    def paint(self, ink: Ink, area: QRectF) -> None:
+        theme, syntax = ink.theme, self.side.syntax
+        assert syntax
+        heads = syntax.parents
+        positions = word_positions(self.side)
+        chosen = choices(self.weights, positions).tolist()
+        followed = [
+            head >= 0 and (chosen[word] == head or chosen[head] == word)
+            for word, head in enumerate(heads)
+        ]
+        true_arcs = [
+            Arc(head, word, theme.good if followed[word] else theme.muted, relation or "")
+            for word, (head, relation) in enumerate(zip(heads, syntax.categories, strict=True))
+        ]
+        own_arcs = []
+        for word, other in enumerate(chosen):
+            if other < 0 or self.lit not in (None, positions[word]):
+                continue
+            is_arc = heads[word] == other or heads[other] == word
+            weight = f"{self.weights[positions[word], positions[other]]:.0%}"
+            colour = theme.good if is_arc else theme.muted
+            own_arcs.append(Arc(word, other, colour, weight, is_dashed=not is_arc))
+
+        heading = cut(area, 16)
+        ink.caption(heading, "The true arcs")
+        score = f"it follows {sum(followed)} of {len(heads) - 1}"
+        ink.text(heading, score, theme.good if any(followed) else theme.muted, 12, RIGHT)
+        footing = QRectF(area.left(), area.bottom() - 14, area.width(), 16)
+        ink.caption(footing, "The other word that each looks at most")
+        area.setBottom(footing.top())
+        symbol = self.side.model.task.notation.symbol
+        row = WordRow(ink, area, self.camera, [symbol(word or "") for word in syntax.words])
+        height = 26 if row.has_room else 64
+        room = (area.height() - height) / 2
+        with ink.within(area.adjusted(-8, -2, 8, 2)):
+            for arcs, base, rise in (
+                (true_arcs, area.top() + room, room),
+                (own_arcs, area.bottom() - room, -room),
+            ):
+                row.paint_arcs(ink, arcs, arc_levels([arc[:2] for arc in arcs]), base, rise)
+            for word in row.in_sight:
+                box = row.box(word, area.top() + room + 1, height - 2)
+                position = int(positions[word])
+                ink.box(box, theme.blue_wash if position == self.lit else theme.well, radius=4)
+                row.paint_word(ink, word, box)
+                if position >= 0:
+                    ink.mark(box, Spot(position))

@@ -30,6 +30,7 @@ class Population:
     described: str  # as in "2,000 …"
     kind: str  # of the meanings
     texts: Mapping[Tokens, str] = field(default_factory=dict)  # if not just the tokens, written out
+    is_true: bool = True  # else the meanings are the model's own
 
 
 def variables_for(task: Task, question: Question) -> tuple[str, ...]:
@@ -83,7 +84,7 @@ def _common_words(model: Trained, most: int) -> Population:
     with autograd.no_grad():
         logits = model.network.head(autograd.tensor(encode_all(model, inputs))).numpy()
     answers: list[Hashable] = [model.labels[index] for index in logits.argmax(1)]
-    return Population(inputs, answers, "common words", "model's answer")
+    return Population(inputs, answers, "common words", "predicted label", is_true=False)
 
 
 def population_for(model: Trained, variables: tuple[str, ...]) -> Population:

@@ -43,7 +43,7 @@ class HeadArcs:
 
         heading = cut(area, 16)
         ink.caption(heading, "The true arcs")
-        score = f"it follows {sum(followed)} of {len(heads) - 1}"
+        score = f"it follows {sum(followed)} of {len(heads) - 1}, one way or the other"
         ink.text(heading, score, theme.good if any(followed) else theme.muted, 12, RIGHT)
         footing = QRectF(area.left(), area.bottom() - 14, area.width(), 16)
         ink.caption(footing, "The other word that each looks at most")

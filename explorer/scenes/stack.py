@@ -23,6 +23,7 @@ from explorer.scenes.written import as_written
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 _MISSED_LISTED = 8
+_NAME_IN_A_CAPTION = 14
 
 
 class StackPicture(StepsPicture):
@@ -47,7 +48,13 @@ class StackPicture(StepsPicture):
     def step_caption(self, step: int) -> str:
         if step < 0:
             return "The stack is empty. Press play, or step with the arrow keys."
-        name = self.shape.name
+
+        def name(node: int) -> str:
+            """Short, if the parser's probability has yet to fit on the line."""
+            whole = self.shape.name(node)
+            is_long = self.input.step_probabilities and len(whole) > _NAME_IN_A_CAPTION
+            return f"{whole[:_NAME_IN_A_CAPTION]}…" if is_long else whole
+
         start = step_number(step, self.positions)
         if self.shape.is_leaf[step]:
             return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"

@@ -61,10 +61,10 @@ class Input:
         assert self.step_probabilities
         probability = self.step_probabilities[step]
         if probability is None:
-            return "the parser has no other choice"
+            return "forced"
         if probability < 0.5:
-            return f"the parser gives this only {probability:.0%}, but it leads to a likelier tree"
-        return f"the parser gives this {probability:.0%}"
+            return f"only {probability:.0%}, but the tree is likelier"
+        return f"probability {probability:.0%}"
 
     def chances(self, token: int) -> str:
         assert self.decisions is not None

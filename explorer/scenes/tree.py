@@ -96,7 +96,9 @@ class TreePicture:
         across = min(frame.width() / leaves, 110)
         words_fit = across >= 6 * self.shape.word_length + 4 or self.shape.word_length <= 4
         below = _SLANTED_ROOM if not words_fit and across >= 9 else 0
-        frame = frame.adjusted(0, 0, 0, -below)
+        if below:
+            frame = frame.adjusted(below / 2, 0, 0, -below)
+            across = min(across, frame.width() / leaves)
         up = min((frame.height() - 8) / levels, 84)
         xs = frame.center().x() + (self.shape.places[:, 0] - (leaves - 1) / 2) * across
         ys = frame.center().y() - (self.shape.places[:, 1] - (levels - 1) / 2) * up

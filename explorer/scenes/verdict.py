@@ -34,6 +34,10 @@ class VerdictScene:
         return max(3, math.ceil(len(self.verdicts) / 2))
 
     @property
+    def columns(self) -> int:
+        return 1 if len(self.verdicts) <= self.rows else 2
+
+    @property
     def row_height(self) -> float:
         return _ROW_HEIGHT if self.rows == 3 else _TIGHT_ROW_HEIGHT
 
@@ -47,8 +51,7 @@ class VerdictScene:
         if not self.verdicts:
             advice = "No model yet. Train one in the Train tab."
             ink.text(inside, advice, ink.theme.muted, 12, CENTRE)
-        columns = 1 if len(self.verdicts) <= self.rows else 2
-        pitch = (inside.width() + _COLUMN_GAP) / columns
+        pitch = (inside.width() + _COLUMN_GAP) / self.columns
         for index, (model, verdict) in enumerate(self.verdicts.items()):
             column, row = divmod(index, self.rows)
             left = inside.left() + column * pitch

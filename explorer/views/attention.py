@@ -45,7 +45,10 @@ def _head_in(picture: AttentionPicture, layer: int | None, head: int | None) -> 
 def _head_that_follows_tree(trace: AttentionTrace) -> tuple[int, int]:
     """For a model too large to be run again without each of its heads."""
     scores = trace.subtree_scores
-    return (0, 0) if scores is None else divmod(int(scores.argmax()), scores.shape[1])
+    if scores is None:
+        return 0, 0
+    on_itself = trace.thumbnails.diagonal(0, 2, 3).mean(-1)  # which is inside any subtree
+    return divmod(int((scores - on_itself).argmax()), scores.shape[1])
 
 
 def main_picture(picture: Picture) -> AttentionPicture:

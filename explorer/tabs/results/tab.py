@@ -11,6 +11,7 @@ from engine.analysis.comparison import Curve, Point, curves, unlike_published
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.folder import Run
+from engine.runs.hub import HubRun
 from engine.runs.results import Mistake, Score
 from engine.tasks import all_tasks, get_task
 from explorer.figures.export import Drawing, Rows
@@ -110,6 +111,9 @@ class ResultsTab(Tab):
         right = column((chart, 3), (details, 2), spacing=10)
         self.setLayout(row((runs, 8), (right, 17), spacing=10))
         self.setFocusProxy(self.table_of_runs)
+
+    def suits(self, model: Model) -> bool:
+        return not isinstance(model.run, HubRun)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.runs.watch()

@@ -157,4 +157,4 @@ def test_each_model_reads_the_typed_tree_in_its_own_style(window):
     window.type("(X (Y a b) c)")
     assert window.tab.picture.positions == 5
     window.choose(window.document.models[0].name)
-    assert window.tab.picture.steps == 9
+    assert window.tab.picture.positions == 9

@@ -54,7 +54,7 @@ def _entry(line: str, width: int, where: str) -> tuple[str, np.ndarray]:
     fields = re.split("[ \t]+", line)
     word, numbers = fields[:-width], fields[-width:]
     complaint = f"{where}: expected a word and {width or 'its'} numbers, parted by spaces"
-    if not width or not word or (len(word) > 1 and re.fullmatch(r"-?\d*\.\d+\S*", word[-1])):
+    if not width or not word or (len(word) > 1 and re.fullmatch(r"-?\.?\d[\d.e+-]*", word[-1])):
         raise InputError(complaint)
     try:
         vector = np.array(numbers, float)

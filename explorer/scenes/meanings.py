@@ -257,7 +257,9 @@ class MeaningsScene:
             ink.text(cut(area, 22), figure, size=17, bold=True)
             ink.paragraph(area, about, ink.theme.muted, 11, gap=6)
 
-        ink.caption(cut(area, 20), f"By true {kind}" if picture.population.is_true else f"By {kind}")
+        ink.caption(
+            cut(area, 20), f"By true {kind}" if picture.population.is_true else f"By {kind}"
+        )
         others = int((~picture.is_grouped).sum())
         pitch = min(19, area.height() / (len(picture.groups) + 2))
         for group in picture.groups:

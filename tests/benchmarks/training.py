@@ -13,7 +13,7 @@ import torch
 
 from engine import nn
 from engine.cli import main
-from engine.models.presets import PRESETS
+from engine.runs.config import presets_for
 from engine.runs.request import configure
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
@@ -143,7 +143,7 @@ if __name__ == "__main__":
     keep_freed_memory()  # as training does
     threadpoolctl.threadpool_limits(1)
     torch.set_num_threads(1)
-    for name in PRESETS:
+    for name in presets_for(get_task("logic")):
         preset(name)
     with tempfile.TemporaryDirectory() as folder:
         reading("logic", "7-9", folder)

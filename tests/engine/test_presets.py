@@ -8,13 +8,16 @@ import torch
 
 from engine import nn
 from engine.models.presets import PRESETS
+from engine.runs.config import presets_for
+from engine.tasks import get_task
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
 from engine.training.state import TrainState
 from tests.support import close, tiny_config
 
+LOGIC_PRESETS = list(presets_for(get_task("logic")))
 VARIANTS = [
-    *((preset, {}) for preset in PRESETS),
+    *((preset, {}) for preset in LOGIC_PRESETS),
     ("tree-gated", dict(dropout=0.2, head_dropout=0.2, word_dropout=0.1, width=32)),
     ("transformer", dict(positions="absolute", shared_layers=False, dropout=0.1)),
     ("transformer", dict(positions="relative", tree_attention=True)),
@@ -49,6 +52,19 @@ def test_the_backends_agree(preset, changes):
     same(three_steps(config, "numpy"), three_steps(config, "torch"))
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in LOGIC_PRESETS])
+def test_the_backends_agree_on_a_treebank(preset, device, tmp_path):
+    trees = [
+        "(1 (2 not) (3 (2 very) (3 good)))",
+        "(4 (3 (2 a) (4 fine) (2 film)) (2 .))",
+        "(0 dull)",
+    ]
+    (tmp_path / "bank").write_text("\n".join(trees * 10))
+    config = tiny_config(preset, "trees", tmp_path / "bank", steps=3, parser_width=6)
+    same(three_steps(config, "numpy"), three_steps(config, "torch", device))
+
+
 def test_the_backends_agree_on_text(tmp_path):
     (tmp_path / "text").write_text("the quick brown fox (jumps). " * 30)
     config = tiny_config("transformer", "text", tmp_path / "text", context=16, steps=3)
@@ -67,7 +83,7 @@ def test_every_tree_preset_trains_alike_on_every_schedule(preset, schedule):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", LOGIC_PRESETS)
 def test_cuda_agrees(preset):
     config = tiny_config(preset, steps=3)
     same(three_steps(config, "numpy"), three_steps(config, "torch", "cuda"))

@@ -159,9 +159,6 @@ class Number(Label):
         targets = backends.of(log_probabilities).constant(shares, log_probabilities)
         return -(targets * log_probabilities).sum(-1).mean(), len(batch.scores)
 
-    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
-        return 0.0, -loss
-
 
 class NextToken(Objective):
     per_token = True

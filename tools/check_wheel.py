@@ -43,6 +43,7 @@ def check(place: Path) -> None:
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
     treelens = scripts / "treelens"
     assert '"prediction": "<"' in run(treelens, "predict", "a & b", "a", "--json")
+    assert "( the jokes )" in run(treelens, "predict", "the jokes fall flat", "--model", "english")
     run(
         treelens,
         "train",

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 import engine
 import explorer
+from engine.tasks import get_task
 from explorer.app.application import open_window
 from explorer.scenes import theme
 from explorer.state.document import OTHER_SIDE, Place
@@ -75,7 +76,13 @@ def renew() -> None:
     window.header.suggestions.rng.seed(1)
     window.header.suggestions.find_button.click()
     save("why")
-    document.load(document.task.samples[0].texts)
+    logic, english = document.task, get_task("english")
+    document.load(english.samples[0].texts, english)
+    wait()
+    show("Stack", "english").playhead.seek(21)
+    save("english")
+    document.load(logic.samples[0].texts, logic)
+    wait()
     window.look.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
     save("gradients")

@@ -50,6 +50,8 @@ class Validation(_Tagged, frozen=True, omit_defaults=True):
     @property
     def score(self) -> float:
         """What checkpoints are chosen by, in place of the accuracy alone."""
+        if self.pearson is not None:
+            return (1 + self.pearson) / 2  # from 0 to 1, as an accuracy is
         return self.accuracy if self.parse_f1 is None else (self.accuracy + self.parse_f1) / 2
 
     def __str__(self) -> str:

@@ -204,7 +204,7 @@ class Trainer:
                 f"{file} is missing or damaged, and no checkpoint is left to replace it; "
                 f"to train the run again: {self.config.command}"
             )
-        self.progress.best_accuracy = best.accuracy
+        self.progress.best_accuracy = best.score
         self.progress.best_loss = min(best.loss, _WORST_LOSS)
         tell(Note(f"{file.name} was missing or damaged; the weights of step {best.step} are back."))
 

@@ -16,7 +16,7 @@ from engine.runs.folder import Run
 class Checkpoint(NamedTuple):
     step: int
     loss: float = math.inf  # on validation data; the worst there is, if no event tells
-    accuracy: float = -1.0
+    score: float = -1.0  # see `Validation.score`
 
 
 def is_whole(file: Path) -> bool:
@@ -36,7 +36,7 @@ def restore_best(run: Run, config: Config, history: History) -> Checkpoint | Non
     objective = config.objective
     validated = [Checkpoint(at, loss, history.scores[at]) for at, loss, _ in history.validations]
     # The sort is stable, so a tie goes to the earlier step, as it does in training.
-    validated.sort(key=lambda each: objective.merit(each.accuracy, each.loss), reverse=True)
+    validated.sort(key=lambda each: objective.merit(each.score, each.loss), reverse=True)
     latest_first = [Checkpoint(step) for step in reversed(run.checkpoints())]
     for checkpoint in validated + latest_first:
         if is_whole(run.checkpoint_file(checkpoint.step)):

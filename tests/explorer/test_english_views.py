@@ -88,7 +88,7 @@ def test_a_pretrained_model_is_drawn_from_python(folder, qapp):
 
 def test_a_document_asks_before_a_download_which_can_be_cancelled(window, tmp_path, monkeypatch):
     started = tmp_path / "started"
-    stalls = f"import time; open({str(started)!r}, 'w'); print(5000000, 9000000, flush=True); time.sleep(60)"
+    stalls = f"open({str(started)!r}, 'w'); print(5000000, 9000000, flush=True); input()"
     monkeypatch.setattr(hub, "ENGINE", [sys.executable, "-c", stalls])
     document = tmp_path / "talk.treelens"
     Saved(task="english", texts=("A film.",), models=(SavedModel("hf:someone/absent"),)).save(

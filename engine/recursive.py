@@ -1,8 +1,11 @@
 """A batched recursive network for PyTorch, on the same cells and executor as the presets."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from math import inf
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
@@ -10,7 +13,7 @@ from torch.nn.modules import module as torch_module
 from engine.errors import InputError
 from engine.models.rules import LSTMRule, RNNRule
 from engine.trees import executor
-from engine.trees.forest import read_padded
+from engine.trees.forest import node_places, read_padded
 from engine.trees.schedule import check_schedule, plan
 
 __all__ = ["LSTMOp", "RNNOp", "Recursive"]
@@ -57,10 +60,12 @@ def _is_watched(module: nn.Module) -> bool:
     return False
 
 
-def _is_plain_lookup(embedding: nn.Embedding) -> bool:
+def _is_plain_lookup(embedding: nn.Module) -> bool:
     """Is reading rows of its weight the same as calling it?"""
+    if type(embedding) is not nn.Embedding:
+        return False
     has_options = embedding.sparse or embedding.max_norm or embedding.scale_grad_by_freq
-    return type(embedding) is nn.Embedding and not has_options and not _is_watched(embedding)
+    return not has_options and not _is_watched(embedding)
 
 
 def _is_bare_rule(op: Any) -> bool:
@@ -70,6 +75,22 @@ def _is_bare_rule(op: Any) -> bool:
     return not (op.dropout.training and op.dropout.p > 0)
 
 
+class _ReadIds(torch.autograd.Function):
+    """Inside `torch.func`, only such a function is handed a tensor whose values can be read."""
+
+    @staticmethod
+    def forward(ids: Tensor) -> np.ndarray:
+        return ids.cpu().numpy()
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        """Ids have no derivative."""
+
+    @staticmethod
+    def vmap(*_: Any) -> None:
+        raise InputError("vmap cannot map over the ids; give all the trees as one batch")
+
+
 class Recursive(nn.Module):
     """Maps a padded (time, batch) tensor of bracketed ids to one (batch, hidden) vector a tree.
 
@@ -77,6 +98,11 @@ class Recursive(nn.Module):
     `op(left, right)`. `share_subtrees` says whether "level" computes equal subtrees once; by
     default it does for the built-in ops, unless their dropout is active.
     """
+
+    # For a module that was pickled without these.
+    padding_idx: int | None = None
+    hidden_size: int | None = None
+    vocabulary_size: float = inf
 
     def __init__(
         self,
@@ -100,38 +126,88 @@ class Recursive(nn.Module):
                 f"parens_id {parens_id} and padding_idx {padding_idx} must be three ids"
             )
         self.op: Any = op(hidden_size, dropout=dropout)
+        self.vocabulary_size = vocabulary_size
+        self.hidden_size = hidden_size
+        self.padding_idx = self.embedding.padding_idx  # never negative
         self.parens_id = parens_id
         self.schedule = schedule
         self.share_subtrees = share_subtrees
 
-    def forward(self, input: Tensor) -> Tensor:
-        if input.ndim != 2 or input.is_floating_point() or input.dtype == torch.bool:
-            raise InputError(
-                f"expected (time, batch) integers, not {input.dtype} of shape {tuple(input.shape)}"
-            )
-        embedding = self.embedding
-        op = self.op
-        if input.shape[1] == 0:
-            return embedding.weight[:0]  # (0, hidden)
+    def forward(
+        self, input: Tensor, *, leaves: Tensor | None = None, return_nodes: bool = False
+    ) -> Any:
+        """`leaves`, of shape (time, batch, hidden), gives each word's vector in place of the
+        embedding. With `return_nodes` the result is a pair: the roots, and in that same shape the
+        vector at every word and closing bracket, with zeros elsewhere.
+        """
+        # Every batch has other trees, and so another graph. There is nothing to compile once.
+        encode = torch.compiler.disable(_encode) if torch.compiler.is_compiling() else _encode
+        return encode(self, input, leaves, return_nodes)
 
-        # Plan on the CPU.
-        forest = read_padded(
-            input.cpu().numpy(), embedding.num_embeddings, embedding.padding_idx, self.parens_id
+    @property
+    def _padding(self) -> int | None:
+        """A replaced embedding may not know of it."""
+        own = getattr(self.embedding, "padding_idx", None)
+        return self.padding_idx if own is None else own
+
+
+def _check_inputs(input: Tensor, leaves: Tensor | None, hidden_size: int | None) -> None:
+    if input.ndim != 2 or input.is_floating_point() or input.dtype == torch.bool:
+        raise InputError(
+            f"expected (time, batch) integers, not {input.dtype} of shape {tuple(input.shape)}"
         )
-        is_bare_rule = _is_bare_rule(op)
-        share = is_bare_rule if self.share_subtrees is None else self.share_subtrees
-        schedule = plan(forest, self.schedule, share)
+    if leaves is None:
+        return
+    expected = (*input.shape, hidden_size or leaves.shape[-1])
+    if leaves.shape != expected or not leaves.is_floating_point():
+        raise InputError(
+            f"leaves must be floats of shape (time, batch, hidden) = {expected}, "
+            f"not {leaves.dtype} of shape {tuple(leaves.shape)}"
+        )
 
-        # Find the leaves' vectors.
-        table: Tensor = embedding.weight  # (vocabulary, hidden)
-        if not _is_plain_lookup(embedding):
-            words = torch.from_numpy(schedule.words).to(table.device)
-            table = embedding(words)  # (leaves, hidden)
-            schedule = schedule.with_own_leaves()
-        if len(schedule.children) == 0:
-            # Bare words never call the op, but DistributedDataParallel expects its gradients.
-            table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
 
-        if is_bare_rule and self.schedule != "sequential" and not _is_watched(op):
-            return executor.run_fused(schedule, table, op.rule, op.weight, op.bias, schedule.roots)
-        return executor.run(schedule, table, op, schedule.roots)
+def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes: bool) -> Any:
+    _check_inputs(input, leaves, model.hidden_size)
+    embedding, op = model.embedding, model.op
+    time, batch = input.shape
+    if batch == 0:
+        none = embedding(input.long()) if leaves is None else leaves  # (time, 0, hidden)
+        return (none.sum(0), none) if return_nodes else none.sum(0)
+
+    # Plan on the CPU.
+    ids = _ReadIds.apply(input)
+    words = getattr(embedding, "num_embeddings", model.vocabulary_size)
+    forest = read_padded(ids, words if leaves is None else inf, model._padding, model.parens_id)
+    is_bare_rule = _is_bare_rule(op)
+    share = is_bare_rule if model.share_subtrees is None else model.share_subtrees
+    if leaves is not None or return_nodes:
+        places = node_places(ids, model._padding, model.parens_id)
+    if leaves is not None:  # each leaf is then a word of its own
+        forest = replace(forest, words=np.where(forest.words < 0, -1, places))
+        share = False
+    schedule = plan(forest, model.schedule, share)
+
+    # Find the leaves' vectors.
+    if leaves is not None:
+        table = leaves.flatten(0, 1)  # (time * batch, hidden)
+    elif _is_plain_lookup(embedding):
+        table = embedding.weight  # (vocabulary, hidden)
+    else:
+        device = next(model.parameters(), input).device
+        table = embedding(torch.from_numpy(schedule.words).to(device))  # (leaves, hidden)
+        schedule = schedule.with_own_leaves()
+    if len(schedule.children) == 0:
+        # Bare words never call the op, but DistributedDataParallel expects its gradients.
+        table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
+
+    wanted = np.concatenate([schedule.roots, schedule.rows]) if return_nodes else schedule.roots
+    if is_bare_rule and model.schedule != "sequential" and not _is_watched(op):
+        vectors = executor.run_fused(schedule, table, op.rule, op.weight, op.bias, wanted)
+    else:
+        vectors = executor.run(schedule, table, op, wanted)
+    if not return_nodes:
+        return vectors
+    roots, at_nodes = vectors.split([batch, len(places)])
+    nodes = vectors.new_zeros(time * batch, vectors.shape[1])
+    nodes = nodes.index_copy(0, torch.from_numpy(places).to(nodes.device), at_nodes)
+    return roots, nodes.unflatten(0, (time, batch))

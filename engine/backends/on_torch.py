@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, cat, no_grad
+from torch.autograd.forward_ad import unpack_dual
 from torch.nn import functional
 from torch.nn.functional import elu
 
@@ -161,6 +162,7 @@ def with_own_backward(
 ) -> Tensor:
     device = inputs[0].device.type
     autocasting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
-    if autocasting or torch._C._are_functorch_transforms_active():
+    has_tangents = any(unpack_dual(x).tangent is not None for x in inputs)
+    if autocasting or has_tangents or torch._C._are_functorch_transforms_active():
         return plain(*inputs)
     return _OwnBackward.apply(fast, plain, *inputs)

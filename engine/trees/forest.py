@@ -124,7 +124,7 @@ class _Group:
 
 
 def _first_fault(
-    column: list[int], vocabulary_size: int, padding: int | None, parens: Sequence[int]
+    column: list[int], vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> _Fault | None:
     open_id, close_id = parens
     whole = _Group(position=0)
@@ -159,7 +159,7 @@ def _first_fault(
 
 
 def read_padded(
-    padded: Ints, vocabulary_size: int, padding: int | None, parens: Sequence[int]
+    padded: Ints, vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> Forest:
     """From a (time, batch) matrix of anyone's making. Errors count from 0, as indexes do."""
     columns = np.ascontiguousarray(padded.T, np.int64)  # (batch, time)
@@ -175,3 +175,10 @@ def read_padded(
             if fault is not None:
                 raise InputError(f"column {number}, position {fault.position}: {fault.reason}")
     return read_forest(ids, lengths, parens)
+
+
+def node_places(padded: Ints, padding: int | None, parens: Sequence[int]) -> Ints:
+    """Where each node of `read_padded`'s forest is in `padded.ravel()`."""
+    is_node = (padded != padding) & (padded != parens[0])  # (time, batch)
+    columns, times = np.nonzero(is_node.T)  # column by column, as the forest has them
+    return times * padded.shape[1] + columns

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -209,6 +210,122 @@ def test_a_vectorised_jacobian():
         for value in (model(batch())[1], by_recursion(model, TREES)[1])
     )
     close(found, expected)
+
+
+def nodes_by_stack(model, ids, leaves):
+    nodes = torch.zeros_like(leaves)
+    for column in range(ids.shape[1]):
+        stack = []
+        for time, token in enumerate(ids[:, column].tolist()):
+            if token not in (0, PAD):
+                stack.append(
+                    model.op(stack.pop(-2), stack.pop()) if token == 1 else leaves[time, column]
+                )
+                nodes[time, column] = stack[-1]
+    return nodes
+
+
+@pytest.mark.parametrize("op", [RNNOp, LSTMOp, OwnOp])
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("own_leaves", [False, True])
+@settings(max_examples=8)
+@given(st.lists(nested_trees, min_size=1, max_size=4))
+def test_leaves_go_in_and_nodes_come_out(op, schedule, own_leaves, trees):
+    model = make(op, schedule=schedule, share_subtrees=True)
+    ids = padded([[PAD, *bracketed(tree)] for tree in [*trees, *trees]])
+    leaves = model.embedding(ids)
+    if own_leaves:
+        leaves = leaves * torch.randn_like(leaves)
+    given = dict(leaves=leaves) if own_leaves else {}
+    roots, found = model(ids, return_nodes=True, **given)
+    expected = nodes_by_stack(model, ids, leaves)
+    close(found, expected)
+    close(roots, expected[(ids != PAD).sum(0), range(ids.shape[1])])
+    close(roots, model(ids, **given))
+    ours, theirs = (gradients(model, nodes, retain_graph=True) for nodes in (found, expected))
+    for a, b in zip(ours, theirs, strict=True):
+        close(a, b)
+
+
+def test_leaves_of_another_shape_and_an_empty_batch():
+    with pytest.raises(ValueError, match=r"\(10, 3, 4\), not .* \(3, 10, 4\)"):
+        make()(batch(), leaves=torch.zeros(3, 10, 4))
+    roots, nodes = make()(batch()[:, :0], return_nodes=True)
+    assert (roots.shape, nodes.shape) == ((0, 4), (10, 0, 4))
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # torch's own use of it
+@pytest.mark.parametrize("op", [RNNOp, LSTMOp, OwnOp])
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_function_transforms(op, schedule):
+    model, ids = make(op, schedule=schedule), batch()
+    table = model.embedding.weight.detach()
+
+    def ours(table):
+        return torch.func.functional_call(model, {"embedding.weight": table}, ids)
+
+    def plain(table):
+        return nodes_by_stack(model, ids, table[ids])[(ids != PAD).sum(0) - 1, range(3)]
+
+    jacobian = torch.autograd.functional.jacobian(plain, table)  # (3, 4, 7, 4)
+    close(torch.func.grad(lambda table: ours(table).sum())(table), jacobian.sum((0, 1)))
+    close(torch.func.jacrev(ours)(table), jacobian)
+    close(torch.func.jacfwd(ours)(table), jacobian)
+    along_table = (jacobian * table).sum((2, 3))
+    close(torch.func.jvp(ours, (table,), (table,))[1], along_table)
+    with forward_ad.dual_level():
+        dual = ours(forward_ad.make_dual(table, table))
+        close(forward_ad.unpack_dual(dual).tangent, along_table)
+    close(torch.func.vmap(ours)(torch.stack([table, -table]))[1], plain(-table))
+    with pytest.raises(ValueError, match="one batch"):
+        torch.func.vmap(model)(torch.stack([ids, ids]))
+
+
+class Classifier(torch.nn.Module):
+    def __init__(self, op):
+        super().__init__()
+        self.trees = make(op)
+
+    def forward(self, ids):
+        roots, nodes = self.trees(ids, return_nodes=True)
+        return (self.trees(ids) + roots * nodes.mean(0)).softmax(-1)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # torch hides it, unless it is an error
+@pytest.mark.parametrize("build", [make, Classifier])
+@pytest.mark.parametrize("op", [LSTMOp, OwnOp])
+def test_a_compiled_model_follows_each_batch_s_trees(build, op):
+    model = build(op)
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend="aot_eager")
+    for trees in (TREES, TREES[::-1], [(2, 3)]):
+        found, expected = compiled(batch(trees)), model(batch(trees))
+        close(found, expected)
+        close(gradients(model, found)[1], gradients(model, expected)[1])
+
+
+def test_another_embedding_keeps_the_padding():
+    model = make()
+    expected, table = model(batch()), model.embedding.weight.detach()
+    model.embedding = torch.nn.Embedding.from_pretrained(table)
+    close(model(batch()), expected)
+    model.embedding = torch.nn.Sequential(model.embedding, torch.nn.Identity())
+    close(model(batch()), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Full backward hook")
+@pytest.mark.parametrize("kind", ["forward", "forward_pre", "full_backward", "full_backward_pre"])
+@pytest.mark.parametrize("is_global", [False, True])
+def test_every_kind_of_hook_is_called(kind, is_global):
+    """We find hooks through private names of torch."""
+    model, called = make(), []
+    if is_global:
+        register = getattr(torch.nn.modules.module, f"register_module_{kind}_hook")
+    else:
+        register = getattr(model.op, f"register_{kind}_hook")
+    with register(lambda module, *_: called.append(module)):
+        model(batch()).sum().backward()
+    assert called.count(model.op) == 3
 
 
 def test_frozen_parameters_and_hooks_on_the_embedding():

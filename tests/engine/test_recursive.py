@@ -255,6 +255,7 @@ def test_leaves_of_another_shape_and_an_empty_batch():
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # torch's own use of it
+@pytest.mark.filterwarnings("ignore:There is a performance drop")  # of Bilinear under vmap
 @pytest.mark.parametrize("op", [RNNOp, LSTMOp, OwnOp])
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_function_transforms(op, schedule):

@@ -63,9 +63,8 @@ def are_relations_meant(model: Trained, data: Path) -> bool:
     files = _files(data)
     if not files or not conllu.is_conllu(load_text(files[0])):
         return False
-    return (
-        model.task.name == "english" or not (model.config.convention or Convention()).label_column
-    )
+    convention = model.config.convention or Convention()
+    return not (model.task.has_own_labels and convention.label_column)
 
 
 def _sentences(data: Path, skip_bad_rows: bool, notes: list[str]) -> list[str]:

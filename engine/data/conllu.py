@@ -110,7 +110,8 @@ def read_conllu(
             Example((tokens,), label, len(sentence.words), (), (str(sentence),))
         )
         numbers = [at for at in binary_order(sentence) if isinstance(at, int)]
-        if numbers != sorted(numbers) and not options.form.is_curried:
+        keeps_order = options.form.is_curried or options.form.is_english
+        if numbers != sorted(numbers) and not keeps_order:
             crossing.append(line)
     reading.count_lines(crossing, "a sentence has crossing arcs, so its words change their order")
     if comment is None:

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from engine import cancellation
 from engine.errors import InputError
 from engine.trees.brackets import BRACKET_WORDS, with_spans
 from engine.trees.syntax import Syntax
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
-_TYPED_WORD = re.compile(r"(\S+)/([0-9]{1,9})/([^\s/]+)")  # the word, its head and its relation
+_TYPED_WORD = re.compile(r"(\S+)/([0-9]{1,9})/([^\W\d][^\s/]*)")  # word, head, relation
 
 
 @dataclass
@@ -36,14 +38,25 @@ def read_line(text: str) -> Sentence | None:
         sentence.heads.append(int(match[2]))
         sentence.relations.append(match[3])
         sentence.spans.append(token.span())
-    is_dates = all(relation.isdecimal() for relation in sentence.relations)
-    return None if is_dates else sentence
+    return sentence if sentence.words else None
 
 
 def leaf(word: str) -> str:
     for bracket, spelling in BRACKET_WORDS.items():
         word = word.replace(bracket, spelling)
     return "_".join(word.split())
+
+
+class _Subtree(NamedTuple):
+    head: int
+
+
+def _dependents(heads: list[int]) -> list[list[int]]:
+    """Of each word, counting from 1. Entry 0 holds the root."""
+    dependents: list[list[int]] = [[] for _ in range(len(heads) + 1)]
+    for word, head in enumerate(heads, 1):
+        dependents[head].append(word)
+    return dependents
 
 
 def binary_order(sentence: Sentence) -> list[str | int]:
@@ -54,31 +67,64 @@ def binary_order(sentence: Sentence) -> list[str | int]:
     count = len(sentence.words)
     if sentence.heads.count(0) != 1 or max(sentence.heads) > count:
         raise InputError("the sentence needs one root, and every other head must be a word of it")
-    dependents: list[list[int]] = [[] for _ in range(count + 1)]
-    for word, head in enumerate(sentence.heads, 1):
-        dependents[head].append(word)
+    dependents = _dependents(sentence.heads)
     order: list[str | int] = []
-    to_do: list[str | int] = [-dependents[0][0]]  # a negative number stands for a whole subtree
+    to_do: list[str | int | _Subtree] = [_Subtree(dependents[0][0])]
     while to_do:
         item = to_do.pop()
-        if isinstance(item, str) or item > 0:
+        if not isinstance(item, _Subtree):
             order.append(item)
             continue
-        head = -item
+        head = item.head
         left = [word for word in dependents[head] if word < head]
         right = [word for word in dependents[head] if word > head]
-        subtree: list[str | int] = []
+        subtree: list[str | int | _Subtree] = []
         for word in left:
-            subtree += [OPEN, -word]
+            subtree += [OPEN, _Subtree(word)]
         subtree += [OPEN] * len(right)
         subtree.append(head)
         for word in right:
-            subtree += [-word, CLOSE]
+            subtree += [_Subtree(word), CLOSE]
         subtree += [CLOSE] * len(left)
         to_do += reversed(subtree)
     if len(order) != 3 * count - 2:  # the words, and two brackets for each join
         raise InputError("the sentence's heads form a circle")
     return order
+
+
+def _crossing_words(heads: list[int]) -> list[int]:
+    """Those whose arc passes over a word that does not hang under its head."""
+    dependents = _dependents(heads)
+    top_down, to_do = [], [0]
+    while to_do:
+        top_down.append(to_do.pop())
+        to_do += dependents[top_down[-1]]
+    # In that order a subtree is a run of places, which starts with its head.
+    places = {word: place for place, word in enumerate(top_down)}
+    sizes = [1] * len(top_down)
+    for word in reversed(top_down[1:]):
+        sizes[heads[word - 1]] += sizes[word]
+    crossing = []
+    for word, head in enumerate(heads, 1):
+        cancellation.check()
+        under_head = range(places[head], places[head] + sizes[head])
+        between = range(min(word, head) + 1, max(word, head))
+        if any(places[other] not in under_head for other in between):
+            crossing.append(word)
+    return crossing
+
+
+def projective(sentence: Sentence) -> Sentence:
+    """Each crossing arc is lifted to the head's head, until none is left (Nivre and Nilsson, 2005).
+
+    Its heads have been checked.
+    """
+    heads = list(sentence.heads)
+    while crossing := _crossing_words(heads):
+        before = list(heads)
+        for word in crossing:
+            heads[word - 1] = before[before[word - 1] - 1]
+    return replace(sentence, heads=heads)
 
 
 def as_syntax(sentence: Sentence) -> Syntax:

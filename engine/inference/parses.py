@@ -8,6 +8,7 @@ from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.inference.trained import Trained
 from engine.models.recursive import RecursiveEncoder
+from engine.tasks.tree_reading import has_tree
 from engine.trees import spans
 from engine.trees.tree import CLOSE, OPEN, Tree
 
@@ -58,6 +59,29 @@ def twins(model: Trained, found: Tree, true: Tree) -> dict[int, int]:
     return {node: true_node[span] for span, node in last_node.items() if span in true_node}
 
 
+def parsed_by(parser: Trained, examples: Sequence[Example]) -> list[Example]:
+    """With the trees that this model's parser gives their bare words."""
+    sentences = [words_only(side) for example in examples for side in example.sides]
+    trees: list[Tree] = []
+    for start in range(0, len(sentences), _SENTENCES_AT_ONCE):
+        some = sentences[start : start + _SENTENCES_AT_ONCE]
+        trees += [Tree(tuple(steps)) for steps, _ in parser.parse_all(some)]
+    each = iter(trees)
+    return [
+        example._replace(sides=tuple(next(each).tokens for _ in example.sides), node_labels=())
+        for example in examples
+    ]
+
+
+def _against_written(model: Trained, own: Tree, true: Tree, text: str) -> spans.Agreement:
+    """Nodes that were only added to make the written tree binary are not asked for."""
+    typed = model.reader.read(text)
+    (syntax,) = typed.syntaxes
+    is_read_alike = typed.trees[0].words == true.words  # a file may settle on another style
+    phrases = set(syntax.nodes if syntax and is_read_alike else true.inner)
+    return spans.compare(own, true, lambda _, node: node in phrases, ())
+
+
 def with_own_trees(
     model: Trained, examples: Sequence[Example]
 ) -> tuple[list[Example], float | None]:
@@ -65,24 +89,17 @@ def with_own_trees(
 
     A single word and the whole sentence are not counted. The F1 is None if there are no trees.
     """
-    given = [Tree.from_tokens(side) for example in examples for side in example.sides]
-    own: list[Tree] = []
-    for start in range(0, len(given), _SENTENCES_AT_ONCE):
-        some = [words_only(tree.tokens) for tree in given[start : start + _SENTENCES_AT_ONCE]]
-        own += [Tree(tuple(steps)) for steps, _ in model.parse_all(some)]
-    trees = iter(own)
-    parsed = [
-        example._replace(sides=tuple(next(trees).tokens for _ in example.sides), node_labels=())
-        for example in examples
-    ]
-    if not any(map(model.task.notation.is_parse, given)):
-        return parsed, None
-    found = missed = 0
-    for tree, true in zip(own, given, strict=True):
-        agreement = spans.compare(tree, true, lambda *_: True, ())
-        found += len(agreement.found)
-        missed += len(agreement.missed)
-    return parsed, spans.f1(found, missed, missed)  # binary trees have equally many spans
+    parsed = parsed_by(model, examples)
+    found = missed = crossing = 0
+    for example, own in zip(examples, parsed, strict=True):
+        for text, true_side, own_side in zip(example.texts, example.sides, own.sides, strict=True):
+            if has_tree(text):
+                trees = Tree.from_tokens(own_side), Tree.from_tokens(true_side)
+                nodes = _against_written(model, *trees, text)
+                found += len(nodes.found)
+                missed += len(nodes.missed)
+                crossing += len(nodes.crossing)
+    return parsed, spans.f1(found, missed, crossing)
 
 
 def parse_f1(model: Trained, examples: Sequence[Example]) -> float | None:

@@ -9,7 +9,6 @@ from typing import Any
 
 from engine import backends
 from engine.data.datasets import Dataset, Labelled
-from engine.data.dependencies import read_line
 from engine.data.examples import Example
 from engine.data.reading import TreeForm
 from engine.data.sentences import as_typed, words_only
@@ -21,13 +20,21 @@ from engine.models.settings import Settings
 from engine.runs.config import Config
 from engine.runs.hub import HubRun, no_pickles
 from engine.tasks import get_task
-from engine.tasks.base import Question
+from engine.tasks.base import Parsed, Question
 from engine.tasks.pieces import PiecesReader
 from engine.tasks.sources import Source
-from engine.tasks.tree_reading import is_meant_as_tree
+from engine.tasks.tree_reading import has_tree
 
 _MOST_PIECES = 1024  # whatever the model allows: its maps grow with the square
 _PIECES_LISTED = 20
+
+
+def _parse_unless_too_long(words: Sequence[str]) -> Parsed:
+    """A text that will be refused anyway gets a chain, so that the refusal is quick."""
+    if len(words) <= 2 * _MOST_PIECES:
+        return parse_english(words)
+    steps: list[str | None] = [*words, *[None] * (len(words) - 1)]
+    return steps, [None] * len(steps)
 
 
 class PretrainedConfig(Config, frozen=True):
@@ -59,7 +66,7 @@ class PretrainedModel(Model):
 
     @cached_property
     def reader(self) -> PiecesReader:
-        return PiecesReader(self.tokenizer, parse_english)
+        return PiecesReader(self.tokenizer, _parse_unless_too_long)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -125,8 +132,7 @@ class PretrainedModel(Model):
         """A sentence as the file has it, and of a tree the words."""
         texts = []
         for side, text in zip(example.sides, example.texts, strict=True):
-            is_sentence = not is_meant_as_tree(text) and read_line(text) is None
-            texts.append(text if is_sentence else " ".join(map(as_typed, words_only(side))))
+            texts.append(" ".join(map(as_typed, words_only(side))) if has_tree(text) else text)
         return tuple(texts)
 
     def _moved(self, backend: str, device: str) -> Model:

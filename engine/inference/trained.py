@@ -157,7 +157,7 @@ class Trained:
 
 
 @cache
-def _bundled_parser() -> Trained:
+def bundled_parser() -> Trained:
     run = Run(BUNDLED_MODELS / "english")
     config = run.config()
     with nn.seeded(0):
@@ -168,7 +168,7 @@ def _bundled_parser() -> Trained:
 
 @lru_cache(maxsize=4)  # several models are asked about the same sentence
 def _parsed(words: tuple[str, ...]) -> Parsed:
-    return _bundled_parser().parse(words)
+    return bundled_parser().parse(words)
 
 
 def parse_english(words: Sequence[str]) -> Parsed:

@@ -127,6 +127,7 @@ ENGLISH = Preset(
     tuned=dict.fromkeys(_TASKS, _WITH_PARSER),
     tasks=_TASKS,
     reads_any_word=True,
+    learns_to_parse=True,
 )
 ENGLISH_TRANSFORMER = Preset(
     "english-transformer",

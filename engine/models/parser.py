@@ -122,14 +122,14 @@ class Parser(nn.Module):
         left, middle, right = map(backends.to_numpy, edges)
         weight, bias = (backends.to_numpy(each) for each in (self.output.weight, self.output.bias))
 
-        def reduce_odds(tops: Ints) -> np.ndarray:
-            """(stacks, 3): the last three edges of each -> the log odds of a reduce."""
+        def reduce_logits(tops: Ints) -> np.ndarray:
+            """(stacks, 3): the last three edges of each -> the logit of a reduce."""
             hidden = left[tops[:, 0]] + middle[tops[:, 1]] + right[tops[:, 2]]
             logits = hidden.clip(min=0) @ weight + bias
             return logits[:, REDUCE] - logits[:, SHIFT]
 
         return [
-            _beam_search(first, first + length, reduce_odds)
+            _beam_search(first, first + length, reduce_logits)
             for first, length in zip(first_gaps.tolist(), words.lengths.tolist(), strict=True)
         ]
 
@@ -139,17 +139,24 @@ class _Attempt(NamedTuple):
 
     log_probability: float
     stack: tuple[int, ...]  # the edges of its phrases
-    steps: tuple[Step, ...]
+    history: "tuple[_Attempt, Step] | None" = None  # the attempt before, and the step from it
 
     def after(self, action: int, probability: float | None) -> "_Attempt":
         cost = 0.0 if probability is None else math.log(probability)
-        steps = (*self.steps, (action, probability))
-        return _Attempt(self.log_probability + cost, _after(self.stack, action), steps)
+        history = self, (action, probability)
+        return _Attempt(self.log_probability + cost, _after(self.stack, action), history)
+
+    def steps(self) -> Steps:
+        attempt, backwards = self, []
+        while attempt.history:
+            attempt, step = attempt.history
+            backwards.append(step)
+        return backwards[::-1]
 
 
-def _beam_search(first: int, last: int, reduce_odds: Callable[[Ints], np.ndarray]) -> Steps:
+def _beam_search(first: int, last: int, reduce_logits: Callable[[Ints], np.ndarray]) -> Steps:
     """Several attempts are kept, so a step that looks second best can still win in the end."""
-    beam = [_Attempt(0.0, (first,), ())]
+    beam = [_Attempt(0.0, (first,))]
     for _ in range(2 * (last - first) - 1):
         cancellation.check()
         free = [attempt for attempt in beam if _has_choice(attempt.stack, last)]
@@ -159,12 +166,12 @@ def _beam_search(first: int, last: int, reduce_odds: Callable[[Ints], np.ndarray
             if not _has_choice(attempt.stack, last)
         ]
         if free:
-            odds = reduce_odds(np.array([attempt.stack[-3:] for attempt in free]))
-            reduces = 1 / (1 + np.exp(-odds.astype(float).clip(-30, 30)))
+            logits = reduce_logits(np.array([attempt.stack[-3:] for attempt in free]))
+            reduces = 1 / (1 + np.exp(-logits.astype(float).clip(-30, 30)))
             for attempt, reduce in zip(free, reduces.tolist(), strict=True):
                 longer += [attempt.after(SHIFT, 1 - reduce), attempt.after(REDUCE, reduce)]
         beam = heapq.nlargest(_BEAM, longer, key=lambda attempt: attempt.log_probability)
-    return list(beam[0].steps)
+    return beam[0].steps()
 
 
 def _has_choice(stack: tuple[int, ...], last: int) -> bool:

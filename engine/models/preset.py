@@ -43,6 +43,7 @@ class Preset:
     tasks: tuple[str, ...] = ()  # the only ones that it suits, with the usual one first
     reads_any_word: bool = False  # by its pieces; and a sentence is cut into words as English
     reads_curried_trees: bool = False
+    learns_to_parse: bool = False  # from the training trees
 
     def defaults(self, task: str) -> Settings:
         return self.settings().changed(self.tuned.get(task, {}))

@@ -10,7 +10,7 @@ from engine.data.sentences import as_typed
 from engine.errors import ParseError, counted
 from engine.tasks.base import Habits, Parse, Pieces, Question
 from engine.tasks.english import EnglishTask
-from engine.tasks.tree_reading import CROSSING_NOTE, ReadTree
+from engine.tasks.tree_reading import ReadTree
 from engine.trees.tree import Span
 
 _SPACES = str.maketrans({"Ġ": "␣", "▁": "␣", "Ċ": "↵"})  # as tokenisers spell them
@@ -57,7 +57,7 @@ class PiecesReader(EnglishTask):
     def parse(self, text: str) -> _Cut:  # type: ignore[override]
         side = super().parse(text)
         tree = side.tree
-        leaves = sorted(filter(tree.is_leaf, range(len(tree))), key=tree.spans.__getitem__)
+        leaves = list(filter(tree.is_leaf, range(len(tree))))
         sentence, word_spans = _sentence(text, side, leaves)
         encoded = self._encode(sentence)
         tokens = self.tokenizer.convert_ids_to_tokens(encoded["input_ids"])
@@ -84,7 +84,6 @@ class PiecesReader(EnglishTask):
             question,
             sides=(cut.tokens,),
             truth=None,  # a typed grade is not among this model's answers
-            notes=tuple(note for note in question.notes if note != CROSSING_NOTE),
             readings=(f"{' '.join(cut.pieces.symbols)}  ·  {counted(len(cut.tokens), 'piece')}",),
             pieces=cut.pieces,
         )

@@ -1,5 +1,8 @@
 """From the text of a tree or a sentence to the binary tree that one model reads."""
 
+import itertools
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.data import conllu, dependencies, sentences
@@ -7,12 +10,13 @@ from engine.data.reading import TreeForm
 from engine.errors import InputError, ParseError
 from engine.tasks.base import MAX_NODES, Parse
 from engine.trees import styles
-from engine.trees.brackets import is_one_bracket, with_spans
+from engine.trees.brackets import with_spans
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
-CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
+_CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
+_CATEGORY = re.compile(r"[0-9]|S|[A-Z][A-Z$=0-9-]+")
 
 
 class ReadTree(NamedTuple):
@@ -48,8 +52,11 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
         return _curried(syntax, form, hides_root=False)
     leaves = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
     notes: tuple[str, ...] = ()
-    if leaves != sorted(leaves):
-        notes = (CROSSING_NOTE,)
+    if leaves != sorted(leaves) and form.is_english:  # a sentence keeps its order
+        tree, lifted = dependencies.joined(dependencies.projective(sentence))
+        syntax = replace(syntax, nodes=lifted.nodes)
+    elif leaves != sorted(leaves):
+        notes = (_CROSSING_NOTE,)
     return ReadTree(tree, (None,) * len(tree), notes, syntax)
 
 
@@ -77,6 +84,8 @@ def from_brackets(text: str, labelled: bool, form: TreeForm, hides_root: bool) -
 
 def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
     """As a file holds it."""
+    if form.is_english:
+        style = styles.english_style(text, style)
     as_tree = styles.as_tree(text, style)
     if as_tree and form.is_curried:
         return from_brackets(*as_tree, form, hides_root)
@@ -89,9 +98,20 @@ def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) 
 
 
 def is_meant_as_tree(text: str) -> bool:
-    """A sentence too may start with a bracket, but it closes it early."""
+    """A sentence too may start with a bracket, but it closes it early, or has none inside."""
     text = styles.with_round_brackets(text).strip()
-    return text.startswith("(") and (is_one_bracket(text) or text.count("(") > text.count(")"))
+    if not text.startswith("("):
+        return False
+    if text.count("(") == 1:
+        first, *others = text.strip("()").split() or [""]
+        return len(others) == 1 or (bool(others) and bool(_CATEGORY.fullmatch(first)))
+    depths = itertools.accumulate((sign == "(") - (sign == ")") for sign in text[:-1])
+    return all(depths)
+
+
+def has_tree(text: str) -> bool:
+    """Or is it a plain sentence?"""
+    return is_meant_as_tree(text) or dependencies.read_line(text) is not None
 
 
 def from_typed(
@@ -106,7 +126,9 @@ def from_typed(
         raise ParseError(str(error), 1) from error
     if form.is_english and not is_meant_as_tree(text):
         return from_words(text, parse)
-    style = styles.typed_style(text, None if form.is_english and style == "sentences" else style)
+    if form.is_english:
+        style = styles.english_style(text, None if style == "sentences" else style)
+    style = styles.typed_style(text, style)
     if form.is_curried:
         return from_cell(text, style, form, hides_root)
     found = styles.read_typed_tree(text, style, MAX_NODES)

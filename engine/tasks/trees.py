@@ -11,6 +11,7 @@ from engine.data.files import TextFile
 from engine.data.formats import refuse_tagged_words
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions, TreeForm
+from engine.data.sentences import words_only
 from engine.data.tables import read_table
 from engine.errors import InputError
 from engine.tasks import tree_reading
@@ -20,7 +21,7 @@ from engine.tasks.tree_reading import ReadTree
 from engine.trees import styles
 from engine.trees.brackets import is_one_bracket, read_brackets
 from engine.trees.styles import Style
-from engine.trees.syntax import Syntax, is_marker
+from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
 
@@ -158,6 +159,14 @@ class TreesTask(Task):
         )
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        reading = self._read_rows(file, options)
+        if options.form.categories and _shows_labels(reading.examples):
+            reading.add_warning(
+                "the categories hold the labels, so categories=true shows the model its answers"
+            )
+        return reading
+
+    def _read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         if not options.format_1:
             if conllu.is_conllu(file):
                 return conllu.read_conllu(file, options, partial(_dependency_tokens, options.form))
@@ -167,12 +176,28 @@ class TreesTask(Task):
         reading = read_table(file, _schema(options), options)
         has_categories = reading.convention.style == "labelled" and reading.has_label_column
         are_learned = any(example.node_labels for example in reading.examples)
-        if has_categories and not are_learned and not options.form.categories:
+        if (
+            has_categories
+            and not are_learned
+            and not (options.form.categories or options.form.is_english)
+        ):
             reading.add_note("the trees' categories are not used, unless --set categories=true")
         return reading
 
     def fold(self, word: str) -> str:
         return word.lower()
+
+
+def _shows_labels(examples: Sequence[Example]) -> bool:
+    """Is each root's category its row's label, or is every category a label?"""
+    unnamed = marker_of("")
+    shown = {token for example in examples for token in example.sides[0] if is_marker(token)}
+    labels = {marker_of(example.label) for example in examples}
+    roots_are_labels = all(
+        words_only(example.sides[0])[0].lower() == marker_of(example.label).lower()
+        for example in examples
+    )
+    return bool(shown - {unnamed}) and (roots_are_labels or shown - {unnamed} <= labels)
 
 
 def _dependency_tokens(form: TreeForm, sentence: Sentence) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class Progress:
     step: events.StepNumber = 0
     seconds: events.Finite = 0.0
     validated: int = -1  # the step of the last validation
-    best_accuracy: float = -1.0
+    best_accuracy: float = -1.0  # a `Validation.score`, under the name that it is stored by
     best_loss: float = _WORST_LOSS
 
 

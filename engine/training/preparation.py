@@ -11,11 +11,15 @@ from engine.data.examples import Example
 from engine.data.files import checksum
 from engine.data.sentences import words_only
 from engine.data.word_vector_files import read_vectors
-from engine.errors import InputError
+from engine.errors import InputError, counted
+from engine.inference.parses import parsed_by
+from engine.inference.trained import bundled_parser
+from engine.models.presets import PRESETS
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
 from engine.tasks import get_task
 from engine.tasks.summary import summary
+from engine.tasks.tree_reading import has_tree
 
 
 class Prepared(NamedTuple):
@@ -35,6 +39,8 @@ def prepare_data(config: Config) -> Prepared:
     train, validation = source.training(settings.examples, settings.wide)
     if not task.objective.per_token:  # running text is cut into passages that fit
         train, validation = _fitting(config, train, validation, source.notes)
+    if PRESETS[config.preset].learns_to_parse:
+        train = _with_trees(train, source.notes)
     if len(validation) > settings.validation_size:
         validation = Random(config.seed).sample(validation, settings.validation_size)
 
@@ -64,6 +70,19 @@ def prepare_data(config: Config) -> Prepared:
     return Prepared(
         known, data, known.dataset(validation), source.notes, data_summary, validation, vectors
     )
+
+
+def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
+    """A plain sentence is read as a chain, which no parser should learn."""
+    plain = [example for example in train if not all(map(has_tree, example.texts))]
+    if not plain:
+        return train
+    notes.append(
+        f"Without a tree: {counted(len(plain), 'training row')}. The bundled model parses them, "
+        "and the new parser learns from its trees."
+    )
+    parsed = dict(zip(plain, parsed_by(bundled_parser(), plain), strict=True))
+    return [parsed.get(example, example) for example in train]
 
 
 def _word_vectors(config: Config, train: list[Example], notes: list[str]) -> dict[str, np.ndarray]:

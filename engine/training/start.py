@@ -19,6 +19,7 @@ from engine.runs.devices import choose_backend
 from engine.runs.events import Ending, Event, Note, Validation
 from engine.runs.folder import Run
 from engine.runs.request import configure, unused_settings, usual_task
+from engine.tasks import get_task
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.loop import Trainer
 
@@ -95,7 +96,12 @@ def _check_request(options: Options, cell: Path | None, resume: Path | None) -> 
         max_size=options.max_size,
         split=options.split,
     )
-    return Job(config, cell, options.out, warnings=tuple(unused_settings(config, changes)))
+    cautions = unused_settings(config, changes)
+    task = get_task(config.task)
+    if options.task is None and task.labels and not task.generator:
+        first, *_, last = (f"{label} as {task.notation.describe(label)}" for label in task.labels)
+        cautions.append(f"this reads {first} and {last}; for other labels give --task trees")
+    return Job(config, cell, options.out, warnings=tuple(cautions))
 
 
 def run_job(

@@ -164,6 +164,15 @@ def typed_style(text: str, style: Style | None) -> Style | None:
     return style
 
 
+def english_style(text: str, style: Style | None) -> Style | None:
+    """In English, a bracket that starts with NP or S is a phrase, whatever else is in it."""
+    heads = _HEAD.findall(text)
+    has_tags = len(heads) == text.count("(") > 0 and all(map(_TAG.fullmatch, heads))
+    if has_tags and not any(map(str.isdigit, heads)) and is_one_bracket(text):
+        return "labelled"
+    return style
+
+
 def read_typed_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
     """As `read_tree`, with a note wherever the person may have meant something else."""
     rounded = with_round_brackets(text)

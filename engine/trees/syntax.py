@@ -1,7 +1,7 @@
 """A tree as it was written: a node may have any number of children, and a category.
 
 Models compute on binary trees. `brackets.py` makes one by leaning right and dropping categories.
-`curried` makes one that loses nothing, as `(NP the big cat)` becomes `(((<NP> the) big) cat)`.
+`curried` makes one that loses nothing, as `(NP the big cat)` becomes `(((‹NP› the) big) cat)`.
 """
 
 import re
@@ -13,7 +13,7 @@ from engine.trees.brackets import tokens_of
 from engine.trees.spans import word_spans
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
-_MARKER = re.compile(r"<[^<>\s]*>")
+_MARKER = re.compile(r"‹\S*›")  # not <NP>, since treebanks have words such as <unk>
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,10 @@ def placed_in(syntax: Syntax, tree: Tree) -> Syntax:
     return replace(syntax, nodes=tuple(node_of[span] for span in spans))
 
 
+def marker_of(category: str) -> str:
+    return f"‹{category}›"
+
+
 def is_marker(word: str | None) -> bool:
     """Is it the leaf with which `curried` begins a phrase?"""
     return word is not None and bool(_MARKER.fullmatch(word))
@@ -156,7 +160,7 @@ def curried(syntax: Syntax, shown: tuple[str | None, ...]) -> tuple[Tree, Syntax
     while to_do:
         node, done, span = to_do.pop()
         word, children = syntax.words[node], syntax.children[node]
-        marker = f"<{shown[node] or ''}>"
+        marker = marker_of(shown[node] or "")
         is_bare_word = syntax.is_tag(node) and not shown[node]
         if done == 0:
             span = (

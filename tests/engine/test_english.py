@@ -119,6 +119,38 @@ def test_eval_hides_the_trees_and_scores_its_own(english, tmp_path):
         close(found["loss"], -math.log(own.probabilities["1"]), 1e-5)
 
 
+def test_only_written_phrases_are_scored(english, tmp_path):
+    rows = ["1\t(S (NP the jokes) fall flat)", *["1\tthe jokes fall flat"] * 3]
+    (tmp_path / "dev.tsv").write_text("\n".join(["label\ttree", *rows]))
+    assert english.evaluate(tmp_path / "dev.tsv")["parse_f1"] == 1
+    (tmp_path / "dev.tsv").write_text("label\ttree\n1\t(S (NP the long last act) drags)")
+    assert english.evaluate(tmp_path / "dev.tsv")["parse_f1"] == 1
+
+
+def test_plain_sentences_do_not_teach_the_parser_chains(tmp_path):
+    rows = [f"{n % 2}\tthe jokes fall flat {n} times" for n in range(60)]
+    (tmp_path / "plain.tsv").write_text("\n".join(["label\ttext", *rows]))
+    options = dict(data=tmp_path / "plain.tsv", steps=30, lr=0.02, width=16, parser_width=16)
+    model = engine.train(model="english", **options)
+    model = engine.load(model.run.path, checkpoint=30)
+    assert "( the jokes )" in model.predict("the jokes fall flat 7 times")[0].parsed[0]
+    assert "parse_f1" not in model.evaluate()
+
+
+@pytest.mark.parametrize("text", ["(Really, it isn't bad.)", "(1) buy it :(", "9/11/01.", "[MASK]"])
+def test_a_sentence_is_not_mistaken_for_a_tree(english, text):
+    assert english.predict(text)[0].prediction
+    assert english.trace(text).sides[0].step_probabilities is not None
+
+
+@given(st.permutations(range(1, 8)), st.randoms())
+def test_words_keep_their_order_whatever_their_arcs(english, top_down, rng):
+    heads = {word: rng.choice(top_down[:n] or [0]) for n, word in enumerate(top_down)}
+    side = english.trace(" ".join(f"w{word}/{heads[word]}/dep" for word in range(1, 8))).sides[0]
+    assert [token for token in side.tokens if token != ")"] == [f"w{n}" for n in range(1, 8)]
+    assert side.syntax.parents == tuple(heads[word] - 1 for word in range(1, 8))
+
+
 def test_the_preset_learns_to_parse_another_treebank(cli, tmp_path):
     """Its adjectives follow their nouns, and its verbs go with their subjects."""
     choose = random.Random(0).choice

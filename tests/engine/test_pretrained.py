@@ -11,6 +11,7 @@ import huggingface_hub
 import numpy as np
 import pytest
 import torch
+import transformers
 
 import engine
 from engine.runs.hub import HubRun
@@ -181,6 +182,20 @@ def test_missing_weights_are_not_made_up(folder):
     change_config(folder, num_hidden_layers=3)
     with pytest.raises(ValueError, match=r"its weights lack .*layer\.2"):
         engine.load(f"hf:{folder}")
+
+
+def test_a_model_whose_attention_we_cannot_follow_is_refused(folder):
+    ours = transformers.AttentionInterface()["treelens"]
+
+    def skewed(module, query, *rest, **options):
+        return ours(module, 1.01 * query, *rest, **options)
+
+    transformers.AttentionInterface.register("treelens", skewed)
+    try:
+        with pytest.raises(ValueError, match="cannot follow"):
+            engine.load(f"hf:{folder}")
+    finally:
+        transformers.AttentionInterface.register("treelens", ours)
 
 
 def test_a_missing_extra_is_named(folder, cli, monkeypatch):

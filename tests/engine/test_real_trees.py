@@ -74,6 +74,13 @@ def test_a_root_that_is_the_label_is_not_shown_to_the_model(tmp_path):
     assert first.probabilities == second.probabilities
 
 
+@pytest.mark.parametrize("row", ["{0}\t({0} (NP a b) c{1})", "({0} ({0} a b) c{1})"])
+def test_categories_that_give_the_label_away_get_a_warning(row, tmp_path, caplog):
+    data = written(tmp_path / "bank.txt", [row.format("AB"[n % 2], n) for n in range(40)])
+    engine.train(**SMALL, model="child-sum", data=data, steps=1, categories=True)
+    assert "shows the model its answers" in caplog.text
+
+
 def test_child_sum_follows_the_equations_of_tai_et_al(tmp_path):
     data = written(
         tmp_path / "dev.conllu", [CONLLU.replace("New York", f"town{n}") for n in range(20)]

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from engine.inference.model import Model
     from engine.inference.trace import Side, Trace
     from engine.inference.verdict import Verdict
-    from engine.training.start import train
+    from engine.tasks.exact.task import ExactTask
+    from engine.training.api import sweep, train
 
 __version__ = "1.0.0"
 __all__ = [
     "Ablate",
+    "ExactTask",
     "Model",
     "Patch",
     "Side",
@@ -37,6 +39,7 @@ __all__ = [
     "load",
     "rank_heads",
     "relation_heads",
+    "sweep",
     "train",
 ]
 
@@ -52,7 +55,9 @@ _MODULES = {
     "rank_heads": "engine.analysis.ablation",
     "relation_heads": "engine.analysis.relations",
     "by_word": "engine.analysis.words",
-    "train": "engine.training.start",
+    "ExactTask": "engine.tasks.exact.task",
+    "sweep": "engine.training.api",
+    "train": "engine.training.api",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -10,6 +10,7 @@ import typer
 import engine
 import explorer
 from engine.errors import InputError
+from engine.inference.loading import load_together
 from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
 from explorer import views
@@ -33,8 +34,9 @@ def render(
     model: Annotated[
         str | None, typer.Option(help="worlds, or transformer for attention and why.")
     ] = None,
-    cell: Annotated[
-        Path | None, typer.Option(help="The model's own Cell file. It is executed.")
+    code: Annotated[
+        list[Path] | None,
+        typer.Option("--code", "--cell", metavar="FILE", help="The models' own. It is executed."),
     ] = None,
     beside: Annotated[
         str | None, typer.Option(metavar="B|MODEL", help="Draw B, or another model, beside it.")
@@ -50,7 +52,10 @@ def render(
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     qt.start_for_pictures()
     example = views.get_view(view).example
-    loaded = engine.load(model or BUNDLED_MODELS / example, code=cell)
+    names = [model or BUNDLED_MODELS / example]
+    if beside not in (None, "B", "b"):
+        names.append(str(beside))
+    loaded, *others = load_together(names, code or [])
     texts = [a] * loaded.config.sides if b is None else [a, b]
     trace = loaded.trace(*texts)
     second: engine.Trace | engine.Side | None = None
@@ -58,8 +63,8 @@ def render(
         if len(trace.sides) < 2:
             raise InputError(f"{loaded.name} takes one input, so there is no B")
         second = trace.sides[1]
-    elif beside is not None:
-        second = engine.load(beside).trace(*texts)
+    elif others:
+        second = others[0].trace(*texts)
     chosen = {key: _value(text) for key, text in read_assignments(options or ()).items()}
     if taken := chosen.keys() & {"trace", "view", "beside", "step"}:
         raise InputError(f"--set cannot give {taken.pop()}, which has an argument of its own")

@@ -72,6 +72,8 @@ def _silence_one_head_a_copy(layer: int, length: int, copies: Ints) -> Hook:
 def head_effects(reruns: Reruns) -> list[HeadEffect]:
     """On one input, the largest effect first, whichever its sign. Empty without attention."""
     encoder = reruns.model.network.encoder
+    if Offer.HEADS not in encoder.offers:
+        return []
     sides = reruns.trace.sides
     before = softmax(reruns.own_logits)[reruns.target]
 
@@ -138,6 +140,8 @@ def rank_heads(
         engine.rank_heads(engine.load("feedback"), sample=50).heads[0]
     """
     check_heads(model, sample)
+    if Offer.HEADS not in model.offers:
+        raise InputError(f"the heads of {model.name} cannot be switched off from outside")
     path: Path | None = None if data is None else as_path(data, "data")
     examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
     how = ""

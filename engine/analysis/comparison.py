@@ -55,7 +55,7 @@ class TestedRun:
             choices(config),
             overall=results.score(),
             beyond=results.score(config.largest_size + 1),
-            by_size=results.by_size(get_task(config.task).benchmark.last_size),
+            by_size=results.by_size(config.find_task().benchmark.last_size),
         )
 
     @cached_property
@@ -148,7 +148,7 @@ def _points(group: list[TestedRun]) -> list[Point]:
 def unlike_published(shown: Sequence[Curve]) -> str | None:
     """Why the task's published accuracies cannot stand beside these curves, if they cannot."""
     for curve in shown:
-        benchmark = get_task(curve.config.task).benchmark
+        benchmark = curve.config.find_task().benchmark
         if not benchmark.published:
             return "none is known for this task"
         if curve.config.split:

@@ -12,6 +12,7 @@ from engine.analysis.reruns import Reruns, check_explainable
 from engine.analysis.rewrites import Diagnosis, Rewrite, diagnose
 from engine.errors import InputError
 from engine.inference.trace import Trace
+from engine.models.encoder import Offer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,12 +89,14 @@ def flows(
     becomes: str | None = None,
     culprit: Rewrite | None = None,
 ) -> list[Flow]:
-    """The same change in each of these traces of one input; empty if no word can be changed.
+    """The same change in each of these traces of one input; empty if none can be followed.
 
     Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling, and
     within the `culprit` if it can be.
     """
     first = traces[0]
+    if not all(Offer.PATCHING in trace.model.offers for trace in traces):
+        return []
     if word:
         changes.check_word(first.question, *word)
     if word and becomes is not None:

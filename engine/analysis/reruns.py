@@ -22,8 +22,8 @@ MOST_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
 
 
 def check_explainable(trace: Trace) -> None:
-    if Offer.STATES not in trace.model.offers:
-        raise InputError(f"{trace.model.name} is not explained, as its states cannot be patched")
+    if Offer.VECTORS not in trace.model.offers:
+        raise InputError(f"{trace.model.name} is not explained; only its attention can be shown")
     if any(isinstance(edit, Patch) for edit in trace.edits):
         raise InputError("an explanation compares many inputs, and a patch belongs to only one")
     if len(trace.model.labels) < 2:

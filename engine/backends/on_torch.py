@@ -49,6 +49,10 @@ def _why_no_cuda() -> str:
     return "torch finds no GPU"
 
 
+def seed(number: int) -> None:
+    torch.manual_seed(number)
+
+
 def parameter(values: np.ndarray, device: str = "cpu", requires_grad: bool = True) -> Tensor:
     return torch.nn.Parameter(torch.tensor(values, device=device), requires_grad)
 

@@ -46,12 +46,12 @@ def evaluate(
     as_json: options.AsJson = False,
     backend: options.Backend = None,
     device: options.Device = None,
-    cell: options.Cell = None,
+    code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
     slots: options.Slots = None,
 ) -> None:
     """Measure accuracy by size, beside the majority rate."""
-    loaded = load(model, code=cell, slots=slots)
+    loaded = load(model, code=code, slots=slots)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     with options.console(stderr=True).status("Evaluating"):
         results = loaded.results(

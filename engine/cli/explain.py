@@ -19,11 +19,11 @@ def explain(
     b: options.Second = None,
     model: options.ModelName = None,
     as_json: options.AsJson = False,
-    cell: options.Cell = None,
+    code: options.Code = None,
     slots: options.Slots = None,
 ) -> None:
     """Find the smallest rewrite that mends a mistake, and the heads that matter."""
-    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell, slots=slots)
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
     found = explanation.explain(loaded.trace(a) if b is None else loaded.trace(a, b))
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     if as_json:

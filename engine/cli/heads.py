@@ -23,10 +23,11 @@ def heads(
     ] = None,
     label_column: options.LabelColumn = None,
     as_json: options.AsJson = False,
+    code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Rank the attention heads by the accuracy left without each, or, on CoNLL-U, by relation."""
-    loaded = load(model)
+    loaded = load(model, code=code)
     errors = options.console(stderr=True)
     found: HeadRanking | RelationHeads
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:

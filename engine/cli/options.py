@@ -23,8 +23,14 @@ LabelColumn = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The column of labels: its heading, or its number from 1."),
 ]
-Cell = Annotated[
-    Path | None, typer.Option(help="A Python file with your own Cell. It is executed.")
+Code = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--code",
+        "--cell",
+        metavar="FILE",
+        help="Your own TASK, Cell or Encoder. It is executed. May be repeated.",
+    ),
 ]
 SkipBadRows = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Leave out bad rows, and count them.")

@@ -21,11 +21,11 @@ def predict(
     b: options.Second = None,
     model: options.ModelName = None,
     as_json: options.AsJson = False,
-    cell: options.Cell = None,
+    code: options.Code = None,
     slots: options.Slots = None,
 ) -> None:
     """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
-    loaded = load(model or BUNDLED_MODELS / "worlds", code=cell, slots=slots)
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
     if as_json:

@@ -8,7 +8,7 @@ import typer
 
 from engine.analysis import preview as previews
 from engine.cli import options
-from engine.tasks import get_task
+from engine.runs.code import Code
 
 
 def preview(
@@ -18,9 +18,11 @@ def preview(
     ] = None,
     label_column: options.LabelColumn = None,
     as_json: options.AsJson = False,
+    code: options.Code = None,
 ) -> None:
     """Show how data is read: its format, columns, rows and labels, and what is wrong with it."""
-    found = previews.preview(path, None if task is None else get_task(task), label_column)
+    opened = Code.open(code or ())
+    found = previews.preview(path, opened.find_task(task) if task else opened.task, label_column)
     if as_json:
         print(json.dumps(found.as_dict()))
     else:

@@ -108,5 +108,5 @@ def _report(outcome: Outcome) -> None:
         out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}")
     elif run.results_file.exists():
         config = run.config()
-        show_results(get_task(config.task), run.results(config))
+        show_results(config.find_task(), run.results(config))
     out.print(f"Run folder: {run.path}")

@@ -59,6 +59,8 @@ class Ablate(Edit):
         encoder = network.encoder
         if Offer.ATTENTION not in encoder.offers:
             raise InputError(f"{self!r}: this model has no attention heads")
+        if Offer.HEADS not in encoder.offers:
+            raise InputError(f"{self!r}: this model's heads cannot be switched off from outside")
         _check_index(self, "layer", self.layer, encoder.attention_layers, "the model's attention")
         _check_index(self, "head", self.head, encoder.heads, "each layer")
 
@@ -100,7 +102,7 @@ class Patch(Edit):
 
     def check(self, network: Network) -> None:
         encoder = network.encoder
-        if Offer.STATES not in encoder.offers:
+        if Offer.PATCHING not in encoder.offers:
             raise InputError(f"{self!r}: this model's states cannot be patched")
         _check_index(self, "side", self.side, network.sides, "an input")
         _check_index(self, "layer", self.layer, encoder.state_layers, "a side's `states`")

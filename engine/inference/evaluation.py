@@ -118,7 +118,7 @@ def score(
     notes: Sequence[str] = (),
     edits: Edits = (),
 ) -> Results:
-    notes = list(notes)
+    notes = [*notes, *model.notes]
     read, f1 = examples, None
     if model.network.parser:
         read, f1 = with_own_trees(model, examples)

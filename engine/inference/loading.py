@@ -3,17 +3,20 @@
 import copy
 import numbers
 import sys
-from pathlib import Path
+from contextlib import nullcontext
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from engine import nn
 from engine.errors import InputError
-from engine.inference.model import Model, PathName, as_path
+from engine.inference.model import Model, PathName, as_path, as_paths
 from engine.inference.pretrained import load_pretrained
 from engine.models.worlds import MOST_SLOTS
 from engine.runs import storage
+from engine.runs.code import Files
+from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 
@@ -22,14 +25,14 @@ def load(
     model: PathName,
     *,
     checkpoint: int | None = None,
-    code: PathName | None = None,
+    code: PathName | Sequence[PathName] | None = None,
     slots: int | None = None,
     download: bool | None = None,
 ) -> Model:
     """A bundled model or one of your runs by its name, a run by its folder, or `hf:NAME-OR-FOLDER`.
 
     The weights are those that did best on validation data, or those saved at the step
-    `checkpoint`. A run with its own cell needs that file again as `code`, and it is executed.
+    `checkpoint`. A run with code of its own needs its files again as `code`, and executes them.
     `slots` is how many assignments a `worlds` model tries, in place of its `test_slots`.
     A Hugging Face model is only fetched with `download=True`, or after you have been asked.
 
@@ -40,19 +43,29 @@ def load(
         steps = ", ".join(map(str, run.checkpoints())) or "none"
         raise InputError(f"{run.name} has no checkpoint {checkpoint!r}; it has: {steps}")
     if isinstance(run, HubRun):
-        if code is not None or slots is not None:
+        if code or slots is not None:
             raise InputError(f"{run.name} is pretrained, so it takes neither code nor slots")
         _fetch_if_agreed(run, download)
     step = None if checkpoint is None else int(checkpoint)
-    return load_run(run, None if code is None else as_path(code, "code"), step, slots)
+    return load_run(run, as_paths(code, "code"), step, slots)
+
+
+def load_together(models: Sequence[PathName], code: Files) -> list[Model]:
+    """The `code` goes to those of them that have any of their own."""
+    takes_code = [not is_hub_name(name) and bool(Run.find(str(name)).config().code) for name in models]
+    return [
+        load(name, code=code if takes or not any(takes_code) else None)
+        for name, takes in zip(models, takes_code, strict=True)
+    ]
 
 
 def load_run(
-    run: Run, cell: Path | None = None, step: int | None = None, slots: int | None = None
+    run: Run, code: Files = (), step: int | None = None, slots: int | None = None
 ) -> Model:
     if isinstance(run, HubRun):
         return load_pretrained(run)
-    config = run.config()
+    stored = run.config()
+    config = stored.with_code(code)
     if slots is not None:
         if not config.settings.drawn_worlds:
             raise InputError(f"{run.name} draws no worlds, so its slots cannot be chosen")
@@ -65,18 +78,25 @@ def load_run(
     if not file.is_file():
         raise InputError(f"{run.path} has no weights yet; train it with --resume")
     tensors, facts = storage.read_tensors(file)
-    config.check_cell(cell)
     stored_weights = sum(array.size for array in tensors.values())
     # The file bounds what its config can make us allocate.
-    with storage.damage_in(cell or file), nn.seeded(0, max_weights=stored_weights):
-        network = config.build(cell).eval()
+    with nullcontext() if code else storage.damage_in(file), nn.seeded(0, max_weights=stored_weights):
+        network = config.build().eval()
     untrained = copy.deepcopy(network)
     with storage.damage_in(file):
         network.load_state_dict(tensors)
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise InputError("some weights are not finite")
         saved_at = msgspec.convert(facts.get("step"), int)
-    return Model(run, config, network, saved_at, untrained, cell.resolve() if cell else None)
+    files = tuple(path.resolve() for path in code)
+    return Model(run, config, network, saved_at, untrained, files, changed_files(stored, config))
+
+
+def changed_files(stored: Config, now: Config) -> tuple[str, ...]:
+    """A note for each file of code that is not as it was in training."""
+    pairs = zip(stored.code, now.code, strict=True)
+    names = dict.fromkeys(new.file for old, new in pairs if old.digest not in ("", new.digest))
+    return tuple(f"{name} is not the same as when this run began." for name in names)
 
 
 def _is_agreed(question: str) -> bool:

@@ -134,6 +134,13 @@ def _strings(texts: Iterable[Any]) -> list[str]:
     return strings
 
 
+def as_paths(names: Any, what: str) -> list[Path]:
+    """Of none, one or a list."""
+    if names is None:
+        return []
+    return [as_path(name, what) for name in (names if isinstance(names, list | tuple) else [names])]
+
+
 def as_path(name: Any, what: str) -> Path:
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{what} must be a name or a path, not {type(name).__name__}")

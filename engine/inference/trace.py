@@ -233,6 +233,8 @@ class Side:
     @property
     def states(self) -> np.ndarray:
         """(layers, positions, width). A transformer's layer 0 is its input; others have one."""
+        if Offer.STATES not in self._encoder.offers:
+            raise InputError(f"{self.model.name} returns no states")
         return self._once("states", self._record_states)
 
     def _record_states(self) -> np.ndarray:
@@ -263,18 +265,22 @@ class Side:
     @property
     def scores(self) -> np.ndarray | None:
         """As `attention`, before the mask and the softmax. Minus infinity if never computed."""
-        return self._maps(Site.SCORES)
+        return self._maps(Site.SCORES) if Offer.HEADS in self._encoder.offers else None
 
     @property
     def mask(self) -> np.ndarray | None:
         """(query, key): true where attention may not look; or None."""
-        if Offer.ATTENTION not in self._encoder.offers:
+        if Offer.HEADS not in self._encoder.offers:
             return None
         hidden = self._once(Site.MASK, lambda: self._record(Site.MASK)[0])
         return np.broadcast_to(hidden, (1, 1, len(self), len(self)))[0, 0]
 
     def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
         """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
+        if Offer.HEADS not in self._encoder.offers and self.attention is not None:
+            for layer, weights in enumerate(self.attention):  # they are all that it tells
+                receive(layer, LayerMaps(np.zeros_like(weights), np.zeros_like(weights[0], bool), weights))
+            return
         network = self.model.network
         hooks = hooks_for(network, self.edits, self._batch, [self.index])
         with autograd.no_grad():
@@ -299,7 +305,7 @@ class Side:
     @property
     def backward(self) -> BackwardPass:
         """The backward pass behind `gradients`, with its loss, margin and target."""
-        if Offer.STATES not in self.model.offers:
+        if Offer.PATCHING not in self.model.offers:
             raise InputError(f"{self.model.name} gives no gradients")
         return self._once(
             "backward", lambda: BackwardPass(self.model, self.question, self.index, self.edits)
@@ -312,7 +318,7 @@ class Side:
         sites = Sites(hooks, record=[site, Site.MASK] if site == Site.ATTENTION else [site])
         with autograd.no_grad():
             network.encode(self._batch, sites)
-        if site == Site.ATTENTION:  # whoever draws the maps wants the mask too
+        if sites.recorded.get(Site.MASK):  # whoever draws the maps wants the mask too
             self._computed[Site.MASK] = sites.recorded[Site.MASK][0]
         return sites.recorded[site]
 

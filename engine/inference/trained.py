@@ -34,7 +34,8 @@ class Trained:
     network: Network
     step: int  # 0 means untrained
     untrained: Network | None = None  # for a loaded model: fresh weights, as a control
-    code: Path | None = None  # the file of its own cell, as the person named it
+    code: tuple[Path, ...] = ()  # the files of its own parts, as the person named them
+    notes: tuple[str, ...] = ()  # that hold for all its answers
 
     @property
     def name(self) -> str:
@@ -42,7 +43,7 @@ class Trained:
 
     @property
     def task(self) -> Task:
-        return get_task(self.config.task)
+        return self.config.find_task()
 
     @cached_property
     def reader(self) -> Task:
@@ -109,7 +110,7 @@ class Trained:
 
     @property
     def offers(self) -> frozenset[Offer]:
-        """What its traces hold: "states", "gates", "attention", "steps", "stack", "own tree"."""
+        """What its traces hold, such as "states" or "attention"."""
         return self.network.encoder.offers
 
     @cached_property
@@ -161,7 +162,7 @@ def bundled_parser() -> Trained:
     run = Run(BUNDLED_MODELS / "english")
     config = run.config()
     with nn.seeded(0):
-        network = config.build(None).eval()
+        network = config.build().eval()
     network.load_state_dict(storage.read_tensors(run.model_file)[0])
     return Trained(run, config, network, config.settings.steps)
 

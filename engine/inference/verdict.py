@@ -114,7 +114,7 @@ def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, .
 
 
 def _training_notes(model: Trained, question: Question) -> list[str]:
-    notes = []
+    notes = list(model.notes)
     if model.step == 0:
         notes.append(f"{model.name} is untrained.")
     largest = model.config.largest_size

@@ -19,12 +19,19 @@ from engine.trees.forest import Ints
 class Offer(StrEnum):
     """What an encoder can show. A view names those that it needs."""
 
-    STATES = "states"  # a vector at each position, which can be patched and differentiated
+    VECTORS = "vectors"  # one for each side, from which our head makes the answer
+    STATES = "states"  # a vector at each position
+    PATCHING = "patching"  # those can be replaced, differentiated and worked through
     GATES = "gates"
-    ATTENTION = "attention"  # maps, and heads that can be ablated
+    ATTENTION = "attention"  # its maps
+    HEADS = "heads"  # their scores too, and each head can be switched off
     STEPS = "steps"  # the states are made one after another, so they can be played
     STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
     OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
+
+
+OPEN_STATES = frozenset({Offer.VECTORS, Offer.STATES, Offer.PATCHING})
+OPEN_ATTENTION = frozenset({Offer.ATTENTION, Offer.HEADS})
 
 
 class AttentionCell(NamedTuple):

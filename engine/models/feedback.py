@@ -11,7 +11,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
-from engine.models.encoder import AttentionCell, Encoder, Offer
+from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -50,7 +50,7 @@ def stick_breaking(scores: AnyTensor) -> AnyTensor:
 class FeedbackEncoder(Encoder):
     """Layer 0 of its states is its input, and layer 1 the finished states."""
 
-    offers = frozenset({Offer.STATES, Offer.ATTENTION})
+    offers = OPEN_STATES | OPEN_ATTENTION
     state_layers = 2
     attention_layers = 1
     weighting = "stick-breaking"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from engine.models.network import Network
@@ -26,7 +25,8 @@ class Problem:
     causal: bool = False  # it answers at every token, so it must not see those that follow
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
-    cell_file: Path | None = None
+    own_cell: Any = None  # a person's class
+    own_encoder: Any = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Preset:
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
     can_be_causal: bool = False
     takes_own_cell: bool = False
+    needs_own_encoder: bool = False
+    reads_every_token: bool = False  # with both brackets of the parse
     reads_typed_tokens: bool = False  # its limit on positions counts just the typed tokens
     needs_truth_tables: bool = False  # its shape only suits formulas
     tasks: tuple[str, ...] = ()  # the only ones that it suits, with the usual one first

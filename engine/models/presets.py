@@ -6,6 +6,7 @@ from engine.models import (
     feedback,
     learned_stack,
     lstm,
+    own,
     transformer,
     tree,
     worlds,
@@ -26,6 +27,7 @@ PRESETS = {
         child_sum.CHILD_SUM,
         english.ENGLISH,
         english.ENGLISH_TRANSFORMER,
+        own.OWN,
     )
 }
 

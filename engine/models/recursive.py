@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine import backends, nn
+from engine import backends, nn, own_files
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
 from engine.models.cells import RuleCell
@@ -83,13 +84,17 @@ class RecursiveEncoder(Encoder):
 
     def _run(self, plan: ForestPlan, sites: Sites, wanted: Ints) -> AnyTensor:
         if sites.hooks:
-            return self.run_edited(plan, sites, wanted, self.op)
+            return self.run_edited(plan, sites, wanted, self._compose)
         op = self.op
         if isinstance(op, RuleCell) and self.is_deterministic and self.schedule != "sequential":
             return executor.run_fused(
                 plan.schedule, self.table(plan), op.rule, op.weight, op.bias, wanted
             )
-        return executor.run(plan.schedule, self.table(plan), op, wanted)
+        return executor.run(plan.schedule, self.table(plan), self._compose, wanted)
+
+    def _compose(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
+        with nullcontext() if self.built_in else own_files.blaming("Cell"):
+            return self.op(left, right)
 
     def run_edited(
         self, plan: ForestPlan, sites: Sites, wanted: Ints, op: executor.Cell

@@ -11,7 +11,7 @@ from engine import backends, cancellation, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
-from engine.models.encoder import AttentionCell, Encoder, Offer
+from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups
@@ -62,7 +62,7 @@ def _outside_subtree(ids: Ints) -> np.ndarray:
 class Transformer(Encoder):
     """Layer 0 of its states is its input, and layer n is what the n-th block leaves."""
 
-    offers = frozenset({Offer.STATES, Offer.ATTENTION})
+    offers = OPEN_STATES | OPEN_ATTENTION
 
     def __init__(self, words: int, settings: TransformerSettings, causal: bool = False) -> None:
         self.settings = settings

@@ -10,10 +10,10 @@ from engine import autograd, nn
 from engine.data.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
 from engine.models.controller import Controller
-from engine.models.encoder import Offer
+from engine.models.encoder import OPEN_STATES, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
-from engine.models.own_cell import load_cell
+from engine.models.own import build_cell
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
 from engine.models.settings import about
@@ -42,7 +42,7 @@ class TreeEncoder(RecursiveEncoder):
     ) -> None:
         super().__init__(embedding, op, schedule, built_in)
         self.width = embedding.weight.shape[1]
-        self.offers = frozenset({Offer.STATES, Offer.STEPS, Offer.STACK})
+        self.offers = OPEN_STATES | {Offer.STEPS, Offer.STACK}
         if hasattr(op, "gates"):
             self.offers |= {Offer.GATES}
 
@@ -100,12 +100,12 @@ def _gated_cell(settings: TreeSettings) -> nn.Module:
 def _build(
     make_cell: Callable[[Any], nn.Module], settings: TreeSettings, problem: Problem
 ) -> Network:
-    if problem.cell_file:
-        cell = load_cell(problem.cell_file, settings.width, settings.dropout)
+    if problem.own_cell:
+        cell = build_cell(problem.own_cell, settings.width, settings.dropout)
     else:
         cell = make_cell(settings)
     embedding = nn.Embedding(problem.words, settings.width, std=0.3)
-    encoder = TreeEncoder(embedding, cell, settings.schedule, built_in=not problem.cell_file)
+    encoder = TreeEncoder(embedding, cell, settings.schedule, built_in=not problem.own_cell)
     return with_head(encoder, settings, problem)
 
 

@@ -16,14 +16,17 @@ from engine.data.reading import Convention, ReadOptions, TreeForm
 from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError
 from engine.models.network import Network
+from engine.models.own import is_torch_class
 from engine.models.preset import Preset, Problem
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
 from engine.objectives import Number, Objective
 from engine.runs import storage
-from engine.runs.devices import check_backend
+from engine.runs.code import CELL, ENCODER, TASK, Code, Files, Origin
+from engine.runs.devices import check_backend, choose_backend
 from engine.tasks import get_task
 from engine.tasks.base import Task
+from engine.tasks.exact.task import unopened
 from engine.tasks.sources import Source
 
 FORMAT = 2
@@ -48,6 +51,10 @@ def find_preset(name: str, task: Task) -> Preset:
     return presets[name]
 
 
+def default_settings(preset: str, task: Task) -> Settings:
+    return find_preset(preset, task).defaults(task.recipe or task.name).changed(task.settings)
+
+
 def check_label_column(name: object, has_data: bool) -> None:
     if name is None:
         return
@@ -68,7 +75,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     split: str | None = None
     backend: str = "auto"
     device: str = "cpu"
-    cell: str | None = None  # a name to show; it is never opened
+    cell: str | None = None  # the name of its Cell's file, which is all that format 1 had
+    code: tuple[Origin, ...] = ()
     command: str = ""
     package: str = engine.__version__
     # Known once the data has been read:
@@ -83,8 +91,30 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def changed(self, **fields: Any) -> "Config":
         return msgspec.structs.replace(self, **fields)
 
+    def origin(self, part: str) -> Origin | None:
+        return next((origin for origin in self.code if origin.part == part), None)
+
+    def own(self, part: str) -> Any:
+        """A person's class or task, or None."""
+        origin = self.origin(part)
+        return origin.value if origin else None
+
+    @property
+    def needs_torch(self) -> bool:
+        return is_torch_class(self.own(CELL)) or is_torch_class(self.own(ENCODER))
+
+    def choose_backend(self, processes: int) -> tuple[str, str]:
+        """To train on; and the device."""
+        return choose_backend("torch" if self.needs_torch else self.backend, self.device, processes)
+
+    def find_task(self) -> Task:
+        origin = self.origin(TASK)
+        if origin is None:
+            return get_task(self.task)
+        return origin.value if origin.is_open else unopened(self.task, self.labels)
+
     def check(self) -> None:
-        task = get_task(self.task)
+        task = self.find_task()
         preset = find_preset(self.preset, task)
         check_backend(self.backend, self.device)
         self.settings.check(causal=task.objective.per_token)
@@ -92,9 +122,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
         check_label_column(self.label_column, self.data is not None)
-        if self.cell and not preset.takes_own_cell:
-            takers = [name for name, other in PRESETS.items() if other.takes_own_cell]
-            raise InputError(f"your own cell needs one of {', '.join(takers)}")
+        if preset.needs_own_encoder and not self.origin(ENCODER):
+            raise InputError(f"the model {preset.name} is a file's Encoder: give --code FILE")
+        if self.origin(CELL) and not preset.takes_own_cell:
+            raise InputError(f"{preset.name} has no place for a cell of your own")
         for name in ("seed", "max_size", "largest_size"):
             value = getattr(self, name)
             if value is not None and value < 0:
@@ -107,8 +138,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def longest_input(self) -> float:
         """In tokens as they are written, with any brackets that are not positions."""
         positions = self.settings.most_positions
-        task = get_task(self.task)
+        task = self.find_task()
         if positions == math.inf or task.objective.per_token:
+            return positions
+        if PRESETS[self.preset].reads_every_token:
             return positions
         if not PRESETS[self.preset].reads_typed_tokens:
             return (3 * positions - 1) // 2  # n words are 3n - 2 tokens, and 2n - 1 positions
@@ -117,18 +150,18 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def variables(self) -> tuple[str, ...]:
         """The words for truth values that the model can read."""
-        task = get_task(self.task)
+        task = self.find_task()
         if task.meaning and self.settings.drawn_worlds:
             return task.meaning.variables
         return task.table_variables
 
     @property
     def is_numeric(self) -> bool:
-        return self.settings.numeric and get_task(self.task).has_own_labels
+        return self.settings.numeric and self.find_task().has_own_labels
 
     @property
     def objective(self) -> Objective:
-        return Number(self.labels) if self.is_numeric else get_task(self.task).objective
+        return Number(self.labels) if self.is_numeric else self.find_task().objective
 
     @property
     def tree_form(self) -> TreeForm:
@@ -154,7 +187,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             form=self.tree_form,
         )
         skip = skip_bad_rows or self.settings.skip_bad_rows
-        task = get_task(self.task)
+        task = self.find_task()
         spellings = Spellings(self.labels)
         return Source(
             task,
@@ -169,7 +202,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def vocabulary(self) -> Vocabulary:
-        task = get_task(self.task)
+        task = self.find_task()
         if PRESETS[self.preset].reads_any_word:
             return OpenVocabulary(self.words, task.fold)
         return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
@@ -180,19 +213,29 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             examples, self.vocabulary(), self.labels, self.sides, positions
         )
 
-    def check_cell(self, cell: Path | None) -> None:
-        if cell and not self.cell:
-            raise InputError("this run has a built-in cell, so it takes no --cell")
-        if self.cell and not cell:
-            raise InputError(
-                f"this run uses a cell from {self.cell}. A run never executes code by itself: "
-                "name that file again with --cell FILE, or in Python with code=FILE"
-            )
+    def with_code(self, files: Files) -> "Config":
+        """Execute the files that a person has named, and take this run's own parts from them."""
+        if files and not self.code:
+            raise InputError("this run has no code of its own, so it takes no --code or --cell")
+        parts = Code.open(files).parts
+        for origin in self.code:
+            if origin.part not in parts:
+                raise InputError(
+                    f"this run takes its {origin.part} from {origin.file}. A run never executes "
+                    "code by itself: name that file again with --code FILE, or in Python with "
+                    "code=FILE"
+                )
+        config = self.changed(code=tuple(parts[origin.part] for origin in self.code))
+        task = config.find_task()
+        if task.name != self.task:
+            raise InputError(f"this run is for the task {self.task}, not {task.name}")
+        if self.words and config.own(TASK) and task.labels != self.labels:
+            raise InputError(f"the task {task.name} had other labels when this run was trained")
+        return config
 
-    def build(self, cell: Path | None) -> Network:
-        """A new model on the numpy backend."""
-        self.check_cell(cell)
-        task = get_task(self.task)
+    def build(self) -> Network:
+        """A new model on the numpy backend. Any code of its own is open: see `with_code`."""
+        task = self.find_task()
         word_ids = enumerate(self.words, FIRST_WORD_ID)
         problem = Problem(
             words=FIRST_WORD_ID + len(self.words),
@@ -201,7 +244,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             causal=task.objective.per_token,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if task.types_brackets else (OPEN_ID, CLOSE_ID),
-            cell_file=cell,
+            own_cell=self.own(CELL),
+            own_encoder=self.own(ENCODER),
         )
         return PRESETS[self.preset].build(self.settings, problem)
 
@@ -213,7 +257,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         stored = storage.read_json(path, FORMAT)
         with storage.damage_in(path):
             config = msgspec.convert(stored, cls)
-            task = get_task(config.task)
+            if config.cell and not config.code:
+                config = config.changed(code=(Origin(CELL, config.cell),))
+            task = config.find_task()
             # Format 1 lists the settings of every preset; those of the others are passed over.
             settings = msgspec.convert(
                 stored["settings"], find_preset(config.preset, task).settings

@@ -107,7 +107,7 @@ class Run:
         answers = [(truth, prediction) for _, truth, prediction in results.counts]
         answers += [(mistake.truth, mistake.prediction) for mistake in results.mistakes]
         used = {prediction for _, prediction in answers}
-        if get_task(config.task).labels:  # otherwise test data may bring labels of its own
+        if config.find_task().labels:  # otherwise test data may bring labels of its own
             used |= {truth for truth, _ in answers}
         if unknown := used - {*config.labels, NO_ANSWER}:
             label = quoted(min(unknown))

@@ -4,7 +4,7 @@ import numbers
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from engine.data.labels import labels_of
 from engine.data.reading import ReadOptions
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
-from engine.runs.config import Config, find_preset
+from engine.runs.code import CELL, ENCODER, NO_CODE, TASK, Code
+from engine.runs.config import Config, default_settings, find_preset
 from engine.tasks import get_task
 
 _GENERATOR_SETTINGS = ("examples", "wide")
@@ -26,19 +27,19 @@ def configure(
     task: str = "logic",
     changes: Mapping[str, Any] | None = None,
     data: Path | None = None,
-    cell: Path | None = None,
+    code: Code = NO_CODE,
     **options: Any,
 ) -> Config:
     """`changes` are settings. `options` are `Config`'s own fields, where None means the default."""
     changes = changes or {}
+    default = _default_config(preset, task, code)
     for key in changes:
         if key not in all_settings():
-            choices = ", ".join(find_preset(preset, get_task(task)).settings.described())
+            choices = ", ".join(default.settings.described())
             raise InputError(f"unknown setting {quoted(key)}; choose from {choices}")
-    default = _default_config(preset, task)
     if data is not None and not data.exists():
         raise InputError(f"{data}: there is no such file or folder")
-    if data is None and get_task(task).generator is None:
+    if data is None and default.find_task().generator is None:
         raise InputError(f"the {task} task needs data: give --data PATH")
     options = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() & {"seed", "max_size"}:
@@ -54,15 +55,18 @@ def configure(
     config = default.changed(
         settings=settings,
         data=str(data.resolve()) if data else None,
-        cell=cell.name if cell else None,
         **options,
     )
     config.check()
-    return config.changed(command=_command(config, data, cell))
+    if config.needs_torch and config.backend == "numpy":
+        raise InputError("a torch.nn.Module trains on torch, so it cannot have --backend numpy")
+    return config.changed(command=_command(config, default, data, code))
 
 
-def usual_task(preset: str, data: Path | None) -> str:
-    """If none is named: logic, or else the first of the preset's own that has the data's labels."""
+def usual_task(preset: str, data: Path | None, code: Code = NO_CODE) -> str:
+    """If none is named: the code's, or the preset's first that has the data's labels, or logic."""
+    if code.task:
+        return code.task.name
     tasks = PRESETS[preset].tasks if preset in PRESETS else ()
     if len(tasks) < 2 or data is None or not data.exists():
         return tasks[0] if tasks else "logic"
@@ -75,21 +79,45 @@ def usual_task(preset: str, data: Path | None) -> str:
     return last
 
 
-def _default_config(preset: str, task: str) -> Config:
-    settings = find_preset(preset, get_task(task)).defaults(task)
-    return Config(preset, task, settings, max_size=get_task(task).benchmark.max_size)
+def _default_config(name: str, task_name: str, code: Code) -> Config:
+    """It takes those parts of the code that it has a place for."""
+    task = code.find_task(task_name)
+    preset = find_preset(name, task)
+    has_place = {TASK: task is code.task, CELL: preset.takes_own_cell, ENCODER: preset.needs_own_encoder}
+    origins = tuple(origin for part, origin in code.parts.items() if has_place[part])
+    return Config(
+        name,
+        task_name,
+        default_settings(name, task),
+        max_size=task.benchmark.max_size,
+        cell=next((origin.file for origin in origins if origin.part == CELL), None),
+        code=origins,
+    )
 
 
-def _command(config: Config, data: Path | None, cell: Path | None) -> str:
+def check_used(code: Code, configs: Sequence[Config]) -> None:
+    """A file that none of the runs takes anything from was named by mistake."""
+    used = {origin.digest for config in configs for origin in config.code}
+    takers = [name for name, preset in PRESETS.items() if preset.takes_own_cell]
+    advice = {
+        TASK: "--task with its name",
+        CELL: f"one of {', '.join(takers)}",
+        ENCODER: "--model own",
+    }
+    for origin in code.parts.values():
+        if origin.digest not in used:
+            raise InputError(f"the {origin.part} of {origin.file} needs {advice[origin.part]}")
+
+
+def _command(config: Config, default: Config, data: Path | None, code: Code) -> str:
     """It names only what differs from the defaults."""
-    default = _default_config(config.preset, config.task)
     words = ["treelens", "train", "--model", config.preset]
     if config.task != "logic":
         words += ["--task", config.task]
     if data:
         words += ["--data", str(data)]
-    if cell:
-        words += ["--cell", str(cell)]
+    for file in code.files_for(config.code):
+        words += ["--code", str(file)]
     for name in ("label_column", "seed", "max_size", "split", "backend", "device"):
         value = getattr(config, name)
         if value != getattr(default, name):
@@ -111,7 +139,7 @@ def unused_settings(config: Config, keys: Iterable[str]) -> list[str]:
 
 
 def _ignored_by(config: Config, key: str) -> str | None:
-    task = get_task(config.task)
+    task = config.find_task()
     if key not in PRESETS[config.preset].settings.described():
         return config.preset
     if key in config.settings.unused:

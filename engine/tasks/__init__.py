@@ -19,5 +19,5 @@ def all_tasks() -> dict[str, Task]:
 
 def get_task(name: str) -> Task:
     if name not in all_tasks():
-        raise InputError(f"unknown task {name!r}; choose from {', '.join(all_tasks())}")
+        raise InputError(f"unknown task {name!r}; choose from {', '.join(all_tasks())}, or name the file of your own")
     return all_tasks()[name]

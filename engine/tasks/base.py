@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,6 +99,9 @@ class Task(ABC):
     first_preset = "tree-lstm"  # the one to try first
     is_guessed = True  # may a data file be taken for it, without being asked?
     suits_any_preset = True  # or only those that name it
+
+    recipe = ""  # the task whose tuned settings it borrows, if the presets do not know it
+    settings: Mapping[str, Any] = {}  # and its own changes to those
 
     objective: Objective = LABEL
     notation: Notation = Notation()

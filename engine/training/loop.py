@@ -13,12 +13,12 @@ import numpy as np
 
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
-from engine.inference.loading import load_run
+from engine.inference.loading import changed_files, load_run
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.runs import events, storage
+from engine.runs.code import Files
 from engine.runs.config import Config
-from engine.runs.devices import choose_backend
 from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
 from engine.training import recovery
@@ -57,11 +57,11 @@ class Trainer:
     config: Config
 
     def __init__(
-        self, run: Run, group: ProcessGroup, cell: Path | None, listener: Callable[[Event], None]
+        self, run: Run, group: ProcessGroup, code: Files, listener: Callable[[Event], None]
     ) -> None:
         self.run = run
         self.group = group
-        self.cell = cell
+        self.code = code
         self.listener = listener
         self.stop = StopRequest()
         self.progress = Progress()
@@ -109,6 +109,7 @@ class Trainer:
             self._record(end)
         self.listener(Note("This run has finished, so there is nothing left to train."))
         self._restore_lost_weights(self.listener)
+        self.config = self.config.with_code(self.code)
         with suppress(Stopped):
             if self.config.data and Path(self.config.data).exists():
                 with self.stop.interrupting():
@@ -154,8 +155,8 @@ class Trainer:
         saved, self.progress = group.from_main_process(self._read_state)
 
         with group.failing_together():
-            config = self.config
-            backend, device = choose_backend(config.backend, config.device, group.world_size)
+            config = self._with_code()
+            backend, device = config.choose_backend(group.world_size)
             device = group.own_device(device)
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
@@ -163,7 +164,7 @@ class Trainer:
                 self.data = data = prepare_data(config)
             self.config = data.config
             self.train_state = TrainState(
-                self.config, data.train, backend, device, group, self.cell, data.vectors
+                self.config, data.train, backend, device, group, data.vectors
             )
             if saved is not None:
                 with storage.damage_in(self.run.state_file):
@@ -179,6 +180,12 @@ class Trainer:
         self._record(Start(step, majority, len(data.train), backend, device, data.summary))
         for note in data.notes:
             self._record(Note(note))
+
+    def _with_code(self) -> Config:
+        config = self.config.with_code(self.code)
+        for note in changed_files(self.config, config) if self.progress.step else ():
+            self._record(Note(note))
+        return config
 
     def _read_state(self) -> tuple[dict[str, np.ndarray] | None, Progress]:
         """The saved weights and optimiser, if there are any, and how far they had come."""
@@ -312,7 +319,7 @@ class Trainer:
     def _test(self, tell: Callable[[Event], None]) -> None:
         data = Path(self.config.data) if self.config.data else None
         with self.stop.interrupting():
-            model = load_run(self.run, self.cell)  # weights that do not load are a failure
+            model = load_run(self.run, self.code)  # weights that do not load are a failure
             try:
                 results = evaluate(model, data)
             except (InputError, OSError) as error:

@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
 
 
 def prepare_data(config: Config) -> Prepared:
-    task = get_task(config.task)
+    task = config.find_task()
     settings = config.settings
     source = config.source(Path(config.data) if config.data else None, is_own_data=True)
     train, validation = source.training(settings.examples, settings.wide)
@@ -86,7 +86,7 @@ def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
 
 
 def _word_vectors(config: Config, train: list[Example], notes: list[str]) -> dict[str, np.ndarray]:
-    fold = get_task(config.task).fold
+    fold = config.find_task().fold
     words = {fold(word) for example in train for side in example.sides for word in words_only(side)}
     file = Path(config.settings.vectors)
     vectors = read_vectors(file, words, fold)

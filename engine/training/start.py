@@ -97,7 +97,7 @@ def _check_request(options: Options, cell: Path | None, resume: Path | None) -> 
         split=options.split,
     )
     cautions = unused_settings(config, changes)
-    task = get_task(config.task)
+    task = config.find_task()
     if options.task is None and task.labels and not task.generator:
         first, *_, last = (f"{label} as {task.notation.describe(label)}" for label in task.labels)
         cautions.append(f"this reads {first} and {last}; for other labels give --task trees")

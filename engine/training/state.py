@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,18 +49,18 @@ class TrainState:
         backend: str,
         device: str,
         group: ProcessGroup,
-        cell: Path | None = None,
         vectors: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.settings = settings = config.settings
         self.objective = config.objective
         with nn.seeded(config.seed, _MAX_WEIGHTS):
-            network = config.build(cell)
+            network = config.build()
         if vectors:
             _start_words_from(vectors, network, config)
         self.network = network.to(backend, device)
         self.sampler = BatchSampler(data, settings, config.seed)
         self.group = group
+        self.has_torch_code = config.needs_torch
         self.parameters = self.network.parameters()
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
@@ -81,6 +80,8 @@ class TrainState:
         rng = self.sampler.rng(DROPOUT, step, group.rank)
         for dropout in self.dropouts:
             dropout.rng = rng
+        if self.has_torch_code:  # its dropout draws from torch's own generator
+            self.network.ops.seed(int(rng.integers(2**62)))
         self.network.begin_step(step, rng)
         self.optimiser.zero_grad()
         with np.errstate(all="ignore"):  # the check below speaks for all of it

@@ -101,12 +101,12 @@ class AttentionTab(TraceTab):
         encoder = model.network.encoder
         form = _FORMS[self.form.index]
         options: dict[str, Any] = dict(
-            stage=STAGES[self.stage.index],
+            stage=STAGES[self.stage.index] if Offer.HEADS in model.offers else "softmax",
             lines=form == "Lines",
             arcs=form == "Arcs",
             by_word=self.units.index == 0,
-            inside=form == "Inside" and Offer.STATES in model.offers,
-            verdict=form == "Verdict" and Offer.STATES in model.offers,
+            inside=form == "Inside" and Offer.PATCHING in model.offers,
+            verdict=form == "Verdict" and Offer.PATCHING in model.offers,
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
@@ -198,11 +198,16 @@ class AttentionTab(TraceTab):
             return True
         return self.trace is not None and self.trace.question.pieces is not None
 
+    @property
+    def _has_own_heads(self) -> bool:
+        """Or does the model only hand over its maps?"""
+        return self.trace is None or Offer.HEADS in self.trace.model.offers
+
     def _show_forms(self) -> None:
         """Only those that suit the picture."""
         if self.trace is None:
             return
-        opens = Offer.STATES in self.trace.model.offers
+        opens = Offer.PATCHING in self.trace.model.offers
         opens &= not isinstance(self.picture, AttentionPair)
         has_arcs = bool(self._main.trace.arcs)
         for name, suits in (("Arcs", has_arcs), ("Inside", opens), ("Verdict", opens)):
@@ -219,7 +224,7 @@ class AttentionTab(TraceTab):
         is_off = (self.layer, self.head) in self._heads_off
         is_map = _FORMS[self.form.index] not in ("Lines", "Arcs")
         self.switch.setText("Switch head on" if is_off else "Switch head off")
-        self.switch.setEnabled(self.picture is not None)
+        self.switch.setEnabled(self.picture is not None and self._has_own_heads)
         self.all_on.setEnabled(bool(self._heads_off))
         self.stage.setEnabled(is_map)
         self.outlines.setEnabled(is_map)

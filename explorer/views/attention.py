@@ -43,7 +43,7 @@ def _head_in(picture: AttentionPicture, layer: int | None, head: int | None) -> 
 
 
 def _head_that_follows_tree(trace: AttentionTrace) -> tuple[int, int]:
-    """For a model too large to be run again without each of its heads."""
+    """For a model that is not to be run again without each of its heads."""
     scores = trace.subtree_scores
     if scores is None:
         return 0, 0
@@ -69,8 +69,10 @@ class AttentionView(View):
         self, shown: Shown, layer: int | None, head: int | None, options: AttentionOptions
     ) -> AttentionPicture:
         trace, side = shown
+        if options.stage != "softmax" and Offer.HEADS not in trace.model.offers:
+            raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
         words = options.arcs or (options.by_word and options.stage == "softmax")
-        if layer is None and head is None and Offer.STATES not in trace.model.offers:
+        if layer is None and head is None and Offer.PATCHING not in trace.model.offers:
             layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, words))
         encoder = trace.model.network.encoder
         is_unranked = False
@@ -90,7 +92,7 @@ class AttentionView(View):
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
-        if (options.inside or options.verdict) and Offer.STATES not in trace.model.offers:
+        if (options.inside or options.verdict) and Offer.PATCHING not in trace.model.offers:
             raise InputError(f"{trace.model.name} does not write its steps out")
         picture = self._maps(Shown(trace, side), options.layer, options.head, options)
         if options.verdict:

@@ -19,8 +19,8 @@ class GradientOptions(Options, frozen=True):
 
 class GradientsView(SteppedView):
     name = "gradients"
-    needs = frozenset({Offer.STATES})
-    suited_to = "a model that shows its states"
+    needs = frozenset({Offer.PATCHING})
+    suited_to = "a model whose states can be differentiated"
     options = GradientOptions
 
     def picture(self, trace: Trace, side: int, options: GradientOptions) -> GradientPicture:

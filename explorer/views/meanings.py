@@ -28,7 +28,7 @@ def _untrained(model: Trained) -> Trained:
 
 class MeaningsView(View):
     name = "meanings"
-    needs = frozenset({Offer.STATES})
+    needs = frozenset({Offer.VECTORS})
     suited_to = "a model that gives a whole input one label"
     options = MeaningsOptions
 

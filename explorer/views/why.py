@@ -19,8 +19,8 @@ class WhyOptions(Options, frozen=True):
 
 class WhyView(View):
     name = "why"
-    needs = frozenset({Offer.STATES})
-    suited_to = "a model that shows its states"
+    needs = frozenset({Offer.VECTORS})
+    suited_to = "a model that Treelens has trained"
     example = "transformer"
     options = WhyOptions
     shows_one_side = False

@@ -60,7 +60,7 @@ class Chart(QWidget):
         document.look_changed.connect(self.draw)
 
     def draw(self) -> None:
-        task = get_task(self.curves[0].config.task) if self.curves else self.document.task
+        task = self.curves[0].config.find_task() if self.curves else self.document.task
         self._keys = []
         self.plot.start_again(task.size_name, "accuracy, %")
         if self.curves:

@@ -197,7 +197,7 @@ class ResultsTab(Tab):
         self._confusion_scene = None
         subject = ""
         if curve:
-            task = get_task(curve.config.task)
+            task = curve.config.find_task()
             entries = self._entries_of(curve)
             name = entries[0].run.name if len(entries) == 1 else curve.name
             self._confusion_scene = ConfusionScene(task, name, curve.confusion())
@@ -229,7 +229,7 @@ class ResultsTab(Tab):
 
     def _pick_point(self, number: int, size: int) -> None:
         curve = self.chart.curves[number]
-        task = get_task(curve.config.task)
+        task = curve.config.find_task()
 
         def is_at_point(mistake: Mistake) -> bool:
             return (
@@ -273,7 +273,7 @@ class ResultsTab(Tab):
         shown = self.chart.curves
         if not shown:
             return None
-        task = get_task(shown[0].config.task)
+        task = shown[0].config.find_task()
         sizes = sorted({point.size for curve in shown for point in curve.points})
         rows = [["Model", *(size_label(task, size) for size in sizes)]]
         for curve in shown:

@@ -1,0 +1,95 @@
+"""A person's own PyTorch encoder behind the `Encoder` interface. Importing this loads torch."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from engine import backends
+from engine.autograd import Tensor
+from engine.backends import AnyTensor
+from engine.data.batch import CLOSE_ID, OPEN_ID, PADDING_ID, UNKNOWN_ID, Batch
+from engine.errors import InputError
+from engine.models.encoder import Encoder, Offer
+from engine.models.from_torch import TorchModule, check_shape
+from engine.models.sites import UNWATCHED, Site, Sites
+from engine.trees.forest import Ints
+
+_TRIAL = np.array([[OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID], *[[UNKNOWN_ID, *[PADDING_ID] * 3]] * 2])
+
+
+class _Output(NamedTuple):
+    vector: torch.Tensor  # (batch, width)
+    states: torch.Tensor | None  # (batch, layers, time, width)
+    attention: torch.Tensor | None  # (batch, layers, heads, query, key)
+
+
+def _by_layer(value: Any, axes: int) -> Any:
+    """A list has an entry for each layer, and a single layer needs no axis."""
+    if isinstance(value, list | tuple) and len({getattr(x, "shape", None) for x in value}) == 1:
+        return torch.stack(list(value), 1) if isinstance(value[0], torch.Tensor) else value
+    if isinstance(value, torch.Tensor) and value.ndim == axes - 1:
+        return value[:, None]
+    return value
+
+
+class OwnEncoder(Encoder):
+    """It is called as a whole, so what it returns can be seen but not edited."""
+
+    def __init__(self, kind: Any, words: int, width: int) -> None:
+        self.own = TorchModule(lambda: kind(words, width), "Encoder(vocabulary_size, width)")
+        self.own.what = "Encoder.forward(ids, padding_mask)"
+        self.width = width
+        self.eval()
+        with torch.no_grad():
+            _, states, attention = self._call(_TRIAL, None)
+        self.train()
+        self.offers = frozenset({Offer.VECTORS})
+        if states is not None:
+            self.offers |= {Offer.STATES}
+            self.state_layers = states.shape[1]
+        if attention is not None:
+            self.offers |= {Offer.ATTENTION}
+            self.attention_layers, self.heads = attention.shape[1:3]
+
+    def _call(self, padded: Ints, device: torch.device | None) -> _Output:
+        ids = torch.as_tensor(padded, dtype=torch.long, device=device)
+        returned = self.own(ids, ids == PADDING_ID)
+        parts = returned if isinstance(returned, Mapping) else {"vector": returned}
+        if others := parts.keys() - set(_Output._fields):
+            raise InputError(f"Encoder returns {others.pop()!r}; it may return {_Output._fields}")
+        batch, time = ids.shape
+        vector = parts.get("vector")
+        states = _by_layer(parts.get("states"), 4)
+        attention = _by_layer(parts.get("attention"), 5)
+        check_shape("Encoder's vector must be (batch, width) =", vector, (batch, self.width))
+        if states is not None:
+            rule = "Encoder's states must be (batch, layers, time, width) ="
+            check_shape(rule, states, (batch, "layers", time, self.width))
+        if attention is not None:
+            rule = "Encoder's attention must be (batch, layers, heads, query, key) ="
+            check_shape(rule, attention, (batch, "layers", "heads", time, time))
+        return _Output(parts["vector"], states, attention)
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        return np.ones(len(ids), bool)
+
+    def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Ints:
+        """(batch, time)"""
+        places = batch.places(np.arange(len(batch.lengths)))
+        return np.where(places >= 0, batch.ids[places], PADDING_ID)
+
+    def forward(
+        self, plan: Ints, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        assert not sites.hooks and positions is None
+        weight = next(iter(self.own.weights.values()), None)
+        if isinstance(weight, torch.Tensor):
+            return self._call(plan, weight.device).vector
+        with torch.no_grad():
+            vector, states, attention = self._call(plan, None)
+        for site, layers in ((Site.STATES, states), (Site.ATTENTION, attention)):
+            for layer in () if layers is None else layers.unbind(1):
+                sites.record(site, backends.to_numpy(layer))
+        return Tensor(backends.to_numpy(vector))

@@ -1,0 +1,106 @@
+"""The parts that a person's own files define: a `TASK`, a `Cell` or an `Encoder`.
+
+A run records which file each of its parts came from, but never opens one. A part can be found only
+once a person has named its file in this process.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from engine import nn, own_files
+from engine.errors import InputError
+from engine.models.own import is_torch_class
+from engine.tasks import all_tasks, get_task
+from engine.tasks.base import Task
+from engine.tasks.exact.task import ExactTask
+
+TASK, CELL, ENCODER = "TASK", "Cell", "Encoder"
+Files = Sequence[Path]
+
+
+class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    part: str
+    file: str  # a name to show; it is never opened
+    digest: str = ""  # of the file's text
+
+    @property
+    def is_open(self) -> bool:
+        return (self.part, self.digest) in _opened
+
+    @property
+    def value(self) -> Any:
+        return _opened[self.part, self.digest]
+
+
+_opened: dict[tuple[str, str], Any] = {}  # by part and digest
+
+
+def _check(part: str, value: Any, path: Path) -> None:
+    is_ours = isinstance(value, type) and issubclass(value, nn.Module)
+    if part == CELL and not (is_ours or is_torch_class(value)):
+        raise InputError(f"{path}: Cell must be a subclass of engine.nn.Module or torch.nn.Module")
+    if part == ENCODER and not is_torch_class(value):
+        raise InputError(f"{path}: Encoder must be a subclass of torch.nn.Module")
+    if part == TASK and not (isinstance(value, ExactTask) and hasattr(value, "grammar")):
+        raise InputError(f"{path}: TASK must be an instance of a subclass of engine.ExactTask")
+    if part == TASK and value.name in all_tasks():
+        raise InputError(f"{path}: Treelens has a task named {value.name} already")
+
+
+def _open_file(path: Path) -> list[Origin]:
+    defined, digest = own_files.execute(path)
+    origins = [Origin(part, path.name, digest) for part in (TASK, CELL, ENCODER) if part in defined]
+    if not origins:
+        raise InputError(f"{path} must define a class Cell, a class Encoder or a TASK")
+    for origin in origins:
+        _check(origin.part, defined[origin.part], path)
+        if origin.part != TASK or not origin.is_open:  # the models of one task share one object
+            _opened[origin.part, digest] = defined[origin.part]
+    return origins
+
+
+@dataclass(frozen=True)
+class Code:
+    """Files that a person has named, and that have been executed."""
+
+    parts: dict[str, Origin]
+    paths: dict[str, Path]  # by digest
+
+    @classmethod
+    def open(cls, files: Files) -> "Code":
+        code = cls({}, {})
+        for path in files:
+            for origin in _open_file(path):
+                first = code.parts.setdefault(origin.part, origin)
+                if first.digest != origin.digest:
+                    raise InputError(f"{first.file} and {origin.file} both define {origin.part}")
+                code.paths[origin.digest] = path
+        return code
+
+    def updated(self, newer: "Code") -> "Code":
+        return Code(self.parts | newer.parts, self.paths | newer.paths)
+
+    @property
+    def task(self) -> Task | None:
+        return self.parts[TASK].value if TASK in self.parts else None
+
+    def find_task(self, name: str) -> Task:
+        if self.task and name not in all_tasks():
+            if name != self.task.name:
+                raise InputError(f"unknown task {name!r}; that of your code is {self.task.name}")
+            return self.task
+        return get_task(name)
+
+    def has(self, origins: Iterable[Origin]) -> bool:
+        """Are these very files among them, unchanged?"""
+        return all(origin.digest in self.paths for origin in origins)
+
+    def files_for(self, origins: Iterable[Origin]) -> list[Path]:
+        return list(dict.fromkeys(self.paths[origin.digest] for origin in origins))
+
+
+NO_CODE = Code({}, {})

@@ -1,0 +1,1 @@
+"""A task from a few words, a generator and an exact evaluator."""

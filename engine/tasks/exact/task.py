@@ -1,0 +1,224 @@
+"""`engine.ExactTask`: what a person's own `TASK` is made from."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from random import Random
+from typing import Any, NamedTuple
+
+from engine import cancellation, own_files
+from engine.data.columns import SURE, Schema
+from engine.data.examples import Example
+from engine.data.files import TextFile
+from engine.data.labels import meaning
+from engine.data.reading import Reading, ReadOptions
+from engine.data.tables import read_table
+from engine.errors import InputError, ParseError, quoted
+from engine.tasks.base import Question, Sample, Task, check_characters
+from engine.tasks.exact.grammar import MOST_NESTING, Grammar
+from engine.tasks.parts import Benchmark, Generator, Meaning
+from engine.trees.tree import Tree
+
+_MOST_MISSES = 1000
+
+
+class Expression(NamedTuple):
+    tree: Tree
+    values: dict[int, Any]  # of each whole node
+    labels: list[str | None]  # of every node
+    depth: int
+
+
+class OwnTask(Task):
+    """All that is known of a person's task without its file: enough to list and compare runs."""
+
+    size_name = "levels"
+    fields = ("A",)
+    types_brackets = True
+    first_preset = "tree-gated"
+    recipe = "logic"
+    samples: Sequence[Sample] = ()
+
+    def parse(self, text: str) -> Any:
+        raise InputError(f"the file of the task {self.name} has not been named")
+
+    def ask(self, parsed: Sequence[Any]) -> Question:
+        return self.parse("")
+
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        return self.parse("")
+
+
+@cache
+def unopened(name: str, labels: tuple[str, ...]) -> Task:
+    task = OwnTask()
+    task.name = task.title = name
+    task.labels = labels
+    return task
+
+
+class ExactTask(OwnTask):
+    """A task of your own. Subclass it, and put an instance in your file as `TASK`.
+
+    Give it a `name`, its `labels` and its words, and write `generate`, `value` and `apply`.
+    `assets/examples/arithmetic.py` is a whole example.
+    """
+
+    atoms: Sequence[str] = ()  # the words that mean something by themselves
+    infix: Sequence[Sequence[str]] = ()  # a list of operators for each level, the loosest first
+    functions: Mapping[str, int] = {}  # each with its number of arguments
+    examples: Sequence[str] = ()  # for the window's menu
+    train_depth = 3  # the cut-off
+    test_depth = 6
+    settings: Mapping[str, Any] = dict(steps=3000, examples=50_000)  # defaults, for any preset
+
+    @abstractmethod
+    def generate(self, depth: int, rng: Random) -> str:
+        """A random input as a person would type it, with operators nested `depth` deep."""
+
+    @abstractmethod
+    def value(self, atom: str) -> Any:
+        """What an atom means. A value may be of any type."""
+
+    @abstractmethod
+    def apply(self, operator: str, *values: Any) -> Any:
+        """The value of an operator or a function on these values."""
+
+    def label(self, value: Any) -> str:
+        """One of `labels`."""
+        return str(value)
+
+    def __init__(self) -> None:
+        name = getattr(self, "name", "")
+        if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
+            raise InputError("a task needs a `name` of letters, digits, - and _")
+        self.title = getattr(self, "title", name.capitalize())
+        self.labels = tuple(dict.fromkeys(map(str, self.labels)))
+        if len(self.labels) < 2:
+            raise InputError("a task needs at least two `labels`")
+        levels = [words.split() if isinstance(words, str) else words for words in self.infix]
+        self.notation = self.grammar = Grammar(self.atoms, levels, self.functions)
+        self.words = self.grammar.words
+        self.benchmark = Benchmark(max_size=self.train_depth)
+        self.generator = _Generator(self)
+        self.meaning = _Meaning(self)
+        generated = next(self.generator.generate(self.train_depth, self.train_depth, Random(0)))
+        self.samples = [Sample(text, (text,)) for text in self.examples or generated.texts]
+
+    def evaluate(self, tree: Tree) -> Expression:
+        values: dict[int, Any] = {}
+        depths: dict[int, int] = {}
+        labels: list[str | None] = [None] * len(tree)
+        with own_files.blaming(f"the task {self.name}"):
+            for node, word in enumerate(tree.words):
+                if operation := self.grammar.operation(tree, node):
+                    operator, operands = operation
+                    values[node] = self.apply(operator, *(values[each] for each in operands))
+                    depths[node] = 1 + max(depths[each] for each in operands)
+                elif word in self.grammar.atoms:
+                    values[node], depths[node] = self.value(str(word)), 0
+                else:
+                    continue
+                labels[node] = self.label(values[node])
+        if labels[-1] not in self.labels:
+            text = quoted(self.notation.write(tree.tokens))
+            raise InputError(f"{text} has the label {labels[-1]!r}, which is not in `labels`")
+        return Expression(tree, values, labels, depths[tree.root])
+
+    def parse(self, text: str) -> Expression:
+        check_characters(text)
+        tree = self.grammar.parse(text)
+        try:
+            return self.evaluate(tree)
+        except InputError as error:
+            raise ParseError(str(error), 1) from error
+
+    def ask(self, parsed: Sequence[Expression]) -> Question:
+        ((tree, _, labels, depth),) = parsed
+        reading = f"{self.notation.write(tree.tokens)}  ·  depth {depth}"
+        truths = [label if label in self.labels else None for label in labels]
+        return Question(
+            (tree.tokens,), labels[-1], depth, trees=(tree,), readings=(reading,), node_truths=(truths,)
+        )
+
+    def example(self, text: str) -> Example:
+        tree, _, labels, depth = self.parse(text)
+        return Example((tree.tokens,), str(labels[-1]), depth, (), (self.notation.write(tree.tokens),))
+
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        labels = set(map(meaning, self.labels))
+
+        def row(label: str | None, texts: list[str]) -> Example:
+            example = self.example(texts[0])
+            if label and meaning(label) != meaning(example.label):
+                raise InputError(f"the label says {quoted(label)}, but it is {example.label}")
+            return example
+
+        def input_score(cell: str) -> float:
+            try:
+                return SURE if len(self.grammar.parse(cell)) > 1 else 0.5
+            except ParseError:
+                return 0
+
+        schema = Schema((1, 1), input_score, lambda cell: meaning(cell) in labels, lambda _: row)
+        return read_table(file, schema, options)
+
+
+class _Generator(Generator):
+    def __init__(self, task: ExactTask) -> None:
+        self.task = task
+        self.test_sizes = range(1, task.test_depth + 1)
+
+    def _one(self, depth: int, rng: Random) -> Example:
+        """Its size is the depth that it has, whatever was asked for."""
+        with own_files.blaming("generate(depth, rng)"):
+            text = self.task.generate(depth, rng)
+        if not isinstance(text, str):
+            raise InputError(f"generate must return a string, not {type(text).__name__}")
+        try:
+            return self.task.example(text)
+        except ParseError as error:
+            raise InputError(f"generate made {quoted(text)}: {error.reason}") from error
+
+    def generate(
+        self, low: int, high: int, rng: Random, variables: int | None = None
+    ) -> Iterator[Example]:
+        if not 1 <= low <= high <= MOST_NESTING:
+            raise InputError(f"a size of {self.task.name} is a depth from 1 to {MOST_NESTING}")
+        misses = 0
+        while misses < _MOST_MISSES:
+            cancellation.check()
+            example = self._one(rng.randint(low, high), rng)
+            misses += 1
+            if low <= example.size <= high:
+                misses = 0
+                yield example
+        raise InputError(f"generate never makes an input of depth {low} to {high}")
+
+
+class _Meaning(Meaning):
+    def __init__(self, task: ExactTask) -> None:
+        self.task = task
+        self.grammar = task.grammar
+
+    def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
+        """An atom of the same value. That of the whole would be the answer itself."""
+        atoms = [Tree((atom,)) for atom in self.grammar.atoms]
+        with own_files.blaming("value(atom)"):
+            worth = [self.task.value(atom) for atom in self.grammar.atoms]
+        for node, value in self.task.evaluate(tree).values.items():
+            if node != tree.root and not tree.is_leaf(node) and value in worth:
+                yield node, atoms[worth.index(value)]
+
+    def simpler(self, tree: Tree) -> Iterator[Tree]:
+        for node in reversed(tree.inner[:-1]):
+            if self.grammar.is_whole(tree, node):
+                yield tree.subtree(node)
+        for node, atom in reversed(list(self.shorter(tree))):
+            yield tree.replace(node, atom.words)
+
+    def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
+        functions = self.grammar.functions
+        alike = [other for other, count in functions.items() if count == functions.get(word)]
+        kinds: list[Collection[str]] = [self.grammar.atoms, self.grammar.levels, alike]
+        return [other for kind in kinds if word in kind for other in kind if other != word]

@@ -18,6 +18,7 @@ from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.tasks.base import Question
+from engine.trees.syntax import is_marker
 from engine.trees.tree import CLOSE, OPEN
 
 _MOST_TOKENS = 2500  # in the changed sides that a model is asked about
@@ -79,6 +80,8 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     in_use = [each for side in range(len(question.sides)) for each in words_of(question, side)]
     if model.task.meaning:
         return list(model.task.meaning.substitutes(word, set(in_use)))
+    if is_marker(word):
+        return []
     if model.task.objective.per_token:
         others = in_use
     elif model.config.sides == 2:
@@ -86,6 +89,7 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     else:
         others = _strong_words(model)
     ids = model.vocabulary
+    others = [other for other in others if not is_marker(other)]
     return [other for other in dict.fromkeys(others) if ids[other] not in (ids[word], UNKNOWN_ID)]
 
 
@@ -144,6 +148,9 @@ def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change
         if word in (None, (side, index))
         for becomes in substitutes(model, question, was)
     ]
+    if question.trees and not model.task.meaning:  # to change a full stop would say little
+        words = [words_of(question, side) for side in range(len(question.sides))]
+        changes = [c for c in changes if any(map(str.isalnum, words[c.side][c.word]))] or changes
     Random(0).shuffle(changes)
     wanted = max(_FEWEST_ASKED, _MOST_TOKENS // max(map(len, question.sides)))
     cost_of_a_truth = 2 ** max(0, question.variables - _QUICK_VARIABLES)

@@ -35,6 +35,8 @@ class Explanation:
         assert verdict.prediction is not None
         says = f"{self.trace.model.name} says “{describe(verdict.prediction)}”"
         says += f" ({verdict.confidence:.0%})"
+        if verdict.value is not None:
+            return f"{says} is its likeliest grade, and {verdict.value:.3g} their mean."
         if verdict.truth in (None, verdict.prediction):
             return f"{says}."
         mistake = f"{says}, but the truth is “{describe(verdict.truth)}”."

@@ -97,6 +97,9 @@ def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
         population = _common_words(model, most)
     else:
         examples, name, _ = held_out_examples(model, None)
+        if model.config.is_numeric:  # colour by the nearest grade
+            grades = [model.labels[index] for index in model.dataset(examples).labels]
+            examples = [e._replace(label=g) for e, g in zip(examples, grades, strict=True)]
         Random(0).shuffle(examples)
         found = _first_distinct(_labelled_sides(examples), most, longest)
         described, kind = f"held-out inputs from {name}", _label_kind(model.config.sides)

@@ -201,7 +201,7 @@ def held_out_examples(
     source = config.source(data, is_own_data, skip_bad_rows, label_column)
     examples = source.test(is_own_data)
     if show_summary and source.readings:
-        show_summary(summary(model.task, source.readings))
+        show_summary(summary(source.task, source.readings))
     notes = source.notes
     if model.task.generator and None in (data, config.data):  # it made the test or training set
         notes += _overlap_notes(model, examples)

@@ -102,7 +102,9 @@ class PretrainedModel(Model):
             raise InputError(f"{self.name} has no head that gives a text one label or one word")
         mask = self.tokenizer.mask_token
         if self.kind == "masked" and question.sides[0].count(mask) != 1:
-            raise InputError(f"{self.name} fills a gap, so type {mask} in place of one word")
+            raise InputError(
+                f"{self.name} fills a gap, so type {mask} in place of exactly one word"
+            )
 
     def check_testable(self) -> None:
         if self.kind != "classifier":

@@ -125,6 +125,7 @@ class History:
     steps: list[tuple[int, float, float]] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
     scores: dict[int, float] = field(default_factory=dict)  # of the validations, by step
+    pearson: float | None = None  # at the last of them
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
     finished_at: int | None = None  # the step
@@ -151,6 +152,7 @@ class History:
                 self.validations = [point for point in self.validations if point[0] < step]
                 self.validations.append((step, loss, accuracy))
                 self.scores[step] = event.score
+                self.pearson = event.pearson
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
                 self.steps = [point for point in self.steps if point[0] <= step]

@@ -50,7 +50,7 @@ class HubRun(Run):
     @classmethod
     def named(cls, name: str, beside: Path = Path()) -> "HubRun":
         """From `hf:NAME-OR-FOLDER`. A folder wins over a name."""
-        name = name[len(PREFIX) :].strip()
+        name = name[len(PREFIX) :].strip().removeprefix("https://huggingface.co/")
         folder = beside / os.path.expanduser(name)  # noqa: PTH111  # Path's own can raise
         if name and os.path.isdir(folder):  # noqa: PTH112  # likewise
             return cls(folder.resolve())

@@ -19,7 +19,7 @@ GRADES = {
     "4": "very positive",
 }
 _SIGNS = dict(zip(GRADES, ("−−", "−", "", "+", "++"), strict=True))
-_ADVICE = "for labels of your own, give --task trees"
+_ADVICE = "to learn labels of your own, train with --task trees"
 
 
 class EnglishNotation(TreesNotation):

@@ -54,6 +54,15 @@ class PiecesReader(EnglishTask):
             text, return_offsets_mapping=True, return_special_tokens_mask=True, truncation=False
         )
 
+    def _symbol(self, token: str) -> str:
+        """GPT-2 and RoBERTa spell each byte as a character, so that é is Ã©."""
+        spelt = token.translate(_SPACES)
+        space = "␣" if spelt.startswith("␣") else ""
+        if spelt.removeprefix(space).isascii() or token.startswith("##"):
+            return spelt
+        text = self.tokenizer.convert_tokens_to_string([token]).strip()
+        return space + text if text else spelt
+
     def parse(self, text: str) -> _Cut:  # type: ignore[override]
         side = super().parse(text)
         tree = side.tree
@@ -73,7 +82,7 @@ class PiecesReader(EnglishTask):
             spans.append((start, stop) if special or sentence == text else tree.spans[node])
             covered.append(sentence[max(start, read_to) : stop])
             read_to = max(read_to, stop)
-        symbols = tuple(token.translate(_SPACES) for token in tokens)
+        symbols = tuple(map(self._symbol, tokens))
         pieces = Pieces(tuple(nodes), tuple(spans), is_special, symbols, tuple(covered))
         return _Cut(side, tuple(tokens), pieces)
 

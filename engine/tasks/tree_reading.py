@@ -1,7 +1,6 @@
 """From the text of a tree or a sentence to the binary tree that one model reads."""
 
 import itertools
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +15,9 @@ from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
 _CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
-_CATEGORY = re.compile(r"[0-9]|S|[A-Z][A-Z$=0-9-]+")
+_UNPARSED_NOTE = (
+    "With no brackets it has no parse, and is cut only at spaces. Task > English parses."
+)
 
 
 class ReadTree(NamedTuple):
@@ -103,8 +104,7 @@ def is_meant_as_tree(text: str) -> bool:
     if not text.startswith("("):
         return False
     if text.count("(") == 1:
-        first, *others = text.strip("()").split() or [""]
-        return len(others) == 1 or (bool(others) and bool(_CATEGORY.fullmatch(first)))
+        return styles.is_lone_phrase(text)
     depths = itertools.accumulate((sign == "(") - (sign == ")") for sign in text[:-1])
     return all(depths)
 
@@ -129,6 +129,15 @@ def from_typed(
     if form.is_english:
         style = styles.english_style(text, None if style == "sentences" else style)
     style = styles.typed_style(text, style)
+    side = _from_typed_tree(text, style, form, hides_root)
+    if style != "sentences" and styles.with_round_brackets(text).count("(") == 0:
+        return side._replace(notes=(_UNPARSED_NOTE,)) if len(text.split()) > 2 else side
+    if form.is_english and text.count("(") == 1 and side.labels[-1]:
+        return side._replace(notes=(f"{side.labels[-1]} is read as a label, not as a word.",))
+    return side
+
+
+def _from_typed_tree(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
     if form.is_curried:
         return from_cell(text, style, form, hides_root)
     found = styles.read_typed_tree(text, style, MAX_NODES)

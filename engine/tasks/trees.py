@@ -105,6 +105,10 @@ class TreesNotation(Notation):
         """Words with no parse are read as a chain that leans right: every shift comes first."""
         return None in tree.words[: _leaf_count(tree)]
 
+    def node_text(self, tree: Tree, node: int) -> str:
+        text = super().node_text(tree, node)
+        return " ".join(word for word in text.split() if not is_marker(word)) or text
+
     def is_whole(self, tree: Tree, node: int) -> bool:
         """A curried phrase is not, until it has taken in its last child."""
         is_left_child = node != tree.root and tree.parents[node] != node + 1
@@ -144,6 +148,10 @@ class TreesTask(Task):
             side = side._replace(labels=tuple(n if n in labels else None for n in side.labels))
         return side
 
+    def _reading(self, side: ReadTree) -> str:
+        size = _size(side)
+        return f"{side.tree}  ·  {size} {self.size_name}" if size > 1 else str(side.tree)
+
     def ask(self, parsed: Sequence[ReadTree]) -> Question:
         trees = tuple(side.tree for side in parsed)
         return Question(
@@ -152,7 +160,7 @@ class TreesTask(Task):
             size=max(map(_size, parsed)),
             notes=tuple(dict.fromkeys(note for side in parsed for note in side.notes)),
             trees=trees,
-            readings=tuple(f"{side.tree}  ·  {_size(side)} {self.size_name}" for side in parsed),
+            readings=tuple(map(self._reading, parsed)),
             node_truths=tuple(side.labels for side in parsed),
             syntaxes=tuple(map(_worth_drawing, parsed)),
             decisions=tuple(side.decisions for side in parsed),

@@ -164,6 +164,14 @@ def typed_style(text: str, style: Style | None) -> Style | None:
     return style
 
 
+def is_lone_phrase(text: str) -> bool:
+    """Of English in one pair of brackets: `( very good )`, `(NP the cat)` or `(3 good)`."""
+    first, *others = text.strip("()").split() or [""]
+    if first.isupper() and first.lower() in _PENN_TAGS:
+        return bool(others)
+    return len(others) == 1 and (first in tuple("01234") or bool(_SPACED.match(text)))
+
+
 def english_style(text: str, style: Style | None) -> Style | None:
     """In English, a bracket that starts with NP or S is a phrase, whatever else is in it."""
     heads = _HEAD.findall(text)

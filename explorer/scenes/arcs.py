@@ -85,6 +85,13 @@ class WordRow:
                 pill = QRectF(place.center().x() - width / 2, place.top(), width, place.height())
                 ink.box(pill, ink.theme.card, radius=3)
                 ink.text(pill, arc.label, arc.colour, 10, CENTRE)
+            elif arc.label and place.width() >= 14 and abs(step) >= 22:  # between neighbours
+                upright = QRectF(-abs(step) / 2 - 9, -6, abs(step) + 18, 12)
+                with ink.within():
+                    ink.painter.translate(place.center())
+                    ink.painter.rotate(-90)
+                    ink.box(upright.adjusted(9, 0, -9, 0), ink.theme.card, radius=3)
+                    ink.text(upright, arc.label, arc.colour, 10, CENTRE)
             start = "the root is" if arc.start < 0 else f"{self.words[arc.start]} →"
             ink.mark(place, Spot(tip=f"{start} {self.words[arc.end]}   {arc.label}"))
 

@@ -31,6 +31,7 @@ class Group(NamedTuple):
     name: str
     rows: list[int]
     style: int
+    valence: float | None  # if the labels run from bad to good
 
 
 class MeaningsPicture:
@@ -69,7 +70,8 @@ class MeaningsPicture:
         groups = []
         for meaning in sorted(styles, key=styles.__getitem__):
             rows = self.rows_meaning[meaning]
-            groups.append(Group(self.meaning_name(rows[0]), rows, styles[meaning]))
+            valence = self.task.notation.valences.get(str(meaning))
+            groups.append(Group(self.meaning_name(rows[0]), rows, styles[meaning], valence))
         return groups
 
     def name(self, row: int) -> str:
@@ -114,6 +116,12 @@ def _marker(ink: Ink, x: float, y: float, style: int, size: float) -> None:
     ink.painter.drawPolygon(
         QPolygonF([QPointF(x + dx * size, y + dy * size) for dx, dy in corners])
     )
+
+
+def _group_colour(ink: Ink, group: Group) -> str:
+    if group.valence is None:
+        return _colour(ink, group.style)
+    return ink.theme.strong_valence(group.valence)
 
 
 def _colour(ink: Ink, style: int) -> str:
@@ -172,7 +180,7 @@ class MeaningsScene:
             taken = self._marks(ink, mark_points)
             for group in picture.groups:
                 x, y = np.median(points[group.rows], 0)
-                _label(ink, x, y, group.name, taken, _colour(ink, group.style))
+                _label(ink, x, y, group.name, taken, _group_colour(ink, group))
 
     def _spot(self, row: int) -> Spot:
         picture = self.picture
@@ -190,7 +198,7 @@ class MeaningsScene:
         ink.painter.drawPoints(QPolygonF([QPointF(x, y) for x, y in others.tolist()]))
         ink.pen(None)
         for group in self.picture.groups:
-            ink.painter.setBrush(QColor(_colour(ink, group.style)))
+            ink.painter.setBrush(QColor(_group_colour(ink, group)))
             for x, y in np.unique(points[group.rows].round(), axis=0).tolist():
                 _marker(ink, x, y, group.style, 2.8)
 
@@ -265,7 +273,7 @@ class MeaningsScene:
         for group in picture.groups:
             band = cut(area, pitch)
             ink.pen(None)
-            ink.painter.setBrush(QColor(_colour(ink, group.style)))
+            ink.painter.setBrush(QColor(_group_colour(ink, group)))
             _marker(ink, band.left() + 6, band.center().y(), group.style, 4)
             ink.text(band.adjusted(20, 0, -34, 0), group.name, size=12)
             ink.caption(band, f"{len(group.rows):,}", RIGHT)

@@ -54,6 +54,11 @@ class Theme:
         ramp = self._valences
         return QColor(int(ramp[round(127.5 + 127.5 * 0.62 * min(max(value, -1), 1))])).name()
 
+    def strong_valence(self, value: float) -> str:
+        """The same for a dot, with grey at 0."""
+        ramp = _ramp(self.bad, self.faint, self.good)
+        return QColor(int(ramp[round(127.5 + 127.5 * value)])).name()
+
     @cached_property
     def _valences(self) -> np.ndarray:
         return _ramp(self.bad, self.card, self.good)

@@ -31,7 +31,11 @@ class Skeleton:
         self._name_of = name_of
         self._names: dict[int, str] = {}
         some_leaves = np.flatnonzero(self.is_leaf)[:50].tolist()
-        self.word_length = np.percentile([len(self.name(leaf)) for leaf in some_leaves], 70)
+        lengths = [len(self.name(leaf)) for leaf in some_leaves]
+        self.word_length = np.percentile(lengths, 70)
+        self.has_long_words = (
+            max(lengths) > 4
+        )  # logic's and ListOps' can be cut, and still be known
 
     def name(self, node: int) -> str:
         if node not in self._names:
@@ -94,7 +98,7 @@ class TreePicture:
         frame = self.camera.frame(area, min(self.camera.zoom, max(1, 64 * levels / area.height())))
         ink.zoomable = area, frame
         across = min(frame.width() / leaves, 110)
-        words_fit = across >= 6 * self.shape.word_length + 4 or self.shape.word_length <= 4
+        words_fit = across >= 6 * self.shape.word_length + 4 or not self.shape.has_long_words
         below = _SLANTED_ROOM if not words_fit and across >= 9 else 0
         if below:
             frame = frame.adjusted(below / 2, 0, 0, -below)

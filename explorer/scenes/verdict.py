@@ -24,10 +24,15 @@ class VerdictScene:
     chosen: Model | None = None
 
     @property
+    def _true_label(self) -> str | None:
+        """A pretrained model has other labels, so a typed one is a truth only to the rest."""
+        truths = [self.question.truth] if self.question else []
+        truths += [verdict.truth for verdict in self.verdicts.values() if verdict]
+        return next((truth for truth in truths if truth is not None), None)
+
+    @property
     def truth(self) -> str:
-        if not self.question or self.question.truth is None:
-            return ""
-        return self.task.notation.describe(self.question.truth)
+        return "" if self._true_label is None else self.task.notation.describe(self._true_label)
 
     @property
     def rows(self) -> int:
@@ -62,11 +67,11 @@ class VerdictScene:
     def _truth(self, ink: Ink, band: QRectF) -> None:
         muted = ink.theme.muted
         ink.text(band, "Truth", muted, 12)
-        if not self.question or not self.truth:
+        if not self.truth:
             return ink.text(band.adjusted(52, 0, 0, 0), "not known for this input", muted)
         ink.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
-        if self.truth != self.question.truth:
-            ink.text(band, str(self.question.truth), muted, 15, RIGHT, mono=True)
+        if self.truth != self._true_label:
+            ink.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)
 
     def _row(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
         theme = ink.theme

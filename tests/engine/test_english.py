@@ -137,7 +137,9 @@ def test_plain_sentences_do_not_teach_the_parser_chains(tmp_path):
     assert "parse_f1" not in model.evaluate()
 
 
-@pytest.mark.parametrize("text", ["(Really, it isn't bad.)", "(1) buy it :(", "9/11/01.", "[MASK]"])
+@pytest.mark.parametrize(
+    "text", ["(Really, it isn't bad.)", "(NOT good)", "(1) buy it :(", "9/11/01.", "[MASK]"]
+)
 def test_a_sentence_is_not_mistaken_for_a_tree(english, text):
     assert english.predict(text)[0].prediction
     assert english.trace(text).sides[0].step_probabilities is not None

@@ -92,6 +92,10 @@ def test_attention_to_a_word_is_summed_and_from_it_averaged(tiny):
     close(words.attention[..., 2, 3], pieces.attention[..., 2:5, 5].mean(-1), 1e-6)
 
 
+def test_pieces_of_bytes_are_shown_as_text(tiny):
+    assert tiny["gpt2"].model.trace("the cat é").sides[0].symbols == ["the", "␣cat", "␣", "�", "�"]
+
+
 def as_conllu(sentence):
     words = (word.split("/") for word in sentence.split())
     rows = (

@@ -55,7 +55,7 @@ def test_pasted_conllu_is_drawn_as_arcs(english):
 
 def test_the_train_tab_offers_the_presets_of_each_task(english):
     boxes = english.go("Train").form.presets
-    assert boxes["english"].isChecked() and not boxes["worlds"].isEnabled()
+    assert boxes["english"].isChecked() and not boxes["worlds"].isVisible()
 
 
 def test_a_pretrained_model_is_opened_switched_and_saved(english, folder, tmp_path):

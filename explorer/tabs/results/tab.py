@@ -169,6 +169,9 @@ class ResultsTab(Tab):
             about = f"on {', '.join(sources)}; click a point"
             if len(tested) == 1 and (f1 := tested[0].results.parse_f1) is not None:
                 about = f"parse F1 {f1:.1%}, {about}"
+            if len(tested) == 1 and (r := tested[0].results.pearson) is not None:
+                error = tested[0].results.squared_error
+                about = f"Pearson's r {r:.3f}, mean squared error {error:.3g}, {about}"
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
             notes = dict.fromkeys(note for run in tested for note in run.results.notes)
@@ -221,7 +224,8 @@ class ResultsTab(Tab):
             self.mistakes.show_mistakes(self._entries_of(self.curve), wanted)
             if not self.mistakes.topLevelItemCount():
                 which += "none "
-            self.about_mistakes.say(f"{which}from {self.curve.runs[0].results.mistakes_from}")
+            source = self.curve.runs[0].results.mistakes_from
+            self.about_mistakes.say(f"{which}from {source}" if source else "none are kept")
         else:
             self.mistakes.show_mistakes([], wanted)
             self.about_mistakes.say("")

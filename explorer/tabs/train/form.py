@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
-    QCheckBox,
     QGridLayout,
     QLabel,
     QLayout,
@@ -33,6 +32,7 @@ from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
 _MOST_SEEDS = 100
+_LONGEST_OF_THREE = 13  # characters, of names that fit three in a row
 _SETTINGS_HELP = "\n".join(
     f"{name}:  {setting.meaning}" for name, setting in all_settings().items()
 )
@@ -108,7 +108,7 @@ class TrainForm(QWidget):
         self.label_box.chosen.connect(self.edited)
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
-        for box in self.findChildren(QCheckBox):
+        for box in (*self.presets.values(), self.skip_bad_rows):
             box.toggled.connect(lambda _: self.edited.emit())
         for choice in (self.split, self.backend, self.device):
             choice.currentIndexChanged.connect(lambda _: self.edited.emit())
@@ -118,9 +118,7 @@ class TrainForm(QWidget):
         self._show_task()
 
     def _lay_out(self) -> None:
-        presets = QGridLayout()
-        for place, box in enumerate(self.presets.values()):
-            presets.addWidget(box, place // 3, place % 3)
+        self._preset_grid = presets = QGridLayout()
         pick_cell = button("Open", "Choose your own cell", self._choose_cell)
         # Each line has one field or two, and each field a title.
         lines: list[list[tuple[QLabel, QLayout]]] = [
@@ -207,8 +205,8 @@ class TrainForm(QWidget):
 
     def _show_task(self) -> None:
         task = self.task
+        self._show_presets()
         for name, box in self.presets.items():
-            box.setEnabled(name in presets_for(task))
             box.setChecked(name == task.first_preset)
         self.split.clear()
         self.split.addItems(["none", *task.benchmark.splits])
@@ -217,6 +215,16 @@ class TrainForm(QWidget):
         self.data.setPlaceholderText("generated" if task.generator else "open or drop a file")
         self.max_size.setPlaceholderText(f"{task.benchmark.max_size or 'any'} {task.size_name}")
         self.edited.emit()
+
+    def _show_presets(self) -> None:
+        """Only those that suit the task."""
+        names = [name for name in self.presets if name in presets_for(self.task)]
+        across = 3 if max(map(len, names)) <= _LONGEST_OF_THREE else 2
+        for name, box in self.presets.items():
+            self._preset_grid.removeWidget(box)
+            place = names.index(name) if name in names else 0
+            self._preset_grid.addWidget(box, *divmod(place, across))
+            box.setVisible(name in names)
 
     def _show_defaults(self) -> None:
         steps = [str(PRESETS[name].defaults(self.task.name).steps) for name in self._chosen()]

@@ -131,6 +131,8 @@ class Monitor(QWidget):
             parts.append(f"step {step:,} of {total:,}")
         if len(self.validations):
             parts.append(f"validation {self.validations[-1, 2]:.1%}")
+        if self.history and self.history.pearson is not None:
+            parts.append(f"Pearson's r {self.history.pearson:.3f}")
         if len(self.losses) > 1 and state == "running":
             parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
         elif len(self.losses) > 1:

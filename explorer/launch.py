@@ -1,5 +1,6 @@
 """The `treelens` command. Imports are late, so that each half loads only what it needs."""
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ _COMMANDS = (
     "preview",
     "train",
     "eval",
+    "report",
     "heads",
     "generate",
     "download",
@@ -24,13 +26,26 @@ def _names_a_file(arguments: list[str]) -> bool:
     return Path(arguments[0]).exists() or not arguments[0].isalpha()  # else a mistyped command
 
 
+def _leading_code(arguments: list[str]) -> tuple[list[Path], list[str]]:
+    """The window's `--code FILE`s, and the other arguments. A command reads its own."""
+    if arguments and arguments[0] in _COMMANDS:
+        return [], arguments
+    parser = argparse.ArgumentParser("treelens", add_help=False, allow_abbrev=False)
+    parser.add_argument("--code", action="append", type=Path, default=[])
+    known, others = parser.parse_known_args(arguments)
+    if known.code and others and others[0] in _COMMANDS:
+        return [], [others[0], *(f"--code={file}" for file in known.code), *others[1:]]
+    return known.code, others
+
+
 def main() -> int:
-    arguments = sys.argv[1:]
+    code, arguments = _leading_code(sys.argv[1:])
     if arguments and not _names_a_file(arguments):
         from engine import cli
-        from explorer.render import render
+        from engine.cli import report
+        from explorer.render import draw_report, render
 
-        return cli.main(arguments, render=render)
+        return cli.main(arguments, render=render, report=report.command(draw_report))
     file = Path(arguments[0]) if arguments else None
     is_missing = file and not file.exists() and not arguments[0].lower().startswith("hf:")
     problem = f"{file}: there is no such file" if is_missing else preflight.problem()
@@ -39,4 +54,4 @@ def main() -> int:
         return 2
     from explorer.app.application import run
 
-    return run(file)
+    return run(file, code)

@@ -1,7 +1,8 @@
-"""`treelens render`: the window's pictures, with no display."""
+"""`treelens render` and `report`: the window's pictures, with no display."""
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 import engine
 import explorer
+from engine.analysis.comparison import Curve
 from engine.errors import InputError
 from engine.inference.loading import load_together
 from engine.models.settings import read_assignments
@@ -23,6 +25,19 @@ def _value(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
+
+
+def _start_offscreen() -> None:
+    if os.name != "nt":  # Windows always has a desktop, and offscreen finds no fonts there
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    qt.start_for_pictures()
+
+
+def draw_report(curves: Sequence[Curve], suffix: str) -> bytes:
+    _start_offscreen()
+    from explorer.tabs.results.chart import chart_bytes  # late: Qt has to start first
+
+    return chart_bytes(curves, suffix)
 
 
 def render(
@@ -48,9 +63,7 @@ def render(
     ] = None,
 ) -> None:
     """Draw a view of A into a file. A GIF plays its steps, or goes through the heads."""
-    if os.name != "nt":  # Windows always has a desktop, and offscreen finds no fonts there
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    qt.start_for_pictures()
+    _start_offscreen()
     example = views.get_view(view).example
     names = [model or BUNDLED_MODELS / example]
     if beside not in (None, "B", "b"):

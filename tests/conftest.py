@@ -39,12 +39,13 @@ def public_data():
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process, checks its exit code, and gives what it printed."""
-    from engine.cli import main
-    from explorer.render import render
+    from engine.cli import main, report
+    from explorer.render import draw_report, render
 
     def run(*arguments, code=0):
         capsys.readouterr()
-        found = main([str(argument) for argument in arguments], render=render)
+        words = [str(argument) for argument in arguments]
+        found = main(words, render=render, report=report.command(draw_report))
         out, err = capsys.readouterr()
         assert found == code, err
         return err if code else out

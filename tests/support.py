@@ -15,6 +15,8 @@ from engine.runs.request import configure
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests" / "cases"
 CELL = ROOT / "assets" / "examples" / "highway_cell.py"
+ARITHMETIC = CELL.with_name("arithmetic.py")
+ENCODER = CELL.with_name("torch_encoder.py")
 TINY = dict(
     examples=400,
     width=12,

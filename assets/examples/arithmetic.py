@@ -1,6 +1,6 @@
 """A task of your own: the value of an expression such as (3 + 4) * 2, modulo 5.
 
-    treelens train --code arithmetic.py --task arithmetic --model tree-gated
+treelens train --code arithmetic.py --task arithmetic --model tree-gated
 """
 
 from engine import ExactTask

@@ -1,6 +1,6 @@
 """An encoder of your own: a small transformer in PyTorch.
 
-    treelens train --code torch_encoder.py --model own
+treelens train --code torch_encoder.py --model own
 """
 
 import torch
@@ -13,7 +13,9 @@ class Block(nn.Module):
     def __init__(self, width):
         super().__init__()
         self.attention = nn.MultiheadAttention(width, HEADS, batch_first=True)
-        self.feed = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+        self.feed = nn.Sequential(
+            nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
 
     def forward(self, x, padding_mask):

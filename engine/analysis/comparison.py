@@ -1,39 +1,22 @@
-"""Runs side by side: curves averaged over seeds, and what differs between two configs."""
+"""Runs side by side as curves of accuracy by size, averaged over seeds."""
 
+import itertools
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from engine.runs.config import Config
 from engine.runs.results import Results, Score
-from engine.tasks import get_task
 
-_NOT_CHOSEN = (
-    "settings command package words labels sides largest_size convention fingerprint file_checksum"
-).split()
-_MOST_SETTINGS_NAMED = 2
+_MOST_SIZES = 14  # beyond that they are put in bins
+_MOST_BINS = 11
 
 Confusion = Counter[tuple[str, str]]  # by true label and prediction
-
-
-def choices(config: Config) -> dict[str, Any]:
-    """All that a person chose."""
-    fields = msgspec.structs.asdict(config)
-    chosen = {name: value for name, value in fields.items() if name not in _NOT_CHOSEN}
-    return chosen | config.settings.as_dict()
-
-
-def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
-    """A setting that only one of the two presets has is None for the other."""
-    a = choices(first)
-    b = choices(second)
-    pairs = {name: (a.get(name), b.get(name)) for name in a | b}
-    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +35,7 @@ class TestedRun:
         return cls(
             config,
             results,
-            choices(config),
+            config.choices(),
             overall=results.score(),
             beyond=results.score(config.largest_size + 1),
             by_size=results.by_size(config.find_task().benchmark.last_size),
@@ -67,12 +50,18 @@ class TestedRun:
 
 
 class Point(NamedTuple):
-    size: int
+    size: int  # the smallest of its bin
     mean: float
     spread: float  # the standard deviation over runs
     majority: float
     examples: int  # in each run
     runs: int
+    largest: int  # likewise
+    label: str  # such as 7, 12+ or 11–15
+
+    @property
+    def middle(self) -> float:
+        return (self.size + self.largest) / 2
 
 
 class Curve(NamedTuple):
@@ -100,8 +89,9 @@ def curves(runs: Sequence[TestedRun]) -> list[Curve]:
         all_but_seed = {name: value for name, value in run.choices.items() if name != "seed"}
         groups.setdefault(f"{run.results.tested_on} {all_but_seed}", []).append(run)
     varying = _varying_choices([group[0] for group in groups.values()])
+    bins = _bins(runs)
     return [
-        Curve(_name(group, varying[group[0].config.preset]), group, _points(group))
+        Curve(_name(group, varying[group[0].config.preset]), group, _points(group, bins))
         for group in groups.values()
     ]
 
@@ -121,7 +111,7 @@ def _varying_choices(runs: Sequence[TestedRun]) -> dict[str, list[str]]:
 
 def _name(group: list[TestedRun], varying: list[str]) -> str:
     first = group[0]
-    details = [f"{name}={first.choices.get(name)}" for name in varying[:_MOST_SETTINGS_NAMED]]
+    details = [f"{name}={first.choices.get(name)}" for name in varying]
     if len(group) > 1:
         details.append(f"{len(group)} seeds")
     if not details:
@@ -129,19 +119,40 @@ def _name(group: list[TestedRun], varying: list[str]) -> str:
     return f"{first.config.preset} ({', '.join(details)})"
 
 
-def _points(group: list[TestedRun]) -> list[Point]:
-    scores_by_size: dict[int, list[Score]] = {}
-    for run in group:
-        for size, score in run.by_size.items():
-            scores_by_size.setdefault(size, []).append(score)
+def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
+    """The smallest and largest size of each. None straddles a cut-off."""
+    sizes = sorted({size for run in runs for size in run.by_size})
+    if len(sizes) <= _MOST_SIZES:
+        return [(size, size) for size in sizes]
+    cut_offs = sorted({run.config.max_size for run in runs if run.config.max_size is not None})
+    round_widths = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
+    for width in round_widths:
+        if len({(size - 1) // width for size in sizes}) <= _MOST_BINS:
+            break
+    members: dict[tuple[int, int], list[int]] = {}
+    for size in sizes:
+        members.setdefault(((size - 1) // width, bisect_left(cut_offs, size)), []).append(size)
+    return [(each[0], each[-1]) for each in members.values()]
+
+
+def _points(group: list[TestedRun], bins: list[tuple[int, int]]) -> list[Point]:
+    last_size = group[0].config.find_task().benchmark.last_size
     points = []
-    for size, scores in sorted(scores_by_size.items()):
+    for low, high in bins:
+        if low == high:
+            scores = [run.by_size[low] for run in group if low in run.by_size]
+        else:
+            scores = [score for run in group if (score := run.results.score(low, high)).n]
+        if not scores:
+            continue
+        label = f"{low}+" if high == last_size else str(low) if low == high else f"{low}–{high}"
         runs = len(scores)
         accuracies = [score.accuracy for score in scores]
         spread = float(np.std(accuracies, ddof=1)) if runs > 1 else 0.0
         majority = sum(score.majority for score in scores) / runs
         examples = round(sum(score.n for score in scores) / runs)
-        points.append(Point(size, sum(accuracies) / runs, spread, majority, examples, runs))
+        mean = sum(accuracies) / runs
+        points.append(Point(low, mean, spread, majority, examples, runs, high, label))
     return points
 
 

@@ -10,7 +10,7 @@ import typer
 
 import engine
 from engine import backends
-from engine.cli import download, evaluate, generate, heads, predict, preview, train
+from engine.cli import download, evaluate, generate, heads, predict, preview, report, train
 from engine.cli.explain import explain as explain_command
 from engine.errors import InputError, explain, is_expected
 from engine.training.worker import work_queue
@@ -27,7 +27,7 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Explore tree models. `treelens [FILE]`, with no command, opens the window."""
+    """Explore tree models. `treelens [--code FILE] [FILE]`, with no command, opens the window."""
 
 
 def _list_devices() -> None:
@@ -55,6 +55,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         "preview": preview.preview,
         "train": train.train,
         "eval": evaluate.evaluate,
+        "report": report.command(),
         "heads": heads.heads,
         "generate": generate.generate,
         "download": download.download,

@@ -1,7 +1,10 @@
 """`treelens eval`."""
 
 import json
+from pathlib import Path
+from typing import Annotated
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -14,15 +17,15 @@ from engine.tasks.base import Task
 
 
 def show_results(task: Task, results: Results) -> None:
-    names = task.size_name.capitalize(), "Examples", "Accuracy", "Majority"
+    names = (results.by or task.size_name).capitalize(), "Examples", "Accuracy", "Majority"
     table = Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
-    rows = {}
-    if not task.objective.per_token:
+    rows = list(results.groups.items())
+    if not results.by and not task.objective.per_token:
         last_size = task.benchmark.last_size
         for size, score in results.by_size(last_size).items():
-            rows[f"{size}+" if size == last_size else str(size)] = score
-    rows["all"] = results.score()
-    for name, score in rows.items():
+            rows.append((f"{size}+" if size == last_size else str(size), score))
+    rows.append(("all", results.score()))
+    for name, score in rows:
         table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", f"{score.majority:.1%}")
     out = options.console()
     out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
@@ -49,6 +52,12 @@ def evaluate(
     code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
     slots: options.Slots = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="depth|COLUMN", help="Give the accuracy by this.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Write each answer to this .csv, .tsv or .jsonl file.")
+    ] = None,
 ) -> None:
     """Measure accuracy by size, beside the majority rate."""
     loaded = load(model, code=code, slots=slots)
@@ -61,6 +70,8 @@ def evaluate(
             device=device or "cpu",
             label_column=label_column,
             show_summary=out.print,
+            by=by,
+            predictions=predictions,
         )
     if as_json:
         print(json.dumps(results.summary()))

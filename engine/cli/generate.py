@@ -6,14 +6,16 @@ from typing import Annotated
 
 import typer
 
+from engine.cli import options
 from engine.data.examples import distinct
 from engine.errors import InputError, quoted
-from engine.cli import options
 from engine.runs.code import Code
 
 
 def generate(
-    task: Annotated[str | None, typer.Option(help="logic (the default), listops or your own.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="logic (the default), listops or your own.")
+    ] = None,
     size: Annotated[str, typer.Option(help="A size such as 200, or a range such as 7-12.")] = "1-6",
     count: Annotated[int, typer.Option(min=1, help="How many rows.")] = 10,
     seed: Annotated[int, typer.Option(min=0)] = 0,

@@ -1,42 +1,56 @@
 """`treelens train`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich import box
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
 
 from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
+from engine.runs.config import Config
 from engine.runs.events import Claim, Event, Note, Start, Step, Validation
-from engine.tasks import get_task
+from engine.runs.folder import Run
+from engine.runs.sweep import read_seeds
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.process import keep_freed_memory
 from engine.training.start import Job, Options, Outcome, check_request, run_job
 
 
 def train(
-    model: Annotated[str | None, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help=f"Any of {', '.join(PRESETS)}, parted by commas.")
+    ] = None,
     task: Annotated[
         str | None, typer.Option(help="logic (the default), listops, english, trees or text.")
     ] = None,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
-    out: Annotated[Path | None, typer.Option(help="A new folder for the run.")] = None,
-    seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the run, or for a sweep.")
+    ] = None,
+    seed: Annotated[str | None, typer.Option(help="0 by default. 0-4 makes five runs.")] = None,
     steps: Annotated[int | None, typer.Option(help="The preset's own by default.")] = None,
     backend: options.Backend = None,
     device: options.Device = None,
     max_size: Annotated[int | None, typer.Option(help="The training cut-off; 6 for logic.")] = None,
     split: Annotated[str | None, typer.Option(help="logic: hold out pattern A, B or C.")] = None,
-    cell: options.Cell = None,
+    code: options.Code = None,
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Change a setting. lr=0.01,0.003 makes two runs."
+        ),
     ] = None,
     skip_bad_rows: options.SkipBadRows = False,
-    resume: Annotated[Path | None, typer.Option(help="Continue this run folder.")] = None,
+    resume: Annotated[
+        Path | None, typer.Option(help="Continue this run, or folder of runs.")
+    ] = None,
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
     """Train a model into a run folder. Ctrl-C saves, and --resume continues."""
@@ -46,7 +60,7 @@ def train(
         data=data,
         label_column=label_column,
         out=out,
-        seed=seed,
+        seed=None if seed is None else read_seeds(seed),
         steps=steps,
         backend=backend,
         device=device,
@@ -57,18 +71,20 @@ def train(
     )
     keep_freed_memory()
     with join_process_group() as group:
-        job = check_request(chosen, cell, resume, group)
+        job = check_request(chosen, code or [], resume, group)
         if group.is_main_process:
             for warning in job.warnings:
                 options.console(stderr=True).print(f"Warning: {warning}.")
-        outcome = _run_with_progress(job, group, queued)
-    if group.is_main_process:
-        _report(outcome)
-    if outcome.state == "failed":
+        outcomes = _run_with_progress(job, group, queued)
+    if group.is_main_process and len(job.configs) == 1:
+        _report(outcomes[0], job)
+    elif group.is_main_process:
+        _report_sweep(outcomes, job)
+    if any(outcome.state == "failed" for outcome in outcomes):
         raise typer.Exit(1)
 
 
-def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
+def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outcome]:
     out = options.console()
     columns = (
         TextColumn("{task.description}"),
@@ -77,7 +93,13 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
         TimeRemainingColumn(),
     )
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
-        bar = progress.add_task("Preparing data", total=job.config.settings.steps, visible=False)
+        bar = progress.add_task("Preparing data", visible=False)
+        numbers = itertools.count(1)
+
+        def begin(run: Run, config: Config) -> None:
+            progress.reset(bar, total=config.settings.steps, visible=False)
+            if len(job.configs) > 1 and group.is_main_process:
+                out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
 
         def show(event: Event) -> None:
             """Under torchrun, only the main process hears of events."""
@@ -96,17 +118,34 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> Outcome:
                 case Note(text):
                     options.console(stderr=True).print(text)
 
-        return run_job(job, group, show, queued)
+        return list(run_job(job, group, show, queued, begin))
 
 
-def _report(outcome: Outcome) -> None:
+def _report(outcome: Outcome, job: Job) -> None:
     out = options.console()
     run = outcome.run
     if outcome.state == "failed":
         options.console(stderr=True).print(f"treelens: {run.status().message}")
     elif outcome.state == "stopped":
-        out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}")
+        code = "".join(f" --code {file}" for file in job.code)
+        out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}{code}")
     elif run.results_file.exists():
         config = run.config()
         show_results(config.find_task(), run.results(config))
     out.print(f"Run folder: {run.path}")
+
+
+def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
+    out = options.console()
+    table = Table("Run", "State", Column("Test accuracy", justify="right"), box=box.SIMPLE_HEAD)
+    for run, state in outcomes:
+        is_tested = state == "finished" and run.results_file.exists()
+        accuracy = f"{run.results(run.config()).score().accuracy:.2%}" if is_tested else ""
+        table.add_row(run.name, state, accuracy)
+    out.print(table)
+    for run, state in outcomes:
+        if state == "failed":
+            options.console(stderr=True).print(f"treelens: {run.name}: {run.status().message}")
+    if outcomes[-1].state == "stopped":
+        out.print("Stopped and saved. The same command goes on from here.")
+    out.print(f"The runs are in {outcomes[0].run.path.parent}; `treelens report` compares them.")

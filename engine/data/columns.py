@@ -91,7 +91,7 @@ class ColumnFinder:
             self.header = sample[header_row]
             self.body = sample[header_row + 1 :] or sample
 
-        self.asked_label = self._column_called(options.label_column)
+        self.asked_label = self.column_named(options.label_column)
         self.usual_label = self._column_of_usual_heading()
         if schema.is_label:
             self.columns = self._columns_by_truth()
@@ -123,7 +123,7 @@ class ColumnFinder:
 
     def has_name(self, column: int) -> bool:
         """Not if another column has the same heading, or this one's number as its heading."""
-        return self._column_called(self.name(column)) == column
+        return self.column_named(self.name(column)) == column
 
     # The header
 
@@ -256,7 +256,7 @@ class ColumnFinder:
 
     # The label
 
-    def _column_called(self, name: str | None) -> int | None:
+    def column_named(self, name: str | None) -> int | None:
         """By its heading, or else by its number from 1."""
         if name is None:
             return None
@@ -274,7 +274,7 @@ class ColumnFinder:
         heading = self.options.convention.label_column
         if heading is None or (heading.isdigit() and heading not in self.header):
             return None
-        column = self._column_called(heading)
+        column = self.column_named(heading)
         return None if column is None or self.holds_inputs(column) else column
 
     def _named_label(self) -> int | None:
@@ -287,7 +287,7 @@ class ColumnFinder:
         if named is not None:
             return [named]
         candidates = self._columns_like_labels(inputs)
-        usual_place = self._column_called(self.options.convention.label_column)
+        usual_place = self.column_named(self.options.convention.label_column)
         if usual_place is not None and usual_place in candidates and not self.header:
             return [usual_place]
         return candidates

@@ -12,6 +12,7 @@ class Example(NamedTuple):
     size: int
     node_labels: tuple[str | None, ...] = ()  # in post-order
     texts: tuple[str, ...] = ()  # as a person would type it, where the sides have lost some of that
+    group: str | None = None  # its cell in the column that results are broken down by
 
 
 def count_with_any(examples: Iterable[Example], words: set[str]) -> int:

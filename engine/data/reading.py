@@ -39,6 +39,7 @@ class ReadOptions:
     # not resume, and its held-out rows would be others. This turns off each later rule.
     format_1: bool = False
     form: TreeForm = TreeForm()
+    group_column: str | None = None  # its cells are kept, if there is one of this name
     ignores_labels: bool = False  # of CoNLL-U, when only its arcs are wanted
 
 
@@ -57,6 +58,7 @@ class Reading:
     file: TextFile
     format: str
     columns: str = ""  # which held what, in words
+    all_columns: str = ""  # their titles, if it is a table
     has_label_column: bool = False
     convention: Convention = field(default_factory=Convention)
     examples: list[Example] = field(default_factory=list)

@@ -101,6 +101,7 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
     widths = Counter(map(len, finder.body)).most_common(1)
     has_sentences = finder.columns.style == "sentences"
     width = max(len(finder.header), widths[0][0]) if has_sentences else None
+    group = finder.column_named(finder.options.group_column)
     stray_quotes, long_rows, repeated_headers, unlabelled, dashes = [], [], [], [], []
     for row in itertools.islice(rows, finder.options.most_rows):
         cancellation.check()
@@ -120,6 +121,8 @@ def _read_rows(reading: Reading, finder: ColumnFinder, rows: Iterable[Row]) -> N
         except InputError as error:
             reading.add_bad_row(row.line, error)
             continue
+        if group is not None:
+            example = example._replace(group=cell_at(row.cells, group))
         reading.examples.append(example)
         if finder.columns.style == "labelled" and not format_1:
             texts = [row.cells[column] for column in finder.columns.inputs]
@@ -150,6 +153,7 @@ def _describe_columns(reading: Reading, finder: ColumnFinder) -> None:
         parts.append(f"not used: {_titles(finder, unused)}")
     reading.columns = "; ".join(parts)
     reading.has_label_column = label is not None
+    reading.all_columns = _titles(finder, range(finder.width))
 
     headed_as_label = headings.find(finder.header, headings.PLAINLY_LABELS)
     if headed_as_label is not None and headed_as_label in inputs:

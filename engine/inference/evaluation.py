@@ -15,14 +15,16 @@ from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.files import checksum
 from engine.data.labels import unseen_label_warnings
-from engine.errors import InputError, counted
+from engine.errors import InputError, counted, quoted
+from engine.inference.breakdown import MEASURES, broken_down
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.parses import parse_f1, with_own_trees
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
 from engine.runs.config import check_label_column
-from engine.runs.results import NO_ANSWER, Mistake, Results
+from engine.runs.results import NO_ANSWER, Answered, Mistake, Results
+from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 from engine.trees.forest import Ints
 
@@ -34,6 +36,7 @@ class Answers(NamedTuple):
     rows: Ints  # the example that each answer belongs to
     truths: Ints
     predictions: Ints
+    confidences: list[float]  # the probability of each prediction
     loss: float
     scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
 
@@ -59,6 +62,7 @@ def answer_all(
     rows: list[int] = []
     truths: list[int] = []
     predictions: list[int] = []
+    confidences: list[float] = []
     losses: list[float] = []
     numbers: list[tuple[float, float]] = []
     for chosen in itertools.islice(data.sweep(model.config.longest_input), most_batches):
@@ -72,6 +76,7 @@ def answer_all(
         rows += np.repeat(chosen, len(batch.labels) // len(chosen)).tolist()
         truths += batch.labels.tolist()
         predictions += log_probabilities.argmax(-1).tolist()
+        confidences += np.exp(log_probabilities.max(-1)).tolist()
         if batch.scores is None:
             losses += _losses(log_probabilities, batch.labels).tolist()
         else:
@@ -82,6 +87,7 @@ def answer_all(
         np.array(rows, np.int64),
         np.array(truths, np.int64),
         np.array(predictions, np.int64),
+        confidences,
         _mean_loss(np.array(losses), unseen=np.array(truths, np.int64) < 0),
         np.array(numbers) if numbers else None,
     )
@@ -134,35 +140,50 @@ def score(
                 "the loss of the least likely character."
             )
         return Results(_count_tokens(model, answers), answers.loss, tested_on, notes=notes)
-    predictions = dict(zip(answers.rows.tolist(), answers.predictions.tolist(), strict=True))
-    if missed := len(examples) - len(predictions):
+    if missed := len(examples) - len(answers.rows):
         notes.append(
             f"Too long for this model: {counted(missed, 'example')}. "
             "Each counts as wrong, and has no part in the loss."
         )
     if model.config.is_numeric:
         notes.append("Accuracy counts a score as right if its nearest grade is the likeliest.")
-    examples = [  # a score becomes its grade, and the number of a label its name
-        example._replace(label=model.labels[number]) if number >= 0 else example
-        for example, number in zip(examples, data.labels.tolist(), strict=True)
-    ]
-    notes += unseen_label_warnings(examples, model.labels, "test")
+    answered = _answered(model, examples, data.labels, answers)
+    renamed = [row.example._replace(label=row.truth) for row in answered]
+    notes += unseen_label_warnings(renamed, model.labels, "test")
     notes += _sampling_notes(model, examples)
     counts: Counter[tuple[int, str, str]] = Counter()
     mistakes = []
-    for row, example in enumerate(examples):
-        prediction = model.labels[predictions[row]] if row in predictions else NO_ANSWER
-        kind = example.size, example.label, prediction
+    for example, truth, prediction, *_ in answered:
+        kind = example.size, truth, prediction
         counts[kind] += 1
-        if prediction == example.label or counts[kind] > _MISTAKES_OF_A_KIND:
+        if prediction == truth or counts[kind] > _MISTAKES_OF_A_KIND:
             continue
         if sum(map(len, example.sides)) <= _MISTAKE_TOKENS:
             mistakes.append(Mistake(*kind, model.written(example)))
-    results = Results(counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1)
+    results = Results(
+        counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1, answered=answered
+    )
     if answers.scores is None:
         return results
     error = float((np.diff(answers.scores) ** 2).mean())
     return dataclasses.replace(results, pearson=answers.pearson, squared_error=error)
+
+
+def _answered(
+    model: Trained, examples: Sequence[Example], classes: Ints, answers: Answers
+) -> list[Answered]:
+    """By its class, a score becomes its grade, and the number of a label its name."""
+    rows = [
+        Answered(example, model.labels[n] if n >= 0 else example.label, NO_ANSWER, None, None)
+        for example, n in zip(examples, classes.tolist(), strict=True)
+    ]
+    for answer, row in enumerate(answers.rows.tolist()):
+        rows[row] = rows[row]._replace(
+            prediction=model.labels[answers.predictions[answer]],
+            probability=round(answers.confidences[answer], 6),
+            value=None if answers.scores is None else float(answers.scores[answer, 1]),
+        )
+    return rows
 
 
 def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
@@ -188,6 +209,7 @@ def held_out_examples(
     skip_bad_rows: bool = False,
     label_column: str | None = None,
     show_summary: Callable[[str], None] | None = None,
+    by: str | None = None,
 ) -> tuple[list[Example], str, list[str]]:
     """From `data`, else generated, else from the run's own data; with their name, and notes."""
     model.check_testable()
@@ -198,16 +220,33 @@ def held_out_examples(
         raise InputError(f"{model.name} comes with no data of its own, so name a file")
     check_label_column(label_column, has_data=data is not None)
     is_own_data = data is not None and _was_trained_on(model, data)
-    source = config.source(data, is_own_data, skip_bad_rows, label_column)
+    source = config.source(data, is_own_data, skip_bad_rows, label_column, by)
     examples = source.test(is_own_data)
+    if by is not None:
+        _check_groups(by, examples, source)
     if show_summary and source.readings:
-        show_summary(summary(model.task, source.readings))
+        show_summary(summary(source.task, source.readings))
     notes = source.notes
     if model.task.generator and None in (data, config.data):  # it made the test or training set
         notes += _overlap_notes(model, examples)
     elif data and config.data and _is_training_file(data, Path(config.data)):
         notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
     return examples, data.name if data else "seeded generated examples", notes
+
+
+def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
+    are_grouped = {example.group is not None for example in examples}
+    if are_grouped == {True}:
+        if by.lower() in ("depth", "size"):
+            source.notes.append(f"The {by} is that of the data's own column.")
+    elif True in are_grouped:
+        raise InputError(f"only some of the files have a column {quoted(by)}")
+    elif by.lower() not in MEASURES:
+        columns = next((each.all_columns for each in source.readings if each.all_columns), "none")
+        raise InputError(
+            f"--by takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "
+            f"the columns are: {columns}"
+        )
 
 
 def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
@@ -238,12 +277,14 @@ def evaluate(
     edits: Edits = (),
     label_column: str | None = None,
     show_summary: Callable[[str], None] | None = None,
+    by: str | None = None,
 ) -> Results:
     """`show_summary` is told how the files were read, before the work begins."""
     examples, name, notes = held_out_examples(
-        model, data, skip_bad_rows, label_column, show_summary
+        model, data, skip_bad_rows, label_column, show_summary, by
     )
-    return score(model, examples, name, notes, edits)
+    results = score(model, examples, name, notes, edits)
+    return results if by is None else broken_down(model, results, by)
 
 
 def _was_trained_on(model: Trained, data: Path) -> bool:

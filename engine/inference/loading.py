@@ -3,8 +3,8 @@
 import copy
 import numbers
 import sys
-from contextlib import nullcontext
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import msgspec
 import numpy as np
@@ -52,7 +52,9 @@ def load(
 
 def load_together(models: Sequence[PathName], code: Files) -> list[Model]:
     """The `code` goes to those of them that have any of their own."""
-    takes_code = [not is_hub_name(name) and bool(Run.find(str(name)).config().code) for name in models]
+    takes_code = [
+        not is_hub_name(name) and bool(Run.find(str(name)).config().code) for name in models
+    ]
     return [
         load(name, code=code if takes or not any(takes_code) else None)
         for name, takes in zip(models, takes_code, strict=True)
@@ -80,7 +82,10 @@ def load_run(
     tensors, facts = storage.read_tensors(file)
     stored_weights = sum(array.size for array in tensors.values())
     # The file bounds what its config can make us allocate.
-    with nullcontext() if code else storage.damage_in(file), nn.seeded(0, max_weights=stored_weights):
+    with (
+        nullcontext() if code else storage.damage_in(file),
+        nn.seeded(0, max_weights=stored_weights),
+    ):
         network = config.build().eval()
     untrained = copy.deepcopy(network)
     with storage.damage_in(file):
@@ -88,7 +93,7 @@ def load_run(
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise InputError("some weights are not finite")
         saved_at = msgspec.convert(facts.get("step"), int)
-    files = tuple(path.resolve() for path in code)
+    files = tuple(path.absolute() for path in code)
     return Model(run, config, network, saved_at, untrained, files, changed_files(stored, config))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, counted
-from engine.inference import evaluation
+from engine.inference import breakdown, evaluation
 from engine.inference.edits import Edit, Edits, checked_edits
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
@@ -77,16 +77,19 @@ class Model(Trained):
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
+        by: str | None = None,
+        predictions: PathName | None = None,
     ) -> dict[str, Any]:
         """What `treelens eval --json` prints. Its notes are logged as warnings.
 
         `data` is a file or a folder. Without it the examples are generated, or are the run's own.
+        `by` is "depth" or a column, to give the accuracy by. `predictions` is a file to write.
 
             engine.load("tree-rnn").evaluate("pairs.tsv")["accuracy"]
         """
         logger = logging.getLogger("treelens")
         results = self.results(
-            data, edits, skip_bad_rows, backend, device, label_column, logger.info
+            data, edits, skip_bad_rows, backend, device, label_column, logger.info, by, predictions
         )
         for note in results.notes:
             logger.warning("%s", evaluation.headed(note))
@@ -101,12 +104,24 @@ class Model(Trained):
         device: str = "cpu",
         label_column: str | None = None,
         show_summary: Callable[[str], None] | None = None,
+        by: str | None = None,
+        predictions: PathName | None = None,
     ) -> Results:
         """`evaluate`, before it is summed up."""
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
+        file = None if predictions is None else as_path(predictions, "predictions")
+        if self.task.objective.per_token and (by is not None or file):
+            raise InputError("running text has no examples to group or to list")
+        if file:
+            breakdown.check_predictions_file(file, path or self.own_data)
         model = self._moved(backend, device)
-        return evaluation.evaluate(model, path, skip_bad_rows, checked, label_column, show_summary)
+        results = evaluation.evaluate(
+            model, path, skip_bad_rows, checked, label_column, show_summary, by
+        )
+        if file:
+            breakdown.write_predictions(self, results, file)
+        return results
 
     def _moved(self, backend: str, device: str) -> "Model":
         backend, device = choose_backend(backend, device)

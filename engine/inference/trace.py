@@ -279,7 +279,10 @@ class Side:
         """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
         if Offer.HEADS not in self._encoder.offers and self.attention is not None:
             for layer, weights in enumerate(self.attention):  # they are all that it tells
-                receive(layer, LayerMaps(np.zeros_like(weights), np.zeros_like(weights[0], bool), weights))
+                receive(
+                    layer,
+                    LayerMaps(np.zeros_like(weights), np.zeros_like(weights[0], bool), weights),
+                )
             return
         network = self.model.network
         hooks = hooks_for(network, self.edits, self._batch, [self.index])

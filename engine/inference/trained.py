@@ -21,7 +21,6 @@ from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.folder import Run
-from engine.tasks import get_task
 from engine.tasks.base import Habits, Parsed, Question, Task
 
 

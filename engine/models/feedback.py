@@ -11,7 +11,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
-from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder, Offer
+from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time

@@ -16,7 +16,9 @@ from engine.models.from_torch import TorchModule, check_shape
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
 
-_TRIAL = np.array([[OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID], *[[UNKNOWN_ID, *[PADDING_ID] * 3]] * 2])
+_TRIAL = np.array(
+    [[OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID], *[[UNKNOWN_ID, *[PADDING_ID] * 3]] * 2]
+)
 
 
 class _Output(NamedTuple):

@@ -32,6 +32,10 @@ class Setting(NamedTuple):
         return str(get_args(self.annotation)[1].description)
 
     @property
+    def is_text(self) -> bool:
+        return get_args(self.annotation)[0] is str
+
+    @property
     def choices(self) -> dict[str, Any]:
         """By their spelling; empty for a number."""
         kind = get_args(self.annotation)[0]
@@ -51,7 +55,7 @@ class Setting(NamedTuple):
     def read(self, value: Any) -> Any:
         """From the value itself, or from its text."""
         kind = get_args(self.annotation)[0]
-        if kind is str:
+        if self.is_text:
             return str(value)
         text = str(value).strip().lower()
         try:

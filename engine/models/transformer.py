@@ -11,7 +11,7 @@ from engine import backends, cancellation, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
-from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder, Offer
+from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups

@@ -95,9 +95,8 @@ class Code:
             return self.task
         return get_task(name)
 
-    def has(self, origins: Iterable[Origin]) -> bool:
-        """Are these very files among them, unchanged?"""
-        return all(origin.digest in self.paths for origin in origins)
+    def only(self, part: str) -> "Code":
+        return Code({part: self.parts[part]} if part in self.parts else {}, self.paths)
 
     def files_for(self, origins: Iterable[Origin]) -> list[Path]:
         return list(dict.fromkeys(self.paths[origin.digest] for origin in origins))

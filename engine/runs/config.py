@@ -30,6 +30,8 @@ from engine.tasks.exact.task import unopened
 from engine.tasks.sources import Source
 
 FORMAT = 2
+_NOT_CHOSEN = """settings cell command package words labels sides largest_size convention
+    fingerprint file_checksum""".split()
 
 
 def presets_for(task: Task) -> dict[str, Preset]:
@@ -90,6 +92,13 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def changed(self, **fields: Any) -> "Config":
         return msgspec.structs.replace(self, **fields)
+
+    def choices(self) -> dict[str, Any]:
+        """All that a person chose."""
+        fields = msgspec.structs.asdict(self)
+        chosen = {name: value for name, value in fields.items() if name not in _NOT_CHOSEN}
+        files = (f"{origin.file}@{origin.digest[:6]}".rstrip("@") for origin in self.code)
+        return chosen | {"code": " ".join(dict.fromkeys(files)) or None} | self.settings.as_dict()
 
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)
@@ -175,6 +184,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         is_own_data: bool,
         skip_bad_rows: bool = False,
         label_column: str | None = None,
+        group_column: str | None = None,
     ) -> Source:
         """Reads as this run read its training data. `is_own_data` if it is that very data."""
         began_in_format_1 = bool(self.words) and self.convention is None
@@ -185,6 +195,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             most_variables=len(self.variables),
             format_1=is_own_data and began_in_format_1,
             form=self.tree_form,
+            group_column=group_column,
         )
         skip = skip_bad_rows or self.settings.skip_bad_rows
         task = self.find_task()
@@ -269,3 +280,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 config = config.changed(sides=1)  # format 1 gave running text no sides
             config.check()
         return config
+
+
+def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
+    """A setting that only one of the two presets has is None for the other."""
+    a = first.choices()
+    b = second.choices()
+    pairs = {name: (a.get(name), b.get(name)) for name in a | b}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

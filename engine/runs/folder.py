@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,6 @@ from engine.errors import DamagedFile, InputError, quoted
 from engine.runs import events, storage
 from engine.runs.config import Config
 from engine.runs.results import NO_ANSWER, Results
-from engine.tasks import get_task
 
 _GLANCE = 0.02  # seconds; another reader that checks a lock holds it for far less
 _NOT_IN_A_NAME = set('/\\:*?"<>|\0')  # on one system or another
@@ -74,8 +73,15 @@ class Run:
         raise InputError(f"{model} is neither a run folder nor a bundled model ({names})")
 
     @classmethod
-    def create(cls, config: Config, path: Path | None = None) -> "Run":
-        run = cls((path or _claim_new_folder(config)).resolve())
+    def find_all(cls, name: str | Path) -> list["Run"]:
+        """As `find`; or all the runs in a sweep's folder."""
+        is_sweep = not cls(Path(name)).config_file.exists() and runs_in(Path(name))
+        return is_sweep or [cls.find(name)]
+
+    @classmethod
+    def create(cls, config: Config, path: Path | None = None, tags: Sequence[str] = ()) -> "Run":
+        """Without a `path` it goes in the runs folder, with the `tags` in its name."""
+        run = cls((path or _claim_new_folder(config, tags)).resolve())
         if run.path.is_file():
             raise InputError(f"{run.path} is a file; choose another --out")
         run.path.mkdir(parents=True, exist_ok=True)
@@ -176,9 +182,9 @@ class Run:
         return Run(self.path.rename(target))
 
 
-def _claim_new_folder(config: Config) -> Path:
+def _claim_new_folder(config: Config, tags: Sequence[str]) -> Path:
     task = "" if config.task == "logic" else f"{config.task}-"
-    stem = f"{task}{config.preset}-{time.strftime('%m%d-%H%M')}-seed{config.seed}"
+    stem = "-".join([task + config.preset, *tags, time.strftime("%m%d-%H%M"), f"seed{config.seed}"])
     paths.runs_folder().mkdir(parents=True, exist_ok=True)
     for copy in itertools.count(1):
         path = paths.runs_folder() / (stem if copy == 1 else f"{stem}-{copy}")
@@ -190,13 +196,13 @@ def _claim_new_folder(config: Config) -> Path:
     return path
 
 
-def _runs_in(folder: Path) -> list[Run]:
+def runs_in(folder: Path) -> list[Run]:
     return [Run(file.parent) for file in sorted(folder.resolve().glob("*/config.json"))]
 
 
 def bundled_runs() -> list[Run]:
-    return _runs_in(paths.BUNDLED_MODELS)
+    return runs_in(paths.BUNDLED_MODELS)
 
 
 def user_runs() -> list[Run]:
-    return _runs_in(paths.runs_folder())
+    return runs_in(paths.runs_folder())

@@ -5,13 +5,15 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from engine import paths
 from engine.errors import InputError
+from engine.runs import storage
+from engine.runs.code import Files
 from engine.runs.folder import Run, try_lock, user_runs
 
 ENGINE = [sys.executable, "-P", "-m", "engine"]
@@ -30,29 +32,47 @@ def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
     return process
 
 
-def start(run: Run, cell: Path | None = None) -> subprocess.Popen[bytes]:
+def start(run: Run, code: Files = ()) -> subprocess.Popen[bytes]:
     """The trainer takes the run off the queue once it holds the lock."""
-    own_cell = ["--cell", str(cell)] if cell else []
-    return _detached(["train", "--resume", str(run.path), "--queued", *own_cell], run.log_file)
+    own_code = [f"--code={file}" for file in code]
+    return _detached(["train", "--resume", str(run.path), "--queued", *own_code], run.log_file)
 
 
-def enqueue(run: Run, cell: Path | None = None) -> None:
-    """A run with its own cell starts at once: a queue on disk must never name code to execute.
-
-    So does one outside the runs folder, where the worker does not look.
-    """
+def enqueue(run: Run, code: Files = ()) -> None:
+    """A run outside the runs folder, where the worker does not look, starts at once."""
     run.stop_file.unlink(missing_ok=True)
-    if cell or run.path.parent != paths.runs_folder().resolve():
-        _start_at_once(run, cell)
-    else:
-        run.queued_file.write_text(str(time.time_ns()))
+    if run.path.parent != paths.runs_folder().resolve():
+        return _start_at_once(run, code)
+    place = str(time.time_ns())
+    if code:
+        _permit_file(run).parent.mkdir(exist_ok=True)
+        files = [str(file.resolve()) for file in code]
+        storage.write_json(_permit_file(run), {"place": place, "code": files})
+    run.queued_file.write_text(place)
 
 
-def _start_at_once(run: Run, cell: Path | None) -> None:
+def _permit_file(run: Run) -> Path:
+    """The code that a person named for one turn in the queue.
+
+    It lies outside the run's folder, so a run that comes from someone else cannot bring one.
+    """
+    return paths.home() / "permits" / f"{run.name}.json"
+
+
+def _permitted_code(run: Run) -> list[Path]:
+    try:
+        permit = storage.read_json(_permit_file(run))
+        is_this_turn = permit["place"] == run.queued_file.read_text()
+    except (FileNotFoundError, InputError):  # the trainer will say if it needed any
+        return []
+    return [Path(file) for file in permit["code"]] if is_this_turn else []
+
+
+def _start_at_once(run: Run, code: Files) -> None:
     mark = f"starting {time.time_ns()}"  # no place in the queue, but it shows as busy
     run.queued_file.write_text(mark)
     try:
-        trainer = start(run, cell)
+        trainer = start(run, code)
     except OSError:
         run.queued_file.unlink()
         raise
@@ -92,7 +112,9 @@ def _turn_file() -> Path:
 
 def train_in_turn(run: Run) -> None:
     _turn_file().write_bytes(os.fsencode(run.name))
-    start(run).wait()
+    start(run, _permitted_code(run)).wait()
+    if not run.queued_file.exists():  # or it has been queued again
+        _permit_file(run).unlink(missing_ok=True)
     wait_for_turn_to_end()
 
 
@@ -120,11 +142,12 @@ class Worker:
         self._stalled_at: Run | None = None
         self._restarts = 0  # with that run at the head of the queue
 
-    def submit(self, runs: Sequence[Run], cell: Path | None = None) -> None:
+    def submit(self, runs: Mapping[Run, Files]) -> None:
+        """Each with its own code, if it has any."""
         with self._submitting:
             self._stalled_at = None
-            for run in runs:
-                enqueue(run, cell)
+            for run, code in runs.items():
+                enqueue(run, code)
             self.process = wake_worker()
 
     def revive(self) -> bool:

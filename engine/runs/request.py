@@ -83,7 +83,11 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
     """It takes those parts of the code that it has a place for."""
     task = code.find_task(task_name)
     preset = find_preset(name, task)
-    has_place = {TASK: task is code.task, CELL: preset.takes_own_cell, ENCODER: preset.needs_own_encoder}
+    has_place = {
+        TASK: task is code.task,
+        CELL: preset.takes_own_cell,
+        ENCODER: preset.needs_own_encoder,
+    }
     origins = tuple(origin for part, origin in code.parts.items() if has_place[part])
     return Config(
         name,

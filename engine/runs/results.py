@@ -1,6 +1,5 @@
 """How a model did on a test set: totals from which every table and plot is made."""
 
-import dataclasses
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from engine.data.examples import Example
 from engine.runs import storage
 
 NO_ANSWER = "(none)"
@@ -22,6 +22,14 @@ class Mistake(NamedTuple):
     truth: str
     prediction: str
     texts: tuple[str, ...]
+
+
+class Answered(NamedTuple):
+    example: Example
+    truth: str  # the example's label, as the model names it
+    prediction: str
+    probability: float | None
+    value: float | None  # from a model that predicts a number
 
 
 class Score(NamedTuple):
@@ -69,6 +77,10 @@ class Results:
     parse_f1: float | None = None  # of a model that finds its own tree
     pearson: float | None = None  # of one that predicts numbers, unless they never vary
     squared_error: float | None = None  # their mean
+    # These are not stored:
+    answered: list[Answered] = field(default_factory=list, compare=False, repr=False)
+    by: str = ""  # what `groups` are of, such as depth
+    groups: dict[str, Score] = field(default_factory=dict)
 
     def score(self, low: float = 0, high: float = math.inf) -> Score:
         return _score([(kind, n) for kind, n in self.counts.items() if low <= kind[0] <= high])
@@ -101,10 +113,13 @@ class Results:
             whole["parse_f1"] = self.parse_f1
         if self.squared_error is not None:
             whole |= {"pearson": self.pearson, "mse": self.squared_error}
-        return {**whole, "loss": self.loss, "by_size": by_size, "confusion": self.confusion()}
+        whole |= {"loss": self.loss, "by_size": by_size, "confusion": self.confusion()}
+        if self.by:
+            whole[f"by_{self.by}"] = {name: score._asdict() for name, score in self.groups.items()}
+        return whole
 
     def save(self, path: Path) -> None:
-        stored = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+        stored = {name: getattr(self, name) for name in _Stored.__struct_fields__}
         stored["counts"] = [[*kind, count] for kind, count in sorted(self.counts.items())]
         storage.write_json(path, stored)
 

@@ -19,5 +19,7 @@ def all_tasks() -> dict[str, Task]:
 
 def get_task(name: str) -> Task:
     if name not in all_tasks():
-        raise InputError(f"unknown task {name!r}; choose from {', '.join(all_tasks())}, or name the file of your own")
+        raise InputError(
+            f"unknown task {name!r}; choose from {', '.join(all_tasks())}, or give --code"
+        )
     return all_tasks()[name]

@@ -17,7 +17,6 @@ from engine.inference.trained import bundled_parser
 from engine.models.presets import PRESETS
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
-from engine.tasks import get_task
 from engine.tasks.summary import summary
 from engine.tasks.tree_reading import has_tree
 

@@ -4,6 +4,7 @@ import atexit
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
@@ -23,7 +24,7 @@ _process_settings = ExitStack()  # in force while there are any
 atexit.register(_process_settings.close)  # before Qt's own exit, if no event loop ever got to it
 
 
-def open_window(file: Path | None = None) -> Window:
+def open_window(file: Path | None = None, code: Sequence[Path] = ()) -> Window:
     """Needs a QApplication. Closing the window deletes it, and leaves the process as it was."""
     application = QApplication.instance()
     assert isinstance(application, QApplication)
@@ -31,7 +32,7 @@ def open_window(file: Path | None = None) -> Window:
         if not _windows:
             undone_on_error.enter_context(process.set_up_for_windows(application))
         window = Window()
-        window.start(file)
+        window.start(file, code)
         _process_settings.push(undone_on_error.pop_all())
     _windows.append(window)
     window.closed.connect(lambda: _dispose_of(window))
@@ -101,11 +102,11 @@ def show_trace(trace: Trace, block: bool | None) -> None:
         wait_until_closed(window)
 
 
-def run(file: Path | None) -> int:
+def run(file: Path | None, code: Sequence[Path] = ()) -> int:
     """The window as a program of its own."""
     application = QApplication(["treelens"])
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    report_errors_to(open_window(file))
+    report_errors_to(open_window(file, code))
     return application.exec()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from engine import cancellation
+from engine.data.writing import csv_text
 from engine.errors import InputError, explain
 from engine.runs.storage import write_atomically
 from explorer.figures import export
@@ -31,9 +32,9 @@ def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
         return lambda: export.gif_bytes(*film)
     if suffix == ".csv" and (rows := tab.table()):
         # Excel reads UTF-8 only after a byte order mark.
-        return lambda: export.csv_text(rows).encode("utf-8-sig", "replace")
-    if suffix == ".tex" and (printed := tab.printed_table()):
-        return lambda: export.latex_text(printed).encode("utf-8", "replace")
+        return lambda: csv_text(rows).encode("utf-8-sig", "replace")
+    if suffix == ".tex" and (latex := tab.latex()):
+        return lambda: latex
     if suffix in export.PICTURES and (figure := tab.figure()):
         data = export.picture_bytes(figure, suffix)  # here, since a plot is a widget
         return lambda: data
@@ -105,5 +106,5 @@ class Exporter:
         rows = self.tab().table()
         if not rows:
             return self.document.news.emit("There are no numbers to copy.")
-        QGuiApplication.clipboard().setText(export.csv_text(rows))
+        QGuiApplication.clipboard().setText(csv_text(rows))
         self.document.news.emit("Copied the numbers.")

@@ -8,7 +8,6 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
-from engine.tasks import all_tasks
 from explorer.app.exporting import KINDS, Exporter
 from explorer.app.look import Look
 from explorer.app.opener import Opener
@@ -68,6 +67,7 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
     _add(menu, "&Open document…", ask_to_open("Open", f"Documents (*{stored.SUFFIX})"), "Ctrl+O")
     _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
     _add(menu, "Open &Hugging Face model…", files.ask_for_pretrained)
+    _add(menu, "Open your own &code…", files.choose_code)
     _add(menu, "Open &data file…", ask_to_open("Data file"), "Ctrl+D")
     _add(menu, "&Save document…", ask_to_save, "Ctrl+S")
     menu.addSeparator()
@@ -85,15 +85,27 @@ def _fill_export_menu(menu: QMenu, exporter: Exporter) -> None:
 
     def enable() -> None:
         items[".gif"].setEnabled(exporter.tab().film() is not None)
-        items[".tex"].setEnabled(exporter.tab().printed_table() is not None)
+        items[".tex"].setEnabled(exporter.tab().latex() is not None)
 
     menu.aboutToShow.connect(enable)
 
 
 def add_task_menu(window: QMainWindow, document: Document) -> None:
     menu = window.menuBar().addMenu("&Task")
-    tasks = {task.title: task for task in all_tasks().values()}
-    _add_choices(menu, tasks, document.switch_task, lambda: document.task)
+    items: dict[str, QAction] = {}
+
+    def switch(name: str) -> None:
+        document.switch_task(document.own_code.tasks[name])
+
+    def fill() -> None:
+        for name, task in document.own_code.tasks.items():
+            if name not in items:
+                items[name] = _add(menu, task.title.replace("&", "&&"), partial(switch, name))
+                items[name].setCheckable(True)
+            items[name].setChecked(task is document.task)
+
+    menu.aboutToShow.connect(fill)
+    fill()
 
 
 def add_view_menu(window: QMainWindow, pages: Pages, header: Header, look: Look) -> None:

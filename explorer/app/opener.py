@@ -1,15 +1,16 @@
 """Opening whatever a person hands over, and saving a document."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from engine.errors import InputError, explain
+from engine.errors import InputError, explain, quoted
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.loading import load_run
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.runs.folder import Run
+from engine.runs.folder import Run, runs_in
 from engine.runs.hub import PREFIX, HubRun, holds_pretrained, is_hub_name
-from engine.tasks import get_task
 from explorer.app.hub import CANCELLED, HubOpening
 from explorer.app.pages import Pages
 from explorer.state import stored
@@ -17,7 +18,7 @@ from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded
 from explorer.state.run_list import RunList, read_entry
 from explorer.state.stored import Saved, SavedModel
 from explorer.widgets import dialogs
-from explorer.widgets.opening import explore
+from explorer.widgets.opening import ask_for_code, choose_code, explore, open_code, with_code
 
 Pretrained = dict[str, Model | str]  # by name: the model, or why it is not open
 _FIRST_PRETRAINED = "google-bert/bert-base-uncased"
@@ -39,7 +40,7 @@ class Opener:
         self.pages = pages
 
     def open(self, path: Path) -> None:
-        """A document, a run folder, a Hugging Face model, or data."""
+        """A document, a run folder or a sweep's, a Hugging Face model, code, or data."""
         if is_hub_name(path.as_posix()):
             return self.open_pretrained(path.as_posix())
         path = path.resolve()
@@ -47,16 +48,29 @@ class Opener:
         try:
             if path.suffix.lower() == stored.SUFFIX:
                 self.restore(Saved.load(path), path.parent)
+            elif path.suffix.lower() == ".py":
+                choices = {"Execute it": lambda: self.open_code([path])}
+                dialogs.ask(self.pages, f"Execute {path.name}, as code of your own?", choices)
             elif holds_pretrained(run.path):
                 self.open_pretrained(f"{PREFIX}{run.path}")
             elif run.config_file.is_file():
                 self.runs.elsewhere.append(run)
                 explore(self.pages.tab, read_entry(run))
+            elif runs_in(path):
+                self.runs.elsewhere += runs_in(path)
+                self.pages.show_tab("Results")
+                self.runs.refresh()
             else:
                 self.pages.show_tab("Train")
                 self.pages.train.preview_data(path)
         except (InputError, OSError) as error:
             dialogs.tell(self.pages, f"Could not open it: {explain(error)}")
+
+    def choose_code(self) -> None:
+        choose_code(self.pages.tab)
+
+    def open_code(self, files: Sequence[Path], then: Callable[[], None] = lambda: None) -> None:
+        open_code(self.pages.tab, files, then)
 
     def ask_for_pretrained(self) -> None:
         prompt = "A model's name on Hugging Face, or a folder that holds one:"
@@ -81,8 +95,7 @@ class Opener:
         """Its model, its input and its edits, on the first tab that can show them."""
         model = trace.model
         assert isinstance(model, Model)
-        if model.code:
-            self.document.cells[model.run] = model.code
+        self.document.own_code.adopt(model)
         if not model.run.is_bundled and not isinstance(model.run, HubRun):
             self.runs.elsewhere.append(model.run)
         checkpoint = model.step if model.step in model.run.checkpoints() else None
@@ -92,11 +105,15 @@ class Opener:
 
     def restore(self, saved: Saved, beside: Path, pretrained: Pretrained | None = None) -> None:
         """As much as can be found, with a note of the rest. Pretrained models are opened first."""
-        task = get_task(saved.task)
         pretrained = pretrained or {}
-        for name in (model.name for model in saved.models):
-            if is_hub_name(name) and name not in pretrained:
+        for name in (model.name for model in saved.models if model.name not in pretrained):
+            if is_hub_name(name):
                 return self._open_then_restore(name, saved, beside, pretrained)
+            if self._asks_for_code(name, saved, beside, pretrained):
+                return
+        task = self.document.own_code.tasks.get(saved.task)
+        if task is None:
+            return self._ask_for_task(saved, beside, pretrained)
         models = []
         missing: list[str] = []
         for model in saved.models:
@@ -111,6 +128,30 @@ class Opener:
         if missing:
             heading = "The document is open, but something of its models is missing:"
             dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
+
+    def _asks_for_code(self, name: str, saved: Saved, beside: Path, pretrained: Pretrained) -> bool:
+        """If the model lacks any. The document then goes on once the person has answered."""
+
+        def go_on(_: Run) -> None:
+            self.restore(saved, beside, pretrained)
+
+        def go_on_without() -> None:
+            self.restore(saved, beside, {**pretrained, name: "its code was not named"})
+
+        with suppress(InputError, OSError):  # `_load` will say so
+            run = stored.run_named(name, beside)
+            config = run.config()
+            if self.document.own_code.lacking(run, config):
+                with_code(self.pages.tab, run, config, go_on, go_on_without)
+                return True
+        return False
+
+    def _ask_for_task(self, saved: Saved, beside: Path, pretrained: Pretrained) -> None:
+        def chosen(path: Path) -> None:
+            self.open_code([path], lambda: self.restore(saved, beside, pretrained))
+
+        text = f"The document is for the task {quoted(saved.task)}, which needs a file of your own."
+        ask_for_code(self.pages.tab, text, chosen)
 
     def _open_then_restore(
         self, name: str, saved: Saved, beside: Path, pretrained: Pretrained
@@ -135,7 +176,7 @@ class Opener:
         if checkpoint is not None and checkpoint not in run.checkpoints():
             missing.append(f"{saved.name} has no step {checkpoint:,}, so it has its best weights.")
             checkpoint = None
-        model = opened or load_run(run, self.document.cells.get(run), checkpoint)
+        model = opened or load_run(run, self.document.own_code.files_of(run), checkpoint)
         edits = []
         for layer, head in saved.heads_off:
             ablation = Ablate(layer, head)

@@ -1,5 +1,6 @@
 """The main window. It only wires the parts together."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -73,7 +74,7 @@ class Window(QMainWindow):
     def show_tab(self, title: str) -> Tab:
         return self.pages.show_tab(title)
 
-    def start(self, file: Path | None = None) -> None:
+    def start(self, file: Path | None = None, code: Sequence[Path] = ()) -> None:
         """Appear as the last window was left, or else with a first example."""
         preferences = Preferences()
         try:
@@ -94,7 +95,9 @@ class Window(QMainWindow):
         self.document.load(preferences.texts or task.samples[0].texts, task)
         self.show()
         self.tab.setFocus()
-        if file:
+        if code:
+            self.files.open_code(code, lambda: self.files.open(file) if file else None)
+        elif file:
             self.files.open(file)
         QTimer.singleShot(300, self, self.runs.pick_up_queue)
 
@@ -189,12 +192,13 @@ class Window(QMainWindow):
         self.closed.emit()
 
     def _save_preferences(self) -> None:
+        is_built_in = self.document.task.name in all_tasks()  # the next window runs no code unasked
         preferences = Preferences(
             geometry=bytes(self.saveGeometry().data()).hex(),
             theme=self.document.theme.name,
             text_percent=round(100 * self.look.text_size),
-            task=self.document.task.name,
-            texts=self.document.texts,
+            task=self.document.task.name if is_built_in else "logic",
+            texts=self.document.texts if is_built_in else (),
         )
         with suppress(OSError):  # a read-only home must not keep the window open
             paths.home().mkdir(parents=True, exist_ok=True)

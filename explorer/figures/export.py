@@ -1,6 +1,5 @@
 """Pictures and numbers as files. The same scenes that fill the screen are painted into each."""
 
-import csv
 import io
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -27,11 +26,6 @@ Rows = Sequence[Sequence[Any]]
 PICTURES = (".svg", ".pdf", ".png")
 _MARGIN = 10
 _MOST_FRAMES = 200
-_LATEX = {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$",
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-}  # fmt: skip
 
 
 class Drawing(NamedTuple):
@@ -138,26 +132,3 @@ def gif_bytes(frame_at: Callable[[float], Drawing], steps: int, glides: bool = T
     first = next(frames)
     first.save(output, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
     return output.getvalue()
-
-
-def csv_text(rows: Rows) -> str:
-    def inert(cell: Any) -> Any:  # a spreadsheet would run it as a formula
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
-
-    output = io.StringIO()
-    csv.writer(output).writerows([inert(cell) for cell in row] for row in rows)
-    return output.getvalue()
-
-
-def _latex_row(row: Sequence[Any]) -> str:
-    line = " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in row)
-    if line.startswith(("[", "*")):  # the \\ before it would take that as its own option
-        line = "{}" + line
-    return line + r" \\"
-
-
-def latex_text(rows: Rows) -> str:
-    header, *body = map(_latex_row, rows)
-    alignment = "l" + "r" * (len(rows[0]) - 1)
-    begin = r"\begin{tabular}{" + alignment + "}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])

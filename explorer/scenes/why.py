@@ -11,6 +11,7 @@ from engine.analysis.ablation import HeadRanking
 from engine.analysis.explanation import Explanation
 from engine.analysis.patching import Flow
 from engine.inference.edits import summary
+from engine.models.encoder import Offer
 from explorer.scenes import ranking
 from explorer.scenes.flow import FlowPanel, FlowPicture
 from explorer.scenes.ink import GAP, PAD, WRAPPED, Focus, Ink, columns, cut
@@ -141,7 +142,11 @@ class WhyScene:
 
     def _flow(self, ink: Ink, card: QRectF, number: int, title: str) -> None:
         if not self.picture.flows:
-            return ink.note(ink.card(card, title), "No change of one word was found.")
+            reason = "No change of one word was found."
+            for model in (explanation.trace.model for explanation in self.picture.explanations):
+                if Offer.PATCHING not in model.offers:
+                    reason = f"{model.name} is called as a whole, so no state in it can be patched."
+            return ink.note(ink.card(card, title), reason)
         picture = self.picture.flows[number]
         FlowPanel(picture, title, self.focus.camera, self.focus.lit_in(picture.side)).paint(
             ink, card

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
@@ -20,6 +19,7 @@ from engine.tasks.base import Question, Task
 from explorer.scenes.theme import LIGHT, Theme
 from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
+from explorer.state.own_code import OwnCode
 
 _OWN_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
@@ -71,7 +71,7 @@ class Document(QObject):
         self.selected: Place | None = None
         self.pointed: Place | None = None
         self.edits: dict[Run, Edits] = {}
-        self.cells: dict[Run, Path] = {}  # named by the person since the window opened
+        self.own_code = OwnCode(self)
         self.theme: Theme = LIGHT
         self.scale = 1.0
         self._loaded: dict[Run, Model] = {}
@@ -137,6 +137,7 @@ class Document(QObject):
         if any(self.texts):
             self._typed[self.task] = self.texts
         self.task = task
+        self.own_code.tasks[task.name] = task
         self.question = None
         self.verdicts = {}
         self._asked = None
@@ -254,11 +255,11 @@ class Document(QObject):
                 then(model)
 
         def refused(reason: str) -> None:
-            self.cells.pop(run, None)  # it may have been the wrong file, so ask again
+            self.own_code.forget(run)  # it may have been the wrong file, so ask again
             self.trouble.emit(reason)
 
-        cell = self.cells.get(run)
-        self._loading.start(lambda: load_run(run, cell, checkpoint), loaded, refused)
+        code = self.own_code.files_of(run)
+        self._loading.start(lambda: load_run(run, code, checkpoint), loaded, refused)
 
     def forget(self, run: Run) -> None:
         if run in self._loaded:

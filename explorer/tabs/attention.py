@@ -226,7 +226,9 @@ class AttentionTab(TraceTab):
         self.switch.setText("Switch head on" if is_off else "Switch head off")
         self.switch.setEnabled(self.picture is not None and self._has_own_heads)
         self.all_on.setEnabled(bool(self._heads_off))
-        self.stage.setEnabled(is_map)
+        self.stage.setEnabled(is_map and self._has_own_heads)
+        if not self._has_own_heads:
+            self.stage.show_choice(STAGES.index("softmax"))
         self.outlines.setEnabled(is_map)
         self.outlines.setVisible(not self._continues_text)
         self.again.setVisible(self._continues_text)
@@ -261,6 +263,8 @@ class AttentionTab(TraceTab):
         return ablated_heads(self.document.edits_of(self.trace.model))
 
     def _switch(self) -> None:
+        if not self._has_own_heads:
+            return
         self._is_picked = True
         self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})
 

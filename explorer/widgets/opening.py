@@ -1,9 +1,10 @@
-"""Opening a run in the window. One with its own cell needs that file named again."""
+"""Opening a run in the window. One with code of its own needs those files named again."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from engine.inference.model import Model
+from engine.runs.code import TASK, Code
 from engine.runs.config import Config
 from engine.runs.folder import Run
 from explorer.state.run_list import Entry
@@ -11,21 +12,63 @@ from explorer.widgets import dialogs
 from explorer.widgets.tab import Tab
 
 
-def with_cell(tab: Tab, run: Run, config: Config, then: Callable[[Run], None]) -> None:
-    """Go on with the run, once any cell of its own has been named."""
-    if not config.cell or run in tab.document.cells:
+def open_code(tab: Tab, files: Sequence[Path], then: Callable[[], None] = lambda: None) -> None:
+    """Execute them, offer their parts on the Train tab, and turn to any task among them."""
+    document = tab.document
+
+    def opened(code: Code) -> None:
+        document.own_code.offered.emit(code)
+        news = f"Your code defines: {', '.join(code.parts)}. The Train tab now uses it."
+        if code.task and code.task is not document.task:
+            document.say_with_answer(news)
+            document.switch_task(code.task)
+        else:
+            document.news.emit(news)
+        then()
+
+    document.own_code.open(files, opened, lambda reason: dialogs.tell(tab, reason))
+
+
+def choose_code(tab: Tab, then: Callable[[Path], None] | None = None) -> None:
+    title = "Your own code, to be executed"
+    dialogs.choose_path(tab, title, then or (lambda path: open_code(tab, [path])), "Python (*.py)")
+
+
+def ask_for_code(
+    tab: Tab, text: str, then: Callable[[Path], None], cancelled: Callable[[], None] | None = None
+) -> None:
+    text += " That file will be executed, if you choose it."
+    dialogs.ask(tab, text, {"Choose the file…": lambda: choose_code(tab, then)}, cancelled)
+
+
+def with_code(
+    tab: Tab,
+    run: Run,
+    config: Config,
+    then: Callable[[Run], None],
+    cancelled: Callable[[], None] | None = None,
+) -> None:
+    """Go on with the run, once any code of its own has been named."""
+    own_code = tab.document.own_code
+    lacking = own_code.lacking(run, config)
+    if lacking is None:
         return then(run)
 
-    def named(path: Path) -> None:
-        tab.document.cells[run] = path
-        then(run)
+    def opened(code: Code) -> None:
+        if lacking.part not in code.parts:
+            return dialogs.tell(tab, f"That file defines no {lacking.part}.")
+        own_code.offered.emit(code.only(TASK))
+        for part, origin in code.parts.items():
+            if config.origin(part):
+                own_code.name(run, part, code.paths[origin.digest])
+        with_code(tab, run, config, then, cancelled)
 
-    def choose_file() -> None:
-        dialogs.choose_path(tab, "Own cell", named, "Python (*.py)")
+    def chosen(path: Path) -> None:
+        own_code.open([path], opened, lambda reason: dialogs.tell(tab, reason))
 
-    warning = "That file will be executed, if you choose it."
-    text = f"{run.name} uses a cell from {config.cell}. {warning}"
-    dialogs.ask(tab, text, {"Choose the file…": choose_file})
+    ask_for_code(
+        tab, f"{run.name} takes its {lacking.part} from {lacking.file}.", chosen, cancelled
+    )
 
 
 def explore(tab: Tab, entry: Entry, texts: Sequence[str] = ()) -> None:
@@ -37,6 +80,6 @@ def explore(tab: Tab, entry: Entry, texts: Sequence[str] = ()) -> None:
         tab.document.picture_wanted.emit(model)
 
     if entry.config:
-        with_cell(tab, entry.run, entry.config, lambda run: tab.document.open_run(run, then=show))
+        with_code(tab, entry.run, entry.config, lambda run: tab.document.open_run(run, then=show))
     else:
         tab.document.trouble.emit(entry.status.message)

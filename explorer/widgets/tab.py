@@ -40,8 +40,7 @@ class Tab(QWidget):
     def table(self) -> Rows | None:
         return None
 
-    def printed_table(self) -> Rows | None:
-        """For LaTeX."""
+    def latex(self) -> bytes | None:
         return None
 
     def zoom(self, factor: float) -> None:

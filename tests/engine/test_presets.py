@@ -92,7 +92,7 @@ def test_cuda_agrees(preset):
 def built(preset, **changes):
     config, data, *_ = prepare_data(tiny_config(preset, **changes))
     with nn.seeded(0):
-        return config, config.build(None).eval(), data
+        return config, config.build().eval(), data
 
 
 @pytest.mark.parametrize(("preset", "changes"), VARIANTS)

@@ -138,12 +138,19 @@ class ExactTask(OwnTask):
         reading = f"{self.notation.write(tree.tokens)}  ·  depth {depth}"
         truths = [label if label in self.labels else None for label in labels]
         return Question(
-            (tree.tokens,), labels[-1], depth, trees=(tree,), readings=(reading,), node_truths=(truths,)
+            (tree.tokens,),
+            labels[-1],
+            depth,
+            trees=(tree,),
+            readings=(reading,),
+            node_truths=(truths,),
         )
 
     def example(self, text: str) -> Example:
         tree, _, labels, depth = self.parse(text)
-        return Example((tree.tokens,), str(labels[-1]), depth, (), (self.notation.write(tree.tokens),))
+        return Example(
+            (tree.tokens,), str(labels[-1]), depth, (), (self.notation.write(tree.tokens),)
+        )
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         labels = set(map(meaning, self.labels))

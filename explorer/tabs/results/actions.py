@@ -3,8 +3,8 @@
 from PySide6.QtCore import QFile
 from PySide6.QtWidgets import QWidget
 
-from engine.analysis.comparison import differences
 from engine.errors import InputError, explain
+from engine.runs.config import differences
 from explorer.state.run_list import RunList
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, row

@@ -1,20 +1,18 @@
 """Accuracy by size: means, bands, the cut-off, the majority line and published rows."""
 
 import itertools
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QLineF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, QLineF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QTransform
 from PySide6.QtWidgets import QWidget
 
-from engine.analysis.comparison import Curve
-from engine.tasks import get_task
+from engine.analysis.comparison import Curve, unlike_published
 from engine.tasks.base import Task
-from explorer.figures.export import Drawing
+from explorer.figures.export import Drawing, picture_bytes
 from explorer.scenes.ink import Ink, columns, cut
 from explorer.state.document import Document
 from explorer.widgets.canvas import Canvas
@@ -23,7 +21,6 @@ from explorer.widgets.plots import Plot, pen
 
 _SYMBOLS = "o", "s", "t1", "d", "t", "p", "x"  # so that colour is not the only sign
 _LEGEND_WIDTH = 176
-_MOST_TICKS = 14
 _PAPER_SIZE = QSize(720, 420)  # of the plot in an export, whatever the window's shape
 
 
@@ -36,17 +33,13 @@ class _Key(NamedTuple):
     symbol: str | None = None
 
 
-def size_label(task: Task, size: int) -> str:
-    return f"{size}+" if size == task.benchmark.last_size else str(size)
-
-
 def _initials(name: str) -> str:
     words = name.split()
     return name if len(words) == 1 else "".join(word[0] for word in words)
 
 
 class Chart(QWidget):
-    point_clicked = Signal(int, int)  # the curve's number, and the size
+    point_clicked = Signal(int, int)  # the curve's number, and the point's
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -64,7 +57,7 @@ class Chart(QWidget):
         self._keys = []
         self.plot.start_again(task.size_name, "accuracy, %")
         if self.curves:
-            self._set_axes(task)
+            self._set_axes()
             for number, curve in enumerate(self.curves):
                 self._add_curve(number, curve)
             self._add_majority()
@@ -74,17 +67,16 @@ class Chart(QWidget):
         self.legend.setFixedWidth(round(_LEGEND_WIDTH * self.document.scale))
         self.legend.update()
 
-    def _set_axes(self, task: Task) -> None:
+    def _set_axes(self) -> None:
         points = [point for curve in self.curves for point in curve.points]
-        sizes = sorted({point.size for point in points})
-        stride = math.ceil(len(sizes) / _MOST_TICKS)
-        ticks = [(size, size_label(task, size)) for size in sizes[::stride]]
+        ticks = sorted({(point.middle, point.label) for point in points})
         self.plot.getAxis("bottom").setTicks([ticks])
-        self.plot.setXRange(sizes[0] - 0.3, sizes[-1] + 0.3, padding=0.01)
+        margin = max(0.3, (ticks[-1][0] - ticks[0][0]) / 25)
+        self.plot.setXRange(ticks[0][0] - margin, ticks[-1][0] + margin, padding=0.01)
         lowest = min(min(point.mean - point.spread, point.majority) for point in points)
         self.plot.setYRange(max(0, 100 * lowest - 6), 101)
 
-    def _add_line(self, key: _Key, accuracies: Mapping[int, float]) -> Any:
+    def _add_line(self, key: _Key, accuracies: Mapping[Any, float]) -> Any:
         self._keys.append(key)
         is_ours = key.style == Qt.PenStyle.SolidLine
         return self.plot.add_curve(
@@ -102,13 +94,13 @@ class Chart(QWidget):
         lap, place = divmod(number, len(colours))
         symbol = _SYMBOLS[(number + lap) % len(_SYMBOLS)]  # a colour used again gets a new symbol
         key = _Key(curve.name, colours[place], Qt.PenStyle.SolidLine, symbol)
-        points = {point.size: point for point in curve.points}
+        points = {point.middle: point for point in curve.points}
 
         def clicked(_: Any, spots: Any, __: Any) -> None:
-            self.point_clicked.emit(number, round(spots[0].pos().x()))
+            self.point_clicked.emit(number, spots[0].index())
 
         def tip(x: float, y: float, data: Any) -> str:
-            point = points[round(x)]
+            point = points[x]
             counts = f"{point.examples:,} examples, {point.runs} run(s)"
             return f"{y:.1f}% ± {100 * point.spread:.1f} on {counts}"
 
@@ -119,7 +111,7 @@ class Chart(QWidget):
         line.scatter.opts.update(hoverable=True, tip=tip)
 
     def _add_band(self, curve: Curve, colour: str) -> None:
-        sizes = np.array([point.size for point in curve.points])
+        sizes = np.array([point.middle for point in curve.points])
         means = np.array([point.mean for point in curve.points])
         spreads = np.array([point.spread for point in curve.points])
         lower = pg.PlotCurveItem(sizes, 100 * (means - spreads).clip(0, 1))
@@ -130,7 +122,7 @@ class Chart(QWidget):
 
     def _add_majority(self) -> None:
         """It belongs to the test data, so curves on different data have none in common."""
-        majorities = [{p.size: round(p.majority, 9) for p in c.points} for c in self.curves]
+        majorities = [{p.middle: round(p.majority, 9) for p in c.points} for c in self.curves]
         if all(other == majorities[0] for other in majorities):
             key = _Key("majority", self.document.theme.muted, Qt.PenStyle.DashLine)
             self._add_line(key, majorities[0])
@@ -146,9 +138,9 @@ class Chart(QWidget):
     def _add_cut_offs(self) -> None:
         theme = self.document.theme
         placing = dict(color=theme.muted, position=0.07, anchors=[(1, 0.5), (1, 0.5)])
-        largest_tested = max(curve.points[-1].size for curve in self.curves)
+        largest_tested = max(curve.points[-1].largest for curve in self.curves)
         for cut_off in {curve.config.max_size for curve in self.curves}:
-            if cut_off is not None and cut_off <= largest_tested:
+            if cut_off is not None and cut_off < largest_tested:
                 self.plot.addLine(
                     x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=placing
                 )
@@ -180,3 +172,20 @@ class Chart(QWidget):
             self._paint_legend(ink, legend)
 
         return Drawing(paint, _PAPER_SIZE + QSize(58 + legend_width, 60), self.document.theme)
+
+
+def chart_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
+    """The exported figure, with no window."""
+    owner = QWidget()
+    chart = Chart(Document(owner))
+    chart.setParent(owner)
+    chart.curves = list(curves)
+    chart.with_published = unlike_published(curves) is None
+    chart.draw()
+    owner.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    owner.show()  # a plot is only laid out once it is shown
+    try:
+        return picture_bytes(chart.figure(), suffix)
+    finally:
+        owner.deleteLater()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

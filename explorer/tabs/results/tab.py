@@ -2,25 +2,25 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QShowEvent
 
-from engine.analysis.comparison import Curve, Point, curves, unlike_published
+from engine.analysis import report
+from engine.analysis.comparison import Curve, curves, unlike_published
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.folder import Run
 from engine.runs.hub import HubRun
 from engine.runs.results import Mistake, Score
-from engine.tasks import all_tasks, get_task
+from engine.tasks import all_tasks
 from explorer.figures.export import Drawing, Rows
 from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
 from explorer.tabs.results.actions import RunActions
-from explorer.tabs.results.chart import Chart, size_label
+from explorer.tabs.results.chart import Chart
 from explorer.tabs.results.mistakes import MistakeList
 from explorer.widgets.canvas import Canvas, as_plain
 from explorer.widgets.controls import Line, card, column, label, row, tick_box
@@ -57,12 +57,6 @@ def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
     bundled.sort(key=task_and_preset, reverse=True)
     own.sort(key=lambda entry: entry.changed)
     return bundled + own
-
-
-def _printed(point: Point) -> str:
-    if point.runs == 1:
-        return f"{100 * point.mean:.1f}"
-    return f"{100 * point.mean:.1f} ± {100 * point.spread:.1f}"
 
 
 class ResultsTab(Tab):
@@ -169,6 +163,9 @@ class ResultsTab(Tab):
             about = f"on {', '.join(sources)}; click a point"
             if len(tested) == 1 and (f1 := tested[0].results.parse_f1) is not None:
                 about = f"parse F1 {f1:.1%}, {about}"
+            if len(tested) == 1 and (r := tested[0].results.pearson) is not None:
+                error = tested[0].results.squared_error
+                about = f"Pearson's r {r:.3f}, mean squared error {error:.3g}, {about}"
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
             notes = dict.fromkeys(note for run in tested for note in run.results.notes)
@@ -221,23 +218,23 @@ class ResultsTab(Tab):
             self.mistakes.show_mistakes(self._entries_of(self.curve), wanted)
             if not self.mistakes.topLevelItemCount():
                 which += "none "
-            self.about_mistakes.say(f"{which}from {self.curve.runs[0].results.mistakes_from}")
+            source = self.curve.runs[0].results.mistakes_from
+            self.about_mistakes.say(f"{which}from {source}" if source else "none are kept")
         else:
             self.mistakes.show_mistakes([], wanted)
             self.about_mistakes.say("")
         self.confusion.update()
 
-    def _pick_point(self, number: int, size: int) -> None:
+    def _pick_point(self, number: int, index: int) -> None:
         curve = self.chart.curves[number]
-        task = curve.config.find_task()
+        point = curve.points[index]
+        is_last = point.largest == curve.config.find_task().benchmark.last_size
 
         def is_at_point(mistake: Mistake) -> bool:
-            return (
-                mistake.size >= size if size == task.benchmark.last_size else mistake.size == size
-            )
+            return point.size <= mistake.size and (is_last or mistake.size <= point.largest)
 
         self._focus(curve)
-        self._list_mistakes(is_at_point, f"size {size_label(task, size)}, ")
+        self._list_mistakes(is_at_point, f"size {point.label}, ")
 
     def _pick_cell(self, spot: Spot | None) -> None:
         if spot and spot.action:
@@ -262,21 +259,7 @@ class ResultsTab(Tab):
         return self.chart.figure() if self.chart.curves else None
 
     def table(self) -> Rows | None:
-        if not self.chart.curves:
-            return None
-        rows: list[Any] = [("model", "size", "accuracy", "spread", "majority", "examples", "runs")]
-        for curve in self.chart.curves:
-            rows += [(curve.name, *point) for point in curve.points]
-        return rows
+        return report.numbers(self.chart.curves) if self.chart.curves else None
 
-    def printed_table(self) -> Rows | None:
-        shown = self.chart.curves
-        if not shown:
-            return None
-        task = shown[0].config.find_task()
-        sizes = sorted({point.size for curve in shown for point in curve.points})
-        rows = [["Model", *(size_label(task, size) for size in sizes)]]
-        for curve in shown:
-            cells = {point.size: _printed(point) for point in curve.points}
-            rows.append([curve.name, *(cells.get(size, "") for size in sizes)])
-        return rows
+    def latex(self) -> bytes | None:
+        return report.table_bytes(self.chart.curves, ".tex") if self.chart.curves else None

@@ -5,9 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
-    QCheckBox,
     QGridLayout,
     QLabel,
     QLayout,
@@ -21,10 +20,12 @@ from engine.analysis.preview import Preview, label_choices
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.models.settings import read_assignments
-from engine.runs.config import Config, presets_for
+from engine.runs.code import ENCODER, NO_CODE, Code
+from engine.runs.config import Config, default_settings, presets_for
 from engine.runs.devices import BACKENDS
 from engine.runs.launcher import ENGINE
-from engine.runs.request import configure, unused_settings
+from engine.runs.request import unused_settings
+from engine.runs.sweep import configure_all, read_seeds
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
@@ -32,7 +33,7 @@ from explorer.tabs.train.label_box import LabelBox
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
-_MOST_SEEDS = 100
+_LONGEST_OF_THREE = 13  # characters, of names that fit three in a row
 _SETTINGS_HELP = "\n".join(
     f"{name}:  {setting.meaning}" for name, setting in all_settings().items()
 )
@@ -52,20 +53,6 @@ def _path(entry: QLineEdit) -> Path | None:
     return Path(os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111
 
 
-def _seeds(text: str) -> list[int]:
-    seeds: dict[int, None] = {}
-    for part in re.split(r"[,;\s]+", text.strip() or "0"):
-        if not (match := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)):
-            raise InputError(
-                f"seeds are numbers or ranges, such as 0 1 2 or 0-2, not {quoted(part)}"
-            )
-        span = range(int(match[1]), int(match[2] or match[1]) + 1)
-        if not 0 < len(span) <= _MOST_SEEDS - len(seeds):
-            raise InputError(f"give from 1 to {_MOST_SEEDS} seeds")
-        seeds |= dict.fromkeys(span)
-    return list(seeds)
-
-
 def _list_devices() -> list[str]:
     """From a child process, since the window must not import torch."""
     child = subprocess.run([*ENGINE, "list-devices"], capture_output=True)
@@ -79,9 +66,11 @@ def _list_devices() -> list[str]:
 class TrainForm(QWidget):
     edited = Signal()
     data_chosen = Signal(object)
+    code_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
+        self.code = NO_CODE
         self.tasks = list(all_tasks().values())
         self.task_box = combo("Task", [task.title for task in self.tasks])
         self.data = _entry("Data", "", "A data file, or a folder of train*, dev* and test* files")
@@ -95,10 +84,11 @@ class TrainForm(QWidget):
         self.split = combo("Held-out pattern")
         self.backend = combo("Backend", BACKENDS)
         self.device = combo("Device", ["cpu", "auto", "find…"])
-        self.settings = _entry("Settings", "lr=0.01 width=64", _SETTINGS_HELP)
-        self.cell = _entry(
-            "Own cell", "optional Python file", "A file with your own Cell class. It is executed."
-        )
+        self.settings = _entry("Settings", "lr=0.01,0.003 width=64", _SETTINGS_HELP)
+        self.code_names = _entry("Own code", "a TASK, Cell or Encoder", "The parts that runs take")
+        self.code_names.setReadOnly(True)
+        self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
+        self.drop_code.setEnabled(False)
         self.skip_bad_rows = tick_box("Skip bad rows", "Leave out rows that cannot be read")
         self._job = Job(self)
         self._finding_labels = Job(self)
@@ -108,7 +98,7 @@ class TrainForm(QWidget):
         self.label_box.chosen.connect(self.edited)
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
-        for box in self.findChildren(QCheckBox):
+        for box in (*self.presets.values(), self.skip_bad_rows):
             box.toggled.connect(lambda _: self.edited.emit())
         for choice in (self.split, self.backend, self.device):
             choice.currentIndexChanged.connect(lambda _: self.edited.emit())
@@ -118,10 +108,8 @@ class TrainForm(QWidget):
         self._show_task()
 
     def _lay_out(self) -> None:
-        presets = QGridLayout()
-        for place, box in enumerate(self.presets.values()):
-            presets.addWidget(box, place // 3, place % 3)
-        pick_cell = button("Open", "Choose your own cell", self._choose_cell)
+        self._preset_grid = presets = QGridLayout()
+        pick_code = button("Add", "Choose a Python file. It is executed", self.code_wanted.emit)
         # Each line has one field or two, and each field a title.
         lines: list[list[tuple[QLabel, QLayout]]] = [
             [(label("Task"), row((self.task_box, 1), self.skip_bad_rows))],
@@ -132,7 +120,7 @@ class TrainForm(QWidget):
             [(label("Cut-off"), row(self.max_size)), (label("Split"), row(self.split))],
             [(label("Backend"), row(self.backend)), (label("Device"), row(self.device))],
             [(label("Settings"), row(self.settings))],
-            [(label("Own cell"), row(self.cell, pick_cell))],
+            [(label("Own code"), row(self.code_names, pick_code, self.drop_code))],
         ]
         grid = QGridLayout(self)
         for line, fields in enumerate(lines):
@@ -162,22 +150,36 @@ class TrainForm(QWidget):
     def _choose_folder(self) -> None:
         dialogs.choose_path(self, "Data folder", self.data_chosen.emit, folder=True)
 
-    def _choose_cell(self) -> None:
-        def use(path: Path) -> None:
-            self.cell.setText(str(path))
+    def add_code(self, code: Code) -> None:
+        self._set_code(self.code.updated(code))
+        if ENCODER in code.parts:
+            for name, box in self.presets.items():
+                box.setChecked(PRESETS[name].needs_own_encoder)
 
-        dialogs.choose_path(self, "Own cell", use, "Python (*.py)")
+    def _set_code(self, code: Code) -> None:
+        task = self.task
+        self.code = code
+        self.tasks = [*all_tasks().values(), *filter(None, [code.task])]
+        with QSignalBlocker(self.task_box):
+            self.task_box.clear()
+            self.task_box.addItems([each.title for each in self.tasks])
+            self.choose_task(task)
+        self.drop_code.setEnabled(bool(code.parts))
+        self.code_names.setText(", ".join(dict.fromkeys(each.file for each in code.parts.values())))
+        self.code_names.setCursorPosition(0)
+        if task is self.task:
+            self._show_presets()
+            self.edited.emit()
+        else:
+            self._show_task()
 
     @property
     def task(self) -> Task:
         return self.tasks[self.task_box.currentIndex()]
 
-    @property
-    def cell_file(self) -> Path | None:
-        return _path(self.cell)
-
     def choose_task(self, task: Task) -> None:
-        self.task_box.setCurrentIndex(self.tasks.index(task))
+        if task in self.tasks:
+            self.task_box.setCurrentIndex(self.tasks.index(task))
 
     def use_data(self, preview: Preview) -> None:
         self.choose_task(preview.task)
@@ -203,12 +205,14 @@ class TrainForm(QWidget):
             )
 
     def _chosen(self) -> list[str]:
-        return [name for name, box in self.presets.items() if box.isChecked()]
+        return [
+            name for name, box in self.presets.items() if box.isChecked() and not box.isHidden()
+        ]
 
     def _show_task(self) -> None:
         task = self.task
+        self._show_presets()
         for name, box in self.presets.items():
-            box.setEnabled(name in presets_for(task))
             box.setChecked(name == task.first_preset)
         self.split.clear()
         self.split.addItems(["none", *task.benchmark.splits])
@@ -218,8 +222,20 @@ class TrainForm(QWidget):
         self.max_size.setPlaceholderText(f"{task.benchmark.max_size or 'any'} {task.size_name}")
         self.edited.emit()
 
+    def _show_presets(self) -> None:
+        """Only those that suit the task."""
+        names = [name for name in self.presets if name in presets_for(self.task)]
+        if ENCODER not in self.code.parts:
+            names = [name for name in names if not PRESETS[name].needs_own_encoder]
+        across = 3 if max(map(len, names)) <= _LONGEST_OF_THREE else 2
+        for name, box in self.presets.items():
+            self._preset_grid.removeWidget(box)
+            place = names.index(name) if name in names else 0
+            self._preset_grid.addWidget(box, *divmod(place, across))
+            box.setVisible(name in names)
+
     def _show_defaults(self) -> None:
-        steps = [str(PRESETS[name].defaults(self.task.name).steps) for name in self._chosen()]
+        steps = [str(default_settings(name, self.task).steps) for name in self._chosen()]
         self.steps.setPlaceholderText(", ".join(steps))
 
     def _find_devices(self) -> None:
@@ -239,30 +255,31 @@ class TrainForm(QWidget):
             self.device.setEnabled(False)
             self._job.start(_list_devices, found, failed)
 
+    def _assignments(self) -> dict[str, str]:
+        """A list of values may have spaces after its commas."""
+        return read_assignments(re.sub(r",\s+(?!\S*=)", ",", self.settings.text()).split())
+
     def warnings(self, configs: list[Config]) -> list[str]:
         """Of typed settings that some of these runs will ignore."""
-        keys = read_assignments(self.settings.text().split())
+        keys = self._assignments()
         found = (warning for config in configs for warning in unused_settings(config, keys))
         return list(dict.fromkeys(found))
 
     def configs(self) -> list[Config]:
-        """One for each preset and seed, or an InputError."""
+        """One for each preset, seed and combination of settings, or an InputError."""
         if not self._chosen():
             raise InputError("tick at least one preset")
-        changes = read_assignments(self.settings.text().split())
+        changes = self._assignments()
         if self.steps.text().strip():
             changes["steps"] = self.steps.text()
         if self.skip_bad_rows.isChecked():
             changes["skip_bad_rows"] = "true"
         cut_off = self.max_size.text().strip()
         data = _path(self.data)
-        cell = self.cell_file
         if cut_off and not re.fullmatch(r"\d{1,9}", cut_off):
             raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
         if not data and not self.task.generator:
             raise InputError("this task needs your data: open or drop a file")
-        if cell and not cell.is_file():
-            raise InputError(f"{cell}: there is no such file")
         options = {
             "label_column": self.label_box.choice,
             "max_size": int(cut_off) if cut_off else None,
@@ -270,8 +287,7 @@ class TrainForm(QWidget):
             "backend": self.backend.currentText(),
             "device": self.device.currentText().replace("find…", "cpu"),
         }
-        return [
-            configure(preset, self.task.name, changes, data, cell, seed=seed, **options)
-            for seed in _seeds(self.seeds.text())
-            for preset in self._chosen()
-        ]
+        seeds = read_seeds(self.seeds.text())
+        return configure_all(
+            self._chosen(), self.task.name, seeds, changes, data, self.code, **options
+        )

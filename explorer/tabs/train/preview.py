@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from engine.analysis.preview import Preview, preview
-from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
 from explorer.tabs.train.label_box import LabelBox
@@ -15,14 +14,19 @@ from explorer.widgets.controls import STRETCH, button, column, combo, label, row
 
 class PreviewDialog(QDialog):
     def __init__(
-        self, parent: QWidget, job: Job, path: Path, use: Callable[[Preview], None]
+        self,
+        parent: QWidget,
+        job: Job,
+        path: Path,
+        use: Callable[[Preview], None],
+        tasks: list[Task],
     ) -> None:
         super().__init__(parent)
         self.path = path
         self.job = job
         self.use = use
         self.preview: Preview | None = None
-        self.tasks = list(all_tasks().values())
+        self.tasks = tasks
 
         self.task_box = combo("Read as", [task.title for task in self.tasks])
         self.label_box = LabelBox()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
+from engine.runs.sweep import differing_settings
 from explorer.figures.export import Drawing, Rows
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -16,7 +17,7 @@ from explorer.tabs.train.monitor import Monitor
 from explorer.tabs.train.preview import PreviewDialog
 from explorer.widgets import dialogs
 from explorer.widgets.controls import STRETCH, button, card, column, label, row
-from explorer.widgets.opening import explore, with_cell
+from explorer.widgets.opening import choose_code, explore, with_code
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
 
@@ -66,6 +67,8 @@ class TrainTab(Tab):
 
         self.form.edited.connect(self._show_command)
         self.form.data_chosen.connect(self.preview_data)
+        self.form.code_wanted.connect(lambda: choose_code(self))
+        document.own_code.offered.connect(self.form.add_code)
         self.queue.chosen.connect(self._show_chosen)
         runs.changed.connect(self._show_runs)
         document.texts_replaced.connect(self._follow_task)
@@ -101,7 +104,9 @@ class TrainTab(Tab):
         self._task = self.document.task
 
     def preview_data(self, path: Path) -> None:
-        dialogs.show(PreviewDialog(self, self._previewing, path, self.form.use_data))
+        dialogs.show(
+            PreviewDialog(self, self._previewing, path, self.form.use_data, self.form.tasks)
+        )
 
     def _show_command(self) -> None:
         try:
@@ -138,17 +143,15 @@ class TrainTab(Tab):
             configs = self.form.configs()
         except (InputError, OSError):  # a file that the form names has gone
             return self._show_command()
-        cell = self.form.cell_file
+        code = self.form.code
         worker = self.runs.worker
 
         def queue_all() -> list[Run]:
-            runs = [Run.create(config) for config in configs]
-            worker.submit(runs, cell)
+            runs = [Run.create(c, tags=differing_settings(c, configs)) for c in configs]
+            worker.submit({r: code.files_for(c.code) for r, c in zip(runs, configs, strict=True)})
             return runs
 
         def started(runs: list[Run]) -> None:
-            if cell:
-                self.document.cells.update(dict.fromkeys(runs, cell))
             self._to_follow = runs[0]
             self.runs.refresh()
             self._show_runs()
@@ -165,14 +168,14 @@ class TrainTab(Tab):
     def _resume(self) -> None:
         def resume(run: Run) -> None:
             try:
-                self.runs.worker.submit([run], self.document.cells.get(run))
+                self.runs.worker.submit({run: self.document.own_code.files_of(run)})
             except OSError as error:
                 dialogs.tell(self, f"Could not resume: {explain(error)}")
             self.runs.refresh()
 
         for entry in self.queue.selection:
             if entry.config and _can_resume(entry):
-                with_cell(self, entry.run, entry.config, resume)
+                with_code(self, entry.run, entry.config, resume)
 
     def _show_runs(self) -> None:
         if not self.isVisible():

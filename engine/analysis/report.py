@@ -1,0 +1,74 @@
+"""The table of a comparison, for the Results tab and for `treelens report`."""
+
+from collections.abc import Sequence
+
+from engine.analysis.comparison import Curve, Point
+from engine.data.writing import Rows, csv_text, latex_text
+
+_HEADINGS = "model size accuracy spread majority examples runs largest_size cut_off".split()
+
+
+def numbers(curves: Sequence[Curve]) -> Rows:
+    """A row for each point. A bin runs from `size` to `largest_size`."""
+    rows: list[Sequence[object]] = [_HEADINGS]
+    for curve in curves:
+        for size, mean, spread, majority, examples, runs, largest, _ in curve.points:
+            scores = mean, spread, majority, examples, runs
+            rows.append([curve.name, size, *scores, largest, curve.config.max_size])
+    return rows
+
+
+def _is_beyond_cut_off(curve: Curve, point: Point) -> bool:
+    return curve.config.max_size is not None and point.size > curve.config.max_size
+
+
+def _accuracy(point: Point) -> str:
+    spread = f" ± {100 * point.spread:.1f}" if point.runs > 1 else ""
+    return f"{100 * point.mean:.1f}{spread}"
+
+
+def printed(curves: Sequence[Curve]) -> Rows:
+    """A column for each size. Counts and majorities are given once if every curve shares them."""
+    labels = {point.size: point.label for curve in curves for point in curve.points}
+    sizes = sorted(labels)
+
+    def row(name: str, cells: dict[int, str]) -> list[str]:
+        return [name, *(cells.get(size, "") for size in sizes)]
+
+    has_one_cut_off = len({curve.config.max_size for curve in curves}) == 1
+    accuracies, facts = [], []
+    for curve in curves:
+        cells = {point.size: _accuracy(point) for point in curve.points}
+        for point in curve.points:
+            if _is_beyond_cut_off(curve, point):
+                marked = labels if has_one_cut_off else cells
+                marked[point.size] = marked[point.size].removesuffix("†") + "†"
+        accuracies.append(row(curve.name, cells))
+        majority = row("Majority", {p.size: f"{100 * p.majority:.1f}" for p in curve.points})
+        examples = row("Examples", {p.size: f"{p.examples:,}" for p in curve.points})
+        facts.append([majority, examples])
+
+    rows = [row(curves[0].config.find_task().size_name.capitalize(), labels)]
+    if all(each == facts[0] for each in facts):
+        return [*rows, *accuracies, *facts[0]]
+    for accuracy, own_facts in zip(accuracies, facts, strict=True):
+        rows += [accuracy, *own_facts]
+    return rows
+
+
+def remark(curves: Sequence[Curve]) -> str:
+    """How to read the printed table."""
+    text = "Accuracy in %"
+    if any(len(curve.runs) > 1 for curve in curves):
+        text += ", mean ± standard deviation"
+    if any(_is_beyond_cut_off(curve, point) for curve in curves for point in curve.points):
+        cut_offs = {curve.config.max_size for curve in curves}
+        text += ". † Beyond the cut-off" + (f" of {cut_offs.pop()}" if len(cut_offs) == 1 else "")
+    return f"{text}."
+
+
+def table_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
+    """As .tex, or else as .csv."""
+    if suffix == ".tex":
+        return latex_text(printed(curves), remark(curves)).encode("utf-8", "replace")
+    return csv_text(numbers(curves)).encode("utf-8", "replace")

@@ -1,0 +1,101 @@
+"""`treelens report`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Column, Table
+
+from engine.analysis import report
+from engine.analysis.comparison import Curve, TestedRun, curves
+from engine.cli import options
+from engine.errors import InputError
+from engine.inference.evaluation import headed
+from engine.inference.loading import load_together
+from engine.runs.folder import Run
+from engine.runs.storage import write_atomically
+
+Draw = Callable[[Sequence[Curve], str], bytes]  # a file of this suffix
+_TABLES = (".csv", ".tex")
+_PICTURES = (".pdf", ".svg", ".png")
+
+
+def _has_results(run: Run) -> bool:
+    return run.is_bundled or (run.status().state == "finished" and run.results_file.exists())
+
+
+def _tested(runs: list[Run], data: Path | None, code: list[Path]) -> list[TestedRun]:
+    if data is None:
+        configs = [run.config() for run in runs]
+        pairs = zip(runs, configs, strict=True)
+        return [TestedRun.of(config, run.results(config)) for run, config in pairs]
+    models = load_together([run.path for run in runs], code)
+    return [TestedRun.of(model.config, model.results(data)) for model in models]
+
+
+def _compare(names: list[str], data: Path | None, code: list[Path]) -> list[Curve]:
+    runs = list(dict.fromkeys(run for name in names for run in Run.find_all(name)))
+    finished = list(filter(_has_results, runs))
+    if not finished:
+        raise InputError("none of these runs has finished and been tested")
+    for run in runs:
+        if run not in finished:
+            why = f"it has no test results ({run.status().state})"
+            options.console(stderr=True).print(f"Warning: {run.name} is left out, since {why}.")
+    tasks = sorted({run.config().task for run in finished})
+    if len(tasks) > 1:
+        raise InputError(f"a report is of one task, and these runs are of {' and '.join(tasks)}")
+    if finished[0].config().find_task().objective.per_token:
+        raise InputError("running text has no sizes to report by; use `treelens eval`")
+    return curves(_tested(finished, data, code))
+
+
+def _print(found: list[Curve]) -> None:
+    out = options.console()
+    results = [run.results for curve in found for run in curve.runs]
+    out.print(f"Tested on {', '.join(dict.fromkeys(each.tested_on for each in results))}")
+    headings, *rows = zip(*report.printed(found), strict=True)  # a terminal has more room downward
+    table = Table(*(Column(name, justify="right") for name in headings), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    out.print(table, report.remark(found), sep="\n")
+    for note in dict.fromkeys(note for each in results for note in each.notes):
+        out.print(headed(note))
+
+
+def _cannot_draw(found: Sequence[Curve], suffix: str) -> bytes:
+    raise InputError("a picture needs Qt, so run `treelens report` in place of `python -m engine`")
+
+
+def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
+    """The engine has no Qt, so whoever has says how to `draw`."""
+
+    def run(
+        runs: Annotated[
+            list[str], typer.Argument(metavar="RUN...", help="Runs, or folders of runs.")
+        ],
+        outputs: Annotated[
+            list[Path] | None,
+            typer.Option("-o", "--output", help="FILE.pdf, .svg, .png, .csv or .tex; repeatable."),
+        ] = None,
+        data: Annotated[
+            Path | None, typer.Option(help="Test on this, in place of each run's own test.")
+        ] = None,
+        code: options.Code = None,
+    ) -> None:
+        """Compare runs by size: the figure and the table of the Results tab."""
+        for path in outputs or ():
+            if path.suffix.lower() not in _TABLES + _PICTURES:
+                raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
+        found = _compare(runs, data, code or [])
+        _print(found)
+        for path in outputs or ():
+            suffix = path.suffix.lower()
+            write_atomically(
+                path, (report.table_bytes if suffix in _TABLES else draw)(found, suffix)
+            )
+            print(f"Wrote {path}")
+
+    return run

@@ -1,0 +1,58 @@
+"""Tables as CSV and as LaTeX. Text stays text in both."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+Rows = Sequence[Sequence[Any]]
+_PAGE_WIDTH = 68  # in characters: what LaTeX's article has room for
+_CELL_PADDING = 2.5
+_LATEX = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$",
+    "–": "--", "†": r"\dag{}",
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+}  # fmt: skip
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run some text as a formula. A lone sign, or a number, is none."""
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@](?![\d.]*$)", cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def csv_text(rows: Rows, separator: str = ",") -> str:
+    output = io.StringIO()
+    csv.writer(output, delimiter=separator).writerows(map(_inert, row) for row in rows)
+    return output.getvalue()
+
+
+def _escaped(cell: Any) -> str:
+    return str(cell).translate(str.maketrans(_LATEX))
+
+
+def _latex_row(row: Sequence[Any]) -> str:
+    line = " & ".join(map(_escaped, row))
+    if line.startswith(("[", "*")):  # the \\ before it would take that as its own option
+        line = "{}" + line
+    return line + r" \\"
+
+
+def latex_text(rows: Rows, remark: str = "") -> str:
+    """A table that is too wide for a page goes on below, under its next headings."""
+    name_width = max(len(str(row[0])) for row in rows)
+    cell_width = max(len(str(cell)) for row in rows for cell in row[1:]) + _CELL_PADDING
+    columns = len(rows[0]) - 1
+    blocks = math.ceil(columns / max(1, (_PAGE_WIDTH - name_width) // cell_width))
+    across = math.ceil(columns / blocks)
+    lines = [r"\begin{tabular}{l" + "r" * across + "}"]
+    for start in range(1, columns + 1, across):
+        header, *body = (_latex_row([row[0], *row[start : start + across]]) for row in rows)
+        lines += [r"\hline", header, r"\hline", *body]
+    lines.append(r"\hline")
+    if remark:
+        lines.append(rf"\multicolumn{{{across + 1}}}{{l}}{{\footnotesize {_escaped(remark)}}} \\")
+    return "\n".join([*lines, r"\end{tabular}", ""])

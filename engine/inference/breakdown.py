@@ -1,0 +1,94 @@
+"""A test, example by example: accuracy by depth or by a column, and the file of predictions."""
+
+import dataclasses
+import json
+from collections import Counter, defaultdict
+from decimal import Decimal
+from pathlib import Path
+
+from engine.data.examples import Example
+from engine.data.labels import meaning
+from engine.data.writing import csv_text
+from engine.errors import InputError
+from engine.inference.trained import Trained
+from engine.runs.results import Answered, Results, Score
+from engine.runs.storage import write_atomically
+from engine.trees.tree import Tree
+
+MEASURES = ("depth", "size", "label")  # which need no column
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+
+
+def depth(model: Trained, example: Example) -> int:
+    """Of its deepest side: the most operators, lists or phrases that hold one word."""
+    is_whole = model.task.notation.is_whole
+    deepest = 0
+    for side in example.sides:
+        tree = Tree.from_tokens(side)
+        depths = [0] * len(tree)
+        for node in tree.inner:
+            left, right = tree.children(node)
+            depths[node] = max(depths[left], depths[right]) + int(is_whole(tree, node))
+        deepest = max(deepest, depths[tree.root])
+    return deepest
+
+
+def _group(model: Trained, row: Answered, by: str) -> str:
+    if row.example.group is not None:
+        return row.example.group
+    if by.lower() == "depth":
+        return str(depth(model, row.example))
+    return row.truth if by.lower() == "label" else str(row.example.size)
+
+
+def _order(name: str) -> tuple[bool, Decimal | str]:
+    """Numbers first, by their value."""
+    value = meaning(name)
+    return isinstance(value, str), value
+
+
+def broken_down(model: Trained, results: Results, by: str) -> Results:
+    members: dict[str, list[Answered]] = defaultdict(list)
+    for row in results.answered:
+        members[_group(model, row, by)].append(row)
+    groups = {}
+    for name in sorted(members, key=_order):
+        rows = members[name]
+        right = sum(row.prediction == row.truth for row in rows)
+        commonest = max(Counter(row.truth for row in rows).values())
+        groups[name] = Score(len(rows), right / len(rows), commonest / len(rows))
+    return dataclasses.replace(results, by=by, groups=groups)
+
+
+def check_predictions_file(path: Path, data: Path | None) -> None:
+    if path.suffix.lower() not in (*_SEPARATORS, ".jsonl"):
+        raise InputError(f"cannot write predictions as {path.name}; use .csv, .tsv or .jsonl")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: there is no such folder")
+    if data and path.exists() and data.resolve() in (path.resolve(), path.resolve().parent):
+        raise InputError(f"the predictions would overwrite {path}, which may be test data")
+
+
+def write_predictions(model: Trained, results: Results, path: Path) -> None:
+    """A row for each example, in the order of the data."""
+    records = []
+    for row in results.answered:
+        record: dict[str, object] = dict(
+            zip(("left", "right"), model.written(row.example), strict=False)
+        )
+        record |= {"truth": row.truth, "prediction": row.prediction, "probability": row.probability}
+        if model.config.is_numeric:
+            record |= {"score": row.example.label, "value": row.value}
+        record["size"] = row.example.size
+        if results.by and results.by not in record:
+            record[results.by] = _group(model, row, results.by)
+        records.append(record)
+    if path.suffix.lower() == ".jsonl":
+        text = "".join(json.dumps(record) + "\n" for record in records)
+    else:
+        rows: list[list[object]] = [
+            list(records[0]),
+            *(list(record.values()) for record in records),
+        ]
+        text = csv_text(rows, _SEPARATORS[path.suffix.lower()])
+    write_atomically(path, text.encode("utf-8", "replace"))

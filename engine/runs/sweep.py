@@ -1,0 +1,114 @@
+"""Several runs from one request: one for each preset, seed and combination of settings."""
+
+import itertools
+import math
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from engine import paths
+from engine.errors import InputError, quoted
+from engine.models.presets import all_settings
+from engine.runs.code import NO_CODE, Code
+from engine.runs.config import Config, differences
+from engine.runs.folder import Run
+from engine.runs.request import configure
+
+MOST_RUNS = 500
+
+
+def read_seeds(text: str) -> list[int]:
+    seeds: dict[int, None] = {}
+    for part in re.split(r"[,;\s]+", text.strip() or "0"):
+        if not (match := re.fullmatch(r"\+?(\d{1,40})(?:[-–](\d{1,40}))?", part)):
+            raise InputError(
+                "a seed is a whole number from 0 up, and several are written 0-4 or 0,1,2; "
+                f"not {quoted(part)}"
+            )
+        first, last = int(match[1]), int(match[2] or match[1])
+        if not 0 <= last - first < MOST_RUNS - len(seeds):
+            raise InputError(f"give from 1 to {MOST_RUNS} seeds")
+        seeds |= dict.fromkeys(range(first, last + 1))
+    return list(seeds)
+
+
+def values_of(key: str, given: Any) -> list[Any]:
+    """From a list, from text such as 0.01,0.003, or from one value."""
+    setting = all_settings().get(key)
+    if isinstance(given, str) and not (setting and setting.is_text):
+        values = [value.strip() for value in given.rstrip(", ").split(",")]
+        if any(re.match(r"0\d", value) for value in values[1:]):
+            raise InputError(f"{key}={given} reads as several values; write 0.01 or 1000")
+        return values
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        if not (values := list(given)):
+            raise InputError(f"the list for {key} is empty")
+        return values
+    return [given]
+
+
+def configure_all(
+    presets: Sequence[str],
+    task: str,
+    seeds: Sequence[int | None],
+    changes: Mapping[str, Any],
+    data: Path | None = None,
+    code: Code = NO_CODE,
+    **options: Any,
+) -> list[Config]:
+    """Seed by seed, so that a sweep that is cut short has something of every kind."""
+    values = [values_of(key, given) for key, given in changes.items()]
+    count = len(presets) * len(seeds) * math.prod(map(len, values))
+    if count > MOST_RUNS:
+        raise InputError(f"that is {count:,} runs, and the limit is {MOST_RUNS}")
+    configs: dict[str, Config] = {}  # by command: a setting of one preset does not repeat another
+    for seed, preset, *chosen in itertools.product(seeds, presets, *values):
+        settings = dict(zip(changes, chosen, strict=True))
+        config = configure(preset, task, settings, data, code, seed=seed, **options)
+        configs[config.command] = config
+    return list(configs.values())
+
+
+def differing_settings(config: Config, sweep: Sequence[Config]) -> list[str]:
+    """As in lr=0.01: those that are not the same in all the runs of its preset."""
+    others = [other.settings.as_dict() for other in sweep if other.preset == config.preset]
+    return [
+        f"{key}={Path(value).stem if isinstance(value, str) else value}"
+        for key, value in config.settings.as_dict().items()
+        if any(other[key] != value for other in others)
+    ]
+
+
+def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
+    """The same each time, so that the same command finds its runs again."""
+    parts = differing_settings(config, sweep)
+    if any(other.seed != config.seed for other in sweep):
+        parts.append(f"seed={config.seed}")
+    if out is None or any(other.preset != config.preset for other in sweep):
+        parts.insert(0, config.preset)
+    if out is not None:
+        return out / "_".join(parts)
+    task = [] if config.task == "logic" else [config.task]
+    mark = zlib.crc32(repr(config.choices()).encode()) % 16**6  # apart from other sweeps
+    return paths.runs_folder() / "_".join([*task, *parts, f"{mark:06x}"])
+
+
+def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
+    """All the folders are made at once, so that `--resume` knows the whole sweep."""
+    if out and (out.is_file() or Run(out).config_file.exists()):
+        raise InputError(f"{out} is a file or a single run; choose another --out")
+    runs = [Run(_folder(config, sweep, out).resolve()) for config in sweep]
+    if len(set(runs)) < len(runs):
+        raise InputError("two runs would have the same name; give their files different names")
+    for run, config in zip(runs, sweep, strict=True):
+        if run.config_file.exists() and (found := differences(run.config(), config)):
+            raise InputError(
+                f"{run.path} was set up with another {next(iter(found))}; choose another --out, "
+                "or go on as it was with --resume"
+            )
+    for run, config in zip(runs, sweep, strict=True):
+        if not run.config_file.exists():
+            Run.create(config, run.path)
+    return runs

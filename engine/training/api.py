@@ -1,0 +1,157 @@
+"""`engine.train` and `engine.sweep`."""
+
+import copy
+import dataclasses
+import logging
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from engine import nn
+from engine.errors import InputError
+from engine.inference.loading import load_run
+from engine.inference.model import Model, PathName, as_path, as_paths
+from engine.models.settings import read_assignments
+from engine.runs.code import Files
+from engine.runs.events import Event, Note, Validation
+from engine.runs.folder import Run
+from engine.runs.sweep import read_seeds
+from engine.training.distributed import ProcessGroup, join_process_group
+from engine.training.start import Options, check_request, run_job
+
+Code = PathName | Sequence[PathName] | None
+
+
+def train(
+    model: str | None = None,
+    *,
+    task: str | None = None,
+    data: PathName | None = None,
+    label_column: str | None = None,
+    out: PathName | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    backend: str | None = None,
+    device: str | None = None,
+    max_size: int | None = None,
+    split: str | None = None,
+    skip_bad_rows: bool = False,
+    code: Code = None,
+    cell: Code = None,
+    resume: PathName | None = None,
+    set: Mapping[str, Any] | Iterable[str] = (),
+    **settings: Any,
+) -> Model:
+    """Train in this process, and return the model that did best on validation data.
+
+    The arguments are the options of `treelens train`; `cell` is another name for `code`. A setting
+    is a keyword of its own, or an entry of `set`. The run folder is the result's `run.path`.
+
+        model = engine.train(model="tree-rnn", steps=50, examples=2000)
+
+    Ctrl-C saves the run before it interrupts; on another thread, a STOP file does. A loss that
+    stops being finite is a RuntimeError, and too little memory on any device a MemoryError.
+    """
+    (trained,) = _carry_out(
+        is_sweep=False,
+        model=model,
+        task=task,
+        data=data,
+        label_column=label_column,
+        out=out,
+        seed=seed,
+        steps=steps,
+        backend=backend,
+        device=device,
+        max_size=max_size,
+        split=split,
+        skip_bad_rows=skip_bad_rows,
+        code=code,
+        cell=cell,
+        resume=resume,
+        set=set,
+        **settings,
+    )
+    return trained
+
+
+def sweep(model: str | Sequence[str] | None = None, **options: Any) -> list[Model]:
+    """As `train`, but the model, the seed and any setting may be lists. Each combination is a run.
+
+    `out` is then a folder of runs. The same call again goes on where it was interrupted.
+
+        models = engine.sweep("tree-rnn", seed=range(3), lr=[0.01, 0.003], steps=50)
+    """
+    return _carry_out(is_sweep=True, model=model, **options)
+
+
+def _options(given: dict[str, Any]) -> Options:
+    """Any keyword that is not an option is a setting."""
+    assigned = given.pop("set", ())
+    if not isinstance(assigned, Mapping):
+        assigned = read_assignments([assigned] if isinstance(assigned, str) else assigned)
+    names = {field.name for field in dataclasses.fields(Options)} - {"settings"}
+    options = {name: given.pop(name) for name in names & given.keys()}
+    for name in ("data", "out"):
+        options[name] = _optional_path(options.get(name), name)
+    if isinstance(options.get("seed"), str):
+        options["seed"] = read_seeds(options["seed"])
+    return Options(**options, settings={**assigned, **given})
+
+
+def _carry_out(
+    is_sweep: bool,
+    code: Code = None,
+    cell: Code = None,
+    resume: PathName | None = None,
+    **given: Any,
+) -> list[Model]:
+    if code is not None and cell is not None:
+        raise InputError("give your file as code= or as cell=, not both")
+    files = as_paths(cell if code is None else code, "code")
+    with join_process_group() as group:
+        job = check_request(_options(given), files, _optional_path(resume, "resume"), group)
+        if len(job.configs) > 1 and not is_sweep:
+            raise InputError(f"that is {len(job.configs)} runs; engine.sweep trains several")
+        for warning in job.warnings:
+            warnings.warn(warning, stacklevel=3)
+        outcomes = list(run_job(job, group, _log))
+        if outcomes[-1].state == "stopped":
+            how = "the same call" if is_sweep else f"resume={str(outcomes[-1].run.path)!r}"
+            raise KeyboardInterrupt(f"stopped and saved; go on with {how}")
+        for run, state in outcomes:
+            if state == "failed":
+                raise RuntimeError(f"{run.path}: {run.status().message}")
+        return [
+            _load_in_every_process(run, job.code_for(config), group)
+            for (run, _), config in zip(outcomes, job.configs, strict=True)
+        ]
+
+
+def _load_in_every_process(run: Run, code: Files, group: ProcessGroup) -> Model:
+    with group.failing_together():
+        model = load_run(run, code) if group.is_main_process else None
+    if model is not None:
+        group.broadcast((model.config, model.network.state_dict(), model.step))
+        return model
+    config, weights, step = group.broadcast(None)
+    config = config.with_code(code)
+    with nn.seeded(0):
+        network = config.build().eval()
+    untrained = copy.deepcopy(network)
+    network.load_state_dict(weights)
+    return Model(run, config, network, step, untrained, tuple(path.absolute() for path in code))
+
+
+def _optional_path(name: PathName | None, what: str) -> Path | None:
+    return None if name is None else as_path(name, what)
+
+
+def _log(event: Event) -> None:
+    logger = logging.getLogger("treelens")
+    match event:
+        case Note(text):
+            logger.warning("%s", text)
+        case Validation(step):
+            logger.info("step %d: %s", step, event)

@@ -1,0 +1,61 @@
+"""The Python files that the person has named since the window opened. No others are executed."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.inference.trained import Trained
+from engine.runs.code import Code, Origin
+from engine.runs.config import Config
+from engine.runs.folder import Run
+from engine.tasks import all_tasks
+from engine.tasks.base import Task
+from explorer.state.jobs import Job
+
+
+class OwnCode(QObject):
+    offered = Signal(object)  # a Code, for new runs to use
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.tasks: dict[str, Task] = dict(all_tasks())  # with the person's own after those
+        self._paths: dict[str, Path] = {}  # by digest
+        self._of_run: dict[Run, dict[str, Path]] = {}  # by part
+        self._executing = Job(self)
+
+    def open(
+        self, files: Sequence[Path], then: Callable[[Code], None], failed: Callable[[str], None]
+    ) -> None:
+        def opened(code: Code) -> None:
+            self._paths |= code.paths
+            if code.task:
+                self.tasks[code.task.name] = code.task
+            then(code)
+
+        self._executing.start(lambda: Code.open(files), opened, failed)
+
+    def name(self, run: Run, part: str, file: Path) -> None:
+        self._of_run.setdefault(run, {})[part] = file
+
+    def adopt(self, model: Trained) -> None:
+        """One that was loaded from Python, where its files were named."""
+        files = {file.name: file for file in model.code}
+        for origin in model.config.code:
+            self.name(model.run, origin.part, files[origin.file])
+
+    def forget(self, run: Run) -> None:
+        self._of_run.pop(run, None)
+
+    def lacking(self, run: Run, config: Config) -> Origin | None:
+        """A part of the run whose file has to be asked for. One with the same text will do."""
+        for origin in config.code:
+            if origin.part in self._of_run.get(run, {}):
+                continue
+            if origin.digest not in self._paths:
+                return origin
+            self.name(run, origin.part, self._paths[origin.digest])
+        return None
+
+    def files_of(self, run: Run) -> list[Path]:
+        return list(dict.fromkeys(self._of_run.get(run, {}).values()))

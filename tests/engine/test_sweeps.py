@@ -1,0 +1,145 @@
+"""Several runs from one command, and comparing them."""
+
+import csv
+import json
+import re
+import signal
+import statistics
+from collections import Counter
+
+import pytest
+
+import engine
+from engine.analysis import comparison, report
+from engine.runs.folder import Run, runs_in, user_runs
+from engine.runs.results import Results
+from engine.training.state import TrainState
+from tests.support import tiny_config
+
+SMALL = "--steps 4 --set width=8 --set examples=200 --set validation_size=20".split()
+
+
+@pytest.fixture
+def pairs(cli, tmp_path):
+    (tmp_path / "pairs.tsv").write_text(cli("generate", "--size", "1-8", "--count", 300))
+    return tmp_path / "pairs.tsv"
+
+
+def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeypatch):
+    out = tmp_path / "study"
+    command = ["train", "--model", "tree-rnn", "--seed", "0-1", "--set", "lr=0.01,0.003", *SMALL]
+    command += ["--data", pairs, "--out", out]
+    steps, train_step = [], TrainState.train_step
+
+    def stopping(state, step):
+        steps.append(step)
+        if len(steps) == 6:
+            signal.raise_signal(signal.SIGINT)
+        return train_step(state, step)
+
+    monkeypatch.setattr(TrainState, "train_step", stopping)
+    assert "The same command goes on" in cli(*command)
+    assert {run.name: run.status().state for run in runs_in(out)} == {
+        "lr=0.01_seed=0": "finished",
+        "lr=0.003_seed=0": "stopped",
+        "lr=0.01_seed=1": "new",
+        "lr=0.003_seed=1": "new",
+    }
+    cli("report", out, "-o", tmp_path / "early.csv")
+    cli(*command)
+    cli("train", "--resume", out)
+    assert steps == [0, 1, 2, 3] * 4
+    config = Run(out / "lr=0.003_seed=1").config()
+    assert (config.seed, config.settings.lr) == (1, 0.003)
+    assert "another clip" in cli(*command, "--set", "clip=2", code=2)
+
+
+def test_a_sweep_without_a_folder_finds_its_runs_again(pairs):
+    options = dict(data=pairs, steps=2, width=8, forget_bias=[0, 1])
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="forget_bias does not apply to tree-rnn"):
+            models = engine.sweep(["tree-rnn", "tree-lstm"], **options)
+    names = [model.name.rpartition("_")[0] for model in models]
+    assert names == ["tree-rnn", "tree-lstm_forget_bias=0.0", "tree-lstm_forget_bias=1.0"]
+    assert len(user_runs()) == 3
+    with pytest.raises(ValueError, match=r"engine\.sweep"):
+        engine.train("tree-rnn", seed=[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--seed 4-0", "from 1 to 500 seeds"),
+        ("--seed 0-999999999", "from 1 to 500 seeds"),
+        ("--seed one", "whole number"),
+        ("--set lr=0,01", "write 0.01"),
+        ("--set lr=0.01,fast", "lr"),
+        ("--seed 0-99 --set lr=1,2,3 --set clip=1,2", "the limit is 500"),
+    ],
+)
+def test_a_bad_sweep_makes_no_run(words, cause, cli, tmp_path):
+    command = "train", "--model", "tree-rnn", "--out", tmp_path / "study"
+    assert cause in cli(*command, *words.split(), code=2)
+    assert not (tmp_path / "study").exists()
+
+
+def test_accuracy_by_depth_or_by_a_column_agrees_with_the_predictions(cli, tmp_path):
+    rows = [
+        ("a and b", "a", "short", 1),
+        ("not (a or (b and c))", "not a", "long", 3),
+        ("(a and b) or (c and d)", "not not e", "long", 2),
+        ("a", "a", "", 0),
+    ]
+    lines = ["left,right,Kind", *(",".join(row[:3]) for row in rows)]
+    (tmp_path / "test.csv").write_text("\n".join(lines))
+    command = "eval", "transformer", "--data", tmp_path / "test.csv", "--json"
+    verdicts = engine.load("transformer").predict([row[:2] for row in rows])
+    for by, column in (("kind", 2), ("depth", 3)):
+        found = json.loads(cli(*command, "--by", by, "--predictions", tmp_path / "out.csv"))
+        with (tmp_path / "out.csv").open(encoding="utf-8") as file:
+            written = list(csv.DictReader(file))
+        assert [line[by] for line in written] == [str(row[column]) for row in rows]
+        for line, verdict in zip(written, verdicts, strict=True):
+            assert (line["truth"], line["prediction"]) == (verdict.truth, verdict.prediction)
+            assert float(line["probability"]) == pytest.approx(verdict.confidence, abs=1e-4)
+        for name, score in found[f"by_{by}"].items():
+            rights = [line["truth"] == line["prediction"] for line in written if line[by] == name]
+            assert (score["n"], score["accuracy"]) == (len(rights), statistics.mean(rights))
+    assert "'left', 'right', 'Kind'" in cli(*command, "--by", "genre", code=2)
+    assert "overwrite" in cli(*command, "--predictions", tmp_path / "test.csv", code=2)
+
+
+def made_up(seed, sizes, wrong):
+    counts = Counter({(size, "#", "#"): 10 - wrong for size in sizes})
+    counts.update({(size, "<", "#"): wrong for size in sizes})
+    config = tiny_config(task="listops", seed=seed).changed(max_size=12)
+    return comparison.TestedRun.of(config, Results(counts, 0.0))
+
+
+def test_many_sizes_are_binned_on_either_side_of_the_cut_off():
+    curves = comparison.curves([made_up(0, range(1, 51), 2), made_up(1, range(1, 51), 4)])
+    headings, accuracy, majority, examples = report.printed(curves)
+    assert headings[:6] == ["Levels", "1–5", "6–10", "11–12", "13–15†", "16–20†"]
+    assert accuracy[:2] == ["tree-rnn (2 seeds)", "70.0 ± 14.1"] and majority[1] == "70.0"
+    assert examples[:5] == ["Examples", "50", "50", "20", "30"]
+    latex = report.table_bytes(curves, ".tex").decode()
+    assert latex.isascii() and "cut-off of 12" in latex
+    assert len(re.findall(r"70\.0 \$\\pm\$ 14\.1", latex)) == 11
+    assert max(line.count("&") for line in latex.splitlines()) <= 4
+
+
+def test_a_report_needs_no_window(cli, tmp_path, qapp):
+    files = [tmp_path / f"report.{suffix}" for suffix in ("csv", "tex", "svg", "pdf", "png")]
+    cli("report", "tree-rnn", "lstm", *(word for file in files for word in ("-o", file)))
+    with files[0].open(encoding="utf-8") as file:
+        last = list(csv.DictReader(file))[-1]
+    assert (last["model"], last["size"], last["examples"], last["cut_off"]) == (
+        "lstm",
+        "12",
+        "853",
+        "6",
+    )
+    assert "74.6" in files[1].read_text() and ">cut-off<" in files[2].read_text("utf-8")
+    assert files[3].read_bytes().startswith(b"%PDF") and files[4].stat().st_size > 20_000
+    assert "one task" in cli("report", "lstm", "listops", code=2)
+    assert "use .pdf" in cli("report", "lstm", "-o", tmp_path / "report.doc", code=2)

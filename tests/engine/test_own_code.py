@@ -189,7 +189,7 @@ def test_a_changed_file_is_noted_and_each_model_keeps_its_own_task(tmp_path):
     second = engine.load(first.run.path, code=changed)
     before, after = (model.predict("1 + 1")[0] for model in (first, second))
     assert (before.truth, after.truth) == ("2", "3")
-    assert before.notes == () and "own.py is not the same" in after.notes[0]
+    assert after.notes == ("own.py is not the same as when this run began.", *before.notes)
     with pytest.raises(ValueError, match="other labels"):
         engine.load(
             first.run.path, code=file_of(tmp_path, ARITHMETIC.read_text().replace("= 5", "= 7"))
@@ -199,7 +199,7 @@ def test_a_changed_file_is_noted_and_each_model_keeps_its_own_task(tmp_path):
 def test_the_example_encoder_is_shown_as_it_computes(tmp_path):
     model = engine.train(model="own", code=[ENCODER, ARITHMETIC], steps=10, **SMALL)
     assert '"backend": "torch"' in model.run.events_file.read_text()
-    module = Code.open([ENCODER]).parts["Encoder"].value(len(model.vocabulary), 16)
+    module = Code.open([ENCODER]).parts["Encoder"].value(4 + len(model.config.words), 16)
     weights = model.network.encoder.state_dict()
     module.load_state_dict(
         {k.removeprefix("own.weights."): torch.tensor(v) for k, v in weights.items()}

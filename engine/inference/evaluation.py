@@ -195,7 +195,7 @@ def held_out_examples(
     if data is None and model.task.generator is None:
         data = model.own_data
     if data is None and model.task.generator is None:
-        raise InputError(f"{model.name} comes with no data of its own, so name a file")
+        raise InputError(f"{model.name} comes with no examples, so it needs data: give --data PATH")
     check_label_column(label_column, has_data=data is not None)
     is_own_data = data is not None and _was_trained_on(model, data)
     source = config.source(data, is_own_data, skip_bad_rows, label_column)

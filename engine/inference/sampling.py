@@ -16,7 +16,7 @@ def continue_text(
 ) -> str:
     """Sample characters one by one, each from the model's distribution after those before it."""
     if not model.task.objective.per_token:
-        raise InputError(f"{model.name} gives labels, and cannot continue a text")
+        raise InputError(f"{model.name} cannot continue a text, as it gives one answer")
     if not isinstance(temperature, Real) or not temperature > 0:
         raise InputError(f"the temperature must be above 0, not {temperature!r}")
     for name, number in (("length", length), ("seed", seed)):

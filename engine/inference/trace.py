@@ -348,8 +348,6 @@ class Trace:
 
     def continuation(self, length: int = 200, temperature: float = 0.8, seed: int = 0) -> str:
         """For a text model: so many characters sampled after the prompt, under the same edits."""
-        if not self.model.task.objective.per_token:
-            raise InputError(f"{self.model.name} is not a model of running text")
         prompt = "".join(self.question.sides[0])
         return continue_text(self.model, prompt, length, temperature, seed, self.edits)
 

@@ -14,6 +14,7 @@ from engine.analysis.probe import fit_probe, lowest_wrong, read_tables
 from engine.analysis.stack import trace_stack
 from engine.inference.evaluation import score
 from engine.inference.verdict import ask
+from engine.paths import ASSETS
 from engine.runs.folder import bundled_runs
 from engine.runs.results import Results
 from tests.support import bundled, close, tiny_config
@@ -24,7 +25,11 @@ PAIR = "not (a and b) or (c and d)", "¬a ∧ c"
 @pytest.mark.parametrize("run", bundled_runs(), ids=lambda run: run.name)
 def test_bundled_models_are_small_trained_and_say_how(run):
     model = bundled(run.name)
-    assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
+    if model.task.name == "english":  # which has one budget, with its word vectors
+        files = [*run.path.parent.glob("english*/*"), *(ASSETS / "words").iterdir()]
+        assert sum(file.stat().st_size for file in files) < 12_000_000
+    else:
+        assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
     assert model.config.command.startswith(f"treelens train --model {model.config.preset}")
     if model.task.generator:
         fresh = score(
@@ -32,6 +37,9 @@ def test_bundled_models_are_small_trained_and_say_how(run):
         )
         # The ListOps transformer is the contrast that does not solve its task; chance is 0.1.
         assert fresh.score().accuracy >= (0.5 if run.name == "listops-feedback" else 0.9)
+    elif model.task.name == "english":
+        good, bad = model.predict(["A wonderful, moving film.", "A dull, stupid mess."])
+        assert good.prediction in "34" and bad.prediction in "01"
     else:
         assert ask(model, model.task.read("KING RICHAR")).prediction == "D"
 

@@ -22,13 +22,15 @@ def text(name):
 @pytest.mark.parametrize("name", [n for n in PAGES if re.search("```(python|sh)\n", text(n))])
 def test_examples_run(name, cli, tmp_path, monkeypatch, qapp):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(CELL, tmp_path)
+    shutil.copytree(CELL.parent, tmp_path, dirs_exist_ok=True)
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text(name), re.DOTALL):
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
             command, _, file = line.partition(" > ")
+            if "train" in command and not re.search("--steps|--resume", command):
+                command += " --steps 5 --set examples=300"  # in place of minutes
             printed = cli(*shlex.split(command)[1:])
             assert printed
             if file:
@@ -57,4 +59,4 @@ def test_settings_public_names_and_the_cell_are_as_documented():
         assert re.search(rf"`(engine\.|model\.)?{name}\b", text("python.md"), re.IGNORECASE)
     for name in {*autograd.__all__, *nn.__all__}:
         assert f"`{name.removesuffix('_like')}" in text("api.md")
-    assert CELL.read_text().split("\n", 2)[2] in text("architecture.md")
+    assert CELL.read_text().split("\n", 2)[2] in text("study.md")

@@ -20,8 +20,9 @@ _LATEX = {
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run some text as a formula. A lone sign, or a number, is none."""
-    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@](?![\d.]*$)", cell)
-    return f"'{cell}" if is_formula else cell
+    if not isinstance(cell, str) or re.fullmatch(r"[=@]|[+-][\d.]*", cell):
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
 def csv_text(rows: Rows, separator: str = ",") -> str:

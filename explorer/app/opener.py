@@ -150,7 +150,7 @@ class Opener:
         def chosen(path: Path) -> None:
             self.open_code([path], lambda: self.restore(saved, beside, pretrained))
 
-        text = f"The document is for the task {quoted(saved.task)}, which needs a file of your own."
+        text = f"Treelens has no task {quoted(saved.task)}, so this document needs a file of yours."
         ask_for_code(self.pages.tab, text, chosen)
 
     def _open_then_restore(

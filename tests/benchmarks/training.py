@@ -143,8 +143,9 @@ if __name__ == "__main__":
     keep_freed_memory()  # as training does
     threadpoolctl.threadpool_limits(1)
     torch.set_num_threads(1)
-    for name in presets_for(get_task("logic")):
-        preset(name)
+    for name, each in presets_for(get_task("logic")).items():
+        if not each.needs_own_encoder:
+            preset(name)
     with tempfile.TemporaryDirectory() as folder:
         reading("logic", "7-9", folder)
         reading("listops", "1-2", folder)

@@ -104,5 +104,9 @@ def test_curves_average_over_seeds_only():
         return comparison.TestedRun.of(tiny_config(seed=seed, **changes), Results(counts, 0.0))
 
     both, other = comparison.curves([run(0, 6), run(1, 8), run(0, 5, lr=0.5)])
-    close(both.points, [(7, 0.7, np.std([0.6, 0.8], ddof=1), 0.7, 10, 2), (12, 0.5, 0, 0.5, 2, 2)])
+    assert [point.label for point in both.points] == ["7", "12+"]
+    close(
+        [point[:6] for point in both.points],
+        [(7, 0.7, np.std([0.6, 0.8], ddof=1), 0.7, 10, 2), (12, 0.5, 0, 0.5, 2, 2)],
+    )
     assert other.name == "tree-rnn (lr=0.5)"

@@ -76,7 +76,7 @@ def test_generate_then_eval(cli, tmp_path):
         ("train --model worlds --task listops", "no preset"),
         ("train --model lstm --task trees", "needs data"),
         ("train --model worlds --steps 0", "steps must be"),
-        ("train --model worlds --seed -1", "seed must be"),
+        ("train --model worlds --seed -1", "a seed is a whole number"),
         ("train --model worlds --split D", "no split"),
         ("train --model worlds --set lr", "KEY=VALUE"),
         ("train --model worlds --set lr=nan", "lr must be"),
@@ -84,7 +84,7 @@ def test_generate_then_eval(cli, tmp_path):
         ("train --model worlds --device cuda:99", "no device"),
         ("train --model tree-lstm --set width=7 --set examples=99", "even"),
         ("train --model transformer --set heads=5 --set examples=99", "5 heads"),
-        ("train --resume worlds --steps 5", "only --cell"),
+        ("train --resume worlds --steps 5", "only --code"),
         ("render stack a b -o x.bmp", "must end in"),
         ("render stack a b --model transformer -o x.png", "no stack"),
         ("render attention a b --model worlds -o x.png", "no attention"),
@@ -209,13 +209,13 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
     )
     mark.unlink()
     for command in (["predict", "a", "b", "--model"], ["eval"], ["train", "--resume"]):
-        assert "--cell FILE" in cli(*command, out, code=2)
+        assert "--code FILE" in cli(*command, out, code=2)
     assert not mark.exists()
     assert Run(out).status().state == "finished"
     assert json.loads(cli("predict", "a", "b", "--model", out, "--cell", cell, "--json"))[
         "prediction"
     ]
-    assert "encoder.op.gate.weight" in load_run(Run(out), cell).network.state_dict()
+    assert "encoder.op.gate.weight" in load_run(Run(out), [cell]).network.state_dict()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from engine.training.preparation import prepare_data
 from engine.training.state import TrainState
 from tests.support import close, tiny_config
 
-LOGIC_PRESETS = list(presets_for(get_task("logic")))
+BUILT_IN = [name for name, preset in PRESETS.items() if not preset.needs_own_encoder]
+LOGIC_PRESETS = [name for name in presets_for(get_task("logic")) if name in BUILT_IN]
 VARIANTS = [
     *((preset, {}) for preset in LOGIC_PRESETS),
     ("tree-gated", dict(dropout=0.2, head_dropout=0.2, word_dropout=0.1, width=32)),
@@ -53,7 +54,7 @@ def test_the_backends_agree(preset, changes):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("preset", [name for name in PRESETS if name not in LOGIC_PRESETS])
+@pytest.mark.parametrize("preset", [name for name in BUILT_IN if name not in LOGIC_PRESETS])
 def test_the_backends_agree_on_a_treebank(preset, device, tmp_path):
     trees = [
         "(1 (2 not) (3 (2 very) (3 good)))",

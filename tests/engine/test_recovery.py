@@ -43,7 +43,7 @@ def train(run, stop_when=lambda event: False, cell=None):
         if stop_when(event):
             trainer.stop.requested = True
 
-    trainer = Trainer(run, ProcessGroup(), cell, listen)
+    trainer = Trainer(run, ProcessGroup(), [cell] if cell else [], listen)
     return trainer.train()
 
 

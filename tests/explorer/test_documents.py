@@ -129,7 +129,7 @@ def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
         ("{", "damaged"),
         ('{"format": 1, "step": "x"}', "step"),
         ('{"format": 1, "texts": [1]}', "texts"),
-        ('{"format": 1, "task": "x"}', "unknown task"),
+        ('{"format": 1, "task": "x"}', "no task 'x'"),
     ],
 )
 def test_a_bad_document_changes_nothing(window, content, cause, tmp_path):

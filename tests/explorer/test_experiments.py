@@ -28,7 +28,8 @@ def test_the_copied_command_makes_the_same_run(window, cli, tmp_path):
     assert Run(tmp_path / "again").model_file.read_bytes() == run.model_file.read_bytes()
     window.fill(window.tab.form.seeds, "x")
     assert (
-        "seeds are numbers" in window.tab.command.toPlainText() and not window.tab.start.isEnabled()
+        "a seed is a whole number" in window.tab.command.toPlainText()
+        and not window.tab.start.isEnabled()
     )
 
 
@@ -196,7 +197,9 @@ def test_own_trees_with_an_own_cell(window, tmp_path):
     window.menu("Open data file")
     window.reply(tmp_path / "trees.txt")
     window.press("Use this data")
-    (run,) = window.queue("tree-rnn", steps=80, cell=CELL, settings=TINY_SETTINGS + " lr=0.03")
+    window.press("Add")
+    window.reply(CELL)
+    (run,) = window.queue("tree-rnn", steps=80, settings=TINY_SETTINGS + " lr=0.03")
     window.wait_for_state([run], "finished")
     window.press("Explore")
     window.type("( zebra good )")

@@ -12,6 +12,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
+from engine.data.writing import csv_text, latex_text
 from explorer.figures import export
 from tests.support import close
 
@@ -41,7 +42,7 @@ def test_every_view_exports(window, title, tmp_path):
     window.menu("Copy picture")
     assert QApplication.clipboard().image().width() > 1000
     window.menu("Copy numbers")
-    assert QApplication.clipboard().text() == export.csv_text(tab.table())
+    assert QApplication.clipboard().text() == csv_text(tab.table())
 
 
 def test_a_plots_axes_and_curves_land_in_the_same_place_in_every_format(window, tmp_path):
@@ -88,7 +89,5 @@ def test_typed_text_stays_text(window, tmp_path):
     window.window.exporter.write(tmp_path / "map.svg")
     window.settle()
     assert {"<", "&"} <= {text.text for text in ElementTree.parse(tmp_path / "map.svg").iter()}
-    assert export.csv_text([["=1", "+a", "-a", "@a", -1.5, "a"]]) == "'=1,'+a,'-a,'@a,-1.5,a\r\n"
-    assert r"a\_b \& \textbackslash{}x & 5\% \\" in export.latex_text(
-        [["h", "h"], ["a_b & \\x", "5%"]]
-    )
+    assert csv_text([["=1", "+a", "-a", "@a", -1.5, "a"]]) == "'=1,'+a,'-a,'@a,-1.5,a\r\n"
+    assert r"a\_b \& \textbackslash{}x & 5\% \\" in latex_text([["h", "h"], ["a_b & \\x", "5%"]])

@@ -12,7 +12,7 @@ from torch.nn.modules import module as torch_module
 
 from engine.errors import InputError
 from engine.models.rules import LSTMRule, RNNRule
-from engine.trees import executor
+from engine.trees import executor, fused
 from engine.trees.forest import node_places, read_padded
 from engine.trees.schedule import check_schedule, plan
 
@@ -32,9 +32,7 @@ class _RuleOp(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        both = torch.cat([left, right], -1)  # (nodes, 2 * hidden)
-        parent, *_ = self.rule.forward(both, self.weight, self.bias)
-        return self.dropout(parent)
+        return self.dropout(self.rule.forward(left, right, self.weight, self.bias))
 
 
 class RNNOp(_RuleOp):
@@ -202,7 +200,7 @@ def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes
 
     wanted = np.concatenate([schedule.roots, schedule.rows]) if return_nodes else schedule.roots
     if is_bare_rule and model.schedule != "sequential" and not _is_watched(op):
-        vectors = executor.run_fused(schedule, table, op.rule, op.weight, op.bias, wanted)
+        vectors = fused.run(schedule, table, op.rule, op.weight, op.bias, wanted)
     else:
         vectors = executor.run(schedule, table, op, wanted)
     if not return_nodes:

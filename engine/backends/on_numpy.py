@@ -27,8 +27,17 @@ def constant(values: Any, like: Tensor) -> Tensor:
     return Tensor(values, dtype=like.dtype if values.dtype.kind == "f" else None)
 
 
+def indexes(values: Array, like: Tensor) -> Tensor:
+    """For `take` and `add_rows`, on the device of `like`."""
+    return wrap(values)
+
+
 def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
     return wrap(np.zeros(shape, like.dtype))
+
+
+def empty(shape: Sequence[int], like: Tensor) -> Tensor:
+    return wrap(np.empty(shape, like.dtype))
 
 
 def to_numpy(x: Any) -> Array:
@@ -53,6 +62,19 @@ def take(x: Tensor, rows: Tensor) -> Tensor:
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
     graph.add_rows(target.data, rows.data, values.data)
+
+
+def copy_into(target: Tensor, values: Tensor) -> None:
+    target.data[...] = values.data
+
+
+def linear_into(target: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
+    np.matmul(x.data, weight.data, out=target.data)
+    target.data += bias.data
+
+
+def add_product(target: Tensor, a: Tensor, b: Tensor) -> None:
+    target.data += a.data @ b.data
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

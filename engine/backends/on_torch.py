@@ -66,8 +66,17 @@ def constant(values: Any, like: Tensor) -> Tensor:
     return made.to(like.device, like.dtype if made.is_floating_point() else None)
 
 
+def indexes(values: np.ndarray, like: Tensor) -> Tensor:
+    # With 64 bits, index_add_ sorts them first, which takes longer than adding a few rows.
+    return torch.from_numpy(values.astype(np.int32)).to(like.device)
+
+
 def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
     return like.new_zeros(shape)
+
+
+def empty(shape: Sequence[int], like: Tensor) -> Tensor:
+    return like.new_empty(shape)
 
 
 def to_numpy(x: Tensor) -> np.ndarray:
@@ -92,6 +101,18 @@ def take(x: Tensor, rows: Tensor) -> Tensor:
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
     target.index_add_(0, rows, values)
+
+
+def copy_into(target: Tensor, values: Tensor) -> None:
+    target.copy_(values)
+
+
+def linear_into(target: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None:
+    torch.addmm(bias, x, weight, out=target)
+
+
+def add_product(target: Tensor, a: Tensor, b: Tensor) -> None:
+    target.addmm_(a, b)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

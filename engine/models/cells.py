@@ -29,8 +29,7 @@ class RuleCell(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
-        parent, *_ = self.rule.forward(nn.cat([left, right], -1), self.weight, self.bias)
-        return self.dropout(parent)
+        return self.dropout(self.rule.forward(left, right, self.weight, self.bias))
 
 
 def _split_outputs(weight: AnyTensor, bias: AnyTensor, count: int) -> list[tuple[np.ndarray, ...]]:
@@ -54,7 +53,7 @@ class TreeLSTMCell(RuleCell):
         super().__init__(LSTMRule(), hidden_size, dropout)
 
     def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
-        return self.rule.gates(self.rule.forward(nn.cat([left, right], -1), self.weight, self.bias))
+        return LSTMRule().gates(left, right, self.weight, self.bias)
 
     def working(self, left: np.ndarray, right: np.ndarray) -> Working:
         working = Working()

@@ -17,7 +17,7 @@ from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, OPEN_ID, Batch
 from engine.models.cells import TreeLSTMCell
 from engine.models.word_vectors import Words, WordVectors
-from engine.trees import executor
+from engine.trees import fused
 from engine.trees.forest import Ints, chains
 from engine.trees.schedule import plan
 
@@ -61,9 +61,7 @@ class _LSTM(nn.Module):
         h = nn.cat([x, self.start.weight])
         leaves = nn.cat([h, backends.of(h).zeros(h.shape, h)], -1)  # a word has no memory cell
         cell = self.cell
-        states = executor.run_fused(
-            gaps.schedule, leaves, cell.rule, cell.weight, cell.bias, gaps.rows
-        )
+        states = fused.run(gaps.schedule, leaves, cell.rule, cell.weight, cell.bias, gaps.rows)
         return states.chunk(2, -1)[0]
 
 

@@ -13,7 +13,7 @@ from engine.data.batch import Batch
 from engine.models.cells import RuleCell
 from engine.models.encoder import Encoder
 from engine.models.sites import UNWATCHED, Site, Sites
-from engine.trees import executor
+from engine.trees import executor, fused
 from engine.trees.forest import Forest, Ints
 from engine.trees.schedule import Schedule, plan
 
@@ -87,9 +87,7 @@ class RecursiveEncoder(Encoder):
             return self.run_edited(plan, sites, wanted, self._compose)
         op = self.op
         if isinstance(op, RuleCell) and self.is_deterministic and self.schedule != "sequential":
-            return executor.run_fused(
-                plan.schedule, self.table(plan), op.rule, op.weight, op.bias, wanted
-            )
+            return fused.run(plan.schedule, self.table(plan), op.rule, op.weight, op.bias, wanted)
         return executor.run(plan.schedule, self.table(plan), self._compose, wanted)
 
     def _compose(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:

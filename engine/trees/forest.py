@@ -29,13 +29,16 @@ class Forest:
         return np.arange(len(self.words)) - np.repeat(first_nodes, sizes)
 
 
+def stable_order(values: Ints) -> Ints:
+    """The indexes that sort these values, none negative. Equal ones keep their order."""
+    if values.max(initial=0) < 2**16:  # numpy sorts 16-bit keys in linear time
+        return np.argsort(values.astype(np.uint16), kind="stable")
+    return np.argsort(values, kind="stable")
+
+
 def _previous_equal(values: Ints) -> Ints:
     """For each entry, the index of the last earlier one with its value (arbitrary if none)."""
-    if values.max() < 2**16:  # numpy sorts 16-bit keys in linear time
-        order = np.argsort(values.astype(np.uint16), kind="stable")
-    else:
-        order = np.argsort(values, kind="stable")
-    # A stable sort puts equal values side by side, in their first order.
+    order = stable_order(values)  # which puts equal values side by side
     previous = np.empty_like(order)
     previous[order[0]] = 0
     previous[order[1:]] = order[:-1]

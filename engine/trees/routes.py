@@ -1,59 +1,65 @@
 """For `executor.run`: which results each call of the cell reads, and from where.
 
-A *source* is a block of vectors. Source 0 is the leaves, and source k + 1 is the result of call k.
-As soon as a source exists it is cut into *parcels*, one for each later call that reads from it.
-A call joins its parcels, and sorts their rows into its left children and then its right ones.
+A *source* is a block of vectors: source 0 is the table of words, and k + 1 is the result of call k.
+The *readers* are the calls, and after them whoever wants the results. As soon as a source exists
+it is cut into *parcels*, one for each reader of it. A reader joins its parcels and sorts their
+rows; a call puts its left children first, and then its right ones.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.trees.forest import Ints
+from engine.trees.forest import Ints, stable_order
 from engine.trees.schedule import Schedule
 
 
 @dataclass(frozen=True)
 class Routes:
     outgoing: Ints  # (reads,): source by source, the rows of its own that it sends
-    outgoing_bounds: list[int]  # source s has outgoing[bounds[s] : bounds[s + 1]]
-    parcel_sizes: list[dict[int, int]]  # for each source, {call that reads it: number of rows}
-    arrangement: Ints  # (reads,): call by call, where each child is in its joined parcels
+    outgoing_sizes: list[int]  # for each source
+    parcel_sizes: list[dict[int, int]]  # for each source, {reader: number of rows}
+    arrangement: Ints  # (reads,): reader by reader, where each row is in its joined parcels
+    arrangement_sizes: list[int]  # for each reader
 
 
-def find_routes(schedule: Schedule) -> Routes:
+def find_routes(schedule: Schedule, wanted: Ints) -> Routes:
     bounds = np.array(schedule.bounds)
     n_calls = len(bounds) - 1
-    n_sources = n_calls + 1
+    n_sources = n_readers = n_calls + 1
 
     # Every inner node makes two reads. List them call by call; in a call, lefts before rights.
     call_of_node = np.repeat(np.arange(n_calls), np.diff(bounds))  # (inner,)
-    lefts_then_rights = schedule.children.T.ravel()  # (inner, 2) -> (reads,)
+    lefts_then_rights = schedule.children.T.ravel()  # (inner, 2) -> (2 * inner,)
     by_call = np.argsort(np.tile(call_of_node, 2), kind="stable")
-    row_of_read = lefts_then_rights[by_call]
-    call_of_read = np.repeat(call_of_node, 2)
+    row_of_read = np.concatenate([lefts_then_rights[by_call], wanted])
+    reads_of_reader = np.append(2 * np.diff(bounds), len(wanted))
+    reader_of_read = np.repeat(np.arange(n_readers), reads_of_reader)
 
-    # Find the source that holds each row.
-    source_starts = np.concatenate([[0], len(schedule.words) + bounds[:-1]])  # (sources,)
-    source_of_read = np.searchsorted(source_starts, row_of_read, side="right") - 1
-    row_in_source = row_of_read - source_starts[source_of_read]
+    # Find the source that holds each row, and its place there.
+    source_of_row = np.concatenate([np.zeros_like(schedule.words), call_of_node + 1])
+    place_in_call = np.arange(len(call_of_node)) - bounds[call_of_node]
+    place_of_row = np.concatenate([schedule.words, place_in_call])
+    source_of_read = source_of_row[row_of_read]
 
     # Sending: the same reads, source by source. A stable sort keeps each parcel together.
-    by_source = np.argsort(source_of_read, kind="stable")
-    outgoing = row_in_source[by_source]
-    outgoing_bounds = np.searchsorted(source_of_read[by_source], np.arange(n_sources + 1))
+    by_source = stable_order(source_of_read)
+    outgoing = place_of_row[row_of_read[by_source]]
+    outgoing_sizes = np.bincount(source_of_read, minlength=n_sources)
 
-    # A parcel is all the reads of one (source, call), which we count as one number.
-    pairs, sizes = np.unique(source_of_read * n_calls + call_of_read, return_counts=True)
+    # A parcel is all the reads of one (source, reader), which we count as one number.
+    pairs, sizes = np.unique(source_of_read * n_readers + reader_of_read, return_counts=True)
     parcel_sizes: list[dict[int, int]] = [{} for _ in range(n_sources)]
     for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
-        source, call = divmod(pair, n_calls)
-        parcel_sizes[source][call] = size
+        source, reader = divmod(pair, n_readers)
+        parcel_sizes[source][reader] = size
 
-    # Receiving: a call's parcels arrive in the order of their sources.
-    by_arrival = np.lexsort((source_of_read, call_of_read))  # by call, then by source
-    arrival_of_read = np.argsort(by_arrival)  # the inverse permutation
-    first_read_of_call = 2 * bounds[call_of_read]
-    arrangement = arrival_of_read - first_read_of_call
+    # Receiving: a reader's parcels arrive in the order of their sources.
+    by_arrival = by_source[stable_order(reader_of_read[by_source])]
+    arrival_of_read = np.empty_like(by_arrival)
+    arrival_of_read[by_arrival] = np.arange(len(by_arrival))  # the inverse permutation
+    arrangement = arrival_of_read - 2 * bounds[reader_of_read]  # from the reader's first read
 
-    return Routes(outgoing, outgoing_bounds.tolist(), parcel_sizes, arrangement)
+    return Routes(
+        outgoing, outgoing_sizes.tolist(), parcel_sizes, arrangement, reads_of_reader.tolist()
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.errors import InputError
-from engine.trees.forest import Forest, Ints
+from engine.trees.forest import Forest, Ints, stable_order
 
 SCHEDULES = ("sequential", "stack", "level")
 
@@ -92,7 +92,7 @@ def plan(forest: Forest, name: str = "level", share: bool = False) -> Schedule:
     is_computed = representatives == nodes
     leaves = nodes[is_computed & ~is_inner]
     inner = nodes[is_computed & is_inner]
-    inner = inner[np.argsort(times[inner], kind="stable")]
+    inner = inner[stable_order(times[inner])]
     node_of_row = np.concatenate([leaves, inner])
     rows = np.empty_like(nodes)
     rows[node_of_row] = np.arange(len(node_of_row))

@@ -37,6 +37,17 @@ torchfold.torchfold.torch = _TorchForTorchfold()
 torchfold.torchfold.Variable = type("Variable", (), {"__new__": lambda _, data, volatile: data})
 
 
+class OwnOp(torch.nn.Module):
+    """`RNNOp` as a person would write it."""
+
+    def __init__(self, hidden_size, dropout=0.0):
+        super().__init__()
+        self.linear = torch.nn.Linear(2 * hidden_size, hidden_size)
+
+    def forward(self, left, right):
+        return self.linear(torch.cat([left, right], -1)).tanh()
+
+
 def batches(task_name, size, count=8):
     task, rng = get_task(task_name), Random(0)
     ids = {word: number for number, word in enumerate(("(", ")", "", *task.words))}
@@ -101,8 +112,8 @@ def floor(model, data):
     return run
 
 
-def make(op, schedule="level"):
-    return Recursive(op, WORDS, HIDDEN, PAD, schedule=schedule).to(DEVICE)
+def make(op, schedule="level", **options):
+    return Recursive(op, WORDS, HIDDEN, PAD, schedule=schedule, **options).to(DEVICE)
 
 
 def peak_megabytes(run):

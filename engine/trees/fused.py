@@ -1,0 +1,155 @@
+"""A whole schedule as one operation with its own backward pass, for cells that are a `Rule`.
+
+Such a cell starts with a linear map of both children, which is a sum of two *projections*:
+
+    z = [h_left, h_right] @ weight + bias = h_left @ top half + h_right @ bottom half + bias
+
+So a vector is projected once for each side on which it stands, however many parents read it. Words
+and small subtrees have many parents, and roots have none, which spares over half of the products.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from engine import backends, cancellation
+from engine.backends import AnyTensor
+from engine.trees import executor
+from engine.trees.forest import Ints
+from engine.trees.layout import LEFT, SIDES, Layout, lay_out
+from engine.trees.schedule import Schedule
+
+Tensors = Sequence[AnyTensor]
+
+
+class Rule(Protocol):
+    """A vector is h, which the linear map reads, and then any memory c of the same size."""
+
+    def forward(self, left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> Any:
+        """The parent, in ordinary operations."""
+
+    def activate(self, z: AnyTensor, memories: Tensors) -> tuple[Tensors, Any]:
+        """The parent's [h] or [h, c], and a memo. `memories` is [] or [c_left, c_right]."""
+
+    def backward(self, gradients: Tensors, memo: Any) -> tuple[AnyTensor, Tensors]:
+        """From the gradients of `activate`'s results to those of its arguments."""
+
+
+def run(
+    schedule: Schedule,
+    table: AnyTensor,
+    rule: Rule,
+    weight: AnyTensor,
+    bias: AnyTensor,
+    wanted: Ints,
+) -> AnyTensor:
+    """The same as `executor.run` with the cell `rule.forward`, but quicker."""
+
+    def plain(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> AnyTensor:
+        def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
+            return rule.forward(left, right, weight, bias)
+
+        return executor.run(schedule, table, cell, wanted)
+
+    def fast(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[AnyTensor, Any]:
+        fused = _FusedPass(lay_out(schedule, wanted), table, rule, weight, bias)
+        return fused.forward(), fused.backward
+
+    if len(schedule.children) == 0:  # only bare words
+        return plain(table, weight, bias)
+    return backends.of(table).with_own_backward(fast, plain, table, weight, bias)
+
+
+class _FusedPass:
+    """A forward pass that fills its buffers in place, and its backward pass."""
+
+    def __init__(
+        self, layout: Layout, table: AnyTensor, rule: Rule, weight: AnyTensor, bias: AnyTensor
+    ) -> None:
+        self.ops = backends.of(table)
+        self.layout = layout
+        self.table = table
+        self.rule = rule
+        self.weights = weight.chunk(2)  # for each side: (size, out)
+        self.half_bias = bias / 2  # which each side adds
+        self.size = len(weight) // 2  # of h
+        self.projections_shape = sum(map(len, layout.projected)), len(bias)
+
+        self.words, self.wanted, *by_side = executor.upload(
+            table, layout.words, layout.wanted, *layout.projected, *layout.children, *layout.terms
+        )
+        self.projected = by_side[0:2]
+        self.children = self._by_call(by_side[2:4])  # [call][side]
+        self.terms = self._by_call(by_side[4:6])  # likewise
+        self.buffers = self._new_buffers()  # [h] or [h, c]
+        self.memos: list[Any] = []
+
+    def _new_buffers(self) -> list[AnyTensor]:
+        shape = sum(self.layout.block_sizes), self.size
+        return [self.ops.zeros(shape, self.table) for _ in range(self.table.shape[1] // self.size)]
+
+    def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
+        return list(zip(*(x.split(self.layout.block_sizes[1:]) for x in indexes), strict=True))
+
+    def _by_block(self, buffers: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
+        return list(zip(*(x.split(self.layout.block_sizes) for x in buffers), strict=True))
+
+    def forward(self) -> AnyTensor:
+        ops = self.ops
+        h, *memories = self.buffers
+        blocks = self._by_block(self.buffers)
+        projections = ops.empty(self.projections_shape, self.table)
+
+        def store_and_project(block: int, parts: Tensors) -> None:
+            for target, part in zip(blocks[block], parts, strict=True):
+                ops.copy_into(target, part)
+            for side, rows, targets in self.layout.spans[block]:
+                ops.linear_into(projections[targets], h[rows], self.weights[side], self.half_bias)
+
+        store_and_project(0, ops.take(self.table, self.words).chunk(len(self.buffers), -1))
+        for call, (left_terms, right_terms) in enumerate(self.terms):
+            cancellation.check()
+            z = ops.take(projections, left_terms) + ops.take(projections, right_terms)
+            remembered = [ops.take(c, rows) for c in memories for rows in self.children[call]]
+            parents, memo = self.rule.activate(z, remembered)
+            self.memos.append(memo)
+            store_and_project(call + 1, parents)
+        return ops.cat([ops.take(buffer, self.wanted) for buffer in self.buffers], -1)
+
+    def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
+        """The gradients of the table, the weight and the bias, given that of the wanted rows."""
+        ops = self.ops
+        grad_h, *grad_memories = grad_buffers = self._new_buffers()
+        for buffer, part in zip(grad_buffers, gradient.chunk(len(grad_buffers), -1), strict=True):
+            ops.add_rows(buffer, self.wanted, part)
+        grad_blocks = self._by_block(grad_buffers)
+        grad_projections = ops.zeros(self.projections_shape, self.table)
+        transposed = [weight.transpose(0, 1) for weight in self.weights]
+
+        def gradients_of(block: int) -> Tensors:
+            for side, rows, targets in self.layout.spans[block]:
+                ops.add_product(grad_h[rows], grad_projections[targets], transposed[side])
+            return grad_blocks[block]
+
+        # Last call first, so that a node has heard from all its parents before its own turn.
+        for call in reversed(range(len(self.terms))):
+            cancellation.check()
+            grad_z, grad_remembered = self.rule.backward(gradients_of(call + 1), self.memos[call])
+            for side in SIDES:
+                ops.add_rows(grad_projections, self.terms[call][side], grad_z)
+                for grad_c in grad_memories:
+                    ops.add_rows(grad_c, self.children[call][side], grad_remembered[side])
+
+        grad_table = ops.zeros(self.table.shape, self.table)
+        ops.add_rows(grad_table, self.words, ops.cat(gradients_of(0), -1))
+        return grad_table, *self._grad_weight_and_bias(grad_projections)
+
+    def _grad_weight_and_bias(self, grad_projections: AnyTensor) -> tuple[AnyTensor, AnyTensor]:
+        """One product for each side, over all its projections."""
+        h = self.buffers[0]
+        grad_by_side = grad_projections.split([len(rows) for rows in self.projected])
+        grad_weight = self.ops.zeros((2 * self.size, len(self.half_bias)), self.table)
+        for side, half in enumerate(grad_weight.chunk(2)):
+            x = self.ops.take(h, self.projected[side])  # (projections, size)
+            self.ops.add_product(half, x.transpose(0, 1), grad_by_side[side])
+        grad_bias = grad_by_side[LEFT].sum(0)  # every z has exactly one left term
+        return grad_weight, grad_bias

@@ -16,6 +16,7 @@ from torch.profiler import profile
 from engine.recursive import LSTMOp, Recursive, RNNOp
 from engine.tasks import get_task
 from engine.trees.forest import read_padded
+from engine.trees.layout import lay_out
 from engine.trees.schedule import plan
 from tests.benchmarks.timing import in_turn, report
 
@@ -97,11 +98,12 @@ class Folded(torch.nn.Module):
 
 
 def floor(model, data):
-    """The three matrix products alone, each as one call over the rows left after sharing."""
-    weight = model.op.weight.detach()
-    rows = [
-        len(plan(read_padded(ids.numpy(), WORDS, PAD, (0, 1)), share=True).children) for ids in data
-    ]
+    """The three matrix products alone, each as one call over all the projections that are made."""
+    weight = model.op.weight.detach().chunk(2)[0]
+    rows = []
+    for ids in data:
+        schedule = plan(read_padded(ids.numpy(), WORDS, PAD, (0, 1)), share=True)
+        rows.append(sum(map(len, lay_out(schedule, schedule.roots).projected)))
     x, z = (weight.new_ones(max(rows), width) for width in weight.shape)
 
     def run(round_):
@@ -149,14 +151,14 @@ def scaling():
 
 if __name__ == "__main__":
     print(f"{DEVICE}, {torch.get_num_threads()} threads, batch {BATCH}, hidden size {HIDDEN}")
-    for task, op in itertools.product(("logic", "listops"), (RNNOp, LSTMOp)):
+    for task, op in itertools.product(("logic", "listops"), (RNNOp, LSTMOp, OwnOp)):
         data, model = batches(task, BATCH), make(op)
         torch.testing.assert_close(Folded(model)(data[0]), model(data[0]), atol=1e-4, rtol=1e-4)
-        contestants = {
-            "level": timed(model, data),
-            "torchfold": timed(Folded(model), data),
-            "products alone": floor(model, data),
-        }
+        contestants = {"level": timed(model, data), "torchfold": timed(Folded(model), data)}
+        if op is OwnOp:
+            contestants["share_subtrees=True"] = timed(make(op, share_subtrees=True), data)
+        else:
+            contestants["products alone"] = floor(model, data)
         report(f"{op.__name__} on {task}", in_turn(**contestants), "level")
     data = batches("logic", BATCH)
     report(

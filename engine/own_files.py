@@ -42,21 +42,41 @@ def blaming(what: str) -> Iterator[None]:
         raise OwnFault(f"{_place(error) or what}: {kind}{reason}") from error
 
 
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[list[Path]]:
+    """Afterwards the list has the files that were imported from there.
+
+    Their modules are forgotten, since they may be edited, or have a namesake elsewhere.
+    """
+    known = set(sys.modules)
+    neighbours: list[Path] = []
+    sys.path.append(str(folder))
+    try:
+        yield neighbours
+    finally:
+        sys.path.remove(str(folder))
+        for name in sys.modules.keys() - known:
+            package = name.partition(".")[0]
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            is_neighbour = file == folder / f"{name}.py" or file.is_relative_to(folder / package)
+            if is_neighbour and package not in known:
+                del sys.modules[name]
+                neighbours.append(file)
+
+
+def _digest(files: list[Path]) -> str:
+    text = b"".join(file.read_bytes() for file in files).replace(b"\r\n", b"\n")  # on any system
+    return hashlib.sha256(text).hexdigest()[:16]
+
+
 def execute(path: Path) -> tuple[dict[str, Any], str]:
-    """The names that the file defines, and a digest of its text. It may import its neighbours."""
+    """The names that the file defines, and a digest of it and the neighbours that it imports."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
-    source = path.read_bytes().replace(b"\r\n", b"\n")  # so that every system has one digest
-    digest = hashlib.sha256(source).hexdigest()[:16]
-    module = types.ModuleType(f"own_code_{digest}")
+    module = types.ModuleType(f"own_code_{_digest([path])}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # where a dataclass looks for it
     _executed.add(str(path))
-    folder = str(path.resolve().parent)
-    sys.path.append(folder)
-    try:
-        with blaming(str(path)):
-            exec(compile(source, str(path), "exec"), vars(module))
-    finally:
-        sys.path.remove(folder)
-    return vars(module), digest
+    with _importing_from(path.resolve().parent) as neighbours, blaming(str(path)):
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    return vars(module), _digest([path, *sorted(neighbours)])

@@ -34,6 +34,11 @@ class _RuleOp(nn.Module):
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
         return self.dropout(self.rule.forward(left, right, self.weight, self.bias))
 
+    def check_width(self, width: int) -> None:
+        expected = len(self.weight) // 2 * self.rule.parts
+        if width != expected:
+            raise InputError(f"the embedding's vectors must have {expected} numbers, not {width}")
+
 
 class RNNOp(_RuleOp):
     """tanh of a linear map of both children, then dropout."""
@@ -194,6 +199,8 @@ def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes
         device = next(model.parameters(), input).device
         table = embedding(torch.from_numpy(schedule.words).to(device))  # (leaves, hidden)
         schedule = schedule.with_own_leaves()
+    if type(op) in (RNNOp, LSTMOp):
+        op.check_width(table.shape[1])
     if len(schedule.children) == 0:
         # Bare words never call the op, but DistributedDataParallel expects its gradients.
         table = table + sum(parameter.sum() * 0 for parameter in op.parameters())

@@ -16,6 +16,7 @@ class Arithmetic(ExactTask):
     examples = ["(3 + 4) * 2", "3 + 4 * 2", "(1 - 2 * (3 + 4)) * (9 - 6) + 8"]
     train_depth = 3
     test_depth = 8
+    settings = dict(steps=1500)
 
     def generate(self, depth, rng):
         if depth == 0:

@@ -112,8 +112,13 @@ def _varying_choices(runs: Sequence[TestedRun]) -> dict[str, list[str]]:
 def _name(group: list[TestedRun], varying: list[str]) -> str:
     first = group[0]
     details = [f"{name}={first.choices.get(name)}" for name in varying]
-    if len(group) > 1:
-        details.append(f"{len(group)} seeds")
+    if first.config.cell and "code" not in varying:
+        details.insert(0, first.config.cell)
+    seeds = len({run.config.seed for run in group})
+    if seeds < len(group):
+        details.append(f"{len(group)} runs that repeat a seed")
+    elif seeds > 1:
+        details.append(f"{seeds} seeds")
     if not details:
         return first.config.preset
     return f"{first.config.preset} ({', '.join(details)})"

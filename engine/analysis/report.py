@@ -48,7 +48,8 @@ def printed(curves: Sequence[Curve]) -> Rows:
         examples = row("Examples", {p.size: f"{p.examples:,}" for p in curve.points})
         facts.append([majority, examples])
 
-    rows = [row(curves[0].config.find_task().size_name.capitalize(), labels)]
+    task = curves[0].config.find_task()
+    rows = [row((task.size_heading or task.size_name).capitalize(), labels)]
     if all(each == facts[0] for each in facts):
         return [*rows, *accuracies, *facts[0]]
     for accuracy, own_facts in zip(accuracies, facts, strict=True):

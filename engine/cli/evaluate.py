@@ -17,7 +17,12 @@ from engine.tasks.base import Task
 
 
 def show_results(task: Task, results: Results) -> None:
-    names = (results.by or task.size_name).capitalize(), "Examples", "Accuracy", "Majority"
+    names = (
+        (results.by or task.size_heading or task.size_name).capitalize(),
+        "Examples",
+        "Accuracy",
+        "Majority",
+    )
     table = Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
     rows = list(results.groups.items())
     if not results.by and not task.objective.per_token:

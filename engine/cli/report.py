@@ -57,9 +57,12 @@ def _print(found: list[Curve]) -> None:
     results = [run.results for curve in found for run in curve.runs]
     out.print(f"Tested on {', '.join(dict.fromkeys(each.tested_on for each in results))}")
     headings, *rows = zip(*report.printed(found), strict=True)  # a terminal has more room downward
+    headings = tuple(name.replace(" (", "\n(") for name in headings)
     table = Table(*(Column(name, justify="right") for name in headings), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
+    unlimited = out.options.update_width(10**6)
+    out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
     out.print(table, report.remark(found), sep="\n")
     for note in dict.fromkeys(note for each in results for note in each.notes):
         out.print(headed(note))

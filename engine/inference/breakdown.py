@@ -9,10 +9,12 @@ from pathlib import Path
 from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.writing import csv_text
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 from engine.inference.trained import Trained
 from engine.runs.results import Answered, Results, Score
 from engine.runs.storage import write_atomically
+from engine.tasks.tree_reading import has_tree
+from engine.tasks.trees import TreesTask
 from engine.trees.tree import Tree
 
 MEASURES = ("depth", "size", "label")  # which need no column
@@ -22,6 +24,10 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 def depth(model: Trained, example: Example) -> int:
     """Of its deepest side: the most operators, lists or phrases that hold one word."""
     is_whole = model.task.notation.is_whole
+    if isinstance(model.task, TreesTask):
+        for side, text in zip(example.sides, example.texts, strict=False):
+            if len(side) > 1 and not has_tree(text):
+                raise InputError(f"{quoted(text)} has no tree, and so no depth; try --by size")
     deepest = 0
     for side in example.sides:
         tree = Tree.from_tokens(side)

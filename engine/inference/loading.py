@@ -76,6 +76,13 @@ def load_run(
                 f"slots must be a whole number from 1 to {MOST_SLOTS:,}, not {slots!r}"
             )
         config = config.changed(settings=config.settings.changed({"test_slots": int(slots)}))
+    return load_weights(run, config, step, code, changed_files(stored, config))
+
+
+def load_weights(
+    run: Run, config: Config, step: int | None = None, code: Files = (), notes: tuple[str, ...] = ()
+) -> Model:
+    """Into a model of this config, whose own code is open already."""
     file = run.model_file if step is None else run.checkpoint_file(step)
     if not file.is_file():
         raise InputError(f"{run.path} has no weights yet; train it with --resume")
@@ -83,7 +90,7 @@ def load_run(
     stored_weights = sum(array.size for array in tensors.values())
     # The file bounds what its config can make us allocate.
     with (
-        nullcontext() if code else storage.damage_in(file),
+        nullcontext() if config.code else storage.damage_in(file),
         nn.seeded(0, max_weights=stored_weights),
     ):
         network = config.build().eval()
@@ -94,7 +101,7 @@ def load_run(
             raise InputError("some weights are not finite")
         saved_at = msgspec.convert(facts.get("step"), int)
     files = tuple(path.absolute() for path in code)
-    return Model(run, config, network, saved_at, untrained, files, changed_files(stored, config))
+    return Model(run, config, network, saved_at, untrained, files, notes)
 
 
 def changed_files(stored: Config, now: Config) -> tuple[str, ...]:

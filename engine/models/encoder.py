@@ -53,6 +53,7 @@ class Encoder(nn.Module, ABC):
     weighting = "softmax"  # how attention's scores become its weights
     controller: Controller | None = None  # with OWN_TREE
     heads = 0  # in each attention layer
+    cautions: tuple[str, ...] = ()  # about the model itself, to be told before it is trained
 
     @property
     def learns_from_nodes(self) -> bool:

@@ -1,7 +1,7 @@
 """A person's `torch.nn.Module` as one of ours. Importing this loads torch.
 
-Its weights are held here, so they are saved, moved and trained like any others, and are lent to the
-module for each call. The window keeps models on numpy, and there each call crosses over to torch.
+Its weights are held here, so they are saved, moved and trained like any others, and are put into
+the module before a call. The window keeps models on numpy, and there each call crosses to torch.
 """
 
 import threading
@@ -15,7 +15,7 @@ from engine.autograd import Parameter, Tensor
 from engine.backends import AnyTensor, on_numpy
 from engine.errors import InputError
 
-_lending = threading.Lock()  # the window may call one module from several threads
+_calling = threading.Lock()  # the window may call one module from several threads
 
 
 def _as_torch(x: AnyTensor) -> torch.Tensor:
@@ -28,22 +28,64 @@ class TorchModule(nn.Module):
         with torch.random.fork_rng(devices=[]), own_files.blaming(what):
             torch.manual_seed(int(nn.module.generator().integers(2**62)))
             self.module = make()
-            tensors = [*self.module.named_parameters(), *self.module.named_buffers()]
-            self.weights = {
-                name: Parameter(backends.to_numpy(tensor).copy(), tensor.requires_grad)
-                for name, tensor in tensors
-            }
+            self.weights: dict[str, AnyTensor] = {}
+            self.weight_at: dict[str, str] = {}  # by path in the module; tied paths share a weight
+            first_paths: dict[int, str] = {}
+            for path, tensor in (
+                *self.module.named_parameters(remove_duplicate=False),
+                *self.module.named_buffers(remove_duplicate=False),
+            ):
+                name = self.weight_at[path] = first_paths.setdefault(id(tensor), path)
+                self.weights[name] = Parameter(
+                    backends.to_numpy(tensor).copy(), tensor.requires_grad
+                )
+        self.buffers = {path for path, _ in self.module.named_buffers(remove_duplicate=False)}
         self.what = what
 
     def forward(self, *inputs: AnyTensor) -> Any:
+        return self.call(self.module, *inputs)
+
+    def call(self, function: Callable[..., Any], *inputs: AnyTensor) -> Any:
         """Whichever backend the weights and the inputs are on, the result is torch's."""
-        weights = {name: _as_torch(weight) for name, weight in self.weights.items()}
-        with _lending, own_files.blaming(self.what):
+        with _calling, own_files.blaming(self.what):
+            self._install_weights()
             self.module.train(self.training)
-            return torch.func.functional_call(self.module, weights, tuple(map(_as_torch, inputs)))
+            result = function(*map(_as_torch, inputs))
+            if self.training:
+                self._keep_assigned_buffers()
+            return result
+
+    def _install_weights(self) -> None:
+        """They stay there, since a checkpointed layer reads them again in the backward pass."""
+        for path, name in self.weight_at.items():
+            tensor = _as_torch(self.weights[name])
+            if path in self.buffers:
+                tensor = tensor.detach()
+            elif not isinstance(tensor, torch.nn.Parameter):
+                tensor = torch.nn.Parameter(tensor, requires_grad=False)
+            owner, _, attribute = path.rpartition(".")
+            setattr(self.module.get_submodule(owner), attribute, tensor)
+
+    def _keep_assigned_buffers(self) -> None:
+        """As in `self.mean = 0.9 * self.mean + ...`. A change in place is in ours already."""
+        for path in self.buffers:
+            weight, now = self.weights[self.weight_at[path]], self.module.get_buffer(path)
+            if now.shape != weight.shape:
+                raise InputError(f"the buffer {path} must keep its shape {tuple(weight.shape)}")
+            if isinstance(weight, torch.Tensor):
+                weight.data = now.detach()
 
 
 class TorchCell(TorchModule):
+    def __init__(self, make: Callable[[], torch.nn.Module], what: str) -> None:
+        super().__init__(make, what)
+        if hasattr(self.module, "gates"):
+            self.gates = self._gates
+
+    def _gates(self, left: AnyTensor, right: AnyTensor) -> Any:
+        own_gates: Any = self.module.gates
+        return self.call(own_gates, left, right)
+
     def _parents(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         parents = super().forward(left, right)
         check_shape(f"{self.what} must return its inputs' shape", parents, tuple(left.shape))

@@ -16,8 +16,17 @@ from engine.models.from_torch import TorchModule, check_shape
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
 
+_PAIR = [OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID]
 _TRIAL = np.array(
-    [[OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID], *[[UNKNOWN_ID, *[PADDING_ID] * 3]] * 2]
+    [
+        [OPEN_ID, *_PAIR, UNKNOWN_ID, CLOSE_ID],
+        [*_PAIR, *[PADDING_ID] * 3],
+        [UNKNOWN_ID, *[PADDING_ID] * 6],
+    ]
+)
+_DEPENDS_ON_BATCH = (
+    "Warning: Encoder gives an input another vector in a padded batch than alone, so its answers "
+    "depend on the batch. Does it use padding_mask, and batch_first=True?"
 )
 
 
@@ -45,8 +54,13 @@ class OwnEncoder(Encoder):
         self.width = width
         self.eval()
         with torch.no_grad():
-            _, states, attention = self._call(_TRIAL, None)
+            vectors, states, attention = self._call(_TRIAL, None)
+            alone = self._call(_TRIAL[1:2, :4], None).vector[0]
         self.train()
+        if not vectors.isfinite().all():
+            raise InputError("Encoder's vector is not finite. Is padding_mask the wrong way round?")
+        if not torch.allclose(vectors[1], alone, atol=1e-4):
+            self.cautions = (_DEPENDS_ON_BATCH,)
         self.offers = frozenset({Offer.VECTORS})
         if states is not None:
             self.offers |= {Offer.STATES}

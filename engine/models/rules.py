@@ -16,6 +16,8 @@ def _linear(left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTenso
 class RNNRule:
     """tanh of a linear map of both children (Socher et al., 2011)."""
 
+    parts = 1  # of a vector
+
     def weight_shape(self, hidden_size: int) -> tuple[int, int]:
         return 2 * hidden_size, hidden_size
 
@@ -34,6 +36,8 @@ class RNNRule:
 
 class LSTMRule:
     """A binary Tree-LSTM (Tai et al., 2015). A vector is h and c side by side."""
+
+    parts = 2
 
     def weight_shape(self, hidden_size: int) -> tuple[int, int]:
         if hidden_size % 2:

@@ -51,9 +51,19 @@ def _check(part: str, value: Any, path: Path) -> None:
         raise InputError(f"{path}: Treelens has a task named {value.name} already")
 
 
+def _is_namesake(part: str, value: Any) -> bool:
+    """A cell's file has always been free to use the other two names for something else."""
+    if part == TASK:
+        return not issubclass(value if isinstance(value, type) else type(value), Task)
+    return part == ENCODER and not is_torch_class(value)
+
+
 def _open_file(path: Path) -> list[Origin]:
     defined, digest = own_files.execute(path)
-    origins = [Origin(part, path.name, digest) for part in (TASK, CELL, ENCODER) if part in defined]
+    parts = [part for part in (TASK, CELL, ENCODER) if part in defined]
+    if CELL in parts:
+        parts = [part for part in parts if not _is_namesake(part, defined[part])]
+    origins = [Origin(part, path.name, digest) for part in parts]
     if not origins:
         raise InputError(f"{path} must define a class Cell, a class Encoder or a TASK")
     for origin in origins:

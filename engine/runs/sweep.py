@@ -13,7 +13,7 @@ from engine.errors import InputError, quoted
 from engine.models.presets import all_settings
 from engine.runs.code import NO_CODE, Code
 from engine.runs.config import Config, differences
-from engine.runs.folder import Run
+from engine.runs.folder import Run, runs_in
 from engine.runs.request import configure
 
 MOST_RUNS = 500
@@ -99,7 +99,12 @@ def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
     """All the folders are made at once, so that `--resume` knows the whole sweep."""
     if out and (out.is_file() or Run(out).config_file.exists()):
         raise InputError(f"{out} is a file or a single run; choose another --out")
-    runs = [Run(_folder(config, sweep, out).resolve()) for config in sweep]
+    # A sweep that has been widened names its runs differently, but need not train them again.
+    earlier = {repr(run.config().choices()): run for run in runs_in(out)} if out else {}
+    runs = [
+        earlier.get(repr(config.choices())) or Run(_folder(config, sweep, out).resolve())
+        for config in sweep
+    ]
     if len(set(runs)) < len(runs):
         raise InputError("two runs would have the same name; give their files different names")
     for run, config in zip(runs, sweep, strict=True):

@@ -90,6 +90,7 @@ class Task(ABC):
     name: str
     title: str
     size_name: str
+    size_heading = ""  # for an axis or a column, if not `size_name`
     fields: tuple[str, ...]  # the name of each input
     optional_fields = 0
     samples: Sequence[Sample]

@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
-from engine.inference.loading import changed_files, load_run
+from engine.inference.loading import changed_files, load_weights
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.runs import events, storage
@@ -178,12 +178,12 @@ class Trainer:
         majority = float(counts.max() / len(labels))
         step = self.progress.step
         self._record(Start(step, majority, len(data.train), backend, device, data.summary))
-        for note in data.notes:
+        for note in (*data.notes, *self.train_state.network.encoder.cautions):
             self._record(Note(note))
 
     def _with_code(self) -> Config:
         config = self.config.with_code(self.code)
-        for note in changed_files(self.config, config) if self.progress.step else ():
+        for note in changed_files(self.config, config):
             self._record(Note(note))
         return config
 
@@ -319,7 +319,7 @@ class Trainer:
     def _test(self, tell: Callable[[Event], None]) -> None:
         data = Path(self.config.data) if self.config.data else None
         with self.stop.interrupting():
-            model = load_run(self.run, self.code)  # weights that do not load are a failure
+            model = load_weights(self.run, self.config)  # if they do not load, that is a failure
             try:
                 results = evaluate(model, data)
             except (InputError, OSError) as error:

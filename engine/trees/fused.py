@@ -15,7 +15,7 @@ from engine import backends, cancellation
 from engine.backends import AnyTensor
 from engine.trees import executor
 from engine.trees.forest import Ints
-from engine.trees.layout import LEFT, SIDES, Layout, lay_out
+from engine.trees.projections import LEFT, SIDES, Layout, lay_out
 from engine.trees.schedule import Schedule
 
 Tensors = Sequence[AnyTensor]
@@ -23,6 +23,8 @@ Tensors = Sequence[AnyTensor]
 
 class Rule(Protocol):
     """A vector is h, which the linear map reads, and then any memory c of the same size."""
+
+    parts: int  # 1 for h alone, and 2 for h and c
 
     def forward(self, left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> Any:
         """The parent, in ordinary operations."""
@@ -85,7 +87,7 @@ class _FusedPass:
 
     def _new_buffers(self) -> list[AnyTensor]:
         shape = sum(self.layout.block_sizes), self.size
-        return [self.ops.zeros(shape, self.table) for _ in range(self.table.shape[1] // self.size)]
+        return [self.ops.zeros(shape, self.table) for _ in range(self.rule.parts)]
 
     def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
         return list(zip(*(x.split(self.layout.block_sizes[1:]) for x in indexes), strict=True))

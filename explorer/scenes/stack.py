@@ -99,6 +99,8 @@ class StackPicture(StepsPicture):
             return "?"
         if trace.probabilities is None or not trace.side.is_whole(node):
             return ""
+        if trace.model.task.generator and trace.truths[node] is None:
+            return ""  # the model never learned to answer for such a part
         if trace.values is not None:
             return f"{trace.values[node]:.2g}"
         predicted = trace.model.labels[trace.probabilities[node].argmax()]

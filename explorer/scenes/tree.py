@@ -59,7 +59,7 @@ class Shape(Skeleton):
 
 def paint_badge(ink: Ink, x: float, y: float, text: str) -> None:
     if text:
-        pill = QRectF(0, 0, min(ink.width_of(text, 10, True), 60) + 8, 14)
+        pill = QRectF(0, 0, min(ink.width_of(text, 10, True), 90) + 10, 14)
         pill.moveCenter(QPointF(x, y))
         ink.box(pill, ink.theme.solid, radius=7)
         ink.text(pill, text, ink.theme.card, 10, CENTRE, bold=True)

@@ -117,8 +117,8 @@ class TraceTab(Tab):
         self.canvas.update()
         model = self.document.model_for(self.suits)
         if model is None:
-            need = f"{self.title} needs {self.view.suited_to}, and this task has none yet."
-            return self._refuse(f"{need} Train one in the Train tab, if it is listed there.")
+            need = f"{self.title} needs {self.view.suited_to}, and none is open."
+            return self._refuse(f"{need} Explore one from Results, or train one in the Train tab.")
         question = self.document.question_for(model)
         if question is None:
             return self._refuse(_NO_INPUT)

@@ -11,9 +11,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils.checkpoint import checkpoint
 
 import engine
 from engine.analysis.failures import find_failure
+from engine.models.from_torch import TorchModule
 from engine.runs import launcher
 from engine.runs.code import Code
 from engine.runs.events import Validation
@@ -149,10 +151,10 @@ def test_a_task_gets_every_command(cli, tmp_path):
     trace = model.trace(*find_failure(model, 0).texts)
     assert trace.verdict.prediction != trace.verdict.truth
     assert trace.sides[0].truths[-1] == trace.verdict.truth
-    texts = [e.texts[0] for e in map(model.task.example, ["(1 + 2) * 3", "4 * 2 - 1", "3 * 3 + 4"])]
-    mended = [engine.explain(model.trace(text)).summary()["rewrite"] for text in texts]
-    for text, rewrite in zip(texts, mended, strict=True):
-        assert rewrite is None or eval(rewrite["left"]) % 5 == eval(text) % 5
+    texts = [f"({a} + {b}) * 3" for a in range(4) for b in range(4)]
+    rewrites = {text: engine.explain(model.trace(text)).summary()["rewrite"] for text in texts}
+    mended = {text: rewrite["left"] for text, rewrite in rewrites.items() if rewrite}
+    assert mended and all(eval(new) % 5 == eval(old) % 5 for old, new in mended.items())
 
 
 def test_code_runs_only_when_it_is_named(cli, tmp_path):
@@ -240,6 +242,71 @@ def test_a_torch_module_trains_and_resumes_exactly(preset, text, device, tmp_pat
         close(found, expected[key], 0 if device == "cpu" else 1e-4)
 
 
+def test_checkpointed_layers_and_assigned_buffers_train_as_in_torch():
+    class Own(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(2, 2)
+            self.register_buffer("mean", torch.ones(2))
+
+        def forward(self, x):
+            y = checkpoint(lambda x: self.layer(x).tanh(), x, use_reentrant=False) * self.mean
+            self.mean = (self.mean + y.detach().mean(0)) / 2
+            return y
+
+    ours, theirs = TorchModule(Own, "Own").to("torch"), Own()
+    ours.load_state_dict({f"weights.{k}": v.numpy() for k, v in theirs.state_dict().items()})
+    for module in (ours, ours, theirs, theirs):
+        module(torch.eye(2)).sum().backward()
+    close(ours.weights["layer.bias"].grad, theirs.layer.bias.grad)
+    close(ours.state_dict()["weights.mean"], theirs.mean)
+
+
+@pytest.mark.parametrize("mistake", ["", ", batch_first=True"])
+def test_an_encoder_whose_answers_depend_on_the_batch_gets_a_warning(mistake, tmp_path):
+    file = file_of(tmp_path, BARE_ENCODER.replace(mistake, ""))
+    run = engine.train("own", code=file, steps=1, **SMALL).run
+    assert ("depend on the batch" in run.events_file.read_text()) == bool(mistake)
+
+
+def test_a_torch_cell_shows_its_gates(tmp_path):
+    gates = "\n    def gates(self, left, right):\n        return {'left': left.sigmoid()}\n"
+    model = engine.train("tree-rnn", code=file_of(tmp_path, TORCH_CELL + gates), steps=1, **SMALL)
+    side = model.trace("not a", "a").sides[0]
+    close(side.gates["left"][2], 1 / (1 + np.exp(-side.states[0, 0])), 1e-6)
+
+
+def test_each_file_imports_its_own_neighbours(tmp_path):
+    text = ARITHMETIC.read_text().replace("MODULUS = 5", "from neighbour import MODULUS")
+    for modulus in (5, 7):
+        folder = tmp_path / str(modulus)
+        folder.mkdir()
+        file_of(folder, f"MODULUS = {modulus}", "neighbour.py")
+        assert len(Code.open([file_of(folder, text)]).task.labels) == modulus
+
+
+def test_a_file_that_is_edited_before_a_run_s_turn_is_noted(tmp_path):
+    file = file_of(tmp_path, ARITHMETIC.read_text())
+    run = Run.create(
+        configure("tree-rnn", "arithmetic", dict(SMALL, steps=1), code=Code.open([file]))
+    )
+    file.write_text(ARITHMETIC.read_text().replace("left + right", "left + 2 * right"))
+    engine.train(resume=run.path, code=file)
+    assert "own.py is not the same" in run.events_file.read_text()
+
+
+def test_a_cell_s_file_may_use_the_other_names_for_something_else(tmp_path):
+    file = file_of(tmp_path, f"{TORCH_CELL}\nTASK = 'logic'\nclass Encoder: pass")
+    assert list(Code.open([file]).parts) == ["Cell"]
+
+
+def test_a_task_s_labels_may_be_numbers_and_its_settings_add_to_the_usual(tmp_path):
+    more = "    settings = dict(lr=0.5)\n    def label(self, value): return value\n    def value("
+    code = Code.open([file_of(tmp_path, ARITHMETIC.read_text().replace("    def value(", more))])
+    settings = configure("tree-rnn", "arithmetic", code=code).settings
+    assert (code.task.example("3 + 4").label, settings.lr, settings.steps) == ("2", 0.5, 3000)
+
+
 def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
     model = engine.train(model="tree-rnn", code=file_of(tmp_path, TORCH_CELL), steps=5, **SMALL)
     trace = model.trace("not a and b", "a")
@@ -266,15 +333,20 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (TORCH_CELL, "lstm", "needs one of tree-rnn"),
         (BARE_ENCODER, "tree-rnn", "needs --model own"),
         (TORCH_CELL, "own", "give --code"),
-        (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 4, 16)"),
+        (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 7, 16)"),
         (BARE_ENCODER.replace("states, _", "1 // (3 // len(ids)); states, _"), "own", "line 13"),
         (ENCODER.read_text().replace("stack(states, 1)", "stack(states, 2)"), "own", "time, width"),
         (ARITHMETIC.read_text().replace("] % MODULUS", "]"), "tree-rnn", "not in `labels`"),
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
         (ARITHMETIC.read_text().replace('"arithmetic"', '"logic"'), "tree-rnn", "logic already"),
-        (ARITHMETIC.read_text().replace("int(atom)", "atom.x"), "tree-rnn", "own.py, line 30"),
+        (ARITHMETIC.read_text().replace("int(atom)", "atom.x"), "tree-rnn", "own.py, line 31"),
+        (
+            ARITHMETIC.read_text().replace("rng.shuffle", "__import__('random').shuffle"),
+            "lstm",
+            "rng",
+        ),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_fault_in_the_file_is_named(text, preset, cause, cli, tmp_path):
     small = [word for pair in SMALL.items() for word in ("--set", "{}={}".format(*pair))]

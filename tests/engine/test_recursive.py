@@ -312,6 +312,9 @@ def test_another_embedding_keeps_the_padding():
     close(model(batch()), expected)
     model.embedding = torch.nn.Sequential(model.embedding, torch.nn.Identity())
     close(model(batch()), expected)
+    model.embedding = torch.nn.Embedding.from_pretrained(table.repeat(1, 2))
+    with pytest.raises(ValueError, match="must have 4 numbers, not 8"):
+        model(batch())
 
 
 @pytest.mark.filterwarnings("ignore:Full backward hook")

@@ -54,6 +54,19 @@ def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeyp
     assert "another clip" in cli(*command, "--set", "clip=2", code=2)
 
 
+def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):
+    options = dict(data=pairs, steps=1, width=8, seed=[0, 1], out=tmp_path / "study")
+    engine.sweep("tree-rnn", **options)
+    models = engine.sweep(["tree-rnn", "tree-lstm"], **options)
+    assert [m.name for m in models] == ["seed=0", "tree-lstm_seed=0", "seed=1", "tree-lstm_seed=1"]
+
+
+def test_plain_words_have_no_depth(cli, tmp_path):
+    (tmp_path / "rows.tsv").write_text("label\tsentence\n3\tA fine film.\n1\tIt drags on.\n")
+    said = cli("eval", "english", "--data", tmp_path / "rows.tsv", "--by", "depth", code=2)
+    assert "has no tree" in said
+
+
 def test_a_sweep_without_a_folder_finds_its_runs_again(pairs):
     options = dict(data=pairs, steps=2, width=8, forget_bias=[0, 1])
     for _ in range(2):

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from engine.tasks.parts import Benchmark, Generator, Meaning
 from engine.trees.tree import Tree
 
 _MOST_MISSES = 1000
+_USUAL_SETTINGS = dict(steps=3000, examples=50_000)
 
 
 class Expression(NamedTuple):
@@ -33,6 +35,7 @@ class OwnTask(Task):
     """All that is known of a person's task without its file: enough to list and compare runs."""
 
     size_name = "levels"
+    size_heading = "depth"
     fields = ("A",)
     types_brackets = True
     first_preset = "tree-gated"
@@ -69,8 +72,8 @@ class ExactTask(OwnTask):
     functions: Mapping[str, int] = {}  # each with its number of arguments
     examples: Sequence[str] = ()  # for the window's menu
     train_depth = 3  # the cut-off
-    test_depth = 6
-    settings: Mapping[str, Any] = dict(steps=3000, examples=50_000)  # defaults, for any preset
+    test_depth = 0  # the deepest generated test; by default twice the cut-off
+    settings: Mapping[str, Any] = {}  # defaults, for any preset
 
     @abstractmethod
     def generate(self, depth: int, rng: Random) -> str:
@@ -78,7 +81,7 @@ class ExactTask(OwnTask):
 
     @abstractmethod
     def value(self, atom: str) -> Any:
-        """What an atom means. A value may be of any type."""
+        """What an atom means. A value may be of any type for which == is true or false."""
 
     @abstractmethod
     def apply(self, operator: str, *values: Any) -> Any:
@@ -93,17 +96,28 @@ class ExactTask(OwnTask):
         if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
             raise InputError("a task needs a `name` of letters, digits, - and _")
         self.title = getattr(self, "title", name.capitalize())
+        self.settings = {**_USUAL_SETTINGS, **self.settings}
         self.labels = tuple(dict.fromkeys(map(str, self.labels)))
         if len(self.labels) < 2:
             raise InputError("a task needs at least two `labels`")
+        if not isinstance(self.functions, Mapping):
+            raise InputError('`functions` gives each one\'s number of arguments: {"max": 2}')
+        if isinstance(self.atoms, str) and " " in self.atoms:
+            self.atoms = self.atoms.split()
+        self.test_depth = self.test_depth or min(2 * self.train_depth, MOST_NESTING)
         levels = [words.split() if isinstance(words, str) else words for words in self.infix]
         self.notation = self.grammar = Grammar(self.atoms, levels, self.functions)
         self.words = self.grammar.words
         self.benchmark = Benchmark(max_size=self.train_depth)
         self.generator = _Generator(self)
         self.meaning = _Meaning(self)
-        generated = next(self.generator.generate(self.train_depth, self.train_depth, Random(0)))
-        self.samples = [Sample(text, (text,)) for text in self.examples or generated.texts]
+        generated, again = (
+            list(islice(self.generator.generate(self.train_depth, self.train_depth, Random(0)), 5))
+            for _ in range(2)
+        )
+        if generated != again:
+            raise InputError("generate must draw only from `rng`, or no run can be repeated")
+        self.samples = [Sample(text, (text,)) for text in self.examples or generated[0].texts]
 
     def evaluate(self, tree: Tree) -> Expression:
         values: dict[int, Any] = {}
@@ -119,7 +133,7 @@ class ExactTask(OwnTask):
                     values[node], depths[node] = self.value(str(word)), 0
                 else:
                     continue
-                labels[node] = self.label(values[node])
+                labels[node] = str(self.label(values[node]))
         if labels[-1] not in self.labels:
             text = quoted(self.notation.write(tree.tokens))
             raise InputError(f"{text} has the label {labels[-1]!r}, which is not in `labels`")
@@ -136,7 +150,11 @@ class ExactTask(OwnTask):
     def ask(self, parsed: Sequence[Expression]) -> Question:
         ((tree, _, labels, depth),) = parsed
         reading = f"{self.notation.write(tree.tokens)}  ·  depth {depth}"
-        truths = [label if label in self.labels else None for label in labels]
+        # A bare atom is never an example, so a model cannot be expected to answer for one.
+        truths = [
+            label if label in self.labels and not tree.is_leaf(node) else None
+            for node, label in enumerate(labels)
+        ]
         return Question(
             (tree.tokens,),
             labels[-1],
@@ -200,7 +218,8 @@ class _Generator(Generator):
             if low <= example.size <= high:
                 misses = 0
                 yield example
-        raise InputError(f"generate never makes an input of depth {low} to {high}")
+        asked = low if low == high else f"{low} to {high}"
+        raise InputError(f"generate never makes depth {asked}; its last try had {example.size}")
 
 
 class _Meaning(Meaning):
@@ -214,8 +233,12 @@ class _Meaning(Meaning):
         with own_files.blaming("value(atom)"):
             worth = [self.task.value(atom) for atom in self.grammar.atoms]
         for node, value in self.task.evaluate(tree).values.items():
-            if node != tree.root and not tree.is_leaf(node) and value in worth:
-                yield node, atoms[worth.index(value)]
+            if node == tree.root or tree.is_leaf(node):
+                continue
+            with own_files.blaming(f"comparing two values of {self.task.name} with =="):
+                equals = [atom for atom, each in zip(atoms, worth, strict=True) if each == value]
+            if equals:
+                yield node, equals[0]
 
     def simpler(self, tree: Tree) -> Iterator[Tree]:
         for node in reversed(tree.inner[:-1]):

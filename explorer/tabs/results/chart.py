@@ -55,7 +55,7 @@ class Chart(QWidget):
     def draw(self) -> None:
         task = self.curves[0].config.find_task() if self.curves else self.document.task
         self._keys = []
-        self.plot.start_again(task.size_name, "accuracy, %")
+        self.plot.start_again(task.size_heading or task.size_name, "accuracy, %")
         if self.curves:
             self._set_axes()
             for number, curve in enumerate(self.curves):

@@ -55,8 +55,10 @@ def _order(name: str) -> tuple[bool, Decimal | str]:
 
 def broken_down(model: Trained, results: Results, by: str) -> Results:
     members: dict[str, list[Answered]] = defaultdict(list)
+    first_spellings: dict[Decimal | str, str] = {}  # as with labels, Flat is flat and 2.0 is 2
     for row in results.answered:
-        members[_group(model, row, by)].append(row)
+        name = _group(model, row, by)
+        members[first_spellings.setdefault(meaning(name), name)].append(row)
     groups = {}
     for name in sorted(members, key=_order):
         rows = members[name]

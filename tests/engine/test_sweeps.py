@@ -61,6 +61,12 @@ def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):
     assert [m.name for m in models] == ["seed=0", "tree-lstm_seed=0", "seed=1", "tree-lstm_seed=1"]
 
 
+def test_a_column_s_spellings_are_one_group(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("label,a,b,kind\n=,a,a,Flat\n#,a,b,flat\n^,a,not a,deep\n")
+    found = cli("eval", "tree-rnn", "--data", tmp_path / "rows.csv", "--by", "kind", "--json")
+    assert {k: v["n"] for k, v in json.loads(found)["by_kind"].items()} == {"Flat": 2, "deep": 1}
+
+
 def test_plain_words_have_no_depth(cli, tmp_path):
     (tmp_path / "rows.tsv").write_text("label\tsentence\n3\tA fine film.\n1\tIt drags on.\n")
     said = cli("eval", "english", "--data", tmp_path / "rows.tsv", "--by", "depth", code=2)

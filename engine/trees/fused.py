@@ -8,7 +8,7 @@ So a vector is projected once for each side on which it stands, however many par
 and small subtrees have many parents, and roots have none, which spares over half of the products.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from engine import backends, cancellation
@@ -82,12 +82,12 @@ class _FusedPass:
         self.projected = by_side[0:2]
         self.children = self._by_call(by_side[2:4])  # [call][side]
         self.terms = self._by_call(by_side[4:6])  # likewise
-        self.buffers = self._new_buffers()  # [h] or [h, c]
+        self.buffers = self._new_buffers(self.ops.empty)  # [h] or [h, c]
         self.memos: list[Any] = []
 
-    def _new_buffers(self) -> list[AnyTensor]:
+    def _new_buffers(self, make: Callable[..., AnyTensor]) -> list[AnyTensor]:
         shape = sum(self.layout.block_sizes), self.size
-        return [self.ops.zeros(shape, self.table) for _ in range(self.rule.parts)]
+        return [make(shape, self.table) for _ in range(self.rule.parts)]
 
     def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
         return list(zip(*(x.split(self.layout.block_sizes[1:]) for x in indexes), strict=True))
@@ -120,7 +120,7 @@ class _FusedPass:
     def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
         """The gradients of the table, the weight and the bias, given that of the wanted rows."""
         ops = self.ops
-        grad_h, *grad_memories = grad_buffers = self._new_buffers()
+        grad_h, *grad_memories = grad_buffers = self._new_buffers(ops.zeros)
         for buffer, part in zip(grad_buffers, gradient.chunk(len(grad_buffers), -1), strict=True):
             ops.add_rows(buffer, self.wanted, part)
         grad_blocks = self._by_block(grad_buffers)

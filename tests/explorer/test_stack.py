@@ -178,7 +178,7 @@ def test_listops_shows_true_and_predicted_values(window):
 
 def test_a_tab_that_no_model_suits_says_what_to_do(window):
     window.menu("Text")
-    assert "Train one" in window.drawn(window.go("Batch").canvas)[0]
+    assert "train one" in window.drawn(window.go("Batch").canvas)[0]
 
 
 def test_text_shows_odds_and_a_continuation(window):

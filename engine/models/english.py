@@ -27,7 +27,7 @@ VectorDropout = Annotated[float, about("Dropout on the word vectors", 0, 0.99)]
 
 
 class EnglishSettings(HeadSettings, frozen=True, kw_only=True):
-    vector_dropout: VectorDropout = 0.5
+    vector_dropout: VectorDropout = 0.2
     parser_width: Annotated[int, about("Size of the parser's LSTMs", 1, 2048)] = 128
     parser_dropout: Annotated[float, about("Dropout inside the parser", 0, 0.99)] = 0.33
 
@@ -117,7 +117,7 @@ def _build_transformer(settings: WordTransformerSettings, problem: Problem) -> N
 
 _TASKS = ("english", "trees")
 _RECIPE = dict(batch_size=32, optimiser="muon", warmup=0.05, head_dropout=0.3, weight_decay=0.1)
-_WITH_PARSER = dict(_RECIPE, width=256, head_width=96, steps=5000, lr=5e-3)
+_WITH_PARSER = dict(_RECIPE, width=256, head_width=96, steps=5000, lr=1e-2, weight_decay=0.3)
 _TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=3000, lr=3e-3)
 ENGLISH = Preset(
     "english",

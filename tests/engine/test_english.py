@@ -123,7 +123,7 @@ def test_only_written_phrases_are_scored(english, tmp_path):
     rows = ["1\t(S (NP the jokes) fall flat)", *["1\tthe jokes fall flat"] * 3]
     (tmp_path / "dev.tsv").write_text("\n".join(["label\ttree", *rows]))
     assert english.evaluate(tmp_path / "dev.tsv")["parse_f1"] == 1
-    (tmp_path / "dev.tsv").write_text("label\ttree\n1\t(S (NP the long last act) drags)")
+    (tmp_path / "dev.tsv").write_text("label\ttree\n1\t(S (NP the very long film) (VP is dull))")
     assert english.evaluate(tmp_path / "dev.tsv")["parse_f1"] == 1
 
 

@@ -27,13 +27,15 @@ def figure(
     animate: bool = False,
     theme: str = "light",
     size: tuple[int, int] = (1200, 600),
+    panel: str | None = None,
     **options: Any,
 ) -> "Figure":
     """Draw a trace as "stack", "batch", "attention", "gradients", "why" or "meanings".
 
     It needs no display. `beside` is the trace's other side, or another model's trace of the same
     input. `step` says how many steps are done, and may be a fraction. With `animate`, a notebook
-    plays them all. `options` are the view's own, such as attention's `layer` and `head`.
+    plays them all. `panel` draws one panel alone, such as "tree". `options` are the view's own,
+    such as attention's `layer` and `head`.
 
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         explorer.figure(trace, "attention", layer=2, head=0).save("head.pdf")
@@ -44,7 +46,7 @@ def figure(
     qt.start_for_pictures()
     from explorer.figures.figure import Figure
 
-    return Figure(trace, view, side, beside, step, animate, theme, size, options)
+    return Figure(trace, view, side, beside, step, animate, theme, size, panel, options)
 
 
 def show(trace: "Trace", *, block: bool | None = None) -> None:

@@ -15,6 +15,7 @@ from engine.errors import InputError
 from engine.inference.loading import load_together
 from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
+from engine.runs.storage import write_atomically
 from explorer import views
 from explorer.figures import qt
 
@@ -40,9 +41,19 @@ def draw_report(curves: Sequence[Curve], suffix: str) -> bytes:
     return chart_bytes(curves, suffix)
 
 
+def _render_lesson(file: Path, output: Path, with_answers: bool) -> None:
+    from explorer.app.handout import handout_bytes  # late: Qt has to start first
+
+    if output.suffix.lower() != ".pdf":
+        raise InputError(f"a lesson is written as a PDF, so {output} must end in .pdf")
+    write_atomically(output, handout_bytes(file, with_answers))
+
+
 def render(
-    view: Annotated[str, typer.Argument(metavar="VIEW", help=f"One of {', '.join(views.NAMES)}.")],
-    a: Annotated[str, typer.Argument(metavar="A")],
+    view: Annotated[
+        str, typer.Argument(metavar="VIEW", help=f"One of {', '.join(views.NAMES)}; or lesson.")
+    ],
+    a: Annotated[str, typer.Argument(metavar="A", help="The input, or the lesson's file.")],
     b: Annotated[str | None, typer.Argument(metavar="[B]")] = None,
     *,
     output: Annotated[Path, typer.Option("-o", "--output", help="FILE.svg, .pdf, .png or .gif")],
@@ -61,9 +72,20 @@ def render(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="An option of the view, as in Python."),
     ] = None,
+    answers: Annotated[bool, typer.Option("--answers", help="Print a lesson's answers.")] = False,
 ) -> None:
-    """Draw a view of A into a file. A GIF plays its steps, or goes through the heads."""
+    """Draw a view of A into a file. A GIF plays its steps, or goes through the heads.
+
+    `render lesson FILE -o FILE.pdf` draws a page for each page of a lesson.
+    """
     _start_offscreen()
+    if view == "lesson":
+        if b or model or code or beside or options or step is not None:
+            raise InputError("a lesson takes only its file, -o and --answers")
+        _render_lesson(Path(a), output, answers)
+        return print(f"Wrote {output}")
+    if answers:
+        raise InputError("--answers is for a lesson")
     example = views.get_view(view).example
     names = [model or BUNDLED_MODELS / example]
     if beside not in (None, "B", "b"):

@@ -1,5 +1,7 @@
 """Uses the window as a person does: with keys and the mouse."""
 
+from pathlib import Path
+
 import shiboken6
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
@@ -16,10 +18,12 @@ from engine.runs.folder import user_runs
 from explorer.app.application import open_window
 from explorer.scenes.ink import Ink, Spot
 from explorer.state.jobs import Job
+from explorer.state.stored import Saved
 from tests.support import TINY, wait_for
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
 TINY_SETTINGS = " ".join(f"{key}={value}" for key, value in TINY.items())
+FIRST_LOOK = Saved(texts=("not (a and b) or (c and d)", "¬a ∧ c"), step=11)  # where tests begin
 
 
 class Driver:
@@ -27,6 +31,8 @@ class Driver:
         self.widgets_before = set(QApplication.allWidgets())
         self.bot = qtbot
         self.open()
+        self.window.files.restore(FIRST_LOOK, Path())
+        self.settle()
 
     def open(self, file=None, resize=True):
         self.window = open_window(file)
@@ -207,4 +213,5 @@ class Driver:
             while self.dialog:
                 self.dialog.reject()
             self.window.exporter.abandon()
+            self.window.lessons.end()
             self.close()

@@ -16,6 +16,8 @@ from explorer.app.application import open_window
 from explorer.scenes import theme
 from explorer.state.document import OTHER_SIDE, Place
 from explorer.state.jobs import Job
+from explorer.state.lesson import bundled_lessons
+from explorer.state.stored import Saved
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
@@ -45,16 +47,18 @@ def renew() -> None:
         wait()
         return window.tab
 
+    document.load(document.task.samples[1].texts)
+    wait()
     show("Stack").playhead.seek(11.3)
     document.select(Place(0, 6))
     save("stack")
     document.select(None)
-    batch = show("Batch")
-    for text in ("not b or c", "d and not a"):
-        batch.entry.setText(text)
-        batch.entry.returnPressed.emit()
-    wait()
-    batch.playhead.seek(4)
+    window.presenter.present(None)
+    time.sleep(4.1)  # until the line about the keys has gone
+    save("present")
+    window.presenter.leave()
+    window.resize(1280, 720)
+    show("Batch")
     save("batch")
     attention = show("Attention")
     scores = attention.picture.trace.subtree_scores
@@ -81,7 +85,7 @@ def renew() -> None:
     wait()
     show("Stack", "english").playhead.seek(21)
     save("english")
-    document.load(logic.samples[0].texts, logic)
+    document.load(logic.samples[1].texts, logic)
     wait()
     window.look.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
@@ -105,6 +109,15 @@ def renew() -> None:
     wait()
     show("Stack").playhead.seek(1000)
     save("found")
+    document.forget(found.run)
+    window.lessons.open(list(bundled_lessons().values())[2])
+    wait()
+    window.lessons.turn(2)
+    save("lesson")
+    window.lessons.end()
+    by_hand = Saved(texts=("not rain and wind", "wind"), moves="SSSSRRR", step=7)
+    window.files.restore(by_hand, IMAGES)
+    save("by-hand")
     window.close()
     trace = engine.load("worlds").trace("not (a and b) or c", "not a")
     explorer.figure(trace, "stack").save(IMAGES / "stack.gif")

@@ -194,7 +194,7 @@ def read_tables(probe: Probe, trace: StackTrace) -> Tables:
     variables = trace.model.task.table_variables
     words = {word for tree in trace.side.question.trees for word in tree.words}
     is_used = [name in words for name in variables]
-    used = tuple(name for name in variables if name in words)
+    used = tuple(trace.side.question.in_own_names(name) for name in variables if name in words)
     node_tables = trace.truths
     has_table = np.array([table is not None for table in node_tables])
 

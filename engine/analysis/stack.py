@@ -60,8 +60,11 @@ def colour_limit(states: np.ndarray) -> float:
 
 
 def trace_stack(trace: Trace, index: int) -> StackTrace:
-    model = trace.model
-    side = trace.sides[index]
+    return trace_side(trace.sides[index])
+
+
+def trace_side(side: Side) -> StackTrace:
+    model = side.model
     states = side.states[0]
     probabilities = None
     if model.config.sides == 1:

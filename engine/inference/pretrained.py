@@ -82,6 +82,10 @@ class PretrainedModel(Model):
     def provenance(self) -> str:
         return "pretrained"
 
+    @property
+    def description(self) -> str:
+        return "A transformer from Hugging Face, trained by others"
+
     def describe(self, label: str) -> str:
         if self.kind == "classifier":
             return label

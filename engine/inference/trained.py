@@ -17,6 +17,7 @@ from engine.inference.edits import Edits
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.parser import SHIFT
+from engine.models.presets import PRESETS
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
@@ -102,6 +103,11 @@ class Trained:
     @property
     def provenance(self) -> str:
         return f"after {self.step:,} steps"
+
+    @property
+    def description(self) -> str:
+        """How it works, in a line."""
+        return PRESETS[self.config.preset].description
 
     def describe(self, label: str) -> str:
         """One of its answers, for people."""

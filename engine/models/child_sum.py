@@ -109,7 +109,7 @@ def _build(settings: TreeSettings, problem: Problem) -> Network:
 
 CHILD_SUM = Preset(
     "child-sum",
-    "A Tree-LSTM whose nodes have any number of children; given the parse",
+    "Is told the tree, and adds up any number of children at each node",
     TreeSettings,
     _build,
     tuned={"trees": dict(TREEBANK_RECIPE, width=64)},

@@ -121,7 +121,7 @@ _WITH_PARSER = dict(_RECIPE, width=256, head_width=96, steps=5000, lr=1e-2, weig
 _TRANSFORMER = dict(_RECIPE, width=64, head_width=64, layers=2, steps=3000, lr=3e-3)
 ENGLISH = Preset(
     "english",
-    "A parser and a Tree-LSTM; it learns to parse from the training trees",
+    "Parses the sentence itself, and builds its meaning up that tree",
     EnglishSettings,
     _build_with_parser,
     tuned=dict.fromkeys(_TASKS, _WITH_PARSER),
@@ -131,7 +131,7 @@ ENGLISH = Preset(
 )
 ENGLISH_TRANSFORMER = Preset(
     "english-transformer",
-    "Self-attention over the words of a sentence; not given the parse",
+    "Has no tree: every word looks at every other, layer after layer",
     WordTransformerSettings,
     _build_transformer,
     tuned=dict.fromkeys(_TASKS, _TRANSFORMER),

@@ -188,7 +188,7 @@ def _build(settings: FeedbackSettings, problem: Problem) -> Network:
 
 FEEDBACK = Preset(
     "feedback",
-    "Each token attends to the finished states of earlier ones; not given the parse",
+    "Has no tree: each token looks back at what earlier ones worked out",
     FeedbackSettings,
     _build,
     tuned={

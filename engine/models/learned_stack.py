@@ -103,7 +103,7 @@ def _build(settings: LearnedStackSettings, problem: Problem) -> Network:
 
 LEARNED_STACK = Preset(
     "learned-stack",
-    "A stack that learns when to reduce; not given the parse",
+    "Is not told the tree: it has learned by itself when to reduce",
     LearnedStackSettings,
     _build,
     tuned={

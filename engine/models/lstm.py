@@ -68,7 +68,7 @@ def _build(settings: HeadSettings, problem: Problem) -> Network:
 
 LSTM = Preset(
     "lstm",
-    "An LSTM along the bracketed tokens; not given the parse",
+    "Has no tree: it reads from left to right, with one running memory",
     HeadSettings,
     _build,
     tuned={

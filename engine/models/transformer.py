@@ -203,7 +203,7 @@ def _build(settings: TransformerSettings, problem: Problem) -> Network:
 _COUNTING = dict(shared_layers=True, positions="counted")
 TRANSFORMER = Preset(
     "transformer",
-    "Self-attention over the tokens; not given the parse",
+    "Has no tree: tokens look at one another, layer after layer",
     TransformerSettings,
     _build,
     tuned={

@@ -111,7 +111,7 @@ def _build(
 
 TREE_RNN = Preset(
     "tree-rnn",
-    "tanh of a linear map of both children; given the parse",
+    "Is told the tree, and joins two vectors with one simple layer",
     TreeSettings,
     partial(_build, _rnn_cell),
     tuned={
@@ -123,7 +123,7 @@ TREE_RNN = Preset(
 )
 TREE_LSTM = Preset(
     "tree-lstm",
-    "A binary Tree-LSTM; given the parse",
+    "Is told the tree, and joins two vectors with an LSTM's gates",
     TreeLSTMSettings,
     partial(_build, _lstm_cell),
     tuned={
@@ -136,7 +136,7 @@ TREE_LSTM = Preset(
 )
 TREE_GATED = Preset(
     "tree-gated",
-    "A gated two-layer cell; given the parse",
+    "Is told the tree, and joins two vectors with two gated layers",
     TreeSettings,
     partial(_build, _gated_cell),
     tuned={

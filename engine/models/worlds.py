@@ -188,7 +188,7 @@ def _build(settings: WorldsSettings, problem: Problem) -> Network:
 
 WORLDS = Preset(
     "worlds",
-    "A small cell applied in many imagined worlds; given the parse",
+    "Is told the tree, and works it out in many imagined worlds at once",
     WorldsSettings,
     _build,
     tuned={

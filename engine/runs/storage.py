@@ -17,7 +17,7 @@ import safetensors.numpy
 from engine.errors import DamagedFile, FileInUse, InputError
 
 FORMAT = 1
-_MAX_JSON_BYTES = 10**8
+MAX_JSON_BYTES = 10**8
 _NUMBER_TYPES = ("F16", "F32", "F64", "I32", "I64")
 _SECONDS_TO_WAIT_FOR_A_READER = 2.0
 
@@ -107,8 +107,8 @@ def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) ->
 
 
 def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
-    if path.stat().st_size > _MAX_JSON_BYTES:
-        raise DamagedFile(f"{path} is damaged: it is over 100 MB")
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise DamagedFile(f"{path} is damaged or too large: the limit is 100 MB")
     return _read_object(path, path.read_bytes(), known)
 
 

@@ -89,6 +89,7 @@ class Sample(NamedTuple):
 class Task(ABC):
     name: str
     title: str
+    asks = "Which label does this input have?"  # what a model has to answer, in a plain sentence
     size_name: str
     size_heading = ""  # for an axis or a column, if not `size_name`
     fields: tuple[str, ...]  # the name of each input

@@ -41,6 +41,7 @@ class EnglishNotation(TreesNotation):
 class EnglishTask(TreesTask):
     name = "english"
     title = "English"
+    asks = "How negative or positive is this sentence?"
     size_name = "words"
     fields = ("Text",)
     optional_fields = 0

@@ -181,6 +181,7 @@ class ListOpsMeaning(Meaning):
 class ListOpsTask(Task):
     name = "listops"
     title = "ListOps"
+    asks = "Which digit do these nested lists work out to?"
     size_name = "levels"
     fields = ("A",)
     labels = DIGITS

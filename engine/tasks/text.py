@@ -25,6 +25,7 @@ class TextNotation(Notation):
 class TextTask(Task):
     name = "text"
     title = "Text"
+    asks = "Which character comes next?"
     size_name = "characters"
     fields = ("Prompt",)
     first_preset = "transformer"

@@ -17,6 +17,8 @@ from engine.inference.trace import Trace
 from engine.paths import ASSETS
 from explorer.app import process
 from explorer.app.window import Window
+from explorer.state import stored
+from explorer.state.lesson import TOUR
 from explorer.widgets import dialogs
 
 _windows: list[Window] = []  # Python must not destroy one that is open
@@ -108,5 +110,9 @@ def run(file: Path | None, code: Sequence[Path] = ()) -> int:
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    report_errors_to(open_window(file, code))
+    is_first_time = not stored.preferences_file().exists()
+    window = open_window(file, code)
+    report_errors_to(window)
+    if is_first_time and not file and not code:
+        window.lessons.open(TOUR)
     return application.exec()

@@ -1,6 +1,11 @@
 """The Export commands, for whichever tab is on show."""
 
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
@@ -13,9 +18,11 @@ from engine.runs.storage import write_atomically
 from explorer.figures import export
 from explorer.state.document import Document
 from explorer.state.jobs import Job
+from explorer.state.lesson import SUFFIX, Lesson, folder_name
 from explorer.widgets import dialogs
 from explorer.widgets.tab import Tab
 
+_TREELENS = [sys.executable, "-P", "-m", "explorer"]
 KINDS = {
     ".svg": "Picture as &SVG…",
     ".pdf": "Picture as P&DF…",
@@ -41,6 +48,28 @@ def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
     raise InputError(f"the {tab.title} tab has nothing to write as {suffix or 'that'} just now")
 
 
+def _handout(lesson: Lesson) -> bytes:
+    """In another process, since its pages are drawn by tabs like those on show."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, pdf = Path(folder, f"lesson{SUFFIX}"), Path(folder, "lesson.pdf")
+        lesson.save(file)
+        command = [*_TREELENS, "render", "lesson", str(file), "-o", str(pdf)]
+        with Path(folder, "log").open("w+", errors="replace") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log)
+            try:
+                while process.poll() is None:
+                    cancellation.check()
+                    time.sleep(0.05)
+            finally:
+                process.kill()
+                process.wait()
+            if process.returncode:
+                log.seek(0)
+                last_line = log.read().strip().rpartition("\n")[2]
+                raise InputError(last_line.removeprefix("treelens: ") or "its process was killed")
+        return pdf.read_bytes()
+
+
 class Exporter:
     def __init__(self, window: QWidget, document: Document, tab: Callable[[], Tab]) -> None:
         self.window = window
@@ -58,11 +87,32 @@ class Exporter:
         name = self.tab().title.lower() + suffix
         dialogs.choose_new_file(self.window, "Export", name, self.write)
 
+    def ask_for_panel(self, name: str, drawing: Callable[[], export.Drawing | None]) -> None:
+        def maker(suffix: str) -> Callable[[], bytes]:
+            figure = drawing()
+            if figure is None:
+                raise InputError("that panel is no longer on show")
+            data = export.picture_bytes(figure, suffix)
+            return lambda: data
+
+        file = f"{name.replace(' ', '-')}.png"
+        then = partial(self.write_with, maker)
+        dialogs.choose_new_file(self.window, "Export this panel", file, then, export.PICTURES)
+
+    def ask_for_handout(self, lesson: Lesson) -> None:
+        then = partial(self.write_with, lambda _: partial(_handout, lesson))
+        name = f"{folder_name(lesson.title or 'lesson')}.pdf"
+        dialogs.choose_new_file(self.window, "Export the lesson", name, then)
+
     def write(self, path: Path) -> None:
+        self.write_with(partial(_maker, self.tab()), path)
+
+    def write_with(self, maker: Callable[[str], Callable[[], bytes]], path: Path) -> None:
+        """`maker` gets the file's suffix, as `_maker` does."""
         if self.writing:
             return self._refuse("the last export is still being written")
         try:
-            make = _maker(self.tab(), path.suffix.lower())
+            make = maker(path.suffix.lower())
         except InputError as error:
             return self._refuse(explain(error))
 

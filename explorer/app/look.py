@@ -7,6 +7,7 @@ from explorer.scenes import theme
 from explorer.state.document import Document
 
 LEAST_ROOM = QSize(1040, 600)  # that the tabs need, at a scale of 1
+LEAST_ROOM_WITH_LESSON = QSize(1240, 640)
 
 
 class Look:
@@ -14,13 +15,20 @@ class Look:
         self.window = window
         self.document = document
         self.text_size = 1.0
+        self.least_room = LEAST_ROOM
+
+    def make_room(self, has_lesson: bool) -> None:
+        self.least_room = LEAST_ROOM_WITH_LESSON if has_lesson else LEAST_ROOM
+        self.window.setMinimumSize(self.least_room)
+        self.choose()
 
     def choose(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
         """Text grows to `text_size` only as far as the window has room for it."""
         colours = colours or self.document.theme
         self.text_size = text_size or self.text_size
         window = self.window
-        room = min(window.width() / LEAST_ROOM.width(), window.height() / LEAST_ROOM.height())
+        least = self.least_room
+        room = min(window.width() / least.width(), window.height() / least.height())
         scale = max(1, min(self.text_size, int(10 * room) / 10))
         application = QApplication.instance()
         assert isinstance(application, QApplication)

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
 from explorer.app.exporting import KINDS, Exporter
+from explorer.app.lessons import Lessons
 from explorer.app.look import Look
 from explorer.app.opener import Opener
 from explorer.app.pages import Pages
+from explorer.app.presenting import Presenter
 from explorer.scenes.theme import THEMES
-from explorer.state import stored
-from explorer.state.document import Document
+from explorer.state import lesson, stored
 from explorer.tabs.header import Header
 from explorer.widgets import dialogs
 
@@ -27,11 +28,14 @@ not a or b,  ¬a ∨ b,  a -> b,  \\neg a \\lor b,  Or(Not(a), b).
 
 Space plays, the arrows step, Home and End jump. Click a picture first, or press Esc.
 Point at text, a token, a card or a node to light it up everywhere; click to keep it.
-The wheel zooms and dragging pans. In Attention, the arrows choose a head and Space switches it off.
+The wheel zooms and dragging pans. In Attention, the arrows choose a head, Space switches it off,
+and the comma and the full stop choose a row.
+H builds the tree by hand: S shifts, R reduces and U undoes.
+F11 presents the panel under the mouse. PageDown and PageUp step.
 
 Task > English takes a sentence, a tree in brackets, or CoNLL-U.
 
-Drop a document, a run folder or a data file on the window to open it."""
+Drop a document, a lesson, a run folder or a data file on the window to open it."""
 
 
 def _add(menu: QMenu, text: str, action: Callable[[], Any], keys: str = "") -> QAction:
@@ -64,7 +68,12 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
         dialogs.choose_new_file(window, "Save", f"example{stored.SUFFIX}", files.save)
 
     menu = window.menuBar().addMenu("&File")
-    _add(menu, "&Open document…", ask_to_open("Open", f"Documents (*{stored.SUFFIX})"), "Ctrl+O")
+    _add(
+        menu,
+        "&Open document…",
+        ask_to_open("Open", f"Documents (*{stored.SUFFIX} *{lesson.SUFFIX})"),
+        "Ctrl+O",
+    )
     _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
     _add(menu, "Open &Hugging Face model…", files.ask_for_pretrained)
     _add(menu, "Open your own &code…", files.choose_code)
@@ -90,12 +99,13 @@ def _fill_export_menu(menu: QMenu, exporter: Exporter) -> None:
     menu.aboutToShow.connect(enable)
 
 
-def add_task_menu(window: QMainWindow, document: Document) -> None:
+def add_task_menu(window: QMainWindow, pages: Pages) -> None:
+    document = pages.document
     menu = window.menuBar().addMenu("&Task")
     items: dict[str, QAction] = {}
 
     def switch(name: str) -> None:
-        document.switch_task(document.own_code.tasks[name])
+        pages.switch_task(document.own_code.tasks[name])
 
     def fill() -> None:
         for name, task in document.own_code.tasks.items():
@@ -108,12 +118,19 @@ def add_task_menu(window: QMainWindow, document: Document) -> None:
     fill()
 
 
-def add_view_menu(window: QMainWindow, pages: Pages, header: Header, look: Look) -> None:
+def add_view_menu(
+    window: QMainWindow, pages: Pages, header: Header, look: Look, presenter: Presenter
+) -> None:
     menu = window.menuBar().addMenu("&View")
     for number, title in enumerate(pages.titles, 1):
         _add(menu, title, partial(pages.show_tab, title), f"Ctrl+{number}")
     _add(menu, "Go to the &input", header.fields[0].setFocus, "Ctrl+L")
-    _add(menu, "Go to the pi&cture", lambda: pages.tab.setFocus(), "Esc")
+    _add(menu, "Go to the pi&cture", presenter.leave, "Esc")
+    menu.addSeparator()
+    _add(menu, "Next &model", partial(pages.model_bar.choose_next, 1), "Ctrl+]")
+    _add(menu, "Previous model", partial(pages.model_bar.choose_next, -1), "Ctrl+[")
+    _add(menu, "Switch between A and &B", pages.model_bar.switch_side, "Ctrl+B")
+    _add(menu, "Pre&sent one panel", presenter.toggle, "F11")
     menu.addSeparator()
     _add(menu, "Zoom in", lambda: pages.tab.zoom(1.5), "Ctrl+=")
     _add(menu, "Zoom out", lambda: pages.tab.zoom(1 / 1.5), "Ctrl+-")
@@ -123,6 +140,42 @@ def add_view_menu(window: QMainWindow, pages: Pages, header: Header, look: Look)
     _add_choices(menu, themes, look.choose, lambda: look.document.theme)
     menu.addSeparator()
     _add_choices(menu, TEXT_SIZES, lambda size: look.choose(text_size=size), lambda: look.text_size)
+
+
+def add_lessons_menu(window: QMainWindow, lessons: Lessons, exporter: Exporter) -> None:
+    def ask_to_open() -> None:
+        kinds = f"Lessons (*{lesson.SUFFIX} *{stored.SUFFIX})"
+        dialogs.choose_path(window, "Open a lesson", lessons.open, kinds)
+
+    def ask_to_export() -> None:
+        assert lessons.lesson
+        exporter.ask_for_handout(lessons.lesson.lesson)
+
+    menu = window.menuBar().addMenu("&Lessons")
+    _add(menu, "Take the &tour", partial(lessons.open, lesson.TOUR))
+    for title, path in lesson.bundled_lessons().items():
+        _add(menu, f"&{title}", partial(lessons.open, path))
+    _add(menu, "&Open a lesson…", ask_to_open)
+    menu.addSeparator()
+    _add(menu, "Write a &new lesson", lessons.start_new)
+    _add(menu, "&Add this state as a page", lessons.add_page, "Ctrl+Shift+A")
+    menu.addSeparator()
+    of_the_open_one = [
+        _add(menu, "Next page", partial(lessons.turn, 1), "Alt+Right"),
+        _add(menu, "Previous page", partial(lessons.turn, -1), "Alt+Left"),
+        _add(menu, "&Edit this lesson", partial(lessons.set_editing, True)),
+        _add(menu, "&Save the lesson", lessons.save, "Ctrl+Shift+S"),
+        _add(menu, "Save the lesson as…", partial(lessons.save, anew=True)),
+        _add(menu, "Export it as &PDF…", ask_to_export),
+        _add(menu, "&Close the lesson", lessons.close),
+    ]
+
+    def enable() -> None:
+        for item in of_the_open_one:
+            item.setEnabled(lessons.lesson is not None)
+
+    lessons.shown.connect(enable)
+    enable()
 
 
 def add_help_menu(window: QMainWindow) -> None:

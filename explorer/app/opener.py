@@ -13,8 +13,8 @@ from engine.runs.folder import Run, runs_in
 from engine.runs.hub import PREFIX, HubRun, holds_pretrained, is_hub_name
 from explorer.app.hub import CANCELLED, HubOpening
 from explorer.app.pages import Pages
-from explorer.state import stored
-from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded
+from explorer.state import lesson, stored
+from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded, bundled_model
 from explorer.state.run_list import RunList, read_entry
 from explorer.state.stored import Saved, SavedModel
 from explorer.widgets import dialogs
@@ -38,9 +38,11 @@ class Opener:
         self.document = document
         self.runs = runs
         self.pages = pages
+        self.open_lesson: Callable[[Path], None] | None = None
+        self.report_missing: Callable[[list[str]], None] = self._tell_missing
 
     def open(self, path: Path) -> None:
-        """A document, a run folder or a sweep's, a Hugging Face model, code, or data."""
+        """A document, a lesson, a run folder or a sweep's, a Hugging Face model, code, or data."""
         if is_hub_name(path.as_posix()):
             return self.open_pretrained(path.as_posix())
         path = path.resolve()
@@ -48,6 +50,8 @@ class Opener:
         try:
             if path.suffix.lower() == stored.SUFFIX:
                 self.restore(Saved.load(path), path.parent)
+            elif path.suffix.lower() == lesson.SUFFIX and self.open_lesson:
+                self.open_lesson(path)
             elif path.suffix.lower() == ".py":
                 choices = {"Execute it": lambda: self.open_code([path])}
                 dialogs.ask(self.pages, f"Execute {path.name}, as code of your own?", choices)
@@ -126,8 +130,11 @@ class Opener:
             tab.restore(saved)
         self.document.restore(task, saved.texts, models, saved.side, _beside(saved, beside))
         if missing:
-            heading = "The document is open, but something of its models is missing:"
-            dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
+            self.report_missing(missing)
+
+    def _tell_missing(self, missing: list[str]) -> None:
+        heading = "It is open, but something of its models is missing:"
+        dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
 
     def _asks_for_code(self, name: str, saved: Saved, beside: Path, pretrained: Pretrained) -> bool:
         """If the model lacks any. The document then goes on once the person has answered."""
@@ -176,6 +183,8 @@ class Opener:
         if checkpoint is not None and checkpoint not in run.checkpoints():
             missing.append(f"{saved.name} has no step {checkpoint:,}, so it has its best weights.")
             checkpoint = None
+        if run.is_bundled:
+            opened = bundled_model(run)
         model = opened or load_run(run, self.document.own_code.files_of(run), checkpoint)
         edits = []
         for layer, head in saved.heads_off:
@@ -188,9 +197,9 @@ class Opener:
                 edits.append(ablation)
         return Loaded(model, checkpoint, tuple(edits))
 
-    def save(self, path: Path) -> None:
+    def snapshot(self, beside: Path) -> Saved:
+        """The window's state, for a file in that folder."""
         document = self.document
-        beside = path.resolve().parent
         models = []
         for model, checkpoint, edits in document.models_to_save():
             heads_off = tuple(sorted(ablated_heads(edits)))
@@ -208,12 +217,21 @@ class Opener:
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)
+        return saved
+
+    @property
+    def has_patches(self) -> bool:
+        document = self.document
+        in_force = [edit for model in document.models for edit in document.edits_of(model)]
+        return not all(isinstance(edit, Ablate) for edit in in_force)
+
+    def save(self, path: Path) -> None:
+        document = self.document
         try:
-            saved.save(path)
+            self.snapshot(path.resolve().parent).save(path)
         except OSError as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
-        in_force = [edit for model in document.models for edit in document.edits_of(model)]
-        if all(isinstance(edit, Ablate) for edit in in_force):
-            document.news.emit(f"Saved {path}")
-        else:
+        if self.has_patches:
             document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")
+        else:
+            document.news.emit(f"Saved {path}")

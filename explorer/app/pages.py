@@ -1,9 +1,10 @@
 """The tabs, and the bar above them that chooses a tab and a model."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from engine.inference.model import Model
+from engine.tasks.base import Task
 from explorer.state.document import Document, Head
 from explorer.state.run_list import RunList
 from explorer.tabs.attention import AttentionTab
@@ -39,8 +40,12 @@ def _tab_for(view: View, document: Document) -> TraceTab:
 
 
 class Pages(QWidget):
+    turned = Signal()  # to another tab
+    pictured = Signal()  # a tab has a new picture
+
     def __init__(self, document: Document, runs: RunList) -> None:
         super().__init__()
+        self.document = document
         views = [_tab_for(view, document) for view in all_views()]
         self.train = TrainTab(document, runs)
         results = ResultsTab(document, runs)
@@ -60,15 +65,30 @@ class Pages(QWidget):
         for tab in in_order:
             self.tab_bar.addTab(tab.title)
             self._stack.addWidget(tab)
-        layout = column(row(self.tab_bar, STRETCH, self.model_bar), (self._stack, 1), spacing=7)
+        self._body = row((self._stack, 1), spacing=10)
+        layout = column(row(self.tab_bar, STRETCH, self.model_bar), (self._body, 1), spacing=7)
         layout.setContentsMargins(14, 3, 14, 10)
         self.setLayout(layout)
 
+        for tab in views:
+            tab.pictured.connect(self.pictured)
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)
         document.head_wanted.connect(self._show_head)
         results.subject_changed.connect(lambda name: self.model_bar.set_subject(results, name))
+
+    def add_beside_tabs(self, widget: QWidget) -> None:
+        self._body.insertWidget(0, widget)
+
+    def switch_task(self, task: Task) -> None:
+        self.document.switch_task(task)
+        self.leave_empty_tab()
+
+    def leave_empty_tab(self) -> None:
+        """If it has no model for the task, and another has."""
+        if not self.document.model_for(self.tab.suits) and self.document.models:
+            self._show_first_tab_for(self.document.models[0])
 
     def _stay_with(self, model: Model) -> None:
         """A tab that cannot show the chosen model would silently go on showing another."""
@@ -91,4 +111,5 @@ class Pages(QWidget):
         self.model_bar.follow(self.tab)
         if not self.tab_bar.hasFocus():
             self.tab.setFocus()
+        self.turned.emit()
         return self.tab

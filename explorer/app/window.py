@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from engine import paths
@@ -15,21 +15,25 @@ from engine.tasks import all_tasks, get_task
 from explorer.app import menus
 from explorer.app.exporting import Exporter
 from explorer.app.hub import HubOpening
+from explorer.app.lessons import Lessons
 from explorer.app.look import LEAST_ROOM, Look
 from explorer.app.opener import Opener
 from explorer.app.pages import Pages
+from explorer.app.presenting import Presenter
+from explorer.app.ring import Ring
 from explorer.scenes import theme
 from explorer.state import stored
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import RunList
-from explorer.state.stored import Preferences, Saved
+from explorer.state.stored import Preferences
 from explorer.tabs.header import Header
 from explorer.widgets import dialogs
 from explorer.widgets.controls import column
 from explorer.widgets.tab import Tab
+from explorer.widgets.trace_tab import SteppedTab
 
-_OPENING_STEP = 11  # of the first example: the stack is at its fullest
+_STEP_KEYS: dict[int, int] = {Qt.Key.Key_PageDown: 1, Qt.Key.Key_PageUp: -1}
 _OPENING_SIZE = QSize(1440, 860)
 
 
@@ -55,15 +59,19 @@ class Window(QMainWindow):
         page.setObjectName("page")
         page.setLayout(column(self.header, (self.pages, 1), spacing=0))
         self.setCentralWidget(page)
+        self.lessons = Lessons(self.files, Ring(page, self.header, self.pages))
+        self.presenter = Presenter(self, self.document, self.runs, self.pages, self.exporter)
+        self.files.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
         self.setMinimumSize(LEAST_ROOM)
         menus.add_file_menu(self, self.files, self.exporter)
-        menus.add_task_menu(self, self.document)
-        menus.add_view_menu(self, self.pages, self.header, self.look)
+        menus.add_task_menu(self, self.pages)
+        menus.add_view_menu(self, self.pages, self.header, self.look, self.presenter)
+        menus.add_lessons_menu(self, self.lessons, self.exporter)
         menus.add_help_menu(self)
-        self.pages.model_bar.changed.connect(self.header.verdict.update)
-        self.pages.model_bar.changed.connect(self.header.suggestions.follow_model)
+        self.pages.model_bar.changed.connect(self.header.follow_model)
+        self.lessons.shown.connect(self._follow_lesson)
         self.runs.news.connect(self.document.news)
         self.runs.trouble.connect(self.document.trouble)
 
@@ -90,9 +98,8 @@ class Window(QMainWindow):
             self.setWindowState(Qt.WindowState.WindowNoState)
             self._take_middle_of_screen()
         task = all_tasks().get(preferences.task) or get_task("logic")
-        if not preferences.texts:
-            self.tab.restore(Saved(step=_OPENING_STEP))
         self.document.load(preferences.texts or task.samples[0].texts, task)
+        self.pages.leave_empty_tab()
         self.show()
         self.tab.setFocus()
         if code:
@@ -121,6 +128,21 @@ class Window(QMainWindow):
         self.move(room.left() + spare.width() // 2, room.top() + spare.height() // 2)
         self.resize(size)
 
+    def _follow_lesson(self) -> None:
+        lesson = self.lessons.lesson
+        self.look.make_room(has_lesson=lesson is not None)
+        if lesson and lesson.page:
+            self.presenter.prefer(lesson.page.points_at)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """A clicker's keys. In a lesson they play an animation out, and then turn the page."""
+        if event.key() not in _STEP_KEYS:
+            return super().keyPressEvent(event)
+        direction = _STEP_KEYS[event.key()]
+        may_step = self.lessons.lesson is None or isinstance(self.tab, SteppedTab)
+        if not (may_step and self.tab.step(direction)):
+            self.lessons.turn(direction)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.look.choose()
 
@@ -137,11 +159,18 @@ class Window(QMainWindow):
         if self.exporter.writing:
             self._ask_about_export(self.exporter.writing)
             event.ignore()
+        elif self.lessons.is_changed:
+            self.lessons.once_saved(self._close_lesson_and_window)
+            event.ignore()
         elif not self._may_leave_runs and (active := self.runs.active_now()):
             self._ask_about_runs(active)
             event.ignore()
         else:
             self._shut_down()
+
+    def _close_lesson_and_window(self) -> None:
+        self.lessons.end()
+        self._close_soon()
 
     def _close_soon(self) -> None:
         """After the dialog that asked has gone."""
@@ -180,6 +209,8 @@ class Window(QMainWindow):
 
     def _shut_down(self) -> None:
         self._has_closed = True
+        self.presenter.leave()  # or the next window would open on the full screen
+        self.lessons.end()
         self.header.suggestions.stop_search()
         for opening in self.findChildren(HubOpening):
             opening.stop()

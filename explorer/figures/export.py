@@ -1,7 +1,7 @@
 """Pictures and numbers as files. The same scenes that fill the screen are painted into each."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize
@@ -9,6 +9,7 @@ from PySide6.QtGui import (
     QColor,
     QGuiApplication,
     QImage,
+    QPageLayout,
     QPageSize,
     QPaintDevice,
     QPainter,
@@ -19,7 +20,7 @@ from PySide6.QtSvg import QSvgGenerator
 from engine import cancellation
 from engine.errors import InputError
 from explorer.figures.svg import portable
-from explorer.scenes.ink import Ink, Scene
+from explorer.scenes.ink import Ink, Panel, Scene
 from explorer.scenes.theme import Theme
 
 Rows = Sequence[Sequence[Any]]
@@ -32,13 +33,19 @@ class Drawing(NamedTuple):
     scene: Scene
     size: QSize
     theme: Theme
+    hides_answers: bool = False
 
     def paint(self, device: QPaintDevice) -> None:
+        with QPainter(device) as painter:
+            self.paint_with(painter)
+
+    def paint_with(self, painter: QPainter) -> None:
         whole = QRectF(0, 0, self.size.width(), self.size.height())
         inside = whole.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        with QPainter(device) as painter:
-            painter.fillRect(whole, QColor(self.theme.page))
-            self.scene(Ink(painter, self.theme), inside)
+        painter.fillRect(whole, QColor(self.theme.page))
+        ink = Ink(painter, self.theme)
+        ink.hides_answers = self.hides_answers
+        self.scene(ink, inside)
 
     def image(self, zoom: int = 2) -> QImage:
         image = QImage(self.size * zoom, QImage.Format.Format_RGB32)
@@ -47,6 +54,15 @@ class Drawing(NamedTuple):
         self.paint(image)
         image.setDevicePixelRatio(1)
         return image
+
+
+def panels_of(drawing: Drawing) -> list[Panel]:
+    """From the top left. Nothing is painted to find them."""
+    scrap = QImage(1, 1, QImage.Format.Format_RGB32)
+    with QPainter(scrap) as painter:
+        ink = Ink(painter, drawing.theme)
+        ink.alone(drawing.scene, None, QRectF(0, 0, drawing.size.width(), drawing.size.height()))
+    return sorted(ink.panels, key=lambda panel: (ink.panels[panel].y(), ink.panels[panel].x()))
 
 
 class Animation(NamedTuple):
@@ -72,6 +88,23 @@ def picture_bytes(figure: Drawing, suffix: str) -> bytes:
         figure.paint(_pdf_writer(buffer, figure.size))
     data = bytes(buffer.data().data())
     return portable(data) if suffix == ".svg" else data
+
+
+def pdf_of_pages(pages: Iterable[Drawing], size: QSize) -> bytes:
+    """On A4, whose proportions `size` has. Each page is painted before the next is asked for."""
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    pdf = _pdf_writer(buffer, size)
+    pdf.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+    pdf.setPageOrientation(QPageLayout.Orientation.Landscape)
+    with QPainter(pdf) as painter:
+        zoom = pdf.width() / size.width()
+        painter.scale(zoom, zoom)
+        for number, page in enumerate(pages):
+            if number:
+                pdf.newPage()
+            page.paint_with(painter)
+    return bytes(buffer.data().data())
 
 
 def _screen_dpi() -> int:

@@ -14,7 +14,8 @@ from engine.inference.model import PathName, as_path
 from engine.inference.trace import Side, Trace
 from engine.runs.storage import write_atomically
 from explorer.figures import export
-from explorer.scenes.ink import Scene
+from explorer.scenes import alone
+from explorer.scenes.ink import Panel, Scene
 from explorer.scenes.theme import THEMES
 from explorer.views import all_views, get_view
 from explorer.views.base import Options, Shown, SteppedView, View
@@ -36,6 +37,7 @@ class Figure:
         animate: bool,
         theme: str,
         size: tuple[int, int],
+        panel: str | None,
         options: dict[str, Any],
     ) -> None:
         self._view = get_view(view)
@@ -54,6 +56,10 @@ class Figure:
                 raise InputError(f"there is no room for `{name}` when something stands beside it")
         self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
+        traces = [trace, second.trace] if second and second.side == side else [trace]
+        shows_one = self._view.shows_one_side and (second is None or second.side == side)
+        self._subject = alone.subject(traces, side if shows_one else None)
+        self._panel = None if panel is None else self._checked_panel(panel)
         self._animate = animate
         if animate:
             self._film()  # a view without one is refused now, and not when it is shown
@@ -88,10 +94,22 @@ class Figure:
     def _bytes(self, suffix: str) -> bytes:
         if suffix == ".gif":
             return export.gif_bytes(*self._film())
-        scene = self._view.still(self._picture, self._options, self._step)
-        return export.picture_bytes(self._framed(scene), suffix)
+        return export.picture_bytes(self._framed(self._still()), suffix)
+
+    def _still(self) -> Scene:
+        return self._view.still(self._picture, self._options, self._step)
+
+    def _checked_panel(self, name: Any) -> Panel:
+        panels = export.panels_of(export.Drawing(self._still(), self._size, self._theme))
+        for panel in panels:
+            if panel.topic == name:
+                return panel
+        names = ", ".join(dict.fromkeys(panel.topic for panel in panels))
+        raise InputError(f"this picture has no panel {name!r}; its panels are: {names}")
 
     def _framed(self, scene: Scene) -> export.Drawing:
+        if self._panel:
+            scene = alone.alone(scene, self._panel, self._subject)
         return export.Drawing(scene, self._size, self._theme)
 
     def _film(self) -> export.Animation:

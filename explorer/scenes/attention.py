@@ -1,6 +1,7 @@
 """The Attention tab's picture: every head small, one head large, and what that head does."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -13,7 +14,7 @@ from engine.inference.trace import LayerMaps, Side
 from engine.models.encoder import AttentionCell
 from explorer.scenes.head import HeadPicture
 from explorer.scenes.head_arcs import HeadArcs
-from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut
+from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut, titled
 
 STAGES = ("scores", "mask", "softmax")
 _METER = 20  # its height
@@ -109,14 +110,15 @@ class AttentionScene:
         heads, main, detail = columns(area, width * 0.25, 0, max(260, width * 0.235))
         self.paint_heads(ink, heads)
         self.paint_head(ink, main)
-        with ink.within(detail):
-            self._detail(
-                ink, ink.card(detail, "This head" if self.trace.tree else "Next character")
-            )
+        title = "This head" if self.trace.tree else "Next character"
+        ink.panel(title.lower(), detail, titled(title, "", self._detail))
 
     def paint_heads(self, ink: Ink, card: QRectF) -> None:
+        ink.panel("heads", card, self._heads)
+
+    def _heads(self, ink: Ink, card: QRectF) -> None:
         hint = "a row a layer"
-        if self.trace.subtree_scores is not None and card.width() > 270:
+        if self.trace.subtree_scores is not None and card.width() > 300:
             hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
         area = ink.card(
             card, "Heads", "too many tokens to rank" if self.picture.is_unranked else hint
@@ -159,7 +161,7 @@ class AttentionScene:
 
     def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
         with ink.changing_spots(self._by_piece):
-            self._paint_head(ink, card, owner)
+            ink.panel("head", card, partial(self._paint_head, owner=owner))
 
     def _by_piece(self, spot: Spot) -> Spot:
         """A spot names a position of the trace, and there a word is its first piece."""

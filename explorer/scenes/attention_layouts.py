@@ -1,6 +1,7 @@
 """Other arrangements of the Attention tab's panels: with one weight opened, or two side by side."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtCore import QRectF
 
@@ -21,7 +22,7 @@ class OpenedScene:
         heads, main, inside = columns(area, area.width() * 0.16, area.width() * 0.28, 0)
         self.scene.paint_heads(ink, heads)
         self.scene.paint_head(ink, main)
-        paint_opened(ink, inside, self.opened, self.unit)
+        ink.panel("inside", inside, partial(paint_opened, opened=self.opened, unit=self.unit))
 
 
 @dataclass

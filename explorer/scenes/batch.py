@@ -1,7 +1,9 @@
 """The Batch tab's picture: the id matrix, a stack for each row, and the rows that share a call."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from engine.data.batch import PADDING_ID
 from engine.inference.trace import Side
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
-from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease
+from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease, titled
 from explorer.scenes.tree import Shape
 
 _HOW = {
@@ -34,7 +36,10 @@ class Entry(NamedTuple):
 def _entries(side: Side) -> list[Entry]:
     tree = side.parse
     assert tree
-    symbol = side.model.task.notation.symbol
+
+    def symbol(token: str) -> str:
+        return side.question.in_own_names(side.model.task.notation.symbol(token))
+
     if Offer.OWN_TREE not in side.model.offers:
         return [
             Entry(symbol(token), side.model.vocabulary[token], node, token == OPEN)
@@ -124,17 +129,20 @@ class BatchScene:
             cut(area, area.height() - lower - GAP, GAP), 0, area.width() * 0.34
         )
         call, totals = columns(area, 0, stacks.width())
-        left = ink.card(matrix, "Id matrix", _HOW[self.picture.schedule])
-        waiting = self.picture.schedule == "level"
-        right = ink.card(
-            stacks, "Waiting for a parent" if waiting else "Stacks", "buffer rows, never copies"
-        )
-        pitch = min(66, left.height() / rows)
+        schedule = self.picture.schedule
+        ids = partial(self._each_row, self._row)
+        ink.panel("id matrix", matrix, titled("Id matrix", _HOW[schedule], ids))
+        title = "Waiting for a parent" if schedule == "level" else "Stacks"
+        held = partial(self._each_row, self._stack)
+        ink.panel("stacks", stacks, titled(title, "buffer rows, never copies", held))
+        ink.panel("call", call, self._call)
+        ink.panel("schedules", totals, titled("The same vectors, three ways", "", self._totals))
+
+    def _each_row(self, paint: Callable[[Ink, QRectF, int], None], ink: Ink, area: QRectF) -> None:
+        rows = len(self.trace.trees)
+        pitch = min(66, area.height() / rows)
         for row in range(rows):
-            self._row(ink, cut(left, pitch), row)
-            self._stack(ink, cut(right, pitch), row)
-        self._call(ink, call)
-        self._totals(ink, ink.card(totals, "The same vectors, three ways"))
+            paint(ink, cut(area, pitch), row)
 
     def _spot(self, row: int, node: int) -> Spot:
         typed = row < self.trace.model.config.sides

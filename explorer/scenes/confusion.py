@@ -40,7 +40,10 @@ class ConfusionScene:
             return words
         return f"{words}  {label}"
 
-    def __call__(self, ink: Ink, card: QRectF) -> None:
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        ink.panel("confusion", area, self._paint)
+
+    def _paint(self, ink: Ink, card: QRectF) -> None:
         labels = self.labels
         hint = f"{self.name}; rows are true"
         if len(labels) < len(self.all_labels):
@@ -67,12 +70,13 @@ class ConfusionScene:
         count = self.counts[truth, prediction]
         share = min(max(count / max(1, self.row_totals[truth]), 0), 1)
         shade = int(_DARKEST * math.sqrt(share))  # the root lets rare mistakes show
-        ink.painter.fillRect(cell, QColor(int(theme.sequential[shade])))
+        ground = QColor(int(theme.sequential[shade]))
+        ink.painter.fillRect(cell, ground)
         if count and cell.height() >= 9:
             text = str(count)
             if len(text) * _DIGIT_WIDTH > cell.width() + 1 and count >= 1000:
                 text = f"{count / 1000:.0f}k"
-            ink.text(cell, text, theme.card if share > 0.4 else theme.text, 10, CENTRE)
+            ink.figure_on(cell, text, ground)
         if (truth, prediction) == self.chosen:
             ink.box(cell, None, theme.orange, radius=1, width=2)
         tip = f"true {self._name(truth)}, predicted {self._name(prediction)}: {count:,}"

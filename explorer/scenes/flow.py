@@ -11,7 +11,7 @@ from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
-from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, cut
+from explorer.scenes.ink import RIGHT, Camera, Ink, Spot, cell_at, cut
 from explorer.scenes.tree import Shape, TreePicture
 
 _MARGIN = 50  # for the names of the rows
@@ -200,8 +200,8 @@ class FlowPanel:
         if np.isnan(value):
             ink.painter.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(ink.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
-            colour = ink.theme.card if abs(value) > 0.75 else ink.theme.text
-            ink.text(cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", colour, 10, CENTRE)
+            ground = ink.colour_of(value, -1, 1)
+            ink.figure_on(cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
 
     def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
         """A bracket under each true subtree."""

@@ -25,13 +25,13 @@ from explorer.scenes.ink import (
     columns,
     cut,
     ease,
+    titled,
 )
 from explorer.scenes.node import panel_width, state_grid
 from explorer.scenes.timeline import step_number
 from explorer.scenes.tree import Shape, TreePicture
 
 _DECADES = 4  # the most that the colour scale spans, below the largest gradient
-_DARK = 0.4  # on the colour scale: beyond it, text needs the card's colour
 _ROOM_FOR_A_NUMBER = 44
 _MARGIN = 78  # for the names of the layers
 _METHOD = (
@@ -111,7 +111,7 @@ class GradientPicture:
 
     def caption(self, step: int) -> str:
         if step < 0:
-            return "The forward pass is done. Step to send the margin's gradient back."
+            return "The forward pass is done. The margin's gradient now goes back."
         state = self.reached_at(step)
         if self.flow != Flow.THROUGH_LAYERS:
             where = self.name(state)
@@ -136,10 +136,14 @@ class GradientScene:
     camera: Camera = field(default_factory=Camera)
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
-        picture = self.picture
         main, detail = columns(area, 0, panel_width(area))
-        inside = ink.card(main, "Backward pass", self._hint())
-        ink.zoom_buttons(main)
+        ink.panel("backward pass", main, self._backward_pass)
+        ink.panel("gradient", detail, titled("Selected gradient", "", self._detail))
+
+    def _backward_pass(self, ink: Ink, card: QRectF) -> None:
+        picture = self.picture
+        inside = ink.card(card, "Backward pass", self._hint(), spare=90)
+        ink.zoom_buttons(card)
         legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
         ink.caption(legend, "gradient size")
         ends = f"{picture.smallest:.1e}", f"{picture.largest:.1e}"
@@ -149,8 +153,6 @@ class GradientScene:
             self._tree(ink, inside, picture.shape)
         else:
             self._by_token(ink, inside)
-        with ink.within(detail):
-            self._detail(ink, ink.card(detail, "Selected gradient"))
 
     def _hint(self) -> str:
         trace = self.picture.trace
@@ -173,8 +175,9 @@ class GradientScene:
             strip = strip.adjusted(0, -1, 0, 2)
             ink.painter.fillRect(strip, self._tint(ink, node))
             if strip.width() >= 40 and strip.height() >= 8:
-                colour = ink.theme.card if picture.levels[0, node] > _DARK else ink.theme.text
-                ink.text(strip, f"{picture.trace.sizes[0, node]:.1e}", colour, 9, CENTRE)
+                ink.figure_on(
+                    strip, f"{picture.trace.sizes[0, node]:.1e}", self._tint(ink, node), 9
+                )
 
         done = math.floor(self.playhead)
         next_node = picture.positions - 1 - done  # the nodes are reached from last to first
@@ -230,9 +233,8 @@ class GradientScene:
                 return
             for position in axis.in_sight:
                 size = picture.trace.sizes[layer, position]
-                colour = theme.card if picture.levels[layer, position] > _DARK else theme.text
-                text = f"{size:.1e}" if size else "0"
-                ink.text(axis.cell(band, position), text, colour, 10, CENTRE)
+                ground = ink.colour_of(picture.levels[layer, position], 0, 1)
+                ink.figure_on(axis.cell(band, position), f"{size:.1e}" if size else "0", ground)
 
     def _bars(self, ink: Ink, axis: TokenAxis) -> None:
         picture = self.picture

@@ -14,9 +14,12 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
 from engine.inference.trace import Side
 from explorer.scenes.theme import MONOSPACE, Theme
+from explorer.scenes.topics import TOPICS
 
 GAP, PAD = 10, 14
+HELP_ROOM = 16
 _LEAST_PITCH = 6
+_MID_GREY = 0.179  # the luminance that has the same contrast with black as with white
 LEFT, CENTRE, RIGHT = (
     int(side | Qt.AlignmentFlag.AlignVCenter)
     for side in (
@@ -37,6 +40,13 @@ class Spot(NamedTuple):
     action: tuple[Any, ...] = ()
     side: int | None = None  # if not the side on show
     is_typed: bool = False  # `node` is a node of the typed parse, and not a position
+
+
+class Panel(NamedTuple):
+    """One card of a scene."""
+
+    topic: str
+    number: int = 0  # among those of its topic, in the order in which they are painted
 
 
 @dataclass
@@ -85,6 +95,12 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 _colour = lru_cache(maxsize=64)(QColor)
 
 
+def luminance(colour: QColor) -> float:
+    channels = colour.redF(), colour.greenF(), colour.blueF()
+    red, green, blue = (channel**2.2 for channel in channels)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
 def ease(t: float) -> float:
     t = min(1.0, max(0.0, t))
     return t * t * (3 - 2 * t)
@@ -121,8 +137,37 @@ class Ink:
         self.painter, self.theme, self.on_screen = painter, theme, on_screen
         self.spots: list[tuple[QRectF, Spot | Callable[[QPointF], Spot | None]]] = []
         self.zoomable: tuple[QRectF, QRectF] | None = None  # a frame, and the picture behind it
+        self.panels: dict[Panel, QRectF] = {}  # all that the scene has, with their usual places
+        self.offers_help = on_screen
+        self.hides_answers = False
+        self._alone: tuple[Panel | None, QRectF] | None = None
+        self._painting: Panel | None = None
         self._thread = threading.get_ident()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def panel(self, topic: str, area: QRectF, paint: "Scene") -> None:
+        """A scene paints only through this, so that any of its panels can be shown alone."""
+        panel = Panel(topic, sum(other.topic == topic for other in self.panels))
+        self.panels[panel] = QRectF(area)
+        if self._alone:
+            wanted, area = self._alone
+            if panel != wanted:
+                return
+        if TOPICS[topic].tells_answer and self.hides_answers:
+            paint = message("Hidden until you have answered.")
+        self._painting = panel
+        paint(self, QRectF(area))
+        self._painting = None
+
+    @property
+    def is_alone(self) -> bool:
+        return self._alone is not None
+
+    def alone(self, scene: "Scene", panel: Panel | None, area: QRectF) -> None:
+        """One panel of the scene, in all of `area`. With None, they are only listed."""
+        self._alone = panel, area
+        scene(self, QRectF(area))
+        self._alone = None
 
     def mark(self, area: QRectF, spot: Spot | Callable[[QPointF], Spot | None]) -> None:
         if self.painter.hasClipping():
@@ -244,22 +289,50 @@ class Ink:
         """A sentence or two in place of a picture."""
         self.text(area, text, self.theme.muted, 12, WRAPPED)
 
+    def notice(self, area: QRectF, text: str) -> None:
+        """Over a picture, at its foot."""
+        pill = QRectF(0, 0, self.width_of(text, 11) + 24, 22)
+        pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
+        self.box(pill, self.theme.solid, radius=11)
+        self.text(pill, text, self.theme.card, 11, CENTRE)
+
+    def judgement(self, area: QRectF, is_right: bool, text: str) -> None:
+        sign, colour = ("✓", self.theme.good) if is_right else ("✗", self.theme.bad)
+        self.text(area, f"{sign}  {text}", colour, 12, bold=True)
+
+    def advice(self, area: QRectF, text: str) -> None:
+        """A note on what to press or point at, which would make no sense in a file."""
+        if self.on_screen:
+            self.note(area, text)
+
     def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
         """A titled panel; returns its inside. `spare` is kept free after the title and hint."""
         self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
         inside = area.adjusted(PAD, 8, -PAD, -10)
+        help_room = self._help_button(area)
         if title:
-            band = cut(inside, 18, 4).adjusted(0, 0, -spare, 0)
+            band = cut(inside, 18, 4).adjusted(0, 0, -spare - help_room, 0)
             self.text(band, title.upper(), self.theme.muted, 11, bold=True)
             self.caption(band.adjusted(self.width_of(title.upper(), 11, True) + 16, 0, 0, 0), hint)
         return inside
+
+    def _help_button(self, card: QRectF) -> float:
+        """Returns the width that it takes from the card's heading."""
+        if self._painting is None or not self.offers_help:
+            return 0
+        disc = QRectF(card.right() - 24, card.top() + 9, 16, 16)
+        self.box(disc, None, self.theme.faint, 8)
+        self.text(disc, "?", self.theme.muted, 11, CENTRE, bold=True)
+        spot = Spot(tip="What is this?", action=("help", self._painting))
+        self.mark(disc.adjusted(-3, -3, 3, 3), spot)
+        return HELP_ROOM
 
     def zoom_buttons(self, card: QRectF) -> None:
         for place, (name, factor, tip) in enumerate(
             [("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")]
         ):
             if self.on_screen:
-                button = QRectF(card.right() - 40 - 30 * place, card.top() + 6, 28, 22)
+                button = QRectF(card.right() - 56 - 30 * place, card.top() + 6, 28, 22)
                 self.text(button, name, self.theme.muted, 13, CENTRE)
                 self.mark(button, Spot(tip=tip, action=("zoom", factor)))
 
@@ -278,6 +351,12 @@ class Ink:
         """As `heat` would draw it."""
         ramp = self.theme.diverging if low < 0 else self.theme.sequential
         return QColor(int(ramp[int(np.clip((value - low) * 255 / (high - low), 0, 255))]))
+
+    def figure_on(self, area: QRectF, text: str, ground: QColor, size: int = 10) -> None:
+        """In black or white, whichever stands out more from the colour under it."""
+        self.text(
+            area, text, "#000000" if luminance(ground) > _MID_GREY else "#ffffff", size, CENTRE
+        )
 
     def values(
         self, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None
@@ -317,6 +396,17 @@ class Ink:
 
 
 Scene = Callable[[Ink, QRectF], None]
+
+
+def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
+    """A card, and what goes in it."""
+
+    def paint(ink: Ink, card: QRectF) -> None:
+        inside = ink.card(card, title, hint)
+        with ink.within(card):
+            paint_inside(ink, inside)
+
+    return paint
 
 
 def message(text: str) -> Scene:

@@ -34,8 +34,11 @@ class InsideScene:
     def __call__(self, ink: Ink, area: QRectF) -> None:
         overview, card = columns(area, area.width() * (0.3 if area.width() > 1100 else 0.22), 0)
         self.scene.overview(ink, overview)
+        ink.panel("inside", card, self._inside)
+
+    def _inside(self, ink: Ink, card: QRectF) -> None:
         if self.step < 0:
-            ink.note(ink.card(card, "Inside"), "Step on, or point at a step on the left.")
+            ink.advice(ink.card(card, "Inside"), "Step on, or point at a step on the left.")
         elif self.is_verdict and self.opened is None:
             ink.note(ink.card(card, "Inside"), "Working…")
         else:

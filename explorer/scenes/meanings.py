@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QPen, QPolygonF
 
 from engine.analysis.meanings import Mark, Meanings
 from engine.trees.tree import Tree
-from explorer.scenes.ink import CENTRE, RIGHT, Focus, Ink, Spot, columns, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Focus, Ink, Spot, columns, cut, titled
 
 _MOST_LABELS = 12
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
@@ -141,19 +141,20 @@ class MeaningsScene:
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         key, main, neighbours = columns(area, max(190, area.width() * 0.18), 0, area.width() * 0.3)
-        with ink.within(key):
-            self._key(ink, ink.card(key, "Key"))
+        ink.panel("key", key, titled("Key", "", self._key))
+        ink.panel("map", main, self._map_card)
+        ink.panel("nearest", neighbours, titled("Nearest", "by the whole state", self._neighbours))
+
+    # The map
+
+    def _map_card(self, ink: Ink, card: QRectF) -> None:
         population = self.picture.population
         hint = f"{len(population.inputs):,} {population.described}"
         if variables := ", ".join(self.picture.variables):
             hint += f" over {self.picture.meanings.trace.question.in_own_names(variables)}"
-        inside = ink.card(main, "Map", hint, spare=90)
-        ink.zoom_buttons(main)
+        inside = ink.card(card, "Map", hint, spare=90)
+        ink.zoom_buttons(card)
         self._map(ink, inside)
-        with ink.within(neighbours):
-            self._neighbours(ink, ink.card(neighbours, "Nearest", "by the whole state"))
-
-    # The map
 
     def _map(self, ink: Ink, area: QRectF) -> None:
         picture = self.picture

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.pairs import clocks, meeting
 from engine.inference.trace import Side, Trace
-from explorer.scenes.ink import WRAPPED, Ink, columns, cut
+from explorer.scenes.ink import WRAPPED, Ink, columns, cut, titled
 from explorer.scenes.node import state_grid
 from explorer.scenes.sequence import SequencePicture, SequenceScene
 from explorer.scenes.stack import StackPicture, StackScene
@@ -55,7 +55,7 @@ class PairPicture:
 
     def caption(self, step: int) -> str:
         if step < 0:
-            return "Nothing has been read. Press play, or step with the arrow keys."
+            return "Nothing has been read."
         if step == self.positions:
             return self.panes[0].caption(self.panes[0].positions)
         doings = []
@@ -86,16 +86,17 @@ class PairScene:
         with ink.standing_for(picture.sides[1].index, picture.sides[1].nodes):
             self.scenes[1].pane(ink, right, picture.names[1])
         self.scenes[0].pane(ink, left, picture.names[0])
-        inside = ink.card(middle, "Latest states")
-        with ink.within(middle):
-            for number in range(2):
-                self._state(ink, inside, number)
-            if self.playhead < picture.positions:
-                return
-            if picture.meeting:
-                self._meeting(ink, inside)
-            else:
-                self._answers(ink, inside)
+        ink.panel("latest states", middle, titled("Latest states", "", self._middle))
+
+    def _middle(self, ink: Ink, area: QRectF) -> None:
+        for number in range(2):
+            self._state(ink, area, number)
+        if self.playhead < self.picture.positions:
+            return
+        if self.picture.meeting:
+            self._meeting(ink, area)
+        else:
+            self._answers(ink, area)
 
     def _state(self, ink: Ink, area: QRectF, number: int) -> None:
         trace = self.picture.panes[number].trace
@@ -130,7 +131,7 @@ class PairScene:
     def _answers(self, ink: Ink, area: QRectF) -> None:
         theme = ink.theme
         if step_at(self.playhead) < self.picture.positions:
-            return ink.note(area, "One more step gives their verdicts.")
+            return ink.advice(area, "One more step gives their verdicts.")
         describe = self.picture.sides[0].model.task.notation.describe
         for name, verdict in zip(self.picture.names, self.picture.verdicts, strict=True):
             sign, colour = "", theme.blue

@@ -68,13 +68,15 @@ class RankingPanel:
         for rank, each in enumerate(self.heads, 1):
             left, top = grid.left() + each.head * across, grid.top() + each.layer * down
             cell = QRectF(left, top, across - 1, down - 1)
-            ink.painter.fillRect(cell, ink.colour_of(each.effect, -limit, limit))
+            ground = ink.colour_of(each.effect, -limit, limit)
+            ink.painter.fillRect(cell, ground)
             ink.mark(cell, self._spot(rank, each))
             if min(across - 6, down) < 11:
                 continue
-            strength = abs(each.effect) / limit
-            colour = ink.theme.text if strength > 0.1 else ink.theme.muted
-            ink.text(cell, str(rank), ink.theme.card if strength > 0.75 else colour, 10, CENTRE)
+            if abs(each.effect) > 0.1 * limit:
+                ink.figure_on(cell, str(rank), ground)
+            else:
+                ink.text(cell, str(rank), ink.theme.muted, 10, CENTRE)
             if each.head == 0:
                 ink.caption(QRectF(area.left(), top, 14, down), str(each.layer + 1), RIGHT)
             if each.layer == 0:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor
 
 from engine.analysis.stack import StackTrace, colour_limit
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
-from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, columns, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, columns, cut, titled
 from explorer.scenes.node import paint_gates, paint_probabilities, panel_width
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_at, step_number
@@ -34,7 +34,7 @@ class SequencePicture(StepsPicture):
 
     def step_caption(self, step: int) -> str:
         if step < 0:
-            return "Nothing has been read. Press play, or step with the arrow keys."
+            return "Nothing has been read."
         return f"{step_number(step, self.positions)}  read  {self.symbols[step]}  into the state"
 
     def table(self) -> list[list[object]]:
@@ -60,8 +60,7 @@ class SequenceScene:
         hint = "no stack: one state must hold all that has been read; a row for each unit"
         self.pane(ink, main, "State after each token", hint)
         title = "The state now" if self.lit is None else "Selected token"
-        with ink.within(detail):
-            self._detail(ink, ink.card(detail, title), self.shown)
+        ink.panel("state", detail, titled(title, "", self._detail))
 
     @property
     def shown(self) -> int:
@@ -69,8 +68,12 @@ class SequenceScene:
 
     def pane(self, ink: Ink, card: QRectF, title: str, hint: str = "") -> None:
         """The states alone, as they stand beside another's."""
-        self._bands(ink, ink.card(card, title, hint, spare=90), self.shown)
-        ink.zoom_buttons(card)
+
+        def paint(ink: Ink, card: QRectF) -> None:
+            self._bands(ink, ink.card(card, title, hint, spare=90), self.shown)
+            ink.zoom_buttons(card)
+
+        ink.panel("states", card, paint)
 
     def overview(self, ink: Ink, card: QRectF) -> None:
         self.pane(ink, card, "States")
@@ -147,9 +150,10 @@ class SequenceScene:
                     ink.text(cell, f"{means[position]:.2f}", size=10, align=CENTRE)
             ink.mark(band, spot)
 
-    def _detail(self, ink: Ink, area: QRectF, position: int) -> None:
+    def _detail(self, ink: Ink, area: QRectF) -> None:
+        position = self.shown
         if position < 0:
-            return ink.note(area, "Point at a token, or step on.")
+            return ink.advice(area, "Point at a token, or step on.")
         picture = self.picture
         trace = picture.trace
         ink.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
@@ -165,6 +169,6 @@ class SequenceScene:
         if trace.gates:
             ink.caption(cut(area, 18), "Gates, from shut (0) to open (1)")
             paint_gates(ink, area, trace.gates, position)
-        if trace.probabilities is not None and area.height() >= 44:
+        if trace.probabilities is not None and area.height() >= 44 and not ink.hides_answers:
             ink.caption(cut(area, 24), "Its answer if the input ended here")
             paint_probabilities(ink, area, trace.model, trace.probabilities[position], None)

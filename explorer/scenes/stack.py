@@ -13,7 +13,20 @@ from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
 from engine.inference.edits import summary
 from engine.trees.spans import Agreement
-from explorer.scenes.ink import CENTRE, GAP, RIGHT, Camera, Ink, Spot, between, columns, cut, ease
+from explorer.scenes.ink import (
+    CENTRE,
+    GAP,
+    HELP_ROOM,
+    RIGHT,
+    Camera,
+    Ink,
+    Spot,
+    between,
+    columns,
+    cut,
+    ease,
+    titled,
+)
 from explorer.scenes.node import NodePanel, panel_width, state_grid
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_number
@@ -47,7 +60,7 @@ class StackPicture(StepsPicture):
 
     def step_caption(self, step: int) -> str:
         if step < 0:
-            return "The stack is empty. Press play, or step with the arrow keys."
+            return "The stack is empty."
 
         def name(node: int) -> str:
             """Short, if the parser's probability has yet to fit on the line."""
@@ -82,15 +95,13 @@ class StackPicture(StepsPicture):
     def finding(self) -> str:
         """How a found tree compares with the true one."""
         agreement = self.trace.agreement
-        true_tree = self.trace.side.typed_parse
-        assert agreement and true_tree
+        assert agreement
         parts = len(agreement.found) + len(agreement.missed)
         if parts == 0:
             return "There is nothing to compare it with: the input has no bracketed parts."
         if not agreement.missed:
             return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
-        notation = self.trace.model.task.notation
-        missed = [notation.node_text(true_tree, node) for node in agreement.missed[:_MISSED_LISTED]]
+        missed = [self.trace.side.node_name(node) for node in agreement.missed[:_MISSED_LISTED]]
         return f"✗  It misses {len(agreement.missed):,} of {parts:,}:   " + ",   ".join(missed)
 
     def badge(self, node: int) -> str:
@@ -149,18 +160,20 @@ class StackScene:
         self.phase = self.playhead - self.done
         self.active = self.done if self.phase else None  # the node that is being made
         self.stack = self.trace.tree.stack_after(self.done)
+        self._token: QRectF | None = None  # where the one that is being read was painted
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
-        token = self._tokens(ink, area, "Input", self.picture.input.hint)
+        self._tokens(ink, area, "Input", self.picture.input.hint)
         stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
         self.overview(ink, tree)
+        title = "Top of the stack" if self.lit is None else "Selected node"
+        ink.panel("node", detail, titled(title, "", self._node))
+        ink.panel("stack", stack, self._stack)
+
+    def _node(self, ink: Ink, area: QRectF) -> None:
         panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
-        if self.lit is None:
-            panel.paint(ink, ink.card(detail, "Top of the stack"), self.done - 1)
-        else:
-            panel.paint(ink, ink.card(detail, "Selected node"), self.lit)
-        self._stack(ink, ink.card(stack, "Stack", self._hint()), token)
+        panel.paint(ink, area, self.done - 1 if self.lit is None else self.lit)
 
     def pane(self, ink: Ink, area: QRectF, title: str) -> None:
         """The tokens and the tree alone, to stand beside another's."""
@@ -168,17 +181,20 @@ class StackScene:
         self._tokens(ink, area, title, "")
         self.overview(ink, area)
 
-    def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> QRectF:
-        """Off the top of `area`. Returns the place of the token that is being read."""
-        strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
-        return strip.paint(ink, ink.card(cut(area, self.picture.input.height, GAP), title, hint))
+    def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> None:
+        """Off the top of `area`."""
+
+        def paint(ink: Ink, inside: QRectF) -> None:
+            strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
+            self._token = strip.paint(ink, inside)
+
+        ink.panel("input", cut(area, self.picture.input.height, GAP), titled(title, hint, paint))
 
     def overview(self, ink: Ink, card: QRectF) -> None:
+        ink.panel("tree", card, self._tree)
+
+    def _tree(self, ink: Ink, card: QRectF) -> None:
         trace = self.trace
-
-        def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
-            ink.heat(strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
-
         written = None if self.is_binary else self.picture.written
         hints = []
         if trace.valences is not None:
@@ -195,7 +211,18 @@ class StackScene:
         ink.zoom_buttons(card)
         if trace.agreement:
             self._finding(ink, cut(inside, 18), trace.agreement)
-        tree = TreePicture(
+        if written:
+            written.paint(ink, inside, self._tree_picture(ink))
+        else:
+            self._tree_picture(ink).paint(ink, inside)
+
+    def _tree_picture(self, ink: Ink) -> TreePicture:
+        trace = self.trace
+
+        def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
+            ink.heat(strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
+
+        return TreePicture(
             self.shape,
             made=np.arange(len(trace.tree)) < self.done,
             decorate=paint_state,
@@ -204,18 +231,16 @@ class StackScene:
             lit=self.lit,
             flagged=self.picture.flagged,
             is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
-            badge=self.picture.badge,
-            wash=None if trace.valences is None else partial(self._wash, ink),
+            badge=(lambda _: "") if ink.hides_answers else self.picture.badge,
+            wash=None if trace.valences is None or ink.hides_answers else partial(self._wash, ink),
             wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
         )
-        if written:
-            written.paint(ink, inside, tree)
-        else:
-            tree.paint(ink, inside)
 
     def _wash(self, ink: Ink, node: int) -> str:
         valences = self.trace.valences
-        return ink.theme.card if valences is None else ink.theme.valence(valences[node])
+        if valences is None or ink.hides_answers:
+            return ink.theme.card
+        return ink.theme.valence(valences[node])
 
     def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
         colour = ink.theme.muted
@@ -231,13 +256,14 @@ class StackScene:
         return grid[:2, :32] if len(grid) > 1 else grid[:, :64]
 
     def _hint(self) -> str:
-        shown = self._glimpse(0).size
-        width = self.trace.states.shape[1]
-        is_deep = len(self.stack) >= 6  # then the room is needed for "more below"
-        return f"{shown} of {width:,} shown" if shown < width and not is_deep else ""
+        if len(self.stack) >= 5:  # then the room is needed for "more below"
+            return ""
+        is_whole = self._glimpse(0).size == self.trace.states.shape[1]
+        return "a vector on each card" if is_whole else "the start of each vector"
 
-    def _stack(self, ink: Ink, area: QRectF, token: QRectF) -> None:
-        """A card that is being shifted flies in from `token`."""
+    def _stack(self, ink: Ink, card: QRectF) -> None:
+        """A card that is being shifted flies in from its token."""
+        area = ink.card(card, "Stack", self._hint() if card.width() >= 250 else "")
         top = len(self.stack)
         is_reducing = self.active is not None and not self.shape.is_leaf[self.active]
         if is_reducing:
@@ -257,7 +283,7 @@ class StackScene:
         if self.playhead == 0:
             ink.caption(area, "empty", CENTRE)
         if sunk >= 1:
-            heading = QRectF(area.left(), area.top() - 22, area.width(), 18)
+            heading = QRectF(area.left(), area.top() - 22, area.width() - HELP_ROOM, 18)
             ink.caption(heading, f"{int(sunk):,} more below", RIGHT)
         at_rest = top - 2 if is_reducing else top
         with ink.within(area.adjusted(-2, -2, 2, 2)):
@@ -270,7 +296,8 @@ class StackScene:
             if is_reducing:
                 self._reduce(ink, slot, progress)
         if self.active is not None and not is_reducing:
-            self._card(ink, between(token, slot(top), progress), self.active, is_flying=True)
+            start = self._token or slot(top).translated(0, -pitch / 2)
+            self._card(ink, between(start, slot(top), progress), self.active, is_flying=True)
 
     def _reduce(self, ink: Ink, slot: Callable[[int], QRectF], progress: float) -> None:
         """The top two cards fade into one slot, and their parent comes down on them."""
@@ -284,7 +311,7 @@ class StackScene:
         ink.box(place, theme.card, theme.orange, width=1.5, dashed=True)
         self._name(ink, place, self.done, theme.orange)
         ink.mark(place, Spot(tip="Open this step", action=("inside",)))
-        formula = f"cell(left, right) → slot {top - 2}"
+        formula = "cell(left, right)"
         ink.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
         with ink.within(opacity=ease(2 * progress - 1)):
             self._card(ink, place, self.done)

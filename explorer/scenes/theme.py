@@ -1,6 +1,6 @@
 """Colour tokens for light and dark, and the style that is made from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from string import Template
@@ -74,6 +74,7 @@ DARK = Theme(
     "#5c9bff", "#1e3152", "#f0953a", "#3a2b1a", "#45c795", "#ff7389", "#aebbd6",
     ("#5c9bff", "#f0803a", "#2fc59b", "#e595c1", "#e6c84a", "#8fdcf5", "#c9d1e0", "#b48cff"),
 )  # fmt: skip
+PAPER = replace(LIGHT, page=LIGHT.card)
 THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 
 _STYLE = Template(Path(__file__).with_name("style.qss").read_text("utf-8"))

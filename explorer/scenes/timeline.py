@@ -31,12 +31,20 @@ def step_number(step: int, steps: int) -> str:
     return f"Step {step + 1:,} of {steps:,}:"
 
 
-def paint_timeline(ink: Ink, area: QRectF, picture: Stepped, playhead: float) -> None:
+def paint_timeline(
+    ink: Ink, area: QRectF, picture: Stepped, playhead: float, advice: str = ""
+) -> None:
+    """`advice` says how to begin."""
     area = QRectF(area)
     current = step_at(playhead)
-    ink.text(cut(area, area.height() - 22), picture.caption(current))
+    caption = picture.caption(current)
+    if current < 0 and advice:
+        caption += f" {advice}"
+    ink.text(cut(area, area.height() - 22), caption)
+    if picture.steps == 0:
+        return
     strip = area.adjusted(2, 3, -2, -3)
-    width = strip.width() / picture.steps
+    width = strip.width() / max(picture.steps, len(picture.is_reduce) - 1)  # some may be to come
     stride = math.ceil(_LEAST_MARK / width)
     for step in range(0, picture.steps, stride):
         box = QRectF(strip.left() + step * width, strip.top(), width * stride, strip.height())
@@ -77,6 +85,7 @@ def captioned(scene: Scene, picture: Stepped, playhead: float) -> Scene:
     def paint(ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
         scene(ink, cut(area, area.height() - HEIGHT_IN_EXPORT, GAP))
-        paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, playhead)
+        if not ink.is_alone:
+            paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, playhead)
 
     return paint

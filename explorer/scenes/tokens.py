@@ -12,6 +12,7 @@ from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, Ink, Spot, ease
 
 _EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
+_CHIP_HEIGHT = 40  # at most, as when the strip has the screen to itself
 _DECISION_HEIGHT = 24
 _PROBABILITY_HEIGHT = 11
 
@@ -22,6 +23,7 @@ class Input:
     def __init__(self, side: Side) -> None:
         assert side.parse
         self.tree = tree = side.parse
+        in_own_names = side.question.in_own_names
         self.decisions = side.decisions
         self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
         if self.decisions is not None:
@@ -29,7 +31,7 @@ class Input:
                 "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
             )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
-            self.tokens = [side.tokens[node] for node in self.nodes]
+            self.tokens = [in_own_names(side.tokens[node]) for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
         elif self.step_probabilities:
             self.hint = "the parser shifts a word, or reduces (R); under each step, its probability"
@@ -42,9 +44,18 @@ class Input:
         else:
             self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
             self.nodes = tree.token_nodes
-            self.tokens = list(tree.tokens)
+            self.tokens = list(map(in_own_names, tree.tokens))
             self.is_skipped = [token == OPEN for token in self.tokens]
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
+
+    def keep_words_alone(self, hint: str) -> None:
+        """Brackets would give the tree away."""
+        kept = [index for index in self._taken if self.tree.is_leaf(self.nodes[index])]
+        self.hint = hint
+        self.nodes = [self.nodes[index] for index in kept]
+        self.tokens = [self.tokens[index] for index in kept]
+        self.is_skipped = [False] * len(kept)
+        self._taken = list(range(len(kept)))
 
     @property
     def height(self) -> float:
@@ -91,6 +102,8 @@ class TokenStrip:
     def paint(self, ink: Ink, area: QRectF) -> QRectF:
         """Returns the place of the token that is being read."""
         current = self.input.token_of(self.done)
+        spare = max(0, area.height() - _CHIP_HEIGHT - self.input.below)
+        area = area.adjusted(0, spare / 2, 0, -spare / 2)
         chips = self._lay_out(ink, area.adjusted(0, 0, 0, -self.input.below), current)
         with ink.within(area.adjusted(-3, -4, 3, 4)):
             if self.lit is not None:

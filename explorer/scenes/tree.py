@@ -81,6 +81,12 @@ class TreePicture:
     wash: Callable[[int], str] | None = None  # the colour of a whole node, once it is made
     wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree, or are at fault
     path: frozenset[int] = frozenset()  # nodes whose edge to their parent stands out
+    shows_plan: bool = True  # the inner nodes that are still to be made
+
+    @cached_property
+    def _is_shown(self) -> np.ndarray:
+        is_active = np.arange(len(self.made)) == self.active
+        return self.made | self.shape.is_leaf | is_active | self.shows_plan
 
     @cached_property
     def _involved(self) -> set[int]:
@@ -111,6 +117,7 @@ class TreePicture:
         near = (abs(xs - area.center().x()) < area.width() / 2 + 90) & (
             abs(ys - area.center().y()) < area.height() / 2 + 30
         )
+        near &= self._is_shown
         with ink.within(area.adjusted(-8, -2, 8, 6)):
             self._edges(ink, area, xs, ys, height, up)
             if roomy:
@@ -128,7 +135,7 @@ class TreePicture:
         ends = np.stack([xs[:-1], (ys - reach)[:-1], xs[parents], (ys + reach)[parents]], 1)
         seen = (ends[:, ::2].max(1) > area.left()) & (ends[:, ::2].min(1) < area.right())
         seen &= (ends[:, 1] > area.top()) & (ends[:, 3] < area.bottom())
-        nodes = np.flatnonzero(seen)
+        nodes = np.flatnonzero(seen & self._is_shown[parents])
         if len(nodes) > _MOST_LINES:  # the longest edges, and an even sample of the rest
             lengths = np.abs(ends[nodes, :2] - ends[nodes, 2:]).sum(1)
             sample = nodes[:: 2 * len(nodes) // _MOST_LINES + 1]
@@ -244,7 +251,7 @@ class TreePicture:
                         ink.caption(label, self.shape.name(node), CENTRE)
 
         def nearest(point: QPointF) -> Spot | None:
-            distances = np.hypot(xs - point.x(), ys - point.y())
+            distances = np.where(self._is_shown, np.hypot(xs - point.x(), ys - point.y()), np.inf)
             node = int(distances.argmin())
             return Spot(node, self.shape.name(node)) if distances[node] < 14 else None
 

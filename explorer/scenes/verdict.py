@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
 from engine.tasks.base import Question, Task
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
+from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot, cut
 
 _ROW_HEIGHT = 22
 _TIGHT_ROW_HEIGHT = 16.5  # four of these fit where three would
@@ -51,8 +51,11 @@ class VerdictScene:
         return 42 + self.rows * self.row_height
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
-        inside = ink.card(area).adjusted(0, -3, 0, 6)
-        self._truth(ink, cut(inside, 28, 2))
+        ink.panel("verdict", area, self._paint)
+
+    def _paint(self, ink: Ink, card: QRectF) -> None:
+        inside = ink.card(card).adjusted(0, -3, 0, 6)
+        self._truth(ink, cut(inside, 28, 2).adjusted(0, 0, -HELP_ROOM - 4, 0))
         if not self.verdicts:
             advice = "No model yet. Train one in the Train tab."
             ink.text(inside, advice, ink.theme.muted, 12, CENTRE)
@@ -81,7 +84,9 @@ class VerdictScene:
             name += "*"
             tip += ", with heads off"
         notes = verdict.notes if verdict else ()
-        ink.mark(band, Spot(tip="\n".join([tip, *notes]), action=("model", model)))
+        ink.mark(
+            band, Spot(tip="\n".join([tip, model.description, *notes]), action=("model", model))
+        )
         colour = theme.muted
         if model is self.chosen:
             ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)

@@ -1,7 +1,7 @@
 """The Why tab's picture: a sentence, the culprit, where a change flows, and the heads."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -14,7 +14,7 @@ from engine.inference.edits import summary
 from engine.models.encoder import Offer
 from explorer.scenes import ranking
 from explorer.scenes.flow import FlowPanel, FlowPicture
-from explorer.scenes.ink import GAP, PAD, WRAPPED, Focus, Ink, columns, cut
+from explorer.scenes.ink import GAP, HELP_ROOM, PAD, WRAPPED, Focus, Ink, Scene, columns, cut
 from explorer.scenes.tree import Shape, TreePicture
 
 _HEADS_WIDTH = 268
@@ -72,39 +72,40 @@ class WhyScene:
         if len(explanations) == 2:
             return self._two_models(ink, area)
         (explanation,) = explanations
-        self._finding(
-            ink, cut(area, self._finding_height(ink, area, explanation), GAP), explanation
-        )
+        band = cut(area, self._finding_height(ink, area, explanation), GAP)
+        ink.panel("finding", band, partial(self._finding, explanation=explanation))
 
-        panels: list[tuple[float, Callable[[Ink, QRectF], None]]] = []
+        panels: list[tuple[str, float, Scene]] = []  # each with its topic and width
         if self.picture.mend:
             share = 0.3 if explanation.heads else 0.45
-            panels.append((area.width() * share, self._culprit))
-        panels.append((0, lambda ink, card: self._flow(ink, card, 0, "Where a change flows")))
+            panels.append(("culprit", area.width() * share, self._culprit))
+        panels.append(("flow", 0, partial(self._flow, number=0, title="Where a change flows")))
         if self.picture.ranking:
-            panels.append((_HEADS_WIDTH, ranking.over_data(self.picture.ranking).paint))
+            panels.append(("ranking", _HEADS_WIDTH, ranking.over_data(self.picture.ranking).paint))
         elif explanation.heads:
-            panels.append((_HEADS_WIDTH, ranking.on_input(explanation).paint))
-        cards = columns(area, *(width for width, _ in panels))
-        for card, (_, paint) in zip(cards, panels, strict=True):
-            paint(ink, card)
+            panels.append(("ranking", _HEADS_WIDTH, ranking.on_input(explanation).paint))
+        cards = columns(area, *(width for _, width, _ in panels))
+        for card, (topic, _, paint) in zip(cards, panels, strict=True):
+            ink.panel(topic, card, paint)
 
     def _two_models(self, ink: Ink, area: QRectF) -> None:
         explanations = self.picture.explanations
         halves = columns(area, (area.width() - GAP) / 2, 0)
         height = max(self._finding_height(ink, halves[0], each) for each in explanations)
         for number, (half, explanation) in enumerate(zip(halves, explanations, strict=True)):
-            self._finding(ink, cut(half, height, GAP), explanation)
-            self._flow(ink, half, number, f"Where a change flows in {explanation.trace.model.name}")
+            finding = partial(self._finding, explanation=explanation)
+            ink.panel("finding", cut(half, height, GAP), finding)
+            title = f"Where a change flows in {explanation.trace.model.name}"
+            ink.panel("flow", half, partial(self._flow, number=number, title=title))
 
     def _finding_height(self, ink: Ink, area: QRectF, explanation: Explanation) -> float:
-        width = area.width() - 2 * PAD
+        width = area.width() - 2 * PAD - HELP_ROOM
         sentence = ink.height_of(explanation.sentence, width, 15, bold=True)
         return 23 + ink.height_of(self.picture.answers[explanation], width) + min(sentence, 58)
 
     def _finding(self, ink: Ink, card: QRectF, explanation: Explanation) -> None:
         theme = ink.theme
-        area = ink.card(card)
+        area = ink.card(card).adjusted(0, 0, -HELP_ROOM, 0)
         is_mistake = explanation.is_mistake
         colour = theme.text
         if explanation.trace.verdict.truth is not None:
@@ -118,7 +119,8 @@ class WhyScene:
         assert mend and shape
         theme = ink.theme
         fields = shape.side.model.task.fields
-        area = ink.card(card, "The culprit", f"in {fields[mend.side]}" if len(fields) == 2 else "")
+        hint = f"in {fields[mend.side]}" if len(fields) == 2 else ""
+        area = ink.card(card, "The culprit", hint, spare=90)
         ink.zoom_buttons(card)
         culprit = range(shape.tree.first[mend.node], mend.node + 1)
 

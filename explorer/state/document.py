@@ -1,7 +1,7 @@
 """What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
@@ -55,6 +55,7 @@ class Document(QObject):
     model_chosen = Signal(object)  # the tab on show must now be one that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
     head_wanted = Signal(object)  # a Head, on the Attention tab
+    help_wanted = Signal(object, object)  # a PanelOnShow, and where on the screen its "?" is
     news = Signal(str)
     trouble = Signal(str)
 
@@ -74,6 +75,7 @@ class Document(QObject):
         self.own_code = OwnCode(self)
         self.theme: Theme = LIGHT
         self.scale = 1.0
+        self.hides_answers = False  # while a lesson asks for them
         self._loaded: dict[Run, Model] = {}
         self._checkpoints: dict[Run, int | None] = {}
         self._chosen: list[Run] = []  # the most recent last
@@ -147,7 +149,7 @@ class Document(QObject):
         self.selected = self.pointed = None
         for run in bundled_runs():
             if run not in self._loaded and run.config().task == task.name:
-                self._loaded[run] = load_run(run)
+                self._loaded[run] = bundled_model(run)
 
     def _ask(self, postponed: Sequence[Model] = ()) -> None:
         self.answering_others.cancel()
@@ -337,10 +339,21 @@ class Document(QObject):
         sides = self.question.trees or self.question.sides
         return place.side < len(sides) and place.node < len(sides[place.side])
 
+    def hide_answers(self, are_hidden: bool) -> None:
+        if are_hidden != self.hides_answers:
+            self.hides_answers = are_hidden
+            self.look_changed.emit()
+
     def set_look(self, theme: Theme, scale: float) -> None:
         self.theme = theme
         self.scale = scale
         self.look_changed.emit()
+
+
+@cache
+def bundled_model(run: Run) -> Model:
+    """Once in a process, so that its probe is not fitted again for every page or window."""
+    return load_run(run)
 
 
 def _fit(texts: Sequence[str], model: Model) -> bool:

@@ -44,9 +44,12 @@ class Playhead(QObject):
     def toggle(self) -> None:
         if self.playing:
             return self.seek(self.position)
-        if self.position >= self.steps:
+        self.play_to(self.steps)
+
+    def play_to(self, end: float) -> None:
+        if self.position >= end:
             self.position = 0
-        self._glide(self.steps, playing=True)
+        self._glide(end, playing=True)
 
     def step(self, direction: int) -> None:
         """Presses add up; one that comes early skips the rest of the step before it."""

@@ -38,6 +38,8 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inside: bool = False  # the Stack tab opens each step
     both_sides: bool = False  # A stands beside B
     beside: str = ""  # or this model, named as in `models`, stands beside the chosen one
+    moves: str | None = None  # if the tree is being built by hand: S for a shift, R for a reduce
+    curves: tuple[str, ...] = ()  # the names of the runs that are chosen on the Results tab
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), DOCUMENT_FORMAT)

@@ -1,5 +1,6 @@
 """The Attention tab."""
 
+import bisect
 from typing import Any
 
 import msgspec
@@ -7,18 +8,20 @@ from msgspec import structs
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
+from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.runs.folder import Run
 from explorer.scenes.attention import STAGES, AttentionPicture
 from explorer.scenes.attention_layouts import AttentionPair
+from explorer.scenes.ink import Spot
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
 from explorer.views.base import View
-from explorer.widgets.controls import STRETCH, Choice, button, label, row, tick_box
+from explorer.widgets.controls import STRETCH, Choice, button, label, row, slider, tick_box
 from explorer.widgets.trace_tab import TraceTab
 
 _MOVES: dict[int, tuple[int, int]] = {  # down and across
@@ -27,6 +30,7 @@ _MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Left: (0, -1),
     Qt.Key.Key_Right: (0, 1),
 }
+_ROW_MOVES: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
 _FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
@@ -63,12 +67,20 @@ class AttentionTab(TraceTab):
         self.outlines.toggled.connect(lambda _: self._show_controls())
         self.form.chosen.connect(self._show_form)
         self.again = button("Sample again", "Draw another continuation", self._sample_again)
+        self.temperature = slider(
+            "Temperature, in tenths: a higher one takes more chances", 1, 20, 80
+        )
+        self.temperature.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.temperature.setValue(round(10 * AttentionOptions().temperature))
+        self.temperature.valueChanged.connect(lambda _: self._sample())
+        self._temperature_name = label()
         tip = "Silence this head, and see the answer move (Space)"
         self.switch = button("Switch head off", tip, self._switch)
         tip = "Switch every head back on"
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
         looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
-        self.rows.insertLayout(0, row(*looks, STRETCH, self.again, self.switch, self.all_on))
+        sampling = self._temperature_name, self.temperature, self.again
+        self.rows.insertLayout(0, row(*looks, STRETCH, *sampling, self.switch, self.all_on))
         document.texts_replaced.connect(self._forget_head)
 
     # Which head, and which side
@@ -231,7 +243,8 @@ class AttentionTab(TraceTab):
             self.stage.show_choice(STAGES.index("softmax"))
         self.outlines.setEnabled(is_map)
         self.outlines.setVisible(not self._continues_text)
-        self.again.setVisible(self._continues_text)
+        for widget in (self._temperature_name, self.temperature, self.again):
+            widget.setVisible(self._continues_text)
         self.canvas.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -240,10 +253,36 @@ class AttentionTab(TraceTab):
         elif event.key() in _MOVES:
             down, across = _MOVES[event.key()]
             self.act("head", self.layer + down, self.head + across)
+        elif event.key() in _ROW_MOVES:
+            self._move_row(_ROW_MOVES[event.key()])
         elif event.key() == Qt.Key.Key_Space:
             self._switch()
         else:
             super().keyPressEvent(event)
+
+    def step(self, direction: int) -> bool:
+        """Through the heads, layer by layer."""
+        if not self.picture:
+            return False
+        heads = self._main.heads
+        number = self.layer * heads + self.head + direction
+        if not 0 <= number < self._main.layers * heads:
+            return False
+        self.act("head", *divmod(number, heads))
+        return True
+
+    def _move_row(self, direction: int) -> None:
+        if not self.picture:
+            return
+        shown = self._main.trace.side
+        rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
+        lit = self.focus().lit
+        if lit is None:
+            row = 0 if direction > 0 else len(rows) - 1
+        else:
+            row = _within(bisect.bisect_right(rows, lit) - 1 + direction, len(rows))
+        self.document.point(None)
+        self._click(Spot(rows[row]))
 
     def _move_cell(self, down: int, across: int) -> None:
         if self.picture:
@@ -291,9 +330,12 @@ class AttentionTab(TraceTab):
         self._show_continuation("")
         trace = self.trace
         seed = self._seed
+        temperature = self.temperature.value() / 10
+        self._temperature_name.setText(f"Temperature {temperature:.1f}")
         if trace and self._continues_text:
             self._sampling.start(
-                lambda: trace.continuation(SAMPLED_CHARACTERS, seed=seed), self._show_continuation
+                lambda: trace.continuation(SAMPLED_CHARACTERS, temperature, seed),
+                self._show_continuation,
             )
 
     def _show_continuation(self, text: str) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from engine.errors import InputError, ParseError
 from engine.inference.trained import Trained
-from engine.tasks.base import MAX_CHARACTERS
+from engine.tasks.base import MAX_CHARACTERS, Task
 from engine.trees.schedule import SCHEDULES
 from explorer.state.document import Document
 from explorer.state.stored import Saved
@@ -18,6 +18,18 @@ from explorer.widgets.controls import Choice, button, label, row
 from explorer.widgets.trace_tab import SteppedTab
 
 MOST_ADDED = 8
+_ROWS_AT_FIRST = 4  # with the typed ones
+
+
+def _examples(task: Task) -> list[str]:
+    return list(dict.fromkeys(text for sample in task.samples for text in sample.texts))
+
+
+def _first_rows(task: Task) -> tuple[str, ...]:
+    """Examples of middling length, since a batch of one or two has little to share."""
+    later = [text for text in _examples(task) if text not in task.samples[0].texts]
+    middling = [text for text in later if 8 <= len(text) <= 48]
+    return tuple(middling[: _ROWS_AT_FIRST - len(task.fields)])
 
 
 class BatchTab(SteppedTab):
@@ -39,12 +51,13 @@ class BatchTab(SteppedTab):
 
     @property
     def more(self) -> tuple[str, ...]:
-        return self.added.get(self.document.task.name, ())
+        task = self.document.task
+        return self.added.get(task.name, _first_rows(task))
 
     def _add(self) -> None:
         task = self.document.task
         taken = (*self.more, *self.document.texts)
-        examples = (text for sample in task.samples for text in sample.texts if text not in taken)
+        examples = (text for text in _examples(task) if text not in taken)
         text = self.entry.text() or next(examples, "")
         try:
             alone = task.ask([task.parse(text)] * len(task.fields))
@@ -79,6 +92,7 @@ class BatchTab(SteppedTab):
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)
-        self.added[saved.task] = saved.batch[:MOST_ADDED]
+        if saved.batch or saved.tab == self.title:
+            self.added[saved.task] = saved.batch[:MOST_ADDED]
         if saved.schedule in SCHEDULES:
             self.schedule.show_choice(SCHEDULES.index(saved.schedule))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QRectF, QSignalBlocker
+from PySide6.QtCore import QRectF, QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from engine.errors import ParseError
@@ -28,6 +28,9 @@ class Header(QFrame):
         self.suggestions = Suggestions(document, current_model)
         self.verdict = Canvas(document, "Verdict", self._paint_verdict)
         self.notes = Line()
+        self.asks = Line()
+        self.about_model = Line()
+        self.about_model.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._lay_out()
 
         for side, field in enumerate(self.fields):
@@ -50,8 +53,9 @@ class Header(QFrame):
             grid.addWidget(field, 2 * side, 1)
             grid.addWidget(self.readings[side], 2 * side + 1, 1)
         top = row((column(grid, STRETCH, spacing=0), 1), self.suggestions, self.verdict, spacing=12)
-        layout = column(top, self.notes, spacing=1)
-        layout.setContentsMargins(14, 6, 14, 4)
+        sentences = row((self.asks, 1), (self.about_model, 1), spacing=12)
+        layout = column(sentences, top, self.notes, spacing=2)
+        layout.setContentsMargins(14, 2, 14, 2)
         self.setLayout(layout)
         self.setObjectName("header")
 
@@ -65,8 +69,14 @@ class Header(QFrame):
     def _paint_verdict(self, ink: Ink, area: QRectF) -> None:
         self.verdict_scene(ink, area)
 
+    def follow_model(self) -> None:
+        model = self.current_model()
+        self.about_model.say(f"{model.name}:  {model.description}" if model else "")
+        self.suggestions.follow_model()
+        self.verdict.update()
+
     def _choose_model(self, spot: Spot | None) -> None:
-        if spot:
+        if spot and spot.action:
             self.document.adopt(spot.action[1])
 
     def _size_verdict(self) -> None:
@@ -82,6 +92,7 @@ class Header(QFrame):
 
     def _show_texts(self) -> None:
         task = self.document.task
+        self.asks.say(task.asks, "asks")
         required = len(task.fields) - task.optional_fields
         for side, field in enumerate(self.fields):
             is_used = side < len(task.fields)
@@ -109,7 +120,9 @@ class Header(QFrame):
         text = "  ".join(dict.fromkeys(notes)).strip()
         self.notes.say(text, "news" if document.remark else "muted")
         self.verdict.dimmed = bool(document.errors)
-        self.verdict.setAccessibleDescription(self.verdict_scene.truth)
+        self.verdict.setAccessibleDescription(
+            "" if document.hides_answers else self.verdict_scene.truth
+        )
         self._size_verdict()
         self.verdict.update()
         self._show_selection()

@@ -29,6 +29,7 @@ class ModelBar(QWidget):
 
         self.checkpoints = Checkpoints(document, lambda: self.tab.is_working)
         self.models = combo("Model")
+        self.models.setToolTip("Model (Ctrl+] and Ctrl+[)")
         self.models.setMinimumContentsLength(13)
         self.models.setMinimumWidth(90)
         self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -65,12 +66,22 @@ class ModelBar(QWidget):
         self.beside.follow(tab)
         self.changed.emit()
 
+    def choose_next(self, direction: int) -> None:
+        if self._listed:
+            index = (self.models.currentIndex() + direction) % len(self._listed)
+            self.document.adopt(self._listed[index])
+
+    def switch_side(self) -> None:
+        self.document.show_side(1 - self.document.side)
+
     def _show_models(self) -> None:
-        listed = [model for model in self.document.models if self.tab.suits(model)]
+        listed = [each for each in self.document.models if self.tab.suits(each)]
         if listed != self._listed:
             self._listed = listed
             self.models.clear()
-            self.models.addItems([_name(model) for model in listed])
+            for index, each in enumerate(listed):
+                self.models.addItem(_name(each))
+                self.models.setItemData(index, each.description, Qt.ItemDataRole.ToolTipRole)
         model = self.model
         self.models.setEnabled(bool(listed))
         self.models.setPlaceholderText(self._subjects.get(self.tab, ""))

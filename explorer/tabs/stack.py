@@ -1,26 +1,31 @@
 """The Stack tab. It shows a new model at once, and the probe's readings when they are ready."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import structs
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
+from engine.analysis.by_hand import can_build
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
 from engine.analysis.workings import Opened
+from engine.inference.model import Model
 from engine.inference.trained import Trained
 from explorer.figures.export import Rows
+from explorer.scenes.by_hand import BuiltPicture
 from explorer.scenes.ink import Scene
 from explorer.scenes.inside import InsideScene
 from explorer.scenes.pair import PairPicture
 from explorer.scenes.stack import StackPicture
 from explorer.scenes.working import working_table
-from explorer.state.document import Document
+from explorer.state.document import Beside, Document
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
 from explorer.views.base import View
 from explorer.views.stack import StackOptions
 from explorer.widgets.controls import button
+from explorer.widgets.hand_controls import HandControls
 from explorer.widgets.trace_tab import SteppedTab
 
 
@@ -35,19 +40,78 @@ class StackTab(SteppedTab):
         self.inside.setCheckable(True)
         self.binary = button("Binary", "Show the binary tree that the model computes on")
         self.binary.setCheckable(True)
+        tip = "Shift and reduce yourself, and see what the model makes of your tree (H)"
+        self.by_hand = button("By hand", tip, self._switch_hand)
+        self.by_hand.setCheckable(True)
+        self.hand = HandControls()
+        self._hand_is_for: Sequence[str] = ()  # the tokens that its moves were made on
+        self._restored_moves = ""  # for the input that is on its way
+        self._show_hand()
+        self.transport.add(self.by_hand)
         self.transport.add(self.binary)
         self.transport.add(self.inside)
 
         self.inside.toggled.connect(lambda _: self.canvas.update())
         self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
+        self.hand.moved.connect(self.refresh)
+        document.model_chosen.connect(self._leave_hand_for)
 
     def options(self, model: Trained) -> StackOptions:
         has_probe = fitted_probe(model) is not None
-        return StackOptions(has_probe, self.inside.isChecked(), self.unit, self.binary.isChecked())
+        inside, binary = self.inside.isChecked(), self.binary.isChecked()
+        return StackOptions(has_probe, inside, self.unit, binary, self.moves)
+
+    # Building the tree by hand
+
+    @property
+    def moves(self) -> str | None:
+        return self.hand.moves if self.by_hand.isChecked() else None
+
+    def _switch_hand(self) -> None:
+        model = self.document.model_for(self.suits)
+        if self.by_hand.isChecked() and model and not can_build(model):
+            self.by_hand.setChecked(False)
+            advice = "Choose a tree model, such as tree-lstm."
+            return self.document.trouble.emit(f"{model.name} is not told a tree. {advice}")
+        self._show_hand()
+        self.document.inputs_changed.emit()  # the Beside button follows too
+
+    def _leave_hand_for(self, model: Model) -> None:
+        if self.by_hand.isChecked() and self.suits(model) and not can_build(model):
+            self.by_hand.click()
+
+    def _show_hand(self) -> None:
+        advice = "Press Shift to take the first word."
+        self.transport.swap_player(self.hand, self.by_hand.isChecked(), advice)
+        self.inside.setVisible(not self.by_hand.isChecked())
+
+    def beside_choices(self) -> list[Beside]:
+        return [] if self.by_hand.isChecked() else super().beside_choices()
+
+    def refresh(self) -> None:
+        model = self.document.model_for(self.suits)
+        question = self.document.question_for(model) if model else None
+        if question and question.trees and self.by_hand.isChecked():
+            tree = question.trees[self.document.side]
+            if tree.tokens != self._hand_is_for:
+                self.hand.start(len(tree) - len(tree.inner), self._restored_moves)
+                self._hand_is_for, self._restored_moves = tree.tokens, ""
+        super().refresh()
+
+    def _show_last_move(self, shown_before: float) -> None:
+        steps = self.picture.steps
+        if shown_before < steps:
+            self.playhead.reset(steps, steps - 1)
+            self.playhead.step(1)
+
+    # The picture
 
     def picture_changed(self, is_new_input: bool) -> None:
+        shown_before = self.playhead.target
         super().picture_changed(is_new_input)
+        if isinstance(self.picture, BuiltPicture) and not is_new_input:
+            self._show_last_move(shown_before)
         is_pair = isinstance(self.picture, PairPicture)
         self.inside.setEnabled(not is_pair)
         panes = self.picture.panes if is_pair else [self.picture]
@@ -77,7 +141,11 @@ class StackTab(SteppedTab):
             self.inside.setChecked(True)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_I:
+        if event.key() == Qt.Key.Key_H:
+            self.by_hand.click()
+        elif self.by_hand.isChecked() and event.key() in self.hand.by_key:
+            self.hand.by_key[event.key()].click()
+        elif event.key() == Qt.Key.Key_I:
             self.inside.click()
         elif event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             self.unit = (self.unit or 0) + (1 if event.key() == Qt.Key.Key_Up else -1)
@@ -101,8 +169,12 @@ class StackTab(SteppedTab):
         return scene.opened if isinstance(scene, InsideScene) else None
 
     def save_into(self, saved: Saved) -> Saved:
-        return structs.replace(super().save_into(saved), inside=self.inside.isChecked())
+        saved = super().save_into(saved)
+        return structs.replace(saved, inside=self.inside.isChecked(), moves=self.moves)
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)
         self.inside.setChecked(saved.inside)
+        self.by_hand.setChecked(saved.moves is not None)
+        self._hand_is_for, self._restored_moves = (), saved.moves or ""
+        self._show_hand()

@@ -29,6 +29,7 @@ class AttentionOptions(Options, frozen=True):
     by_word: bool = True  # not by piece, if the model has pieces and the stage is the softmax
     outlines: bool = True  # of the subtrees, on the map
     continuation: str | None = None  # for a text model; None has one sampled
+    temperature: float = 0.8  # of that sample
     inside: bool = False  # open one weight up
     query: int | None = None  # of that weight; by default the last
     key: int | None = None  # by default the one that gets most
@@ -100,7 +101,7 @@ class AttentionView(View):
         elif options.inside:
             picture.opened(picture.cell(picture.layer, picture.head, options.query, options.key))
         elif trace.model.task.objective.per_token and options.continuation is None:
-            picture.continuation = trace.continuation(SAMPLED_CHARACTERS)
+            picture.continuation = trace.continuation(SAMPLED_CHARACTERS, options.temperature)
         return picture
 
     def pair(self, first: Shown, second: Shown, options: AttentionOptions) -> AttentionPair:

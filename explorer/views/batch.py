@@ -30,13 +30,14 @@ class BatchView(SteppedView):
         return BatchScene(picture, focus.playhead, lit)
 
     def first_playhead(self, picture: BatchPicture) -> float:
-        return 0
+        """Just after the cell's first call, when every panel has something in it."""
+        return 1 + int(picture.is_reduce.argmax())
 
     def still(
         self, picture: BatchPicture, options: BatchOptions, playhead: float | None = None
     ) -> Scene:
         if playhead is None:
-            playhead = 1 + int(picture.is_reduce.argmax())  # just after the cell's first call
+            playhead = self.first_playhead(picture)
         return super().still(picture, options, playhead)
 
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from engine.analysis.by_hand import Built
 from engine.analysis.probe import can_probe, fit_probe
 from engine.analysis.stack import trace_stack
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
+from explorer.scenes.by_hand import BuiltPicture, BuiltScene
 from explorer.scenes.ink import Camera, Focus, Scene
 from explorer.scenes.inside import InsideScene
 from explorer.scenes.pair import PairPicture, PairScene
@@ -22,6 +24,7 @@ class StackOptions(Options, frozen=True):
     inside: bool = False  # open the step up
     unit: int | None = None  # whose numbers are written out there
     binary: bool = False  # the tree that the model computes on, not the one that was written
+    moves: str | None = None  # build the tree by hand: S shifts and R reduces, as in "SSR"
 
 
 def _scene_of(
@@ -30,6 +33,8 @@ def _scene_of(
     playhead = min(playhead, picture.positions)
     if isinstance(picture, SequencePicture):
         return SequenceScene(picture, playhead, lit, camera)
+    if isinstance(picture, BuiltPicture):
+        return BuiltScene(picture, playhead, None, camera)
     return StackScene(picture, playhead, lit, camera, binary)
 
 
@@ -40,15 +45,16 @@ class StackView(SteppedView):
     options = StackOptions
     compares_sides = True
     compares_models = True
-    not_in_a_pair = ("inside",)
+    not_in_a_pair = ("inside", "moves")
 
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
+        probe = fit_probe(trace.model) if options.probe and can_probe(trace.model) else None
+        if options.moves is not None:
+            return BuiltPicture(Built(trace, side, options.moves.upper()), probe)
         states = trace_stack(trace, side)
         if Offer.STACK not in trace.model.offers:
             return SequencePicture(states)
-        if options.probe and can_probe(trace.model):
-            return StackPicture(states, fit_probe(trace.model))
-        return StackPicture(states, None)
+        return StackPicture(states, probe)
 
     def pair(self, first: Shown, second: Shown, options: StackOptions) -> PairPicture:
         panes = [self.picture(*shown, StackOptions(probe=False)) for shown in (first, second)]
@@ -58,6 +64,8 @@ class StackView(SteppedView):
         if isinstance(picture, PairPicture):
             return self._pair_scene(picture, options, focus)
         scene = _scene_of(picture, focus.playhead, focus.lit, focus.camera, options.binary)
+        if isinstance(picture, BuiltPicture):
+            return scene
         if options.inside or focus.playhead > picture.positions:
             return InsideScene(scene, focus.playhead, options.unit)
         return scene
@@ -81,7 +89,7 @@ class StackView(SteppedView):
 
     def finished(self, picture: Picture) -> float:
         """Before the verdict, which takes the room of the tree."""
-        return picture.positions
+        return min(picture.positions, picture.steps)
 
     def still(self, picture: Picture, options: Any, playhead: float | None = None) -> Scene:
         if playhead is not None and playhead > picture.positions:

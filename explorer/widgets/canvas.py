@@ -1,12 +1,13 @@
 """A widget that shows a scene, and reports what the mouse does on it."""
 
 import html
+from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from explorer.scenes.ink import Camera, Ink, Scene, Spot
+from explorer.scenes.ink import Camera, Ink, Panel, Scene, Spot
 from explorer.state.document import Document
 
 _MOST_ZOOM = 2000
@@ -21,7 +22,13 @@ def as_plain(text: str, wrap: bool = True) -> str:
     return f"<p style='white-space:{white_space}'>{html.escape(text)}</p>"
 
 
+class PanelOnShow(NamedTuple):
+    panel: Panel
+    canvas: "Canvas | None"  # None if it is made of widgets
+
+
 class Canvas(QWidget):
+    updated = Signal()  # even while it is covered, and so is not painted
     pointed = Signal(object)  # a Spot, or None
     clicked = Signal(object)
     dragged = Signal(object)
@@ -32,6 +39,7 @@ class Canvas(QWidget):
         self.scene = scene
         self.camera = Camera()
         self.dimmed = False
+        self.offers_help = True
         self.ink: Ink | None = None  # of the last painting
         self._pressed: QPointF | None = None
         self._has_dragged = False
@@ -39,12 +47,22 @@ class Canvas(QWidget):
         self.setMouseTracking(True)
         document.look_changed.connect(self.update)
 
+    @property
+    def scale(self) -> float:
+        return self.document.scale
+
+    def update(self) -> None:  # type: ignore[override]
+        super().update()
+        self.updated.emit()
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        scale = self.document.scale
+        scale = self.scale
         theme = self.document.theme
         with QPainter(self) as painter:
             painter.scale(scale, scale)
             self.ink = Ink(painter, theme, on_screen=True)
+            self.ink.offers_help = self.offers_help
+            self.ink.hides_answers = self.document.hides_answers
             area = QRectF(0, 0, self.width() / scale, self.height() / scale)
             self.scene(self.ink, QRectF(area))
             if self.dimmed:
@@ -52,7 +70,13 @@ class Canvas(QWidget):
                 self.ink.box(area, theme.page, radius=8)
 
     def spot_at(self, position: QPointF) -> Spot | None:
-        return self.ink.spot_at(position / self.document.scale) if self.ink else None
+        return self.ink.spot_at(position / self.scale) if self.ink else None
+
+    def panel_under_mouse(self) -> Panel | None:
+        if not (self.ink and self.isVisible() and self.underMouse()):
+            return None
+        point = QPointF(self.mapFromGlobal(QCursor.pos())) / self.scale
+        return next((each for each, area in self.ink.panels.items() if area.contains(point)), None)
 
     def zoom(self, factor: float, at: QPointF | None = None) -> None:
         """A factor of 0 shows everything. The point under `at` stays where it is."""
@@ -72,7 +96,7 @@ class Canvas(QWidget):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         notches = event.angleDelta().y() / 120
-        self.zoom(1.25**notches, event.position() / self.document.scale)
+        self.zoom(1.25**notches, event.position() / self.scale)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed = event.position()
@@ -89,7 +113,7 @@ class Canvas(QWidget):
         self._has_dragged = True
         if self.ink and self.ink.zoomable:
             view, frame = self.ink.zoomable
-            self._centre_on(view.center() - moved / self.document.scale, frame)
+            self._centre_on(view.center() - moved / self.scale, frame)
         self.dragged.emit(spot)
 
     def _hover(self, spot: Spot | None, event: QMouseEvent) -> None:
@@ -106,6 +130,10 @@ class Canvas(QWidget):
         spot = self.spot_at(event.position())
         if spot and spot.action and spot.action[0] == "zoom":
             self.zoom(spot.action[1])
+        elif spot and spot.action and spot.action[0] == "help":
+            QToolTip.hideText()
+            shown = PanelOnShow(spot.action[1], self)
+            self.document.help_wanted.emit(shown, event.globalPosition().toPoint())
         elif not self._has_dragged:
             self.clicked.emit(spot)
 

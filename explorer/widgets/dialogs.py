@@ -1,6 +1,6 @@
 """Questions and messages. None of them blocks the event loop."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -63,9 +63,14 @@ def choose_path(
     show(dialog)
 
 
-def choose_new_file(parent: QWidget, title: str, name: str, then: Callable[[Path], None]) -> None:
+def choose_new_file(
+    parent: QWidget, title: str, name: str, then: Callable[[Path], None], others: Sequence[str] = ()
+) -> None:
+    """`others` are suffixes that are offered after that of `name`."""
     suffix = Path(name).suffix
-    dialog = QFileDialog(parent.window(), title, filter=f"{suffix[1:].upper()} (*{suffix})")
+    kinds = {f"{each[1:].upper()} (*{each})": each for each in (suffix, *others)}
+    dialog = QFileDialog(parent.window(), title, filter=";;".join(kinds))
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind][1:]))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix[1:])
     dialog.selectFile(name)

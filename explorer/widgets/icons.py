@@ -4,8 +4,11 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 
 Polygon = list[tuple[int, int]]  # in a square of 32
-RIGHT = [(8, 5), (27, 16), (8, 27)]
-LEFT = [(24, 5), (5, 16), (24, 27)]
+_PLAY = [(8, 5), (27, 16), (8, 27)]
+
+# Open chevrons, so that a step is not taken for the solid triangle of play.
+STEP_ON = [(9, 7), (13, 3), (26, 16), (13, 29), (9, 25), (18, 16)]
+STEP_BACK = [(32 - x, y) for x, y in STEP_ON]
 
 
 def bar(x: int) -> Polygon:
@@ -25,4 +28,4 @@ def icon(colour: str, *polygons: Polygon) -> QIcon:
 
 
 def play_or_pause(colour: str, is_playing: bool) -> QIcon:
-    return icon(colour, bar(8), bar(19)) if is_playing else icon(colour, RIGHT)
+    return icon(colour, bar(8), bar(19)) if is_playing else icon(colour, _PLAY)

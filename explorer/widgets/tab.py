@@ -31,6 +31,14 @@ class Tab(QWidget):
     def show_all_steps(self) -> None:
         """If the tab has a playhead."""
 
+    def step(self, direction: int) -> bool:
+        """For PageDown (1) and PageUp (-1). False if there is nowhere further to go."""
+        return False
+
+    def captions(self) -> tuple[str, str]:
+        """For a panel that stands alone: what it is of, and what is happening in it."""
+        return "", ""
+
     def figure(self) -> Drawing | None:
         return None
 

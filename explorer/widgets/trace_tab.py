@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from msgspec import structs
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from explorer.figures.export import Animation, Drawing, Rows
+from explorer.scenes import alone
 from explorer.scenes.ink import Focus, Ink, Scene, Spot, message
 from explorer.scenes.timeline import HEIGHT_IN_EXPORT, captioned
 from explorer.state.document import OTHER_SIDE, Beside, Document, Place
@@ -32,6 +33,7 @@ _LEAST_EXPORT = QSize(1100, 520)
 class TraceTab(Tab):
     """Computes its view's picture off the event loop, whenever it is on show and out of date."""
 
+    pictured = Signal()
     _extra_export_height = 0
 
     def __init__(self, document: Document, view: View) -> None:
@@ -40,6 +42,7 @@ class TraceTab(Tab):
         self.title = view.title
         self.picture: Any = None
         self.trace: Trace | None = None  # that the picture shows
+        self._traces: list[Trace] = []  # that, and any other model's beside it
         self.side = 0
         self.why_empty = _NO_INPUT
         self.job = Job(self, patience=0.03)
@@ -131,23 +134,27 @@ class TraceTab(Tab):
         other_question = other and self.document.question_for(other)
         other_edits = self.document.edits_of(other) if other else ()
 
-        def compute() -> tuple[Trace, Any, int]:
+        def compute() -> tuple[list[Trace], Any, int]:
             trace = Trace(model, question, edits)
+            traces = [trace]
             second = None
             if other:
                 second = Shown(Trace(other, other_question or question, other_edits), side)
+                traces.append(second.trace)
             elif beside == OTHER_SIDE:
                 second = Shown(trace, 1)
-            return trace, view.picture_of(Shown(trace, side), second, options), side
+            return traces, view.picture_of(Shown(trace, side), second, options), side
 
         self.job.start(compute, lambda found: self._receive(*found), self._refuse)
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
         self.why_empty = f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
-        self._receive(None, None, 0)
+        self._receive([], None, 0)
 
-    def _receive(self, trace: Trace | None, picture: Any, side: int) -> None:
+    def _receive(self, traces: list[Trace], picture: Any, side: int) -> None:
+        trace = traces[0] if traces else None
+        self._traces = traces
         is_same_question = trace and self.trace and trace.question == self.trace.question
         is_new_input = not is_same_question or side != self.side
         self.trace = trace
@@ -158,6 +165,7 @@ class TraceTab(Tab):
             self.canvas.camera.zoom = 1
         self.picture_changed(is_new_input)
         self.canvas.update()
+        self.pictured.emit()
 
     @property
     def shown_options(self) -> Any:
@@ -240,6 +248,15 @@ class TraceTab(Tab):
 
     # Exports
 
+    def captions(self) -> tuple[str, str]:
+        if not self.picture:
+            return "", ""
+        return alone.subject(self._traces, self.side if self.shows_sides else None), ""
+
+    @property
+    def models_on_show(self) -> str:
+        return alone.models_of(self._traces, self.side if self.shows_sides else None)
+
     def _exported_scene(self) -> Scene:
         return self.scene()
 
@@ -248,7 +265,9 @@ class TraceTab(Tab):
             return None
         size = self.canvas.size() / self.document.scale
         size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
-        return Drawing(self._exported_scene(), size.expandedTo(_LEAST_EXPORT), self.document.theme)
+        size = size.expandedTo(_LEAST_EXPORT)
+        document = self.document
+        return Drawing(self._exported_scene(), size, document.theme, document.hides_answers)
 
     def film(self) -> Animation | None:
         still = self.figure()
@@ -277,6 +296,7 @@ class SteppedTab(TraceTab):
         self.rows.addWidget(self.transport)
         self.wanted_step: int | None = None  # for the next picture
         self._wants_finished = False  # likewise
+        self._wants_playing = False
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), playhead=self.playhead.position)
@@ -294,12 +314,33 @@ class SteppedTab(TraceTab):
             self.playhead.reset(self.picture.steps, self.view.first_playhead(self.picture))
         self.wanted_step = None
         self._wants_finished = False
+        if self._wants_playing:
+            self._play()
         self.transport.timeline.update()
+
+    def play_when_ready(self) -> None:
+        """Once a restored state has its picture."""
+        self._wants_playing = True
+        if self.picture and self.wanted_step is None:
+            self._play()
+
+    def _play(self) -> None:
+        self._wants_playing = False
+        self.playhead.play_to(self.view.finished(self.picture))
 
     def show_all_steps(self) -> None:
         if self.picture:
             self.playhead.seek(self.view.finished(self.picture))
         self._wants_finished = self.job.busy  # with another picture
+
+    def step(self, direction: int) -> bool:
+        before = self.playhead.target
+        self.playhead.step(direction)
+        return self.playhead.target != before
+
+    def captions(self) -> tuple[str, str]:
+        above, _ = super().captions()
+        return above, self.picture.caption(self.playhead.current) if self.picture else ""
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self.transport.handle(event):
@@ -315,4 +356,5 @@ class SteppedTab(TraceTab):
 
     def restore(self, saved: Saved) -> None:
         self.job.cancel()  # a picture of the old input must not use the step up
+        self._wants_playing = False
         self.wanted_step = saved.step if saved.tab == self.title else None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.timeline import Stepped, paint_timeline
@@ -13,7 +13,10 @@ from explorer.state.document import Document
 from explorer.state.playback import Playhead
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import button, label, row, slider
-from explorer.widgets.icons import LEFT, RIGHT, bar, icon, play_or_pause
+from explorer.widgets.icons import STEP_BACK, STEP_ON, bar, icon, play_or_pause
+
+_ROOM_FOR_SPEED = 960  # beside a lesson, the step's caption needs it more
+_HOW_TO_PLAY = "Press play, or step with the arrow keys."
 
 
 class Transport(QFrame):
@@ -42,8 +45,11 @@ class Transport(QFrame):
         self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed.valueChanged.connect(self._set_speed)
 
-        buttons = row(*self.buttons, spacing=5)
-        layout = row(buttons, (self.timeline, 1), label("Speed"), self.speed, spacing=14)
+        self._left = row(*self.buttons, spacing=5)
+        self._speed_name = label("Speed")
+        self._has_player = True
+        self._advice = _HOW_TO_PLAY
+        layout = row(self._left, (self.timeline, 1), self._speed_name, self.speed, spacing=14)
         self._row = layout
         layout.setContentsMargins(13, 5, 13, 6)
         self.setLayout(layout)
@@ -56,6 +62,25 @@ class Transport(QFrame):
     def add(self, control: QPushButton) -> None:
         """A tab's own, after the timeline."""
         self._row.insertWidget(2, control)
+
+    def swap_player(self, controls: QWidget, are_shown: bool, advice: str) -> None:
+        """Show other controls in the player's place, with their own advice on how to begin."""
+        if controls.parent() is not self:
+            self._left.addWidget(controls)
+        controls.setVisible(are_shown)
+        self._has_player = not are_shown
+        self._advice = advice if are_shown else _HOW_TO_PLAY
+        self._show_player()
+
+    def _show_player(self) -> None:
+        for each in self.buttons:
+            each.setVisible(self._has_player)
+        has_room = self.width() >= _ROOM_FOR_SPEED * self.document.scale
+        for widget in (self._speed_name, self.speed):
+            widget.setVisible(self._has_player and has_room)
+
+    def resizeEvent(self, event: object) -> None:
+        self._show_player()
 
     def handle(self, event: QKeyEvent) -> bool:
         """Was it one of our keys?"""
@@ -70,11 +95,11 @@ class Transport(QFrame):
     def _restyle(self) -> None:
         theme = self.document.theme
         scale = self.document.scale
-        self.to_start.setIcon(icon(theme.text, bar(1), LEFT))
-        self.back.setIcon(icon(theme.text, LEFT))
+        self.to_start.setIcon(icon(theme.text, bar(0), STEP_BACK))
+        self.back.setIcon(icon(theme.text, STEP_BACK))
         self.play.setIcon(play_or_pause(theme.card, self._shows_pause))
-        self.forward.setIcon(icon(theme.text, RIGHT))
-        self.to_end.setIcon(icon(theme.text, RIGHT, bar(26)))
+        self.forward.setIcon(icon(theme.text, STEP_ON))
+        self.to_end.setIcon(icon(theme.text, STEP_ON, bar(27)))
         for each in self.buttons:
             each.setFixedSize(round(36 * scale), round(34 * scale))
         self.timeline.setFixedHeight(round(44 * scale))
@@ -91,4 +116,4 @@ class Transport(QFrame):
 
     def _paint(self, ink: Ink, area: QRectF) -> None:
         if self.picture:
-            paint_timeline(ink, area, self.picture, self.playhead.position)
+            paint_timeline(ink, area, self.picture, self.playhead.position, self._advice)

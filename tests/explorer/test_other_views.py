@@ -14,6 +14,9 @@ from tests.support import CASES, bundled, close
 
 
 def test_batch_animates_the_schedule_that_ran(window):
+    window.go("Batch")
+    window.press("Remove")
+    window.press("Remove")
     window.type("~a | d", "~a")
     tab = window.go("Batch")
     window.fill(tab.entry, "b &")
@@ -22,6 +25,7 @@ def test_batch_animates_the_schedule_that_ran(window):
     window.fill(tab.entry, "b & c")
     window.bot.keyClick(tab.entry, Key.Key_Return)
     tab.transport.speed.setValue(10)
+    window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=4)
     assert window.drawn(tab.transport.timeline)[0].endswith("call 1 of 5 reduces 2 rows at once")
     texts = window.drawn()
@@ -31,6 +35,7 @@ def test_batch_animates_the_schedule_that_ran(window):
         ["2", "5"],
     ]
     window.press("level")
+    window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=3)
     assert "A, B" in window.drawn()  # ¬a is made once for both
     window.press("Remove")

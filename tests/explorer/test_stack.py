@@ -12,7 +12,7 @@ from tests.support import bundled, close
 def test_type_step_read_attention_train_and_explore(window):
     window.choose("tree-rnn")
     window.type("( ( not a ) ( or d ) )", "d")
-    assert window.drawn(window.header.verdict)[:2] == ["Truth", "B entails A"]
+    assert window.drawn(window.header.verdict)[1:3] == ["Truth", "B entails A"]
     window.key(Key.Key_Home)
     window.tab.transport.speed.setValue(8)
     moves = []
@@ -126,8 +126,8 @@ def test_meaning_at_each_node(window):
     window.type("a and not b", "a")
     texts = window.drawn()
     start = texts.index("True meaning")
-    assert texts[start : start + 10] == ["True meaning", *"FTFF", "Read from the state", *"FTFF"]
-    assert {"✓  all 4 rows agree", "probe: 100% of new tables", "untrained: 0%"} <= set(texts)
+    assert texts[start : start + 14] == ["True meaning", *"TFFTFF", "From the vector", *"TFFTFF"]
+    assert {"✓  all 4 cases agree", "read rightly: 100%, untrained 0%"} <= set(texts)
     window.click(window.tab.canvas, window.find(window.tab.canvas, tip="∧ ¬b"))
     assert any("half applied" in text for text in window.drawn())
     window.choose("tree-lstm")

@@ -20,7 +20,7 @@ def test_a_lecture(window, tmp_path):
 
     window.go("Batch")
     window.press("Add")
-    assert len(window.tab.picture.trace.trees) == 3
+    assert len(window.tab.picture.trace.trees) == 5
 
     window.go("Attention")
     first = window.tab.table()
@@ -47,5 +47,6 @@ def test_a_lecture(window, tmp_path):
     window.menu("A first look")
     window.close()
     window.open(tmp_path / "lecture.treelens")
-    assert (window.document.texts, window.drawn()) == (texts, shown)
+    assert window.document.texts == texts
+    assert window.drawn() == shown
     assert window.tab.picture.trace.model.run.name == "tree-gated"

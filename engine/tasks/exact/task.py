@@ -34,6 +34,7 @@ class Expression(NamedTuple):
 class OwnTask(Task):
     """All that is known of a person's task without its file: enough to list and compare runs."""
 
+    asks = "What does this expression work out to?"
     size_name = "levels"
     size_heading = "depth"
     fields = ("A",)

@@ -39,6 +39,7 @@ def _unusual_notes(
 class LogicTask(Task):
     name = "logic"
     title = "Logic"
+    asks = "How are A and B related? Does one follow from the other?"
     size_name = "operators"
     fields = ("A", "B")
     labels = tuple(RELATIONS)
@@ -50,6 +51,7 @@ class LogicTask(Task):
     generator = LogicGenerator()
     meaning = LogicMeaning()
     samples = (
+        Sample("The models disagree", ("(rain or wind) and ((cold and rain) or wind)", "wind")),
         Sample("A first look", ("not (a and b) or (c and d)", "¬a ∧ c")),
         Sample("Four shifts and three reduces", ("( ( not a ) ( or d ) )", "d")),
         Sample("De Morgan's law: two trees, one meaning", ("¬(a ∧ b)", "¬a ∨ ¬b")),

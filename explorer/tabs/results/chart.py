@@ -163,13 +163,16 @@ class Chart(QWidget):
         has_bands = any(len(curve.runs) > 1 for curve in self.curves)
         hint = "bands: one standard deviation over seeds" if has_bands else ""
 
-        def paint(ink: Ink, area: QRectF) -> None:
-            plot, legend = columns(ink.card(area, "Accuracy by size", hint), 0, legend_width)
+        def paint_card(ink: Ink, card: QRectF) -> None:
+            plot, legend = columns(ink.card(card, "Accuracy by size", hint), 0, legend_width)
             size_on_screen = self.plot.size()
-            self.plot.resize(_PAPER_SIZE)
+            self.plot.resize(plot.size().toSize() if ink.is_alone else _PAPER_SIZE)
             self.plot.paint_into(ink, plot)
             self.plot.resize(size_on_screen)
             self._paint_legend(ink, legend)
+
+        def paint(ink: Ink, area: QRectF) -> None:
+            ink.panel("accuracy by size", area, paint_card)
 
         return Drawing(paint, _PAPER_SIZE + QSize(58 + legend_width, 60), self.document.theme)
 

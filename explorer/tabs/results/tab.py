@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from msgspec import structs
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QShowEvent
 
@@ -19,11 +20,13 @@ from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
+from explorer.state.stored import Saved
 from explorer.tabs.results.actions import RunActions
 from explorer.tabs.results.chart import Chart
 from explorer.tabs.results.mistakes import MistakeList
 from explorer.widgets.canvas import Canvas, as_plain
-from explorer.widgets.controls import Line, card, column, label, row, tick_box
+from explorer.widgets.controls import Line, card, column, row, tick_box
+from explorer.widgets.help import heading
 from explorer.widgets.opening import explore
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
@@ -71,6 +74,7 @@ class ResultsTab(Tab):
         self.curve: Curve | None = None  # whose confusions and mistakes are shown
         self._confusion_scene: ConfusionScene | None = None
         self._task_shown = ""
+        self._wanted_curves: tuple[str, ...] = ()  # by a document, until the runs are listed
         self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
@@ -95,12 +99,12 @@ class ResultsTab(Tab):
         self._show_selection()
 
     def _lay_out(self) -> None:
-        heading = row(label("RUNS", "title"), (Line("Ctrl or Shift chooses several"), 1))
-        runs = card(column(heading, self.table_of_runs, self.run_actions, spacing=4))
-        heading = row(label("ACCURACY BY SIZE", "title"), (self.about, 1), self.published)
-        chart = card(column(heading, (self.chart, 1), spacing=2))
-        heading = row(label("MISTAKES", "title"), (self.about_mistakes, 1))
-        mistakes = card(column(heading, self.mistakes, spacing=2))
+        top = heading(self.document, "Runs", (Line("Ctrl or Shift chooses several"), 1))
+        runs = card(column(top, self.table_of_runs, self.run_actions, spacing=4))
+        top = heading(self.document, "Accuracy by size", (self.about, 1), self.published)
+        chart = card(column(top, (self.chart, 1), spacing=2))
+        top = heading(self.document, "Mistakes", (self.about_mistakes, 1))
+        mistakes = card(column(top, self.mistakes, spacing=2))
         details = row((self.confusion, 1), (mistakes, 1), spacing=10)
         right = column((chart, 3), (details, 2), spacing=10)
         self.setLayout(row((runs, 8), (right, 17), spacing=10))
@@ -127,7 +131,13 @@ class ResultsTab(Tab):
         if not self.isVisible() or not self.runs.entries:
             return
         model = self.document.model_for(self.suits)
-        if self._task_shown != self.document.task.name:
+        wanted = [run for run in self.runs.entries if run.name in self._wanted_curves]
+        if wanted and self.document.question:
+            self._wanted_curves = ()
+            self._task_shown = self.document.task.name
+            self._run_followed = model.run if model else None
+            self.table_of_runs.choose(wanted)
+        elif self._task_shown != self.document.task.name:
             self._task_shown = self.document.task.name
             self._run_followed = model.run if model else None
             loaded = [each.run for each in self.document.models]
@@ -244,8 +254,10 @@ class ResultsTab(Tab):
 
     def _paint_confusion(self, ink: Ink, area: QRectF) -> None:
         hint = self._problem() or "A chosen run's confusions appear here."
-        scene = self._confusion_scene or message(hint)
-        scene(ink, area)
+        if self._confusion_scene:
+            self._confusion_scene(ink, area)
+        else:
+            ink.panel("confusion", area, message(hint))
 
     def _problem(self) -> str:
         """Why the first chosen run has no results, if its folder says. Its row names the folder."""
@@ -254,6 +266,15 @@ class ResultsTab(Tab):
             return ""
         entry = selection[0]
         return entry.status.message.replace(f"{entry.run.path}{os.sep}", "")
+
+    def save_into(self, saved: Saved) -> Saved:
+        if saved.tab != self.title:
+            return saved
+        names = tuple(entry.run.name for entry in self.table_of_runs.selection)
+        return structs.replace(saved, curves=names)
+
+    def restore(self, saved: Saved) -> None:
+        self._wanted_curves = saved.curves
 
     def figure(self) -> Drawing | None:
         return self.chart.figure() if self.chart.curves else None

@@ -1,6 +1,7 @@
 """One run's live curves and progress."""
 
 import threading
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
@@ -13,6 +14,7 @@ from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry
 from explorer.widgets.controls import Line, column, label, row
+from explorer.widgets.help import heading
 from explorer.widgets.plots import Plot, pen
 
 _MOST_POINTS = 500
@@ -36,10 +38,10 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
-def _titled(plot: Plot, title: str, hint: str) -> QBoxLayout:
+def _with_heading(document: Document, plot: Plot, title: str, hint: str) -> QBoxLayout:
     # A plot asks for 480 pixels of height, which would leave the queue above it a single row.
     plot.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-    return column(row(label(title, "title"), (Line(hint), 1)), plot, spacing=2)
+    return column(heading(document, title, (Line(hint), 1)), plot, spacing=2)
 
 
 class Monitor(QWidget):
@@ -58,8 +60,10 @@ class Monitor(QWidget):
         self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_NOTCHES, value=0)
         self.status = Line()
         self.notes = label(role="error", wrap=True)
-        loss = _titled(self.loss_plot, "LOSS", "line: training;  dots: validation")
-        accuracy = _titled(self.accuracy_plot, "VALIDATION ACCURACY", "dashes: majority")
+        loss = _with_heading(document, self.loss_plot, "Loss", "line: training;  dots: validation")
+        accuracy = _with_heading(
+            document, self.accuracy_plot, "Validation accuracy", "dashes: majority"
+        )
         plots = row((loss, 1), (accuracy, 1), spacing=16)
         self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
         document.look_changed.connect(self._draw)
@@ -150,10 +154,19 @@ class Monitor(QWidget):
     def figure(self) -> Drawing:
         name = self.entry.run.name if self.entry else ""
 
+        def paint_card(plot: Plot, title: str, ink: Ink, card: QRectF) -> None:
+            inside = ink.card(card, title, name)
+            size_on_screen = plot.size()
+            if ink.is_alone:
+                plot.resize(inside.size().toSize())
+            plot.paint_into(ink, inside)
+            plot.resize(size_on_screen)
+
         def paint(ink: Ink, area: QRectF) -> None:
             left, right = columns(area, area.width() / 2 - 5, 0)
-            self.loss_plot.paint_into(ink, ink.card(left, "Loss", name))
-            self.accuracy_plot.paint_into(ink, ink.card(right, "Validation accuracy, %", name))
+            ink.panel("loss", left, partial(paint_card, self.loss_plot, "Loss"))
+            accuracy = partial(paint_card, self.accuracy_plot, "Validation accuracy, %")
+            ink.panel("validation accuracy", right, accuracy)
 
         size = QSize(2 * self.loss_plot.width() + 86, self.loss_plot.height() + 60)
         return Drawing(paint, size, self.document.theme)

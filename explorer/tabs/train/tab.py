@@ -16,7 +16,8 @@ from explorer.tabs.train.form import TrainForm
 from explorer.tabs.train.monitor import Monitor
 from explorer.tabs.train.preview import PreviewDialog
 from explorer.widgets import dialogs
-from explorer.widgets.controls import STRETCH, button, card, column, label, row
+from explorer.widgets.controls import STRETCH, button, card, column, row
+from explorer.widgets.help import heading
 from explorer.widgets.opening import choose_code, explore, with_code
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
@@ -85,11 +86,17 @@ class TrainTab(Tab):
         self.document.look_changed.connect(fit_form)
         fit_form()
         launch = row((self.start, 1), self.copy)
-        new = column(label("NEW RUNS", "title"), (scroll, 6), (self.command, 1), launch, spacing=6)
+        new = column(
+            heading(self.document, "New runs", STRETCH),
+            (scroll, 6),
+            (self.command, 1),
+            launch,
+            spacing=6,
+        )
         actions = self.stop, self.resume, self.explore, self.copy_run
-        heading = row(label("RUNS AND QUEUE", "title"), STRETCH, *actions, spacing=6)
+        top = heading(self.document, "Runs and queue", STRETCH, *actions)
         self.queue.setMinimumHeight(50)
-        queue = card(column(heading, self.queue, spacing=2))
+        queue = card(column(top, self.queue, spacing=2))
         right = column((queue, 2), (card(row(self.monitor)), 3), spacing=10)
         self.setLayout(row((card(new), 7), (right, 12), spacing=10))
         self.setFocusProxy(self.start)

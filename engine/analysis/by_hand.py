@@ -1,0 +1,144 @@
+"""A tree that a person builds by shifts and reduces, and what a model makes of it."""
+
+import dataclasses
+from contextlib import suppress
+from functools import cached_property
+
+from engine.analysis.stack import StackTrace, trace_side
+from engine.errors import InputError, counted, quoted
+from engine.inference.trace import Side, Trace
+from engine.inference.trained import Trained
+from engine.inference.verdict import Verdict, ask
+from engine.models.encoder import Offer
+from engine.tasks.base import Question
+from engine.trees.spans import word_spans
+from engine.trees.tree import Tree
+
+SHIFT, REDUCE = "S", "R"
+_NODES_IN_A_NAME = 40
+
+
+def can_build(model: Trained) -> bool:
+    """Does it compose whatever tree it is told?"""
+    return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
+
+
+def refusal(move: str, moves: str, words: int) -> str:
+    """Why this move cannot follow those; empty if it can."""
+    shifts = moves.count(SHIFT)
+    if move == SHIFT:
+        return "there is no word left to shift" if shifts == words else ""
+    if move == REDUCE:
+        cards = shifts - moves.count(REDUCE)
+        return "a reduce needs two cards on the stack" if cards < 2 else ""
+    return f"a move is {SHIFT} or {REDUCE}, and not {quoted(move)}"
+
+
+def true_moves(tree: Tree) -> str:
+    return "".join(REDUCE if word is None else SHIFT for word in tree.words)
+
+
+def _completed(words: list[str], moves: str) -> Tree:
+    """The moves, and then any that finish a tree. No node depends on those made after it."""
+    if len(moves) > 2 * len(words) - 1:
+        most = counted(2 * len(words) - 1, "move")
+        raise InputError(f"a tree over these words takes {most}, not {len(moves):,}")
+    for number, move in enumerate(moves):
+        if reason := refusal(move, moves[:number], len(words)):
+            raise InputError(f"move {number + 1}: {reason}")
+    moves += SHIFT * (len(words) - moves.count(SHIFT))
+    moves += REDUCE * (len(words) - 1 - moves.count(REDUCE))
+    unread = iter(words)
+    return Tree(tuple(next(unread) if move == SHIFT else None for move in moves))
+
+
+def _at(values: tuple, index: int, value: object) -> tuple:
+    return (*values[:index], value, *values[index + 1 :])
+
+
+class BuiltSide(Side):
+    """A node over just the words of a true one ought to mean the same, however it was built."""
+
+    def __init__(self, typed: Side, tree: Tree) -> None:
+        assert typed.typed_parse
+        self.tree_built = tree
+        self.true_tree = typed.typed_parse
+        true_node_over = {span: node for node, span in enumerate(word_spans(self.true_tree))}
+        self.twins = [true_node_over.get(span) for span in word_spans(tree)]
+        super().__init__(typed.model, self._rebuilt(typed), typed.index, typed.edits)
+
+    def _rebuilt(self, typed: Side) -> Question:
+        question, index = typed.question, typed.index
+        node_truths = question.node_truths
+        if node_truths:
+            truths = [None if twin is None else node_truths[index][twin] for twin in self.twins]
+            node_truths = _at(node_truths, index, truths)
+        return dataclasses.replace(
+            question,
+            sides=_at(question.sides, index, self.tree_built.tokens),
+            trees=_at(question.trees, index, self.tree_built),
+            node_truths=node_truths,
+            syntaxes=(),
+            decisions=(),
+        )
+
+    def is_typed_node(self, position: int) -> bool:
+        return self.twins[position] is not None
+
+    def is_whole(self, position: int) -> bool:
+        twin = self.twins[position]
+        return twin is not None and self.model.task.notation.is_whole(self.true_tree, twin)
+
+    @cached_property
+    def is_true(self) -> list[bool]:
+        """For each node: is it in the true tree, with all that is below it?"""
+        tree = self.tree_built
+        found: list[bool] = []
+        for node, twin in enumerate(self.twins):
+            below = () if tree.is_leaf(node) else tree.children(node)
+            found.append(twin is not None and all(found[child] for child in below))
+        return found
+
+    def _name_in_letters(self, position: int) -> str:
+        """A part that is built wrongly is written with the brackets that it was given."""
+        notation = self.model.task.notation
+        tree = self.tree_built
+        twin = self.twins[position]
+        if twin is not None and self.is_true[position]:
+            return notation.node_text(self.true_tree, twin)
+        start, stop = tree.token_spans[position]
+        inside = tree.tokens[start + 1 : stop - 1]
+        text = " ".join(map(notation.symbol, inside[:_NODES_IN_A_NAME]))
+        text = text.replace("( ", "(").replace(" )", ")")
+        return text if len(inside) <= _NODES_IN_A_NAME else f"{text} …"
+
+
+class Built:
+    """The state of a person's parse after `moves`, such as "SSR"."""
+
+    def __init__(self, trace: Trace, index: int, moves: str) -> None:
+        if not can_build(trace.model):
+            raise InputError(f"{trace.model.name} is not told a tree, so it cannot take yours")
+        typed = trace.sides[index]
+        assert typed.typed_parse
+        self.trace = trace
+        self.moves = moves
+        self.words = [word for word in typed.typed_parse.words if word is not None]
+        self.side = BuiltSide(typed, _completed(self.words, moves))
+        self.states: StackTrace = trace_side(self.side)
+        self.is_finished = len(moves) == len(self.side.tree_built)
+        self.is_true_tree = self.is_finished and self.side.is_true[-1]
+        self.verdict: Verdict | None = None  # with this tree in place of the true one
+        self.other_reading: Question | None = None  # the input that has this tree, if any does
+        if self.is_finished:
+            self.verdict = ask(trace.model, self.side.question, trace.edits)
+        if self.is_finished and not self.is_true_tree and trace.model.task.meaning:
+            self.other_reading = self._read_as_input()
+
+    def _read_as_input(self) -> Question | None:
+        question, index = self.trace.question, self.side.index
+        with suppress(InputError):  # most wrong trees are no formula at all
+            other = self.trace.model.reader.with_side(question, index, self.side.tree_built)
+            if other.sides == self.side.question.sides:
+                return other
+        return None

@@ -1,0 +1,213 @@
+"""The questions that a lesson can ask. All but a plain choice are marked by computing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from engine.analysis.by_hand import Built, can_build
+from engine.errors import InputError, counted
+from engine.inference.edits import Edits, ablated_heads
+from engine.inference.trace import Trace
+from engine.inference.verdict import Verdict, ask
+from engine.models.encoder import Offer
+
+MOST_OPTIONS = 10
+
+
+class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    kind: str  # a key of KINDS
+    prompt: str
+    explanation: str = ""  # shown once the question is settled
+    options: tuple[str, ...] = ()  # of a choice
+    right: int = 0  # which of those, from 0
+    without: tuple[str, ...] = ()  # words that an equivalent formula may not use
+
+
+class Setting(NamedTuple):
+    """What a question is about: a model, with an input and edits, and the side on show."""
+
+    trace: Trace
+    side: int
+
+
+class Attempt(NamedTuple):
+    """What the student has picked or typed, and how the window stands."""
+
+    picked: int | None = None
+    typed: str = ""
+    texts: tuple[str, ...] = ()
+    side: int = 0
+    edits: Edits = ()
+    moves: str | None = None
+
+
+class Mark(NamedTuple):
+    is_right: bool
+    reason: str = ""
+
+
+def options_of(exercise: Exercise, setting: Setting | None) -> tuple[str, ...]:
+    """Empty unless the answer is picked from a list. A plain choice has no setting."""
+    if setting is None:
+        return exercise.options
+    model = setting.trace.model
+    return tuple(map(model.describe, model.labels)) if KINDS[exercise.kind].is_picked else ()
+
+
+def right_option(exercise: Exercise, setting: Setting | None) -> int:
+    if setting is None:
+        return exercise.right
+    verdict = setting.trace.verdict
+    label = verdict.truth if exercise.kind == "truth" else verdict.prediction
+    return setting.trace.model.labels.index(label)
+
+
+def _mark_pick(exercise: Exercise, setting: Setting | None, attempt: Attempt) -> Mark:
+    if attempt.picked is None:
+        raise InputError("choose an answer first")
+    right = right_option(exercise, setting)
+    if attempt.picked == right:
+        return Mark(True)
+    return Mark(False, f"The answer is: {options_of(exercise, setting)[right].rstrip('.')}.")
+
+
+def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    task = setting.trace.model.task
+    target = setting.trace.texts[setting.side]
+    task.parse(attempt.typed)  # so that an error in it names no field
+    question = task.read(target, attempt.typed)
+    if question.truth != "=":
+        relation = task.notation.describe(question.truth or "")
+        return Mark(False, f"With the given formula as A and yours as B: {relation}.")
+    if question.sides[0] == question.sides[1]:
+        return Mark(False, "That is the very same formula, as the models see it.")
+    for word in exercise.without:
+        if word in question.sides[1]:
+            return Mark(False, f"It is equivalent, but as the models see it, it has “{word}”.")
+    return Mark(True, "The two have the same truth table.")
+
+
+def _mark_mistake(setting: Setting, verdict: Verdict) -> Mark:
+    """Right if the model is wrong."""
+    model = setting.trace.model
+    if verdict.prediction is None:
+        raise InputError(verdict.notes[0])
+    if verdict.truth is None:
+        raise InputError("this input has no true answer to compare with")
+    says = f"{model.name} says: {model.describe(verdict.prediction)} ({verdict.confidence:.0%})."
+    if verdict.prediction == verdict.truth:
+        return Mark(False, f"{says} That is true, so it is not fooled.")
+    return Mark(True, f"{says} The truth: {model.describe(verdict.truth)}.")
+
+
+def _mark_fool(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    trace = setting.trace
+    question = trace.model.reader.read(*filter(str.strip, attempt.texts))
+    if question.is_like(trace.question):
+        raise InputError("change the input at the top of the window first")
+    return _mark_mistake(setting, ask(trace.model, question, trace.edits))
+
+
+def _check_same_input(setting: Setting, attempt: Attempt) -> None:
+    if tuple(filter(str.strip, attempt.texts)) != setting.trace.texts:
+        raise InputError("this question is about the page's own input; Reset brings it back")
+
+
+def _mark_head(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    _check_same_input(setting, attempt)
+    trace = setting.trace
+    off = ablated_heads(attempt.edits) - ablated_heads(trace.edits)
+    if len(off) != 1:
+        raise InputError(f"switch exactly one head off; you have {counted(len(off), 'head')} off")
+    return _mark_mistake(setting, ask(trace.model, trace.question, attempt.edits))
+
+
+def _finished_tree(setting: Setting, attempt: Attempt) -> Built:
+    _check_same_input(setting, attempt)
+    if attempt.side != setting.side:
+        raise InputError(f"build the tree of {setting.trace.model.task.fields[setting.side]}")
+    if attempt.moves is None:
+        raise InputError("press By hand, under the Stack picture, and build a tree")
+    built = Built(setting.trace, setting.side, attempt.moves)
+    if not built.is_finished:
+        raise InputError("go on until every word is shifted and one card is left")
+    return built
+
+
+def _mark_true_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    if _finished_tree(setting, attempt).is_true_tree:
+        return Mark(True, "That is the true tree.")
+    return Mark(False, "The red nodes are not in the true tree. Undo back to the first of them.")
+
+
+def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    built = _finished_tree(setting, attempt)
+    model = setting.trace.model
+    assert built.verdict and built.verdict.prediction is not None
+    answer = model.describe(built.verdict.prediction)
+    if built.verdict.prediction == setting.trace.verdict.prediction:
+        return Mark(False, f"{model.name} still says: {answer}.")
+    return Mark(True, f"{model.name} now says: {answer}.")
+
+
+class Kind(NamedTuple):
+    title: str  # for the author
+    mark: Callable[[Exercise, Setting, Attempt], Mark]
+    is_picked: bool = False  # from a list, with one try
+    hides_answers: bool = False  # the verdict would give it away
+
+
+KINDS = {
+    "choice": Kind("Choose one of my answers", _mark_pick, True),
+    "truth": Kind("Say the true answer", _mark_pick, True, True),
+    "prediction": Kind("Say what the model will answer", _mark_pick, True, True),
+    "equivalent": Kind("Type an equivalent of the formula on show", _mark_equivalent),
+    "fool": Kind("Find an input that fools the model", _mark_fool),
+    "head": Kind("Switch off one head so that the model is wrong", _mark_head),
+    "true tree": Kind("Build the true tree by hand", _mark_true_tree),
+    "wrong tree": Kind("Build a tree that changes the answer", _mark_wrong_tree),
+}
+
+
+def mark(exercise: Exercise, setting: Setting | None, attempt: Attempt) -> Mark:
+    """An InputError says that the attempt is no answer yet, so it should not count."""
+    if setting is None:
+        return _mark_pick(exercise, None, attempt)
+    return KINDS[exercise.kind].mark(exercise, setting, attempt)
+
+
+def check_form(exercise: Exercise) -> None:
+    if exercise.kind not in KINDS:
+        raise InputError(f"there is no kind of question {exercise.kind[:40]!r}")
+    if not exercise.prompt.strip():
+        raise InputError("the question has no text")
+    if exercise.kind == "choice":
+        if not 2 <= len(exercise.options) <= MOST_OPTIONS:
+            raise InputError(f"a choice needs from 2 to {MOST_OPTIONS} answers")
+        if exercise.right not in range(len(exercise.options)):
+            raise InputError("the right answer is not one of the answers")
+
+
+def check_fits(exercise: Exercise, setting: Setting) -> None:
+    """Can it be asked of this model and input?"""
+    kind = exercise.kind
+    model = setting.trace.model
+    model.check_answerable(setting.trace.question)
+    verdict = setting.trace.verdict
+    if KINDS[kind].is_picked and len(model.labels) > MOST_OPTIONS:
+        raise InputError(f"{model.name} has too many answers to choose from")
+    if kind in ("truth", "head") and verdict.truth not in model.labels:
+        raise InputError("this input has no true answer")
+    if kind == "fool" and model.task.meaning is None:
+        raise InputError("only a task with exact answers can tell when a model is fooled")
+    if kind == "equivalent" and not model.task.table_variables:
+        raise InputError("only formulas of logic can be equivalent")
+    if kind == "equivalent" and (unknown := set(exercise.without) - set(model.task.words)):
+        raise InputError(f"the models see no word {min(unknown)!r}; forbid not, and, or or")
+    if kind == "head" and Offer.HEADS not in model.offers:
+        raise InputError(f"{model.name} has no heads to switch off")
+    if kind == "head" and verdict.prediction != verdict.truth:
+        raise InputError(f"{model.name} is wrong about this input already")
+    if kind in ("true tree", "wrong tree") and not can_build(model):
+        raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")

@@ -1,0 +1,82 @@
+"""A run as plain data, to travel inside another file. It holds no code, and names no path."""
+
+import dataclasses
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from engine.errors import InputError
+from engine.runs import storage
+from engine.runs.config import Config
+from engine.runs.folder import Run
+from engine.runs.results import Results
+
+
+class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Each part is what its file in a run folder holds."""
+
+    config: dict[str, Any]
+    weights: dict[int, bytes]  # by step
+    results: dict[str, Any] | None = None
+    best: int | None = None  # the step whose weights the results are of
+
+    def joined_with(self, other: "PackedRun") -> "PackedRun | None":
+        """None unless the two are of one run."""
+        shared = self.weights.keys() & other.weights.keys()
+        if self.config != other.config or any(self.weights[s] != other.weights[s] for s in shared):
+            return None
+        tested = other if other.results else self
+        return msgspec.structs.replace(tested, weights=self.weights | other.weights)
+
+
+def _without_paths(config: Config) -> Config:
+    if config.code:
+        raise InputError(f"it needs the code in {config.code[0].file}, and a lesson runs no code")
+    return config.changed(data=None, command="")
+
+
+def _totals_alone(results: Results) -> Results:
+    """The rest names the data file, and quotes from it."""
+    tested_on = "its author's data"
+    return dataclasses.replace(
+        results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[]
+    )
+
+
+def pack(
+    config: Config, tensors: Mapping[str, np.ndarray], step: int, results: Results | None
+) -> PackedRun:
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(Path(folder))
+        _without_paths(config).save(run.config_file)
+        storage.write_tensors(run.model_file, tensors, step=step)
+        packed = PackedRun(
+            json.loads(run.config_file.read_bytes()), {step: run.model_file.read_bytes()}
+        )
+        if results is None:
+            return packed
+        (_totals_alone(results) if config.data else results).save(run.results_file)
+        stored_results = json.loads(run.results_file.read_bytes())
+    return msgspec.structs.replace(packed, results=stored_results, best=step)
+
+
+def unpack(packed: PackedRun, folder: Path) -> Run:
+    """Each set of weights becomes a checkpoint."""
+    if not packed.weights or min(packed.weights) < 0:
+        raise InputError("it has no weights")
+    run = Run(folder)
+    run.checkpoint_file(0).parent.mkdir(parents=True, exist_ok=True)
+    run.config_file.write_text(json.dumps(packed.config))
+    _without_paths(run.config()).save(run.config_file)  # or a stranger's file could name ours
+    for step, weights in packed.weights.items():
+        run.checkpoint_file(step).write_bytes(weights)
+    best = packed.best if packed.best in packed.weights else max(packed.weights)
+    run.model_file.write_bytes(packed.weights[best])
+    if packed.results:
+        run.results_file.write_text(json.dumps(packed.results))
+    return run

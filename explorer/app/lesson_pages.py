@@ -1,0 +1,123 @@
+"""Between a page of a lesson and the window: show the one, or capture the other."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from engine.analysis.exercises import Exercise, Setting, check_fits
+from engine.errors import InputError
+from engine.inference.edits import Ablate
+from engine.inference.loading import load_run
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.runs.folder import Run
+from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
+from engine.tasks import all_tasks, get_task
+from explorer.app.opener import Opener, Pretrained
+from explorer.state import stored
+from explorer.state.lesson import CARRIED, Page
+from explorer.state.open_lesson import OpenLesson
+from explorer.state.stored import Saved, SavedModel
+
+
+def _absent_pretrained(page: Page, folder: Path) -> Pretrained:
+    """A lesson fetches nothing, and does not even offer to."""
+    absent: Pretrained = {}
+    for name in filter(is_hub_name, page.model_names):
+        try:
+            HubRun.named(name, folder).folder()
+        except NeedsDownload:
+            absent[name] = "it is not on this computer; File > Open Hugging Face model fetches it"
+        except InputError as error:
+            absent[name] = str(error)
+    return absent
+
+
+def show_page(opener: Opener, lesson: OpenLesson) -> None:
+    page = lesson.page
+    assert page
+    for run in lesson.runs:
+        if CARRIED + run.name not in page.model_names:
+            opener.document.forget(run)
+        if run.name in page.state.curves and run not in opener.runs.elsewhere:
+            opener.runs.elsewhere.append(run)
+            opener.runs.refresh()
+    opener.restore(page.state, lesson.folder, _absent_pretrained(page, lesson.folder))
+
+
+def put_away(opener: Opener, lesson: OpenLesson) -> None:
+    for run in lesson.runs:
+        opener.document.forget(run)
+    opener.runs.elsewhere = [run for run in opener.runs.elsewhere if run not in lesson.runs]
+    opener.runs.refresh()
+    lesson.remove_folder()
+
+
+def setting_of(exercise: Exercise, state: Saved, folder: Path) -> Setting | None:
+    """What a page's question is about, whatever the student does to the window.
+
+    An InputError says that the question does not fit the page.
+    """
+    if exercise.kind == "choice":
+        return None
+    if not state.models:
+        raise InputError("the page names no model")
+    saved = state.models[-1]
+    model = load_run(stored.run_named(saved.name, folder), step=saved.checkpoint)
+    if model.task is not get_task(state.task):
+        raise InputError(f"{model.name} is not a model for {state.task}")
+    question = model.reader.read(*filter(str.strip, state.texts))
+    trace = Trace(model, question, [Ablate(*head) for head in saved.heads_off])
+    setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
+    check_fits(exercise, setting)
+    return setting
+
+
+def _can_be_named(model: Model) -> bool:
+    """So that another computer finds it without its being carried."""
+    return model.run.is_bundled or (isinstance(model.run, HubRun) and not model.run.is_local)
+
+
+def _obstacle(model: Model) -> str:
+    if isinstance(model.run, HubRun) and model.run.is_local:
+        return f"{model.name} is a Hugging Face folder, which a lesson cannot carry"
+    if model.config.code:
+        return f"{model.name} needs code of your own, and a lesson runs none"
+    return ""
+
+
+def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
+    """The window's state, with its models taken into the lesson; and notes of what is left out."""
+    document = opener.document
+    if document.task.name not in all_tasks():
+        raise InputError("this task is code of your own, and a lesson runs none")
+    state = opener.snapshot(lesson.folder)
+    by_name = {stored.name_of(model.run, lesson.folder): model for model in document.models}
+    on_show = opener.pages.model_bar.model
+    notes = []
+    models = []
+    for saved in state.models:
+        model = by_name[saved.name]
+        obstacle = _obstacle(model)
+        if obstacle and (model is on_show or saved.name == state.beside):
+            raise InputError(obstacle)
+        if obstacle:
+            notes.append(f"{obstacle}, so it is left out.")
+        else:
+            models.append(saved)
+    if on_show:  # last, even if it was never chosen
+        name = stored.name_of(on_show.run, lesson.folder)
+        last = next((saved for saved in models if saved.name == name), SavedModel(name))
+        models = [*(saved for saved in models if saved is not last), last]
+    if opener.has_patches:
+        notes.append("A page does not keep patched states.")
+    own = {
+        each.name: by_name[each.name] for each in models if not _can_be_named(by_name[each.name])
+    }
+    state = structs.replace(state, models=tuple(models))
+    return lesson.carry(state, own, _own_curves(opener, state)), notes
+
+
+def _own_curves(opener: Opener, state: Saved) -> list[Model]:
+    runs: list[Run] = [run for run in opener.runs.entries if run.name in state.curves]
+    return [load_run(run) for run in runs if not run.is_bundled]

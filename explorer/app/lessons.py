@@ -1,0 +1,315 @@
+"""The lesson that is open in the window: turning its pages, marking answers, and saving it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QStackedLayout
+
+from engine.analysis import exercises
+from engine.analysis.exercises import Attempt, Exercise, Mark, Setting
+from engine.errors import InputError, counted, explain
+from engine.paths import ASSETS
+from explorer.app import lesson_pages
+from explorer.app.opener import Opener
+from explorer.app.ring import Ring
+from explorer.state.jobs import Job
+from explorer.state.lesson import MOST_PAGES, SUFFIX, TOUR, Lesson, Page, folder_name
+from explorer.state.open_lesson import OpenLesson
+from explorer.state.stored import Saved
+from explorer.tabs.lesson.editor import Editor
+from explorer.tabs.lesson.question_dialog import QuestionDialog
+from explorer.tabs.lesson.reader import Reader
+from explorer.widgets import dialogs
+from explorer.widgets.controls import card, column
+from explorer.widgets.trace_tab import SteppedTab
+
+WIDTH = 310
+
+
+def _sentence(reason: str) -> str:
+    return f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
+
+
+class Lessons(QObject):
+    shown = Signal()  # another page, or none
+
+    def __init__(self, opener: Opener, ring: Ring) -> None:
+        super().__init__(opener.pages)
+        self.opener = opener
+        self.document = opener.document
+        self.ring = ring
+        self.lesson: OpenLesson | None = None
+        self._setting: Setting | None = None  # of the question on show, once that is worked out
+        self._before_tour: Saved | None = None
+        self._reading = Job(self, patience=0.1)
+        self._marking = Job(self, patience=0.1)
+
+        self.reader = Reader()
+        self.editor = Editor(ring.parts)
+        self._faces = QStackedLayout()
+        self._faces.addWidget(self.reader)
+        self._faces.addWidget(self.editor)
+        self.panel = card(column(self._faces))
+        self.panel.hide()
+        opener.pages.add_beside_tabs(self.panel)
+        self._connect()
+
+    def _connect(self) -> None:
+        self.reader.turned.connect(self._turn_or_finish)
+        self.reader.committed.connect(self._mark)
+        self.reader.gave_up.connect(self._give_up)
+        self.reader.closed.connect(self.close)
+        editor = self.editor
+        editor.page_chosen.connect(self._show)
+        editor.ring_changed.connect(self._show_ring)
+        editor.add.clicked.connect(self.add_page)
+        editor.update_state.clicked.connect(self._update_state)
+        editor.question.clicked.connect(self._edit_question)
+        editor.save.clicked.connect(lambda: self.save())
+        editor.read.clicked.connect(lambda: self.set_editing(False))
+        editor.leave.clicked.connect(self.close)
+        self.document.look_changed.connect(self._size_panel)
+        self.opener.pages.pictured.connect(self._offer_rings)
+
+    def _offer_rings(self) -> None:
+        if self.lesson and self.is_editing:
+            self.editor.show_rings()
+
+    def _size_panel(self) -> None:
+        self.panel.setFixedWidth(round(WIDTH * self.document.scale))
+
+    @property
+    def is_editing(self) -> bool:
+        return self._faces.currentWidget() is self.editor
+
+    @property
+    def is_changed(self) -> bool:
+        return self.lesson is not None and self.lesson.is_changed
+
+    # Opening and closing
+
+    def open(self, path: Path) -> None:
+        def refused(reason: str) -> None:
+            dialogs.tell(self.panel, f"Could not open it: {reason}")
+
+        def opened(lesson: OpenLesson) -> None:
+            self.once_saved(partial(self._begin, lesson, is_editing=False))
+
+        self._reading.start(lambda: OpenLesson.read(path), opened, refused)
+
+    def start_new(self) -> None:
+        self.once_saved(lambda: self._begin(OpenLesson(Lesson()), is_editing=True))
+
+    def _begin(self, lesson: OpenLesson, is_editing: bool) -> None:
+        self._put_away()
+        if lesson.path == TOUR:
+            self._before_tour = self.opener.snapshot(Path.cwd())
+        self.lesson = lesson
+        self._size_panel()
+        self.panel.show()
+        self.set_editing(is_editing)
+
+    def close(self) -> None:
+        self.once_saved(self.end)
+
+    def end(self) -> None:
+        """With no question asked."""
+        if self.lesson is None:
+            return
+        before_tour = self._before_tour
+        self._put_away()
+        self.panel.hide()
+        self.shown.emit()
+        if before_tour:
+            self.opener.restore(before_tour, Path.cwd())
+
+    def _put_away(self) -> None:
+        self._marking.cancel()
+        if self.lesson:
+            lesson_pages.put_away(self.opener, self.lesson)
+        self.lesson = self.editor.lesson = self._before_tour = None
+        self.document.hide_answers(False)
+        self.ring.point_at("")
+
+    def once_saved(self, action: Callable[[], None]) -> None:
+        """Or once the person has said to throw the changes away."""
+        if not self.is_changed:
+            return action()
+        choices = {"Save it": lambda: self.save(then=action), "Throw them away": action}
+        dialogs.ask(self.panel, "The lesson has unsaved changes.", choices)
+
+    # Reading
+
+    def set_editing(self, is_editing: bool) -> None:
+        if self.lesson:
+            is_editing = is_editing or not self.lesson.pages
+            self._faces.setCurrentWidget(self.editor if is_editing else self.reader)
+            self._show()
+
+    def turn(self, pages: int) -> None:
+        lesson = self.lesson
+        if lesson and 0 <= lesson.index + pages < len(lesson.pages):
+            lesson.index += pages
+            self._show()
+
+    def _turn_or_finish(self, pages: int) -> None:
+        lesson = self.lesson
+        assert lesson
+        if lesson.index + pages < len(lesson.pages):
+            return self.turn(pages)
+        right, asked = lesson.score
+        if asked:
+            text = f"You have finished, with {right} of {counted(asked, 'question')} right."
+            dialogs.ask(self.panel, text, {"Close the lesson": self.close})
+        else:
+            self.close()
+
+    def _show(self) -> None:
+        lesson = self.lesson
+        assert lesson
+        page = lesson.page
+        self._marking.cancel()
+        self._setting = None
+        self.document.hide_answers(lesson.hides_answers and not self.is_editing)
+        self.shown.emit()
+        if page:
+            lesson_pages.show_page(self.opener, lesson)
+        self._show_ring()
+        if self.is_editing:
+            return self.editor.show_lesson(lesson)
+        assert page
+        self.reader.show_page(lesson, is_tour=lesson.path == TOUR)
+        tab = self.opener.pages.tab
+        if page.plays and isinstance(tab, SteppedTab):
+            tab.play_when_ready()
+        if page.question:
+            work = partial(lesson_pages.setting_of, page.question, page.state, lesson.folder)
+            self._marking.start(work, self._show_question, self._refuse_question)
+
+    def _show_ring(self) -> None:
+        page = self.lesson.page if self.lesson else None
+        self.ring.point_at(page.points_at if page else "")
+
+    def _show_question(self, setting: Setting | None) -> None:
+        assert self.lesson and self.lesson.page and self.lesson.page.question
+        self._setting = setting
+        self.document.hide_answers(self.lesson.hides_answers)
+        self.reader.show_question(
+            self.lesson, exercises.options_of(self.lesson.page.question, setting)
+        )
+
+    def _refuse_question(self, reason: str) -> None:
+        self.document.hide_answers(False)
+        self.reader.say(f"This page's question cannot be asked: {reason}.")
+
+    def _attempt(self) -> Attempt:
+        document = self.document
+        now = self.opener.snapshot(Path.cwd())
+        edits = document.edits_of(self._setting.trace.model) if self._setting else ()
+        typed = self.reader.entry.text()
+        return Attempt(self.reader.picked, typed, document.texts, document.side, edits, now.moves)
+
+    def _mark(self) -> None:
+        lesson = self.lesson
+        assert lesson and lesson.page and lesson.page.question
+        question = lesson.page.question
+        setting = self._setting
+        attempt = self._attempt()
+
+        def marked(mark: Mark) -> None:
+            lesson.record(mark, attempt.picked, attempt.typed)
+            self._show_question(setting)
+            if setting and question.kind == "equivalent":  # to see what the models make of it
+                self.document.load(
+                    (setting.trace.texts[setting.side], attempt.typed), setting.trace.model.task
+                )
+
+        work = partial(exercises.mark, question, setting, attempt)
+        self._marking.start(work, marked, lambda reason: self.reader.say(_sentence(reason)))
+
+    def _give_up(self) -> None:
+        assert self.lesson
+        self.lesson.give_up()
+        self._show_question(self._setting)
+
+    # Writing
+
+    def add_page(self) -> None:
+        """To the open lesson, or to a new one."""
+        if self.lesson is None or self.lesson.path == TOUR:
+            self._begin(OpenLesson(Lesson()), is_editing=True)
+        lesson = self.lesson
+        assert lesson
+        if len(lesson.pages) >= MOST_PAGES:
+            return self.document.trouble.emit(f"A lesson has at most {MOST_PAGES} pages.")
+        if state := self._capture(lesson):
+            lesson.add_page(Page(state))
+            self._show_editor(lesson)
+            self.editor.title.setFocus()
+
+    def _update_state(self) -> None:
+        lesson = self.lesson
+        assert lesson and lesson.page
+        state = self._capture(lesson)
+        if state is None:
+            return
+        if question := lesson.page.question:
+            try:
+                lesson_pages.setting_of(question, state, lesson.folder)
+            except InputError as error:
+                return dialogs.tell(self.panel, f"The page's question does not fit: {error}.")
+        lesson.change_page(state=state)
+        self._show_editor(lesson)
+
+    def _show_editor(self, lesson: OpenLesson) -> None:
+        """The window is left as it is."""
+        self._marking.cancel()
+        self.document.hide_answers(False)
+        self._faces.setCurrentWidget(self.editor)
+        self.editor.show_lesson(lesson)
+        self._show_ring()
+
+    def _capture(self, lesson: OpenLesson) -> Saved | None:
+        try:
+            state, notes = lesson_pages.capture(self.opener, lesson)
+        except (InputError, OSError) as error:
+            dialogs.tell(self.panel, f"This state cannot be a page: {explain(error)}.")
+            return None
+        self.document.news.emit("  ".join(["The page shows the window as it is now.", *notes]))
+        return state
+
+    def _edit_question(self) -> None:
+        lesson = self.lesson
+        assert lesson and lesson.page
+        page = lesson.page
+
+        def keep(question: Exercise | None) -> None:
+            if question:
+                exercises.check_form(question)
+                lesson_pages.setting_of(question, page.state, lesson.folder)
+            lesson.change_page(question=question)
+            self.editor.show_lesson(lesson)
+
+        dialogs.show(QuestionDialog(self.panel.window(), page.question, keep))
+
+    def save(self, anew: bool = False, then: Callable[[], None] = lambda: None) -> None:
+        lesson = self.lesson
+        if lesson is None:
+            return
+
+        def write(path: Path) -> None:
+            try:
+                lesson.save(path)
+            except (InputError, OSError) as error:
+                return dialogs.tell(self.panel, f"Not saved: {explain(error)}")
+            self.document.news.emit(f"Saved {path}")
+            if self.is_editing:
+                self.editor.show_status()
+            then()
+
+        if lesson.path and not anew and not lesson.path.is_relative_to(ASSETS):
+            return write(lesson.path)
+        name = folder_name(lesson.lesson.title or "lesson") + SUFFIX
+        dialogs.choose_new_file(self.panel, "Save the lesson", name, write)

@@ -1,0 +1,214 @@
+"""What can be done with one panel: explain it, give it the whole screen, or export it."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QWidget
+
+from explorer.app.exporting import Exporter
+from explorer.app.pages import Pages
+from explorer.figures.export import Drawing, panels_of
+from explorer.scenes import alone
+from explorer.scenes.ink import Ink, Panel, Scene, Spot, message
+from explorer.state.document import Document
+from explorer.state.run_list import RunList
+from explorer.widgets.canvas import Canvas, PanelOnShow
+from explorer.widgets.help import HelpNote
+from explorer.widgets.trace_tab import TraceTab
+
+_MARGIN = 8
+_KEYS = "Tab: another panel    PageDown, PageUp: step    Esc: leave"
+_KEYS_SHOWN_FOR = 4000  # milliseconds
+
+
+class Stage(Canvas):
+    """It covers the window. The tab stays at work beneath it, and still gets the keys."""
+
+    def __init__(self, window: QWidget, document: Document, pages: Pages) -> None:
+        super().__init__(document, "Presented panel", self._paint)
+        self.setParent(window)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.offers_help = False
+        self.pages = pages
+        self.source: Canvas | None = None  # that has the panel; None for a tab's plots
+        self.panel: Panel | None = None  # None for the main one
+        self._plots: Scene = message("")
+        self._keys_timer = QTimer(self, singleShot=True, interval=_KEYS_SHOWN_FOR)
+        self._keys_timer.timeout.connect(self.update)
+        self.pointed.connect(self._pass_on_pointing)
+        self.clicked.connect(self._pass_on_click)
+        self.hide()
+
+    @property
+    def scale(self) -> float:
+        return min(self.width() / alone.SIZE.width(), self.height() / alone.SIZE.height())
+
+    def take(self, source: Canvas | None, panel: Panel | None) -> None:
+        if self.source:
+            self.source.updated.disconnect(self.update)
+        self.source = source
+        self.panel = panel
+        if source:
+            self.camera = source.camera
+            source.updated.connect(self.update)
+        self.draw_plots()
+
+    def tell_keys(self) -> None:
+        self._keys_timer.start()
+
+    def draw_plots(self) -> None:
+        """Beforehand, since a plot is a widget and cannot lay itself out during a painting."""
+        figure = self.pages.tab.figure() if self.source is None and self.isVisible() else None
+        self._plots = message("There is nothing to show yet.")
+        if figure:
+            scene = alone.alone(figure.scene, self._panel_among(panels_of(figure)), "")
+            image = Drawing(scene, alone.SIZE, figure.theme).image(zoom=3)
+
+            def paint(ink: Ink, area: QRectF) -> None:
+                ink.painter.setRenderHint(ink.painter.RenderHint.SmoothPixmapTransform)
+                place = QRectF(QPoint(), alone.SIZE)
+                place.moveCenter(area.center())
+                ink.painter.drawImage(place, image)
+
+            self._plots = paint
+        self.update()
+
+    def _panels(self) -> list[Panel]:
+        if self.source:
+            return panels_of(Drawing(self.source.scene, alone.SIZE * 2, self.document.theme))
+        figure = self.pages.tab.figure()
+        return panels_of(figure) if figure else []
+
+    def _panel_among(self, panels: list[Panel]) -> Panel:
+        return self.panel if self.panel in panels else alone.main_panel(panels)
+
+    def _paint(self, ink: Ink, area: QRectF) -> None:
+        ink.box(area.adjusted(-1, -1, 1, 1), ink.theme.page, radius=0)
+        inside = area.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+        if self.source is None:
+            self._plots(ink, area)
+        elif panels := self._panels():
+            above, below = self.pages.tab.captions()
+            alone.alone(self.source.scene, self._panel_among(panels), above, below)(ink, inside)
+        else:  # a message
+            self.source.scene(ink, inside)
+        if self._keys_timer.isActive():
+            ink.notice(area, _KEYS)
+
+    def _pass_on_pointing(self, spot: Spot | None) -> None:
+        if self.source:
+            self.source.pointed.emit(spot)
+
+    def _pass_on_click(self, spot: Spot | None) -> None:
+        if self.source:
+            self.source.clicked.emit(spot)
+
+    def focusNextPrevChild(self, is_next: bool) -> bool:
+        """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
+        if panels := self._panels():
+            index = panels.index(self._panel_among(panels)) + (1 if is_next else -1)
+            self.panel = panels[index % len(panels)]
+            self.draw_plots()
+        return True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        QApplication.sendEvent(self.pages.tab, event)
+        event.accept()  # the tab has passed on to the window any that it does not use
+
+
+class Presenter(QObject):
+    def __init__(
+        self, window: QWidget, document: Document, runs: RunList, pages: Pages, exporter: Exporter
+    ) -> None:
+        super().__init__(window)
+        self.window = window
+        self.document = document
+        self.pages = pages
+        self.exporter = exporter
+        self.stage = Stage(window, document, pages)
+        self._state_before = Qt.WindowState.WindowNoState
+        window.installEventFilter(self)
+        document.help_wanted.connect(self.explain)
+        pages.turned.connect(self._follow_tab)
+        runs.changed.connect(self._redraw_plots_soon)
+        document.look_changed.connect(self._redraw_plots_soon)
+
+    @property
+    def is_presenting(self) -> bool:
+        return self.stage.isVisible()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self.stage.setGeometry(self.window.rect())
+        return False
+
+    def _redraw_plots_soon(self) -> None:
+        if self.is_presenting and self.stage.source is None:
+            QTimer.singleShot(100, self, self.stage.draw_plots)  # once the tab has drawn them
+
+    def _tab_canvas(self) -> Canvas | None:
+        tab = self.pages.tab
+        return tab.canvas if isinstance(tab, TraceTab) else None
+
+    def _follow_tab(self) -> None:
+        if self.is_presenting:
+            self.stage.take(self._tab_canvas(), self.stage.panel)
+            self.stage.setFocus()
+            self._redraw_plots_soon()
+
+    def prefer(self, topic: str) -> None:
+        """For the next picture, if it has such a panel."""
+        self.stage.panel = Panel(topic)
+
+    def toggle(self) -> None:
+        """Presents the panel under the mouse, or else the tab's main one."""
+        if self.is_presenting:
+            return self.leave()
+        for canvas in self.window.findChildren(Canvas):
+            if panel := canvas.panel_under_mouse():
+                return self.present(PanelOnShow(panel, canvas))
+        self.present(None)
+
+    def present(self, shown: PanelOnShow | None) -> None:
+        self._state_before = self.window.windowState()
+        self.stage.setGeometry(self.window.rect())
+        self.stage.show()
+        self.stage.raise_()
+        if shown:
+            self.stage.take(shown.canvas, shown.panel)
+        else:
+            self.stage.take(self._tab_canvas(), None)
+        self.stage.tell_keys()
+        self.stage.setFocus()
+        self.window.showFullScreen()
+
+    def leave(self) -> None:
+        if self.is_presenting:
+            self.stage.hide()
+            self.stage.take(None, None)
+            self.window.setWindowState(self._state_before)
+        self.pages.tab.setFocus()
+
+    def explain(self, shown: PanelOnShow, corner: QPoint) -> None:
+        actions = {}
+        if self.drawing(shown):
+            actions["Present (F11)"] = partial(self.present, shown)
+            actions["Export…"] = partial(self._export, shown)
+        HelpNote(self.window, shown.panel.topic, actions).show_under(corner, self.document.scale)
+
+    def drawing(self, shown: PanelOnShow) -> Drawing | None:
+        """The panel alone, with its captions. A list or a form is no picture."""
+        tab = self.pages.tab
+        if shown.canvas and shown.canvas is not self._tab_canvas():
+            whole: Drawing | None = Drawing(shown.canvas.scene, alone.SIZE, self.document.theme)
+        else:
+            whole = tab.figure()
+        if whole is None or shown.panel not in panels_of(whole):
+            return None
+        scene = alone.alone(whole.scene, shown.panel, *tab.captions())
+        return whole._replace(scene=scene, size=alone.SIZE * 1.25)
+
+    def _export(self, shown: PanelOnShow) -> None:
+        self.exporter.ask_for_panel(shown.panel.topic, partial(self.drawing, shown))

@@ -1,0 +1,125 @@
+"""A lesson as it is stored: one file of pages, with the author's own models inside it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from engine.analysis.exercises import Exercise, check_form
+from engine.errors import InputError, quoted
+from engine.paths import ASSETS
+from engine.runs import storage
+from engine.runs.folder import bundled_runs
+from engine.runs.hub import PREFIX
+from engine.runs.packed import PackedRun
+from engine.tasks import all_tasks
+from explorer.state.stored import Saved
+
+SUFFIX = ".lesson"
+FORMAT = 1
+TOUR = ASSETS / f"tour{SUFFIX}"
+CARRIED = "./"  # a page names a model that the lesson carries by this and its name
+MOST_PAGES = 200
+MOST_MODELS = 40
+LONGEST_TITLE = 100
+LONGEST_TEXT = 5000
+_FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
+_HUB_NAME = re.compile(rf"{PREFIX}(\w[\w.-]*/)?\w[\w.-]*")
+
+
+class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    state: Saved  # a question is about the last of its models
+    title: str = ""
+    text: str = ""
+    question: Exercise | None = None
+    points_at: str = ""  # a panel's topic, or another part of the window, which gets a ring
+    plays: bool = False  # its animation starts by itself
+
+    @property
+    def model_names(self) -> list[str]:
+        names = [model.name for model in self.state.models]
+        return [*names, self.state.beside] if self.state.beside else names
+
+    def check(self, carried: list[str]) -> None:
+        if self.state.task not in all_tasks():
+            raise InputError(
+                f"the task {quoted(self.state.task)} needs code, and a lesson runs none"
+            )
+        known = [run.name for run in bundled_runs()] + [CARRIED + name for name in carried]
+        for name in self.model_names:
+            if name not in known and not _HUB_NAME.fullmatch(name):
+                raise InputError(f"the model {quoted(name)} is neither bundled nor in the lesson")
+        _check_length("its title", self.title, LONGEST_TITLE)
+        _check_length("its text", self.text, LONGEST_TEXT)
+        if question := self.question:
+            check_form(question)
+            parts = question.prompt, question.explanation, *question.options, *question.without
+            _check_length("its question", "".join(parts), LONGEST_TEXT)
+
+
+def _check_length(name: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise InputError(f"{name} has {len(text):,} characters, and the limit is {limit:,}")
+
+
+class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str = ""
+    pages: tuple[Page, ...] = ()
+    models: dict[str, PackedRun] = {}
+
+    def check(self) -> None:
+        _check_length("the title", self.title, LONGEST_TITLE)
+        if not 1 <= len(self.pages) <= MOST_PAGES:
+            raise InputError(f"a lesson has from 1 to {MOST_PAGES} pages, not {len(self.pages):,}")
+        if len(self.models) > MOST_MODELS:
+            raise InputError(f"a lesson carries at most {MOST_MODELS} models")
+        for name in self.models:
+            if not _FOLDER_NAME.fullmatch(name):
+                raise InputError(f"{quoted(name)} cannot be a model's name")
+        for number, page in enumerate(self.pages, 1):
+            try:
+                page.check(list(self.models))
+            except InputError as error:
+                raise InputError(f"page {number}: {error}") from None
+
+    def without_unused_models(self) -> Self:
+        used = {name.removeprefix(CARRIED) for page in self.pages for name in page.model_names}
+        used |= {name for page in self.pages for name in page.state.curves}
+        models = {name: packed for name, packed in self.models.items() if name in used}
+        return msgspec.structs.replace(self, models=models)
+
+    def save(self, path: Path) -> None:
+        """Never a file that `load` would refuse."""
+        lesson = self.without_unused_models()
+        lesson.check()
+        content = {"format": FORMAT, **msgspec.to_builtins(lesson)}
+        text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        data = text.encode(errors="backslashreplace")
+        if len(data) > storage.MAX_JSON_BYTES:
+            raise InputError("with its models the lesson would be over the limit of 100 MB")
+        storage.write_atomically(path, data)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = storage.read_json(path, FORMAT)
+        with storage.damage_in(path):
+            lesson = msgspec.convert(content, cls, str_keys=True)
+            lesson.check()
+        return lesson
+
+
+def folder_name(name: str) -> str:
+    """As much of a run's name as any system takes."""
+    plain = re.sub(r"[^\w .,=+-]", "-", name)[:90]
+    return plain.strip(" .,=+-") or "model"
+
+
+def bundled_lessons() -> dict[str, Path]:
+    """By the titles in their file names, so that a menu need not read them."""
+    lessons = {}
+    for path in sorted((ASSETS / "lessons").glob(f"*{SUFFIX}")):
+        number, _, words = path.stem.partition("-")
+        lessons[f"{number}  {words.replace('-', ' ').capitalize()}"] = path
+    return lessons

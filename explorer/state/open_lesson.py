@@ -1,0 +1,202 @@
+"""A lesson while it is read or written. Its models are run folders in a temporary folder."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from msgspec import structs
+
+from engine.analysis.exercises import KINDS, Mark
+from engine.errors import InputError, explain
+from engine.inference.loading import load_run
+from engine.inference.model import Model
+from engine.runs.folder import Run, bundled_runs
+from engine.runs.hub import HubRun
+from engine.runs.packed import PackedRun, pack, unpack
+from explorer.state import stored
+from explorer.state.lesson import CARRIED, Lesson, Page, folder_name
+from explorer.state.stored import Saved
+
+
+class Progress(NamedTuple):
+    """A student's, on one question."""
+
+    marks: tuple[Mark, ...] = ()
+    picked: int | None = None
+    typed: str = ""
+    is_settled: bool = False  # so the explanation is on show
+
+
+class OpenLesson:
+    def __init__(self, lesson: Lesson, path: Path | None = None) -> None:
+        self.lesson = lesson
+        self.path = path
+        self.index = 0
+        self._saved = lesson
+        self._progress: dict[int, Progress] = {}
+        self.folder = Path(tempfile.mkdtemp(prefix="treelens-lesson-")).resolve()
+        self.remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """All of it is checked now. A saved document becomes a lesson of one page."""
+        if path.suffix.lower() == stored.SUFFIX:
+            return cls._of_document(path)
+        opened = cls(Lesson.load(path), path)
+        for name, packed in opened.lesson.models.items():
+            try:
+                opened._check(unpack(packed, opened.folder / name))
+            except (InputError, OSError) as error:
+                reason = explain(error).replace(f"{opened.folder / name}{os.sep}", "")
+                raise InputError(f"{path}: the model {name}: {reason}") from None
+        return opened
+
+    @staticmethod
+    def _check(run: Run) -> None:
+        for step in run.checkpoints():
+            load_run(run, step=step)
+        if run.results_file.exists():
+            run.results(run.config())
+
+    @classmethod
+    def _of_document(cls, path: Path) -> Self:
+        state = Saved.load(path)
+        opened = cls(Lesson(path.stem))
+        models = {}
+        for saved in state.models:
+            run = stored.run_named(saved.name, path.resolve().parent)
+            if not run.is_bundled and not isinstance(run, HubRun):
+                models[saved.name] = load_run(run, step=saved.checkpoint)
+        opened.add_page(Page(opened.carry(state, models, [])))
+        opened.lesson.check()
+        opened._saved = opened.lesson
+        return opened
+
+    @property
+    def pages(self) -> tuple[Page, ...]:
+        return self.lesson.pages
+
+    @property
+    def page(self) -> Page | None:
+        return self.pages[self.index] if self.pages else None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [Run(self.folder / name) for name in self.lesson.models]
+
+    # Reading
+
+    @property
+    def progress(self) -> Progress:
+        return self._progress.get(self.index, Progress())
+
+    def record(self, mark: Mark, picked: int | None, typed: str) -> None:
+        assert self.page and self.page.question
+        is_settled = mark.is_right or KINDS[self.page.question.kind].is_picked
+        marks = (*self.progress.marks, mark)
+        self._progress[self.index] = Progress(marks, picked, typed, is_settled)
+
+    def give_up(self) -> None:
+        self._progress[self.index] = self.progress._replace(is_settled=True)
+
+    @property
+    def hides_answers(self) -> bool:
+        question = self.page.question if self.page else None
+        return bool(question and KINDS[question.kind].hides_answers and not self.progress.marks)
+
+    @property
+    def score(self) -> tuple[int, int]:
+        """The questions that were answered rightly, and all of them."""
+        right = sum(progress.marks[-1].is_right for progress in self._progress.values())
+        return right, sum(page.question is not None for page in self.pages)
+
+    # Writing
+
+    @property
+    def is_changed(self) -> bool:
+        return self.lesson.without_unused_models() != self._saved.without_unused_models()
+
+    def save(self, path: Path) -> None:
+        self.lesson.save(path)
+        self.path = path
+        self._saved = self.lesson
+
+    def set_title(self, title: str) -> None:
+        self.lesson = structs.replace(self.lesson, title=title)
+
+    def _set_pages(self, pages: Sequence[Page], index: int) -> None:
+        self.lesson = structs.replace(self.lesson, pages=tuple(pages))
+        self.index = max(0, min(index, len(pages) - 1))
+        self._progress = {}
+
+    def add_page(self, page: Page) -> None:
+        """After the one on show."""
+        place = min(self.index + 1, len(self.pages))
+        self._set_pages([*self.pages[:place], page, *self.pages[place:]], place)
+
+    def change_page(self, **fields: Any) -> None:
+        pages = list(self.pages)
+        pages[self.index] = structs.replace(pages[self.index], **fields)
+        self._set_pages(pages, self.index)
+
+    def move_page(self, direction: int) -> None:
+        pages = list(self.pages)
+        place = max(0, self.index + direction)
+        pages.insert(place, pages.pop(self.index))
+        self._set_pages(pages, place)
+
+    def delete_page(self) -> None:
+        self._set_pages([*self.pages[: self.index], *self.pages[self.index + 1 :]], self.index)
+
+    def carry(self, state: Saved, models: dict[str, Model], curves: Sequence[Model]) -> Saved:
+        """Take these models in, and give the state with their names in the lesson.
+
+        `models` are by their names in `state`. `curves` are those whose results it shows.
+        """
+        names = {name: CARRIED + self._take_in(model) for name, model in models.items()}
+        curve_names = {model.name: self._take_in(model) for model in curves}
+        renamed = [
+            structs.replace(saved, name=names[saved.name], checkpoint=models[saved.name].step)
+            if saved.name in models
+            else saved
+            for saved in state.models
+        ]
+        return structs.replace(
+            state,
+            models=tuple(renamed),
+            beside=names.get(state.beside, state.beside),
+            curves=tuple(curve_names.get(name, name) for name in state.curves),
+        )
+
+    def _take_in(self, model: Model) -> str:
+        """The weights are those on show, whatever happens to the run's folder afterwards."""
+        if model.run in self.runs:
+            return model.name
+        packed = _packed(model)
+        taken = [run.name for run in bundled_runs()]
+        stem = name = folder_name(model.name)
+        for copy in range(2, len(self.lesson.models) + 4):
+            there = self.lesson.models.get(name)
+            joined = there.joined_with(packed) if there else packed
+            if joined and name not in taken:
+                break
+            name = f"{stem}-{copy}"
+        assert joined
+        unpack(joined, self.folder / name)
+        self.lesson = structs.replace(self.lesson, models={**self.lesson.models, name: joined})
+        return name
+
+
+def _packed(model: Model) -> PackedRun:
+    run = model.run
+    results = None
+    if run.results_file.exists() and not model.config.code and load_run(run).step == model.step:
+        results = run.results(model.config)
+    try:
+        return pack(model.config, model.network.state_dict(), model.step, results)
+    except InputError as error:
+        raise InputError(f"{model.name} cannot be carried: {error}") from None

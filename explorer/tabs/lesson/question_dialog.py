@@ -1,0 +1,91 @@
+"""Writing a page's question."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QSpinBox, QWidget
+
+from engine.analysis.exercises import KINDS, MOST_OPTIONS, Exercise
+from engine.errors import InputError
+from explorer.widgets import dialogs
+from explorer.widgets.controls import STRETCH, button, column, combo, label, row
+
+
+def text_box(name: str, text: str = "") -> QPlainTextEdit:
+    box = QPlainTextEdit(text, tabChangesFocus=True, placeholderText=name)
+    box.setAccessibleName(name)
+    return box
+
+
+class QuestionDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, before: Exercise | None, keep: Callable[[Exercise | None], None]
+    ) -> None:
+        """`keep` may raise an InputError, which is shown while the dialog stays."""
+        super().__init__(parent)
+        self.setWindowTitle("The question of this page")
+        self._keep = keep
+        shown = before or Exercise("choice", "")
+        self.kind = combo("The student must", [kind.title for kind in KINDS.values()])
+        self.kind.setCurrentIndex(list(KINDS).index(shown.kind))
+        self.prompt = text_box("What you ask", shown.prompt)
+        self.options = text_box("One answer on each line", "\n".join(shown.options))
+        self.right = QSpinBox(minimum=1, maximum=MOST_OPTIONS, value=shown.right + 1)
+        self.without = QLineEdit(" ".join(shown.without), placeholderText="and, say; or nothing")
+        self.explanation = text_box("Shown once the student has answered", shown.explanation)
+        self.problem = label(role="error", wrap=True)
+        self._at_first = self.exercise
+
+        self._form = QFormLayout()
+        self._form.addRow("The student must", self.kind)
+        self._form.addRow("Question", self.prompt)
+        self._form.addRow("Answers", self.options)
+        self._form.addRow("The right one is number", self.right)
+        self._form.addRow("Without the words", self.without)
+        self._form.addRow("Explanation", self.explanation)
+        remove = button("No question", "Remove it from the page", lambda: self._finish(None))
+        remove.setVisible(before is not None)
+        done = button("Keep", "Put it on the page", lambda: self._finish(self.exercise), "primary")
+        done.setDefault(True)
+        buttons = row(remove, STRETCH, button("Cancel", "", self.reject), done)
+        about = label("It is about the page's input, and the model that the page shows.")
+        layout = column(about, self._form, self.problem, buttons)
+        layout.setContentsMargins(14, 12, 14, 12)
+        self.setLayout(layout)
+        self.resize(580, 420)
+        self.kind.currentIndexChanged.connect(self._show_rows)
+        self._show_rows()
+
+    @property
+    def exercise(self) -> Exercise:
+        kind = list(KINDS)[self.kind.currentIndex()]
+        prompt = self.prompt.toPlainText().strip()
+        explanation = self.explanation.toPlainText().strip()
+        if kind == "choice":
+            lines = map(str.strip, self.options.toPlainText().splitlines())
+            return Exercise(
+                kind, prompt, explanation, tuple(filter(None, lines)), self.right.value() - 1
+            )
+        if kind == "equivalent":
+            words = self.without.text().lower().replace(",", " ").split()
+            return Exercise(kind, prompt, explanation, without=tuple(words))
+        return Exercise(kind, prompt, explanation)
+
+    def _show_rows(self) -> None:
+        kind = self.exercise.kind
+        self._form.setRowVisible(self.options, kind == "choice")
+        self._form.setRowVisible(self.right, kind == "choice")
+        self._form.setRowVisible(self.without, kind == "equivalent")
+
+    def _finish(self, exercise: Exercise | None) -> None:
+        try:
+            self._keep(exercise)
+        except InputError as error:
+            return self.problem.setText(f"Not kept: {error}.")
+        self.accept()
+
+    def reject(self) -> None:
+        if self.exercise == self._at_first:
+            return super().reject()
+        dialogs.ask(
+            self, "Throw away what you have written here?", {"Throw it away": super().reject}
+        )

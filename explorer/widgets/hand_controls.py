@@ -1,0 +1,54 @@
+"""Shift, Reduce and Undo, for building a tree by hand."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from engine.analysis.by_hand import REDUCE, SHIFT, refusal
+from explorer.widgets.controls import button, row
+
+
+class HandControls(QWidget):
+    moved = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.moves = ""
+        self._words = 0
+        self.shift = button("Shift", "Put the next word on the stack (S)", lambda: self._add(SHIFT))
+        self.reduce = button("Reduce", "Join the top two cards (R)", lambda: self._add(REDUCE))
+        self.undo = button(
+            "Undo", "Take the last move back (U)", lambda: self._set(self.moves[:-1])
+        )
+        self.clear = button("Start again", "Empty the stack (Home)", lambda: self._set(""))
+        self.by_key: dict[int, QPushButton] = {
+            Qt.Key.Key_S: self.shift,
+            Qt.Key.Key_R: self.reduce,
+            Qt.Key.Key_U: self.undo,
+            Qt.Key.Key_Backspace: self.undo,
+            Qt.Key.Key_Home: self.clear,
+        }
+        self.setLayout(row(self.shift, self.reduce, self.undo, self.clear, spacing=5))
+
+    def start(self, words: int, moves: str) -> None:
+        """Keeps as many of the moves as these words allow."""
+        self._words = words
+        self.moves = ""
+        for move in moves[: 2 * words]:
+            if refusal(move, self.moves, words):
+                break
+            self.moves += move
+        self._enable()
+
+    def _add(self, move: str) -> None:
+        self._set(self.moves + move)
+
+    def _set(self, moves: str) -> None:
+        self.moves = moves
+        self._enable()
+        self.moved.emit()
+
+    def _enable(self) -> None:
+        self.shift.setEnabled(not refusal(SHIFT, self.moves, self._words))
+        self.reduce.setEnabled(not refusal(REDUCE, self.moves, self._words))
+        self.undo.setEnabled(bool(self.moves))
+        self.clear.setEnabled(bool(self.moves))

@@ -1,0 +1,57 @@
+"""The "?" of a panel that is made of widgets, and the note that any "?" opens."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
+
+from explorer.scenes.ink import Panel
+from explorer.scenes.topics import TOPICS
+from explorer.state.document import Document
+from explorer.widgets.canvas import PanelOnShow
+from explorer.widgets.controls import STRETCH, Item, button, column, label, row
+
+_WIDTH = 340
+
+
+def heading(document: Document, title: str, *items: Item) -> QBoxLayout:
+    """The title, in any case, is the panel's topic."""
+    mark = button("?", "What is this?", role="help")
+    mark.setAccessibleName(f"What is {title}?")
+    shown = PanelOnShow(Panel(title.lower()), None)
+    mark.clicked.connect(
+        lambda: document.help_wanted.emit(shown, mark.mapToGlobal(mark.rect().bottomRight()))
+    )
+    return row(label(title.upper(), "title"), *items, mark, spacing=6)
+
+
+class HelpNote(QFrame):
+    """It goes away at a click elsewhere, or at Esc."""
+
+    def __init__(
+        self, parent: QWidget, topic: str, actions: Mapping[str, Callable[[], None]]
+    ) -> None:
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setObjectName("note")
+        self.text = label(TOPICS[topic].explanation, "prose", wrap=True)
+        buttons = [button(name, "") for name in actions]
+        for each, action in zip(buttons, actions.values(), strict=True):
+            each.clicked.connect(self.close)
+            each.clicked.connect(lambda _=False, action=action: action())
+        layout = column(self.text, spacing=10)
+        if buttons:
+            layout.addLayout(row(*buttons, STRETCH))
+        layout.setContentsMargins(14, 12, 14, 12)
+        self.setLayout(layout)
+
+    def show_under(self, corner: QPoint, scale: float) -> None:
+        """With its top right at `corner`, as far as the window allows."""
+        width = round(_WIDTH * scale)
+        self.setFixedSize(width, self.heightForWidth(width))
+        window = self.parent()
+        assert isinstance(window, QWidget)
+        room = window.geometry()
+        left = max(room.left(), corner.x() - width)
+        self.move(left, min(corner.y() + 6, room.bottom() - self.height()))
+        self.show()

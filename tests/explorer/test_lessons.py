@@ -1,0 +1,305 @@
+"""Reading, writing and printing lessons."""
+
+import base64
+import json
+import re
+import shutil
+
+import pytest
+
+import engine
+from engine.errors import InputError
+from explorer.scenes.ink import Ink
+from explorer.state.lesson import TOUR, Lesson, bundled_lessons
+from explorer.state.open_lesson import OpenLesson
+from tests.driver import Key
+from tests.support import CASES, CELL, ROOT
+
+STORED = ROOT / "tests" / "stored"
+SAMPLE = STORED / "lesson-format-1.lesson"
+
+
+def reader(window):
+    return window.window.lessons.reader
+
+
+def editor(window):
+    return window.window.lessons.editor
+
+
+def open_file(window, path):
+    window.window.files.open(path)
+    window.settle()
+
+
+def build(window, moves):
+    for move in moves:
+        window.button("Shift" if move == "S" else "Reduce").click()
+    window.settle()
+
+
+def answer(window, question):
+    """As the page's explanation would have a student do it."""
+    if question.kind == "equivalent":
+        window.fill(reader(window).entry, "not a and not b")
+    elif question.kind == "fool":
+        window.type("(a or b) and ((c and a) or b)", "b")
+    elif question.kind == "head":
+        window.click(window.tab.canvas, window.find(window.tab.canvas, action=("head", 0, 0)))
+        window.press("Switch head off")
+    elif question.kind.endswith("tree"):
+        build(window, "SSSRRSSRR" if question.kind == "true tree" else "SSSSRRR")
+    else:
+        pick = {"choice": question.right, "truth": 0, "prediction": 1}[question.kind]
+        reader(window).options[pick].dot.click()
+    window.press(reader(window).commit.text())
+
+
+@pytest.mark.parametrize("title", bundled_lessons())
+def test_each_lesson_can_be_finished(window, title):
+    window.window.pages.tabs["Stack"].playhead.speed = 100
+    window.menu(title)
+    lessons = window.window.lessons
+    assert title.endswith(lessons.lesson.lesson.title)
+    for page in lessons.lesson.pages:
+        assert not window.dialog and window.tab.figure()
+        assert (reader(window).text.text(), window.document.texts) == (page.text, page.state.texts)
+        assert not page.points_at or not lessons.ring.area().isNull()
+        if page.question:
+            assert not reader(window).explanation.isVisible()
+            answer(window, page.question)
+            assert reader(window).mark.text().startswith("✓")
+            assert reader(window).explanation.text() == page.question.explanation
+        window.press(reader(window).next.text())
+    right, asked = re.findall(r"\d+", window.dialog.text())
+    assert right == asked and int(asked) >= 3
+    window.press("Close the lesson")
+    assert not lessons.panel.isVisible() and len(window.document.models) == 8
+
+
+def test_the_answer_stays_hidden_until_the_student_commits(window):
+    window.menu("2  Meaning")
+    window.press("Next")
+    assert window.drawn(window.header.verdict) == ["?", "Hidden until you have answered."]
+    for title in ("Attention", "Gradients", "Why", "Meanings"):
+        window.go(title)
+        assert not any("equivalent" in text for text in window.drawn())
+    window.press("Commit")
+    assert reader(window).mark.text() == "Choose an answer first."
+    reader(window).options[6].dot.click()
+    window.press("Commit")
+    assert reader(window).mark.text() == "✗ No. The answer is: equivalent."
+    assert "equivalent" in window.drawn(window.header.verdict)
+    window.press("Back")
+    window.press("Next")
+    assert not reader(window).commit.isVisible() and not window.document.hides_answers
+
+
+def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
+    window.menu("1  Shift")
+    window.window.lessons.turn(4)
+    window.settle()
+    build(window, "SSRSRSRSR")
+    window.press("Check")
+    assert reader(window).mark.text().startswith("✗") and not reader(window).explanation.text()
+    window.press("Reset")
+    assert window.tab.moves == ""
+    window.press("Show the answer")
+    assert reader(window).explanation.text().startswith("Shift three times")
+
+
+def test_the_tour_can_be_skipped_and_gives_the_window_back(window):
+    window.type("a -> b", "b")
+    window.window.lessons.open(TOUR)
+    window.settle()
+    window.press("Next")
+    assert "✗" in window.drawn(window.header.verdict)
+    window.press("Skip")
+    assert window.document.texts == ("a -> b", "b") and not window.window.lessons.ring.isVisible()
+
+
+def test_a_lecturer_writes_a_lesson_that_carries_a_model_and_no_path(window, tmp_path, cli):
+    data = shutil.copy(CASES / "files" / "clean.tsv", tmp_path / "secret-rows.tsv")
+    model = engine.train(model="tree-rnn", data=data, steps=4, out=tmp_path / "mine", width=8)
+    open_file(window, model.run.path)
+    verdict = window.tab.trace.verdict
+    window.menu("Add this state")
+    window.fill(editor(window).title, "<b>Mine</b> & yours")
+    editor(window).text.setPlainText("<img src='http://localhost/x'> a <-> b")
+    window.go("Results")
+    window.press("Add this state as a page")
+    window.go("Attention")
+    window.press("Add this state as a page")
+    window.press("Question…")
+    window.dialog.prompt.setPlainText("Well?")
+    window.press("Keep")
+    assert "from 2 to 10 answers" in window.dialog.problem.text()
+    window.dialog.kind.setCurrentText("Find an input that fools the model")
+    window.press("Keep")
+    window.press("↑")
+    window.press("↑")
+    window.press("Save")
+    window.reply(tmp_path / "week 1")
+    window.close()
+
+    file = tmp_path / "week 1.lesson"
+    assert tmp_path.name not in file.read_text() and "secret" not in file.read_text()
+    shutil.rmtree(model.run.path)
+    window.open(file)
+    assert (window.tab.title, reader(window).prompt.text()) == ("Attention", "Well?")
+    window.press("Next")
+    assert reader(window).title.text() == "<b>Mine</b> & yours"
+    assert window.tab.trace.model.name == "mine"
+    assert window.tab.trace.verdict.probabilities == verdict.probabilities
+    window.press("Next")
+    assert window.tab.title == "Results" and not window.dialog
+    folder = window.window.lessons.lesson.folder
+    window.press("Close")
+    assert not folder.exists()
+    cli("render", "lesson", file, "-o", tmp_path / "week.pdf")
+    assert pages_in(tmp_path / "week.pdf") == 3
+
+
+def pages_in(pdf):
+    return len(re.findall(rb"/Type /Page\s", pdf.read_bytes()))
+
+
+def test_unsaved_work_is_never_lost_without_a_question(window, tmp_path):
+    window.menu("Add this state")
+    lessons = window.window.lessons
+    mine = lessons.lesson
+    for leave in (
+        window.window.close,
+        lessons.close,
+        lessons.start_new,
+        lambda: lessons.open(TOUR),
+    ):
+        leave()
+        window.settle()
+        assert "unsaved" in window.dialog.text()
+        window.press("Cancel")
+        assert lessons.lesson is mine and window.window.isVisible()
+    window.press("Delete")
+    window.press("Cancel")
+    lessons.close()
+    window.press("Save it")
+    window.dialog.reject()
+    editor(window).text.setPlainText("x" * 5001)
+    lessons.close()
+    window.press("Save it")
+    window.reply(tmp_path / "kept")
+    assert "page 1: its text has 5,001" in window.dialog.text() and lessons.lesson is mine
+    window.press("OK")
+    editor(window).text.setPlainText("short")
+    lessons.close()
+    window.press("Save it")
+    window.reply(tmp_path / "kept")
+    assert lessons.lesson is None and Lesson.load(tmp_path / "kept.lesson").pages[0].text == "short"
+
+
+def test_a_model_with_code_cannot_be_a_page(window):
+    model = engine.load(STORED / "run-format-1-scalar-cell", code=CASES / "scalar_cell.py")
+    window.window.files.open_trace(model.trace("a", "b"))
+    window.settle()
+    window.menu("Add this state")
+    assert "needs code" in window.dialog.text() and not window.window.lessons.lesson.pages
+
+
+def test_a_lesson_of_format_1_opens_whole(window):
+    open_file(window, SAMPLE)
+    assert (reader(window).title.text(), window.tab.moves) == ("By hand", "SSR")
+    assert (window.tab.trace.model.name, window.tab.trace.model.step) == ("run-format-1", 1)
+    window.press("Next")
+    assert window.tab.title == "Attention" and window.document.hides_answers
+
+
+def first_state(lesson):
+    return lesson["pages"][0]["state"]
+
+
+def carried(lesson):
+    return lesson["models"]["run-format-1"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda x: x.update(format=2), "newer"),
+        (lambda x: x.update(pages=[]), "from 1 to 200 pages"),
+        (lambda x: x.update(pages=x["pages"] * 101), "not 202"),
+        (lambda x: x["pages"][0].update(text=5), "text"),
+        (lambda x: x["pages"][1]["question"].update(kind="python"), "page 2: there is no kind"),
+        (lambda x: first_state(x).update(task="arithmetic"), "runs none"),
+        (lambda x: first_state(x).update(models=[{"name": str(STORED)}]), "neither bundled"),
+        (lambda x: first_state(x).update(beside="hf:../folder"), "neither bundled"),
+        (lambda x: x["models"].update({"../out": carried(x)}), "cannot be a model's name"),
+        (lambda x: carried(x)["config"].update(cell=CELL.name), "runs no code"),
+        (lambda x: carried(x)["config"]["settings"].update(width=4000), "run-format-1"),
+        (lambda x: carried(x).update(weights={}), "no weights"),
+        (lambda x: carried(x).update(weights={"1": "?"}), "base64"),
+        (lambda x: carried(x).update(weights={"1": base64.b64encode(b"x").decode()}), "damaged"),
+    ],
+)
+def test_a_damaged_lesson_is_refused_with_its_cause(spoil, cause, tmp_path):
+    content = json.loads(SAMPLE.read_text("utf-8"))
+    spoil(content)
+    (tmp_path / "bad.lesson").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=cause) as refusal:
+        OpenLesson.read(tmp_path / "bad.lesson")
+    assert "bad.lesson" in str(refusal.value) and "treelens-lesson" not in str(refusal.value)
+
+
+def test_an_oversized_lesson_changes_nothing(window, tmp_path):
+    with (tmp_path / "huge.lesson").open("wb") as file:
+        file.truncate(10**8 + 1)
+    window.menu("1  Shift")
+    open_file(window, tmp_path / "huge.lesson")
+    assert "100 MB" in window.dialog.text() and len(window.window.lessons.lesson.pages) == 8
+
+
+def test_a_lesson_fetches_nothing_and_reads_no_data_that_it_names(window, tmp_path):
+    content = json.loads(SAMPLE.read_text("utf-8"))
+    carried(content)["config"]["data"] = str(CASES / "files" / "clean.tsv")
+    content["pages"][1] = {"state": {"task": "english", "models": [{"name": "hf:no/such-model"}]}}
+    (tmp_path / "a.lesson").write_text(json.dumps(content))
+    open_file(window, tmp_path / "a.lesson")
+    assert window.tab.trace.model.own_data is None
+    window.press("Next")
+    assert "not on this computer" in window.dialog.text()
+    assert [each.text() for each in window.dialog.buttons()] == ["OK"]
+
+
+def test_a_clicker_plays_a_page_out_and_then_turns_it(window):
+    window.menu("1  Shift")
+    lesson = window.window.lessons.lesson
+    window.key(Key.Key_PageDown)
+    assert (lesson.index, window.tab.playhead.position) == (0, 8)
+    window.key(Key.Key_PageDown)
+    assert (lesson.index, window.tab.playhead.position) == (1, 0)
+    window.key(Key.Key_PageUp)
+    assert lesson.index == 0
+
+
+def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
+    pdf = tmp_path / "lesson.pdf"
+    texts = []
+    monkeypatch.setattr(Ink, "text", lambda ink, area, text, *_, **__: texts.append(text))
+    cli("render", "lesson", SAMPLE, "-o", pdf)
+    assert pages_in(pdf) == 2 and {"Go on.", "YOUR TREE", "LAYER 2, HEAD 3"} <= set(texts)
+    assert texts.count("Truth") == 1 and not re.search("It is right|●", "".join(texts))
+    texts.clear()
+    cli("render", "lesson", SAMPLE, "-o", pdf, "--answers")
+    assert texts.count("Truth") == 2 and re.search(
+        "●  B entails A.*It is right", "".join(texts), re.S
+    )
+    cli("render", "lesson", STORED / "document-format-1.treelens", "-o", pdf)
+    assert pages_in(pdf) == 1
+    assert ".pdf" in cli("render", "lesson", SAMPLE, "-o", tmp_path / "a.png", code=2)
+
+
+def test_the_window_exports_a_lesson_that_is_not_saved_yet(window, tmp_path):
+    window.choose("learned-stack")
+    window.menu("Add this state")
+    window.menu("Export it as PDF")
+    window.reply(tmp_path / "draft")
+    assert pages_in(tmp_path / "draft.pdf") == 1

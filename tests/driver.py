@@ -163,14 +163,16 @@ class Driver:
     def drawn(self, canvas=None):
         """Every text that a canvas paints."""
         texts, original = [], Ink.text
+        canvas = canvas or self.tab.canvas
 
         def recording(ink, area, text, *rest, **options):
-            texts.append(text)
+            if ink is canvas.ink:  # Qt also paints any other that is waiting
+                texts.append(text)
             original(ink, area, text, *rest, **options)
 
         Ink.text = recording
         try:
-            (canvas or self.tab.canvas).repaint()
+            canvas.repaint()
         finally:
             Ink.text = original
         return texts

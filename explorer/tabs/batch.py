@@ -29,7 +29,7 @@ def _first_rows(task: Task) -> tuple[str, ...]:
     """Examples of middling length, since a batch of one or two has little to share."""
     later = [text for text in _examples(task) if text not in task.samples[0].texts]
     middling = [text for text in later if 8 <= len(text) <= 48]
-    return tuple(middling[: _ROWS_AT_FIRST - len(task.fields)])
+    return tuple(middling[len(task.fields) - _ROWS_AT_FIRST :])
 
 
 class BatchTab(SteppedTab):

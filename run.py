@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Set Treelens up in .venv, then run it.
+"""Set Treelens up in .venv, then run it. Only what is needed gets installed.
 
-python3 run.py [ARGS]       the same as `treelens ARGS`; with none, the window
-python3 run.py test [ARGS]  the tests; ARGS go to pytest
+python3 run.py [ARGS]             the same as `treelens ARGS`; with none, the window
+python3 run.py add torch|hub|qt   install that now; a command does so by itself when it needs it
+python3 run.py test [ARGS]        install everything, and run the tests; ARGS go to pytest
 """
 
 import sys
@@ -12,35 +13,40 @@ if sys.version_info < (3, 11):  # noqa: UP036
 
 import hashlib
 import os
+import platform
+import re
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 from explorer import preflight
+from explorer.launch import COMMANDS
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TORCH = "torch==2.13.0"
-NEED_NO_QT = (
-    "predict",
-    "explain",
-    "preview",
-    "train",
-    "eval",
-    "heads",
-    "generate",
-    "--help",
-    "--version",
-)
+TESTED_TORCH = "torch==2.13.0"
+TITLES = {
+    "core": "the engine",
+    "qt": "Qt, for the window and pictures (about 100 MB)",
+    "torch": "PyTorch (on Linux this can be several GB)",
+    "hub": "the Hugging Face libraries",
+    "dev": "the test tools",
+}
+NO_BUILD = "No matching distribution"
+NO_NETWORK = "ConnectionError|ConnectTimeoutError|ProxyError|ReadTimeoutError|SSLError"
 
 
 def say(text: str) -> None:
+    """On stderr, so that `run.py predict --json` prints only JSON."""
     print(text, file=sys.stderr, flush=True)
 
 
+# The system's packages
+
+
 def step(command: list[str], advice: str) -> None:
-    """Its output goes to stderr, so that `run.py predict --json` prints only JSON."""
     if subprocess.run(command, stdout=sys.stderr).returncode:
         sys.exit(f"This failed: {' '.join(command)}\n{advice}")
 
@@ -62,45 +68,109 @@ def install_system_packages(packages: list[str]) -> None:
     step([*prefix, *install], by_hand)
 
 
-def prepare_qt() -> None:
-    packages = preflight.missing_packages(x11=preflight.uses_x11())
+def prepare_system_for_qt() -> None:
+    packages = preflight.missing_packages(preflight.wanted_platform())
     if sys.platform == "linux" and not any(Path("/usr/share/fonts").rglob("*.[ot]t[fc]")):
         packages.append("fonts-dejavu-core")
     if packages:
         install_system_packages(packages)
 
 
-def prepare_environment(extras: str) -> None:
-    """A stamp remembers what was installed, so that the second start costs nothing."""
-    recipe = (ROOT / "pyproject.toml").read_bytes() + f"{ROOT}{TORCH}".encode()
-    stamp, wanted = VENV / "treelens-installed", hashlib.sha256(recipe).hexdigest()
-    if (
-        PYTHON.exists()
-        and stamp.exists()
-        and stamp.read_text() in (wanted + extras, wanted + "[dev]")
-    ):
+# Python's packages
+
+
+def requirements() -> dict[str, list[str]]:
+    """Those of pyproject.toml, in the groups that are installed apart."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    needed = project["dependencies"]
+    qt = [each for each in needed if each.startswith(("PySide6", "pyqtgraph"))]
+    torch = [each for each in needed if each.startswith("torch")]
+    return {
+        "core": [each for each in needed if each not in qt + torch],
+        "qt": qt,
+        "torch": [each.partition(";")[0] for each in torch],  # where there is none, pip says so
+        "hub": project["optional-dependencies"]["hub"],
+        "dev": project["optional-dependencies"]["dev"],
+    }
+
+
+def pip_install(*arguments: str) -> str:
+    """Shows its progress. Returns what pip complained of if it failed, and else nothing."""
+    command = [str(PYTHON), "-m", "pip", "install", "--prefer-binary", *arguments]
+    done = subprocess.run(
+        command, stdout=sys.stderr, stderr=subprocess.PIPE, text=True, errors="replace"
+    )
+    return (done.stderr or "pip failed") if done.returncode else ""
+
+
+def has_no_build(complaint: str) -> bool:
+    """Without a network, pip finds no distribution either."""
+    return NO_BUILD in complaint and not re.search(NO_NETWORK, complaint)
+
+
+def diagnosis(complaint: str) -> str:
+    if "No space left" in complaint:
+        return "The disk is full."
+    if has_no_build(complaint):
+        system = f"Python {platform.python_version()} on {platform.platform()}"
+        return f"It has no build for {system}. What does not need it still works."
+    if re.search(NO_NETWORK, complaint):
+        return "The package index could not be reached. Check the network, and run this again."
+    return "pip's own message is above."
+
+
+def install(group: str, wanted: list[str]) -> str:
+    """As `pip_install`."""
+    if group == "torch":
+        complaint = pip_install(TESTED_TORCH)
+        return pip_install(*wanted) if has_no_build(complaint) else complaint
+    complaint = pip_install(*wanted)
+    if group == "core" and not complaint:
+        return pip_install("--no-deps", "-e", str(ROOT))
+    return complaint
+
+
+def make_environment() -> None:
+    if PYTHON.exists() and any(PYTHON.parent.glob("pip*")):
         return
-    if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
+    make = [sys.executable, "-m", "venv", "--clear", str(VENV)]
+    if subprocess.run(make, capture_output=True).returncode:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
-        make = [sys.executable, "-m", "venv", str(VENV)]
-        if subprocess.run(make, capture_output=True).returncode:
-            install_system_packages([f"python{version}-venv"])  # Debian ships it apart
-            step(make, "Python's venv module is needed.")
-    say("Installing into .venv. This takes a few minutes, once.")
-    install = [str(PYTHON), "-m", "pip", "install", "--quiet", TORCH, "-e", f"{ROOT}{extras}"]
-    step(install, "Check the network connection and the free disk space, then run this again.")
-    stamp.write_text(wanted + extras)
+        install_system_packages([f"python{version}-venv"])  # Debian ships it apart
+        step(make, "Python's venv module is needed.")
 
 
-def main(arguments: list[str]) -> int:
-    testing = arguments[:1] == ["test"]
-    if not arguments or arguments[0] not in NEED_NO_QT:
-        prepare_qt()
-    prepare_environment("[dev]" if testing else "")
-    if testing:
-        return subprocess.run(
-            [PYTHON, "-m", "pytest", "-n", "2", *arguments[1:]], cwd=ROOT
-        ).returncode
+def prepare(groups: list[str]) -> None:
+    """A stamp remembers each group, so that the second start costs nothing."""
+    make_environment()
+    for group in ["core", *groups]:
+        wanted = requirements()[group]
+        stamp = VENV / f"treelens-{group}"
+        digest = hashlib.sha256(f"{ROOT}{wanted}".encode()).hexdigest()
+        if stamp.exists() and stamp.read_text() == digest:
+            continue
+        say(f"\nInstalling {TITLES[group]} into .venv. This happens once.")
+        if complaint := install(group, wanted):
+            sys.exit(f"{complaint}\nCould not install {TITLES[group]}.\n{diagnosis(complaint)}")
+        stamp.write_text(digest)
+    if "qt" in groups:
+        prepare_system_for_qt()
+
+
+# Running
+
+
+def add(names: list[str]) -> None:
+    if not names or not set(names) <= {"qt", "torch", "hub"}:
+        sys.exit("Name what to add: torch, hub (for Hugging Face models) or qt.")
+    prepare(["torch", *names] if "hub" in names else names)
+
+
+def run_treelens(arguments: list[str]) -> int:
+    is_command = bool({*COMMANDS, "--help", "--version"} & set(arguments))
+    prepare([] if is_command else ["qt"])
+    if is_command:
+        os.environ["TREELENS_MAY_INSTALL"] = "1"  # see engine/optional.py
     command = [str(PYTHON), "-P", "-m", "explorer", *arguments]
     if os.name != "nt":
         os.execv(PYTHON, command)  # so that signals reach the program itself
@@ -110,6 +180,17 @@ def main(arguments: list[str]) -> int:
                 return program.wait()
             except KeyboardInterrupt:  # it has the same Ctrl-C, and is saving
                 continue
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[:1] == ["add"]:
+        add(arguments[1:])
+        return 0
+    if arguments[:1] == ["test"]:
+        prepare(["qt", "torch", "hub", "dev"])
+        command = [str(PYTHON), "-m", "pytest", "-n", "2", *arguments[1:]]
+        return subprocess.run(command, cwd=ROOT).returncode
+    return run_treelens(arguments)
 
 
 if __name__ == "__main__":

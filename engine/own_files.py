@@ -1,6 +1,7 @@
 """A person's own Python files. This is the only place where a file is ever executed."""
 
 import hashlib
+import re
 import sys
 import traceback
 import types
@@ -9,8 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from engine import optional
 from engine.errors import InputError, is_out_of_memory
 
+_IMPORTS_TORCH = re.compile(rb"^(import|from) torch\b", re.MULTILINE)
 _executed: set[str] = set()  # their paths, by which a traceback is known to pass through one
 
 
@@ -77,6 +80,8 @@ def execute(path: Path) -> tuple[dict[str, Any], str]:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # where a dataclass looks for it
     _executed.add(str(path))
+    if _IMPORTS_TORCH.search(path.read_bytes()):
+        optional.require("torch")
     with _importing_from(path.resolve().parent) as neighbours, blaming(str(path)):
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return vars(module), _digest([path, *sorted(neighbours)])

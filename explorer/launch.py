@@ -6,7 +6,7 @@ from pathlib import Path
 
 from explorer import preflight
 
-_COMMANDS = (
+COMMANDS = (
     "predict",
     "explain",
     "preview",
@@ -21,21 +21,31 @@ _COMMANDS = (
 
 
 def _names_a_file(arguments: list[str]) -> bool:
-    if len(arguments) != 1 or arguments[0] in _COMMANDS or arguments[0].startswith("-"):
+    if len(arguments) != 1 or arguments[0] in COMMANDS or arguments[0].startswith("-"):
         return False
     return Path(arguments[0]).exists() or not arguments[0].isalpha()  # else a mistyped command
 
 
 def _leading_code(arguments: list[str]) -> tuple[list[Path], list[str]]:
     """The window's `--code FILE`s, and the other arguments. A command reads its own."""
-    if arguments and arguments[0] in _COMMANDS:
+    if arguments and arguments[0] in COMMANDS:
         return [], arguments
     parser = argparse.ArgumentParser("treelens", add_help=False, allow_abbrev=False)
     parser.add_argument("--code", action="append", type=Path, default=[])
     known, others = parser.parse_known_args(arguments)
-    if known.code and others and others[0] in _COMMANDS:
+    if known.code and others and others[0] in COMMANDS:
         return [], [others[0], *(f"--code={file}" for file in known.code), *others[1:]]
     return known.code, others
+
+
+def _why_no_window() -> str | None:
+    from engine import optional
+
+    try:
+        optional.require("qt")
+    except optional.NotInstalled as error:
+        return str(error)
+    return preflight.problem()
 
 
 def main() -> int:
@@ -48,7 +58,7 @@ def main() -> int:
         return cli.main(arguments, render=render, report=report.command(draw_report))
     file = Path(arguments[0]) if arguments else None
     is_missing = file and not file.exists() and not arguments[0].lower().startswith("hf:")
-    problem = f"{file}: there is no such file" if is_missing else preflight.problem()
+    problem = f"{file}: there is no such file" if is_missing else _why_no_window()
     if problem:
         print(f"treelens: {problem}", file=sys.stderr)
         return 2

@@ -19,7 +19,7 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install -y xvfb fonts-dejavu-core $(python -c \
-            "from explorer import preflight; print(*preflight.missing_packages(True))")
+            "from explorer import preflight; print(*preflight.missing_packages('xcb'))")
           bash .ci/run
       - if: runner.os != 'Linux'
         run: python run.py test

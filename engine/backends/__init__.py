@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from engine import optional
 from engine.autograd import Tensor
 from engine.backends import on_numpy
 from engine.errors import BrokenTorch, InputError
@@ -19,6 +20,7 @@ _OURS = (Tensor, np.ndarray, list)
 
 
 def import_torch() -> ModuleType:
+    optional.require("torch")
     try:
         import torch
     except Exception as error:  # a missing library is an OSError, and a wrong one may be anything

@@ -68,7 +68,8 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         if hasattr(stream, "reconfigure"):  # a narrow code page cannot print ∧
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="treelens")
+        # Given none, click would read them itself, and on Windows expand the ~ of "~a".
+        app(sys.argv[1:] if arguments is None else arguments, prog_name="treelens")
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except BrokenPipeError:  # as in `treelens generate | head`

@@ -1,6 +1,5 @@
 """A Hugging Face model's files: where they are, and fetching them when a person has agreed."""
 
-import importlib.util
 import os
 import re
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from engine import optional
 from engine.errors import InputError, quoted
 from engine.runs.folder import Run
 
@@ -25,15 +25,6 @@ _WANTED = re.compile(
 
 class NeedsDownload(InputError):
     """The model is not on this computer, and nobody has agreed to fetch it."""
-
-
-def check_installed() -> None:
-    for package in ("transformers", "huggingface_hub"):
-        if importlib.util.find_spec(package) is None:
-            raise InputError(
-                "Hugging Face models need the optional extra `hub`. In the Treelens folder, "
-                'run: pip install ".[hub]"'
-            )
 
 
 def no_pickles(name: object) -> InputError:
@@ -81,7 +72,7 @@ class HubRun(Run):
 
     def folder(self) -> Path:
         """It never touches the network."""
-        check_installed()
+        optional.require("hub")
         if self.is_local:
             return self.path
         from huggingface_hub import try_to_load_from_cache
@@ -96,7 +87,7 @@ class HubRun(Run):
 
     def download(self, progress: Progress | None = None) -> None:
         """Into the library's own cache. Files that are there already are not fetched again."""
-        check_installed()
+        optional.require("hub")
         if self.is_local:
             raise InputError(f"{self.source} is a folder, so there is nothing to download")
         import huggingface_hub

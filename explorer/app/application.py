@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from engine.inference.trace import Trace
 from engine.paths import ASSETS
+from explorer import preflight
 from explorer.app import process
 from explorer.app.window import Window
 from explorer.state import stored
@@ -106,7 +107,7 @@ def show_trace(trace: Trace, block: bool | None) -> None:
 
 def run(file: Path | None, code: Sequence[Path] = ()) -> int:
     """The window as a program of its own."""
-    application = QApplication(["treelens"])
+    application = QApplication(["treelens", *preflight.platform_arguments()])
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -3,6 +3,7 @@
 import sys
 import threading
 
+from engine import optional
 from engine.errors import InputError
 from explorer import preflight
 
@@ -11,9 +12,10 @@ def start_for_pictures() -> None:
     """A process has one application for good, so take the display if a window could follow."""
     if _is_started():
         return
+    optional.require("qt")
     if preflight.problem() is None:
-        _start([])
-    elif packages := preflight.missing_packages(x11=False):
+        _start(preflight.platform_arguments())
+    elif packages := preflight.missing_packages("offscreen"):
         raise InputError(preflight.advice_to_install(packages))
     else:
         _start(["-platform", "offscreen"])
@@ -22,10 +24,11 @@ def start_for_pictures() -> None:
 def start_for_a_window() -> None:
     if threading.current_thread() is not threading.main_thread():
         raise InputError("Qt opens windows only from the main thread")
+    optional.require("qt")
     if problem := preflight.problem():
         raise InputError(problem)
     if not _is_started():
-        _start([])
+        _start(preflight.platform_arguments())
 
 
 def _is_started() -> bool:

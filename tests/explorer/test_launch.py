@@ -1,11 +1,14 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
 import pytest
+import typer
 
 import engine
+import engine.cli
 from explorer import preflight
 from explorer.app import application
 from tests.support import ROOT
@@ -46,7 +49,7 @@ def treelens(*arguments, **environment):
 
 
 def test_every_tab_works_without_torch_and_in_a_real_window_if_there_is_xvfb():
-    xvfb = shutil.which("xvfb-run") and not preflight.missing_packages(x11=True)
+    xvfb = shutil.which("xvfb-run") and not preflight.missing_packages("xcb")
     platform = "xcb" if xvfb else os.environ["QT_QPA_PLATFORM"]
     command = [*(["xvfb-run", "-a"] if xvfb else []), sys.executable, "-c", EVERY_TAB]
     done = subprocess.run(
@@ -71,6 +74,34 @@ def test_with_no_display_it_says_what_to_do_and_still_renders(tmp_path):
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setattr(preflight, "_loads", lambda library: "EGL" not in library)
     assert preflight.problem().endswith("apt-get install libegl1")
+
+
+@linux
+def test_wayland_is_used_only_if_it_answers_and_has_its_libraries(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    monkeypatch.delenv("QT_QPA_PLATFORM")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", ".")
+    monkeypatch.setenv("WAYLAND_DISPLAY", "wayland-7")
+    monkeypatch.setattr(preflight, "_loads", lambda library: "wayland-cursor" not in library)
+    assert "wayland-7 does not answer" in preflight.problem()
+    with socket.socket(socket.AF_UNIX) as compositor:
+        compositor.bind("wayland-7")
+        compositor.listen()
+        assert preflight.problem().endswith("apt-get install libwayland-cursor0")
+        monkeypatch.setenv("DISPLAY", ":7")
+        assert preflight.platform_arguments() == ["-platform", "xcb"]
+        monkeypatch.setattr(preflight, "_loads", lambda library: True)
+        assert preflight.platform_arguments() == ["-platform", "wayland"]
+    assert preflight.platform_arguments() == ["-platform", "xcb"]
+
+
+def test_arguments_are_handed_to_click_so_that_it_expands_none(monkeypatch):
+    given = []
+    monkeypatch.setattr(typer.Typer, "__call__", lambda app, words, **_: given.append(words))
+    monkeypatch.setattr(sys, "argv", ["engine", "predict", "~a", "b"])
+    engine.cli.main()
+    assert given == [["predict", "~a", "b"]]
 
 
 def test_version_and_mistyped_words():

@@ -1,0 +1,50 @@
+"""Large packages that only some work needs. `run.py` leaves them out until then."""
+
+import importlib
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from engine.errors import InputError
+
+# By the name that `run.py add` takes: the modules, and what pip would be asked for.
+_MODULES = {
+    "qt": ("PySide6", "pyqtgraph"),
+    "torch": ("torch",),
+    "hub": ("torch", "transformers", "huggingface_hub"),
+}
+_WITH_PIP = {"qt": "PySide6-Essentials pyqtgraph", "torch": "torch", "hub": "torch transformers"}
+_NEEDED_FOR = {
+    "qt": "pictures need Qt",
+    "torch": "this needs torch",
+    "hub": "Hugging Face models need the optional extra `hub`",
+}
+_SET_UP_SCRIPT = Path(__file__).resolve().parents[1] / "run.py"
+
+
+class NotInstalled(InputError, ImportError):
+    """Its message says how to install what is missing."""
+
+
+def _is_installed(group: str) -> bool:
+    return all(importlib.util.find_spec(name) for name in _MODULES[group])
+
+
+def _is_set_up_by_script() -> bool:
+    return Path(sys.prefix).resolve() == (_SET_UP_SCRIPT.parent / ".venv").resolve()
+
+
+def require(group: str) -> None:
+    """A command that `run.py` started installs what is missing. The window only says how."""
+    if _is_installed(group):
+        return
+    if _is_set_up_by_script() and os.environ.get("TREELENS_MAY_INSTALL"):
+        if subprocess.run([sys.executable, _SET_UP_SCRIPT, "add", group]).returncode:
+            raise NotInstalled(f"{_NEEDED_FOR[group]}, which could not be installed")
+        return importlib.invalidate_caches()
+    how = f"Run: pip install {_WITH_PIP[group]}"
+    if _is_set_up_by_script():
+        how = f"In the Treelens folder, run: python3 run.py add {group}"
+    raise NotInstalled(f"{_NEEDED_FOR[group]}, which is not installed. {how}")

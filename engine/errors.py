@@ -68,6 +68,10 @@ def _explain_memory(error: Exception) -> str:
     return f"{lead} ({details})" if details else lead
 
 
+def as_sentence(reason: str) -> str:
+    return f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
+
+
 def quoted(text: str, limit: int = 40) -> str:
     """Text as it appears inside a message."""
     return repr(text if len(text) <= limit else text[:limit] + "…")

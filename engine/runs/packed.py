@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import os
 import tempfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -37,12 +39,12 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
 def _without_paths(config: Config) -> Config:
     if config.code:
         raise InputError(f"it needs the code in {config.code[0].file}, and a lesson runs no code")
-    return config.changed(data=None, command="")
+    return config.changed(data=None, label_column=None, command="")
 
 
-def _totals_alone(results: Results) -> Results:
-    """The rest names the data file, and quotes from it."""
-    tested_on = "its author's data"
+def _totals_alone(results: Results, data: str) -> Results:
+    """The rest names the data, and quotes from it. A number still tells two data sets apart."""
+    tested_on = f"its author's data, no. {zlib.crc32(os.fsencode(data + results.tested_on)):08x}"
     return dataclasses.replace(
         results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[]
     )
@@ -60,7 +62,7 @@ def pack(
         )
         if results is None:
             return packed
-        (_totals_alone(results) if config.data else results).save(run.results_file)
+        (_totals_alone(results, config.data) if config.data else results).save(run.results_file)
         stored_results = json.loads(run.results_file.read_bytes())
     return msgspec.structs.replace(packed, results=stored_results, best=step)
 

@@ -10,12 +10,11 @@ from engine.inference.edits import Ablate
 from engine.inference.loading import load_run
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.runs.folder import Run
 from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 from engine.tasks import all_tasks, get_task
 from explorer.app.opener import Opener, Pretrained
 from explorer.state import stored
-from explorer.state.lesson import CARRIED, Page
+from explorer.state.lesson import CARRIED, MOST_MODELS, Page
 from explorer.state.open_lesson import OpenLesson
 from explorer.state.stored import Saved, SavedModel
 
@@ -39,9 +38,6 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
     for run in lesson.runs:
         if CARRIED + run.name not in page.model_names:
             opener.document.forget(run)
-        if run.name in page.state.curves and run not in opener.runs.elsewhere:
-            opener.runs.elsewhere.append(run)
-            opener.runs.refresh()
     opener.restore(page.state, lesson.folder, _absent_pretrained(page, lesson.folder))
 
 
@@ -115,9 +111,14 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
         each.name: by_name[each.name] for each in models if not _can_be_named(by_name[each.name])
     }
     state = structs.replace(state, models=tuple(models))
-    return lesson.carry(state, own, _own_curves(opener, state)), notes
+    curves = _own_curves(state, lesson.folder)
+    if carried := dict.fromkeys(model.name for model in (*own.values(), *curves.values())):
+        notes.append(f"It carries the weights of {', '.join(carried)}.")
+    return lesson.carry(state, own, curves), notes
 
 
-def _own_curves(opener: Opener, state: Saved) -> list[Model]:
-    runs: list[Run] = [run for run in opener.runs.entries if run.name in state.curves]
-    return [load_run(run) for run in runs if not run.is_bundled]
+def _own_curves(state: Saved, folder: Path) -> dict[str, Model]:
+    if len(state.curves) + len(state.models) >= MOST_MODELS:
+        raise InputError(f"a page has fewer than {MOST_MODELS} models")
+    runs = {name: stored.run_named(name, folder) for name in state.curves}
+    return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}

@@ -8,28 +8,23 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QStackedLayout
 
 from engine.analysis import exercises
-from engine.analysis.exercises import Attempt, Exercise, Mark, Setting
-from engine.errors import InputError, counted, explain
+from engine.analysis.exercises import Attempt, Mark, Setting
+from engine.errors import InputError, as_sentence, counted, explain
 from engine.paths import ASSETS
 from explorer.app import lesson_pages
 from explorer.app.opener import Opener
 from explorer.app.ring import Ring
 from explorer.state.jobs import Job
-from explorer.state.lesson import MOST_PAGES, SUFFIX, TOUR, Lesson, Page, folder_name
+from explorer.state.lesson import SUFFIX, TOUR, Lesson, folder_name
 from explorer.state.open_lesson import OpenLesson
 from explorer.state.stored import Saved
 from explorer.tabs.lesson.editor import Editor
-from explorer.tabs.lesson.question_dialog import QuestionDialog
 from explorer.tabs.lesson.reader import Reader
 from explorer.widgets import dialogs
 from explorer.widgets.controls import card, column
 from explorer.widgets.trace_tab import SteppedTab
 
 WIDTH = 310
-
-
-def _sentence(reason: str) -> str:
-    return f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
 
 
 class Lessons(QObject):
@@ -64,9 +59,6 @@ class Lessons(QObject):
         editor = self.editor
         editor.page_chosen.connect(self._show)
         editor.ring_changed.connect(self._show_ring)
-        editor.add.clicked.connect(self.add_page)
-        editor.update_state.clicked.connect(self._update_state)
-        editor.question.clicked.connect(self._edit_question)
         editor.save.clicked.connect(lambda: self.save())
         editor.read.clicked.connect(lambda: self.set_editing(False))
         editor.leave.clicked.connect(self.close)
@@ -148,6 +140,15 @@ class Lessons(QObject):
             self._faces.setCurrentWidget(self.editor if is_editing else self.reader)
             self._show()
 
+    def show_editor(self) -> None:
+        """Unlike `set_editing`, this leaves the window as it is."""
+        assert self.lesson
+        self._marking.cancel()
+        self.document.hide_answers(False)
+        self._faces.setCurrentWidget(self.editor)
+        self.editor.show_lesson(self.lesson)
+        self._show_ring()
+
     def turn(self, pages: int) -> None:
         lesson = self.lesson
         if lesson and 0 <= lesson.index + pages < len(lesson.pages):
@@ -206,10 +207,16 @@ class Lessons(QObject):
 
     def _attempt(self) -> Attempt:
         document = self.document
-        now = self.opener.snapshot(Path.cwd())
         edits = document.edits_of(self._setting.trace.model) if self._setting else ()
         typed = self.reader.entry.text()
-        return Attempt(self.reader.picked, typed, document.texts, document.side, edits, now.moves)
+        return Attempt(
+            self.reader.picked,
+            typed,
+            document.texts,
+            document.side,
+            edits,
+            self.opener.pages.stack.moves,
+        )
 
     def _mark(self) -> None:
         lesson = self.lesson
@@ -227,72 +234,14 @@ class Lessons(QObject):
                 )
 
         work = partial(exercises.mark, question, setting, attempt)
-        self._marking.start(work, marked, lambda reason: self.reader.say(_sentence(reason)))
+        self._marking.start(work, marked, lambda reason: self.reader.say(as_sentence(reason)))
 
     def _give_up(self) -> None:
         assert self.lesson
         self.lesson.give_up()
         self._show_question(self._setting)
 
-    # Writing
-
-    def add_page(self) -> None:
-        """To the open lesson, or to a new one."""
-        if self.lesson is None or self.lesson.path == TOUR:
-            self._begin(OpenLesson(Lesson()), is_editing=True)
-        lesson = self.lesson
-        assert lesson
-        if len(lesson.pages) >= MOST_PAGES:
-            return self.document.trouble.emit(f"A lesson has at most {MOST_PAGES} pages.")
-        if state := self._capture(lesson):
-            lesson.add_page(Page(state))
-            self._show_editor(lesson)
-            self.editor.title.setFocus()
-
-    def _update_state(self) -> None:
-        lesson = self.lesson
-        assert lesson and lesson.page
-        state = self._capture(lesson)
-        if state is None:
-            return
-        if question := lesson.page.question:
-            try:
-                lesson_pages.setting_of(question, state, lesson.folder)
-            except InputError as error:
-                return dialogs.tell(self.panel, f"The page's question does not fit: {error}.")
-        lesson.change_page(state=state)
-        self._show_editor(lesson)
-
-    def _show_editor(self, lesson: OpenLesson) -> None:
-        """The window is left as it is."""
-        self._marking.cancel()
-        self.document.hide_answers(False)
-        self._faces.setCurrentWidget(self.editor)
-        self.editor.show_lesson(lesson)
-        self._show_ring()
-
-    def _capture(self, lesson: OpenLesson) -> Saved | None:
-        try:
-            state, notes = lesson_pages.capture(self.opener, lesson)
-        except (InputError, OSError) as error:
-            dialogs.tell(self.panel, f"This state cannot be a page: {explain(error)}.")
-            return None
-        self.document.news.emit("  ".join(["The page shows the window as it is now.", *notes]))
-        return state
-
-    def _edit_question(self) -> None:
-        lesson = self.lesson
-        assert lesson and lesson.page
-        page = lesson.page
-
-        def keep(question: Exercise | None) -> None:
-            if question:
-                exercises.check_form(question)
-                lesson_pages.setting_of(question, page.state, lesson.folder)
-            lesson.change_page(question=question)
-            self.editor.show_lesson(lesson)
-
-        dialogs.show(QuestionDialog(self.panel.window(), page.question, keep))
+    # Saving
 
     def save(self, anew: bool = False, then: Callable[[], None] = lambda: None) -> None:
         lesson = self.lesson

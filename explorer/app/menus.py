@@ -8,8 +8,8 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
+from explorer.app.authoring import Author
 from explorer.app.exporting import KINDS, Exporter
-from explorer.app.lessons import Lessons
 from explorer.app.look import Look
 from explorer.app.opener import Opener
 from explorer.app.pages import Pages
@@ -142,7 +142,9 @@ def add_view_menu(
     _add_choices(menu, TEXT_SIZES, lambda size: look.choose(text_size=size), lambda: look.text_size)
 
 
-def add_lessons_menu(window: QMainWindow, lessons: Lessons, exporter: Exporter) -> None:
+def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) -> None:
+    lessons = author.lessons
+
     def ask_to_open() -> None:
         kinds = f"Lessons (*{lesson.SUFFIX} *{stored.SUFFIX})"
         dialogs.choose_path(window, "Open a lesson", lessons.open, kinds)
@@ -158,7 +160,7 @@ def add_lessons_menu(window: QMainWindow, lessons: Lessons, exporter: Exporter) 
     _add(menu, "&Open a lesson…", ask_to_open)
     menu.addSeparator()
     _add(menu, "Write a &new lesson", lessons.start_new)
-    _add(menu, "&Add this state as a page", lessons.add_page, "Ctrl+Shift+A")
+    _add(menu, "&Add this state as a page", author.add_page, "Ctrl+Shift+A")
     menu.addSeparator()
     of_the_open_one = [
         _add(menu, "Next page", partial(lessons.turn, 1), "Alt+Right"),

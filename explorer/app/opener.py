@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import structs
+
 from engine.errors import InputError, explain, quoted
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.loading import load_run
@@ -125,9 +127,16 @@ class Opener:
                 models.append(self._load(model, beside, missing, pretrained))
             except (InputError, OSError) as error:
                 missing.append(f"{model.name}: {explain(error)}")
+        curves = []
+        for name in saved.curves:
+            try:
+                curves.append(stored.run_named(name, beside))
+            except InputError as error:
+                missing.append(f"{name}: {error}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
         for tab in self.pages.tabs.values():
             tab.restore(saved)
+        self.pages.results.choose_runs(curves)
         self.document.restore(task, saved.texts, models, saved.side, _beside(saved, beside))
         if missing:
             self.report_missing(missing)
@@ -217,6 +226,9 @@ class Opener:
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)
+        if self.pages.tab is self.pages.results:
+            curves = tuple(stored.name_of(run, beside) for run in self.pages.results.chosen_runs)
+            saved = structs.replace(saved, curves=curves)
         return saved
 
     @property

@@ -48,7 +48,8 @@ class Pages(QWidget):
         self.document = document
         views = [_tab_for(view, document) for view in all_views()]
         self.train = TrainTab(document, runs)
-        results = ResultsTab(document, runs)
+        self.results = results = ResultsTab(document, runs)
+        self.stack = next(tab for tab in views if isinstance(tab, StackTab))
         first_views, later_views = views[:_VIEWS_BEFORE_TRAIN], views[_VIEWS_BEFORE_TRAIN:]
         in_order: list[Tab] = [*first_views, self.train, results, *later_views]
         self._about_a_model: list[Tab] = [*views, results]

@@ -129,6 +129,7 @@ class Presenter(QObject):
         self.exporter = exporter
         self.stage = Stage(window, document, pages)
         self._state_before = Qt.WindowState.WindowNoState
+        self._preferred: Panel | None = None
         window.installEventFilter(self)
         document.help_wanted.connect(self.explain)
         pages.turned.connect(self._follow_tab)
@@ -160,10 +161,10 @@ class Presenter(QObject):
 
     def prefer(self, topic: str) -> None:
         """For the next picture, if it has such a panel."""
-        self.stage.panel = Panel(topic)
+        self._preferred = self.stage.panel = Panel(topic) if topic else None
 
     def toggle(self) -> None:
-        """Presents the panel under the mouse, or else the tab's main one."""
+        """Presents the panel under the mouse, or else the preferred or the main one."""
         if self.is_presenting:
             return self.leave()
         for canvas in self.window.findChildren(Canvas):
@@ -179,7 +180,7 @@ class Presenter(QObject):
         if shown:
             self.stage.take(shown.canvas, shown.panel)
         else:
-            self.stage.take(self._tab_canvas(), None)
+            self.stage.take(self._tab_canvas(), self._preferred)
         self.stage.tell_keys()
         self.stage.setFocus()
         self.window.showFullScreen()
@@ -202,7 +203,8 @@ class Presenter(QObject):
         """The panel alone, with its captions. A list or a form is no picture."""
         tab = self.pages.tab
         if shown.canvas and shown.canvas is not self._tab_canvas():
-            whole: Drawing | None = Drawing(shown.canvas.scene, alone.SIZE, self.document.theme)
+            theme, hides = self.document.theme, self.document.hides_answers
+            whole: Drawing | None = Drawing(shown.canvas.scene, alone.SIZE, theme, hides)
         else:
             whole = tab.figure()
         if whole is None or shown.panel not in panels_of(whole):

@@ -13,6 +13,7 @@ from engine.errors import InputError, explain
 from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
+from explorer.app.authoring import Author
 from explorer.app.exporting import Exporter
 from explorer.app.hub import HubOpening
 from explorer.app.lessons import Lessons
@@ -60,6 +61,7 @@ class Window(QMainWindow):
         page.setLayout(column(self.header, (self.pages, 1), spacing=0))
         self.setCentralWidget(page)
         self.lessons = Lessons(self.files, Ring(page, self.header, self.pages))
+        self.author = Author(self.lessons)
         self.presenter = Presenter(self, self.document, self.runs, self.pages, self.exporter)
         self.files.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
@@ -68,7 +70,7 @@ class Window(QMainWindow):
         menus.add_file_menu(self, self.files, self.exporter)
         menus.add_task_menu(self, self.pages)
         menus.add_view_menu(self, self.pages, self.header, self.look, self.presenter)
-        menus.add_lessons_menu(self, self.lessons, self.exporter)
+        menus.add_lessons_menu(self, self.author, self.exporter)
         menus.add_help_menu(self)
         self.pages.model_bar.changed.connect(self.header.follow_model)
         self.lessons.shown.connect(self._follow_lesson)
@@ -131,8 +133,7 @@ class Window(QMainWindow):
     def _follow_lesson(self) -> None:
         lesson = self.lessons.lesson
         self.look.make_room(has_lesson=lesson is not None)
-        if lesson and lesson.page:
-            self.presenter.prefer(lesson.page.points_at)
+        self.presenter.prefer(lesson.page.points_at if lesson and lesson.page else "")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """A clicker's keys. In a lesson they play an animation out, and then turn the page."""

@@ -48,6 +48,7 @@ class Loaded(NamedTuple):
 
 class Document(QObject):
     texts_replaced = Signal()  # other than by typing
+    restoring = Signal()  # all that is under way belongs to the state before, and must stop
     answered = Signal()
     inputs_changed = Signal()  # anything that a trace is computed from
     selection_changed = Signal()
@@ -125,6 +126,8 @@ class Document(QObject):
         beside: Beside = None,
     ) -> None:
         """All at once, so that the tabs see one change. The last model is the chosen one."""
+        self._loading.cancel()
+        self.restoring.emit()
         self._enter(task)
         self._chosen = [run for run in self._chosen if not run.is_bundled]
         self.edits = {}

@@ -15,6 +15,7 @@ from engine.runs.folder import bundled_runs
 from engine.runs.hub import PREFIX
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
+from engine.tasks.base import MAX_CHARACTERS
 from explorer.state.stored import Saved
 
 SUFFIX = ".lesson"
@@ -25,6 +26,7 @@ MOST_PAGES = 200
 MOST_MODELS = 40
 LONGEST_TITLE = 100
 LONGEST_TEXT = 5000
+_MOST_HEADS_OFF = 1000
 _FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
 _HUB_NAME = re.compile(rf"{PREFIX}(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -39,18 +41,33 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     @property
     def model_names(self) -> list[str]:
-        names = [model.name for model in self.state.models]
+        names = [*(model.name for model in self.state.models), *self.state.curves]
         return [*names, self.state.beside] if self.state.beside else names
 
-    def check(self, carried: list[str]) -> None:
+    def _check_size_of_state(self) -> None:
+        state = self.state
+        for text in (*state.texts, *state.batch, state.moves or ""):
+            _check_length("an input", text, MAX_CHARACTERS)
+        if len(state.texts) > len(all_tasks()[state.task].fields):
+            raise InputError(f"it has more inputs than {state.task} takes")
+        heads_off = sum(len(model.heads_off) for model in state.models)
+        if len(self.model_names) > MOST_MODELS or heads_off > _MOST_HEADS_OFF:
+            raise InputError("it names too many models or heads")
+
+    def check(self, carried: dict[str, PackedRun]) -> None:
         if self.state.task not in all_tasks():
             raise InputError(
                 f"the task {quoted(self.state.task)} needs code, and a lesson runs none"
             )
+        self._check_size_of_state()
         known = [run.name for run in bundled_runs()] + [CARRIED + name for name in carried]
         for name in self.model_names:
             if name not in known and not _HUB_NAME.fullmatch(name):
                 raise InputError(f"the model {quoted(name)} is neither bundled nor in the lesson")
+        for model in self.state.models:
+            packed = carried[model.name[len(CARRIED) :]] if model.name.startswith(CARRIED) else None
+            if model.checkpoint not in (None, *(packed.weights if packed else ())):
+                raise InputError(f"the lesson has no step {model.checkpoint} of {model.name}")
         _check_length("its title", self.title, LONGEST_TITLE)
         _check_length("its text", self.text, LONGEST_TEXT)
         if question := self.question:
@@ -80,13 +97,12 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise InputError(f"{quoted(name)} cannot be a model's name")
         for number, page in enumerate(self.pages, 1):
             try:
-                page.check(list(self.models))
+                page.check(self.models)
             except InputError as error:
                 raise InputError(f"page {number}: {error}") from None
 
     def without_unused_models(self) -> Self:
         used = {name.removeprefix(CARRIED) for page in self.pages for name in page.model_names}
-        used |= {name for page in self.pages for name in page.state.curves}
         models = {name: packed for name, packed in self.models.items() if name in used}
         return msgspec.structs.replace(self, models=models)
 

@@ -1,5 +1,6 @@
 """A lesson while it is read or written. Its models are run folders in a temporary folder."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ from engine.analysis.exercises import KINDS, Mark
 from engine.errors import InputError, explain
 from engine.inference.loading import load_run
 from engine.inference.model import Model
-from engine.runs.folder import Run, bundled_runs
+from engine.runs.folder import Run
 from engine.runs.hub import HubRun
 from engine.runs.packed import PackedRun, pack, unpack
 from explorer.state import stored
@@ -71,7 +72,9 @@ class OpenLesson:
             run = stored.run_named(saved.name, path.resolve().parent)
             if not run.is_bundled and not isinstance(run, HubRun):
                 models[saved.name] = load_run(run, step=saved.checkpoint)
-        opened.add_page(Page(opened.carry(state, models, [])))
+        runs = {name: stored.run_named(name, path.resolve().parent) for name in state.curves}
+        curves = {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
+        opened.add_page(Page(opened.carry(state, models, curves)))
         opened.lesson.check()
         opened._saved = opened.lesson
         return opened
@@ -152,13 +155,13 @@ class OpenLesson:
     def delete_page(self) -> None:
         self._set_pages([*self.pages[: self.index], *self.pages[self.index + 1 :]], self.index)
 
-    def carry(self, state: Saved, models: dict[str, Model], curves: Sequence[Model]) -> Saved:
+    def carry(self, state: Saved, models: dict[str, Model], curves: dict[str, Model]) -> Saved:
         """Take these models in, and give the state with their names in the lesson.
 
-        `models` are by their names in `state`. `curves` are those whose results it shows.
+        Both are by their names in `state`. `curves` have the weights that their results are of.
         """
         names = {name: CARRIED + self._take_in(model) for name, model in models.items()}
-        curve_names = {model.name: self._take_in(model) for model in curves}
+        curve_names = {name: CARRIED + self._take_in(model) for name, model in curves.items()}
         renamed = [
             structs.replace(saved, name=names[saved.name], checkpoint=models[saved.name].step)
             if saved.name in models
@@ -176,19 +179,20 @@ class OpenLesson:
         """The weights are those on show, whatever happens to the run's folder afterwards."""
         if model.run in self.runs:
             return model.name
-        packed = _packed(model)
-        taken = [run.name for run in bundled_runs()]
-        stem = name = folder_name(model.name)
-        for copy in range(2, len(self.lesson.models) + 4):
-            there = self.lesson.models.get(name)
-            joined = there.joined_with(packed) if there else packed
-            if joined and name not in taken:
-                break
-            name = f"{stem}-{copy}"
-        assert joined
-        unpack(joined, self.folder / name)
-        self.lesson = structs.replace(self.lesson, models={**self.lesson.models, name: joined})
+        name, packed = self._place_for(folder_name(model.name), _packed(model))
+        unpack(packed, self.folder / name)
+        self.lesson = structs.replace(self.lesson, models={**self.lesson.models, name: packed})
         return name
+
+    def _place_for(self, stem: str, packed: PackedRun) -> tuple[str, PackedRun]:
+        """It joins other checkpoints of the same run, or else gets a name that is free."""
+        name = stem
+        copies = itertools.count(2)
+        while name in self.lesson.models:
+            if joined := self.lesson.models[name].joined_with(packed):
+                return name, joined
+            name = f"{stem}-{next(copies)}"
+        return name, packed
 
 
 def _packed(model: Model) -> PackedRun:

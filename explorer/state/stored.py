@@ -39,7 +39,16 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     both_sides: bool = False  # A stands beside B
     beside: str = ""  # or this model, named as in `models`, stands beside the chosen one
     moves: str | None = None  # if the tree is being built by hand: S for a shift, R for a reduce
-    curves: tuple[str, ...] = ()  # the names of the runs that are chosen on the Results tab
+    curves: tuple[
+        str, ...
+    ] = ()  # the runs that are chosen on the Results tab, named as in `models`
+    binary: bool = False  # the Stack tab shows the tree that the model computes on
+    form: str = "Map"  # and the next four: the controls of the Attention tab
+    stage: str = "softmax"
+    outlines: bool = True
+    by_word: bool = True
+    temperature: float = 0.8
+    untrained: bool = False  # the Meanings tab shows fresh weights
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), DOCUMENT_FORMAT)

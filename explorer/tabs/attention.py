@@ -343,11 +343,27 @@ class AttentionTab(TraceTab):
         self.canvas.update()
 
     def save_into(self, saved: Saved) -> Saved:
-        return structs.replace(saved, layer=self.layer, head=self.head)
+        return structs.replace(
+            saved,
+            layer=self.layer,
+            head=self.head,
+            form=_FORMS[self.form.index],
+            stage=STAGES[self.stage.index],
+            outlines=self.outlines.isChecked(),
+            by_word=self.units.index == 0,
+            temperature=self.temperature.value() / 10,
+        )
 
     def restore(self, saved: Saved) -> None:
         self.job.cancel()  # a picture of the old model must not cut the layer and head down
         self.picture = None
+        self.trace = self.cell = None
+        self.form.show_choice(_FORMS.index(saved.form) if saved.form in _FORMS else 0)
+        self.stage.show_choice(STAGES.index(saved.stage if saved.stage in STAGES else "softmax"))
+        self.outlines.setChecked(saved.outlines)
+        self.units.show_choice(0 if saved.by_word else 1)
+        if 0 < saved.temperature <= 2:
+            self.temperature.setValue(round(10 * saved.temperature))
         self.layer = saved.layer
         self.head = saved.head
         self._head_is_of = None

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from engine.inference.trained import Trained
 from engine.trees.tree import Tree
 from explorer.scenes.ink import Spot
 from explorer.state.document import Document
+from explorer.state.stored import Saved
 from explorer.views.base import View
 from explorer.views.meanings import MeaningsOptions
 from explorer.widgets.controls import STRETCH, Choice, label, row
@@ -27,6 +30,13 @@ class MeaningsTab(TraceTab):
     def options(self, model: Trained) -> MeaningsOptions:
         variables = self._variables_for.get(self.document.texts, ())
         return MeaningsOptions(variables, self.weights.index == 1, self._pointed)
+
+    def save_into(self, saved: Saved) -> Saved:
+        return structs.replace(saved, untrained=self.weights.index == 1)
+
+    def restore(self, saved: Saved) -> None:
+        self.weights.show_choice(int(saved.untrained))
+        self._variables_for = {}
 
     def _ring(self, spot: Spot | None) -> None:
         point = spot.action[1] if spot and spot.action[:1] == ("load",) else None

@@ -1,6 +1,5 @@
 """The Stack tab. It shows a new model at once, and the probe's readings when they are ready."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import structs
@@ -28,6 +27,8 @@ from explorer.widgets.controls import button
 from explorer.widgets.hand_controls import HandControls
 from explorer.widgets.trace_tab import SteppedTab
 
+_Input = tuple[int, tuple[str, ...]]  # a side, and its tokens
+
 
 class StackTab(SteppedTab):
     def __init__(self, document: Document, view: View) -> None:
@@ -44,8 +45,8 @@ class StackTab(SteppedTab):
         self.by_hand = button("By hand", tip, self._switch_hand)
         self.by_hand.setCheckable(True)
         self.hand = HandControls()
-        self._hand_is_for: Sequence[str] = ()  # the tokens that its moves were made on
-        self._restored_moves = ""  # for the input that is on its way
+        self._hand_is_for: _Input | None = None
+        self._moves_made: dict[_Input | None, str] = {}  # under None, those of a restored document
         self._show_hand()
         self.transport.add(self.by_hand)
         self.transport.add(self.binary)
@@ -54,7 +55,7 @@ class StackTab(SteppedTab):
         self.inside.toggled.connect(lambda _: self.canvas.update())
         self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
-        self.hand.moved.connect(self.refresh)
+        self.hand.moved.connect(self._keep_moves)
         document.model_chosen.connect(self._leave_hand_for)
 
     def options(self, model: Trained) -> StackOptions:
@@ -94,10 +95,17 @@ class StackTab(SteppedTab):
         question = self.document.question_for(model) if model else None
         if question and question.trees and self.by_hand.isChecked():
             tree = question.trees[self.document.side]
-            if tree.tokens != self._hand_is_for:
-                self.hand.start(len(tree) - len(tree.inner), self._restored_moves)
-                self._hand_is_for, self._restored_moves = tree.tokens, ""
+            self._hand_is_for = self.document.side, tree.tokens
+            if None in self._moves_made:
+                self._moves_made = {self._hand_is_for: self._moves_made[None]}
+            words = len(tree) - len(tree.inner)
+            self.hand.start(words, self._moves_made.get(self._hand_is_for, ""))
         super().refresh()
+
+    def _keep_moves(self) -> None:
+        if self._hand_is_for:
+            self._moves_made[self._hand_is_for] = self.hand.moves
+        self.refresh()
 
     def _show_last_move(self, shown_before: float) -> None:
         steps = self.picture.steps
@@ -170,11 +178,15 @@ class StackTab(SteppedTab):
 
     def save_into(self, saved: Saved) -> Saved:
         saved = super().save_into(saved)
-        return structs.replace(saved, inside=self.inside.isChecked(), moves=self.moves)
+        return structs.replace(
+            saved, inside=self.inside.isChecked(), binary=self.binary.isChecked(), moves=self.moves
+        )
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)
         self.inside.setChecked(saved.inside)
+        self.binary.setChecked(saved.binary)
         self.by_hand.setChecked(saved.moves is not None)
-        self._hand_is_for, self._restored_moves = (), saved.moves or ""
+        self._hand_is_for = None
+        self._moves_made = {None: saved.moves or ""}
         self._show_hand()

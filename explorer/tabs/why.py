@@ -6,6 +6,7 @@ from engine.analysis.changes import substitutes, words_of
 from engine.inference.trained import Trained
 from engine.tasks.base import Question
 from explorer.state.document import Document, Head
+from explorer.state.stored import Saved
 from explorer.views.base import View
 from explorer.views.why import WhyOptions
 from explorer.widgets.controls import STRETCH, button, combo, label, row
@@ -46,6 +47,9 @@ class WhyTab(TraceTab):
         if self._chosen and self._chosen.question == self.document.question_for(model):
             return WhyOptions(self._chosen.word, self._chosen.becomes)
         return WhyOptions()
+
+    def restore(self, saved: Saved) -> None:
+        self._chosen = None
 
     def _choose(self, word: tuple[int, int], becomes: str | None = None) -> None:
         assert self.trace

@@ -39,6 +39,7 @@ class Checkpoints(QWidget):
         self.slider.sliderPressed.connect(self._pause)
         self._timer.timeout.connect(self._advance)
         document.look_changed.connect(self._restyle)
+        document.restoring.connect(self._pause)
         document.picture_wanted.connect(self._follow_if_live)
 
     @property

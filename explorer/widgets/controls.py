@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QLabel,
     QLayout,
+    QPlainTextEdit,
     QPushButton,
     QSizePolicy,
     QSlider,
@@ -92,6 +93,12 @@ def tick_box(text: str, tip: str, ticked: bool = False) -> QCheckBox:
     made.setChecked(ticked)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return made
+
+
+def text_box(name: str, text: str = "") -> QPlainTextEdit:
+    box = QPlainTextEdit(text, tabChangesFocus=True, placeholderText=name)
+    box.setAccessibleName(name)
+    return box
 
 
 def slider(name: str, low: int, high: int, width: int) -> QSlider:

@@ -37,6 +37,7 @@ class Suggestions(QWidget):
         self.find_button = button(_FIND, tip, self._search)
         self.setLayout(column(self.examples, self.vary, self.find_button, STRETCH, spacing=6))
         document.texts_replaced.connect(self._show_task)
+        document.restoring.connect(self._abandon)
 
     def _show_task(self) -> None:
         task = self.document.task
@@ -141,6 +142,12 @@ class Suggestions(QWidget):
     def _refuse_search(self, reason: str) -> None:
         self.find_button.setText(_FIND)
         self.document.trouble.emit(reason)
+
+    def _abandon(self) -> None:
+        self.stop_search()
+        self._searching.cancel()
+        self._generating.cancel()
+        self.find_button.setText(_FIND)
 
     def stop_search(self) -> None:
         self._cancelled.set()

@@ -8,6 +8,7 @@ from msgspec import structs
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 
+from engine.errors import as_sentence
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
@@ -60,6 +61,7 @@ class TraceTab(Tab):
         self.canvas.clicked.connect(self._click)
         document.inputs_changed.connect(self.refresh)
         document.selection_changed.connect(self.canvas.update)
+        document.restoring.connect(lambda: self.zoom(0))
 
     # For a subclass with controls
 
@@ -149,7 +151,7 @@ class TraceTab(Tab):
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
-        self.why_empty = f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
+        self.why_empty = as_sentence(reason)
         self._receive([], None, 0)
 
     def _receive(self, traces: list[Trace], picture: Any, side: int) -> None:

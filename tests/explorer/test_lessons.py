@@ -9,9 +9,12 @@ import pytest
 
 import engine
 from engine.errors import InputError
-from explorer.scenes.ink import Ink
+from engine.runs.folder import Run
+from explorer.figures.export import picture_bytes
+from explorer.scenes.ink import Ink, Panel
 from explorer.state.lesson import TOUR, Lesson, bundled_lessons
 from explorer.state.open_lesson import OpenLesson
+from explorer.widgets.canvas import PanelOnShow
 from tests.driver import Key
 from tests.support import CASES, CELL, ROOT
 
@@ -84,6 +87,8 @@ def test_the_answer_stays_hidden_until_the_student_commits(window):
     for title in ("Attention", "Gradients", "Why", "Meanings"):
         window.go(title)
         assert not any("equivalent" in text for text in window.drawn())
+    verdict = PanelOnShow(Panel("verdict"), window.header.verdict)
+    assert b"equivalent" not in picture_bytes(window.window.presenter.drawing(verdict), ".svg")
     window.press("Commit")
     assert reader(window).mark.text() == "Choose an answer first."
     reader(window).options[6].dot.click()
@@ -197,6 +202,54 @@ def test_unsaved_work_is_never_lost_without_a_question(window, tmp_path):
     assert lessons.lesson is None and Lesson.load(tmp_path / "kept.lesson").pages[0].text == "short"
 
 
+def test_a_changed_tour_is_not_replaced_by_a_new_lesson(window):
+    window.menu("Take the tour")
+    window.menu("Edit this lesson")
+    editor(window).text.setPlainText("Mine")
+    window.press("Try it")
+    window.menu("Add this state")
+    assert [page.text for page in window.window.lessons.lesson.pages][:2] == ["Mine", ""]
+
+
+def test_nothing_of_one_page_reaches_the_next(window):
+    lessons = window.window.lessons
+    window.menu("5  A model")
+    lessons.turn(4)
+    window.settle()
+    player = window.window.pages.model_bar.checkpoints
+    player.play.click()
+    window.header.suggestions.find_button.click()
+    window.press("Back")
+    assert not player.is_playing and window.tab.trace.model.step == 246
+    assert window.document.texts == lessons.lesson.page.state.texts
+
+    window.go("Meanings").weights.buttons[1].click()
+    window.go("Attention")
+    window.press("Lines")
+    window.press("Reset")
+    assert (window.go("Meanings").weights.index, window.go("Attention").form.index) == (0, 0)
+    window.press("Lines")
+    window.menu("Add this state")
+    assert lessons.lesson.page.state.form == "Lines"
+
+
+def test_carried_runs_keep_their_own_curves_whatever_their_names(window, tmp_path):
+    for name in ("lstm", "other"):
+        data = shutil.copy(CASES / "files" / "clean.tsv", tmp_path / f"{name}.tsv")
+        out = tmp_path / "runs" / name
+        engine.train(model="tree-rnn", data=data, label_column="1", steps=2, out=out, width=8)
+    open_file(window, tmp_path / "runs")
+    mine = [run for run in window.window.runs.entries if not run.is_bundled]
+    for runs in ([Run.find("lstm")], mine):
+        window.tab.table_of_runs.choose(runs)
+        window.menu("Add this state")
+    assert "It carries the weights of" in window.notes
+    window.press("Try it")
+    assert len(window.tab.chart.curves) == 2 and not set(window.tab.chosen_runs) & set(mine)
+    window.press("Back")
+    assert window.tab.chosen_runs == [Run.find("lstm")]
+
+
 def test_a_model_with_code_cannot_be_a_page(window):
     model = engine.load(STORED / "run-format-1-scalar-cell", code=CASES / "scalar_cell.py")
     window.window.files.open_trace(model.trace("a", "b"))
@@ -229,13 +282,16 @@ def carried(lesson):
         (lambda x: x.update(pages=x["pages"] * 101), "not 202"),
         (lambda x: x["pages"][0].update(text=5), "text"),
         (lambda x: x["pages"][1]["question"].update(kind="python"), "page 2: there is no kind"),
+        (lambda x: first_state(x).update(texts=["a" * 200_001]), "an input has 200,001"),
+        (lambda x: first_state(x).update(curves=["lstm"] * 50), "too many models"),
+        (lambda x: first_state(x)["models"][0].update(checkpoint=7), "no step 7"),
         (lambda x: first_state(x).update(task="arithmetic"), "runs none"),
         (lambda x: first_state(x).update(models=[{"name": str(STORED)}]), "neither bundled"),
         (lambda x: first_state(x).update(beside="hf:../folder"), "neither bundled"),
         (lambda x: x["models"].update({"../out": carried(x)}), "cannot be a model's name"),
         (lambda x: carried(x)["config"].update(cell=CELL.name), "runs no code"),
         (lambda x: carried(x)["config"]["settings"].update(width=4000), "run-format-1"),
-        (lambda x: carried(x).update(weights={}), "no weights"),
+        (lambda x: x["models"].update(other=carried(x) | {"weights": {}}), "no weights"),
         (lambda x: carried(x).update(weights={"1": "?"}), "base64"),
         (lambda x: carried(x).update(weights={"1": base64.b64encode(b"x").decode()}), "damaged"),
     ],
@@ -276,6 +332,9 @@ def test_a_clicker_plays_a_page_out_and_then_turns_it(window):
     assert (lesson.index, window.tab.playhead.position) == (0, 8)
     window.key(Key.Key_PageDown)
     assert (lesson.index, window.tab.playhead.position) == (1, 0)
+    window.window.presenter.present(None)
+    assert "STACK" in window.drawn(window.window.presenter.stage)  # the ringed panel
+    window.window.presenter.leave()
     window.key(Key.Key_PageUp)
     assert lesson.index == 0
 

@@ -111,6 +111,8 @@ def test_building_a_tree_by_hand(window):
     assert "another input: ¬(rain ∧ wind)" in text and "says: never both false" in text
     assert "2 of 4 cases differ" in text
     window.choose("tree-rnn")
+    window.press("B")
+    window.press("A")
     assert window.tab.moves == "SSSSRRR" and len(window.tab.table()) == 8
     window.press("Undo")
     assert window.tab.playhead.position == 6

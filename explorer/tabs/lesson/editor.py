@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 
 from explorer.state.lesson import LONGEST_TEXT, LONGEST_TITLE
 from explorer.state.open_lesson import OpenLesson
-from explorer.tabs.lesson.question_dialog import text_box
 from explorer.widgets import dialogs
-from explorer.widgets.controls import STRETCH, Line, button, column, combo, row, tick_box
+from explorer.widgets.controls import STRETCH, Line, button, column, combo, row, text_box, tick_box
 
 _NO_RING = "No ring"
 

@@ -2,18 +2,12 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from engine.analysis.exercises import KINDS, MOST_OPTIONS, Exercise
 from engine.errors import InputError
 from explorer.widgets import dialogs
-from explorer.widgets.controls import STRETCH, button, column, combo, label, row
-
-
-def text_box(name: str, text: str = "") -> QPlainTextEdit:
-    box = QPlainTextEdit(text, tabChangesFocus=True, placeholderText=name)
-    box.setAccessibleName(name)
-    return box
+from explorer.widgets.controls import STRETCH, button, column, combo, label, row, text_box
 
 
 class QuestionDialog(QDialog):

@@ -104,6 +104,7 @@ class Reader(QWidget):
         self.entry.setReadOnly(progress.is_settled)
         self.commit.setText("Commit" if KINDS[question.kind].is_picked else "Check")
         self.commit.setVisible(not progress.is_settled)
+        self.commit.setEnabled(not progress.is_settled)  # or Enter would still press it
         can_reveal = progress.marks and question.explanation and not progress.is_settled
         self.reveal.setVisible(bool(can_reveal))
         self.explanation.setText(question.explanation if progress.is_settled else "")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 
-from msgspec import structs
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QShowEvent
 
@@ -20,7 +19,6 @@ from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
-from explorer.state.stored import Saved
 from explorer.tabs.results.actions import RunActions
 from explorer.tabs.results.chart import Chart
 from explorer.tabs.results.mistakes import MistakeList
@@ -74,7 +72,7 @@ class ResultsTab(Tab):
         self.curve: Curve | None = None  # whose confusions and mistakes are shown
         self._confusion_scene: ConfusionScene | None = None
         self._task_shown = ""
-        self._wanted_curves: tuple[str, ...] = ()  # by a document, until the runs are listed
+        self._wanted_runs: list[Run] = []
         self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
@@ -131,9 +129,9 @@ class ResultsTab(Tab):
         if not self.isVisible() or not self.runs.entries:
             return
         model = self.document.model_for(self.suits)
-        wanted = [run for run in self.runs.entries if run.name in self._wanted_curves]
-        if wanted and self.document.question:
-            self._wanted_curves = ()
+        wanted = self._wanted_runs
+        if wanted and self.document.question and all(run in self.runs.entries for run in wanted):
+            self._wanted_runs = []
             self._task_shown = self.document.task.name
             self._run_followed = model.run if model else None
             self.table_of_runs.choose(wanted)
@@ -267,14 +265,16 @@ class ResultsTab(Tab):
         entry = selection[0]
         return entry.status.message.replace(f"{entry.run.path}{os.sep}", "")
 
-    def save_into(self, saved: Saved) -> Saved:
-        if saved.tab != self.title:
-            return saved
-        names = tuple(entry.run.name for entry in self.table_of_runs.selection)
-        return structs.replace(saved, curves=names)
+    @property
+    def chosen_runs(self) -> list[Run]:
+        return [entry.run for entry in self.table_of_runs.selection]
 
-    def restore(self, saved: Saved) -> None:
-        self._wanted_curves = saved.curves
+    def choose_runs(self, runs: list[Run]) -> None:
+        """For a document. They are chosen once they are listed, and its input has been read."""
+        self._wanted_runs = runs
+        if unlisted := [run for run in runs if run not in self.runs.entries]:
+            self.runs.elsewhere += unlisted
+            self.runs.refresh()
 
     def figure(self) -> Drawing | None:
         return self.chart.figure() if self.chart.curves else None

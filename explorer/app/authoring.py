@@ -1,0 +1,73 @@
+"""Writing a lesson: making pages of the window's state, and giving them questions."""
+
+from engine.analysis.exercises import Exercise, check_form
+from engine.errors import InputError, explain
+from explorer.app import lesson_pages
+from explorer.app.lessons import Lessons
+from explorer.state.lesson import MOST_PAGES, TOUR, Page
+from explorer.state.open_lesson import OpenLesson
+from explorer.state.stored import Saved
+from explorer.tabs.lesson.question_dialog import QuestionDialog
+from explorer.widgets import dialogs
+
+
+class Author:
+    def __init__(self, lessons: Lessons) -> None:
+        self.lessons = lessons
+        self.document = lessons.document
+        self.editor = lessons.editor
+        self.editor.add.clicked.connect(lambda: self.add_page())
+        self.editor.update_state.clicked.connect(lambda: self._update_state())
+        self.editor.question.clicked.connect(lambda: self._edit_question())
+
+    def add_page(self) -> None:
+        """To the open lesson. With none open, or only the tour, to a new one."""
+        lessons = self.lessons
+        is_touring = lessons.lesson and lessons.lesson.path == TOUR and not lessons.is_editing
+        if lessons.lesson is None or (is_touring and not lessons.is_changed):
+            lessons.start_new()
+        lesson = lessons.lesson
+        assert lesson
+        if len(lesson.pages) >= MOST_PAGES:
+            return self.document.trouble.emit(f"A lesson has at most {MOST_PAGES} pages.")
+        if state := self._capture(lesson):
+            lesson.add_page(Page(state))
+            lessons.show_editor()
+            self.editor.title.setFocus()
+
+    def _update_state(self) -> None:
+        lesson = self.lessons.lesson
+        assert lesson and lesson.page
+        state = self._capture(lesson)
+        if state is None:
+            return
+        if question := lesson.page.question:
+            try:
+                lesson_pages.setting_of(question, state, lesson.folder)
+            except InputError as error:
+                return dialogs.tell(self.editor, f"The page's question does not fit: {error}.")
+        lesson.change_page(state=state)
+        self.lessons.show_editor()
+
+    def _capture(self, lesson: OpenLesson) -> Saved | None:
+        try:
+            state, notes = lesson_pages.capture(self.lessons.opener, lesson)
+        except (InputError, OSError) as error:
+            dialogs.tell(self.editor, f"This state cannot be a page: {explain(error)}.")
+            return None
+        self.document.news.emit("  ".join(["The page shows the window as it is now.", *notes]))
+        return state
+
+    def _edit_question(self) -> None:
+        lesson = self.lessons.lesson
+        assert lesson and lesson.page
+        page = lesson.page
+
+        def keep(question: Exercise | None) -> None:
+            if question:
+                check_form(question)
+                lesson_pages.setting_of(question, page.state, lesson.folder)
+            lesson.change_page(question=question)
+            self.editor.show_lesson(lesson)
+
+        dialogs.show(QuestionDialog(self.editor.window(), page.question, keep))

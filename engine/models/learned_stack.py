@@ -103,7 +103,7 @@ def _build(settings: LearnedStackSettings, problem: Problem) -> Network:
 
 LEARNED_STACK = Preset(
     "learned-stack",
-    "Is not told the tree: it has learned by itself when to reduce",
+    "Is not told the tree: it learns by itself when to reduce",
     LearnedStackSettings,
     _build,
     tuned={

@@ -83,7 +83,7 @@ def _drawing(window: _Unseen, lesson: OpenLesson, with_answers: bool) -> export.
     lesson_pages.show_page(window.opener, lesson)
     window.settle()
     document, tab = window.document, window.pages.tab
-    figure = tab.figure()
+    figure = None if tab is window.pages.train else tab.figure()  # its runs are not the lesson's
     if document.errors:
         picture = message(f"This input cannot be read: {next(iter(document.errors.values()))}")
     elif figure:

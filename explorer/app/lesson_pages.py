@@ -14,7 +14,7 @@ from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 from engine.tasks import all_tasks, get_task
 from explorer.app.opener import Opener, Pretrained
 from explorer.state import stored
-from explorer.state.lesson import CARRIED, MOST_MODELS, Page
+from explorer.state.lesson import CARRIED, MOST_MODELS, Page, folder_name
 from explorer.state.open_lesson import OpenLesson
 from explorer.state.stored import Saved, SavedModel
 
@@ -38,6 +38,10 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
     for run in lesson.runs:
         if CARRIED + run.name not in page.model_names:
             opener.document.forget(run)
+    for model in opener.document.models:  # or an author would see a run beside its own copy
+        is_original = model.run not in lesson.runs and not model.run.is_bundled
+        if is_original and CARRIED + folder_name(model.name) in page.model_names:
+            opener.document.forget(model.run)
     opener.restore(page.state, lesson.folder, _absent_pretrained(page, lesson.folder))
 
 
@@ -105,6 +109,8 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
         name = stored.name_of(on_show.run, lesson.folder)
         last = next((saved for saved in models if saved.name == name), SavedModel(name))
         models = [*(saved for saved in models if saved is not last), last]
+    if opener.pages.tab is opener.pages.train:
+        notes.append("On the Train tab a student sees their own runs, and not your curves.")
     if opener.has_patches:
         notes.append("A page does not keep patched states.")
     own = {

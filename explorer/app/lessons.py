@@ -29,6 +29,7 @@ WIDTH = 310
 
 class Lessons(QObject):
     shown = Signal()  # another page, or none
+    asked = Signal()  # its question, or the answer to it
 
     def __init__(self, opener: Opener, ring: Ring) -> None:
         super().__init__(opener.pages)
@@ -37,6 +38,7 @@ class Lessons(QObject):
         self.ring = ring
         self.lesson: OpenLesson | None = None
         self._setting: Setting | None = None  # of the question on show, once that is worked out
+        self._is_asking = False
         self._before_tour: Saved | None = None
         self._reading = Job(self, patience=0.1)
         self._marking = Job(self, patience=0.1)
@@ -54,7 +56,7 @@ class Lessons(QObject):
     def _connect(self) -> None:
         self.reader.turned.connect(self._turn_or_finish)
         self.reader.committed.connect(self._mark)
-        self.reader.gave_up.connect(self._give_up)
+        self.reader.gave_up.connect(self.reveal)
         self.reader.closed.connect(self.close)
         editor = self.editor
         editor.page_chosen.connect(self._show)
@@ -144,6 +146,7 @@ class Lessons(QObject):
         """Unlike `set_editing`, this leaves the window as it is."""
         assert self.lesson
         self._marking.cancel()
+        self._is_asking = False
         self.document.hide_answers(False)
         self._faces.setCurrentWidget(self.editor)
         self.editor.show_lesson(self.lesson)
@@ -173,6 +176,7 @@ class Lessons(QObject):
         page = lesson.page
         self._marking.cancel()
         self._setting = None
+        self._is_asking = False
         self.document.hide_answers(lesson.hides_answers and not self.is_editing)
         self.shown.emit()
         if page:
@@ -196,10 +200,12 @@ class Lessons(QObject):
     def _show_question(self, setting: Setting | None) -> None:
         assert self.lesson and self.lesson.page and self.lesson.page.question
         self._setting = setting
+        self._is_asking = True
         self.document.hide_answers(self.lesson.hides_answers)
         self.reader.show_question(
             self.lesson, exercises.options_of(self.lesson.page.question, setting)
         )
+        self.asked.emit()
 
     def _refuse_question(self, reason: str) -> None:
         self.document.hide_answers(False)
@@ -236,10 +242,28 @@ class Lessons(QObject):
         work = partial(exercises.mark, question, setting, attempt)
         self._marking.start(work, marked, lambda reason: self.reader.say(as_sentence(reason)))
 
-    def _give_up(self) -> None:
-        assert self.lesson
+    def reveal(self) -> bool:
+        """Show the answer. False if no question is waiting for one."""
+        if not (self.lesson and self._is_asking) or self.lesson.progress.is_settled:
+            return False
         self.lesson.give_up()
         self._show_question(self._setting)
+        return True
+
+    @property
+    def headline(self) -> str:
+        """For a presented panel: the page's title, and its question or else the answer."""
+        lesson = self.lesson
+        if lesson is None or lesson.page is None:
+            return ""
+        title, question = lesson.page.title, lesson.page.question
+        if question is None or not self._is_asking:
+            return title
+        options = exercises.options_of(question, self._setting)
+        if not lesson.progress.is_settled:
+            return f"{question.prompt}   {'  /  '.join(options)}".strip()
+        right = options[exercises.right_option(question, self._setting)] if options else ""
+        return f"{as_sentence(right) if right else ''} {question.explanation}".strip() or title
 
     # Saving
 

@@ -22,6 +22,12 @@ class Look:
         self.window.setMinimumSize(self.least_room)
         self.choose()
 
+    def choose_text_size(self, size: float) -> None:
+        self.choose(text_size=size)
+        if self.document.scale < size:
+            room = f"This window has room for text at {self.document.scale:.0%}."
+            self.document.news.emit(f"{room} Enlarge it, or press F11 to present one panel.")
+
     def choose(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
         """Text grows to `text_size` only as far as the window has room for it."""
         colours = colours or self.document.theme

@@ -139,7 +139,7 @@ def add_view_menu(
     themes = {f"&{name.capitalize()}": theme for name, theme in THEMES.items()}
     _add_choices(menu, themes, look.choose, lambda: look.document.theme)
     menu.addSeparator()
-    _add_choices(menu, TEXT_SIZES, lambda size: look.choose(text_size=size), lambda: look.text_size)
+    _add_choices(menu, TEXT_SIZES, look.choose_text_size, lambda: look.text_size)
 
 
 def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) -> None:

@@ -11,10 +11,10 @@ from explorer.app.pages import Pages
 from explorer.figures.export import Drawing, panels_of
 from explorer.scenes import alone
 from explorer.scenes.ink import Ink, Panel, Scene, Spot, message
-from explorer.state.document import Document
 from explorer.state.run_list import RunList
 from explorer.widgets.canvas import Canvas, PanelOnShow
 from explorer.widgets.help import HelpNote
+from explorer.widgets.tab import Tab
 from explorer.widgets.trace_tab import TraceTab
 
 _MARGIN = 8
@@ -22,16 +22,22 @@ _KEYS = "Tab: another panel    PageDown, PageUp: step    Esc: leave"
 _KEYS_SHOWN_FOR = 4000  # milliseconds
 
 
+def _canvas_of(tab: Tab) -> Canvas | None:
+    return tab.canvas if isinstance(tab, TraceTab) else None
+
+
 class Stage(Canvas):
     """It covers the window. The tab stays at work beneath it, and still gets the keys."""
 
-    def __init__(self, window: QWidget, document: Document, pages: Pages) -> None:
-        super().__init__(document, "Presented panel", self._paint)
+    def __init__(self, window: QWidget, verdict: Canvas, pages: Pages) -> None:
+        super().__init__(pages.document, "Presented panel", self._paint)
         self.setParent(window)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.offers_help = False
         self.pages = pages
+        self.verdict = verdict
+        self.headline = ""
         self.source: Canvas | None = None  # that has the panel; None for a tab's plots
         self.panel: Panel | None = None  # None for the main one
         self._plots: Scene = message("")
@@ -63,7 +69,7 @@ class Stage(Canvas):
         figure = self.pages.tab.figure() if self.source is None and self.isVisible() else None
         self._plots = message("There is nothing to show yet.")
         if figure:
-            scene = alone.alone(figure.scene, self._panel_among(panels_of(figure)), "")
+            scene = alone.alone(figure.scene, self._panel_among(panels_of(figure)), self.headline)
             image = Drawing(scene, alone.SIZE, figure.theme).image(zoom=3)
 
             def paint(ink: Ink, area: QRectF) -> None:
@@ -75,9 +81,9 @@ class Stage(Canvas):
             self._plots = paint
         self.update()
 
-    def _panels(self) -> list[Panel]:
-        if self.source:
-            return panels_of(Drawing(self.source.scene, alone.SIZE * 2, self.document.theme))
+    def _panels_in(self, source: Canvas | None) -> list[Panel]:
+        if source:
+            return panels_of(Drawing(source.scene, alone.SIZE * 2, self.document.theme))
         figure = self.pages.tab.figure()
         return panels_of(figure) if figure else []
 
@@ -89,8 +95,9 @@ class Stage(Canvas):
         inside = area.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         if self.source is None:
             self._plots(ink, area)
-        elif panels := self._panels():
+        elif panels := self._panels_in(self.source):
             above, below = self.pages.tab.captions()
+            above = f"{self.headline[:280]}\n{above}".strip()
             alone.alone(self.source.scene, self._panel_among(panels), above, below)(ink, inside)
         else:  # a message
             self.source.scene(ink, inside)
@@ -107,10 +114,14 @@ class Stage(Canvas):
 
     def focusNextPrevChild(self, is_next: bool) -> bool:
         """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
-        if panels := self._panels():
-            index = panels.index(self._panel_among(panels)) + (1 if is_next else -1)
-            self.panel = panels[index % len(panels)]
-            self.draw_plots()
+        of_tab = _canvas_of(self.pages.tab)
+        choices = [PanelOnShow(panel, of_tab) for panel in self._panels_in(of_tab)]
+        choices.append(PanelOnShow(Panel("verdict"), self.verdict))
+        panels = self._panels_in(self.source)
+        now = PanelOnShow(self._panel_among(panels), self.source) if panels else None
+        index = choices.index(now) + (1 if is_next else -1) if now in choices else 0
+        panel, canvas = choices[index % len(choices)]
+        self.take(canvas, panel)
         return True
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -120,14 +131,14 @@ class Stage(Canvas):
 
 class Presenter(QObject):
     def __init__(
-        self, window: QWidget, document: Document, runs: RunList, pages: Pages, exporter: Exporter
+        self, window: QWidget, verdict: Canvas, runs: RunList, pages: Pages, exporter: Exporter
     ) -> None:
         super().__init__(window)
         self.window = window
-        self.document = document
+        self.document = document = pages.document
         self.pages = pages
         self.exporter = exporter
-        self.stage = Stage(window, document, pages)
+        self.stage = Stage(window, verdict, pages)
         self._state_before = Qt.WindowState.WindowNoState
         self._preferred: Panel | None = None
         window.installEventFilter(self)
@@ -149,13 +160,9 @@ class Presenter(QObject):
         if self.is_presenting and self.stage.source is None:
             QTimer.singleShot(100, self, self.stage.draw_plots)  # once the tab has drawn them
 
-    def _tab_canvas(self) -> Canvas | None:
-        tab = self.pages.tab
-        return tab.canvas if isinstance(tab, TraceTab) else None
-
     def _follow_tab(self) -> None:
         if self.is_presenting:
-            self.stage.take(self._tab_canvas(), self.stage.panel)
+            self.stage.take(_canvas_of(self.pages.tab), self.stage.panel)
             self.stage.setFocus()
             self._redraw_plots_soon()
 
@@ -180,7 +187,7 @@ class Presenter(QObject):
         if shown:
             self.stage.take(shown.canvas, shown.panel)
         else:
-            self.stage.take(self._tab_canvas(), self._preferred)
+            self.stage.take(_canvas_of(self.pages.tab), self._preferred)
         self.stage.tell_keys()
         self.stage.setFocus()
         self.window.showFullScreen()
@@ -202,7 +209,7 @@ class Presenter(QObject):
     def drawing(self, shown: PanelOnShow) -> Drawing | None:
         """The panel alone, with its captions. A list or a form is no picture."""
         tab = self.pages.tab
-        if shown.canvas and shown.canvas is not self._tab_canvas():
+        if shown.canvas and shown.canvas is not _canvas_of(self.pages.tab):
             theme, hides = self.document.theme, self.document.hides_answers
             whole: Drawing | None = Drawing(shown.canvas.scene, alone.SIZE, theme, hides)
         else:

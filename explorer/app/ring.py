@@ -21,6 +21,7 @@ class Ring(QWidget):
         self.header = header
         self.pages = pages
         self.part = ""
+        self._drawn = QRectF()
         parent.installEventFilter(self)
         self.hide()
 
@@ -74,6 +75,9 @@ class Ring(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.area()
+        if area != self._drawn:  # only a part of it is being painted now
+            self._drawn = area
+            self.update()
         if not area.isNull():
             with QPainter(self) as painter:
                 ink = Ink(painter, self.pages.document.theme)

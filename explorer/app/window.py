@@ -62,7 +62,7 @@ class Window(QMainWindow):
         self.setCentralWidget(page)
         self.lessons = Lessons(self.files, Ring(page, self.header, self.pages))
         self.author = Author(self.lessons)
-        self.presenter = Presenter(self, self.document, self.runs, self.pages, self.exporter)
+        self.presenter = Presenter(self, self.header.verdict, self.runs, self.pages, self.exporter)
         self.files.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
@@ -74,6 +74,7 @@ class Window(QMainWindow):
         menus.add_help_menu(self)
         self.pages.model_bar.changed.connect(self.header.follow_model)
         self.lessons.shown.connect(self._follow_lesson)
+        self.lessons.asked.connect(self._show_headline)
         self.runs.news.connect(self.document.news)
         self.runs.trouble.connect(self.document.trouble)
 
@@ -134,15 +135,23 @@ class Window(QMainWindow):
         lesson = self.lessons.lesson
         self.look.make_room(has_lesson=lesson is not None)
         self.presenter.prefer(lesson.page.points_at if lesson and lesson.page else "")
+        self._show_headline()
+
+    def _show_headline(self) -> None:
+        self.presenter.stage.headline = self.lessons.headline
+        self.presenter.stage.draw_plots()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """A clicker's keys. In a lesson they play an animation out, and then turn the page."""
+        """A clicker's keys. In a lesson: play the animation out, give the answer, turn the page."""
         if event.key() not in _STEP_KEYS:
             return super().keyPressEvent(event)
         direction = _STEP_KEYS[event.key()]
         may_step = self.lessons.lesson is None or isinstance(self.tab, SteppedTab)
-        if not (may_step and self.tab.step(direction)):
-            self.lessons.turn(direction)
+        if may_step and self.tab.step(direction):
+            return
+        if direction > 0 and self.presenter.is_presenting and self.lessons.reveal():
+            return
+        self.lessons.turn(direction)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.look.choose()

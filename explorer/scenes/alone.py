@@ -10,6 +10,7 @@ from explorer.scenes.ink import Ink, Panel, Scene, cut
 
 SIZE = QSize(710, 400)  # that is enlarged to fill a screen: at 1280x720, by 1.8
 _LINE = 19
+_LONGEST = 500  # characters above the panel
 # The first of these that a scene has is the one that is presented, unless another is asked for.
 _MAIN_TOPICS = "tree", "states", "id matrix", "head", "backward pass", "flow", "map"
 
@@ -44,8 +45,8 @@ def alone(scene: Scene, panel: Panel, above: str, below: str = "") -> Scene:
     def paint(ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
         if above:
-            text = above if len(above) < 300 else f"{above[:300]}…"
-            size = 13 if ink.height_of(text, area.width(), 13) < 2.2 * _LINE else 10
+            text = above if len(above) < _LONGEST else f"{above[:_LONGEST]}…"
+            size = 13 if ink.height_of(text, area.width(), 13) < 4 * _LINE else 10
             ink.paragraph(area, text, size=size, gap=5)
         card = cut(area, area.height() - (_LINE + 4 if below else 0), 4)
         ink.alone(scene, panel, card)

@@ -23,6 +23,8 @@ class BuiltPicture(StackPicture):
         self.flagged = None  # red already marks where the tree goes wrong
         self.input.keep_words_alone("shift takes the next word; reduce joins the top two cards")
         self.usual_verdict = built.trace.verdict
+        # A sentence has only the parse that was typed, or that a parser gave it.
+        self.usual = "true" if self.trace.model.task.meaning else "given"
 
     def table(self) -> list[list[object]]:
         return super().table()[: 1 + self.steps]
@@ -38,13 +40,16 @@ class BuiltPicture(StackPicture):
         model = self.trace.model
         assert built.verdict
         if built.is_true_tree:
-            return "This is the true tree.", f"{model.name} says: {self._says(built.verdict)}."
-        what = "This is not the true tree."
+            return (
+                f"This is the {self.usual} tree.",
+                f"{model.name} says: {self._says(built.verdict)}.",
+            )
+        what = f"This is not the {self.usual} tree."
         if other := built.other_reading:
             what = f"This is the tree of another input: {other.texts[built.side.index]}"
         answers = (
             f"With it, {model.name} says: {self._says(built.verdict)}.\n"
-            f"With the true tree: {self._says(self.usual_verdict)}."
+            f"With the {self.usual} tree: {self._says(self.usual_verdict)}."
         )
         return what, answers
 
@@ -62,7 +67,8 @@ class BuiltScene(StackScene):
 
     def _tree(self, ink: Ink, card: QRectF) -> None:
         built = self.picture.built
-        inside = ink.card(card, "Your tree", "red is not in the true one", spare=90)
+        hint = f"a red edge: not in the {self.picture.usual} one"
+        inside = ink.card(card, "Your tree", hint, spare=90)
         ink.zoom_buttons(card)
         if built.is_finished and self.done == self.picture.steps:
             what, answers = self.picture.outcome

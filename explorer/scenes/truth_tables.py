@@ -29,8 +29,8 @@ class TruthTables:
         tables = self.tables
         truth = tables.truth[self.node]
         rows, across = truth.shape
-        longest_name = max(ink.width_of(name, 10) for name in tables.column_names)
-        margin = max(_LETTER * len(tables.row_names), min(longest_name, 40)) + 5
+        longest_name = max(ink.width_of(f"{name} →", 10) for name in tables.column_names)
+        margin = max(_LETTER * len(tables.row_names), min(longest_name, 46)) + 5
         half = (area.width() - margin - 10) / 2
         width = min(44, half / across)
         headings = _LINE * len(tables.column_names)
@@ -56,7 +56,7 @@ class TruthTables:
         """Down the left: the name of each line of headings, and then each row's values."""
         muted = ink.theme.muted
         for name in self.tables.column_names:
-            ink.text(cut(margin, _LINE), name, muted, 10, RIGHT)
+            ink.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
         count = len(self.tables.row_names)
         for row in range(2**count):
             band = cut(margin, height).adjusted(0, 0, 0, -2)

@@ -109,12 +109,14 @@ class OpenLesson:
     @property
     def hides_answers(self) -> bool:
         question = self.page.question if self.page else None
-        return bool(question and KINDS[question.kind].hides_answers and not self.progress.marks)
+        return bool(
+            question and KINDS[question.kind].hides_answers and not self.progress.is_settled
+        )
 
     @property
     def score(self) -> tuple[int, int]:
         """The questions that were answered rightly, and all of them."""
-        right = sum(progress.marks[-1].is_right for progress in self._progress.values())
+        right = sum(any(mark.is_right for mark in each.marks) for each in self._progress.values())
         return right, sum(page.question is not None for page in self.pages)
 
     # Writing

@@ -9,7 +9,6 @@ from PySide6.QtGui import QKeyEvent
 from engine.analysis.by_hand import can_build
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
 from engine.analysis.workings import Opened
-from engine.inference.model import Model
 from engine.inference.trained import Trained
 from explorer.figures.export import Rows
 from explorer.scenes.by_hand import BuiltPicture
@@ -56,7 +55,6 @@ class StackTab(SteppedTab):
         self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
         self.hand.moved.connect(self._keep_moves)
-        document.model_chosen.connect(self._leave_hand_for)
 
     def options(self, model: Trained) -> StackOptions:
         has_probe = fitted_probe(model) is not None
@@ -78,10 +76,6 @@ class StackTab(SteppedTab):
         self._show_hand()
         self.document.inputs_changed.emit()  # the Beside button follows too
 
-    def _leave_hand_for(self, model: Model) -> None:
-        if self.by_hand.isChecked() and self.suits(model) and not can_build(model):
-            self.by_hand.click()
-
     def _show_hand(self) -> None:
         advice = "Press Shift to take the first word."
         self.transport.swap_player(self.hand, self.by_hand.isChecked(), advice)
@@ -93,6 +87,9 @@ class StackTab(SteppedTab):
     def refresh(self) -> None:
         model = self.document.model_for(self.suits)
         question = self.document.question_for(model) if model else None
+        if self.by_hand.isChecked() and model and not can_build(model):
+            self.by_hand.setChecked(False)
+            self._show_hand()
         if question and question.trees and self.by_hand.isChecked():
             tree = question.trees[self.document.side]
             self._hand_is_for = self.document.side, tree.tokens

@@ -74,6 +74,8 @@ def test_shift_and_reduce():
     built = Built(other.trace, 0, "SSSSRRR")
     assert other.verdict.prediction == "<" != built.verdict.prediction
     assert built.other_reading.texts[0] == "¬(rain ∧ wind)"
+    for moves in ("SSSRSRR", "SSSRRSR", "SSRSRSR"):
+        assert Built(other.trace, 0, moves).other_reading is None
 
     went = Claims(1, "Where the meaning went")
     states = Built(went.trace, 0, went.page.state.moves).states
@@ -88,7 +90,7 @@ def test_meaning_as_a_vector():
     numbers = Claims(2, "The model has only numbers")
     probe = fit_probe(bundled_model(numbers.model.run))
     assert not read_tables(probe, trace_stack(numbers.trace, 0)).wrong.any()
-    assert probe.control.tables < 0.01
+    assert numbers.says(f"reads {probe.accuracy.tables:.0%}", f"but {probe.control.tables:.0%}")
 
     near = Claims(2, "Same meaning, close vectors")
     distance, usual = meeting(*near.trace.sides)
@@ -176,7 +178,7 @@ def test_why_trees_generalise():
 def test_a_model_finds_its_own_tree():
     before = Claims(5, "Before training")
     assert before.model.step == 0 and before.model.run.checkpoints() == [0, 87, 246, 1500]
-    assert before.missed() == ["a ∧ b", "¬(a ∧ b)"] and before.right == "Two"
+    assert before.missed() == ["a ∧ b", "¬(a ∧ b)"] and before.right == "By luck"
     assert not before.trace.sides[0].decisions.argmax(1).any()  # it never chooses to reduce
     groping = Claims(5, "Groping for a rule")
     assert groping.says(f"{groping.model.step} steps") and len(groping.missed()) == 1

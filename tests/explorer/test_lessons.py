@@ -143,6 +143,9 @@ def test_a_lecturer_writes_a_lesson_that_carries_a_model_and_no_path(window, tmp
     window.press("Keep")
     window.press("↑")
     window.press("↑")
+    editor(window).list.setCurrentRow(1)
+    window.settle()
+    assert [model.name for model in window.document.models].count("mine") == 1
     window.press("Save")
     window.reply(tmp_path / "week 1")
     window.close()
@@ -337,6 +340,19 @@ def test_a_clicker_plays_a_page_out_and_then_turns_it(window):
     window.window.presenter.leave()
     window.key(Key.Key_PageUp)
     assert lesson.index == 0
+
+
+def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
+    window.menu("3  Attention")
+    window.window.lessons.turn(3)
+    window.window.presenter.present(None)
+    window.settle()
+    stage = window.window.presenter.stage
+    for start in ("What will the model say", "A entails B. It still", "Switch off one head"):
+        assert window.drawn(stage)[0].startswith(start)
+        assert window.document.hides_answers == start.startswith("What")
+        window.bot.keyClick(stage, Key.Key_PageDown)
+        window.settle()
 
 
 def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):

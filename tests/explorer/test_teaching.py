@@ -93,7 +93,7 @@ def test_pictures_keep_the_persons_names_and_tables_have_headings(window):
     window.go("Stack")
     texts = window.drawn()
     start = texts.index("True meaning")
-    assert texts[start - 3 : start + 7] == ["wet", "T", "F", "True meaning", *"TF", *"FTFF"]
+    assert texts[start - 3 : start + 7] == ["wet →", "T", "F", "True meaning", *"TF", *"FTFF"]
     assert "rows: rain" in texts
 
 
@@ -122,6 +122,10 @@ def test_building_a_tree_by_hand(window):
     assert window.tab.moves is None and window.tab.picture
     window.press("By hand")
     assert "not told a tree" in window.notes and window.tab.moves is None
+    window.menu("English")
+    window.press("By hand")
+    window.menu("Logic")
+    assert window.tab.moves is None and window.tab.picture
 
 
 def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
@@ -142,6 +146,9 @@ def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
     assert "TREE" in window.drawn(stage)
     window.click(stage, window.find(stage, node=6) * stage.scale)
     assert window.document.selected.node == 6
+    for _ in range(2):
+        window.bot.keyClick(stage, Key.Key_Tab)
+    assert "Truth" in window.drawn(stage)
     window.menu("Attention")
     before = window.tab.layer, window.tab.head
     window.bot.keyClick(stage, Key.Key_PageDown)

@@ -120,7 +120,10 @@ class Reader(QWidget):
     def _show_options(self, options: Sequence[str], picked: int | None, is_settled: bool) -> None:
         self._group.setExclusive(False)  # or the last one could not be let go
         for number, option in enumerate(self.options):
-            is_moot = is_settled and number != picked  # and the explanation needs the room
+            is_moot = is_settled and picked not in (
+                None,
+                number,
+            )  # and the explanation needs the room
             option.setVisible(number < len(options) and not is_moot)
             option.dot.setChecked(number == picked)
             if number < len(options):

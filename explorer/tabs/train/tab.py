@@ -81,7 +81,7 @@ class TrainTab(Tab):
         scroll.setWidget(self.form)
 
         def fit_form() -> None:
-            scroll.setMinimumWidth(round(370 * self.document.scale))
+            scroll.setMinimumWidth(round(382 * self.document.scale))
 
         self.document.look_changed.connect(fit_form)
         fit_form()

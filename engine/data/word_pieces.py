@@ -24,7 +24,7 @@ _NO_PIECE = "[UNK]"
 def _tokenizer() -> Any:
     from tokenizers import BertWordPieceTokenizer  # late: only English needs it
 
-    return BertWordPieceTokenizer(str(PIECES_FILE), lowercase=True)
+    return BertWordPieceTokenizer.from_file(str(PIECES_FILE), lowercase=True)
 
 
 @cache

@@ -173,6 +173,7 @@ def test_optimiser_with_clipping(name, options, shape):
     assert unused.item() == 1
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="torch has it from 2.9")
 def test_muon_follows_torch():
     start = np.random.default_rng(0).normal(size=(12, 6)).astype(np.float32)
     ours, theirs = autograd.Parameter(start), torch.tensor(start, requires_grad=True)

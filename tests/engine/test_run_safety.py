@@ -188,7 +188,10 @@ def edit_config(folder, **changes):
             "not written by Treelens",
         ),
         (lambda d: shutil.copy(Run.find("lstm").model_file, d), "has shape"),
-        (lambda d: storage.write_tensors(d / "model.safetensors", {}, format=2), "newer"),
+        (
+            lambda d: storage.write_tensors(d / "model.safetensors", {"w": np.ones(2)}, format=2),
+            "newer",
+        ),
         (lambda d: edit_config(d, format=99), "newer"),
         (lambda d: edit_config(d, settings={"width": 4096}), "larger model"),
         (lambda d: edit_config(d, settings={"width": 10**9}), "<= 4096 - at `$.width`"),

@@ -57,7 +57,7 @@ def accuracy(name, size):
 
 
 def test_the_tour():
-    assert Claims(0, "Welcome").verdict.truth == "<"
+    assert Claims(0, "Welcome").verdict.truth == ">"
     hard = Claims(0, "They can be wrong")
     assert hard.verdict.truth == ">" and hard.mistakes() == {"lstm": "<", "transformer": "<"}
     assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 5

@@ -1,12 +1,13 @@
 """A person's own Python files. This is the only place where a file is ever executed."""
 
 import hashlib
+import importlib.util
 import re
 import sys
 import traceback
-import types
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,8 @@ def execute(path: Path) -> tuple[dict[str, Any], str]:
     """The names that the file defines, and a digest of it and the neighbours that it imports."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
-    module = types.ModuleType(f"own_code_{_digest([path])}")
+    loader = SourceFileLoader(f"own_code_{_digest([path])}", str(path))  # a traceback asks for one
+    module = importlib.util.module_from_spec(ModuleSpec(loader.name, loader))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # where a dataclass looks for it
     _executed.add(str(path))

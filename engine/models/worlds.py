@@ -48,6 +48,8 @@ class SlotMLP(nn.Module):
     """Two layers on each column of (batch, channels, slots), with the same weights for all."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        # The biases start at zero. Random ones drown the differences between slots, which are all
+        # that the head can learn from, and some runs then stay at the majority rate.
         self.first = weights(hidden, inputs, std=inputs**-0.5)
         self.first_bias = weights(hidden, 1)
         self.second = weights(outputs, hidden, std=hidden**-0.5)
@@ -159,6 +161,7 @@ class WorldsHead(nn.Module):
     def forward(self, a: AnyTensor, b: AnyTensor) -> AnyTensor:
         a = a.reshape(len(a), self.channels, -1)
         b = b.reshape(len(b), self.channels, -1)
+        # a * b does not shorten the first plateau (tests.benchmarks.stall); saved weights read it.
         found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, features, slots)
         pooled = found.amax(-1)
         if self.counts:

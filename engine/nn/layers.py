@@ -37,6 +37,7 @@ def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
 
 class Linear(Module):
     def __init__(self, in_size: int, out_size: int, bias: bool = True) -> None:
+        # Not torch's start, whose small weights and random biases can stall `worlds`: see SlotMLP.
         self.weight = weights(in_size, out_size, std=in_size**-0.5)
         self.bias = weights(out_size) if bias else None
 

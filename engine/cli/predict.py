@@ -25,7 +25,7 @@ def predict(
     code: options.Code = None,
     slots: options.Slots = None,
 ) -> None:
-    """Give a model's answer beside the exact one. Put -- before a formula that starts with -."""
+    """Give a model's answer, and the true one if it is known. Put -- before a leading -."""
     loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
     if model is None and b is None:
         raise InputError("logic takes 2 input(s), not 1; for a sentence, give --model english")

@@ -14,7 +14,7 @@ from engine.runs.code import Code
 def preview(
     path: Annotated[Path, typer.Argument(help="A data file, or a folder of them.")],
     task: Annotated[
-        str | None, typer.Option(help="logic, listops, trees or text; guessed by default.")
+        str | None, typer.Option(help="logic, listops, english, trees or text; guessed by default.")
     ] = None,
     label_column: options.LabelColumn = None,
     as_json: options.AsJson = False,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QEvent, QEventLoop, QObject, QThread
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QThread, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -22,6 +22,7 @@ from explorer.state import stored
 from explorer.state.lesson import TOUR
 from explorer.widgets import dialogs
 
+_BEFORE_TOUR = 300  # milliseconds, in which the window gets drawn
 _windows: list[Window] = []  # Python must not destroy one that is open
 _process_settings = ExitStack()  # in force while there are any
 atexit.register(_process_settings.close)  # before Qt's own exit, if no event loop ever got to it
@@ -115,5 +116,5 @@ def run(file: Path | None, code: Sequence[Path] = ()) -> int:
     window = open_window(file, code)
     report_errors_to(window)
     if is_first_time and not file and not code:
-        window.lessons.open(TOUR)
+        QTimer.singleShot(_BEFORE_TOUR, window, lambda: window.lessons.open(TOUR))
     return application.exec()

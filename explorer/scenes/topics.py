@@ -145,7 +145,7 @@ TOPICS = {
         "A run trains one model from random weights. Tick the models that you want and press the "
         "blue button; the defaults work. The grey box holds the same thing as a command."
     ),
-    "runs and queue": Topic(
+    "your runs": Topic(
         "Runs train one at a time, and go on if you close the window. Explore opens a run in the "
         "other tabs, where the pictures follow it while it trains."
     ),

@@ -94,7 +94,7 @@ class TrainTab(Tab):
             spacing=6,
         )
         actions = self.stop, self.resume, self.explore, self.copy_run
-        top = heading(self.document, "Runs and queue", STRETCH, *actions)
+        top = heading(self.document, "Your runs", STRETCH, *actions)
         self.queue.setMinimumHeight(50)
         queue = card(column(top, self.queue, spacing=2))
         right = column((queue, 2), (card(row(self.monitor)), 3), spacing=10)

@@ -34,10 +34,6 @@ def refusal(move: str, moves: str, words: int) -> str:
     return f"a move is {SHIFT} or {REDUCE}, and not {quoted(move)}"
 
 
-def true_moves(tree: Tree) -> str:
-    return "".join(REDUCE if word is None else SHIFT for word in tree.words)
-
-
 def _completed(words: list[str], moves: str) -> Tree:
     """The moves, and then any that finish a tree. No node depends on those made after it."""
     if len(moves) > 2 * len(words) - 1:

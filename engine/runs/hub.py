@@ -13,7 +13,7 @@ from engine.runs.folder import Run
 
 PREFIX = "hf:"
 Progress = Callable[[int, int], None]  # so many bytes of so many
-_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 # Weights that are only numbers, and a tokeniser. No code, and no pickle.
 _WANTED = re.compile(
     r"model(-\d+-of-\d+)?\.safetensors | model\.safetensors\.index\.json | config\.json"
@@ -45,7 +45,7 @@ class HubRun(Run):
         folder = beside / os.path.expanduser(name)  # noqa: PTH111  # Path's own can raise
         if name and os.path.isdir(folder):  # noqa: PTH112  # likewise
             return cls(folder.resolve())
-        if not _NAME.fullmatch(name):
+        if not MODEL_NAME.fullmatch(name):
             raise InputError(
                 f"{quoted(name, 200)} is neither a folder nor a model's name, "
                 "such as hf:google-bert/bert-base-uncased"

@@ -15,7 +15,7 @@ from engine.tasks import all_tasks, get_task
 from explorer.app.opener import Opener, Pretrained
 from explorer.state import stored
 from explorer.state.lesson import CARRIED, MOST_MODELS, Page, folder_name
-from explorer.state.open_lesson import OpenLesson
+from explorer.state.open_lesson import OpenLesson, own_curves
 from explorer.state.stored import Saved, SavedModel
 
 
@@ -117,14 +117,9 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
         each.name: by_name[each.name] for each in models if not _can_be_named(by_name[each.name])
     }
     state = structs.replace(state, models=tuple(models))
-    curves = _own_curves(state, lesson.folder)
+    if len(state.curves) + len(state.models) >= MOST_MODELS:
+        raise InputError(f"a page has fewer than {MOST_MODELS} models")
+    curves = own_curves(state, lesson.folder)
     if carried := dict.fromkeys(model.name for model in (*own.values(), *curves.values())):
         notes.append(f"It carries the weights of {', '.join(carried)}.")
     return lesson.carry(state, own, curves), notes
-
-
-def _own_curves(state: Saved, folder: Path) -> dict[str, Model]:
-    if len(state.curves) + len(state.models) >= MOST_MODELS:
-        raise InputError(f"a page has fewer than {MOST_MODELS} models")
-    runs = {name: stored.run_named(name, folder) for name in state.curves}
-    return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -10,7 +10,7 @@ from explorer.app.exporting import Exporter
 from explorer.app.pages import Pages
 from explorer.figures.export import Drawing, panels_of
 from explorer.scenes import alone
-from explorer.scenes.ink import Ink, Panel, Scene, Spot, message
+from explorer.scenes.ink import CENTRE, Ink, Panel, Scene, Spot, message
 from explorer.state.run_list import RunList
 from explorer.widgets.canvas import Canvas, PanelOnShow
 from explorer.widgets.help import HelpNote
@@ -24,6 +24,13 @@ _KEYS_SHOWN_FOR = 4000  # milliseconds
 
 def _canvas_of(tab: Tab) -> Canvas | None:
     return tab.canvas if isinstance(tab, TraceTab) else None
+
+
+def _paint_keys(ink: Ink, area: QRectF) -> None:
+    pill = QRectF(0, 0, ink.width_of(_KEYS, 11) + 24, 22)
+    pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
+    ink.box(pill, ink.theme.solid, radius=11)
+    ink.text(pill, _KEYS, ink.theme.card, 11, CENTRE)
 
 
 class Stage(Canvas):
@@ -102,7 +109,7 @@ class Stage(Canvas):
         else:  # a message
             self.source.scene(ink, inside)
         if self._keys_timer.isActive():
-            ink.notice(area, _KEYS)
+            _paint_keys(ink, area)
 
     def _pass_on_pointing(self, spot: Spot | None) -> None:
         if self.source:

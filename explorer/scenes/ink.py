@@ -13,13 +13,12 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
 
 from engine.inference.trace import Side
-from explorer.scenes.theme import MONOSPACE, Theme
+from explorer.scenes.theme import MONOSPACE, Theme, legible_on
 from explorer.scenes.topics import TOPICS
 
 GAP, PAD = 10, 14
 HELP_ROOM = 16
 _LEAST_PITCH = 6
-_MID_GREY = 0.179  # the luminance that has the same contrast with black as with white
 LEFT, CENTRE, RIGHT = (
     int(side | Qt.AlignmentFlag.AlignVCenter)
     for side in (
@@ -93,12 +92,6 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 
 
 _colour = lru_cache(maxsize=64)(QColor)
-
-
-def luminance(colour: QColor) -> float:
-    channels = colour.redF(), colour.greenF(), colour.blueF()
-    red, green, blue = (channel**2.2 for channel in channels)
-    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 
 def ease(t: float) -> float:
@@ -289,13 +282,6 @@ class Ink:
         """A sentence or two in place of a picture."""
         self.text(area, text, self.theme.muted, 12, WRAPPED)
 
-    def notice(self, area: QRectF, text: str) -> None:
-        """Over a picture, at its foot."""
-        pill = QRectF(0, 0, self.width_of(text, 11) + 24, 22)
-        pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
-        self.box(pill, self.theme.solid, radius=11)
-        self.text(pill, text, self.theme.card, 11, CENTRE)
-
     def judgement(self, area: QRectF, is_right: bool, text: str) -> None:
         sign, colour = ("✓", self.theme.good) if is_right else ("✗", self.theme.bad)
         self.text(area, f"{sign}  {text}", colour, 12, bold=True)
@@ -353,10 +339,7 @@ class Ink:
         return QColor(int(ramp[int(np.clip((value - low) * 255 / (high - low), 0, 255))]))
 
     def figure_on(self, area: QRectF, text: str, ground: QColor, size: int = 10) -> None:
-        """In black or white, whichever stands out more from the colour under it."""
-        self.text(
-            area, text, "#000000" if luminance(ground) > _MID_GREY else "#ffffff", size, CENTRE
-        )
+        self.text(area, text, legible_on(ground), size, CENTRE)
 
     def values(
         self, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None

@@ -12,6 +12,18 @@ from PySide6.QtWidgets import QApplication
 from engine.paths import ASSETS
 
 MONOSPACE = ["DejaVu Sans Mono", "Menlo", "Consolas", "monospace"]
+_MID_GREY = 0.179  # the luminance that has the same contrast with black as with white
+
+
+def luminance(colour: QColor) -> float:
+    channels = colour.redF(), colour.greenF(), colour.blueF()
+    red, green, blue = (channel**2.2 for channel in channels)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+def legible_on(ground: QColor) -> str:
+    """Black or white, whichever stands out more."""
+    return "#000000" if luminance(ground) > _MID_GREY else "#ffffff"
 
 
 def _ramp(*stops: str) -> np.ndarray:

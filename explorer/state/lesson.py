@@ -12,7 +12,7 @@ from engine.errors import InputError, quoted
 from engine.paths import ASSETS
 from engine.runs import storage
 from engine.runs.folder import bundled_runs
-from engine.runs.hub import PREFIX
+from engine.runs.hub import MODEL_NAME, PREFIX
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
@@ -28,7 +28,6 @@ LONGEST_TITLE = 100
 LONGEST_TEXT = 5000
 _MOST_HEADS_OFF = 1000
 _FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
-_HUB_NAME = re.compile(rf"{PREFIX}(\w[\w.-]*/)?\w[\w.-]*")
 
 
 class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -62,7 +61,8 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         self._check_size_of_state()
         known = [run.name for run in bundled_runs()] + [CARRIED + name for name in carried]
         for name in self.model_names:
-            if name not in known and not _HUB_NAME.fullmatch(name):
+            is_on_hub = name.startswith(PREFIX) and MODEL_NAME.fullmatch(name[len(PREFIX) :])
+            if name not in known and not is_on_hub:
                 raise InputError(f"the model {quoted(name)} is neither bundled nor in the lesson")
         for model in self.state.models:
             packed = carried[model.name[len(CARRIED) :]] if model.name.startswith(CARRIED) else None

@@ -44,7 +44,7 @@ class OpenLesson:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """All of it is checked now. A saved document becomes a lesson of one page."""
+        """Its form and weights are checked now. A saved document becomes a lesson of one page."""
         if path.suffix.lower() == stored.SUFFIX:
             return cls._of_document(path)
         opened = cls(Lesson.load(path), path)
@@ -72,8 +72,7 @@ class OpenLesson:
             run = stored.run_named(saved.name, path.resolve().parent)
             if not run.is_bundled and not isinstance(run, HubRun):
                 models[saved.name] = load_run(run, step=saved.checkpoint)
-        runs = {name: stored.run_named(name, path.resolve().parent) for name in state.curves}
-        curves = {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
+        curves = own_curves(state, path.resolve().parent)
         opened.add_page(Page(opened.carry(state, models, curves)))
         opened.lesson.check()
         opened._saved = opened.lesson
@@ -195,6 +194,12 @@ class OpenLesson:
                 return name, joined
             name = f"{stem}-{next(copies)}"
         return name, packed
+
+
+def own_curves(state: Saved, folder: Path) -> dict[str, Model]:
+    """The models behind those of its curves that are not bundled, by their names in `state`."""
+    runs = {name: stored.run_named(name, folder) for name in state.curves}
+    return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
 
 
 def _packed(model: Model) -> PackedRun:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QObject, QRectF, Qt
+from PySide6.QtCore import QObject, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem
 
@@ -57,7 +57,14 @@ class Plot(pg.PlotWidget):
             axis.setStyle(tickFont=font, maxTickLevel=1)
             axis.setLabel(text, **{"color": theme.muted, "font-size": f"{size}px"})
 
-    def paint_into(self, ink: Ink, area: QRectF) -> None:
+    def paint_into(self, ink: Ink, area: QRectF, size: QSize | None = None) -> None:
+        """Laid out at `size`, or as on screen. A panel that stands alone fills its area."""
+        size_on_screen = self.size()
+        self.resize(area.size().toSize() if ink.is_alone else size or size_on_screen)
+        self._paint_items(ink, area)
+        self.resize(size_on_screen)
+
+    def _paint_items(self, ink: Ink, area: QRectF) -> None:
         """As vectors: pyqtgraph's own SVG exporter fails on a plain plot."""
         zoom = min(area.width() / self.width(), area.height() / self.height())
         into_area = QTransform().translate(area.left(), area.top()).scale(zoom, zoom)

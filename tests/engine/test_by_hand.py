@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import autograd
-from engine.analysis.by_hand import Built, refusal, true_moves
+from engine.analysis.by_hand import Built, refusal
 from engine.analysis.exercises import Attempt, Exercise, Setting, check_fits, mark
 from engine.errors import InputError
 from engine.trees.tree import Tree
@@ -55,7 +55,7 @@ def test_a_wrong_tree_gets_the_verdict_of_the_formula_that_it_is():
 )
 def test_other_tasks_take_the_true_tree_and_any_other(name, text):
     trace = bundled(name).trace(text)
-    moves = true_moves(trace.sides[0].parse)
+    moves = "".join(step[0].upper() for step in trace.sides[0].steps)
     built = Built(trace, 0, moves)
     assert built.is_true_tree
     assert built.verdict.probabilities == pytest.approx(trace.verdict.probabilities)

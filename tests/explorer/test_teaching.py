@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication, QPushButton
 import explorer
 from engine.errors import InputError
 from engine.models.presets import PRESETS
-from explorer.scenes.ink import Ink, Panel, luminance
-from explorer.scenes.theme import THEMES
+from explorer.scenes.ink import Ink, Panel
+from explorer.scenes.theme import THEMES, luminance
 from explorer.scenes.topics import TOPICS
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.help import HelpNote

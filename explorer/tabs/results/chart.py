@@ -165,10 +165,7 @@ class Chart(QWidget):
 
         def paint_card(ink: Ink, card: QRectF) -> None:
             plot, legend = columns(ink.card(card, "Accuracy by size", hint), 0, legend_width)
-            size_on_screen = self.plot.size()
-            self.plot.resize(plot.size().toSize() if ink.is_alone else _PAPER_SIZE)
-            self.plot.paint_into(ink, plot)
-            self.plot.resize(size_on_screen)
+            self.plot.paint_into(ink, plot, _PAPER_SIZE)
             self._paint_legend(ink, legend)
 
         def paint(ink: Ink, area: QRectF) -> None:

@@ -155,12 +155,7 @@ class Monitor(QWidget):
         name = self.entry.run.name if self.entry else ""
 
         def paint_card(plot: Plot, title: str, ink: Ink, card: QRectF) -> None:
-            inside = ink.card(card, title, name)
-            size_on_screen = plot.size()
-            if ink.is_alone:
-                plot.resize(inside.size().toSize())
-            plot.paint_into(ink, inside)
-            plot.resize(size_on_screen)
+            plot.paint_into(ink, ink.card(card, title, name))
 
         def paint(ink: Ink, area: QRectF) -> None:
             left, right = columns(area, area.width() / 2 - 5, 0)

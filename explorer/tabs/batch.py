@@ -28,7 +28,7 @@ def _examples(task: Task) -> list[str]:
 def _first_rows(task: Task) -> tuple[str, ...]:
     """Examples of middling length, since a batch of one or two has little to share."""
     later = [text for text in _examples(task) if text not in task.samples[0].texts]
-    middling = [text for text in later if 8 <= len(text) <= 48]
+    middling = [text for text in later if 8 <= len(text) <= 40]
     return tuple(middling[len(task.fields) - _ROWS_AT_FIRST :])
 
 

@@ -73,7 +73,7 @@ def _is_plain_lookup(embedding: nn.Module) -> bool:
 
 def _is_bare_rule(op: Any) -> bool:
     """Is this a built-in op with no active dropout? Then it is deterministic, and can be fused."""
-    if type(op) not in (RNNOp, LSTMOp):
+    if type(op) not in (RNNOp, LSTMOp) or type(op.dropout) is not nn.Dropout:
         return False
     return not (op.dropout.training and op.dropout.p > 0)
 

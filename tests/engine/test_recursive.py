@@ -332,6 +332,13 @@ def test_every_kind_of_hook_is_called(kind, is_global):
     assert called.count(model.op) == 3
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_a_module_in_place_of_the_dropout_is_called(training):
+    model = make()
+    model.op.dropout = torch.nn.ReLU()
+    close(model.train(training)(batch()), by_recursion(model, TREES))
+
+
 def test_frozen_parameters_and_hooks_on_the_embedding():
     model = make()
     model.embedding.requires_grad_(False)

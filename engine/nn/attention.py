@@ -19,6 +19,17 @@ class Maps(NamedTuple):
     weights: AnyTensor
 
 
+def _key_mask(padding_mask: Any, x: AnyTensor) -> np.ndarray:
+    """(batch, time) -> (batch, 1, 1, key). One row may serve the whole batch."""
+    is_padding = backends.to_numpy(padding_mask).astype(bool)
+    batch_and_time = tuple(x.shape[:2])
+    if is_padding.shape not in (batch_and_time, (1, *batch_and_time[1:])):
+        raise InputError(
+            f"padding_mask must be (batch, time) = {batch_and_time}, not {is_padding.shape}"
+        )
+    return is_padding[:, None, None, :]
+
+
 class MultiHeadSelfAttention(Module):
     def __init__(
         self,
@@ -47,7 +58,7 @@ class MultiHeadSelfAttention(Module):
         """`x` is (batch, time, in_size); `padding_mask` is (batch, time), true at padding."""
         hidden = None
         if padding_mask is not None:
-            hidden = backends.to_numpy(padding_mask).astype(bool)[:, None, None, :]
+            hidden = _key_mask(padding_mask, x)
         heads, maps = self.attend(x, hidden, return_maps=return_weights)
         y = self.mix(heads)
         return (y, maps.weights) if maps else y

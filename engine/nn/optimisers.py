@@ -237,4 +237,5 @@ def one_cycle(step: int, steps: int, warmup: float = 0.1) -> float:
     if step < warmup_steps:
         return (step + 1) / warmup_steps
     decay_steps = max(1, steps - warmup_steps)
-    return 0.5 + 0.5 * math.cos(math.pi * (step - warmup_steps) / decay_steps)
+    decayed_steps = min(step - warmup_steps, decay_steps)  # past the end, the rate stays at zero
+    return 0.5 + 0.5 * math.cos(math.pi * decayed_steps / decay_steps)

@@ -192,6 +192,14 @@ def test_one_cycle():
     rates = [nn.one_cycle(step, 100) for step in range(100)]
     close([rates[0], rates[9], rates[55]], [0.1, 1, 0.5])
     assert 0 < rates[-1] < 0.001
+    assert nn.one_cycle(100, 100) == nn.one_cycle(190, 100) == 0
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (3,), (3, 2)])
+def test_a_padding_mask_of_another_shape_is_refused(shape):
+    attention = nn.MultiHeadSelfAttention(4, 4, n_heads=2, n_timesteps=8)
+    with pytest.raises(ValueError, match="padding_mask"):
+        attention(autograd.ones(2, 3, 4), np.zeros(shape, bool))
 
 
 def partly_frozen():

@@ -20,6 +20,7 @@ from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.scouts import Scouts
 from engine.models.settings import about
+from engine.nn.module import count_weights
 
 _SOFT_SHARE = 0.65  # of the search
 # The scouts read the shortest inputs of a batch, as a soft stack blurs more with each token.
@@ -64,7 +65,7 @@ class LearnedStack(Network):
         self.step = step
 
     def answering_weights(self) -> int:
-        return super().answering_weights() - sum(p.data.size for p in self.scouts.parameters())
+        return super().answering_weights() - count_weights(self.scouts)
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:

@@ -10,6 +10,7 @@ from engine.data.batch import Batch
 from engine.models.encoder import Encoder
 from engine.models.parser import Parser
 from engine.models.sites import UNWATCHED, Sites
+from engine.nn.module import count_weights
 from engine.trees.forest import Ints
 
 
@@ -42,8 +43,8 @@ class Network(nn.Module):
         self.encoder.begin_step(step, rng)
 
     def answering_weights(self) -> int:
-        """How many there are, without any that serve only in training."""
-        return sum(parameter.data.size for parameter in self.parameters())
+        """The number of weights, without any that serve only in training."""
+        return count_weights(self)
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """What this step minimises beside the loss of its answers."""

@@ -162,6 +162,10 @@ class Module:
         return self
 
 
+def count_weights(module: Module) -> int:
+    return sum(math.prod(parameter.shape) for parameter in module.parameters())
+
+
 def fits(target: AnyTensor, values: Any) -> bool:
     """Can `values` be loaded into `target`? Older run folders hold a scalar with shape (1,)."""
     if target.ndim == 0 and tuple(values.shape) == (1,):

@@ -104,6 +104,14 @@ def test_an_example_scores_the_same_alone_as_in_a_batch(preset, changes):
         close(network(data.batch(np.array([row])))[0], together[row], 1e-4)
 
 
+def test_weights_are_counted_alike_on_both_backends():
+    _, network, _ = built("learned-stack")
+    state = network.state_dict()
+    expected = sum(state[path].size for path in state if not path.startswith("scouts."))
+    assert network.answering_weights() == expected
+    assert network.to("torch").answering_weights() == expected
+
+
 def test_the_sequence_model_is_a_standard_lstm():
     config, network, _ = built("lstm")
     state, half = {k: torch.tensor(v) for k, v in network.encoder.state_dict().items()}, 6

@@ -1,6 +1,7 @@
 """Operations that move elements without changing them."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,21 @@ def select(x: Array, *, index: Any) -> Result:
 def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
     """The index [:, :, start:stop], with the range at `axis`."""
     return (slice(None),) * axis + (slice(start, stop),)
+
+
+def piece_bounds(length: int, sizes: int | Sequence[int]) -> list[tuple[int, int]]:
+    """(start, stop) of each piece, when an axis of this length is split."""
+    if isinstance(sizes, int):
+        if sizes < 1:
+            raise ValueError(f"the size of a piece must be positive, not {sizes}")
+        cuts = [0, *range(sizes, length, sizes), length]
+    else:
+        if min(sizes, default=0) < 0:
+            raise ValueError(f"the size of a piece must not be negative, but one is {min(sizes)}")
+        cuts = list(itertools.accumulate(sizes, initial=0))
+    if cuts[-1] != length:
+        raise ValueError(f"the sizes add up to {cuts[-1]}, but the axis has {length}")
+    return list(itertools.pairwise(cuts))
 
 
 def concatenate(*parts: Array, axis: int) -> Result:

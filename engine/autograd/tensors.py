@@ -1,7 +1,6 @@
 """`Tensor`: an array that records the operations applied to it."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Concatenate, NamedTuple, ParamSpec
@@ -178,9 +177,16 @@ class Tensor:
     @grad.setter
     def grad(self, value: Any) -> None:
         if self.node is not None:
-            self.node.grad = None if value is None else np.asarray(value, self.dtype)
+            self.node.grad = None if value is None else self._as_gradient(value)
+
+    def _as_gradient(self, value: Any) -> Array:
+        gradient = np.asarray(value, self.dtype)
+        if gradient.shape != self.shape:
+            raise ValueError(f"the gradient has shape {gradient.shape}, the tensor {self.shape}")
+        return gradient
 
     def backward(self, gradient: Any = None, retain_graph: bool = False) -> None:
+        """Add to the `grad` of every leaf that this tensor was computed from."""
         if self.node is None:
             raise RuntimeError("this tensor depends on nothing that requires a gradient")
         if gradient is None:
@@ -189,10 +195,7 @@ class Tensor:
                     f"backward() on shape {self.shape} needs a gradient of that shape"
                 )
             gradient = np.ones_like(self.data)
-        gradient = np.array(gradient, self.dtype)
-        if gradient.shape != self.shape:
-            raise ValueError(f"the gradient has shape {gradient.shape}, the tensor {self.shape}")
-        graph.backward(self.node, gradient, retain_graph)
+        graph.backward(self.node, self._as_gradient(gradient).copy(), retain_graph)
 
     def retain_grad(self) -> None:
         """Keep the gradient of a tensor that is not a leaf."""
@@ -467,21 +470,19 @@ class Tensor:
         return result
 
     def split(self, sizes: int | Sequence[int], dim: int = 0) -> tuple["Tensor", ...]:
+        """Into pieces of these sizes or, given one size, as many such pieces as there are."""
         axis = normalize_axis_index(dim, self.ndim)
-        length = self.shape[axis]
-        if isinstance(sizes, int):
-            bounds = [*range(0, length, sizes), length]
-        else:
-            bounds = list(itertools.accumulate(sizes, initial=0))
-        if bounds[-1] != length:
-            raise ValueError(f"the sizes add up to {bounds[-1]}, but the axis has {length}")
         return tuple(
             apply(shapes.select, self, index=shapes.along(axis, start, stop))
-            for start, stop in itertools.pairwise(bounds)
+            for start, stop in shapes.piece_bounds(self.shape[axis], sizes)
         )
 
     def chunk(self, chunks: int, dim: int = 0) -> tuple["Tensor", ...]:
-        return self.split(math.ceil(self.shape[dim] / chunks), dim)
+        """Into at most so many pieces, all of one size except perhaps the last."""
+        length = self.shape[dim]
+        if length == 0:
+            return self.split([0] * chunks, dim)
+        return self.split(math.ceil(length / chunks), dim)
 
 
 class Parameter(Tensor):

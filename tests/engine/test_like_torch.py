@@ -278,3 +278,20 @@ def test_the_constructor_still_takes_data():
 def test_a_second_argument_is_not_mistaken_for_requires_grad(make, second):
     with pytest.raises(TypeError, match="requires_grad is True or False"):
         make(2.0, second)
+
+
+@pytest.mark.parametrize("method", ["split", "chunk"])
+def test_an_empty_axis_is_split_as_in_torch(method):
+    ours, theirs = (getattr(library.ones(0, 3), method)(2) for library in (autograd, torch))
+    assert [piece.shape for piece in ours] == [piece.shape for piece in theirs]
+
+
+@pytest.mark.parametrize("sizes", [-1, 0, [5, -1]])
+def test_impossible_sizes_of_pieces_are_refused(sizes):
+    with pytest.raises(ValueError, match="size of a piece"):
+        autograd.ones(4).split(sizes)
+
+
+def test_a_gradient_of_another_shape_cannot_be_assigned():
+    with pytest.raises(ValueError, match="the gradient has shape"):
+        autograd.ones(2, 3, requires_grad=True).grad = autograd.ones(3)

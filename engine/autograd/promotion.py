@@ -52,3 +52,15 @@ def result_type(operands: Sequence[Any]) -> DType:
     if with_axes and not (kind == _FLOAT and _widest_wins.get()):
         arrays = with_axes
     return np.result_type(*[x.dtype for x in arrays])
+
+
+def pair_type(a: Any, b: Any) -> DType:
+    """`result_type([a, b])`, with short cuts for equal dtypes and for floats with a number."""
+    array, other = (a, b) if isinstance(a, np.ndarray) else (b, a)
+    if isinstance(array, np.ndarray):
+        dtype = array.dtype
+        if isinstance(other, np.ndarray) and other.dtype == dtype:
+            return dtype
+        if type(other) in (int, float) and dtype.kind == "f":
+            return dtype
+    return result_type([a, b])

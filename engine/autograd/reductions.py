@@ -1,10 +1,13 @@
 """Operations that combine elements along axes."""
 
+import math
+
 import numpy as np
 
 from engine.autograd.graph import Array, Result
 
 Axes = tuple[int, ...]
+Shape = tuple[int, ...]
 
 
 def total(x: Array, *, axes: Axes) -> Result:
@@ -41,3 +44,29 @@ def log_softmax(x: Array, *, axis: int) -> Result:
 def matmul(a: Array, b: Array) -> Result:
     """Both sides have at least two axes; `Tensor` lifts vectors first."""
     return a @ b, (lambda g: g @ b.mT, lambda g: a.mT @ g)
+
+
+# The shapes of a reduction. A *group* is the elements that go into one result.
+
+
+def reduced_shape(shape: Shape, axes: Axes, keepdim: bool) -> list[int]:
+    if keepdim:
+        return [1 if axis in axes else size for axis, size in enumerate(shape)]
+    return [size for axis, size in enumerate(shape) if axis not in axes]
+
+
+def group_size(shape: Shape, axes: Axes) -> int:
+    return math.prod(shape[axis] for axis in axes)
+
+
+def in_groups(x: Array, axes: Axes) -> Array:
+    """`x` as (results, group size)."""
+    with_axes_last = np.moveaxis(x, axes, range(-len(axes), 0))
+    return with_axes_last.reshape(-1, group_size(x.shape, axes))
+
+
+def flat_positions(shape: Shape, axes: Axes, indices: Array) -> Array:
+    """From an index into each group to that element's position in the flattened array."""
+    positions = in_groups(np.arange(math.prod(shape)).reshape(shape), axes)
+    chosen = positions[np.arange(len(positions)), indices.ravel()]  # (results,)
+    return chosen.reshape(indices.shape)

@@ -1,4 +1,9 @@
-"""`Tensor`: an array that records the operations applied to it."""
+"""`Tensor`: an array that records the operations applied to it.
+
+Start with `apply`, which does the recording. A method of `Tensor` only casts its operands and names
+an operation. The derivatives are in `pointwise`, `reductions` and `shapes`, the rules for dtypes in
+`promotion`, and the backward pass in `graph`.
+"""
 
 import functools
 import math
@@ -49,32 +54,22 @@ def _cast(x: Any, dtype: Any) -> "Tensor":
     return apply(pointwise.cast, x, dtype=dtype)
 
 
-def _common_type(*operands: Any) -> DType:
-    plain = [x if isinstance(x, NUMBERS) else Tensor(x).data for x in operands]
-    return promotion.result_type(plain)
+def _unwrap(x: Any) -> Any:
+    """An operand as `promotion` takes it: an array, or a plain number."""
+    if isinstance(x, Tensor):
+        return x.data
+    return x if isinstance(x, NUMBERS) else Tensor(x).data
 
 
 def _promote(a: Any, b: Any) -> tuple["Tensor", "Tensor"]:
-    dtype = _pair_type(a, b)
+    dtype = promotion.pair_type(_unwrap(a), _unwrap(b))
     return _cast(a, dtype), _cast(b, dtype)
-
-
-def _pair_type(a: Any, b: Any) -> DType:
-    """`_common_type`, with a short cut for equal dtypes and for a float with a number."""
-    x, other = (a, b) if isinstance(a, Tensor) else (b, a)
-    if isinstance(x, Tensor):
-        dtype = x.data.dtype
-        if isinstance(other, (Tensor, np.ndarray)) and other.dtype == dtype:
-            return dtype
-        if type(other) in (int, float) and dtype.kind == "f":
-            return dtype
-    return _common_type(a, b)
 
 
 def _arithmetic(operation: Operation, a: Any, b: Any) -> "Tensor":
     if isinstance(a, Tensor) and isinstance(b, Tensor) and a.data.dtype == b.data.dtype == _FLOAT32:
         return apply(operation, a, b)  # by far the commonest case
-    dtype = _pair_type(a, b)
+    dtype = promotion.pair_type(_unwrap(a), _unwrap(b))
     if operation is pointwise.divide and dtype.kind != "f":
         dtype = _FLOAT32
     if dtype == _FLOAT16:  # the other operand may not fit, as in x / 70_000
@@ -83,7 +78,7 @@ def _arithmetic(operation: Operation, a: Any, b: Any) -> "Tensor":
 
 
 def _compare(comparison: np.ufunc, a: Any, b: Any) -> "Tensor":
-    dtype = _pair_type(a, b)
+    dtype = promotion.pair_type(_unwrap(a), _unwrap(b))
     if dtype.kind == "f":  # so that a float32 0.1 equals 0.1; integers compare exactly as they are
         a = _cast(a, dtype)
         b = _cast(b, dtype)
@@ -99,7 +94,7 @@ def _elementwise(operation: Operation, x: "Tensor") -> "Tensor":
 def widens_float16(
     function: "Callable[Concatenate[Tensor, Rest], Tensor]",
 ) -> "Callable[Concatenate[Tensor, Rest], Tensor]":
-    """For a function that sums or counts. A float16 stops counting at 2,048 and ends at 65,504."""
+    """Run `function` in float64 if its input is float16, in which 2048 + 1 is still 2048."""
 
     @functools.wraps(function)
     def widened(x: "Tensor", /, *args: Rest.args, **kwargs: Rest.kwargs) -> "Tensor":
@@ -383,58 +378,45 @@ class Tensor:
             return tuple(range(self.ndim))
         return normalize_axis_tuple(dim, self.ndim)
 
-    def _reduced_shape(self, dim: Dims, keepdim: bool) -> list[int]:
-        axes = self._axes(dim)
-        if keepdim:
-            return [1 if axis in axes else size for axis, size in enumerate(self.shape)]
-        return [size for axis, size in enumerate(self.shape) if axis not in axes]
-
-    def _count(self, dim: Dims) -> int:
-        """How many elements go into each result of reducing over `dim`."""
-        return math.prod(self.shape[axis] for axis in self._axes(dim))
-
     def _as_summable(self) -> "Tensor":
         return self if self.data.dtype.kind == "f" else _cast(self, np.int64)
 
     @widens_float16
     def sum(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        total = apply(reductions.total, self._as_summable(), axes=self._axes(dim))
-        return total.reshape(self._reduced_shape(dim, keepdim))
+        axes = self._axes(dim)
+        total = apply(reductions.total, self._as_summable(), axes=axes)
+        return total.reshape(reductions.reduced_shape(self.shape, axes, keepdim))
 
     @widens_float16
     def mean(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        return self.sum(dim, keepdim) / self._count(dim)
+        count = reductions.group_size(self.shape, self._axes(dim))
+        return self.sum(dim, keepdim) / count
 
     @widens_float16
     def var(self, dim: Dims = None, *, correction: int = 1, keepdim: bool = False) -> "Tensor":
+        count = reductions.group_size(self.shape, self._axes(dim))
         centred = self - self.mean(dim, keepdim=True)
-        return (centred * centred).sum(dim, keepdim) / (self._count(dim) - correction)
+        return (centred * centred).sum(dim, keepdim) / (count - correction)
 
     @widens_float16
     def amax(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        largest = apply(reductions.largest, self, axes=self._axes(dim))
-        return largest.reshape(self._reduced_shape(dim, keepdim))
-
-    def _flat_positions(self, dim: Dims) -> Array:
-        """(results, count): the flat positions that go into each result of reducing over `dim`."""
         axes = self._axes(dim)
-        positions = np.arange(self.data.size).reshape(self.shape)
-        positions = np.moveaxis(positions, axes, range(-len(axes), 0))  # reduced axes go last
-        return positions.reshape(-1, self._count(dim))
+        largest = apply(reductions.largest, self, axes=axes)
+        return largest.reshape(reductions.reduced_shape(self.shape, axes, keepdim))
 
     def argmax(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
         """Over several axes, the index is into those axes flattened."""
-        candidates = self.data.ravel()[self._flat_positions(dim)]  # (results, count)
-        return wrap(candidates.argmax(-1).reshape(self._reduced_shape(dim, keepdim)))
+        axes = self._axes(dim)
+        indices = reductions.in_groups(self.data, axes).argmax(-1)  # (results,)
+        return wrap(indices.reshape(reductions.reduced_shape(self.shape, axes, keepdim)))
 
     def max(self, dim: Dims = None, keepdim: bool = False) -> "Tensor | Maximum":
+        """Given `dim`: the values and their indices. Of equal values, the first is taken."""
         if dim is None:
             return self.amax(None, keepdim)
         indices = self.argmax(dim, keepdim)
-        positions = self._flat_positions(dim)
-        winners = positions[np.arange(len(positions)), indices.data.ravel()]  # (results,)
-        values = self.reshape(-1)[winners.reshape(indices.shape)]
-        return Maximum(values, indices)
+        winners = reductions.flat_positions(self.shape, self._axes(dim), indices.data)
+        return Maximum(self.reshape(-1)[winners], indices)
 
     @widens_float16
     def cumsum(self, dim: int) -> "Tensor":
@@ -497,7 +479,8 @@ class Parameter(Tensor):
 
 def _matmul(left: Any, right: Any) -> Tensor:
     a, b = _promote(left, right)
-    if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[-2 if b.ndim > 1 else 0]:
+    rows_axis = -2 if b.ndim > 1 else 0
+    if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[rows_axis]:
         raise ValueError(f"cannot multiply shapes {a.shape} and {b.shape}")
     if b.ndim == 1:
         return (a @ b[:, None])[..., 0]  # (..., n, k) @ (k, 1) -> (..., n)
@@ -507,17 +490,20 @@ def _matmul(left: Any, right: Any) -> Tensor:
 
 
 def where(condition: Any, a: Any, b: Any) -> Tensor:
+    """`a` where the condition holds, and `b` elsewhere."""
     mask = np.asarray(condition, bool).copy()  # the backward pass reads it later
     return apply(pointwise.where, *_promote(a, b), condition=mask)
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join along an axis that they have."""
     if len({x.dtype for x in tensors}) > 1:
-        dtype = _common_type(*tensors)
+        dtype = promotion.result_type([_unwrap(x) for x in tensors])
         tensors = [_cast(x, dtype) for x in tensors]
     return apply(shapes.concatenate, *tensors, axis=dim)
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join along a new axis."""
     with_new_axis = [x.reshape(np.expand_dims(x.data, dim).shape) for x in tensors]
     return cat(with_new_axis, dim)

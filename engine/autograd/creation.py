@@ -20,16 +20,12 @@ def _size(shape: tuple[Any, ...]) -> Any:
     return shape[0] if len(shape) == 1 else shape
 
 
-def zeros(
-    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
-) -> Tensor:
+def zeros(*shape: Any, requires_grad: bool = False, dtype: Any = np.float32) -> Tensor:
     values = np.zeros(_size(shape))
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 
 
-def ones(
-    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
-) -> Tensor:
+def ones(*shape: Any, requires_grad: bool = False, dtype: Any = np.float32) -> Tensor:
     values = np.ones(_size(shape))
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 

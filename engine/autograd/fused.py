@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.autograd.graph import Array, Result, jointly
+from engine.autograd.graph import Array, Result, joint_pullbacks
 from engine.autograd.reductions import log_softmax
 
 
@@ -71,7 +71,10 @@ def normalise_columns(x: Array, *, eps: float) -> Result:
 
 
 def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
-    """softmax(q k' / sqrt(d) + bias) v. A bias of -inf hides a key."""
+    """softmax(q @ k.T / sqrt(d) + bias) @ v. A bias of -inf masks a key.
+
+    `q`, `k` and `v` are (..., time, d), and `bias` broadcasts to (..., query, key).
+    """
     scale = q.shape[-1] ** -0.5
     q = q * scale
     # Held as (..., key, query): numpy reduces over rows much faster than along them.
@@ -95,10 +98,11 @@ def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
         grad_v = weights @ g
         return grad_q, grad_k, grad_v, grad_scores.mT
 
-    return y, jointly(backward, 4)
+    return y, joint_pullbacks(backward, 4)
 
 
 def cross_entropy(logits: Array, *, targets: Array) -> Result:
+    """The mean of -log p(target), for logits (..., classes) and targets (...)."""
     shape = logits.shape
     log_probabilities, _ = log_softmax(logits.reshape(-1, shape[-1]), axis=-1)  # (N, classes)
     count = len(log_probabilities)

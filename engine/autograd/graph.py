@@ -1,4 +1,4 @@
-"""The record of a computation, and the walk back through it. It knows no operation.
+"""The graph of a computation, and the backward pass through it. It knows no operation.
 
 An operation returns its value and one *pullback* for each input: a function from the gradient of
 the value to the gradient of that input.
@@ -23,7 +23,7 @@ Array = NDArray[Any]
 class Part(NamedTuple):
     """A gradient that is zero outside `index`, so that a slice costs its own size and no more."""
 
-    index_: Any
+    index_: Any  # `index` is a method of every tuple
     values: Array
 
 
@@ -31,7 +31,7 @@ Pullback = Callable[[Array], Any]
 Result = tuple[Array, Sequence[Pullback]]
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)
-_clock = itertools.count()
+_serial_numbers = itertools.count()
 _WIDE_ROW = 256  # from this many elements a row, a Python loop beats np.add.at
 
 
@@ -48,7 +48,7 @@ def no_grad() -> Iterator[None]:
 class Node:
     """A value's place in the graph. It holds no data, so what no pullback needs is freed."""
 
-    __slots__ = ("age", "dtype", "edges", "grad", "is_leaf", "keeps_grad", "shape")
+    __slots__ = ("dtype", "edges", "grad", "is_leaf", "keeps_grad", "serial", "shape")
 
     def __init__(self, value: Array, edges: Sequence[tuple["Node", Pullback]] = ()) -> None:
         self.shape = value.shape
@@ -58,10 +58,10 @@ class Node:
         self.is_leaf = not edges
         self.keeps_grad = self.is_leaf
         self.grad: Array | None = None
-        self.age = -next(_clock)  # a later node is younger, and leaves the heap sooner
+        self.serial = next(_serial_numbers)  # higher than those of its inputs
 
 
-def jointly(backward: Callable[[Array], Sequence[Any]], count: int) -> list[Pullback]:
+def joint_pullbacks(backward: Callable[[Array], Sequence[Any]], count: int) -> list[Pullback]:
     """Pullbacks for an operation whose `count` gradients all come from one call of `backward`."""
     last_gradient: Array | None = None
     input_gradients: Sequence[Any] = ()
@@ -145,10 +145,10 @@ class _Totals:
 
 
 def backward(root: Node, gradient: Array, retain_graph: bool = False) -> None:
-    """Visit nodes youngest first: by then, everything that used a node has reported to it."""
+    """Visit the newest node first. By its turn, all that used it have added to its gradient."""
     totals = _Totals()
     totals.add(root, gradient)
-    waiting = [(root.age, root)]
+    waiting = [(-root.serial, root)]  # a heap gives its smallest entry first
     while waiting:
         cancellation.check()
         _, node = heapq.heappop(waiting)
@@ -165,7 +165,7 @@ def backward(root: Node, gradient: Array, retain_graph: bool = False) -> None:
                 node.grad = np.asarray(node.grad + gradient)
         for source, pullback in node.edges:
             if source not in totals.gradients:
-                heapq.heappush(waiting, (source.age, source))
+                heapq.heappush(waiting, (-source.serial, source))
             totals.add(source, pullback(gradient))
         if not (node.is_leaf or retain_graph):
             node.edges = None

@@ -1,4 +1,4 @@
-"""What stands in the brackets of `x[...]`, turned into numpy indexes that mean what torch means.
+"""Turns the index of `x[...]` into numpy indexes that select what torch would select.
 
 The two differ where an index holds both integers and arrays. numpy treats an integer as one more
 array, and moves the arrays' axis to the front if anything stands between them. torch applies the
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_ALL = slice(None)
+_WHOLE_AXIS = slice(None)
 
 
 def numpy_steps(index: Any, ndim: int) -> list[Any]:
@@ -29,7 +29,7 @@ def numpy_steps(index: Any, ndim: int) -> list[Any]:
         if isinstance(item, int):
             integers.append(item)
         else:
-            integers.extend([_ALL] * _axes_used(item))
+            integers.extend([_WHOLE_AXIS] * _axes_used(item))
     the_rest = [item for item in items if not isinstance(item, int)]
     return [tuple(integers), tuple(the_rest)]
 
@@ -64,7 +64,7 @@ def _without_ellipsis(items: list[Any], ndim: int) -> list[Any]:
     expanded: list[Any] = []
     for item in items:
         if item is Ellipsis:
-            expanded.extend([_ALL] * skipped)
+            expanded.extend([_WHOLE_AXIS] * skipped)
         else:
             expanded.append(item)
     return expanded

@@ -1,4 +1,7 @@
-"""Operations on each element, every derivative beside its value. The walk undoes broadcasting."""
+"""Operations on each element, every derivative beside its value.
+
+`g` is the gradient of the value. `graph.backward` sums it over any axes that were broadcast.
+"""
 
 import math
 from typing import Any
@@ -37,7 +40,7 @@ def power(a: Array, b: Array) -> Result:
 
 
 def cast(x: Array, *, dtype: Any) -> Result:
-    return x.astype(dtype), (lambda g: g,)  # the walk gives each gradient its input's dtype
+    return x.astype(dtype), (lambda g: g,)  # `graph.backward` casts the gradient back
 
 
 def negate(x: Array) -> Result:

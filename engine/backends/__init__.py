@@ -31,6 +31,7 @@ def import_torch() -> ModuleType:
 
 @cache
 def named(name: str) -> ModuleType:
+    """The backend called "numpy" or "torch"."""
     if name == "numpy":
         return on_numpy
     if name != "torch":
@@ -42,6 +43,7 @@ def named(name: str) -> ModuleType:
 
 
 def of(tensor: AnyTensor) -> ModuleType:
+    """The backend that this tensor belongs to. Callers name it `ops`."""
     return on_numpy if isinstance(tensor, _OURS) else named("torch")
 
 

@@ -22,7 +22,7 @@ def is_declared_parameter(x: Tensor) -> bool:
 
 
 def constant(values: Any, like: Tensor) -> Tensor:
-    """`values` beside `like`: on its device and, if they are floats, in its precision."""
+    """`values` as a tensor on the device of `like` and, if they are floats, in its precision."""
     values = np.asarray(values)
     return Tensor(values, dtype=like.dtype if values.dtype.kind == "f" else None)
 
@@ -45,7 +45,7 @@ def to_numpy(x: Any) -> Array:
 
 
 def storage(x: Tensor) -> Array:
-    """The tensor's own memory, to be changed in place without a record."""
+    """The tensor's own memory, to be changed in place unseen by the autograd."""
     return x.data
 
 
@@ -58,6 +58,9 @@ def squared_norm(memory: Array) -> Any:
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
     return x[rows]
+
+
+# These four write into `target`, unseen by the autograd. They are for `trees.fused`.
 
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
@@ -75,6 +78,9 @@ def linear_into(target: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> None
 
 def add_product(target: Tensor, a: Tensor, b: Tensor) -> None:
     target.data += a.data @ b.data
+
+
+# Layers
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -113,12 +119,15 @@ def dropout(x: Tensor, probability: float, rng: np.random.Generator) -> Tensor:
     return x * wrap(np.asarray(kept * scale))
 
 
-def through_tanh(gradient: Tensor, y: Tensor) -> Tensor:
+# For a backward pass that is written by hand
+
+
+def tanh_backward(gradient: Tensor, y: Tensor) -> Tensor:
     """The gradient of x, given that of y = tanh(x)."""
     return wrap(gradient.data * (1 - y.data * y.data))
 
 
-def through_sigmoid(gradient: Tensor, y: Tensor) -> Tensor:
+def sigmoid_backward(gradient: Tensor, y: Tensor) -> Tensor:
     """The gradient of x, given that of y = sigmoid(x)."""
     return wrap(gradient.data * y.data * (1 - y.data))
 
@@ -128,7 +137,7 @@ def with_own_backward(
 ) -> Tensor:
     """Record `fast(*inputs)`, which returns a value and its backward function, as one operation.
 
-    `plain` is the same function in ordinary operations, which only torch has a use for.
+    `plain` is the same function in ordinary operations. Torch needs it for second derivatives.
     """
 
     def operation(*arrays: Array) -> Result:
@@ -137,6 +146,6 @@ def with_own_backward(
         def backward_on_arrays(gradient: Array) -> list[Array]:
             return [x.data for x in backward(wrap(gradient))]
 
-        return value.data, graph.jointly(backward_on_arrays, len(arrays))
+        return value.data, graph.joint_pullbacks(backward_on_arrays, len(arrays))
 
     return apply(operation, *inputs)

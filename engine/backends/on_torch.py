@@ -14,8 +14,8 @@ from engine.errors import InputError
 
 __all__ = ["cat", "elu", "no_grad"]
 
-through_tanh = torch.ops.aten.tanh_backward.default
-through_sigmoid = torch.ops.aten.sigmoid_backward.default
+tanh_backward = torch.ops.aten.tanh_backward.default
+sigmoid_backward = torch.ops.aten.sigmoid_backward.default
 
 
 def devices() -> list[str]:

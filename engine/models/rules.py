@@ -31,7 +31,7 @@ class RNNRule:
 
     def backward(self, gradients: Tensors, h: AnyTensor) -> tuple[AnyTensor, Tensors]:
         (grad_h,) = gradients
-        return backends.of(h).through_tanh(grad_h, h), []
+        return backends.of(h).tanh_backward(grad_h, h), []
 
 
 class LSTMRule:
@@ -69,14 +69,14 @@ class LSTMRule:
         ops = backends.of(grad_h)
         gates, each_gate, candidate, tanh_c, c_left, c_right = memo
         input_gate, forget_left, forget_right, output_gate = each_gate
-        grad_c = grad_c + ops.through_tanh(grad_h * output_gate, tanh_c)  # c also acts through h
+        grad_c = grad_c + ops.tanh_backward(grad_h * output_gate, tanh_c)  # c also acts through h
 
         # Each gate's gradient is that of its product, times what it multiplies.
         grad_gates = ops.cat(
             [grad_c * candidate, grad_c * c_left, grad_c * c_right, grad_h * tanh_c], -1
         )
-        grad_z_gates = ops.through_sigmoid(grad_gates, gates)
-        grad_z_candidate = ops.through_tanh(grad_c * input_gate, candidate)
+        grad_z_gates = ops.sigmoid_backward(grad_gates, gates)
+        grad_z_candidate = ops.tanh_backward(grad_c * input_gate, candidate)
         grad_z = ops.cat([grad_z_gates, grad_z_candidate], -1)  # (nodes, 5 * size)
         return grad_z, [grad_c * forget_left, grad_c * forget_right]
 

@@ -130,7 +130,7 @@ class Transformer(Encoder):
             )
             if maps:
                 sites.record(Site.SCORES, maps.scores)
-                sites.record(Site.MASK, maps.hidden)
+                sites.record(Site.MASK, maps.mask)
                 sites.record(Site.ATTENTION, maps.weights)
             heads = sites.visit(Site.HEADS, layer, heads, positions)
             x = x + block.attention.mix(heads)

@@ -15,7 +15,7 @@ class Maps(NamedTuple):
     """One layer's attention, each part (batch, heads, query, key) or broadcast to that."""
 
     scores: AnyTensor
-    hidden: np.ndarray
+    mask: np.ndarray  # true where a query may not see a key
     weights: AnyTensor
 
 
@@ -31,6 +31,8 @@ def _key_mask(padding_mask: Any, x: AnyTensor) -> np.ndarray:
 
 
 class MultiHeadSelfAttention(Module):
+    """Each token takes a weighted mean of the tokens' values. If `causal`, it sees no later one."""
+
     def __init__(
         self,
         in_size: int,
@@ -56,21 +58,22 @@ class MultiHeadSelfAttention(Module):
         self, x: AnyTensor, padding_mask: Any = None, *, return_weights: bool = False
     ) -> Any:
         """`x` is (batch, time, in_size); `padding_mask` is (batch, time), true at padding."""
-        hidden = None
-        if padding_mask is not None:
-            hidden = _key_mask(padding_mask, x)
-        heads, maps = self.attend(x, hidden, return_maps=return_weights)
+        mask = None if padding_mask is None else _key_mask(padding_mask, x)
+        heads, maps = self.attend(x, mask, return_maps=return_weights)
         y = self.mix(heads)
         return (y, maps.weights) if maps else y
 
     def attend(
         self,
         x: AnyTensor,
-        hidden: np.ndarray | None = None,
+        mask: np.ndarray | None = None,
         bias: AnyTensor = None,
         return_maps: bool = False,
     ) -> tuple[AnyTensor, Maps | None]:
-        """Each head's result, (batch, heads, time, head width), with a mask and a score bias."""
+        """Each head's result, (batch, heads, time, head width), and the maps if they are asked for.
+
+        `mask` is as in `Maps`, and `bias` is added to the scores.
+        """
         if x.ndim != 3:
             raise InputError(f"attention takes (batch, time, features), not {tuple(x.shape)}")
         ops = backends.of(x)
@@ -79,23 +82,28 @@ class MultiHeadSelfAttention(Module):
         q = self._split_heads(self.query(x))
         k = self._split_heads(self.key(x))
         v = self._split_heads(self.value(x))
-        if hidden is None:
-            hidden = np.zeros((1, 1, 1, time), bool)
+        if mask is None:
+            mask = np.zeros((1, 1, 1, time), bool)
         if self.causal:
-            hidden = hidden | ~np.tri(time, dtype=bool)
+            is_future = ~np.tri(time, dtype=bool)  # (query, key)
+            mask = mask | is_future
 
         if not (return_maps or self.dropout.active):  # the same as below, as one quick operation
-            barred = ops.constant(np.where(hidden, -np.inf, 0.0), x)
-            return ops.attention(q, k, v, barred if bias is None else barred + bias), None
+            mask_and_bias = ops.constant(np.where(mask, -np.inf, 0.0), x)
+            if bias is not None:
+                mask_and_bias = mask_and_bias + bias
+            return ops.attention(q, k, v, mask_and_bias), None
 
         scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5  # (batch, heads, query, key)
         if bias is not None:
             scores = scores + bias
-        mask = ops.constant(hidden, x)
-        # A finite fill and a second mask give zeros, not NaN, where every key is hidden.
-        weights = scores.masked_fill(mask, -1e30).softmax(-1).masked_fill(mask, 0.0)
+        is_masked = ops.constant(mask, x)
+        # A finite fill and a second one give zeros, not NaN, where every key is masked.
+        weights = scores.masked_fill(is_masked, -1e30).softmax(-1)
+        weights = weights.masked_fill(is_masked, 0.0)
         heads = self.dropout(weights) @ v
-        return heads, Maps(scores, hidden, weights) if return_maps else None
+        maps = Maps(scores, mask, weights) if return_maps else None
+        return heads, maps
 
     def _split_heads(self, x: AnyTensor) -> AnyTensor:
         """(batch, time, width) -> (batch, heads, time, head width)"""
@@ -110,6 +118,8 @@ class MultiHeadSelfAttention(Module):
 
 
 class Block(Module):
+    """Attention and then an MLP, each with a LayerNorm before it and a residual connection."""
+
     def __init__(
         self,
         in_size: int,

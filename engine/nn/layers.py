@@ -11,7 +11,7 @@ from engine.nn.module import Module, generator, weights
 
 
 def checked_ids(ids: Any, count: int, what: str) -> np.ndarray:
-    """Indexing would wrap a negative id round to the end of the table."""
+    """As int64, each from 0 to `count` - 1. Indexing alone would accept a negative id."""
     ids = backends.to_numpy(ids)
     if ids.dtype.kind not in "iu":
         raise InputError(f"each {what} must be an integer, not {ids.dtype}")
@@ -27,7 +27,7 @@ def check_length(tokens: int, limit: int) -> None:
 
 
 def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
-    """`x` as a tensor beside `weight`, checked to have `width` features."""
+    """`x` as a tensor like `weight`, checked to have `width` features."""
     if isinstance(x, np.ndarray | list):
         x = backends.of(weight).constant(np.asarray(x, float), weight)
     if tuple(x.shape[-1:]) != (width,):
@@ -36,8 +36,10 @@ def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
 
 
 class Linear(Module):
+    """x @ weight + bias: (..., in_size) -> (..., out_size)"""
+
     def __init__(self, in_size: int, out_size: int, bias: bool = True) -> None:
-        # Not torch's start, whose small weights and random biases can stall `worlds`: see SlotMLP.
+        # torch starts with smaller weights and random biases, which can stall `worlds`.
         self.weight = weights(in_size, out_size, std=in_size**-0.5)
         self.bias = weights(out_size) if bias else None
 
@@ -47,6 +49,8 @@ class Linear(Module):
 
 
 class Embedding(Module):
+    """A learned vector for each of `in_size` ids: (...) -> (..., embed_size)"""
+
     def __init__(self, in_size: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(in_size, embed_size, std=std)
 
@@ -55,6 +59,8 @@ class Embedding(Module):
 
 
 class PositionalEmbedding(Module):
+    """A learned vector for each position. Of its input it reads only the length."""
+
     def __init__(self, n_timesteps: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(n_timesteps, embed_size, std=std)
 
@@ -65,6 +71,8 @@ class PositionalEmbedding(Module):
 
 
 class LayerNorm(Module):
+    """Each vector to mean 0 and variance 1, and then a learned scale and shift."""
+
     def __init__(self, n_embed: int, eps: float = 1e-5) -> None:
         self.weight = weights(n_embed, mean=1.0)
         self.bias = weights(n_embed)
@@ -76,6 +84,8 @@ class LayerNorm(Module):
 
 
 class Dropout(Module):
+    """In training, zeroes elements at random, and scales up the rest to keep the mean."""
+
     def __init__(self, drop_prob: float = 0.5) -> None:
         if not 0 <= drop_prob <= 1:
             raise InputError(f"dropout must be between 0 and 1, not {drop_prob}")
@@ -110,6 +120,8 @@ class Softmax(Module):
 
 
 class FullyConnected(Module):
+    """The MLP of a transformer block."""
+
     def __init__(self, in_size: int, out_size: int, dropout_prob: float = 0) -> None:
         self.expand = Linear(in_size, 4 * in_size)
         self.contract = Linear(4 * in_size, out_size)
@@ -121,6 +133,8 @@ class FullyConnected(Module):
 
 
 class CrossEntropyLoss(Module):
+    """The mean of -log p(target), for logits (..., classes) and targets (...)."""
+
     def forward(self, logits: AnyTensor, targets: Any) -> AnyTensor:
         targets = checked_ids(targets, logits.shape[-1], "class")
         if targets.shape != tuple(logits.shape[:-1]):

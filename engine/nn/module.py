@@ -1,4 +1,4 @@
-"""`Module`: finds its parameters among its attributes; and where new weights come from."""
+"""`Module`, the base class of every layer, and the seeded initialisation of its weights."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -36,7 +36,7 @@ def seeded(seed: int, max_weights: float = math.inf) -> Iterator[None]:
 
 
 def generator() -> np.random.Generator:
-    """That of the enclosing `seeded` block, or else a fresh one."""
+    """The random generator of the enclosing `seeded` block, or else a fresh one."""
     source = _source.get()
     return np.random.default_rng() if source is None else source.rng
 
@@ -84,6 +84,8 @@ def _walk(holder: Any, prefix: str, visited: set[int]) -> Iterator[_Member]:
 
 
 class Module:
+    """A subclass defines `forward`, and keeps its parameters and layers in attributes."""
+
     training = True
     forward: Callable[..., Any]
 

@@ -12,13 +12,13 @@ from engine.errors import InputError
 from engine.nn.module import assign, fits
 
 
-def _memory(tensor: AnyTensor) -> Any:
-    """The tensor's values, to be changed in place without a record."""
+def _storage(tensor: AnyTensor) -> Any:
+    """The tensor's values, to be changed in place unseen by the autograd."""
     return backends.of(tensor).storage(tensor)
 
 
 def _as_list(params: Iterable[AnyTensor]) -> list[AnyTensor]:
-    """Iterating over a lone tensor would give its rows, which never have a gradient."""
+    """A lone tensor counts as a list of one. Iterating over it would give its rows."""
     if hasattr(params, "requires_grad"):
         return [params]
     return list(params)
@@ -62,7 +62,7 @@ class Optimiser:
             if gradient is None:  # frozen, or not used in this step
                 continue
             self.counts[i] += 1
-            self._update(i, _memory(parameter), _memory(gradient))
+            self._update(i, _storage(parameter), _storage(gradient))
 
     def _update(self, i: int, values: Any, gradient: Any) -> None:
         """Change `values`, those of parameter `i`, in place."""
@@ -88,11 +88,8 @@ class Optimiser:
         if counts.size < len(positions):  # older states leave out what was frozen on torch
             positions = [i for i in positions if self.params[i].requires_grad]
         averages = self._named_averages(positions)
-        if (
-            state.keys() != {"counts", *averages}
-            or counts.shape != (len(positions),)
-            or not all(fits(average, state[key]) for key, average in averages.items())
-        ):
+        same_entries = state.keys() == {"counts", *averages} and counts.shape == (len(positions),)
+        if not (same_entries and all(fits(averages[key], state[key]) for key in averages)):
             raise InputError("the optimiser's state belongs to other parameters")
         self.counts[positions] = counts
         for key, average in averages.items():
@@ -100,6 +97,8 @@ class Optimiser:
 
 
 class SGD(Optimiser):
+    """Stochastic gradient descent, with momentum."""
+
     def __init__(
         self,
         params: Iterable[AnyTensor],
@@ -112,13 +111,15 @@ class SGD(Optimiser):
         self.weight_decay = weight_decay
 
     def _update(self, i: int, values: Any, gradient: Any) -> None:
-        velocity = _memory(self.averages[i][0])
+        velocity = _storage(self.averages[i][0])
         velocity *= self.momentum
         velocity += gradient + self.weight_decay * values
         values -= self.lr * velocity
 
 
 class Adam(Optimiser):
+    """Steps along the mean gradient, divided by its root mean square (Kingma and Ba, 2015)."""
+
     decoupled_weight_decay = False
 
     def __init__(
@@ -143,10 +144,10 @@ class Adam(Optimiser):
 
     def _direction(self, i: int, gradient: Any) -> Any:
         beta1, beta2 = self.betas
-        first_moment = _memory(self.averages[i][0])
+        first_moment = _storage(self.averages[i][0])
         first_moment *= beta1
         first_moment += (1 - beta1) * gradient
-        second_moment = _memory(self.averages[i][1])
+        second_moment = _storage(self.averages[i][1])
         second_moment *= beta2
         second_moment += (1 - beta2) * gradient * gradient
 
@@ -162,6 +163,8 @@ class Adam(Optimiser):
 
 
 class AdamW(Adam):
+    """Adam whose weight decay acts on the weights directly (Loshchilov and Hutter, 2019)."""
+
     decoupled_weight_decay = True
 
     def __init__(
@@ -192,7 +195,7 @@ class Muon(AdamW):
     def _direction(self, i: int, gradient: Any) -> Any:
         if id(self.params[i]) not in self.matrices:
             return super()._direction(i, gradient)
-        velocity = _memory(self.averages[i][0])
+        velocity = _storage(self.averages[i][0])
         velocity *= self.momentum
         velocity += gradient
         nesterov = gradient + self.momentum * velocity
@@ -222,11 +225,11 @@ def clip_grad_norm_(params: Iterable[AnyTensor], max_norm: float) -> float:
     params = _as_list(params)
     gradients = [params[i].grad for i in _first_positions(params)]
     gradients = [gradient for gradient in gradients if gradient is not None]
-    squares = [backends.of(gradient).squared_norm(_memory(gradient)) for gradient in gradients]
+    squares = [backends.of(gradient).squared_norm(_storage(gradient)) for gradient in gradients]
     norm = math.sqrt(float(sum(squares)))
     if norm > max_norm:
         for gradient in gradients:
-            values = _memory(gradient)
+            values = _storage(gradient)
             values *= max_norm / (norm + 1e-6)
     return norm
 

@@ -21,7 +21,7 @@ from engine.models.transformer import Transformer, TransformerSettings
 from engine.models.tree import TreeEncoder
 from engine.models.word_vectors import Words, WordVectors
 from engine.trees.forest import Ints
-from engine.trees.tree import Tree
+from engine.trees.tree import first_leaves
 
 VectorDropout = Annotated[float, about("Dropout on the word vectors", 0, 0.99)]
 
@@ -82,9 +82,10 @@ class WordTransformer(Transformer):
         """In training, a phrase is the mean of its words' last states, as the sentence is."""
         tree_ids = batch.ids[batch.ids != OPEN_ID]  # (nodes,), in post-order
         is_word = tree_ids != CLOSE_ID
-        first_leaves = np.array(Tree(tuple("word" if word else None for word in is_word)).first)
-        stops = np.cumsum(is_word)[nodes]
-        starts = np.cumsum(is_word)[first_leaves[nodes]] - 1
+        first = np.array(first_leaves(is_word))
+        words_so_far = np.cumsum(is_word)
+        starts = words_so_far[first[nodes]] - 1
+        stops = words_so_far[nodes]
         return self._means(self.plan(batch), UNWATCHED, starts, stops)
 
     def _means(self, plan: Padded, sites: Sites, starts: Ints, stops: Ints) -> AnyTensor:

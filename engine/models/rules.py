@@ -58,16 +58,17 @@ class LSTMRule:
         z_gates, z_candidate = z.split([4 * size, size], -1)
         gates = z_gates.sigmoid()
         candidate = z_candidate.tanh()
-        input_gate, forget_left, forget_right, output_gate = each_gate = gates.chunk(4, -1)
+        each_gate = gates.chunk(4, -1)
+        input_gate, forget_left, forget_right, output_gate = each_gate
         c = input_gate * candidate + forget_left * c_left + forget_right * c_right
         tanh_c = c.tanh()
         h = output_gate * tanh_c
         return [h, c], (gates, each_gate, candidate, tanh_c, c_left, c_right)
 
-    def backward(self, gradients: Tensors, memo: Any) -> tuple[AnyTensor, Tensors]:
+    def backward(self, gradients: Tensors, saved: Any) -> tuple[AnyTensor, Tensors]:
         grad_h, grad_c = gradients
         ops = backends.of(grad_h)
-        gates, each_gate, candidate, tanh_c, c_left, c_right = memo
+        gates, each_gate, candidate, tanh_c, c_left, c_right = saved
         input_gate, forget_left, forget_right, output_gate = each_gate
         grad_c = grad_c + ops.tanh_backward(grad_h * output_gate, tanh_c)  # c also acts through h
 

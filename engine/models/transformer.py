@@ -22,7 +22,7 @@ from engine.models.working import Line, Working
 from engine.nn.layers import check_length
 from engine.nn.module import weights
 from engine.trees.forest import Ints
-from engine.trees.tree import Tree
+from engine.trees.tree import first_leaves
 
 MAX_TOKENS = 1024
 _REACH = 12  # offsets beyond this share one bias, so that length itself is never new
@@ -51,8 +51,8 @@ class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
 
 def _outside_subtree(ids: Ints) -> np.ndarray:
     """(batch, 1, query, key): a closing bracket sees its own subtree, and a word sees itself."""
-    trees = [Tree(tuple(None if token == CLOSE_ID else "word" for token in row)) for row in ids]
-    first = np.array([tree.first for tree in trees])  # (batch, query): where each subtree begins
+    is_leaf = ids != CLOSE_ID
+    first = np.array([first_leaves(row) for row in is_leaf])  # (batch, query): where subtrees begin
     times = np.arange(ids.shape[1])
     before = times < first[:, :, None]  # (batch, query, key)
     after = times > times[:, None]  # (query, key)

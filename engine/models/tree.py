@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -19,15 +19,14 @@ from engine.models.recursive import RecursiveEncoder
 from engine.models.settings import about
 from engine.models.working import Line, Working, with_children
 from engine.trees.forest import Forest, Ints, read_forest
+from engine.trees.schedule import ScheduleName
 
-ScheduleName = Annotated[
-    Literal["sequential", "stack", "level"], about("How a tree model batches its nodes")
-]
+ScheduleSetting = Annotated[ScheduleName, about("How a tree model batches its nodes")]
 
 
 class TreeSettings(HeadSettings, frozen=True, kw_only=True):
     dropout: Annotated[float, about("Dropout inside the encoder", 0, 1)] = 0.0
-    schedule: ScheduleName = "level"
+    schedule: ScheduleSetting = "level"
 
 
 class TreeLSTMSettings(TreeSettings, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from engine.backends import AnyTensor
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.settings import Settings, about
-from engine.models.tree import ScheduleName, TreeEncoder
+from engine.models.tree import ScheduleSetting, TreeEncoder
 from engine.models.working import Line, Working, with_children
 from engine.nn.module import weights
 from engine.trees.forest import Ints
@@ -33,7 +33,7 @@ class WorldsSettings(Settings, frozen=True, kw_only=True):
         bool, about("Draw each variable's slots afresh at each step; false learns those of a to f")
     ] = False
     channels: Channels = 8
-    schedule: ScheduleName = "level"
+    schedule: ScheduleSetting = "level"
 
     @property
     def drawn_worlds(self) -> int:

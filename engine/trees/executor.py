@@ -1,4 +1,4 @@
-"""Computing: run any schedule, in time and memory linear in its nodes.
+"""Runs a cell over any schedule, in time and memory linear in its nodes.
 
 Writing into one buffer under an autograd would copy the whole buffer's gradient at each call.
 `run` avoids that for any cell by handing each call only the rows that it reads. `fused.run` keeps
@@ -21,7 +21,7 @@ Cell = Callable[[AnyTensor, AnyTensor], AnyTensor]
 
 
 def upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:
-    """One transfer for all of a batch's indexes."""
+    """These indexes on the device of `like`, moved there in one transfer."""
     joined = backends.of(like).indexes(np.concatenate(indexes), like)
     return joined.split([len(index) for index in indexes])
 

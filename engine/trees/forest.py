@@ -36,6 +36,13 @@ def stable_order(values: Ints) -> Ints:
     return np.argsort(values, kind="stable")
 
 
+def inverse_permutation(order: Ints) -> Ints:
+    """For each index, where it stands in `order`."""
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
 def _previous_equal(values: Ints) -> Ints:
     """For each entry, the index of the last earlier one with its value (arbitrary if none)."""
     order = stable_order(values)  # which puts equal values side by side
@@ -129,6 +136,7 @@ class _Group:
 def _first_fault(
     column: list[int], vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> _Fault | None:
+    """The slow check, token by token, which can say what is wrong."""
     open_id, close_id = parens
     whole = _Group(position=0)
     groups = [whole]
@@ -164,7 +172,7 @@ def _first_fault(
 def read_padded(
     padded: Ints, vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> Forest:
-    """From a (time, batch) matrix of anyone's making. Errors count from 0, as indexes do."""
+    """From a (time, batch) matrix, which is checked first. Errors count from 0, as indexes do."""
     columns = np.ascontiguousarray(padded.T, np.int64)  # (batch, time)
     is_token = columns != padding
     ids = columns[is_token]  # (tokens,): the columns end to end

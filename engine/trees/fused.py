@@ -30,9 +30,12 @@ class Rule(Protocol):
         """The parent, in ordinary operations."""
 
     def activate(self, z: AnyTensor, memories: Tensors) -> tuple[Tensors, Any]:
-        """The parent's [h] or [h, c], and a memo. `memories` is [] or [c_left, c_right]."""
+        """The parent's [h] or [h, c], and whatever `backward` needs saved.
 
-    def backward(self, gradients: Tensors, memo: Any) -> tuple[AnyTensor, Tensors]:
+        `memories` is [] or [c_left, c_right].
+        """
+
+    def backward(self, gradients: Tensors, saved: Any) -> tuple[AnyTensor, Tensors]:
         """From the gradients of `activate`'s results to those of its arguments."""
 
 
@@ -74,7 +77,8 @@ class _FusedPass:
         self.weights = weight.chunk(2)  # for each side: (size, out)
         self.half_bias = bias / 2  # which each side adds
         self.size = len(weight) // 2  # of h
-        self.projections_shape = sum(map(len, layout.projected)), len(bias)
+        n_projections = sum(len(rows) for rows in layout.projected)
+        self.projections_shape = n_projections, len(bias)
 
         self.words, self.wanted, *by_side = executor.upload(
             table, layout.words, layout.wanted, *layout.projected, *layout.children, *layout.terms
@@ -83,17 +87,22 @@ class _FusedPass:
         self.children = self._by_call(by_side[2:4])  # [call][side]
         self.terms = self._by_call(by_side[4:6])  # likewise
         self.buffers = self._new_buffers(self.ops.empty)  # [h] or [h, c]
-        self.memos: list[Any] = []
+        self.saved: list[Any] = []  # by each call, for its backward pass
 
     def _new_buffers(self, make: Callable[..., AnyTensor]) -> list[AnyTensor]:
         shape = sum(self.layout.block_sizes), self.size
         return [make(shape, self.table) for _ in range(self.rule.parts)]
 
     def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
-        return list(zip(*(x.split(self.layout.block_sizes[1:]) for x in indexes), strict=True))
+        """Each side's indexes, cut up as [call][side]."""
+        call_sizes = self.layout.block_sizes[1:]
+        pieces = [of_side.split(call_sizes) for of_side in indexes]
+        return list(zip(*pieces, strict=True))
 
     def _by_block(self, buffers: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
-        return list(zip(*(x.split(self.layout.block_sizes) for x in buffers), strict=True))
+        """Views of the buffers, as [block][part]. Block 0 is the words, and k + 1 is call k."""
+        pieces = [buffer.split(self.layout.block_sizes) for buffer in buffers]
+        return list(zip(*pieces, strict=True))
 
     def forward(self) -> AnyTensor:
         ops = self.ops
@@ -107,39 +116,42 @@ class _FusedPass:
             for side, rows, targets in self.layout.spans[block]:
                 ops.linear_into(projections[targets], h[rows], self.weights[side], self.half_bias)
 
-        store_and_project(0, ops.take(self.table, self.words).chunk(len(self.buffers), -1))
+        word_vectors = ops.take(self.table, self.words)  # (words, parts * size)
+        store_and_project(0, word_vectors.chunk(self.rule.parts, -1))
         for call, (left_terms, right_terms) in enumerate(self.terms):
             cancellation.check()
             z = ops.take(projections, left_terms) + ops.take(projections, right_terms)
-            remembered = [ops.take(c, rows) for c in memories for rows in self.children[call]]
-            parents, memo = self.rule.activate(z, remembered)
-            self.memos.append(memo)
+            child_memories = [ops.take(c, rows) for c in memories for rows in self.children[call]]
+            parents, saved = self.rule.activate(z, child_memories)
+            self.saved.append(saved)
             store_and_project(call + 1, parents)
         return ops.cat([ops.take(buffer, self.wanted) for buffer in self.buffers], -1)
 
     def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
         """The gradients of the table, the weight and the bias, given that of the wanted rows."""
         ops = self.ops
-        grad_h, *grad_memories = grad_buffers = self._new_buffers(ops.zeros)
-        for buffer, part in zip(grad_buffers, gradient.chunk(len(grad_buffers), -1), strict=True):
+        grad_buffers = self._new_buffers(ops.zeros)
+        grad_h, *grad_memories = grad_buffers
+        for buffer, part in zip(grad_buffers, gradient.chunk(self.rule.parts, -1), strict=True):
             ops.add_rows(buffer, self.wanted, part)
         grad_blocks = self._by_block(grad_buffers)
         grad_projections = ops.zeros(self.projections_shape, self.table)
         transposed = [weight.transpose(0, 1) for weight in self.weights]
 
         def gradients_of(block: int) -> Tensors:
+            """Complete them with what comes back through the block's projections."""
             for side, rows, targets in self.layout.spans[block]:
                 ops.add_product(grad_h[rows], grad_projections[targets], transposed[side])
             return grad_blocks[block]
 
-        # Last call first, so that a node has heard from all its parents before its own turn.
+        # Last call first, so that all of a node's parents have added to its gradient by its turn.
         for call in reversed(range(len(self.terms))):
             cancellation.check()
-            grad_z, grad_remembered = self.rule.backward(gradients_of(call + 1), self.memos[call])
+            grad_z, grad_children = self.rule.backward(gradients_of(call + 1), self.saved[call])
             for side in SIDES:
                 ops.add_rows(grad_projections, self.terms[call][side], grad_z)
                 for grad_c in grad_memories:
-                    ops.add_rows(grad_c, self.children[call][side], grad_remembered[side])
+                    ops.add_rows(grad_c, self.children[call][side], grad_children[side])
 
         grad_table = ops.zeros(self.table.shape, self.table)
         ops.add_rows(grad_table, self.words, ops.cat(gradients_of(0), -1))

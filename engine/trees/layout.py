@@ -5,12 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.trees.forest import Ints
-from engine.trees.tree import Tree
-
-
-def layout(tree: Tree) -> np.ndarray:
-    """(nodes, 2): where each node is."""
-    return place_nodes(tree.parents)[0]
 
 
 def place_nodes(parents: Sequence[int]) -> tuple[np.ndarray, Ints]:
@@ -25,7 +19,8 @@ def place_nodes(parents: Sequence[int]) -> tuple[np.ndarray, Ints]:
     leaves_so_far = 0
     for node, parent in enumerate(parents):
         children[parent].append(node)
-        if below := children[node]:
+        below = children[node]
+        if below:
             x[node] = (x[below[0]] + x[below[-1]]) / 2
             y[node] = 1 + max(y[child] for child in below)
             first[node] = first[below[0]]

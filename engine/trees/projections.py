@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.trees.forest import Ints, stable_order
+from engine.trees.forest import Ints, inverse_permutation, stable_order
 from engine.trees.schedule import Schedule
 
 LEFT, RIGHT = SIDES = 0, 1
@@ -30,9 +30,9 @@ class Span(NamedTuple):
 class Layout:
     block_sizes: list[int]
     words: Ints  # of the first block
-    wanted: Ints
+    wanted: Ints  # rows of the buffer
     children: Ints  # (sides, inner): rows of the buffer
-    terms: Ints  # (sides, inner): the projections of those rows
+    terms: Ints  # (sides, inner): the projections of those rows, which add up to each z
     projected: list[Ints]  # for each side, the row behind each projection; the left ones come first
     spans: list[list[Span]]  # for each block
 
@@ -73,13 +73,14 @@ def lay_out(schedule: Schedule, wanted: Ints) -> Layout:
     block_of_row = np.repeat(np.arange(len(block_sizes)), block_sizes)
     keys = 4 * block_of_row + _PLACE_IN_BLOCK[is_child[LEFT], is_child[RIGHT]]
     order = stable_order(keys)
-    sorted_row = np.empty_like(order)
-    sorted_row[order] = np.arange(n_rows)  # the inverse permutation
-    children = sorted_row[children[:, order[n_words:] - n_words]]
+    sorted_row = inverse_permutation(order)
+    inner_order = order[n_words:] - n_words  # the same order, counting only the inner rows
+    children = sorted_row[children[:, inner_order]]
     is_child = is_child[:, order]
 
     # Number the projections: all the left ones, and then all the right ones.
-    projection_of_row = np.cumsum(is_child).reshape(2, n_rows) - 1
+    projection_of_row = np.cumsum(is_child).reshape(2, n_rows) - 1  # (sides, rows)
+    counts = np.bincount(keys, minlength=4 * len(block_sizes)).reshape(-1, 4)  # (blocks, places)
     return Layout(
         block_sizes=block_sizes,
         words=words[order[:n_words]],
@@ -87,5 +88,5 @@ def lay_out(schedule: Schedule, wanted: Ints) -> Layout:
         children=children,
         terms=np.stack([projection_of_row[side, children[side]] for side in SIDES]),
         projected=[np.flatnonzero(is_child[side]) for side in SIDES],
-        spans=_spans(np.bincount(keys, minlength=4 * len(block_sizes)).reshape(-1, 4)),
+        spans=_spans(counts),
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.trees.forest import Ints, stable_order
+from engine.trees.forest import Ints, inverse_permutation, stable_order
 from engine.trees.schedule import Schedule
 
 
@@ -56,8 +56,7 @@ def find_routes(schedule: Schedule, wanted: Ints) -> Routes:
 
     # Receiving: a reader's parcels arrive in the order of their sources.
     by_arrival = by_source[stable_order(reader_of_read[by_source])]
-    arrival_of_read = np.empty_like(by_arrival)
-    arrival_of_read[by_arrival] = np.arange(len(by_arrival))  # the inverse permutation
+    arrival_of_read = inverse_permutation(by_arrival)
     arrangement = arrival_of_read - 2 * bounds[reader_of_read]  # from the reader's first read
 
     return Routes(

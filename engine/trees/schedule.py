@@ -1,14 +1,16 @@
-"""Planning: which nodes of a forest share each call of the cell."""
+"""Decides which nodes of a forest share each call of the cell."""
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 
 from engine.errors import InputError
 from engine.trees.forest import Forest, Ints, stable_order
 
-SCHEDULES = ("sequential", "stack", "level")
+ScheduleName = Literal["sequential", "stack", "level"]
+SCHEDULES: tuple[str, ...] = get_args(ScheduleName)
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Schedule:
         return list(itertools.pairwise(self.bounds))
 
     def with_own_leaves(self) -> "Schedule":
-        """For a table that holds one row a leaf, not one a word."""
+        """For a table with a row for each leaf, rather than for each word of the vocabulary."""
         return replace(self, words=np.arange(len(self.words)))
 
 
@@ -53,7 +55,8 @@ def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
     Two leaves are equal if their words are, and two inner nodes if their children are.
     """
     n_nodes = len(forest.words)
-    leaf_of_word = np.zeros(forest.words.max() + 2, np.int64)  # inner nodes land in the spare, -1
+    # One entry is spare: inner nodes, whose word is -1, write to the last.
+    leaf_of_word = np.zeros(forest.words.max() + 2, np.int64)
     leaf_of_word[forest.words] = np.arange(n_nodes)
     representatives = leaf_of_word[forest.words].tolist()  # the loop fills in inner nodes
     heights = [0] * n_nodes

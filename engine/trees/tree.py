@@ -8,6 +8,18 @@ OPEN, CLOSE = "(", ")"
 Span = tuple[int, int]
 
 
+def first_leaves(is_leaf: Iterable[bool]) -> list[int]:
+    """Each node's leftmost leaf, for binary trees in post-order."""
+    first: list[int] = []
+    for node, leaf in enumerate(is_leaf):
+        if leaf:
+            first.append(node)
+        else:
+            left_child = first[node - 1] - 1  # just before the right child's subtree
+            first.append(first[left_child])
+    return first
+
+
 @dataclass(frozen=True)
 class Tree:
     """`words` is the tree in post-order: a word for each leaf, None for each inner node."""
@@ -36,14 +48,7 @@ class Tree:
     @cached_property
     def first(self) -> list[int]:
         """Each node's leftmost leaf: its subtree is the nodes from there to itself."""
-        first: list[int] = []
-        for node, word in enumerate(self.words):
-            if word is not None:
-                first.append(node)
-            else:
-                left_child = first[node - 1] - 1
-                first.append(first[left_child])
-        return first
+        return first_leaves(word is not None for word in self.words)
 
     def children(self, node: int) -> tuple[int, int]:
         right = node - 1

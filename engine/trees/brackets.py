@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.errors import ParseError
-from engine.trees.tree import CLOSE, OPEN, Span, Tree
+from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
 
 BRACKET_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}  # as treebanks spell a bracket that is a word
 _TOKEN = re.compile(r"[()]|[^()\s]+")
@@ -82,8 +82,9 @@ def with_spans(words: Sequence[str | None], of_leaves: Iterable[Span]) -> Tree:
     stack: list[Span] = []
     for word in words:
         if word is None:
-            right, left = stack.pop(), stack.pop()
-            stack.append((min(left[0], right[0]), max(left[1], right[1])))
+            right = stack.pop()
+            left = stack.pop()
+            stack.append(covering(left, right))
         else:
             stack.append(next(leaves))
         spans.append(stack[-1])

@@ -7,7 +7,7 @@ since `( ( a or ) b )` is as good a way to build one as `( a ( or b ) )`.
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from engine.trees.tree import Span, Tree
+from engine.trees.tree import Span, Tree, covering
 
 
 class Agreement(NamedTuple):
@@ -15,7 +15,7 @@ class Agreement(NamedTuple):
 
     found: list[int]  # of the true tree: the model has a node with the same words
     missed: list[int]  # of the true tree: it has none
-    crossing: list[int]  # of the model's tree: it takes in some of a true part, and something else
+    crossing: list[int]  # of the model's tree: it overlaps a true part, and neither holds the other
 
 
 def f1(found: int, missed: int, crossing: int) -> float | None:
@@ -26,6 +26,7 @@ def f1(found: int, missed: int, crossing: int) -> float | None:
 
 
 def without_leaves(tree: Tree, unwanted: Collection[str]) -> Tree:
+    """The tree without these words. A node that is left with one child becomes that child."""
     words: list[str | None] = []
     has_words: list[bool] = []  # a stack, with an entry for each finished subtree
     for word in tree.words:
@@ -47,9 +48,12 @@ def word_spans(tree: Tree, ignored: Collection[str] = ()) -> list[Span]:
     spans: list[Span] = []
     words = 0
     for node, word in enumerate(tree.words):
-        start = words if word is not None else spans[tree.first[node]][0]
-        if word is not None and word not in ignored:
-            words += 1
+        if word is None:
+            start, _ = spans[tree.first[node]]
+        else:
+            start = words
+            if word not in ignored:
+                words += 1
         spans.append((start, words))
     return spans
 
@@ -64,14 +68,18 @@ def compare(
     made = set(own_spans)
     found = [node for node in parts if true_spans[node] in made]
     missed = [node for node in parts if true_spans[node] not in made]
-
-    # For each gap between words: how far the true parts that start or stop there reach.
     _, words = true_spans[true.root]
+    crossing = _crossing(own, own_spans, [true_spans[node] for node in parts], words)
+    return Agreement(found, missed, crossing)
+
+
+def _crossing(own: Tree, own_spans: list[Span], parts: list[Span], words: int) -> list[int]:
+    """The nodes of `own` that cross one of the true `parts`, found in linear time."""
+    # For each gap between words: how far the parts that start or stop there reach, each way.
     reach = [(gap, gap) for gap in range(words + 1)]
-    for node in parts:
-        start, stop = true_spans[node]
-        reach[start] = reach[start][0], max(reach[start][1], stop)
-        reach[stop] = min(reach[stop][0], start), reach[stop][1]
+    for start, stop in parts:
+        reach[start] = covering(reach[start], (start, stop))
+        reach[stop] = covering(reach[stop], (start, stop))
 
     # A node crosses a part if one of the gaps inside it reaches beyond it.
     reach_of_node = list(own_spans)
@@ -80,11 +88,10 @@ def compare(
         left, right = own.children(node)
         start, stop = own_spans[node]
         gap = own_spans[right][0]
-        reaches = [reach_of_node[left], reach_of_node[right]]
+        reach_of_node[node] = covering(reach_of_node[left], reach_of_node[right])
         joins_words = start < gap < stop  # or else one child is ignored, and the span is not new
         if joins_words:
-            reaches.append(reach[gap])
-        reach_of_node[node] = min(low for low, _ in reaches), max(high for _, high in reaches)
-        if joins_words and reach_of_node[node] != (start, stop):
-            crossing.append(node)
-    return Agreement(found, missed, crossing)
+            reach_of_node[node] = covering(reach_of_node[node], reach[gap])
+            if reach_of_node[node] != (start, stop):
+                crossing.append(node)
+    return crossing

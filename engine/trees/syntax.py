@@ -7,11 +7,12 @@ Models compute on binary trees. `brackets.py` makes one by leaning right and dro
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from engine.errors import ParseError
 from engine.trees.brackets import tokens_of
 from engine.trees.spans import word_spans
-from engine.trees.tree import CLOSE, OPEN, Span, Tree
+from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
 
 _MARKER = re.compile(r"‹\S*›")  # not <NP>, since treebanks have words such as <unk>
 
@@ -54,7 +55,7 @@ class Syntax:
 
 @dataclass
 class _Phrase:
-    """One whose bracket is still open."""
+    """A phrase whose bracket is still open."""
 
     start: int
     children: list[int]
@@ -73,8 +74,9 @@ def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
     def add(word: str | None, span: Span, phrase: _Phrase | None = None) -> None:
         if len(words) >= max_nodes:
             raise ParseError(f"the limit is {max_nodes:,} nodes", span[0] + 1)
-        for child in phrase.children if phrase else ():
-            parents[child] = len(words)
+        if phrase:
+            for child in phrase.children:
+                parents[child] = len(words)
         phrases[-1].children.append(len(words))
         words.append(word)
         categories.append(phrase.category if phrase else None)
@@ -112,10 +114,19 @@ def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
 def flat(tree: Tree) -> Syntax:
     """The tree's words, all under one phrase."""
     leaves = [node for node in range(len(tree)) if tree.is_leaf(node)]
-    nodes = list(dict.fromkeys([*leaves, tree.root]))
-    parents = *[len(nodes) - 1] * (len(nodes) - 1), -1
-    words = tuple(tree.words[node] for node in nodes)
-    return Syntax(words, (None,) * len(nodes), parents, tuple(tree.spans[node] for node in nodes))
+    if len(leaves) == 1:
+        nodes = leaves
+        parents = [-1]
+    else:
+        nodes = [*leaves, tree.root]
+        phrase = len(leaves)
+        parents = [phrase] * len(leaves) + [-1]
+    return Syntax(
+        words=tuple(tree.words[node] for node in nodes),
+        categories=(None,) * len(nodes),
+        parents=tuple(parents),
+        spans=tuple(tree.spans[node] for node in nodes),
+    )
 
 
 def placed_in(syntax: Syntax, tree: Tree) -> Syntax:
@@ -140,10 +151,18 @@ def is_marker(word: str | None) -> bool:
     return word is not None and bool(_MARKER.fullmatch(word))
 
 
+class _Visit(NamedTuple):
+    """A node that `curried` has yet to begin, or to come back to after one of its children."""
+
+    node: int
+    children_done: int = 0
+    span: Span = (0, 0)  # of the node so far
+
+
 def curried(syntax: Syntax, shown: tuple[str | None, ...]) -> tuple[Tree, Syntax]:
     """Each node starts as its word or as a marker, and takes in its children one by one.
 
-    `shown` holds the categories that the model may see. A word's is its first child.
+    `shown` holds the categories that the model may see. A word takes in its own category first.
     """
     words: list[str | None] = []
     spans: list[Span] = []
@@ -153,30 +172,37 @@ def curried(syntax: Syntax, shown: tuple[str | None, ...]) -> tuple[Tree, Syntax
         words.append(word)
         spans.append(span)
 
-    def around(first: Span, second: Span) -> Span:
-        return min(first[0], second[0]), max(first[1], second[1])
-
-    to_do = [(syntax.parents.index(-1), 0, (0, 0))]  # a node, its children so far, and their span
+    root = syntax.parents.index(-1)
+    to_do = [_Visit(root)]
     while to_do:
-        node, done, span = to_do.pop()
-        word, children = syntax.words[node], syntax.children[node]
+        node, children_done, span = to_do.pop()
+        word = syntax.words[node]
+        children = syntax.children[node]
+        is_complete = children_done == len(children)
         marker = marker_of(shown[node] or "")
-        is_bare_word = syntax.is_tag(node) and not shown[node]
-        if done == 0:
-            span = (
-                syntax.spans[node] if word else (syntax.spans[node][0], syntax.spans[node][0] + 1)
-            )
-            if not is_bare_word:
-                add(word or marker, span)
-            if word and shown[node]:
+
+        if syntax.is_tag(node) and not shown[node]:
+            pass  # (DT the) without its category is just the word
+        elif children_done > 0:  # join the child that was just made
+            if is_complete and not word:
+                span = syntax.spans[node]  # with its closing bracket
+            else:
+                span = covering(span, spans[-1])
+            add(None, span)
+        elif word:
+            span = syntax.spans[node]
+            add(word, span)
+            if shown[node]:
                 add(marker, span)
                 add(None, span)
-        elif not is_bare_word:
-            is_last = done == len(children) and not word
-            span = syntax.spans[node] if is_last else around(span, spans[-1])
-            add(None, span)
-        if done < len(children):
-            to_do += [(node, done + 1, span), (children[done], 0, (0, 0))]
         else:
+            start, _ = syntax.spans[node]
+            span = start, start + 1  # the opening bracket
+            add(marker, span)
+
+        if is_complete:
             nodes[node] = len(words) - 1
+        else:
+            to_do.append(_Visit(node, children_done + 1, span))
+            to_do.append(_Visit(children[children_done]))
     return Tree(tuple(words), tuple(spans)), replace(syntax, nodes=tuple(nodes))

@@ -8,6 +8,11 @@ OPEN, CLOSE = "(", ")"
 Span = tuple[int, int]
 
 
+def covering(first: Span, second: Span) -> Span:
+    """The shortest span that includes both."""
+    return min(first[0], second[0]), max(first[1], second[1])
+
+
 def first_leaves(is_leaf: Iterable[bool]) -> list[int]:
     """Each node's leftmost leaf, for binary trees in post-order."""
     first: list[int] = []

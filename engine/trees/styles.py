@@ -24,11 +24,15 @@ STYLE_NAMES: dict[Style, str] = {
     "sentences": "sentences with no parse, which lean right",
 }
 
-_HEAD = re.compile(r"\(([^()\s]+)")  # a token that touches its opening bracket
-_TAG = re.compile(r"\d|S|[A-Z][A-Z$-]+")
-_SIBLINGS = re.compile(r"\)\s*\(")
-_SPACED = re.compile(r"\(\s+[^(\s]")
-_UNLABELLED = re.compile(r"\(\s+[^(\s]|\)\s*[^()\s]|[^\s(]\s*\(\s*\(")
+_HEAD = re.compile(r"\(([^()\s]+)")  # a token that touches its opening bracket: (NP
+_TAG = re.compile(r"\d|S|[A-Z][A-Z$-]+")  # a sentiment grade, or a category such as NP or PRP$
+_SIBLINGS = re.compile(r"\)\s*\(")  # ) (
+_SPACED = re.compile(r"\(\s+[^(\s]")  # ( word
+_WORD_AFTER_BRACKET = re.compile(r"\)\s*[^()\s]")  # ) word
+_TWO_OPENINGS = re.compile(r"\(\s*\(")  # ((
+_TWO_OPENINGS_INSIDE = re.compile(r"[^\s(]\s*\(\s*\(")  # word ((
+_ROOT_WITH_HEAD = re.compile(r"\s*(\(\s+)?\([^()\s]+\s*\(")  # (S ( or, in a wrapper, ( (S (
+_CALL = re.compile(r"(?<![^()\s])([^()\s]+)\(")  # f(
 _WRAPPER = re.compile(r"\s*\(\s*(ROOT|TOP|VROOT|S1)?\s*(?=\()", re.IGNORECASE)
 _ANNOTATION = re.compile(r"\((ID|CODE|METADATA)\s")  # Penn's historical corpora keep these
 _PENN_TAGS = set("s np vp pp sbar adjp advp dt det nn nns nnp vb vbd vbz jj n v".split())
@@ -37,13 +41,12 @@ _OPERATORS = set("and or not xor if implies max min med sm sum add sub mul div p
 
 def looks_labelled(text: str) -> bool:
     """Treebank style: a label touches each bracket, and words have brackets to themselves."""
-    if _UNLABELLED.search(text):
+    if any(sign.search(text) for sign in (_SPACED, _WORD_AFTER_BRACKET, _TWO_OPENINGS_INSIDE)):
         return False
     heads = _HEAD.findall(text)
     if heads and all(map(_TAG.fullmatch, heads)):  # then even (2 good) has a label
         return True
-    root_has_head = re.match(r"\s*(\(\s+)?\([^()\s]+\s*\(", text)
-    return bool(root_has_head and _SIBLINGS.search(text))
+    return bool(_ROOT_WITH_HEAD.match(text) and _SIBLINGS.search(text))
 
 
 def may_be_labelled(text: str) -> bool:
@@ -55,10 +58,10 @@ def guess_style(texts: Sequence[str], row_labels: Sequence[str]) -> Style:
     """One style for a column of a table. `row_labels` is its label column, if it has one."""
     phrases = [text for text in map(with_round_brackets, texts) if len(text.split()) > 1]
     bracketed = [text for text in phrases if "(" in text]
-    if 2 * len(bracketed) < len(phrases):
+    if len(bracketed) < len(phrases) / 2:
         return "sentences"
     trees = [text for text in bracketed if text.startswith("(") and _can_hold_labels(text)]
-    if 2 * len(trees) <= len(bracketed):
+    if len(trees) <= len(bracketed) / 2:
         return "plain"
     if not row_labels:  # then they must come from the trees
         return "labelled"
@@ -66,9 +69,9 @@ def guess_style(texts: Sequence[str], row_labels: Sequence[str]) -> Style:
     heads = [head for tree in trees for head in _HEAD.findall(tree)]
     labels = set(row_labels)
     tags = [head for head in heads if head in labels or _is_tag(head)]
-    if 2 * len(tags) <= len(heads):
+    if len(tags) <= len(heads) / 2:
         return "plain"
-    words_inside = any(re.search(r"\)\s*[^()\s]", tree) for tree in trees)
+    words_inside = any(_WORD_AFTER_BRACKET.search(tree) for tree in trees)
     numbers_only = all(head.isdigit() for head in tags)
     return "plain" if words_inside and numbers_only else "labelled"
 
@@ -87,11 +90,11 @@ def _can_hold_labels(text: str) -> bool:
     if _SPACED.search(text):
         return bool(_SIBLINGS.search(text)) and may_be_labelled(text)
     heads = _HEAD.findall(text)
-    if heads and _TAG.fullmatch(heads[0]) and not re.search(r"\)\s*[^()\s]", text):
+    if heads and _TAG.fullmatch(heads[0]) and not _WORD_AFTER_BRACKET.search(text):
         return True
-    if re.match(r"\(\s*\(", text):  # only a wrapper has no label
+    if _TWO_OPENINGS.match(text):  # only a wrapper has no label
         return len(outermost_pieces(text[1:-1])) == 1
-    return not re.search(r"\(\s*\(", text)
+    return not _TWO_OPENINGS.search(text)
 
 
 def lacks_labels(text: str) -> bool:
@@ -101,14 +104,15 @@ def lacks_labels(text: str) -> bool:
 
 
 def with_round_brackets(text: str) -> str:
-    """A tree in square or full-width brackets. Beside round ones, those are words."""
+    """Make square or full-width brackets round. Beside round ones they are words, and stay."""
     if "(" in text or ")" in text:
         return text
-    ends = text.strip()[:1] + text.strip()[-1:]
-    if ends.startswith("（") or ends == "[]":
-        opening, closing = ("[", "]") if ends == "[]" else ("（", "）")
-        rounded = text.replace(opening, "(").replace(closing, ")")
-        if opening == "（" or is_one_bracket(rounded):
+    stripped = text.strip()
+    if stripped.startswith("（"):
+        return text.replace("（", "(").replace("）", ")")
+    if stripped.startswith("[") and stripped.endswith("]"):
+        rounded = text.replace("[", "(").replace("]", ")")
+        if is_one_bracket(rounded):
             return rounded
     return text
 
@@ -129,7 +133,8 @@ def without_wrapper(text: str) -> str:
     if len(kept) <= 1:
         return "".join(blanked)
     if len(phrases) == 1 and phrases[0] == kept[0]:  # ( (S ...) (. .)): the stop joins the S
-        blanked[kept[0][1] - 1] = " "
+        _, phrase_stop = kept[0]
+        blanked[phrase_stop - 1] = " "
         blanked[text.rindex(")")] = ")"
         return "".join(blanked)
     return text
@@ -154,13 +159,17 @@ def as_tree(text: str, style: Style | None) -> tuple[str, bool] | None:
 def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
     """In the style of its file or, without one, in the style that it seems to have."""
     found = as_tree(text, style)
-    return read_brackets(*found, max_nodes) if found else read_sentence(text, max_nodes)
+    if found is None:
+        return read_sentence(text, max_nodes)
+    tree_text, labelled = found
+    return read_brackets(tree_text, labelled, max_nodes)
 
 
 def typed_style(text: str, style: Style | None) -> Style | None:
+    """`style`, unless the text is a linguist's [S [NP ...]], which always has labels."""
     rounded = with_round_brackets(text)
     if text.lstrip().startswith("[") and rounded != text and _is_tag(_first_head(rounded)):
-        return "labelled"  # a linguist's [S [NP ...]]
+        return "labelled"
     return style
 
 
@@ -169,14 +178,16 @@ def is_lone_phrase(text: str) -> bool:
     first, *others = text.strip("()").split() or [""]
     if first.isupper() and first.lower() in _PENN_TAGS:
         return bool(others)
-    return len(others) == 1 and (first in tuple("01234") or bool(_SPACED.match(text)))
+    is_sentiment_grade = first in ("0", "1", "2", "3", "4")
+    return len(others) == 1 and (is_sentiment_grade or bool(_SPACED.match(text)))
 
 
 def english_style(text: str, style: Style | None) -> Style | None:
     """In English, a bracket that starts with NP or S is a phrase, whatever else is in it."""
     heads = _HEAD.findall(text)
-    has_tags = len(heads) == text.count("(") > 0 and all(map(_TAG.fullmatch, heads))
-    if has_tags and not any(map(str.isdigit, heads)) and is_one_bracket(text):
+    every_bracket_has_head = len(heads) == text.count("(")
+    are_categories = all(_TAG.fullmatch(head) and not head.isdigit() for head in heads)
+    if every_bracket_has_head and are_categories and is_one_bracket(text):
         return "labelled"
     return style
 
@@ -202,7 +213,7 @@ def read_typed_tree(text: str, style: Style | None, max_nodes: int) -> LabelledT
             )
     elif looks_labelled(rounded):
         notes.append("Every token is read as a word, as in the training data; none is a label.")
-    elif call := re.search(r"(?<![^()\s])([^()\s]+)\(([^()\s]*)", rounded):
+    elif call := _CALL.search(rounded):
         notes.append(
             f"A bracket parts words, so {call[1]} and what follows it are separate leaves."
         )

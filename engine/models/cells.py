@@ -32,10 +32,11 @@ class RuleCell(nn.Module):
         return self.dropout(self.rule.forward(left, right, self.weight, self.bias))
 
 
-def _split_outputs(weight: AnyTensor, bias: AnyTensor, count: int) -> list[tuple[np.ndarray, ...]]:
-    """One linear map as so many, side by side: the weight and the bias of each."""
-    parts = (np.split(backends.to_numpy(each), count, -1) for each in (weight, bias))
-    return list(zip(*parts, strict=True))
+def split_outputs(weight: AnyTensor, bias: AnyTensor, count: int) -> list[tuple[np.ndarray, ...]]:
+    """Cut a linear map into `count` maps with equal shares of its outputs: (weight, bias) each."""
+    weight_parts = np.split(backends.to_numpy(weight), count, -1)
+    bias_parts = np.split(backends.to_numpy(bias), count, -1)
+    return list(zip(weight_parts, bias_parts, strict=True))
 
 
 class RNNCell(RuleCell):
@@ -61,19 +62,19 @@ class TreeLSTMCell(RuleCell):
             h, c = np.split(state, 2)
             working.given(f"h {side}", h, f"what the {side} child shows")
             working.given(f"c {side}", c, f"the {side} child's memory")
-        keeping = {"keep left": "c left", "keep right": "c right"}
-        self.work_through(working, ["h left", "h right"], keeping)
+        memories = {"keep left": "c left", "keep right": "c right"}
+        self.work_through(working, ["h left", "h right"], memories)
         return working
 
-    def work_through(self, working: Working, shown: list[str], keeping: dict[str, str]) -> None:
-        """From two h's and, by the name of its forget gate, each memory that there is."""
-        to_input, *to_forget, to_output, to_new = _split_outputs(self.weight, self.bias, 5)
-        for gate, linear in zip(keeping, to_forget, strict=False):
-            working.layer(gate, "σ", shown, *linear)
-        working.layer("input", "σ", shown, *to_input)
-        working.layer("new", "tanh", shown, *to_new)
-        working.layer("output", "σ", shown, *to_output)
-        working.sum_of_products("c", *keeping.items(), ("input", "new"))
+    def work_through(self, working: Working, h_lines: list[str], memories: dict[str, str]) -> None:
+        """`h_lines` names the lines of the two h's. `memories` maps each forget gate to its c."""
+        to_input, *to_forget, to_output, to_new = split_outputs(self.weight, self.bias, 5)
+        for gate, linear in zip(memories, to_forget, strict=False):
+            working.layer(gate, "σ", h_lines, *linear)
+        working.layer("input", "σ", h_lines, *to_input)
+        working.layer("new", "tanh", h_lines, *to_new)
+        working.layer("output", "σ", h_lines, *to_output)
+        working.sum_of_products("c", *memories.items(), ("input", "new"))
         working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
         working.state_parts = "h", "c"
 
@@ -91,10 +92,11 @@ class GatedCell(nn.Module):
 
     def _gates_and_candidate(self, left: AnyTensor, right: AnyTensor) -> tuple[AnyTensor, ...]:
         width = left.shape[-1]
-        x = self.hidden(nn.cat([left, right], -1)).relu()
+        x = self.hidden(nn.cat([left, right], -1)).relu()  # (nodes, 4 * width)
         x = self.output(self.dropout(x))
         gates, candidate = x.split([3 * width, width], -1)
-        return *gates.sigmoid().chunk(3, -1), candidate
+        keep_left, keep_right, write = gates.sigmoid().chunk(3, -1)
+        return keep_left, keep_right, write, candidate
 
     def forward(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
         keep_left, keep_right, write, candidate = self._gates_and_candidate(left, right)
@@ -107,7 +109,7 @@ class GatedCell(nn.Module):
     def working(self, left: np.ndarray, right: np.ndarray) -> Working:
         working = with_children(left, right)
         working.layer("hidden", "relu", ["left", "right"], self.hidden.weight, self.hidden.bias)
-        *to_gates, to_new = _split_outputs(self.output.weight, self.output.bias, 4)
+        *to_gates, to_new = split_outputs(self.output.weight, self.output.bias, 4)
         for gate, linear in zip(("keep left", "keep right", "input"), to_gates, strict=True):
             working.layer(gate, "σ", ["hidden"], *linear)
         working.layer("new", "", ["hidden"], *to_new)

@@ -13,6 +13,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.data.batch import Batch
+from engine.models.cells import split_outputs
 from engine.models.heads import MLPHead
 from engine.models.network import Network
 from engine.models.preset import TREEBANK_RECIPE, Preset, Problem
@@ -22,6 +23,10 @@ from engine.models.tree import TreeEncoder, TreeSettings
 from engine.models.working import Working
 
 _PARTS = ("h", "c", "x", "sum h", "kept c")  # of a state, side by side
+
+
+def _h_of(state: AnyTensor) -> AnyTensor:
+    return state.chunk(len(_PARTS), -1)[0]
 
 
 class ChildSumCell(nn.Module):
@@ -41,7 +46,8 @@ class ChildSumCell(nn.Module):
         return self._state(x, zeros, zeros)
 
     def gates(self, node: AnyTensor, child: AnyTensor) -> dict[str, AnyTensor]:
-        x, child_h = node.chunk(5, -1)[2], child.chunk(5, -1)[0]
+        _, _, x, _, _ = node.chunk(5, -1)
+        child_h = _h_of(child)
         return {"keep child": self.forget(nn.cat([x, child_h], -1)).sigmoid()}
 
     def forward(self, node: AnyTensor, child: AnyTensor) -> AnyTensor:
@@ -63,10 +69,10 @@ class ChildSumCell(nn.Module):
         working.layer("keep child", "σ", ["x", "child h"], self.forget.weight, self.forget.bias)
         names = "c so far", "keep child", "child c"
         working.pointwise("kept c", "{} + {} × {}", lambda a, b, c: a + b * c, *names)
-        weights, biases = (np.split(np.asarray(p), 3, -1) for p in self.update.parameters())
-        functions = {"input": "σ", "output": "σ", "new": "tanh"}
-        for (name, function), weight, bias in zip(functions.items(), weights, biases, strict=True):
-            working.layer(name, function, ["x", "sum h"], weight, bias)
+        to_input, to_output, to_new = split_outputs(self.update.weight, self.update.bias, 3)
+        working.layer("input", "σ", ["x", "sum h"], *to_input)
+        working.layer("output", "σ", ["x", "sum h"], *to_output)
+        working.layer("new", "tanh", ["x", "sum h"], *to_new)
         working.pointwise("c", "{} + {} × {}", lambda a, b, c: a + b * c, "kept c", "input", "new")
         working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
         working.state_parts = _PARTS
@@ -91,7 +97,9 @@ class ChildSumHead(MLPHead):
     """It reads h alone."""
 
     def forward(self, a: AnyTensor, b: AnyTensor = None) -> AnyTensor:
-        return super().forward(*(side.chunk(5, -1)[0] for side in (a, b) if side is not None))
+        if b is None:
+            return super().forward(_h_of(a))
+        return super().forward(_h_of(a), _h_of(b))
 
     def work_through(self, working: Working, roots: list[str]) -> None:
         for name in roots:

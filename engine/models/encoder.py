@@ -30,11 +30,13 @@ class Offer(StrEnum):
     OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
 
 
-OPEN_STATES = frozenset({Offer.VECTORS, Offer.STATES, Offer.PATCHING})
-OPEN_ATTENTION = frozenset({Offer.ATTENTION, Offer.HEADS})
+EDITABLE_STATES = frozenset({Offer.VECTORS, Offer.STATES, Offer.PATCHING})
+EDITABLE_ATTENTION = frozenset({Offer.ATTENTION, Offer.HEADS})
 
 
 class AttentionCell(NamedTuple):
+    """One entry of an attention map."""
+
     layer: int
     head: int
     query: int
@@ -42,7 +44,10 @@ class AttentionCell(NamedTuple):
 
 
 class Encoder(nn.Module, ABC):
-    """Gives a state to each position of each sequence. The last stands for the whole sequence."""
+    """Gives a state to each position of each sequence. The last stands for the whole sequence.
+
+    Positions "count through the batch": they number its sequences' positions end to end.
+    """
 
     offers: frozenset[Offer]
     width: int  # of a state
@@ -50,18 +55,18 @@ class Encoder(nn.Module, ABC):
     state_rows = 1  # a state is best seen as a grid with this many rows
     state_parts: tuple[str, ...] = ("state",)  # the names of its equal parts, side by side
     attention_layers = 0
+    heads = 0  # in each attention layer
     weighting = "softmax"  # how attention's scores become its weights
     controller: Controller | None = None  # with OWN_TREE
-    heads = 0  # in each attention layer
-    cautions: tuple[str, ...] = ()  # about the model itself, to be told before it is trained
+    cautions: tuple[str, ...] = ()  # warnings about the model, which are shown before training
 
     @property
     def learns_from_nodes(self) -> bool:
-        """Has it a vector for each node of a treebank's tree, to learn that node's label by?"""
+        """Does each node of the true tree get a vector, so that its label can be learned?"""
         return Offer.STACK in self.offers and Offer.OWN_TREE not in self.offers
 
     def node_vectors(self, batch: Batch, nodes: Ints) -> AnyTensor:
-        """Those vectors, for nodes that count through the batch."""
+        """(nodes, width), if it `learns_from_nodes`. The nodes count through the batch."""
         return self(self.plan(batch), UNWATCHED, nodes)
 
     def reads(self, ids: Ints) -> np.ndarray:
@@ -69,11 +74,11 @@ class Encoder(nn.Module, ABC):
         return ids != OPEN_ID
 
     def position_counts(self, batch: Batch) -> Ints:
-        """For each sequence."""
+        """(sequences,): how many positions each has."""
         return batch.keeping(self.reads(batch.ids)).lengths
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
-        """As `Network.begin_step`."""
+        """Called before each training step. Draw only from `rng`, so that a resume is exact."""
 
     def assignments_tried(self, ids: Ints) -> int | None:
         """If it draws worlds: how many different assignments they give these tokens' variables."""

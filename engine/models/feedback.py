@@ -11,7 +11,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import Batch
-from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder
+from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -24,7 +24,7 @@ from engine.nn.module import weights
 from engine.trees.forest import Ints
 
 _KEY_WIDTH = 8
-_REACH = 12  # offsets beyond this share one bias, so that length itself is never new
+_MAX_OFFSET = 12  # offsets beyond this share one bias, so a longer input brings no new offset
 _BIAS_GAIN = 3.0  # biases must move by whole units, which takes an optimiser many small steps
 
 
@@ -50,7 +50,7 @@ def stick_breaking(scores: AnyTensor) -> AnyTensor:
 class FeedbackEncoder(Encoder):
     """Layer 0 of its states is its input, and layer 1 the finished states."""
 
-    offers = OPEN_STATES | OPEN_ATTENTION
+    offers = EDITABLE_STATES | EDITABLE_ATTENTION
     state_layers = 2
     attention_layers = 1
     weighting = "stick-breaking"
@@ -62,7 +62,7 @@ class FeedbackEncoder(Encoder):
         self.embedding = nn.Embedding(problem.words, width)
         self.query = nn.Linear(width, heads * _KEY_WIDTH)
         self.key = weights(heads, _KEY_WIDTH, width, std=width**-0.5)
-        self.offsets = weights(_REACH, heads)
+        self.offsets = weights(_MAX_OFFSET, heads)
         self.strides = nn.Embedding(problem.words, heads, std=0.1)
         parts = heads + 1  # the token's own vector, and what each head fetches
         self.hidden = nn.Linear(parts * width, 4 * width)
@@ -86,7 +86,7 @@ class FeedbackEncoder(Encoder):
         every_position = np.concatenate([step.positions for step in plan.steps])
         inputs = sites.edit(Site.STATES, 0, self.embedding(ids), every_position)
         sizes = [len(step.ids) for step in plan.steps]
-        distances = np.minimum(np.arange(len(sizes)), _REACH - 1)
+        distances = np.minimum(np.arange(len(sizes)), _MAX_OFFSET - 1)
         biases = take_rows(self.offsets, distances).transpose(0, 1)  # (heads, keys), nearest first
         tokens = zip(
             plan.steps,
@@ -96,29 +96,33 @@ class FeedbackEncoder(Encoder):
             strict=True,
         )
 
-        states, all_scores, all_weights = [], [], []
-        memory = counts = None  # (rows, keys, width) and (rows, heads, keys), nearest first
+        states = []
+        all_scores = []
+        all_weights = []
         for time, (step, x, query, stride) in enumerate(tokens):
-            if memory is None or counts is None:
+            if time == 0:  # there is nothing to look back at
+                memory = ops.zeros((len(x), 0, self.width), table)  # (rows, keys, width)
+                counts = ops.zeros((len(x), self.heads, 0), table)  # (rows, heads, keys)
                 count = stride
                 fetched = ops.zeros((len(x), self.heads, self.width), table)
             else:
                 memory = take_rows(memory, step.earlier_rows)
                 counts = take_rows(counts, step.earlier_rows)
                 # Each word moves each head's counter by a learned stride; equal counts attract.
-                count = counts[:, :, :1] + stride
+                count = counts[:, :, :1] + stride  # (rows, heads, 1)
                 closeness = biases[:, :time] - (count - counts).abs()
                 scores = query @ memory.transpose(1, 2) + closeness * _BIAS_GAIN
                 attention = stick_breaking(scores)  # (rows, heads, keys)
-                fetched = attention @ memory  # the values are whole states
+                fetched = attention @ memory  # (rows, heads, width): the values are whole states
                 all_scores.append(scores)
                 all_weights.append(attention)
-            if sites.hooks:
+            if sites.hooks:  # that site has an axis of time
                 fetched = sites.edit(Site.HEADS, 0, fetched[:, :, None], step.positions[:, None])
             state = sites.edit(Site.STATES, 1, self._block(x, fetched), step.positions)
             states.append(state)
-            memory = state[:, None] if memory is None else nn.cat([state[:, None], memory], 1)
-            counts = count if counts is None else nn.cat([count, counts], 2)
+            # The nearest key comes first.
+            memory = nn.cat([state[:, None], memory], 1)
+            counts = nn.cat([count, counts], 2)
 
         finished = nn.cat(states)
         if sites.recorded:
@@ -129,7 +133,8 @@ class FeedbackEncoder(Encoder):
 
     def _queries(self, inputs: AnyTensor) -> AnyTensor:
         """(rows, heads, width): q . (K h) is (q K) . h, so the memory needs no keys of its own."""
-        q = self.query(inputs).reshape(-1, self.heads, _KEY_WIDTH).transpose(0, 1)
+        q = self.query(inputs).reshape(-1, self.heads, _KEY_WIDTH)
+        q = q.transpose(0, 1)  # (heads, rows, key width)
         return (q @ self.key * _KEY_WIDTH**-0.5).transpose(0, 1)
 
     def _block(self, x: AnyTensor, fetched: AnyTensor) -> AnyTensor:
@@ -137,8 +142,8 @@ class FeedbackEncoder(Encoder):
         parts = nn.cat([x, fetched.reshape(len(x), -1)], -1)  # (rows, parts * width)
         y = self.output(self.hidden(parts).relu())
         gates, candidate = y.split([parts.shape[-1], self.width], -1)
-        kept = (gates.sigmoid() * parts).reshape(len(x), -1, self.width).sum(1)
-        return self.norm(kept + candidate)
+        kept = (gates.sigmoid() * parts).reshape(len(x), -1, self.width)  # (rows, parts, width)
+        return self.norm(kept.sum(1) + candidate)
 
     def _record_maps(self, sites: Sites, scores: list[AnyTensor], weights: list[AnyTensor]) -> None:
         """Of a batch of one sequence, as (1, heads, query, key)."""
@@ -167,17 +172,18 @@ class FeedbackEncoder(Encoder):
         assert self.query.bias is not None
         working.layer("query", "", ["row"], self.query.weight[:, units], self.query.bias[units])
         working.layer("key", "", ["column"], self.key.numpy()[head].T)
-        apart = abs(self.strides(ids[key + 1 : query + 1]).numpy()[:, head].sum())  # the counters
-        offset = self.offsets.numpy()[min(query - key - 1, _REACH - 1), head]
-        working.score("query", "key", (offset - apart) * _BIAS_GAIN)
+        strides_between = self.strides(ids[key + 1 : query + 1]).numpy()[:, head]
+        counts_apart = abs(strides_between.sum())
+        offset = self.offsets.numpy()[min(query - key - 1, _MAX_OFFSET - 1), head]
+        working.score("query", "key", (offset - counts_apart) * _BIAS_GAIN)
 
+        # exp(-logaddexp(0, z)) is 1 - σ(z), and never overflows.
         left_over = np.exp(-np.logaddexp(0, scores[key + 1 : query]).sum())
         weight = np.exp(-np.logaddexp(0, -working["score"])) * left_over
-        equation, operands = (
-            "σ(score) × what nearer tokens have left",
-            (working["score"], left_over),
-        )
-        working.add(Line("weight", equation, weight, ("score",), "σ({}) × {}", operands, True))
+        equation = "σ(score) × what nearer tokens have left"
+        operands = working["score"], left_over
+        line = Line("weight", equation, weight, ("score",), "σ({}) × {}", operands, is_share=True)
+        working.add(line)
         working.sum_of_products("fetched", ("weight", "column"))
         return working
 

@@ -12,7 +12,7 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.data.batch import PADDING_ID, Batch
 from engine.models.cells import TreeLSTMCell
-from engine.models.encoder import OPEN_STATES, Offer
+from engine.models.encoder import EDITABLE_STATES, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
@@ -24,7 +24,7 @@ from engine.trees.forest import Forest, Ints, chains
 class SequenceEncoder(RecursiveEncoder):
     """Position n holds h and c, side by side, after the n-th token."""
 
-    offers = OPEN_STATES | {Offer.GATES, Offer.STEPS}
+    offers = EDITABLE_STATES | {Offer.GATES, Offer.STEPS}
     state_parts = ("h", "c")
 
     def __init__(self, words: int, width: int) -> None:

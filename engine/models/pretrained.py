@@ -20,7 +20,7 @@ from engine import backends, cancellation
 from engine.autograd import Tensor
 from engine.data.batch import FIRST_WORD_ID, Batch
 from engine.errors import InputError
-from engine.models.encoder import OPEN_ATTENTION, Encoder, Offer
+from engine.models.encoder import EDITABLE_ATTENTION, Encoder, Offer
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
@@ -78,7 +78,7 @@ transformers.AttentionMaskInterface.register(_OURS, eager_mask)
 class PretrainedEncoder(Encoder):
     """Its states can be read, but neither patched nor differentiated."""
 
-    offers = OPEN_ATTENTION | {Offer.STATES}
+    offers = EDITABLE_ATTENTION | {Offer.STATES}
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +49,7 @@ class RecursiveEncoder(Encoder):
         return self.embedding.weight
 
     def table(self, plan: ForestPlan) -> AnyTensor:
-        """The rows that the schedule's words name."""
+        """The vectors that `plan.schedule.words` index. Some encoders make them per batch."""
         return self.leaves()
 
     def gates(self, left: AnyTensor, right: AnyTensor) -> Mapping[str, AnyTensor]:
@@ -91,7 +90,9 @@ class RecursiveEncoder(Encoder):
         return executor.run(plan.schedule, self.table(plan), self._compose, wanted)
 
     def _compose(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
-        with nullcontext() if self.built_in else own_files.blaming("Cell"):
+        if self.built_in:
+            return self.op(left, right)
+        with own_files.blaming("Cell"):
             return self.op(left, right)
 
     def run_edited(
@@ -116,12 +117,12 @@ class RecursiveEncoder(Encoder):
         schedule = plan.schedule
         if not schedule.calls:
             return {}
+        leaf_count = len(schedule.words)
         left_rows, right_rows = schedule.children.T
+        gates = self.gates(take_rows(buffer, left_rows), take_rows(buffer, right_rows))
         by_position = {}
-        for name, gate in self.gates(
-            take_rows(buffer, left_rows), take_rows(buffer, right_rows)
-        ).items():
+        for name, gate in gates.items():
             at_inner_rows = backends.to_numpy(gate).reshape(len(left_rows), -1)
-            at_every_row = np.pad(at_inner_rows, ((len(schedule.words), 0), (0, 0)))
+            at_every_row = np.pad(at_inner_rows, ((leaf_count, 0), (0, 0)))  # zeros at the leaves
             by_position[name] = at_every_row[plan.rows]
         return by_position

@@ -37,7 +37,7 @@ class Hook(NamedTuple):
 
 
 def with_every_row(value: AnyTensor, positions: Ints) -> AnyTensor:
-    """Undoes `Sites.rows_to_compute`."""
+    """Repeat the one row that `Sites.rows_to_compute` kept, so that each copy has its own."""
     return value if len(value) == len(positions) else nn.cat([value] * len(positions))
 
 

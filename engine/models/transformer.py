@@ -11,7 +11,7 @@ from engine import backends, cancellation, nn
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
-from engine.models.encoder import OPEN_ATTENTION, OPEN_STATES, AttentionCell, Encoder
+from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups
@@ -25,7 +25,7 @@ from engine.trees.forest import Ints
 from engine.trees.tree import first_leaves
 
 MAX_TOKENS = 1024
-_REACH = 12  # offsets beyond this share one bias, so that length itself is never new
+_MAX_OFFSET = 12  # offsets beyond this share one bias, so a longer input brings no new offset
 _BIAS_GAIN = 5.0  # biases must move by whole units, which takes an optimiser many small steps
 
 
@@ -62,7 +62,7 @@ def _outside_subtree(ids: Ints) -> np.ndarray:
 class Transformer(Encoder):
     """Layer 0 of its states is its input, and layer n is what the n-th block leaves."""
 
-    offers = OPEN_STATES | OPEN_ATTENTION
+    offers = EDITABLE_STATES | EDITABLE_ATTENTION
 
     def __init__(self, words: int, settings: TransformerSettings, causal: bool = False) -> None:
         self.settings = settings
@@ -83,9 +83,9 @@ class Transformer(Encoder):
         self.norm = nn.LayerNorm(width)
         if settings.positions == "absolute":
             self.positions = nn.PositionalEmbedding(settings.context, width, std=0.3)
-        else:  # every head starts local, each at a range of its own
-            self.offsets = [weights(2 * _REACH + 1, heads) for _ in range(block_count)]
-            distances = np.abs(np.arange(-_REACH, _REACH + 1))[:, None]  # (offsets, 1)
+        else:  # a bias for each offset. It starts as a slope that favours near keys, as in ALiBi
+            self.offsets = [weights(2 * _MAX_OFFSET + 1, heads) for _ in range(block_count)]
+            distances = np.abs(np.arange(-_MAX_OFFSET, _MAX_OFFSET + 1))[:, None]  # (offsets, 1)
             slopes = 2.0 ** (-4 * np.arange(heads) / heads)
             for table in self.offsets:
                 table.data -= distances * slopes / _BIAS_GAIN
@@ -102,8 +102,8 @@ class Transformer(Encoder):
         self, plan: Padded, sites: Sites = UNWATCHED, positions: Ints | None = None
     ) -> AnyTensor:
         states = [self._run(group, plan, sites).reshape(-1, self.width) for group in plan.groups]
-        cells = nn.cat(states)  # (cells, width)
-        return take_rows(cells, plan.cells(positions))
+        flat = nn.cat(states)  # (tokens and padding, width)
+        return take_rows(flat, plan.flat_indexes(positions))
 
     def embed(self, ids: Ints, plan: Padded) -> AnyTensor:
         return self.embedding(ids)
@@ -113,11 +113,11 @@ class Transformer(Encoder):
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
         ids = sites.rows_to_compute(ids)
-        hidden = self._hidden_keys(ids)
+        mask = self._mask(ids)
         biases = self._position_biases(ids)
         wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
 
-        x = self.embed(ids, plan)
+        x = self.embed(ids, plan)  # (rows, time, width)
         if self.settings.positions == "absolute":
             x = x + self.positions(ids)
         x = sites.visit(Site.STATES, 0, x, positions)
@@ -126,7 +126,7 @@ class Transformer(Encoder):
             which = 0 if self.settings.shared_layers else layer
             block = self.blocks[which]
             heads, maps = block.attention.attend(
-                block.attention_norm(x), hidden, biases[which], wants_maps
+                block.attention_norm(x), mask, biases[which], wants_maps
             )
             if maps:
                 sites.record(Site.SCORES, maps.scores)
@@ -138,12 +138,12 @@ class Transformer(Encoder):
             x = sites.visit(Site.STATES, layer + 1, x, positions)
         return with_every_row(self.norm(x), positions)
 
-    def _hidden_keys(self, ids: Ints) -> np.ndarray:
+    def _mask(self, ids: Ints) -> np.ndarray:
         """True where a query may not look; it broadcasts to (rows, heads, query, key)."""
-        padding = (ids == PADDING_ID)[:, None, None, :]
+        padding = (ids == PADDING_ID)[:, None, None, :]  # (rows, 1, 1, key)
         if self.settings.tree_attention:
             return padding | _outside_subtree(ids)
-        return padding if padding.any() else padding[:1]
+        return padding if padding.any() else padding[:1]  # without padding, one row serves all
 
     def _position_biases(self, ids: Ints) -> list[AnyTensor]:
         """For each block, what position adds to the scores: (rows or 1, heads, query, key)."""
@@ -151,14 +151,14 @@ class Transformer(Encoder):
             return [None] * len(self.blocks)
         ops = backends.of(self.embedding.weight)
         times = np.arange(ids.shape[1])
-        offsets = np.clip(times[:, None] - times, -_REACH, _REACH)  # (key, query)
-        index = ops.constant(offsets + _REACH, self.embedding.weight)
+        offsets = np.clip(times[:, None] - times, -_MAX_OFFSET, _MAX_OFFSET)  # (key, query)
+        index = ops.constant(offsets + _MAX_OFFSET, self.embedding.weight)
         # (key, query, heads) -> (1, heads, query, key)
         biases = [ops.take(table, index).transpose(0, 2)[None] for table in self.offsets]
         if self.settings.positions == "counted":
             # Each word moves each head's counter by a learned stride; equal counts attract.
             counts = self.strides(ids).cumsum(1).transpose(1, 2)  # (rows, heads, time)
-            apart = (counts[..., None] - counts[..., None, :]).abs()
+            apart = (counts[..., None] - counts[..., None, :]).abs()  # (rows, heads, query, key)
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
 
@@ -189,8 +189,10 @@ class Transformer(Encoder):
             total = np.exp(scores - peak).sum()
             weight = np.exp(working["score"] - peak) / total
             operands = working["score"], peak, total
-            equation, arithmetic = "exp(score − row's max) / row's sum", "exp({} − {}) / {}"
-            working.add(Line("weight", equation, weight, ("score",), arithmetic, operands, True))
+            equation = "exp(score − row's max) / row's sum"
+            arithmetic = "exp({} − {}) / {}"
+            line = Line("weight", equation, weight, ("score",), arithmetic, operands, is_share=True)
+            working.add(line)
         working.layer("value", "", ["column"], to_v)
         working.sum_of_products("fetched", ("weight", "value"))
         return working

@@ -10,7 +10,7 @@ from engine import autograd, nn
 from engine.data.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
 from engine.models.controller import Controller
-from engine.models.encoder import OPEN_STATES, Offer
+from engine.models.encoder import EDITABLE_STATES, Offer
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.own import build_cell
@@ -41,7 +41,7 @@ class TreeEncoder(RecursiveEncoder):
     ) -> None:
         super().__init__(embedding, op, schedule, built_in)
         self.width = embedding.weight.shape[1]
-        self.offers = OPEN_STATES | {Offer.STEPS, Offer.STACK}
+        self.offers = EDITABLE_STATES | {Offer.STEPS, Offer.STACK}
         if hasattr(op, "gates"):
             self.offers |= {Offer.GATES}
 

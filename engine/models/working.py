@@ -21,6 +21,8 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class Line(NamedTuple):
+    """One equation: `name = equation`, with its numbers."""
+
     name: str
     equation: str  # its right-hand side; for a given line, what it is
     value: np.ndarray  # (units,), or (slots, units)
@@ -31,6 +33,8 @@ class Line(NamedTuple):
 
 
 class Working:
+    """Lines by name, in order. Most methods add one, whose sources are names of earlier lines."""
+
     def __init__(self) -> None:
         self.lines: dict[str, Line] = {}
         self.state_parts: tuple[str, ...] = ()  # the lines that make the state, if not the last
@@ -41,7 +45,7 @@ class Working:
 
     @property
     def result(self) -> np.ndarray:
-        """Flat, as a state is."""
+        """The state that it ends on, as one flat vector."""
         parts = self.state_parts or list(self.lines)[-1:]
         return np.concatenate([self[name].T.ravel() for name in parts])
 
@@ -49,6 +53,7 @@ class Working:
         self.lines[line.name] = line._replace(value=np.atleast_1d(np.asarray(line.value, float)))
 
     def given(self, name: str, value: np.ndarray, about: str) -> None:
+        """An input, which no equation computes."""
         self.add(Line(name, about, value))
 
     def layer(
@@ -59,28 +64,34 @@ class Working:
         weighted = x @ backends.to_numpy(weight)
         inputs = sources[0] if len(sources) == 1 else f"[{', '.join(sources)}]"
         if bias is None and not function:
-            return self.add(Line(name, f"W·{inputs}", weighted, tuple(sources)))
+            self.add(Line(name, f"W·{inputs}", weighted, tuple(sources)))
+            return
         bias = 0.0 if bias is None else backends.to_numpy(bias).ravel()
-        form = f"{function}({{}})" if function else "{}"
-        equation = form.format(f"W·{inputs} + b")
+        equation = f"W·{inputs} + b"
+        arithmetic = "{} + {}"
+        if function:
+            equation = f"{function}({equation})"
+            arithmetic = f"{function}({arithmetic})"
         value = _FUNCTIONS[function](weighted + bias)
-        arithmetic = form.format("{} + {}")
+        operands = weighted, bias
         is_gate = function == "σ"
-        self.add(Line(name, equation, value, tuple(sources), arithmetic, (weighted, bias), is_gate))
+        self.add(Line(name, equation, value, tuple(sources), arithmetic, operands, is_gate))
 
     def sum_of_products(self, name: str, *pairs: tuple[str, str]) -> None:
-        """Unit by unit."""
+        """a × b + c × d + ..., unit by unit, for the pairs (a, b), (c, d) and so on."""
         sources = tuple(source for pair in pairs for source in pair)
         equation = " + ".join(f"{a} × {b}" for a, b in pairs)
         value = sum(self[a] * self[b] for a, b in pairs)
         arithmetic = " + ".join(["{} × {}"] * len(pairs))
-        self.add(Line(name, equation, np.asarray(value), sources, arithmetic, self._all(sources)))
+        self.add(
+            Line(name, equation, np.asarray(value), sources, arithmetic, self._values(sources))
+        )
 
     def pointwise(
         self, name: str, form: str, function: Callable[..., np.ndarray], *sources: str
     ) -> None:
         """`form` has {} for each source."""
-        operands = self._all(sources)
+        operands = self._values(sources)
         self.add(Line(name, form.format(*sources), function(*operands), sources, form, operands))
 
     def layer_norm(self, name: str, source: str, norm: Any) -> None:
@@ -98,34 +109,27 @@ class Working:
         powers = np.exp(x - x.max())
         operands = x, x.max(), powers.sum()
         value = powers / powers.sum()
+        equation = f"exp({source} − their max) / the sum of those"
         arithmetic = "exp({} − {}) / {}"
-        self.add(
-            Line(
-                name,
-                f"exp({source} − their max) / the sum of those",
-                value,
-                (source,),
-                arithmetic,
-                operands,
-                True,
-            )
-        )
+        self.add(Line(name, equation, value, (source,), arithmetic, operands, is_share=True))
 
     def score(self, query: str, key: str, position: float | None) -> None:
         """An attention score, from a query, a key and what their positions add."""
         self.sum_of_products("products", (query, key))
-        total, width = self["products"].sum(), len(self[query])
-        equation, arithmetic = f"Σ products / √{width}", f"{{}} / √{width}"
+        total = self["products"].sum()
+        width = len(self[query])
+        equation = f"Σ products / √{width}"
+        arithmetic = f"{{}} / √{width}"
         match = np.asarray(total / np.sqrt(width))
         if position is None:
-            return self.add(Line("score", equation, match, ("products",), arithmetic, (total,)))
+            self.add(Line("score", equation, match, ("products",), arithmetic, (total,)))
+            return
         self.add(Line("match", equation, match, ("products",), arithmetic, (total,)))
-        self.given(
-            "position", np.asarray(position), "what the tokens' places add, whatever they hold"
-        )
+        about = "what the tokens' places add, whatever they hold"
+        self.given("position", np.asarray(position), about)
         self.pointwise("score", "{} + {}", np.add, "match", "position")
 
-    def _all(self, names: Sequence[str]) -> tuple[np.ndarray, ...]:
+    def _values(self, names: Sequence[str]) -> tuple[np.ndarray, ...]:
         return tuple(self[name] for name in names)
 
 

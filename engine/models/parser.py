@@ -22,7 +22,7 @@ from engine.trees.forest import Ints, chains
 from engine.trees.schedule import plan
 
 _HIDDEN = 192
-_BEAM = 8
+_BEAM_SIZE = 8
 SHIFT, REDUCE = range(2)
 Step = tuple[int, float | None]  # an action, and its probability unless it was forced
 Steps = list[Step]
@@ -33,11 +33,14 @@ class _Gaps:
 
     def __init__(self, lengths: Ints) -> None:
         words = int(lengths.sum())
-        forest = chains(np.arange(words), lengths, start=words)
+        start = words  # the id of the LSTM's start vector, which follows those of the words
+        forest = chains(np.arange(words), lengths, start)
         self.schedule = plan(forest, "stack")
-        self.rows = self.schedule.rows[(forest.words < 0) | (forest.words == words)]  # of each gap
-        self.first = np.cumsum(lengths + 1) - lengths - 1  # of each sentence
-        self.before_word = np.arange(words) + np.repeat(np.arange(len(lengths)), lengths)
+        is_state = (forest.words == start) | (forest.words < 0)
+        self.rows = self.schedule.rows[is_state]  # the buffer's row for each gap
+        self.first = np.cumsum(lengths + 1) - lengths - 1  # each sentence's first gap
+        sentence_of_word = np.repeat(np.arange(len(lengths)), lengths)
+        self.before_word = np.arange(words) + sentence_of_word  # the gap before each word
         self.words_reversed = _reversed_within(lengths)
         self.gaps_reversed = _reversed_within(lengths + 1)
 
@@ -83,7 +86,10 @@ class Parser(nn.Module):
         return self.dropout(left), self.dropout(take_rows(right, gaps.gaps_reversed))
 
     def _edges(self, words: Batch) -> tuple[Sequence[AnyTensor], Ints]:
-        """What each gap adds as the left, the middle or the right edge; each sentence's first."""
+        """What each gap adds to the hidden layer as the left, the middle and the right edge.
+
+        Each of the three is (gaps, hidden). With them comes the first gap of each sentence.
+        """
         gaps = _Gaps(words.lengths)
         left, right = self._read(0, self.words(Words.of(words.ids, words)), gaps)
         # A word is known to the gap after it from the left, and to the one before from the right.
@@ -92,33 +98,27 @@ class Parser(nn.Module):
         return self.edges(nn.cat([left, right], -1)).chunk(3, -1), gaps.first
 
     def loss(self, trees: Batch) -> AnyTensor | None:
-        """Of every step of these trees at which there was a choice."""
+        """The cross-entropy of the true action, at every step that offers a choice."""
         words = trees.keeping((trees.ids != OPEN_ID) & (trees.ids != CLOSE_ID))
-        edges, first_gaps = self._edges(words)
+        (left, middle, right), first_gaps = self._edges(words)
         choices = []
-        for ids, first, length in zip(
-            np.split(trees.ids, trees.starts[1:]),
-            first_gaps.tolist(),
-            words.lengths.tolist(),
-            strict=True,
-        ):
-            stack: tuple[int, ...] = (first,)  # the edges of its phrases
-            for token in ids[ids != OPEN_ID].tolist():
-                action = REDUCE if token == CLOSE_ID else SHIFT
-                if _has_choice(stack, first + length):
-                    choices.append((*stack[-3:], action))
-                stack = _after(stack, action)
+        tree_ids = np.split(trees.ids, trees.starts[1:])
+        for ids, first in zip(tree_ids, first_gaps.tolist(), strict=True):
+            choices += _true_choices(ids, first)
         if not choices:
             return None
-        *gaps, actions = np.array(choices).T
-        hidden = sum(take_rows(edge, at) for edge, at in zip(edges, gaps, strict=True))
-        return nn.CrossEntropyLoss()(self.output(hidden.relu()), actions)  # type: ignore[union-attr]
+        left_gaps, middle_gaps, right_gaps, actions = np.array(choices).T
+        hidden = take_rows(left, left_gaps)
+        hidden = hidden + take_rows(middle, middle_gaps)
+        hidden = hidden + take_rows(right, right_gaps)
+        return nn.CrossEntropyLoss()(self.output(hidden.relu()), actions)
 
     def parse(self, words: Batch) -> list[Steps]:
         with backends.of(self.output.weight).no_grad():
             edges, first_gaps = self._edges(words)
         left, middle, right = map(backends.to_numpy, edges)
-        weight, bias = (backends.to_numpy(each) for each in (self.output.weight, self.output.bias))
+        weight = backends.to_numpy(self.output.weight)
+        bias = backends.to_numpy(self.output.bias)
 
         def reduce_logits(tops: Ints) -> np.ndarray:
             """(stacks, 3): the last three edges of each -> the logit of a reduce."""
@@ -132,43 +132,63 @@ class Parser(nn.Module):
         ]
 
 
-class _Attempt(NamedTuple):
-    """A parse in the making."""
+def _true_choices(ids: Ints, first: int) -> list[tuple[int, ...]]:
+    """For each step of one tree that offers a choice: the top three edges, and the true action."""
+    actions = [REDUCE if token == CLOSE_ID else SHIFT for token in ids[ids != OPEN_ID].tolist()]
+    last = first + actions.count(SHIFT)
+    choices = []
+    stack: tuple[int, ...] = (first,)  # the edges of its phrases
+    for action in actions:
+        if _has_choice(stack, last):
+            choices.append((*stack[-3:], action))
+        stack = _after(stack, action)
+    return choices
+
+
+class _Hypothesis(NamedTuple):
+    """A partial parse."""
 
     log_probability: float
     stack: tuple[int, ...]  # the edges of its phrases
-    history: "tuple[_Attempt, Step] | None" = None  # the attempt before, and the step from it
+    history: "tuple[_Hypothesis, Step] | None" = None  # the one before, and the step from it
 
-    def after(self, action: int, probability: float | None) -> "_Attempt":
-        cost = 0.0 if probability is None else math.log(probability)
+    def after(self, action: int, probability: float | None) -> "_Hypothesis":
+        log_probability = self.log_probability
+        if probability is not None:
+            log_probability += math.log(probability)
         history = self, (action, probability)
-        return _Attempt(self.log_probability + cost, _after(self.stack, action), history)
+        return _Hypothesis(log_probability, _after(self.stack, action), history)
 
     def steps(self) -> Steps:
-        attempt, backwards = self, []
-        while attempt.history:
-            attempt, step = attempt.history
+        backwards = []
+        hypothesis = self
+        while hypothesis.history:
+            hypothesis, step = hypothesis.history
             backwards.append(step)
         return backwards[::-1]
 
 
 def _beam_search(first: int, last: int, reduce_logits: Callable[[Ints], np.ndarray]) -> Steps:
-    """Several attempts are kept, so a step that looks second best can still win in the end."""
-    beam = [_Attempt(0.0, (first,))]
+    """Several hypotheses are kept, so a step that looks second best can still win in the end."""
+    beam = [_Hypothesis(0.0, (first,))]
     for _ in range(2 * (last - first) - 1):
         cancellation.check()
-        free = [attempt for attempt in beam if _has_choice(attempt.stack, last)]
-        longer = [
-            attempt.after(REDUCE if attempt.stack[-1] == last else SHIFT, None)
-            for attempt in beam
-            if not _has_choice(attempt.stack, last)
-        ]
+        free = []
+        longer = []
+        for hypothesis in beam:
+            if _has_choice(hypothesis.stack, last):
+                free.append(hypothesis)
+            elif hypothesis.stack[-1] == last:  # no word is left to shift
+                longer.append(hypothesis.after(REDUCE, None))
+            else:
+                longer.append(hypothesis.after(SHIFT, None))
         if free:
-            logits = reduce_logits(np.array([attempt.stack[-3:] for attempt in free]))
-            reduces = 1 / (1 + np.exp(-logits.astype(float).clip(-30, 30)))
-            for attempt, reduce in zip(free, reduces.tolist(), strict=True):
-                longer += [attempt.after(SHIFT, 1 - reduce), attempt.after(REDUCE, reduce)]
-        beam = heapq.nlargest(_BEAM, longer, key=lambda attempt: attempt.log_probability)
+            logits = reduce_logits(np.array([hypothesis.stack[-3:] for hypothesis in free]))
+            probabilities = 1 / (1 + np.exp(-logits.astype(float).clip(-30, 30)))
+            for hypothesis, p_reduce in zip(free, probabilities.tolist(), strict=True):
+                longer.append(hypothesis.after(SHIFT, 1 - p_reduce))
+                longer.append(hypothesis.after(REDUCE, p_reduce))
+        beam = heapq.nlargest(_BEAM_SIZE, longer, key=lambda hypothesis: hypothesis.log_probability)
     return beam[0].steps()
 
 

@@ -1,4 +1,4 @@
-"""Who says when a stack reduces, if no parse is given: a learned table with a row for each word."""
+"""Decides when a stack reduces, if no parse is given. It is a learned table of actions by word."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ ACTIONS = 3  # after its shift, a token reduces 0, 1 or 2 times
 # These numbers must move by whole units, which would take an optimiser many small steps.
 _LOGIT_GAIN = 16.0
 _LOSS_GAIN = 4.0
-_REDUCE = -1
-_NO_ID = -2
+_REDUCE = -1  # the closing bracket of the sequences that `forest` writes
+_NO_ID = -2  # they have no opening one
 
 
 class Controller(nn.Module):
-    """Several tables are tried at once, and the one whose scout has the least loss is followed.
+    """Holds a table for each of the `Scouts`, and follows the one whose scout has the least loss.
 
     A bracket is a word like any other. Only the tokens in `parse_ids` are kept from it. The words
     in `alike` share one row, so that a variable that training never showed is parsed as the rest.
@@ -40,14 +40,15 @@ class Controller(nn.Module):
 
     def probabilities(self) -> AnyTensor:
         """(tables, words, ACTIONS)"""
-        return (self.logits[:, self.rows] * _LOGIT_GAIN).softmax(-1)
+        logits = self.logits[:, self.rows] * _LOGIT_GAIN
+        return logits.softmax(-1)
 
     def likeliest(self) -> Ints:
-        """(tables, words): how many reduces follow."""
+        """(tables, words): the likeliest number of reduces after each word."""
         return backends.to_numpy(self.logits)[:, self.rows].argmax(-1)
 
     def choices(self) -> AnyTensor:
-        """As `probabilities`, but each word is sure of its likeliest action."""
+        """As `probabilities`, but one-hot: all of it goes to each word's likeliest action."""
         one_hot = np.eye(ACTIONS, dtype=np.float32)[self.likeliest()]
         return backends.of(self.logits).constant(one_hot, self.logits)
 

@@ -89,7 +89,7 @@ class WordTransformer(Transformer):
         return self._means(self.plan(batch), UNWATCHED, starts, stops)
 
     def _means(self, plan: Padded, sites: Sites, starts: Ints, stops: Ints) -> AnyTensor:
-        """(spans, width), of spans of words that count through the batch."""
+        """(spans, width): the mean state of each span. Its words count through the batch."""
         words = np.arange(plan.batch.lengths.sum())
         states = super().forward(plan, sites, words)  # (words, width)
         is_inside = (starts[:, None] <= words) & (words < stops[:, None])  # (spans, words)
@@ -100,8 +100,8 @@ class WordTransformer(Transformer):
         return (ids != OPEN_ID) & (ids != CLOSE_ID)
 
     def embed(self, ids: Ints, plan: Padded) -> AnyTensor:
-        different, places = np.unique(ids, return_inverse=True)
-        vectors = self.words(Words.of(different, plan.batch))
+        distinct_ids, places = np.unique(ids, return_inverse=True)
+        vectors = self.words(Words.of(distinct_ids, plan.batch))  # (distinct words, width)
         return backends.take_rows(vectors, places.reshape(ids.shape))
 
     def forward(

@@ -31,14 +31,12 @@ class TorchModule(nn.Module):
             self.weights: dict[str, AnyTensor] = {}
             self.weight_at: dict[str, str] = {}  # by path in the module; tied paths share a weight
             first_paths: dict[int, str] = {}
-            for path, tensor in (
-                *self.module.named_parameters(remove_duplicate=False),
-                *self.module.named_buffers(remove_duplicate=False),
-            ):
-                name = self.weight_at[path] = first_paths.setdefault(id(tensor), path)
-                self.weights[name] = Parameter(
-                    backends.to_numpy(tensor).copy(), tensor.requires_grad
-                )
+            parameters = self.module.named_parameters(remove_duplicate=False)
+            buffers = self.module.named_buffers(remove_duplicate=False)
+            for path, tensor in (*parameters, *buffers):
+                name = first_paths.setdefault(id(tensor), path)
+                self.weight_at[path] = name
+                self.weights[name] = Parameter(backends.to_numpy(tensor), tensor.requires_grad)
         self.buffers = {path for path, _ in self.module.named_buffers(remove_duplicate=False)}
         self.what = what
 
@@ -56,7 +54,7 @@ class TorchModule(nn.Module):
             return result
 
     def _install_weights(self) -> None:
-        """They stay there, since a checkpointed layer reads them again in the backward pass."""
+        """Put our weights into the module. They stay, as a backward pass may read them again."""
         for path, name in self.weight_at.items():
             tensor = _as_torch(self.weights[name])
             if path in self.buffers:
@@ -67,13 +65,14 @@ class TorchModule(nn.Module):
             setattr(self.module.get_submodule(owner), attribute, tensor)
 
     def _keep_assigned_buffers(self) -> None:
-        """As in `self.mean = 0.9 * self.mean + ...`. A change in place is in ours already."""
+        """Take over any buffer that the module replaced, as in `self.mean = 0.9 * self.mean`."""
         for path in self.buffers:
-            weight, now = self.weights[self.weight_at[path]], self.module.get_buffer(path)
-            if now.shape != weight.shape:
+            weight = self.weights[self.weight_at[path]]
+            assigned = self.module.get_buffer(path)
+            if assigned.shape != weight.shape:
                 raise InputError(f"the buffer {path} must keep its shape {tuple(weight.shape)}")
             if isinstance(weight, torch.Tensor):
-                weight.data = now.detach()
+                weight.data = assigned.detach()
 
 
 class TorchCell(TorchModule):
@@ -93,10 +92,10 @@ class TorchCell(TorchModule):
 
     def forward(self, *children: AnyTensor) -> AnyTensor:
         if isinstance(children[0], Tensor):
-            return on_numpy.with_own_backward(self._across, self._across, *children)
+            return on_numpy.with_own_backward(self._through_torch, self._through_torch, *children)
         return self._parents(*children)
 
-    def _across(self, *children: Tensor) -> Any:
+    def _through_torch(self, *children: Tensor) -> Any:
         """The parents on our autograd, with a backward pass as far as the children."""
         inputs = [_as_torch(child).requires_grad_() for child in children]
         with torch.enable_grad():
@@ -104,7 +103,11 @@ class TorchCell(TorchModule):
 
         def backward(gradient: Tensor) -> list[Tensor]:
             found = torch.autograd.grad(
-                parents, inputs, torch.tensor(gradient.data), True, materialize_grads=True
+                parents,
+                inputs,
+                torch.tensor(gradient.data),
+                retain_graph=True,
+                materialize_grads=True,
             )
             return [Tensor(x.numpy()) for x in found]
 

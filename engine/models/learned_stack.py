@@ -22,7 +22,7 @@ from engine.models.scouts import Scouts
 from engine.models.settings import about
 from engine.nn.module import count_weights
 
-_SOFT_SHARE = 0.65  # of the search
+_SOFT_SHARE = 0.65  # of the search steps use soft actions; the rest use the likeliest
 # The scouts read the shortest inputs of a batch, as a soft stack blurs more with each token.
 _SCOUT_ROWS = 64
 _SCOUT_TOKENS = 30
@@ -73,7 +73,7 @@ class LearnedStack(Network):
         controller = self.controller
         if self.step < _SOFT_SHARE * self.search_steps:
             tables = controller.probabilities()
-        else:  # with no blur to lean on, a wrong table gives itself away
+        else:  # a wrong table can do well with soft actions, but not with hard ones
             tables = controller.choices()
         short = _shortest_rows(batch.keeping(controller.reads(batch.ids)), batch.labels)
         cross_entropy = nn.CrossEntropyLoss()
@@ -82,11 +82,14 @@ class LearnedStack(Network):
 
 
 def _shortest_rows(batch: Batch, labels: np.ndarray) -> Batch:
+    """The inputs that the scouts read. There is always at least one."""
     lengths = batch.lengths.reshape(len(labels), -1)  # (rows, sides)
     longest_side = lengths.max(1)
     rows = np.argsort(longest_side, kind="stable")[:_SCOUT_ROWS]
-    rows = rows[longest_side[rows] <= max(_SCOUT_TOKENS, longest_side.min())]
-    sequences = np.arange(lengths.size).reshape(lengths.shape)[rows].ravel()
+    limit = max(_SCOUT_TOKENS, longest_side.min())
+    rows = rows[longest_side[rows] <= limit]
+    sequences_of_row = np.arange(lengths.size).reshape(lengths.shape)  # (rows, sides)
+    sequences = sequences_of_row[rows].ravel()
     places = batch.places(sequences)
     return Batch(batch.ids[places[places >= 0]], batch.lengths[sequences], labels[rows])
 

@@ -29,7 +29,7 @@ class SequenceEncoder(RecursiveEncoder):
 
     def __init__(self, words: int, width: int) -> None:
         cell = TreeLSTMCell(width)
-        cell.bias.data[width // 2 : width] = 1  # start by remembering
+        cell.bias.data[width // 2 : width] = 1  # the forget gate starts open
         super().__init__(nn.Embedding(words, width // 2), cell, "level")
         self.width = width
 

@@ -14,13 +14,13 @@ _CELL = "Cell(hidden_size, dropout)"
 
 
 def is_torch_class(value: Any) -> bool:
-    """A file that defines one has imported torch already."""
+    """Is it a subclass of `torch.nn.Module`? A file that defines one has imported torch."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, type) and issubclass(value, torch.nn.Module)
 
 
 def build_cell(kind: Any, width: int, dropout: float) -> nn.Module:
-    """And try it once."""
+    """Build a person's cell, and call it once so that a mistake shows before training."""
     children = autograd.ones(3, width)
     if is_torch_class(kind):
         from engine.models.from_torch import TorchCell  # late: it loads torch

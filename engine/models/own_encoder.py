@@ -17,6 +17,7 @@ from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
 
 _PAIR = [OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID]
+# A batch to try the encoder on. Its second row is also tried alone, without the padding.
 _TRIAL = np.array(
     [
         [OPEN_ID, *_PAIR, UNKNOWN_ID, CLOSE_ID],
@@ -37,9 +38,11 @@ class _Output(NamedTuple):
 
 
 def _by_layer(value: Any, axes: int) -> Any:
-    """A list has an entry for each layer, and a single layer needs no axis."""
-    if isinstance(value, list | tuple) and len({getattr(x, "shape", None) for x in value}) == 1:
-        return torch.stack(list(value), 1) if isinstance(value[0], torch.Tensor) else value
+    """As a tensor with so many axes, layers second. It may be a list of layers, or a lone one."""
+    if isinstance(value, list | tuple):
+        are_tensors = all(isinstance(layer, torch.Tensor) for layer in value)
+        if are_tensors and len({layer.shape for layer in value}) == 1:
+            return torch.stack(list(value), 1)
     if isinstance(value, torch.Tensor) and value.ndim == axes - 1:
         return value[:, None]
     return value
@@ -55,7 +58,7 @@ class OwnEncoder(Encoder):
         self.eval()
         with torch.no_grad():
             vectors, states, attention = self._call(_TRIAL, None)
-            alone = self._call(_TRIAL[1:2, :4], None).vector[0]
+            alone = self._call(np.array([_PAIR]), None).vector[0]
         self.train()
         if not vectors.isfinite().all():
             raise InputError("Encoder's vector is not finite. Is padding_mask the wrong way round?")
@@ -106,6 +109,8 @@ class OwnEncoder(Encoder):
         with torch.no_grad():
             vector, states, attention = self._call(plan, None)
         for site, layers in ((Site.STATES, states), (Site.ATTENTION, attention)):
-            for layer in () if layers is None else layers.unbind(1):
+            if layers is None:
+                continue
+            for layer in layers.unbind(1):
                 sites.record(site, backends.to_numpy(layer))
         return Tensor(backends.to_numpy(vector))

@@ -57,7 +57,7 @@ class _LSTM(nn.Module):
     def __init__(self, width: int) -> None:
         self.start = nn.Embedding(1, width, std=0.3)
         self.cell = TreeLSTMCell(2 * width)
-        self.cell.bias.data[width : 2 * width] = 1  # start by remembering
+        self.cell.bias.data[width : 2 * width] = 1  # the forget gate starts open
 
     def forward(self, x: AnyTensor, gaps: _Gaps) -> AnyTensor:
         """(words, width) -> (gaps, width): h, after all the words before each gap."""

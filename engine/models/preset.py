@@ -19,9 +19,9 @@ TREEBANK_RECIPE = dict(
 class Problem:
     """All that a model is told about its task and data."""
 
-    words: int
+    words: int  # the size of the vocabulary
     classes: int
-    sides: int
+    sides: int  # 1, or 2 if an input is a pair
     causal: bool = False  # it answers at every token, so it must not see those that follow
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types

@@ -59,7 +59,8 @@ def _attend(
     cancellation.check()
     this = _this_pass.get()
     sharing = query.shape[1] // key.shape[1]  # several heads may share their keys and values
-    key, value = key.repeat_interleave(sharing, 1), value.repeat_interleave(sharing, 1)
+    key = key.repeat_interleave(sharing, 1)
+    value = value.repeat_interleave(sharing, 1)
     scores = query @ key.transpose(2, 3) * (scaling or query.shape[-1] ** -0.5)
     mask = torch.zeros(1, 1, 1, 1) if attention_mask is None else attention_mask
     weights = (scores + mask).softmax(-1)
@@ -107,7 +108,9 @@ class PretrainedEncoder(Encoder):
     ) -> Tensor:
         outputs = self.run(self.model.base_model, plan, sites)
         states = np.concatenate([output.hidden_states[-1][0].numpy() for output in outputs])
-        return Tensor(states[np.cumsum(plan.lengths) - 1 if positions is None else positions])
+        if positions is None:
+            positions = np.cumsum(plan.lengths) - 1  # the last of each sequence
+        return Tensor(states[positions])
 
 
 class PretrainedNetwork(Network):
@@ -137,14 +140,16 @@ class PretrainedNetwork(Network):
             if self.kind == "causal":
                 logits = logits[-1]
             elif self.kind == "masked":
-                logits = logits[(ids - FIRST_WORD_ID).tolist().index(self.mask_id)]
+                mask_position = (ids - FIRST_WORD_ID).tolist().index(self.mask_id)
+                logits = logits[mask_position]
             rows.append(logits)
         return Tensor(np.stack(rows))
 
     @property
     def most_pieces(self) -> float:
         model = self.encoder.model
-        table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+        embeddings = getattr(model.base_model, "embeddings", None)
+        table = getattr(embeddings, "position_embeddings", None)
         padding = getattr(table, "padding_idx", None)  # RoBERTa counts its positions from there
         positions = getattr(model.config, "max_position_embeddings", np.inf)
         return positions if padding is None else positions - padding - 1
@@ -165,10 +170,8 @@ def names_only_safetensors(folder: Path) -> bool:
 
 def _kind(config: Any) -> Kind:
     architecture = " ".join(config.architectures or ())
-    gives_one_label = config.num_labels > 1 and config.problem_type in (
-        None,
-        "single_label_classification",
-    )
+    is_single_label = config.problem_type in (None, "single_label_classification")
+    gives_one_label = config.num_labels > 1 and is_single_label
     if "ForSequenceClassification" in architecture and gives_one_label:
         return "classifier"
     if "ForMaskedLM" in architecture:
@@ -189,7 +192,7 @@ def _check_kind_of_model(folder: Path) -> None:
 
 
 def _check_against_library(network: PretrainedNetwork, ids: list[int]) -> None:
-    """And then let our attention function take over."""
+    """Switch to our attention function, and refuse the model if that changes its results."""
     encoder = network.encoder
     with torch.no_grad():
         own = encoder.model.base_model(

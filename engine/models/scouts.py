@@ -22,7 +22,7 @@ from engine.nn.module import weights
 _WIDTH = 24  # narrower ones use the blur of a soft stack to tell variables apart
 
 
-class LinearEach(nn.Module):
+class PerScoutLinear(nn.Module):
     """A linear layer with other weights for each scout's share of the rows."""
 
     def __init__(self, scouts: int, in_size: int, out_size: int) -> None:
@@ -31,7 +31,8 @@ class LinearEach(nn.Module):
 
     def forward(self, x: AnyTensor) -> AnyTensor:
         scouts, in_size, out_size = self.weight.shape
-        y = x.reshape(scouts, -1, in_size) @ self.weight + self.bias
+        x = x.reshape(scouts, -1, in_size)  # (scouts * rows, in) -> (scouts, rows, in)
+        y = x @ self.weight + self.bias
         return y.reshape(-1, out_size)
 
 
@@ -41,7 +42,7 @@ class Scouts(nn.Module):
         self.words = problem.words
         self.sides = problem.sides
         self.embedding = nn.Embedding(count * problem.words, _WIDTH)
-        linear = partial(LinearEach, count)
+        linear = partial(PerScoutLinear, count)
         self.cell = GatedCell(_WIDTH, linear=linear)
         self.head = MLPHead(_WIDTH, problem.sides, 4 * _WIDTH, problem.classes, 0.0, linear)
 

@@ -24,6 +24,8 @@ def about(meaning: str, low: float | None = None, high: float = _NO_LIMIT) -> ms
 
 
 class Setting(NamedTuple):
+    """One field of a `Settings` class. Its annotation is `Annotated[type, about(...)]`."""
+
     name: str
     annotation: Any
 

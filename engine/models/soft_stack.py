@@ -28,7 +28,7 @@ def soft_tops(
     sizes = [len(step.ids) for step in prefixes.steps]
 
     def reduce(entry: AnyTensor, top: AnyTensor) -> AnyTensor:
-        """As far as the entry is there at all; an empty stack leaves the top as it is."""
+        """Weighted by the probability that the entry exists. Without one, the top stays."""
         below, presence = entry.split([width, 1], -1)
         return top + presence * (cell(below, top) - top)
 
@@ -55,5 +55,6 @@ def soft_tops(
             + p2[:, None] * padded[:, 2 : depth + 2]
         )
         surely_there = ops.zeros((rows, 1), vectors) + 1
-        stack = nn.cat([nn.cat([top, surely_there], -1)[:, None], rest], 1)
+        top_entry = nn.cat([top, surely_there], -1)  # (rows, width + 1)
+        stack = nn.cat([top_entry[:, None], rest], 1)
     return nn.cat(tops)

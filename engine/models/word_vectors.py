@@ -29,7 +29,7 @@ class WordVectors(nn.Module):
         """With `endings` it also reads each word's last piece, such as ##ing."""
         self.endings = endings
         self.embedding = nn.Embedding(words, _LEARNED_WIDTH, std=0.2)
-        self.forgetting = nn.Dropout(0.7 * dropout)  # of whole vectors, as happens to new words
+        self.word_dropout = nn.Dropout(0.7 * dropout)  # of the learned vector, which new words lack
         self.dropout = nn.Dropout(dropout)
         fixed_width = word_pieces.WIDTH * (2 if endings else 1)
         self.projection = nn.Linear(fixed_width + _LEARNED_WIDTH, width)
@@ -42,6 +42,6 @@ class WordVectors(nn.Module):
         fixed = np.concatenate([means, last_pieces], 1) if self.endings else means
         is_known = words.ids < len(table)
         learned = self.embedding(np.where(is_known, words.ids, UNKNOWN_ID))
-        is_kept = self.forgetting(ops.constant(is_known[:, None].astype(np.float32), table))
+        is_kept = self.word_dropout(ops.constant(is_known[:, None].astype(np.float32), table))
         both = nn.cat([ops.constant(fixed, table), learned * is_kept], -1)
         return self.projection(self.dropout(both))

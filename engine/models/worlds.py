@@ -75,11 +75,14 @@ class WorldsCell(nn.Module):
         return backends.of(x).normalise_columns(grid, _EPS).reshape(len(x), -1)
 
     def forward(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
-        both = nn.cat([left, right], -1).reshape(len(left), 2 * self.channels, -1)
+        both = nn.cat([left, right], -1)
+        both = both.reshape(len(both), 2 * self.channels, -1)  # (batch, 2 * channels, slots)
         return self.normalise(self.mlp(both))
 
     def working(self, left: np.ndarray, right: np.ndarray) -> Working:
-        working = with_children(*(state.reshape(self.channels, -1).T for state in (left, right)))
+        left = left.reshape(self.channels, -1).T  # (slots, channels)
+        right = right.reshape(self.channels, -1).T
+        working = with_children(left, right)
         self.mlp.work_through(working, ["left", "right"], "hidden", "new")
         new = working["new"]  # (slots, channels)
         size = np.sqrt((new**2).mean(1, keepdims=True) + _EPS)
@@ -100,7 +103,7 @@ class DrawnWorldsEncoder(TreeEncoder):
         channels = settings.channels
         embedding = nn.Embedding(problem.words, channels, std=0.5)  # for words alike in all worlds
         super().__init__(embedding, WorldsCell(channels), settings.schedule)
-        self.values = weights(2, channels, 1, std=0.5)  # which is true, only the labels can say
+        self.values = weights(2, channels, 1, std=0.5)  # a variable's two vectors
         self.width = channels * settings.test_slots
         self.state_rows = channels
         self.slots = settings.slots
@@ -113,14 +116,15 @@ class DrawnWorldsEncoder(TreeEncoder):
 
     def assignments_tried(self, ids: Ints) -> int:
         variables = np.unique(ids[self.is_variable[ids]])
-        numbers = 2 ** np.arange(len(variables)) @ self.test_coins[variables]  # one for each slot
-        return len(np.unique(numbers))
+        place_values = 2 ** np.arange(len(variables))
+        assignments = place_values @ self.test_coins[variables]  # (slots,): each as a binary number
+        return len(np.unique(assignments))
 
     def leaves(self) -> AnyTensor:
         ops = backends.of(self.values)
         coins = self.coins if self.training else self.test_coins  # (words, slots)
-        heads = ops.constant(coins[:, None], self.values)
-        drawn = heads * self.values[1] + (1 - heads) * self.values[0]  # (words, channels, slots)
+        coin = ops.constant(coins[:, None], self.values)  # (words, 1, slots)
+        drawn = coin * self.values[1] + (1 - coin) * self.values[0]  # (words, channels, slots)
         alike = self.embedding.weight[:, :, None]  # (words, channels, 1)
         is_variable = ops.constant(self.is_variable[:, None, None], self.values)
         grids = drawn.masked_fill(~is_variable, 0.0) + alike.masked_fill(is_variable, 0.0)
@@ -159,9 +163,9 @@ class WorldsHead(nn.Module):
         self.output = nn.Linear(32, classes)
 
     def forward(self, a: AnyTensor, b: AnyTensor) -> AnyTensor:
-        a = a.reshape(len(a), self.channels, -1)
+        a = a.reshape(len(a), self.channels, -1)  # (batch, channels, slots)
         b = b.reshape(len(b), self.channels, -1)
-        # a * b does not shorten the first plateau (tests.benchmarks.stall); saved weights read it.
+        # a * b does not speed up learning, but the saved models have weights for it.
         found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, features, slots)
         pooled = found.amax(-1)
         if self.counts:

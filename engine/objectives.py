@@ -40,7 +40,7 @@ class Objective(ABC):
 
     @abstractmethod
     def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
-        """Nine tenths, and one tenth of at `most` so many inputs."""
+        """Split into (kept, held out). A tenth is held out, but no more than `most` inputs."""
 
     @abstractmethod
     def dataset(
@@ -54,14 +54,14 @@ class Objective(ABC):
 
     @abstractmethod
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
-        """A row for each of the batch's labels."""
+        """(answers, classes): a row for each of the batch's labels."""
 
     def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
         """The logits to learn from, and the right class for each."""
         return self.logits(network, batch), batch.labels
 
     def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
-        """The mean over so many answers."""
+        """The mean loss, and the number of answers that it is the mean of."""
         logits, truths = self.training_logits(network, batch)
         return nn.CrossEntropyLoss()(logits, truths), len(truths)
 
@@ -78,12 +78,14 @@ def _word_counts(examples: Examples, fold: Callable[[str], str]) -> Counter[str]
 def _common_words(examples: Examples, fold: Callable[[str], str]) -> Names:
     counts = _word_counts(examples, fold)
     del counts[OPEN], counts[CLOSE]
-    # In a large set, words seen once become "unknown", which teaches what that means.
+    # In a large set, words seen once become "unknown", so that its vector is trained too.
     fewest = 2 if len(counts) >= _MANY_WORDS else 1
     return tuple(word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest)
 
 
 class Label(Objective):
+    """Classification: one label for each input."""
+
     per_token = False
 
     def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
@@ -104,7 +106,8 @@ class Label(Objective):
         """Equal inputs stay together, so that none is on both sides."""
         inputs = list(dict.fromkeys(example.sides for example in examples))
         tenth = max(1, len(inputs) // 10)
-        held = set(Random(seed).sample(inputs, int(min(tenth, most, len(inputs)))))
+        count = int(min(tenth, most, len(inputs)))
+        held = set(Random(seed).sample(inputs, count))
         kept = [example for example in examples if example.sides not in held]
         return kept, [example for example in examples if example.sides in held]
 
@@ -134,7 +137,10 @@ class Label(Objective):
 
 
 class Number(Label):
-    """Its labels are the `grades` of `data.scores`."""
+    """Regression, as in Tai et al. (2015): a score is spread over the two grades beside it.
+
+    The classes are those grades, and the answer is their mean under the predicted probabilities.
+    """
 
     def __init__(self, grades: Names) -> None:
         self.grades = scores.numbers_of(grades)
@@ -157,10 +163,13 @@ class Number(Label):
         log_probabilities = network(batch).log_softmax(-1)
         shares = scores.shares(batch.scores, self.grades)
         targets = backends.of(log_probabilities).constant(shares, log_probabilities)
-        return -(targets * log_probabilities).sum(-1).mean(), len(batch.scores)
+        cross_entropy = -(targets * log_probabilities).sum(-1).mean()
+        return cross_entropy, len(batch.scores)
 
 
 class NextToken(Objective):
+    """Language modelling: at each character of a text, the one that follows."""
+
     per_token = True
     unused_settings = ("head_width", "head_dropout", "curriculum", "validation_size")
     validation_batches = 12

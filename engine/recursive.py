@@ -52,8 +52,8 @@ class LSTMOp(_RuleOp):
     rule = LSTMRule()
 
 
-def _is_watched(module: nn.Module) -> bool:
-    """Would skipping this module's `forward` be noticed?"""
+def _has_hooks(module: nn.Module) -> bool:
+    """Has it, or a part of it, a hook or a replaced `forward`? Then it must really be called."""
     for part in module.modules():
         if "forward" in vars(part):  # replaced on this very object
             return True
@@ -68,7 +68,7 @@ def _is_plain_lookup(embedding: nn.Module) -> bool:
     if type(embedding) is not nn.Embedding:
         return False
     has_options = embedding.sparse or embedding.max_norm or embedding.scale_grad_by_freq
-    return not has_options and not _is_watched(embedding)
+    return not has_options and not _has_hooks(embedding)
 
 
 def _is_bare_rule(op: Any) -> bool:
@@ -149,7 +149,7 @@ class Recursive(nn.Module):
 
     @property
     def _padding(self) -> int | None:
-        """A replaced embedding may not know of it."""
+        """The padding id: the embedding's, unless that was replaced by one that has none."""
         own = getattr(self.embedding, "padding_idx", None)
         return self.padding_idx if own is None else own
 
@@ -171,16 +171,20 @@ def _check_inputs(input: Tensor, leaves: Tensor | None, hidden_size: int | None)
 
 def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes: bool) -> Any:
     _check_inputs(input, leaves, model.hidden_size)
-    embedding, op = model.embedding, model.op
+    embedding = model.embedding
+    op = model.op
     time, batch = input.shape
     if batch == 0:
-        none = embedding(input.long()) if leaves is None else leaves  # (time, 0, hidden)
-        return (none.sum(0), none) if return_nodes else none.sum(0)
+        nodes = embedding(input.long()) if leaves is None else leaves  # (time, 0, hidden)
+        roots = nodes.sum(0)  # (0, hidden), and still part of the graph
+        return (roots, nodes) if return_nodes else roots
 
     # Plan on the CPU.
     ids = _ReadIds.apply(input)
-    words = getattr(embedding, "num_embeddings", model.vocabulary_size)
-    forest = read_padded(ids, words if leaves is None else inf, model._padding, model.parens_id)
+    vocabulary_size = getattr(embedding, "num_embeddings", model.vocabulary_size)
+    if leaves is not None:  # the embedding is not read, so any id will do
+        vocabulary_size = inf
+    forest = read_padded(ids, vocabulary_size, model._padding, model.parens_id)
     is_bare_rule = _is_bare_rule(op)
     share = is_bare_rule if model.share_subtrees is None else model.share_subtrees
     if leaves is not None or return_nodes:
@@ -205,13 +209,16 @@ def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes
         # Bare words never call the op, but DistributedDataParallel expects its gradients.
         table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
 
+    # Compute.
     wanted = np.concatenate([schedule.roots, schedule.rows]) if return_nodes else schedule.roots
-    if is_bare_rule and model.schedule != "sequential" and not _is_watched(op):
+    if is_bare_rule and model.schedule != "sequential" and not _has_hooks(op):
         vectors = fused.run(schedule, table, op.rule, op.weight, op.bias, wanted)
     else:
         vectors = executor.run(schedule, table, op, wanted)
     if not return_nodes:
         return vectors
+
+    # Put each node's vector at its token.
     roots, at_nodes = vectors.split([batch, len(places)])
     nodes = vectors.new_zeros(time * batch, vectors.shape[1])
     nodes = nodes.index_copy(0, torch.from_numpy(places).to(nodes.device), at_nodes)

@@ -137,10 +137,7 @@ class Label(Objective):
 
 
 class Number(Label):
-    """Regression, as in Tai et al. (2015): a score is spread over the two grades beside it.
-
-    The classes are those grades, and the answer is their mean under the predicted probabilities.
-    """
+    """Regression. The classes are a few grades, as `data.scores` explains."""
 
     def __init__(self, grades: Names) -> None:
         self.grades = scores.numbers_of(grades)

@@ -184,10 +184,9 @@ def curried(syntax: Syntax, shown: tuple[str | None, ...]) -> tuple[Tree, Syntax
         if syntax.is_tag(node) and not shown[node]:
             pass  # (DT the) without its category is just the word
         elif children_done > 0:  # join the child that was just made
+            span = covering(span, spans[-1])
             if is_complete and not word:
                 span = syntax.spans[node]  # with its closing bracket
-            else:
-                span = covering(span, spans[-1])
             add(None, span)
         elif word:
             span = syntax.spans[node]

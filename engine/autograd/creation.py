@@ -1,4 +1,7 @@
-"""New tensors. A shape is separate numbers or one tuple; floats are float32 unless asked."""
+"""New tensors. A shape is separate numbers or one tuple; floats are float32 unless asked.
+
+All take the same options, so that one can stand in for another. Only the random ones use `rng`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,12 +23,16 @@ def _size(shape: tuple[Any, ...]) -> Any:
     return shape[0] if len(shape) == 1 else shape
 
 
-def zeros(*shape: Any, requires_grad: bool = False, dtype: Any = np.float32) -> Tensor:
+def zeros(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
     values = np.zeros(_size(shape))
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 
 
-def ones(*shape: Any, requires_grad: bool = False, dtype: Any = np.float32) -> Tensor:
+def ones(
+    *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
+) -> Tensor:
     values = np.ones(_size(shape))
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 

@@ -171,14 +171,11 @@ class Tensor:
 
     @grad.setter
     def grad(self, value: Any) -> None:
-        if self.node is not None:
-            self.node.grad = None if value is None else self._as_gradient(value)
-
-    def _as_gradient(self, value: Any) -> Array:
-        gradient = np.asarray(value, self.dtype)
-        if gradient.shape != self.shape:
-            raise ValueError(f"the gradient has shape {gradient.shape}, the tensor {self.shape}")
-        return gradient
+        if self.node is None:
+            return
+        if value is not None:  # `x.grad = 0` fills it
+            value = np.broadcast_to(np.asarray(value, self.dtype), self.shape).copy()
+        self.node.grad = value
 
     def backward(self, gradient: Any = None, retain_graph: bool = False) -> None:
         """Add to the `grad` of every leaf that this tensor was computed from."""
@@ -190,7 +187,10 @@ class Tensor:
                     f"backward() on shape {self.shape} needs a gradient of that shape"
                 )
             gradient = np.ones_like(self.data)
-        graph.backward(self.node, self._as_gradient(gradient).copy(), retain_graph)
+        gradient = np.array(gradient, self.dtype)
+        if gradient.shape != self.shape:
+            raise ValueError(f"the gradient has shape {gradient.shape}, the tensor {self.shape}")
+        graph.backward(self.node, gradient, retain_graph)
 
     def retain_grad(self) -> None:
         """Keep the gradient of a tensor that is not a leaf."""

@@ -292,6 +292,11 @@ def test_impossible_sizes_of_pieces_are_refused(sizes):
         autograd.ones(4).split(sizes)
 
 
-def test_a_gradient_of_another_shape_cannot_be_assigned():
-    with pytest.raises(ValueError, match="the gradient has shape"):
-        autograd.ones(2, 3, requires_grad=True).grad = autograd.ones(3)
+def test_an_assigned_gradient_takes_the_shape_of_its_tensor():
+    x = autograd.tensor([1.0, 2.0], requires_grad=True)
+    x.grad = 0
+    assert x.grad.tolist() == [0, 0]
+    (x * x).sum().backward()
+    assert x.grad.tolist() == [2, 4]
+    with pytest.raises(ValueError, match="broadcast"):
+        x.grad = autograd.ones(3)

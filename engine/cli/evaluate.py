@@ -58,7 +58,11 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
     slots: options.Slots = None,
     by: Annotated[
-        str | None, typer.Option(metavar="depth|COLUMN", help="Give the accuracy by this.")
+        str | None,
+        typer.Option(
+            metavar="depth|label|COLUMN",
+            help="Give the accuracy by the tree's depth, the true label, or a column of the data.",
+        ),
     ] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Write each answer to this .csv, .tsv or .jsonl file.")

@@ -83,7 +83,8 @@ class Model(Trained):
         """What `treelens eval --json` prints. Its notes are logged as warnings.
 
         `data` is a file or a folder. Without it the examples are generated, or are the run's own.
-        `by` is "depth" or a column, to give the accuracy by. `predictions` is a file to write.
+        `by` gives the accuracy by "depth", by "label" or by a column of the data.
+        `predictions` is a file in which to write each answer.
 
             engine.load("tree-rnn").evaluate("pairs.tsv")["accuracy"]
         """

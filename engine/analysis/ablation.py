@@ -1,9 +1,8 @@
 """Every attention head, ranked by what happens when it alone is switched off."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from engine.analysis.reruns import Reruns, softmax
 from engine.autograd import Tensor
 from engine.data.examples import Example
 from engine.errors import InputError, counted
-from engine.inference.edits import Ablate, Edits
+from engine.inference.edits import Ablate, Edit, checked_edits
 from engine.inference.evaluation import answer_all, held_out_examples
 from engine.inference.model import PathName, as_path
 from engine.inference.trace import Trace
@@ -127,7 +126,7 @@ def rank_heads(
     data: PathName | None = None,
     *,
     sample: int | None = None,
-    edits: Edits = (),
+    edits: Edit | Iterable[Edit] = (),
     label_column: str | None = None,
     skip_bad_rows: bool = False,
     progress: Progress | None = None,
@@ -142,8 +141,10 @@ def rank_heads(
     check_heads(model, sample)
     if Offer.HEADS not in model.offers:
         raise InputError(f"the heads of {model.name} cannot be switched off from outside")
-    path: Path | None = None if data is None else as_path(data, "data")
+    edits = checked_edits(model.network, edits)
+    path = None if data is None else as_path(data, "data")
     examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
+    notes += model.notes
     how = ""
     if sample or path is None:
         examples, how = _sampled(model, examples, sample or SAMPLE)

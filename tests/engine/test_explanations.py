@@ -258,6 +258,14 @@ def test_heads_as_a_command_agrees_with_eval(cli, tmp_path):
     assert "from 1 up" in cli("heads", "feedback", "--sample", 0, code=2)
 
 
+def test_heads_are_ranked_under_edits_that_have_been_checked():
+    model = load("feedback")
+    ranking = engine.rank_heads(model, sample=5, edits=Ablate(0, 1))
+    assert (0, 1, ranking.accuracy) in ranking.heads  # it was off already
+    with pytest.raises(ValueError, match="there is no head 99"):
+        engine.rank_heads(model, sample=5, edits=[Ablate(0, 99)])
+
+
 def test_two_models_keep_pace_token_by_token():
     tree, sequence = (load(name).trace("not a", "a and b") for name in ("tree-rnn", "lstm"))
     assert clocks(tree.sides[0], sequence.sides[0]).tolist() == [[0, 0, 1, 2, 3], [0, 1, 2, 3, 4]]

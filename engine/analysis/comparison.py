@@ -3,13 +3,14 @@
 import itertools
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.runs.code import TASK
 from engine.runs.config import Config
 from engine.runs.results import Results, Score
 
@@ -159,6 +160,18 @@ def _points(group: list[TestedRun], bins: list[tuple[int, int]]) -> list[Point]:
         mean = sum(accuracies) / runs
         points.append(Point(low, mean, spread, majority, examples, runs, high, label))
     return points
+
+
+def task_version_warning(configs: Iterable[Config]) -> str | None:
+    """If the runs took their task from files whose text differs, though its name is the same."""
+    origins = [origin for config in configs if (origin := config.origin(TASK))]
+    versions = {origin.digest: str(origin) for origin in origins}
+    if len(versions) < 2:
+        return None
+    return (
+        f"Warning: these runs were trained with {len(versions)} versions of the task's code "
+        f"({', '.join(versions.values())}), so their accuracies may not be comparable."
+    )
 
 
 def unlike_published(shown: Sequence[Curve]) -> str | None:

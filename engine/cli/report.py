@@ -9,11 +9,12 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.analysis import report
-from engine.analysis.comparison import Curve, TestedRun, curves
+from engine.analysis.comparison import Curve, TestedRun, curves, task_version_warning
 from engine.cli import options
 from engine.errors import InputError
 from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
+from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
 
@@ -35,21 +36,27 @@ def _tested(runs: list[Run], data: Path | None, code: list[Path]) -> list[Tested
     return [TestedRun.of(model.config, model.results(data)) for model in models]
 
 
-def _compare(names: list[str], data: Path | None, code: list[Path]) -> list[Curve]:
+def _finished_runs(names: list[str]) -> list[Run]:
+    """With a warning for each run that is left out."""
     runs = list(dict.fromkeys(run for name in names for run in Run.find_all(name)))
-    finished = list(filter(_has_results, runs))
+    finished = [run for run in runs if _has_results(run)]
     if not finished:
         raise InputError("none of these runs has finished and been tested")
     for run in runs:
         if run not in finished:
             why = f"it has no test results ({run.status().state})"
             options.console(stderr=True).print(f"Warning: {run.name} is left out, since {why}.")
-    tasks = sorted({run.config().task for run in finished})
+    return finished
+
+
+def _check_comparable(configs: list[Config]) -> None:
+    tasks = sorted({config.task for config in configs})
     if len(tasks) > 1:
         raise InputError(f"a report is of one task, and these runs are of {' and '.join(tasks)}")
-    if finished[0].config().find_task().objective.per_token:
+    if configs[0].find_task().objective.per_token:
         raise InputError("running text has no sizes to report by; use `treelens eval`")
-    return curves(_tested(finished, data, code))
+    if warning := task_version_warning(configs):
+        options.console(stderr=True).print(warning)
 
 
 def _print(found: list[Curve]) -> None:
@@ -92,7 +99,9 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         for path in outputs or ():
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
-        found = _compare(runs, data, code or [])
+        finished = _finished_runs(runs)
+        _check_comparable([run.config() for run in finished])
+        found = curves(_tested(finished, data, code or []))
         _print(found)
         for path in outputs or ():
             suffix = path.suffix.lower()

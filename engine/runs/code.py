@@ -27,6 +27,10 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     file: str  # a name to show; it is never opened
     digest: str = ""  # of the file's text
 
+    def __str__(self) -> str:
+        """As in arithmetic.py@3fa9c1."""
+        return f"{self.file}@{self.digest[:6]}" if self.digest else self.file
+
     @property
     def is_open(self) -> bool:
         return (self.part, self.digest) in _opened

@@ -97,8 +97,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """All that a person chose."""
         fields = msgspec.structs.asdict(self)
         chosen = {name: value for name, value in fields.items() if name not in _NOT_CHOSEN}
-        files = (f"{origin.file}@{origin.digest[:6]}".rstrip("@") for origin in self.code)
-        return chosen | {"code": " ".join(dict.fromkeys(files)) or None} | self.settings.as_dict()
+        files = dict.fromkeys(str(origin) for origin in self.code)
+        chosen["code"] = " ".join(files) or None
+        return chosen | self.settings.as_dict()
 
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)

@@ -16,6 +16,7 @@ from engine.models.settings import read_assignments
 from engine.runs.config import Config
 from engine.runs.events import Claim, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
+from engine.runs.request import command_line
 from engine.runs.sweep import read_seeds
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.process import keep_freed_memory
@@ -127,8 +128,10 @@ def _report(outcome: Outcome, job: Job) -> None:
     if outcome.state == "failed":
         options.console(stderr=True).print(f"treelens: {run.status().message}")
     elif outcome.state == "stopped":
-        code = "".join(f" --code {file}" for file in job.code)
-        out.print(f"Stopped and saved. To continue: treelens train --resume {run.path}{code}")
+        words = ["treelens", "train", "--resume", str(run.path)]
+        for file in job.code:
+            words += ["--code", str(file)]
+        out.print(f"Stopped and saved. To continue: {command_line(words)}")
     elif run.results_file.exists():
         config = run.config()
         show_results(config.find_task(), run.results(config))

@@ -130,6 +130,11 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         if value == getattr(default.settings, name):
             continue
         words += ["--steps", str(value)] if name == "steps" else ["--set", f"{name}={value}"]
+    return command_line(words)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Quoted, so that it can be pasted into this system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

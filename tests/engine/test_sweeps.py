@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import re
+import shlex
 import signal
 import statistics
 from collections import Counter
@@ -52,6 +54,21 @@ def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeyp
     config = Run(out / "lr=0.003_seed=1").config()
     assert (config.seed, config.settings.lr) == (1, 0.003)
     assert "another clip" in cli(*command, "--set", "clip=2", code=2)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="shlex reads a POSIX command")
+def test_the_command_to_continue_can_be_pasted(cli, tmp_path, monkeypatch):
+    def interrupted_step(state, step):
+        signal.raise_signal(signal.SIGINT)
+        return 1.0
+
+    out = tmp_path / "my runs" / "first"
+    with monkeypatch.context() as patch:
+        patch.setattr(TrainState, "train_step", interrupted_step)
+        printed = cli("train", "--model", "tree-rnn", *SMALL, "--out", out)
+    command = re.search("To continue: treelens (.*)", printed)[1]
+    cli(*shlex.split(command))
+    assert Run(out).status().state == "finished"
 
 
 def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):

@@ -31,22 +31,22 @@ class Explanation:
     @property
     def answer(self) -> str:
         """What the model says, and how the truth differs."""
+        model = self.trace.model
+        question = self.trace.question
         verdict = self.trace.verdict
-        describe = self.trace.model.task.notation.describe
         assert verdict.prediction is not None
-        says = f"{self.trace.model.name} says “{describe(verdict.prediction)}”"
-        says += f" ({verdict.confidence:.0%})"
+        describe = model.task.notation.describe
+        answer = f"“{describe(verdict.prediction)}” ({verdict.confidence:.0%})"
         if verdict.value is not None:
-            return f"{says} is its likeliest grade, and {verdict.value:.3g} their mean."
+            return f"{model.name} says {verdict.value:.3g}; its likeliest grade is {answer}."
         if verdict.truth in (None, verdict.prediction):
-            return f"{says}."
-        mistake = f"{says}, but the truth is “{describe(verdict.truth)}”."
-        if meaning := self.trace.model.task.meaning:
-            question = self.trace.question
-            mistake += " " + meaning.refutation(
-                question.trees, verdict.prediction, dict(question.names)
-            )
-        return mistake.strip()
+            return f"{model.name} says {answer}."
+        mistake = f"{model.name} says {answer}, but the truth is “{describe(verdict.truth)}”."
+        meaning = model.task.meaning
+        if meaning is None:
+            return mistake
+        refutation = meaning.refutation(question.trees, verdict.prediction, dict(question.names))
+        return f"{mistake} {refutation}".strip()
 
     @property
     def sentence(self) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.util
-import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -14,12 +13,11 @@ from typing import Any
 from engine import optional
 from engine.errors import InputError, is_out_of_memory
 
-_IMPORTS_TORCH = re.compile(rb"^(import|from) torch\b", re.MULTILINE)
 _executed: set[str] = set()  # their paths, by which a traceback is known to pass through one
 
 
 class OwnFault(InputError):
-    """An error in such a file, which says where."""
+    """An error in a person's own file. Its message says where."""
 
 
 def _place(error: BaseException) -> str | None:
@@ -32,9 +30,9 @@ def _place(error: BaseException) -> str | None:
 
 @contextmanager
 def blaming(what: str) -> Iterator[None]:
-    """Round a call of a person's code: a fault becomes an InputError, with its line if it has one.
+    """Wraps a call of a person's code, so that an error in it becomes an `OwnFault`.
 
-    A call with the wrong arguments has none, so it is put down to `what`.
+    The message names the line. A call with the wrong arguments has no line, so it names `what`.
     """
     try:
         yield
@@ -48,9 +46,9 @@ def blaming(what: str) -> Iterator[None]:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[list[Path]]:
-    """Afterwards the list has the files that were imported from there.
+    """Lets the block import from `folder`. Yields a list, which ends up with the files imported.
 
-    Their modules are forgotten, since they may be edited, or have a namesake elsewhere.
+    Their modules are then forgotten, since they may be edited, or share a name with others.
     """
     known = set(sys.modules)
     neighbours: list[Path] = []
@@ -69,7 +67,8 @@ def _importing_from(folder: Path) -> Iterator[list[Path]]:
 
 
 def _digest(files: list[Path]) -> str:
-    text = b"".join(file.read_bytes() for file in files).replace(b"\r\n", b"\n")  # on any system
+    text = b"".join(file.read_bytes() for file in files)
+    text = text.replace(b"\r\n", b"\n")  # so that it is the same on Windows
     return hashlib.sha256(text).hexdigest()[:16]
 
 
@@ -77,13 +76,24 @@ def execute(path: Path) -> tuple[dict[str, Any], str]:
     """The names that the file defines, and a digest of it and the neighbours that it imports."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
-    loader = SourceFileLoader(f"own_code_{_digest([path])}", str(path))  # a traceback asks for one
-    module = importlib.util.module_from_spec(ModuleSpec(loader.name, loader))
+    try:
+        return _execute(path)
+    except OwnFault as fault:
+        cause = fault.__cause__
+        lacks_torch = isinstance(cause, ModuleNotFoundError) and cause.name == "torch"
+        if not lacks_torch:
+            raise
+    optional.require("torch")  # installs it, or says how to
+    return _execute(path)
+
+
+def _execute(path: Path) -> tuple[dict[str, Any], str]:
+    name = f"own_code_{_digest([path])}"
+    loader = SourceFileLoader(name, str(path))  # a traceback asks for one
+    module = importlib.util.module_from_spec(ModuleSpec(name, loader))
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # where a dataclass looks for it
+    sys.modules[name] = module  # where a dataclass looks for it
     _executed.add(str(path))
-    if _IMPORTS_TORCH.search(path.read_bytes()):
-        optional.require("torch")
     with _importing_from(path.resolve().parent) as neighbours, blaming(str(path)):
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return vars(module), _digest([path, *sorted(neighbours)])

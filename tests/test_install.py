@@ -101,6 +101,13 @@ def test_what_is_missing_is_named_with_the_way_to_get_it(command, package):
     assert f"{package}, which is not installed" in done.stderr
 
 
+def test_torch_is_asked_for_when_a_neighbour_imports_it(tmp_path):
+    (tmp_path / "layers.py").write_text("import torch")
+    (tmp_path / "own.py").write_text("import layers")
+    done = without_large_packages("generate", "--code", tmp_path / "own.py")
+    assert done.returncode == 2 and "torch, which is not installed" in done.stderr
+
+
 def test_only_a_command_of_the_set_up_script_installs_by_itself(monkeypatch):
     calls = []
 

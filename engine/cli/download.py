@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from engine.inference.loading import download_with_bar
+from engine.inference.downloading import download_with_bar
 from engine.runs.hub import PREFIX, HubRun, is_hub_name
 
 

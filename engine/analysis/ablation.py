@@ -14,7 +14,8 @@ from engine.autograd import Tensor
 from engine.data.examples import Example
 from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edit, checked_edits
-from engine.inference.evaluation import answer_all, held_out_examples
+from engine.inference.evaluation import answer_all
+from engine.inference.held_out import held_out_examples
 from engine.inference.model import PathName, as_path
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from engine.data.examples import Example
 from engine.errors import InputError
 from engine.inference.edits import Edits, checked_edits
-from engine.inference.evaluation import answer_all, held_out_examples
+from engine.inference.evaluation import answer_all
+from engine.inference.held_out import held_out_examples
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.inference.verdict import ask

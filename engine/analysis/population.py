@@ -10,7 +10,7 @@ from engine import autograd, cancellation
 from engine.analysis.reruns import encode_all
 from engine.data.examples import Example
 from engine.errors import InputError
-from engine.inference.evaluation import held_out_examples
+from engine.inference.held_out import held_out_examples
 from engine.inference.trained import Trained
 from engine.tasks.base import Question, Task
 

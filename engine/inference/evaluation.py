@@ -1,6 +1,5 @@
 """A model's answers over many labelled examples."""
 
-import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,22 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import backends
-from engine.data import folders, scores
+from engine.data import scores
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
-from engine.data.files import checksum
 from engine.data.labels import unseen_label_warnings
-from engine.errors import InputError, counted, quoted
-from engine.inference.breakdown import MEASURES, broken_down
+from engine.errors import InputError, counted
+from engine.inference.breakdown import broken_down
 from engine.inference.edits import Edits, hooks_for
+from engine.inference.held_out import held_out_examples
 from engine.inference.parses import parse_f1, with_own_trees
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
-from engine.runs.config import check_label_column
 from engine.runs.results import NO_ANSWER, Answered, Mistake, Results
-from engine.tasks.sources import Source
-from engine.tasks.summary import summary
 from engine.trees.forest import Ints
 
 _MISTAKES_OF_A_KIND = 4
@@ -43,6 +39,13 @@ class Answers(NamedTuple):
     @property
     def pearson(self) -> float | None:
         return None if self.scores is None else scores.pearson(*self.scores.T)
+
+    @property
+    def squared_error(self) -> float | None:
+        if self.scores is None:
+            return None
+        true, predicted = self.scores.T
+        return float(((predicted - true) ** 2).mean())
 
     @property
     def right(self) -> int:
@@ -73,16 +76,19 @@ def answer_all(
             sites = Sites(hooks_for(network, edits, batch))
             logits = model.task.objective.logits(network, batch, sites)
             log_probabilities = backends.to_numpy(logits.log_softmax(-1))  # (answers, classes)
-        rows += np.repeat(chosen, len(batch.labels) // len(chosen)).tolist()
+        answers_a_row = len(batch.labels) // len(chosen)  # more than one in running text
+        rows += np.repeat(chosen, answers_a_row).tolist()
         truths += batch.labels.tolist()
         predictions += log_probabilities.argmax(-1).tolist()
         confidences += np.exp(log_probabilities.max(-1)).tolist()
         if batch.scores is None:
             losses += _losses(log_probabilities, batch.labels).tolist()
         else:
-            grades = scores.numbers_of(model.labels)
-            losses += (-scores.shares(batch.scores, grades) * log_probabilities).sum(1).tolist()
-            numbers += zip(batch.scores, np.exp(log_probabilities) @ grades, strict=True)
+            grades = scores.numbers_of(model.labels)  # (classes,)
+            targets = scores.shares(batch.scores, grades)  # (answers, classes)
+            losses += (-targets * log_probabilities).sum(1).tolist()
+            predicted = np.exp(log_probabilities) @ grades  # (answers,): the expected grade
+            numbers += zip(batch.scores, predicted, strict=True)
     return Answers(
         np.array(rows, np.int64),
         np.array(truths, np.int64),
@@ -100,7 +106,7 @@ def _losses(log_probabilities: np.ndarray, labels: Ints) -> np.ndarray:
 
 
 def _mean_loss(losses: np.ndarray, unseen: np.ndarray) -> float:
-    """Unseen labels never lower it."""
+    """Examples whose labels training never saw may raise the mean, but not lower it."""
     if len(losses) == 0:
         return 0.0
     if unseen.any() and not unseen.all():
@@ -124,22 +130,20 @@ def score(
     notes: Sequence[str] = (),
     edits: Edits = (),
 ) -> Results:
+    """Test the model on these examples. `tested_on` names them, for people."""
     notes = [*notes, *model.notes]
-    read, f1 = examples, None
+    as_given = examples
+    f1 = None
     if model.network.parser:
-        read, f1 = with_own_trees(model, examples)
+        as_given, f1 = with_own_trees(model, examples)
         notes.append("The model was given the bare words, and parsed them itself.")
     elif Offer.OWN_TREE in model.offers:
         f1 = parse_f1(model, examples)
-    data = model.dataset(read)
+    data = model.dataset(as_given)
     answers = answer_all(model, data, edits)
     if model.task.objective.per_token:
-        if unknown := int((answers.truths < 0).sum()):
-            notes.append(
-                f"Characters never seen in training: {unknown:,}. Each counts as wrong, and costs "
-                "the loss of the least likely character."
-            )
-        return Results(_count_tokens(model, answers), answers.loss, tested_on, notes=notes)
+        return _text_results(model, answers, tested_on, notes)
+
     if missed := len(examples) - len(answers.rows):
         notes.append(
             f"Too long for this model: {counted(missed, 'example')}. "
@@ -151,32 +155,44 @@ def score(
     renamed = [row.example._replace(label=row.truth) for row in answered]
     notes += unseen_label_warnings(renamed, model.labels, "test")
     notes += _sampling_notes(model, examples)
-    counts: Counter[tuple[int, str, str]] = Counter()
-    mistakes = []
-    for example, truth, prediction, *_ in answered:
-        kind = example.size, truth, prediction
-        counts[kind] += 1
-        if prediction == truth or counts[kind] > _MISTAKES_OF_A_KIND:
-            continue
-        if sum(map(len, example.sides)) <= _MISTAKE_TOKENS:
-            mistakes.append(Mistake(*kind, model.written(example)))
-    results = Results(
-        counts, answers.loss, tested_on, sorted(mistakes), tested_on, notes, f1, answered=answered
+    return Results(
+        counts=Counter((row.example.size, row.truth, row.prediction) for row in answered),
+        loss=answers.loss,
+        tested_on=tested_on,
+        mistakes=_some_mistakes(model, answered),
+        mistakes_from=tested_on,
+        notes=notes,
+        parse_f1=f1,
+        pearson=answers.pearson,
+        squared_error=answers.squared_error,
+        answered=answered,
     )
-    if answers.scores is None:
-        return results
-    error = float((np.diff(answers.scores) ** 2).mean())
-    return dataclasses.replace(results, pearson=answers.pearson, squared_error=error)
+
+
+def _some_mistakes(model: Trained, answered: list[Answered]) -> list[Mistake]:
+    """The first few of each size, truth and prediction, unless they are too long to show."""
+    seen: Counter[tuple[int, str, str]] = Counter()
+    mistakes = []
+    for row in answered:
+        if row.prediction == row.truth:
+            continue
+        kind = row.example.size, row.truth, row.prediction
+        seen[kind] += 1
+        tokens = sum(map(len, row.example.sides))
+        if seen[kind] <= _MISTAKES_OF_A_KIND and tokens <= _MISTAKE_TOKENS:
+            mistakes.append(Mistake(*kind, model.written(row.example)))
+    return sorted(mistakes)
 
 
 def _answered(
     model: Trained, examples: Sequence[Example], classes: Ints, answers: Answers
 ) -> list[Answered]:
-    """By its class, a score becomes its grade, and the number of a label its name."""
-    rows = [
-        Answered(example, model.labels[n] if n >= 0 else example.label, NO_ANSWER, None, None)
-        for example, n in zip(examples, classes.tolist(), strict=True)
-    ]
+    """A row for each example, whether or not the model could answer it."""
+    rows = []
+    for example, true_class in zip(examples, classes.tolist(), strict=True):
+        # The model's own name for the class, so that a score becomes its nearest grade.
+        truth = model.labels[true_class] if true_class >= 0 else example.label
+        rows.append(Answered(example, truth, NO_ANSWER, probability=None, value=None))
     for answer, row in enumerate(answers.rows.tolist()):
         rows[row] = rows[row]._replace(
             prediction=model.labels[answers.predictions[answer]],
@@ -197,76 +213,21 @@ def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
     ]
 
 
-def _count_tokens(model: Trained, answers: Answers) -> Counter[tuple[int, str, str]]:
+def _text_results(model: Trained, answers: Answers, tested_on: str, notes: list[str]) -> Results:
+    """Running text has an answer for each character, and no sizes."""
+    if unknown := int((answers.truths < 0).sum()):
+        notes.append(
+            f"Characters never seen in training: {unknown:,}. Each counts as wrong, and costs "
+            "the loss of the least likely character."
+        )
     names = [*model.labels, "(unknown)"]  # an unknown character's class is -1
     pairs = zip(answers.truths.tolist(), answers.predictions.tolist(), strict=True)
-    return Counter((0, names[truth], names[prediction]) for truth, prediction in pairs)
-
-
-def held_out_examples(
-    model: Trained,
-    data: Path | None,
-    skip_bad_rows: bool = False,
-    label_column: str | None = None,
-    show_summary: Callable[[str], None] | None = None,
-    by: str | None = None,
-) -> tuple[list[Example], str, list[str]]:
-    """From `data`, else generated, else from the run's own data; with their name, and notes."""
-    model.check_testable()
-    config = model.config
-    if data is None and model.task.generator is None:
-        data = model.own_data
-    if data is None and model.task.generator is None:
-        raise InputError(f"{model.name} comes with no examples, so it needs data: give --data PATH")
-    check_label_column(label_column, has_data=data is not None)
-    is_own_data = data is not None and _was_trained_on(model, data)
-    source = config.source(data, is_own_data, skip_bad_rows, label_column, by)
-    examples = source.test(is_own_data)
-    if by is not None:
-        _check_groups(by, examples, source)
-    if show_summary and source.readings:
-        show_summary(summary(source.task, source.readings))
-    notes = source.notes
-    if model.task.generator and None in (data, config.data):  # it made the test or training set
-        notes += _overlap_notes(model, examples)
-    elif data and config.data and _is_training_file(data, Path(config.data)):
-        notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
-    return examples, data.name if data else "seeded generated examples", notes
-
-
-def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
-    are_grouped = {example.group is not None for example in examples}
-    if are_grouped == {True}:
-        if by.lower() in ("depth", "size"):
-            source.notes.append(f"The {by} is that of the data's own column.")
-    elif True in are_grouped:
-        raise InputError(f"only some of the files have a column {quoted(by)}")
-    elif by.lower() not in MEASURES:
-        columns = next((each.all_columns for each in source.readings if each.all_columns), "none")
-        raise InputError(
-            f"--by takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "
-            f"the columns are: {columns}"
-        )
-
-
-def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
-    """A generator cannot keep the two apart: it soon makes every short example that there is."""
-    largest = model.config.largest_size
-    within = sum(example.size <= largest for example in examples)
-    if not within or model.config.split:  # a split tests only what it kept out of training
-        return []
-    return [
-        "These examples were not kept apart from the training set, and may overlap it: "
-        f"{within:,} of {len(examples):,} are within its {largest} {model.task.size_name}. "
-        "The shorter an example, the likelier that the model was trained on it."
-    ]
-
-
-def _is_training_file(file: Path, trained_on: Path) -> bool:
-    return trained_on.is_dir() and file.resolve() in folders.data_files(trained_on, "train")
+    counts = Counter((0, names[truth], names[prediction]) for truth, prediction in pairs)
+    return Results(counts, answers.loss, tested_on, notes=notes)
 
 
 def headed(note: str) -> str:
+    """A note as it is printed, which begins with "Note:" or "Warning:"."""
     return note if note.startswith("Warning: ") else f"Note: {note}"
 
 
@@ -285,9 +246,3 @@ def evaluate(
     )
     results = score(model, examples, name, notes, edits)
     return results if by is None else broken_down(model, results, by)
-
-
-def _was_trained_on(model: Trained, data: Path) -> bool:
-    if data.is_file():
-        return checksum(data) == model.config.file_checksum
-    return model.config.data == str(data.resolve())

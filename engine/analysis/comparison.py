@@ -2,7 +2,6 @@
 
 import itertools
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +11,10 @@ import numpy as np
 
 from engine.runs.code import TASK
 from engine.runs.config import Config
-from engine.runs.results import Results, Score
+from engine.runs.results import Confusion, Results, Score
 
 _MOST_SIZES = 14  # beyond that they are put in bins
 _MOST_BINS = 11
-
-Confusion = Counter[tuple[str, str]]  # by true label and prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +41,7 @@ class TestedRun:
 
     @cached_property
     def confusion(self) -> Confusion:
-        confusion = Confusion()
-        for (_, truth, prediction), count in self.results.counts.items():
-            confusion[truth, prediction] += count
-        return confusion
+        return self.results.confusion()
 
 
 class Point(NamedTuple):

@@ -11,7 +11,7 @@ from engine.data.labels import meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError, quoted
 from engine.inference.trained import Trained
-from engine.runs.results import Answered, Results, Score
+from engine.runs.results import Answered, Confusion, Results, Score
 from engine.runs.storage import write_atomically
 from engine.tasks.tree_reading import has_tree
 from engine.tasks.trees import TreesTask
@@ -54,17 +54,14 @@ def _order(name: str) -> tuple[bool, Decimal | str]:
 
 
 def broken_down(model: Trained, results: Results, by: str) -> Results:
-    members: dict[str, list[Answered]] = defaultdict(list)
+    """The results with a score for each group. `by` is one of `MEASURES`, or a column."""
+    confusions: dict[str, Confusion] = defaultdict(Counter)
     first_spellings: dict[Decimal | str, str] = {}  # as with labels, Flat is flat and 2.0 is 2
     for row in results.answered:
-        name = _group(model, row, by)
-        members[first_spellings.setdefault(meaning(name), name)].append(row)
-    groups = {}
-    for name in sorted(members, key=_order):
-        rows = members[name]
-        right = sum(row.prediction == row.truth for row in rows)
-        commonest = max(Counter(row.truth for row in rows).values())
-        groups[name] = Score(len(rows), right / len(rows), commonest / len(rows))
+        spelling = _group(model, row, by)
+        name = first_spellings.setdefault(meaning(spelling), spelling)
+        confusions[name][row.truth, row.prediction] += 1
+    groups = {name: Score.of(confusions[name]) for name in sorted(confusions, key=_order)}
     return dataclasses.replace(results, by=by, groups=groups)
 
 
@@ -77,26 +74,26 @@ def check_predictions_file(path: Path, data: Path | None) -> None:
         raise InputError(f"the predictions would overwrite {path}, which may be test data")
 
 
+def _record(model: Trained, row: Answered, by: str) -> dict[str, object]:
+    texts = model.written(row.example)
+    record: dict[str, object] = dict(zip(("left", "right"), texts, strict=False))
+    record |= {"truth": row.truth, "prediction": row.prediction, "probability": row.probability}
+    if model.config.is_numeric:
+        record |= {"score": row.example.label, "value": row.value}
+    record["size"] = row.example.size
+    if by and by not in record:
+        record[by] = _group(model, row, by)
+    return record
+
+
 def write_predictions(model: Trained, results: Results, path: Path) -> None:
     """A row for each example, in the order of the data."""
-    records = []
-    for row in results.answered:
-        record: dict[str, object] = dict(
-            zip(("left", "right"), model.written(row.example), strict=False)
-        )
-        record |= {"truth": row.truth, "prediction": row.prediction, "probability": row.probability}
-        if model.config.is_numeric:
-            record |= {"score": row.example.label, "value": row.value}
-        record["size"] = row.example.size
-        if results.by and results.by not in record:
-            record[results.by] = _group(model, row, results.by)
-        records.append(record)
-    if path.suffix.lower() == ".jsonl":
+    records = [_record(model, row, results.by) for row in results.answered]
+    suffix = path.suffix.lower()
+    if suffix == ".jsonl":
         text = "".join(json.dumps(record) + "\n" for record in records)
     else:
-        rows: list[list[object]] = [
-            list(records[0]),
-            *(list(record.values()) for record in records),
-        ]
-        text = csv_text(rows, _SEPARATORS[path.suffix.lower()])
+        headings = list(records[0])
+        rows = [list(record.values()) for record in records]
+        text = csv_text([headings, *rows], _SEPARATORS[suffix])
     write_atomically(path, text.encode("utf-8", "replace"))

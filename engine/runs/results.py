@@ -15,6 +15,7 @@ NO_ANSWER = "(none)"
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
+Confusion = Counter[tuple[str, str]]  # by true label and prediction
 
 
 class Mistake(NamedTuple):
@@ -37,21 +38,18 @@ class Score(NamedTuple):
     accuracy: float
     majority: float  # the accuracy of always giving the commonest true label
 
-
-_Entry = tuple[tuple[int, str, str], int]  # of `Results.counts`
-
-
-def _score(entries: list[_Entry]) -> Score:
-    truths: dict[str, int] = defaultdict(int)
-    right = 0
-    for (_, truth, prediction), count in entries:
-        truths[truth] += count
-        if prediction == truth:
-            right += count
-    n = sum(truths.values())
-    if n == 0:
-        return Score(0, 0.0, 0.0)
-    return Score(n, accuracy=right / n, majority=max(truths.values()) / n)
+    @classmethod
+    def of(cls, confusion: Confusion) -> "Score":
+        n = confusion.total()
+        if n == 0:
+            return cls(0, 0.0, 0.0)
+        truths: dict[str, int] = defaultdict(int)
+        right = 0
+        for (truth, prediction), count in confusion.items():
+            truths[truth] += count
+            if prediction == truth:
+                right += count
+        return cls(n, accuracy=right / n, majority=max(truths.values()) / n)
 
 
 class _Stored(msgspec.Struct):
@@ -76,47 +74,52 @@ class Results:
     notes: list[str] = field(default_factory=list)
     parse_f1: float | None = None  # of a model that finds its own tree
     pearson: float | None = None  # of one that predicts numbers, unless they never vary
-    squared_error: float | None = None  # their mean
+    squared_error: float | None = None  # the mean, for such a model
     # These are not stored:
     answered: list[Answered] = field(default_factory=list, compare=False, repr=False)
     by: str = ""  # what `groups` are of, such as depth
     groups: dict[str, Score] = field(default_factory=dict)
 
+    def confusion(self, low: float = 0, high: float = math.inf) -> Confusion:
+        """Over the sizes from `low` to `high`."""
+        confusion = Confusion()
+        for (size, truth, prediction), count in self.counts.items():
+            if low <= size <= high:
+                confusion[truth, prediction] += count
+        return confusion
+
     def score(self, low: float = 0, high: float = math.inf) -> Score:
-        return _score([(kind, n) for kind, n in self.counts.items() if low <= kind[0] <= high])
+        return Score.of(self.confusion(low, high))
 
     def by_size(self, last: int | None = None) -> dict[int, Score]:
         """Sizes above `last` are counted with it."""
-        parts: dict[int, list[_Entry]] = defaultdict(list)
-        for entry in self.counts.items():
-            (size, _, _), _ = entry
-            parts[last if last and size > last else size].append(entry)
-        return {size: _score(parts[size]) for size in sorted(parts)}
-
-    def confusion(self) -> dict[str, dict[str, int]]:
-        """By true label and then by prediction, each in alphabetical order."""
-        totals: Counter[tuple[str, str]] = Counter()
-        for (_, truth, prediction), count in self.counts.items():
-            totals[truth, prediction] += count
-        table: dict[str, dict[str, int]] = {}
-        for (truth, prediction), count in sorted(totals.items()):
-            table.setdefault(truth, {})[prediction] = count
-        return table
+        confusions: dict[int, Confusion] = defaultdict(Counter)
+        for (size, truth, prediction), count in self.counts.items():
+            counted_as = min(size, last) if last else size
+            confusions[counted_as][truth, prediction] += count
+        return {size: Score.of(confusions[size]) for size in sorted(confusions)}
 
     def summary(self) -> dict[str, Any]:
         """What `eval --json` prints."""
-        by_size = {
-            str(size): {"n": s.n, "accuracy": s.accuracy} for size, s in self.by_size().items()
-        }
-        whole = self.score()._asdict()
+        summary = self.score()._asdict()
         if self.parse_f1 is not None:
-            whole["parse_f1"] = self.parse_f1
+            summary["parse_f1"] = self.parse_f1
         if self.squared_error is not None:
-            whole |= {"pearson": self.pearson, "mse": self.squared_error}
-        whole |= {"loss": self.loss, "by_size": by_size, "confusion": self.confusion()}
+            summary["pearson"] = self.pearson
+            summary["mse"] = self.squared_error
+        summary["loss"] = self.loss
+        summary["by_size"] = {
+            str(size): {"n": score.n, "accuracy": score.accuracy}
+            for size, score in self.by_size().items()
+        }
+        summary["confusion"] = {}
+        for (truth, prediction), count in sorted(self.confusion().items()):
+            summary["confusion"].setdefault(truth, {})[prediction] = count
         if self.by:
-            whole[f"by_{self.by}"] = {name: score._asdict() for name, score in self.groups.items()}
-        return whole
+            summary[f"by_{self.by}"] = {
+                name: score._asdict() for name, score in self.groups.items()
+            }
+        return summary
 
     def save(self, path: Path) -> None:
         stored = {name: getattr(self, name) for name in _Stored.__struct_fields__}

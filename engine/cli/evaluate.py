@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 
 from engine.cli import options
 from engine.inference.evaluation import headed
@@ -17,13 +15,8 @@ from engine.tasks.base import Task
 
 
 def show_results(task: Task, results: Results) -> None:
-    names = (
-        (results.by or task.size_heading or task.size_name).capitalize(),
-        "Examples",
-        "Accuracy",
-        "Majority",
-    )
-    table = Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
+    grouped_by = results.by or task.size_heading or task.size_name
+    table = options.table(grouped_by.capitalize(), "Examples", "Accuracy", "Majority")
     rows = list(results.groups.items())
     if not results.by and not task.objective.per_token:
         last_size = task.benchmark.last_size

@@ -2,9 +2,6 @@
 
 import json
 
-from rich import box
-from rich.table import Column, Table
-
 from engine.analysis import explanation
 from engine.analysis.ablation import NEGLIGIBLE
 from engine.cli import options
@@ -35,8 +32,7 @@ def explain(
     elif found.heads and not as_json:
         target = loaded.task.notation.describe(found.target)
         out.print(f"\nWith one head off, the probability of “{target}” changes most by:")
-        columns = (Column(name, justify="right") for name in ("Layer", "Head", "Points"))
-        table = Table(*columns, box=box.SIMPLE_HEAD)
+        table = options.table("Layer", "Head", "Points")
         for layer, head, effect, _ in found.heads[:_HEADS_LISTED]:
             table.add_row(str(layer + 1), str(head + 1), f"{100 * effect:+.2f}")
         out.print(table)

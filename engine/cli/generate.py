@@ -12,6 +12,16 @@ from engine.errors import InputError, quoted
 from engine.runs.code import Code
 
 
+def _read_sizes(text: str) -> tuple[int, int]:
+    """The smallest and the largest."""
+    if match := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text.strip()):
+        low = int(match[1])
+        high = int(match[2] or low)
+        if low <= high:
+            return low, high
+    raise InputError(f"--size takes a number or a range such as 7-12, not {quoted(text)}")
+
+
 def generate(
     task: Annotated[
         str | None, typer.Option(help="logic (the default), listops or your own.")
@@ -25,10 +35,7 @@ def generate(
     code: options.Code = None,
 ) -> None:
     """Print different labelled examples, as tab-separated rows."""
-    match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", size.strip())
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise InputError(f"--size takes a number or a range such as 7-12, not {quoted(size)}")
-    low, high = int(match[1]), int(match[2] or match[1])
+    low, high = _read_sizes(size)
     opened = Code.open(code or ())
     task = task or (opened.task.name if opened.task else "logic")
     generator = opened.find_task(task).generator
@@ -38,4 +45,5 @@ def generate(
     if len(examples) < count:
         raise InputError(f"only {len(examples):,} different examples of size {size} were found")
     for example in examples:
-        print(example.label, *(example.texts or map(" ".join, example.sides)), sep="\t")
+        texts = example.texts or [" ".join(side) for side in example.sides]
+        print(example.label, *texts, sep="\t")

@@ -4,9 +4,8 @@ import json
 from typing import Annotated
 
 import typer
-from rich import box
 from rich.progress import Progress
-from rich.table import Column, Table
+from rich.table import Table
 
 from engine.analysis.ablation import SAMPLE, HeadRanking, rank_heads
 from engine.analysis.relations import RelationHeads, are_relations_meant, relation_heads
@@ -63,12 +62,8 @@ def heads(
         out.print(headed(note))
 
 
-def _table(*names: str) -> Table:
-    return Table(*(Column(name, justify="right") for name in names), box=box.SIMPLE_HEAD)
-
-
 def _ablation_table(ranking: HeadRanking) -> Table:
-    table = _table("Layer", "Head", "Accuracy without it", "Points")
+    table = options.table("Layer", "Head", "Accuracy without it", "Points")
     for layer, head, accuracy in ranking.heads:
         points = 100 * (accuracy - ranking.accuracy)
         table.add_row(str(layer + 1), str(head + 1), f"{accuracy:.2%}", f"{points:+.2f}")
@@ -76,9 +71,12 @@ def _ablation_table(ranking: HeadRanking) -> Table:
 
 
 def _relation_table(found: RelationHeads) -> Table:
-    table = _table("Relation", "Arcs", "Layer", "Head", "Looks from", "Accuracy", "Fixed offset")
+    table = options.table(
+        "Relation", "Arcs", "Layer", "Head", "Looks from", "Accuracy", "Fixed offset"
+    )
     for name, best in found.relations.items():
-        place = str(best.layer + 1), str(best.head + 1), best.direction.split()[0]
+        looks_from = best.direction.split()[0]  # "dependent" or "head"
+        place = str(best.layer + 1), str(best.head + 1), looks_from
         baseline = f"{best.baseline:.1%} ({best.offset:+})"
         table.add_row(name, f"{best.n:,}", *place, f"{best.accuracy:.1%}", baseline)
     return table

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich import box
 from rich.console import Console
+from rich.table import Column, Table
 
 First = Annotated[str, typer.Argument(metavar="A", help="A formula, sentence, tree or prompt.")]
 Second = Annotated[str | None, typer.Argument(metavar="[B]", help="The second of a pair.")]
@@ -41,5 +43,11 @@ Backend = Annotated[str | None, typer.Option(help="auto (the default), numpy or 
 
 
 def console(stderr: bool = False) -> Console:
-    """Typed text stays text: `[MAX 2 ]` is no markup."""
+    """It prints text as it is, so that `[MAX 2 ]` is not taken for markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def table(*headings: str) -> Table:
+    """For numbers, so its columns are aligned on the right."""
+    columns = [Column(heading, justify="right") for heading in headings]
+    return Table(*columns, box=box.SIMPLE_HEAD)

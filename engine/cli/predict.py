@@ -59,9 +59,10 @@ def _print_json(question: Question, verdict: Verdict) -> None:
 def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     out = options.console()
     describe = model.describe
-    readings = () if model.network.parser and verdict.parsed else question.readings
-    for name, reading in zip(model.task.fields, readings, strict=False):
-        out.print(f"{name} read as  {reading}")
+    is_read_by_own_parser = model.network.parser and verdict.parsed  # its trees are printed below
+    if not is_read_by_own_parser:
+        for name, reading in zip(model.task.fields, question.readings, strict=False):
+            out.print(f"{name} read as  {reading}")
     for name, tree in zip(model.task.fields, verdict.parsed or (), strict=False):
         out.print(f"{name} parsed by {model.name} as  {tree}")
     if verdict.truth is not None:

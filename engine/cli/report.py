@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich import box
-from rich.table import Column, Table
 
 from engine.analysis import report
 from engine.analysis.comparison import Curve, TestedRun, curves, task_version_warning
@@ -18,7 +16,7 @@ from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
 
-Draw = Callable[[Sequence[Curve], str], bytes]  # a file of this suffix
+Draw = Callable[[Sequence[Curve], str], bytes]  # gives a picture, in the format of a suffix
 _TABLES = (".csv", ".tex")
 _PICTURES = (".pdf", ".svg", ".png")
 
@@ -63,9 +61,9 @@ def _print(found: list[Curve]) -> None:
     out = options.console()
     results = [run.results for curve in found for run in curve.runs]
     out.print(f"Tested on {', '.join(dict.fromkeys(each.tested_on for each in results))}")
-    headings, *rows = zip(*report.printed(found), strict=True)  # a terminal has more room downward
-    headings = tuple(name.replace(" (", "\n(") for name in headings)
-    table = Table(*(Column(name, justify="right") for name in headings), box=box.SIMPLE_HEAD)
+    # Transposed, with a row for each size, since a terminal has more room downward.
+    headings, *rows = zip(*report.printed(found), strict=True)
+    table = options.table(*(name.replace(" (", "\n(") for name in headings))
     for row in rows:
         table.add_row(*row)
     unlimited = out.options.update_width(10**6)
@@ -80,7 +78,7 @@ def _cannot_draw(found: Sequence[Curve], suffix: str) -> bytes:
 
 
 def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
-    """The engine has no Qt, so whoever has says how to `draw`."""
+    """The `report` command. The engine cannot import Qt, so `explorer` passes in `draw`."""
 
     def run(
         runs: Annotated[
@@ -105,9 +103,10 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         _print(found)
         for path in outputs or ():
             suffix = path.suffix.lower()
-            write_atomically(
-                path, (report.table_bytes if suffix in _TABLES else draw)(found, suffix)
-            )
+            if suffix in _TABLES:
+                write_atomically(path, report.table_bytes(found, suffix))
+            else:
+                write_atomically(path, draw(found, suffix))
             print(f"Wrote {path}")
 
     return run

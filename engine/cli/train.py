@@ -25,7 +25,7 @@ from engine.training.start import Job, Options, Outcome, check_request, run_job
 
 def train(
     model: Annotated[
-        str | None, typer.Option(help=f"Any of {', '.join(PRESETS)}, parted by commas.")
+        str | None, typer.Option(help=f"Any of {', '.join(PRESETS)}, separated by commas.")
     ] = None,
     task: Annotated[
         str | None, typer.Option(help="logic (the default), listops, english, trees or text.")

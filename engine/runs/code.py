@@ -23,7 +23,9 @@ Files = Sequence[Path]
 
 
 class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    part: str
+    """Which file a part came from. The part is open once that file has been executed."""
+
+    part: str  # TASK, CELL or ENCODER
     file: str  # a name to show; it is never opened
     digest: str = ""  # of the file's text
 
@@ -55,10 +57,11 @@ def _check(part: str, value: Any, path: Path) -> None:
         raise InputError(f"{path}: Treelens has a task named {value.name} already")
 
 
-def _is_namesake(part: str, value: Any) -> bool:
-    """A cell's file has always been free to use the other two names for something else."""
+def _is_something_else(part: str, value: Any) -> bool:
+    """A file with a Cell may use the names TASK and Encoder for purposes of its own."""
     if part == TASK:
-        return not issubclass(value if isinstance(value, type) else type(value), Task)
+        kind = value if isinstance(value, type) else type(value)
+        return not issubclass(kind, Task)
     return part == ENCODER and not is_torch_class(value)
 
 
@@ -66,14 +69,15 @@ def _open_file(path: Path) -> list[Origin]:
     defined, digest = own_files.execute(path)
     parts = [part for part in (TASK, CELL, ENCODER) if part in defined]
     if CELL in parts:
-        parts = [part for part in parts if not _is_namesake(part, defined[part])]
+        parts = [part for part in parts if not _is_something_else(part, defined[part])]
     origins = [Origin(part, path.name, digest) for part in parts]
     if not origins:
         raise InputError(f"{path} must define a class Cell, a class Encoder or a TASK")
     for origin in origins:
         _check(origin.part, defined[origin.part], path)
-        if origin.part != TASK or not origin.is_open:  # the models of one task share one object
-            _opened[origin.part, digest] = defined[origin.part]
+        if origin.part == TASK and origin.is_open:
+            continue  # the models of one task share one object
+        _opened[origin.part, digest] = defined[origin.part]
     return origins
 
 

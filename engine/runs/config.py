@@ -30,19 +30,32 @@ from engine.tasks.exact.task import unopened
 from engine.tasks.sources import Source
 
 FORMAT = 2
-_NOT_CHOSEN = """settings cell command package words labels sides largest_size convention
-    fingerprint file_checksum""".split()
+_CHOSEN_FIELDS = (
+    "preset",
+    "task",
+    "seed",
+    "data",
+    "label_column",
+    "max_size",
+    "split",
+    "backend",
+    "device",
+)
+
+
+def _can_learn(preset: Preset, task: Task) -> bool:
+    if task.objective.per_token and not preset.can_be_causal:
+        return False
+    if preset.needs_truth_tables and not task.table_variables:
+        return False
+    if preset.tasks:  # it is made for those alone
+        return task.name in preset.tasks
+    return task.suits_any_preset
 
 
 def presets_for(task: Task) -> dict[str, Preset]:
     """Those that can learn this task, its first choice first."""
-    suitable = {
-        name: preset
-        for name, preset in PRESETS.items()
-        if preset.can_be_causal or not task.objective.per_token
-        if task.table_variables or not preset.needs_truth_tables
-        if task.name in preset.tasks or (task.suits_any_preset and not preset.tasks)
-    }
+    suitable = {name: preset for name, preset in PRESETS.items() if _can_learn(preset, task)}
     return {task.first_preset: suitable[task.first_preset], **suitable}
 
 
@@ -95,8 +108,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def choices(self) -> dict[str, Any]:
         """All that a person chose."""
-        fields = msgspec.structs.asdict(self)
-        chosen = {name: value for name, value in fields.items() if name not in _NOT_CHOSEN}
+        chosen = {name: getattr(self, name) for name in _CHOSEN_FIELDS}
         files = dict.fromkeys(str(origin) for origin in self.code)
         chosen["code"] = " ".join(files) or None
         return chosen | self.settings.as_dict()
@@ -114,7 +126,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return is_torch_class(self.own(CELL)) or is_torch_class(self.own(ENCODER))
 
     def choose_backend(self, processes: int) -> tuple[str, str]:
-        """To train on; and the device."""
+        """The backend and the device to train on."""
         return choose_backend("torch" if self.needs_torch else self.backend, self.device, processes)
 
     def find_task(self) -> Task:
@@ -146,14 +158,16 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def longest_input(self) -> float:
-        """In tokens as they are written, with any brackets that are not positions."""
+        """The most tokens that a side may have, counting every bracket of its tree.
+
+        The model's own limit is in positions, and most models skip some of the brackets.
+        """
         positions = self.settings.most_positions
         task = self.find_task()
-        if positions == math.inf or task.objective.per_token:
+        preset = PRESETS[self.preset]
+        if positions == math.inf or task.objective.per_token or preset.reads_every_token:
             return positions
-        if PRESETS[self.preset].reads_every_token:
-            return positions
-        if not PRESETS[self.preset].reads_typed_tokens:
+        if not preset.reads_typed_tokens:
             return (3 * positions - 1) // 2  # n words are 3n - 2 tokens, and 2n - 1 positions
         return positions if task.types_brackets else 3 * positions - 2  # the words alone count
 
@@ -177,7 +191,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def tree_form(self) -> TreeForm:
         preset = PRESETS[self.preset]
         categories = self.settings.categories and not preset.reads_any_word
-        return TreeForm(categories or preset.reads_curried_trees, categories, preset.reads_any_word)
+        is_curried = categories or preset.reads_curried_trees
+        return TreeForm(is_curried, categories, is_english=preset.reads_any_word)
 
     def source(
         self,
@@ -198,19 +213,16 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             form=self.tree_form,
             group_column=group_column,
         )
-        skip = skip_bad_rows or self.settings.skip_bad_rows
-        task = self.find_task()
-        spellings = Spellings(self.labels)
         return Source(
-            task,
-            data,
-            self.seed,
-            self.max_size,
-            self.split,
-            skip,
-            options,
-            spellings,
-            self.is_numeric,
+            task=self.find_task(),
+            path=data,
+            seed=self.seed,
+            max_size=self.max_size,
+            split=self.split,
+            skip_bad_rows=skip_bad_rows or self.settings.skip_bad_rows,
+            options=options,
+            spellings=Spellings(self.labels),
+            is_numeric=self.is_numeric,
         )
 
     def vocabulary(self) -> Vocabulary:

@@ -14,7 +14,7 @@ from engine.runs import events, storage
 from engine.runs.config import Config
 from engine.runs.results import NO_ANSWER, Results
 
-_GLANCE = 0.02  # seconds; another reader that checks a lock holds it for far less
+_SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
 _NOT_IN_A_NAME = set('/\\:*?"<>|\0')  # on one system or another
 
 
@@ -25,13 +25,13 @@ class Status(NamedTuple):
 
 
 @contextmanager
-def try_lock(path: Path, patience: float) -> Iterator[bool]:
-    """The operating system's lock, which ends with its holder however that ends."""
+def try_lock(path: Path, timeout: float) -> Iterator[bool]:
+    """Yields whether the lock was got. The operating system frees it if its holder dies."""
     import filelock  # late: it is slow to import, and only needed once there are runs
 
     lock = filelock.FileLock(path)
     try:
-        lock.acquire(timeout=patience, poll_interval=_GLANCE / 4)
+        lock.acquire(timeout=timeout, poll_interval=_SECONDS_TO_CHECK_A_LOCK / 4)
     except filelock.Timeout:
         yield False
         return
@@ -75,8 +75,10 @@ class Run:
     @classmethod
     def find_all(cls, name: str | Path) -> list["Run"]:
         """As `find`; or all the runs in a sweep's folder."""
-        is_sweep = not cls(Path(name)).config_file.exists() and runs_in(Path(name))
-        return is_sweep or [cls.find(name)]
+        folder = Path(name)
+        if not cls(folder).config_file.exists() and (sweep := runs_in(folder)):
+            return sweep
+        return [cls.find(name)]
 
     @classmethod
     def create(cls, config: Config, path: Path | None = None, tags: Sequence[str] = ()) -> "Run":
@@ -90,9 +92,9 @@ class Run:
             if any(file != run.lock_file for file in run.path.iterdir()):
                 raise InputError(f"{run.path} is not empty; choose another --out, or use --resume")
 
-        check_empty()
+        check_empty()  # before a lock file is put among someone's own files
         with run.locked():
-            check_empty()
+            check_empty()  # another process may have got here first
             config.save(run.config_file)
         return run
 
@@ -130,7 +132,7 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with try_lock(self.lock_file, patience=1) as ours:  # a window's glance holds it briefly
+        with try_lock(self.lock_file, timeout=1) as ours:  # a window holds it briefly, to check it
             if not ours:
                 raise InputError(f"{self.path} is being trained by another process")
             yield
@@ -139,7 +141,7 @@ class Run:
         if not self.lock_file.exists():
             return False
         try:
-            with try_lock(self.lock_file, patience=_GLANCE) as free:
+            with try_lock(self.lock_file, timeout=_SECONDS_TO_CHECK_A_LOCK) as free:
                 return not free
         except OSError:  # read-only, so nobody is writing it
             return False
@@ -159,10 +161,10 @@ class Run:
             return Status(recent[-1].state, step, recent[-1].message)
         if not recent and not self.log_file.exists():
             return Status("new")
-        message = f"The trainer ended without saving. {self._last_words()}"
+        message = f"The trainer ended without saving. {self._end_of_log()}"
         return Status("interrupted", step, message)
 
-    def _last_words(self) -> str:
+    def _end_of_log(self) -> str:
         log = self.log_file.read_bytes() if self.log_file.is_file() else b""
         lines = log[-2000:].decode(errors="replace").strip().splitlines()
         return f"Its log ends: {lines[-1]}" if lines else "It was killed."

@@ -36,7 +36,10 @@ def no_pickles(name: object) -> InputError:
 
 @dataclass(frozen=True)
 class HubRun(Run):
-    """It stands where a run does. `path` is a folder if it is absolute, and else a hub's name."""
+    """A Hugging Face model, in the place of a run.
+
+    `path` is a local folder if it is absolute, and otherwise the model's name on the hub.
+    """
 
     @classmethod
     def named(cls, name: str, beside: Path = Path()) -> "HubRun":
@@ -71,7 +74,7 @@ class HubRun(Run):
         return False
 
     def folder(self) -> Path:
-        """It never touches the network."""
+        """Where its files are, or else `NeedsDownload`. It never touches the network."""
         optional.require("hub")
         if self.is_local:
             return self.path
@@ -98,7 +101,8 @@ class HubRun(Run):
             sizes = {f.filename: f.file_size or 0 for f in files if _WANTED.fullmatch(f.filename)}
             if not any(name.endswith(".safetensors") for name in sizes):
                 raise no_pickles(self.source)
-            done, total = 0, sum(sizes.values())
+            done = 0
+            total = sum(sizes.values())
             for name in sorted(sizes, key=_weights_last):
                 bar = _bar(progress, done, total)
                 huggingface_hub.hf_hub_download(self.source, name, tqdm_class=bar)
@@ -108,16 +112,18 @@ class HubRun(Run):
         except errors.HFValidationError as error:
             raise InputError(f"{quoted(self.source, 200)} is not a model's name") from error
         except Exception as error:  # each version of the library has other kinds for the network
-            raise InputError(self._why_not(error)) from error
+            raise InputError(self._explain_failure(error)) from error
 
-    def _why_not(self, error: BaseException) -> str:
-        cause: BaseException | None = error
-        while cause:
-            status = getattr(getattr(cause, "response", None), "status_code", None)
-            if status in (401, 403, 404):
+    def _explain_failure(self, error: BaseException) -> str:
+        chain = [error]
+        while cause := chain[-1].__cause__:
+            chain.append(cause)
+        for each in chain:
+            response = getattr(each, "response", None)
+            if getattr(response, "status_code", None) in (401, 403, 404):
                 return f"Hugging Face has no model {self.source}, or none that is open to you"
-            error, cause = cause, cause.__cause__
-        reason = str(error).partition("\n")[0][:200] or type(error).__name__
+        first_cause = chain[-1]
+        reason = str(first_cause).partition("\n")[0][:200] or type(first_cause).__name__
         return f"could not download {self.source}; is there a network? ({reason})"
 
 
@@ -126,7 +132,7 @@ def _weights_last(name: str) -> tuple[bool, str]:
 
 
 def _is_whole(folder: Path) -> bool:
-    """The last file of the weights is the last to arrive."""
+    """Has the download finished? Its last file is model.safetensors, or part N of N."""
     last = re.compile(r"model(-0*(\d+)-of-0*\2)?\.safetensors")
     return any(last.fullmatch(file.name) for file in folder.iterdir())
 

@@ -21,12 +21,14 @@ _MOST_RESTARTS = 3
 
 
 def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
-    apart: dict[str, Any] = {"start_new_session": True}
+    """Run a command of the engine, in a process that lives on when this one ends."""
+    options: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":
-        apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        options = {"creationflags": flags}
     with log.open("ab") as output:
         process = subprocess.Popen(
-            ENGINE + arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **apart
+            ENGINE + arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
         )
     threading.Thread(target=process.wait, daemon=True).start()  # leave no zombie
     return process
@@ -43,7 +45,7 @@ def enqueue(run: Run, code: Files = ()) -> None:
     run.stop_file.unlink(missing_ok=True)
     if run.path.parent != paths.runs_folder().resolve():
         return _start_at_once(run, code)
-    place = str(time.time_ns())
+    place = str(time.time_ns())  # the queue is in the order of these times
     if code:
         _permit_file(run).parent.mkdir(exist_ok=True)
         files = [str(file.resolve()) for file in code]
@@ -173,5 +175,5 @@ class Worker:
             return True
         if not worker_lock().exists():
             return False
-        with try_lock(worker_lock(), patience=0) as free:
+        with try_lock(worker_lock(), timeout=0) as free:
             return not free

@@ -43,8 +43,9 @@ def _without_paths(config: Config) -> Config:
 
 
 def _totals_alone(results: Results, data: str) -> Results:
-    """The rest names the data, and quotes from it. A number still tells two data sets apart."""
-    tested_on = f"its author's data, no. {zlib.crc32(os.fsencode(data + results.tested_on)):08x}"
+    """Without what names a person's data or quotes from it."""
+    number = zlib.crc32(os.fsencode(data + results.tested_on))  # still tells two data sets apart
+    tested_on = f"its author's data, no. {number:08x}"
     return dataclasses.replace(
         results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[]
     )
@@ -62,7 +63,9 @@ def pack(
         )
         if results is None:
             return packed
-        (_totals_alone(results, config.data) if config.data else results).save(run.results_file)
+        if config.data:
+            results = _totals_alone(results, config.data)
+        results.save(run.results_file)
         stored_results = json.loads(run.results_file.read_bytes())
     return msgspec.structs.replace(packed, results=stored_results, best=step)
 

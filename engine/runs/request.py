@@ -64,19 +64,25 @@ def configure(
 
 
 def usual_task(preset: str, data: Path | None, code: Code = NO_CODE) -> str:
-    """If none is named: the code's, or the preset's first that has the data's labels, or logic."""
+    """The task to train on when none is named."""
     if code.task:
         return code.task.name
     tasks = PRESETS[preset].tasks if preset in PRESETS else ()
-    if len(tasks) < 2 or data is None or not data.exists():
-        return tasks[0] if tasks else "logic"
-    *others, last = tasks
-    for file in folders.data_files(data, "train")[:1] if data.is_dir() else [data]:
-        labels = labels_of(get_task(last).read_file(file, ReadOptions(most_rows=500)).examples)
-        for name in others:
+    if not tasks:
+        return "logic"
+    if len(tasks) == 1 or data is None or not data.exists():
+        return tasks[0]
+
+    # The preset is made for several. Its last takes any labels, and the others only their own.
+    *with_fixed_labels, general = tasks
+    files = folders.data_files(data, "train") if data.is_dir() else [data]
+    if files:
+        reading = get_task(general).read_file(files[0], ReadOptions(most_rows=500))
+        labels = labels_of(reading.examples)
+        for name in with_fixed_labels:
             if labels == set(get_task(name).labels):
                 return name
-    return last
+    return general
 
 
 def _default_config(name: str, task_name: str, code: Code) -> Config:
@@ -129,7 +135,10 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
     for name, value in config.settings.as_dict().items():
         if value == getattr(default.settings, name):
             continue
-        words += ["--steps", str(value)] if name == "steps" else ["--set", f"{name}={value}"]
+        if name == "steps":
+            words += ["--steps", str(value)]
+        else:
+            words += ["--set", f"{name}={value}"]
     return command_line(words)
 
 

@@ -20,6 +20,7 @@ MOST_RUNS = 500
 
 
 def read_seeds(text: str) -> list[int]:
+    """From text such as 0-4 or 0,1,2. Each seed comes once, in the order given."""
     seeds: dict[int, None] = {}
     for part in re.split(r"[,;\s]+", text.strip() or "0"):
         if not (match := re.fullmatch(r"\+?(\d{1,40})(?:[-–](\d{1,40}))?", part)):
@@ -27,8 +28,10 @@ def read_seeds(text: str) -> list[int]:
                 "a seed is a whole number from 0 up, and several are written 0-4 or 0,1,2; "
                 f"not {quoted(part)}"
             )
-        first, last = int(match[1]), int(match[2] or match[1])
-        if not 0 <= last - first < MOST_RUNS - len(seeds):
+        first = int(match[1])
+        last = int(match[2] or first)
+        count = last - first + 1
+        if count < 1 or len(seeds) + count > MOST_RUNS:
             raise InputError(f"give from 1 to {MOST_RUNS} seeds")
         seeds |= dict.fromkeys(range(first, last + 1))
     return list(seeds)
@@ -39,7 +42,7 @@ def values_of(key: str, given: Any) -> list[Any]:
     setting = all_settings().get(key)
     if isinstance(given, str) and not (setting and setting.is_text):
         values = [value.strip() for value in given.rstrip(", ").split(",")]
-        if any(re.match(r"0\d", value) for value in values[1:]):
+        if any(re.match(r"0\d", value) for value in values[1:]):  # as in 0,01 or 1,000
             raise InputError(f"{key}={given} reads as several values; write 0.01 or 1000")
         return values
     if isinstance(given, Iterable) and not isinstance(given, str):
@@ -91,8 +94,8 @@ def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
     if out is not None:
         return out / "_".join(parts)
     task = [] if config.task == "logic" else [config.task]
-    mark = zlib.crc32(repr(config.choices()).encode()) % 16**6  # apart from other sweeps
-    return paths.runs_folder() / "_".join([*task, *parts, f"{mark:06x}"])
+    digest = zlib.crc32(repr(config.choices()).encode()) % 16**6  # keeps other sweeps' runs apart
+    return paths.runs_folder() / "_".join([*task, *parts, f"{digest:06x}"])
 
 
 def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:

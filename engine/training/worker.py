@@ -13,7 +13,7 @@ def work_queue() -> None:
         return [run for run in launcher.waiting() if run not in stuck]
 
     while waiting():  # checked again after letting go, in case a run arrived meanwhile
-        with try_lock(launcher.worker_lock(), patience=0.2) as ours:  # a window glances at it
+        with try_lock(launcher.worker_lock(), timeout=0.2) as ours:  # a window may be checking it
             if not ours:
                 return
             launcher.wait_for_turn_to_end()

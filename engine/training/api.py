@@ -53,7 +53,7 @@ def train(
     Ctrl-C saves the run before it interrupts; on another thread, a STOP file does. A loss that
     stops being finite is a RuntimeError, and too little memory on any device a MemoryError.
     """
-    (trained,) = _carry_out(
+    (trained,) = _train_all(
         is_sweep=False,
         model=model,
         task=task,
@@ -83,7 +83,7 @@ def sweep(model: str | Sequence[str] | None = None, **options: Any) -> list[Mode
 
         models = engine.sweep("tree-rnn", seed=range(3), lr=[0.01, 0.003], steps=50)
     """
-    return _carry_out(is_sweep=True, model=model, **options)
+    return _train_all(is_sweep=True, model=model, **options)
 
 
 def _options(given: dict[str, Any]) -> Options:
@@ -100,7 +100,7 @@ def _options(given: dict[str, Any]) -> Options:
     return Options(**options, settings={**assigned, **given})
 
 
-def _carry_out(
+def _train_all(
     is_sweep: bool,
     code: Code = None,
     cell: Code = None,
@@ -130,6 +130,7 @@ def _carry_out(
 
 
 def _load_in_every_process(run: Run, code: Files, group: ProcessGroup) -> Model:
+    """Only the main process can read the run folder, so it sends the others the weights."""
     with group.failing_together():
         model = load_run(run, code) if group.is_main_process else None
     if model is not None:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class ProcessGroup:
-    """A process on its own."""
+    """The processes that train one model. This class is a group of one; `_TorchGroup` has more."""
 
     rank = 0
     world_size = 1

@@ -29,11 +29,11 @@ from engine.training.state import Diverged, TrainState
 from engine.training.stopping import Stopped, StopRequest
 
 CHECKPOINTS = 20
-_STEP_EVENTS = 1000
+_STEP_EVENTS = 1000  # in a run, unless its steps are slow
 _SECONDS_BETWEEN_SAVES = 20
 _SECONDS_BETWEEN_EVENTS = 2
 _LONGEST_MESSAGE = 1000  # so that the last event lies within what `events.latest` reads
-_COLLAPSED_SHARE = 0.98
+_COLLAPSED_SHARE = 0.98  # of the predictions being one class
 _WORST_LOSS = 1e30  # JSON has no infinity
 
 
@@ -54,6 +54,8 @@ def _checkpoint_steps(steps: int) -> set[int]:
 
 
 class Trainer:
+    """`_run_steps` is the training loop. The rest saves, validates, and recovers from a crash."""
+
     config: Config
 
     def __init__(
@@ -113,7 +115,7 @@ class Trainer:
         with suppress(Stopped):
             if self.config.data and Path(self.config.data).exists():
                 with self.stop.interrupting():
-                    prepare_data(self.config)  # new data must not seem to have been learnt
+                    prepare_data(self.config)  # raises if the data has changed since
             try:
                 self.run.results(self.config)
             except (DamagedFile, FileNotFoundError):
@@ -147,7 +149,7 @@ class Trainer:
         return ending
 
     def _record_failure(self, message: str) -> None:
-        with suppress(OSError):  # a full disk cannot take the news either
+        with suppress(OSError):  # on a full disk, the event cannot be written either
             self._record(End(self.progress.step, "failed", message[:_LONGEST_MESSAGE]))
 
     def _prepare(self) -> None:
@@ -201,7 +203,7 @@ class Trainer:
             self._restore_lost_weights(self._record)
         return tensors, self.progress
 
-    def _restore_lost_weights(self, tell: Callable[[Event], None]) -> None:
+    def _restore_lost_weights(self, listener: Callable[[Event], None]) -> None:
         file = self.run.model_file
         if recovery.is_whole(file):
             return
@@ -213,7 +215,8 @@ class Trainer:
             )
         self.progress.best_accuracy = best.score
         self.progress.best_loss = min(best.loss, _WORST_LOSS)
-        tell(Note(f"{file.name} was missing or damaged; the weights of step {best.step} are back."))
+        text = f"{file.name} was missing or damaged; the weights of step {best.step} are back."
+        listener(Note(text))
 
     def _run_steps(self) -> None:
         group = self.group
@@ -254,7 +257,10 @@ class Trainer:
                 last_event = now
 
     def _save(self, may_wait: bool) -> None:
-        """The best weights first, so that the state never speaks of a best that was not kept."""
+        """The best weights go first, so that the saved state never records a best that is lost.
+
+        If a file is in use and the save `may_wait`, it is left for the next one.
+        """
         if not self.group.is_main_process:
             return
         try:
@@ -275,11 +281,12 @@ class Trainer:
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
                 model = Trained(self.run, self.config, network, progress.step)
-                validation, parse_f1 = self.data.validation, None
+                validation = self.data.validation
+                parse_f1 = None
                 if network.parser:
                     parsed, parse_f1 = with_own_trees(model, self.data.validation_examples)
                     validation = self.config.dataset(parsed)
-                answers = answer_all(model, validation, (), objective.validation_batches)
+                answers = answer_all(model, validation, most_batches=objective.validation_batches)
         finally:
             network.train()
         weights = network.state_dict()
@@ -316,13 +323,13 @@ class Trainer:
             )
             self._record(Note(warning))
 
-    def _test(self, tell: Callable[[Event], None]) -> None:
+    def _test(self, listener: Callable[[Event], None]) -> None:
         data = Path(self.config.data) if self.config.data else None
         with self.stop.interrupting():
             model = load_weights(self.run, self.config)  # if they do not load, that is a failure
             try:
                 results = evaluate(model, data)
             except (InputError, OSError) as error:
-                tell(Note(f"The model is trained, but could not be tested: {explain(error)}"))
+                listener(Note(f"The model is trained, but could not be tested: {explain(error)}"))
                 return
         results.save(self.run.results_file)

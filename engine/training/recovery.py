@@ -11,6 +11,7 @@ from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.events import History
 from engine.runs.folder import Run
+from engine.training.state import MODEL_PREFIX, part_of
 
 
 class Checkpoint(NamedTuple):
@@ -54,10 +55,6 @@ def _restore_last_save(run: Run) -> Checkpoint:
     tensors, facts = storage.read_tensors(run.state_file)
     with storage.damage_in(run.state_file):
         step = msgspec.convert(facts.get("step"), int)
-    weights = {}
-    for name, array in tensors.items():
-        if name.startswith("model/"):  # the rest is the optimiser's
-            weights[name.removeprefix("model/")] = array
     storage.remove(run.results_file)
-    storage.write_tensors(run.model_file, weights, step=step)
+    storage.write_tensors(run.model_file, part_of(tensors, MODEL_PREFIX), step=step)
     return Checkpoint(step)

@@ -9,7 +9,7 @@ from engine.data.datasets import Dataset
 from engine.models.settings import Settings
 from engine.trees.forest import Ints
 
-_EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate streams of one seed
+_EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate random streams, all from one seed
 
 
 class BatchSampler:
@@ -26,6 +26,7 @@ class BatchSampler:
             self._stages = up_to_size[up_to_size >= fewest]
 
     def rows(self, step: int) -> Ints:
+        """Drawn from the short examples during the curriculum, and then in shuffled epochs."""
         total = len(self.data)
         batch_size = self.settings.batch_size
         if not self.data.has_epochs:
@@ -44,6 +45,7 @@ class BatchSampler:
         return self._order[start : start + batch_size]
 
     def batch(self, step: int, rows: Ints) -> Batch:
+        """With word dropout, some of its words are replaced by the unknown word."""
         batch = self.data.batch(rows)
         if not self.settings.word_dropout:
             return batch

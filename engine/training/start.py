@@ -58,9 +58,10 @@ class Outcome(NamedTuple):
 
 def check_request(options: Options, code: Files, resume: Path | None, group: ProcessGroup) -> Job:
     """The main process decides, since no other need be able to see the run folder."""
-    job = group.from_main_process(
-        lambda: _check_resume(options, code, resume) if resume else _check_new(options, code)
-    )
+    if resume:
+        job = group.from_main_process(lambda: _check_resume(options, code, resume))
+    else:
+        job = group.from_main_process(lambda: _check_new(options, code))
     return job._replace(code=code)  # each machine has its own copy of those files
 
 
@@ -71,8 +72,9 @@ def _check_resume(options: Options, code: Files, folder: Path) -> Job:
     if any(run.is_bundled for run in runs):
         raise InputError("a bundled model is finished; train a new one with --model")
     configs = [run.config() for run in runs]
-    for config in [config for config in configs if config.code] or configs:
-        config.with_code(code)
+    with_code = [config for config in configs if config.code]
+    for config in with_code or configs:
+        config.with_code(code)  # raises if a file is missing, or if no run has a use for any
     return Job(configs, code, resumed=runs)
 
 
@@ -113,12 +115,12 @@ def run_job(
     group: ProcessGroup,
     listener: Callable[[Event], None],
     queued: bool = False,
-    beginning: Callable[[Run, Config], None] = lambda *_: None,
+    on_begin: Callable[[Run, Config], None] = lambda *_: None,
 ) -> Iterator[Outcome]:
     """Run by run. A stop ends the sweep, and a run that diverges does not."""
     runs = job.resumed or _create_runs(job, group)
     for run, config in zip(runs, job.configs, strict=True):
-        beginning(run, config)
+        on_begin(run, config)
         try:
             state = Trainer(run, group, job.code_for(config), listener).train(queued)
         except InputError:
@@ -134,14 +136,15 @@ def _discard_if_unstarted(runs: list[Run], out: Path | None) -> None:
     if not any(run.checkpoints() for run in runs):
         for run in runs:
             run.discard_if_unstarted()
-        with suppress(OSError):
-            if out:
+        if out:
+            with suppress(OSError):
                 out.rmdir()
 
 
 def _create_runs(job: Job, group: ProcessGroup) -> list[Run]:
+    one_of_each_preset = {config.preset: config for config in job.configs}
     with group.failing_together():
-        for config in {config.preset: config for config in job.configs}.values():
+        for config in one_of_each_preset.values():
             _try_out(config.with_code(job.code_for(config)), group.world_size)
     if len(job.configs) == 1:
         return group.from_main_process(lambda: [Run.create(job.configs[0], job.out)])

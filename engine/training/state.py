@@ -15,11 +15,13 @@ from engine.runs.config import Config
 from engine.training.distributed import ProcessGroup
 from engine.training.sampler import DROPOUT, BatchSampler
 
+MODEL_PREFIX = "model/"  # of the keys in state.safetensors
+OPTIMISER_PREFIX = "optimiser/"
 _MAX_WEIGHTS = 500_000_000
 
 
 class Diverged(Exception):
-    pass
+    """The loss, a gradient or a weight is infinite or NaN."""
 
 
 def _hidden_matrices(network: nn.Module) -> list[Any]:
@@ -27,7 +29,8 @@ def _hidden_matrices(network: nn.Module) -> list[Any]:
     matrices = []
     for name, parameter in network.named_parameters():
         is_table = "embedding" in name or "positions" in name
-        is_matrix = parameter.ndim == (3 if name.startswith("scouts.") else 2)  # one for each scout
+        is_stacked = name.startswith("scouts.")  # its first axis runs over the scouts
+        is_matrix = parameter.ndim == (3 if is_stacked else 2)
         if is_matrix and min(parameter.shape[-2:]) >= 32 and not is_table:
             matrices.append(parameter)
     return matrices
@@ -65,7 +68,7 @@ class TrainState:
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
         matrices = _hidden_matrices(self.network) if settings.optimiser == "muon" else []
-        self.optimiser = Muon(self.parameters, matrices, **options)
+        self.optimiser = Muon(self.parameters, matrices, **options)  # with none, it is AdamW
 
     def train_step(self, step: int) -> float:
         """Take step number `step`, from 0, and return its loss."""
@@ -83,8 +86,9 @@ class TrainState:
         if self.has_torch_code:  # its dropout draws from torch's own generator
             self.network.ops.seed(int(rng.integers(2**62)))
         self.network.begin_step(step, rng)
+
         self.optimiser.zero_grad()
-        with np.errstate(all="ignore"):  # the check below speaks for all of it
+        with np.errstate(all="ignore"):  # an overflow is caught below, as `Diverged`
             own_loss, answers = self.objective.loss(self.network, batch)  # of this process's rows
             own_loss.backward()
             if (extra_loss := self.network.extra_loss(batch)) is not None:
@@ -98,14 +102,20 @@ class TrainState:
         return loss
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        parts = {"model": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
-        return {
-            f"{part}/{key}": value for part, state in parts.items() for key, value in state.items()
-        }
+        state = {}
+        for key, array in self.network.state_dict().items():
+            state[MODEL_PREFIX + key] = array
+        for key, array in self.optimiser.state_dict().items():
+            state[OPTIMISER_PREFIX + key] = array
+        return state
 
     def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
-        def part(name: str) -> dict[str, np.ndarray]:
-            return {key.removeprefix(name): v for key, v in state.items() if key.startswith(name)}
+        self.network.load_state_dict(part_of(state, MODEL_PREFIX))
+        self.optimiser.load_state_dict(part_of(state, OPTIMISER_PREFIX))
 
-        self.network.load_state_dict(part("model/"))
-        self.optimiser.load_state_dict(part("optimiser/"))
+
+def part_of(state: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The entries whose keys have this prefix, without it."""
+    return {
+        key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)
+    }

@@ -25,15 +25,15 @@ class Edit(ABC):
         """Raise an InputError unless this model has the place to be edited."""
 
     def check_input(self, network: Network, lengths: Sequence[int]) -> None:  # noqa: B027
-        """The same for one input, whose sides have so many positions."""
+        """Raise an InputError unless it lies within an input whose sides have these lengths."""
 
     def after_dropping(self, positions: int) -> "Edit | None":
-        """The same edit once the first so many positions have left the input, if it still holds."""
+        """The edit for an input that has lost its first `positions`; None if it lay among them."""
         return self
 
     @abstractmethod
     def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
-        """For a batch whose sequences are these sides, and start at these positions."""
+        """For a batch in which sequence n is side `sides[n]`, and begins at position `starts[n]`."""
 
 
 def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> None:
@@ -65,7 +65,8 @@ class Ablate(Edit):
         _check_index(self, "head", self.head, encoder.heads, "each layer")
 
     def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
-        is_off = (np.arange(network.encoder.heads) == self.head)[:, None, None]
+        is_off = np.arange(network.encoder.heads) == self.head
+        is_off = is_off[:, None, None]  # (heads, 1, 1), against (batch, heads, time, head width)
 
         def silence(heads: AnyTensor, positions: Ints) -> AnyTensor:
             return heads.masked_fill(backends.of(heads).constant(is_off, heads), 0.0)
@@ -153,7 +154,10 @@ def hooks_for(
     if not edits:
         return []
     counts = network.encoder.position_counts(batch)
-    side_of = np.arange(len(counts)) % network.sides if sides is None else np.array(sides)
+    if sides is None:
+        side_of = np.arange(len(counts)) % network.sides  # 0, 1, 0, 1, … for pairs
+    else:
+        side_of = np.array(sides)
     starts = np.cumsum(counts) - counts
     return [edit.hook(network, side_of, starts) for edit in edits]
 

@@ -84,9 +84,10 @@ def _test_direction(gradient: np.ndarray) -> np.ndarray:
     and parting them would step over a corner, where there is no one slope.
     """
     along = _unit(gradient)
-    _, first, kinds = np.unique(gradient, return_index=True, return_inverse=True)
+    _, first, inverse = np.unique(gradient, return_index=True, return_inverse=True)
+    first_equal = first[inverse]  # (width,): for each entry, the first that has the same value
     noise = np.random.default_rng(0).standard_normal(len(gradient))
-    across = np.where(gradient == 0, noise, noise[first[kinds]])
+    across = np.where(gradient == 0, noise, noise[first_equal])
     across -= (across @ along) * along
     return along + _unit(across)
 
@@ -180,6 +181,7 @@ class BackwardPass:
         return self._network.head(*(vectors[side] for side in sorted(vectors)))[0]
 
     def _margin(self, logits: Tensor) -> Tensor:
+        """log(p / (1 - p)): the target's logit, less the log-sum-exp of the others."""
         rivals = logits[np.delete(np.arange(len(logits)), self._target_class)]
         peak = rivals.amax().detach()
         return logits[self._target_class] - peak - (rivals - peak).exp().sum().log()

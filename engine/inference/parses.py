@@ -27,12 +27,16 @@ def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
     leaves = (tokens[index] for index in np.flatnonzero(encoder.reads(batch.ids)).tolist())
     forest = encoder.forest(batch)
     words = [next(leaves) if is_leaf else None for is_leaf in (forest.words >= 0).tolist()]
-    stops = (forest.roots + 1).tolist()
-    return [Tree(tuple(words[start:stop])) for start, stop in zip([0, *stops], stops, strict=False)]
+    trees = []
+    start = 0
+    for root in forest.roots.tolist():  # the last node of its tree
+        trees.append(Tree(tuple(words[start : root + 1])))
+        start = root + 1
+    return trees
 
 
 def _bracket_leaves(model: Trained) -> set[str]:
-    """In a treebank, these spellings are ordinary words."""
+    """The leaves that stand for typed brackets. In a treebank, those are ordinary words."""
     return set(BRACKET_LEAVES.values()) if model.task.types_brackets else set()
 
 
@@ -90,27 +94,29 @@ def with_own_trees(
     A single word and the whole sentence are not counted. The F1 is None if there are no trees.
     """
     parsed = parsed_by(model, examples)
-    found = missed = crossing = 0
+    agreements = []
     for example, own in zip(examples, parsed, strict=True):
         for text, true_side, own_side in zip(example.texts, example.sides, own.sides, strict=True):
             if has_tree(text):
                 trees = Tree.from_tokens(own_side), Tree.from_tokens(true_side)
-                nodes = _against_written(model, *trees, text)
-                found += len(nodes.found)
-                missed += len(nodes.missed)
-                crossing += len(nodes.crossing)
-    return parsed, spans.f1(found, missed, crossing)
+                agreements.append(_against_written(model, *trees, text))
+    return parsed, _pooled_f1(agreements)
 
 
 def parse_f1(model: Trained, examples: Sequence[Example]) -> float | None:
-    """Over the spans of all the examples together."""
+    """Of the trees that the model finds, against the true ones."""
     sides = [side for example in examples for side in example.sides]
-    found = missed = crossing = 0
+    agreements = []
     for start in range(0, len(sides), _AT_ONCE):
         some = sides[start : start + _AT_ONCE]
         for tree, side in zip(found_trees(model, some), some, strict=True):
-            nodes = agreement(model, tree, Tree.from_tokens(side))
-            found += len(nodes.found)
-            missed += len(nodes.missed)
-            crossing += len(nodes.crossing)
+            agreements.append(agreement(model, tree, Tree.from_tokens(side)))
+    return _pooled_f1(agreements)
+
+
+def _pooled_f1(agreements: list[spans.Agreement]) -> float | None:
+    """Over the spans of all the trees together, so that a long tree counts for more."""
+    found = sum(len(each.found) for each in agreements)
+    missed = sum(len(each.missed) for each in agreements)
+    crossing = sum(len(each.crossing) for each in agreements)
     return spans.f1(found, missed, crossing)

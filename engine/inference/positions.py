@@ -45,6 +45,7 @@ def find_positions(model: Trained, question: Question, index: int) -> Positions:
     if Offer.OWN_TREE not in model.offers:
         return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, read, typed)
 
+    # The model finds its own tree, and has a position for each node of that.
     (found,) = found_trees(model, [written])
     is_leaf = np.array([word is not None for word in found.words])
     leaves = iter(tokens)
@@ -56,7 +57,8 @@ def find_positions(model: Trained, question: Question, index: int) -> Positions:
     for node, typed_node in twins(model, found, typed).items():
         holders[node] = typed_node
         completes[node] = True
-    last_read = read[np.cumsum(is_leaf) - 1]
+    last_leaf = np.cumsum(is_leaf) - 1  # (found nodes,): the latest to have been shifted
+    last_read = read[last_leaf]
     return Positions(found_tokens, found_ids, holders, completes, last_read, found)
 
 

@@ -116,14 +116,15 @@ class PretrainedModel(Model):
 
     def unspelt_words(self, question: Question) -> list[str]:
         assert question.pieces
+        unknown = self.tokenizer.unk_token
         pairs = zip(question.sides[0], question.pieces.covered, strict=True)
-        return [text for piece, text in pairs if piece == self.tokenizer.unk_token != text and text]
+        return [text for piece, text in pairs if piece == unknown and text not in ("", unknown)]
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
         """A row's label is one of the model's, or the number of one."""
         by_number = {str(number): label for number, label in enumerate(self.labels)}
         known = by_number | {label: label for label in self.labels}
-        cut = []
+        in_pieces = []
         for example in examples:
             if example.label not in known:
                 raise InputError(
@@ -131,8 +132,8 @@ class PretrainedModel(Model):
                     + ", ".join(f"{label} ({n})" for n, label in list(by_number.items())[:10])
                 )
             sides = tuple(self.reader.tokens_of(text) for text in self.written(example))
-            cut.append(Example(sides, known[example.label], example.size))
-        return Labelled(cut, self.vocabulary, self.labels, 1)
+            in_pieces.append(Example(sides, known[example.label], example.size))
+        return Labelled(in_pieces, self.vocabulary, self.labels, 1)
 
     def written(self, example: Example) -> tuple[str, ...]:
         """A sentence as the file has it, and of a tree the words."""
@@ -191,4 +192,5 @@ def load_pretrained(run: HubRun) -> PretrainedModel:
         largest_size=most_pieces,
         most_pieces=most_pieces,
     )
-    return PretrainedModel(run, config, network, 1, tokenizer=tokenizer, kind=network.kind)
+    step = 1  # unknown, but 0 would mean untrained
+    return PretrainedModel(run, config, network, step, tokenizer=tokenizer, kind=network.kind)

@@ -79,8 +79,9 @@ class Side:
         return len(self.tokens)
 
     def __repr__(self) -> str:
-        text = " ".join(self.tokens[:20]) if self.parse else "".join(self.tokens[:60])
-        if len(self) > (20 if self.parse else 60):
+        separator, most = (" ", 20) if self.parse else ("", 60)  # words, or characters
+        text = separator.join(self.tokens[:most])
+        if len(self) > most:
             text += " …"
         return f"<Side {self.index}: {text!r}, {counted(len(self), 'position')}>"
 
@@ -146,7 +147,7 @@ class Side:
         if controller is None:
             return None
         with autograd.no_grad():
-            by_word = controller.probabilities().numpy()[controller.best_table]
+            by_word = controller.probabilities().numpy()[controller.best_table]  # (words, 3)
         return by_word[self._batch.ids[controller.reads(self._batch.ids)]]
 
     @property
@@ -198,6 +199,7 @@ class Side:
         )
 
     def _name_in_letters(self, position: int) -> str:
+        """With the model's own letters for the variables, in place of the typed names."""
         notation = self.model.task.notation
         if self.question.pieces:
             return self.question.pieces.symbols[position]
@@ -278,11 +280,10 @@ class Side:
     def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
         """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
         if Offer.HEADS not in self._encoder.offers and self.attention is not None:
-            for layer, weights in enumerate(self.attention):  # they are all that it tells
-                receive(
-                    layer,
-                    LayerMaps(np.zeros_like(weights), np.zeros_like(weights[0], bool), weights),
-                )
+            for layer, weights in enumerate(self.attention):  # such an encoder returns only these
+                no_scores = np.zeros_like(weights)
+                no_mask = np.zeros_like(weights[0], bool)
+                receive(layer, LayerMaps(no_scores, no_mask, weights))
             return
         network = self.model.network
         hooks = hooks_for(network, self.edits, self._batch, [self.index])
@@ -318,10 +319,13 @@ class Side:
         """Run the encoder on this side, and return what passed the site, layer by layer."""
         network = self.model.network
         hooks = hooks_for(network, self.edits, self._batch, [self.index])
-        sites = Sites(hooks, record=[site, Site.MASK] if site == Site.ATTENTION else [site])
+        wanted = [site]
+        if site == Site.ATTENTION:
+            wanted.append(Site.MASK)  # whoever draws the maps wants the mask too
+        sites = Sites(hooks, record=wanted)
         with autograd.no_grad():
             network.encode(self._batch, sites)
-        if sites.recorded.get(Site.MASK):  # whoever draws the maps wants the mask too
+        if sites.recorded.get(Site.MASK):
             self._computed[Site.MASK] = sites.recorded[Site.MASK][0]
         return sites.recorded[site]
 

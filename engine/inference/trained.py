@@ -27,7 +27,10 @@ from engine.tasks.base import Habits, Parsed, Question, Task
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trained:
-    """`Model` is this with the functions of this package as its methods."""
+    """What the functions of this package take as a model.
+
+    The public `Model` is a subclass that calls those functions, which is why they cannot import it.
+    """
 
     run: Run
     config: Config
@@ -80,6 +83,7 @@ class Trained:
         return self.task.notation.write_example(example)
 
     def unspelt_words(self, question: Question) -> list[str]:
+        """The words that cannot be made of any pieces that the model knows, such as emoji."""
         words = dict.fromkeys(word for side in question.sides for word in words_only(side))
         return list(filter(has_no_pieces, words))
 
@@ -97,7 +101,7 @@ class Trained:
 
     @property
     def labels_listed(self) -> int | None:
-        """How many a verdict holds, if not all."""
+        """How many labels a verdict gives the probability of; None for all of them."""
         return None
 
     @property
@@ -145,11 +149,11 @@ class Trained:
             raise InputError(f"{self.name} reads at most {limit:,} tokens, not {length:,}")
 
     def check_answerable(self, question: Question) -> None:
-        """The same if it has no answer. It may still have attention to show."""
+        """Raise an InputError if it has no answer, though it may have attention to show."""
         self.check_readable(question)
 
     def check_testable(self) -> None:
-        """The same if it cannot be tested on labelled data."""
+        """Raise an InputError if it cannot be tested on labelled data."""
 
     def check_edits(self, edits: Edits, sides: Sequence[Sequence[str]]) -> None:
         """Raise an InputError if an edit lies outside the input with these sides."""

@@ -80,23 +80,27 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     sites = Sites(hooks_for(model.network, edits, batch))
     with autograd.no_grad():
         probabilities = model.network(batch, sites).softmax(-1).numpy()  # (questions, classes)
-    orders = np.argsort(-probabilities, kind="stable")[:, : model.labels_listed].tolist()
+    likeliest_first = np.argsort(-probabilities, kind="stable")[:, : model.labels_listed].tolist()
+    first_tokens = batch.starts[:: model.config.sides]  # (questions,)
+    ids_of_each = np.split(batch.ids, first_tokens[1:])
+    parsed_of_each = _parsed(model, sides)
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
+
     labels = model.labels
     verdicts = []
-    ids_of_each = np.split(batch.ids, batch.starts[:: model.config.sides][1:])
-    for question, ids, row, order, parsed in zip(
-        questions, ids_of_each, probabilities.tolist(), orders, _parsed(model, sides), strict=True
-    ):
+    for number, question in enumerate(questions):
         notes = [*question.notes, *_training_notes(model, question)]
-        notes += _sampling_notes(model, question, ids)
+        notes += _sampling_notes(model, question, ids_of_each[number])
         if any_unknown:
             notes += _unknown_word_notes(model, question)
         elif model.config.tree_form.is_english:
             notes += _unspelt_notes(model, question)
-        by_label = {labels[index]: row[index] for index in order}
+        parsed = parsed_of_each[number]
         if model.network.parser and any(question.decisions):
             parsed = tuple(map(str, question.trees))
+        row = probabilities[number].tolist()
+        order = likeliest_first[number]
+        by_label = {labels[index]: row[index] for index in order}
         value = float(scores.numbers_of(labels) @ row) if model.config.is_numeric else None
         verdicts.append(
             Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed, value)
@@ -105,7 +109,7 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
 
 
 def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
-    """An entry for each input."""
+    """For each input, the trees that the model found for its sides; or None."""
     per_input = model.config.sides
     if Offer.OWN_TREE not in model.offers:
         return [None] * (len(sides) // per_input)

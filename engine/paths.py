@@ -12,7 +12,9 @@ BUNDLED_MODELS = ASSETS / "models"
 
 
 def home() -> Path:
-    return Path(os.environ.get("TREELENS_HOME") or platformdirs.user_data_dir("treelens", False))
+    """The folder of the user's settings and runs."""
+    chosen = os.environ.get("TREELENS_HOME")
+    return Path(chosen or platformdirs.user_data_dir("treelens", appauthor=False))
 
 
 def runs_folder() -> Path:

@@ -58,12 +58,13 @@ class HeadRanking:
         return {"ablation": ablation, "accuracy": self.accuracy, "n": self.answers}
 
 
-def _silence_one_head_a_copy(layer: int, length: int, copies: Ints) -> Hook:
-    """Copy n of the side loses head n."""
+def _ablate_each_copy(layer: int, length: int, copies: Ints) -> Hook:
+    """Copy n of the side loses head n. `copies` says which of them make up this batch."""
 
     def silence(heads: Tensor, positions: Ints) -> Tensor:
         silenced = heads.numpy().copy()  # (copies, heads, time, head width)
-        silenced[np.arange(len(silenced)), copies[positions[:, 0] // length]] = 0
+        head_off = copies[positions[:, 0] // length]  # (copies,); each has `length` positions
+        silenced[np.arange(len(silenced)), head_off] = 0
         return Tensor(silenced)
 
     return Hook(Site.HEADS, layer, silence)
@@ -85,9 +86,9 @@ def head_effects(reruns: Reruns) -> list[HeadEffect]:
     for layer in range(encoder.attention_layers):
         vectors = {}
         for side in sides:
-            hook_for = partial(_silence_one_head_a_copy, layer, len(side))
+            hook_for = partial(_ablate_each_copy, layer, len(side))
             vectors[side.index] = reruns.copies(side.index, encoder.heads, hook_for)
-        sizes = [abs(effects_of({side: vectors[side]})) for side in with_maps]
+        sizes = [abs(effects_of({side: vectors[side]})) for side in with_maps]  # (sides, heads)
         chosen_sides = [with_maps[index] for index in np.argmax(sizes, 0)]
         for head, effect in enumerate(effects_of(vectors).tolist()):
             found.append(HeadEffect(layer, head, effect, chosen_sides[head]))
@@ -104,7 +105,7 @@ def head_that_matters(trace: Trace) -> tuple[int, int] | None:
 
 
 def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
-    """With how they were chosen, if any were left out."""
+    """At most `count` examples or passages, and words to put before the data's name."""
     if model.task.objective.per_token:
         text = "".join(str(example.sides[0]) for example in examples)
         length = count * int(model.config.longest_input) + 1

@@ -28,7 +28,7 @@ class Outline(NamedTuple):
 
     start: int
     size: int
-    spare: int  # how many more its parent has
+    spare: int  # how many more positions its parent has
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,9 @@ def _subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None
     if not is_counted.any():
         return None
     keys = np.arange(len(nodes))
-    is_inside = (extents[owners, :1] <= keys) & (keys < extents[owners, 1:])  # (query, key)
+    starts = extents[owners, :1]  # (query, 1)
+    stops = extents[owners, 1:]
+    is_inside = (starts <= keys) & (keys < stops)  # (query, key)
     return (is_inside & is_counted[:, None]) / np.float32(is_counted.sum())
 
 
@@ -90,7 +92,8 @@ def _arcs(side: Side) -> list[tuple[int, int]]:
 def _arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
     """As `_subtree_shares`, for the weight that a word gives to its head word."""
     shares = np.zeros((positions, positions), np.float32)
-    shares[tuple(np.array(arcs).T)] = 1 / len(arcs)
+    for word, head_word in arcs:
+        shares[word, head_word] = 1 / len(arcs)
     return shares
 
 
@@ -153,7 +156,7 @@ def trace_attention(
 
 
 def maps_of_layer(side: Side, layer: int) -> LayerMaps:
-    """By another forward pass."""
+    """One layer's maps, from another forward pass."""
     kept = []
 
     def keep(number: int, maps: LayerMaps) -> None:

@@ -45,6 +45,7 @@ class BatchTrace:
 
 
 def _steps(name: str, forest: Forest, call_of: Ints) -> Ints:
+    """(nodes,): the step at which the schedule of this name makes each."""
     if name == "level":
         return call_of + 1
     if name == "stack":
@@ -84,7 +85,7 @@ def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
         raise InputError(f"the Batch view shows at most {MAX_BATCH_NODES:,} nodes, not {nodes:,}")
     batch = model.vocabulary.encode([side.question.sides[side.index] for side in sides])
     forest = encoder.forest(batch)
-    side_numbers = [*range(len(own)), *[-1] * len(more)]
+    side_numbers = list(range(len(own))) + [-1] * len(more)  # no patch names side -1
     sites = Sites(hooks_for(model.network, trace.edits, batch, side_numbers))
 
     timelines = {}

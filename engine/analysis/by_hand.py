@@ -19,7 +19,7 @@ _NODES_IN_A_NAME = 40
 
 
 def can_build(model: Trained) -> bool:
-    """Does it compose whatever tree it is told?"""
+    """Does the model compose whatever tree it is given?"""
     return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
 
 
@@ -48,12 +48,16 @@ def _completed(words: list[str], moves: str) -> Tree:
     return Tree(tuple(next(unread) if move == SHIFT else None for move in moves))
 
 
-def _at(values: tuple, index: int, value: object) -> tuple:
+def _replaced(values: tuple, index: int, value: object) -> tuple:
     return (*values[:index], value, *values[index + 1 :])
 
 
 class BuiltSide(Side):
-    """A node over just the words of a true one ought to mean the same, however it was built."""
+    """A side with a person's own tree in place of the true one.
+
+    `twins` has, for each node, the true node over the same words, or None. Twins ought to mean the
+    same, however they were built.
+    """
 
     def __init__(self, typed: Side, tree: Tree) -> None:
         assert typed.typed_parse
@@ -68,11 +72,11 @@ class BuiltSide(Side):
         node_truths = question.node_truths
         if node_truths:
             truths = [None if twin is None else node_truths[index][twin] for twin in self.twins]
-            node_truths = _at(node_truths, index, truths)
+            node_truths = _replaced(node_truths, index, truths)
         return dataclasses.replace(
             question,
-            sides=_at(question.sides, index, self.tree_built.tokens),
-            trees=_at(question.trees, index, self.tree_built),
+            sides=_replaced(question.sides, index, self.tree_built.tokens),
+            trees=_replaced(question.trees, index, self.tree_built),
             node_truths=node_truths,
             syntaxes=(),
             decisions=(),

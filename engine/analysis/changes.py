@@ -23,7 +23,7 @@ from engine.trees.tree import CLOSE, OPEN
 
 _MOST_TOKENS = 2500  # in the changed sides that a model is asked about
 _FEWEST_ASKED = 6
-_MOST_TRUTHS = 400
+_MOST_TRUTHS = 400  # changes whose true answer is worked out
 _QUICK_VARIABLES = 16  # each one more doubles the work of finding a truth
 _WORDS_SCREENED = 2000
 _STRONG_WORDS_A_LABEL = 2
@@ -71,7 +71,7 @@ def _strong_words(model: Trained) -> list[str]:
     vectors = autograd.tensor(encode_all(model, [[word] for word in words]))
     with autograd.no_grad():
         probabilities = model.network.head(vectors).softmax(-1).numpy()  # (words, classes)
-    surest = np.argsort(-probabilities, 0)[:_STRONG_WORDS_A_LABEL]
+    surest = np.argsort(-probabilities, 0)[:_STRONG_WORDS_A_LABEL]  # (rank, classes)
     return [words[index] for index in dict.fromkeys(surest.ravel().tolist())]
 
 
@@ -89,8 +89,8 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     else:
         others = _strong_words(model)
     ids = model.vocabulary
-    others = [other for other in others if not is_marker(other)]
-    return [other for other in dict.fromkeys(others) if ids[other] not in (ids[word], UNKNOWN_ID)]
+    others = [other for other in dict.fromkeys(others) if not is_marker(other)]
+    return [other for other in others if ids[other] not in (ids[word], UNKNOWN_ID)]
 
 
 def changed(model: Trained, question: Question, change: Change) -> Question:
@@ -113,7 +113,7 @@ def check_word(question: Question, side: int, word: int) -> None:
 
 
 def check_change(trace: Trace, change: Change) -> None:
-    """For one that a person gave, of a word that is there."""
+    """For a change that a person gave. Its word has passed `check_word`."""
     model, question = trace.model, trace.question
     was = words_of(question, change.side)[change.word]
     if model.vocabulary[change.becomes] == UNKNOWN_ID:
@@ -135,6 +135,10 @@ def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
     return own is not None and found.first == own.first
 
 
+def _is_punctuation(word: str) -> bool:
+    return not any(character.isalnum() for character in word)
+
+
 def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change, Question]:
     """A seeded sample of the changes, of one (side, word) if that is given.
 
@@ -150,23 +154,24 @@ def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change
     ]
     if question.trees and not model.task.meaning:  # to change a full stop would say little
         words = [words_of(question, side) for side in range(len(question.sides))]
-        changes = [c for c in changes if any(map(str.isalnum, words[c.side][c.word]))] or changes
+        of_real_words = [c for c in changes if not _is_punctuation(words[c.side][c.word])]
+        changes = of_real_words or changes
     Random(0).shuffle(changes)
     wanted = max(_FEWEST_ASKED, _MOST_TOKENS // max(map(len, question.sides)))
     cost_of_a_truth = 2 ** max(0, question.variables - _QUICK_VARIABLES)
     most_truths = max(_FEWEST_ASKED, _MOST_TRUTHS // cost_of_a_truth)
-    telling: dict[Change, Question] = {}
-    others: dict[Change, Question] = {}
+    new_truth: dict[Change, Question] = {}
+    same_truth: dict[Change, Question] = {}
     for change in changes[:most_truths]:
         cancellation.check()
         after = changed(model, question, change)
         if after.truth is not None and after.truth == question.truth:
-            others[change] = after
+            same_truth[change] = after
         else:
-            telling[change] = after
-        if len(telling) == wanted:
+            new_truth[change] = after
+        if len(new_truth) == wanted:
             break
-    return telling or dict(list(others.items())[:wanted])
+    return new_truth or dict(list(same_truth.items())[:wanted])
 
 
 def outcomes(reruns: Reruns, changes: dict[Change, Question]) -> dict[Change, Outcome]:
@@ -181,10 +186,9 @@ def outcomes(reruns: Reruns, changes: dict[Change, Question]) -> dict[Change, Ou
         if not here:
             continue
         vectors = reruns.encode(side, [question.sides[side] for question in here.values()])
-        for (change, question), logits in zip(
-            here.items(), reruns.logits({side: vectors}), strict=True
-        ):
-            found[change] = _outcome(reruns, change, question, logits)
+        logits = reruns.logits({side: vectors})  # (changes, classes)
+        for row, (change, question) in enumerate(here.items()):
+            found[change] = _outcome(reruns, change, question, logits[row])
     return found
 
 
@@ -215,9 +219,11 @@ class _Merit(NamedTuple):
     least_shift: float
 
 
-def most_telling(
+def clearest_change(
     by_model: Sequence[dict[Change, Outcome]], question: Question, culprit: Rewrite | None
 ) -> Change | None:
+    """The best to show, by its `_Merit`, of the changes that every model was run on."""
+
     def merit(change: Change) -> _Merit:
         results = [each[change] for each in by_model]
         followers = sum(outcome.is_followed for outcome in results)

@@ -45,13 +45,15 @@ class TestedRun:
 
 
 class Point(NamedTuple):
+    """The accuracy on one size, or on a bin of sizes, over the runs of a curve."""
+
     size: int  # the smallest of its bin
     mean: float
     spread: float  # the standard deviation over runs
     majority: float
     examples: int  # in each run
     runs: int
-    largest: int  # likewise
+    largest: int  # the largest size of its bin
     label: str  # such as 7, 12+ or 11–15
 
     @property
@@ -131,8 +133,15 @@ def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
             break
     members: dict[tuple[int, int], list[int]] = {}
     for size in sizes:
-        members.setdefault(((size - 1) // width, bisect_left(cut_offs, size)), []).append(size)
+        cut_offs_below = bisect_left(cut_offs, size)
+        members.setdefault(((size - 1) // width, cut_offs_below), []).append(size)
     return [(each[0], each[-1]) for each in members.values()]
+
+
+def _bin_label(low: int, high: int, last_size: int | None) -> str:
+    if high == last_size:
+        return f"{low}+"
+    return str(low) if low == high else f"{low}–{high}"
 
 
 def _points(group: list[TestedRun], bins: list[tuple[int, int]]) -> list[Point]:
@@ -145,7 +154,7 @@ def _points(group: list[TestedRun], bins: list[tuple[int, int]]) -> list[Point]:
             scores = [score for run in group if (score := run.results.score(low, high)).n]
         if not scores:
             continue
-        label = f"{low}+" if high == last_size else str(low) if low == high else f"{low}–{high}"
+        label = _bin_label(low, high, last_size)
         runs = len(scores)
         accuracies = [score.accuracy for score in scores]
         spread = float(np.std(accuracies, ddof=1)) if runs > 1 else 0.0

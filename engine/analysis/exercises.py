@@ -159,9 +159,11 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "choice": Kind("Choose one of my answers", _mark_pick, True),
-    "truth": Kind("Say the true answer", _mark_pick, True, True),
-    "prediction": Kind("Say what the model will answer", _mark_pick, True, True),
+    "choice": Kind("Choose one of my answers", _mark_pick, is_picked=True),
+    "truth": Kind("Say the true answer", _mark_pick, is_picked=True, hides_answers=True),
+    "prediction": Kind(
+        "Say what the model will answer", _mark_pick, is_picked=True, hides_answers=True
+    ),
     "equivalent": Kind("Type an equivalent of the formula on show", _mark_equivalent),
     "fool": Kind("Find an input that fools the model", _mark_fool),
     "head": Kind("Switch off one head so that the model is wrong", _mark_head),

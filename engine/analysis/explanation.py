@@ -60,7 +60,9 @@ class Explanation:
         """What `treelens explain --json` prints."""
         rewrite = None
         if found := self.diagnosis.rewrite:
-            left, right = (*found.question.texts, None)[:2]
+            texts = found.question.texts
+            left = texts[0]
+            right = texts[1] if len(texts) == 2 else None
             rewrite = {"was": found.was, "becomes": found.becomes, "left": left, "right": right}
         return {
             "truth": self.trace.verdict.truth,
@@ -93,8 +95,8 @@ def flows(
 ) -> list[Flow]:
     """The same change in each of these traces of one input; empty if none can be followed.
 
-    Whichever of the (side, word) and what it `becomes` is not given is chosen to be telling, and
-    within the `culprit` if it can be.
+    `word` is a (side, word). If it or what it `becomes` is not given, the change with the clearest
+    effect is chosen: if possible within the `culprit`, the part whose rewrite mends the mistake.
     """
     first = traces[0]
     if not all(Offer.PATCHING in trace.model.offers for trace in traces):
@@ -111,7 +113,7 @@ def flows(
         candidates = changes.candidates(first, word)
     reruns = [Reruns(trace) for trace in traces]
     outcomes = [changes.outcomes(each, candidates) for each in reruns]
-    chosen = changes.most_telling(outcomes, first.question, culprit)
+    chosen = changes.clearest_change(outcomes, first.question, culprit)
     if chosen is None and word:
         raise InputError("that word has no substitute which keeps the model's tree as it is")
     if chosen is None:

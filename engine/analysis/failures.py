@@ -59,13 +59,13 @@ def _smaller(task: Task, question: Question) -> Iterator[Question]:
 
 
 def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: Edits = ()) -> Texts:
-    """Take smaller inputs while one still fails, without drifting into stranger ones."""
+    """Take simpler inputs for as long as the model is still wrong about one."""
     question = model.reader.read(*texts)
     while True:
         for attempt in _smaller(model.reader, question):
             if cancelled():
                 return question.texts
-            if attempt.notes not in ((), question.notes):
+            if attempt.notes not in ((), question.notes):  # it is odd in some new way
                 continue
             if ask(model, attempt, edits).prediction not in (None, attempt.truth):
                 question = attempt

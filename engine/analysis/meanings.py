@@ -22,19 +22,19 @@ NEIGHBOURS = 10
 _MOST_PARTS = 30  # of a side
 _MOST_PART_TOKENS = 4000  # in all of them
 _SCORED_POINTS = 500
-_SPARE_AXES = 10
-_ROUNDS = 8
+_SPARE_AXES = 10  # iterated with the two that are wanted, which then converge sooner
+_ITERATIONS = 8
 
 
 def principal_axes(centred: np.ndarray) -> np.ndarray:
     """(width, 2): the directions of most variance.
 
-    Multiplying by the covariance again and again turns any few directions towards those. That is
-    far quicker than a whole decomposition when states are wide.
+    Multiplying by the covariance again and again turns any few directions towards those (subspace
+    iteration). That is far quicker than a whole decomposition when states are wide.
     """
     width = centred.shape[1]
     axes = np.random.default_rng(0).standard_normal((width, min(width, 2 + _SPARE_AXES)))
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         cancellation.check()
         axes, _ = np.linalg.qr(centred.T @ (centred @ axes.astype(centred.dtype)))
     _, _, turn = np.linalg.svd(centred @ axes, full_matrices=False)
@@ -47,13 +47,13 @@ def _steadied(axes: np.ndarray, centred: np.ndarray, meanings: list[Hashable]) -
     Each meaning has a fixed direction, and the map is turned to suit those as well as it can.
     """
     angles = np.array([zlib.crc32(str(meaning).encode()) for meaning in meanings], float)
-    directions = np.stack([np.cos(angles), np.sin(angles)], 1)
-    u, _, v = np.linalg.svd((centred @ axes).T @ directions)
+    directions = np.stack([np.cos(angles), np.sin(angles)], 1)  # (inputs, 2)
+    u, _, v = np.linalg.svd((centred @ axes).T @ directions)  # the orthogonal Procrustes problem
     return axes @ u @ v
 
 
 def _distances(some: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """(some, states)"""
+    """(some, states): the Euclidean distance between each two rows."""
     squares = (some**2).sum(1)[:, None] + (states**2).sum(1) - 2 * some @ states.T
     return np.sqrt(squares.clip(min=0))
 
@@ -158,7 +158,8 @@ def place_meanings(trace: Trace, variables: tuple[str, ...]) -> Meanings:
     for side, tree in enumerate(question.trees):
         root, *parts = _parts(trace, side)
         longest = _MOST_PART_TOKENS // _MOST_PARTS
-        nodes = [root, *[node for node in parts if node - tree.first[node] < longest][:_MOST_PARTS]]
+        short_parts = [node for node in parts if node - tree.first[node] < longest]
+        nodes = [root, *short_parts[:_MOST_PARTS]]
         left_out += 1 + len(parts) - len(nodes)
         inputs = [tree.subtree(node).tokens for node in nodes]
         centred = encode_all(model, inputs, trace.edits) - found.mean

@@ -21,11 +21,12 @@ def clocks(first: Side, second: Side) -> Ints:
         counts = np.array([np.bincount(side.written, minlength=tokens) for side in (first, second)])
     else:
         counts = np.array([[len(first)], [len(second)]])
-    ticks = counts.max(0)  # for each token
-    token_of_tick = np.repeat(np.arange(len(ticks)), ticks)
-    tick_in_token = np.arange(ticks.sum()) - (np.cumsum(ticks) - ticks)[token_of_tick]
+    ticks = counts.max(0)  # (tokens,): each takes as long as the slower of the two needs
+    first_tick = np.cumsum(ticks) - ticks  # (tokens,)
+    token_of_tick = np.repeat(np.arange(len(ticks)), ticks)  # (ticks,)
+    tick_in_token = np.arange(ticks.sum()) - first_tick[token_of_tick]
     is_moving = tick_in_token < counts[:, token_of_tick]  # (2, ticks)
-    return np.pad(is_moving.cumsum(1), ((0, 0), (1, 0)))
+    return np.pad(is_moving.cumsum(1), ((0, 0), (1, 0)))  # both start at 0 steps
 
 
 class Meeting(NamedTuple):

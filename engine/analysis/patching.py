@@ -1,4 +1,4 @@
-"""Where the news of a changed word flows (activation patching).
+"""Which states carry the effect of a changed word (activation patching).
 
 The model runs on the input and on the changed input. Then one state at a time is taken from the
 changed run into the first, to see how much of the change in the answer it brings along.
@@ -33,6 +33,8 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
+    """How far each state, when patched alone, moves the answer as the whole change does."""
+
     side: Side
     outcome: Outcome
     position: int  # of the changed word
@@ -81,7 +83,7 @@ def _patch_each_copy(
     """Copy n of the side gets `values[n]` at the position `targets[n]`."""
 
     def patch(states: Tensor, positions: Ints) -> Tensor:
-        copy = copies[positions // length]
+        copy = copies[positions // length]  # shaped as positions, which run on from copy to copy
         is_target = (positions >= 0) & (positions % length == targets[copy])
         patched = states.numpy().copy()
         patched[is_target] = values[copy[is_target]]
@@ -101,7 +103,8 @@ def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
     rows = _rows(trace.model.network.encoder)
 
     # To replace a state by an equal one can change nothing, so only the others are run.
-    differs = np.stack([(donor[row.layer] != own[row.layer])[:, row.units].any(1) for row in rows])
+    is_unequal = donor != own  # (layers, positions, width)
+    differs = np.stack([is_unequal[row.layer, :, row.units].any(1) for row in rows])
     is_chosen = _sample(differs, word)
     effects = np.where(differs & ~is_chosen, np.nan, 0.0)
     for number, row in enumerate(rows):

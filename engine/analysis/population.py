@@ -27,8 +27,8 @@ _FEWEST_VARIABLES = 2
 class Population:
     inputs: list[Tokens]
     meanings: list[Hashable]
-    described: str  # as in "2,000 …"
-    kind: str  # of the meanings
+    described: str  # what the inputs are, such as "short formulas"
+    kind: str  # what the meanings are, such as "label"
     texts: Mapping[Tokens, str] = field(default_factory=dict)  # if not just the tokens, written out
     is_true: bool = True  # else the meanings are the model's own
 
@@ -87,6 +87,23 @@ def _common_words(model: Trained, most: int) -> Population:
     return Population(inputs, answers, "common words", "predicted label", is_true=False)
 
 
+def _held_out(model: Trained, most: int, longest: float) -> Population:
+    examples, name, _ = held_out_examples(model, None)
+    if model.config.is_numeric:  # colour by the nearest grade
+        grades = [model.labels[index] for index in model.dataset(examples).labels]
+        examples = [e._replace(label=g) for e, g in zip(examples, grades, strict=True)]
+    Random(0).shuffle(examples)
+    found = _first_distinct(_labelled_sides(examples), most, longest)
+    texts = {}
+    for example in examples:
+        for side, text in zip(example.sides, model.written(example), strict=True):
+            if tuple(side) in found:
+                texts[tuple(side)] = text
+    described = f"held-out inputs from {name}"
+    kind = _label_kind(model.config.sides)
+    return Population(list(found), list(found.values()), described, kind, texts)
+
+
 def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
     """Seeded, so that every checkpoint and every model of one width gets the same."""
     most = min(_MOST_INPUTS, _MOST_NUMBERS // model.network.encoder.width)
@@ -96,20 +113,7 @@ def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
     elif model.run.is_bundled:
         population = _common_words(model, most)
     else:
-        examples, name, _ = held_out_examples(model, None)
-        if model.config.is_numeric:  # colour by the nearest grade
-            grades = [model.labels[index] for index in model.dataset(examples).labels]
-            examples = [e._replace(label=g) for e, g in zip(examples, grades, strict=True)]
-        Random(0).shuffle(examples)
-        found = _first_distinct(_labelled_sides(examples), most, longest)
-        described, kind = f"held-out inputs from {name}", _label_kind(model.config.sides)
-        texts = {
-            tuple(side): text
-            for example in examples
-            for side, text in zip(example.sides, model.written(example), strict=True)
-            if tuple(side) in found
-        }
-        population = Population(list(found), list(found.values()), described, kind, texts)
+        population = _held_out(model, most, longest)
     if len(population.inputs) < 3:
         raise InputError(
             f"a map needs three inputs or more, and there are {len(population.inputs)}"

@@ -99,10 +99,12 @@ def guess_task(file: TextFile) -> Task:
 
 
 def _is_convincing(reading: Reading) -> bool:
+    """Did so much of the file read well that it must be meant for this task?"""
     good = len(reading.examples)
     bad = len(reading.bad_rows)
     has_structure = any(len(side) > 1 for example in reading.examples for side in example.sides)
-    if reading.convention.style is None:  # a word is a formula and a digit an expression
+    if reading.convention.style is None:
+        # Logic and ListOps can read a lone word or digit, so good rows alone prove little.
         has_doubts = any(note.startswith("Warning") for note in reading.notes)
         return good > bad and (has_structure or reading.has_label_column) and not has_doubts
     if reading.convention.style != "sentences" and has_structure:

@@ -103,7 +103,7 @@ def probe_formulas(task: Task, largest_size: int, most: int) -> Formulas:
 
 
 def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Solved over rows or over columns, whichever are fewer; the answer is the same."""
+    """The weights of ridge regression, solved over rows or columns, whichever are fewer."""
     rows, columns = x.shape
     is_wide = columns > rows
     gram = (x @ x.T if is_wide else x.T @ x).astype(float)
@@ -208,7 +208,7 @@ def read_tables(probe: Probe, trace: StackTrace) -> Tables:
 
 
 def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
-    """The lowest node where the truth and what the model holds part."""
+    """The lowest node whose state, as it is read, disagrees with the truth."""
     wrong = []
     if tables is not None:
         wrong = np.flatnonzero(tables.wrong).tolist()

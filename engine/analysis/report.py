@@ -12,9 +12,9 @@ def numbers(curves: Sequence[Curve]) -> Rows:
     """A row for each point. A bin runs from `size` to `largest_size`."""
     rows: list[Sequence[object]] = [_HEADINGS]
     for curve in curves:
-        for size, mean, spread, majority, examples, runs, largest, _ in curve.points:
-            scores = mean, spread, majority, examples, runs
-            rows.append([curve.name, size, *scores, largest, curve.config.max_size])
+        for point in curve.points:
+            scores = point.mean, point.spread, point.majority, point.examples, point.runs
+            rows.append([curve.name, point.size, *scores, point.largest, curve.config.max_size])
     return rows
 
 
@@ -40,9 +40,12 @@ def printed(curves: Sequence[Curve]) -> Rows:
     for curve in curves:
         cells = {point.size: _accuracy(point) for point in curve.points}
         for point in curve.points:
-            if _is_beyond_cut_off(curve, point):
-                marked = labels if has_one_cut_off else cells
-                marked[point.size] = marked[point.size].removesuffix("†") + "†"
+            if not _is_beyond_cut_off(curve, point):
+                continue
+            if has_one_cut_off:  # mark the column's heading, and not each cell
+                labels[point.size] = point.label + "†"
+            else:
+                cells[point.size] += "†"
         accuracies.append(row(curve.name, cells))
         majority = row("Majority", {p.size: f"{100 * p.majority:.1f}" for p in curve.points})
         examples = row("Examples", {p.size: f"{p.examples:,}" for p in curve.points})
@@ -64,7 +67,9 @@ def remark(curves: Sequence[Curve]) -> str:
         text += ", mean ± standard deviation"
     if any(_is_beyond_cut_off(curve, point) for curve in curves for point in curve.points):
         cut_offs = {curve.config.max_size for curve in curves}
-        text += ". † Beyond the cut-off" + (f" of {cut_offs.pop()}" if len(cut_offs) == 1 else "")
+        text += ". † Beyond the cut-off"
+        if len(cut_offs) == 1:
+            text += f" of {cut_offs.pop()}"
     return f"{text}."
 
 

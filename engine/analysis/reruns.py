@@ -66,6 +66,8 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 class Reruns:
+    """A trace's own vectors and logits, and the means to run it again with a change."""
+
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.model = trace.model

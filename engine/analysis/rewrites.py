@@ -18,7 +18,7 @@ _AT_ONCE = 8
 @dataclass(frozen=True)
 class Rewrite:
     side: int
-    node: int  # the culprit, in the typed parse
+    node: int  # the part that is rewritten, in the typed parse
     was: str
     becomes: str
     question: Question  # the whole input, rewritten
@@ -72,15 +72,13 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
         some = affordable[start : start + _AT_ONCE]
         questions = [rewritten(candidate) for candidate in some]
         verdicts = ask_all(model, questions, trace.edits)
-        for (side, node, was, becomes), asked, verdict in zip(
-            some, questions, verdicts, strict=True
-        ):
+        for candidate, asked, verdict in zip(some, questions, verdicts, strict=True):
             if verdict.prediction == question.truth:
-                found = Rewrite(
-                    side, node, write(was.tokens), write(becomes.tokens), asked, verdict
-                )
-                return Search(found, start + len(some), True)
-    return Search(None, len(affordable), len(affordable) == len(candidates))
+                was = write(candidate.was.tokens)
+                becomes = write(candidate.becomes.tokens)
+                found = Rewrite(candidate.side, candidate.node, was, becomes, asked, verdict)
+                return Search(found, tried=start + len(some), is_complete=True)
+    return Search(None, tried=len(affordable), is_complete=len(affordable) == len(candidates))
 
 
 def _clause(trace: Trace, rewrite: Rewrite) -> str:

@@ -22,8 +22,8 @@ class WordSide(Side):
         assert pieces
         self.by_piece = side
         is_special = np.array(pieces.is_special)
-        is_first = np.diff(pieces.nodes, prepend=-1) != 0
-        is_first |= is_special | np.roll(is_special, 1)
+        is_first = np.diff(pieces.nodes, prepend=-1) != 0  # (pieces,): a new word begins
+        is_first |= is_special | np.roll(is_special, 1)  # a special token, or the piece after one
         self.firsts = np.flatnonzero(is_first)  # (words,): the first piece of each
         self.word_of = np.cumsum(is_first) - 1  # (pieces,)
 

@@ -8,6 +8,7 @@ from engine import autograd
 from engine.analysis.reruns import encode_all
 from engine.inference.edits import Patch, ablated_heads
 from engine.inference.trace import Side
+from engine.inference.trained import Trained
 from engine.models.encoder import AttentionCell, Offer
 from engine.models.working import Line, Working
 
@@ -16,7 +17,7 @@ _TOLERANCE = 1e-3  # relative to the largest number; the model itself works in f
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """A working, and whether it ends on what the forward pass made."""
+    """The equations of one step, and whether their result is what the forward pass computed."""
 
     subject: str
     working: Working
@@ -30,6 +31,12 @@ def _agree(worked: np.ndarray, made: np.ndarray) -> bool:
     return bool(np.abs(worked - made).max() <= _TOLERANCE * max(1.0, np.abs(made).max()))
 
 
+def _by_slot(model: Trained, state: np.ndarray) -> np.ndarray:
+    """(slots, channels) for a state that is a grid, as that of `worlds` is; else (width,)."""
+    grid = state.reshape(model.network.encoder.state_rows, -1)  # (channels, slots)
+    return grid.T.squeeze()
+
+
 def open_step(side: Side, position: int) -> Opened | None:
     """None if the encoder does not write its steps out."""
     states = side.states[0]
@@ -41,7 +48,7 @@ def open_step(side: Side, position: int) -> Opened | None:
         subject = f"reduce “{side.name(earlier[0])}” with “{side.name(earlier[1])}”"
     else:
         shifted = Working()
-        vector = states[position].reshape(side.model.network.encoder.state_rows, -1).T.squeeze()
+        vector = _by_slot(side.model, states[position])
         shifted.given("word", vector, "a shift puts the word's own vector on the stack")
         return Opened(f"shift  {side.name(position)}", shifted, agrees=None)
     with autograd.no_grad():
@@ -51,9 +58,8 @@ def open_step(side: Side, position: int) -> Opened | None:
     patches = [edit for edit in side.edits if isinstance(edit, Patch)]
     is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
     agrees = _agree(working.result, states[position]) if working.is_independent else None
-    return Opened(
-        subject, working, agrees, "a patch then replaces this state" if is_patched else ""
-    )
+    edit = "a patch then replaces this state" if is_patched else ""
+    return Opened(subject, working, agrees, edit)
 
 
 def open_attention(
@@ -65,14 +71,12 @@ def open_attention(
     if working is None:
         return None
     symbols = side.symbols
-    query, key = (
-        f"token {position + 1} “{symbols[position]}”" for position in (cell.query, cell.key)
-    )
+    query = f"token {cell.query + 1} “{symbols[cell.query]}”"
+    key = f"token {cell.key + 1} “{symbols[cell.key]}”"
     is_off = (cell.layer, cell.head) in ablated_heads(side.edits)
     edit = "this head is off, so nothing is fetched" if is_off else ""
-    return Opened(
-        f"{query} looks at {key}", working, _agree(working["weight"], np.array(weight)), edit
-    )
+    agrees = _agree(working["weight"], np.array(weight))
+    return Opened(f"{query} looks at {key}", working, agrees, edit)
 
 
 def open_verdict(side: Side, probabilities: dict[str, float]) -> Opened:
@@ -84,8 +88,9 @@ def open_verdict(side: Side, probabilities: dict[str, float]) -> Opened:
     vectors = []
     for index, (name, tokens) in enumerate(zip(roots, question.sides, strict=True)):
         vectors.append(encode_all(model, [tokens], side.edits, index))
-        by_slot = vectors[-1].reshape(model.network.encoder.state_rows, -1).T.squeeze()
-        working.given(name, by_slot, f"the vector that stands for all of {name}")
+        working.given(
+            name, _by_slot(model, vectors[-1]), f"the vector that stands for all of {name}"
+        )
     with autograd.no_grad():
         if hasattr(head, "work_through"):
             head.work_through(working, roots)

@@ -33,7 +33,7 @@ class Edit(ABC):
 
     @abstractmethod
     def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
-        """For a batch in which sequence n is side `sides[n]`, and begins at position `starts[n]`."""
+        """For a batch whose sequence n is side `sides[n]`, and begins at position `starts[n]`."""
 
 
 def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> None:
@@ -154,10 +154,8 @@ def hooks_for(
     if not edits:
         return []
     counts = network.encoder.position_counts(batch)
-    if sides is None:
-        side_of = np.arange(len(counts)) % network.sides  # 0, 1, 0, 1, … for pairs
-    else:
-        side_of = np.array(sides)
+    in_turn = np.arange(len(counts)) % network.sides  # 0, 1, 0, 1, … for pairs
+    side_of = in_turn if sides is None else np.array(sides)
     starts = np.cumsum(counts) - counts
     return [edit.hook(network, side_of, starts) for edit in edits]
 

@@ -30,6 +30,7 @@ from engine.tasks.exact.task import unopened
 from engine.tasks.sources import Source
 
 FORMAT = 2
+# A sweep's folders are named by a digest of these, in this order.
 _CHOSEN_FIELDS = (
     "preset",
     "task",

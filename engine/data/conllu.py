@@ -113,7 +113,7 @@ def read_conllu(
         keeps_order = options.form.is_curried or options.form.is_english
         if numbers != sorted(numbers) and not keeps_order:
             crossing.append(line)
-    reading.count_lines(crossing, "a sentence has crossing arcs, so its words change their order")
+    reading.note_lines(crossing, "a sentence has crossing arcs, so its words change their order")
     if comment is None:
         reading.add_warning(
             f"no sentence has a comment '# label = ...', so each is labelled with {source}. "

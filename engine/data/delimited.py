@@ -23,7 +23,18 @@ class Row(NamedTuple):
     has_stray_quote: bool = False
 
 
+def cell_at(cells: Cells, column: int) -> str:
+    """Empty if the row is too short."""
+    return cells[column] if column < len(cells) else ""
+
+
+def count_filled(cells: Cells) -> int:
+    return sum(map(bool, cells))
+
+
 class Splitter:
+    """Cuts a file's lines at one separator. For `format_1`, see `ReadOptions`."""
+
     def __init__(self, lines: Sequence[str], separator: str, format_1: bool) -> None:
         self.lines = lines
         self.separator = separator

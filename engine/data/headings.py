@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from engine.data.delimited import Cells
 
-LABELS_FORMAT_1 = (
+_LABELS_FORMAT_1 = (
     "label goldlabel relation entailmentjudgment value class target answer result sentiment "
     "category polarity"
 ).split()
-LABELS = [*LABELS_FORMAT_1, "entailmentlabel", "isduplicate", "labels"]
+_LABELS = [*_LABELS_FORMAT_1, "entailmentlabel", "isduplicate", "labels"]
 # Beside one of these, a column of another name is no rival.
 PLAINLY_LABELS = "label labels goldlabel entailmentjudgment entailmentlabel isduplicate".split()
 
+# Of a pair's first input, and of its second.
 INPUTS = (
     "sentence1binaryparse a left premise first formulaa formula1 sentencea tree expression".split(),
     "sentence2binaryparse b right hypothesis conclusion second formulab formula2 sentenceb".split(),
@@ -22,7 +23,11 @@ SENTENCES = (
     [*INPUTS[1], *"sentence2 question2 text2 textb sent2 s2".split()],
 )
 LONE_TEXTS = "text sentence review tweet message".split()  # no other column is its pair
-NEITHER = "id pairid no index row fold split depth size length note notes comment".split()
+BOOKKEEPING = "id pairid no index row fold split depth size length note notes comment".split()
+
+
+def labels(format_1: bool) -> list[str]:
+    return _LABELS_FORMAT_1 if format_1 else _LABELS
 
 
 def simplified(heading: str) -> str:

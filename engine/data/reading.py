@@ -84,7 +84,7 @@ class Reading:
             f"{self.file.path.name}, line {line} is taken as a heading: {quoted(text.strip())}"
         )
 
-    def count_lines(self, lines: list[int], what: str) -> None:
+    def note_lines(self, lines: list[int], what: str) -> None:
         """One note for all the lines that were treated alike, if there were any."""
         if len(lines) == 1:
             self.add_note(f"{what} (line {lines[0]})")

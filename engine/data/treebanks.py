@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from engine import cancellation
-from engine.data.columns import Maker
 from engine.data.files import TextFile
 from engine.data.reading import Convention, Reading, ReadOptions, refuse_label_column
+from engine.data.schema import MakeExample
 from engine.errors import InputError
 from engine.trees.styles import STYLE_NAMES, looks_labelled, with_round_brackets, without_wrapper
 
@@ -103,7 +103,7 @@ def _is_mostly_text(lines: Sequence[str], trees: Sequence[str]) -> bool:
     return len(trees) < 3 and 10 * sum(map(len, trees)) < sum(map(len, lines))
 
 
-def read_treebank(file: TextFile, make: Maker, options: ReadOptions) -> Reading:
+def read_treebank(file: TextFile, make: MakeExample, options: ReadOptions) -> Reading:
     refuse_label_column(file, options, "a treebank")
     reading = Reading(file, f"a treebank: {STYLE_NAMES['labelled']}", "the label is the root's")
     reading.convention = Convention("labelled")
@@ -126,7 +126,7 @@ def read_treebank(file: TextFile, make: Maker, options: ReadOptions) -> Reading:
             reading.examples.append(make(None, [entry]))
         except InputError as error:
             reading.add_bad_row(line, error)
-    reading.count_lines(markup, "a tag or a comment is passed over")
-    reading.count_lines(wrapped, "a wrapper such as ROOT, or an ID, is taken off the tree")
-    reading.count_lines(empty, "an entry that holds only an ID or a CODE is passed over")
+    reading.note_lines(markup, "a tag or a comment is passed over")
+    reading.note_lines(wrapped, "a wrapper such as ROOT, or an ID, is taken off the tree")
+    reading.note_lines(empty, "an entry that holds only an ID or a CODE is passed over")
     return reading

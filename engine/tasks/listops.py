@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from engine.data.columns import SURE, Schema
 from engine.data.examples import Example, distinct
 from engine.data.files import TextFile
 from engine.data.reading import Reading, ReadOptions
+from engine.data.schema import SURE, Schema
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
@@ -104,7 +104,13 @@ def _is_label(cell: str) -> bool:
     return _digit(cell) in DIGITS
 
 
-_SCHEMA = Schema((1, 1), _input_score, _is_label, maker=lambda style: _example)
+_SCHEMA = Schema(
+    fewest_inputs=1,
+    most_inputs=1,
+    input_score=_input_score,
+    is_label=_is_label,
+    maker=lambda style: _example,
+)
 
 
 def _random(rng: Random, levels: int, spine: int = 0) -> tuple[list[str], int, int]:

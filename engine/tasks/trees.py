@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from engine.data import conllu, treebanks
-from engine.data.columns import SURE, Maker, Schema
 from engine.data.dependencies import Sentence
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.formats import refuse_tagged_words
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions, TreeForm
+from engine.data.schema import SURE, MakeExample, Schema
 from engine.data.sentences import words_only
 from engine.data.tables import read_table
 from engine.errors import InputError
@@ -93,11 +93,13 @@ def _input_score_in_any_brackets(cell: str) -> float:
 
 
 def _schema(options: ReadOptions) -> Schema:
-    def maker(style: Style | None) -> Maker:
+    def maker(style: Style | None) -> MakeExample:
         return partial(_table_row, style, options)
 
     input_score = _input_score if options.format_1 else _input_score_in_any_brackets
-    return Schema(inputs=(1, 2), input_score=input_score, is_label=None, maker=maker)
+    return Schema(
+        fewest_inputs=1, most_inputs=2, input_score=input_score, is_label=None, maker=maker
+    )
 
 
 class TreesNotation(Notation):

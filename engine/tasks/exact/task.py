@@ -8,11 +8,11 @@ from random import Random
 from typing import Any, NamedTuple
 
 from engine import cancellation, own_files
-from engine.data.columns import SURE, Schema
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions
+from engine.data.schema import SURE, Schema
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import Question, Sample, Task, check_characters
@@ -186,7 +186,13 @@ class ExactTask(OwnTask):
             except ParseError:
                 return 0
 
-        schema = Schema((1, 1), input_score, lambda cell: meaning(cell) in labels, lambda _: row)
+        schema = Schema(
+            fewest_inputs=1,
+            most_inputs=1,
+            input_score=input_score,
+            is_label=lambda cell: meaning(cell) in labels,
+            maker=lambda style: row,
+        )
         return read_table(file, schema, options)
 
 

@@ -4,8 +4,8 @@ import re
 import sys
 from functools import lru_cache, partial
 
-from engine.data.columns import SURE, Schema
 from engine.data.examples import Example, count_with_any
+from engine.data.schema import SURE, Schema
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.generator import Side, pair
@@ -101,7 +101,13 @@ def _is_label(cell: str) -> bool:
 
 def schema(most_variables: int | None) -> Schema:
     make = partial(_example, most_variables)
-    return Schema((2, 2), _input_score, _is_label, maker=lambda style: make)
+    return Schema(
+        fewest_inputs=2,
+        most_inputs=2,
+        input_score=_input_score,
+        is_label=_is_label,
+        maker=lambda style: make,
+    )
 
 
 def with_many_variables(examples: list[Example]) -> int:

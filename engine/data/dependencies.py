@@ -92,6 +92,12 @@ def binary_order(sentence: Sentence) -> list[str | int]:
     return order
 
 
+def has_crossing_arcs(sentence: Sentence) -> bool:
+    """If so, its binary tree has the words in another order."""
+    numbers = [item for item in binary_order(sentence) if isinstance(item, int)]
+    return numbers != sorted(numbers)
+
+
 def _crossing_words(heads: list[int]) -> list[int]:
     """Those whose arc passes over a word that does not hang under its head."""
     dependents = _dependents(heads)

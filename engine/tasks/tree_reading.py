@@ -51,13 +51,13 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
     tree, syntax = dependencies.joined(sentence)
     if form.is_curried:
         return _curried(syntax, form, hides_root=False)
-    leaves = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
     notes: tuple[str, ...] = ()
-    if leaves != sorted(leaves) and form.is_english:  # a sentence keeps its order
-        tree, lifted = dependencies.joined(dependencies.projective(sentence))
-        syntax = replace(syntax, nodes=lifted.nodes)
-    elif leaves != sorted(leaves):
-        notes = (_CROSSING_NOTE,)
+    if dependencies.has_crossing_arcs(sentence):
+        if form.is_english:  # a sentence keeps its order
+            tree, lifted = dependencies.joined(dependencies.projective(sentence))
+            syntax = replace(syntax, nodes=lifted.nodes)
+        else:
+            notes = (_CROSSING_NOTE,)
     return ReadTree(tree, (None,) * len(tree), notes, syntax)
 
 

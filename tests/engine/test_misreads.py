@@ -10,6 +10,7 @@ import engine
 from engine.analysis.preview import preview
 from engine.errors import InputError
 from engine.runs.folder import Run
+from engine.tasks import get_task
 from tests.support import CASES, ROOT, TINY, sets
 
 MISREAD = CASES / "misread"
@@ -369,3 +370,14 @@ def test_a_doubtful_reading_gets_a_note(tmp_path):
     assert "read as Windows-1252" in " ".join(preview(path).notes)
     path.write_text("pos|the cat sat\nneg|a dog ran\n" * 9)
     assert "taken as running text" in " ".join(preview(path).notes)
+
+
+def test_english_with_crossing_arcs_keeps_its_order_in_a_file_as_when_typed(tmp_path):
+    sentence = "A hearing is scheduled on it today"
+    arcs = enumerate(zip(sentence.split(), [2, 3, 0, 3, 2, 5, 4], strict=True), 1)
+    rows = [(at, word, "_", "X", "_", "_", head, "dep", "_", "_") for at, (word, head) in arcs]
+    path = written(tmp_path, [("# label = 3",), *rows])
+    english = get_task("english")
+    (example,) = english.read_file(path).examples
+    assert words(example) == (sentence,)
+    assert example.sides == english.read(path.read_text()).sides

@@ -26,9 +26,12 @@ def _variety(cells: Cells) -> _Variety:
     return _Variety(different == len(cells), different == 1, different)
 
 
-def _counts_up(cells: Cells) -> bool:
+def _are_row_numbers(cells: Cells, format_1: bool) -> bool:
+    """They count up. So do labels that take turns from 0 to 9, but those then come again."""
     numbers = [int(cell) for cell in cells[:8] if re.fullmatch(r"\d{1,9}", cell)]
-    return len(numbers) > 2 and all(b == a + 1 for a, b in itertools.pairwise(numbers))
+    count_up = len(numbers) > 2 and all(b == a + 1 for a, b in itertools.pairwise(numbers))
+    mostly_differ = 2 * len(set(cells)) > len(cells)
+    return count_up and (mostly_differ or format_1)
 
 
 class ColumnFinder:
@@ -136,7 +139,7 @@ class ColumnFinder:
             cells = self.table.filled(column)
             if column in taken or not cells:
                 continue
-            if self.table.is_bookkeeping(column) or _counts_up(cells):
+            if self.table.is_bookkeeping(column) or _are_row_numbers(cells, self.options.format_1):
                 continue
             if sum(map(is_label, cells)) >= 0.3 * len(self.table.body):
                 candidates.append(column)

@@ -381,3 +381,9 @@ def test_english_with_crossing_arcs_keeps_its_order_in_a_file_as_when_typed(tmp_
     (example,) = english.read_file(path).examples
     assert words(example) == (sentence,)
     assert example.sides == english.read(path.read_text()).sides
+
+
+def test_labels_that_take_turns_are_not_row_numbers(tmp_path):
+    rows = [(row, row % 10, f"( word{row} ( b c ) )") for row in range(40)]
+    examples = get_task("trees").read_file(written(tmp_path, rows)).examples
+    assert [example.label for example in examples] == list("0123456789") * 4

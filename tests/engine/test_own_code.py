@@ -374,3 +374,25 @@ def test_an_encoder_trains_under_torchrun(tmp_path):
     one = engine.train(model="own", code=files, steps=4, **SMALL).run.path
     first, second = (engine.load(run, code=files, checkpoint=4) for run in (one, tmp_path / "two"))
     close(*(model.trace("1 + 2").sides[0].states for model in (first, second)), 1e-3)
+
+
+def test_a_failure_is_not_shrunk_to_a_part_that_has_no_label():
+    class Less(engine.ExactTask):
+        name = "less"
+        labels = "True", "False"
+        atoms = "1", "2", "3"
+        infix = ["<", "+"]
+        train_depth = 2
+
+        def generate(self, depth, rng):
+            return "1 + 2 < 3"
+
+        def value(self, atom):
+            return int(atom)
+
+        def apply(self, operator, a, b):
+            return a < b if operator == "<" else a + b
+
+    task = Less()
+    simpler = task.meaning.simpler(task.parse("1 + 2 < 3").tree)
+    assert [task.notation.write(tree.tokens) for tree in simpler] == ["3 < 3"]

@@ -248,8 +248,9 @@ class _Meaning(Meaning):
                 yield node, equals[0]
 
     def simpler(self, tree: Tree) -> Iterator[Tree]:
+        labels = self.task.evaluate(tree).labels
         for node in reversed(tree.inner[:-1]):
-            if self.grammar.is_whole(tree, node):
+            if labels[node] in self.task.labels:  # a part of `1 + 2 < 3` is no input by itself
                 yield tree.subtree(node)
         for node, atom in reversed(list(self.shorter(tree))):
             yield tree.replace(node, atom.words)

@@ -1,16 +1,23 @@
 """Changes to a formula: those that keep its meaning, and those that make it smaller."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from random import Random
-from typing import Any
 
 from engine.errors import InputError
 from engine.tasks.logic.generator import formulas_over
-from engine.tasks.logic.lowering import ALPHABET, LETTERS, joined, lower, negation
+from engine.tasks.logic.lowering import ALPHABET, LETTERS, lower
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.refutation import refutation
 from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands
-from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
+from engine.tasks.logic.subformulas import (
+    DUAL,
+    OPERATORS,
+    Words,
+    is_formula,
+    joined,
+    negation,
+    parts,
+)
 from engine.tasks.logic.truth import node_tables
 from engine.tasks.parts import Meaning
 from engine.trees.tree import Tree
@@ -20,7 +27,7 @@ def _formulas(tree: Tree) -> list[int]:
     return [node for node in reversed(range(len(tree))) if is_formula(tree, node)]
 
 
-def smaller(tree: Tree) -> Iterator[Tree]:
+def _smaller(tree: Tree) -> Iterator[Tree]:
     """Each subformula replaced by one of its operands or variables, the largest first."""
     for node in _formulas(tree):
         operands = parts(tree, node)[1]
@@ -31,36 +38,55 @@ def smaller(tree: Tree) -> Iterator[Tree]:
             yield tree.replace(node, [letter])
 
 
-def _rewriter(change: Callable[..., Any], binary: bool) -> Callable[[str, Random], str]:
-    def rewrite(text: str, rng: Random) -> str:
-        formula = parse(text)
-        tree = lower(formula, {name: name for name in formula.names})
-        places = [n for n in _formulas(tree) if not binary or len(parts(tree, n)[1]) == 2]
-        if not places:
-            raise InputError("this rewrite needs an and or an or")
-        node = rng.choice(places)
-        connective, operands = parts(tree, node) if binary else (None, [node])
-        words = change(connective, *(tree.subtree(operand).words for operand in operands))
-        return str(parse(str(tree.replace(node, words))))
-
-    return rewrite
+def _tree_of(text: str) -> Tree:
+    """With the names as they were typed."""
+    formula = parse(text)
+    return lower(formula, {name: name for name in formula.names})
 
 
-def _de_morgan(connective: str, x: Any, y: Any) -> Any:
-    return negation(joined(negation(x), "or" if connective == "and" else "and", negation(y)))
+def _text_with(tree: Tree, node: int, words: Words) -> str:
+    return str(parse(str(tree.replace(node, words))))
+
+
+def _random_binary(tree: Tree, rng: Random) -> tuple[int, Words, str, Words]:
+    """One subformula `x and y` or `x or y`: its node, x, its connective and y."""
+    nodes = [node for node in _formulas(tree) if parts(tree, node)[0] in ("and", "or")]
+    if not nodes:
+        raise InputError("this rewrite needs an and or an or")
+    node = rng.choice(nodes)
+    connective, (x, y) = parts(tree, node)
+    return node, tree.subtree(x).words, str(connective), tree.subtree(y).words
+
+
+def _de_morgan(text: str, rng: Random) -> str:
+    tree = _tree_of(text)
+    node, x, connective, y = _random_binary(tree, rng)
+    return _text_with(tree, node, negation(joined(negation(x), DUAL[connective], negation(y))))
+
+
+def _double_negation(text: str, rng: Random) -> str:
+    tree = _tree_of(text)
+    node = rng.choice(_formulas(tree))
+    return _text_with(tree, node, negation(negation(tree.subtree(node).words)))
+
+
+def _swap_operands(text: str, rng: Random) -> str:
+    tree = _tree_of(text)
+    node, x, connective, y = _random_binary(tree, rng)
+    return _text_with(tree, node, joined(y, connective, x))
 
 
 class LogicMeaning(Meaning):
     variables = ALPHABET
     table_variables = LETTERS
     rewrites = {
-        "De Morgan": _rewriter(_de_morgan, binary=True),
-        "Double negation": _rewriter(lambda _, x: negation(negation(x)), binary=False),
-        "Swap operands": _rewriter(lambda connective, x, y: joined(y, connective, x), binary=True),
+        "De Morgan": _de_morgan,
+        "Double negation": _double_negation,
+        "Swap operands": _swap_operands,
     }
 
     def simpler(self, tree: Tree) -> Iterator[Tree]:
-        return smaller(tree)
+        return _smaller(tree)
 
     def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
         return shorter_equivalents(tree)
@@ -73,12 +99,13 @@ class LogicMeaning(Meaning):
         if not words <= {*OPERATORS, *LETTERS}:
             return ""
         a, b = (node_tables(tree)[-1] or 0 for tree in trees)
-        return refutation(a, b, {v: names.get(v, v) for v in LETTERS if v in words}, wrong)
+        used = {letter: names.get(letter, letter) for letter in LETTERS if letter in words}
+        return refutation(a, b, used, wrong)
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
         """Another connective; or another variable, of the input or new to it."""
         if word in OPERATORS:
-            return {"not": [], "and": ["or"], "or": ["and"]}[word]
+            return [DUAL[word]] if word in DUAL else []
         used = [letter for letter in ALPHABET if letter in in_use]
         unused = [letter for letter in LETTERS if letter not in in_use]
         return [letter for letter in used + unused[:1] if letter != word]

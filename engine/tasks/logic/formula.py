@@ -1,6 +1,6 @@
 """A formula as it was typed, and its reading."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ SYMBOLS = {
 class Term(NamedTuple):
     kind: str  # "name", or a key of SYMBOLS
     operands: tuple[int, ...]  # earlier terms
-    name: str
+    name: str  # empty unless it is a variable
     span: Span
     mark: Span  # of the connective itself
 
@@ -23,7 +23,7 @@ class Term(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Formula:
     terms: tuple[Term, ...]  # the last is the whole
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def names(self) -> list[str]:
@@ -31,23 +31,29 @@ class Formula:
 
     @cached_property
     def _reading(self) -> str:
+        """In symbols, with every binary operand in brackets. A stack avoids recursion."""
         pieces: list[str] = []
-        waiting: list[int | str] = [len(self.terms) - 1]
-
-        def operand(index: int) -> list[int | str]:
-            return [")", index, "("] if len(self.terms[index].operands) == 2 else [index]
-
+        waiting: list[int | str] = [len(self.terms) - 1]  # terms and signs, the next one last
         while waiting:
-            if isinstance(item := waiting.pop(), str):
+            item = waiting.pop()
+            if isinstance(item, str):
                 pieces.append(item)
-                continue
-            kind, operands, name, *_ = self.terms[item]
-            if len(operands) == 2:
-                waiting += [*operand(operands[1]), f" {SYMBOLS[kind]} ", *operand(operands[0])]
             else:
-                pieces.append(name or SYMBOLS[kind])
-                waiting += operand(operands[0]) if operands else []
+                waiting += reversed(self._parts(self.terms[item]))
         return "".join(pieces)
+
+    def _parts(self, term: Term) -> list[int | str]:
+        """Its signs and its operands, from left to right."""
+        if not term.operands:
+            return [term.name or SYMBOLS[term.kind]]
+        if len(term.operands) == 1:
+            return [SYMBOLS[term.kind], *self._as_operand(term.operands[0])]
+        left, right = term.operands
+        return [*self._as_operand(left), f" {SYMBOLS[term.kind]} ", *self._as_operand(right)]
+
+    def _as_operand(self, index: int) -> list[int | str]:
+        is_binary = len(self.terms[index].operands) == 2
+        return ["(", index, ")"] if is_binary else [index]
 
     def __str__(self) -> str:
         return self._reading

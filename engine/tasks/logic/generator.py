@@ -3,18 +3,24 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import Final
 
 from engine.data.examples import Example, distinct
 from engine.errors import InputError
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.lowering import ALPHABET, LETTERS
+from engine.tasks.logic.subformulas import has_double_negation
 from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, relation, table_relation
 from engine.tasks.parts import Generator
 
-Side = tuple[tuple[str, ...], int, int]  # tokens, truth table, operators
+# A plain tuple, since millions are made and a named one is slower to make.
+Side = tuple[tuple[str, ...], int, int]
+_TOKENS: Final = 0
+_TABLE: Final = 1  # its truth table
+_OPERATORS: Final = 2  # how many it has
 LARGEST_PUBLIC_SIZE = 12
 _VARIABLES: list[Side] = [((letter,), LETTER_TABLES[letter], 0) for letter in LETTERS]
-_FOURS = list(itertools.combinations(_VARIABLES, 4))
+_SETS_OF_FOUR = list(itertools.combinations(_VARIABLES, 4))
 # Pairs of each size in the public data, up to 6 operators, and the draws that yield about as many.
 PUBLIC_COUNTS = (36, 2_729, 14_649, 27_356, 35_734, 40_179, 38_768)
 _PUBLIC_DRAWS = 580_000
@@ -22,17 +28,23 @@ _LARGEST_SHORT_FORMULA = 5
 
 
 def _negated(side: Side) -> Side:
-    return ("(", "not", *side[0], ")"), ALWAYS ^ side[1], side[2] + 1
+    tokens, table, operators = side
+    return ("(", "not", *tokens, ")"), ALWAYS ^ table, operators + 1
 
 
 def _joined(left: Side, right: Side, rng: Random, and_chance: float = 0.5) -> Side:
-    word, table = (
-        ("and", left[1] & right[1]) if rng.random() < and_chance else ("or", left[1] | right[1])
-    )
-    return ("(", *left[0], "(", word, *right[0], ")", ")"), table, left[2] + right[2] + 1
+    left_tokens, left_table, left_operators = left
+    right_tokens, right_table, right_operators = right
+    if rng.random() < and_chance:
+        connective, table = "and", left_table & right_table
+    else:
+        connective, table = "or", left_table | right_table
+    tokens = ("(", *left_tokens, "(", connective, *right_tokens, ")", ")")
+    return tokens, table, left_operators + right_operators + 1
 
 
 def _public_side(variables: Sequence[Side], budget: int, rng: Random) -> Side:
+    """As the public data was drawn. Each level down halves the budget, which limits the depth."""
     if budget < 2 or rng.random() < 5 / 9:
         side = variables[int(rng.random() * 4)]
     else:
@@ -47,39 +59,52 @@ def _exact_side(variables: Sequence[Side], operators: int, rng: Random) -> Side:
         return rng.choice(variables)
     if rng.random() < 1 / 3:
         return _negated(_exact_side(variables, operators - 1, rng))
-    share = rng.randrange(operators)
-    left = _exact_side(variables, share, rng)
-    return _joined(left, _exact_side(variables, operators - 1 - share, rng), rng)
+    on_left = rng.randrange(operators)
+    left = _exact_side(variables, on_left, rng)
+    right = _exact_side(variables, operators - 1 - on_left, rng)
+    return _joined(left, right, rng)
+
+
+def _size(a: Side, b: Side) -> int:
+    return max(a[_OPERATORS], b[_OPERATORS])
 
 
 def pair(a: Side, b: Side) -> Example:
-    return Example((a[0], b[0]), table_relation(a[1], b[1]), max(a[2], b[2]))
+    return Example((a[_TOKENS], b[_TOKENS]), table_relation(a[_TABLE], b[_TABLE]), _size(a, b))
 
 
-def _varies(a: Side, b: Side) -> bool:
-    return 0 < a[1] < ALWAYS and 0 < b[1] < ALWAYS
+def _neither_is_constant(a: Side, b: Side) -> bool:
+    return 0 < a[_TABLE] < ALWAYS and 0 < b[_TABLE] < ALWAYS
 
 
 def _public_draws(rng: Random) -> Iterator[tuple[Side, Side]]:
     while True:
-        variables = _FOURS[int(rng.random() * len(_FOURS))]
+        variables = _SETS_OF_FOUR[int(rng.random() * len(_SETS_OF_FOUR))]
         yield _public_side(variables, 12, rng), _public_side(variables, 12, rng)
 
 
-def public_pairs(low: int, high: int, rng: Random) -> Iterator[Example]:
-    draws = _public_draws(rng)
-    return (pair(a, b) for a, b in draws if low <= max(a[2], b[2]) <= high and _varies(a, b))
+def _public_pairs(low: int, high: int, rng: Random) -> Iterator[Example]:
+    for a, b in _public_draws(rng):
+        if low <= _size(a, b) <= high and _neither_is_constant(a, b):
+            yield pair(a, b)
 
 
-def exact_pairs(
+def _exact_sides(variables: Sequence[Side], size: int, rng: Random) -> list[Side]:
+    """Two sides, of which the larger has exactly `size` operators."""
+    other_size = rng.randint(0, size)
+    sides = [_exact_side(variables, size, rng), _exact_side(variables, other_size, rng)]
+    rng.shuffle(sides)
+    return sides
+
+
+def _exact_pairs(
     low: int, high: int, variables: int, rng: Random, constants: bool = False
 ) -> Iterator[Example]:
     while True:
-        chosen, size = rng.sample(_VARIABLES, variables), rng.randint(low, high)
-        sides = [_exact_side(chosen, n, rng) for n in (size, rng.randint(0, size))]
-        rng.shuffle(sides)
-        if constants or _varies(*sides):
-            yield pair(*sides)
+        chosen = rng.sample(_VARIABLES, variables)
+        a, b = _exact_sides(chosen, rng.randint(low, high), rng)
+        if constants or _neither_is_constant(a, b):
+            yield pair(a, b)
 
 
 def formulas_over(letters: Sequence[str], rng: Random) -> Iterator[tuple[Sequence[str], int]]:
@@ -91,7 +116,7 @@ def formulas_over(letters: Sequence[str], rng: Random) -> Iterator[tuple[Sequenc
     while True:
         few = rng.sample(variables, min(len(variables), rng.choice((2, 2, 2, 3))))
         tokens, table, _ = _exact_side(few, rng.randint(0, _LARGEST_SHORT_FORMULA), rng)
-        if 0 < table < ALWAYS and "not ( not" not in " ".join(tokens):
+        if 0 < table < ALWAYS and not has_double_negation(tokens):
             yield tokens, table
 
 
@@ -100,9 +125,7 @@ def pairs_of_many_variables(low: int, high: int, variables: int, rng: Random) ->
     letters: list[Side] = [((letter,), 0, 0) for letter in ALPHABET[:variables]]
     while True:
         size = rng.randint(low, high)
-        sides = [_exact_side(letters, n, rng)[0] for n in (size, rng.randint(0, size))]
-        rng.shuffle(sides)
-        a, b = sides
+        a, b = (side[_TOKENS] for side in _exact_sides(letters, size, rng))
         yield Example((a, b), relation(" ".join(a), " ".join(b)), size)
 
 
@@ -110,9 +133,8 @@ def _narrow_side(variables: Sequence[Side], and_chance: float, rng: Random) -> S
     if len(variables) == 1:
         return _negated(variables[0]) if rng.random() < 0.4 else variables[0]
     cut = rng.randrange(1, len(variables))
-    left, right = (
-        _narrow_side(part, and_chance, rng) for part in (variables[:cut], variables[cut:])
-    )
+    left = _narrow_side(variables[:cut], and_chance, rng)
+    right = _narrow_side(variables[cut:], and_chance, rng)
     side = _joined(left, right, rng, and_chance)
     return _negated(side) if rng.random() < 0.1 else side
 
@@ -124,35 +146,49 @@ def _narrow_pairs(max_size: int, rng: Random) -> Iterator[Example]:
     other short ones almost never show it.
     """
     while True:
-        order, cut = rng.sample(_VARIABLES, 6), rng.randint(2, 4)
-        parts = order[: cut + rng.randint(0, 1)], order[cut - rng.randint(0, 1) :]
-        a, b = (_narrow_side(rng.sample(p, len(p)), rng.choice((0.1, 0.9)), rng) for p in parts)
-        if max(a[2], b[2]) <= max_size:
-            yield pair(a, b)
+        order = rng.sample(_VARIABLES, 6)
+        cut = rng.randint(2, 4)
+        for_a = order[: cut + rng.randint(0, 1)]  # each may reach one past the cut
+        for_b = order[cut - rng.randint(0, 1) :]
+        sides = []
+        for variables in (for_a, for_b):
+            shuffled = rng.sample(variables, len(variables))
+            sides.append(_narrow_side(shuffled, rng.choice((0.1, 0.9)), rng))
+        if _size(*sides) <= max_size:
+            yield pair(*sides)
 
 
-def training_pairs(count: int, max_size: int, wide: float, rng: Random) -> list[Example]:
-    """`count` is how many there would be at a cut-off of 6; `wide` is the share of unusual ones.
+def _usual_pairs(count: float, max_size: int, rng: Random) -> list[Example]:
+    """Different pairs like the public ones. `count` is how many there would be at a cut-off of 6.
 
     Dropping duplicates thins the short pairs more as more are drawn, so each size has a quota
     that gives a small set the public data's mix too.
     """
-    scale = count * (1 - wide) / sum(PUBLIC_COUNTS)
-    room = [PUBLIC_COUNTS[0], *(round(scale * pairs) for pairs in PUBLIC_COUNTS[1:])]
-    found: dict[Example, None] = {}
+    scale = count / sum(PUBLIC_COUNTS)
+    room = [PUBLIC_COUNTS[0], *(round(scale * pairs) for pairs in PUBLIC_COUNTS[1:])]  # by size
+    found: dict[Example, None] = {}  # a set that keeps its order
     for a, b in itertools.islice(_public_draws(rng), round(scale * _PUBLIC_DRAWS)):
-        size = max(a[2], b[2])
-        if size > max_size or (size < len(room) and room[size] <= 0) or not _varies(a, b):
+        size = _size(a, b)
+        has_quota = size < len(room)
+        if size > max_size or (has_quota and room[size] <= 0) or not _neither_is_constant(a, b):
             continue
-        if (example := pair(a, b)) not in found:
+        example = pair(a, b)
+        if example not in found:
             found[example] = None
-            if size < len(room):
+            if has_quota:
                 room[size] -= 1
-    kinds = [exact_pairs(0, max_size, n, rng, constants=True) for n in (2, 3, 4, 6)]
+    return list(found)
+
+
+def _unusual_pairs(count: int, max_size: int, rng: Random) -> list[Example]:
+    """Half may have constants or another number of variables, and half are narrow."""
+    streams = [
+        _exact_pairs(0, max_size, variables, rng, constants=True) for variables in (2, 3, 4, 6)
+    ]
     if max_size >= 2:
-        kinds += [_narrow_pairs(max_size, rng)] * 4
-    unusual = distinct(map(next, itertools.cycle(kinds)), round(count * wide))
-    return list(found | dict.fromkeys(unusual))
+        streams += [_narrow_pairs(max_size, rng)] * len(streams)
+    in_turn = map(next, itertools.cycle(streams))
+    return distinct(in_turn, count)
 
 
 class LogicGenerator(Generator):
@@ -167,12 +203,16 @@ class LogicGenerator(Generator):
                 f"the limit is {MAX_NODES:,} nodes, or {MAX_NODES // 4 - 1:,} operators"
             )
         if variables is None and high <= LARGEST_PUBLIC_SIZE:
-            return public_pairs(low, high, rng)
+            return _public_pairs(low, high, rng)
         if variables and variables > len(LETTERS):
             return pairs_of_many_variables(low, high, variables, rng)
-        return exact_pairs(low, high, variables or 4, rng)
+        return _exact_pairs(low, high, variables or 4, rng)
 
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random
     ) -> list[Example]:
-        return training_pairs(count, 6 if max_size is None else max_size, wide, rng)
+        if max_size is None:
+            max_size = 6
+        usual = _usual_pairs(count * (1 - wide), max_size, rng)
+        unusual = _unusual_pairs(round(count * wide), max_size, rng)
+        return list(dict.fromkeys(usual + unusual))

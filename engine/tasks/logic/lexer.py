@@ -40,7 +40,7 @@ _SIGNS.sort(key=len, reverse=True)  # so that <-> is tried before <-
 _SUBSCRIPT = r"(?:(?<=_)\{[\w\s,]+\})?"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\s)
-      | \\not=|\\not\\equiv\b|\^\\prime\b
+      | \\not=|\\not\\equiv\b|\^\\prime\b  # signs that would be cut in two
       | (?P<iff>(?i:if\s+and\s+only\s+if)\b)
       | \\(?:text|math|operator)[a-z]*\s*\{{\s*(?P<styled>\w+)\s*\}}(?P<index>_\w*{_SUBSCRIPT})?
       | (?P<command>\\[A-Za-z]+)(?P<greek_index>_\w*{_SUBSCRIPT})?
@@ -189,6 +189,12 @@ def tokenise(text: str) -> tuple[list[Token], list[str]]:
         if not (spelling.startswith("_") and _attach_subscript(tokens, token)):
             tokens.append(token)
 
+    tokens, notes = _settle_ambiguous_signs(tokens)
+    return [*tokens, Token("end", "", (len(text), len(text)))], notes
+
+
+def _settle_ambiguous_signs(tokens: list[Token]) -> tuple[list[Token], list[str]]:
+    """With a note on how each was read."""
     notes = []
     spellings = {token.text for token in tokens}
     is_latex = any(re.fullmatch(r"\\[A-Za-z]+", spelling) for spelling in spellings)
@@ -203,10 +209,10 @@ def tokenise(text: str) -> tuple[list[Token], list[str]]:
         notes.append("A full stop is read as and.")
     if any(_KINDS.get(spelling) == "prime" for spelling in spellings):
         notes.append("A prime (') is read as not.")
-    return [*tokens, Token("end", "", (len(text), len(text)))], notes
+    return tokens, notes
 
 
-def bracket(token: Token) -> str:
+def closing_bracket(token: Token) -> str:
     """The closing bracket that this one is, or needs."""
     if token.text.endswith("brace"):
         return "}"

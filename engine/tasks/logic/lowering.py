@@ -4,25 +4,17 @@ import string
 from collections.abc import Mapping, Sequence
 
 from engine.tasks.logic.formula import Formula
+from engine.tasks.logic.subformulas import joined, negation
 from engine.trees.tree import Span, Tree
 
 ALPHABET = tuple(string.ascii_lowercase)
 LETTERS = ALPHABET[:6]  # the variables of the public data, which every model knows
 _ANY = "any variable"
 Piece = int | str | None  # an operand's number, a leaf, or a reduce
-Pieces = tuple[Piece, ...]
 
-
-def negation(x: Pieces) -> Pieces:
-    return "not", *x, None
-
-
-def joined(x: Pieces, connective: str, y: Pieces) -> Pieces:
-    return *x, connective, *y, None, None
-
-
+# Each kind of term, written with and, or and not, in post-order.
 _X, _Y = (0,), (1,)
-_TEMPLATES: dict[str, Pieces] = {
+_TEMPLATES: dict[str, tuple[Piece, ...]] = {
     "name": (_ANY,),
     "not": negation(_X),
     "and": joined(_X, "and", _Y),
@@ -39,6 +31,7 @@ _TEMPLATES: dict[str, Pieces] = {
 
 
 def lowered_size(kind: str, operand_sizes: Sequence[int]) -> int:
+    """The number of nodes that `lower` makes of a term."""
     return sum(operand_sizes[piece] if isinstance(piece, int) else 1 for piece in _TEMPLATES[kind])
 
 
@@ -50,15 +43,18 @@ def choose_letters(formulas: Sequence[Formula]) -> dict[str, str]:
     for name in names:
         if name.lower() in allowed and name.lower() not in letters.values():
             letters[name] = name.lower()
-    free = iter([letter for letter in allowed if letter not in letters.values()])
-    return {name: letters.get(name) or next(free, name) for name in names}
+    free = [letter for letter in allowed if letter not in letters.values()]
+    others = [name for name in names if name not in letters]
+    letters.update(zip(others, free, strict=False))
+    return {name: letters.get(name, name) for name in names}
 
 
 def lower(formula: Formula, letters: Mapping[str, str]) -> Tree:
+    """Write out each term's template, with its operands' templates in their places."""
     spare = next(iter(letters.values()), LETTERS[0])  # to spell the constants with
     words: list[str | None] = []
     spans: list[Span] = []
-    stack: list[Span] = []
+    stack: list[Span] = []  # of the subtrees that have no parent yet
     waiting: list[tuple[int, int]] = [(len(formula.terms) - 1, 0)]  # a term, and its next piece
     while waiting:
         index, at = waiting.pop()
@@ -67,7 +63,8 @@ def lower(formula: Formula, letters: Mapping[str, str]) -> Tree:
         is_last = at == len(template) - 1
         if not is_last:
             waiting.append((index, at + 1))
-        if isinstance(piece := template[at], int):
+        piece = template[at]
+        if isinstance(piece, int):
             waiting.append((term.operands[piece], 0))
             continue
         span = term.mark

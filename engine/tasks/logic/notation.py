@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.tasks.logic.formula import SYMBOLS
 from engine.tasks.logic.parser import parse
-from engine.tasks.logic.subformulas import is_formula, parts
+from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
 from engine.tasks.logic.truth import RELATIONS
 from engine.tasks.parts import Notation
 from engine.trees.tree import Tree
@@ -23,7 +23,7 @@ class LogicNotation(Notation):
         return str(parse(" ".join(tokens)))
 
     def symbol(self, token: str) -> str:
-        return SYMBOLS[token] if token in ("not", "and", "or") else token
+        return SYMBOLS[token] if token in OPERATORS else token
 
     def is_whole(self, tree: Tree, node: int) -> bool:
         return is_formula(tree, node)
@@ -40,9 +40,10 @@ class LogicNotation(Notation):
             return "…"
         if not self.is_whole(tree, node):  # a connective with its right operand
             left, right = tree.children(node)
-            return f"{self._text(tree, left, 1, False)} {self._text(tree, right, depth, True)}"
+            sign = self.symbol(str(tree.words[left]))
+            return f"{sign} {self._text(tree, right, depth, bracketed=True)}"
         connective, operands = parts(tree, node)
-        texts = [self._text(tree, operand, depth - 1, True) for operand in operands]
+        texts = [self._text(tree, operand, depth - 1, bracketed=True) for operand in operands]
         if connective == "not":
             return f"¬{texts[0]}"
         joined = f" {self.symbol(connective or '')} ".join(texts)

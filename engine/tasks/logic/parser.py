@@ -8,11 +8,11 @@ from engine.errors import ParseError
 from engine.tasks.base import MAX_NODES, check_characters
 from engine.tasks.logic.algebra import with_products
 from engine.tasks.logic.formula import Formula, Term
-from engine.tasks.logic.lexer import BINDING, Token, as_connective, bracket, tokenise
+from engine.tasks.logic.lexer import BINDING, Token, as_connective, closing_bracket, tokenise
 from engine.tasks.logic.lowering import lowered_size
 from engine.trees.tree import Span
 
-_NOT = max(BINDING.values()) + 1
+_NOT = max(BINDING.values()) + 1  # it binds tightest
 _IMPLICATION = BINDING["implies"]
 _ATOMS = ("name", "true", "false")
 
@@ -44,6 +44,7 @@ class _Reader:
         return self.tokens[self.at - 1]
 
     def make(self, kind: str, mark: Token, *operands: _Value) -> _Value:
+        """Add a term. `mark` is its variable or its connective."""
         kind = "xor" if kind == "differs" else kind
         spans = [mark.span, *(operand.span for operand in operands)]
         span = min(start for start, _ in spans), max(stop for _, stop in spans)
@@ -85,12 +86,14 @@ class _Reader:
         return value
 
     def enclose(self, value: _Value, opening: Token, closing: Token, start: int) -> _Value:
+        """Check that the brackets match, and widen the value's span to take them in."""
         if closing.kind == "end":
             raise ParseError(
-                f"this bracket is never closed; expected {bracket(opening)!r}", opening.span[0] + 1
+                f"this bracket is never closed; expected {closing_bracket(opening)!r}",
+                opening.span[0] + 1,
             )
-        if closing.kind != "close" or bracket(closing) != bracket(opening):
-            raise _expected(repr(bracket(opening)), closing)
+        if closing.kind != "close" or closing_bracket(closing) != closing_bracket(opening):
+            raise _expected(repr(closing_bracket(opening)), closing)
         return _Value(value.term, (min(start, value.span[0]), closing.span[1]))
 
 
@@ -99,6 +102,8 @@ def _expected(what: str, found: Token) -> ParseError:
 
 
 class _Lisp(_Reader):
+    """As in `(or (not a) b)`."""
+
     def read(self) -> None:
         lists: list[tuple[Token, Token, list[_Value]]] = []  # still open: bracket, head, arguments
         while True:
@@ -137,7 +142,7 @@ class _Group:
 
 
 class _Infix(_Reader):
-    """Precedence climbing. Bowman's `a ( or b )` is `a or ( b )` with two tokens swapped."""
+    """By shunting yard. Bowman's `a ( or b )` is `a or ( b )` with two tokens swapped."""
 
     def read(self) -> None:
         self.groups = [_Group(None)]
@@ -147,6 +152,7 @@ class _Infix(_Reader):
                 return
 
     def _operand(self) -> None:
+        """Read up to a variable or a constant, past any negations and opening brackets."""
         while True:
             token = self.take()
             group = self.groups[-1]

@@ -11,6 +11,7 @@ from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.generator import Side, pair
 from engine.tasks.logic.lowering import ALPHABET, LETTERS, choose_letters, lower
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.subformulas import count_operators
 from engine.tasks.logic.truth import RELATIONS, canonical_table, relation
 
 _OTHER_NAMES = {
@@ -29,10 +30,6 @@ _LABELS = {
 }
 
 
-def count_operators(tokens: tuple[str, ...]) -> int:
-    return tokens.count("not") + tokens.count("and") + tokens.count("or")
-
-
 def _label(cell: str) -> str | None:
     # A spreadsheet puts an apostrophe before "=".
     return _LABELS.get(cell) or _LABELS.get(re.sub(r"[\s_]+", " ", cell.lower().lstrip("'")))
@@ -48,15 +45,14 @@ def _input_score(cell: str) -> float:
     return 1.5 if len(cell) == 1 and cell.isalpha() else 1
 
 
-def _side(tokens: tuple[str, ...]) -> Side | None:
-    table = canonical_table(tokens)
-    return None if table is None else (tokens, table, count_operators(tokens))
-
-
 @lru_cache(maxsize=2**14)
 def canonical(text: str) -> Side | None:
     """The quick way to read a formula that is in exactly Bowman's form; None for any other."""
-    return _side(tuple(map(sys.intern, text.split()))) if len(text) <= MAX_NODES else None
+    if len(text) > MAX_NODES:
+        return None
+    tokens = tuple(map(sys.intern, text.split()))  # all rows share one string for each word
+    table = canonical_table(tokens)
+    return None if table is None else (tokens, table, count_operators(tokens))
 
 
 def _in_any_notation(texts: list[str], most_variables: int | None) -> Example:
@@ -110,6 +106,6 @@ def schema(most_variables: int | None) -> Schema:
     )
 
 
-def with_many_variables(examples: list[Example]) -> int:
+def count_with_many_variables(examples: list[Example]) -> int:
     """Only a pair of more than six variables keeps a letter past f."""
     return count_with_any(examples, set(ALPHABET) - set(LETTERS))

@@ -11,29 +11,24 @@ from functools import cache
 import numpy as np
 
 from engine.tasks.logic.lowering import LETTERS
-from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
+from engine.tasks.logic.subformulas import (
+    DUAL,
+    OPERATORS,
+    Words,
+    count_operators,
+    is_formula,
+    joined,
+    negation,
+    parts,
+)
 from engine.tasks.logic.truth import LETTER_TABLES, node_tables
 from engine.trees.tree import Tree
 
-Words = tuple[str | None, ...]  # a formula in post-order
 _LISTED_VARIABLES = 4
 _LISTED_OPERATORS = 9
 _ROWS = 2**_LISTED_VARIABLES
 _TRUE = 2**_ROWS - 1
-_DUAL = {"and": "or", "or": "and"}
 _UNKNOWN, _VARIABLE, _NOT, _AND, _OR = range(5)
-
-
-def _not(x: Words) -> Words:
-    return "not", *x, None
-
-
-def _join(x: Words, connective: str, y: Words) -> Words:
-    return *x, connective, *y, None, None
-
-
-def _operators(words: Words) -> int:
-    return sum(word in OPERATORS for word in words)
 
 
 @cache
@@ -46,6 +41,7 @@ def _recipes() -> np.ndarray:
     recipes = np.zeros((_TRUE + 1, 3), np.int32)
 
     def keep_new(kind: int, tables: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Record those of `tables` that have no recipe yet, and return them."""
         is_new = recipes[tables, 0] == _UNKNOWN
         left, right = (np.broadcast_to(side, tables.shape)[is_new] for side in (left, right))
         new, first = np.unique(tables[is_new], return_index=True)
@@ -58,8 +54,8 @@ def _recipes() -> np.ndarray:
     for size in range(1, _LISTED_OPERATORS + 1):
         found = []
         for left_size in range((size + 1) // 2):  # the right operand is never the smaller
-            left = by_size[left_size][:, None]
-            right = by_size[size - 1 - left_size][None, :]
+            left = by_size[left_size][:, None]  # (lefts, 1)
+            right = by_size[size - 1 - left_size][None, :]  # (1, rights)
             found.append(keep_new(_AND, left & right, left, right))
             found.append(keep_new(_OR, left | right, left, right))
         found.append(keep_new(_NOT, _TRUE ^ by_size[-1], by_size[-1], by_size[-1]))
@@ -72,8 +68,8 @@ def _spell(table: int, names: Sequence[str]) -> Words:
     if kind == _VARIABLE:
         return (names[left],)
     if kind == _NOT:
-        return _not(_spell(left, names))
-    return _join(_spell(left, names), "and" if kind == _AND else "or", _spell(right, names))
+        return negation(_spell(left, names))
+    return joined(_spell(left, names), "and" if kind == _AND else "or", _spell(right, names))
 
 
 def _looked_up(words: Words) -> Words | None:
@@ -93,16 +89,15 @@ def _looked_up(words: Words) -> Words | None:
     kept = [variable for variable in range(len(names)) if matters(variable)]
     if len(kept) > _LISTED_VARIABLES:
         return None
-    small_table = 0
+    small_table = 0  # over the kept variables alone
     for row in range(_ROWS):
         full_row = sum((row >> bit & 1) << variable for bit, variable in enumerate(kept))
         small_table |= (table >> full_row & 1) << row
     if _recipes()[small_table, 0] == _UNKNOWN:
         return None
     # A constant is spelt with some variable, although none matters.
-    return _spell(
-        small_table, [names[variable] for variable in kept] + names[:1] * _LISTED_VARIABLES
-    )
+    spares = [names[0]] * _LISTED_VARIABLES
+    return _spell(small_table, [names[variable] for variable in kept] + spares)
 
 
 def _swapped(words: Words) -> Words:
@@ -113,8 +108,8 @@ def _swapped(words: Words) -> Words:
         return words
     texts = [tree.subtree(operand).words for operand in operands]
     if connective == "not":
-        return _not(_swapped(texts[0]))
-    return _join(texts[1], connective, texts[0])
+        return negation(_swapped(texts[0]))
+    return joined(texts[1], connective, texts[0])
 
 
 def _shortest_forms(tree: Tree) -> Iterator[tuple[int, list[Words]]]:
@@ -127,18 +122,20 @@ def _shortest_forms(tree: Tree) -> Iterator[tuple[int, list[Words]]]:
         words = tree.subtree(node).words
         connective, operands = parts(tree, node)
         if connective is None:
-            forms, negations = [words], [_not(words)]
+            forms, negations = [words], [negation(words)]
         elif connective == "not":
             forms, negations = [negated[operands[0]]], [plain[operands[0]]]
         else:
             x, y = operands
-            joined = _join(plain[x], connective, plain[y])
-            dual = _join(negated[x], _DUAL[connective], negated[y])
-            forms, negations = [joined, _not(dual)], [dual, _not(joined)]
-        forms += filter(None, [_looked_up(words)])
-        negations += filter(None, [_looked_up(_not(words))])
-        plain[node] = min(forms, key=_operators)
-        negated[node] = min(negations, key=_operators)
+            direct = joined(plain[x], connective, plain[y])
+            dual = joined(negated[x], DUAL[connective], negated[y])
+            forms, negations = [direct, negation(dual)], [dual, negation(direct)]
+        if shortest := _looked_up(words):
+            forms.append(shortest)
+        if shortest := _looked_up(negation(words)):
+            negations.append(shortest)
+        plain[node] = min(forms, key=count_operators)
+        negated[node] = min(negations, key=count_operators)
         yield node, forms
 
 
@@ -147,7 +144,7 @@ def shorter_equivalents(tree: Tree) -> Iterator[tuple[int, Tree]]:
     for node, forms in _shortest_forms(tree):
         words = tree.subtree(node).words
         for form in dict.fromkeys([*forms, *map(_swapped, forms)]):
-            if _operators(form) < _operators(words) and len(form) < len(words):
+            if count_operators(form) < count_operators(words) and len(form) < len(words):
                 yield node, Tree(form)
 
 

@@ -1,8 +1,32 @@
 """Formulas in Bowman's shape, where `x and y` is the tree `( x ( and y ) )`."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from engine.trees.tree import Tree
 
+T = TypeVar("T")
+Words = tuple[str | None, ...]  # a formula in post-order, as in `Tree.words`
 OPERATORS = ("not", "and", "or")
+DUAL = {"and": "or", "or": "and"}
+
+
+def negation(x: tuple[T, ...]) -> tuple[T | str | None, ...]:
+    """`( not x )`, in post-order."""
+    return "not", *x, None
+
+
+def joined(x: tuple[T, ...], connective: str, y: tuple[T, ...]) -> tuple[T | str | None, ...]:
+    """`( x ( connective y ) )`, in post-order."""
+    return *x, connective, *y, None, None
+
+
+def count_operators(words: Sequence[str | None]) -> int:
+    return words.count("not") + words.count("and") + words.count("or")
+
+
+def has_double_negation(tokens: Sequence[str]) -> bool:
+    return "not ( not" in " ".join(tokens)
 
 
 def is_formula(tree: Tree, node: int) -> bool:

@@ -16,6 +16,7 @@ from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.misreadings import notes_on_names
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.subformulas import OPERATORS, count_operators, has_double_negation
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation, table_relation
 from engine.trees.tree import Tree
 
@@ -29,7 +30,7 @@ def _unusual_notes(
     found = []
     if any(table in (0, ALWAYS) for table in tables):
         found.append("a constant formula")
-    if any("not ( not" in " ".join(side) for side in sides):
+    if any(map(has_double_negation, sides)):
         found.append("a double negation")
     if variables > _USUAL_VARIABLES:
         found.append("more than four variables")
@@ -43,7 +44,7 @@ class LogicTask(Task):
     size_name = "operators"
     fields = ("A", "B")
     labels = tuple(RELATIONS)
-    words = ("not", "and", "or", *LETTERS)
+    words = (*OPERATORS, *LETTERS)
     types_brackets = True
     first_preset = "worlds"
     notation = LogicNotation()
@@ -75,7 +76,7 @@ class LogicTask(Task):
         letters = choose_letters(parsed)
         trees = tuple(lower(formula, letters) for formula in parsed)
         sides = tuple(tree.tokens for tree in trees)
-        sizes = [rows.count_operators(side) for side in sides]
+        sizes = [count_operators(side) for side in sides]
         tables = tuple(node_tables(tree) for tree in trees) if len(letters) <= len(LETTERS) else ()
 
         notes = [note for formula in parsed for note in formula.notes]
@@ -84,7 +85,7 @@ class LogicTask(Task):
         if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
         for name, formula, tree in zip(self.fields, parsed, trees, strict=True):
-            if any(term.kind not in ("name", "not", "and", "or") for term in formula.terms):
+            if any(term.kind not in ("name", *OPERATORS) for term in formula.terms):
                 notes.append(f"{name} is rewritten as {self.notation.node_text(tree, tree.root)}.")
         notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
 
@@ -92,10 +93,16 @@ class LogicTask(Task):
             f"{formula}  ·  {counted(size, 'operator')}"
             for formula, size in zip(parsed, sizes, strict=True)
         )
-        unique_notes = tuple(dict.fromkeys(notes))
-        names = tuple((letter, name) for name, letter in letters.items() if name != letter)
         return Question(
-            sides, truth, max(sizes), unique_notes, len(letters), trees, readings, tables, (), names
+            sides=sides,
+            truth=truth,
+            size=max(sizes),
+            notes=tuple(dict.fromkeys(notes)),
+            variables=len(letters),
+            trees=trees,
+            readings=readings,
+            node_truths=tables,
+            names=tuple((letter, name) for name, letter in letters.items() if name != letter),
         )
 
     def skim(self, *texts: str) -> Question:
@@ -107,7 +114,12 @@ class LogicTask(Task):
         variables = set(LETTERS).intersection(sides[0] + sides[1])
         notes = _unusual_notes(sides, tables, len(variables))
         return Question(
-            sides, table_relation(*tables), max(sizes), tuple(notes), len(variables), texts=texts
+            sides=sides,
+            truth=table_relation(*tables),
+            size=max(sizes),
+            notes=tuple(notes),
+            variables=len(variables),
+            texts=texts,
         )
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
@@ -115,7 +127,9 @@ class LogicTask(Task):
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         reading = read_table(file, rows.schema(options.most_variables), options)
-        if options.most_variables is None and (count := rows.with_many_variables(reading.examples)):
+        if options.most_variables is not None:  # then such rows are bad, or the model reads them
+            return reading
+        if count := rows.count_with_many_variables(reading.examples):
             reading.add_note(
                 f"more than six variables in {counted(count, 'row')}, "
                 "which only a model that draws its worlds can read"

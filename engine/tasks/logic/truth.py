@@ -39,20 +39,32 @@ _CONNECTIVES: dict[str, Callable[..., int]] = {
 }
 
 
+def _always(variables: int) -> int:
+    """The table that is true in every assignment of so many variables."""
+    return (1 << 2**variables) - 1
+
+
 @cache
-def _columns(count: int) -> list[int]:
-    """Variable i is true in assignment w when bit i of w is set."""
-    everything = (1 << (1 << count)) - 1
-    return [everything // ((1 << (1 << i)) + 1) << (1 << i) for i in range(count)]
+def _variable_tables(count: int) -> list[int]:
+    """Variable i is true in assignment w when bit i of w is set: ...1010, ...1100 and so on."""
+    tables = []
+    for variable in range(count):
+        run = 2**variable  # it is false in so many assignments, then true in as many
+        false_where = _always(count) // (2**run + 1)  # in binary, 11111111 / 101 = 00110011
+        tables.append(false_where << run)
+    return tables
 
 
-ALWAYS = 2**64 - 1
-LETTER_TABLES = dict(zip(LETTERS, _columns(len(LETTERS)), strict=True))
+ALWAYS = _always(len(LETTERS))
+LETTER_TABLES = dict(zip(LETTERS, _variable_tables(len(LETTERS)), strict=True))
 
 
 def _name_relation(both: int, only_a: int, only_b: int, neither: int) -> str:
-    if not (only_a and only_b):
-        return ">" if only_a else "<" if only_b else "="
+    """Each argument is the table of the assignments in which just those sides are true."""
+    if not only_a:
+        return "<" if only_b else "="
+    if not only_b:
+        return ">"
     if not both:
         return "|" if neither else "^"
     return "#" if neither else "v"
@@ -65,34 +77,50 @@ def table_relation(a: int, b: int) -> str:
 
 def _evaluate(formula: Formula, tables: dict[str, int]) -> int:
     values: list[int] = []
-    for kind, operands, name, *_ in formula.terms:
-        values.append(tables[name] if name else _CONNECTIVES[kind](*[values[i] for i in operands]))
+    for kind, operands, name, _, _ in formula.terms:
+        if name:
+            values.append(tables[name])
+        else:
+            values.append(_CONNECTIVES[kind](*[values[operand] for operand in operands]))
     return values[-1]
+
+
+def _check_limits(formulas: Sequence[Formula], names: Sequence[str]) -> None:
+    if len(names) <= _VARIABLES_AT_ANY_SIZE:
+        return
+    terms = [term for formula in formulas for term in formula.terms]
+    if len(names) > MAX_VARIABLES:
+        extra = next(term for term in terms if term.name == names[MAX_VARIABLES])
+        reason = f"exact truth is limited to {MAX_VARIABLES} variables, and there are {len(names)}"
+        raise ParseError(reason, extra.span[0] + 1)
+    most_terms = _TERMS_AT_ANY_SIZE // 2 ** (len(names) - _VARIABLES_AT_ANY_SIZE)
+    if len(terms) > most_terms:
+        limit = f"{most_terms:,} names and operators"
+        raise ParseError(f"with {len(names)} variables, exact truth is limited to {limit}", 1)
 
 
 def relation(left: Formula | str, right: Formula | str) -> str:
     """The first that holds of = < > ^ | v #."""
     formulas = [parse(side) if isinstance(side, str) else side for side in (left, right)]
     names = list(dict.fromkeys(formulas[0].names + formulas[1].names))
-    if len(names) > MAX_VARIABLES:
-        extra = next(t for f in formulas for t in f.terms if t.name == names[MAX_VARIABLES])
-        reason = f"exact truth is limited to {MAX_VARIABLES} variables, and there are {len(names)}"
-        raise ParseError(reason, extra.span[0] + 1)
-    most_terms = _TERMS_AT_ANY_SIZE >> max(0, len(names) - _VARIABLES_AT_ANY_SIZE)
-    if len(names) > _VARIABLES_AT_ANY_SIZE and sum(len(f.terms) for f in formulas) > most_terms:
-        limit = f"{most_terms:,} names and operators"
-        raise ParseError(f"with {len(names)} variables, exact truth is limited to {limit}", 1)
-    inner, outer = names[:_VARIABLES_AT_ONCE], names[_VARIABLES_AT_ONCE:]
-    tables = dict(zip(inner, _columns(len(inner)), strict=True))
-    everything, regions = (1 << (1 << len(inner))) - 1, [0, 0, 0, 0]
-    for fixed in range(1 << len(outer)):
-        tables |= {name: -(fixed >> i & 1) for i, name in enumerate(outer)}
-        a, b = (_evaluate(formula, tables) for formula in formulas)
-        for i, region in enumerate((a & b, a & ~b, b & ~a, ~(a | b))):
-            regions[i] |= region & everything
-        if all(regions):  # independent, whatever the other assignments say
+    _check_limits(formulas, names)
+
+    # The first variables have tables. Any others are fixed, to each of their assignments in turn.
+    tabled, fixed = names[:_VARIABLES_AT_ONCE], names[_VARIABLES_AT_ONCE:]
+    tables = dict(zip(tabled, _variable_tables(len(tabled)), strict=True))
+    always = _always(len(tabled))
+    both = only_a = only_b = neither = 0
+    for assignment in range(2 ** len(fixed)):
+        for bit, name in enumerate(fixed):
+            tables[name] = -1 if assignment >> bit & 1 else 0
+        a, b = (_evaluate(formula, tables) & always for formula in formulas)
+        both |= a & b
+        only_a |= a & ~b
+        only_b |= b & ~a
+        neither |= always ^ (a | b)
+        if both and only_a and only_b and neither:  # independent, whatever the rest say
             break
-    return _name_relation(*regions)
+    return _name_relation(both, only_a, only_b, neither)
 
 
 def node_tables(tree: Tree) -> list[int | None]:
@@ -113,7 +141,7 @@ def node_tables(tree: Tree) -> list[int | None]:
 
 def canonical_table(tokens: Sequence[str]) -> int | None:
     """The table of tokens in exactly Bowman's form, else None: the quick way to read his files."""
-    stack: list[Any] = []
+    stack: list[Any] = []  # tokens, tables, and for `( and y )` the connective with y's table
     for token in tokens:
         if token != CLOSE:
             stack.append(LETTER_TABLES.get(token, token))
@@ -121,10 +149,14 @@ def canonical_table(tokens: Sequence[str]) -> int | None:
         if len(stack) < 3 or stack[-3] != OPEN:
             return None
         right, left = stack.pop(), stack.pop()
+        # The result takes the place of the opening bracket.
         if type(right) is tuple and type(left) is int:
-            stack[-1] = left & right[1] if right[0] == "and" else left | right[1]
-        elif type(right) is int and left in ("not", "and", "or"):
-            stack[-1] = ALWAYS ^ right if left == "not" else (left, right)
+            connective, operand = right
+            stack[-1] = left & operand if connective == "and" else left | operand
+        elif type(right) is int and left == "not":
+            stack[-1] = ALWAYS ^ right
+        elif type(right) is int and left in ("and", "or"):
+            stack[-1] = (left, right)
         else:
             return None
     return stack[0] if len(stack) == 1 and type(stack[0]) is int else None

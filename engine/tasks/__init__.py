@@ -10,11 +10,14 @@ from engine.tasks.base import Task
 
 @cache
 def all_tasks() -> dict[str, Task]:
-    modules = [
-        importlib.import_module(m.name) for m in pkgutil.iter_modules(__path__, f"{__name__}.")
-    ]
-    found = [module.TASK for module in modules if hasattr(module, "TASK")]
-    return {task.name: task for task in sorted(found, key=lambda task: task.name != "logic")}
+    """By name, with logic first."""
+    tasks = []
+    for found in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{found.name}")
+        if hasattr(module, "TASK"):
+            tasks.append(module.TASK)
+    tasks.sort(key=lambda task: task.name != "logic")
+    return {task.name: task for task in tasks}
 
 
 def get_task(name: str) -> Task:

@@ -42,7 +42,7 @@ class Question:
     variables: int = 0  # how many different ones
     # The rest is for pictures.
     trees: tuple[Tree, ...] = ()  # none for running text
-    readings: tuple[str, ...] = ()
+    readings: tuple[str, ...] = ()  # each side in a line, as it was understood
     node_truths: tuple[Sequence[Any], ...] = ()  # for each tree and node: its meaning, or None
     texts: tuple[str, ...] = ()  # as they were given to `Task.read`
     names: tuple[tuple[str, str], ...] = ()  # each letter that stands for another name, with that
@@ -87,10 +87,12 @@ class Sample(NamedTuple):
 
 
 class Task(ABC):
-    name: str
-    title: str
+    """Reads typed text and data files. `listops.py` is a whole example."""
+
+    name: str  # for `--task`
+    title: str  # for the menu
     asks = "Which label does this input have?"  # what a model has to answer, in a plain sentence
-    size_name: str
+    size_name: str  # the unit of an example's size, in the plural
     size_heading = ""  # for an axis or a column, if not `size_name`
     fields: tuple[str, ...]  # the name of each input
     optional_fields = 0
@@ -99,8 +101,8 @@ class Task(ABC):
     words: tuple[str, ...] = ()  # likewise
     types_brackets = False  # are round brackets words of the language, or only its parse?
     first_preset = "tree-lstm"  # the one to try first
-    is_guessed = True  # may a data file be taken for it, without being asked?
-    suits_any_preset = True  # or only those that name it
+    is_guessed = True  # may a data file be taken for this task when none is named?
+    suits_any_preset = True  # if not, only the presets that name this task
 
     recipe = ""  # the task whose tuned settings it borrows, if the presets do not know it
     settings: Mapping[str, Any] = {}  # and its own changes to those
@@ -129,10 +131,12 @@ class Task(ABC):
         """One field, or a ParseError."""
 
     @abstractmethod
-    def ask(self, parsed: Sequence[Any]) -> Question: ...
+    def ask(self, parsed: Sequence[Any]) -> Question:
+        """The question that the parsed fields make."""
 
     @abstractmethod
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading: ...
+    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+        """A file's examples. A row that cannot be read is listed as bad, and raises nothing."""
 
     def read_file(self, path: Path, options: ReadOptions | None = None) -> Reading:
         reading = self.read_rows(load_text(path), options or ReadOptions())

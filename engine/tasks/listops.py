@@ -12,6 +12,7 @@ from engine.data.examples import Example, distinct
 from engine.data.files import TextFile
 from engine.data.reading import Reading, ReadOptions
 from engine.data.schema import SURE, Schema
+from engine.data.sentences import words_only
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
@@ -32,30 +33,43 @@ _TOKEN = re.compile(r"[\[［]\s*\w*|\w+|[^\s(),\u200b\ufeff]")
 
 class Expression(NamedTuple):
     tree: Tree
-    values: list[str | None]  # at each finished operation
+    values: list[str | None]  # for each node; None unless it closes a list
     depth: int
-    widths: set[int]
+    widths: set[int]  # the numbers of arguments that its lists have
+
+
+class _OpenList(NamedTuple):
+    operation: str
+    start: int  # in the text
+    arguments: list[int]
+
+
+def _spelling(typed: str) -> str:
+    """`[ max` as `[MAX`. All rows of a file share one string for each word."""
+    return sys.intern(unicodedata.normalize("NFKC", "".join(typed.split())).upper())
 
 
 def parse(text: str) -> Expression:
-    """Plain or binarised: round brackets add nothing, since the tree always leans left."""
+    """Round brackets are ignored: `[MAX 2 9 ]` is always the tree `( ( ( [MAX 2 ) 9 ) ] )`."""
     check_characters(text)
-    nodes: list[tuple[str | None, Span, str | None]] = []
-    open_lists: list[tuple[str, int, list[int]]] = []
-    depth, widths, finished = 0, set(), False
+    nodes: list[tuple[str | None, Span, str | None]] = []  # word, span and value, in post-order
+    open_lists: list[_OpenList] = []
+    widths = set()
+    depth = 0
+    finished = False
     for match in _TOKEN.finditer(text):
-        token = sys.intern(unicodedata.normalize("NFKC", "".join(match[0].split())).upper())
+        token = _spelling(match[0])
         position = match.start() + 1
-        if finished or not (
-            token in OPERATIONS or token in DIGITS or (token == "]" and open_lists)
-        ):
+        is_allowed = token in OPERATIONS or token in DIGITS or (token == "]" and open_lists)
+        if finished or not is_allowed:
             wanted = "the end" if finished else "a digit, [MIN, [MAX, [MED or [SM"
             raise ParseError(f"expected {wanted}, but found {quoted(match[0])}", position)
         if len(nodes) >= MAX_NODES:
             raise ParseError(f"the limit is {MAX_NODES:,} nodes", position)
         nodes.append((token, match.span(), None))
+
         if token in OPERATIONS:
-            open_lists.append((token, match.start(), []))
+            open_lists.append(_OpenList(token, match.start(), []))
             depth = max(depth, len(open_lists))
             continue
         if token == "]":
@@ -63,14 +77,18 @@ def parse(text: str) -> Expression:
             if not arguments:
                 raise ParseError("expected an argument before ']'", position)
             widths.add(len(arguments))
-            token = str(OPERATIONS[operation](arguments))
-            nodes.append((None, (start, match.end()), token))
-        if open_lists:
-            open_lists[-1][2].append(int(token))
-            nodes.append((None, (open_lists[-1][1], match.end()), None))
-        finished = not open_lists
+            value = OPERATIONS[operation](arguments)
+            nodes.append((None, (start, match.end()), DIGITS[value]))
+        else:
+            value = int(token)
+
+        if open_lists:  # the value is an argument, and joins the list so far
+            open_lists[-1].arguments.append(value)
+            nodes.append((None, (open_lists[-1].start, match.end()), None))
+        else:
+            finished = True
     if open_lists:
-        raise ParseError("this bracket is never closed; expected ']'", open_lists[-1][1] + 1)
+        raise ParseError("this bracket is never closed; expected ']'", open_lists[-1].start + 1)
     if not finished:
         raise ParseError("expected an expression such as [MAX 2 9 ]", len(text) + 1)
     words, spans, values = zip(*nodes, strict=True)
@@ -78,6 +96,7 @@ def parse(text: str) -> Expression:
 
 
 def _value(expression: Expression) -> str:
+    """That of the outermost list or, if there is none, the lone digit."""
     return expression.values[-1] or str(expression.tree.words[0])
 
 
@@ -113,20 +132,26 @@ _SCHEMA = Schema(
 )
 
 
-def _random(rng: Random, levels: int, spine: int = 0) -> tuple[list[str], int, int]:
-    """Tokens, value and depth: at most `levels` deep, and at least `spine`."""
-    operation, count = rng.choice(list(OPERATIONS)), rng.randint(2, 5)
-    tokens, values, depth = ["("] * (count + 1) + [operation], [], 0
-    forced = rng.randrange(count) if spine > 1 else -1
+def _random_list(rng: Random, min_depth: int, max_depth: int) -> tuple[list[str], int, int]:
+    """Its bracketed tokens, its value and its depth."""
+    operation = rng.choice(list(OPERATIONS))
+    count = rng.randint(2, 5)
+    deep_place = rng.randrange(count) if min_depth > 1 else None  # this argument gives the depth
+    tokens = [OPEN] * (count + 1) + [operation]  # a node for each argument, and one for "]"
+    values = []
+    deepest = 0
     for place in range(count):
-        if place == forced or (levels > 1 and rng.random() < 1 / 4):
-            inner, value, below = _random(rng, levels - 1, spine - 1 if place == forced else 0)
+        if place == deep_place:
+            argument, value, depth = _random_list(rng, min_depth - 1, max_depth - 1)
+        elif max_depth > 1 and rng.random() < 1 / 4:
+            argument, value, depth = _random_list(rng, 1, max_depth - 1)
         else:
-            inner, value, below = [DIGITS[value := rng.randrange(10)]], value, 0
-        tokens += [*inner, ")"]
+            value = rng.randrange(10)
+            argument, depth = [DIGITS[value]], 0
+        tokens += [*argument, CLOSE]
         values.append(value)
-        depth = max(depth, below)
-    return [*tokens, "]", ")"], OPERATIONS[operation](values), depth + 1
+        deepest = max(deepest, depth)
+    return [*tokens, "]", CLOSE], OPERATIONS[operation](values), deepest + 1
 
 
 class ListOpsGenerator(Generator):
@@ -138,7 +163,7 @@ class ListOpsGenerator(Generator):
         if not 1 <= low <= high <= _MAX_DEPTH:
             raise InputError(f"a ListOps size is a depth from 1 to {_MAX_DEPTH}")
         while True:
-            tokens, value, depth = _random(rng, high, low)
+            tokens, value, depth = _random_list(rng, low, high)
             yield Example((tuple(tokens),), DIGITS[value], depth)
 
     def training_set(
@@ -151,7 +176,7 @@ class ListOpsGenerator(Generator):
 
 class ListOpsNotation(Notation):
     def write(self, tokens: Sequence[str]) -> str:
-        return " ".join(token for token in tokens if token not in (OPEN, CLOSE))
+        return " ".join(words_only(tokens))
 
     def is_whole(self, tree: Tree, node: int) -> bool:
         return not tree.is_leaf(node) and tree.words[node - 1] == "]"
@@ -213,10 +238,10 @@ class ListOpsTask(Task):
         if not expression.widths or not expression.widths <= {2, 3, 4, 5}:
             notes.append("Lists in the usual training data have 2 to 5 arguments.")
         return Question(
-            (tokens,),
-            _value(expression),
-            expression.depth,
-            tuple(notes),
+            sides=(tokens,),
+            truth=_value(expression),
+            size=expression.depth,
+            notes=tuple(notes),
             trees=(expression.tree,),
             readings=(f"{self.notation.write(tokens)}  ·  depth {expression.depth}",),
             node_truths=(expression.values,),

@@ -69,7 +69,7 @@ class Generator(ABC):
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random
     ) -> list[Example]:
-        """About `count` different examples."""
+        """About `count` different examples. `wide` is the share of unusual ones, if it has any."""
         return distinct(self.generate(1, max_size or max(self.test_sizes), rng), count)
 
 

@@ -36,6 +36,8 @@ def wrong_format_message(task: Task, reading: Reading) -> str:
 
 @dataclass
 class Source:
+    """`path` is a file, a folder, or None for generated examples."""
+
     task: Task
     path: Path | None
     seed: int = 0
@@ -164,7 +166,9 @@ class Source:
         examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
         if not self.split:
             return examples
-        more = count * len(examples) // max(1, len(self._trainable(examples)))  # for those it drops
+        # Draw again, with enough more to make up for those that the split takes out.
+        kept = max(1, len(self._trainable(examples)))
+        more = count * len(examples) // kept
         return self._generator.training_set(more, self.max_size, wide, Random(self.seed))
 
     def test(self, trained_on_it: bool = False) -> list[Example]:
@@ -182,7 +186,8 @@ class Source:
                 )
         if self.split:
             held = list(filter(self._is_split_off, examples))
-            examples = [example for example in held if example.size > (self.max_size or 0)] or held
+            longer = [example for example in held if example.size > (self.max_size or 0)]
+            examples = longer or held
             self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
         if not examples:
             raise InputError("no example is left to test on")

@@ -17,9 +17,8 @@ def summary(task: Task, readings: Sequence[Reading]) -> str:
     """Files that were read alike share their lines. Empty for generated examples."""
     alike: dict[tuple[str, str, str], list[Reading]] = {}
     for reading in readings:
-        alike.setdefault((reading.format, reading.file.encoding, reading.columns), []).append(
-            reading
-        )
+        layout = reading.format, reading.file.encoding, reading.columns
+        alike.setdefault(layout, []).append(reading)
     facts = []
     for (format_name, encoding, columns), group in alike.items():
         facts += [("Data", _file_names(group)), ("Format", format_name), ("Encoding", encoding)]
@@ -29,7 +28,7 @@ def summary(task: Task, readings: Sequence[Reading]) -> str:
     if readings and not task.objective.per_token:
         facts += _row_facts(task, examples, sum(len(reading.bad_rows) for reading in readings))
     if examples:
-        facts.append(("Example", example_line(task, examples[0])))
+        facts.append(("Example", _example_line(task, examples[0])))
     return "\n".join(f"{name:<9} {text}" for name, text in facts)
 
 
@@ -57,7 +56,7 @@ def _row_facts(task: Task, examples: list[Example], bad_rows: int) -> list[tuple
     return [("Rows", rows), ("Labels", ", ".join(labels))]
 
 
-def example_line(task: Task, example: Example) -> str:
+def _example_line(task: Task, example: Example) -> str:
     """The label, then each input as the model gets it."""
     if task.objective.per_token:
         return repr(example.sides[0][:60])

@@ -14,6 +14,7 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
+_DEPTH_CHANGES = {"(": 1, ")": -1}
 _CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
 _UNPARSED_NOTE = (
     "With no brackets it has no parse, and is cut only at spaces. Task > English parses."
@@ -29,7 +30,10 @@ class ReadTree(NamedTuple):
 
 
 def _curried(syntax: Syntax, form: TreeForm, hides_root: bool) -> ReadTree:
-    """Categories are either shown to the model or left as labels to learn, never both."""
+    """Categories are either shown to the model or left as labels to learn, never both.
+
+    `hides_root` keeps the root's category from the model, for when that is the answer.
+    """
     shown: list[str | None] = list(syntax.categories) if form.categories else [None] * len(syntax)
     root = syntax.parents.index(-1)
     if hides_root:
@@ -67,9 +71,12 @@ def from_words(text: str, parse: Parse | None) -> ReadTree:
     if not found:
         raise ParseError("expected a sentence", len(text) + 1)
     if 2 * len(found) - 1 > MAX_NODES:
-        raise ParseError(f"the limit is {MAX_NODES // 2:,} words", found[MAX_NODES // 2][1][0] + 1)
+        most_words = MAX_NODES // 2
+        _, (start, _) = found[most_words]
+        raise ParseError(f"the limit is {most_words:,} words", start + 1)
     words = [word for word, _ in found]
-    steps: list[str | None] = [*words, *[None] * (len(words) - 1)]
+    reduces = [None] * (len(words) - 1)
+    steps: list[str | None] = [*words, *reduces]
     decisions = None
     if parse:
         steps, probabilities = parse(words)
@@ -105,18 +112,19 @@ def is_meant_as_tree(text: str) -> bool:
         return False
     if text.count("(") == 1:
         return styles.is_lone_phrase(text)
-    depths = itertools.accumulate((sign == "(") - (sign == ")") for sign in text[:-1])
-    return all(depths)
+    depths = itertools.accumulate(_DEPTH_CHANGES.get(sign, 0) for sign in text[:-1])
+    return 0 not in depths
 
 
 def has_tree(text: str) -> bool:
-    """Or is it a plain sentence?"""
+    """Is it a tree, in brackets or as dependencies, and not a plain sentence?"""
     return is_meant_as_tree(text) or dependencies.read_line(text) is not None
 
 
 def from_typed(
     text: str, style: Style | None, form: TreeForm, hides_root: bool, parse: Parse | None
 ) -> ReadTree:
+    """As a person typed it: a dependency tree, a sentence, or a tree in brackets."""
     try:
         if sentence := conllu.read_pasted(text) or dependencies.read_line(text):
             return from_dependencies(sentence, form)

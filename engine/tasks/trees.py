@@ -24,6 +24,8 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
+_NO_LABEL = "the row has no label; give a label column, or label the tree's root"
+
 
 def _leaf_count(tree: Tree) -> int:
     return (len(tree) + 1) // 2
@@ -44,7 +46,7 @@ def _example(label: str | None, sides: list[ReadTree], texts: list[str], format_
         raise InputError("the row's label is empty")
     label = label or root_label
     if label is None:
-        raise InputError("the row has no label; give a label column, or label the tree's root")
+        raise InputError(_NO_LABEL)
     # Labels of another kind than the row's, such as a parser's categories, are not learned.
     if root_label != label and (format_1 or meaning(root_label or "") != meaning(label)):
         node_labels = ()
@@ -68,9 +70,10 @@ def _table_row(
     if options.format_1:
         sides = [_read_side(text, style == "labelled", options) for text in texts]
     else:
-        sides = [tree_reading.from_cell(text, style, options.form, label is None) for text in texts]
+        hides_root = label is None
+        sides = [tree_reading.from_cell(text, style, options.form, hides_root) for text in texts]
     if label is None and not is_one_bracket(styles.with_round_brackets(texts[0])):
-        raise InputError("the row has no label; give a label column, or label the tree's root")
+        raise InputError(_NO_LABEL)
     return _example(label, sides, texts, options.format_1)
 
 
@@ -144,10 +147,13 @@ class TreesTask(Task):
 
     def parse(self, text: str) -> ReadTree:
         check_characters(text)
-        style, form, labels = self.habits.style, self.habits.form, self.habits.labels
-        side = tree_reading.from_typed(text, style, form, not labels, self.habits.parse)
-        if labels:
-            side = side._replace(labels=tuple(n if n in labels else None for n in side.labels))
+        habits = self.habits
+        side = tree_reading.from_typed(
+            text, habits.style, habits.form, hides_root=not habits.labels, parse=habits.parse
+        )
+        if habits.labels:
+            known = tuple(label if label in habits.labels else None for label in side.labels)
+            side = side._replace(labels=known)
         return side
 
     def _reading(self, side: ReadTree) -> str:
@@ -186,11 +192,8 @@ class TreesTask(Task):
         reading = read_table(file, _schema(options), options)
         has_categories = reading.convention.style == "labelled" and reading.has_label_column
         are_learned = any(example.node_labels for example in reading.examples)
-        if (
-            has_categories
-            and not are_learned
-            and not (options.form.categories or options.form.is_english)
-        ):
+        are_unused = has_categories and not are_learned and not options.form.categories
+        if are_unused and not options.form.is_english:
             reading.add_note("the trees' categories are not used, unless --set categories=true")
         return reading
 
@@ -200,14 +203,14 @@ class TreesTask(Task):
 
 def _shows_labels(examples: Sequence[Example]) -> bool:
     """Is each root's category its row's label, or is every category a label?"""
-    unnamed = marker_of("")
     shown = {token for example in examples for token in example.sides[0] if is_marker(token)}
+    shown.discard(marker_of(""))
     labels = {marker_of(example.label) for example in examples}
     roots_are_labels = all(
         words_only(example.sides[0])[0].lower() == marker_of(example.label).lower()
         for example in examples
     )
-    return bool(shown - {unnamed}) and (roots_are_labels or shown - {unnamed} <= labels)
+    return bool(shown) and (roots_are_labels or shown <= labels)
 
 
 def _dependency_tokens(form: TreeForm, sentence: Sentence) -> tuple[str, ...]:
@@ -215,7 +218,7 @@ def _dependency_tokens(form: TreeForm, sentence: Sentence) -> tuple[str, ...]:
 
 
 def _worth_drawing(side: ReadTree) -> Syntax | None:
-    """If the binary tree with its labels does not show it all."""
+    """The tree as it was written, if the binary tree with its labels does not show it all."""
     syntax = side.syntax
     if syntax is None or syntax.is_dependency or not syntax.is_binary:
         return syntax

@@ -23,6 +23,8 @@ class Operation(NamedTuple):
 
 
 class Grammar(Notation):
+    """`infix` has a list of operators for each level of precedence, the loosest first."""
+
     def __init__(
         self, atoms: Sequence[str], infix: Sequence[Sequence[str]], functions: Mapping[str, int]
     ) -> None:
@@ -75,6 +77,7 @@ class Grammar(Notation):
         written: dict[int, tuple[str, int]] = {}  # by node: its text, and how tightly that holds
 
         def take(node: int, level: int = 0) -> str:
+            """The node's text, in brackets if it holds less tightly than `level`."""
             text, own_level = written.pop(node)
             return text if own_level >= level else f"({text})"
 
@@ -158,14 +161,15 @@ class _Parser:
         return Tree(tuple(self.words), tuple(self.spans))
 
     def _expression(self, loosest: int, nesting: int) -> None:
+        """Read on while the operators are of the level `loosest`, or tighter."""
         start = self.start
         self._operand(nesting)
         while (level := self.grammar.levels.get(self.next, -1)) >= loosest:
             sign_start = self.start
             self._shift()
             self._expression(level + 1, nesting)
-            self._add(None, sign_start)
-            self._add(None, start)
+            self._add(None, sign_start)  # ( + b )
+            self._add(None, start)  # ( a ( + b ) )
 
     def _operand(self, nesting: int) -> None:
         if nesting > MOST_NESTING:
@@ -188,7 +192,8 @@ class _Parser:
         self._shift()
         if count == 1 and self.next != "(":  # as in `not a`
             self._operand(nesting)
-            return self._add(None, start)
+            self._add(None, start)
+            return
         self._skip("(")
         for argument in range(count):
             self._expression(0, nesting)

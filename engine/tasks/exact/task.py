@@ -43,18 +43,22 @@ class OwnTask(Task):
     recipe = "logic"
     samples: Sequence[Sample] = ()
 
+    def _without_file(self) -> InputError:
+        return InputError(f"the file of the task {self.name} has not been named")
+
     def parse(self, text: str) -> Any:
-        raise InputError(f"the file of the task {self.name} has not been named")
+        raise self._without_file()
 
     def ask(self, parsed: Sequence[Any]) -> Question:
-        return self.parse("")
+        raise self._without_file()
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        return self.parse("")
+        raise self._without_file()
 
 
 @cache
 def unopened(name: str, labels: tuple[str, ...]) -> Task:
+    """Stands in for a person's task whose file has not been named."""
     task = OwnTask()
     task.name = task.title = name
     task.labels = labels
@@ -112,13 +116,14 @@ class ExactTask(OwnTask):
         self.benchmark = Benchmark(max_size=self.train_depth)
         self.generator = _Generator(self)
         self.meaning = _Meaning(self)
-        generated, again = (
-            list(islice(self.generator.generate(self.train_depth, self.train_depth, Random(0)), 5))
-            for _ in range(2)
-        )
-        if generated != again:
+        generated = self._first_generated()
+        if generated != self._first_generated():
             raise InputError("generate must draw only from `rng`, or no run can be repeated")
         self.samples = [Sample(text, (text,)) for text in self.examples or generated[0].texts]
+
+    def _first_generated(self) -> list[Example]:
+        stream = _Generator(self).generate(self.train_depth, self.train_depth, Random(0))
+        return list(islice(stream, 5))
 
     def evaluate(self, tree: Tree) -> Expression:
         values: dict[int, Any] = {}
@@ -157,9 +162,9 @@ class ExactTask(OwnTask):
             for node, label in enumerate(labels)
         ]
         return Question(
-            (tree.tokens,),
-            labels[-1],
-            depth,
+            sides=(tree.tokens,),
+            truth=labels[-1],
+            size=depth,
             trees=(tree,),
             readings=(reading,),
             node_truths=(truths,),
@@ -167,9 +172,8 @@ class ExactTask(OwnTask):
 
     def example(self, text: str) -> Example:
         tree, _, labels, depth = self.parse(text)
-        return Example(
-            (tree.tokens,), str(labels[-1]), depth, (), (self.notation.write(tree.tokens),)
-        )
+        written = self.notation.write(tree.tokens)
+        return Example((tree.tokens,), str(labels[-1]), depth, texts=(written,))
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         labels = set(map(meaning, self.labels))
@@ -238,12 +242,14 @@ class _Meaning(Meaning):
         """An atom of the same value. That of the whole would be the answer itself."""
         atoms = [Tree((atom,)) for atom in self.grammar.atoms]
         with own_files.blaming("value(atom)"):
-            worth = [self.task.value(atom) for atom in self.grammar.atoms]
+            atom_values = [self.task.value(atom) for atom in self.grammar.atoms]
         for node, value in self.task.evaluate(tree).values.items():
             if node == tree.root or tree.is_leaf(node):
                 continue
             with own_files.blaming(f"comparing two values of {self.task.name} with =="):
-                equals = [atom for atom, each in zip(atoms, worth, strict=True) if each == value]
+                equals = [
+                    atom for atom, own in zip(atoms, atom_values, strict=True) if own == value
+                ]
             if equals:
                 yield node, equals[0]
 
@@ -259,4 +265,7 @@ class _Meaning(Meaning):
         functions = self.grammar.functions
         alike = [other for other, count in functions.items() if count == functions.get(word)]
         kinds: list[Collection[str]] = [self.grammar.atoms, self.grammar.levels, alike]
-        return [other for kind in kinds if word in kind for other in kind if other != word]
+        for kind in kinds:
+            if word in kind:
+                return [other for other in kind if other != word]
+        return []

@@ -13,6 +13,7 @@ from engine.errors import InputError, quoted
 
 Lines = list[tuple[int, str]]  # each with its number
 _FIELDS = 10
+# The word's number, five fields, its head's number, and three more.
 _WORD_LINE = re.compile(r"\d+\t([^\t]*\t){5}(\d+|_)(\t[^\t]*){3}\s*")
 
 
@@ -77,13 +78,15 @@ def _label(sentence: Sentence, comment: str | None) -> str:
 
 
 def _label_comment(file: TextFile, options: ReadOptions) -> str | None:
+    """The name of the comment that holds the labels, if one does."""
     keys = {line[1:].partition("=")[0].strip() for line in file.lines if line.startswith("#")}
     asked = options.label_column
     if asked is not None and asked not in keys:
         raise InputError(f"{file.path} has no comment '# {asked} = ...' for --label-column")
-    return next(
-        (key for key in (asked, options.convention.label_column, "label") if key in keys), None
-    )
+    for key in (asked, options.convention.label_column, "label"):
+        if key in keys:
+            return key
+    return None
 
 
 def read_conllu(
@@ -109,7 +112,7 @@ def read_conllu(
             reading.add_bad_row(line, error)
             continue
         reading.examples.append(
-            Example((tokens,), label, len(sentence.words), (), (str(sentence),))
+            Example((tokens,), label, len(sentence.words), texts=(str(sentence),))
         )
         if crossing_matters and has_crossing_arcs(sentence):
             crossing.append(line)

@@ -34,6 +34,7 @@ class Dataset(ABC):
         """Batches of rows that cover the data once, leaving out sides over `longest` tokens."""
 
     def fingerprint(self) -> int:
+        """A checksum, by which a resumed run knows that its data is the same."""
         of_ids = zlib.crc32(self.ids.astype("<i4").tobytes())
         return zlib.crc32(self.labels.astype("<i4").tobytes(), of_ids)
 
@@ -59,8 +60,8 @@ class Labelled(Dataset):
         self.ids = whole.ids
         self.spellings = whole.spellings
         self.lengths = whole.lengths.reshape(len(examples), sides)
-        self.tokens = self.lengths.sum(1)
-        self.starts = np.cumsum(self.tokens) - self.tokens
+        self.tokens = self.lengths.sum(1)  # (rows,)
+        self.starts = np.cumsum(self.tokens) - self.tokens  # of each row, in `ids`
         self.sizes = np.array([example.size for example in examples])
         self._classes: dict[str | None, int] = {label: n for n, label in enumerate(labels)}
         self.labels = self._class_ids([example.label for example in examples])
@@ -83,7 +84,11 @@ class Labelled(Dataset):
         if self.node_labels:
             node_labels = np.concatenate([self.node_labels[row] for row in rows])
         return Batch(
-            ids, self.lengths[rows].ravel(), self.labels[rows], node_labels, None, self.spellings
+            ids=ids,
+            lengths=self.lengths[rows].ravel(),  # (rows * sides,)
+            labels=self.labels[rows],
+            node_labels=node_labels,
+            spellings=self.spellings,
         )
 
     def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
@@ -99,7 +104,8 @@ class Scored(Labelled):
     ) -> None:
         super().__init__(examples, vocabulary, grades, sides)
         self.scores = numbers_of([example.label for example in examples])
-        self.labels = np.abs(self.scores[:, None] - numbers_of(grades)).argmin(1)
+        distances = np.abs(self.scores[:, None] - numbers_of(grades))  # (rows, grades)
+        self.labels = distances.argmin(1)
         self.node_labels = None
 
     def batch(self, rows: Ints) -> Batch:
@@ -123,7 +129,7 @@ class Passages(Dataset):
                 "a tenth of it, needs two characters or more"
             )
         self.labels = self.ids[1:] - FIRST_WORD_ID  # of each character: the next one
-        self.sizes = np.broadcast_to(0, len(self.ids) - self.length)
+        self.sizes = np.broadcast_to(0, len(self.ids) - self.length)  # zeros that take no memory
 
     def batch(self, rows: Ints) -> Batch:
         lengths = np.minimum(self.length, len(self.labels) - rows)  # the text may end first

@@ -51,6 +51,7 @@ class Splitter:
             at += row.lines
 
     def row_at(self, at: int, one_line: bool = False) -> Row:
+        """The row that starts on this line, counting from 0."""
         line = self.lines[at]
         cells = self._split(line)
         if '"' not in line or not any(cell.startswith('"') for cell in cells):
@@ -63,7 +64,7 @@ class Splitter:
             row = Row(at + 1, [cell.strip() for cell in next(reader)], reader.line_num)
         except csv.Error:
             return self._badly_quoted(at)
-        if not self.format_1 and self._swallows(row):
+        if not self.format_1 and self._swallows_others(row):
             return Row(at + 1, cells, has_stray_quote=True)
         return row
 
@@ -82,7 +83,7 @@ class Splitter:
         cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
         return Row(at + 1, [cell.strip() for cell in cells])
 
-    def _swallows(self, row: Row) -> bool:
+    def _swallows_others(self, row: Row) -> bool:
         """Did two stray quotes happen to pair up, around other cells or whole rows?"""
         lines = self.lines[row.line - 1 : row.line - 1 + row.lines]
         parts = [self._split(line) for line in lines if line.strip()]

@@ -24,7 +24,9 @@ class Sentence:
 
     def __str__(self) -> str:
         parts = zip(self.words, self.heads, self.relations, strict=True)
-        return " ".join(f"{leaf(word)}/{head}/{relation or '_'}" for word, head, relation in parts)
+        return " ".join(
+            f"{_as_leaf(word)}/{head}/{relation or '_'}" for word, head, relation in parts
+        )
 
 
 def read_line(text: str) -> Sentence | None:
@@ -41,7 +43,8 @@ def read_line(text: str) -> Sentence | None:
     return sentence if sentence.words else None
 
 
-def leaf(word: str) -> str:
+def _as_leaf(word: str) -> str:
+    """A leaf may hold no bracket and no space."""
     for bracket, spelling in BRACKET_WORDS.items():
         word = word.replace(bracket, spelling)
     return "_".join(word.split())
@@ -123,28 +126,29 @@ def _crossing_words(heads: list[int]) -> list[int]:
 def projective(sentence: Sentence) -> Sentence:
     """Each crossing arc is lifted to the head's head, until none is left (Nivre and Nilsson, 2005).
 
-    Its heads have been checked.
+    `binary_order` must have accepted the sentence.
     """
     heads = list(sentence.heads)
     while crossing := _crossing_words(heads):
         before = list(heads)
         for word in crossing:
-            heads[word - 1] = before[before[word - 1] - 1]
+            head = before[word - 1]
+            heads[word - 1] = before[head - 1]
     return replace(sentence, heads=heads)
 
 
-def as_syntax(sentence: Sentence) -> Syntax:
-    """Its heads have been checked."""
+def _as_syntax(sentence: Sentence) -> Syntax:
     spans = sentence.spans or [(0, 0)] * len(sentence.words)
     parents = tuple(head - 1 for head in sentence.heads)
     relations = tuple(relation or "_" for relation in sentence.relations)
-    return Syntax(tuple(map(leaf, sentence.words)), relations, parents, tuple(spans))
+    return Syntax(tuple(map(_as_leaf, sentence.words)), relations, parents, tuple(spans))
 
 
 def joined(sentence: Sentence) -> tuple[Tree, Syntax]:
     """The binary tree of `binary_order`, and where each word's subtree ends in it."""
     order = [item for item in binary_order(sentence) if item != OPEN]
-    syntax = as_syntax(sentence)
+    syntax = _as_syntax(sentence)
+    # For each node in post-order: its word's number from 0, or None for an inner node.
     numbers = [item - 1 if isinstance(item, int) else None for item in order]
     words = [None if number is None else syntax.words[number] for number in numbers]
     tree = with_spans(words, [syntax.spans[number] for number in numbers if number is not None])

@@ -8,8 +8,10 @@ from engine.data.delimited import Cells, Row
 from engine.data.files import TextFile
 from engine.errors import InputError
 
-_ONE_A_LINE = re.compile(r'\s*(\{\s*"|\[\s*(-?[\d.]+\s*,\s*)*")')
-_ONE_LIST = re.compile(r'\s*\[\s*(\{\s*"|\[\s*(-?[\d.]+\s*,\s*)*")')
+# How a record starts: {" or [", with perhaps some numbers before a list's first string.
+_RECORD = r'\s*(\{\s*"|\[\s*(-?[\d.]+\s*,\s*)*")'
+_ONE_A_LINE = re.compile(_RECORD)
+_ONE_LIST = re.compile(r"\s*\[" + _RECORD)
 _OPENING_LINES = 20
 
 

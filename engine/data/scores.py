@@ -43,7 +43,9 @@ def grades_for(examples: Sequence[Example]) -> tuple[str, ...]:
 
 def shares(numbers: np.ndarray, grades: np.ndarray) -> np.ndarray:
     """(numbers, grades): probabilities whose mean is each number, as far as the grades reach."""
-    return np.stack([np.interp(numbers, grades, row) for row in np.eye(len(grades))], 1)
+    # A grade's share is 1 at that grade, and falls in a straight line to 0 at its neighbours.
+    peaks = np.eye(len(grades))
+    return np.stack([np.interp(numbers, grades, peak) for peak in peaks], 1)
 
 
 def pearson(a: np.ndarray, b: np.ndarray) -> float | None:

@@ -13,7 +13,7 @@ _WORD = re.compile(
     | \b(?:mrs?|ms|dr|st|jr|sr|vs|prof|etc)\.(?!\s*$)  # at the very end, the stop is the sentence's
     | \b(?:[a-z]\.){{2,}} | \b(?-i:[A-HJ-Z])\.(?=\s+\w)  # U.S., and an initial
     | {_CLITIC} | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b) | (?<!\w)'(?:\d\ds?|em|til)\b
-    | (?:
+    | (?:  # a word up to its clitic, with any signs inside it: well-made, 3.5
         (?!{_CLITIC}) (?: [\w\u0300-\u036f] | (?<=\w)[-'/&](?=\w) | (?<=\d)[.,:](?=\d) )
       )+
     | \S
@@ -31,7 +31,7 @@ def tokenise(text: str) -> Iterator[tuple[str, Span]]:
     """Each word, spelt as in the Penn Treebank, with its place in the text."""
     for match in _WORD.finditer(text.translate(_PLAIN)):
         word = _SPELLINGS.get(match[0], match[0])
-        opens = not text[max(0, match.start() - 1) : match.start()].strip(" \t\n([{")
+        opens = match.start() == 0 or text[match.start() - 1] in " \t\n([{"  # if it is a quote
         if word == '"':
             word = "``" if opens else "''"
         elif word == "'" and opens:

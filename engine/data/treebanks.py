@@ -14,6 +14,7 @@ from engine.trees.styles import STYLE_NAMES, looks_labelled, with_round_brackets
 _OPENING_LINES = 400
 # Such as <S ID=7> and <DOCID>7</DOCID>, comments, and the Penn Treebank's *x* copyright *x*.
 _MARKUP = re.compile(r"\s*(<[^<>]+>([^()]*|.*</\w+>\s*)|(#|%|;;|//|\*x\*)[^\t]*)")
+# <S> before a tree on its line, or </S> after it.
 _SENTENCE_TAGS = re.compile(r"^\s*<(S|s|seg)\b[^<>]*>\s*(?=\()|(?<=\))\s*</(S|s|seg)>\s*$")
 
 
@@ -44,7 +45,7 @@ def _is_markup(line: str) -> bool:
 
 
 def _entries(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Each with the number of its first line."""
+    """Lines joined until their brackets close, each time with the number of the first."""
     pending: list[str] = []
     start = 0
     depth = 0
@@ -116,12 +117,13 @@ def read_treebank(file: TextFile, make: MakeExample, options: ReadOptions) -> Re
         if is_prose and not (reading.examples or reading.bad_rows):
             reading.add_heading(line, entry)
             continue
-        if not options.format_1 and (tree := without_wrapper(entry).strip()) != entry:
-            if not tree:
-                empty.append(line)
-                continue
-            if re.match(r"\(\s*\w", entry) or "(ID " in entry:
-                wrapped.append(line)
+        tree = entry if options.format_1 else without_wrapper(entry).strip()
+        if not tree:
+            empty.append(line)
+            continue
+        # A wrapper with no name, as in ( (S ...) ), is too usual to need a note.
+        if tree != entry and (re.match(r"\(\s*\w", entry) or "(ID " in entry):
+            wrapped.append(line)
         try:
             reading.examples.append(make(None, [entry]))
         except InputError as error:

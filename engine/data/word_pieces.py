@@ -50,7 +50,7 @@ def vectors(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     counts = np.array([len(each) for each in rows])
     ends = np.cumsum(counts)
     packed = _table()["packed"][np.concatenate(rows)]  # (pieces, WIDTH / 2)
-    levels = np.concatenate([packed >> 4, packed & 15], 1).astype(np.float32)
+    levels = np.concatenate([packed >> 4, packed & 15], 1).astype(np.float32)  # (pieces, WIDTH)
     pieces = (levels - np.float32((LEVELS - 1) / 2)) * _table()["steps"]
     means = np.add.reduceat(pieces, ends - counts) / counts[:, None].astype(np.float32)
     return means, pieces[ends - 1]

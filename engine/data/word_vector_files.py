@@ -32,7 +32,8 @@ def read_vectors(
             for number, line in enumerate(lines, 1):
                 cancellation.check()
                 line = line.strip(" \t\r\n")
-                if not line or (not width and re.fullmatch(r"\d+\s+\d+", line)):  # word2vec's sizes
+                is_header = not width and re.fullmatch(r"\d+\s+\d+", line)  # word2vec's two sizes
+                if not line or is_header:
                     continue
                 width = width or len(line.split()) - 1
                 first = fold(re.split("[ \t]", line, maxsplit=1)[0])
@@ -54,7 +55,8 @@ def _entry(line: str, width: int, where: str) -> tuple[str, np.ndarray]:
     fields = re.split("[ \t]+", line)
     word, numbers = fields[:-width], fields[-width:]
     complaint = f"{where}: expected a word and {width or 'its'} numbers, parted by spaces"
-    if not width or not word or (len(word) > 1 and re.fullmatch(r"-?\.?\d[\d.e+-]*", word[-1])):
+    has_extra_number = len(word) > 1 and re.fullmatch(r"-?\.?\d[\d.e+-]*", word[-1])
+    if not width or not word or has_extra_number:
         raise InputError(complaint)
     try:
         vector = np.array(numbers, float)

@@ -18,8 +18,8 @@ _LATEX = {
 }  # fmt: skip
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run some text as a formula. A lone sign, or a number, is none."""
+def _not_a_formula(cell: Any) -> Any:
+    """An apostrophe stops a spreadsheet from running text. A lone sign or a number needs none."""
     if not isinstance(cell, str) or re.fullmatch(r"[=@]|[+-][\d.]*", cell):
         return cell
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell
@@ -27,7 +27,7 @@ def _inert(cell: Any) -> Any:
 
 def csv_text(rows: Rows, separator: str = ",") -> str:
     output = io.StringIO()
-    csv.writer(output, delimiter=separator).writerows(map(_inert, row) for row in rows)
+    csv.writer(output, delimiter=separator).writerows(map(_not_a_formula, row) for row in rows)
     return output.getvalue()
 
 
@@ -47,8 +47,9 @@ def latex_text(rows: Rows, remark: str = "") -> str:
     name_width = max(len(str(row[0])) for row in rows)
     cell_width = max(len(str(cell)) for row in rows for cell in row[1:]) + _CELL_PADDING
     columns = len(rows[0]) - 1
-    blocks = math.ceil(columns / max(1, (_PAGE_WIDTH - name_width) // cell_width))
-    across = math.ceil(columns / blocks)
+    most_across = max(1, (_PAGE_WIDTH - name_width) // cell_width)
+    blocks = math.ceil(columns / most_across)
+    across = math.ceil(columns / blocks)  # so that the blocks are about equally wide
     lines = [r"\begin{tabular}{l" + "r" * across + "}"]
     for start in range(1, columns + 1, across):
         header, *body = (_latex_row([row[0], *row[start : start + across]]) for row in rows)

@@ -138,7 +138,8 @@ def projective(sentence: Sentence) -> Sentence:
 
 
 def _as_syntax(sentence: Sentence) -> Syntax:
-    spans = sentence.spans or [(0, 0)] * len(sentence.words)
+    # A file's sentence was never typed, so each word counts as one character, to show their order.
+    spans = sentence.spans or [(at, at + 1) for at in range(len(sentence.words))]
     parents = tuple(head - 1 for head in sentence.heads)
     relations = tuple(relation or "_" for relation in sentence.relations)
     return Syntax(tuple(map(_as_leaf, sentence.words)), relations, parents, tuple(spans))

@@ -56,7 +56,8 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
     if form.is_curried:
         return _curried(syntax, form, hides_root=False)
     notes: tuple[str, ...] = ()
-    if dependencies.has_crossing_arcs(sentence):
+    places = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
+    if places != sorted(places):  # its arcs cross
         if form.is_english:  # a sentence keeps its order
             tree, lifted = dependencies.joined(dependencies.projective(sentence))
             syntax = replace(syntax, nodes=lifted.nodes)

@@ -179,7 +179,7 @@ class AttentionTab(TraceTab):
             self.canvas.update()
 
     def _show_head(self, layer: int, head: int) -> None:
-        if self.picture:
+        if self.picture is not None:
             self.layer = _within(layer, self._main.layers)
             self.head = _within(head, self._main.heads)
             if not self._is_at_hand(self.layer):
@@ -262,7 +262,7 @@ class AttentionTab(TraceTab):
 
     def step(self, direction: int) -> bool:
         """Through the heads, layer by layer."""
-        if not self.picture:
+        if self.picture is None:
             return False
         heads = self._main.heads
         number = self.layer * heads + self.head + direction
@@ -272,7 +272,7 @@ class AttentionTab(TraceTab):
         return True
 
     def _move_row(self, direction: int) -> None:
-        if not self.picture:
+        if self.picture is None:
             return
         shown = self._main.trace.side
         rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
@@ -285,7 +285,7 @@ class AttentionTab(TraceTab):
         self._click(Spot(rows[row]))
 
     def _move_cell(self, down: int, across: int) -> None:
-        if self.picture:
+        if self.picture is not None:
             options = self.shown_options
             layer = self._main.layer if options.layer is None else options.layer
             _, _, query, key = self._main.cell(layer, self.head, options.query, options.key)

@@ -45,7 +45,7 @@ class GradientsTab(SteppedTab):
         self._check()
 
     def _check(self) -> None:
-        if not self.picture or not self.isVisible() or self.playhead.moving:
+        if self.picture is None or not self.isVisible() or self.playhead.moving:
             return
         picture = self.picture
         chosen = self.chosen

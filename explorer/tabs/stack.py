@@ -164,7 +164,7 @@ class StackTab(SteppedTab):
         return super()._exported_scene()
 
     def table(self) -> Rows | None:
-        opened = self._opened_step() if self.picture else None
+        opened = self._opened_step() if self.picture is not None else None
         return working_table(opened) if opened else super().table()
 
     def _opened_step(self) -> Opened | None:

@@ -83,7 +83,7 @@ class WhyTab(TraceTab):
         self._show_change()
 
     def _show_ranking(self) -> None:
-        if self.picture:
+        if self.picture is not None:
             self.picture.ranking = None if self.ranker.isHidden() else self.ranker.ranking
             self.canvas.update()
 

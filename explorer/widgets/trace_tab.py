@@ -162,7 +162,7 @@ class TraceTab(Tab):
         self.trace = trace
         self.picture = picture
         self.side = side
-        self.canvas.dimmed = bool(picture and self.document.errors)
+        self.canvas.dimmed = picture is not None and bool(self.document.errors)
         if is_new_input:
             self.canvas.camera.zoom = 1
         self.picture_changed(is_new_input)
@@ -185,7 +185,7 @@ class TraceTab(Tab):
         return self.view.scene(self.picture, self.shown_options, self.focus())
 
     def _paint(self, ink: Ink, area: QRectF) -> None:
-        if self.picture:
+        if self.picture is not None:
             self.scene()(ink, area)
         else:
             message("Working…" if self.job.busy else self.why_empty)(ink, area)
@@ -251,7 +251,7 @@ class TraceTab(Tab):
     # Exports
 
     def captions(self) -> tuple[str, str]:
-        if not self.picture:
+        if self.picture is None:
             return "", ""
         return alone.subject(self._traces, self.side if self.shows_sides else None), ""
 
@@ -263,7 +263,7 @@ class TraceTab(Tab):
         return self.scene()
 
     def figure(self) -> Drawing | None:
-        if not self.picture:
+        if self.picture is None:
             return None
         size = self.canvas.size() / self.document.scale
         size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
@@ -281,7 +281,9 @@ class TraceTab(Tab):
         )
 
     def table(self) -> Rows | None:
-        return self.view.table(self.picture, self.shown_options) if self.picture else None
+        if self.picture is None:
+            return None
+        return self.view.table(self.picture, self.shown_options)
 
 
 class SteppedTab(TraceTab):
@@ -306,7 +308,7 @@ class SteppedTab(TraceTab):
     def picture_changed(self, is_new_input: bool) -> None:
         self.transport.picture = self.picture
         self.transport.setVisible(self.picture is not None)
-        if not self.picture:
+        if self.picture is None:
             return self.playhead.reset(0, 0)
         if self.wanted_step is not None:
             self.playhead.reset(self.picture.steps, self.wanted_step)
@@ -323,7 +325,7 @@ class SteppedTab(TraceTab):
     def play_when_ready(self) -> None:
         """Once a restored state has its picture."""
         self._wants_playing = True
-        if self.picture and self.wanted_step is None:
+        if self.picture is not None and self.wanted_step is None:
             self._play()
 
     def _play(self) -> None:
@@ -331,7 +333,7 @@ class SteppedTab(TraceTab):
         self.playhead.play_to(self.view.finished(self.picture))
 
     def show_all_steps(self) -> None:
-        if self.picture:
+        if self.picture is not None:
             self.playhead.seek(self.view.finished(self.picture))
         self._wants_finished = self.job.busy  # with another picture
 
@@ -341,8 +343,10 @@ class SteppedTab(TraceTab):
         return self.playhead.target != before
 
     def captions(self) -> tuple[str, str]:
+        if self.picture is None:
+            return "", ""
         above, _ = super().captions()
-        return above, self.picture.caption(self.playhead.current) if self.picture else ""
+        return above, self.picture.caption(self.playhead.current)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self.transport.handle(event):

@@ -115,5 +115,5 @@ class Transport(QFrame):
             self.playhead.seek(snap(spot.action[1]))
 
     def _paint(self, ink: Ink, area: QRectF) -> None:
-        if self.picture:
+        if self.picture is not None:
             paint_timeline(ink, area, self.picture, self.playhead.position, self._advice)

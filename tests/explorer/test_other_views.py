@@ -9,6 +9,8 @@ from engine.autograd import pointwise
 from engine.inference.verdict import ask
 from engine.tasks.logic import relation
 from engine.tasks.parts import Benchmark
+from explorer.scenes.ink import message
+from explorer.views.base import View
 from tests.driver import Key
 from tests.support import CASES, bundled, close
 
@@ -163,3 +165,21 @@ def test_each_model_reads_the_typed_tree_in_its_own_style(window):
     assert window.tab.picture.positions == 5
     window.choose(window.document.models[0].name)
     assert window.tab.picture.positions == 9
+
+
+@pytest.mark.parametrize("picture", [np.zeros(3), []], ids=["array", "empty"])
+def test_a_picture_may_be_any_value(window, picture, monkeypatch):
+    class PlainView(View):
+        name = "plain"
+        needs = frozenset()
+
+        def picture(self, trace, side, options):
+            return picture
+
+        def scene(self, picture, options, focus):
+            return message(f"{len(picture)} numbers")
+
+    monkeypatch.setattr(window.go("Meanings"), "view", PlainView())
+    window.type("a")
+    assert window.drawn() == [f"{len(picture)} numbers"]
+    assert window.tab.figure() and window.tab.captions()[0]

@@ -134,7 +134,7 @@ class Document(QObject):
         for model, checkpoint, edits in models:
             self._keep(model, checkpoint)
             self.edits[model.run] = edits
-        self.side = max(side, 0)
+        self.side = min(max(side, 0), len(task.fields) - 1)
         self.beside = beside
         self._replace_texts(texts)
 

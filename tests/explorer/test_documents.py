@@ -165,3 +165,10 @@ def test_settings_of_format_1_open_and_newer_ones_are_kept(window):
     window.close()
     assert json.loads(stored.preferences_file().read_text()) == {"format": 2}
     window.open()
+
+
+def test_a_side_that_the_task_lacks_is_not_chosen_while_the_input_is_unreadable(window, tmp_path):
+    content = {"format": 2, "task": "listops", "texts": ["[MAX"], "side": 5}
+    (tmp_path / "d.treelens").write_text(json.dumps(content))
+    open_file(window, tmp_path / "d.treelens")
+    assert window.document.errors and window.document.side == 0

@@ -287,6 +287,8 @@ class Document(QObject):
         self._checkpoints.pop(run, None)
         self.edits.pop(run, None)
         self._chosen = [other for other in self._chosen if other != run]
+        if self.beside == run:
+            self.beside = None
 
     def edits_of(self, model: Trained) -> Edits:
         return self.edits.get(model.run, ())

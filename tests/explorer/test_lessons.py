@@ -378,3 +378,14 @@ def test_the_window_exports_a_lesson_that_is_not_saved_yet(window, tmp_path):
     window.menu("Export it as PDF")
     window.reply(tmp_path / "draft")
     assert pages_in(tmp_path / "draft.pdf") == 1
+
+
+def test_a_page_does_not_name_a_model_that_stood_beside_and_has_gone(window, tmp_path):
+    run = Run(STORED / "run-format-1")
+    open_file(window, run.path)
+    window.choose("worlds")
+    window.document.show_beside(run)
+    window.document.forget(run)  # as Rename and Delete do
+    window.menu("Add this state")
+    window.window.lessons.lesson.save(tmp_path / "saved.lesson")
+    assert Lesson.load(tmp_path / "saved.lesson").pages[0].model_names == ["worlds"]

@@ -217,7 +217,7 @@ class AttentionTab(TraceTab):
 
     def _show_forms(self) -> None:
         """Only those that suit the picture."""
-        if self.trace is None:
+        if self.trace is None or self.picture is None:
             return
         opens = Offer.PATCHING in self.trace.model.offers
         opens &= not isinstance(self.picture, AttentionPair)

@@ -10,7 +10,7 @@ import engine
 import explorer
 from engine.analysis.ablation import head_that_matters
 from engine.runs.folder import Run
-from explorer.state.document import OTHER_SIDE, Place
+from explorer.state.document import OTHER_SIDE, Head, Place
 from tests.driver import Key
 from tests.support import bundled, close
 
@@ -233,3 +233,15 @@ def test_each_picture_is_also_a_figure(qapp, tmp_path, cli):
         explorer.figure(lstm, "gradients", beside=found)
     with pytest.raises(ValueError, match="no stack view"):
         explorer.figure(lstm, "stack", beside=transformer)
+
+
+def test_attention_controls_work_while_a_clicked_head_is_still_computed(window):
+    attention = window.go("Attention")
+    model = attention.trace.model
+    window.go("Why")
+    attention.job.patience = 0  # as for a slow model
+    window.document.head_wanted.emit(Head(model, 1, 2, None))
+    assert attention.picture is None
+    attention.outlines.click()
+    window.settle()
+    assert "LAYER 2, HEAD 3" in window.drawn()

@@ -44,6 +44,15 @@ def test_published_rows_stand_only_beside_the_same_test_and_cut_off(window):
         assert not tab.published.isEnabled() and cause in tab.published.toolTip()
 
 
+def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
+    tab = window.go("Results")
+    assert tab.notes.text().endswith("that the model was trained on it.")
+    assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
+    assert tab.confusion.height() > tab.height() / 3
+    window.click_row(tab.table_of_runs, "lstm")
+    assert not tab.notes.isVisible()
+
+
 def test_results_and_the_model_box_name_the_same_model(window):
     copy_of_bundled("mine", config={"seed": 5})
     tab, box = window.go("Results"), window.window.pages.model_bar.models

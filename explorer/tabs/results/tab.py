@@ -1,13 +1,15 @@
 """All runs, their curves, and one curve's confusions and mistakes."""
 
 import os
+import textwrap
 from collections.abc import Callable
 
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSizePolicy
 
 from engine.analysis import report
-from engine.analysis.comparison import Curve, curves, unlike_published
+from engine.analysis.comparison import Curve, TestedRun, curves, unlike_published
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.folder import Run
@@ -23,13 +25,14 @@ from explorer.tabs.results.actions import RunActions
 from explorer.tabs.results.chart import Chart
 from explorer.tabs.results.mistakes import MistakeList
 from explorer.widgets.canvas import Canvas, as_plain
-from explorer.widgets.controls import Line, card, column, row, tick_box
+from explorer.widgets.controls import Line, card, column, label, row, tick_box
 from explorer.widgets.help import heading
 from explorer.widgets.opening import explore
 from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
 
 _MOST_CURVES = 10
+_LONGEST_NOTES = 400  # characters under the chart; the tooltip has them all
 _PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
 
 
@@ -60,6 +63,21 @@ def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
     return bundled + own
 
 
+def _about(tested: list[TestedRun]) -> str:
+    """What the runs were tested on, after any further scores that a single run has."""
+    parts = []
+    if len(tested) == 1:
+        results = tested[0].results
+        if results.pearson is not None:
+            parts.append(f"Pearson's r {results.pearson:.3f}")
+            parts.append(f"mean squared error {results.squared_error:.3g}")
+        if results.parse_f1 is not None:
+            parts.append(f"parse F1 {results.parse_f1:.1%}")
+    sources = dict.fromkeys(run.results.tested_on for run in tested)
+    parts.append(f"on {', '.join(sources)}; click a point")
+    return ", ".join(parts)
+
+
 class ResultsTab(Tab):
     """The confusion matrix is the chosen model's, and turning to another curve chooses that."""
 
@@ -80,6 +98,7 @@ class ResultsTab(Tab):
         self.run_actions = RunActions(self, runs, self.table_of_runs)
         self.chart = Chart(document)
         self.about = Line()
+        self.notes = label(wrap=True)
         self.published = tick_box("Published rows", _PUBLISHED_TIP, True)
         self.confusion = Canvas(document, "Confusion matrix", self._paint_confusion)
         self.mistakes = MistakeList()
@@ -100,7 +119,9 @@ class ResultsTab(Tab):
         top = heading(self.document, "Runs", (Line("Ctrl or Shift chooses several"), 1))
         runs = card(column(top, self.table_of_runs, self.run_actions, spacing=4))
         top = heading(self.document, "Accuracy by size", (self.about, 1), self.published)
-        chart = card(column(top, (self.chart, 1), spacing=2))
+        # With wrapped text beside it, the plot would get all the height that it asks for.
+        self.chart.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        chart = card(column(top, (self.chart, 1), self.notes, spacing=2))
         top = heading(self.document, "Mistakes", (self.about_mistakes, 1))
         mistakes = card(column(top, self.mistakes, spacing=2))
         details = row((self.confusion, 1), (mistakes, 1), spacing=10)
@@ -167,25 +188,24 @@ class ResultsTab(Tab):
         self._draw_chart()
 
         if tested:
-            sources = dict.fromkeys(run.results.tested_on for run in tested)
-            about = f"on {', '.join(sources)}; click a point"
-            if len(tested) == 1 and (f1 := tested[0].results.parse_f1) is not None:
-                about = f"parse F1 {f1:.1%}, {about}"
-            if len(tested) == 1 and (r := tested[0].results.pearson) is not None:
-                error = tested[0].results.squared_error
-                about = f"Pearson's r {r:.3f}, mean squared error {error:.3g}, {about}"
+            about = _about(tested)
             if len(tested) < len(selection) or len(found) > _MOST_CURVES:
                 about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
-            notes = dict.fromkeys(note for run in tested for note in run.results.notes)
-            if notes:
-                about = " ".join([f"{about}.", *notes])
         else:
             about = self._problem() or "Choose finished runs on the left."
         self.about.say(about)
+        self._show_notes(tested)
 
         model = self.document.model_for(self.suits)
         chosen_curve = self._curve_of(model.run) if model else None
         self._focus(chosen_curve or next(iter(self.chart.curves), None))
+
+    def _show_notes(self, tested: list[TestedRun]) -> None:
+        notes = dict.fromkeys(note for run in tested for note in run.results.notes)
+        text = " ".join(notes)
+        self.notes.setText(textwrap.shorten(text, _LONGEST_NOTES, placeholder="…"))
+        self.notes.setToolTip(as_plain(text))
+        self.notes.setVisible(bool(text))
 
     def _draw_chart(self) -> None:
         objection = unlike_published(self.chart.curves)

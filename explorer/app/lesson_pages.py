@@ -111,7 +111,7 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
         models = [*(saved for saved in models if saved is not last), last]
     if opener.pages.tab is opener.pages.train:
         notes.append("On the Train tab a student sees their own runs, and not your curves.")
-    if opener.has_patches:
+    if document.has_patches:
         notes.append("A page does not keep patched states.")
     own = {
         each.name: by_name[each.name] for each in models if not _can_be_named(by_name[each.name])

@@ -231,19 +231,13 @@ class Opener:
             saved = structs.replace(saved, curves=curves)
         return saved
 
-    @property
-    def has_patches(self) -> bool:
-        document = self.document
-        in_force = [edit for model in document.models for edit in document.edits_of(model)]
-        return not all(isinstance(edit, Ablate) for edit in in_force)
-
     def save(self, path: Path) -> None:
         document = self.document
         try:
             self.snapshot(path.resolve().parent).save(path)
         except OSError as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
-        if self.has_patches:
+        if document.has_patches:
             document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")
         else:
             document.news.emit(f"Saved {path}")

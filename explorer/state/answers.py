@@ -50,7 +50,10 @@ def answer(
     known: Question | None,
     postponed: Collection[Model],
 ) -> Answer:
-    """`known` is the question, if these texts have been read before."""
+    """Read the texts, and ask every model that is not `postponed`.
+
+    `known` is the question, if these texts have been read before.
+    """
     reading = Answer(known) if known else _read(task, texts)
     question = reading.question
     if question is None:
@@ -59,16 +62,20 @@ def answer(
     for reader in {model.reader for model in models} - {task}:
         if other := _read(reader, texts).question:
             by_reader[reader] = other
-    verdicts = {
-        model: None if model in postponed else ask(model, by_reader[model.reader], edits)
-        for model, edits in models.items()
-        if model.reader in by_reader
-    }
+    verdicts: dict[Model, Verdict | None] = {}
+    for model, edits in models.items():
+        if model.reader not in by_reader:  # it cannot read these texts
+            continue
+        if model in postponed:
+            verdicts[model] = None
+        else:
+            verdicts[model] = ask(model, by_reader[model.reader], edits)
     return Answer(question, verdicts, by_reader=by_reader)
 
 
 def answer_later(
     by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
 ) -> dict[Model, Verdict]:
+    """The verdicts that `answer` postponed."""
     time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
     return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}

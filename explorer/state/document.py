@@ -21,21 +21,25 @@ from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
 from explorer.state.own_code import OwnCode
 
-_OWN_MODELS = 4  # loaded beside the bundled ones, for each task
+_MOST_OWN_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
-Beside = Run | Literal["other side"] | None
+Beside = Run | Literal["other side"] | None  # what a tab shows beside its picture
 
 
 class Place(NamedTuple):
+    """A node of the typed parse, or a character of running text."""
+
     side: int
     node: int
 
 
 class Head(NamedTuple):
+    """An attention head to open."""
+
     model: Trained
     layer: int
     head: int
-    side: int | None  # if one is best to see it on
+    side: int | None  # the side that shows it best, if either does
 
 
 class Loaded(NamedTuple):
@@ -53,12 +57,12 @@ class Document(QObject):
     inputs_changed = Signal()  # anything that a trace is computed from
     selection_changed = Signal()
     look_changed = Signal()
-    model_chosen = Signal(object)  # the tab on show must now be one that can show this model
+    model_chosen = Signal(object)  # the window turns to a tab that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
     head_wanted = Signal(object)  # a Head, on the Attention tab
     help_wanted = Signal(object, object)  # a PanelOnShow, and where on the screen its "?" is
-    news = Signal(str)
-    trouble = Signal(str)
+    news = Signal(str)  # a message for the line under the fields
+    trouble = Signal(str)  # the same, shown as an error
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -70,8 +74,8 @@ class Document(QObject):
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
         self.beside: Beside = None  # for the tabs that can show two things at once
-        self.selected: Place | None = None
-        self.pointed: Place | None = None
+        self.selected: Place | None = None  # by a click
+        self.pointed: Place | None = None  # under the mouse
         self.edits: dict[Run, Edits] = {}
         self.own_code = OwnCode(self)
         self.theme: Theme = LIGHT
@@ -80,7 +84,7 @@ class Document(QObject):
         self._loaded: dict[Run, Model] = {}
         self._checkpoints: dict[Run, int | None] = {}
         self._chosen: list[Run] = []  # the most recent last
-        self._typed: dict[Task, tuple[str, ...]] = {}  # when the person left each task
+        self._texts_by_task: dict[Task, tuple[str, ...]] = {}  # when the person left each task
         self._asked: tuple[str, ...] | None = None  # the texts of `question`
         self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
         self._next_remark = ""
@@ -98,23 +102,24 @@ class Document(QObject):
     def load(self, texts: Sequence[str], task: Task | None = None) -> None:
         """Put these in the fields, as an example does."""
         if task and (task is not self.task or not self._loaded):
-            self._enter(task)
+            self._set_task(task)
         self._drop_patches()
         self._replace_texts(texts)
 
     def _replace_texts(self, texts: Sequence[str]) -> None:
         fields = len(self.task.fields)
-        self.texts = (*texts, *[""] * fields)[:fields]
+        blanks = [""] * (fields - len(texts))
+        self.texts = (*texts[:fields], *blanks)
         self.texts_replaced.emit()
         self._ask()
 
     def switch_task(self, task: Task) -> None:
-        """With what was last typed for it, or else its first example."""
+        """Load what was last typed for the task, or else its first example."""
         if task is not self.task:
-            self.load(self._typed.get(task, task.samples[0].texts), task)
+            self.load(self._texts_by_task.get(task, task.samples[0].texts), task)
 
     def say_with_answer(self, remark: str) -> None:
-        """News that is sent just before an answer would be wiped by that answer's notes."""
+        """Show this with the next answer, whose notes would wipe out any `news` sent before."""
         self._next_remark = remark
 
     def restore(
@@ -125,10 +130,10 @@ class Document(QObject):
         side: int,
         beside: Beside = None,
     ) -> None:
-        """All at once, so that the tabs see one change. The last model is the chosen one."""
+        """Set the whole state, so that the tabs see one change. The last model is chosen."""
         self._loading.cancel()
         self.restoring.emit()
-        self._enter(task)
+        self._set_task(task)
         self._chosen = [run for run in self._chosen if not run.is_bundled]
         self.edits = {}
         for model, checkpoint, edits in models:
@@ -138,9 +143,10 @@ class Document(QObject):
         self.beside = beside
         self._replace_texts(texts)
 
-    def _enter(self, task: Task) -> None:
+    def _set_task(self, task: Task) -> None:
+        """Make this the task, with its bundled models loaded and no answer yet."""
         if any(self.texts):
-            self._typed[self.task] = self.texts
+            self._texts_by_task[self.task] = self.texts
         self.task = task
         self.own_code.tasks[task.name] = task
         self.question = None
@@ -155,7 +161,9 @@ class Document(QObject):
                 self._loaded[run] = bundled_model(run)
 
     def _ask(self, postponed: Sequence[Model] = ()) -> None:
+        """Start on the verdicts. Those of `postponed` models follow in a second job."""
         self.answering_others.cancel()
+        # A model's reader is its task, set to read text as that model's training file was read.
         reader = self._by_preference()[0].reader if self.models else self.task
         texts = self.texts
         models = {model: self.edits_of(model) for model in self.models}
@@ -214,10 +222,11 @@ class Document(QObject):
         return chosen + [model for model in self.models if model not in chosen]
 
     def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
+        """The most recently chosen model that passes the test."""
         return next((model for model in self._by_preference() if suits(model)), None)
 
     def models_to_save(self) -> list[Loaded]:
-        """As many as it takes for `restore` to bring back the edits and the order of preference."""
+        """The models that `restore` needs to bring back the edits and the order of preference."""
         models = self._by_preference()
         while models and models[-1].run not in self._chosen and not self.edits_of(models[-1]):
             models.pop()
@@ -227,7 +236,7 @@ class Document(QObject):
         ]
 
     def choose(self, model: Model) -> None:
-        """One of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
+        """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
         if model is self._by_preference()[0]:
             return
         self._keep(model, self._checkpoints.get(model.run))
@@ -242,9 +251,9 @@ class Document(QObject):
             checkpoint = self._checkpoints.get(model.run)
         self._keep(model, checkpoint)
         task = model.task
-        texts = self.texts if task is self.task else self._typed.get(task)
-        if texts is None or not _fit(texts, model):
-            texts = next(each.texts for each in task.samples if _fit(each.texts, model))
+        texts = self.texts if task is self.task else self._texts_by_task.get(task)
+        if texts is None or not _has_inputs_for(texts, model):
+            texts = next(each.texts for each in task.samples if _has_inputs_for(each.texts, model))
         if task is self.task and texts == self.texts:
             self._ask()
         else:
@@ -254,6 +263,8 @@ class Document(QObject):
     def open_run(
         self, run: Run, checkpoint: int | None = None, then: Callable[[Model], None] | None = None
     ) -> None:
+        """Load a run's model off the event loop, and adopt it."""
+
         def loaded(model: Model) -> None:
             self.adopt(model, checkpoint)
             if then:
@@ -267,11 +278,13 @@ class Document(QObject):
         self._loading.start(lambda: load_run(run, code, checkpoint), loaded, refused)
 
     def forget(self, run: Run) -> None:
+        """Unload the run's model, if it is loaded."""
         if run in self._loaded:
             self._drop(run)
             self._ask()
 
     def _keep(self, model: Model, checkpoint: int | None) -> None:
+        """Store it as the chosen model, and unload the oldest own ones if there are too many."""
         self._loaded[model.run] = model
         self._checkpoints[model.run] = checkpoint
         if model.run in self._chosen:
@@ -279,7 +292,7 @@ class Document(QObject):
         self._chosen.append(model.run)
         same_task = [run for run in self._chosen if self._loaded[run].task is model.task]
         own = [run for run in same_task if not run.is_bundled]
-        for run in own[:-_OWN_MODELS]:
+        for run in own[:-_MOST_OWN_MODELS]:
             self._drop(run)
 
     def _drop(self, run: Run) -> None:
@@ -295,7 +308,11 @@ class Document(QObject):
 
     def ablations_of(self, model: Trained) -> Edits:
         """The edits that hold for any input."""
-        return tuple(edit for edit in self.edits_of(model) if isinstance(edit, Ablate))
+        return _ablations(self.edits_of(model))
+
+    @property
+    def has_patches(self) -> bool:
+        return any(self.edits_of(model) != self.ablations_of(model) for model in self.models)
 
     def set_edits(self, model: Trained, edits: Edits) -> None:
         self.edits[model.run] = edits
@@ -304,7 +321,7 @@ class Document(QObject):
     def _drop_patches(self) -> None:
         """A patch names a position of one input, and means nothing in another."""
         for run, edits in self.edits.items():
-            ablations = tuple(edit for edit in edits if isinstance(edit, Ablate))
+            ablations = _ablations(edits)
             if ablations != edits:
                 self.edits[run] = ablations
                 self.say_with_answer("The input has changed, so no state is patched any more.")
@@ -313,6 +330,7 @@ class Document(QObject):
 
     @property
     def lit(self) -> Place | None:
+        """The place that every picture highlights."""
         return self.pointed or self.selected
 
     def lit_node(self, side: int) -> int | None:
@@ -357,11 +375,15 @@ class Document(QObject):
 
 @cache
 def bundled_model(run: Run) -> Model:
-    """Once in a process, so that its probe is not fitted again for every page or window."""
+    """Loaded once in a process, so that its probe is not fitted again for every page or window."""
     return load_run(run)
 
 
-def _fit(texts: Sequence[str], model: Model) -> bool:
+def _ablations(edits: Edits) -> Edits:
+    return tuple(edit for edit in edits if isinstance(edit, Ablate))
+
+
+def _has_inputs_for(texts: Sequence[str], model: Model) -> bool:
     """Where a task's second field is optional, a model takes either one input or two."""
     filled = [text for text in texts if text.strip()]
     return not model.task.optional_fields or len(filled) == model.config.sides

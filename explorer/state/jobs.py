@@ -26,7 +26,8 @@ class Job(QObject):
 
     A new request replaces the last one, which ends at its next `cancellation.check` and is never
     waited for. The two may overlap briefly, so work that changes anything should first look at
-    `busy`. With `patience`, quick work is waited for, so that small inputs never flicker.
+    `busy`. `start` waits up to `patience` seconds for the result, so that the picture of a small
+    input never flickers.
     """
 
     _arrived = Signal()
@@ -95,6 +96,7 @@ class Job(QObject):
                 self._arrived.emit()
 
     def _collect(self) -> None:
+        """Take in finished requests, one at a time: `done` may start another, and get here too."""
         while request := next((r for r in self._under_way if r.finished.is_set()), None):
             self._under_way.remove(request)
             # These may hold the last reference to a Qt object, so this thread must drop them.

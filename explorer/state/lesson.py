@@ -21,7 +21,7 @@ from explorer.state.stored import Saved
 SUFFIX = ".lesson"
 FORMAT = 1
 TOUR = ASSETS / f"tour{SUFFIX}"
-CARRIED = "./"  # a page names a model that the lesson carries by this and its name
+CARRIED = "./"  # in a page, the prefix of a model whose weights are inside the lesson
 MOST_PAGES = 200
 MOST_MODELS = 40
 LONGEST_TITLE = 100
@@ -40,8 +40,11 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     @property
     def model_names(self) -> list[str]:
-        names = [*(model.name for model in self.state.models), *self.state.curves]
-        return [*names, self.state.beside] if self.state.beside else names
+        names = [model.name for model in self.state.models]
+        names += self.state.curves
+        if self.state.beside:
+            names.append(self.state.beside)
+        return names
 
     def _check_size_of_state(self) -> None:
         state = self.state
@@ -65,8 +68,10 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
             if name not in known and not is_on_hub:
                 raise InputError(f"the model {quoted(name)} is neither bundled nor in the lesson")
         for model in self.state.models:
-            packed = carried[model.name[len(CARRIED) :]] if model.name.startswith(CARRIED) else None
-            if model.checkpoint not in (None, *(packed.weights if packed else ())):
+            steps = []  # only a carried model has checkpoints
+            if model.name.startswith(CARRIED):
+                steps = list(carried[model.name.removeprefix(CARRIED)].weights)
+            if model.checkpoint is not None and model.checkpoint not in steps:
                 raise InputError(f"the lesson has no step {model.checkpoint} of {model.name}")
         _check_length("its title", self.title, LONGEST_TITLE)
         _check_length("its text", self.text, LONGEST_TEXT)
@@ -107,7 +112,7 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, models=models)
 
     def save(self, path: Path) -> None:
-        """Never a file that `load` would refuse."""
+        """It is checked first, so that no file is written that `load` would refuse."""
         lesson = self.without_unused_models()
         lesson.check()
         content = {"format": FORMAT, **msgspec.to_builtins(lesson)}
@@ -127,13 +132,13 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def folder_name(name: str) -> str:
-    """As much of a run's name as any system takes."""
+    """The name, made safe for a file or folder on any system."""
     plain = re.sub(r"[^\w .,=+-]", "-", name)[:90]
     return plain.strip(" .,=+-") or "model"
 
 
 def bundled_lessons() -> dict[str, Path]:
-    """By the titles in their file names, so that a menu need not read them."""
+    """Each file by its title. That comes from the file's name, so a menu need not read it."""
     lessons = {}
     for path in sorted((ASSETS / "lessons").glob(f"*{SUFFIX}")):
         number, _, words = path.stem.partition("-")

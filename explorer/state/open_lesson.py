@@ -24,12 +24,12 @@ from explorer.state.stored import Saved
 
 
 class Progress(NamedTuple):
-    """A student's, on one question."""
+    """How far a student has got with one question."""
 
     marks: tuple[Mark, ...] = ()
     picked: int | None = None
     typed: str = ""
-    is_settled: bool = False  # so the explanation is on show
+    is_settled: bool = False  # it takes no more tries, and its explanation is on show
 
 
 class OpenLesson:
@@ -44,7 +44,7 @@ class OpenLesson:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Its form and weights are checked now. A saved document becomes a lesson of one page."""
+        """Load a lesson, and check its models. A saved document becomes a lesson of one page."""
         if path.suffix.lower() == stored.SUFFIX:
             return cls._of_document(path)
         opened = cls(Lesson.load(path), path)
@@ -114,7 +114,7 @@ class OpenLesson:
 
     @property
     def score(self) -> tuple[int, int]:
-        """The questions that were answered rightly, and all of them."""
+        """How many questions were answered rightly, and how many there are."""
         right = sum(any(mark.is_right for mark in each.marks) for each in self._progress.values())
         return right, sum(page.question is not None for page in self.pages)
 
@@ -138,7 +138,7 @@ class OpenLesson:
         self._progress = {}
 
     def add_page(self, page: Page) -> None:
-        """After the one on show."""
+        """Insert it after the page on show, and turn to it."""
         place = min(self.index + 1, len(self.pages))
         self._set_pages([*self.pages[:place], page, *self.pages[place:]], place)
 
@@ -157,18 +157,19 @@ class OpenLesson:
         self._set_pages([*self.pages[: self.index], *self.pages[self.index + 1 :]], self.index)
 
     def carry(self, state: Saved, models: dict[str, Model], curves: dict[str, Model]) -> Saved:
-        """Take these models in, and give the state with their names in the lesson.
+        """Copy these models into the lesson, and return the state with the names of the copies.
 
-        Both are by their names in `state`. `curves` have the weights that their results are of.
+        Both are keyed by their names in `state`. `curves` are the models that the Results tab
+        plots, with the weights that were tested.
         """
-        names = {name: CARRIED + self._take_in(model) for name, model in models.items()}
-        curve_names = {name: CARRIED + self._take_in(model) for name, model in curves.items()}
-        renamed = [
-            structs.replace(saved, name=names[saved.name], checkpoint=models[saved.name].step)
-            if saved.name in models
-            else saved
-            for saved in state.models
-        ]
+        names = {name: CARRIED + self._copy_in(model) for name, model in models.items()}
+        curve_names = {name: CARRIED + self._copy_in(model) for name, model in curves.items()}
+        renamed = []
+        for saved in state.models:
+            if saved.name in models:
+                step = models[saved.name].step
+                saved = structs.replace(saved, name=names[saved.name], checkpoint=step)
+            renamed.append(saved)
         return structs.replace(
             state,
             models=tuple(renamed),
@@ -176,8 +177,8 @@ class OpenLesson:
             curves=tuple(curve_names.get(name, name) for name in state.curves),
         )
 
-    def _take_in(self, model: Model) -> str:
-        """The weights are those on show, whatever happens to the run's folder afterwards."""
+    def _copy_in(self, model: Model) -> str:
+        """Copy the weights in memory, not the run's folder. Returns the name of the copy."""
         if model.run in self.runs:
             return model.name
         name, packed = self._place_for(folder_name(model.name), _packed(model))
@@ -186,7 +187,7 @@ class OpenLesson:
         return name
 
     def _place_for(self, stem: str, packed: PackedRun) -> tuple[str, PackedRun]:
-        """It joins other checkpoints of the same run, or else gets a name that is free."""
+        """Merge it with other checkpoints of the same run, or else find it a free name."""
         name = stem
         copies = itertools.count(2)
         while name in self.lesson.models:
@@ -197,7 +198,7 @@ class OpenLesson:
 
 
 def own_curves(state: Saved, folder: Path) -> dict[str, Model]:
-    """The models behind those of its curves that are not bundled, by their names in `state`."""
+    """Load the person's own runs among `state.curves`, keyed by their names there."""
     runs = {name: stored.run_named(name, folder) for name in state.curves}
     return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
 

@@ -19,7 +19,7 @@ class OwnCode(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.tasks: dict[str, Task] = dict(all_tasks())  # with the person's own after those
+        self.tasks: dict[str, Task] = dict(all_tasks())  # built in, and then the person's own
         self._paths: dict[str, Path] = {}  # by digest
         self._of_run: dict[Run, dict[str, Path]] = {}  # by part
         self._executing = Job(self)
@@ -27,6 +27,8 @@ class OwnCode(QObject):
     def open(
         self, files: Sequence[Path], then: Callable[[Code], None], failed: Callable[[str], None]
     ) -> None:
+        """Execute the files off the event loop, and remember what they define."""
+
         def opened(code: Code) -> None:
             self._paths |= code.paths
             if code.task:
@@ -36,10 +38,11 @@ class OwnCode(QObject):
         self._executing.start(lambda: Code.open(files), opened, failed)
 
     def name(self, run: Run, part: str, file: Path) -> None:
+        """Record that this file defines that part of the run: its cell, encoder or task."""
         self._of_run.setdefault(run, {})[part] = file
 
     def adopt(self, model: Trained) -> None:
-        """One that was loaded from Python, where its files were named."""
+        """Record the files of a model that was loaded from Python, where they were named."""
         files = {file.name: file for file in model.code}
         for origin in model.config.code:
             self.name(model.run, origin.part, files[origin.file])
@@ -48,7 +51,10 @@ class OwnCode(QObject):
         self._of_run.pop(run, None)
 
     def lacking(self, run: Run, config: Config) -> Origin | None:
-        """A part of the run whose file has to be asked for. One with the same text will do."""
+        """The first part of the run whose file has to be asked for, if any.
+
+        A file that was opened earlier and has the same text is taken without asking.
+        """
         for origin in config.code:
             if origin.part in self._of_run.get(run, {}):
                 continue

@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QElapsedTimer, QObject, Qt, QTimer, Signal
 
 _STEPS_A_SECOND = 1.1
-_SINGLE_STEP_HURRY = 2.0
+_SINGLE_STEP_SPEED_UP = 2.0
 
 
 class Playhead(QObject):
@@ -52,7 +52,7 @@ class Playhead(QObject):
         self._glide(end, playing=True)
 
     def step(self, direction: int) -> None:
-        """Presses add up; one that comes early skips the rest of the step before it."""
+        """Glide one step on (1) or back (-1). A step that is still gliding is finished at once."""
         if not self.playing:
             self.position = self.target
         nearest = math.floor(self.position) if direction > 0 else math.ceil(self.position)
@@ -69,7 +69,7 @@ class Playhead(QObject):
         seconds = self._clock.restart() / 1000
         stride = seconds * _STEPS_A_SECOND * self.speed
         if not self.playing:
-            stride *= _SINGLE_STEP_HURRY
+            stride *= _SINGLE_STEP_SPEED_UP
         remaining = self.target - self.position
         if abs(remaining) <= stride:
             return self.seek(self.target)

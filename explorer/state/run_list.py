@@ -25,6 +25,8 @@ Stamp = tuple[int, int] | None  # a file's time and size, if it is there
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """What was read from one run's folder."""
+
     run: Run
     status: Status
     config: Config | None = None  # unless the folder cannot be read
@@ -77,7 +79,7 @@ class _Seen(NamedTuple):
 
 
 def _look_at(run: Run, last: _Seen | None) -> _Seen:
-    """A trainer that starts writes an event, so only one that dies changes no file."""
+    """Read the run again only if a file has changed, or its trainer has died without writing."""
     if last:
         files = last.files
     else:
@@ -135,7 +137,7 @@ class RunList(QObject):
         return [run for run in runs if _is_active(run)]
 
     def pick_up_queue(self) -> None:
-        """A queue may have outlived the last window, or its worker."""
+        """Watch any runs that an earlier window left, and restart their worker if it has ended."""
         if active := self.active_now():
             self.news.emit(f"{len(active)} run(s) are training or queued; see the Train tab.")
             self.watch()

@@ -23,7 +23,7 @@ class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A document."""
+    """A document as it is stored: the input, the models, and the controls of every tab."""
 
     task: str = "logic"
     texts: tuple[str, ...] = ()
@@ -39,9 +39,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     both_sides: bool = False  # A stands beside B
     beside: str = ""  # or this model, named as in `models`, stands beside the chosen one
     moves: str | None = None  # if the tree is being built by hand: S for a shift, R for a reduce
-    curves: tuple[
-        str, ...
-    ] = ()  # the runs that are chosen on the Results tab, named as in `models`
+    curves: tuple[str, ...] = ()  # the runs chosen on the Results tab, named as in `models`
     binary: bool = False  # the Stack tab shows the tree that the model computes on
     form: str = "Map"  # and the next four: the controls of the Attention tab
     stage: str = "softmax"
@@ -61,7 +59,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """There a model was a bare name, which stood for its best weights with every head on."""
+    """In format 1 a model is a bare name, which stands for its best weights with every head on."""
     models = content.get("models")
     if not isinstance(models, list):
         return content
@@ -90,20 +88,25 @@ def preferences_file() -> Path:
     return paths.home() / "settings.json"
 
 
-def name_of(run: Run, beside: Path) -> str:
-    """A run next to the document is named relative to it, so that the two can travel together."""
+def name_of(run: Run, folder: Path) -> str:
+    """How a document that is saved in `folder` names the run.
+
+    A run inside that folder gets a relative path, so that the two can be moved together.
+    """
     if isinstance(run, HubRun):
-        return PREFIX + (name_of(Run(run.path), beside) if run.is_local else run.source)
+        source = name_of(Run(run.path), folder) if run.is_local else run.source
+        return PREFIX + source
     if run.is_bundled:
         return run.name
-    if run.path.is_relative_to(beside):
-        return f"./{run.path.relative_to(beside).as_posix()}"
+    if run.path.is_relative_to(folder):
+        return f"./{run.path.relative_to(folder).as_posix()}"
     return os.fspath(run.path)
 
 
-def run_named(name: str, beside: Path) -> Run:
+def run_named(name: str, folder: Path) -> Run:
+    """The inverse of `name_of`."""
     if is_hub_name(name):
-        return HubRun.named(name, beside)
+        return HubRun.named(name, folder)
     if name in [run.name for run in bundled_runs()]:
         return Run.find(paths.BUNDLED_MODELS / name)
-    return Run.find(beside / name)
+    return Run.find(folder / name)

@@ -21,7 +21,7 @@ class Author:
         self.editor.question.clicked.connect(lambda: self._edit_question())
 
     def add_page(self) -> None:
-        """To the open lesson. With none open, or only the tour, to a new one."""
+        """Add the window's state to the open lesson. With none, or only the tour, start one."""
         lessons = self.lessons
         is_touring = lessons.lesson and lessons.lesson.path == TOUR and not lessons.is_editing
         if lessons.lesson is None or (is_touring and not lessons.is_changed):

@@ -49,7 +49,7 @@ def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
 
 
 def _handout(lesson: Lesson) -> bytes:
-    """In another process, since its pages are drawn by tabs like those on show."""
+    """The lesson as a PDF. Widgets draw it, so it takes another process and not a thread."""
     with tempfile.TemporaryDirectory() as folder:
         file, pdf = Path(folder, f"lesson{SUFFIX}"), Path(folder, "lesson.pdf")
         lesson.save(file)
@@ -81,6 +81,7 @@ class Exporter:
 
     @property
     def writing(self) -> Path | None:
+        """The file that is being exported, if any."""
         return self._path if self._job.busy else None
 
     def ask(self, suffix: str) -> None:
@@ -108,7 +109,7 @@ class Exporter:
         self.write_with(partial(_maker, self.tab()), path)
 
     def write_with(self, maker: Callable[[str], Callable[[], bytes]], path: Path) -> None:
-        """`maker` gets the file's suffix, as `_maker` does."""
+        """`maker(suffix)` runs here. The function that it returns makes the bytes, on a thread."""
         if self.writing:
             return self._refuse("the last export is still being written")
         try:
@@ -127,14 +128,14 @@ class Exporter:
         self._job.start(make_and_write, self._written, self._refuse)
 
     def once_written(self, action: Callable[[], None]) -> None:
-        """Never if the export fails, so that the person gets to read why."""
+        """Do this when the export has ended, but not if it fails: the person must read why."""
         if self.writing:
             self._afterwards = action
         else:
             action()
 
     def abandon(self) -> None:
-        """A file that was there before stays as it was."""
+        """Cancel the export. A file that was there before stays as it was."""
         self._job.cancel()
 
     def _written(self, _: None) -> None:

@@ -26,7 +26,9 @@ from explorer.widgets.controls import column
 from explorer.widgets.trace_tab import TraceTab
 
 
-class _Unseen(QWidget):
+class _HiddenWindow(QWidget):
+    """The header and the tabs, laid out at the size of the paper."""
+
     def __init__(self) -> None:
         super().__init__()
         self.document = Document(self)
@@ -48,6 +50,7 @@ class _Unseen(QWidget):
         self.problem = missing[0]
 
     def settle(self) -> None:
+        """Wait until every picture has been computed."""
         QApplication.processEvents()
         while any(job.busy for job in self.findChildren(Job)):
             time.sleep(0.005)
@@ -77,7 +80,7 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
     return "\n".join(lines)
 
 
-def _drawing(window: _Unseen, lesson: OpenLesson, with_answers: bool) -> export.Drawing:
+def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> export.Drawing:
     page = lesson.page
     assert page
     lesson_pages.show_page(window.opener, lesson)
@@ -112,7 +115,9 @@ def _drawing(window: _Unseen, lesson: OpenLesson, with_answers: bool) -> export.
     return export.Drawing(scene, PAPER, theme.PAPER, lesson.hides_answers and not with_answers)
 
 
-def _drawings(window: _Unseen, lesson: OpenLesson, with_answers: bool) -> Iterator[export.Drawing]:
+def _drawings(
+    window: _HiddenWindow, lesson: OpenLesson, with_answers: bool
+) -> Iterator[export.Drawing]:
     for index in range(len(lesson.pages)):
         lesson.index = index
         try:
@@ -122,12 +127,12 @@ def _drawings(window: _Unseen, lesson: OpenLesson, with_answers: bool) -> Iterat
 
 
 def handout_bytes(path: Path, with_answers: bool = False) -> bytes:
-    """Qt has been started."""
+    """The lesson at `path` as a PDF. Needs a QApplication."""
     lesson = OpenLesson.read(path)
     application = QApplication.instance()
     assert isinstance(application, QApplication)
     with process.set_up_for_windows(application):
-        window = _Unseen()
+        window = _HiddenWindow()
         try:
             return export.pdf_of_pages(_drawings(window, lesson, with_answers), PAPER)
         finally:

@@ -37,7 +37,8 @@ class HubOpening(QObject):
         super().__init__(parent)
         self.run = run
         self._window = parent.window()
-        self._opened, self._failed = opened, failed
+        self._opened = opened
+        self._failed = failed
         self._loading = Job(self)
         self._progress: QProgressDialog | None = None
         # A process, since it can be ended in the middle of a read that has stalled.
@@ -117,7 +118,7 @@ class HubOpening(QObject):
         self.deleteLater()
 
     def stop(self) -> None:
-        """With no word to anyone, as when the window closes."""
+        """End the attempt without calling `opened` or `failed`, as when the window closes."""
         self._hide_progress()
         self._loading.close()
         self._download.blockSignals(True)

@@ -1,4 +1,4 @@
-"""Between a page of a lesson and the window: show the one, or capture the other."""
+"""Showing a lesson's page in the window, and making a page of what the window shows."""
 
 from pathlib import Path
 
@@ -12,16 +12,16 @@ from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 from engine.tasks import all_tasks, get_task
-from explorer.app.opener import Opener, Pretrained
+from explorer.app.opener import Opener, Outcomes
 from explorer.state import stored
 from explorer.state.lesson import CARRIED, MOST_MODELS, Page, folder_name
 from explorer.state.open_lesson import OpenLesson, own_curves
 from explorer.state.stored import Saved, SavedModel
 
 
-def _absent_pretrained(page: Page, folder: Path) -> Pretrained:
-    """A lesson fetches nothing, and does not even offer to."""
-    absent: Pretrained = {}
+def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
+    """The page's Hugging Face models that are not here. A lesson never offers to fetch them."""
+    absent: Outcomes = {}
     for name in filter(is_hub_name, page.model_names):
         try:
             HubRun.named(name, folder).folder()
@@ -46,6 +46,7 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:
+    """Unload the lesson's models, and remove their temporary folder."""
     for run in lesson.runs:
         opener.document.forget(run)
     opener.runs.elsewhere = [run for run in opener.runs.elsewhere if run not in lesson.runs]
@@ -74,11 +75,12 @@ def setting_of(exercise: Exercise, state: Saved, folder: Path) -> Setting | None
 
 
 def _can_be_named(model: Model) -> bool:
-    """So that another computer finds it without its being carried."""
+    """Can another computer find it by name? If not, the lesson has to carry its weights."""
     return model.run.is_bundled or (isinstance(model.run, HubRun) and not model.run.is_local)
 
 
 def _obstacle(model: Model) -> str:
+    """Why the model cannot be on a page; empty if it can."""
     if isinstance(model.run, HubRun) and model.run.is_local:
         return f"{model.name} is a Hugging Face folder, which a lesson cannot carry"
     if model.config.code:
@@ -108,14 +110,14 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
     if on_show:  # last, even if it was never chosen
         name = stored.name_of(on_show.run, lesson.folder)
         last = next((saved for saved in models if saved.name == name), SavedModel(name))
-        models = [*(saved for saved in models if saved is not last), last]
+        models = [saved for saved in models if saved is not last]
+        models.append(last)
     if opener.pages.tab is opener.pages.train:
         notes.append("On the Train tab a student sees their own runs, and not your curves.")
     if document.has_patches:
         notes.append("A page does not keep patched states.")
-    own = {
-        each.name: by_name[each.name] for each in models if not _can_be_named(by_name[each.name])
-    }
+    kept = {saved.name: by_name[saved.name] for saved in models}
+    own = {name: model for name, model in kept.items() if not _can_be_named(model)}
     state = structs.replace(state, models=tuple(models))
     if len(state.curves) + len(state.models) >= MOST_MODELS:
         raise InputError(f"a page has fewer than {MOST_MODELS} models")

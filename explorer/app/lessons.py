@@ -24,12 +24,12 @@ from explorer.widgets import dialogs
 from explorer.widgets.controls import card, column
 from explorer.widgets.trace_tab import SteppedTab
 
-WIDTH = 310
+_PANEL_WIDTH = 310
 
 
 class Lessons(QObject):
-    shown = Signal()  # another page, or none
-    asked = Signal()  # its question, or the answer to it
+    shown = Signal()  # another page is on show, or the lesson has closed
+    asked = Signal()  # the page's question is on show, or the answer to it
 
     def __init__(self, opener: Opener, ring: Ring) -> None:
         super().__init__(opener.pages)
@@ -45,10 +45,10 @@ class Lessons(QObject):
 
         self.reader = Reader()
         self.editor = Editor(ring.parts)
-        self._faces = QStackedLayout()
-        self._faces.addWidget(self.reader)
-        self._faces.addWidget(self.editor)
-        self.panel = card(column(self._faces))
+        self._reader_or_editor = QStackedLayout()
+        self._reader_or_editor.addWidget(self.reader)
+        self._reader_or_editor.addWidget(self.editor)
+        self.panel = card(column(self._reader_or_editor))
         self.panel.hide()
         opener.pages.add_beside_tabs(self.panel)
         self._connect()
@@ -72,11 +72,11 @@ class Lessons(QObject):
             self.editor.show_rings()
 
     def _size_panel(self) -> None:
-        self.panel.setFixedWidth(round(WIDTH * self.document.scale))
+        self.panel.setFixedWidth(round(_PANEL_WIDTH * self.document.scale))
 
     @property
     def is_editing(self) -> bool:
-        return self._faces.currentWidget() is self.editor
+        return self._reader_or_editor.currentWidget() is self.editor
 
     @property
     def is_changed(self) -> bool:
@@ -109,7 +109,7 @@ class Lessons(QObject):
         self.once_saved(self.end)
 
     def end(self) -> None:
-        """With no question asked."""
+        """Close the lesson without asking about unsaved changes."""
         if self.lesson is None:
             return
         before_tour = self._before_tour
@@ -128,7 +128,7 @@ class Lessons(QObject):
         self.ring.point_at("")
 
     def once_saved(self, action: Callable[[], None]) -> None:
-        """Or once the person has said to throw the changes away."""
+        """Do this once any changes are saved, or the person has said to throw them away."""
         if not self.is_changed:
             return action()
         choices = {"Save it": lambda: self.save(then=action), "Throw them away": action}
@@ -139,7 +139,7 @@ class Lessons(QObject):
     def set_editing(self, is_editing: bool) -> None:
         if self.lesson:
             is_editing = is_editing or not self.lesson.pages
-            self._faces.setCurrentWidget(self.editor if is_editing else self.reader)
+            self._reader_or_editor.setCurrentWidget(self.editor if is_editing else self.reader)
             self._show()
 
     def show_editor(self) -> None:
@@ -148,7 +148,7 @@ class Lessons(QObject):
         self._marking.cancel()
         self._is_asking = False
         self.document.hide_answers(False)
-        self._faces.setCurrentWidget(self.editor)
+        self._reader_or_editor.setCurrentWidget(self.editor)
         self.editor.show_lesson(self.lesson)
         self._show_ring()
 
@@ -202,9 +202,8 @@ class Lessons(QObject):
         self._setting = setting
         self._is_asking = True
         self.document.hide_answers(self.lesson.hides_answers)
-        self.reader.show_question(
-            self.lesson, exercises.options_of(self.lesson.page.question, setting)
-        )
+        options = exercises.options_of(self.lesson.page.question, setting)
+        self.reader.show_question(self.lesson, options)
         self.asked.emit()
 
     def _refuse_question(self, reason: str) -> None:
@@ -215,14 +214,8 @@ class Lessons(QObject):
         document = self.document
         edits = document.edits_of(self._setting.trace.model) if self._setting else ()
         typed = self.reader.entry.text()
-        return Attempt(
-            self.reader.picked,
-            typed,
-            document.texts,
-            document.side,
-            edits,
-            self.opener.pages.stack.moves,
-        )
+        moves = self.opener.pages.stack.moves
+        return Attempt(self.reader.picked, typed, document.texts, document.side, edits, moves)
 
     def _mark(self) -> None:
         lesson = self.lesson
@@ -235,9 +228,8 @@ class Lessons(QObject):
             lesson.record(mark, attempt.picked, attempt.typed)
             self._show_question(setting)
             if setting and question.kind == "equivalent":  # to see what the models make of it
-                self.document.load(
-                    (setting.trace.texts[setting.side], attempt.typed), setting.trace.model.task
-                )
+                original = setting.trace.texts[setting.side]
+                self.document.load((original, attempt.typed), setting.trace.model.task)
 
         work = partial(exercises.mark, question, setting, attempt)
         self._marking.start(work, marked, lambda reason: self.reader.say(as_sentence(reason)))
@@ -262,12 +254,15 @@ class Lessons(QObject):
         options = exercises.options_of(question, self._setting)
         if not lesson.progress.is_settled:
             return f"{question.prompt}   {'  /  '.join(options)}".strip()
-        right = options[exercises.right_option(question, self._setting)] if options else ""
-        return f"{as_sentence(right) if right else ''} {question.explanation}".strip() or title
+        answer = question.explanation
+        if options:
+            right = options[exercises.right_option(question, self._setting)]
+            answer = f"{as_sentence(right)} {answer}"
+        return answer.strip() or title
 
     # Saving
 
-    def save(self, anew: bool = False, then: Callable[[], None] = lambda: None) -> None:
+    def save(self, ask_for_name: bool = False, then: Callable[[], None] = lambda: None) -> None:
         lesson = self.lesson
         if lesson is None:
             return
@@ -282,7 +277,7 @@ class Lessons(QObject):
                 self.editor.show_status()
             then()
 
-        if lesson.path and not anew and not lesson.path.is_relative_to(ASSETS):
+        if lesson.path and not ask_for_name and not lesson.path.is_relative_to(ASSETS):
             return write(lesson.path)
         name = folder_name(lesson.lesson.title or "lesson") + SUFFIX
         dialogs.choose_new_file(self.panel, "Save the lesson", name, write)

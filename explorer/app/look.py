@@ -35,7 +35,8 @@ class Look:
         window = self.window
         least = self.least_room
         room = min(window.width() / least.width(), window.height() / least.height())
-        scale = max(1, min(self.text_size, int(10 * room) / 10))
+        room = int(10 * room) / 10  # in tenths, so that not every resize restyles the window
+        scale = max(1, min(self.text_size, room))
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         theme.apply(application, colours, scale)

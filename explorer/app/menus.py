@@ -68,12 +68,8 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
         dialogs.choose_new_file(window, "Save", f"example{stored.SUFFIX}", files.save)
 
     menu = window.menuBar().addMenu("&File")
-    _add(
-        menu,
-        "&Open document…",
-        ask_to_open("Open", f"Documents (*{stored.SUFFIX} *{lesson.SUFFIX})"),
-        "Ctrl+O",
-    )
+    documents = f"Documents (*{stored.SUFFIX} *{lesson.SUFFIX})"
+    _add(menu, "&Open document…", ask_to_open("Open", documents), "Ctrl+O")
     _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
     _add(menu, "Open &Hugging Face model…", files.ask_for_pretrained)
     _add(menu, "Open your own &code…", files.choose_code)
@@ -167,7 +163,7 @@ def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) ->
         _add(menu, "Previous page", partial(lessons.turn, -1), "Alt+Left"),
         _add(menu, "&Edit this lesson", partial(lessons.set_editing, True)),
         _add(menu, "&Save the lesson", lessons.save, "Ctrl+Shift+S"),
-        _add(menu, "Save the lesson as…", partial(lessons.save, anew=True)),
+        _add(menu, "Save the lesson as…", partial(lessons.save, ask_for_name=True)),
         _add(menu, "Export it as &PDF…", ask_to_export),
         _add(menu, "&Close the lesson", lessons.close),
     ]

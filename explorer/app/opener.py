@@ -22,8 +22,9 @@ from explorer.state.stored import Saved, SavedModel
 from explorer.widgets import dialogs
 from explorer.widgets.opening import ask_for_code, choose_code, explore, open_code, with_code
 
-Pretrained = dict[str, Model | str]  # by name: the model, or why it is not open
-_FIRST_PRETRAINED = "google-bert/bert-base-uncased"
+# For each model that had to be fetched or asked about, by name: the model, or why it is not open.
+Outcomes = dict[str, Model | str]
+_SUGGESTED_PRETRAINED = "google-bert/bert-base-uncased"
 
 
 def _beside(saved: Saved, folder: Path) -> Beside:
@@ -80,7 +81,7 @@ class Opener:
 
     def ask_for_pretrained(self) -> None:
         prompt = "A model's name on Hugging Face, or a folder that holds one:"
-        dialogs.ask_text(self.pages, prompt, _FIRST_PRETRAINED, self.open_pretrained)
+        dialogs.ask_text(self.pages, prompt, _SUGGESTED_PRETRAINED, self.open_pretrained)
 
     def open_pretrained(self, name: str) -> None:
         def opened(model: Model) -> None:
@@ -98,7 +99,7 @@ class Opener:
         HubOpening(self.pages, run, opened, failed)
 
     def open_trace(self, trace: Trace) -> None:
-        """Its model, its input and its edits, on the first tab that can show them."""
+        """Show the trace's model, input and edits, on the first tab that can."""
         model = trace.model
         assert isinstance(model, Model)
         self.document.own_code.adopt(model)
@@ -109,35 +110,40 @@ class Opener:
         self.document.restore(model.task, trace.texts, [Loaded(model, checkpoint, trace.edits)], 0)
         self.document.picture_wanted.emit(model)
 
-    def restore(self, saved: Saved, beside: Path, pretrained: Pretrained | None = None) -> None:
-        """As much as can be found, with a note of the rest. Pretrained models are opened first."""
-        pretrained = pretrained or {}
-        for name in (model.name for model in saved.models if model.name not in pretrained):
+    def restore(self, saved: Saved, folder: Path, outcomes: Outcomes | None = None) -> None:
+        """Show a document that was saved in `folder`, and report whatever cannot be found.
+
+        A Hugging Face model or a file of code needs a dialog first. This then returns at once,
+        and is called again with one more entry in `outcomes` or one more file named.
+        """
+        outcomes = outcomes or {}
+        untried = [model.name for model in saved.models if model.name not in outcomes]
+        for name in untried:
             if is_hub_name(name):
-                return self._open_then_restore(name, saved, beside, pretrained)
-            if self._asks_for_code(name, saved, beside, pretrained):
+                return self._open_then_restore(name, saved, folder, outcomes)
+            if self._asks_for_code(name, saved, folder, outcomes):
                 return
         task = self.document.own_code.tasks.get(saved.task)
         if task is None:
-            return self._ask_for_task(saved, beside, pretrained)
+            return self._ask_for_task(saved, folder, outcomes)
         models = []
         missing: list[str] = []
         for model in saved.models:
             try:
-                models.append(self._load(model, beside, missing, pretrained))
+                models.append(self._load(model, folder, missing, outcomes))
             except (InputError, OSError) as error:
                 missing.append(f"{model.name}: {explain(error)}")
         curves = []
         for name in saved.curves:
             try:
-                curves.append(stored.run_named(name, beside))
+                curves.append(stored.run_named(name, folder))
             except InputError as error:
                 missing.append(f"{name}: {error}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
         for tab in self.pages.tabs.values():
             tab.restore(saved)
         self.pages.results.choose_runs(curves)
-        self.document.restore(task, saved.texts, models, saved.side, _beside(saved, beside))
+        self.document.restore(task, saved.texts, models, saved.side, _beside(saved, folder))
         if missing:
             self.report_missing(missing)
 
@@ -145,49 +151,48 @@ class Opener:
         heading = "It is open, but something of its models is missing:"
         dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
 
-    def _asks_for_code(self, name: str, saved: Saved, beside: Path, pretrained: Pretrained) -> bool:
-        """If the model lacks any. The document then goes on once the person has answered."""
+    def _asks_for_code(self, name: str, saved: Saved, folder: Path, outcomes: Outcomes) -> bool:
+        """Ask for any code that the model lacks. If True, the answer calls `restore` again."""
 
         def go_on(_: Run) -> None:
-            self.restore(saved, beside, pretrained)
+            self.restore(saved, folder, outcomes)
 
         def go_on_without() -> None:
-            self.restore(saved, beside, {**pretrained, name: "its code was not named"})
+            self.restore(saved, folder, {**outcomes, name: "its code was not named"})
 
         with suppress(InputError, OSError):  # `_load` will say so
-            run = stored.run_named(name, beside)
+            run = stored.run_named(name, folder)
             config = run.config()
             if self.document.own_code.lacking(run, config):
                 with_code(self.pages.tab, run, config, go_on, go_on_without)
                 return True
         return False
 
-    def _ask_for_task(self, saved: Saved, beside: Path, pretrained: Pretrained) -> None:
+    def _ask_for_task(self, saved: Saved, folder: Path, outcomes: Outcomes) -> None:
         def chosen(path: Path) -> None:
-            self.open_code([path], lambda: self.restore(saved, beside, pretrained))
+            self.open_code([path], lambda: self.restore(saved, folder, outcomes))
 
         text = f"Treelens has no task {quoted(saved.task)}, so this document needs a file of yours."
         ask_for_code(self.pages.tab, text, chosen)
 
-    def _open_then_restore(
-        self, name: str, saved: Saved, beside: Path, pretrained: Pretrained
-    ) -> None:
+    def _open_then_restore(self, name: str, saved: Saved, folder: Path, outcomes: Outcomes) -> None:
         def go_on(outcome: Model | str) -> None:
-            self.restore(saved, beside, {**pretrained, name: outcome})
+            self.restore(saved, folder, {**outcomes, name: outcome})
 
         try:
-            run = HubRun.named(name, beside)
+            run = HubRun.named(name, folder)
         except InputError as error:
             return go_on(str(error))
         HubOpening(self.pages, run, go_on, go_on)
 
     def _load(
-        self, saved: SavedModel, beside: Path, missing: list[str], pretrained: Pretrained
+        self, saved: SavedModel, folder: Path, missing: list[str], outcomes: Outcomes
     ) -> Loaded:
-        opened = pretrained.get(saved.name)
+        """A checkpoint or a head that the model lacks is left out, and noted in `missing`."""
+        opened = outcomes.get(saved.name)
         if isinstance(opened, str):
             raise InputError(opened)
-        run = stored.run_named(saved.name, beside)
+        run = stored.run_named(saved.name, folder)
         checkpoint = saved.checkpoint
         if checkpoint is not None and checkpoint not in run.checkpoints():
             missing.append(f"{saved.name} has no step {checkpoint:,}, so it has its best weights.")
@@ -206,13 +211,16 @@ class Opener:
                 edits.append(ablation)
         return Loaded(model, checkpoint, tuple(edits))
 
-    def snapshot(self, beside: Path) -> Saved:
+    def snapshot(self, folder: Path) -> Saved:
         """The window's state, for a file in that folder."""
         document = self.document
         models = []
         for model, checkpoint, edits in document.models_to_save():
             heads_off = tuple(sorted(ablated_heads(edits)))
-            models.append(SavedModel(stored.name_of(model.run, beside), checkpoint, heads_off))
+            models.append(SavedModel(stored.name_of(model.run, folder), checkpoint, heads_off))
+        beside = ""
+        if isinstance(document.beside, Run):
+            beside = stored.name_of(document.beside, folder)
         saved = Saved(
             document.task.name,
             document.texts,
@@ -220,14 +228,12 @@ class Opener:
             self.pages.tab.title,
             side=document.side,
             both_sides=document.beside == OTHER_SIDE,
-            beside=stored.name_of(document.beside, beside)
-            if isinstance(document.beside, Run)
-            else "",
+            beside=beside,
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)
         if self.pages.tab is self.pages.results:
-            curves = tuple(stored.name_of(run, beside) for run in self.pages.results.chosen_runs)
+            curves = tuple(stored.name_of(run, folder) for run in self.pages.results.chosen_runs)
             saved = structs.replace(saved, curves=curves)
         return saved
 

@@ -1,5 +1,7 @@
 """The tabs, and the bar above them that chooses a tab and a model."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
 
@@ -48,11 +50,11 @@ class Pages(QWidget):
         self.document = document
         views = [_tab_for(view, document) for view in all_views()]
         self.train = TrainTab(document, runs)
-        self.results = results = ResultsTab(document, runs)
+        self.results = ResultsTab(document, runs)
         self.stack = next(tab for tab in views if isinstance(tab, StackTab))
         first_views, later_views = views[:_VIEWS_BEFORE_TRAIN], views[_VIEWS_BEFORE_TRAIN:]
-        in_order: list[Tab] = [*first_views, self.train, results, *later_views]
-        self._about_a_model: list[Tab] = [*views, results]
+        in_order: list[Tab] = [*first_views, self.train, self.results, *later_views]
+        self._about_a_model: list[Tab] = [*views, self.results]
         self.tabs = {tab.title: tab for tab in in_order}
         self.titles = list(self.tabs)
         self.tab = in_order[0]  # the one on show
@@ -77,7 +79,7 @@ class Pages(QWidget):
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)
         document.head_wanted.connect(self._show_head)
-        results.subject_changed.connect(lambda name: self.model_bar.set_subject(results, name))
+        self.results.subject_changed.connect(partial(self.model_bar.set_subject, self.results))
 
     def add_beside_tabs(self, widget: QWidget) -> None:
         self._body.insertWidget(0, widget)
@@ -87,7 +89,7 @@ class Pages(QWidget):
         self.leave_empty_tab()
 
     def leave_empty_tab(self) -> None:
-        """If it has no model for the task, and another has."""
+        """Turn to another tab if this one can show none of the task's models."""
         if not self.document.model_for(self.tab.suits) and self.document.models:
             self._show_first_tab_for(self.document.models[0])
 

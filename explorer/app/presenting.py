@@ -18,6 +18,7 @@ from explorer.widgets.tab import Tab
 from explorer.widgets.trace_tab import TraceTab
 
 _MARGIN = 8
+_LONGEST_HEADLINE = 280  # characters
 _KEYS = "Tab: another panel    PageDown, PageUp: step    Esc: leave"
 _KEYS_SHOWN_FOR = 4000  # milliseconds
 
@@ -34,7 +35,7 @@ def _paint_keys(ink: Ink, area: QRectF) -> None:
 
 
 class Stage(Canvas):
-    """It covers the window. The tab stays at work beneath it, and still gets the keys."""
+    """Shows one panel over the whole window. The tab works on beneath, and still gets the keys."""
 
     def __init__(self, window: QWidget, verdict: Canvas, pages: Pages) -> None:
         super().__init__(pages.document, "Presented panel", self._paint)
@@ -72,7 +73,7 @@ class Stage(Canvas):
         self._keys_timer.start()
 
     def draw_plots(self) -> None:
-        """Beforehand, since a plot is a widget and cannot lay itself out during a painting."""
+        """Draw the tab's plots into an image. They are widgets, so `_paint` cannot lay them out."""
         figure = self.pages.tab.figure() if self.source is None and self.isVisible() else None
         self._plots = message("There is nothing to show yet.")
         if figure:
@@ -104,7 +105,7 @@ class Stage(Canvas):
             self._plots(ink, area)
         elif panels := self._panels_in(self.source):
             above, below = self.pages.tab.captions()
-            above = f"{self.headline[:280]}\n{above}".strip()
+            above = f"{self.headline[:_LONGEST_HEADLINE]}\n{above}".strip()
             alone.alone(self.source.scene, self._panel_among(panels), above, below)(ink, inside)
         else:  # a message
             self.source.scene(ink, inside)
@@ -125,8 +126,11 @@ class Stage(Canvas):
         choices = [PanelOnShow(panel, of_tab) for panel in self._panels_in(of_tab)]
         choices.append(PanelOnShow(Panel("verdict"), self.verdict))
         panels = self._panels_in(self.source)
-        now = PanelOnShow(self._panel_among(panels), self.source) if panels else None
-        index = choices.index(now) + (1 if is_next else -1) if now in choices else 0
+        current = PanelOnShow(self._panel_among(panels), self.source) if panels else None
+        index = 0
+        if current in choices:
+            direction = 1 if is_next else -1
+            index = choices.index(current) + direction
         panel, canvas = choices[index % len(choices)]
         self.take(canvas, panel)
         return True
@@ -174,7 +178,7 @@ class Presenter(QObject):
             self._redraw_plots_soon()
 
     def prefer(self, topic: str) -> None:
-        """For the next picture, if it has such a panel."""
+        """Present the panel of this topic from here on, in any picture that has one."""
         self._preferred = self.stage.panel = Panel(topic) if topic else None
 
     def toggle(self) -> None:

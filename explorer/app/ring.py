@@ -44,13 +44,12 @@ class Ring(QWidget):
         return controls
 
     def parts(self) -> list[str]:
-        """Those that can get a ring just now."""
+        """The names of the controls and panels on show, any of which can get a ring."""
         tab = self.pages.tab
-        figure = tab.figure() if isinstance(tab, TraceTab) else None
-        return [
-            *self._controls(),
-            *(panel.topic for panel in (panels_of(figure) if figure else ())),
-        ]
+        parts = list(self._controls())
+        if isinstance(tab, TraceTab) and (figure := tab.figure()):
+            parts += [panel.topic for panel in panels_of(figure)]
+        return parts
 
     def point_at(self, part: str) -> None:
         self.part = part
@@ -62,12 +61,14 @@ class Ring(QWidget):
         return QRectF(self.mapFromGlobal(widget.mapToGlobal(QPoint())), widget.size())
 
     def area(self) -> QRectF:
-        """Null if the part is not on show."""
+        """What the ring goes round. A null rectangle if the part is not on show."""
         whole = QRectF()
         for widget in self._controls().get(self.part, ()):
             whole |= self._place_of(widget)
         for canvas in self.pages.tab.findChildren(Canvas):
-            for panel, place in canvas.ink.panels.items() if canvas.ink else ():
+            if canvas.ink is None:  # not painted yet
+                continue
+            for panel, place in canvas.ink.panels.items():
                 if panel.topic == self.part:
                     scaled = QRectF(place.topLeft() * canvas.scale, place.size() * canvas.scale)
                     whole |= scaled.translated(self._place_of(canvas).topLeft())
@@ -75,7 +76,7 @@ class Ring(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.area()
-        if area != self._drawn:  # only a part of it is being painted now
+        if area != self._drawn:  # it has moved, and this event may cover only a part of it
             self._drawn = area
             self.update()
         if not area.isNull():

@@ -31,11 +31,13 @@ _MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Right: (0, 1),
 }
 _ROW_MOVES: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
+_WORDS = 0  # the buttons of `units`
+_PIECES = 1
 _FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
-def _within(index: int, count: int) -> int:
+def _clamped(index: int, count: int) -> int:
     return min(max(index, 0), count - 1)
 
 
@@ -49,10 +51,10 @@ class AttentionTab(TraceTab):
         super().__init__(document, view)
         self.layer = 0
         self.head = 0
-        self.cell: tuple[int, int] | None = None  # whose inside is on show
+        self.cell: tuple[int, int] | None = None  # (query, key) of the weight that Inside opens
         self.continuation = ""
-        self._head_is_of: Run | None = None
-        self._is_picked = False
+        self._head_is_of: Run | None = None  # the model for which `layer` and `head` were set
+        self._is_picked = False  # by the person, and not for being the head that matters most
         self._second_heads: dict[Run, tuple[int, int]] = {}  # of the models that stood beside
         self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
@@ -67,9 +69,8 @@ class AttentionTab(TraceTab):
         self.outlines.toggled.connect(lambda _: self._show_controls())
         self.form.chosen.connect(self._show_form)
         self.again = button("Sample again", "Draw another continuation", self._sample_again)
-        self.temperature = slider(
-            "Temperature, in tenths: a higher one takes more chances", 1, 20, 80
-        )
+        tip = "Temperature, in tenths: a higher one takes more chances"
+        self.temperature = slider(tip, low=1, high=20, width=80)
         self.temperature.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.temperature.setValue(round(10 * AttentionOptions().temperature))
         self.temperature.valueChanged.connect(lambda _: self._sample())
@@ -86,8 +87,9 @@ class AttentionTab(TraceTab):
     # Which head, and which side
 
     def _knows_head(self, model: Trained) -> bool:
-        """A head from a saved document is that of whichever model comes with it."""
-        return model.run == self._head_is_of or (self._is_picked and self._head_is_of is None)
+        """Do `layer` and `head` hold for this model? If not, the view chooses a head."""
+        is_from_document = self._is_picked and self._head_is_of is None  # so for any model
+        return model.run == self._head_is_of or is_from_document
 
     def _forget_head(self) -> None:
         if not self._is_picked:
@@ -95,12 +97,16 @@ class AttentionTab(TraceTab):
 
     def open_head(self, head: Head) -> None:
         self.picture = None
-        self.layer, self.head = head.layer, head.head
-        self._head_is_of, self._is_picked = head.model.run, True
-        self.document.show_side(self.document.side if head.side is None else head.side)
+        self.layer = head.layer
+        self.head = head.head
+        self._head_is_of = head.model.run
+        self._is_picked = True
+        if head.side is not None:
+            self.document.show_side(head.side)
         self.refresh()
 
     def refresh(self) -> None:
+        """Until a head is chosen, a side that is too short for a map gives way to the other."""
         model = self.document.model_for(self.suits)
         question = self.document.question
         if self.isVisible() and model and question and not self._knows_head(model):
@@ -111,12 +117,12 @@ class AttentionTab(TraceTab):
 
     def options(self, model: Trained) -> AttentionOptions:
         encoder = model.network.encoder
-        form = _FORMS[self.form.index]
+        form = self._form_name
         options: dict[str, Any] = dict(
-            stage=STAGES[self.stage.index] if Offer.HEADS in model.offers else "softmax",
+            stage=self._stage_name if Offer.HEADS in model.offers else "softmax",
             lines=form == "Lines",
             arcs=form == "Arcs",
-            by_word=self.units.index == 0,
+            by_word=self.units.index == _WORDS,
             inside=form == "Inside" and Offer.PATCHING in model.offers,
             verdict=form == "Verdict" and Offer.PATCHING in model.offers,
             unit=self.unit,
@@ -124,8 +130,8 @@ class AttentionTab(TraceTab):
             continuation=self.continuation,
         )
         if self._knows_head(model):
-            options["layer"] = _within(self.layer, encoder.attention_layers)
-            options["head"] = _within(self.head, encoder.heads)
+            options["layer"] = _clamped(self.layer, encoder.attention_layers)
+            options["head"] = _clamped(self.head, encoder.heads)
         if isinstance(beside := self.document.beside, Run) and beside in self._second_heads:
             options["beside_layer"], options["beside_head"] = self._second_heads[beside]
         return msgspec.convert(options, AttentionOptions)
@@ -155,11 +161,13 @@ class AttentionTab(TraceTab):
             self.cell = None
         if self.trace:
             model = self.trace.model
-            if self._has_pieces and STAGES[self.stage.index] != "softmax":
-                self.units.show_choice(1)
+            if self._has_pieces and self._stage_name != "softmax":
+                self.units.show_choice(_PIECES)
             self.stage.buttons[-1].setText(model.network.encoder.weighting)
             if not self._knows_head(model):
-                self.layer, self.head, self._is_picked = self._main.layer, self._main.head, False
+                self.layer = self._main.layer
+                self.head = self._main.head
+                self._is_picked = False
             self._head_is_of = model.run
         if isinstance(self.picture, AttentionPair) and not self.picture.shares_head:
             second = self.picture.second
@@ -180,13 +188,21 @@ class AttentionTab(TraceTab):
 
     def _show_head(self, layer: int, head: int) -> None:
         if self.picture is not None:
-            self.layer = _within(layer, self._main.layers)
-            self.head = _within(head, self._main.heads)
+            self.layer = _clamped(layer, self._main.layers)
+            self.head = _clamped(head, self._main.heads)
             if not self._is_at_hand(self.layer):
                 self.refresh()
         self._show_controls()
 
     # The controls
+
+    @property
+    def _form_name(self) -> str:
+        return _FORMS[self.form.index]
+
+    @property
+    def _stage_name(self) -> str:
+        return STAGES[self.stage.index]
 
     def _show_form(self, index: int) -> None:
         if _FORMS[index] in ("Inside", "Verdict") or self._has_pieces:  # further forward passes
@@ -194,37 +210,38 @@ class AttentionTab(TraceTab):
         self._show_controls()
 
     def _show_units(self, index: int) -> None:
-        if index == 0:  # a word has weights, but no scores
+        if index == _WORDS:  # a word has weights, but no scores
             self.stage.show_choice(STAGES.index("softmax"))
         self.refresh()
 
     def _show_stage(self, index: int) -> None:
         if self._has_pieces and STAGES[index] != "softmax":
-            self.units.show_choice(1)
+            self.units.show_choice(_PIECES)
             self.refresh()
         self._show_controls()
 
     @property
     def _has_pieces(self) -> bool:
+        """Does a model on show split words into pieces, as BERT does?"""
         if isinstance(self.picture, AttentionPair) and self.picture.second.side.question.pieces:
             return True
         return self.trace is not None and self.trace.question.pieces is not None
 
     @property
-    def _has_own_heads(self) -> bool:
-        """Or does the model only hand over its maps?"""
+    def _offers_heads(self) -> bool:
+        """Can its scores be read and its heads switched off? Some models give only their maps."""
         return self.trace is None or Offer.HEADS in self.trace.model.offers
 
     def _show_forms(self) -> None:
-        """Only those that suit the picture."""
+        """Enable only the forms that suit the picture."""
         if self.trace is None or self.picture is None:
             return
-        opens = Offer.PATCHING in self.trace.model.offers
-        opens &= not isinstance(self.picture, AttentionPair)
+        is_pair = isinstance(self.picture, AttentionPair)
+        can_open = Offer.PATCHING in self.trace.model.offers and not is_pair
         has_arcs = bool(self._main.trace.arcs)
-        for name, suits in (("Arcs", has_arcs), ("Inside", opens), ("Verdict", opens)):
+        for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
             self.form.buttons[_FORMS.index(name)].setEnabled(suits)
-            if not suits and _FORMS[self.form.index] == name:
+            if not suits and self._form_name == name:
                 self.form.show_choice(0)
         self.form.buttons[_FORMS.index("Arcs")].setVisible(has_arcs)
         self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
@@ -232,14 +249,14 @@ class AttentionTab(TraceTab):
     def _show_controls(self) -> None:
         self._show_forms()
         self.units.setVisible(self._has_pieces)
-        self.units.setEnabled(_FORMS[self.form.index] != "Arcs")
+        self.units.setEnabled(self._form_name != "Arcs")
         is_off = (self.layer, self.head) in self._heads_off
-        is_map = _FORMS[self.form.index] not in ("Lines", "Arcs")
+        is_map = self._form_name not in ("Lines", "Arcs")
         self.switch.setText("Switch head on" if is_off else "Switch head off")
-        self.switch.setEnabled(self.picture is not None and self._has_own_heads)
+        self.switch.setEnabled(self.picture is not None and self._offers_heads)
         self.all_on.setEnabled(bool(self._heads_off))
-        self.stage.setEnabled(is_map and self._has_own_heads)
-        if not self._has_own_heads:
+        self.stage.setEnabled(is_map and self._offers_heads)
+        if not self._offers_heads:
             self.stage.show_choice(STAGES.index("softmax"))
         self.outlines.setEnabled(is_map)
         self.outlines.setVisible(not self._continues_text)
@@ -275,12 +292,14 @@ class AttentionTab(TraceTab):
         if self.picture is None:
             return
         shown = self._main.trace.side
+        # The position at which each row starts; a word's row covers all of its pieces.
         rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
         lit = self.focus().lit
         if lit is None:
             row = 0 if direction > 0 else len(rows) - 1
         else:
-            row = _within(bisect.bisect_right(rows, lit) - 1 + direction, len(rows))
+            lit_row = bisect.bisect_right(rows, lit) - 1
+            row = _clamped(lit_row + direction, len(rows))
         self.document.point(None)
         self._click(Spot(rows[row]))
 
@@ -290,19 +309,19 @@ class AttentionTab(TraceTab):
             layer = self._main.layer if options.layer is None else options.layer
             _, _, query, key = self._main.cell(layer, self.head, options.query, options.key)
             tokens = len(self._main.labels)
-            self.act("cell", _within(query + down, tokens), _within(key + across, tokens))
+            self.act("cell", _clamped(query + down, tokens), _clamped(key + across, tokens))
 
     # Switching heads off
 
     @property
     def _heads_off(self) -> frozenset[tuple[int, int]]:
-        """By the document, which a picture that is being computed has yet to catch up with."""
+        """Read from the document, since the picture may still be catching up with it."""
         if self.trace is None:
             return frozenset()
         return ablated_heads(self.document.edits_of(self.trace.model))
 
     def _switch(self) -> None:
-        if not self._has_own_heads:
+        if not self._offers_heads:
             return
         self._is_picked = True
         self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})
@@ -347,21 +366,22 @@ class AttentionTab(TraceTab):
             saved,
             layer=self.layer,
             head=self.head,
-            form=_FORMS[self.form.index],
-            stage=STAGES[self.stage.index],
+            form=self._form_name,
+            stage=self._stage_name,
             outlines=self.outlines.isChecked(),
-            by_word=self.units.index == 0,
+            by_word=self.units.index == _WORDS,
             temperature=self.temperature.value() / 10,
         )
 
     def restore(self, saved: Saved) -> None:
         self.job.cancel()  # a picture of the old model must not cut the layer and head down
         self.picture = None
-        self.trace = self.cell = None
+        self.trace = None
+        self.cell = None
         self.form.show_choice(_FORMS.index(saved.form) if saved.form in _FORMS else 0)
         self.stage.show_choice(STAGES.index(saved.stage if saved.stage in STAGES else "softmax"))
         self.outlines.setChecked(saved.outlines)
-        self.units.show_choice(0 if saved.by_word else 1)
+        self.units.show_choice(_WORDS if saved.by_word else _PIECES)
         if 0 < saved.temperature <= 2:
             self.temperature.setValue(round(10 * saved.temperature))
         self.layer = saved.layer

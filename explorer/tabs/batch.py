@@ -29,7 +29,8 @@ def _first_rows(task: Task) -> tuple[str, ...]:
     """Examples of middling length, since a batch of one or two has little to share."""
     later = [text for text in _examples(task) if text not in task.samples[0].texts]
     middling = [text for text in later if 8 <= len(text) <= 40]
-    return tuple(middling[len(task.fields) - _ROWS_AT_FIRST :])
+    to_add = _ROWS_AT_FIRST - len(task.fields)
+    return tuple(middling[-to_add:])
 
 
 class BatchTab(SteppedTab):
@@ -51,6 +52,7 @@ class BatchTab(SteppedTab):
 
     @property
     def more(self) -> tuple[str, ...]:
+        """The inputs that run in the batch after the typed ones."""
         task = self.document.task
         return self.added.get(task.name, _first_rows(task))
 

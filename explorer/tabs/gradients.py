@@ -21,7 +21,7 @@ class GradientsTab(SteppedTab):
         self._checking = Job(self)
         self.playhead.moved.connect(self._check)
         document.selection_changed.connect(self._check)
-        self.canvas.pointed.connect(self._act_on)
+        self.canvas.pointed.connect(self._point_at_layer)
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), lit_layer=self._layer)
@@ -30,7 +30,7 @@ class GradientsTab(SteppedTab):
     def chosen(self) -> State:
         return self.view.chosen(self.picture, self.shown_options, self.focus())
 
-    def _act_on(self, spot: Spot | None) -> None:
+    def _point_at_layer(self, spot: Spot | None) -> None:
         if spot and spot.action:
             self.act(*spot.action)
 

@@ -28,7 +28,7 @@ class Header(QFrame):
         self.suggestions = Suggestions(document, current_model)
         self.verdict = Canvas(document, "Verdict", self._paint_verdict)
         self.notes = Line()
-        self.asks = Line()
+        self.asks = Line()  # the task's question, in a sentence
         self.about_model = Line()
         self.about_model.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._lay_out()

@@ -25,26 +25,31 @@ class MeaningsTab(TraceTab):
         advice = label("Inputs that the model takes to mean the same lie together.")
         self.rows.insertLayout(0, row(label("Weights"), self.weights, STRETCH, advice))
         self.weights.chosen.connect(lambda _: self.refresh())
-        self.canvas.pointed.connect(self._ring)
+        self.canvas.pointed.connect(self._ring_point)
 
     def options(self, model: Trained) -> MeaningsOptions:
         variables = self._variables_for.get(self.document.texts, ())
-        return MeaningsOptions(variables, self.weights.index == 1, self._pointed)
+        return MeaningsOptions(variables, untrained=self._is_untrained, point=self._pointed)
+
+    @property
+    def _is_untrained(self) -> bool:
+        return self.weights.index == 1
 
     def save_into(self, saved: Saved) -> Saved:
-        return structs.replace(saved, untrained=self.weights.index == 1)
+        return structs.replace(saved, untrained=self._is_untrained)
 
     def restore(self, saved: Saved) -> None:
         self.weights.show_choice(int(saved.untrained))
         self._variables_for = {}
 
-    def _ring(self, spot: Spot | None) -> None:
+    def _ring_point(self, spot: Spot | None) -> None:
         point = spot.action[1] if spot and spot.action[:1] == ("load",) else None
         if point != self._pointed:
             self._pointed = point
             self.canvas.update()
 
     def act(self, name: str, *arguments: Any) -> None:
+        """A click on a point loads its input, in place of the side on show."""
         if self.trace is None or not self.is_up_to_date:
             return
         tokens = self.picture.population.inputs[arguments[0]]

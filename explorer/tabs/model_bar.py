@@ -25,7 +25,7 @@ class ModelBar(QWidget):
         self.document = document
         self.tab = tab
         self._listed: list[Model] = []
-        self._subjects: dict[Tab, str] = {}
+        self._subjects: dict[Tab, str] = {}  # see `set_subject`
 
         self.checkpoints = Checkpoints(document, lambda: self.tab.is_working)
         self.models = combo("Model")

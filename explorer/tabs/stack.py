@@ -35,7 +35,7 @@ class StackTab(SteppedTab):
         self._fitting = Job(self)
         self._being_fitted: Trained | None = None
         self._opening = Job(self, patience=0.03)
-        self._being_opened: Any = None  # the picture whose verdict that is
+        self._being_opened: Any = None  # the picture whose verdict `_opening` works out
         self.inside = button("Inside", "Open each step: its equations and its numbers (I)")
         self.inside.setCheckable(True)
         self.binary = button("Binary", "Show the binary tree that the model computes on")
@@ -58,8 +58,13 @@ class StackTab(SteppedTab):
 
     def options(self, model: Trained) -> StackOptions:
         has_probe = fitted_probe(model) is not None
-        inside, binary = self.inside.isChecked(), self.binary.isChecked()
-        return StackOptions(has_probe, inside, self.unit, binary, self.moves)
+        return StackOptions(
+            probe=has_probe,
+            inside=self.inside.isChecked(),
+            unit=self.unit,
+            binary=self.binary.isChecked(),
+            moves=self.moves,
+        )
 
     # Building the tree by hand
 
@@ -105,6 +110,7 @@ class StackTab(SteppedTab):
         self.refresh()
 
     def _show_last_move(self, shown_before: float) -> None:
+        """Animate the move that was just made. An undo is not animated."""
         steps = self.picture.steps
         if shown_before < steps:
             self.playhead.reset(steps, steps - 1)
@@ -133,11 +139,16 @@ class StackTab(SteppedTab):
         self._being_fitted = None
         self.refresh()
 
+    @property
+    def _is_at_verdict(self) -> bool:
+        """Is the playhead past the last position, where the classifier's steps are shown?"""
+        return self.playhead.position > self.picture.positions
+
     def _open_verdict(self) -> None:
         picture = self.picture
         if picture is None or picture is self._being_opened:
             return
-        if self.playhead.position > picture.positions:
+        if self._is_at_verdict:
             self._being_opened = picture
             self._opening.start(picture.open_verdict, lambda _: self.canvas.update())
 
@@ -159,16 +170,18 @@ class StackTab(SteppedTab):
             super().keyPressEvent(event)
 
     def _exported_scene(self) -> Scene:
-        if self.playhead.position > self.picture.positions:
+        if self._is_at_verdict:
             self.picture.open_verdict()  # a file cannot wait for it
         return super()._exported_scene()
 
     def table(self) -> Rows | None:
-        opened = self._opened_step() if self.picture is not None else None
+        if self.picture is None:
+            return None
+        opened = self._opened_step()
         return working_table(opened) if opened else super().table()
 
     def _opened_step(self) -> Opened | None:
-        if self.playhead.position > self.picture.positions:
+        if self._is_at_verdict:
             self.picture.open_verdict()
         scene = self.scene()
         return scene.opened if isinstance(scene, InsideScene) else None

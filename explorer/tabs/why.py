@@ -26,7 +26,7 @@ class WhyTab(TraceTab):
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
         self._chosen: _Chosen | None = None
-        self._words: list[tuple[int, int]] = []  # in their box
+        self._words: list[tuple[int, int]] = []  # (side, number) of each entry in the `word` box
         self._substitutes: list[str] = []
 
         self.load = button("Load the rewrite", "Put the rewritten input in the fields", self._load)
@@ -40,7 +40,9 @@ class WhyTab(TraceTab):
         self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker))
 
         self.word.activated.connect(lambda index: self._choose(self._words[index]))
-        self.becomes.activated.connect(lambda index: self._choose_word(self._substitutes[index]))
+        self.becomes.activated.connect(
+            lambda index: self._choose_substitute(self._substitutes[index])
+        )
         self.ranker.changed.connect(self._show_ranking)
 
     def options(self, model: Trained) -> WhyOptions:
@@ -56,12 +58,12 @@ class WhyTab(TraceTab):
         self._chosen = _Chosen(self.trace.question, word, becomes)
         self.refresh()
 
-    def _choose_word(self, becomes: str) -> None:
+    def _choose_substitute(self, becomes: str) -> None:
         self._choose(self._words[self.word.currentIndex()], becomes)
 
-    def _choose_typed_word(self) -> None:
+    def _choose_typed_substitute(self) -> None:
         if self.becomes.findText(self.becomes.currentText()) < 0:  # else it is `activated`
-            self._choose_word(self.becomes.currentText())
+            self._choose_substitute(self.becomes.currentText())
 
     def _refuse(self, reason: str) -> None:
         """A change that cannot be made leaves the rest of the picture."""
@@ -74,9 +76,9 @@ class WhyTab(TraceTab):
 
     def picture_changed(self, is_new_input: bool) -> None:
         picture = self.picture
-        self.load.setEnabled(bool(picture and picture.mend))
-        has_ranking = picture and len(picture.explanations) == 1 and picture.explanations[0].heads
-        self.ranker.setVisible(bool(has_ranking))
+        self.load.setEnabled(picture is not None and picture.mend is not None)
+        is_of_one_model = picture is not None and len(picture.explanations) == 1
+        self.ranker.setVisible(is_of_one_model and bool(picture.explanations[0].heads))
         if self.trace:
             self.ranker.follow(self.trace)
         self._show_ranking()
@@ -88,12 +90,15 @@ class WhyTab(TraceTab):
             self.canvas.update()
 
     def _show_change(self) -> None:
+        """Fill the two boxes: the words that can be changed, and what the chosen one can become."""
+        has_change = self.picture is not None and bool(self.picture.flows)
         for box in (self.word, self.becomes):
             box.clear()
-            box.setEnabled(bool(self.picture and self.picture.flows))
-        if not (self.trace and self.picture.flows):
+            box.setEnabled(has_change)
+        if self.trace is None or not has_change:
             return
-        model, question = self.trace.model, self.trace.question
+        model = self.trace.model
+        question = self.trace.question
         task = model.task
         side, word, becomes = self.picture.flows[0].flow.outcome.change
 
@@ -127,7 +132,7 @@ class WhyTab(TraceTab):
         self.becomes.setEditable(is_allowed)
         if field := self.becomes.lineEdit():
             self.becomes.setCompleter(None)  # type: ignore[arg-type]
-            field.returnPressed.connect(self._choose_typed_word)
+            field.returnPressed.connect(self._choose_typed_substitute)
 
     def _load(self) -> None:
         if not self.is_up_to_date:

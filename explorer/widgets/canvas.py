@@ -82,11 +82,13 @@ class Canvas(QWidget):
         """A factor of 0 shows everything. The point under `at` stays where it is."""
         if not (self.ink and self.ink.zoomable):
             return
-        view, frame = self.ink.zoomable
+        view, frame = self.ink.zoomable  # what is in sight, and where the whole picture lies
         zoom = min(max(self.camera.zoom * factor, 1), _MOST_ZOOM)
         if at is None or not view.contains(at):
             at = view.center()
-        self._centre_on(at + (view.center() - at) * (self.camera.zoom / zoom), frame)
+        # Distances from `at` grow with the zoom, so this point is what lands in the middle.
+        middle = at + (view.center() - at) * (self.camera.zoom / zoom)
+        self._centre_on(middle, frame)
         self.camera.zoom = zoom
 
     def _centre_on(self, point: QPointF, frame: QRectF) -> None:
@@ -128,11 +130,12 @@ class Canvas(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._pressed = None
         spot = self.spot_at(event.position())
-        if spot and spot.action and spot.action[0] == "zoom":
-            self.zoom(spot.action[1])
-        elif spot and spot.action and spot.action[0] == "help":
+        action = spot.action if spot else ()
+        if action and action[0] == "zoom":
+            self.zoom(action[1])
+        elif action and action[0] == "help":
             QToolTip.hideText()
-            shown = PanelOnShow(spot.action[1], self)
+            shown = PanelOnShow(action[1], self)
             self.document.help_wanted.emit(shown, event.globalPosition().toPoint())
         elif not self._has_dragged:
             self.clicked.emit(spot)

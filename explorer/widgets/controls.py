@@ -49,15 +49,16 @@ def column(*items: Item, spacing: int = 8) -> QBoxLayout:
     return _box(QBoxLayout.Direction.TopToBottom, items, spacing)
 
 
-def card(layout: QLayout, vertical_margin: int = 9) -> QFrame:
+def card(layout: QLayout) -> QFrame:
     frame = QFrame()
     frame.setObjectName("card")
-    layout.setContentsMargins(13, vertical_margin, 13, vertical_margin)
+    layout.setContentsMargins(13, 9, 13, 9)
     frame.setLayout(layout)
     return frame
 
 
 def set_role(widget: QWidget, role: str) -> None:
+    """A role, such as "muted" or "error", picks the widget's look in `style.qss`."""
     if widget.property("role") != role:
         widget.setProperty("role", role)
         widget.style().unpolish(widget)

@@ -31,14 +31,19 @@ def ask(
     choices: Mapping[str, Callable[[], object]],
     cancelled: Callable[[], object] | None = None,
 ) -> None:
+    """A question with a button for each of `choices`, and Cancel."""
     box = _message(parent, QMessageBox.Icon.Question, text)
     for name, action in choices.items():
         pressed = box.addButton(name, QMessageBox.ButtonRole.AcceptRole).clicked
         pressed.connect(lambda _=False, action=action: action())
     cancel = box.addButton(QMessageBox.StandardButton.Cancel)
     box.setDefaultButton(cancel)
-    if cancelled:
-        box.finished.connect(lambda _: box.clickedButton() in (cancel, None) and cancelled())
+
+    def finished(_: int) -> None:
+        if cancelled and box.clickedButton() in (cancel, None):
+            cancelled()
+
+    box.finished.connect(finished)
     show(box)
 
 

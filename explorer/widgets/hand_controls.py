@@ -16,9 +16,7 @@ class HandControls(QWidget):
         self._words = 0
         self.shift = button("Shift", "Put the next word on the stack (S)", lambda: self._add(SHIFT))
         self.reduce = button("Reduce", "Join the top two cards (R)", lambda: self._add(REDUCE))
-        self.undo = button(
-            "Undo", "Take the last move back (U)", lambda: self._set(self.moves[:-1])
-        )
+        self.undo = button("Undo", "Take the last move back (U)", self._undo)
         self.clear = button("Start again", "Empty the stack (Home)", lambda: self._set(""))
         self.by_key: dict[int, QPushButton] = {
             Qt.Key.Key_S: self.shift,
@@ -41,6 +39,9 @@ class HandControls(QWidget):
 
     def _add(self, move: str) -> None:
         self._set(self.moves + move)
+
+    def _undo(self) -> None:
+        self._set(self.moves[:-1])
 
     def _set(self, moves: str) -> None:
         self.moves = moves

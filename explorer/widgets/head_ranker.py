@@ -14,6 +14,8 @@ from explorer.widgets import dialogs
 from explorer.widgets.controls import Choice, button, label, row
 
 _SAMPLE_OF_A_FILE = 1000
+_THIS_INPUT = 0  # the buttons of `scope`
+_A_DATA_SET = 1
 
 
 class HeadRanker(QWidget):
@@ -34,9 +36,7 @@ class HeadRanker(QWidget):
         self.cancel = button("Cancel", "Stop ranking the heads", self._stop)
         self.scope = Choice("Rank the heads on", ("This input", "A data set"))
         tip = "Rank the heads on a labelled file of your own"
-        self.file = button(
-            "File…", tip, lambda: dialogs.choose_path(self, "Data file", self._start)
-        )
+        self.file = button("File…", tip, self._choose_file)
         self.setLayout(row(self.progress, self.cancel, label("  Heads on"), self.scope, self.file))
         self._show_busy(False)
 
@@ -45,8 +45,8 @@ class HeadRanker(QWidget):
 
     @property
     def ranking(self) -> HeadRanking | None:
-        """Over data, if that is chosen and ready."""
-        return self._found if self.scope.index == 1 else None
+        """The ranking over data, if that is chosen and ready."""
+        return self._found if self.scope.index == _A_DATA_SET else None
 
     def follow(self, trace: Trace) -> None:
         """A ranking over data holds for any input, but for only one model and its edits."""
@@ -57,11 +57,14 @@ class HeadRanker(QWidget):
         self._trace = trace
 
     def _choose_scope(self, index: int) -> None:
-        if index == 0:
+        if index == _THIS_INPUT:
             self._stop()
         elif self._found is None and not self._job.busy:
             self._start(None)
         self.changed.emit()
+
+    def _choose_file(self) -> None:
+        dialogs.choose_path(self, "Data file", self._start)
 
     def _start(self, file: Path | None) -> None:
         if self._trace is None:
@@ -78,7 +81,7 @@ class HeadRanker(QWidget):
             rank_heads, trace.model, file, sample=sample, edits=trace.edits, progress=note_progress
         )
         self._job.start(work, self._receive, self._refuse)
-        self.scope.show_choice(1)
+        self.scope.show_choice(_A_DATA_SET)
         self._show_busy(True)
         self.changed.emit()
 
@@ -94,7 +97,7 @@ class HeadRanker(QWidget):
 
     def _stop(self) -> None:
         self._job.cancel()
-        self.scope.show_choice(0)
+        self.scope.show_choice(_THIS_INPUT)
         self._show_busy(False)
 
     def _show_busy(self, is_busy: bool) -> None:

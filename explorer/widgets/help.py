@@ -1,6 +1,7 @@
 """The "?" of a panel that is made of widgets, and the note that any "?" opens."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
@@ -15,7 +16,7 @@ _WIDTH = 340
 
 
 def heading(document: Document, title: str, *items: Item) -> QBoxLayout:
-    """The title, in any case, is the panel's topic."""
+    """A row of the title, the items and a "?". The title in lower case is the help topic."""
     mark = button("?", "What is this?", role="help")
     mark.setAccessibleName(f"What is {title}?")
     shown = PanelOnShow(Panel(title.lower()), None)
@@ -35,15 +36,16 @@ class HelpNote(QFrame):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setObjectName("note")
         self.text = label(TOPICS[topic].explanation, "prose", wrap=True)
-        buttons = [button(name, "") for name in actions]
-        for each, action in zip(buttons, actions.values(), strict=True):
-            each.clicked.connect(self.close)
-            each.clicked.connect(lambda _=False, action=action: action())
+        buttons = [button(name, "", partial(self._do, action)) for name, action in actions.items()]
         layout = column(self.text, spacing=10)
         if buttons:
             layout.addLayout(row(*buttons, STRETCH))
         layout.setContentsMargins(14, 12, 14, 12)
         self.setLayout(layout)
+
+    def _do(self, action: Callable[[], None]) -> None:
+        self.close()
+        action()
 
     def show_under(self, corner: QPoint, scale: float) -> None:
         """With its top right at `corner`, as far as the window allows."""

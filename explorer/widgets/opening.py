@@ -30,8 +30,12 @@ def open_code(tab: Tab, files: Sequence[Path], then: Callable[[], None] = lambda
 
 
 def choose_code(tab: Tab, then: Callable[[Path], None] | None = None) -> None:
-    title = "Your own code, to be executed"
-    dialogs.choose_path(tab, title, then or (lambda path: open_code(tab, [path])), "Python (*.py)")
+    """Ask for a Python file. Without `then`, it is opened as the person's own code."""
+
+    def open_it(path: Path) -> None:
+        open_code(tab, [path])
+
+    dialogs.choose_path(tab, "Your own code, to be executed", then or open_it, "Python (*.py)")
 
 
 def ask_for_code(
@@ -66,9 +70,8 @@ def with_code(
     def chosen(path: Path) -> None:
         own_code.open([path], opened, lambda reason: dialogs.tell(tab, reason))
 
-    ask_for_code(
-        tab, f"{run.name} takes its {lacking.part} from {lacking.file}.", chosen, cancelled
-    )
+    text = f"{run.name} takes its {lacking.part} from {lacking.file}."
+    ask_for_code(tab, text, chosen, cancelled)
 
 
 def explore(tab: Tab, entry: Entry, texts: Sequence[str] = ()) -> None:

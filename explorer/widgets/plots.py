@@ -41,15 +41,15 @@ class Plot(pg.PlotWidget):
             if isinstance(item, QObject):
                 item.deleteLater()
 
-    def start_again(self, across: str, up: str) -> None:
-        """Empty, in the current theme."""
+    def start_again(self, x_label: str, y_label: str) -> None:
+        """Empty the plot, and style it in the current theme."""
         self._empty()
         theme = self.document.theme
         size = round(11 * self.document.scale)
         font = QFont()
         font.setPixelSize(size)
         self.setBackground(theme.card)
-        for side, text in (("bottom", across), ("left", up)):
+        for side, text in (("bottom", x_label), ("left", y_label)):
             axis = self.getAxis(side)
             axis.enableAutoSIPrefix(False)
             axis.setPen(theme.faint)

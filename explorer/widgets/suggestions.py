@@ -56,7 +56,8 @@ class Suggestions(QWidget):
 
     def follow_model(self) -> None:
         """Inputs come from the task's generator, or else from the model's own data."""
-        task, model = self.document.task, self.current_model()
+        task = self.document.task
+        model = self.current_model()
         has_inputs = bool(task.generator) or model is None or model.own_data is not None
         self.vary.setEnabled(has_inputs)
         self.find_button.setEnabled(has_inputs and not task.objective.per_token)

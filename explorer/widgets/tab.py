@@ -29,7 +29,7 @@ class Tab(QWidget):
         return False
 
     def show_all_steps(self) -> None:
-        """If the tab has a playhead."""
+        """Move the playhead, if the tab has one, to where the picture is whole."""
 
     def step(self, direction: int) -> bool:
         """For PageDown (1) and PageUp (-1). False if there is nowhere further to go."""
@@ -40,6 +40,7 @@ class Tab(QWidget):
         return "", ""
 
     def figure(self) -> Drawing | None:
+        """For export, as are the next three. None if the tab has nothing of that kind."""
         return None
 
     def film(self) -> Animation | None:
@@ -52,10 +53,11 @@ class Tab(QWidget):
         return None
 
     def zoom(self, factor: float) -> None:
-        """0 shows everything."""
+        """A factor of 0 shows everything."""
 
     def save_into(self, saved: Saved) -> Saved:
+        """A copy of the document with the state of this tab's controls in it."""
         return saved
 
     def restore(self, saved: Saved) -> None:
-        """Called before the document's texts are loaded."""
+        """Set the controls from a document. Called before its texts are loaded."""

@@ -34,14 +34,14 @@ _LEAST_EXPORT = QSize(1100, 520)
 class TraceTab(Tab):
     """Computes its view's picture off the event loop, whenever it is on show and out of date."""
 
-    pictured = Signal()
+    pictured = Signal()  # a new picture has arrived, or a reason why there is none
     _extra_export_height = 0
 
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document)
         self.view = view
         self.title = view.title
-        self.picture: Any = None
+        self.picture: Any = None  # whatever the view computes; None while there is none
         self.trace: Trace | None = None  # that the picture shows
         self._traces: list[Trace] = []  # that, and any other model's beside it
         self.side = 0
@@ -70,7 +70,7 @@ class TraceTab(Tab):
         return self.view.options()
 
     def picture_changed(self, is_new_input: bool) -> None:
-        pass
+        """Bring the controls up to date with `picture`, which may be None."""
 
     def act(self, name: str, *arguments: Any) -> None:
         """A click on a spot that has an action."""
@@ -102,7 +102,7 @@ class TraceTab(Tab):
 
     @property
     def _beside(self) -> Beside:
-        """The document's, if this tab can show it."""
+        """What the document wants beside the picture, if this tab can show that."""
         beside = self.document.beside
         return beside if beside and beside in self.beside_choices() else None
 
@@ -115,6 +115,7 @@ class TraceTab(Tab):
             self.refresh()
 
     def refresh(self) -> None:
+        """Compute the picture again: at once if the tab is on show, else when it is next shown."""
         self._stale = not self.isVisible()
         if self._stale:
             return
@@ -127,16 +128,17 @@ class TraceTab(Tab):
         question = self.document.question_for(model)
         if question is None:
             return self._refuse(_NO_INPUT)
+        # The thread must touch no widget and no document, so all that it needs is read here.
         view = self.view
         beside = self._beside
         side = 0 if beside == OTHER_SIDE else self.document.side
         edits = self.document.edits_of(model)
         options = self.options(model)
         other = next((each for each in self.document.models if each.run == beside), None)
-        other_question = other and self.document.question_for(other)
+        other_question = self.document.question_for(other) if other else None
         other_edits = self.document.edits_of(other) if other else ()
 
-        def compute() -> tuple[list[Trace], Any, int]:
+        def compute() -> tuple[list[Trace], Any]:
             trace = Trace(model, question, edits)
             traces = [trace]
             second = None
@@ -145,9 +147,13 @@ class TraceTab(Tab):
                 traces.append(second.trace)
             elif beside == OTHER_SIDE:
                 second = Shown(trace, 1)
-            return traces, view.picture_of(Shown(trace, side), second, options), side
+            return traces, view.picture_of(Shown(trace, side), second, options)
 
-        self.job.start(compute, lambda found: self._receive(*found), self._refuse)
+        def computed(found: tuple[list[Trace], Any]) -> None:
+            traces, picture = found
+            self._receive(traces, picture, side)
+
+        self.job.start(compute, computed, self._refuse)
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
@@ -197,7 +203,7 @@ class TraceTab(Tab):
 
     @property
     def _shares_selection(self) -> bool:
-        """Not if the picture is of an earlier input, or its model reads another tree."""
+        """False if the picture is of an earlier input, or its model reads another tree."""
         question = self.document.question
         if self.trace is None or question is None:
             return False
@@ -276,9 +282,11 @@ class TraceTab(Tab):
         film = self.view.film(self.picture, self.shown_options) if still else None
         if still is None or film is None:
             return None
-        return Animation(
-            lambda at: still._replace(scene=film.scene_at(at)), film.steps, film.glides
-        )
+
+        def frame_at(playhead: float) -> Drawing:
+            return still._replace(scene=film.scene_at(playhead))
+
+        return Animation(frame_at, film.steps, film.glides)
 
     def table(self) -> Rows | None:
         if self.picture is None:
@@ -298,9 +306,9 @@ class SteppedTab(TraceTab):
         self.playhead.moved.connect(self.canvas.update)
         self.transport = Transport(document, self.playhead)
         self.rows.addWidget(self.transport)
-        self.wanted_step: int | None = None  # for the next picture
-        self._wants_finished = False  # likewise
-        self._wants_playing = False
+        self.wanted_step: int | None = None  # at which the next picture opens
+        self._wants_finished = False  # the next picture opens at its end
+        self._wants_playing = False  # the next picture starts to play
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), playhead=self.playhead.position)
@@ -323,7 +331,7 @@ class SteppedTab(TraceTab):
         self.transport.timeline.update()
 
     def play_when_ready(self) -> None:
-        """Once a restored state has its picture."""
+        """Play the animation, as soon as a restored state has its picture."""
         self._wants_playing = True
         if self.picture is not None and self.wanted_step is None:
             self._play()
@@ -335,7 +343,7 @@ class SteppedTab(TraceTab):
     def show_all_steps(self) -> None:
         if self.picture is not None:
             self.playhead.seek(self.view.finished(self.picture))
-        self._wants_finished = self.job.busy  # with another picture
+        self._wants_finished = self.job.busy  # another picture is on its way
 
     def step(self, direction: int) -> bool:
         before = self.playhead.target

@@ -49,10 +49,9 @@ class Transport(QFrame):
         self._speed_name = label("Speed")
         self._has_player = True
         self._advice = _HOW_TO_PLAY
-        layout = row(self._left, (self.timeline, 1), self._speed_name, self.speed, spacing=14)
-        self._row = layout
-        layout.setContentsMargins(13, 5, 13, 6)
-        self.setLayout(layout)
+        self._row = row(self._left, (self.timeline, 1), self._speed_name, self.speed, spacing=14)
+        self._row.setContentsMargins(13, 5, 13, 6)
+        self.setLayout(self._row)
         self.setObjectName("card")
         self._shows_pause = False
         playhead.moved.connect(self._follow)
@@ -60,7 +59,7 @@ class Transport(QFrame):
         self._restyle()
 
     def add(self, control: QPushButton) -> None:
-        """A tab's own, after the timeline."""
+        """Put a button of the tab's own just after the timeline."""
         self._row.insertWidget(2, control)
 
     def swap_player(self, controls: QWidget, are_shown: bool, advice: str) -> None:
@@ -83,7 +82,7 @@ class Transport(QFrame):
         self._show_player()
 
     def handle(self, event: QKeyEvent) -> bool:
-        """Was it one of our keys?"""
+        """Press the button of this key. False if it has none."""
         if event.key() not in self._buttons_by_key:
             return False
         self._buttons_by_key[event.key()].click()

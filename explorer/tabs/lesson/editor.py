@@ -20,7 +20,7 @@ def _line_edit(name: str) -> QLineEdit:
 
 
 class Editor(QWidget):
-    """It changes the words and the order itself. All that needs the window, it asks for."""
+    """Edits the text and the order of pages. `Lessons` and `Author` connect its other buttons."""
 
     page_chosen = Signal()
     ring_changed = Signal()

@@ -55,10 +55,9 @@ class QuestionDialog(QDialog):
         prompt = self.prompt.toPlainText().strip()
         explanation = self.explanation.toPlainText().strip()
         if kind == "choice":
-            lines = map(str.strip, self.options.toPlainText().splitlines())
-            return Exercise(
-                kind, prompt, explanation, tuple(filter(None, lines)), self.right.value() - 1
-            )
+            lines = self.options.toPlainText().splitlines()
+            options = tuple(line.strip() for line in lines if line.strip())
+            return Exercise(kind, prompt, explanation, options, right=self.right.value() - 1)
         if kind == "equivalent":
             words = self.without.text().lower().replace(",", " ").split()
             return Exercise(kind, prompt, explanation, without=tuple(words))

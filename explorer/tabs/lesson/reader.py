@@ -112,19 +112,17 @@ class Reader(QWidget):
         set_role(self.next, "primary" if progress.is_settled else "")
         if progress.marks:
             is_right, reason = progress.marks[-1]
-            self.say(
-                f"✓ Right. {reason}" if is_right else f"✗ No. {reason}",
-                "right" if is_right else "wrong",
-            )
+            if is_right:
+                self.say(f"✓ Right. {reason}", "right")
+            else:
+                self.say(f"✗ No. {reason}", "wrong")
 
     def _show_options(self, options: Sequence[str], picked: int | None, is_settled: bool) -> None:
         self._group.setExclusive(False)  # or the last one could not be let go
+        shows_only_picked = is_settled and picked is not None  # the explanation needs the room
         for number, option in enumerate(self.options):
-            is_moot = is_settled and picked not in (
-                None,
-                number,
-            )  # and the explanation needs the room
-            option.setVisible(number < len(options) and not is_moot)
+            is_left_out = shows_only_picked and number != picked
+            option.setVisible(number < len(options) and not is_left_out)
             option.dot.setChecked(number == picked)
             if number < len(options):
                 option.words.setText(options[number])
@@ -132,7 +130,7 @@ class Reader(QWidget):
         self._group.setExclusive(True)
 
     def say(self, text: str, role: str = "error") -> None:
-        """Under the question."""
+        """Show a message under the question."""
         self.mark.setText(text)
         set_role(self.mark, role)
         self.mark.show()

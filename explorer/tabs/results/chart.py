@@ -38,6 +38,11 @@ def _initials(name: str) -> str:
     return name if len(words) == 1 else "".join(word[0] for word in words)
 
 
+def _majority_by_size(curve: Curve) -> dict[float, float]:
+    """Rounded, so that a mean over several runs equals the share in one."""
+    return {point.middle: round(point.majority, 9) for point in curve.points}
+
+
 class Chart(QWidget):
     point_clicked = Signal(int, int)  # the curve's number, and the point's
 
@@ -121,18 +126,17 @@ class Chart(QWidget):
         self.plot.addItem(pg.FillBetweenItem(lower, upper, brush=wash))
 
     def _add_majority(self) -> None:
-        """It belongs to the test data, so curves on different data have none in common."""
-        majorities = [{p.middle: round(p.majority, 9) for p in c.points} for c in self.curves]
+        """The accuracy of always giving the commonest label, if all curves share their data."""
+        majorities = [_majority_by_size(curve) for curve in self.curves]
         if all(other == majorities[0] for other in majorities):
             key = _Key("majority", self.document.theme.muted, Qt.PenStyle.DashLine)
             self._add_line(key, majorities[0])
 
     def _add_published(self, task: Task) -> None:
         colour = self.document.theme.faint
-        for (name, accuracies), symbol in zip(
-            task.benchmark.published.items(), itertools.cycle(_SYMBOLS)
-        ):
-            key = _Key(f"{_initials(name)}, published", colour, Qt.PenStyle.DotLine, symbol)
+        symbols = itertools.cycle(_SYMBOLS)
+        for name, accuracies in task.benchmark.published.items():
+            key = _Key(f"{_initials(name)}, published", colour, Qt.PenStyle.DotLine, next(symbols))
             self._add_line(key, accuracies)
 
     def _add_cut_offs(self) -> None:

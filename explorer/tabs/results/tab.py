@@ -90,7 +90,7 @@ class ResultsTab(Tab):
         self.curve: Curve | None = None  # whose confusions and mistakes are shown
         self._confusion_scene: ConfusionScene | None = None
         self._task_shown = ""
-        self._wanted_runs: list[Run] = []
+        self._wanted_runs: list[Run] = []  # by a document, until they can be chosen
         self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
@@ -182,7 +182,9 @@ class ResultsTab(Tab):
     def _show_selection(self) -> None:
         selection = self.table_of_runs.selection
         tested = [entry.tested for entry in selection if entry.tested and entry.tested.by_size]
-        tested = [run for run in tested if run.config.task == tested[0].config.task]
+        if tested:  # one chart cannot mix tasks
+            task = tested[0].config.task
+            tested = [run for run in tested if run.config.task == task]
         found = curves(tested)
         self.chart.curves = found[:_MOST_CURVES]
         self._draw_chart()
@@ -290,7 +292,7 @@ class ResultsTab(Tab):
         return [entry.run for entry in self.table_of_runs.selection]
 
     def choose_runs(self, runs: list[Run]) -> None:
-        """For a document. They are chosen once they are listed, and its input has been read."""
+        """Choose a document's runs, once they are listed and its input has been read."""
         self._wanted_runs = runs
         if unlisted := [run for run in runs if run not in self.runs.entries]:
             self.runs.elsewhere += unlisted

@@ -33,6 +33,7 @@ from explorer.tabs.train.label_box import LabelBox
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
+_FIND = "find…"  # the entry of the Device box that looks for GPUs
 _LONGEST_OF_THREE = 13  # characters, of names that fit three in a row
 _SETTINGS_HELP = "\n".join(
     f"{name}:  {setting.meaning}" for name, setting in all_settings().items()
@@ -83,14 +84,14 @@ class TrainForm(QWidget):
         self.max_size = _entry("Cut-off", "", "Train only on examples up to this size")
         self.split = combo("Held-out pattern")
         self.backend = combo("Backend", BACKENDS)
-        self.device = combo("Device", ["cpu", "auto", "find…"])
+        self.device = combo("Device", ["cpu", "auto", _FIND])
         self.settings = _entry("Settings", "lr=0.01,0.003 width=64", _SETTINGS_HELP)
         self.code_names = _entry("Own code", "a TASK, Cell or Encoder", "The parts that runs take")
         self.code_names.setReadOnly(True)
         self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
         self.drop_code.setEnabled(False)
         self.skip_bad_rows = tick_box("Skip bad rows", "Leave out rows that cannot be read")
-        self._job = Job(self)
+        self._finding_devices = Job(self)
         self._finding_labels = Job(self)
         self._lay_out()
 
@@ -159,7 +160,9 @@ class TrainForm(QWidget):
     def _set_code(self, code: Code) -> None:
         task = self.task
         self.code = code
-        self.tasks = [*all_tasks().values(), *filter(None, [code.task])]
+        self.tasks = list(all_tasks().values())
+        if code.task:
+            self.tasks.append(code.task)
         with QSignalBlocker(self.task_box):
             self.task_box.clear()
             self.task_box.addItems([each.title for each in self.tasks])
@@ -204,7 +207,7 @@ class TrainForm(QWidget):
                 lambda: label_choices(path, task), self.label_box.show_choices, unreadable
             )
 
-    def _chosen(self) -> list[str]:
+    def _ticked_presets(self) -> list[str]:
         return [
             name for name, box in self.presets.items() if box.isChecked() and not box.isHidden()
         ]
@@ -223,7 +226,7 @@ class TrainForm(QWidget):
         self.edited.emit()
 
     def _show_presets(self) -> None:
-        """Only those that suit the task."""
+        """Show only the presets that suit the task."""
         names = [name for name in self.presets if name in presets_for(self.task)]
         if ENCODER not in self.code.parts:
             names = [name for name in names if not PRESETS[name].needs_own_encoder]
@@ -235,7 +238,7 @@ class TrainForm(QWidget):
             box.setVisible(name in names)
 
     def _show_defaults(self) -> None:
-        steps = [str(default_settings(name, self.task).steps) for name in self._chosen()]
+        steps = [str(default_settings(name, self.task).steps) for name in self._ticked_presets()]
         self.steps.setPlaceholderText(", ".join(steps))
 
     def _find_devices(self) -> None:
@@ -245,29 +248,31 @@ class TrainForm(QWidget):
             self.device.setEnabled(True)
 
         def failed(reason: str) -> None:
-            self.device.addItem("find…")
+            self.device.addItem(_FIND)
             self.device.setCurrentText("cpu")
             self.device.setEnabled(True)
             dialogs.tell(self, f"torch did not start, so no GPU could be looked for: {reason}")
 
-        if self.device.currentText() == "find…":
+        if self.device.currentText() == _FIND:
             self.device.removeItem(self.device.currentIndex())
             self.device.setEnabled(False)
-            self._job.start(_list_devices, found, failed)
+            self._finding_devices.start(_list_devices, found, failed)
 
     def _assignments(self) -> dict[str, str]:
-        """A list of values may have spaces after its commas."""
-        return read_assignments(re.sub(r",\s+(?!\S*=)", ",", self.settings.text()).split())
+        """The Settings field, as keys and values."""
+        # "lr=0.1, 0.3" is one setting, so the space after a comma goes unless a key= follows.
+        text = re.sub(r",\s+(?!\S*=)", ",", self.settings.text())
+        return read_assignments(text.split())
 
     def warnings(self, configs: list[Config]) -> list[str]:
-        """Of typed settings that some of these runs will ignore."""
+        """A warning for each typed setting that some of these runs will ignore."""
         keys = self._assignments()
         found = (warning for config in configs for warning in unused_settings(config, keys))
         return list(dict.fromkeys(found))
 
     def configs(self) -> list[Config]:
         """One for each preset, seed and combination of settings, or an InputError."""
-        if not self._chosen():
+        if not self._ticked_presets():
             raise InputError("tick at least one preset")
         changes = self._assignments()
         if self.steps.text().strip():
@@ -285,9 +290,9 @@ class TrainForm(QWidget):
             "max_size": int(cut_off) if cut_off else None,
             "split": self.split.currentText() if self.split.currentIndex() > 0 else None,
             "backend": self.backend.currentText(),
-            "device": self.device.currentText().replace("find…", "cpu"),
+            "device": self.device.currentText().replace(_FIND, "cpu"),
         }
         seeds = read_seeds(self.seeds.text())
         return configure_all(
-            self._chosen(), self.task.name, seeds, changes, data, self.code, **options
+            self._ticked_presets(), self.task.name, seeds, changes, data, self.code, **options
         )

@@ -154,9 +154,12 @@ class TrainTab(Tab):
         worker = self.runs.worker
 
         def queue_all() -> list[Run]:
-            runs = [Run.create(c, tags=differing_settings(c, configs)) for c in configs]
-            worker.submit({r: code.files_for(c.code) for r, c in zip(runs, configs, strict=True)})
-            return runs
+            files_by_run = {}
+            for config in configs:
+                run = Run.create(config, tags=differing_settings(config, configs))
+                files_by_run[run] = code.files_for(config.code)
+            worker.submit(files_by_run)
+            return list(files_by_run)
 
         def started(runs: list[Run]) -> None:
             self._to_follow = runs[0]

@@ -21,7 +21,7 @@ import tomllib
 from pathlib import Path
 
 from explorer import preflight
-from explorer.launch import COMMANDS
+from explorer.launch import opens_window
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
@@ -68,8 +68,8 @@ def install_system_packages(packages: list[str]) -> None:
     step([*prefix, *install], by_hand)
 
 
-def prepare_system_for_qt() -> None:
-    packages = preflight.missing_packages(preflight.wanted_platform())
+def prepare_system_for_qt(qt_platform: str) -> None:
+    packages = preflight.missing_packages(qt_platform)
     if sys.platform == "linux" and not any(Path("/usr/share/fonts").rglob("*.[ot]t[fc]")):
         packages.append("fonts-dejavu-core")
     if packages:
@@ -119,9 +119,14 @@ def diagnosis(complaint: str) -> str:
     return "pip's own message is above."
 
 
+def has_torch() -> bool:
+    show = [str(PYTHON), "-m", "pip", "show", "torch"]
+    return subprocess.run(show, capture_output=True).returncode == 0
+
+
 def install(group: str, wanted: list[str]) -> str:
     """As `pip_install`."""
-    if group == "torch":
+    if group == "torch" and not has_torch():  # one that is there may be a build for a GPU
         complaint = pip_install(TESTED_TORCH)
         return pip_install(*wanted) if has_no_build(complaint) else complaint
     complaint = pip_install(*wanted)
@@ -133,19 +138,26 @@ def install(group: str, wanted: list[str]) -> str:
 def make_environment() -> None:
     if PYTHON.exists() and any(PYTHON.parent.glob("pip*")):
         return
-    make = [sys.executable, "-m", "venv", "--clear", str(VENV)]
+    if PYTHON.exists():  # as uv makes it: keep its packages
+        make = [str(PYTHON), "-m", "ensurepip"]
+    else:
+        make = [sys.executable, "-m", "venv", "--clear", str(VENV)]
     if subprocess.run(make, capture_output=True).returncode:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         install_system_packages([f"python{version}-venv"])  # Debian ships it apart
         step(make, "Python's venv module is needed.")
 
 
+def stamp_of(group: str) -> Path:
+    """The file that remembers its install, so that the second start costs nothing."""
+    return VENV / f"treelens-{group}"
+
+
 def prepare(groups: list[str]) -> None:
-    """A stamp remembers each group, so that the second start costs nothing."""
     make_environment()
     for group in ["core", *groups]:
         wanted = requirements()[group]
-        stamp = VENV / f"treelens-{group}"
+        stamp = stamp_of(group)
         digest = hashlib.sha256(f"{ROOT}{wanted}".encode()).hexdigest()
         if stamp.exists() and stamp.read_text() == digest:
             continue
@@ -153,8 +165,6 @@ def prepare(groups: list[str]) -> None:
         if complaint := install(group, wanted):
             sys.exit(f"{complaint}\nCould not install {TITLES[group]}.\n{diagnosis(complaint)}")
         stamp.write_text(digest)
-    if "qt" in groups:
-        prepare_system_for_qt()
 
 
 # Running
@@ -163,13 +173,20 @@ def prepare(groups: list[str]) -> None:
 def add(names: list[str]) -> None:
     if not names or not set(names) <= {"qt", "torch", "hub"}:
         sys.exit("Name what to add: torch, hub (for Hugging Face models) or qt.")
-    prepare(["torch", *names] if "hub" in names else names)
+    groups = ["torch", *names] if "hub" in names else names
+    for group in groups:
+        stamp_of(group).unlink(missing_ok=True)  # the packages may have been removed since
+    prepare(groups)
+    if "qt" in groups:
+        prepare_system_for_qt("offscreen")  # enough for pictures
 
 
 def run_treelens(arguments: list[str]) -> int:
-    is_command = bool({*COMMANDS, "--help", "--version"} & set(arguments))
-    prepare([] if is_command else ["qt"])
-    if is_command:
+    if opens_window(arguments):
+        prepare(["qt"])
+        prepare_system_for_qt(preflight.wanted_platform())
+    else:
+        prepare([])
         os.environ["TREELENS_MAY_INSTALL"] = "1"  # see engine/optional.py
     command = [str(PYTHON), "-P", "-m", "explorer", *arguments]
     if os.name != "nt":
@@ -188,6 +205,7 @@ def main(arguments: list[str]) -> int:
         return 0
     if arguments[:1] == ["test"]:
         prepare(["qt", "torch", "hub", "dev"])
+        prepare_system_for_qt(preflight.wanted_platform())
         command = [str(PYTHON), "-m", "pytest", "-n", "2", *arguments[1:]]
         return subprocess.run(command, cwd=ROOT).returncode
     return run_treelens(arguments)

@@ -15,7 +15,11 @@ _MODULES = {
     "torch": ("torch",),
     "hub": ("torch", "transformers", "huggingface_hub"),
 }
-_WITH_PIP = {"qt": "PySide6-Essentials pyqtgraph", "torch": "torch", "hub": "torch transformers"}
+_WITH_PIP = {
+    "qt": "--upgrade PySide6-Essentials pyqtgraph",
+    "torch": "torch",
+    "hub": 'torch "transformers>=5"',
+}
 _NEEDED_FOR = {
     "qt": "pictures need Qt",
     "torch": "this needs torch",
@@ -46,5 +50,6 @@ def require(group: str) -> None:
         return importlib.invalidate_caches()
     how = f"Run: pip install {_WITH_PIP[group]}"
     if _is_set_up_by_script():
-        how = f"In the Treelens folder, run: python3 run.py add {group}"
+        python = "py" if os.name == "nt" else "python3"
+        how = f"In the Treelens folder, run: {python} run.py add {group}"
     raise NotInstalled(f"{_NEEDED_FOR[group]}, which is not installed. {how}")

@@ -38,6 +38,11 @@ def _leading_code(arguments: list[str]) -> tuple[list[Path], list[str]]:
     return known.code, others
 
 
+def opens_window(arguments: list[str]) -> bool:
+    _, others = _leading_code(arguments)
+    return not others or _names_a_file(others)
+
+
 def _why_no_window() -> str | None:
     from engine import optional
 
@@ -50,7 +55,7 @@ def _why_no_window() -> str | None:
 
 def main() -> int:
     code, arguments = _leading_code(sys.argv[1:])
-    if arguments and not _names_a_file(arguments):
+    if not opens_window(sys.argv[1:]):
         from engine import cli
         from engine.cli import report
         from explorer.render import draw_report, render

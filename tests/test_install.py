@@ -1,7 +1,9 @@
 """The light install: what `run.py` asks pip for, and life without the large packages."""
 
+import os
 import subprocess
 import sys
+import venv
 
 import pytest
 
@@ -35,7 +37,7 @@ def pip(monkeypatch, tmp_path):
     monkeypatch.setattr(run, "pip_install", install)
     monkeypatch.setattr(run, "VENV", tmp_path)
     monkeypatch.setattr(run, "make_environment", lambda: None)
-    monkeypatch.setattr(run, "prepare_system_for_qt", lambda: None)
+    monkeypatch.setattr(run, "has_torch", lambda: False)
     return calls
 
 
@@ -56,6 +58,27 @@ def test_another_torch_is_taken_only_where_the_tested_one_has_no_build(pip):
     with pytest.raises(SystemExit, match="no build for Python 3"):
         run.add(["torch"])
     assert pip[2:] == ["torch==2.13.0", "torch==2.13.0", *run.requirements()["torch"]]
+
+
+def test_add_asks_pip_again_and_keeps_a_torch_that_is_there(pip, monkeypatch):
+    run.add(["torch"])
+    monkeypatch.setattr(run, "has_torch", lambda: True)
+    run.add(["torch"])
+    assert pip[2:] == ["torch==2.13.0", *run.requirements()["torch"]]
+
+
+def test_an_environment_without_pip_keeps_its_packages(monkeypatch, tmp_path):
+    venv.create(tmp_path, symlinks=os.name != "nt")
+    (tmp_path / "mine").touch()
+    monkeypatch.setattr(run, "PYTHON", tmp_path / run.PYTHON.relative_to(run.VENV))
+    monkeypatch.setattr(run, "VENV", tmp_path)
+    run.make_environment()
+    assert (tmp_path / "mine").exists() and any(run.PYTHON.parent.glob("pip*"))
+
+
+def test_a_mistyped_command_is_not_taken_for_the_window():
+    assert not any(map(run.opens_window, [["predikt", "a", "b"], ["trian"], ["--help"]]))
+    assert all(map(run.opens_window, [[], ["a.treelens"], ["--code", "train"]]))
 
 
 def without_large_packages(*arguments):
@@ -118,7 +141,7 @@ def test_only_a_command_of_the_set_up_script_installs_by_itself(monkeypatch):
     monkeypatch.setattr(optional, "_is_installed", lambda group: False)
     monkeypatch.setattr(optional, "_is_set_up_by_script", lambda: True)
     monkeypatch.setattr(subprocess, "run", install)
-    with pytest.raises(optional.NotInstalled, match=r"python3 run\.py add hub"):
+    with pytest.raises(optional.NotInstalled, match=r"run\.py add hub"):
         optional.require("hub")
     monkeypatch.setenv("TREELENS_MAY_INSTALL", "1")
     optional.require("hub")

@@ -251,7 +251,7 @@ class TrainForm(QWidget):
             self.device.addItem(_FIND)
             self.device.setCurrentText("cpu")
             self.device.setEnabled(True)
-            dialogs.tell(self, f"torch did not start, so no GPU could be looked for: {reason}")
+            dialogs.tell(self, f"No GPU could be looked for: {reason.removeprefix('treelens: ')}")
 
         if self.device.currentText() == _FIND:
             self.device.removeItem(self.device.currentIndex())

@@ -14,6 +14,7 @@ from engine.inference.trace import LayerMaps, Side
 from engine.models.encoder import AttentionCell
 from explorer.scenes.head import HeadPicture
 from explorer.scenes.head_arcs import HeadArcs
+from explorer.scenes.heat import paint_heat
 from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut, titled
 
 STAGES = ("scores", "mask", "softmax")
@@ -144,7 +145,7 @@ class AttentionScene:
         trace = self.trace
         is_off = (layer, head) in trace.heads_off
         with ink.within(opacity=0.2 if is_off else 1):
-            ink.heat(box, trace.thumbnails[layer, head], 0, 1)
+            paint_heat(ink, box, trace.thumbnails[layer, head], 0, 1)
         if (layer, head) == (self.layer, self.head):
             ink.box(box, None, theme.orange, 2, 2.2)
         else:

@@ -5,10 +5,25 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF
 
-from explorer.scenes.ink import CENTRE, Camera, Ink, cell_at
+from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, cell_at
 
 LABEL_HEIGHT = 22
 _MOST_COLUMNS = 400
+LEAST_PITCH = 6  # pixels from one token to the next, below which they cannot be read
+
+
+def paint_token(
+    ink: Ink, area: QRectF, text: str, position: int, pitch: float, align: int, is_lit: bool
+) -> None:
+    """A token's label on an axis. Where tokens are too dense to name, a few get their numbers."""
+    number = position + 1
+    if pitch >= LEAST_PITCH:
+        colour = ink.theme.blue if is_lit else ink.theme.text
+        ink.text(area, text, colour, min(12, int(pitch) + 1), align, bold=is_lit)
+    elif number % (5 * math.ceil(9 / pitch)) == 0:  # a multiple of 5, about every 45 pixels
+        room_before = 0 if align == LEFT else 20
+        room_after = 0 if align == RIGHT else 20
+        ink.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
 
 
 class TokenAxis:
@@ -27,7 +42,7 @@ class TokenAxis:
         return cell_at(self.frame, (1, len(self.symbols)), point)[1]
 
     def cell(self, band: QRectF, position: int, count: float = 1) -> QRectF:
-        """The part of a band that lies under so many tokens."""
+        """The part of a band that lies under `count` tokens, from this position on."""
         left = self.frame.left() + position * self.pitch
         return QRectF(left, band.top(), count * self.pitch, band.height())
 
@@ -40,4 +55,4 @@ class TokenAxis:
                     continue
                 cell = self.cell(band, position)
                 symbol = self.symbols[position]
-                ink.token(cell, symbol, position + 1, self.pitch, CENTRE, position == lit)
+                paint_token(ink, cell, symbol, position, self.pitch, CENTRE, position == lit)

@@ -14,7 +14,8 @@ from engine.data.batch import PADDING_ID
 from engine.inference.trace import Side
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
-from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, ease, titled
+from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, titled
+from explorer.scenes.timeline import ease
 from explorer.scenes.tree import Shape
 
 _HOW = {

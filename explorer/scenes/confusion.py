@@ -8,6 +8,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
 from engine.tasks.base import Task
+from explorer.scenes.heat import paint_number
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
 _MOST_LABELS = 12
@@ -76,7 +77,7 @@ class ConfusionScene:
             text = str(count)
             if len(text) * _DIGIT_WIDTH > cell.width() + 1 and count >= 1000:
                 text = f"{count / 1000:.0f}k"
-            ink.figure_on(cell, text, ground)
+            paint_number(ink, cell, text, ground)
         if (truth, prediction) == self.chosen:
             ink.box(cell, None, theme.orange, radius=1, width=2)
         tip = f"true {self._name(truth)}, predicted {self._name(prediction)}: {count:,}"

@@ -11,6 +11,7 @@ from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scale
 from explorer.scenes.ink import RIGHT, Camera, Ink, Spot, cell_at, cut
 from explorer.scenes.tree import Shape, TreePicture
 
@@ -123,7 +124,7 @@ class FlowPanel:
             else:
                 self._grid(ink, main)
         names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
-        ink.scale(QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
+        paint_scale(ink, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
         ink.paragraph(area.adjusted(0, 0, -140, 0), picture.key, ink.theme.muted, 11)
 
     def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
@@ -133,12 +134,12 @@ class FlowPanel:
         def tint(node: int) -> QColor:
             if np.isnan(values[node]) or values[node] == 0:
                 return QColor(ink.theme.faint)
-            return ink.colour_of(values[node], -1, 1)
+            return colour_of(ink, values[node], -1, 1)
 
         def paint_share(ink: Ink, strip: QRectF, node: int) -> None:
             if np.isnan(values[node]):
                 return ink.box(strip, None, ink.theme.faint, 0, dashed=True)
-            ink.painter.fillRect(strip, ink.colour_of(values[node], -1, 1))
+            ink.painter.fillRect(strip, colour_of(ink, values[node], -1, 1))
 
         def badge(node: int) -> str:
             becomes = picture.side.model.task.notation.symbol(picture.flow.outcome.change.becomes)
@@ -175,7 +176,7 @@ class FlowPanel:
         pitch = height / rows
 
         with ink.within(view.adjusted(-1, -1, 1, below)):
-            ink.heat(axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1)
+            paint_heat(ink, axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1)
             for row, position in np.argwhere(np.isnan(grid) | (np.abs(grid) >= 0.1)).tolist():
                 band = QRectF(view.left(), view.top() + row * pitch, view.width(), pitch)
                 self._cell(ink, axis.cell(band, position), grid[row, position])
@@ -200,8 +201,8 @@ class FlowPanel:
         if np.isnan(value):
             ink.painter.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(ink.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
-            ground = ink.colour_of(value, -1, 1)
-            ink.figure_on(cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
+            ground = colour_of(ink, value, -1, 1)
+            paint_number(ink, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
 
     def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
         """A bracket under each true subtree."""

@@ -14,6 +14,7 @@ from engine.inference.edits import summary
 from engine.inference.gradients import Check, Outcome
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scale, paint_values
 from explorer.scenes.ink import (
     CENTRE,
     RIGHT,
@@ -24,11 +25,10 @@ from explorer.scenes.ink import (
     cell_at,
     columns,
     cut,
-    ease,
     titled,
 )
 from explorer.scenes.node import panel_width, state_grid
-from explorer.scenes.timeline import step_number
+from explorer.scenes.timeline import ease, step_number
 from explorer.scenes.tree import Shape, TreePicture
 
 _DECADES = 4  # the most that the colour scale spans, below the largest gradient
@@ -147,7 +147,7 @@ class GradientScene:
         legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
         ink.caption(legend, "gradient size")
         ends = f"{picture.smallest:.1e}", f"{picture.largest:.1e}"
-        ink.scale(legend.adjusted(84, 0, 0, 0), 0, 1, ends)
+        paint_scale(ink, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
         inside.setBottom(inside.bottom() - 22)
         if picture.shape:
             self._tree(ink, inside, picture.shape)
@@ -166,7 +166,7 @@ class GradientScene:
         return hint
 
     def _tint(self, ink: Ink, position: int) -> QColor:
-        return QColor(int(ink.theme.sequential[int(255 * self.picture.levels[0, position])]))
+        return colour_of(ink, self.picture.levels[0, position], 0, 1)
 
     def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
         picture = self.picture
@@ -175,8 +175,8 @@ class GradientScene:
             strip = strip.adjusted(0, -1, 0, 2)
             ink.painter.fillRect(strip, self._tint(ink, node))
             if strip.width() >= 40 and strip.height() >= 8:
-                ink.figure_on(
-                    strip, f"{picture.trace.sizes[0, node]:.1e}", self._tint(ink, node), 9
+                paint_number(
+                    ink, strip, f"{picture.trace.sizes[0, node]:.1e}", self._tint(ink, node), 9
                 )
 
         done = math.floor(self.playhead)
@@ -228,13 +228,15 @@ class GradientScene:
         ink.box(band, None, theme.line, 0, dashed=True)
         step = picture.layers - 1 - layer
         with ink.within(band, opacity=ease(self.playhead - step)):
-            ink.heat(axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1)
+            paint_heat(
+                ink, axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1
+            )
             if axis.pitch < _ROOM_FOR_A_NUMBER or band.height() < 13:
                 return
             for position in axis.in_sight:
                 size = picture.trace.sizes[layer, position]
-                ground = ink.colour_of(picture.levels[layer, position], 0, 1)
-                ink.figure_on(axis.cell(band, position), f"{size:.1e}" if size else "0", ground)
+                ground = colour_of(ink, picture.levels[layer, position], 0, 1)
+                paint_number(ink, axis.cell(band, position), f"{size:.1e}" if size else "0", ground)
 
     def _bars(self, ink: Ink, axis: TokenAxis) -> None:
         picture = self.picture
@@ -279,8 +281,8 @@ class GradientScene:
         ink.caption(cut(area, 18, 4), "the margin's gradient at this state")
         limit = float(np.abs(gradient).max()) or 1.0
         grid = state_grid(trace.model, gradient)
-        ink.values(cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
-        ink.scale(cut(area, 16, 10), -limit, limit)
+        paint_values(ink, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
+        paint_scale(ink, cut(area, 16, 10), -limit, limit)
 
         check = self.picture.checks.get(self.chosen)
         ink.caption(cut(area, 18), "Its size, found in two ways")

@@ -8,6 +8,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPen
 
 from engine.analysis.attention import Outline
+from explorer.scenes.axis import paint_token
+from explorer.scenes.heat import paint_heat, paint_scale
 from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, Spot, cell_at
 
 _MOST_LINES = 700
@@ -31,7 +33,7 @@ class HeadPicture:
 
     def _label(self, ink: Ink, area: QRectF, position: int, align: int) -> None:
         is_lit = position in self.lit_subtree
-        ink.token(area, self.labels[position], position + 1, self._pitch, align, is_lit)
+        paint_token(ink, area, self.labels[position], position, self._pitch, align, is_lit)
 
     def _turned_label(
         self, ink: Ink, at: QPointF, length: float, position: int, align: int
@@ -71,7 +73,7 @@ class HeadPicture:
             in_sight = self.matrix[top : bottom + 1, left : right + 1]
             place = self._block(frame, top, left, *in_sight.shape)
             is_hidden = np.isinf(in_sight)
-            ink.heat(place, np.where(is_hidden, 0, in_sight), low, high)
+            paint_heat(ink, place, np.where(is_hidden, 0, in_sight), low, high)
             if is_hidden.any():
                 _grey_out(ink, place, is_hidden)
             for start, size, spare in outlines:
@@ -105,7 +107,7 @@ class HeadPicture:
                 self._turned_label(ink, QPointF(x, view.top() - 4), margin - 5, key, LEFT)
 
         ink.mark(view, lambda point: self._spot(*cell_at(frame, self.matrix.shape, point)))
-        ink.scale(QRectF(view.left(), view.bottom() + 6, view.width(), 16), low, high)
+        paint_scale(ink, QRectF(view.left(), view.bottom() + 6, view.width(), 16), low, high)
 
     def _block(
         self, frame: QRectF, row: int, column: int, down: int = 1, across: int = 1

@@ -1,6 +1,9 @@
-"""A painter that knows the theme, and notes what lies where so that the mouse can find it."""
+"""What every scene paints with.
 
-import math
+A scene is a function `paint(ink, area)`. The `Ink` draws boxes and text in the theme's colours,
+and records what lies where, so that the mouse can find it.
+"""
+
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,33 +13,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from engine.inference.trace import Side
-from explorer.scenes.theme import MONOSPACE, Theme, legible_on
+from explorer.scenes.theme import MONOSPACE, Theme
 from explorer.scenes.topics import TOPICS
 
-GAP, PAD = 10, 14
-HELP_ROOM = 16
-_LEAST_PITCH = 6
-LEFT, CENTRE, RIGHT = (
-    int(side | Qt.AlignmentFlag.AlignVCenter)
-    for side in (
-        Qt.AlignmentFlag.AlignLeft,
-        Qt.AlignmentFlag.AlignHCenter,
-        Qt.AlignmentFlag.AlignRight,
-    )
-)
-_WRAP, _UNCLIPPED = int(Qt.TextFlag.TextWordWrap), int(Qt.TextFlag.TextDontClip)
+GAP = 10  # between cards
+PAD = 14  # inside a card, on the left and right
+HELP_ROOM = 16  # the width of a card's "?"
+
+# The ways to align text, as Qt's flags
+LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+CENTRE = int(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignVCenter)
+RIGHT = int(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+_WRAP = int(Qt.TextFlag.TextWordWrap)
+_UNCLIPPED = int(Qt.TextFlag.TextDontClip)
 WRAPPED = int(Qt.AlignmentFlag.AlignTop) | _WRAP
+
+_LONGEST_LINE = 300  # characters; measuring more would be slow, and they would not fit
+_ZOOM_BUTTONS = ("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")
 
 
 class Spot(NamedTuple):
     """What is under the mouse."""
 
-    node: int | None = None
+    node: int | None = None  # the position that it highlights
     tip: str = ""
-    action: tuple[Any, ...] = ()
+    action: tuple[Any, ...] = ()  # what a click asks of the tab: a name, and its arguments
     side: int | None = None  # if not the side on show
     is_typed: bool = False  # `node` is a node of the typed parse, and not a position
 
@@ -58,7 +62,8 @@ class Camera:
 
     def frame(self, area: QRectF, zoom_y: float | None = None) -> QRectF:
         """Where the whole picture lies; it always covers `area`."""
-        width, height = area.width() * self.zoom, area.height() * (zoom_y or self.zoom)
+        width = area.width() * self.zoom
+        height = area.height() * (zoom_y or self.zoom)
         left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
         top = min(area.top(), max(area.bottom() - height, area.center().y() - self.y * height))
         return QRectF(left, top, width, height)
@@ -66,7 +71,7 @@ class Camera:
 
 @dataclass(frozen=True)
 class Focus:
-    """Where a person is in a picture."""
+    """What the user is looking at: the step, the highlighted position and the zoom."""
 
     playhead: float = 0.0  # the steps that are done; 2.5 is half way through the third
     lit: int | None = None  # the position that is pointed at or selected
@@ -84,7 +89,8 @@ class Focus:
 
 @lru_cache(maxsize=256)
 def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontMetricsF]:
-    font = QFont(MONOSPACE) if mono else QFont()  # a font's caches belong to one thread
+    """Each thread gets its own, since a font's caches belong to one thread."""
+    font = QFont(MONOSPACE) if mono else QFont()
     font.setPixelSize(size)
     font.setBold(bold)
     font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
@@ -94,18 +100,11 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 _colour = lru_cache(maxsize=64)(QColor)
 
 
-def ease(t: float) -> float:
-    t = min(1.0, max(0.0, t))
-    return t * t * (3 - 2 * t)
-
-
-def between(a: QRectF, b: QRectF, t: float) -> QRectF:
-    return QRectF(*(p + (q - p) * t for p, q in zip(a.getRect(), b.getRect(), strict=True)))  # type: ignore[call-overload]
-
-
 def columns(area: QRectF, *widths: float) -> list[QRectF]:
-    """Side by side, with gaps. A width of 0 takes what is left."""
-    rest, x, parts = area.width() - sum(widths) - GAP * (len(widths) - 1), area.left(), []
+    """Split `area` into columns of these widths, with gaps. A width of 0 takes what is left."""
+    rest = area.width() - sum(widths) - GAP * (len(widths) - 1)
+    x = area.left()
+    parts = []
     for width in widths:
         parts.append(QRectF(x, area.top(), width or rest, area.height()))
         x += (width or rest) + GAP
@@ -120,6 +119,7 @@ def cut(area: QRectF, height: float, gap: float = 0) -> QRectF:
 
 
 def cell_at(area: QRectF, shape: tuple[int, ...], point: QPointF) -> tuple[int, int]:
+    """The row and column nearest to a point, in a grid of this shape that fills `area`."""
     row = int((point.y() - area.top()) / area.height() * shape[0])
     column = int((point.x() - area.left()) / area.width() * shape[1])
     return min(max(row, 0), shape[0] - 1), min(max(column, 0), shape[1] - 1)
@@ -127,16 +127,20 @@ def cell_at(area: QRectF, shape: tuple[int, ...], point: QPointF) -> tuple[int, 
 
 class Ink:
     def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
-        self.painter, self.theme, self.on_screen = painter, theme, on_screen
+        self.painter = painter
+        self.theme = theme
+        self.on_screen = on_screen  # and not in a file
         self.spots: list[tuple[QRectF, Spot | Callable[[QPointF], Spot | None]]] = []
         self.zoomable: tuple[QRectF, QRectF] | None = None  # a frame, and the picture behind it
         self.panels: dict[Panel, QRectF] = {}  # all that the scene has, with their usual places
         self.offers_help = on_screen
-        self.hides_answers = False
+        self.hides_answers = False  # while a lesson asks for them
         self._alone: tuple[Panel | None, QRectF] | None = None
         self._painting: Panel | None = None
         self._thread = threading.get_ident()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    # Panels
 
     def panel(self, topic: str, area: QRectF, paint: "Scene") -> None:
         """A scene paints only through this, so that any of its panels can be shown alone."""
@@ -162,20 +166,26 @@ class Ink:
         scene(self, QRectF(area))
         self._alone = None
 
+    # What the mouse can point at
+
     def mark(self, area: QRectF, spot: Spot | Callable[[QPointF], Spot | None]) -> None:
+        """Record what lies in `area`: one spot, or a function that gives the spot at a point."""
         if self.painter.hasClipping():
             area = area.intersected(self.painter.clipBoundingRect())
         self.spots.append((area, spot))
 
     def spot_at(self, point: QPointF) -> Spot | None:
         for area, spot in reversed(self.spots):
-            if area.contains(point) and (found := spot if isinstance(spot, Spot) else spot(point)):
+            if not area.contains(point):
+                continue
+            found = spot if isinstance(spot, Spot) else spot(point)
+            if found:
                 return found
         return None
 
     @contextmanager
     def changing_spots(self, change: Callable[[Spot], Spot]) -> Iterator[None]:
-        """For all that is marked inside this block."""
+        """Pass every spot that is marked inside the `with` block through `change`."""
 
         def changed_later(find: Callable[[QPointF], Spot | None], point: QPointF) -> Spot | None:
             found = find(point)
@@ -197,8 +207,11 @@ class Ink:
 
         return self.changing_spots(as_typed)
 
+    # Shapes and text
+
     @contextmanager
     def within(self, clip: QRectF | None = None, opacity: float = 1) -> Iterator[None]:
+        """Clip and fade what the `with` block paints, and then restore the painter."""
         self.painter.save()
         if clip is not None:
             self.painter.setClipRect(clip, Qt.ClipOperation.IntersectClip)
@@ -229,17 +242,17 @@ class Ink:
         self.painter.drawRoundedRect(area, radius, radius)
 
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
-        return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:300])
+        return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:_LONGEST_LINE])
 
     def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
-        """When it is wrapped."""
+        """The height of the text when it is wrapped to this width."""
         metrics = _font(size, bold, False, self._thread)[1]
         return metrics.boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
 
     def paragraph(
         self, area: QRectF, text: str, colour: str | None = None, size: int = 13, gap: float = 0
     ) -> None:
-        """Wrapped, off the top of `area`."""
+        """Wrapped text, in a band that is cut off the top of `area`."""
         band = cut(area, self.height_of(text, area.width(), size), gap)
         self.text(band, text, colour, size, WRAPPED)
 
@@ -258,22 +271,11 @@ class Ink:
         if not align & _WRAP:
             align |= _UNCLIPPED
             if len(text) > max(1, area.width() / size):  # else it surely fits
-                text = metrics.elidedText(text[:300], Qt.TextElideMode.ElideRight, area.width() + 1)
+                text = text[:_LONGEST_LINE]
+                text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1)
         self.painter.setFont(font)
         self.painter.setPen(_colour(colour or self.theme.text))
         self.painter.drawText(area, align, text)
-
-    def token(
-        self, area: QRectF, text: str, number: int, pitch: float, align: int, lit: bool = False
-    ) -> None:
-        """A token on an axis. Where tokens are too dense to name, a few get their numbers."""
-        colour = self.theme.blue if lit else self.theme.text
-        if pitch >= _LEAST_PITCH:
-            self.text(area, text, colour, min(12, int(pitch) + 1), align, lit)
-        elif number % (5 * math.ceil(9 / pitch)) == 0:
-            room_before = 0 if align == LEFT else 20
-            room_after = 0 if align == RIGHT else 20
-            self.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)
@@ -290,6 +292,8 @@ class Ink:
         """A note on what to press or point at, which would make no sense in a file."""
         if self.on_screen:
             self.note(area, text)
+
+    # Cards and their parts
 
     def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
         """A titled panel; returns its inside. `spare` is kept free after the title and hint."""
@@ -314,56 +318,12 @@ class Ink:
         return HELP_ROOM
 
     def zoom_buttons(self, card: QRectF) -> None:
-        for place, (name, factor, tip) in enumerate(
-            [("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")]
-        ):
-            if self.on_screen:
-                button = QRectF(card.right() - 56 - 30 * place, card.top() + 6, 28, 22)
-                self.text(button, name, self.theme.muted, 13, CENTRE)
-                self.mark(button, Spot(tip=tip, action=("zoom", factor)))
-
-    def heat(self, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
-        """A matrix as colours, row by row. A scale that crosses zero diverges."""
-        ramp = self.theme.diverging if low < 0 else self.theme.sequential
-        levels = np.fmin(np.fmax((grid - low) * (255 / (high - low)), 0), 255).astype(np.uint8)
-        if not self.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
-            for axis, length in enumerate((area.height(), area.width())):
-                levels = levels.repeat(max(1, int(2 * length / levels.shape[axis])), axis)
-        pixels = np.ascontiguousarray(ramp[levels])
-        image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGB32)
-        self.painter.drawImage(area, image if self.on_screen else image.copy())
-
-    def colour_of(self, value: float, low: float, high: float) -> QColor:
-        """As `heat` would draw it."""
-        ramp = self.theme.diverging if low < 0 else self.theme.sequential
-        return QColor(int(ramp[int(np.clip((value - low) * 255 / (high - low), 0, 255))]))
-
-    def figure_on(self, area: QRectF, text: str, ground: QColor, size: int = 10) -> None:
-        self.text(area, text, legible_on(ground), size, CENTRE)
-
-    def values(
-        self, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None
-    ) -> None:
-        """`heat`, with the exact value on hover."""
-
-        def spot(point: QPointF) -> Spot:
-            row, column = cell_at(area, grid.shape, point)
-            place = f"[{column}]" if len(grid) == 1 else f"[{row}, {column}]"
-            return Spot(node, f"{place} = {grid[row, column]:.6g}")
-
-        self.heat(area, grid, low, high)
-        self.mark(area, spot)
-
-    def scale(
-        self, area: QRectF, low: float, high: float, names: tuple[str, str] | None = None
-    ) -> None:
-        sign = "+" if low < 0 else ""
-        first, last = names or (f"{low:.2g}".replace("-", "−"), f"{sign}{high:.2g}")
-        before, after = self.width_of(first, 11) + 8, self.width_of(last, 11) + 8
-        self.caption(area, first)
-        self.caption(area, last, RIGHT)
-        bar = QRectF(area.left() + before, area.center().y() - 3, area.width() - before - after, 6)
-        self.heat(bar, np.linspace(low, high, 128)[None], low, high)
+        if not self.on_screen:
+            return
+        for place, (name, factor, tip) in enumerate(_ZOOM_BUTTONS):
+            button = QRectF(card.right() - 56 - 30 * place, card.top() + 6, 28, 22)
+            self.text(button, name, self.theme.muted, 13, CENTRE)
+            self.mark(button, Spot(tip=tip, action=("zoom", factor)))
 
     def bar(self, area: QRectF, share: float, colour: str) -> None:
         track = QRectF(area.left(), area.center().y() - 4, area.width(), 8)
@@ -373,6 +333,7 @@ class Ink:
     def meter(
         self, area: QRectF, name: str, share: float, colour: str, label_width: float = 110
     ) -> None:
+        """A name, a bar and a percentage."""
         self.text(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
         self.bar(area.adjusted(label_width, 0, -42, 0), share, colour)
         self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
@@ -393,6 +354,8 @@ def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
 
 
 def message(text: str) -> Scene:
+    """A card with only this text in it."""
+
     def paint(ink: Ink, area: QRectF) -> None:
         inside = ink.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
         ink.text(inside, text, ink.theme.muted, 14, CENTRE | _WRAP)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QRectF
 from engine.analysis.probe import Probe, Tables, can_probe
 from engine.analysis.stack import StackTrace
 from engine.inference.trained import Trained
+from explorer.scenes.heat import paint_scale, paint_values
 from explorer.scenes.ink import Ink, cut
 from explorer.scenes.truth_tables import AROUND_TABLES, TruthTables
 
@@ -30,7 +31,7 @@ def paint_gates(ink: Ink, area: QRectF, gates: dict[str, np.ndarray], position: 
     for name, values in gates.items():
         band = cut(area, _GATE)
         ink.caption(band, f"{name} {values[position].mean():.2f}")
-        ink.values(band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
+        paint_values(ink, band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
 
 
 def paint_probabilities(
@@ -69,8 +70,8 @@ class NodePanel:
                 gates = {}
             spare = area.height() - 22 - _GATE * len(gates) - AROUND_TABLES - 88
             height = max(14, min(spare, 64 if len(grid) > 1 else 34))
-            ink.values(cut(area, height, 2), grid, -trace.limit, trace.limit)
-            ink.scale(cut(area, 16, 4), -trace.limit, trace.limit)
+            paint_values(ink, cut(area, height, 2), grid, -trace.limit, trace.limit)
+            paint_scale(ink, cut(area, 16, 4), -trace.limit, trace.limit)
             paint_gates(ink, area, gates, node)
             cut(area, 3)
             self._meaning(ink, area, node)

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.pairs import clocks, meeting
 from engine.inference.trace import Side, Trace
+from explorer.scenes.heat import paint_values
 from explorer.scenes.ink import WRAPPED, Ink, columns, cut, titled
 from explorer.scenes.node import state_grid
 from explorer.scenes.sequence import SequencePicture, SequenceScene
@@ -107,7 +108,7 @@ class PairScene:
             return ink.box(strip, None, ink.theme.line, 0, dashed=True)
         ink.text(name, trace.side.name(position), bold=True)
         limit = self.picture.panes[0 if self.picture.meeting else number].trace.limit
-        ink.values(strip, state_grid(trace.model, trace.states[position]), -limit, limit)
+        paint_values(ink, strip, state_grid(trace.model, trace.states[position]), -limit, limit)
 
     def _meeting(self, ink: Ink, area: QRectF) -> None:
         assert self.picture.meeting

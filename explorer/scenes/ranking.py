@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.ablation import NEGLIGIBLE, HeadRanking
 from engine.analysis.explanation import Explanation
+from explorer.scenes.heat import colour_of, paint_number
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
 
 _ROW = 18
@@ -68,13 +69,13 @@ class RankingPanel:
         for rank, each in enumerate(self.heads, 1):
             left, top = grid.left() + each.head * across, grid.top() + each.layer * down
             cell = QRectF(left, top, across - 1, down - 1)
-            ground = ink.colour_of(each.effect, -limit, limit)
+            ground = colour_of(ink, each.effect, -limit, limit)
             ink.painter.fillRect(cell, ground)
             ink.mark(cell, self._spot(rank, each))
             if min(across - 6, down) < 11:
                 continue
             if abs(each.effect) > 0.1 * limit:
-                ink.figure_on(cell, str(rank), ground)
+                paint_number(ink, cell, str(rank), ground)
             else:
                 ink.text(cell, str(rank), ink.theme.muted, 10, CENTRE)
             if each.head == 0:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor
 
 from engine.analysis.stack import StackTrace, colour_limit
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.heat import paint_heat, paint_scale, paint_values
 from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, columns, cut, titled
 from explorer.scenes.node import paint_gates, paint_probabilities, panel_width
 from explorer.scenes.steps import StepsPicture
@@ -123,7 +124,7 @@ class SequenceScene:
             return Spot(position, f"{name}[{unit}] = {states[position, unit]:.6g}")
 
         with ink.within(read):
-            ink.heat(axis.cell(band, in_sight.start, len(in_sight)), grid, -limit, limit)
+            paint_heat(ink, axis.cell(band, in_sight.start, len(in_sight)), grid, -limit, limit)
             ink.mark(band, spot)
 
     def _gate(self, ink: Ink, axis: TokenAxis, band: QRectF, name: str) -> None:
@@ -164,8 +165,8 @@ class SequenceScene:
         for name, part in picture.parts.items():
             limit = picture.limits[name]
             ink.caption(cut(area, 16), f"{name}, {part.shape[1]} values")
-            ink.values(cut(area, 20, 1), part[position : position + 1], -limit, limit)
-            ink.scale(cut(area, 16, 4), -limit, limit)
+            paint_values(ink, cut(area, 20, 1), part[position : position + 1], -limit, limit)
+            paint_scale(ink, cut(area, 16, 4), -limit, limit)
         if trace.gates:
             ink.caption(cut(area, 18), "Gates, from shut (0) to open (1)")
             paint_gates(ink, area, trace.gates, position)

@@ -13,6 +13,7 @@ from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
 from engine.inference.edits import summary
 from engine.trees.spans import Agreement
+from explorer.scenes.heat import paint_heat, paint_values
 from explorer.scenes.ink import (
     CENTRE,
     GAP,
@@ -21,15 +22,13 @@ from explorer.scenes.ink import (
     Camera,
     Ink,
     Spot,
-    between,
     columns,
     cut,
-    ease,
     titled,
 )
 from explorer.scenes.node import NodePanel, panel_width, state_grid
 from explorer.scenes.steps import StepsPicture
-from explorer.scenes.timeline import step_number
+from explorer.scenes.timeline import between, ease, step_number
 from explorer.scenes.tokens import Input, TokenStrip
 from explorer.scenes.tree import Shape, TreePicture
 from explorer.scenes.written import as_written
@@ -220,7 +219,7 @@ class StackScene:
         trace = self.trace
 
         def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
-            ink.heat(strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
+            paint_heat(ink, strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
 
         return TreePicture(
             self.shape,
@@ -334,4 +333,4 @@ class StackScene:
         self._name(ink, place, node, theme.text, margin=40 if role else 0)
         ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)
         limit = self.trace.limit
-        ink.values(_lower_half(place), self._glimpse(node), -limit, limit, node)
+        paint_values(ink, _lower_half(place), self._glimpse(node), -limit, limit, node)

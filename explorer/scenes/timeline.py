@@ -1,4 +1,4 @@
-"""The strip of steps under an animation."""
+"""Animation: the steps of a picture, movement between them, and the strip that shows them."""
 
 import math
 from typing import Protocol
@@ -14,9 +14,11 @@ _LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several
 
 
 class Stepped(Protocol):
+    """A picture that is made in steps."""
+
     steps: int
-    is_reduce: np.ndarray  # (steps,): those that are drawn as reduces are
-    letters: str  # for the other steps, for those, and for the last if that is the verdict
+    is_reduce: np.ndarray  # (steps,): true where the strip is orange, as it is for a reduce
+    letters: str  # on the strip: for a blue step, an orange one, and the verdict if there is one
 
     def caption(self, step: int) -> str: ...
 
@@ -24,6 +26,19 @@ class Stepped(Protocol):
 def step_at(playhead: float) -> int:
     """The step under way, or the last one done; -1 at the start."""
     return math.ceil(playhead) - 1
+
+
+def ease(t: float) -> float:
+    """From 0 to 1 as `t` goes from 0 to 1, starting and stopping gently."""
+    t = min(1.0, max(0.0, t))
+    return t * t * (3 - 2 * t)
+
+
+def between(start: QRectF, end: QRectF, t: float) -> QRectF:
+    """The rectangle that is a fraction `t` of the way from one to the other."""
+    corner = start.topLeft() + (end.topLeft() - start.topLeft()) * t
+    size = start.size() + (end.size() - start.size()) * t
+    return QRectF(corner, size)
 
 
 def step_number(step: int, steps: int) -> str:

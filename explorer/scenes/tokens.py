@@ -9,7 +9,8 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
 from engine.trees.tree import OPEN
-from explorer.scenes.ink import CENTRE, Ink, Spot, ease
+from explorer.scenes.ink import CENTRE, Ink, Spot
+from explorer.scenes.timeline import ease
 
 _EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
 _CHIP_HEIGHT = 40  # at most, as when the strip has the screen to itself

@@ -10,6 +10,7 @@ from PySide6.QtGui import QPainterPath
 
 from engine.analysis.workings import Opened
 from engine.models.working import Line
+from explorer.scenes.heat import paint_heat, subscript
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cell_at, cut
 
 _EQUATION = 17  # the height of one
@@ -80,7 +81,7 @@ class WorkingPanel:
         if grid.size == 1:
             return ""
         row, column = divmod(index, grid.shape[1])
-        return f"[{column}]" if len(grid) == 1 else f"[{row}, {column}]"
+        return subscript(grid, row, column)
 
     def _is_known(self, name: str) -> bool:
         return self.stage_of[name] <= self.reached + 1e-6
@@ -190,7 +191,7 @@ class WorkingPanel:
     def _strip(self, ink: Ink, area: QRectF, line: Line) -> None:
         grid = _grid(line.value)
         limit = 1.0 if line.is_share else float(np.abs(grid).max()) or 1.0
-        ink.heat(area, grid, 0 if line.is_share else -limit, limit)
+        paint_heat(ink, area, grid, 0 if line.is_share else -limit, limit)
         row, column = divmod(self._index(line), grid.shape[1])
         width, height = area.width() / grid.shape[1], area.height() / len(grid)
         cell = QRectF(area.left() + column * width, area.top() + row * height, width, height)

@@ -1,6 +1,6 @@
 """The Batch tab's picture: the id matrix, a stack for each row, and the rows that share a call."""
 
-import math
+import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,10 +15,12 @@ from engine.inference.trace import Side
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
 from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, titled
-from explorer.scenes.timeline import ease
+from explorer.scenes.timeline import ease, step_at, step_number
 from explorer.scenes.tree import Shape
 
-_HOW = {
+_ROOM_FOR_A_POINTER = 30  # the height of a row that has one
+_CALL_LINE = 24  # the height of one reduce in the list of a call
+_SCHEDULE_HINTS = {
     "sequential": "one tree and one reduce at a time",
     "stack": "every row's stack moves in lock step",
     "level": "nodes of one height share a call; equal subtrees are made once",
@@ -31,7 +33,13 @@ class Entry(NamedTuple):
     text: str
     id: int | None  # a reduce that the model chose is no token, and has none
     node: int
-    is_dropped: bool
+    is_dropped: bool  # an opening bracket
+
+
+class Colours(NamedTuple):
+    fill: str
+    stroke: str
+    text: str
 
 
 def _entries(side: Side) -> list[Entry]:
@@ -56,7 +64,7 @@ def _entries(side: Side) -> list[Entry]:
 
 
 class BatchPicture:
-    """One schedule of a trace. Its first step drops the opening brackets."""
+    """One schedule of a batch. Step 0 drops the opening brackets, and the schedule follows."""
 
     letters = "SR"
 
@@ -66,24 +74,25 @@ class BatchPicture:
         self.timeline = trace.timelines[schedule]
         self.shapes = [Shape(side) for side in trace.sides]
         self.entries = [_entries(side) for side in trace.sides]
-        self.is_found = Offer.OWN_TREE in trace.model.offers
+        self.finds_own_trees = Offer.OWN_TREE in trace.model.offers
         self.steps = self.timeline.steps + 1
-        self.calls = np.full(self.steps, -1)  # made at each step
+        self.calls = np.full(self.steps, -1)  # the call that each step makes, or -1
         np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)
         self.is_reduce = self.calls >= 0
 
     def steps_of(self, row: int) -> np.ndarray:
+        """(nodes,): the step that makes each node of a row's tree."""
         start = self.trace.starts[row]
         return self.timeline.step_of[start : start + len(self.trace.trees[row])] + 1
 
     def caption(self, step: int) -> str:
-        if step < 0 and self.is_found:
+        if step < 0 and self.finds_own_trees:
             return "The ids that the model receives, and the reduces (R) that it chooses for them."
         if step < 0:
             return "The padded id matrix, as the model receives it."
-        start = f"Step {step + 1:,} of {self.steps:,}:  "
+        start = f"{step_number(step, self.steps)}  "
         call = self.calls[step]
-        if step == 0 and self.is_found:
+        if step == 0 and self.finds_own_trees:
             return start + "the model's own choices have fixed each tree"
         if step == 0:
             return start + "drop the opening brackets, which do nothing"
@@ -93,46 +102,68 @@ class BatchPicture:
         reduced = "1 row" if rows == 1 else f"{rows} rows at once"
         return f"{start}call {call + 1} of {len(self.timeline.calls)} reduces {reduced}"
 
+    def buffer_row(self, row: int, node: int) -> int:
+        """Where a node's vector is stored."""
+        return int(self.timeline.row_of[self.trace.starts[row] + node])
+
+    def reduces_in(self, call: int) -> list[list[tuple[int, int]]]:
+        """For each row of a call's matrix, the (row, node) of every subtree that it makes."""
+        starts = self.trace.starts
+        by_buffer_row: dict[int, list[tuple[int, int]]] = {}
+        for index in np.flatnonzero(self.timeline.call_of == call).tolist():
+            row = bisect.bisect_right(starts, index) - 1
+            node = index - starts[row]
+            by_buffer_row.setdefault(self.buffer_row(row, node), []).append((row, node))
+        return list(by_buffer_row.values())
+
     def table(self) -> list[list[object]]:
-        line = self.timeline
-        rows = [
-            [
-                name,
-                node + 1,
-                shape.name(node),
-                line.step_of[start + node] + 2,
-                line.call_of[start + node] + 1 or "",
-                line.row_of[start + node],
-            ]
-            for name, shape, start in zip(
-                self.trace.names, self.shapes, self.trace.starts, strict=True
-            )
-            for node in range(len(shape.tree))
-        ]
-        return [["input", "node", "text", "step", "call", "buffer row"], *rows]
+        """Nodes, steps and calls count from 1, as on screen."""
+        table: list[list[object]] = [["input", "node", "text", "step", "call", "buffer row"]]
+        for row, (name, shape) in enumerate(zip(self.trace.names, self.shapes, strict=True)):
+            for node, step in enumerate(self.steps_of(row)):
+                call = "" if shape.is_leaf[node] else self.calls[step] + 1
+                stored_at = self.buffer_row(row, node)
+                table.append([name, node + 1, shape.name(node), step + 1, call, stored_at])
+        return table
+
+
+def _paint_cell(
+    ink: Ink, box: QRectF, text: str, number: int | None, colours: Colours, dashed: bool = False
+) -> None:
+    """A name, with its number below it if there is room."""
+    ink.box(box, colours.fill, colours.stroke, 4, dashed=dashed)
+    height = box.height()
+    if number is not None and height >= 28:
+        ink.text(box.adjusted(0, height * 0.56, 0, -1), str(number), colours.text, 9, CENTRE)
+        box = box.adjusted(0, 1, 0, -height * 0.36)
+    size = 13 if len(text) < 3 and box.height() > 14 else 10
+    ink.text(box, text, colours.text, size, CENTRE)
+
+
+def _cell_height(band: QRectF) -> float:
+    return band.height() - (12 if band.height() > _ROOM_FOR_A_POINTER else 3)
 
 
 @dataclass
 class BatchScene:
     picture: BatchPicture
-    position: float
-    lit: tuple[int, int] | None = None
+    playhead: float
+    lit: tuple[int, int] | None = None  # a row, and a node of its tree
 
     def __post_init__(self) -> None:
         self.trace = self.picture.trace
-        self.step = math.ceil(self.position) - 1
-        self.phase = self.position - self.step if self.step >= 0 else 1.0
+        self.step = step_at(self.playhead)
+        self.phase = self.playhead - self.step  # how much of that step is done
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
-        area, rows = QRectF(area), len(self.trace.trees)
-        lower = max(122, min(170, area.height() - 52 - 62 * rows))
-        matrix, stacks = columns(
-            cut(area, area.height() - lower - GAP, GAP), 0, area.width() * 0.34
-        )
+        area = QRectF(area)
+        lower_height = max(122, min(170, area.height() - 52 - 62 * len(self.trace.trees)))
+        upper = cut(area, area.height() - lower_height - GAP, GAP)
+        matrix, stacks = columns(upper, 0, area.width() * 0.34)
         call, totals = columns(area, 0, stacks.width())
         schedule = self.picture.schedule
         ids = partial(self._each_row, self._row)
-        ink.panel("id matrix", matrix, titled("Id matrix", _HOW[schedule], ids))
+        ink.panel("id matrix", matrix, titled("Id matrix", _SCHEDULE_HINTS[schedule], ids))
         title = "Waiting for a parent" if schedule == "level" else "Stacks"
         held = partial(self._each_row, self._stack)
         ink.panel("stacks", stacks, titled(title, "buffer rows, never copies", held))
@@ -146,19 +177,21 @@ class BatchScene:
             paint(ink, cut(area, pitch), row)
 
     def _spot(self, row: int, node: int) -> Spot:
-        typed = row < self.trace.model.config.sides
-        return Spot(node if typed else None, self.picture.shapes[row].name(node), side=row)
+        is_typed = row < self.trace.model.config.sides
+        return Spot(node if is_typed else None, self.picture.shapes[row].name(node), side=row)
 
-    def _colours(self, ink: Ink, row: int, node: int, step: int) -> tuple[str, str, str]:
+    # The id matrix
+
+    def _id_colours(self, ink: Ink, row: int, node: int, step: int) -> Colours:
         theme = ink.theme
         accent = theme.blue if self.picture.shapes[row].is_leaf[node] else theme.orange
         if step == self.step:
-            return accent, accent, theme.card
+            return Colours(accent, accent, theme.card)
         if self._is_in_lit_subtree(row, node):
-            return theme.blue_wash, theme.blue, theme.text
+            return Colours(theme.blue_wash, theme.blue, theme.text)
         if step < self.step:
-            return theme.well, theme.line, theme.muted
-        return theme.card, accent, accent
+            return Colours(theme.well, theme.line, theme.muted)
+        return Colours(theme.card, accent, accent)
 
     def _is_in_lit_subtree(self, row: int, node: int) -> bool:
         if self.lit is None:
@@ -168,90 +201,91 @@ class BatchScene:
 
     def _row(self, ink: Ink, band: QRectF, row: int) -> None:
         theme = ink.theme
-        trees = self.trace.trees
-        tree = trees[row]
-        has_pointer_room = band.height() > 30
+        has_pointer_room = band.height() > _ROOM_FOR_A_POINTER
         name_box = band.adjusted(0, 0, 0, -10) if has_pointer_room else band
         ink.text(name_box, self.trace.names[row], size=13, bold=True)
         band = band.adjusted(30, 0, 0, 0)
-        t = ease(self.position)  # from 0 to 1 as the opening brackets are dropped
-        steps = self.picture.steps_of(row)
-        entries = self.picture.entries[row]
+
+        t = ease(self.playhead)  # from 0 to 1 as the opening brackets are dropped
         raw = max(map(len, self.picture.entries))  # columns with them
-        kept = max(map(len, trees))  # and without
+        kept = max(map(len, self.trace.trees))  # and without
         pitch = max(15, min(44, band.width() / (raw + (kept - raw) * t)))
-        pointer = self._pointer(steps)
+        pointer = self._pointer(row)
         scroll = max(0, min(pointer * pitch - band.width() / 2, kept * pitch - band.width()))
-        height = band.height() - (12 if has_pointer_room else 3)
 
         def cell(before: float, after: float) -> QRectF:
+            """It slides from its column before the brackets are dropped to its column after."""
             x = band.left() + (before + (after - before) * t) * pitch - scroll
-            return QRectF(x, band.top() + 1, pitch - 3, height)
+            return QRectF(x, band.top() + 1, pitch - 3, _cell_height(band))
 
         with ink.within(band.adjusted(-1, -1, 1, 1)):
-            for place, (text, token_id, node, is_dropped) in enumerate(entries):
-                box = cell(place, tree.first[node] if is_dropped else node)
-                if not box.intersects(band) or (is_dropped and t == 1):
-                    continue
-                with ink.within(opacity=1 - t if is_dropped else 1):
-                    plain = theme.card, theme.line, theme.muted
-                    colours = plain if is_dropped else self._colours(ink, row, node, steps[node])
-                    self._id(ink, box, text, token_id, colours)
-                ink.mark(box, self._spot(row, node))
-            for extra in range(min(max(raw - len(entries), kept - len(tree)), 200)):
-                box = cell(len(entries) + extra, len(tree) + extra)
-                shown = 0.0
-                if len(entries) + extra < raw:
-                    shown += 1 - t
-                if len(tree) + extra < kept:
-                    shown += t
-                if shown and box.intersects(band):
-                    with ink.within(opacity=shown):
-                        self._id(
-                            ink,
-                            box,
-                            "·",
-                            PADDING_ID,
-                            (theme.card, theme.line, theme.faint),
-                            dashed=True,
-                        )
-                    ink.mark(box, Spot(tip="padding"))
+            self._ids(ink, band, row, cell)
+            self._padding(ink, band, row, cell)
             reads_in_order = self.picture.schedule != "level"
             if self.step > 0 and reads_in_order and has_pointer_room and pointer >= 0:
-                ink.text(
-                    cell(pointer, pointer).translated(0, height / 2 + 6), "▲", theme.text, 9, CENTRE
-                )
+                below = cell(pointer, pointer).translated(0, _cell_height(band) / 2 + 6)
+                ink.text(below, "▲", theme.text, 9, CENTRE)
 
-    def _pointer(self, steps: np.ndarray) -> float:
+    def _ids(self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]) -> None:
+        theme = ink.theme
+        t = ease(self.playhead)
+        steps = self.picture.steps_of(row)
+        for column, entry in enumerate(self.picture.entries[row]):
+            node = entry.node
+            # A dropped bracket fades away into the first word of its subtree.
+            box = cell(column, self.trace.trees[row].first[node] if entry.is_dropped else node)
+            opacity = 1 - t if entry.is_dropped else 1
+            if opacity == 0 or not box.intersects(band):
+                continue
+            colours = Colours(theme.card, theme.line, theme.muted)
+            if not entry.is_dropped:
+                colours = self._id_colours(ink, row, node, steps[node])
+            with ink.within(opacity=opacity):
+                _paint_cell(ink, box, entry.text, entry.id, colours)
+            ink.mark(box, self._spot(row, node))
+
+    def _padding(
+        self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
+    ) -> None:
+        """A row may need more or less of it once the opening brackets are dropped."""
+        t = ease(self.playhead)
+        tokens = len(self.picture.entries[row])
+        nodes = len(self.trace.trees[row])
+        pads_before = max(map(len, self.picture.entries)) - tokens
+        pads_after = max(map(len, self.trace.trees)) - nodes
+        colours = Colours(ink.theme.card, ink.theme.line, ink.theme.faint)
+        for pad in range(max(pads_before, pads_after)):
+            box = cell(tokens + pad, nodes + pad)
+            if box.left() > band.right():
+                break
+            opacity = 0.0
+            if pad < pads_before:
+                opacity += 1 - t
+            if pad < pads_after:
+                opacity += t
+            if opacity:
+                with ink.within(opacity=opacity):
+                    _paint_cell(ink, box, "·", PADDING_ID, colours, dashed=True)
+                ink.mark(box, Spot(tip="padding"))
+
+    def _pointer(self, row: int) -> float:
+        """The column that a row has reached. It glides there during the step."""
+        steps = self.picture.steps_of(row)
         made = int((steps <= self.step).sum())
         is_moving = made > 1 and (steps == self.step).any()
         if is_moving:
             return made - 2 + ease(self.phase)
         return made - 1
 
-    def _id(
-        self,
-        ink: Ink,
-        box: QRectF,
-        token: str,
-        number: int | None,
-        colours: tuple[str, str, str],
-        dashed: bool = False,
-    ) -> None:
-        ink.box(box, colours[0], colours[1], 4, dashed=dashed)
-        if number is not None and box.height() >= 28:
-            ink.text(
-                box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colours[2], 9, CENTRE
-            )
-            box = box.adjusted(0, 1, 0, -box.height() * 0.36)
-        ink.text(box, token, colours[2], 13 if len(token) < 3 and box.height() > 14 else 10, CENTRE)
+    # The stacks
 
     def _stack(self, ink: Ink, band: QRectF, row: int) -> None:
-        shape, steps, theme = self.picture.shapes[row], self.picture.steps_of(row), ink.theme
-        made = steps <= self.step
-        held = np.flatnonzero(made & ((shape.parents < 0) | ~made[shape.parents])).tolist()
-        height = band.height() - (12 if band.height() > 30 else 3)
-        line = QRectF(band.left(), band.top() + 1, band.width(), height)
+        shape = self.picture.shapes[row]
+        steps = self.picture.steps_of(row)
+        is_made = steps <= self.step
+        is_used = (shape.parents >= 0) & is_made[shape.parents]
+        held = np.flatnonzero(is_made & ~is_used).tolist()
+        line = QRectF(band.left(), band.top() + 1, band.width(), _cell_height(band))
         ink.caption(line, f"{len(held)} held", RIGHT)
         room = band.width() - 46
         held = held[-max(1, int(room / 19)) :]
@@ -259,80 +293,83 @@ class BatchScene:
         squeeze = min(1, (room - 18 * len(held)) / max(1, sum(width - 18 for width in widths)))
         x = band.left()
         for node, width in zip(held, widths, strict=True):
-            box = QRectF(x, line.top(), 15 + (width - 18) * squeeze, height)
+            box = QRectF(x, line.top(), 15 + (width - 18) * squeeze, line.height())
             x = box.right() + 3
-            fresh = steps[node] == self.step
-            if fresh and not shape.is_leaf[node]:
-                colours = (theme.orange_wash, theme.orange, theme.text)
-            elif fresh or self.lit == (row, node):
-                colours = (theme.blue_wash, theme.blue, theme.text)
-            else:
-                colours = (theme.card, theme.faint, theme.text)
-            with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if fresh else 1):
-                self._id(
-                    ink,
-                    box,
-                    shape.name(node),
-                    self.picture.timeline.row_of[self.trace.starts[row] + node],
-                    colours,
-                )
-            ink.mark(box, self._spot(row, node))
+            self._held(ink, box, row, node, is_new=steps[node] == self.step)
+
+    def _held(self, ink: Ink, box: QRectF, row: int, node: int, is_new: bool) -> None:
+        theme = ink.theme
+        shape = self.picture.shapes[row]
+        if is_new and not shape.is_leaf[node]:
+            colours = Colours(theme.orange_wash, theme.orange, theme.text)
+        elif is_new or self.lit == (row, node):
+            colours = Colours(theme.blue_wash, theme.blue, theme.text)
+        else:
+            colours = Colours(theme.card, theme.faint, theme.text)
+        with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if is_new else 1):
+            _paint_cell(ink, box, shape.name(node), self.picture.buffer_row(row, node), colours)
+        ink.mark(box, self._spot(row, node))
+
+    # The call, and the schedules
 
     def _call(self, ink: Ink, card: QRectF) -> None:
-        timeline, theme = self.picture.timeline, ink.theme
         call = self.picture.calls[self.step] if self.step >= 0 else -1
         if call < 0:
             return ink.caption(ink.card(card, "Call of the cell"), "No call at this step.", CENTRE)
         area = ink.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
-        sharing: dict[int, list[tuple[int, int]]] = {}
-        for index in np.flatnonzero(timeline.call_of == call).tolist():
-            row = int(np.searchsorted(self.trace.starts, index, "right")) - 1
-            sharing.setdefault(timeline.row_of[index], []).append(
-                (row, index - self.trace.starts[row])
-            )
-        listed, down = list(sharing.values()), max(1, int((area.height() + 3) / 24))
-        across = 1 if len(listed) <= down else 2
-        fit = len(listed) if len(listed) <= down * across else down * across - 1
+        reduces = self.picture.reduces_in(call)
+        down = max(1, int((area.height() + 3) / _CALL_LINE))
+        across = 1 if len(reduces) <= down else 2
+        listed = len(reduces)
+        if listed > down * across:
+            listed = down * across - 1  # the last line says how many more there are
 
-        def line(place: int) -> QRectF:
-            width, (column, row) = (area.width() + 16) / across, divmod(place, down)
-            return QRectF(area.left() + column * width, area.top() + row * 24, width - 16, 21)
+        def line(number: int) -> QRectF:
+            column, row = divmod(number, down)
+            pitch = (area.width() + 16) / across
+            left = area.left() + column * pitch
+            return QRectF(left, area.top() + row * _CALL_LINE, pitch - 16, _CALL_LINE - 3)
 
-        for place, users in enumerate(listed[:fit]):
-            row, node = users[0]
-            shape, part = self.picture.shapes[row], (line(0).width() - 100) / 3.6
-            who, left, right, arrow, parent = columns(line(place), 50, part, part, 10, 0)
-            ink.caption(who, ", ".join(dict.fromkeys(self.trace.names[user] for user, _ in users)))
-            for box, shown in zip(
-                (left, right, parent), (*shape.tree.children(node), node), strict=True
-            ):
-                ink.box(
-                    box,
-                    theme.orange_wash if shown == node else theme.well,
-                    theme.orange if shown == node else None,
-                    4,
-                )
-                ink.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
-                ink.mark(box, self._spot(row, shown))
-            ink.text(arrow, "→", theme.orange, 13, CENTRE)
-        if len(listed) > fit:
-            ink.caption(line(fit), f"and {len(listed) - fit} more rows")
+        for number, subtrees in enumerate(reduces[:listed]):
+            self._reduce(ink, line(number), subtrees)
+        if len(reduces) > listed:
+            ink.caption(line(listed), f"and {len(reduces) - listed} more rows")
+
+    def _reduce(self, ink: Ink, line: QRectF, subtrees: list[tuple[int, int]]) -> None:
+        """The inputs that have this subtree, and then: left right → parent."""
+        theme = ink.theme
+        row, node = subtrees[0]
+        shape = self.picture.shapes[row]
+        child_width = (line.width() - 100) / 3.6
+        inputs, left, right, arrow, parent = columns(line, 50, child_width, child_width, 10, 0)
+        names = dict.fromkeys(self.trace.names[each] for each, _ in subtrees)
+        ink.caption(inputs, ", ".join(names))
+        ink.box(left, theme.well, radius=4)
+        ink.box(right, theme.well, radius=4)
+        ink.box(parent, theme.orange_wash, theme.orange, 4)
+        left_child, right_child = shape.tree.children(node)
+        for box, shown in ((left, left_child), (right, right_child), (parent, node)):
+            ink.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
+            ink.mark(box, self._spot(row, shown))
+        ink.text(arrow, "→", theme.orange, 13, CENTRE)
 
     def _totals(self, ink: Ink, area: QRectF) -> None:
-        def line(cells: tuple[str, ...], colour: str, bold: bool = False) -> None:
-            band = cut(area, min(26, pitch))
-            if bold:
-                ink.box(band.adjusted(-6, 0, 6, 0), ink.theme.blue_wash, radius=4)
-            for place, (box, text) in enumerate(
-                zip(columns(band, 84, 48, 48, 0), cells, strict=True)
-            ):
-                ink.text(box, text, colour, 12, RIGHT if place else LEFT, bold)
-            ink.mark(band, Spot(action=("schedule", cells[0]) if cells[0] in _HOW else ()))
+        theme = ink.theme
+        pitch = min(26, area.height() / 4)
 
-        pitch = area.height() / 4
-        line(("schedule", "calls", "rows", "largest difference"), ink.theme.muted)
-        for name, timeline in self.trace.timelines.items():
-            line((name, *_counts(name, timeline)), ink.theme.text, name == self.picture.schedule)
+        def write(band: QRectF, texts: tuple[str, ...], colour: str, bold: bool = False) -> None:
+            boxes = columns(band, 84, 48, 48, 0)
+            for box, text, align in zip(boxes, texts, (LEFT, RIGHT, RIGHT, RIGHT), strict=True):
+                ink.text(box, text, colour, 12, align, bold)
+
+        write(cut(area, pitch), ("schedule", "calls", "rows", "largest difference"), theme.muted)
+        for schedule, timeline in self.trace.timelines.items():
+            band = cut(area, pitch)
+            is_chosen = schedule == self.picture.schedule
+            if is_chosen:
+                ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=4)
+            write(band, (schedule, *_counts(schedule, timeline)), theme.text, bold=is_chosen)
+            ink.mark(band, Spot(action=("schedule", schedule)))
 
 
 def _counts(schedule: str, timeline: Timeline) -> tuple[str, str, str]:

@@ -20,7 +20,7 @@ from explorer import views
 from explorer.figures import qt
 
 
-def _value(text: str) -> Any:
+def _option_value(text: str) -> Any:
     """As in JSON, such as 2, true or [0, 3]. Anything else is a string."""
     try:
         return json.loads(text)
@@ -47,6 +47,24 @@ def _render_lesson(file: Path, output: Path, with_answers: bool) -> None:
     if output.suffix.lower() != ".pdf":
         raise InputError(f"a lesson is written as a PDF, so {output} must end in .pdf")
     write_atomically(output, handout_bytes(file, with_answers))
+
+
+def _traces(
+    a: str, b: str | None, model: str | Path, beside: str | None, code: list[Path]
+) -> "tuple[engine.Trace, engine.Trace | engine.Side | None]":
+    """The model's trace, and what stands beside it: its side B, another model's, or nothing."""
+    is_beside_b = beside in ("B", "b")
+    names = [model] if beside is None or is_beside_b else [model, beside]
+    loaded, *others = load_together(names, code)
+    texts = [a] * loaded.config.sides if b is None else [a, b]
+    trace = loaded.trace(*texts)
+    if others:
+        return trace, others[0].trace(*texts)
+    if not is_beside_b:
+        return trace, None
+    if len(trace.sides) < 2:
+        raise InputError(f"{loaded.name} takes one input, so there is no B")
+    return trace, trace.sides[1]
 
 
 def render(
@@ -83,24 +101,13 @@ def render(
         if b or model or code or beside or options or step is not None:
             raise InputError("a lesson takes only its file, -o and --answers")
         _render_lesson(Path(a), output, answers)
-        return print(f"Wrote {output}")
+        print(f"Wrote {output}")
+        return
     if answers:
         raise InputError("--answers is for a lesson")
-    example = views.get_view(view).example
-    names = [model or BUNDLED_MODELS / example]
-    if beside not in (None, "B", "b"):
-        names.append(str(beside))
-    loaded, *others = load_together(names, code or [])
-    texts = [a] * loaded.config.sides if b is None else [a, b]
-    trace = loaded.trace(*texts)
-    second: engine.Trace | engine.Side | None = None
-    if beside in ("B", "b"):
-        if len(trace.sides) < 2:
-            raise InputError(f"{loaded.name} takes one input, so there is no B")
-        second = trace.sides[1]
-    elif others:
-        second = others[0].trace(*texts)
-    chosen = {key: _value(text) for key, text in read_assignments(options or ()).items()}
+    example = BUNDLED_MODELS / views.get_view(view).example
+    trace, second = _traces(a, b, model or example, beside, code or [])
+    chosen = {key: _option_value(text) for key, text in read_assignments(options or ()).items()}
     if taken := chosen.keys() & {"trace", "view", "beside", "step"}:
         raise InputError(f"--set cannot give {taken.pop()}, which has an argument of its own")
     explorer.figure(trace, view, beside=second, step=step, **chosen).save(output)

@@ -30,6 +30,8 @@ _MOST_FRAMES = 200
 
 
 class Drawing(NamedTuple):
+    """A scene, with all that is needed to paint it into a file."""
+
     scene: Scene
     size: QSize
     theme: Theme
@@ -57,7 +59,7 @@ class Drawing(NamedTuple):
 
 
 def panels_of(drawing: Drawing) -> list[Panel]:
-    """From the top left. Nothing is painted to find them."""
+    """A drawing's panels, in reading order. Nothing is painted to find them."""
     scrap = QImage(1, 1, QImage.Format.Format_RGB32)
     with QPainter(scrap) as painter:
         ink = Ink(painter, drawing.theme)
@@ -74,7 +76,7 @@ class Animation(NamedTuple):
 
 
 def picture_bytes(figure: Drawing, suffix: str) -> bytes:
-    """Through memory, since Qt's writers fail silently on a bad path."""
+    """The contents of a picture file. Qt is given no path, as it fails silently on a bad one."""
     if suffix not in PICTURES:
         kind = suffix or "a file with no ending"
         raise InputError(f"cannot write this as {kind}; use {', '.join(PICTURES)}")
@@ -145,7 +147,7 @@ def _timetable(steps: int, glides: bool) -> tuple[list[float], list[int]]:
 
 
 def gif_bytes(frame_at: Callable[[float], Drawing], steps: int, glides: bool = True) -> bytes:
-    """Each step glides, then rests."""
+    """An animated GIF that pauses after each step. `glides` adds frames between the steps."""
     from PIL import Image
 
     def frame(position: float) -> Image.Image:

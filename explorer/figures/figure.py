@@ -51,14 +51,11 @@ class Figure:
         self._options = _checked_options(self._view, options)
         first = Shown(trace, side)
         second = None if beside is None else _checked_beside(self._view, first, beside)
-        for name in self._view.not_in_a_pair if second else ():
-            if options.get(name):
-                raise InputError(f"there is no room for `{name}` when something stands beside it")
+        if second:
+            _check_room_for_two(self._view, options)
         self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
-        traces = [trace, second.trace] if second and second.side == side else [trace]
-        shows_one = self._view.shows_one_side and (second is None or second.side == side)
-        self._subject = alone.subject(traces, side if shows_one else None)
+        self._subject = _subject(self._view, first, second)
         self._panel = None if panel is None else self._checked_panel(panel)
         self._animate = animate
         if animate:
@@ -73,8 +70,10 @@ class Figure:
     def save(self, path: PathName) -> Path:
         """Write it as .svg, .pdf or .png, or its animation as .gif. Returns the path."""
         file = as_path(path, "the file")
-        check_suffix(file)
-        write_atomically(file, self._bytes(file.suffix.lower()))
+        suffix = file.suffix.lower()
+        if suffix not in (*export.PICTURES, ".gif"):
+            raise InputError(f"{file} must end in .svg, .pdf, .png or .gif")
+        write_atomically(file, self._bytes(suffix))
         return file
 
     def table(self) -> export.Rows | None:
@@ -85,7 +84,7 @@ class Figure:
         return self._bytes(".png")
 
     def _repr_html_(self) -> str | None:
-        """Every kind of notebook prefers this to the PNG, and not every kind plays a bare GIF."""
+        """The animation, as HTML: all notebooks prefer that to the PNG, and not all play a GIF."""
         if not self._animate:
             return None
         gif = base64.b64encode(self._bytes(".gif")).decode()
@@ -129,9 +128,18 @@ class Figure:
         return float(step)
 
 
-def check_suffix(file: Path) -> None:
-    if file.suffix.lower() not in (*export.PICTURES, ".gif"):
-        raise InputError(f"{file} must end in .svg, .pdf, .png or .gif")
+def _subject(view: View, first: Shown, second: Shown | None) -> str:
+    """The line above a panel that is drawn alone."""
+    if second and second.side != first.side:
+        return alone.subject([first.trace], None)
+    traces = [first.trace, second.trace] if second else [first.trace]
+    return alone.subject(traces, first.side if view.shows_one_side else None)
+
+
+def _check_room_for_two(view: View, options: dict[str, Any]) -> None:
+    for name in view.not_in_a_pair:
+        if options.get(name):
+            raise InputError(f"there is no room for `{name}` when something stands beside it")
 
 
 def _check_suits(view: View, trace: Trace) -> None:

@@ -9,7 +9,7 @@ from explorer import preflight
 
 
 def start_for_pictures() -> None:
-    """A process has one application for good, so take the display if a window could follow."""
+    """Qt starts only once in a process, so use the display if there is one: `show` may follow."""
     if _is_started():
         return
     optional.require("qt")

@@ -16,6 +16,7 @@ _POINT_LISTS = {"path": "d", "polyline": "points"}  # by tag, the attribute that
 
 
 def portable(svg: bytes) -> bytes:
+    """The same SVG, with fallback fonts, unique ids, and only features that all viewers have."""
     document = minidom.parseString(_NOT_IN_XML.sub("", svg.decode()))
     # Pictures in one web page share their ids, and Qt numbers each one's clips from 1.
     suffix = f"-{zlib.crc32(svg):08x}"

@@ -20,7 +20,7 @@ def main_panel(panels: Sequence[Panel]) -> Panel:
 
 
 def models_of(traces: Sequence[Trace], side: int | None) -> str:
-    """`side` is the one on show, if only one is."""
+    """The models' names, with their steps and edits. `side` is the one on show, if only one is."""
     names = []
     for trace in traces:
         model = trace.model
@@ -42,6 +42,8 @@ def subject(traces: Sequence[Trace], side: int | None) -> str:
 
 
 def alone(scene: Scene, panel: Panel, above: str, below: str = "") -> Scene:
+    """One panel of a scene, with text above and below it."""
+
     def paint(ink: Ink, area: QRectF) -> None:
         area = QRectF(area)
         if above:

@@ -25,8 +25,10 @@ class Arc(NamedTuple):
 def arc_levels(ends: Sequence[tuple[int, int]]) -> list[int]:
     """Each arc stands one level above all the shorter ones that it passes over."""
     levels = [0] * len(ends)
-    over_gap = np.zeros(max(map(max, ends), default=0) + 1, int)
-    for index in sorted(range(len(ends)), key=lambda index: abs(ends[index][0] - ends[index][1])):
+    last_word = max(map(max, ends), default=0)
+    over_gap = np.zeros(last_word + 1, int)  # the highest level so far, after each word
+    lengths = [abs(start - end) for start, end in ends]
+    for index in np.argsort(lengths, kind="stable"):
         left, right = sorted(ends[index])
         if left >= 0:
             levels[index] = int(over_gap[left:right].max()) + 1
@@ -77,7 +79,7 @@ class WordRow:
             if min(arc.start, arc.end) <= right and max(arc.start, arc.end) >= left
         ]
         seen = sorted(seen, key=lambda pair: -pair[1])[:_MOST_ARCS]
-        highest = max(levels, default=0) + 0.8
+        highest = max(levels, default=0) + 0.8  # for the root's arrow, whose level is 0
         labels = [self._arc(ink, arc, base, step * (level or highest)) for arc, level in seen]
         for (arc, _), place in zip(seen, labels, strict=True):  # last, so that no arc crosses one
             width = ink.width_of(arc.label, 10) + 6
@@ -97,7 +99,9 @@ class WordRow:
 
     def _arc(self, ink: Ink, arc: Arc, base: float, rise: float) -> QRectF:
         """Returns the room for its label."""
-        end, top, up = self.xs[arc.end], base - rise, np.sign(rise)
+        end = self.xs[arc.end]
+        top = base - rise
+        up = np.sign(rise)
         path = QPainterPath(QPointF(end, base - 4 * up))
         if arc.start < 0:
             path.lineTo(end, top)

@@ -24,7 +24,7 @@ _METER_LABEL = 126
 
 class AttentionPicture:
     def __init__(self, trace: AttentionTrace, layer: int, head: int) -> None:
-        self.is_unranked = False  # it should have opened on the head that matters, but could not
+        self.is_unranked = False  # too many tokens to find the head that matters most
         self.trace = trace
         self.layer, self.head = layer, head  # to show, unless another is asked for
         self.verdict: Opened | None = None  # if it was asked for
@@ -32,7 +32,8 @@ class AttentionPicture:
         self.labels = trace.side.symbols
         pieces = trace.side.question.pieces
         is_special = pieces.is_special if pieces else [False] * len(self.labels)
-        self.last = max((n for n, special in enumerate(is_special) if not special), default=0)
+        words = [position for position, special in enumerate(is_special) if not special]
+        self.last_word = max(words, default=0)
         self.layers, self.heads = trace.thumbnails.shape[:2]
         self.score_limit = float(np.ceil(trace.typical_score)) or 1.0
         self.continuation = ""  # of a text
@@ -40,7 +41,7 @@ class AttentionPicture:
 
     @property
     def side(self) -> Side:
-        """As the trace has it, whether or not the maps are by word."""
+        """The side with the model's own tokens, even if the maps join pieces into words."""
         side = self.trace.side
         return side.by_piece if isinstance(side, WordSide) else side
 
@@ -121,9 +122,9 @@ class AttentionScene:
         hint = "a row a layer"
         if self.trace.subtree_scores is not None and card.width() > 300:
             hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
-        area = ink.card(
-            card, "Heads", "too many tokens to rank" if self.picture.is_unranked else hint
-        )
+        if self.picture.is_unranked:
+            hint = "too many tokens to rank"
+        area = ink.card(card, "Heads", hint)
         layers = self.picture.layers
         heads = self.picture.heads
         top = cut(area, 14)
@@ -131,9 +132,8 @@ class AttentionScene:
         down = min(area.height() / layers, 96, across + 14)
         edge = max(2, min(down - 9, across - 5))
         for layer, head in np.ndindex(layers, heads):
-            box = QRectF(
-                area.left() + 16 + head * across, area.top() + layer * down + 1, edge, edge
-            )
+            left = area.left() + 16 + head * across
+            box = QRectF(left, area.top() + layer * down + 1, edge, edge)
             if head == 0 and down >= 12:
                 ink.caption(QRectF(area.left(), box.top(), 16, edge), str(layer + 1))
             if layer == 0:
@@ -180,7 +180,9 @@ class AttentionScene:
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
         if owner:
             title = f"{owner}:  {title}"
-        area = ink.card(card, title, hint if card.width() > 480 and not owner else "", spare=90)
+        if owner or card.width() <= 480:
+            hint = ""
+        area = ink.card(card, title, hint, spare=90)
         ink.zoom_buttons(card)
         stage = "softmax" if self.lines or self.arcs else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
@@ -214,9 +216,8 @@ class AttentionScene:
             where = "on a word's head word" if trace.arcs else "kept inside a token's subtree"
             ink.caption(cut(area, 18), f"Weight {where}")
             ink.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
-            ink.meter(
-                cut(area, _METER, 8), "uniform", trace.uniform_score, theme.faint, _METER_LABEL
-            )
+            uniform = trace.uniform_score
+            ink.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
         self._answer(ink, area)
         cut(area, 8)
         if trace.tree:
@@ -251,7 +252,7 @@ class AttentionScene:
     def _strongest_keys(self, ink: Ink, area: QRectF) -> None:
         side = self.trace.side
         maps = self.picture.maps(self.layer)
-        query = self.picture.last if self.lit is None else self.lit
+        query = self.picture.last_word if self.lit is None else self.lit
         weights = maps.weights[self.head, query]
         ink.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
         room = max(0, min(5, int(area.height() / _METER)))

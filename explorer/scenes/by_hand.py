@@ -60,7 +60,7 @@ class BuiltScene(StackScene):
     def __call__(self, ink: Ink, area: QRectF) -> None:
         def unlinked(spot: Spot) -> Spot:
             """These nodes are not the typed tree's, so they light nothing up elsewhere."""
-            return spot._replace(node=None) if spot.node is not None else spot
+            return spot._replace(node=None)
 
         with ink.changing_spots(unlinked):
             super().__call__(ink, area)

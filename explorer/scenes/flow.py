@@ -30,7 +30,8 @@ class FlowPicture:
         shares = flow.shares
         self.is_in_shares = shares is not None
         self.values = flow.effects if shares is None else shares
-        self.word_of_node = {n: w for w, n in enumerate(word_nodes(side.question, side.index))}
+        nodes = word_nodes(side.question, side.index)
+        self.word_of_node = {node: word for word, node in enumerate(nodes)}
         self.outlines = self._outlines()
 
     def _outlines(self) -> list[tuple[int, int, int]]:
@@ -49,17 +50,19 @@ class FlowPicture:
                 levels[node] += 1
         return outlines
 
+    def symbol(self, word: str) -> str:
+        return self.side.question.in_own_names(self.side.model.task.notation.symbol(word))
+
     @property
     def story(self) -> str:
         """The change, and what it does to the truth and to the model."""
-        model, question = self.side.model, self.side.question
+        model = self.side.model
+        question = self.side.question
         notation = model.task.notation
         outcome = self.flow.outcome
         side, word, becomes = outcome.change
-        was, new = (
-            question.in_own_names(notation.symbol(each))
-            for each in (words_of(question, side)[word], becomes)
-        )
+        was = self.symbol(words_of(question, side)[word])
+        new = self.symbol(becomes)
         where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
         change = f"If the marked “{was}”{where} becomes “{new}”,"
         still = "still " if outcome.prediction == outcome.old_prediction else ""
@@ -74,19 +77,21 @@ class FlowPicture:
 
     @property
     def _contrast(self) -> str:
-        describe, labels = self.side.model.task.notation.describe, self.side.model.labels
+        describe = self.side.model.task.notation.describe
+        labels = self.side.model.labels
         outcome = self.flow.outcome
         return f"“{describe(labels[outcome.towards])}” against “{describe(labels[outcome.away])}”"
 
     @property
-    def key(self) -> str:
+    def legend(self) -> str:
+        """What the colours measure."""
         flow = self.flow
-        key = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
-        key += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
+        legend = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
+        legend += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
         if flow.measured_positions < len(self.side):
             sample = f"{flow.measured_positions} of {len(self.side)} positions"
-            return f"A sample of {sample}; grey was not tried. {key}"
-        return key
+            return f"A sample of {sample}; grey was not tried. {legend}"
+        return legend
 
     def tip(self, row: int, position: int) -> str:
         flow = self.flow
@@ -116,8 +121,8 @@ class FlowPanel:
         area = ink.card(card, self.title, spare=90)
         ink.zoom_buttons(card)
         ink.paragraph(area, picture.story, size=12, gap=6)
-        key_width = area.width() - 140
-        main = cut(area, area.height() - ink.height_of(picture.key, key_width, 11) - 2, 2)
+        legend_width = area.width() - 140
+        main = cut(area, area.height() - ink.height_of(picture.legend, legend_width, 11) - 2, 2)
         with ink.standing_for(picture.side.index, picture.side.nodes):
             if picture.shape:
                 self._tree(ink, main, picture.shape)
@@ -125,7 +130,7 @@ class FlowPanel:
                 self._grid(ink, main)
         names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
         paint_scale(ink, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
-        ink.paragraph(area.adjusted(0, 0, -140, 0), picture.key, ink.theme.muted, 11)
+        ink.paragraph(area.adjusted(0, 0, -140, 0), picture.legend, ink.theme.muted, 11)
 
     def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
         picture = self.picture
@@ -142,12 +147,12 @@ class FlowPanel:
             ink.painter.fillRect(strip, colour_of(ink, values[node], -1, 1))
 
         def badge(node: int) -> str:
-            becomes = picture.side.model.task.notation.symbol(picture.flow.outcome.change.becomes)
-            return (
-                f"→ {picture.side.question.in_own_names(becomes)}"
-                if node == picture.flow.position
-                else ""
-            )
+            if node != picture.flow.position:
+                return ""
+            return f"→ {picture.symbol(picture.flow.outcome.change.becomes)}"
+
+        def with_effect(spot: Spot) -> Spot:
+            return spot if spot.node is None else picture.spot(0, spot.node)
 
         tree = TreePicture(
             shape,
@@ -159,7 +164,7 @@ class FlowPanel:
             tint=tint,
             path=frozenset(np.flatnonzero(np.abs(values) > 0.5).tolist()),
         )
-        with ink.changing_spots(lambda s: s if s.node is None else picture.spot(0, s.node)):
+        with ink.changing_spots(with_effect):
             tree.paint(ink, area)
 
     def _grid(self, ink: Ink, area: QRectF) -> None:
@@ -186,8 +191,9 @@ class FlowPanel:
             self._outlines(ink, axis, view.bottom() + LABEL_HEIGHT)
         ink.box(view, None, theme.line, 0)
         axis.paint_labels(ink, picture.flow.position)
+        stride = int(1 + 12 // pitch)  # so that the names of the rows do not overlap
         for number, row_name in enumerate(reversed(picture.flow.rows)):
-            if number % int(1 + 12 // pitch) == 0:
+            if number % stride == 0:
                 band = QRectF(area.left() - 4, view.top() + number * pitch, _MARGIN - 2, pitch)
                 ink.caption(band, row_name.name, RIGHT)
 

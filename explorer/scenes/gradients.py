@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSizeF
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from engine.analysis.gradients import GradientTrace
@@ -45,7 +45,7 @@ class State(NamedTuple):
     position: int
 
 
-class Flow(Enum):
+class Route(Enum):
     """The way that the gradient goes back."""
 
     DOWN_A_TREE = auto()  # a step is a node
@@ -71,14 +71,14 @@ class GradientPicture:
         self.checks: dict[State, Check] = {}  # those that have been made so far
         self.shape: Shape | None = None
         if Offer.STACK in trace.model.offers:
-            self.flow = Flow.DOWN_A_TREE
+            self.route = Route.DOWN_A_TREE
             self.shape = Shape(trace.side)
             self.is_reduce = ~self.shape.is_leaf[::-1]
         elif self.layers == 1:
-            self.flow = Flow.ALONG_THE_TOKENS
+            self.route = Route.ALONG_THE_TOKENS
             self.is_reduce = np.zeros(self.positions, bool)
         else:
-            self.flow = Flow.THROUGH_LAYERS
+            self.route = Route.THROUGH_LAYERS
             self.is_reduce = np.arange(self.layers)[::-1] > 0  # all but the embedding
         self.steps = len(self.is_reduce)
 
@@ -98,14 +98,14 @@ class GradientPicture:
         if self.shape:
             return self.shape.name(state.position)
         token = f"token {state.position + 1:,}:  {self.symbols[state.position]}"
-        if self.flow == Flow.ALONG_THE_TOKENS:
+        if self.route == Route.ALONG_THE_TOKENS:
             return token
         return f"{_layer_name(state.layer)}, {token}"
 
     def reached_at(self, step: int) -> State:
         """The state that a step ends on."""
         from_the_end = self.steps - 1 - max(step, 0)
-        if self.flow == Flow.THROUGH_LAYERS:
+        if self.route == Route.THROUGH_LAYERS:
             return State(from_the_end, self.positions - 1)
         return State(0, from_the_end)
 
@@ -113,7 +113,7 @@ class GradientPicture:
         if step < 0:
             return "The forward pass is done. The margin's gradient now goes back."
         state = self.reached_at(step)
-        if self.flow != Flow.THROUGH_LAYERS:
+        if self.route != Route.THROUGH_LAYERS:
             where = self.name(state)
         elif state.layer:
             where = f"every token at layer {state.layer}"
@@ -175,9 +175,8 @@ class GradientScene:
             strip = strip.adjusted(0, -1, 0, 2)
             ink.painter.fillRect(strip, self._tint(ink, node))
             if strip.width() >= 40 and strip.height() >= 8:
-                paint_number(
-                    ink, strip, f"{picture.trace.sizes[0, node]:.1e}", self._tint(ink, node), 9
-                )
+                size = picture.trace.sizes[0, node]
+                paint_number(ink, strip, f"{size:.1e}", self._tint(ink, node), 9)
 
         done = math.floor(self.playhead)
         next_node = picture.positions - 1 - done  # the nodes are reached from last to first
@@ -198,7 +197,7 @@ class GradientScene:
         picture = self.picture
         view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
         axis = TokenAxis(ink, view, self.camera, picture.symbols)
-        if picture.flow == Flow.THROUGH_LAYERS:
+        if picture.route == Route.THROUGH_LAYERS:
             for layer in range(picture.layers):
                 self._layer(ink, axis, layer)
         else:
@@ -266,9 +265,8 @@ class GradientScene:
                 if axis.pitch > 8:
                     ink.box(bar, None, ink.theme.faint, 0)
                 else:  # a pale bar would not show
-                    ink.box(
-                        QRectF(bar.topLeft(), QSizeF(bar.width(), 2)), ink.theme.muted, radius=0
-                    )
+                    cap = QRectF(bar.left(), bar.top(), bar.width(), 2)
+                    ink.box(cap, ink.theme.muted, radius=0)
                 if axis.pitch >= _ROOM_FOR_A_NUMBER:
                     above = QRectF(cell.left(), bar.top() - 15, cell.width(), 14)
                     size = picture.trace.sizes[0, position]

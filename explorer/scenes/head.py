@@ -79,9 +79,10 @@ class HeadPicture:
             for start, size, spare in outlines:
                 if size * self._pitch >= 10 and spare * self._pitch >= 7:  # else they would merge
                     ink.box(self._block(frame, start, start, size, size), None, outline_colour, 0)
-            for query, key in self.arcs if self._pitch >= 4 else ():
-                ring = self._block(frame, query, key).adjusted(1, 1, -1, -1)
-                ink.box(ring, None, outline_colour, self._pitch, 1.6)
+            if self._pitch >= 4:
+                for query, key in self.arcs:
+                    ring = self._block(frame, query, key).adjusted(1, 1, -1, -1)
+                    ink.box(ring, None, outline_colour, self._pitch, 1.6)
             if self.lit is not None:
                 row = self._block(frame, self.lit, 0, 1, len(self.labels))
                 ink.box(row, None, ink.theme.text, 0, 1.6)
@@ -112,6 +113,7 @@ class HeadPicture:
     def _block(
         self, frame: QRectF, row: int, column: int, down: int = 1, across: int = 1
     ) -> QRectF:
+        """The place of a cell of the map, or of a block of cells that starts there."""
         pitch = self._pitch
         left = frame.left() + column * pitch
         return QRectF(left, frame.top() + row * pitch, across * pitch, down * pitch)
@@ -136,9 +138,8 @@ class HeadPicture:
         in_sight = np.flatnonzero((xs >= area.left()) & (xs <= area.right()))
 
         with ink.within(area):
-            for query, key in self._strongest(
-                in_sight if self.lit is None else np.array([self.lit])
-            ):
+            queries = in_sight if self.lit is None else np.array([self.lit])
+            for query, key in self._strongest(queries):
                 weight = float(self.matrix[query, key])
                 colour = QColor(ink.theme.blue)
                 colour.setAlphaF(min(1.0, 0.06 + weight))

@@ -19,7 +19,8 @@ class HeadArcs:
     lit: int | None
 
     def paint(self, ink: Ink, area: QRectF) -> None:
-        theme, syntax = ink.theme, self.side.syntax
+        theme = ink.theme
+        syntax = self.side.syntax
         assert syntax
         heads = syntax.parents
         positions = word_positions(self.side)
@@ -57,7 +58,8 @@ class HeadArcs:
                 (true_arcs, area.top() + room, room),
                 (own_arcs, area.bottom() - room, -room),
             ):
-                row.paint_arcs(ink, arcs, arc_levels([arc[:2] for arc in arcs]), base, rise)
+                levels = arc_levels([(arc.start, arc.end) for arc in arcs])
+                row.paint_arcs(ink, arcs, levels, base, rise)
             for word in row.in_sight:
                 box = row.box(word, area.top() + room + 1, height - 2)
                 position = int(positions[word])

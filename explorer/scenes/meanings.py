@@ -30,7 +30,7 @@ class Group(NamedTuple):
 
     name: str
     rows: list[int]
-    style: int
+    style: int  # picks its colour and its marker
     valence: float | None  # if the labels run from bad to good
 
 
@@ -42,9 +42,8 @@ class MeaningsPicture:
         self.side = side
         self.variables = variables
         self.task = meanings.trace.model.task
-        self.roots = [
-            m for m in meanings.marks if m.node == meanings.trace.question.trees[m.side].root
-        ]
+        trees = meanings.trace.question.trees
+        self.roots = [mark for mark in meanings.marks if mark.node == trees[mark.side].root]
         self.rows_meaning: dict[Hashable, list[int]] = {}
         for row, meaning in enumerate(self.population.meanings):
             self.rows_meaning.setdefault(meaning, []).append(row)
@@ -60,7 +59,8 @@ class MeaningsPicture:
         counts = Counter(self.population.meanings)
         styles: dict[Hashable, int] = {}
         if self.variables:
-            styles = {m: n for n, (m, _) in enumerate(counts.most_common(_COMMON_MEANINGS), 2)}
+            commonest = [meaning for meaning, _ in counts.most_common(_COMMON_MEANINGS)]
+            styles = {meaning: style for style, meaning in enumerate(commonest, 2)}
             for root in self.roots:
                 if root.meaning in counts:
                     styles.setdefault(root.meaning, root.side)
@@ -76,9 +76,8 @@ class MeaningsPicture:
 
     def name(self, row: int) -> str:
         tree = Tree.from_tokens(self.population.inputs[row])
-        return self.meanings.trace.question.in_own_names(
-            self.task.notation.node_text(tree, tree.root)
-        )
+        text = self.task.notation.node_text(tree, tree.root)
+        return self.meanings.trace.question.in_own_names(text)
 
     def meaning_name(self, row: int) -> str:
         """A label, or the shortest formula on the map that means the same."""
@@ -112,10 +111,9 @@ class MeaningsPicture:
 
 
 def _marker(ink: Ink, x: float, y: float, style: int, size: float) -> None:
-    corners = _MARKERS[style % len(_MARKERS)]
-    ink.painter.drawPolygon(
-        QPolygonF([QPointF(x + dx * size, y + dy * size) for dx, dy in corners])
-    )
+    shape = _MARKERS[style % len(_MARKERS)]
+    corners = [QPointF(x + dx * size, y + dy * size) for dx, dy in shape]
+    ink.painter.drawPolygon(QPolygonF(corners))
 
 
 def _group_colour(ink: Ink, group: Group) -> str:
@@ -217,11 +215,11 @@ class MeaningsScene:
         ink.box(QRectF(x - 7, y - 7, 14, 14), None, ink.theme.blue, 7, 2)
 
     def _marks(self, ink: Ink, points: np.ndarray) -> list[QRectF]:
-        """Returns the places that they and their names take."""
+        """The typed inputs and their parts. Returns the places that they and their names take."""
         picture = self.picture
         theme = ink.theme
         placed = list(zip(picture.meanings.marks, points.tolist(), strict=True))
-        placed.sort(key=lambda each: each[0] in picture.roots)  # those on top
+        placed.sort(key=lambda each: each[0] in picture.roots)  # whole inputs go on top
         taken: list[QRectF] = []
         for mark, (x, y) in placed:
             colour = _colour(ink, mark.side)
@@ -230,15 +228,11 @@ class MeaningsScene:
                 x = taken[-1].right() + 6
             radius = 10 if is_root else 5
             disc = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
-            ink.box(
-                disc,
-                colour if is_root else theme.card,
-                theme.card if is_root else colour,
-                radius,
-                2,
-            )
             if is_root:
+                ink.box(disc, colour, theme.card, radius, 2)
                 ink.text(disc, picture.task.fields[mark.side][:1], theme.card, 12, CENTRE, True)
+            else:
+                ink.box(disc, theme.card, colour, radius, 2)
             if mark is self.chosen:
                 ink.box(disc.adjusted(-2.5, -2.5, 2.5, 2.5), None, theme.text, radius + 2.5, 1.4)
             ink.mark(disc, Spot(mark.node, picture.mark_name(mark), side=mark.side, is_typed=True))
@@ -266,9 +260,8 @@ class MeaningsScene:
             ink.text(cut(area, 22), figure, size=17, bold=True)
             ink.paragraph(area, about, ink.theme.muted, 11, gap=6)
 
-        ink.caption(
-            cut(area, 20), f"By true {kind}" if picture.population.is_true else f"By {kind}"
-        )
+        heading = f"By true {kind}" if picture.population.is_true else f"By {kind}"
+        ink.caption(cut(area, 20), heading)
         others = int((~picture.is_grouped).sum())
         pitch = min(19, area.height() / (len(picture.groups) + 2))
         for group in picture.groups:
@@ -298,7 +291,8 @@ class MeaningsScene:
         ink.caption(heading, f"Input, and its {truth}")
         ink.caption(heading, "distance", RIGHT)
         pitch = max(18, min(32, (area.height() - 18) / max(1, len(self.chosen.neighbours))))
-        for row, distance in self.chosen.neighbours[: int((area.height() - 18) / pitch + 1e-6)]:
+        room_for = int((area.height() - 18) / pitch + 1e-6)
+        for row, distance in self.chosen.neighbours[:room_for]:
             band = cut(area, pitch)
             if row == self.pointed:
                 ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)

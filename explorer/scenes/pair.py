@@ -36,7 +36,7 @@ class PairPicture:
         self.sides = [pane.trace.side for pane in panes]
         self.names = pane_names(*self.sides)
         self.verdicts = [trace.verdict for trace in traces]
-        self.clocks = clocks(*self.sides)
+        self.clocks = clocks(*self.sides)  # (2, positions + 1): each pane's own steps so far
         self.positions = self.clocks.shape[1] - 1
         self.steps = self.positions + 1
         first, second = self.sides
@@ -45,7 +45,8 @@ class PairPicture:
 
         self.is_reduce = np.zeros(self.steps, bool)
         for pane, clock in zip(panes, self.clocks, strict=True):
-            self.is_reduce[:-1] |= (np.diff(clock) > 0) & pane.is_reduce[clock[:-1]]
+            takes_a_step = np.diff(clock) > 0
+            self.is_reduce[:-1] |= takes_a_step & pane.is_reduce[clock[:-1]]
 
     def playhead_of(self, pane: int, playhead: float) -> float:
         return float(np.interp(playhead, np.arange(self.steps), self.clocks[pane]))
@@ -103,7 +104,8 @@ class PairScene:
         trace = self.picture.panes[number].trace
         position = int(self.picture.playhead_of(number, self.playhead)) - 1
         ink.caption(cut(area, 16), self.picture.names[number])
-        name, strip = cut(area, 20), cut(area, 34, 10)
+        name = cut(area, 20)
+        strip = cut(area, 34, 10)
         if position < 0:
             return ink.box(strip, None, ink.theme.line, 0, dashed=True)
         ink.text(name, trace.side.name(position), bold=True)

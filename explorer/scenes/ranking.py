@@ -23,10 +23,12 @@ class Ranked(NamedTuple):
 
 def on_input(explanation: Explanation) -> "RankingPanel":
     target = explanation.trace.model.task.notation.describe(explanation.target)
+    heads = [Ranked(*head) for head in explanation.heads]
     about = f"Ranked by the points that “{target}” gains or loses without each"
     if abs(explanation.heads[0].effect) < NEGLIGIBLE:
         about = f"No head matters here by itself: without any one, “{target}” is as likely"
-    return RankingPanel([Ranked(*head) for head in explanation.heads], "on this input", about)
+        heads = []
+    return RankingPanel(heads, "on this input", about)
 
 
 def over_data(ranking: HeadRanking) -> "RankingPanel":
@@ -46,12 +48,13 @@ class RankingPanel:
 
     def paint(self, ink: Ink, card: QRectF) -> None:
         area = ink.card(card, "Heads", self.hint)
-        limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
         ink.paragraph(area, self.about, ink.theme.muted, 11, gap=4)
-        if abs(self.heads[0].effect) < NEGLIGIBLE and self.heads[0].side is not None:
+        if not self.heads:
             return
+        limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
         self._grid(ink, area, limit)
-        for rank, each in enumerate(self.heads[: max(0, int(area.height() / _ROW))], 1):
+        room_for = max(0, int(area.height() / _ROW))
+        for rank, each in enumerate(self.heads[:room_for], 1):
             self._row(ink, cut(area, _ROW), rank, each, limit)
 
     def _spot(self, rank: int, each: Ranked) -> Spot:

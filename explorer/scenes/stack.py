@@ -48,9 +48,9 @@ class StackPicture(StepsPicture):
         super().__init__(trace, ~self.shape.is_leaf)
         self.probe = probe
         self.input = Input(trace.side)
-        self.tables = (
-            read_tables(probe, trace) if probe and trace.side.question.node_truths else None
-        )
+        self.tables = None
+        if probe and trace.side.question.node_truths:
+            self.tables = read_tables(probe, trace)
         self.flagged = lowest_wrong(trace, self.tables)
         self.written = as_written(trace.side)
 
@@ -78,17 +78,19 @@ class StackPicture(StepsPicture):
     def _reason(self, step: int) -> str:
         """What a model that finds its own tree has decided."""
         if self.input.step_probabilities:
-            return f"  ({self.input.sureness(step)})"
+            return f"  ({self.input.confidence_text(step)})"
         if self.input.decisions is None:
             return ""
         token = self.input.token_of(step)
         reduces_so_far = step - self.input.nodes[token]
-        if reduces_so_far > self.input.decisions[token].argmax():
+        reduces_chosen = self.input.decisions[token].argmax()
+        if reduces_so_far > reduces_chosen:
             return ", as the input has ended"
+        decision = self.input.decision_text(token)
         is_last = step + 1 == self.positions or self.shape.is_leaf[step + 1]
-        if is_last and reduces_so_far < self.input.decisions[token].argmax():
-            return f"  ({self.input.chances(token)}, but nothing is left to join)"
-        return f"  ({self.input.chances(token)})"
+        if is_last and reduces_so_far < reduces_chosen:
+            return f"  ({decision}, but nothing is left to join)"
+        return f"  ({decision})"
 
     @property
     def finding(self) -> str:
@@ -104,6 +106,7 @@ class StackPicture(StepsPicture):
         return f"✗  It misses {len(agreement.missed):,} of {parts:,}:   " + ",   ".join(missed)
 
     def badge(self, node: int) -> str:
+        """The model's answer at a node, in brief, with the true one if that differs."""
         trace = self.trace
         if trace.unknown[node]:
             return "?"
@@ -125,7 +128,8 @@ class StackPicture(StepsPicture):
         units = [f"state {unit}" for unit in range(states.shape[1])]
         facts: dict[str, Any] = {}
         if self.input.step_probabilities:
-            facts["probability of the step"] = [p or 1.0 for p in self.input.step_probabilities]
+            probabilities = self.input.step_probabilities  # None where a step was forced
+            facts["probability of the step"] = [1.0 if p is None else p for p in probabilities]
         if self.trace.valences is not None:
             facts["sentiment"] = self.trace.valences
         rows: list[list[object]] = [["step", "action", "node", *facts, *units]]
@@ -181,7 +185,7 @@ class StackScene:
         self.overview(ink, area)
 
     def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> None:
-        """Off the top of `area`."""
+        """In a band that is cut off the top of `area`."""
 
         def paint(ink: Ink, inside: QRectF) -> None:
             strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
@@ -249,7 +253,7 @@ class StackScene:
             colour = ink.theme.good
         ink.text(band, self.picture.finding, colour, 12)
 
-    def _glimpse(self, node: int) -> np.ndarray:
+    def _state_on_card(self, node: int) -> np.ndarray:
         """As much of a state as a card can show clearly."""
         grid = state_grid(self.trace.model, self.trace.states[node])
         return grid[:2, :32] if len(grid) > 1 else grid[:, :64]
@@ -257,11 +261,11 @@ class StackScene:
     def _hint(self) -> str:
         if len(self.stack) >= 5:  # then the room is needed for "more below"
             return ""
-        is_whole = self._glimpse(0).size == self.trace.states.shape[1]
+        is_whole = self._state_on_card(0).size == self.trace.states.shape[1]
         return "a vector on each card" if is_whole else "the start of each vector"
 
     def _stack(self, ink: Ink, card: QRectF) -> None:
-        """A card that is being shifted flies in from its token."""
+        """The pile of cards. One that is being shifted flies in from its token."""
         area = ink.card(card, "Stack", self._hint() if card.width() >= 250 else "")
         top = len(self.stack)
         is_reducing = self.active is not None and not self.shape.is_leaf[self.active]
@@ -333,4 +337,4 @@ class StackScene:
         self._name(ink, place, node, theme.text, margin=40 if role else 0)
         ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)
         limit = self.trace.limit
-        paint_values(ink, _lower_half(place), self._glimpse(node), -limit, limit, node)
+        paint_values(ink, _lower_half(place), self._state_on_card(node), -limit, limit, node)

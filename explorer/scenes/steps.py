@@ -41,7 +41,7 @@ class StepsPicture(ABC):
         return opened[position]
 
     def open_verdict(self) -> None:
-        """It takes forward passes, and most pictures are never played so far."""
+        """Done only when asked: it takes forward passes, and few pictures are played to the end."""
         if self.verdict is None:
             side = self.trace.side
             verdict = ask(side.model, side.question, side.edits)

@@ -37,20 +37,20 @@ def _ramp(*stops: str) -> np.ndarray:
 @dataclass(frozen=True)
 class Theme:
     name: str
-    page: str
+    page: str  # behind the cards
     card: str
-    well: str
-    line: str
-    faint: str
-    muted: str
+    well: str  # a sunken area on a card
+    line: str  # borders
+    faint: str  # what is disabled or still to come
+    muted: str  # captions
     text: str
     blue: str  # shifts and the selection
-    blue_wash: str
+    blue_wash: str  # a wash is pale enough to write on
     orange: str  # reduces
     orange_wash: str
     good: str
     bad: str
-    solid: str
+    solid: str  # a strong neutral fill, as of a badge
     series: tuple[str, ...]  # after Okabe and Ito, who chose them for colour-blind readers
 
     @cached_property

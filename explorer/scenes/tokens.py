@@ -50,7 +50,7 @@ class Input:
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
 
     def keep_words_alone(self, hint: str) -> None:
-        """Brackets would give the tree away."""
+        """Drop the brackets, which would give the tree away."""
         kept = [index for index in self._taken if self.tree.is_leaf(self.nodes[index])]
         self.hint = hint
         self.nodes = [self.nodes[index] for index in kept]
@@ -69,7 +69,8 @@ class Input:
             return _DECISION_HEIGHT
         return _PROBABILITY_HEIGHT if self.step_probabilities else 0
 
-    def sureness(self, step: int) -> str:
+    def confidence_text(self, step: int) -> str:
+        """How sure the parser was of a step."""
         assert self.step_probabilities
         probability = self.step_probabilities[step]
         if probability is None:
@@ -78,7 +79,8 @@ class Input:
             return f"only {probability:.0%}, but the tree is likelier"
         return f"probability {probability:.0%}"
 
-    def chances(self, token: int) -> str:
+    def decision_text(self, token: int) -> str:
+        """The model's probabilities for the number of reduces after a token."""
         assert self.decisions is not None
         none, once, twice = self.decisions[token]
         return f"no reduce {none:.0%}, one {once:.0%}, two {twice:.0%}"
@@ -150,18 +152,18 @@ class TokenStrip:
         if self.input.decisions is None:
             return
         theme = ink.theme
-        chances = self.input.decisions[index]
+        probabilities = self.input.decisions[index]
         place = QRectF(chip.center().x() - 13, chip.bottom() + 4, 26, _DECISION_HEIGHT - 1)
-        for reduces, chance in enumerate(chances.tolist()):
+        for reduces, probability in enumerate(probabilities.tolist()):
             track = QRectF(place.left() + 9 * reduces, place.top(), 8, 13)
             colour = theme.faint
-            if reduces == chances.argmax():
+            if reduces == probabilities.argmax():
                 colour = theme.orange if reduces else theme.blue
             ink.box(track, theme.well, radius=0)
-            ink.box(track.adjusted(0, track.height() * (1 - chance), 0, 0), colour, radius=0)
+            ink.box(track.adjusted(0, track.height() * (1 - probability), 0, 0), colour, radius=0)
             digit = QRectF(track.left() - 2, track.bottom(), 12, 11)
             ink.text(digit, str(reduces), theme.muted, 9, CENTRE)
-        ink.mark(place, Spot(self.input.nodes[index], self.input.chances(index)))
+        ink.mark(place, Spot(self.input.nodes[index], self.input.decision_text(index)))
 
     def _probability(self, ink: Ink, chip: QRectF, step: int) -> None:
         if not self.input.step_probabilities:
@@ -172,7 +174,7 @@ class TokenStrip:
         colour = ink.theme.text if is_close else ink.theme.muted
         text = "·" if probability is None else f"{probability:.0%}"
         ink.text(place, text, colour, 10, CENTRE, bold=is_close)
-        ink.mark(place, Spot(step, self.input.sureness(step).capitalize()))
+        ink.mark(place, Spot(step, self.input.confidence_text(step).capitalize()))
 
     def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
         theme = ink.theme

@@ -29,7 +29,7 @@ def _answer(explanation: Explanation) -> str:
 
 
 class WhyPicture:
-    """Of one model, or of two with the same change."""
+    """The explanation of one model's answer, or of two models' with the same word changed."""
 
     def __init__(self, explanations: list[Explanation], flows: list[Flow]) -> None:
         self.explanations = explanations
@@ -44,7 +44,8 @@ class WhyPicture:
     def table(self) -> list[list[object]]:
         rows: list[list[object]] = [["model", "measure", "layer", "place", "token", "effect"]]
         for picture in self.flows:
-            flow, name = picture.flow, picture.side.model.name
+            flow = picture.flow
+            name = picture.side.model.name
             for (row, position), effect in np.ndenumerate(flow.effects):
                 if not np.isnan(effect):
                     place = flow.rows[row].name, position + 1, picture.side.tokens[position]
@@ -150,6 +151,5 @@ class WhyScene:
                     reason = f"{model.name} is called as a whole, so no state in it can be patched."
             return ink.note(ink.card(card, title), reason)
         picture = self.picture.flows[number]
-        FlowPanel(picture, title, self.focus.camera, self.focus.lit_in(picture.side)).paint(
-            ink, card
-        )
+        lit = self.focus.lit_in(picture.side)
+        FlowPanel(picture, title, self.focus.camera, lit).paint(ink, card)

@@ -36,11 +36,13 @@ def _stages(lines: dict[str, Line]) -> list[list[str]]:
         depth[name] = 1 + max((depth[source] for source in line.sources), default=-1)
     for name, line in lines.items():
         readers = [depth[other] for other in lines if name in lines[other].sources]
-        if (
-            not line.sources and line.value.size == 1 and readers
-        ):  # a number enters where it is used
+        is_given_number = not line.sources and line.value.size == 1
+        if is_given_number and readers:  # it enters just before it is used
             depth[name] = min(readers) - 1
-    return [[name for name in lines if depth[name] == d] for d in range(max(depth.values()) + 1)]
+    stages: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
+    for name in lines:
+        stages[depth[name]].append(name)
+    return stages
 
 
 @dataclass
@@ -53,7 +55,7 @@ class WorkingPanel:
         self.lines = self.opened.working.lines
         self.stages = _stages(self.lines)
         self.stage_of = {name: n for n, names in enumerate(self.stages) for name in names}
-        self.reached = self.phase * (len(self.stages) - 1)
+        self.reached = self.phase * (len(self.stages) - 1)  # the stage that they have got to
 
     @cached_property
     def shown_unit(self) -> int:
@@ -68,13 +70,14 @@ class WorkingPanel:
         return int(sizes.argmax())
 
     def _index(self, line: Line) -> int:
-        """Counting through its grid. The labels' own lines follow the model's answer."""
+        """The element to write out, counted along the grid's rows. Of logits, the largest."""
         if self.opened.labels and line.name in ("logits", "answer"):
             return int(line.value.argmax())
         return self.shown_unit % line.value.size
 
     def _at_unit(self, line: Line, values: np.ndarray) -> float:
-        return float(_grid(np.broadcast_to(values, line.value.shape)).flat[self._index(line)])
+        grid = _grid(np.broadcast_to(values, line.value.shape))  # an operand may be smaller
+        return float(grid.flat[self._index(line)])
 
     def _place(self, line: Line, index: int) -> str:
         grid = _grid(line.value)
@@ -102,8 +105,9 @@ class WorkingPanel:
     # The diagram
 
     def _boxes(self, area: QRectF) -> dict[str, QRectF]:
+        """A column for each stage. A verdict's last stage is wider, and lists the answers."""
         last_width = min(_ANSWER_WIDTH, area.width() * 0.27) if self.opened.labels else 0
-        plain = len(self.stages) - bool(last_width)
+        plain = len(self.stages) - 1 if self.opened.labels else len(self.stages)
         gap = min(70, area.width() / len(self.stages) * 0.24)
         room = area.width() - last_width - gap * (len(self.stages) - 1)
         width = min(_WIDEST_BOX if len(self.stages) > 1 else 480, room / plain)
@@ -115,9 +119,8 @@ class WorkingPanel:
             for number, name in enumerate(names):
                 box = QRectF(left + stage * (width + gap), 0, width, min(62, pitch - 9))
                 if stage == plain:
-                    listed = min(
-                        _ANSWERS_LISTED, len(self.opened.labels), int(area.height() - 26) // 28
-                    )
+                    room_for = int(area.height() - 26) // 28
+                    listed = min(_ANSWERS_LISTED, len(self.opened.labels), room_for)
                     box = QRectF(box.left(), 0, last_width, 26 + 28 * max(1, listed))
                 box.moveTop(top + (number + 0.5) * pitch - box.height() / 2)
                 boxes[name] = box
@@ -171,9 +174,8 @@ class WorkingPanel:
         title = cut(inside, 16)
         is_roomy = ink.width_of(line.name, 11, True) <= title.width()
         colour = theme.text if is_known else theme.muted
-        ink.text(
-            title.adjusted(0, 0, 5, 0), line.name, colour, 11 if is_roomy else 9, bold=is_roomy
-        )
+        size = 11 if is_roomy else 9
+        ink.text(title.adjusted(0, 0, 5, 0), line.name, colour, size, bold=is_roomy)
         if not is_known:
             return
         if self.opened.labels and line.name == "answer":
@@ -211,9 +213,8 @@ class WorkingPanel:
             name = self.opened.labels[index] + (" ✓" if is_true else "")
             ink.text(band.adjusted(0, 0, -36, 0), name, size=12)
             ink.caption(band, f"{probabilities[index]:.0%}", RIGHT)
-            ink.bar(
-                cut(area, 12), probabilities[index], ink.theme.good if is_true else ink.theme.blue
-            )
+            colour = ink.theme.good if is_true else ink.theme.blue
+            ink.bar(cut(area, 12), probabilities[index], colour)
 
     # The equations
 
@@ -227,17 +228,18 @@ class WorkingPanel:
         half = min(longest + 32, band.width() * 0.48)
         ink.text(band.adjusted(0, 0, half - band.width() - 6, 0), f"= {line.equation}", size=size)
         if self._is_known(line.name):
-            numbers = f"= {self.arithmetic(line)}"
+            numbers = f"= {self._arithmetic(line)}"
             ink.text(band.adjusted(half, 0, 0, 0), numbers, theme.blue, size)
             ink.mark(band, Spot(tip=f"{name} = {line.equation}\n{numbers}"))
 
-    def arithmetic(self, line: Line) -> str:
+    def _arithmetic(self, line: Line) -> str:
+        """Its equation with the shown unit's numbers put in."""
         result = _number(self._at_unit(line, line.value))
         if not line.arithmetic:
             return result
         operands = [_number(self._at_unit(line, operand)) for operand in line.operands]
-        sum_ = line.arithmetic.format(*operands).replace("+ −", "− ").replace("− −", "+ ")
-        return f"{sum_} = {result}"
+        written = line.arithmetic.format(*operands).replace("+ −", "− ").replace("− −", "+ ")
+        return f"{written} = {result}"
 
     def _footer(self, ink: Ink, band: QRectF) -> None:
         theme = ink.theme

@@ -1,6 +1,7 @@
 """A tree as it was written, over the binary steps that a model takes through it.
 
-Each of these stands in for a `TreePicture` of the binary tree, and takes its state from that.
+Each class here is painted in place of the binary tree's `TreePicture`, and reads from that which
+nodes are made, active and lit.
 """
 
 import dataclasses
@@ -22,7 +23,10 @@ class Phrases:
         assert side.parse
         self.binary = side.parse
         self.steps = np.array(syntax.nodes)  # the step that completes each node
-        self._lowest = {step: node for node, step in reversed(list(enumerate(syntax.nodes)))}
+        # A word and the tags above it are all completed by one step.
+        self._lowest: dict[int, int] = {}
+        for node, step in enumerate(syntax.nodes):
+            self._lowest.setdefault(step, node)
 
         def name(node: int) -> str:
             return syntax.categories[node] or side.node_name(syntax.nodes[node])
@@ -38,7 +42,9 @@ class Phrases:
     def paint(self, ink: Ink, area: QRectF, binary: TreePicture) -> None:
         steps = self.steps.tolist()
         decorate, wash = binary.decorate, binary.wash
-        is_top = np.append(self.steps[self.skeleton.parents[:-1]] != self.steps[:-1], True)
+        # Of the nodes that share a step, only the highest gets the badge.
+        is_top = self.steps[self.skeleton.parents] != self.steps
+        is_top[-1] = True  # the root
         picture = dataclasses.replace(
             binary,
             shape=self.skeleton,
@@ -73,7 +79,8 @@ class Dependencies:
     def _arc(self, ink: Ink, word: int, binary: TreePicture) -> Arc:
         theme = ink.theme
         join = self.joins[word]
-        colour, width = theme.muted if binary.made[join] else theme.faint, 1.3
+        colour = theme.muted if binary.made[join] else theme.faint
+        width = 1.3
         if join == binary.active:
             colour, width = theme.orange, 2
         elif binary.lit == self.syntax.nodes[word]:

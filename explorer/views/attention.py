@@ -39,16 +39,13 @@ class AttentionOptions(Options, frozen=True):
     beside_head: int | None = None
 
 
-def _head_in(picture: AttentionPicture, layer: int | None, head: int | None) -> tuple[int, int]:
-    return picture.layer if layer is None else layer, picture.head if head is None else head
-
-
 def _head_that_follows_tree(trace: AttentionTrace) -> tuple[int, int]:
-    """For a model that is not to be run again without each of its heads."""
-    scores = trace.subtree_scores
+    """The (layer, head) that keeps most weight inside subtrees. It needs no ablation."""
+    scores = trace.subtree_scores  # (layers, heads)
     if scores is None:
         return 0, 0
-    on_itself = trace.thumbnails.diagonal(0, 2, 3).mean(-1)  # which is inside any subtree
+    # A token's weight on itself is inside any subtree, so it shows nothing.
+    on_itself = trace.thumbnails.diagonal(axis1=2, axis2=3).mean(-1)
     return divmod(int((scores - on_itself).argmax()), scores.shape[1])
 
 
@@ -72,9 +69,9 @@ class AttentionView(View):
         trace, side = shown
         if options.stage != "softmax" and Offer.HEADS not in trace.model.offers:
             raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
-        words = options.arcs or (options.by_word and options.stage == "softmax")
+        by_word = options.arcs or (options.by_word and options.stage == "softmax")
         if layer is None and head is None and Offer.PATCHING not in trace.model.offers:
-            layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, words))
+            layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, by_word))
         encoder = trace.model.network.encoder
         is_unranked = False
         if layer is None and head is None:
@@ -85,7 +82,7 @@ class AttentionView(View):
         head = 0 if head is None else head
         check_index("layer", layer, encoder.attention_layers, "the model's attention")
         check_index("head", head, encoder.heads, "each layer")
-        picture = AttentionPicture(trace_attention(trace, side, layer, words), layer, head)
+        picture = AttentionPicture(trace_attention(trace, side, layer, by_word), layer, head)
         picture.is_unranked = is_unranked
         return picture
 
@@ -99,7 +96,8 @@ class AttentionView(View):
         if options.verdict:
             picture.verdict = open_verdict(trace.sides[side], trace.verdict.probabilities)
         elif options.inside:
-            picture.opened(picture.cell(picture.layer, picture.head, options.query, options.key))
+            cell = picture.cell(picture.layer, picture.head, options.query, options.key)
+            picture.opened(cell)  # worked out here, on the thread, and kept for the scene
         elif trace.model.task.objective.per_token and options.continuation is None:
             picture.continuation = trace.continuation(SAMPLED_CHARACTERS, options.temperature)
         return picture
@@ -128,7 +126,10 @@ class AttentionView(View):
             )
 
         main = main_picture(picture)
-        head = _head_in(main, options.layer, options.head)
+        head = (
+            main.layer if options.layer is None else options.layer,
+            main.head if options.head is None else options.head,
+        )
         scene = scene_of(main, head, focus.lit)
         if isinstance(picture, AttentionPair):
             second = picture.second

@@ -19,17 +19,23 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Film(NamedTuple):
+    """A view's animation."""
+
     scene_at: Callable[[float], Scene]  # any playhead from 0 to `steps`
     steps: int
     glides: bool = True  # there is something to see between one step and the next
 
 
 class Shown(NamedTuple):
+    """A trace, and which of its sides is drawn."""
+
     trace: Trace
     side: int
 
 
 class View(ABC):
+    """It works out a *picture*, the data to be drawn, and makes the *scene* that paints it."""
+
     name: str
     needs: frozenset[Offer]
     suited_to: str  # the models that offer that, in words

@@ -71,17 +71,11 @@ class StackView(SteppedView):
         return scene
 
     def _pair_scene(self, picture: PairPicture, options: StackOptions, focus: Focus) -> Scene:
-        lit = focus.lit, focus.lit_in(picture.sides[1])
-        scenes = [
-            _scene_of(
-                pane,
-                picture.playhead_of(number, focus.playhead),
-                lit[number],
-                focus.camera,
-                options.binary,
-            )
-            for number, pane in enumerate(picture.panes)
-        ]
+        lit_in_panes = focus.lit, focus.lit_in(picture.sides[1])
+        scenes = []
+        for number, (pane, lit) in enumerate(zip(picture.panes, lit_in_panes, strict=True)):
+            playhead = picture.playhead_of(number, focus.playhead)
+            scenes.append(_scene_of(pane, playhead, lit, focus.camera, options.binary))
         into_verdict = focus.playhead - picture.positions
         if picture.meeting and into_verdict > 0:
             return InsideScene(scenes[0], picture.panes[0].positions + into_verdict, options.unit)

@@ -4,16 +4,23 @@ import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
 from engine.data.batch import PADDING_ID
-from engine.inference.trace import Side
 from engine.models.encoder import Offer
-from engine.trees.tree import OPEN
+from explorer.scenes.batch_cells import (
+    CELL_GAP,
+    Colours,
+    column_edges,
+    column_widths,
+    entries_of,
+    least_width,
+    left_of,
+    paint_cell,
+)
 from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, titled
 from explorer.scenes.timeline import ease, step_at, step_number
 from explorer.scenes.tree import Shape
@@ -27,42 +34,6 @@ _SCHEDULE_HINTS = {
 }
 
 
-class Entry(NamedTuple):
-    """One cell of the id matrix."""
-
-    text: str
-    id: int | None  # a reduce that the model chose is no token, and has none
-    node: int
-    is_dropped: bool  # an opening bracket
-
-
-class Colours(NamedTuple):
-    fill: str
-    stroke: str
-    text: str
-
-
-def _entries(side: Side) -> list[Entry]:
-    tree = side.parse
-    assert tree
-
-    def symbol(token: str) -> str:
-        return side.question.in_own_names(side.model.task.notation.symbol(token))
-
-    if Offer.OWN_TREE not in side.model.offers:
-        return [
-            Entry(symbol(token), side.model.vocabulary[token], node, token == OPEN)
-            for token, node in zip(tree.tokens, tree.token_nodes, strict=True)
-        ]
-    entries = []
-    for node, token in enumerate(side.tokens):
-        if tree.is_leaf(node):
-            entries.append(Entry(symbol(token), int(side.ids[node]), node, False))
-        else:
-            entries.append(Entry("R", None, node, False))
-    return entries
-
-
 class BatchPicture:
     """One schedule of a batch. Step 0 drops the opening brackets, and the schedule follows."""
 
@@ -73,7 +44,11 @@ class BatchPicture:
         self.schedule = schedule
         self.timeline = trace.timelines[schedule]
         self.shapes = [Shape(side) for side in trace.sides]
-        self.entries = [_entries(side) for side in trace.sides]
+        self.entries = [entries_of(side) for side in trace.sides]
+        kept = [[entry for entry in row if not entry.is_dropped] for row in self.entries]
+        # Of the columns, before and after the opening brackets are dropped
+        self.widths_before = column_widths(self.entries)
+        self.widths_after = column_widths(kept)
         self.finds_own_trees = Offer.OWN_TREE in trace.model.offers
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # the call that each step makes, or -1
@@ -125,19 +100,6 @@ class BatchPicture:
                 stored_at = self.buffer_row(row, node)
                 table.append([name, node + 1, shape.name(node), step + 1, call, stored_at])
         return table
-
-
-def _paint_cell(
-    ink: Ink, box: QRectF, text: str, number: int | None, colours: Colours, dashed: bool = False
-) -> None:
-    """A name, with its number below it if there is room."""
-    ink.box(box, colours.fill, colours.stroke, 4, dashed=dashed)
-    height = box.height()
-    if number is not None and height >= 28:
-        ink.text(box.adjusted(0, height * 0.56, 0, -1), str(number), colours.text, 9, CENTRE)
-        box = box.adjusted(0, 1, 0, -height * 0.36)
-    size = 13 if len(text) < 3 and box.height() > 14 else 10
-    ink.text(box, text, colours.text, size, CENTRE)
 
 
 def _cell_height(band: QRectF) -> float:
@@ -204,27 +166,37 @@ class BatchScene:
         has_pointer_room = band.height() > _ROOM_FOR_A_POINTER
         name_box = band.adjusted(0, 0, 0, -10) if has_pointer_room else band
         ink.text(name_box, self.trace.names[row], size=13, bold=True)
-        band = band.adjusted(30, 0, 0, 0)
+        longest_name = max(ink.width_of(name, bold=True) for name in self.trace.names)
+        band = band.adjusted(max(30, longest_name + 8), 0, 0, 0)
 
         t = ease(self.playhead)  # from 0 to 1 as the opening brackets are dropped
-        raw = max(map(len, self.picture.entries))  # columns with them
-        kept = max(map(len, self.trace.trees))  # and without
-        pitch = max(15, min(44, band.width() / (raw + (kept - raw) * t)))
+        edges_before = column_edges(self.picture.widths_before, band.width())
+        edges_after = column_edges(self.picture.widths_after, band.width())
+        middles = (edges_after[:-1] + edges_after[1:]) / 2
         pointer = self._pointer(row)
-        scroll = max(0, min(pointer * pitch - band.width() / 2, kept * pitch - band.width()))
+        pointer_x = float(np.interp(pointer, np.arange(len(middles)), middles))
+        scroll = max(0, min(pointer_x - band.width() / 2, edges_after[-1] - band.width()))
+        origin = band.left() - scroll
+        height = _cell_height(band)
 
-        def cell(before: float, after: float) -> QRectF:
+        def edge(before: int, after: int) -> float:
+            start = left_of(edges_before, before)
+            end = left_of(edges_after, after)
+            return origin + start + (end - start) * t
+
+        def cell(before: int, after: int) -> QRectF:
             """It slides from its column before the brackets are dropped to its column after."""
-            x = band.left() + (before + (after - before) * t) * pitch - scroll
-            return QRectF(x, band.top() + 1, pitch - 3, _cell_height(band))
+            left = edge(before, after)
+            right = edge(before + 1, after + 1)
+            return QRectF(left, band.top() + 1, right - left - CELL_GAP, height)
 
         with ink.within(band.adjusted(-1, -1, 1, 1)):
             self._ids(ink, band, row, cell)
             self._padding(ink, band, row, cell)
             reads_in_order = self.picture.schedule != "level"
             if self.step > 0 and reads_in_order and has_pointer_room and pointer >= 0:
-                below = cell(pointer, pointer).translated(0, _cell_height(band) / 2 + 6)
-                ink.text(below, "▲", theme.text, 9, CENTRE)
+                x = origin + pointer_x - CELL_GAP / 2
+                ink.text(QRectF(x - 6, band.top() + height + 1, 12, 12), "▲", theme.text, 9, CENTRE)
 
     def _ids(self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]) -> None:
         theme = ink.theme
@@ -232,16 +204,18 @@ class BatchScene:
         steps = self.picture.steps_of(row)
         for column, entry in enumerate(self.picture.entries[row]):
             node = entry.node
+            opacity = 1 - t if entry.is_dropped else 1
+            if opacity == 0:
+                continue
             # A dropped bracket fades away into the first word of its subtree.
             box = cell(column, self.trace.trees[row].first[node] if entry.is_dropped else node)
-            opacity = 1 - t if entry.is_dropped else 1
-            if opacity == 0 or not box.intersects(band):
+            if not box.intersects(band):
                 continue
             colours = Colours(theme.card, theme.line, theme.muted)
             if not entry.is_dropped:
                 colours = self._id_colours(ink, row, node, steps[node])
             with ink.within(opacity=opacity):
-                _paint_cell(ink, box, entry.text, entry.id, colours)
+                paint_cell(ink, box, entry.text, entry.id, colours)
             ink.mark(box, self._spot(row, node))
 
     def _padding(
@@ -251,8 +225,8 @@ class BatchScene:
         t = ease(self.playhead)
         tokens = len(self.picture.entries[row])
         nodes = len(self.trace.trees[row])
-        pads_before = max(map(len, self.picture.entries)) - tokens
-        pads_after = max(map(len, self.trace.trees)) - nodes
+        pads_before = len(self.picture.widths_before) - tokens
+        pads_after = len(self.picture.widths_after) - nodes
         colours = Colours(ink.theme.card, ink.theme.line, ink.theme.faint)
         for pad in range(max(pads_before, pads_after)):
             box = cell(tokens + pad, nodes + pad)
@@ -265,7 +239,7 @@ class BatchScene:
                 opacity += t
             if opacity:
                 with ink.within(opacity=opacity):
-                    _paint_cell(ink, box, "·", PADDING_ID, colours, dashed=True)
+                    paint_cell(ink, box, "·", PADDING_ID, colours, dashed=True)
                 ink.mark(box, Spot(tip="padding"))
 
     def _pointer(self, row: int) -> float:
@@ -287,15 +261,25 @@ class BatchScene:
         held = np.flatnonzero(is_made & ~is_used).tolist()
         line = QRectF(band.left(), band.top() + 1, band.width(), _cell_height(band))
         ink.caption(line, f"{len(held)} held", RIGHT)
-        room = band.width() - 46
-        held = held[-max(1, int(room / 19)) :]
-        widths = [min(ink.width_of(shape.name(node), 12), room) + 24 for node in held]
-        squeeze = min(1, (room - 18 * len(held)) / max(1, sum(width - 18 for width in widths)))
         x = band.left()
-        for node, width in zip(held, widths, strict=True):
-            box = QRectF(x, line.top(), 15 + (width - 18) * squeeze, line.height())
-            x = box.right() + 3
+        for node, width in self._held_widths(ink, row, held, band.width() - 50).items():
+            box = QRectF(x, line.top(), width - CELL_GAP, line.height())
             self._held(ink, box, row, node, is_new=steps[node] == self.step)
+            x += width
+
+    def _held_widths(self, ink: Ink, row: int, held: list[int], room: float) -> dict[int, float]:
+        """A width for each node. The bottom of a stack is left out before names get too short."""
+        name = self.picture.shapes[row].name
+        least: dict[int, float] = {}
+        for node in reversed(held):
+            width = least_width(name(node), self.picture.buffer_row(row, node), most=60)
+            if least and sum(least.values()) + width > room:
+                break
+            least[node] = width
+        # What is left over is shared in proportion to what more each name could use.
+        wanted = {node: max(0, ink.width_of(name(node), 12) + 24 - least[node]) for node in least}
+        share = min(1, (room - sum(least.values())) / max(1, sum(wanted.values())))
+        return {node: least[node] + share * wanted[node] for node in reversed(least)}
 
     def _held(self, ink: Ink, box: QRectF, row: int, node: int, is_new: bool) -> None:
         theme = ink.theme
@@ -307,7 +291,7 @@ class BatchScene:
         else:
             colours = Colours(theme.card, theme.faint, theme.text)
         with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if is_new else 1):
-            _paint_cell(ink, box, shape.name(node), self.picture.buffer_row(row, node), colours)
+            paint_cell(ink, box, shape.name(node), self.picture.buffer_row(row, node), colours)
         ink.mark(box, self._spot(row, node))
 
     # The call, and the schedules
@@ -319,7 +303,7 @@ class BatchScene:
         area = ink.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
         reduces = self.picture.reduces_in(call)
         down = max(1, int((area.height() + 3) / _CALL_LINE))
-        across = 1 if len(reduces) <= down else 2
+        across = 2 if len(reduces) > down and area.width() >= 640 else 1
         listed = len(reduces)
         if listed > down * across:
             listed = down * across - 1  # the last line says how many more there are

@@ -82,9 +82,13 @@ class _Edge(IntEnum):
     ACTIVE = 3
 
 
+def _badge_width(ink: Ink, text: str) -> float:
+    return min(ink.width_of(text, 10, bold=True), 90) + 10
+
+
 def paint_badge(ink: Ink, x: float, y: float, text: str) -> None:
     if text:
-        pill = QRectF(0, 0, min(ink.width_of(text, 10, True), 90) + 10, 14)
+        pill = QRectF(0, 0, _badge_width(ink, text), 14)
         pill.moveCenter(QPointF(x, y))
         ink.box(pill, ink.theme.solid, radius=7)
         ink.text(pill, text, ink.theme.card, 10, CENTRE, bold=True)
@@ -226,14 +230,21 @@ class TreePicture:
     # Nodes as boxes
 
     def _boxes(self, ink: Ink, layout: _Layout, nodes: list[int]) -> None:
+        made = []
         for node in nodes:
             if self._is_planned[node]:
                 self._ring(ink, layout, node)
                 continue
-            box = self._box(ink, layout, node)
+            badge = self.badge(node)
+            box = self._box(ink, layout, node, badge)
             if self.made[node]:
-                paint_badge(ink, box.right() - 4, box.top() - 2, self.badge(node))
-            if node == self.flagged and self.made[node]:
+                made.append((node, box, badge))
+        for node, box, badge in made:  # last, so that no box covers a badge or the flag
+            if self.shape.is_leaf[node]:  # words stand close together, but have room below
+                paint_badge(ink, box.center().x(), box.bottom() + 5, badge)
+            else:
+                paint_badge(ink, box.right() - 4, box.top() - 3, badge)
+            if node == self.flagged:
                 self._flag(ink, box.topLeft())
 
     def _ring(self, ink: Ink, layout: _Layout, node: int) -> None:
@@ -270,18 +281,21 @@ class TreePicture:
             fill = self.wash(node)
         return fill, stroke, weight
 
-    def _box(self, ink: Ink, layout: _Layout, node: int) -> QRectF:
+    def _box(self, ink: Ink, layout: _Layout, node: int, badge: str) -> QRectF:
         name = self.shape.name(node)
         is_made = self.made[node]
         height = layout.box_height
         size = 13 if height >= 32 and layout.across >= 44 else 11
-        width = max(ink.width_of(name, size) + 14, 54)
+        badge_room = 0.0
+        if badge and height < 32 and not self.shape.is_leaf[node]:  # it reaches down to the name
+            badge_room = _badge_width(ink, badge) / 2 + 2
+        width = max(ink.width_of(name, size) + 14 + badge_room, 54)
         width = min(width, self._widest_box(node, layout.across))
         box = QRectF(layout.xs[node] - width / 2, layout.ys[node] - height / 2, width, height)
         fill, stroke, weight = self._box_style(ink, node)
         ink.box(box, fill, stroke, 6, weight, dashed=not is_made)
 
-        label = box.adjusted(2, 0, -2, 0)
+        label = box.adjusted(2, 0, -2 - badge_room, 0)
         if self.decorate and height >= 26:
             label.setBottom(box.bottom() - height * 0.36)
             if is_made:

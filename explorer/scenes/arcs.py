@@ -61,9 +61,7 @@ class WordRow:
         if self.has_room:
             ink.text(box, self.words[word], colour, 13 if self.scale >= 0.95 else 11, CENTRE)
         elif box.width() >= 8:
-            with ink.within():
-                ink.painter.translate(box.center())
-                ink.painter.rotate(-90)
+            with ink.turned(box.center(), -90):
                 turned = QRectF(-box.height() / 2, -8, box.height(), 16)
                 ink.text(turned, self.words[word], colour, 11, CENTRE)
 
@@ -89,9 +87,7 @@ class WordRow:
                 ink.text(pill, arc.label, arc.colour, 10, CENTRE)
             elif arc.label and place.width() >= 14 and abs(step) >= 22:  # between neighbours
                 upright = QRectF(-abs(step) / 2 - 9, -6, abs(step) + 18, 12)
-                with ink.within():
-                    ink.painter.translate(place.center())
-                    ink.painter.rotate(-90)
+                with ink.turned(place.center(), -90):
                     ink.box(upright.adjusted(9, 0, -9, 0), ink.theme.card, radius=3)
                     ink.text(upright, arc.label, arc.colour, 10, CENTRE)
             start = "the root is" if arc.start < 0 else f"{self.words[arc.start]} →"

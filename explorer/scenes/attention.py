@@ -189,6 +189,7 @@ class AttentionScene:
         if self.arcs:
             return HeadArcs(self.trace.side, matrix, self.camera, self.lit).paint(ink, area)
         head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
+        head.is_running_text = self.trace.model.task.objective.per_token
         if self.cell:
             head.opened = self.cell.query, self.cell.key
         if self.lines:

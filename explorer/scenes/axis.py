@@ -19,7 +19,7 @@ def paint_token(
     number = position + 1
     if pitch >= LEAST_PITCH:
         colour = ink.theme.blue if is_lit else ink.theme.text
-        ink.text(area, text, colour, min(12, int(pitch) + 1), align, bold=is_lit)
+        ink.text(area, text, colour, min(12, int(pitch)), align, bold=is_lit)
     elif number % (5 * math.ceil(9 / pitch)) == 0:  # a multiple of 5, about every 45 pixels
         room_before = 0 if align == LEFT else 20
         room_after = 0 if align == RIGHT else 20

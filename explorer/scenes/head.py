@@ -8,13 +8,14 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPen
 
 from engine.analysis.attention import Outline
-from explorer.scenes.axis import paint_token
+from explorer.scenes.axis import LEAST_PITCH, paint_token
 from explorer.scenes.heat import paint_heat, paint_scale
 from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, Spot, cell_at
 
 _MOST_LINES = 700
 _FAINTEST_LINE = 0.02  # of weight
 _WIDEST_LABEL = 64
+_LINE_HEIGHT = 14  # that a label needs, so as not to touch the one below it
 
 
 @dataclass
@@ -26,6 +27,7 @@ class HeadPicture:
     lit_subtree: range
     opened: tuple[int, int] | None = None  # the cell whose inside is on show
     arcs: Sequence[tuple[int, int]] = ()  # cells to ring
+    is_running_text: bool = False  # the labels are letters that spell it
     _pitch: float = 0.0  # between tokens, as drawn
 
     def _label_width(self, ink: Ink) -> float:
@@ -39,9 +41,7 @@ class HeadPicture:
         self, ink: Ink, at: QPointF, length: float, position: int, align: int
     ) -> None:
         """It reads upward, and starts or ends at `at`."""
-        with ink.within():
-            ink.painter.translate(at)
-            ink.painter.rotate(-90)
+        with ink.turned(at, -90):
             start = 0 if align == LEFT else -length
             self._label(ink, QRectF(start, -8, length, 16), position, align)
 
@@ -90,12 +90,20 @@ class HeadPicture:
                 ink.box(self._block(frame, *self.opened), None, ink.theme.bad, 0, 2.4)
         ink.box(view, None, ink.theme.line, 0)
 
+        # A letter is taller than it is wide, so on close rows the text runs down the side.
+        is_close = LEAST_PITCH <= self._pitch < _LINE_HEIGHT
+        runs_down = self.is_running_text and is_upright and is_close
         for query in range(top, bottom + 1):
             cell = self._block(frame, query, 0)
-            if view.top() <= cell.center().y() <= view.bottom():
-                label = QRectF(view.left() - margin, cell.top(), margin - 5, cell.height())
+            if not view.top() <= cell.center().y() <= view.bottom():
+                continue
+            label = QRectF(view.left() - margin, cell.top(), margin - 5, cell.height())
+            if runs_down:
+                with ink.turned(QPointF(view.left() - 10, cell.center().y()), 90):
+                    self._label(ink, QRectF(-10, -8, 20, 16), query, CENTRE)
+            else:
                 self._label(ink, label, query, RIGHT)
-                ink.mark(label, Spot(query))
+            ink.mark(label, Spot(query))
         for key in range(left, right + 1):
             x = self._block(frame, 0, key).center().x()
             if not view.left() <= x <= view.right():

@@ -224,6 +224,14 @@ class Ink:
                 # Qt's SVG writer would go on with the inner clip.
                 self.painter.setClipPath(self.painter.clipPath())
 
+    @contextmanager
+    def turned(self, origin: QPointF, degrees: float) -> Iterator[None]:
+        """The `with` block paints with (0, 0) at `origin`, and turned clockwise about it."""
+        with self.within():
+            self.painter.translate(origin)
+            self.painter.rotate(degrees)
+            yield
+
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
         self.painter.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
@@ -289,7 +297,7 @@ class Ink:
         self.text(area, f"{sign}  {text}", colour, 12, bold=True)
 
     def advice(self, area: QRectF, text: str) -> None:
-        """A note on what to press or point at, which would make no sense in a file."""
+        """A note that would make no sense in a file, such as what to press or to wait for."""
         if self.on_screen:
             self.note(area, text)
 

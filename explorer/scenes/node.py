@@ -86,7 +86,7 @@ class NodePanel:
         elif can_probe(trace.model) and not trace.side.question.node_truths:
             ink.note(below, "Truth tables are shown for up to six variables.")
         elif can_probe(trace.model):
-            ink.note(below, "Learning to read truth tables out of this model's vectors…")
+            ink.advice(below, "Learning to read truth tables out of this model's vectors…")
         elif trace.probabilities is not None and ink.hides_answers:
             ink.note(below, "Its answer is hidden until you have given yours.")
         elif trace.probabilities is not None:

@@ -182,7 +182,8 @@ class WorkingPanel:
             return self._answers(ink, inside, line.value)
         number = _number(self._at_unit(line, line.value))
         if line.value.size == 1:
-            return ink.text(inside, number, theme.blue, 14, CENTRE, bold=True)
+            size = 14 if ink.width_of(number, 14, bold=True) <= inside.width() else 10
+            return ink.text(inside, number, theme.blue, size, CENTRE, bold=True)
         if ink.width_of(f"{line.name}  {number}", 11, True) <= title.width():
             ink.text(title, number, theme.blue, 11, RIGHT)
         elif inside.height() > 26:

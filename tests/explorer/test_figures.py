@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import nbformat
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtGui import QFontMetricsF, QPainter
 
 import explorer
 from engine import Ablate, Patch
@@ -177,3 +179,54 @@ def test_the_example_notebook_runs_in_a_kernel_with_no_display(tmp_path, monkeyp
     gif = base64.b64decode(stack["text/html"].split("base64,")[1].split('"')[0])
     with Image.open(io.BytesIO(gif)) as animation:
         assert animation.n_frames > 7
+
+
+def texts_in(figure, monkeypatch):
+    """Each text as it is painted, after any ellipsis, with the place that its letters cover."""
+    painted, draw = [], QPainter.drawText
+
+    def recording(painter, area, align, text):
+        metrics = QFontMetricsF(painter.font())
+        line = metrics.boundingRect(area, align, text)
+        letters = metrics.tightBoundingRect(text).translated(line.x(), line.y() + metrics.ascent())
+        painted.append((text, painter.worldTransform().mapRect(letters)))
+        draw(painter, area, align, text)
+
+    monkeypatch.setattr(QPainter, "drawText", recording)
+    figure._repr_png_()
+    return painted
+
+
+def test_the_letters_beside_a_map_of_running_text_do_not_touch(qapp, monkeypatch):
+    prompt = "But soft, what light through yonder window breaks?"
+    trace = bundled("shakespeare").trace(prompt)
+    figure = explorer.figure(trace, "attention", layer=0, head=0, continuation="-", panel="head")
+    letters = [place for text, place in texts_in(figure, monkeypatch) if len(text) == 1]
+    assert len(letters) >= 2 * len(prompt)
+    for one, other in itertools.pairwise(letters):
+        assert not one.adjusted(0.5, 0.5, -0.5, -0.5).intersects(other)
+
+
+def test_no_badge_touches_a_name(qapp, monkeypatch):
+    trace = bundled("english").trace("A gorgeous , witty , seductive and utterly charming movie")
+    painted = texts_in(explorer.figure(trace, "stack", size=(1260, 480)), monkeypatch)
+    badges = [place for text, place in painted if text == "++"]
+    names = [place for text, place in painted if "charming" in text]
+    assert len(badges) > 5 and len(names) > 5
+    for badge, name in itertools.product(badges, names):
+        pill_and_gap = badge.adjusted(-5, -4, 5, 5)
+        assert not pill_and_gap.intersects(name)
+
+
+@pytest.mark.parametrize("panel", ["id matrix", "stacks"])
+def test_the_cells_of_a_long_batch_keep_their_names(panel, qapp, monkeypatch):
+    trace = bundled("listops").trace(f"[MAX {'[MIN 4 7 ] [MED 1 5 9 ] ' * 6}]")
+    figure = explorer.figure(trace, "batch", schedule="level", step=3, panel=panel, size=(900, 480))
+    texts = [text for text, _ in texts_in(figure, monkeypatch)]
+    assert any(text.startswith("[MED") for text in texts)
+    assert not any(text.endswith("…") for text in texts)
+
+
+def test_a_figure_without_a_probe_does_not_promise_one(qapp, monkeypatch):
+    figure = explorer.figure(bundled("tree-rnn").trace(*PAIR), "stack", probe=False)
+    assert not any("Learning" in text for text, _ in texts_in(figure, monkeypatch))

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QPushButton
 import explorer
 from engine.errors import InputError
 from engine.models.presets import PRESETS
+from explorer.scenes.heat import paint_number
 from explorer.scenes.ink import Ink, Panel
 from explorer.scenes.theme import THEMES, luminance
 from explorer.scenes.topics import TOPICS
@@ -189,7 +190,7 @@ def test_numbers_stand_out_from_every_colour_of_the_scale(qapp, theme, monkeypat
     colours = []
     monkeypatch.setattr(Ink, "text", lambda ink, area, text, colour, *_: colours.append(colour))
     for ground in map(QColor, [*theme.sequential.tolist(), *theme.diverging.tolist()]):
-        Ink.figure_on(Ink.__new__(Ink), None, "1", ground)
+        paint_number(Ink.__new__(Ink), None, "1", ground)
         darker, lighter = sorted([luminance(ground), luminance(QColor(colours[-1]))])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
 

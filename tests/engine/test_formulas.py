@@ -229,6 +229,9 @@ def test_nodes_keep_their_place_in_the_text():
     ("a", "b", "note"),
     [
         ("rain & b", "A", "rain as c, A as a"),
+        ("Rain and wind", "rain", "Rain and rain are two variables"),
+        ("nota and b", "b", "write not a."),
+        ("notwet and b", "wet", "write not wet."),
         ("a -> b", "a", "A is rewritten as ¬a ∨ b"),
         ("a ^ b", "a", "read as and"),
         ("a ^ b | c", "a", "read as xor"),
@@ -253,3 +256,8 @@ def test_limits():
     ]:
         with pytest.raises(ParseError, match=limit):
             relation(text, "x0")
+
+
+def test_a_closing_full_stop_is_named_as_the_cause():
+    with pytest.raises(ParseError, match="the full stop, which is read as and"):
+        parse("a and b.")

@@ -13,6 +13,7 @@ _CONSTANTS = {
     "F": "false or 0",
     "ff": "false or 0",
 }
+_USUAL_NAMES = set("abcdpqr")  # not e, since "note" is a word
 _MACRON = "\u0304"
 _MOST_NOTES = 3
 
@@ -24,12 +25,28 @@ def notes_on_names(formulas: Sequence[Formula]) -> list[str]:
     for name in names:
         if note := _note_on(name, variables):
             notes.append(note)
-    return notes[:_MOST_NOTES]
+    return [*_notes_on_case(list(names)), *notes][:_MOST_NOTES]
+
+
+def _notes_on_case(names: Sequence[str]) -> list[str]:
+    """A sentence begins with a capital, so `Rain` may well mean `rain`."""
+    first_spellings: dict[str, str] = {}
+    notes = []
+    for name in names:
+        first = first_spellings.setdefault(name.lower(), name)
+        if first != name:
+            notes.append(f"{first} and {name} are two variables here, because case matters.")
+    return notes
 
 
 def _note_on(name: str, variables: set[str]) -> str | None:
     if name in _CONSTANTS:
         return f"{name} is a variable here; for the constant, write {_CONSTANTS[name]}."
+
+    negated = name[len("not") :]
+    is_variable = negated in variables or negated in _USUAL_NAMES
+    if name.lower().startswith("not") and is_variable:
+        return f"{name} is one variable here; for a negation, write not {negated}."
 
     letters = letters_of(name)
     unbarred = _without_bars(name)

@@ -167,6 +167,8 @@ class _Infix(_Reader):
                 group.operators.append(token)
             elif token.kind in ("open", "if"):
                 self.groups.append(_Group(token))
+            elif token.kind == "end" and group.operators and group.operators[-1].text == ".":
+                raise _expected("more after the full stop, which is read as and", token)
             else:
                 raise _expected("a variable, 'not' or an opening bracket", token)
 

@@ -33,12 +33,16 @@ def generate(
         int | None, typer.Option(min=1, max=26, help="logic: exact sizes over this many variables.")
     ] = None,
     code: options.Code = None,
+    readable: Annotated[
+        bool, typer.Option("--readable", help="Write the inputs as a person would.")
+    ] = False,
 ) -> None:
     """Print different labelled examples, as tab-separated rows."""
     low, high = _read_sizes(size)
     opened = Code.open(code or ())
     task = task or (opened.task.name if opened.task else "logic")
-    generator = opened.find_task(task).generator
+    found = opened.find_task(task)
+    generator = found.generator
     if generator is None:
         raise InputError(f"the {task} task has no generator; it needs a data file")
     examples = distinct(generator.generate(low, high, Random(seed), variables), count)
@@ -46,4 +50,6 @@ def generate(
         raise InputError(f"only {len(examples):,} different examples of size {size} were found")
     for example in examples:
         texts = example.texts or [" ".join(side) for side in example.sides]
+        if readable:
+            texts = found.notation.write_example(example)
         print(example.label, *texts, sep="\t")

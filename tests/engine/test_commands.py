@@ -37,6 +37,17 @@ def test_predict_gives_the_truth_where_a_model_cannot_answer(cli):
         assert note in " ".join(answer["notes"])
 
 
+@pytest.mark.parametrize(("task", "model"), [("logic", "tree-rnn"), ("listops", "listops")])
+def test_readable_rows_are_the_same_examples(task, model, cli, tmp_path):
+    answers, lengths = [], []
+    for flags in ([], ["--readable"]):
+        rows = cli("generate", "--task", task, "--size", "2-3", *flags)
+        (tmp_path / "rows.tsv").write_text(rows, "utf-8")
+        answers.append(json.loads(cli("eval", model, "--data", tmp_path / "rows.tsv", "--json")))
+        lengths.append(len(rows))
+    assert answers[0] == answers[1] and lengths[1] < lengths[0]
+
+
 def test_generate_then_eval(cli, tmp_path):
     rows = cli("generate", "--task", "logic", "--size", "12-14", "--count", 40, "--seed", 1)
     assert rows == cli("generate", "--size", "12-14", "--count", 40, "--seed", 1)

@@ -157,10 +157,13 @@ def gif_bytes(frame_at: Callable[[float], Drawing], steps: int, glides: bool = T
         pixels = bytes(image.constBits())
         return Image.frombytes("RGB", size, pixels, "raw", "RGB", image.bytesPerLine())
 
-    # One palette for all, or unchanged pixels would shimmer and swell the file. A frame in the
-    # middle of a late step has the most colours.
-    colourful = frame(max(0, int(steps * 0.75) - 0.4))
-    palette = colourful.quantize(255, Image.Quantize.MAXCOVERAGE)
+    # One palette for all, or unchanged pixels would shimmer and swell the file. It is taken from
+    # the middle of a late step, which has the most colours, and from the verdict at the end.
+    late, last = frame(max(0, int(steps * 0.75) - 0.4)), frame(steps)
+    both = Image.new("RGB", (late.width, 2 * late.height))
+    both.paste(late)
+    both.paste(last, (0, late.height))
+    palette = both.quantize(255, Image.Quantize.MAXCOVERAGE)
     positions, durations = _timetable(steps, glides)
     frames = (frame(at).quantize(palette=palette, dither=Image.Dither.NONE) for at in positions)
     output = io.BytesIO()

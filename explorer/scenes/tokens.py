@@ -16,6 +16,7 @@ _EACH_WAY = 45  # tokens either side of the one being read; more could not be on
 _CHIP_HEIGHT = 40  # at most, as when the strip has the screen to itself
 _DECISION_HEIGHT = 24
 _PROBABILITY_HEIGHT = 11
+_ELLIPSIS_WIDTH = 24
 
 
 class Input:
@@ -116,7 +117,22 @@ class TokenStrip:
                     self._chip(ink, chip, index)
                     self._decision(ink, chip, index)
                     self._probability(ink, chip, index)
+            self._mark_cut_ends(ink, area, chips)
         return chips[current]
+
+    def _mark_cut_ends(self, ink: Ink, area: QRectF, chips: dict[int, QRectF]) -> None:
+        """An ellipsis covers each end past which the input goes on."""
+        first = chips.get(0)
+        last = chips.get(len(self.input.tokens) - 1)
+        ends = []
+        if first is None or first.left() < area.left() - 1:
+            ends.append(area.left() - 3)
+        if last is None or last.right() > area.right() + 1:
+            ends.append(area.right() + 3 - _ELLIPSIS_WIDTH)
+        for left in ends:
+            cover = QRectF(left, area.top() - 4, _ELLIPSIS_WIDTH, area.height() + 8)
+            ink.box(cover, ink.theme.card, radius=0)
+            ink.text(cover.adjusted(0, 0, 0, -self.input.below), "…", ink.theme.muted, 14, CENTRE)
 
     def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
         count = len(self.input.tokens)

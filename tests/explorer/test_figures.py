@@ -12,11 +12,14 @@ import nbformat
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QFontMetricsF, QPainter
 
 import explorer
 from engine import Ablate, Patch
 from explorer import views
+from explorer.figures import export
+from explorer.scenes import theme
 from tests.support import ROOT, bundled, close
 
 PAIR = "not (a and b)", "not a or not b"
@@ -230,3 +233,13 @@ def test_the_cells_of_a_long_batch_keep_their_names(panel, qapp, monkeypatch):
 def test_a_figure_without_a_probe_does_not_promise_one(qapp, monkeypatch):
     figure = explorer.figure(bundled("tree-rnn").trace(*PAIR), "stack", probe=False)
     assert not any("Learning" in text for text, _ in texts_in(figure, monkeypatch))
+
+
+def test_a_gif_keeps_a_colour_that_only_its_last_frame_has(qapp):
+    def frame_at(position):
+        colour = "#00ff00" if position == 4 else "#808080"
+        return export.Drawing(lambda ink, area: ink.box(area, colour), QSize(60, 60), theme.LIGHT)
+
+    with Image.open(io.BytesIO(export.gif_bytes(frame_at, 4))) as gif:
+        gif.seek(gif.n_frames - 1)
+        assert gif.convert("RGB").getpixel((30, 30)) == (0, 255, 0)

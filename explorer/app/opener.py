@@ -26,6 +26,8 @@ from explorer.widgets.opening import ask_for_code, choose_code, explore, open_co
 Outcomes = dict[str, Model | str]
 _SUGGESTED_PRETRAINED = "google-bert/bert-base-uncased"
 
+_NO_WEIGHTS = "A document only names your models' folders. To hand a model out, write a lesson."
+
 
 def _beside(saved: Saved, folder: Path) -> Beside:
     if saved.both_sides:
@@ -148,8 +150,8 @@ class Opener:
             self.report_missing(missing)
 
     def _tell_missing(self, missing: list[str]) -> None:
-        heading = "It is open, but something of its models is missing:"
-        dialogs.tell(self.pages, "\n\n".join([heading, *missing]))
+        heading = "The document is open, but a model or a part of one is missing:"
+        dialogs.tell(self.pages, "\n\n".join([heading, *missing, _NO_WEIGHTS]))
 
     def _asks_for_code(self, name: str, saved: Saved, folder: Path, outcomes: Outcomes) -> bool:
         """Ask for any code that the model lacks. If True, the answer calls `restore` again."""
@@ -239,11 +241,14 @@ class Opener:
 
     def save(self, path: Path) -> None:
         document = self.document
+        saved = self.snapshot(path.resolve().parent)
         try:
-            self.snapshot(path.resolve().parent).save(path)
+            saved.save(path)
         except OSError as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
         if document.has_patches:
             document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")
+        elif any(not model.run.is_bundled for model, _, _ in document.models_to_save()):
+            document.news.emit(f"Saved {path}. {_NO_WEIGHTS}")
         else:
             document.news.emit(f"Saved {path}")

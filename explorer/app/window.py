@@ -9,7 +9,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, Q
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from engine import paths
-from engine.errors import InputError, explain
+from engine.errors import InputError, counted, explain
 from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
@@ -213,7 +213,7 @@ class Window(QMainWindow):
 
         dialogs.ask(
             self,
-            f"{len(active)} run(s) are training or queued. They can go on without the window.",
+            f"{counted(len(active), 'run')} to finish. Training can go on without the window.",
             {"Leave them running": leave, "Stop and save": stop},
         )
 

@@ -66,13 +66,13 @@ class FlowPicture:
         where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
         change = f"If the marked “{was}”{where} becomes “{new}”,"
         still = "still " if outcome.prediction == outcome.old_prediction else ""
-        says = f"it {still}says “{notation.describe(outcome.prediction)}”"
+        says = f"the model {still}says “{notation.describe(outcome.prediction)}”"
         truth = outcome.question.truth
         if truth is None:
             return f"{change} {says}."
         verb = "stays" if truth == question.truth else "becomes"
         if outcome.prediction == truth:
-            says = "it said that already" if still else "it follows"
+            says = "the model said so already" if still else "the model then says so"
         return f"{change} the truth {verb} “{notation.describe(truth)}”; {says}."
 
     @property

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine import cancellation
 from engine.analysis.comparison import TestedRun
-from engine.errors import InputError, explain
+from engine.errors import InputError, counted, explain
 from engine.runs import launcher
 from engine.runs.config import Config
 from engine.runs.folder import Run, Status, bundled_runs, user_runs
@@ -139,7 +139,7 @@ class RunList(QObject):
     def pick_up_queue(self) -> None:
         """Watch any runs that an earlier window left, and restart their worker if it has ended."""
         if active := self.active_now():
-            self.news.emit(f"{len(active)} run(s) are training or queued; see the Train tab.")
+            self.news.emit(f"Training or queued: {counted(len(active), 'run')}. See the Train tab.")
             self.watch()
             self._keep_queue_moving()
 

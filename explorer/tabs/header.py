@@ -118,6 +118,8 @@ class Header(QFrame):
         for verdict in filter(None, document.verdicts.values()):
             notes += verdict.notes
         text = "  ".join(dict.fromkeys(notes)).strip()
+        if document.errors:  # the notes are of the last input that could be read
+            text = document.remark
         self.notes.say(text, "news" if document.remark else "muted")
         self.verdict.dimmed = bool(document.errors)
         self.verdict.setAccessibleDescription(

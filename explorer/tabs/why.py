@@ -110,7 +110,7 @@ class WhyTab(TraceTab):
             for number, text in enumerate(words_of(question, each_side)):
                 if self._can_change(text):
                     self._words.append((each_side, number))
-                    self.word.addItem(f"{shown(text)}   ({field}, {number + 1})")
+                    self.word.addItem(f"{shown(text)}   (word {number + 1} of {field})")
         self.word.setCurrentIndex(self._words.index((side, word)))
 
         offered = substitutes(model, question, words_of(question, side)[word])

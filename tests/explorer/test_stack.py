@@ -78,12 +78,14 @@ def test_the_verdict_shows_each_models_own_answer(window):
 
 
 def test_a_half_typed_formula_keeps_the_picture_dimmed(window):
-    window.type("𝑎 ∧ b")
+    window.type("𝑎 ∧ z")
+    assert "The models see z as b" in window.notes
     picture = window.tab.picture
     window.bot.keyClicks(window.header.fields[0], " ?")
     window.settle()
     assert window.header.readings[0].full_text.startswith("character 7: expected")
     assert (window.header.fields[0].error_at, window.tab.canvas.dimmed) == (6, True)
+    assert window.notes == ""
     assert window.tab.picture.trace.tree.words == picture.trace.tree.words
     window.choose("tree-lstm")
     assert window.tab.picture.trace.model.run.name == "tree-lstm" and window.tab.canvas.dimmed

@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QTransform
 from PySide6.QtWidgets import QWidget
 
 from engine.analysis.comparison import Curve, unlike_published
+from engine.errors import counted
 from engine.tasks.base import Task
 from explorer.figures.export import Drawing, picture_bytes
 from explorer.scenes.ink import Ink, columns, cut
@@ -106,7 +107,7 @@ class Chart(QWidget):
 
         def tip(x: float, y: float, data: Any) -> str:
             point = points[x]
-            counts = f"{point.examples:,} examples, {point.runs} run(s)"
+            counts = f"{counted(point.examples, 'example')}, {counted(point.runs, 'run')}"
             return f"{y:.1f}% ± {100 * point.spread:.1f} on {counts}"
 
         if len(curve.runs) > 1:

@@ -9,7 +9,13 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from engine.analysis import report
-from engine.analysis.comparison import Curve, TestedRun, curves, unlike_published
+from engine.analysis.comparison import (
+    Curve,
+    TestedRun,
+    curves,
+    task_version_warning,
+    unlike_published,
+)
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.folder import Run
@@ -204,7 +210,8 @@ class ResultsTab(Tab):
 
     def _show_notes(self, tested: list[TestedRun]) -> None:
         notes = dict.fromkeys(note for run in tested for note in run.results.notes)
-        text = " ".join(notes)
+        versions = task_version_warning(run.config for run in tested)
+        text = " ".join([versions, *notes] if versions else notes)
         self.notes.setText(textwrap.shorten(text, _LONGEST_NOTES, placeholder="…"))
         self.notes.setToolTip(as_plain(text))
         self.notes.setVisible(bool(text))

@@ -13,7 +13,7 @@ from explorer.scenes.ink import Ink, columns
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry
-from explorer.widgets.controls import Line, column, label, row
+from explorer.widgets.controls import Line, column, label, row, set_role
 from explorer.widgets.help import heading
 from explorer.widgets.plots import Plot, pen
 
@@ -102,6 +102,8 @@ class Monitor(QWidget):
         if entry and self.history:
             problems += [entry.status.message, *self.history.notes]
         self.notes.setText("  ".join(text for text in problems if text)[:400])
+        is_failure = problem or (entry and entry.status.message)
+        set_role(self.notes, "error" if is_failure else "muted")
         self.notes.setVisible(bool(self.notes.text()))
 
     def _draw_curves(self, total: int) -> None:
@@ -133,8 +135,9 @@ class Monitor(QWidget):
         parts = [self.entry.run.name, state]
         if self.entry.config:
             parts.append(f"step {step:,} of {total:,}")
-        if len(self.validations):
-            parts.append(f"validation {self.validations[-1, 2]:.1%}")
+        if self.history and self.history.validations:
+            _, _, accuracy = self.history.validations[-1]
+            parts.append(f"validation {accuracy:.1%}")
         if self.history and self.history.pearson is not None:
             parts.append(f"Pearson's r {self.history.pearson:.3f}")
         if len(self.losses) > 1 and state == "running":

@@ -46,6 +46,7 @@ class StackTab(SteppedTab):
         self.hand = HandControls()
         self._hand_is_for: _Input | None = None
         self._moves_made: dict[_Input | None, str] = {}  # under None, those of a restored document
+        self._task_name = document.task.name  # of the task that By hand was set for
         self._show_hand()
         self.transport.add(self.by_hand)
         self.transport.add(self.binary)
@@ -55,6 +56,7 @@ class StackTab(SteppedTab):
         self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
         self.hand.moved.connect(self._keep_moves)
+        document.texts_replaced.connect(self._follow_task)
 
     def options(self, model: Trained) -> StackOptions:
         has_probe = fitted_probe(model) is not None
@@ -81,8 +83,17 @@ class StackTab(SteppedTab):
         self._show_hand()
         self.document.inputs_changed.emit()  # the Beside button follows too
 
+    def _follow_task(self) -> None:
+        """Another task opens on a finished tree, and not on an empty stack."""
+        if self.document.task.name != self._task_name:
+            self._task_name = self.document.task.name
+            self.by_hand.setChecked(False)
+            self._show_hand()
+
     def _show_hand(self) -> None:
         advice = "Press Shift to take the first word."
+        if self.hand.moves:  # Home has wound the picture back
+            advice = "Press Space to replay your moves."
         self.transport.swap_player(self.hand, self.by_hand.isChecked(), advice)
         self.inside.setVisible(not self.by_hand.isChecked())
 
@@ -97,11 +108,15 @@ class StackTab(SteppedTab):
             self._show_hand()
         if question and question.trees and self.by_hand.isChecked():
             tree = question.trees[self.document.side]
-            self._hand_is_for = self.document.side, tree.tokens
+            on_show = self.document.side, tree.tokens
+            if on_show != self._hand_is_for:
+                self.hand.forget_cleared()
+            self._hand_is_for = on_show
             if None in self._moves_made:
                 self._moves_made = {self._hand_is_for: self._moves_made[None]}
             words = len(tree) - len(tree.inner)
             self.hand.start(words, self._moves_made.get(self._hand_is_for, ""))
+            self._show_hand()
         super().refresh()
 
     def _keep_moves(self) -> None:
@@ -197,6 +212,7 @@ class StackTab(SteppedTab):
         self.inside.setChecked(saved.inside)
         self.binary.setChecked(saved.binary)
         self.by_hand.setChecked(saved.moves is not None)
+        self._task_name = saved.task
         self._hand_is_for = None
         self._moves_made = {None: saved.moves or ""}
         self._show_hand()

@@ -14,16 +14,16 @@ class HandControls(QWidget):
         super().__init__()
         self.moves = ""
         self._words = 0
+        self._cleared = ""  # the moves that Start again took away, for Undo to bring back
         self.shift = button("Shift", "Put the next word on the stack (S)", lambda: self._add(SHIFT))
         self.reduce = button("Reduce", "Join the top two cards (R)", lambda: self._add(REDUCE))
         self.undo = button("Undo", "Take the last move back (U)", self._undo)
-        self.clear = button("Start again", "Empty the stack (Home)", lambda: self._set(""))
+        self.clear = button("Start again", "Empty the stack; Undo brings it back", self._clear)
         self.by_key: dict[int, QPushButton] = {
             Qt.Key.Key_S: self.shift,
             Qt.Key.Key_R: self.reduce,
             Qt.Key.Key_U: self.undo,
             Qt.Key.Key_Backspace: self.undo,
-            Qt.Key.Key_Home: self.clear,
         }
         self.setLayout(row(self.shift, self.reduce, self.undo, self.clear, spacing=5))
 
@@ -37,11 +37,22 @@ class HandControls(QWidget):
             self.moves += move
         self._enable()
 
+    def forget_cleared(self) -> None:
+        self._cleared = ""
+
     def _add(self, move: str) -> None:
         self._set(self.moves + move)
 
     def _undo(self) -> None:
-        self._set(self.moves[:-1])
+        if self.moves:
+            return self._set(self.moves[:-1])
+        cleared = self._cleared
+        self.forget_cleared()
+        self._set(cleared)
+
+    def _clear(self) -> None:
+        self._cleared = self.moves
+        self._set("")
 
     def _set(self, moves: str) -> None:
         self.moves = moves
@@ -51,5 +62,5 @@ class HandControls(QWidget):
     def _enable(self) -> None:
         self.shift.setEnabled(not refusal(SHIFT, self.moves, self._words))
         self.reduce.setEnabled(not refusal(REDUCE, self.moves, self._words))
-        self.undo.setEnabled(bool(self.moves))
+        self.undo.setEnabled(bool(self.moves or self._cleared))
         self.clear.setEnabled(bool(self.moves))

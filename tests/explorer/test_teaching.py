@@ -115,10 +115,20 @@ def test_building_a_tree_by_hand(window):
     window.press("B")
     window.press("A")
     assert window.tab.moves == "SSSSRRR" and len(window.tab.table()) == 8
+    window.key(Key.Key_Home)
+    assert (window.tab.moves, window.tab.playhead.position) == ("SSSSRRR", 0)
+    window.press("Start again")
+    window.press("Undo")
+    assert window.tab.moves == "SSSSRRR"
     window.press("Undo")
     assert window.tab.playhead.position == 6
+    window.press("Start again")
     window.type("a or b")
-    assert window.tab.moves == ""
+    assert window.tab.moves == "" and not hand.undo.isEnabled()
+    window.menu("English")
+    assert window.tab.moves is None
+    window.menu("Logic")
+    window.press("By hand")
     window.choose("lstm")
     assert window.tab.moves is None and window.tab.picture
     window.press("By hand")

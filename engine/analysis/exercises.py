@@ -40,6 +40,7 @@ class Attempt(NamedTuple):
     side: int = 0
     edits: Edits = ()
     moves: str | None = None
+    step: int | None = None  # of the model's weights in the window, if it is there
 
 
 class Mark(NamedTuple):
@@ -63,9 +64,28 @@ def right_option(exercise: Exercise, setting: Setting | None) -> int:
     return setting.trace.model.labels.index(label)
 
 
+def _check_same_input(setting: Setting, attempt: Attempt) -> None:
+    if tuple(filter(str.strip, attempt.texts)) != setting.trace.texts:
+        raise InputError("this question is about the page's own input; Reset brings it back")
+
+
+def _check_same_model(setting: Setting, attempt: Attempt) -> None:
+    trace = setting.trace
+    has_same_heads = ablated_heads(attempt.edits) == ablated_heads(trace.edits)
+    has_same_edits = has_same_heads and len(attempt.edits) == len(trace.edits)  # so no patch
+    if not has_same_edits or attempt.step not in (None, trace.model.step):
+        raise InputError(
+            f"this question is about {trace.model.name} as the page has it; Reset brings it back"
+        )
+
+
 def _mark_pick(exercise: Exercise, setting: Setting | None, attempt: Attempt) -> Mark:
     if attempt.picked is None:
         raise InputError("choose an answer first")
+    if setting:  # or the mark could contradict the verdict that it uncovers
+        _check_same_input(setting, attempt)
+        if exercise.kind == "prediction":
+            _check_same_model(setting, attempt)
     right = right_option(exercise, setting)
     if attempt.picked == right:
         return Mark(True)
@@ -107,11 +127,6 @@ def _mark_fool(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
     if question.is_like(trace.question):
         raise InputError("change the input at the top of the window first")
     return _mark_mistake(setting, ask(trace.model, question, trace.edits))
-
-
-def _check_same_input(setting: Setting, attempt: Attempt) -> None:
-    if tuple(filter(str.strip, attempt.texts)) != setting.trace.texts:
-        raise InputError("this question is about the page's own input; Reset brings it back")
 
 
 def _mark_head(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:

@@ -212,10 +212,17 @@ class Lessons(QObject):
 
     def _attempt(self) -> Attempt:
         document = self.document
-        edits = document.edits_of(self._setting.trace.model) if self._setting else ()
-        typed = self.reader.entry.text()
-        moves = self.opener.pages.stack.moves
-        return Attempt(self.reader.picked, typed, document.texts, document.side, edits, moves)
+        run = self._setting.trace.model.run if self._setting else None
+        model = document.model_for(lambda each: each.run == run)
+        return Attempt(
+            picked=self.reader.picked,
+            typed=self.reader.entry.text(),
+            texts=document.texts,
+            side=document.side,
+            edits=document.edits_of(model) if model else (),
+            moves=self.opener.pages.stack.moves,
+            step=model.step if model else None,
+        )
 
     def _mark(self) -> None:
         lesson = self.lesson

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 import engine
+from engine.analysis.exercises import Attempt, Exercise, Setting, mark
 from engine.errors import InputError
 from engine.runs.folder import Run
 from explorer.figures.export import picture_bytes
@@ -16,7 +17,7 @@ from explorer.state.lesson import TOUR, Lesson, bundled_lessons
 from explorer.state.open_lesson import OpenLesson
 from explorer.widgets.canvas import PanelOnShow
 from tests.driver import Key
-from tests.support import CASES, CELL, ROOT
+from tests.support import CASES, CELL, ROOT, bundled
 
 STORED = ROOT / "tests" / "stored"
 SAMPLE = STORED / "lesson-format-1.lesson"
@@ -92,12 +93,26 @@ def test_the_answer_stays_hidden_until_the_student_commits(window):
     window.press("Commit")
     assert reader(window).mark.text() == "Choose an answer first."
     reader(window).options[6].dot.click()
+    window.type("a")
+    window.press("Commit")
+    assert "Reset brings it back" in reader(window).mark.text() and window.document.hides_answers
+    window.press("Reset")
+    reader(window).options[6].dot.click()
     window.press("Commit")
     assert reader(window).mark.text() == "✗ No. The answer is: equivalent."
     assert "equivalent" in window.drawn(window.header.verdict)
     window.press("Back")
     window.press("Next")
     assert not reader(window).commit.isVisible() and not window.document.hides_answers
+
+
+@pytest.mark.parametrize("change", [{"edits": (engine.Ablate(0, 0),)}, {"step": 1}])
+def test_a_prediction_is_not_marked_beside_a_changed_model(change):
+    setting = Setting(bundled("transformer").trace("a", "a"), 0)
+    attempt = Attempt(picked=0, texts=("a", "a"), **change)
+    assert mark(Exercise("truth", "?"), setting, attempt).is_right
+    with pytest.raises(InputError, match="transformer as the page has it"):
+        mark(Exercise("prediction", "?"), setting, attempt)
 
 
 def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):

@@ -100,8 +100,9 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     if question.truth != "=":
         relation = task.notation.describe(question.truth or "")
         return Mark(False, f"With the given formula as A and yours as B: {relation}.")
-    if question.sides[0] == question.sides[1]:
-        return Mark(False, "That is the very same formula, as the models see it.")
+    given, typed = question.readings or question.sides  # a reading still has its arrows
+    if typed == given:
+        return Mark(False, "That is the very same formula.")
     for word in exercise.without:
         if word in question.sides[1]:
             return Mark(False, f"It is equivalent, but as the models see it, it has “{word}”.")

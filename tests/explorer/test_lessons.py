@@ -115,6 +115,12 @@ def test_a_prediction_is_not_marked_beside_a_changed_model(change):
         mark(Exercise("prediction", "?"), setting, attempt)
 
 
+def test_an_equivalent_may_eliminate_an_arrow_but_not_just_respell_it():
+    setting = Setting(bundled("tree-rnn").trace("(p -> q) and p", "q"), 0)
+    for typed, is_right in (("(not p or q) and p", True), ("((p implies q) & (p))", False)):
+        assert mark(Exercise("equivalent", "?"), setting, Attempt(typed=typed)).is_right == is_right
+
+
 def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
     window.menu("1  Shift")
     window.window.lessons.turn(4)

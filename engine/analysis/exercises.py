@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
+from engine import cancellation
 from engine.analysis.by_hand import Built, can_build
 from engine.errors import InputError, counted
-from engine.inference.edits import Edits, ablated_heads
+from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
@@ -229,3 +231,17 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError(f"{model.name} is wrong about this input already")
     if kind in ("true tree", "wrong tree") and not can_build(model):
         raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")
+
+
+def check_solvable(exercise: Exercise, setting: Setting | None) -> None:
+    """Has a question that fits got an answer? This may run the model once for each head."""
+    if setting is None or exercise.kind != "head":
+        return
+    trace = setting.trace
+    encoder = trace.model.network.encoder
+    for layer, head in np.ndindex(encoder.attention_layers, encoder.heads):
+        cancellation.check()
+        verdict = ask(trace.model, trace.question, (*trace.edits, Ablate(layer, head)))
+        if verdict.prediction != verdict.truth:
+            return
+    raise InputError(f"{trace.model.name} stays right on this input, whichever one head is off")

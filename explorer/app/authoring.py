@@ -1,9 +1,12 @@
 """Writing a lesson: making pages of the window's state, and giving them questions."""
 
-from engine.analysis.exercises import Exercise, check_form
+from functools import partial
+
+from engine.analysis.exercises import Exercise, check_form, check_solvable
 from engine.errors import InputError, explain
 from explorer.app import lesson_pages
 from explorer.app.lessons import Lessons
+from explorer.state.jobs import Job
 from explorer.state.lesson import MOST_PAGES, TOUR, Page
 from explorer.state.open_lesson import OpenLesson
 from explorer.state.stored import Saved
@@ -16,6 +19,7 @@ class Author:
         self.lessons = lessons
         self.document = lessons.document
         self.editor = lessons.editor
+        self._checking = Job(lessons)
         self.editor.add.clicked.connect(lambda: self.add_page())
         self.editor.update_state.clicked.connect(lambda: self._update_state())
         self.editor.question.clicked.connect(lambda: self._edit_question())
@@ -43,11 +47,16 @@ class Author:
             return
         if question := lesson.page.question:
             try:
-                lesson_pages.setting_of(question, state, lesson.folder)
+                setting = lesson_pages.setting_of(question, state, lesson.folder)
             except InputError as error:
                 return dialogs.tell(self.editor, f"The page's question does not fit: {error}.")
+            warn = partial(self._warn_of_question, lesson.index + 1)
+            self._checking.start(partial(check_solvable, question, setting), lambda _: None, warn)
         lesson.change_page(state=state)
         self.lessons.show_editor()
+
+    def _warn_of_question(self, page_number: int, reason: str) -> None:
+        dialogs.tell(self.editor, f"The question of page {page_number} has no answer: {reason}.")
 
     def _capture(self, lesson: OpenLesson) -> Saved | None:
         try:
@@ -63,11 +72,13 @@ class Author:
         assert lesson and lesson.page
         page = lesson.page
 
+        def check(question: Exercise) -> None:
+            check_form(question)
+            setting = lesson_pages.setting_of(question, page.state, lesson.folder)
+            check_solvable(question, setting)
+
         def keep(question: Exercise | None) -> None:
-            if question:
-                check_form(question)
-                lesson_pages.setting_of(question, page.state, lesson.folder)
             lesson.change_page(question=question)
             self.editor.show_lesson(lesson)
 
-        dialogs.show(QuestionDialog(self.editor.window(), page.question, keep))
+        dialogs.show(QuestionDialog(self.editor.window(), page.question, check, keep))

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import engine
-from engine.analysis.exercises import Attempt, Exercise, Setting, mark
+from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
 from engine.errors import InputError
 from engine.runs.folder import Run
 from explorer.figures.export import picture_bytes
@@ -119,6 +119,14 @@ def test_an_equivalent_may_eliminate_an_arrow_but_not_just_respell_it():
     setting = Setting(bundled("tree-rnn").trace("(p -> q) and p", "q"), 0)
     for typed, is_right in (("(not p or q) and p", True), ("((p implies q) & (p))", False)):
         assert mark(Exercise("equivalent", "?"), setting, Attempt(typed=typed)).is_right == is_right
+
+
+def test_a_question_about_a_head_needs_a_head_that_matters():
+    question = Exercise("head", "?")
+    model = bundled("transformer")
+    check_solvable(question, Setting(model.trace("not (a or b) and (c or d)", "not a"), 0))
+    with pytest.raises(InputError, match="whichever one head is off"):
+        check_solvable(question, Setting(model.trace("(p -> q) and p", "q"), 0))
 
 
 def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):

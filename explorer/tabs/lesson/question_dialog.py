@@ -5,19 +5,26 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from engine.analysis.exercises import KINDS, MOST_OPTIONS, Exercise
-from engine.errors import InputError
+from explorer.state.jobs import Job
 from explorer.widgets import dialogs
-from explorer.widgets.controls import STRETCH, button, column, combo, label, row, text_box
+from explorer.widgets.controls import STRETCH, button, column, combo, label, row, set_role, text_box
 
 
 class QuestionDialog(QDialog):
     def __init__(
-        self, parent: QWidget, before: Exercise | None, keep: Callable[[Exercise | None], None]
+        self,
+        parent: QWidget,
+        before: Exercise | None,
+        check: Callable[[Exercise], None],
+        keep: Callable[[Exercise | None], None],
     ) -> None:
-        """`keep` may raise an InputError, which is shown while the dialog stays."""
+        """`check` runs on a thread. Its InputError is shown while the dialog stays."""
         super().__init__(parent)
         self.setWindowTitle("The question of this page")
+        self._check = check
         self._keep = keep
+        self._checking = Job(self, patience=0.1)
+        self.finished.connect(lambda _: self._checking.close())
         shown = before or Exercise("choice", "")
         self.kind = combo("The student must", [kind.title for kind in KINDS.values()])
         self.kind.setCurrentIndex(list(KINDS).index(shown.kind))
@@ -38,7 +45,7 @@ class QuestionDialog(QDialog):
         self._form.addRow("Explanation", self.explanation)
         remove = button("No question", "Remove it from the page", lambda: self._finish(None))
         remove.setVisible(before is not None)
-        done = button("Keep", "Put it on the page", lambda: self._finish(self.exercise), "primary")
+        done = button("Keep", "Put it on the page", self._check_and_keep, "primary")
         done.setDefault(True)
         buttons = row(remove, STRETCH, button("Cancel", "", self.reject), done)
         about = label("It is about the page's input, and the model that the page shows.")
@@ -69,14 +76,34 @@ class QuestionDialog(QDialog):
         self._form.setRowVisible(self.right, kind == "choice")
         self._form.setRowVisible(self.without, kind == "equivalent")
 
+    def _say(self, text: str, role: str) -> None:
+        self.problem.setText(text)
+        set_role(self.problem, role)
+
+    def _check_and_keep(self) -> None:
+        exercise = self.exercise
+        check = self._check
+
+        def passed(_: None) -> None:
+            if self.exercise == exercise:
+                self._finish(exercise)
+            else:  # the author has typed on meanwhile
+                self._check_and_keep()
+
+        def refused(reason: str) -> None:
+            self._say(f"Not kept: {reason}.", "error")
+
+        self._say("Checking that it can be answered…", "muted")
+        self._checking.start(lambda: check(exercise), passed, refused)
+
     def _finish(self, exercise: Exercise | None) -> None:
-        try:
-            self._keep(exercise)
-        except InputError as error:
-            return self.problem.setText(f"Not kept: {error}.")
+        self._keep(exercise)
         self.accept()
 
     def reject(self) -> None:
+        if self._checking.busy:
+            self._checking.cancel()
+            self._say("", "muted")
         if self.exercise == self._at_first:
             return super().reject()
         dialogs.ask(

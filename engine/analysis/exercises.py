@@ -174,6 +174,7 @@ class Kind(NamedTuple):
     mark: Callable[[Exercise, Setting, Attempt], Mark]
     is_picked: bool = False  # from a list, with one try
     hides_answers: bool = False  # the verdict would give it away
+    is_built: bool = False  # by hand, on the Stack tab
 
 
 KINDS = {
@@ -185,8 +186,8 @@ KINDS = {
     "equivalent": Kind("Type an equivalent of the formula on show", _mark_equivalent),
     "fool": Kind("Find an input that fools the model", _mark_fool),
     "head": Kind("Switch off one head so that the model is wrong", _mark_head),
-    "true tree": Kind("Build the true tree by hand", _mark_true_tree),
-    "wrong tree": Kind("Build a tree that changes the answer", _mark_wrong_tree),
+    "true tree": Kind("Build the true tree by hand", _mark_true_tree, is_built=True),
+    "wrong tree": Kind("Build a tree that changes the answer", _mark_wrong_tree, is_built=True),
 }
 
 
@@ -229,7 +230,7 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError(f"{model.name} has no heads to switch off")
     if kind == "head" and verdict.prediction != verdict.truth:
         raise InputError(f"{model.name} is wrong about this input already")
-    if kind in ("true tree", "wrong tree") and not can_build(model):
+    if KINDS[kind].is_built and not can_build(model):
         raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")
 
 

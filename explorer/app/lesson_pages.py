@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from engine.analysis.exercises import Exercise, Setting, check_fits
+from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
 from engine.errors import InputError
 from engine.inference.edits import Ablate
 from engine.inference.loading import load_run
@@ -32,6 +32,13 @@ def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
     return absent
 
 
+def _opening_state(page: Page) -> Saved:
+    """A page that asks for a tree opens with By hand on, even if its author had it off."""
+    if page.question and KINDS[page.question.kind].is_built and page.state.moves is None:
+        return structs.replace(page.state, tab="Stack", moves="", step=0)
+    return page.state
+
+
 def show_page(opener: Opener, lesson: OpenLesson) -> None:
     page = lesson.page
     assert page
@@ -42,7 +49,7 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
         is_original = model.run not in lesson.runs and not model.run.is_bundled
         if is_original and CARRIED + folder_name(model.name) in page.model_names:
             opener.document.forget(model.run)
-    opener.restore(page.state, lesson.folder, _absent_pretrained(page, lesson.folder))
+    opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import pytest
+from msgspec import structs
 
 import engine
 from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
@@ -131,8 +132,11 @@ def test_a_question_about_a_head_needs_a_head_that_matters():
 
 def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
     window.menu("1  Shift")
-    window.window.lessons.turn(4)
-    window.settle()
+    lesson = window.window.lessons.lesson
+    lesson.index = 4
+    lesson.change_page(state=structs.replace(lesson.page.state, moves=None, step=9))
+    window.press("Reset")
+    assert window.tab.moves == ""  # though the page was made without By hand
     build(window, "SSRSRSRSR")
     window.press("Check")
     assert reader(window).mark.text().startswith("✗") and not reader(window).explanation.text()

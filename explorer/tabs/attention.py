@@ -21,7 +21,7 @@ from explorer.state.jobs import Job
 from explorer.state.stored import Saved
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
 from explorer.views.base import View
-from explorer.widgets.controls import STRETCH, Choice, button, label, row, slider, tick_box
+from explorer.widgets.controls import Choice, WrappingRow, button, label, slider, tick_box
 from explorer.widgets.trace_tab import TraceTab
 
 _MOVES: dict[int, tuple[int, int]] = {  # down and across
@@ -81,7 +81,7 @@ class AttentionTab(TraceTab):
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
         looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
         sampling = self._temperature_name, self.temperature, self.again
-        self.rows.insertLayout(0, row(*looks, STRETCH, *sampling, self.switch, self.all_on))
+        self.rows.insertWidget(0, WrappingRow(looks, [*sampling, self.switch, self.all_on]))
         document.texts_replaced.connect(self._forget_head)
 
     # Which head, and which side

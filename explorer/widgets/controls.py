@@ -151,6 +151,32 @@ class Line(QLabel):
             self._shorten()
 
 
+class WrappingRow(QWidget):
+    """Controls at the left and at the right. Short of room, the right ones take a second line."""
+
+    def __init__(self, left: Sequence[Item], right: Sequence[Item]) -> None:
+        super().__init__()
+        self._left = row(*left, STRETCH)
+        self._right = row(STRETCH, *right)
+        self._both = row(self._left, self._right)
+        self.setLayout(self._both)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def event(self, event: QEvent) -> bool:
+        # A layout request comes when a control is shown or hidden, or changes its size.
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            self._wrap()
+        return super().event(event)
+
+    def _wrap(self) -> None:
+        needed = self._left.sizeHint().width() + self._both.spacing()
+        needed += self._right.sizeHint().width()
+        if needed <= self.width():
+            self._both.setDirection(QBoxLayout.Direction.LeftToRight)
+        else:
+            self._both.setDirection(QBoxLayout.Direction.TopToBottom)
+
+
 class Choice(QWidget):
     """A row of buttons of which one is down."""
 

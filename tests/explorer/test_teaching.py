@@ -224,6 +224,9 @@ def test_text_opens_on_a_picture_and_has_a_temperature(window):
     tab.temperature.setValue(2)
     window.settle()
     assert tab.continuation == tab.trace.continuation(160, 0.2) != tab.trace.continuation(160)
+    window.menu("Add this state")  # the editor leaves too little room for one row of buttons
+    shown = [each for each in tab.findChildren(QPushButton) if each.isVisible()]
+    window.until(lambda: all(each.width() >= each.sizeHint().width() for each in shown), seconds=2)
 
 
 def test_the_batch_tab_opens_with_rows_that_share_a_call(window):

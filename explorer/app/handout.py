@@ -110,6 +110,7 @@ def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> e
         inputs=inputs,
         verdict=message("") if document.errors else verdict,
         verdict_height=verdict.height,
+        notes="" if document.errors else window.header.notes.full_text,
         picture=picture,
     )
     return export.Drawing(scene, PAPER, theme.PAPER, lesson.hides_answers and not with_answers)

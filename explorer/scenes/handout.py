@@ -1,4 +1,4 @@
-"""A page of a lesson on paper: its words, the inputs and the verdict, and the picture."""
+"""A page of a lesson on paper: its words, the inputs, the verdict, the notes and the picture."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ _TEXT_SIZE = 15
 _HEADINGS = 64
 _LEAST_PICTURE = 470
 _VERDICT_WIDTH = 590
+_LONGEST_NOTES = 1000  # characters
 
 
 @dataclass
@@ -24,6 +25,7 @@ class HandoutPage:
     inputs: list[str]
     verdict: Scene
     verdict_height: float
+    notes: str  # on how the inputs were read
     picture: Scene
 
     def __call__(self, ink: Ink, paper: QRectF) -> None:
@@ -48,12 +50,20 @@ class HandoutPage:
             ink.height_of(self.question, question.width(), _TEXT_SIZE),
         )
 
+    @property
+    def _shown_notes(self) -> str:
+        if len(self.notes) <= _LONGEST_NOTES:
+            return self.notes
+        return f"{self.notes[:_LONGEST_NOTES]}…"
+
     def _zoom_to_fit(self, ink: Ink, area: QRectF) -> float:
         """A page with many words is drawn smaller, so that none is cut off."""
         fixed = _HEADINGS + self.verdict_height + _LEAST_PICTURE + 3 * GAP
         zoom = 1.0
         while True:
             words = self._words_height(ink, QRectF(0, 0, area.width() / zoom, 1))
+            if self.notes:
+                words += ink.height_of(self._shown_notes, area.width() / zoom, 13) + GAP
             if fixed + words <= area.height() / zoom:
                 return zoom
             zoom *= 0.96
@@ -76,4 +86,6 @@ class HandoutPage:
                 shown = line if len(line) <= 260 else f"{line[:260]}…"
                 ink.paragraph(inside, shown, size=15 if is_short else 10, gap=6)
         self.verdict(ink, verdict)
+        if self.notes:
+            ink.paragraph(area, self._shown_notes, theme.muted, 13, GAP)
         self.picture(ink, area)

@@ -16,6 +16,7 @@ from explorer.figures.export import picture_bytes
 from explorer.scenes.ink import Ink, Panel
 from explorer.state.lesson import TOUR, Lesson, bundled_lessons
 from explorer.state.open_lesson import OpenLesson
+from explorer.state.stored import Saved
 from explorer.widgets.canvas import PanelOnShow
 from tests.driver import Key
 from tests.support import CASES, CELL, ROOT, bundled
@@ -400,6 +401,9 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     assert texts.count("Truth") == 2 and re.search(
         "●  B entails A.*It is right", "".join(texts), re.S
     )
+    Saved(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")
+    cli("render", "lesson", tmp_path / "arrow.treelens", "-o", pdf)
+    assert "A is rewritten as" in "".join(texts)
     cli("render", "lesson", STORED / "document-format-1.treelens", "-o", pdf)
     assert pages_in(pdf) == 1
     assert ".pdf" in cli("render", "lesson", SAMPLE, "-o", tmp_path / "a.png", code=2)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from string import ascii_lowercase
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QStackedLayout
@@ -55,6 +56,7 @@ class Lessons(QObject):
 
     def _connect(self) -> None:
         self.reader.turned.connect(self._turn_or_finish)
+        self.reader.reset.clicked.connect(self._reset)
         self.reader.committed.connect(self._mark)
         self.reader.gave_up.connect(self.reveal)
         self.reader.closed.connect(self.close)
@@ -158,6 +160,11 @@ class Lessons(QObject):
             lesson.index += pages
             self._show()
 
+    def _reset(self) -> None:
+        assert self.lesson
+        self.lesson.ask_again()
+        self._show()
+
     def _turn_or_finish(self, pages: int) -> None:
         lesson = self.lesson
         assert lesson
@@ -259,12 +266,14 @@ class Lessons(QObject):
         if question is None or not self._is_asking:
             return title
         options = exercises.options_of(question, self._setting)
+        letters = [f"({letter})" for letter in ascii_lowercase]
         if not lesson.progress.is_settled:
-            return f"{question.prompt}   {'  /  '.join(options)}".strip()
+            lettered = [f"{letters[number]} {option}" for number, option in enumerate(options)]
+            return f"{question.prompt}\n{'      '.join(lettered)}".strip()
         answer = question.explanation
         if options:
-            right = options[exercises.right_option(question, self._setting)]
-            answer = f"{as_sentence(right)} {answer}"
+            right = exercises.right_option(question, self._setting)
+            answer = f"{letters[right]} {as_sentence(options[right])} {answer}"
         return answer.strip() or title
 
     # Saving

@@ -18,7 +18,7 @@ from explorer.widgets.tab import Tab
 from explorer.widgets.trace_tab import TraceTab
 
 _MARGIN = 8
-_LONGEST_HEADLINE = 280  # characters
+_LONGEST_HEADLINE = 360  # characters
 _KEYS = "Tab: another panel    PageDown, PageUp: step    Esc: leave"
 _KEYS_SHOWN_FOR = 4000  # milliseconds
 
@@ -105,7 +105,10 @@ class Stage(Canvas):
             self._plots(ink, area)
         elif panels := self._panels_in(self.source):
             above, below = self.pages.tab.captions()
-            above = f"{self.headline[:_LONGEST_HEADLINE]}\n{above}".strip()
+            headline = self.headline
+            if len(headline) > _LONGEST_HEADLINE:
+                headline = f"{headline[:_LONGEST_HEADLINE]}…"
+            above = f"{headline}\n{above}".strip()
             alone.alone(self.source.scene, self._panel_among(panels), above, below)(ink, inside)
         else:  # a message
             self.source.scene(ink, inside)

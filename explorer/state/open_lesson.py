@@ -39,6 +39,7 @@ class OpenLesson:
         self.index = 0
         self._saved = lesson
         self._progress: dict[int, Progress] = {}
+        self._was_right: dict[int, bool] = {}  # by page, when its question was first settled
         self.folder = Path(tempfile.mkdtemp(prefix="treelens-lesson-")).resolve()
         self.remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -101,9 +102,17 @@ class OpenLesson:
         is_settled = mark.is_right or KINDS[self.page.question.kind].is_picked
         marks = (*self.progress.marks, mark)
         self._progress[self.index] = Progress(marks, picked, typed, is_settled)
+        if is_settled:
+            self._was_right.setdefault(self.index, mark.is_right)
 
     def give_up(self) -> None:
         self._progress[self.index] = self.progress._replace(is_settled=True)
+        self._was_right.setdefault(self.index, False)
+
+    def ask_again(self) -> None:
+        """Open a settled question anew, as after a rehearsal. The score keeps the first outcome."""
+        if self.progress.is_settled:
+            del self._progress[self.index]
 
     @property
     def hides_answers(self) -> bool:
@@ -115,7 +124,7 @@ class OpenLesson:
     @property
     def score(self) -> tuple[int, int]:
         """How many questions were answered rightly, and how many there are."""
-        right = sum(any(mark.is_right for mark in each.marks) for each in self._progress.values())
+        right = sum(self._was_right.values())
         return right, sum(page.question is not None for page in self.pages)
 
     # Writing
@@ -136,6 +145,7 @@ class OpenLesson:
         self.lesson = structs.replace(self.lesson, pages=tuple(pages))
         self.index = max(0, min(index, len(pages) - 1))
         self._progress = {}
+        self._was_right = {}
 
     def add_page(self, page: Page) -> None:
         """Insert it after the page on show, and turn to it."""

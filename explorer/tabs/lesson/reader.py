@@ -26,7 +26,7 @@ class _Option(QWidget):
 
 
 class Reader(QWidget):
-    turned = Signal(int)  # by so many pages; 0 puts the window back as the page has it
+    turned = Signal(int)  # by so many pages
     committed = Signal()
     gave_up = Signal()
     closed = Signal()
@@ -50,12 +50,11 @@ class Reader(QWidget):
         self.mark = label(wrap=True)
         self.explanation = label(role="prose", wrap=True)
         self.back = button("Back", "The page before (Alt+Left)", lambda: self.turned.emit(-1))
-        self.reset = button("Reset", "Put the window back as this page has it")
+        self.reset = button("Reset", "Put the window and the question back as this page has them")
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
-        self.reset.clicked.connect(lambda: self.turned.emit(0))
 
     def _lay_out(self) -> None:
         options = column(*self.options, spacing=3)

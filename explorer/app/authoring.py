@@ -34,17 +34,20 @@ class Author:
         assert lesson
         if len(lesson.pages) >= MOST_PAGES:
             return self.document.trouble.emit(f"A lesson has at most {MOST_PAGES} pages.")
-        if state := self._capture(lesson):
+        if captured := self._capture(lesson):
+            state, notes = captured
             lesson.add_page(Page(state))
+            self._tell_stored(notes)
             lessons.show_editor()
             self.editor.title.setFocus()
 
     def _update_state(self) -> None:
         lesson = self.lessons.lesson
         assert lesson and lesson.page
-        state = self._capture(lesson)
-        if state is None:
+        captured = self._capture(lesson)
+        if captured is None:
             return
+        state, notes = captured
         if question := lesson.page.question:
             try:
                 setting = lesson_pages.setting_of(question, state, lesson.folder)
@@ -53,19 +56,21 @@ class Author:
             warn = partial(self._warn_of_question, lesson.index + 1)
             self._checking.start(partial(check_solvable, question, setting), lambda _: None, warn)
         lesson.change_page(state=state)
+        self._tell_stored(notes)
         self.lessons.show_editor()
 
     def _warn_of_question(self, page_number: int, reason: str) -> None:
         dialogs.tell(self.editor, f"The question of page {page_number} has no answer: {reason}.")
 
-    def _capture(self, lesson: OpenLesson) -> Saved | None:
+    def _capture(self, lesson: OpenLesson) -> tuple[Saved, list[str]] | None:
         try:
-            state, notes = lesson_pages.capture(self.lessons.opener, lesson)
+            return lesson_pages.capture(self.lessons.opener, lesson)
         except (InputError, OSError) as error:
             dialogs.tell(self.editor, f"This state cannot be a page: {explain(error)}.")
             return None
-        self.document.news.emit("  ".join(["The page shows the window as it is now.", *notes]))
-        return state
+
+    def _tell_stored(self, notes: list[str]) -> None:
+        self.document.news.emit("  ".join(["The window's state was stored as a page.", *notes]))
 
     def _edit_question(self) -> None:
         lesson = self.lessons.lesson

@@ -40,6 +40,7 @@ class Lessons(QObject):
         self.lesson: OpenLesson | None = None
         self._setting: Setting | None = None  # of the question on show, once that is worked out
         self._is_asking = False
+        self._refused: Attempt | None = None  # while the reader says why it is no answer yet
         self._before_tour: Saved | None = None
         self._reading = Job(self, patience=0.1)
         self._marking = Job(self, patience=0.1)
@@ -60,6 +61,9 @@ class Lessons(QObject):
         self.reader.committed.connect(self._mark)
         self.reader.gave_up.connect(self.reveal)
         self.reader.closed.connect(self.close)
+        self.reader.changed.connect(self._drop_stale_refusal)
+        self.document.inputs_changed.connect(self._drop_stale_refusal)
+        self.opener.pages.stack.hand.moved.connect(self._drop_stale_refusal)
         editor = self.editor
         editor.page_chosen.connect(self._show)
         editor.ring_changed.connect(self._show_ring)
@@ -183,6 +187,7 @@ class Lessons(QObject):
         page = lesson.page
         self._marking.cancel()
         self._setting = None
+        self._refused = None
         self._is_asking = False
         self.document.hide_answers(lesson.hides_answers and not self.is_editing)
         self.shown.emit()
@@ -207,6 +212,7 @@ class Lessons(QObject):
     def _show_question(self, setting: Setting | None) -> None:
         assert self.lesson and self.lesson.page and self.lesson.page.question
         self._setting = setting
+        self._refused = None
         self._is_asking = True
         self.document.hide_answers(self.lesson.hides_answers)
         options = exercises.options_of(self.lesson.page.question, setting)
@@ -245,8 +251,17 @@ class Lessons(QObject):
                 original = setting.trace.texts[setting.side]
                 self.document.load((original, attempt.typed), setting.trace.model.task)
 
+        def refused(reason: str) -> None:
+            self._refused = attempt
+            self.reader.say(as_sentence(reason))
+
         work = partial(exercises.mark, question, setting, attempt)
-        self._marking.start(work, marked, lambda reason: self.reader.say(as_sentence(reason)))
+        self._marking.start(work, marked, refused)
+
+    def _drop_stale_refusal(self) -> None:
+        if self._refused and self._refused != self._attempt():
+            self._refused = None
+            self.reader.mark.hide()
 
     def reveal(self) -> bool:
         """Show the answer. False if no question is waiting for one."""

@@ -138,7 +138,10 @@ def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
     lesson.change_page(state=structs.replace(lesson.page.state, moves=None, step=9))
     window.press("Reset")
     assert window.tab.moves == ""  # though the page was made without By hand
+    window.press("Check")
+    assert reader(window).mark.isVisible() and reader(window).mark.text().startswith("Go on")
     build(window, "SSRSRSRSR")
+    assert not reader(window).mark.isVisible()
     window.press("Check")
     assert reader(window).mark.text().startswith("✗") and not reader(window).explanation.text()
     window.press("Reset")

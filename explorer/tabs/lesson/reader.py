@@ -27,6 +27,7 @@ class _Option(QWidget):
 
 class Reader(QWidget):
     turned = Signal(int)  # by so many pages
+    changed = Signal()  # what is picked or typed
     committed = Signal()
     gave_up = Signal()
     closed = Signal()
@@ -55,6 +56,8 @@ class Reader(QWidget):
         self.place = label()
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
+        self.entry.textEdited.connect(self.changed)
+        self._group.idClicked.connect(self.changed)
 
     def _lay_out(self) -> None:
         options = column(*self.options, spacing=3)

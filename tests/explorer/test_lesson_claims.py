@@ -149,7 +149,8 @@ def test_attention():
 
 def test_why_trees_generalise():
     assert {run.config().largest_size for run in LOGIC_MODELS.values()} == {6}
-    assert not Claims(4, "Short practice, long test").mistakes()
+    short = Claims(4, "Short practice, long test")
+    assert short.says("all eight are right") and len(LOGIC_MODELS) == 8 and not short.mistakes()
     long = Claims(4, "Twice as long")
     assert long.says(f"{long.trace.question.size} operators")
     assert long.verdict.prediction == long.verdict.truth == "<"

@@ -281,14 +281,14 @@ class Lessons(QObject):
         if question is None or not self._is_asking:
             return title
         options = exercises.options_of(question, self._setting)
-        letters = [f"({letter})" for letter in ascii_lowercase]
+        letters = [f"({letter})\N{NO-BREAK SPACE}" for letter in ascii_lowercase]
         if not lesson.progress.is_settled:
-            lettered = [f"{letters[number]} {option}" for number, option in enumerate(options)]
+            lettered = [letters[number] + option for number, option in enumerate(options)]
             return f"{question.prompt}\n{'      '.join(lettered)}".strip()
         answer = question.explanation
         if options:
             right = exercises.right_option(question, self._setting)
-            answer = f"{letters[right]} {as_sentence(options[right])} {answer}"
+            answer = f"{letters[right]}{as_sentence(options[right])} {answer}"
         return answer.strip() or title
 
     # Saving

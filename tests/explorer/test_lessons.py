@@ -385,7 +385,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     window.window.presenter.present(None)
     window.settle()
     stage = window.window.presenter.stage
-    for start in ("What will the model say", "(b) A entails B. It still", "Switch off one head"):
+    for start in ("What will the model say", "(b)\xa0A entails B. It still", "Switch off one head"):
         assert window.drawn(stage)[0].startswith(start)
         assert window.document.hides_answers == start.startswith("What")
         window.bot.keyClick(stage, Key.Key_PageDown)
@@ -394,7 +394,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     lessons.turn(3 - lessons.lesson.index)
     window.settle()
     window.press("Reset")
-    assert re.search(r"\n\(a\) equivalent +\(b\) A entails B", stage.headline)
+    assert re.search(r"\n\(a\)\sequivalent +\(b\)\sA entails B", stage.headline)
     assert window.document.hides_answers
     answer(window, lessons.lesson.page.question)
     assert reader(window).mark.text().startswith("✓") and lessons.lesson.score[0] == 0

@@ -48,7 +48,7 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     def _check_size_of_state(self) -> None:
         state = self.state
-        for text in (*state.texts, *state.batch, state.moves or ""):
+        for text in (*state.texts, *(state.batch or ()), state.moves or ""):
             _check_length("an input", text, MAX_CHARACTERS)
         if len(state.texts) > len(all_tasks()[state.task].fields):
             raise InputError(f"it has more inputs than {state.task} takes")

@@ -31,7 +31,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tab: str = "Stack"
     step: int = 0
     side: int = 0
-    batch: tuple[str, ...] = ()
+    batch: tuple[str, ...] | None = None  # the Batch tab's other inputs; None leaves them alone
     schedule: str = "stack"
     layer: int = 0
     head: int = 0

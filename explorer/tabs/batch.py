@@ -94,7 +94,7 @@ class BatchTab(SteppedTab):
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)
-        if saved.batch or saved.tab == self.title:
+        if saved.batch is not None:
             self.added[saved.task] = saved.batch[:MOST_ADDED]
         if saved.schedule in SCHEDULES:
             self.schedule.show_choice(SCHEDULES.index(saved.schedule))

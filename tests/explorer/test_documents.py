@@ -111,6 +111,13 @@ def test_a_document_of_format_1_opens_whole(window):
     assert (window.go("Attention").layer, window.tab.head, window.document.side) == (1, 2, 1)
 
 
+def test_an_emptied_batch_stays_empty_whichever_tab_was_saved(window, tmp_path):
+    (tmp_path / "d.treelens").write_text('{"format": 1, "texts": ["a", "b"], "batch": []}')
+    assert window.go("Batch").more
+    open_file(window, tmp_path / "d.treelens")
+    assert window.go("Batch").more == ()
+
+
 def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
     window.window.files.open(
         shutil.copy(STORED / "document-format-1.treelens", tmp_path / "d.treelens")

@@ -206,7 +206,7 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
         prepare(["qt", "torch", "hub", "dev"])
         prepare_system_for_qt(preflight.wanted_platform())
-        command = [str(PYTHON), "-m", "pytest", "-n", "2", *arguments[1:]]
+        command = [str(PYTHON), "-m", "pytest", "-n", "2", "--dist", "worksteal", *arguments[1:]]
         return subprocess.run(command, cwd=ROOT).returncode
     return run_treelens(arguments)
 

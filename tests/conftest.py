@@ -6,6 +6,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["QT_QPA_PLATFORM"] = "windows" if os.name == "nt" else "offscreen"
 os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
 os.environ["PYTHONUTF8"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child compiles all of Treelens again
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,6 +19,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def short_tests_after_training():
+    """At its full size, the generated test set costs a tiny run more than its training does."""
+    from engine.tasks import sources
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "_GENERATED_TESTS_A_SIZE", 30)
+        yield
 
 
 @pytest.fixture(autouse=True)

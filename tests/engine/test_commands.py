@@ -108,7 +108,10 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_no_run(command, cause, cli,
 
 
 def test_training_learns_from_the_public_pairs(cli, tmp_path, public_data):
-    out, logic = tmp_path / "run", public_data / "logic"
+    out, logic = tmp_path / "run", tmp_path / "logic"
+    logic.mkdir()
+    for name in ("train0", "train1", "train2", "train3", "test3"):
+        shutil.copy(public_data / "logic" / name, logic)
     cli(
         "train",
         "--model",

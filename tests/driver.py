@@ -31,7 +31,7 @@ class Driver:
         self.widgets_before = set(QApplication.allWidgets())
         self.bot = qtbot
         self.open()
-        self.window.files.restore(FIRST_LOOK, Path())
+        self.window.opener.restore(FIRST_LOOK, Path())
         self.settle()
 
     def open(self, file=None, resize=True):

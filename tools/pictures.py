@@ -116,7 +116,7 @@ def renew() -> None:
     save("lesson")
     window.lessons.end()
     by_hand = Saved(texts=("not rain and wind", "wind"), moves="SSSSRRR", step=7)
-    window.files.restore(by_hand, IMAGES)
+    window.opener.restore(by_hand, IMAGES)
     save("by-hand")
     window.close()
     trace = engine.load("worlds").trace("not (a and b) or c", "not a")

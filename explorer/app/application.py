@@ -98,7 +98,7 @@ def _has_event_loop() -> bool:
 def show_trace(trace: Trace, block: bool | None) -> None:
     """The window inside a person's own script or notebook."""
     window = open_window()
-    window.files.open_trace(trace)
+    window.opener.open_trace(trace)
     if block is None:
         block = not _has_event_loop()
     if block:

@@ -50,7 +50,7 @@ class Window(QMainWindow):
         self.runs = RunList(self)
         self.pages = Pages(self.document, self.runs)
         self.header = Header(self.document, lambda: self.pages.model_bar.model)
-        self.files = Opener(self.document, self.runs, self.pages)
+        self.opener = Opener(self.document, self.runs, self.pages)
         self.exporter = Exporter(self, self.document, lambda: self.tab)
         self._saves_preferences = True
         self._may_leave_runs = False
@@ -60,14 +60,14 @@ class Window(QMainWindow):
         page.setObjectName("page")
         page.setLayout(column(self.header, (self.pages, 1), spacing=0))
         self.setCentralWidget(page)
-        self.lessons = Lessons(self.files, Ring(page, self.header, self.pages))
+        self.lessons = Lessons(self.opener, Ring(page, self.header, self.pages))
         self.author = Author(self.lessons)
         self.presenter = Presenter(self, self.header.verdict, self.runs, self.pages, self.exporter)
-        self.files.open_lesson = self.lessons.open
+        self.opener.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
         self.setMinimumSize(LEAST_ROOM)
-        menus.add_file_menu(self, self.files, self.exporter)
+        menus.add_file_menu(self, self.opener, self.exporter)
         menus.add_task_menu(self, self.pages)
         menus.add_view_menu(self, self.pages, self.header, self.look, self.presenter)
         menus.add_lessons_menu(self, self.author, self.exporter)
@@ -106,9 +106,9 @@ class Window(QMainWindow):
         self.show()
         self.tab.setFocus()
         if code:
-            self.files.open_code(code, lambda: self.files.open(file) if file else None)
+            self.opener.open_code(code, lambda: self.opener.open(file) if file else None)
         elif file:
-            self.files.open(file)
+            self.opener.open(file)
         QTimer.singleShot(300, self, self.runs.pick_up_queue)
 
     def _restore_geometry(self, hexadecimal: str) -> bool:
@@ -161,7 +161,7 @@ class Window(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         files = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
-        self.files.open(Path(files[0]))
+        self.opener.open(Path(files[0]))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._has_closed:

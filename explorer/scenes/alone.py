@@ -6,7 +6,8 @@ from PySide6.QtCore import QRectF, QSize
 
 from engine.inference.edits import summary
 from engine.inference.trace import Trace
-from explorer.scenes.ink import Ink, Panel, Scene, cut
+from explorer.scenes.ink import Ink, Panel, Scene
+from explorer.scenes.layout import cut
 
 SIZE = QSize(710, 400)  # that is enlarged to fill a screen: at 1280x720, by 1.8
 _LINE = 19

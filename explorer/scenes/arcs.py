@@ -7,7 +7,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPolygonF
 
-from explorer.scenes.ink import CENTRE, Camera, Ink, Spot
+from explorer.scenes.focus import Camera
+from explorer.scenes.ink import CENTRE, Ink, Spot
 
 _TALLEST_LEVEL = 38
 _MOST_ARCS = 600  # in sight; beyond that, the longest

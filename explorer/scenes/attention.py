@@ -12,10 +12,12 @@ from engine.analysis.workings import Opened, open_attention
 from engine.inference.edits import summary
 from engine.inference.trace import LayerMaps, Side
 from engine.models.encoder import AttentionCell
+from explorer.scenes.focus import Camera
 from explorer.scenes.head import HeadPicture
 from explorer.scenes.head_arcs import HeadArcs
 from explorer.scenes.heat import paint_heat
-from explorer.scenes.ink import CENTRE, WRAPPED, Camera, Ink, Spot, columns, cut, titled
+from explorer.scenes.ink import CENTRE, WRAPPED, Ink, Spot, titled
+from explorer.scenes.layout import columns, cut
 
 STAGES = ("scores", "mask", "softmax")
 _METER = 20  # its height

@@ -7,7 +7,8 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.workings import Opened
 from explorer.scenes.attention import AttentionPicture, AttentionScene
-from explorer.scenes.ink import GAP, Ink, Spot, columns
+from explorer.scenes.ink import Ink, Spot
+from explorer.scenes.layout import GAP, columns
 from explorer.scenes.pair import pane_names
 from explorer.scenes.working import paint_opened
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF
 
-from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, cell_at
+from explorer.scenes.focus import Camera
+from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink
+from explorer.scenes.layout import cell_at
 
 LABEL_HEIGHT = 22
 _MOST_COLUMNS = 400

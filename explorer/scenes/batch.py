@@ -21,7 +21,8 @@ from explorer.scenes.batch_cells import (
     left_of,
     paint_cell,
 )
-from explorer.scenes.ink import CENTRE, GAP, LEFT, RIGHT, Ink, Spot, columns, cut, titled
+from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink, Spot, titled
+from explorer.scenes.layout import GAP, columns, cut
 from explorer.scenes.timeline import ease, step_at, step_number
 from explorer.scenes.tree import Shape
 

@@ -7,7 +7,8 @@ from PySide6.QtCore import QRectF
 from engine.analysis.by_hand import Built
 from engine.analysis.probe import Probe
 from engine.inference.verdict import Verdict
-from explorer.scenes.ink import Ink, Spot, cut
+from explorer.scenes.ink import Ink, Spot
+from explorer.scenes.layout import cut
 from explorer.scenes.stack import StackPicture, StackScene
 
 

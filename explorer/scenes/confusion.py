@@ -9,7 +9,8 @@ from PySide6.QtGui import QColor
 
 from engine.tasks.base import Task
 from explorer.scenes.heat import paint_number
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.layout import cut
 
 _MOST_LABELS = 12
 _DARKEST = 150  # of the scale's 256 colours

@@ -11,8 +11,10 @@ from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.focus import Camera
 from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scale
-from explorer.scenes.ink import RIGHT, Camera, Ink, Spot, cell_at, cut
+from explorer.scenes.ink import RIGHT, Ink, Spot
+from explorer.scenes.layout import cell_at, cut
 from explorer.scenes.tree import Shape, TreePicture
 
 _MARGIN = 50  # for the names of the rows

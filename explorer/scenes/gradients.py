@@ -14,19 +14,10 @@ from engine.inference.edits import summary
 from engine.inference.gradients import Check, Outcome
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.focus import Camera
 from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scale, paint_values
-from explorer.scenes.ink import (
-    CENTRE,
-    RIGHT,
-    WRAPPED,
-    Camera,
-    Ink,
-    Spot,
-    cell_at,
-    columns,
-    cut,
-    titled,
-)
+from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Ink, Spot, titled
+from explorer.scenes.layout import cell_at, columns, cut
 from explorer.scenes.node import panel_width, state_grid
 from explorer.scenes.timeline import ease, step_number
 from explorer.scenes.tree import Shape, TreePicture

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF, QSize
 
-from explorer.scenes.ink import GAP, RIGHT, Ink, Scene, columns, cut
+from explorer.scenes.ink import RIGHT, Ink, Scene
+from explorer.scenes.layout import GAP, columns, cut
 
 PAPER = QSize(1280, 905)  # in the proportions of A4
 _MARGIN = 44

@@ -9,8 +9,10 @@ from PySide6.QtGui import QColor, QPen
 
 from engine.analysis.attention import Outline
 from explorer.scenes.axis import LEAST_PITCH, paint_token
+from explorer.scenes.focus import Camera
 from explorer.scenes.heat import paint_heat, paint_scale
-from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Camera, Ink, Spot, cell_at
+from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink, Spot
+from explorer.scenes.layout import cell_at
 
 _MOST_LINES = 700
 _FAINTEST_LINE = 0.02  # of weight

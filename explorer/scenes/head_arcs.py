@@ -8,7 +8,9 @@ from PySide6.QtCore import QRectF
 from engine.analysis.words import choices, word_positions
 from engine.inference.trace import Side
 from explorer.scenes.arcs import Arc, WordRow, arc_levels
-from explorer.scenes.ink import RIGHT, Camera, Ink, Spot, cut
+from explorer.scenes.focus import Camera
+from explorer.scenes.ink import RIGHT, Ink, Spot
+from explorer.scenes.layout import cut
 
 
 @dataclass

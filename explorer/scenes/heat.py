@@ -7,7 +7,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage
 
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cell_at
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.layout import cell_at
 from explorer.scenes.theme import legible_on
 
 

@@ -7,7 +7,6 @@ and records what lies where, so that the mouse can find it.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -15,11 +14,10 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
-from engine.inference.trace import Side
+from explorer.scenes.layout import cut
 from explorer.scenes.theme import MONOSPACE, Theme
 from explorer.scenes.topics import TOPICS
 
-GAP = 10  # between cards
 PAD = 14  # inside a card, on the left and right
 HELP_ROOM = 16  # the width of a card's "?"
 
@@ -52,41 +50,6 @@ class Panel(NamedTuple):
     number: int = 0  # among those of its topic, in the order in which they are painted
 
 
-@dataclass
-class Camera:
-    """Zoom, and the point of the picture (from 0 to 1) that is at the middle of its frame."""
-
-    zoom: float = 1.0
-    x: float = 0.5
-    y: float = 0.5
-
-    def frame(self, area: QRectF, zoom_y: float | None = None) -> QRectF:
-        """Where the whole picture lies; it always covers `area`."""
-        width = area.width() * self.zoom
-        height = area.height() * (zoom_y or self.zoom)
-        left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
-        top = min(area.top(), max(area.bottom() - height, area.center().y() - self.y * height))
-        return QRectF(left, top, width, height)
-
-
-@dataclass(frozen=True)
-class Focus:
-    """What the user is looking at: the step, the highlighted position and the zoom."""
-
-    playhead: float = 0.0  # the steps that are done; 2.5 is half way through the third
-    lit: int | None = None  # the position that is pointed at or selected
-    lit_side: int = 0
-    camera: Camera = field(default_factory=Camera)
-    lit_layer: int = 0
-    lit_node: int | None = None  # what `lit` stands for in the typed parse
-
-    def lit_in(self, side: Side) -> int | None:
-        """The lit position in any model's side."""
-        if self.lit_node is None or self.lit_side != side.index:
-            return None
-        return side.position_of(self.lit_node)
-
-
 @lru_cache(maxsize=256)
 def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontMetricsF]:
     """Each thread gets its own, since a font's caches belong to one thread."""
@@ -98,31 +61,6 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 
 
 _colour = lru_cache(maxsize=64)(QColor)
-
-
-def columns(area: QRectF, *widths: float) -> list[QRectF]:
-    """Split `area` into columns of these widths, with gaps. A width of 0 takes what is left."""
-    rest = area.width() - sum(widths) - GAP * (len(widths) - 1)
-    x = area.left()
-    parts = []
-    for width in widths:
-        parts.append(QRectF(x, area.top(), width or rest, area.height()))
-        x += (width or rest) + GAP
-    return parts
-
-
-def cut(area: QRectF, height: float, gap: float = 0) -> QRectF:
-    """Take a band off the top of `area`, which shrinks."""
-    band = QRectF(area.left(), area.top(), area.width(), height)
-    area.setTop(area.top() + height + gap)
-    return band
-
-
-def cell_at(area: QRectF, shape: tuple[int, ...], point: QPointF) -> tuple[int, int]:
-    """The row and column nearest to a point, in a grid of this shape that fills `area`."""
-    row = int((point.y() - area.top()) / area.height() * shape[0])
-    column = int((point.x() - area.left()) / area.width() * shape[1])
-    return min(max(row, 0), shape[0] - 1), min(max(column, 0), shape[1] - 1)
 
 
 class Ink:

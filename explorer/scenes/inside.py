@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF
 
 from engine.analysis.workings import Opened
-from explorer.scenes.ink import Ink, columns
+from explorer.scenes.ink import Ink
+from explorer.scenes.layout import columns
 from explorer.scenes.sequence import SequenceScene
 from explorer.scenes.stack import StackScene
 from explorer.scenes.timeline import step_at

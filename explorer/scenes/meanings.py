@@ -11,7 +11,9 @@ from PySide6.QtGui import QColor, QPen, QPolygonF
 
 from engine.analysis.meanings import Mark, Meanings
 from engine.trees.tree import Tree
-from explorer.scenes.ink import CENTRE, RIGHT, Focus, Ink, Spot, columns, cut, titled
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, titled
+from explorer.scenes.layout import columns, cut
 
 _MOST_LABELS = 12
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B

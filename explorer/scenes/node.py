@@ -9,7 +9,8 @@ from engine.analysis.probe import Probe, Tables, can_probe
 from engine.analysis.stack import StackTrace
 from engine.inference.trained import Trained
 from explorer.scenes.heat import paint_scale, paint_values
-from explorer.scenes.ink import Ink, cut
+from explorer.scenes.ink import Ink
+from explorer.scenes.layout import cut
 from explorer.scenes.truth_tables import AROUND_TABLES, TruthTables
 
 _GATE = 13  # the height of its band

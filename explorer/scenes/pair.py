@@ -8,7 +8,8 @@ from PySide6.QtCore import QRectF
 from engine.analysis.pairs import clocks, meeting
 from engine.inference.trace import Side, Trace
 from explorer.scenes.heat import paint_values
-from explorer.scenes.ink import WRAPPED, Ink, columns, cut, titled
+from explorer.scenes.ink import WRAPPED, Ink, titled
+from explorer.scenes.layout import columns, cut
 from explorer.scenes.node import state_grid
 from explorer.scenes.sequence import SequencePicture, SequenceScene
 from explorer.scenes.stack import StackPicture, StackScene

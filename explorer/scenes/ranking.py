@@ -8,7 +8,8 @@ from PySide6.QtCore import QRectF
 from engine.analysis.ablation import NEGLIGIBLE, HeadRanking
 from engine.analysis.explanation import Explanation
 from explorer.scenes.heat import colour_of, paint_number
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.layout import cut
 
 _ROW = 18
 _LEAST_LIMIT = 0.01  # of the colour scale, or rounding alone would look like a finding

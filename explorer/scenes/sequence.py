@@ -8,8 +8,10 @@ from PySide6.QtGui import QColor
 
 from engine.analysis.stack import StackTrace, colour_limit
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
+from explorer.scenes.focus import Camera
 from explorer.scenes.heat import paint_heat, paint_scale, paint_values
-from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot, cell_at, columns, cut, titled
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, titled
+from explorer.scenes.layout import cell_at, columns, cut
 from explorer.scenes.node import paint_gates, paint_probabilities, panel_width
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_at, step_number

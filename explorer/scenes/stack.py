@@ -13,19 +13,10 @@ from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
 from engine.inference.edits import summary
 from engine.trees.spans import Agreement
+from explorer.scenes.focus import Camera
 from explorer.scenes.heat import paint_heat, paint_values
-from explorer.scenes.ink import (
-    CENTRE,
-    GAP,
-    HELP_ROOM,
-    RIGHT,
-    Camera,
-    Ink,
-    Spot,
-    columns,
-    cut,
-    titled,
-)
+from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot, titled
+from explorer.scenes.layout import GAP, columns, cut
 from explorer.scenes.node import NodePanel, panel_width, state_grid
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import between, ease, step_number

@@ -7,7 +7,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from explorer.scenes.ink import CENTRE, GAP, Ink, Scene, Spot, cut
+from explorer.scenes.ink import CENTRE, Ink, Scene, Spot
+from explorer.scenes.layout import GAP, cut
 
 HEIGHT_IN_EXPORT = 60 + GAP
 _LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several

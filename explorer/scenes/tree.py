@@ -12,7 +12,8 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from engine.inference.trace import Side
 from engine.trees.layout import place_nodes
-from explorer.scenes.ink import CENTRE, RIGHT, Camera, Ink, Spot
+from explorer.scenes.focus import Camera
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
 
 _MOST_EDGES = 800
 _MOST_DOTS = 400

@@ -6,7 +6,8 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.probe import Probe, Tables
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, columns, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.layout import columns, cut
 
 _LINE = 11  # of headings, for one variable
 _LETTER = 9  # the width of a T or an F before a row

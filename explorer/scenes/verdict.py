@@ -8,7 +8,8 @@ from PySide6.QtCore import QRectF
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
 from engine.tasks.base import Question, Task
-from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot, cut
+from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot
+from explorer.scenes.layout import cut
 
 _ROW_HEIGHT = 22
 _TIGHT_ROW_HEIGHT = 16.5  # four of these fit where three would

@@ -14,7 +14,9 @@ from engine.inference.edits import summary
 from engine.models.encoder import Offer
 from explorer.scenes import ranking
 from explorer.scenes.flow import FlowPanel, FlowPicture
-from explorer.scenes.ink import GAP, HELP_ROOM, PAD, WRAPPED, Focus, Ink, Scene, columns, cut
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import HELP_ROOM, PAD, WRAPPED, Ink, Scene
+from explorer.scenes.layout import GAP, columns, cut
 from explorer.scenes.tree import Shape, TreePicture
 
 _HEADS_WIDTH = 268

@@ -11,7 +11,8 @@ from PySide6.QtGui import QPainterPath
 from engine.analysis.workings import Opened
 from engine.models.working import Line
 from explorer.scenes.heat import paint_heat, subscript
-from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, cell_at, cut
+from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.layout import cell_at, cut
 
 _EQUATION = 17  # the height of one
 _WIDEST_BOX = 190

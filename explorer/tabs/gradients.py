@@ -3,8 +3,9 @@
 import dataclasses
 from typing import Any
 
+from explorer.scenes.focus import Focus
 from explorer.scenes.gradients import State
-from explorer.scenes.ink import Focus, Scene, Spot
+from explorer.scenes.ink import Scene, Spot
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.views.base import View

@@ -12,7 +12,8 @@ from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.scenes.attention import AttentionPicture, AttentionScene
 from explorer.scenes.attention_layouts import AttentionPair, AttentionPairScene, OpenedScene
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import Scene
 from explorer.scenes.working import working_table
 from explorer.views.base import Film, Options, Shown, View
 

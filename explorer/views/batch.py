@@ -6,7 +6,8 @@ from engine.analysis.batching import trace_batch
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.scenes.batch import BatchPicture, BatchScene
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import Scene
 from explorer.views.base import Options, SteppedView
 
 

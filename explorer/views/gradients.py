@@ -4,8 +4,9 @@ from engine.analysis.gradients import trace_gradients
 from engine.errors import check_index
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
+from explorer.scenes.focus import Focus
 from explorer.scenes.gradients import GradientPicture, GradientScene, State
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.ink import Scene
 from explorer.scenes.timeline import step_at
 from explorer.views.base import Options, SteppedView
 

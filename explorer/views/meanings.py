@@ -9,7 +9,8 @@ from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import Scene
 from explorer.scenes.meanings import MeaningsPicture, MeaningsScene
 from explorer.views.base import Options, View
 

@@ -8,7 +8,8 @@ from engine.analysis.stack import trace_stack
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.scenes.by_hand import BuiltPicture, BuiltScene
-from explorer.scenes.ink import Camera, Focus, Scene
+from explorer.scenes.focus import Camera, Focus
+from explorer.scenes.ink import Scene
 from explorer.scenes.inside import InsideScene
 from explorer.scenes.pair import PairPicture, PairScene
 from explorer.scenes.sequence import SequencePicture, SequenceScene

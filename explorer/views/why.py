@@ -5,7 +5,8 @@ from engine.analysis.explanation import explain, flows
 from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
-from explorer.scenes.ink import Focus, Scene
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import Scene
 from explorer.scenes.why import WhyPicture, WhyScene
 from explorer.views.base import Options, Shown, View
 

@@ -7,7 +7,8 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from explorer.scenes.ink import Camera, Ink, Panel, Scene, Spot
+from explorer.scenes.focus import Camera
+from explorer.scenes.ink import Ink, Panel, Scene, Spot
 from explorer.state.document import Document
 
 _MOST_ZOOM = 2000

@@ -14,7 +14,8 @@ from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from explorer.figures.export import Animation, Drawing, Rows
 from explorer.scenes import alone
-from explorer.scenes.ink import Focus, Ink, Scene, Spot, message
+from explorer.scenes.focus import Focus
+from explorer.scenes.ink import Ink, Scene, Spot, message
 from explorer.scenes.timeline import HEIGHT_IN_EXPORT, captioned
 from explorer.state.document import OTHER_SIDE, Beside, Document, Place
 from explorer.state.jobs import Job

@@ -16,7 +16,7 @@ STORED = ROOT / "tests" / "stored"
 
 
 def open_file(window, path):
-    window.window.files.open(path)
+    window.window.opener.open(path)
     window.settle()
 
 
@@ -45,7 +45,7 @@ def test_a_document_keeps_the_checkpoint_and_the_heads_switched_off(window, tmp_
     window.key(Key.Key_Space)  # on the transformer, which was never chosen
     window.go("Gradients")
     before = verdicts()
-    window.window.files.save(tmp_path / "lesson.treelens")
+    window.window.opener.save(tmp_path / "lesson.treelens")
     window.close()
 
     window.open(tmp_path / "lesson.treelens")
@@ -57,7 +57,7 @@ def test_switching_a_head_off_does_not_change_which_model_a_document_opens_on(wi
     window.go("Attention")
     window.key(Key.Key_Space)
     window.go("Gradients")
-    window.window.files.save(tmp_path / "lesson.treelens")
+    window.window.opener.save(tmp_path / "lesson.treelens")
     open_file(window, tmp_path / "lesson.treelens")
     assert chosen_model(window).name == "worlds"
 
@@ -102,7 +102,7 @@ def test_a_bad_geometry_still_opens_a_window_that_can_be_seen(window):
 
 
 def test_a_document_of_format_1_opens_whole(window):
-    window.window.files.open(STORED / "document-format-1.treelens")
+    window.window.opener.open(STORED / "document-format-1.treelens")
     window.settle()
     tab = window.tab
     assert (tab.title, tab.playhead.position, tab.picture.schedule) == ("Batch", 3, "level")
@@ -119,7 +119,7 @@ def test_an_emptied_batch_stays_empty_whichever_tab_was_saved(window, tmp_path):
 
 
 def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
-    window.window.files.open(
+    window.window.opener.open(
         shutil.copy(STORED / "document-format-1.treelens", tmp_path / "d.treelens")
     )
     window.settle()
@@ -142,7 +142,7 @@ def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
 def test_a_bad_document_changes_nothing(window, content, cause, tmp_path):
     before = window.document.texts
     (tmp_path / "bad.treelens").write_text(content)
-    window.window.files.open(tmp_path / "bad.treelens")
+    window.window.opener.open(tmp_path / "bad.treelens")
     assert cause in window.dialog.text() and window.document.texts == before
 
 

@@ -96,7 +96,7 @@ def test_a_document_asks_before_a_download_which_can_be_cancelled(window, tmp_pa
     )
 
     for agrees in (False, True):
-        window.window.files.open(document)
+        window.window.opener.open(document)
         window.settle()
         assert "someone/absent is not on this computer" in window.dialog.text()
         if agrees:

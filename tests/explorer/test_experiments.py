@@ -148,7 +148,7 @@ def test_compare_rename_and_delete_beside_a_broken_run(window, tmp_path):
 
 
 def test_the_slider_replays_checkpoints_and_marks_untrained_weights(window):
-    window.window.files.open(STORED)
+    window.window.opener.open(STORED)
     window.settle()
     bar, trained = window.window.pages.model_bar, Run(STORED).checkpoints()[-1]
     window.bot.keyClick(bar.checkpoints.slider, Qt.Key.Key_End)

@@ -145,7 +145,7 @@ def test_show_without_a_display_is_an_error_and_no_abort():
 
 def test_a_patch_lasts_in_the_window_until_the_input_changes(window):
     trace = bundled("tree-rnn").trace("not a", "a", edits=[Patch(0, 0, 2, np.zeros(128))])
-    window.window.files.open_trace(trace)
+    window.window.opener.open_trace(trace)
     window.settle()
     assert window.tab.playhead.position == 3
     assert (
@@ -158,7 +158,7 @@ def test_a_patch_lasts_in_the_window_until_the_input_changes(window):
 
 def test_find_a_failure_leaves_a_patch_behind(window):
     trace = bundled("transformer").trace(*PAIR, edits=[Patch(0, 0, 5, np.zeros(64))])
-    window.window.files.open_trace(trace)
+    window.window.opener.open_trace(trace)
     window.settle()
     window.header.suggestions.find_button.click()
     window.settle()

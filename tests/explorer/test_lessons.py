@@ -34,7 +34,7 @@ def editor(window):
 
 
 def open_file(window, path):
-    window.window.files.open(path)
+    window.window.opener.open(path)
     window.settle()
 
 
@@ -292,7 +292,7 @@ def test_carried_runs_keep_their_own_curves_whatever_their_names(window, tmp_pat
 
 def test_a_model_with_code_cannot_be_a_page(window):
     model = engine.load(STORED / "run-format-1-scalar-cell", code=CASES / "scalar_cell.py")
-    window.window.files.open_trace(model.trace("a", "b"))
+    window.window.opener.open_trace(model.trace("a", "b"))
     window.settle()
     window.menu("Add this state")
     assert "needs code" in window.dialog.text() and not window.window.lessons.lesson.pages

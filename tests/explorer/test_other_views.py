@@ -142,7 +142,7 @@ def test_a_weak_probe_gives_no_tick(window):
 
 
 def test_the_window_asks_which_column_is_the_label(window):
-    window.window.files.open(CASES / "misread" / "two-possible-labels.csv")
+    window.window.opener.open(CASES / "misread" / "two-possible-labels.csv")
     window.settle()
     box = window.dialog.label_box
     assert box.question.text() == "Which column is the label: source or stars?"

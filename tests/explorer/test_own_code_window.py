@@ -27,7 +27,7 @@ def test_a_sweep_on_an_own_task_is_trained_explored_and_saved(window, tmp_path):
     model, question = window.tab.picture.trace.model, window.document.question
     assert model.predict(question.texts)[0].prediction != question.truth
     assert window.go("Why").picture
-    window.window.files.save(tmp_path / "sum.treelens")
+    window.window.opener.save(tmp_path / "sum.treelens")
     window.close()
 
     mark.unlink()

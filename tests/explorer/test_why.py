@@ -114,7 +114,7 @@ def test_ones_own_trees_are_explained_as_far_as_they_can_be(window, tmp_path):
     rows = itertools.product("the a this one".split(), nouns, words)
     data.write_text("".join(f"{words[w]}\t( ( {d} {n} ) {w} )\n" for d, n, w in rows))
     model = engine.train(model="tree-rnn", task="trees", data=data, steps=60, width=16)
-    window.window.files.open_trace(model.trace("( ( the film ) good )"))
+    window.window.opener.open_trace(model.trace("( ( the film ) good )"))
     window.settle()
     tab = window.go("Why")
     outcome = tab.picture.flows[0].flow.outcome
@@ -132,7 +132,7 @@ def test_ones_own_trees_are_explained_as_far_as_they_can_be(window, tmp_path):
 
 def test_the_map_names_a_point_loads_it_and_follows_the_checkpoints(window):
     model = engine.train(model="tree-rnn", steps=30, examples=400, width=12)
-    window.window.files.open_trace(model.trace("a and (b or c)", "not a"))
+    window.window.opener.open_trace(model.trace("a and (b or c)", "not a"))
     window.settle()
     tab = window.go("Meanings")
     picture = tab.picture
@@ -189,9 +189,9 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
 
     for choice, kept in (("A beside B", OTHER_SIDE), ("lstm", Run.find("lstm"))):
         beside(window, choice)
-        window.window.files.save(tmp_path / "pair.treelens")
+        window.window.opener.save(tmp_path / "pair.treelens")
         beside(window, "Nothing")
-        window.window.files.open(tmp_path / "pair.treelens")
+        window.window.opener.open(tmp_path / "pair.treelens")
         window.settle()
         assert window.document.beside == kept
     assert tab.picture.names == ("tree-gated", "lstm")

@@ -14,7 +14,8 @@ from engine.analysis.comparison import Curve, unlike_published
 from engine.errors import counted
 from engine.tasks.base import Task
 from explorer.figures.export import Drawing, picture_bytes
-from explorer.scenes.ink import Ink, columns, cut
+from explorer.scenes.ink import Ink
+from explorer.scenes.layout import columns, cut
 from explorer.state.document import Document
 from explorer.widgets.canvas import Canvas
 from explorer.widgets.controls import row

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
 
 from engine.runs.events import History
 from explorer.figures.export import Drawing, Rows
-from explorer.scenes.ink import Ink, columns
+from explorer.scenes.ink import Ink
+from explorer.scenes.layout import columns
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry

@@ -1,0 +1,42 @@
+"""What a scene is told of the person who looks at it."""
+
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QRectF
+
+from engine.inference.trace import Side
+
+
+@dataclass
+class Camera:
+    """Zoom, and the point of the picture (from 0 to 1) that is at the middle of its frame."""
+
+    zoom: float = 1.0
+    x: float = 0.5
+    y: float = 0.5
+
+    def frame(self, area: QRectF, zoom_y: float | None = None) -> QRectF:
+        """Where the whole picture lies; it always covers `area`."""
+        width = area.width() * self.zoom
+        height = area.height() * (zoom_y or self.zoom)
+        left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
+        top = min(area.top(), max(area.bottom() - height, area.center().y() - self.y * height))
+        return QRectF(left, top, width, height)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What the user is looking at: the step, the highlighted position and the zoom."""
+
+    playhead: float = 0.0  # the steps that are done; 2.5 is half way through the third
+    lit: int | None = None  # the position that is pointed at or selected
+    lit_side: int = 0
+    camera: Camera = field(default_factory=Camera)
+    lit_layer: int = 0
+    lit_node: int | None = None  # what `lit` stands for in the typed parse
+
+    def lit_in(self, side: Side) -> int | None:
+        """The lit position in any model's side."""
+        if self.lit_node is None or self.lit_side != side.index:
+            return None
+        return side.position_of(self.lit_node)

@@ -25,6 +25,8 @@ _PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff", "'''--  ")
 _SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", **BRACKET_WORDS}
 _TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
 _ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)
+_STOPS_AND_QUOTES = '.,;:!?…"“”'
+_WITHOUT_PUNCTUATION = str.maketrans("", "", _STOPS_AND_QUOTES + "'’‘ʼ")
 
 
 def tokenise(text: str) -> Iterator[tuple[str, Span]]:
@@ -42,6 +44,16 @@ def tokenise(text: str) -> Iterator[tuple[str, Span]]:
 def as_typed(word: str) -> str:
     """Without a treebank's own spellings of brackets, quotes and slashes."""
     return _ESCAPE.sub(lambda match: _TYPED[match[0].lower()], word)
+
+
+def carries_punctuation(word: str) -> bool:
+    """As "good." does, but neither "3.5" nor a stop that stands alone."""
+    return word.strip(_STOPS_AND_QUOTES) not in (word, "")
+
+
+def without_punctuation(word: str) -> str:
+    """Equal for "good" and "good.", and for a word with either kind of apostrophe."""
+    return word.translate(_WITHOUT_PUNCTUATION)
 
 
 def words_only(tokens: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A person's own labelled trees, or pairs of trees."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
@@ -11,9 +12,9 @@ from engine.data.formats import refuse_tagged_words
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.schema import SURE, MakeExample, Schema
-from engine.data.sentences import words_only
+from engine.data.sentences import carries_punctuation, words_only
 from engine.data.tables import read_table
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 from engine.tasks import tree_reading
 from engine.tasks.base import MAX_NODES, Habits, Question, Sample, Task, check_characters
 from engine.tasks.parts import Notation
@@ -25,6 +26,7 @@ from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
 _NO_LABEL = "the row has no label; give a label column, or label the tree's root"
+_MUCH_PUNCTUATION = 0.02  # a share of all words; abbreviations such as "Mr." stay below it
 
 
 def _leaf_count(tree: Tree) -> int:
@@ -180,6 +182,8 @@ class TreesTask(Task):
             reading.add_warning(
                 "the categories hold the labels, so categories=true shows the model its answers"
             )
+        if reading.convention.style == "sentences" and not options.form.is_english:
+            _note_punctuation(reading)
         return reading
 
     def _read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
@@ -199,6 +203,23 @@ class TreesTask(Task):
 
     def fold(self, word: str) -> str:
         return word.lower()
+
+
+def _note_punctuation(reading: Reading) -> None:
+    """Sentences are cut only at spaces, so a model may know "good." and never meet "good"."""
+    words: Counter[str] = Counter()
+    for example in reading.examples:
+        for side in example.sides:
+            words.update(words_only(side))
+    stuck = Counter({word: count for word, count in words.items() if carries_punctuation(word)})
+    if stuck.total() <= _MUCH_PUNCTUATION * words.total():
+        return
+    commonest, _ = stuck.most_common(1)[0]
+    reading.add_note(
+        f"sentences are cut only at spaces, so {stuck.total():,} of {words.total():,} words keep "
+        f"their punctuation, and {quoted(commonest)} is a word of its own. Put spaces around "
+        "punctuation, or train the preset english or english-transformer, which cut it off"
+    )
 
 
 def _shows_labels(examples: Sequence[Example]) -> bool:

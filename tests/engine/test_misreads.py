@@ -387,3 +387,16 @@ def test_labels_that_take_turns_are_not_row_numbers(tmp_path):
     rows = [(row, row % 10, f"( word{row} ( b c ) )") for row in range(40)]
     examples = get_task("trees").read_file(written(tmp_path, rows)).examples
     assert [example.label for example in examples] == list("0123456789") * 4
+
+
+def test_punctuation_that_sticks_to_words_gets_a_note(tmp_path):
+    def table(stop):
+        rows = [[n % 2, f"tutor’s talk {n} was {['bad', 'good'][n % 2]}{stop}"] for n in range(20)]
+        return written(tmp_path, [["label", "text"], *rows])
+
+    assert preview(table(" .")).notes == []
+    assert "20 of 100 words keep their punctuation" in preview(table(".")).notes[0]
+    model = trained(table("."))
+    assert "keep their punctuation" in model.run.events_file.read_text("utf-8")
+    note = model.predict("Tutor's lab was good")[0].notes[-1]
+    assert note.endswith("Tutor's (it knows 'tutor’s'), lab, good (it knows 'good.')")

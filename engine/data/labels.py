@@ -27,7 +27,7 @@ def meaning(label: str) -> str | Decimal:
     return text
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     names = list(names)
     return ", ".join(names[:_LISTED]) + (", …" if len(names) > _LISTED else "")
 
@@ -57,7 +57,7 @@ class Spellings:
             )
             for example in reading.examples
         ]
-        pairs = _listed(f"{old!r} as {new!r}" for old, new in changes.items())
+        pairs = listed(f"{old!r} as {new!r}" for old, new in changes.items())
         reading.add_note(f"labels that differ only in spelling are one label: read {pairs}")
 
 
@@ -95,6 +95,6 @@ def unseen_label_warnings(examples: Sequence[Example], seen: Iterable[str], part
         return []
     rows = counted(unseen.total(), f"{part} row")
     return [
-        f"Warning: {rows} with a label never seen in training ({_listed(map(quoted, unseen))}). "
+        f"Warning: {rows} with a label never seen in training ({listed(map(quoted, unseen))}). "
         "Each counts as wrong, and costs the loss of the least likely label."
     ]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from engine.data.examples import Example
-from engine.data.labels import meaning
+from engine.data.labels import listed, meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError, quoted
 from engine.inference.trained import Trained
@@ -53,16 +53,30 @@ def _order(name: str) -> tuple[bool, Decimal | str]:
     return isinstance(value, str), value
 
 
+def _group_key(spelling: str, by: str) -> Decimal | str:
+    """Flat is flat. But 3.1 and 3.10 may be versions, so only a label's number is respelt."""
+    value = meaning(spelling)
+    is_number = isinstance(value, Decimal)
+    return spelling if is_number and by.lower() != "label" else value
+
+
 def broken_down(model: Trained, results: Results, by: str) -> Results:
     """The results with a score for each group. `by` is one of `MEASURES`, or a column."""
     confusions: dict[str, Confusion] = defaultdict(Counter)
-    first_spellings: dict[Decimal | str, str] = {}  # as with labels, Flat is flat and 2.0 is 2
+    first_spellings: dict[Decimal | str, str] = {}
+    merged: dict[str, str] = {}
     for row in results.answered:
         spelling = _group(model, row, by)
-        name = first_spellings.setdefault(meaning(spelling), spelling)
+        name = first_spellings.setdefault(_group_key(spelling, by), spelling)
+        if name != spelling:
+            merged[spelling] = name
         confusions[name][row.truth, row.prediction] += 1
     groups = {name: Score.of(confusions[name]) for name in sorted(confusions, key=_order)}
-    return dataclasses.replace(results, by=by, groups=groups)
+    notes = list(results.notes)
+    if merged:
+        pairs = listed(f"{quoted(spelling)} as {quoted(name)}" for spelling, name in merged.items())
+        notes.append(f"Values that differ only in spelling are one group: counted {pairs}.")
+    return dataclasses.replace(results, by=by, groups=groups, notes=notes)
 
 
 def check_predictions_file(path: Path, data: Path | None) -> None:

@@ -78,10 +78,13 @@ def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):
     assert [m.name for m in models] == ["seed=0", "tree-lstm_seed=0", "seed=1", "tree-lstm_seed=1"]
 
 
-def test_a_column_s_spellings_are_one_group(cli, tmp_path):
-    (tmp_path / "rows.csv").write_text("label,a,b,kind\n=,a,a,Flat\n#,a,b,flat\n^,a,not a,deep\n")
-    found = cli("eval", "tree-rnn", "--data", tmp_path / "rows.csv", "--by", "kind", "--json")
-    assert {k: v["n"] for k, v in json.loads(found)["by_kind"].items()} == {"Flat": 2, "deep": 1}
+def test_a_column_s_spellings_are_one_group_but_its_numbers_stay_as_written(tmp_path, caplog):
+    rows = [f"#,a,b,{kind}" for kind in ("Flat", "flat", "3.1", "3.10", "01", "1")]
+    (tmp_path / "rows.csv").write_text("\n".join(["label,left,right,kind", *rows]))
+    found = engine.load("tree-rnn").evaluate(tmp_path / "rows.csv", by="kind")
+    counts = {name: score["n"] for name, score in found["by_kind"].items()}
+    assert counts == {"01": 1, "1": 1, "3.1": 1, "3.10": 1, "Flat": 2}
+    assert "counted 'flat' as 'Flat'." in caplog.text
 
 
 def test_plain_words_have_no_depth(cli, tmp_path):

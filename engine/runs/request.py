@@ -33,10 +33,8 @@ def configure(
     """`changes` are settings. `options` are `Config`'s own fields, where None means the default."""
     changes = changes or {}
     default = _default_config(preset, task, code)
-    for key in changes:
-        if key not in all_settings():
-            choices = ", ".join(default.settings.described())
-            raise InputError(f"unknown setting {quoted(key)}; choose from {choices}")
+    _check_names(default.find_task().settings, default, f" in the `settings` of the task {task}")
+    _check_names(changes, default)
     if data is not None and not data.exists():
         raise InputError(f"{data}: there is no such file or folder")
     if data is None and default.find_task().generator is None:
@@ -61,6 +59,14 @@ def configure(
     if config.needs_torch and config.backend == "numpy":
         raise InputError("a torch.nn.Module trains on torch, so it cannot have --backend numpy")
     return config.changed(command=_command(config, default, data, code))
+
+
+def _check_names(keys: Iterable[str], default: Config, where: str = "") -> None:
+    """A setting of another preset is passed over, so one of no preset has to be refused here."""
+    for key in keys:
+        if key not in all_settings():
+            choices = ", ".join(default.settings.described())
+            raise InputError(f"unknown setting {quoted(str(key))}{where}; choose from {choices}")
 
 
 def usual_task(preset: str, data: Path | None, code: Code = NO_CODE) -> str:

@@ -350,6 +350,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (ARITHMETIC.read_text().replace("] % MODULUS", "]"), "tree-rnn", "not in `labels`"),
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
         (ARITHMETIC.read_text().replace('"arithmetic"', '"logic"'), "tree-rnn", "logic already"),
+        (ARITHMETIC.read_text().replace("steps=", "step="), "lstm", "'step' in the `settings`"),
         (ARITHMETIC.read_text().replace("int(atom)", "atom.x"), "tree-rnn", "own.py, line 31"),
         (
             ARITHMETIC.read_text().replace("rng.shuffle", "__import__('random').shuffle"),
@@ -357,7 +358,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
             "rng",
         ),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_fault_in_the_file_is_named(text, preset, cause, cli, tmp_path):
     small = [word for pair in SMALL.items() for word in ("--set", "{}={}".format(*pair))]

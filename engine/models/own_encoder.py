@@ -48,6 +48,18 @@ def _by_layer(value: Any, axes: int) -> Any:
     return value
 
 
+def _check_not_averaged(attention: torch.Tensor, states: torch.Tensor) -> None:
+    """Layers whose heads were averaged have the same four axes as the heads of a lone layer."""
+    maps = attention.shape[1]
+    state_layers = states.shape[1]  # these may include the input
+    if state_layers > 2 and maps in (state_layers - 1, state_layers):
+        raise InputError(
+            f"Encoder's attention has four axes, which means one layer of {maps} heads, but its "
+            f"states have {state_layers} layers. If the heads were averaged, ask for each with "
+            "average_attn_weights=False. If it is one layer, return attention[:, None]"
+        )
+
+
 class OwnEncoder(Encoder):
     """It is called as a whole, so what it returns can be seen but not edited."""
 
@@ -89,6 +101,9 @@ class OwnEncoder(Encoder):
         if attention is not None:
             rule = "Encoder's attention must be (batch, layers, heads, query, key) ="
             check_shape(rule, attention, (batch, "layers", "heads", time, time))
+            was_one_layer = getattr(parts["attention"], "ndim", None) == 4
+            if was_one_layer and states is not None:
+                _check_not_averaged(parts["attention"], states)
         return _Output(parts["vector"], states, attention)
 
     def reads(self, ids: Ints) -> np.ndarray:

@@ -347,6 +347,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 7, 16)"),
         (BARE_ENCODER.replace("states, _", "1 // (3 // len(ids)); states, _"), "own", "line 13"),
         (ENCODER.read_text().replace("stack(states, 1)", "stack(states, 2)"), "own", "time, width"),
+        (ENCODER.read_text().replace(", average_attn_weights=False", ""), "own", "were averaged"),
         (ARITHMETIC.read_text().replace("] % MODULUS", "]"), "tree-rnn", "not in `labels`"),
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
         (ARITHMETIC.read_text().replace('"arithmetic"', '"logic"'), "tree-rnn", "logic already"),
@@ -358,7 +359,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
             "rng",
         ),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_fault_in_the_file_is_named(text, preset, cause, cli, tmp_path):
     small = [word for pair in SMALL.items() for word in ("--set", "{}={}".format(*pair))]

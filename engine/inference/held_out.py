@@ -6,12 +6,14 @@ from pathlib import Path
 from engine.data import folders
 from engine.data.examples import Example
 from engine.data.files import checksum
-from engine.errors import InputError, quoted
+from engine.errors import InputError, explain, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.trained import Trained
 from engine.runs.config import check_label_column
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
+
+_MOST_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
 
 
 def held_out_examples(
@@ -45,6 +47,8 @@ def held_out_examples(
         notes += _overlap_notes(model, examples)
     elif data and config.data and _is_training_file(data, Path(config.data)):
         notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
+    elif model.own_data and not is_own_data:
+        notes += _notes_on_shared_examples(model, model.own_data, examples)
     name = data.name if data else "seeded generated examples"
     return examples, name, notes
 
@@ -75,6 +79,39 @@ def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
         f"{within:,} of {len(examples):,} are within its {largest} {model.task.size_name}. "
         "The shorter an example, the likelier that the model was trained on it."
     ]
+
+
+def _notes_on_shared_examples(
+    model: Trained, own_data: Path, examples: Sequence[Example]
+) -> list[str]:
+    """Another file may hold the training rows too: a longer copy, or one in another format."""
+    try:
+        trained_on = _training_inputs(model, own_data)
+    except (InputError, OSError) as error:
+        return [f"It is not known whether the model was trained on any of this: {explain(error)}."]
+    shared = sum(example.sides in trained_on for example in examples)
+    if not shared:
+        return []
+    return [
+        f"Warning: the model was trained on {shared:,} of these {len(examples):,} examples "
+        f"(in {own_data.name}), so they are no test of it."
+    ]
+
+
+def _training_inputs(model: Trained, own_data: Path) -> set[tuple[Sequence[str], ...]]:
+    """Read again from the run's own data. An InputError says why they cannot be."""
+    if not own_data.exists():
+        raise InputError(f"its training data is no longer at {own_data}")
+    if not _was_trained_on(model, own_data):
+        raise InputError(f"{own_data.name} has changed since training")
+    if model.task.objective.per_token:
+        raise InputError("running text is not compared")
+    source = model.config.source(own_data, is_own_data=True)
+    files = source.files("train") if own_data.is_dir() else [own_data]
+    if sum(file.stat().st_size for file in files) > _MOST_BYTES_COMPARED:
+        raise InputError(f"{own_data.name} is too large to compare")
+    train, _ = source.training(model.config.settings.examples)
+    return {example.sides for example in train}
 
 
 def _is_training_file(file: Path, trained_on: Path) -> bool:

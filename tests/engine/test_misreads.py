@@ -400,3 +400,13 @@ def test_punctuation_that_sticks_to_words_gets_a_note(tmp_path):
     assert "keep their punctuation" in model.run.events_file.read_text("utf-8")
     note = model.predict("Tutor's lab was good")[0].notes[-1]
     assert note.endswith("Tutor's (it knows 'tutor’s'), lab, good (it knows 'good.')")
+
+
+def test_training_rows_in_another_file_are_counted(tmp_path, caplog):
+    rows = [["label", "text"], *([n % 2, f"the {n} hums"] for n in range(40))]
+    model = trained(written(tmp_path, rows))
+    longer = [*rows, [1, "a new row"]]
+    model.evaluate(written(tmp_path, longer, "copy.txt"))
+    assert "trained on 33 of these 41 examples" in caplog.text  # 4 were for test, 3 for validation
+    model.evaluate(written(tmp_path, longer))
+    assert "data.txt has changed since training" in caplog.text

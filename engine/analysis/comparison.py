@@ -12,6 +12,7 @@ import numpy as np
 from engine.runs.code import TASK
 from engine.runs.config import Config
 from engine.runs.results import Confusion, Results, Score
+from engine.tasks.sources import SEEDED_TEST_NOTES
 
 _MOST_SIZES = 14  # beyond that they are put in bins
 _MOST_BINS = 11
@@ -51,7 +52,7 @@ class Point(NamedTuple):
     mean: float
     spread: float  # the standard deviation over runs
     majority: float
-    examples: int  # in each run
+    examples: int  # in each run; the rounded mean, if their tests differ
     runs: int
     largest: int  # the largest size of its bin
     label: str  # such as 7, 12+ or 11–15
@@ -71,6 +72,15 @@ class Curve(NamedTuple):
     @property
     def config(self) -> Config:
         return self.runs[0].config
+
+    @property
+    def tests_differ(self) -> bool:
+        """Were its runs tested on different examples?"""
+        seeds = {run.config.seed for run in self.runs}
+        if len(seeds) > 1 and SEEDED_TEST_NOTES.intersection(self.runs[0].results.notes):
+            return True
+        counts = [{size: score.n for size, score in run.by_size.items()} for run in self.runs]
+        return any(each != counts[0] for each in counts)
 
     def confusion(self) -> Confusion:
         total = Confusion()

@@ -22,9 +22,14 @@ def _is_beyond_cut_off(curve: Curve, point: Point) -> bool:
     return curve.config.max_size is not None and point.size > curve.config.max_size
 
 
-def _accuracy(point: Point) -> str:
+def _lacks_runs(curve: Curve, point: Point) -> bool:
+    return point.runs < len(curve.runs)
+
+
+def _accuracy(curve: Curve, point: Point) -> str:
     spread = f" ± {100 * point.spread:.1f}" if point.runs > 1 else ""
-    return f"{100 * point.mean:.1f}{spread}"
+    mark = "*" if _lacks_runs(curve, point) else ""
+    return f"{100 * point.mean:.1f}{spread}{mark}"
 
 
 def printed(curves: Sequence[Curve]) -> Rows:
@@ -38,7 +43,7 @@ def printed(curves: Sequence[Curve]) -> Rows:
     has_one_cut_off = len({curve.config.max_size for curve in curves}) == 1
     accuracies, facts = [], []
     for curve in curves:
-        cells = {point.size: _accuracy(point) for point in curve.points}
+        cells = {point.size: _accuracy(curve, point) for point in curve.points}
         for point in curve.points:
             if not _is_beyond_cut_off(curve, point):
                 continue
@@ -70,7 +75,12 @@ def remark(curves: Sequence[Curve]) -> str:
         text += ". † Beyond the cut-off"
         if len(cut_offs) == 1:
             text += f" of {cut_offs.pop()}"
-    return f"{text}."
+    lines = [f"{text}."]
+    if any(curve.tests_differ for curve in curves):
+        lines.append("The seeds' test sets differ, so Majority and Examples are rounded means.")
+    if any(_lacks_runs(curve, point) for curve in curves for point in curve.points):
+        lines.append("* From only some of the runs: the others had no test of this size.")
+    return "\n".join(lines)
 
 
 def table_bytes(curves: Sequence[Curve], suffix: str) -> bytes:

@@ -55,6 +55,6 @@ def latex_text(rows: Rows, remark: str = "") -> str:
         header, *body = (_latex_row([row[0], *row[start : start + across]]) for row in rows)
         lines += [r"\hline", header, r"\hline", *body]
     lines.append(r"\hline")
-    if remark:
-        lines.append(rf"\multicolumn{{{across + 1}}}{{l}}{{\footnotesize {_escaped(remark)}}} \\")
+    for line in remark.splitlines():
+        lines.append(rf"\multicolumn{{{across + 1}}}{{l}}{{\footnotesize {_escaped(line)}}} \\")
     return "\n".join([*lines, r"\end{tabular}", ""])

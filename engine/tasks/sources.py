@@ -17,6 +17,9 @@ from engine.tasks.parts import Generator
 
 _MAX_GENERATED_VALIDATION = 4000
 _GENERATED_TESTS_A_SIZE = 500
+_HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
+_VALIDATION_TENTH = "There are no test files, so this is the tenth kept for validation."
+SEEDED_TEST_NOTES = {_HELD_OUT_TENTH, _VALIDATION_TENTH}  # the seed chose these tests
 
 
 def is_wrong_format(reading: Reading) -> bool:
@@ -181,9 +184,7 @@ class Source:
             examples = self._examples([self.path])
             if trained_on_it:
                 _, examples = self._hold_out(examples)
-                self.notes.append(
-                    "The model was trained on this file, so only its held-out tenth is scored."
-                )
+                self.notes.append(_HELD_OUT_TENTH)
         if self.split:
             held = list(filter(self._is_split_off, examples))
             longer = [example for example in held if example.size > (self.max_size or 0)]
@@ -204,7 +205,7 @@ class Source:
             files = self.files("train")
         if not files:
             raise InputError(f"{self.path} holds no file with 'test', 'dev' or 'val' in its name")
-        self.notes.append("There are no test files, so this is the tenth kept for validation.")
+        self.notes.append(_VALIDATION_TENTH)
         _, validation = self._hold_out(self._trainable(self._training_examples(files)))
         return validation
 

@@ -167,6 +167,15 @@ def test_many_sizes_are_binned_on_either_side_of_the_cut_off():
     assert max(line.count("&") for line in latex.splitlines()) <= 4
 
 
+def test_a_report_says_when_the_seeds_had_different_tests():
+    same = comparison.curves([made_up(0, [1, 2], 2), made_up(1, [1, 2], 4)])
+    assert "differ" not in report.remark(same)
+    curves = comparison.curves([made_up(0, [1, 2], 2), made_up(1, [1], 4)])
+    assert report.printed(curves)[1] == ["tree-rnn (2 seeds)", "70.0 ± 14.1", "80.0*"]
+    latex = report.table_bytes(curves, ".tex").decode()
+    assert "test sets differ" in latex and "* From only some of the runs" in latex
+
+
 def test_a_report_needs_no_window(cli, tmp_path, qapp):
     files = [tmp_path / f"report.{suffix}" for suffix in ("csv", "tex", "svg", "pdf", "png")]
     cli("report", "tree-rnn", "lstm", *(word for file in files for word in ("-o", file)))

@@ -146,7 +146,7 @@ def rank_heads(
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
     examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
-    notes += model.notes
+    notes += model.all_notes
     how = ""
     if sample or path is None:
         examples, how = _sampled(model, examples, sample or SAMPLE)

@@ -97,7 +97,7 @@ def relation_heads(
     if not isinstance(model.task, TreesTask) or model.config.sides != 1:
         raise InputError(f"{model.name} does not read single sentences")
     notes = ["Each head is the best on these same sentences, which flatters it on rare relations."]
-    notes += model.notes
+    notes += model.all_notes
     sentences = _sentences(as_path(data, "data"), skip_bad_rows, notes)
     if sample and sample < len(sentences):
         sentences = Random(0).sample(sentences, sample)

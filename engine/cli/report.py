@@ -12,6 +12,7 @@ from engine.cli import options
 from engine.errors import InputError
 from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
+from engine.inference.trained import untrained_note
 from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
@@ -57,7 +58,7 @@ def _check_comparable(configs: list[Config]) -> None:
         options.console(stderr=True).print(warning)
 
 
-def _print(found: list[Curve]) -> None:
+def _print(found: list[Curve], runs: list[Run]) -> None:
     out = options.console()
     results = [run.results for curve in found for run in curve.runs]
     out.print(f"Tested on {', '.join(dict.fromkeys(each.tested_on for each in results))}")
@@ -69,7 +70,10 @@ def _print(found: list[Curve]) -> None:
     unlimited = out.options.update_width(10**6)
     out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
     out.print(table, report.remark(found), sep="\n")
-    for note in dict.fromkeys(note for each in results for note in each.notes):
+    notes = [note for each in results for note in each.notes]
+    # The stored results of an older run do not say this themselves.
+    notes += [untrained_note(run.name) for run in runs if run.is_untrained()]
+    for note in dict.fromkeys(notes):
         out.print(headed(note))
 
 
@@ -100,7 +104,7 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         finished = _finished_runs(runs)
         _check_comparable([run.config() for run in finished])
         found = curves(_tested(finished, data, code or []))
-        _print(found)
+        _print(found, finished)
         for path in outputs or ():
             suffix = path.suffix.lower()
             if suffix in _TABLES:

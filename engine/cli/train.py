@@ -11,6 +11,7 @@ from rich.table import Column, Table
 
 from engine.cli import options
 from engine.cli.evaluate import show_results
+from engine.inference.trained import untrained_note
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config
@@ -147,6 +148,8 @@ def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
         table.add_row(run.name, state, accuracy)
     out.print(table)
     for run, state in outcomes:
+        if state == "finished" and run.is_untrained():
+            out.print(f"Note: {untrained_note(run.name)}")
         if state == "failed":
             options.console(stderr=True).print(f"treelens: {run.name}: {run.status().message}")
     if outcomes[-1].state == "stopped":

@@ -131,7 +131,7 @@ def score(
     edits: Edits = (),
 ) -> Results:
     """Test the model on these examples. `tested_on` names them, for people."""
-    notes = [*notes, *model.notes]
+    notes = [*model.all_notes, *notes]
     as_given = examples
     f1 = None
     if model.network.parser:

@@ -25,6 +25,10 @@ from engine.runs.folder import Run
 from engine.tasks.base import Habits, Parsed, Question, Task
 
 
+def untrained_note(name: str) -> str:
+    return f"{name} is untrained: these are its weights at step 0."
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Trained:
     """What the functions of this package take as a model.
@@ -43,6 +47,14 @@ class Trained:
     @property
     def name(self) -> str:
         return self.run.name
+
+    @property
+    def all_notes(self) -> list[str]:
+        """What has to be said beside any answer or score of this model."""
+        notes = list(self.notes)
+        if self.step == 0:
+            notes.append(untrained_note(self.name))
+        return notes
 
     @property
     def task(self) -> Task:

@@ -118,9 +118,7 @@ def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, .
 
 
 def _training_notes(model: Trained, question: Question) -> list[str]:
-    notes = list(model.notes)
-    if model.step == 0:
-        notes.append(f"{model.name} is untrained: these are its weights at step 0.")
+    notes = model.all_notes
     largest = model.config.largest_size
     if question.size > largest and not model.task.objective.per_token:
         notes.append(f"More {model.task.size_name} than the {largest} seen in training.")

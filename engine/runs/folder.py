@@ -122,6 +122,14 @@ class Run:
             raise DamagedFile(f"{self.results_file} is damaged: this run has no label {label}")
         return results
 
+    def is_untrained(self) -> bool:
+        """Are its best weights those of step 0? False if they cannot be read."""
+        try:
+            _, facts = storage.read_tensors(self.model_file)
+        except (InputError, OSError):
+            return False
+        return facts.get("step") == 0
+
     def checkpoint_file(self, step: int) -> Path:
         return self.path / "checkpoints" / f"step-{step}.safetensors"
 

@@ -87,6 +87,18 @@ def test_a_column_s_spellings_are_one_group_but_its_numbers_stay_as_written(tmp_
     assert "counted 'flat' as 'Flat'." in caplog.text
 
 
+def test_a_sweep_that_learned_nothing_says_so_wherever_it_is_scored(cli, tmp_path):
+    file, out = tmp_path / "scores.tsv", tmp_path / "study"
+    rows = [f"{n % 7 / 2}\t( a w{n} )" for n in range(40)]
+    file.write_text("\n".join(["label\ttree", *rows]))
+    options = "--task trees --seed 0-1 --steps 1 --set lr=0 --set width=8 --set numeric=true"
+    summary = cli("train", "--model", "tree-rnn", "--data", file, "--out", out, *options.split())
+    compared = cli("report", out)
+    for printed in (summary, compared, cli("eval", out / "seed=1")):
+        assert printed.count("seed=1 is untrained") == 1
+    assert "test sets differ" in compared  # though each has four examples of one size
+
+
 def test_plain_words_have_no_depth(cli, tmp_path):
     (tmp_path / "rows.tsv").write_text("label\tsentence\n3\tA fine film.\n1\tIt drags on.\n")
     said = cli("eval", "english", "--data", tmp_path / "rows.tsv", "--by", "depth", code=2)

@@ -1,5 +1,6 @@
 """The table of a comparison, for the Results tab and for `treelens report`."""
 
+import statistics
 from collections.abc import Sequence
 
 from engine.analysis.comparison import Curve, Point
@@ -65,8 +66,23 @@ def printed(curves: Sequence[Curve]) -> Rows:
     return rows
 
 
+def _mean_and_spread(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    if len(known) < len(values):
+        return "undefined"
+    spread = f" ± {statistics.stdev(known):.2g}" if len(known) > 1 else ""
+    return f"{statistics.mean(known):.4g}{spread}"
+
+
+def _numeric_scores(curve: Curve) -> str:
+    """Of a model that predicts numbers, over all sizes."""
+    pearson = _mean_and_spread([run.results.pearson for run in curve.runs])
+    error = _mean_and_spread([run.results.squared_error for run in curve.runs])
+    return f"{curve.name}: Pearson's r {pearson}; MSE {error}."
+
+
 def remark(curves: Sequence[Curve]) -> str:
-    """How to read the printed table."""
+    """How to read the printed table, and the scores that have no place in it."""
     text = "Accuracy in %"
     if any(len(curve.runs) > 1 for curve in curves):
         text += ", mean ± standard deviation"
@@ -80,6 +96,7 @@ def remark(curves: Sequence[Curve]) -> str:
         lines.append("The seeds' test sets differ, so Majority and Examples are rounded means.")
     if any(_lacks_runs(curve, point) for curve in curves for point in curve.points):
         lines.append("* From only some of the runs: the others had no test of this size.")
+    lines += [_numeric_scores(curve) for curve in curves if curve.config.is_numeric]
     return "\n".join(lines)
 
 

@@ -139,13 +139,27 @@ def _report(outcome: Outcome, job: Job) -> None:
     out.print(f"Run folder: {run.path}")
 
 
+def _test_scores(run: Run) -> list[str]:
+    """Its accuracy and, if it predicts numbers, its Pearson's r and mean squared error."""
+    results = run.results(run.config())
+    scores = [f"{results.score().accuracy:.2%}"]
+    if results.squared_error is not None:
+        scores.append("undefined" if results.pearson is None else f"{results.pearson:.4f}")
+        scores.append(f"{results.squared_error:.4g}")
+    return scores
+
+
 def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
     out = options.console()
-    table = Table("Run", "State", Column("Test accuracy", justify="right"), box=box.SIMPLE_HEAD)
+    headings = ["Test accuracy"]
+    if any(config.is_numeric for config in job.configs):
+        headings += ["Pearson's r", "MSE"]
+    columns = [Column(heading, justify="right") for heading in headings]
+    table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD)
     for run, state in outcomes:
         is_tested = state == "finished" and run.results_file.exists()
-        accuracy = f"{run.results(run.config()).score().accuracy:.2%}" if is_tested else ""
-        table.add_row(run.name, state, accuracy)
+        scores = _test_scores(run) if is_tested else []
+        table.add_row(run.name, state, *scores)
     out.print(table)
     for run, state in outcomes:
         if state == "finished" and run.is_untrained():

@@ -97,6 +97,9 @@ def test_a_sweep_that_learned_nothing_says_so_wherever_it_is_scored(cli, tmp_pat
     for printed in (summary, compared, cli("eval", out / "seed=1")):
         assert printed.count("seed=1 is untrained") == 1
     assert "test sets differ" in compared  # though each has four examples of one size
+    errors = [run.results(run.config()).squared_error for run in runs_in(out)]
+    assert f"{errors[1]:.4g}" in summary
+    assert f"MSE {statistics.mean(errors):.4g} ± {statistics.stdev(errors):.2g}" in compared
 
 
 def test_plain_words_have_no_depth(cli, tmp_path):

@@ -121,6 +121,11 @@ class Recursive(nn.Module):
     ) -> None:
         super().__init__()
         check_schedule(schedule)
+        if isinstance(op, nn.Module) or not callable(op):
+            raise InputError(
+                "op is a class such as RNNOp, which Recursive calls as op(hidden_size, dropout=…), "
+                f"not an instance of {type(op).__name__}"
+            )
         if padding_idx is not None and not -vocabulary_size <= padding_idx < vocabulary_size:
             raise InputError(f"padding_idx {padding_idx} is outside 0 to {vocabulary_size - 1}")
         self.embedding = nn.Embedding(vocabulary_size, hidden_size, padding_idx)
@@ -155,12 +160,16 @@ class Recursive(nn.Module):
 
 
 def _check_inputs(input: Tensor, leaves: Tensor | None, hidden_size: int | None) -> None:
+    if not isinstance(input, Tensor):
+        raise InputError(f"expected a torch tensor of ids, not {type(input).__name__}")
     if input.ndim != 2 or input.is_floating_point() or input.dtype == torch.bool:
         raise InputError(
             f"expected (time, batch) integers, not {input.dtype} of shape {tuple(input.shape)}"
         )
     if leaves is None:
         return
+    if not isinstance(leaves, Tensor):
+        raise InputError(f"leaves must be a torch tensor, not {type(leaves).__name__}")
     expected = (*input.shape, hidden_size or leaves.shape[-1])
     if leaves.shape != expected or not leaves.is_floating_point():
         raise InputError(

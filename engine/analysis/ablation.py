@@ -16,7 +16,7 @@ from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edit, checked_edits
 from engine.inference.evaluation import answer_all
 from engine.inference.held_out import held_out_examples
-from engine.inference.model import PathName, as_path
+from engine.inference.model import PathName, as_column, as_path
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
@@ -117,6 +117,8 @@ def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[l
 
 
 def check_heads(model: Trained, sample: int | None) -> None:
+    if not isinstance(model, Trained):
+        raise InputError(f"this takes a model, from engine.load(…), not {type(model).__name__}")
     if Offer.ATTENTION not in model.offers:
         raise InputError(f"{model.name} has no attention heads")
     if sample is not None and not (isinstance(sample, int) and sample >= 1):
@@ -129,7 +131,7 @@ def rank_heads(
     *,
     sample: int | None = None,
     edits: Edit | Iterable[Edit] = (),
-    label_column: str | None = None,
+    label_column: str | int | None = None,
     skip_bad_rows: bool = False,
     progress: Progress | None = None,
 ) -> HeadRanking:
@@ -145,7 +147,8 @@ def rank_heads(
         raise InputError(f"the heads of {model.name} cannot be switched off from outside")
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
-    examples, name, notes = held_out_examples(model, path, skip_bad_rows, label_column)
+    column = as_column(label_column)
+    examples, name, notes = held_out_examples(model, path, skip_bad_rows, column)
     notes += model.all_notes
     how = ""
     if sample or path is None:

@@ -76,6 +76,8 @@ def by_word(side: Side) -> Side:
     side = engine.load("english-transformer").trace("A fine film.").sides[0]
     engine.by_word(side).attention
     """
+    if not isinstance(side, Side):
+        raise InputError(f"this takes one of a trace's `sides`, not {type(side).__name__}")
     return WordSide(side) if side.question.pieces and not isinstance(side, WordSide) else side
 
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import logging
+import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
@@ -73,7 +74,7 @@ class Model(Trained):
         data: PathName | None = None,
         *,
         edits: Edit | Iterable[Edit] = (),
-        label_column: str | None = None,
+        label_column: str | int | None = None,
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
@@ -103,7 +104,7 @@ class Model(Trained):
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
-        label_column: str | None = None,
+        label_column: str | int | None = None,
         show_summary: Callable[[str], None] | None = None,
         by: str | None = None,
         predictions: PathName | None = None,
@@ -112,13 +113,15 @@ class Model(Trained):
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
+        if by is not None and not isinstance(by, str):
+            raise InputError(f'by is one name, such as "depth", not {by!r:.60}')
         if self.task.objective.per_token and (by is not None or file):
             raise InputError("running text has no examples to group or to list")
         if file:
             breakdown.check_predictions_file(file, path or self.own_data)
         model = self._moved(backend, device)
         results = evaluation.evaluate(
-            model, path, skip_bad_rows, checked, label_column, show_summary, by
+            model, path, skip_bad_rows, checked, as_column(label_column), show_summary, by
         )
         if file:
             breakdown.write_predictions(self, results, file)
@@ -148,6 +151,15 @@ def _strings(texts: Iterable[Any]) -> list[str]:
             raise InputError(f"an input is a string, not {type(text).__name__}: {text!r:.60}")
         strings.append(str(text))  # numpy has strings of its own
     return strings
+
+
+def as_column(name: Any) -> str | None:
+    """As the command line gives it: a heading, or the text of a number from 1."""
+    if name is None or isinstance(name, str):
+        return name
+    if not isinstance(name, numbers.Integral) or isinstance(name, bool) or int(name) < 1:
+        raise InputError(f"the label column is a heading, or a number from 1, not {name!r}")
+    return str(name)
 
 
 def as_paths(names: Any, what: str) -> list[Path]:

@@ -75,7 +75,7 @@ def check_label_column(name: object, has_data: bool) -> None:
     if name is None:
         return
     if not isinstance(name, str) or not name.strip():
-        raise InputError(f"the label column is a heading, or a number as a string, not {name!r}")
+        raise InputError(f"the label column is a heading, or a number from 1, not {name!r}")
     if not has_data:
         raise InputError("--label-column names a column of a file: give --data PATH")
 

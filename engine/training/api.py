@@ -11,7 +11,7 @@ from typing import Any
 from engine import nn
 from engine.errors import InputError
 from engine.inference.loading import load_run
-from engine.inference.model import Model, PathName, as_path, as_paths
+from engine.inference.model import Model, PathName, as_column, as_path, as_paths
 from engine.models.settings import read_assignments
 from engine.runs.code import Files
 from engine.runs.events import Event, Note, Validation
@@ -28,7 +28,7 @@ def train(
     *,
     task: str | None = None,
     data: PathName | None = None,
-    label_column: str | None = None,
+    label_column: str | int | None = None,
     out: PathName | None = None,
     seed: int | None = None,
     steps: int | None = None,
@@ -95,6 +95,7 @@ def _options(given: dict[str, Any]) -> Options:
     options = {name: given.pop(name) for name in names & given.keys()}
     for name in ("data", "out"):
         options[name] = _optional_path(options.get(name), name)
+    options["label_column"] = as_column(options.get("label_column"))
     if isinstance(options.get("seed"), str):
         options["seed"] = read_seeds(options["seed"])
     return Options(**options, settings={**assigned, **given})

@@ -83,6 +83,11 @@ def test_prompts_of_different_lengths_share_a_batch():
         (lambda m: engine.train(model="lstm", set=[1]), "KEY=VALUE"),
         (lambda m: m.evaluate("missing.tsv"), "no such file"),
         (lambda m: m.evaluate([PAIR]), "not list"),
+        (lambda m: m.evaluate(by=["depth", "label"]), "by is one name"),
+        (lambda m: m.evaluate("pairs.tsv", label_column=0), "a number from 1, not 0"),
+        (lambda m: engine.rank_heads("feedback"), "takes a model"),
+        (lambda m: engine.relation_heads("english", "dev.conllu"), "takes a model"),
+        (lambda m: engine.by_word(m.trace(*PAIR)), "`sides`, not Trace"),
         (lambda m: engine.load("transfomer"), "neither a run folder nor a bundled model"),
         (lambda m: engine.load("lstm", checkpoint=3), "no checkpoint 3"),
         (lambda m: engine.train(model="lstm", colour=3), "unknown setting 'colour'"),
@@ -138,7 +143,7 @@ def test_evaluate_is_what_the_command_prints(cli):
     file = CASES / "files" / "clean.tsv"
     printed = json.loads(cli("eval", "tree-gated", "--data", file, "--json"))
     model = engine.load("tree-gated")
-    assert model.evaluate(str(file)) == printed
+    assert model.evaluate(str(file), label_column=1) == printed
     assert model.evaluate(file, backend="torch")["confusion"] == printed["confusion"]
     assert model.trace(*PAIR).sides[0].states.any()  # it is still on numpy
 

@@ -1,7 +1,9 @@
 """Treelens from Python: loading, verdicts, traces and training."""
 
+import inspect
 import itertools
 import json
+import re
 import subprocess
 import sys
 from random import Random
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 import engine
 from engine import autograd
 from engine.tasks.logic import TASK as LOGIC
-from tests.support import CASES, CELL, bundled, close
+from tests.support import CASES, CELL, ROOT, bundled, close
 
 PAIR = "not (a and b)", "not a or not b"
 LOGIC_MODELS = "worlds", "tree-rnn", "tree-lstm", "tree-gated", "lstm", "transformer"
@@ -98,6 +100,15 @@ def test_prompts_of_different_lengths_share_a_batch():
 def test_bad_input_is_a_value_error_that_names_its_cause(act, cause):
     with pytest.raises(ValueError, match=cause):
         act(bundled("transformer"))
+
+
+def test_every_flag_that_a_message_names_is_an_argument():
+    files = [file for file in (ROOT / "engine").rglob("*.py") if file.parent.name != "cli"]
+    source = "\n".join(file.read_text("utf-8") for file in files)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z][a-z-]+)", source)}
+    for function in (engine.load, engine.train, engine.Model.evaluate):
+        flags -= set(inspect.signature(function).parameters)
+    assert flags == {"json", "queued", "nproc_per_node"}  # in docstrings; hidden; torchrun's
 
 
 @pytest.mark.parametrize("name", LOGIC_MODELS)

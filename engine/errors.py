@@ -20,6 +20,10 @@ class DamagedFile(InputError):
     """One of our own files that does not hold what it should."""
 
 
+class UnreadableInput(InputError):
+    """What was typed is no input of this task. It may be meant for another."""
+
+
 class BrokenTorch(InputError, ImportError):
     """torch is missing, or fails as it loads."""
 

@@ -12,8 +12,14 @@ import engine
 from engine import backends
 from engine.cli import download, evaluate, generate, heads, predict, preview, report, train
 from engine.cli.explain import explain as explain_command
-from engine.errors import InputError, explain, is_expected
+from engine.errors import InputError, UnreadableInput, explain, is_expected
 from engine.training.worker import work_queue
+
+_READ_LOGIC_BY_DEFAULT = ("predict", "explain", "render")
+_OTHER_MODELS = (
+    "The default model reads logic. For a sentence, give --model english; "
+    "for a ListOps list, --model listops."
+)
 
 
 def _version(wanted: bool) -> None:
@@ -39,6 +45,11 @@ def _list_devices() -> None:
     if complaints and devices == ["cpu"]:
         raise InputError(" ".join(str(complaints[0].message).split()))
     print(*devices)
+
+
+def _uses_default_model(arguments: Sequence[str]) -> bool:
+    names_a_model = any(word.partition("=")[0] == "--model" for word in arguments)
+    return arguments[0] in _READ_LOGIC_BY_DEFAULT and not names_a_model
 
 
 def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., Any]) -> int:
@@ -67,9 +78,10 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a narrow code page cannot print ∧
             stream.reconfigure(errors="backslashreplace")
+    if arguments is None:  # click would read them itself, and on Windows expand the ~ of "~a"
+        arguments = sys.argv[1:]
     try:
-        # Given none, click would read them itself, and on Windows expand the ~ of "~a".
-        app(sys.argv[1:] if arguments is None else arguments, prog_name="treelens")
+        app(arguments, prog_name="treelens")
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except BrokenPipeError:  # as in `treelens generate | head`
@@ -78,5 +90,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         if not is_expected(error):
             raise
         print(f"treelens: {explain(error)}", file=sys.stderr)
+        if isinstance(error, UnreadableInput) and _uses_default_model(arguments):
+            print(_OTHER_MODELS, file=sys.stderr)
         return 2
     return 0

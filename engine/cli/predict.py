@@ -6,7 +6,6 @@ from rich import box
 from rich.table import Table
 
 from engine.cli import options
-from engine.errors import InputError
 from engine.inference.loading import load
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
@@ -27,8 +26,6 @@ def predict(
 ) -> None:
     """Give a model's answer, and the true one if it is known. Put -- before a leading -."""
     loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
-    if model is None and b is None:
-        raise InputError("logic takes 2 input(s), not 1; for a sentence, give --model english")
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
     if as_json:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine import paths
+from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, quoted
 from engine.runs import events, storage
 from engine.runs.config import Config
@@ -69,6 +70,9 @@ class Run:
         for path in (Path(model), paths.BUNDLED_MODELS / model, paths.runs_folder() / model):
             if cls(path).config_file.is_file():
                 return cls(path.resolve())
+        if sweep := runs_in(Path(model)):
+            paths_of_runs = listed(str(Path(model) / run.name) for run in sweep)
+            raise InputError(f"{model} is a folder of runs; name one of them: {paths_of_runs}")
         names = ", ".join(run.name for run in bundled_runs())
         raise InputError(f"{model} is neither a run folder nor a bundled model ({names})")
 

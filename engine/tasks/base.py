@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from engine.data.files import TextFile, load_text
 from engine.data.reading import Reading, ReadOptions, TreeForm
-from engine.errors import InputError, ParseError
+from engine.errors import ParseError, UnreadableInput
 from engine.objectives import LABEL, Objective
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
 from engine.trees.styles import Style
@@ -154,13 +154,15 @@ class Task(ABC):
     def read(self, *texts: str) -> Question:
         """Parse each field, and ask. An error names its field."""
         if not len(self.fields) - self.optional_fields <= len(texts) <= len(self.fields):
-            raise InputError(f"{self.name} takes {len(self.fields)} input(s), not {len(texts)}")
+            raise UnreadableInput(
+                f"{self.name} takes {len(self.fields)} input(s), not {len(texts)}"
+            )
         parsed = []
         for name, text in zip(self.fields, texts, strict=False):
             try:
                 parsed.append(self.parse(text))
             except ParseError as error:
-                raise InputError(f"{name}, {error}") from error
+                raise UnreadableInput(f"{name}, {error}") from error
         return dataclasses.replace(self.ask(parsed), texts=texts)
 
     def skim(self, *texts: str) -> Question:

@@ -30,10 +30,11 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
+    advice = "" if task.has_own_labels else "For labels of your own, train with --task trees. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
-        f"It was taken as: {reading.layout}"
+        f"{advice}The file was taken as: {reading.layout}"
     )
 
 

@@ -194,6 +194,7 @@ def test_a_format_that_is_not_read_is_named(content, name, tmp_path, cli):
 def test_a_file_for_another_task_is_not_blamed_on_its_rows(cli):
     message = cli("eval", "worlds", "--data", MISREAD / "pairs.jsonl", code=2)
     assert "another task" in message and "--skip-bad-rows" not in message
+    assert "train with --task trees" in message
 
 
 def test_labels_that_differ_only_in_spelling_are_one_and_odd_ones_get_warnings(tmp_path):

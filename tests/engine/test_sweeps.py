@@ -48,6 +48,7 @@ def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeyp
         "lr=0.003_seed=1": "new",
     }
     cli("report", out, "-o", tmp_path / "early.csv")
+    assert f"one of them: {out / 'lr=0.003_seed=0'}, " in cli("eval", out, code=2)
     cli(*command)
     cli("train", "--resume", out)
     assert steps == [0, 1, 2, 3] * 4

@@ -122,7 +122,9 @@ def _files_by_part(path: Path) -> dict[str, list[Path]]:
     if not any(files.values()):
         files["train"] = sorted(path.glob("*.txt"))  # running text needs no special names
     if not any(files.values()):
-        raise InputError(f"{path} holds no file with 'train', 'dev', 'val' or 'test' in its name")
+        raise InputError(
+            f"{path} holds no data file with 'train', 'dev', 'val' or 'test' in its name"
+        )
     return files
 
 

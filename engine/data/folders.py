@@ -11,7 +11,10 @@ _WORDS = {
     "validation": {"dev", "devel", "val", "valid", "validation", "trial"},
     "test": {"test", "testing"},
 }
-_NOT_DATA = (".py", ".ipynb", ".sh", ".log", ".md", ".png", ".pdf", ".zip", ".gz")
+_NOT_DATA = (".py", ".ipynb", ".sh", ".log", ".png", ".pdf")
+# These count only at the start of a name: train.md may be running text, and train.gz should be
+# refused as an archive, not passed over.
+_SELDOM_DATA = (".md", ".zip", ".gz")
 
 
 def data_files(folder: Path, part: str, format_1: bool = False) -> list[Path]:
@@ -20,6 +23,7 @@ def data_files(folder: Path, part: str, format_1: bool = False) -> list[Path]:
     found = [file for file in files if file.name.lower().startswith(_PREFIXES[part])]
     if format_1:
         return found
+    found = [file for file in found if not file.name.lower().endswith(_NOT_DATA)]
     if not found:
         found = [file for file in files if _part_in_name(file) == part]
     return [file for file in found if not _has_better_copy(file, found)]
@@ -27,7 +31,7 @@ def data_files(folder: Path, part: str, format_1: bool = False) -> list[Path]:
 
 def _part_in_name(file: Path) -> str | None:
     name = file.name.lower()
-    if name.startswith((".", "~$")) or name.endswith(_NOT_DATA):
+    if name.startswith((".", "~$")) or name.endswith(_NOT_DATA + _SELDOM_DATA):
         return None
     for part, prefixes in _PREFIXES.items():
         if name.startswith(prefixes):

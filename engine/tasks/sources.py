@@ -143,7 +143,7 @@ class Source:
         elif self.path.is_dir():
             files = self.files("train") or self.lone_texts()
             if not files:
-                raise InputError(f"{self.path} holds no file with 'train' in its name")
+                raise InputError(f"{self.path} holds no data file with 'train' in its name")
             examples = self._training_examples(files)
             validation = self._trainable(self._examples(self.files("validation")))
         else:
@@ -205,7 +205,9 @@ class Source:
         if not files and trained_on_it:
             files = self.files("train")
         if not files:
-            raise InputError(f"{self.path} holds no file with 'test', 'dev' or 'val' in its name")
+            raise InputError(
+                f"{self.path} holds no data file with 'test', 'dev' or 'val' in its name"
+            )
         self.notes.append(_VALIDATION_TENTH)
         _, validation = self._hold_out(self._trainable(self._training_examples(files)))
         return validation

@@ -8,6 +8,7 @@ import pytest
 
 import engine
 from engine.analysis.preview import preview
+from engine.data.folders import data_files
 from engine.errors import InputError
 from engine.runs.folder import Run
 from engine.tasks import get_task
@@ -411,3 +412,9 @@ def test_training_rows_in_another_file_are_counted(tmp_path, caplog):
     assert "trained on 33 of these 41 examples" in caplog.text  # 4 were for test, 3 for validation
     model.evaluate(written(tmp_path, longer))
     assert "data.txt has changed since training" in caplog.text
+
+
+def test_a_script_or_a_log_is_not_data_except_in_format_1(tmp_path):
+    files = [written(tmp_path, [], name) for name in ("my_train.tsv", "train.log", "train.py")]
+    assert data_files(tmp_path, "train") == files[:1]
+    assert data_files(tmp_path, "train", format_1=True) == files[1:]

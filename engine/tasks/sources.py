@@ -17,6 +17,7 @@ from engine.tasks.parts import Generator
 
 _MAX_GENERATED_VALIDATION = 4000
 _GENERATED_TESTS_A_SIZE = 500
+_OWN_LABELS_ADVICE = "For labels of your own, train with --task trees"
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 _VALIDATION_TENTH = "There are no test files, so this is the tenth kept for validation."
 SEEDED_TEST_NOTES = {_HELD_OUT_TENTH, _VALIDATION_TENTH}  # the seed chose these tests
@@ -30,7 +31,7 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
-    advice = "" if task.has_own_labels else "For labels of your own, train with --task trees. "
+    advice = "" if task.has_own_labels else f"{_OWN_LABELS_ADVICE}. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
@@ -160,7 +161,10 @@ class Source:
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
-            raise InputError(f"too few examples{limit} to train and validate on: {different}")
+            message = f"too few examples{limit} to train and validate on: {different}"
+            if self.path and self.task.generator:  # lone words pass for formulas
+                message += f". The data was read as {self.task.name}. {_OWN_LABELS_ADVICE}"
+            raise InputError(message)
         if self.task.has_own_labels and not self.is_numeric:
             self.notes += odd_label_warnings(train)
             self.notes += unseen_label_warnings(validation, labels_of(train), "validation")

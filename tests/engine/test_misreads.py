@@ -418,3 +418,9 @@ def test_a_script_or_a_log_is_not_data_except_in_format_1(tmp_path):
     files = [written(tmp_path, [], name) for name in ("my_train.tsv", "train.log", "train.py")]
     assert data_files(tmp_path, "train") == files[:1]
     assert data_files(tmp_path, "train", format_1=True) == files[1:]
+
+
+def test_a_table_whose_words_pass_for_formulas_points_to_the_trees_task(tmp_path):
+    file = written(tmp_path, [["Fine, I think.", "Positive", "Ann"]] * 5)
+    with pytest.raises(InputError, match=r"read as logic\. .* --task trees"):
+        engine.train("tree-rnn", data=file)

@@ -35,7 +35,9 @@ class Objective(ABC):
     validation_batches: int | None = None  # the most that one validation pass reads
 
     @abstractmethod
-    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+    def words_and_labels(
+        self, examples: Examples, fold: Callable[[str], str]
+    ) -> tuple[Names, Names]:
         """The words and the labels of a training set."""
 
     @abstractmethod
@@ -66,8 +68,8 @@ class Objective(ABC):
         return nn.CrossEntropyLoss()(logits, truths), len(truths)
 
     @abstractmethod
-    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
-        """The checkpoint with the greatest merit on validation data is kept."""
+    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
+        """The checkpoint that ranks highest on validation data is kept."""
 
 
 def _word_counts(examples: Examples, fold: Callable[[str], str]) -> Counter[str]:
@@ -88,7 +90,9 @@ class Label(Objective):
 
     per_token = False
 
-    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+    def words_and_labels(
+        self, examples: Examples, fold: Callable[[str], str]
+    ) -> tuple[Names, Names]:
         labels = labels_of(examples)
         if len(labels) == 1:
             raise InputError(
@@ -132,7 +136,7 @@ class Label(Objective):
         vectors = network.encoder.node_vectors(batch, labelled)
         return network.head(vectors), batch.node_labels[labelled]
 
-    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
         return accuracy, -loss
 
 
@@ -142,7 +146,9 @@ class Number(Label):
     def __init__(self, grades: Names) -> None:
         self.grades = scores.numbers_of(grades)
 
-    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+    def words_and_labels(
+        self, examples: Examples, fold: Callable[[str], str]
+    ) -> tuple[Names, Names]:
         return _common_words(examples, fold), scores.grades_for(examples)
 
     def dataset(
@@ -171,7 +177,9 @@ class NextToken(Objective):
     unused_settings = ("head_width", "head_dropout", "curriculum", "validation_size")
     validation_batches = 12
 
-    def learn_names(self, examples: Examples, fold: Callable[[str], str]) -> tuple[Names, Names]:
+    def words_and_labels(
+        self, examples: Examples, fold: Callable[[str], str]
+    ) -> tuple[Names, Names]:
         characters = tuple(sorted(_word_counts(examples, fold)))
         return characters, characters
 
@@ -194,7 +202,7 @@ class NextToken(Objective):
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
         return network.logits_at(batch, np.arange(len(batch.ids)), sites)
 
-    def merit(self, accuracy: float, loss: float) -> tuple[float, float]:
+    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
         return 0.0, -loss
 
 

@@ -29,7 +29,7 @@ class Model(Trained):
     """
 
     def __repr__(self) -> str:
-        weights = self.network.answering_weights()
+        weights = self.network.weight_count()
         kind = f"{self.config.preset} for {self.config.task}"
         return f"<Model {self.name!r}: {kind}, {counted(weights, 'weight')}, step {self.step:,}>"
 
@@ -56,7 +56,7 @@ class Model(Trained):
         if isinstance(item, str) and self.config.sides == 2:
             raise InputError(f"{self.name} takes a list of pairs, such as [(A, B)], not of strings")
         is_row = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping | Set)
-        question = self.reader.skim(*_strings(item if is_row else [item]))
+        question = self.reader.read_quickly(*_strings(item if is_row else [item]))
         self.check_sides(question)
         self.check_edits(edits, question.sides)
         return question

@@ -61,7 +61,7 @@ class PretrainedModel(Model):
     kind: str = "bare"  # or "classifier", "masked" or "causal"
 
     def __repr__(self) -> str:
-        weights = counted(self.network.answering_weights(), "weight")
+        weights = counted(self.network.weight_count(), "weight")
         return f"<Model {self.name!r}: pretrained, {weights}>"
 
     @cached_property

@@ -22,7 +22,7 @@ from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.folder import Run
-from engine.tasks.base import Habits, Parsed, Question, Task
+from engine.tasks.base import Parsed, Question, Task, TreeRules
 
 
 def untrained_note(name: str) -> str:
@@ -71,7 +71,7 @@ class Trained:
         elif form.is_english:  # a model with no parser gets a tree to hold its attention against
             parse = parse_english
         labels = self.labels if convention.label_column else ()
-        return self.task.with_habits(Habits(convention.style, form, labels, parse))
+        return self.task.with_tree_rules(TreeRules(convention.style, form, labels, parse))
 
     def parse_all(self, sentences: Sequence[Sequence[str]]) -> list[Parsed]:
         """With its own parser."""

@@ -64,8 +64,8 @@ class LearnedStack(Network):
         super().begin_step(step, rng)
         self.step = step
 
-    def answering_weights(self) -> int:
-        return super().answering_weights() - count_weights(self.scouts)
+    def weight_count(self) -> int:
+        return super().weight_count() - count_weights(self.scouts)
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:

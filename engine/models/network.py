@@ -42,7 +42,7 @@ class Network(nn.Module):
         """Called before each training step. Draw only from `rng`, so that a resume is exact."""
         self.encoder.begin_step(step, rng)
 
-    def answering_weights(self) -> int:
+    def weight_count(self) -> int:
         """The number of weights, without any that serve only in training."""
         return count_weights(self)
 

@@ -128,7 +128,7 @@ class PretrainedNetwork(Network):
     def ops(self) -> ModuleType:
         return backends.named("numpy")
 
-    def answering_weights(self) -> int:
+    def weight_count(self) -> int:
         return int(self.encoder.model.num_parameters())
 
     def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> Tensor:

@@ -70,7 +70,7 @@ Parse = Callable[[Sequence[str]], Parsed]  # from words
 
 
 @dataclass(frozen=True)
-class Habits:
+class TreeRules:
     """What one model's training has settled about the way that typed trees are read."""
 
     style: Style | None = None  # with None, each is judged by its looks
@@ -147,7 +147,7 @@ class Task(ABC):
             )
         return reading
 
-    def with_habits(self, habits: Habits) -> "Task":
+    def with_tree_rules(self, rules: TreeRules) -> "Task":
         """This task, reading what is typed as one model wants it."""
         return self
 
@@ -165,13 +165,13 @@ class Task(ABC):
                 raise UnreadableInput(f"{name}, {error}") from error
         return dataclasses.replace(self.ask(parsed), texts=texts)
 
-    def skim(self, *texts: str) -> Question:
+    def read_quickly(self, *texts: str) -> Question:
         """As `read`, for many inputs: it may leave out what only pictures need."""
         return self.read(*texts)
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         """Of an input that was made, not typed."""
-        return self.skim(*(self.notation.write(tree.tokens) for tree in trees)).truth
+        return self.read_quickly(*(self.notation.write(tree.tokens) for tree in trees)).truth
 
     def with_side(self, question: Question, side: int, tree: Tree) -> Question:
         """The question with one side written anew.

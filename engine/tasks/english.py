@@ -7,7 +7,7 @@ from engine.data.labels import labels_of
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.sentences import as_typed
 from engine.errors import InputError, quoted
-from engine.tasks.base import Habits, Sample
+from engine.tasks.base import Sample, TreeRules
 from engine.tasks.trees import TreesNotation, TreesTask
 from engine.trees.tree import Tree
 
@@ -64,13 +64,13 @@ class EnglishTask(TreesTask):
         ),
     )
 
-    def __init__(self, habits: Habits | None = None) -> None:
+    def __init__(self, rules: TreeRules | None = None) -> None:
         """Whatever the training file was like, a typed tree is judged by its looks."""
-        parse = habits.parse if habits else None
-        super().__init__(Habits(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
+        parse = rules.parse if rules else None
+        super().__init__(TreeRules(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        reading = super().read_rows(file, replace(options, form=self.habits.form, sides=1))
+        reading = super().read_rows(file, replace(options, form=self.rules.form, sides=1))
         labels = labels_of(reading.examples)
         if others := sorted(labels - set(GRADES)):
             raise InputError(

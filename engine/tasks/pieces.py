@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.data.sentences import as_typed
 from engine.errors import ParseError, counted
-from engine.tasks.base import Habits, Parse, Pieces, Question
+from engine.tasks.base import Parse, Pieces, Question, TreeRules
 from engine.tasks.english import EnglishTask
 from engine.tasks.tree_reading import ReadTree
 from engine.trees.tree import Span
@@ -45,7 +45,7 @@ class PiecesReader(EnglishTask):
     """The parse is only there to hold the attention against. The model never sees it."""
 
     def __init__(self, tokenizer: Any, parse: Parse) -> None:
-        super().__init__(Habits(parse=parse))
+        super().__init__(TreeRules(parse=parse))
         self.tokenizer = tokenizer
 
     def _encode(self, text: str) -> Any:

@@ -16,7 +16,7 @@ from engine.data.sentences import carries_punctuation, words_only
 from engine.data.tables import read_table
 from engine.errors import InputError, quoted
 from engine.tasks import tree_reading
-from engine.tasks.base import MAX_NODES, Habits, Question, Sample, Task, check_characters
+from engine.tasks.base import MAX_NODES, Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.parts import Notation
 from engine.tasks.tree_reading import ReadTree
 from engine.trees import styles
@@ -141,20 +141,20 @@ class TreesTask(Task):
         ),
     )
 
-    def __init__(self, habits: Habits | None = None) -> None:
-        self.habits = habits or Habits()
+    def __init__(self, rules: TreeRules | None = None) -> None:
+        self.rules = rules or TreeRules()
 
-    def with_habits(self, habits: Habits) -> Task:
-        return _shared(type(self), habits)
+    def with_tree_rules(self, rules: TreeRules) -> Task:
+        return _shared(type(self), rules)
 
     def parse(self, text: str) -> ReadTree:
         check_characters(text)
-        habits = self.habits
+        rules = self.rules
         side = tree_reading.from_typed(
-            text, habits.style, habits.form, hides_root=not habits.labels, parse=habits.parse
+            text, rules.style, rules.form, hides_root=not rules.labels, parse=rules.parse
         )
-        if habits.labels:
-            known = tuple(label if label in habits.labels else None for label in side.labels)
+        if rules.labels:
+            known = tuple(label if label in rules.labels else None for label in side.labels)
             side = side._replace(labels=known)
         return side
 
@@ -249,9 +249,9 @@ def _worth_drawing(side: ReadTree) -> Syntax | None:
 
 
 @lru_cache(maxsize=16)
-def _shared(kind: type[TreesTask], habits: Habits) -> TreesTask:
-    """Models with the same habits share a reader, so that they are asked the same question."""
-    return kind(habits)
+def _shared(kind: type[TreesTask], rules: TreeRules) -> TreesTask:
+    """Models with the same rules share a reader, so that they are asked the same question."""
+    return kind(rules)
 
 
 TASK = TreesTask()

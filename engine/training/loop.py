@@ -297,9 +297,9 @@ class Trainer:
         file = self.run.checkpoint_file(progress.step)
         file.parent.mkdir(exist_ok=True)
         storage.write_tensors(file, weights, step=progress.step)
-        best = objective.merit(progress.best_accuracy, progress.best_loss)
+        best = objective.rank(progress.best_accuracy, progress.best_loss)
         event = Validation(progress.step, answers.loss, answers.accuracy, parse_f1, answers.pearson)
-        if objective.merit(event.score, answers.loss) > best:
+        if objective.rank(event.score, answers.loss) > best:
             self._unsaved_best = progress.step
             progress.best_accuracy = event.score
             progress.best_loss = answers.loss

@@ -47,7 +47,7 @@ def prepare_data(config: Config) -> Prepared:
         words = tuple(dict.fromkeys([*task.words, *config.variables]))
         labels = task.labels
     else:
-        words, labels = config.objective.learn_names(train, task.fold)
+        words, labels = config.objective.words_and_labels(train, task.fold)
         labels = task.labels or labels
     vectors = {}
     if settings.vectors and not unused_settings(config, ["vectors"]):

@@ -37,7 +37,7 @@ def restore_best(run: Run, config: Config, history: History) -> Checkpoint | Non
     objective = config.objective
     validated = [Checkpoint(at, loss, history.scores[at]) for at, loss, _ in history.validations]
     # The sort is stable, so a tie goes to the earlier step, as it does in training.
-    validated.sort(key=lambda each: objective.merit(each.score, each.loss), reverse=True)
+    validated.sort(key=lambda each: objective.rank(each.score, each.loss), reverse=True)
     latest_first = [Checkpoint(step) for step in reversed(run.checkpoints())]
     for checkpoint in validated + latest_first:
         if is_whole(run.checkpoint_file(checkpoint.step)):

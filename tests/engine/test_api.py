@@ -42,11 +42,11 @@ def test_a_batch_gives_what_the_command_gives_for_each(name, cli):
 
 
 @given(st.integers(0, 10**6), st.integers(0, 9), st.integers(1, 6))
-def test_skimming_a_pair_agrees_with_reading_it(seed, size, variables):
+def test_a_pair_read_quickly_is_the_same_pair(seed, size, variables):
     example = next(LOGIC.generator.generate(size, size, Random(seed), variables))
     texts = [" ".join(side) for side in example.sides]
     for pair in (texts, [f"( {texts[0]} ( and ( not {texts[0]} ) ) )", texts[1]]):
-        quick, full = LOGIC.skim(*pair), LOGIC.read(*pair)
+        quick, full = LOGIC.read_quickly(*pair), LOGIC.read(*pair)
         assert not quick.trees
         for field in ("sides", "truth", "size", "notes", "variables", "texts"):
             assert getattr(quick, field) == getattr(full, field)

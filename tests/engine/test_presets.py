@@ -108,8 +108,8 @@ def test_weights_are_counted_alike_on_both_backends():
     _, network, _ = built("learned-stack")
     state = network.state_dict()
     expected = sum(state[path].size for path in state if not path.startswith("scouts."))
-    assert network.answering_weights() == expected
-    assert network.to("torch").answering_weights() == expected
+    assert network.weight_count() == expected
+    assert network.to("torch").weight_count() == expected
 
 
 def test_the_sequence_model_is_a_standard_lstm():

@@ -105,7 +105,7 @@ class LogicTask(Task):
             names=tuple((letter, name) for name, letter in letters.items() if name != letter),
         )
 
-    def skim(self, *texts: str) -> Question:
+    def read_quickly(self, *texts: str) -> Question:
         """A pair in Bowman's own form needs no parser."""
         found = [side for text in texts if (side := rows.canonical(text))]
         if not len(found) == len(texts) == 2:
@@ -123,7 +123,7 @@ class LogicTask(Task):
         )
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
-        return self.skim(*map(str, trees)).truth
+        return self.read_quickly(*map(str, trees)).truth
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         reading = read_table(file, rows.schema(options.most_variables), options)

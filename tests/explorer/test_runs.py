@@ -45,11 +45,12 @@ def test_published_rows_stand_only_beside_the_same_test_and_cut_off(window):
 
 
 def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
+    copy_of_bundled("no overlap", results={"notes": []})
     tab = window.go("Results")
     assert tab.notes.text().endswith("that the model was trained on it.")
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
     assert tab.confusion.height() > tab.height() / 3
-    window.click_row(tab.table_of_runs, "lstm")
+    window.click_row(tab.table_of_runs, "no overlap")
     assert not tab.notes.isVisible()
 
 

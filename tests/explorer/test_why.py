@@ -25,7 +25,9 @@ def beside(window, text):
 
 
 def pick(window, box, start):
-    box.activated.emit(box.findText(start, Qt.MatchFlag.MatchStartsWith))
+    index = box.findText(start, Qt.MatchFlag.MatchStartsWith)
+    assert index >= 0, [box.itemText(each) for each in range(box.count())]
+    box.activated.emit(index)
     window.settle()
 
 
@@ -55,10 +57,10 @@ def test_an_old_picture_cannot_replace_what_was_typed_since(window):
 def test_another_change_can_be_chosen_until_the_input_changes(window):
     tab = window.go("Why")
     window.type("a and d", "not a and c")
-    pick(window, tab.word, "a   (A")
+    pick(window, tab.word, "a   (word 1 of A")
     window.click(tab.canvas, window.find(tab.canvas, action=("word", 0, 2)))
     assert tab.picture.flows[0].flow.outcome.change[:2] == (0, 2)
-    pick(window, tab.word, "c   (B")
+    pick(window, tab.word, "c   (word 4 of B")
     pick(window, tab.becomes, "d")
     assert tab.picture.flows[0].flow.outcome.change == (1, 3, "d")
     assert tab.picture.flows[0].story in window.drawn()

@@ -108,7 +108,8 @@ def test_every_flag_that_a_message_names_is_an_argument():
     flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z][a-z-]+)", source)}
     for function in (engine.load, engine.train, engine.Model.evaluate):
         flags -= set(inspect.signature(function).parameters)
-    assert flags == {"json", "queued", "nproc_per_node"}  # in docstrings; hidden; torchrun's
+    # One in docstrings, a hidden one, torchrun's and pip's.
+    assert flags == {"json", "queued", "nproc_per_node", "upgrade"}
 
 
 @pytest.mark.parametrize("name", LOGIC_MODELS)

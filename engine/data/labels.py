@@ -84,7 +84,23 @@ def odd_label_warnings(examples: Sequence[Example]) -> list[str]:
             "own, so a near miss is simply wrong. Give --set numeric=true to predict them as "
             "numbers, or name another column with --label-column."
         ]
-    return []
+    return _punctuation_warnings(labels)
+
+
+def _punctuation_warnings(labels: set[str]) -> list[str]:
+    """`pos.` beside `pos` is likely a slip. They stay apart, since `No.` need not be `No`."""
+    by_meaning = {meaning(label): label for label in labels}
+    pairs = []
+    for label in sorted(labels):
+        bare = meaning(label.rstrip(".,;:!?"))
+        if bare != meaning(label) and bare in by_meaning:
+            pairs.append(f"{quoted(label)} and {quoted(by_meaning[bare])}")
+    if not pairs:
+        return []
+    return [
+        "Warning: labels that differ only in their last punctuation are separate classes: "
+        f"{listed(pairs)}. If they mean the same, spell them alike."
+    ]
 
 
 def unseen_label_warnings(examples: Sequence[Example], seen: Iterable[str], part: str) -> list[str]:

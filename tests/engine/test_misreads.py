@@ -424,3 +424,20 @@ def test_a_table_whose_words_pass_for_formulas_points_to_the_trees_task(tmp_path
     file = written(tmp_path, [["Fine, I think.", "Positive", "Ann"]] * 5)
     with pytest.raises(InputError, match=r"read as logic\. .* --task trees"):
         engine.train("tree-rnn", data=file)
+
+
+@pytest.mark.parametrize(
+    ("labels", "pair"),
+    [
+        (["calm", "upset", "calm."], "'calm.' and 'calm'"),
+        (["calm", "upset", "Upset!"], "'Upset!' and 'upset'"),
+        (["calm.", "upset.", "."], None),
+    ],
+)
+def test_a_label_with_stray_punctuation_is_warned_of(labels, pair, tmp_path, cli):
+    file = tmp_path / "moods.tsv"
+    rows = (f"{label}\t( word{n} ( is here ) )\n" for n, label in enumerate(labels * 4))
+    file.write_text("".join(rows))
+    notes = " ".join(previewed(cli, file)["notes"])
+    assert ("last punctuation" in notes) == (pair is not None)
+    assert pair is None or pair in notes

@@ -132,6 +132,11 @@ def sigmoid_backward(gradient: Tensor, y: Tensor) -> Tensor:
     return wrap(gradient.data * y.data * (1 - y.data))
 
 
+def is_recording() -> bool:
+    """False under `no_grad`."""
+    return graph.recording.get()
+
+
 def with_own_backward(
     fast: Callable[..., Any], plain: Callable[..., Tensor], *inputs: Tensor
 ) -> Tensor:

@@ -182,6 +182,10 @@ def _ordinary_backward(
     return [next(gradients) if x.requires_grad else None for x in inputs]
 
 
+def is_recording() -> bool:
+    return torch.is_grad_enabled()
+
+
 def with_own_backward(
     fast: Callable[..., Any], plain: Callable[..., Tensor], *inputs: Tensor
 ) -> Tensor:

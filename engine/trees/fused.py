@@ -48,6 +48,8 @@ def run(
     wanted: Ints,
 ) -> AnyTensor:
     """The same as `executor.run` with the cell `rule.forward`, but quicker."""
+    ops = backends.of(table)
+    for_backward = ops.is_recording()  # asked here, since torch turns it off inside `fast`
 
     def plain(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> AnyTensor:
         def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
@@ -57,11 +59,11 @@ def run(
 
     def fast(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[AnyTensor, Any]:
         fused = _FusedPass(lay_out(schedule, wanted), table, rule, weight, bias)
-        return fused.forward(), fused.backward
+        return fused.forward(for_backward), fused.backward
 
     if len(schedule.children) == 0:  # only bare words
         return plain(table, weight, bias)
-    return backends.of(table).with_own_backward(fast, plain, table, weight, bias)
+    return ops.with_own_backward(fast, plain, table, weight, bias)
 
 
 class _FusedPass:
@@ -104,7 +106,7 @@ class _FusedPass:
         pieces = [buffer.split(self.layout.block_sizes) for buffer in buffers]
         return list(zip(*pieces, strict=True))
 
-    def forward(self) -> AnyTensor:
+    def forward(self, for_backward: bool) -> AnyTensor:
         ops = self.ops
         h, *memories = self.buffers
         blocks = self._by_block(self.buffers)
@@ -123,7 +125,8 @@ class _FusedPass:
             z = ops.take(projections, left_terms) + ops.take(projections, right_terms)
             child_memories = [ops.take(c, rows) for c in memories for rows in self.children[call]]
             parents, saved = self.rule.activate(z, child_memories)
-            self.saved.append(saved)
+            if for_backward:
+                self.saved.append(saved)
             store_and_project(call + 1, parents)
         return ops.cat([ops.take(buffer, self.wanted) for buffer in self.buffers], -1)
 

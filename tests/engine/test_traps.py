@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+import engine
 from engine import autograd, nn
 from engine.autograd import tensor
 from tests.support import close
@@ -166,6 +167,17 @@ def test_memory_is_flat_under_no_grad():
         tracemalloc.stop()
         gc.enable()
     assert not x.requires_grad
+
+
+def test_a_tree_saves_no_gates_under_no_grad():
+    model, deep = engine.load("tree-lstm"), [("~" * 3000 + "a", "b")]
+    model.predict(deep)  # so that what is made only once is not counted
+    tracemalloc.start()
+    try:
+        model.predict(deep)
+        assert tracemalloc.get_traced_memory()[1] < 20e6  # 27 MB with each node's gates
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_later_token_changes_no_earlier_output():

@@ -4,12 +4,12 @@ import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
-from engine.data.batch import PADDING_ID
 from engine.models.encoder import Offer
 from explorer.scenes.batch_cells import (
     CELL_GAP,
@@ -20,6 +20,7 @@ from explorer.scenes.batch_cells import (
     least_width,
     left_of,
     paint_cell,
+    paint_padding,
 )
 from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink, Spot, titled
 from explorer.scenes.layout import GAP, columns, cut
@@ -222,26 +223,20 @@ class BatchScene:
     def _padding(
         self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
     ) -> None:
-        """A row may need more or less of it once the opening brackets are dropped."""
-        t = ease(self.playhead)
+        """One strip. A row may need more or less of it once the opening brackets are dropped."""
         tokens = len(self.picture.entries[row])
         nodes = len(self.trace.trees[row])
-        pads_before = len(self.picture.widths_before) - tokens
-        pads_after = len(self.picture.widths_after) - nodes
-        colours = Colours(ink.theme.card, ink.theme.line, ink.theme.faint)
-        for pad in range(max(pads_before, pads_after)):
-            box = cell(tokens + pad, nodes + pad)
-            if box.left() > band.right():
-                break
-            opacity = 0.0
-            if pad < pads_before:
-                opacity += 1 - t
-            if pad < pads_after:
-                opacity += t
-            if opacity:
-                with ink.within(opacity=opacity):
-                    paint_cell(ink, box, "·", PADDING_ID, colours, dashed=True)
-                ink.mark(box, Spot(tip="padding"))
+        columns_before = len(self.picture.widths_before)
+        columns_after = len(self.picture.widths_after)
+        strip = cell(tokens, nodes)
+        last = cell(columns_before - 1, columns_after - 1)
+        strip.setRight(min(last.right(), band.right() + GAP))
+        if strip.width() <= 0:
+            return
+        pads = range(max(columns_before - tokens, columns_after - nodes))
+        cells = (cell(tokens + pad, nodes + pad) for pad in pads)
+        paint_padding(ink, strip, takewhile(strip.intersects, cells))
+        ink.mark(strip, Spot(tip="padding"))
 
     def _pointer(self, row: int) -> float:
         """The column that a row has reached. It glides there during the step."""

@@ -1,10 +1,12 @@
 """The cells of the Batch tab: what they hold, how wide they must be, and how one is painted."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from engine.data.batch import PADDING_ID
 from engine.inference.trace import Side
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
@@ -12,6 +14,7 @@ from explorer.scenes.ink import CENTRE, Ink
 
 CELL_GAP = 3
 _ROOMY_COLUMN = 44  # spare room widens a column up to this
+_ROOM_FOR_A_NUMBER = 28  # the least height of a cell that shows one below its name
 
 
 class Entry(NamedTuple):
@@ -81,15 +84,34 @@ def left_of(edges: np.ndarray, column: int) -> float:
     return edges.item(last) + (column - last) * (edges.item(last) - edges.item(last - 1))
 
 
-def paint_cell(
-    ink: Ink, box: QRectF, text: str, number: int | None, colours: Colours, dashed: bool = False
-) -> None:
+def _paint_number(ink: Ink, box: QRectF, number: int, colour: str) -> None:
+    ink.text(box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colour, 9, CENTRE)
+
+
+def _above_the_number(box: QRectF) -> QRectF:
+    return box.adjusted(0, 1, 0, -box.height() * 0.36)
+
+
+def paint_padding(ink: Ink, strip: QRectF, cells: Iterable[QRectF]) -> None:
+    """One outline for all the cells: most of a matrix is padding, and outlines are slow to draw."""
+    theme = ink.theme
+    ink.box(strip, theme.card, theme.line, 4, dashed=True)
+    if strip.height() >= _ROOM_FOR_A_NUMBER:
+        with ink.within(strip):
+            for cell in cells:
+                _paint_number(ink, cell, PADDING_ID, theme.faint)
+        strip = _above_the_number(strip)
+    label = strip.adjusted(6, 0, -6, 0)
+    if ink.width_of("padding", 10) <= label.width():
+        ink.text(label, "padding", theme.muted, 10)
+
+
+def paint_cell(ink: Ink, box: QRectF, text: str, number: int | None, colours: Colours) -> None:
     """A name, with its number below it if there is room."""
-    ink.box(box, colours.fill, colours.stroke, 4, dashed=dashed)
-    height = box.height()
-    if number is not None and height >= 28:
-        ink.text(box.adjusted(0, height * 0.56, 0, -1), str(number), colours.text, 9, CENTRE)
-        box = box.adjusted(0, 1, 0, -height * 0.36)
+    ink.box(box, colours.fill, colours.stroke, 4)
+    if number is not None and box.height() >= _ROOM_FOR_A_NUMBER:
+        _paint_number(ink, box, number, colours.text)
+        box = _above_the_number(box)
     is_roomy = len(text) == 1 or (len(text) == 2 and ink.width_of(text) <= box.width() - 2)
     size = 13 if is_roomy and box.height() > 14 else 10
     ink.text(box, text, colours.text, size, CENTRE)

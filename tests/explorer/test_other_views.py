@@ -44,6 +44,18 @@ def test_batch_animates_the_schedule_that_ran(window):
     assert tab.picture.trace.names == ("A", "B")
 
 
+def test_batch_pads_the_shorter_row_before_and_after_the_brackets_are_dropped(window):
+    window.go("Batch")
+    window.press("Remove")
+    window.press("Remove")
+    window.type("~a | d", "~a")  # 10 and 4 tokens, or 7 and 3 without the opening brackets
+    for playhead, pads in ((0, 6), (1, 4)):
+        window.tab.playhead.seek(playhead)
+        drawn = " ".join(window.drawn())
+        assert drawn.count("padding") == 1
+        assert ") " + "2 " * pads + "padding" in drawn
+
+
 def test_attention_stages_lines_and_heads_off(window):
     tab, model = window.go("Attention"), bundled("transformer")
     window.click(tab.canvas, window.find(tab.canvas, action=("head", 0, 0)))

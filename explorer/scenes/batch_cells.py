@@ -77,7 +77,7 @@ def column_edges(least_widths: np.ndarray, room: float) -> np.ndarray:
 
 
 def left_of(edges: np.ndarray, column: int) -> float:
-    """Where a column begins. Padding that is fading in or out may lie beyond the last."""
+    """Where a column begins. Padding that is sliding in or out may lie beyond the last."""
     last = len(edges) - 1
     if column <= last:
         return edges.item(column)

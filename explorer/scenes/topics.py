@@ -58,7 +58,7 @@ TOPICS = {
     # Batch
     "id matrix": Topic(
         "Several inputs run together, one to a row, with each token's number under it. Short rows "
-        "are padded with dots. Filled cells are those that this step works on."
+        "end in padding. Filled cells are those that this step works on."
     ),
     "stacks": Topic(
         "What each row has made and not yet used. The small number says where the vector is "

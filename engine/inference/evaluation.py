@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +33,12 @@ class Answers(NamedTuple):
     truths: Ints
     predictions: Ints
     confidences: list[float]  # the probability of each prediction
-    loss: float
+    losses: np.ndarray
     scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
+
+    @property
+    def loss(self) -> float:
+        return _mean_loss(self.losses, unseen=self.truths < 0)
 
     @property
     def pearson(self) -> float | None:
@@ -94,7 +98,7 @@ def answer_all(
         np.array(truths, np.int64),
         np.array(predictions, np.int64),
         confidences,
-        _mean_loss(np.array(losses), unseen=np.array(truths, np.int64) < 0),
+        np.array(losses),
         np.array(numbers) if numbers else None,
     )
 
@@ -129,8 +133,12 @@ def score(
     tested_on: str,
     notes: Sequence[str] = (),
     edits: Edits = (),
+    shared_sizes: Collection[int] = (),
 ) -> Results:
-    """Test the model on these examples. `tested_on` names them, for people."""
+    """Test the model on these examples. `tested_on` names them, for people.
+
+    Training may also hold the examples of `shared_sizes`, so no overall figure counts them.
+    """
     notes = [*model.all_notes, *notes]
     as_given = examples
     f1 = None
@@ -155,9 +163,10 @@ def score(
     renamed = [row.example._replace(label=row.truth) for row in answered]
     notes += unseen_label_warnings(renamed, model.labels, "test")
     notes += _sampling_notes(model, examples)
+    is_held_out = np.array([examples[row].size not in shared_sizes for row in answers.rows], bool)
     return Results(
         counts=Counter((row.example.size, row.truth, row.prediction) for row in answered),
-        loss=answers.loss,
+        loss=_mean_loss(answers.losses[is_held_out], unseen=answers.truths[is_held_out] < 0),
         tested_on=tested_on,
         mistakes=_some_mistakes(model, answered),
         mistakes_from=tested_on,
@@ -165,6 +174,7 @@ def score(
         parse_f1=f1,
         pearson=answers.pearson,
         squared_error=answers.squared_error,
+        shared_sizes=sorted({example.size for example in examples}.intersection(shared_sizes)),
         answered=answered,
     )
 

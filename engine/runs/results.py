@@ -11,6 +11,7 @@ import msgspec
 from engine.data.examples import Example
 from engine.runs import storage
 
+FORMAT = 2
 NO_ANSWER = "(none)"
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
@@ -62,6 +63,7 @@ class _Stored(msgspec.Struct):
     parse_f1: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     pearson: float | None = None
     squared_error: float | None = None
+    shared_sizes: list[Size] = []
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,18 @@ class Results:
     parse_f1: float | None = None  # of a model that finds its own tree
     pearson: float | None = None  # of one that predicts numbers, unless they never vary
     squared_error: float | None = None  # the mean, for such a model
+    # Sizes whose test examples training may also hold. Only `by_size` counts them.
+    shared_sizes: list[int] = field(default_factory=list)
     # These are not stored:
     answered: list[Answered] = field(default_factory=list, compare=False, repr=False)
     by: str = ""  # what `groups` are of, such as depth
     groups: dict[str, Score] = field(default_factory=dict)
 
     def confusion(self, low: float = 0, high: float = math.inf) -> Confusion:
-        """Over the sizes from `low` to `high`."""
+        """Count the answers over the sizes from `low` to `high`, the shared sizes aside."""
         confusion = Confusion()
         for (size, truth, prediction), count in self.counts.items():
-            if low <= size <= high:
+            if low <= size <= high and size not in self.shared_sizes:
                 confusion[truth, prediction] += count
         return confusion
 
@@ -124,11 +128,11 @@ class Results:
     def save(self, path: Path) -> None:
         stored = {name: getattr(self, name) for name in _Stored.__struct_fields__}
         stored["counts"] = [[*kind, count] for kind, count in sorted(self.counts.items())]
-        storage.write_json(path, stored)
+        storage.write_json(path, stored, FORMAT)
 
     @classmethod
     def load(cls, path: Path) -> "Results":
-        stored = storage.read_json(path)
+        stored = storage.read_json(path, FORMAT)
         with storage.damage_in(path):
             found = msgspec.convert(stored, _Stored)
         counts: Counter[tuple[int, str, str]] = Counter()

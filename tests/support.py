@@ -17,16 +17,7 @@ CASES = ROOT / "tests" / "cases"
 CELL = ROOT / "assets" / "examples" / "highway_cell.py"
 ARITHMETIC = CELL.with_name("arithmetic.py")
 ENCODER = CELL.with_name("torch_encoder.py")
-TINY = dict(
-    examples=400,
-    width=12,
-    heads=2,
-    layers=2,
-    slots=8,
-    head_width=16,
-    batch_size=16,
-    validation_size=30,
-)
+TINY = dict(examples=400, width=12, head_width=16, batch_size=16, validation_size=30)
 
 nested_trees = st.recursive(st.integers(2, 5), lambda part: st.tuples(part, part), max_leaves=12)
 
@@ -36,11 +27,15 @@ def bracketed(tree):
 
 
 def sets(**changes):
-    return [word for pair in (TINY | changes).items() for word in ("--set", "{}={}".format(*pair))]
+    """The `--set` options of a tiny run. None leaves out one that the run would refuse."""
+    pairs = [pair for pair in (TINY | changes).items() if pair[1] is not None]
+    return [word for pair in pairs for word in ("--set", "{}={}".format(*pair))]
 
 
 def tiny_config(preset="tree-rnn", task="logic", data=None, seed=0, **changes):
-    return configure(preset, task, TINY | changes, data, seed=seed)
+    return configure(
+        preset, task, TINY | dict(heads=2, layers=2, slots=8) | changes, data, seed=seed
+    )
 
 
 def bundled(name):

@@ -153,13 +153,9 @@ def command_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def unused_settings(config: Config, keys: Iterable[str]) -> list[str]:
-    """A warning for each of these settings that will have no effect on the run."""
-    return [
-        f"the setting {key} does not apply to {what}, and is ignored"
-        for key in keys
-        if (what := _ignored_by(config, key))
-    ]
+def unused_settings(config: Config, keys: Iterable[str]) -> dict[str, str]:
+    """Return the settings that have no effect on the run, each with what it does not apply to."""
+    return {key: what for key in keys if (what := _ignored_by(config, key))}
 
 
 def _ignored_by(config: Config, key: str) -> str | None:

@@ -14,7 +14,7 @@ from engine.models.presets import all_settings
 from engine.runs.code import NO_CODE, Code
 from engine.runs.config import Config, differences
 from engine.runs.folder import Run, runs_in
-from engine.runs.request import configure
+from engine.runs.request import configure, unused_settings
 
 MOST_RUNS = 500
 
@@ -61,16 +61,28 @@ def configure_all(
     code: Code = NO_CODE,
     **options: Any,
 ) -> list[Config]:
-    """Seed by seed, so that a sweep that is cut short has something of every kind."""
+    """List the runs seed by seed, so that a sweep that is cut short has something of every kind.
+
+    A run takes only the settings that apply to it. One that applies to no run is an error.
+    """
     values = [values_of(key, given) for key, given in changes.items()]
     count = len(presets) * len(seeds) * math.prod(map(len, values))
     if count > MOST_RUNS:
         raise InputError(f"that is {count:,} runs, and the limit is {MOST_RUNS}")
     configs: dict[str, Config] = {}  # by command: a setting of one preset does not repeat another
+    unused_by_run = []
     for seed, preset, *chosen in itertools.product(seeds, presets, *values):
         settings = dict(zip(changes, chosen, strict=True))
         config = configure(preset, task, settings, data, code, seed=seed, **options)
+        if unused := unused_settings(config, settings):
+            used = {key: value for key, value in settings.items() if key not in unused}
+            config = configure(preset, task, used, data, code, seed=seed, **options)
         configs[config.command] = config
+        unused_by_run.append(unused)
+    for key in changes:
+        if all(key in unused for unused in unused_by_run):
+            what = " or ".join(dict.fromkeys(unused[key] for unused in unused_by_run))
+            raise InputError(f"the setting {key} does not apply to {what}")
     return list(configs.values())
 
 

@@ -14,7 +14,7 @@ from engine.runs.code import Code, Files
 from engine.runs.config import Config
 from engine.runs.events import Ending, Event
 from engine.runs.folder import Run
-from engine.runs.request import check_used, unused_settings, usual_task
+from engine.runs.request import check_used, usual_task
 from engine.training.distributed import ProcessGroup
 from engine.training.loop import Trainer
 
@@ -102,12 +102,12 @@ def _check_new(options: Options, files: Files) -> Job:
         split=options.split,
     )
     check_used(code, configs)
-    cautions = [caution for config in configs for caution in unused_settings(config, changes)]
+    cautions = []
     task = configs[0].find_task()
     if options.task is None and task.labels and not task.generator:
         first, *_, last = (f"{label} as {task.notation.describe(label)}" for label in task.labels)
         cautions.append(f"this reads {first} and {last}; for other labels give --task trees")
-    return Job(configs, files, options.out, warnings=tuple(dict.fromkeys(cautions)))
+    return Job(configs, files, options.out, warnings=tuple(cautions))
 
 
 def run_job(

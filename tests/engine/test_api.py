@@ -1,11 +1,11 @@
 """Treelens from Python: loading, verdicts, traces and training."""
 
 import inspect
-import itertools
 import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import autograd
+from engine.runs.sweep import configure_all
 from engine.tasks.logic import TASK as LOGIC
 from tests.support import CASES, CELL, ROOT, bundled, close
 
@@ -182,20 +183,32 @@ def test_a_diverged_run_is_an_error():
         engine.train("tree-gated", steps=20, lr=1e30, **SMALL)
 
 
-def test_a_setting_that_does_not_apply_gets_a_warning(capsys):
-    from engine.cli import main
+@pytest.mark.parametrize(
+    ("models", "task", "key", "value", "what"),
+    [
+        ("tree-rnn", "logic", "slots", 4, "tree-rnn"),
+        ("lstm,feedback", "logic", "dropout", 0.5, "lstm or feedback"),
+        ("lstm", "listops", "wide", 1, "the listops task"),
+    ],
+)
+def test_a_setting_that_applies_to_no_model_is_refused(models, task, key, value, what, cli, home):
+    cause = f"the setting {key} does not apply to {what}"
+    options = "--model", models, "--task", task, "--set", f"{key}={value}"
+    assert cli("train", *options, code=2) == f"treelens: {cause}\n"
+    with pytest.raises(ValueError, match=cause):
+        engine.sweep(models, task=task, **{key: value})
+    assert not home.exists()
 
-    with pytest.warns(UserWarning, match="slots does not apply to tree-rnn"):
-        model = engine.train("tree-rnn", steps=1, slots=4, **SMALL)
-    assert "slots" not in model.config.command
-    flags = itertools.chain(*(("--set", f"{key}={value}") for key, value in SMALL.items()))
-    arguments = "train --model lstm --task listops --steps 1 --set dropout=.5 --set wide=1"
-    assert main([*arguments.split(), *flags]) == 0
-    warnings = [line for line in capsys.readouterr().err.splitlines() if "does not apply" in line]
-    assert warnings == [
-        "Warning: the setting dropout does not apply to lstm, and is ignored.",
-        "Warning: the setting wide does not apply to the listops task, and is ignored.",
-    ]
+
+def test_a_setting_multiplies_only_the_runs_that_it_applies_to():
+    changes = {"slots": "4,8", "composer": "gated,worlds"}
+    configs = configure_all(["lstm", "learned-stack"], "logic", [0], changes)
+    found = [(c.preset, c.settings.as_dict().get("composer")) for c in configs]
+    assert Counter(found) == {
+        ("lstm", None): 1,
+        ("learned-stack", "gated"): 1,  # which has no slots
+        ("learned-stack", "worlds"): 2,
+    }
 
 
 def test_a_fault_of_ours_is_not_called_a_damaged_file(monkeypatch):

@@ -170,7 +170,7 @@ def test_own_trees_train_with_their_inner_labels(cli, tmp_path):
         80,
         "--out",
         tmp_path / "run",
-        *sets(lr=0.03),
+        *sets(examples=None, lr=0.03),
     )
     answers = [
         json.loads(cli("predict", text, "--model", tmp_path / "run", "--json"))
@@ -182,6 +182,7 @@ def test_own_trees_train_with_their_inner_labels(cli, tmp_path):
 
 def test_text_trains_on_any_file(cli, tmp_path):
     (tmp_path / "text").write_text("abc (d) " * 100)
+    unused = dict(examples=None, head_width=None, validation_size=None)
     cli(
         "train",
         "--model",
@@ -194,7 +195,7 @@ def test_text_trains_on_any_file(cli, tmp_path):
         60,
         "--out",
         tmp_path / "run",
-        *sets(context=8, lr=0.03),
+        *sets(**unused, heads=2, layers=2, context=8, lr=0.03),
     )
     own = json.loads(cli("eval", tmp_path / "run", "--json"))
     assert own["loss"] < 0.3

@@ -218,7 +218,7 @@ def test_changed_data_cannot_resume(data, tmp_path, cli):
         2,
         "--out",
         tmp_path / "run",
-        *sets(),
+        *sets(examples=None),
     )
     own.write_text("".join(own.read_text().splitlines(True)[5:]))
     assert "data has changed" in cli("train", "--resume", tmp_path / "run", code=2)
@@ -272,7 +272,7 @@ sys.exit(main(["train", "--resume", "together"]))
 @pytest.mark.skipif(sys.platform != "linux", reason="torchrun's rendezvous is tested on Linux")
 def test_two_processes_stop_together_and_end_as_one_does(data, tmp_path, cli):
     options = ["--model", "tree-lstm", "--data", data, "--steps", 150]
-    options += sets(batch_size=15, optimiser="adamw", lr=1e-3)
+    options += sets(examples=None, batch_size=15, optimiser="adamw", lr=1e-3)
     alone, together = Run(tmp_path / "alone"), Run(tmp_path / "together")
     process = torchrun("-m", "engine", "train", *options, "--out", together.path)
     wait_for(lambda: len(together.checkpoints()) > 1)

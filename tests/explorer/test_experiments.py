@@ -84,10 +84,20 @@ def test_a_run_outlives_a_window_that_dies(window):
     assert window.tab.stop.isEnabled()
 
 
+def test_a_setting_must_apply_to_one_of_the_ticked_models(window):
+    tab = window.go("Train")
+    window.fill(tab.form.settings, "forget_bias=0,1")
+    assert "Not ready: the setting forget_bias does not apply" in tab.command.toPlainText()
+    assert not tab.start.isEnabled()
+    tab.form.presets["tree-lstm"].setChecked(True)
+    assert tab.start.text() == "Queue 3 runs"
+    assert tab.command.toPlainText().count("forget_bias") == 2
+
+
 def test_a_folder_that_cannot_be_written_is_named(window):
     paths.home().mkdir(exist_ok=True)
     paths.runs_folder().write_text("in the way")
-    assert not window.queue("worlds")
+    assert not window.queue("tree-rnn")
     assert "Could not start" in window.dialog.text()
 
 
@@ -199,7 +209,8 @@ def test_own_trees_with_an_own_cell(window, tmp_path):
     window.press("Use this data")
     window.press("Add")
     window.reply(CELL)
-    (run,) = window.queue("tree-rnn", steps=80, settings=TINY_SETTINGS + " lr=0.03")
+    settings = "width=12 head_width=16 batch_size=16 lr=0.03"
+    (run,) = window.queue("tree-rnn", steps=80, settings=settings)
     window.wait_for_state([run], "finished")
     window.press("Explore")
     window.type("( zebra good )")

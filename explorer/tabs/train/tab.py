@@ -117,14 +117,13 @@ class TrainTab(Tab):
 
     def _show_command(self) -> None:
         try:
-            configs = self.form.configs()
-            remarks = [f"Warning: {warning}." for warning in self.form.warnings(configs)]
+            commands = [config.command for config in self.form.configs()]
+            text = "\n".join(commands)
         except (InputError, OSError) as error:
-            configs = []
-            remarks = [f"Not ready: {explain(error)}"]
-        commands = [config.command for config in configs]
+            commands = []
+            text = f"Not ready: {explain(error)}"
         self._commands = commands
-        self.command.setPlainText("\n".join([*remarks, *commands]))
+        self.command.setPlainText(text)
         self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
         self.start.setEnabled(bool(commands))
         self.copy.setEnabled(bool(commands))

@@ -49,6 +49,10 @@ def storage(x: Tensor) -> Array:
     return x.data
 
 
+def trim_cache(like: Tensor) -> None:
+    """Call this after each batch. Apple's GPU would keep a compiled graph for every shape seen."""
+
+
 def squared_norm(memory: Array) -> Any:
     """The sum of squares of a tensor's `storage`."""
     if memory.dtype == np.float16:  # 256 squared would overflow

@@ -1,5 +1,7 @@
 """The backend functions on torch. `on_numpy` says what each one does."""
 
+import itertools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,26 +19,30 @@ __all__ = ["cat", "elu", "no_grad"]
 tanh_backward = torch.ops.aten.tanh_backward.default
 sigmoid_backward = torch.ops.aten.sigmoid_backward.default
 
+_BATCHES_BETWEEN_TRIMS = 20
+_mps_batches = itertools.count(1)
+
 
 def devices() -> list[str]:
-    """Those that are present, fastest first."""
-    present = []
-    if torch.cuda.is_available():
-        present.append("cuda")
+    """List the devices that work here."""
+    working = [] if _cuda_fault("cuda") else ["cuda"]
     if torch.backends.mps.is_available():
-        present.append("mps")
-    return [*present, "cpu"]
+        working.append("mps")
+    return [*working, "cpu"]
 
 
 def find_device(name: str) -> str:
-    present = devices()
+    if name == "auto":  # never MPS, which compiles a graph for each of our thousands of shapes
+        return "cpu" if _cuda_fault("cuda") else "cuda"
+    present = ["cuda"] if torch.cuda.is_available() else []
     present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    if name == "auto":
-        return present[0]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     if name.startswith("cuda") and "cuda" not in present:
         raise InputError(f"there is no device {name!r} here: {_why_no_cuda()}")
     if name not in present:
         raise InputError(f"there is no device {name!r} here; torch finds {', '.join(present)}")
+    if name.startswith("cuda") and (fault := _cuda_fault(name)):
+        raise InputError(f"the device {name!r} does not work: {fault}")
     return name
 
 
@@ -47,6 +53,32 @@ def _why_no_cuda() -> str:
     except (AssertionError, RuntimeError) as error:
         return f"torch {torch.__version__} says: {' '.join(str(error).split())}"
     return "torch finds no GPU"
+
+
+def _cuda_fault(name: str) -> str | None:
+    """Say why a small sum fails on this GPU. torch calls it available even with no code for it."""
+    if not torch.cuda.is_available():
+        return "torch finds no GPU"
+    # Under torchrun each process tries its own GPU, since a trial takes memory there for good.
+    number = int(name.partition(":")[2] or 0) + int(os.environ.get("LOCAL_RANK", 0))
+    device = f"cuda:{number % torch.cuda.device_count()}"
+    try:
+        torch.ones(2, device=device).sum().item()
+    except RuntimeError as error:
+        if "no kernel image" not in str(error):
+            return str(error).strip().partition("\n")[0]
+        build = "cu126" if torch.cuda.get_device_capability(device) < (7, 5) else "cu130"
+        return (
+            f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(device)}. "
+            "Run: pip install --force-reinstall torch "
+            f"--index-url https://download.pytorch.org/whl/{build}"
+        )
+    return None
+
+
+def trim_cache(like: Tensor) -> None:
+    if like.is_mps and next(_mps_batches) % _BATCHES_BETWEEN_TRIMS == 0:
+        torch.mps.empty_cache()
 
 
 def seed(number: int) -> None:
@@ -80,6 +112,8 @@ def empty(shape: Sequence[int], like: Tensor) -> Tensor:
 
 
 def to_numpy(x: Tensor) -> np.ndarray:
+    if x.dtype == torch.bfloat16:  # numpy has no such type
+        x = x.float()
     return x.detach().cpu().numpy()
 
 

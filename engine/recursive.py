@@ -229,6 +229,7 @@ def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes
 
     # Put each node's vector at its token.
     roots, at_nodes = vectors.split([batch, len(places)])
+    roots = roots.clone()  # torch lets nothing change a result of `split` in place
     nodes = vectors.new_zeros(time * batch, vectors.shape[1])
     nodes = nodes.index_copy(0, torch.from_numpy(places).to(nodes.device), at_nodes)
     return roots, nodes.unflatten(0, (time, batch))

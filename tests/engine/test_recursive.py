@@ -417,3 +417,17 @@ def test_cuda_agrees_with_the_cpu_at_batch_4096(op, schedule):
     close(found, expected)
     for a, b in zip(gradients(there, found), gradients(here, expected), strict=True):
         close(a.cpu(), b, 1e-7)
+
+
+@pytest.mark.parametrize("op", [RNNOp, LSTMOp, OwnOp])
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_roots_may_be_changed_in_place_also_beside_the_nodes(op, schedule):
+    ids = padded(map(bracketed, TREES))
+    alone, beside = make(op, schedule=schedule), make(op, schedule=schedule)
+    roots, nodes = beside(ids, return_nodes=True)
+    before = nodes.clone()
+    for vectors in (alone(ids), roots):
+        torch.nn.ReLU(inplace=True)(vectors).sum().backward()
+    assert torch.equal(nodes, before)
+    for expected, found in zip(alone.parameters(), beside.parameters(), strict=True):
+        close(found.grad, expected.grad)

@@ -85,6 +85,15 @@ def _compare(comparison: np.ufunc, a: Any, b: Any) -> "Tensor":
     return wrap(np.asarray(comparison(np.asarray(a), np.asarray(b))))
 
 
+def _is_numeric(x: Any) -> bool:
+    """Can `==` compare it element by element? Anything else, such as None, is simply unequal."""
+    try:
+        promotion.check_real(np.asarray(x).dtype)
+    except (TypeError, ValueError):  # a ragged list is a ValueError
+        return False
+    return True
+
+
 def _elementwise(operation: Operation, x: "Tensor") -> "Tensor":
     if x.data.dtype == _FLOAT16:
         return _cast(apply(operation, _cast(x, _FLOAT32)), _FLOAT16)
@@ -312,10 +321,10 @@ class Tensor:
         return _compare(np.greater_equal, self, other)
 
     def __eq__(self, other: Any) -> Any:
-        return _compare(np.equal, self, other)
+        return _compare(np.equal, self, other) if _is_numeric(other) else NotImplemented
 
     def __ne__(self, other: Any) -> Any:
-        return _compare(np.not_equal, self, other)
+        return _compare(np.not_equal, self, other) if _is_numeric(other) else NotImplemented
 
     def __and__(self, other: Any) -> "Tensor":
         a, b = _promote(self, other)

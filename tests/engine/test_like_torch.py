@@ -300,3 +300,13 @@ def test_an_assigned_gradient_takes_the_shape_of_its_tensor():
     assert x.grad.tolist() == [2, 4]
     with pytest.raises(ValueError, match="broadcast"):
         x.grad = autograd.ones(3)
+
+
+@pytest.mark.parametrize("other", [None, "a", {}, object(), [None], [1, [2]], len])
+def test_what_is_no_number_is_unequal(other):
+    for x in (autograd.ones(2), torch.ones(2)):
+        assert (x == other) is (other == x) is False
+        assert (x != other) is True
+        assert [other, x].index(x) == 1
+        with pytest.raises((TypeError, ValueError)):
+            _ = x < other

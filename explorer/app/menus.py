@@ -31,7 +31,8 @@ Point at text, a token, a card or a node to light it up everywhere; click to kee
 The wheel zooms and dragging pans. In Attention, the arrows choose a head, Space switches it off,
 and the comma and the full stop choose a row.
 H builds the tree by hand: S shifts, R reduces and U undoes.
-F11 presents the panel under the mouse. PageDown and PageUp step.
+F11 (on a Mac, Control+Command+F) presents the panel under the mouse.
+PageDown and PageUp step.
 
 Task > English takes a sentence, a tree in brackets, or CoNLL-U.
 
@@ -126,7 +127,10 @@ def add_view_menu(
     _add(menu, "Next &model", partial(pages.model_bar.choose_next, 1), "Ctrl+]")
     _add(menu, "Previous model", partial(pages.model_bar.choose_next, -1), "Ctrl+[")
     _add(menu, "Switch between A and &B", pages.model_bar.switch_side, "Ctrl+B")
-    _add(menu, "Pre&sent one panel", presenter.toggle, "F11")
+    present = _add(menu, "Pre&sent one panel", presenter.toggle)
+    # macOS keeps F11 for itself. A key that is listed twice would be ambiguous, and do nothing.
+    usual = QKeySequence.keyBindings(QKeySequence.StandardKey.FullScreen)
+    present.setShortcuts(usual if QKeySequence("F11") in usual else [*usual, QKeySequence("F11")])
     menu.addSeparator()
     _add(menu, "Zoom in", lambda: pages.tab.zoom(1.5), "Ctrl+=")
     _add(menu, "Zoom out", lambda: pages.tab.zoom(1 / 1.5), "Ctrl+-")

@@ -15,6 +15,8 @@ from engine.autograd import Parameter, Tensor
 from engine.backends import AnyTensor, on_numpy
 from engine.errors import InputError
 
+_STORABLE = {torch.float16, torch.float32, torch.float64, torch.bool, torch.uint8, torch.int8}
+_STORABLE |= {torch.int16, torch.int32, torch.int64}
 _calling = threading.Lock()  # the window may call one module from several threads
 
 
@@ -25,32 +27,50 @@ def _as_torch(x: AnyTensor) -> torch.Tensor:
 class TorchModule(nn.Module):
     def __init__(self, make: Callable[[], torch.nn.Module], what: str) -> None:
         """`what` names it in errors."""
-        with torch.random.fork_rng(devices=[]), own_files.blaming(what):
-            torch.manual_seed(int(nn.module.generator().integers(2**62)))
-            self.module = make()
-            self.weights: dict[str, AnyTensor] = {}
-            self.weight_at: dict[str, str] = {}  # by path in the module; tied paths share a weight
-            first_paths: dict[int, str] = {}
-            parameters = self.module.named_parameters(remove_duplicate=False)
-            buffers = self.module.named_buffers(remove_duplicate=False)
-            for path, tensor in (*parameters, *buffers):
+        self.make = make
+        self.what = what
+        self.seed = int(nn.module.generator().integers(2**62))
+        self._build(torch.device("cpu"))
+        self.weights: dict[str, AnyTensor] = {}
+        self.weight_at: dict[str, str] = {}  # by path in the module; tied paths share a weight
+        parameters = dict(self.module.named_parameters(remove_duplicate=False))
+        buffers = dict(self.module.named_buffers(remove_duplicate=False))
+        self.buffers = set(buffers)
+        self.transient = self.buffers - self.module.state_dict().keys()  # persistent=False
+        first_paths: dict[int, str] = {}
+        for path, tensor in (parameters | buffers).items():
+            if tensor.dtype in _STORABLE:
                 name = first_paths.setdefault(id(tensor), path)
                 self.weight_at[path] = name
-                self.weights[name] = Parameter(backends.to_numpy(tensor), tensor.requires_grad)
-        self.buffers = {path for path, _ in self.module.named_buffers(remove_duplicate=False)}
-        self.what = what
+                with own_files.blaming(what):
+                    self.weights[name] = Parameter(backends.to_numpy(tensor), tensor.requires_grad)
+            elif path not in self.transient:
+                raise InputError(
+                    f"{what}: a run cannot store {path}, which is {tensor.dtype}. Keep it in "
+                    "float32 or, if it is a constant buffer, register it with persistent=False"
+                )
+
+    def _build(self, device: torch.device) -> None:
+        """Make a new module for this device, since a used one may cache tensors on another."""
+        with torch.random.fork_rng(devices=[]), own_files.blaming(self.what):
+            torch.default_generator.manual_seed(self.seed)  # torch.manual_seed seeds the GPUs too
+            module = self.make()
+            self.module = module if device.type == "cpu" else module.to(device)
+        self.device = device
 
     def forward(self, *inputs: AnyTensor) -> Any:
-        return self.call(self.module, *inputs)
+        return self.call("__call__", *inputs)
 
-    def call(self, function: Callable[..., Any], *inputs: AnyTensor) -> Any:
+    def call(self, method: str, *inputs: AnyTensor) -> Any:
         """Whichever backend the weights and the inputs are on, the result is torch's."""
+        tensors = [_as_torch(x) for x in inputs]
         with _calling, own_files.blaming(self.what):
+            if tensors[0].device != self.device:
+                self._build(tensors[0].device)
             self._install_weights()
             self.module.train(self.training)
-            result = function(*map(_as_torch, inputs))
-            if self.training:
-                self._keep_assigned_buffers()
+            result = getattr(self.module, method)(*tensors)
+            self._keep_assigned_buffers()
             return result
 
     def _install_weights(self) -> None:
@@ -66,13 +86,20 @@ class TorchModule(nn.Module):
 
     def _keep_assigned_buffers(self) -> None:
         """Take over any buffer that the module replaced, as in `self.mean = 0.9 * self.mean`."""
-        for path in self.buffers:
+        for path in self.buffers & self.weight_at.keys():
             weight = self.weights[self.weight_at[path]]
             assigned = self.module.get_buffer(path)
-            if assigned.shape != weight.shape:
-                raise InputError(f"the buffer {path} must keep its shape {tuple(weight.shape)}")
-            if isinstance(weight, torch.Tensor):
-                weight.data = assigned.detach()
+            if assigned.shape != weight.shape and path in self.transient:
+                del self.weight_at[path]  # a cache that grows is the module's own affair
+            elif self.training and assigned.shape != weight.shape:
+                raise InputError(
+                    f"the buffer {path} must keep its shape {tuple(weight.shape)}; "
+                    "register a cache with persistent=False"
+                )
+            elif self.training and isinstance(weight, torch.Tensor):
+                # Under autocast it may have become bfloat16, which a run cannot store.
+                is_storable = assigned.dtype in _STORABLE
+                weight.data = assigned.detach().to(assigned.dtype if is_storable else weight.dtype)
 
 
 class TorchCell(TorchModule):
@@ -82,13 +109,12 @@ class TorchCell(TorchModule):
             self.gates = self._gates
 
     def _gates(self, left: AnyTensor, right: AnyTensor) -> Any:
-        own_gates: Any = self.module.gates
-        return self.call(own_gates, left, right)
+        return self.call("gates", left, right)
 
     def _parents(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         parents = super().forward(left, right)
         check_shape(f"{self.what} must return its inputs' shape", parents, tuple(left.shape))
-        return parents
+        return parents.to(left.dtype)  # autocast may have narrowed it
 
     def forward(self, *children: AnyTensor) -> AnyTensor:
         if isinstance(children[0], Tensor):

@@ -26,8 +26,13 @@ _TRIAL = np.array(
     ]
 )
 _DEPENDS_ON_BATCH = (
-    "Warning: Encoder gives an input another vector in a padded batch than alone, so its answers "
+    "Encoder gives an input another vector in a padded batch than alone, so its answers would "
     "depend on the batch. Does it use padding_mask, and batch_first=True?"
+)
+_AXES_UNCLEAR = (
+    "Encoder's attention must be (batch, layers, heads, query, key), and an axis is missing. "
+    "If the heads were averaged, ask for each with average_attn_weights=False. If these are the "
+    "heads of one layer, return it in a list: [attention]"
 )
 
 
@@ -37,27 +42,13 @@ class _Output(NamedTuple):
     attention: torch.Tensor | None  # (batch, layers, heads, query, key)
 
 
-def _by_layer(value: Any, axes: int) -> Any:
-    """As a tensor with so many axes, layers second. It may be a list of layers, or a lone one."""
+def _stacked(value: Any) -> Any:
+    """Turn a list of layers into one tensor, with the layers second."""
     if isinstance(value, list | tuple):
         are_tensors = all(isinstance(layer, torch.Tensor) for layer in value)
         if are_tensors and len({layer.shape for layer in value}) == 1:
             return torch.stack(list(value), 1)
-    if isinstance(value, torch.Tensor) and value.ndim == axes - 1:
-        return value[:, None]
     return value
-
-
-def _check_not_averaged(attention: torch.Tensor, states: torch.Tensor) -> None:
-    """Layers whose heads were averaged have the same four axes as the heads of a lone layer."""
-    maps = attention.shape[1]
-    state_layers = states.shape[1]  # these may include the input
-    if state_layers > 2 and maps in (state_layers - 1, state_layers):
-        raise InputError(
-            f"Encoder's attention has four axes, which means one layer of {maps} heads, but its "
-            f"states have {state_layers} layers. If the heads were averaged, ask for each with "
-            "average_attn_weights=False. If it is one layer, return attention[:, None]"
-        )
 
 
 class OwnEncoder(Encoder):
@@ -74,13 +65,16 @@ class OwnEncoder(Encoder):
         self.train()
         if not vectors.isfinite().all():
             raise InputError("Encoder's vector is not finite. Is padding_mask the wrong way round?")
-        if not torch.allclose(vectors[1], alone, atol=1e-4):
-            self.cautions = (_DEPENDS_ON_BATCH,)
+        rounding = 0.03 * alone.abs().max()  # a few steps of bfloat16
+        if (vectors[1] - alone).abs().max() > rounding:
+            self.cautions += (_DEPENDS_ON_BATCH,)
         self.offers = frozenset({Offer.VECTORS})
         if states is not None:
             self.offers |= {Offer.STATES}
             self.state_layers = states.shape[1]
-        if attention is not None:
+        if attention is not None and attention.ndim < 5:
+            self.cautions += (_AXES_UNCLEAR,)  # averaged layers would look like one layer's heads
+        elif attention is not None:
             self.offers |= {Offer.ATTENTION}
             self.attention_layers, self.heads = attention.shape[1:3]
 
@@ -92,18 +86,20 @@ class OwnEncoder(Encoder):
             raise InputError(f"Encoder returns {others.pop()!r}; it may return {_Output._fields}")
         batch, time = ids.shape
         vector = parts.get("vector")
-        states = _by_layer(parts.get("states"), 4)
-        attention = _by_layer(parts.get("attention"), 5)
+        states = _stacked(parts.get("states"))
+        attention = _stacked(parts.get("attention"))
+        if isinstance(states, torch.Tensor) and states.ndim == 3:  # a lone layer
+            states = states[:, None]
         check_shape("Encoder's vector must be (batch, width) =", vector, (batch, self.width))
         if states is not None:
             rule = "Encoder's states must be (batch, layers, time, width) ="
             check_shape(rule, states, (batch, "layers", time, self.width))
-        if attention is not None:
+        lacks_an_axis = isinstance(attention, torch.Tensor) and attention.ndim < 5
+        if attention is not None and not lacks_an_axis:
             rule = "Encoder's attention must be (batch, layers, heads, query, key) ="
             check_shape(rule, attention, (batch, "layers", "heads", time, time))
-            was_one_layer = getattr(parts["attention"], "ndim", None) == 4
-            if was_one_layer and states is not None:
-                _check_not_averaged(parts["attention"], states)
+        if not parts["vector"].is_floating_point():
+            raise InputError(f"Encoder's vector must hold floats, not {parts['vector'].dtype}")
         return _Output(parts["vector"], states, attention)
 
     def reads(self, ids: Ints) -> np.ndarray:
@@ -120,12 +116,12 @@ class OwnEncoder(Encoder):
         assert not sites.hooks and positions is None
         weight = next(iter(self.own.weights.values()), None)
         if isinstance(weight, torch.Tensor):
-            return self._call(plan, weight.device).vector
+            return self._call(plan, weight.device).vector.float()  # autocast may have narrowed it
         with torch.no_grad():
             vector, states, attention = self._call(plan, None)
         for site, layers in ((Site.STATES, states), (Site.ATTENTION, attention)):
-            if layers is None:
+            if layers is None or (site is Site.ATTENTION and Offer.ATTENTION not in self.offers):
                 continue
             for layer in layers.unbind(1):
                 sites.record(site, backends.to_numpy(layer))
-        return Tensor(backends.to_numpy(vector))
+        return Tensor(backends.to_numpy(vector.float()))

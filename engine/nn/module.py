@@ -168,6 +168,15 @@ def count_weights(module: Module) -> int:
     return sum(math.prod(parameter.shape) for parameter in module.parameters())
 
 
+def is_finite(module: Module) -> bool:
+    """Is every weight a number? One that does not learn, such as a mask, may be infinite."""
+    for parameter in module.parameters():
+        values = backends.to_numpy(parameter)
+        if np.isnan(values).any() or (parameter.requires_grad and np.isinf(values).any()):
+            return False
+    return True
+
+
 def fits(target: AnyTensor, values: Any) -> bool:
     """Can `values` be loaded into `target`? Older run folders hold a scalar with shape (1,)."""
     if target.ndim == 0 and tuple(values.shape) == (1,):

@@ -347,7 +347,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 7, 16)"),
         (BARE_ENCODER.replace("states, _", "1 // (3 // len(ids)); states, _"), "own", "line 13"),
         (ENCODER.read_text().replace("stack(states, 1)", "stack(states, 2)"), "own", "time, width"),
-        (ENCODER.read_text().replace(", average_attn_weights=False", ""), "own", "were averaged"),
+        (BARE_ENCODER.replace("- 1])", "- 1]).long()"), "own", "must hold floats"),
         (ARITHMETIC.read_text().replace("] % MODULUS", "]"), "tree-rnn", "not in `labels`"),
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
         (ARITHMETIC.read_text().replace('"arithmetic"', '"logic"'), "tree-rnn", "logic already"),

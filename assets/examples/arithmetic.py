@@ -14,8 +14,8 @@ class Arithmetic(ExactTask):
     atoms = "0123456789"
     infix = [["+", "-"], ["*"]]  # * binds more tightly
     examples = ["(3 + 4) * 2", "3 + 4 * 2", "(1 - 2 * (3 + 4)) * (9 - 6) + 8"]
-    train_depth = 3
-    test_depth = 8
+    drops_brackets = True  # generate brackets everything, which would show an LSTM the parse
+    train_depth, test_depth = 3, 8
     settings = dict(steps=1500)
 
     def generate(self, depth, rng):

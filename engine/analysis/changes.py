@@ -12,6 +12,7 @@ from engine import autograd, cancellation
 from engine.analysis.reruns import Reruns, encode_all, softmax
 from engine.analysis.rewrites import Rewrite
 from engine.data.batch import UNKNOWN_ID
+from engine.data.examples import TypedTokens
 from engine.errors import InputError, check_index, quoted
 from engine.inference.parses import found_trees
 from engine.inference.trace import Trace
@@ -19,7 +20,7 @@ from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from engine.trees.syntax import is_marker
-from engine.trees.tree import CLOSE, OPEN
+from engine.trees.tree import CLOSE, OPEN, Tree
 
 _MOST_TOKENS = 2500  # in the changed sides that a model is asked about
 _FEWEST_ASKED = 6
@@ -93,6 +94,16 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     return [other for other in others if ids[other] not in (ids[word], UNKNOWN_ID)]
 
 
+def _retyped(model: Trained, side: Sequence[str], tree: Tree) -> Sequence[str]:
+    """The side with the words of this tree, and any punctuation where it was typed."""
+    if not isinstance(side, TypedTokens):
+        return tree.tokens
+    words = (word for word in tree.words if word is not None)
+    punctuation = model.task.notation.punctuation
+    typed = (token if token in punctuation else next(words) for token in side.typed)
+    return TypedTokens.of(tree.tokens, typed)
+
+
 def changed(model: Trained, question: Question, change: Change) -> Question:
     """Its truth is known only if the task has an exact meaning."""
     side, word, becomes = change
@@ -100,7 +111,7 @@ def changed(model: Trained, question: Question, change: Change) -> Question:
     if trees:
         node = word_nodes(question, side)[word]
         trees[side] = replace(trees[side].replace(node, [becomes]), spans=trees[side].spans)
-        sides[side] = trees[side].tokens
+        sides[side] = _retyped(model, question.sides[side], trees[side])
     else:
         sides[side] = "".join([*sides[side][:word], becomes, *sides[side][word + 1 :]])
     truth = model.task.truth_of(trees) if model.task.meaning else None
@@ -128,6 +139,11 @@ def check_change(trace: Trace, change: Change) -> None:
 
 def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
     """In another tree the states would have no counterparts."""
+    tokens = question.sides[side]
+    if isinstance(tokens, TypedTokens) and trace.model.config.reads_as_written:
+        as_typed = trace.model.reader.read(" ".join(tokens.typed))
+        if as_typed.sides[0] != tokens:  # to put * for + can regroup the text
+            return False
     if Offer.OWN_TREE not in trace.model.offers:
         return True
     own = trace.sides[side].parse

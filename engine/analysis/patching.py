@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from engine.analysis.changes import Outcome, word_nodes
+from engine.analysis.changes import Outcome, word_nodes, words_of
 from engine.analysis.reruns import Reruns
 from engine.autograd import Tensor
 from engine.inference.trace import Side, Trace
@@ -98,8 +98,10 @@ def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
     side = trace.sides[index]
     own = side.states  # (layers, positions, width)
     donor = Trace(trace.model, outcome.question, trace.edits).sides[index].states
+    words = words_of(trace.question, index)
     node = word_nodes(trace.question, index)[outcome.change.word]
-    word = int(np.flatnonzero(side.nodes == node)[0])
+    at_node = np.flatnonzero(side.nodes == node).tolist()  # with any brackets typed round the word
+    word = next(at for at in at_node if side.tokens[at] == words[outcome.change.word])
     rows = _rows(trace.model.network.encoder)
 
     # To replace a state by an equal one can change nothing, so only the others are run.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from engine import cancellation
-from engine.data.dependencies import Sentence, has_crossing_arcs
+from engine.data.dependencies import Sentence
 from engine.data.examples import Example
 from engine.data.files import TextFile
 from engine.data.reading import Convention, Reading, ReadOptions
@@ -96,9 +96,6 @@ def read_conllu(
     source = "the root word's part of speech" if comment is None else f"comment {quoted(comment)}"
     reading = Reading(file, "CoNLL-U dependency trees", f"label from {source}")
     reading.convention = Convention("plain", comment)
-    # A curried tree always has its heads first, and English lifts the arcs that cross.
-    crossing_matters = not (options.form.is_curried or options.form.is_english)
-    crossing = []
     for block in itertools.islice(_blocks(file), options.most_rows):
         cancellation.check()
         line, _ = block[0]
@@ -114,9 +111,6 @@ def read_conllu(
         reading.examples.append(
             Example((tokens,), label, len(sentence.words), texts=(str(sentence),))
         )
-        if crossing_matters and has_crossing_arcs(sentence):
-            crossing.append(line)
-    reading.note_lines(crossing, "a sentence has crossing arcs, so its words change their order")
     if comment is None:
         reading.add_warning(
             f"no sentence has a comment '# label = ...', so each is labelled with {source}. "

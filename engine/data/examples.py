@@ -6,6 +6,21 @@ from typing import NamedTuple
 _MOST_REPEATS = 2000
 
 
+class TypedTokens(tuple[str, ...]):
+    """A tree's bracketed tokens, together with the tokens that were typed for it.
+
+    The tree of `(1) + 2` is `( 1 ( + 2 ) )`, which does not say what brackets were typed.
+    """
+
+    typed: tuple[str, ...]
+
+    @classmethod
+    def of(cls, tokens: Iterable[str], typed: Iterable[str]) -> "TypedTokens":
+        side = cls(tokens)
+        side.typed = tuple(typed)
+        return side
+
+
 class Example(NamedTuple):
     sides: tuple[Sequence[str], ...]  # bracketed tokens of each tree; for text, its characters
     label: str
@@ -24,10 +39,10 @@ def count_with_any(examples: Iterable[Example], words: set[str]) -> int:
 
 def distinct(examples: Iterator[Example], count: int) -> list[Example]:
     """`count` different examples, or as many as turn up before they only repeat."""
-    found: dict[Example, None] = {}
+    found: dict[object, Example] = {}  # by its trees, however they were typed
     repeats = 0
     while len(found) < count and repeats < _MOST_REPEATS:
         example = next(examples)
-        repeats = repeats + 1 if example in found else 0
-        found[example] = None
-    return list(found)
+        repeats = repeats + 1 if example.sides in found else 0
+        found.setdefault(example.sides, example)
+    return list(found.values())

@@ -26,6 +26,7 @@ class TreeForm:
     is_curried: bool = False  # every child and every node is kept: see `trees.syntax`
     categories: bool = False  # and so are the categories
     is_english: bool = False  # a sentence is cut into words as a treebank's are
+    keeps_order: bool = False  # of a sentence's words, by lifting any arcs that cross
 
 
 @dataclass(frozen=True)

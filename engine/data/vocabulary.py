@@ -13,11 +13,21 @@ from engine.trees.tree import CLOSE, OPEN
 
 
 class Vocabulary(dict[str, int]):
-    """`fold` gives a word's spelling in `words`. In running text a bracket is just a character."""
+    """`fold` gives a word's spelling in `words`. A bracket that is in `words` is just a word.
 
-    def __init__(self, words: Sequence[str], fold: Callable[[str], str], bracketed: bool) -> None:
+    `tokens` turns a side of an input into the tokens that the model is given.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        fold: Callable[[str], str],
+        bracketed: bool,
+        tokens: Callable[[Sequence[str]], Sequence[str]] = lambda side: side,
+    ) -> None:
         super().__init__()
         self.fold = fold
+        self.tokens = tokens
         self.spellings: dict[int, str] = {}
         if bracketed:
             self.update({OPEN: OPEN_ID, CLOSE: CLOSE_ID})
@@ -35,7 +45,8 @@ class Vocabulary(dict[str, int]):
     def _by_bare_spelling(self) -> dict[str, str]:
         return {without_punctuation(word): word for word in self}
 
-    def encode(self, sequences: Sequence[Sequence[str]]) -> Batch:
+    def encode(self, sides: Sequence[Sequence[str]]) -> Batch:
+        sequences = list(map(self.tokens, sides))
         tokens = itertools.chain.from_iterable(sequences)
         ids = np.fromiter(map(self.__getitem__, tokens), np.int32)  # a training set is large
         lengths = np.array([len(sequence) for sequence in sequences], np.int64)

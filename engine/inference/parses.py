@@ -23,7 +23,8 @@ def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder)
     batch = model.vocabulary.encode(sides)
-    tokens = [BRACKET_LEAVES.get(token, token) for side in sides for token in side]
+    given = map(model.vocabulary.tokens, sides)
+    tokens = [BRACKET_LEAVES.get(token, token) for side in given for token in side]
     leaves = (tokens[index] for index in np.flatnonzero(encoder.reads(batch.ids)).tolist())
     forest = encoder.forest(batch)
     words = [next(leaves) if is_leaf else None for is_leaf in (forest.words >= 0).tolist()]
@@ -36,8 +37,9 @@ def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
 
 
 def _bracket_leaves(model: Trained) -> set[str]:
-    """The leaves that stand for typed brackets. In a treebank, those are ordinary words."""
-    return set(BRACKET_LEAVES.values()) if model.task.types_brackets else set()
+    """The leaves that are no words of the true tree. In a treebank, -LRB- is an ordinary word."""
+    signs = (OPEN, CLOSE) if model.config.gets_parse else model.task.notation.punctuation
+    return {BRACKET_LEAVES.get(sign, sign) for sign in signs}
 
 
 def written(model: Trained, tree: Tree) -> str:

@@ -1,9 +1,10 @@
 """What each position of a side stands for in the typed text.
 
-A model reads some of the written tokens, and has a state for each. One that finds its own tree
-shifts every token that it reads, brackets too, and has another state for each of its reduces.
+A model reads some of the tokens that it is given, and has a state for each. One that finds its own
+tree shifts every token that it reads, brackets too, and has another state for each of its reduces.
 """
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,29 +25,33 @@ class Positions(NamedTuple):
     ids: Ints
     nodes: Ints  # the smallest node of the typed parse that holds it; in running text, itself
     completes: np.ndarray  # is it the end of that node, and of nothing smaller?
-    written: Ints  # the last of the written tokens that has been read by then
+    written: Ints  # the last of the tree's bracketed tokens that has been reached by then
     parse: Tree | None  # the tree that the model found, or else the typed one
 
 
 def find_positions(model: Trained, question: Question, index: int) -> Positions:
-    written = tuple(question.sides[index])
+    side = question.sides[index]
+    given = model.vocabulary.tokens(side)
     typed = question.trees[index] if question.trees else None
-    batch = model.vocabulary.encode([written])
-    is_read = model.network.encoder.reads(batch.ids)
-    read = np.flatnonzero(is_read)
-    tokens = tuple(written[token] for token in read.tolist())
+    batch = model.vocabulary.encode([side])
+    read = np.flatnonzero(model.network.encoder.reads(batch.ids))
+    tokens = tuple(given[token] for token in read.tolist())
     ids = batch.ids[read]
     if typed is None:
         return Positions(tokens, ids, read, np.zeros(len(read), bool), read, None)
     if question.pieces:
         nodes = np.array(question.pieces.nodes)
         return Positions(tokens, ids, nodes, ~np.array(question.pieces.is_special), read, typed)
-    nodes = np.array(typed.token_nodes)[read]
+    if model.config.reads_as_written:
+        nodes, completes, read = _as_written(tokens, typed, model.task.notation.punctuation)
+    else:
+        nodes = np.array(typed.token_nodes)[read]
+        completes = np.array(tokens) != OPEN
     if Offer.OWN_TREE not in model.offers:
-        return Positions(tokens, ids, nodes, np.array(tokens) != OPEN, read, typed)
+        return Positions(tokens, ids, nodes, completes, read, typed)
 
     # The model finds its own tree, and has a position for each node of that.
-    (found,) = found_trees(model, [written])
+    (found,) = found_trees(model, [side])
     is_leaf = np.array([word is not None for word in found.words])
     leaves = iter(tokens)
     found_tokens = tuple(next(leaves) if leaf else CLOSE for leaf in is_leaf)
@@ -62,6 +67,47 @@ def find_positions(model: Trained, question: Question, index: int) -> Positions:
     return Positions(found_tokens, found_ids, holders, completes, last_read, found)
 
 
+def _as_written(
+    tokens: Sequence[str], tree: Tree, punctuation: Collection[str]
+) -> tuple[Ints, np.ndarray, Ints]:
+    """The `nodes`, `completes` and `written` of the tree's words and any punctuation among them.
+
+    A typed bracket stands for what it encloses, and a comma for the call that it is in.
+    """
+    leaves = [node for node in range(len(tree)) if tree.is_leaf(node)]
+    nodes: list[int] = []
+    latest: list[int] = []  # for each token: the last word so far, or the first if there is none
+    opened: list[tuple[int, int]] = []  # each open bracket's position, and the leaf after it
+    words = 0
+    for position, token in enumerate(tokens):
+        if token not in punctuation:
+            nodes.append(leaves[words])
+            words += 1
+        elif token == OPEN:
+            opened.append((position, leaves[words]))
+            nodes.append(-1)  # until its partner comes
+        elif token == CLOSE:
+            partner, first = opened.pop()
+            nodes[partner] = _holder(tree, first, leaves[words - 1])
+            nodes.append(nodes[partner])
+        else:
+            nodes.append(_holder(tree, leaves[words - 1], leaves[words]))
+        latest.append(leaves[max(words - 1, 0)])
+    completes = [
+        token not in punctuation or (token == CLOSE and not tree.is_leaf(node))
+        for token, node in zip(tokens, nodes, strict=True)
+    ]
+    written = [tree.token_spans[leaf][0] for leaf in latest]
+    return np.array(nodes), np.array(completes), np.array(written)
+
+
+def _holder(tree: Tree, earlier: int, later: int) -> int:
+    """The lowest node that has both of these in its subtree."""
+    while tree.first[later] > earlier:
+        later = tree.parents[later]
+    return later
+
+
 def _smallest_holders(found: Tree, typed: Tree, of_leaves: Ints) -> Ints:
     """For each found node, the lowest typed node that has all of its tokens."""
     leaves = iter(of_leaves.tolist())
@@ -70,8 +116,5 @@ def _smallest_holders(found: Tree, typed: Tree, of_leaves: Ints) -> Ints:
         if found.is_leaf(node):
             holders.append(next(leaves))
             continue
-        earlier, holder = sorted(holders[child] for child in found.children(node))
-        while typed.first[holder] > earlier:
-            holder = typed.parents[holder]
-        holders.append(holder)
+        holders.append(_holder(typed, *sorted(holders[child] for child in found.children(node))))
     return np.array(holders)

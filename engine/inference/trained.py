@@ -17,7 +17,7 @@ from engine.inference.edits import Edits
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.parser import SHIFT
-from engine.models.presets import PRESETS
+from engine.models.presets import PRESETS, TREE_PRESETS
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
@@ -123,7 +123,12 @@ class Trained:
     @property
     def description(self) -> str:
         """How it works, in a line."""
-        return PRESETS[self.config.preset].description
+        preset = PRESETS[self.config.preset]
+        if self.config.settings.attends_by_tree:
+            return "Is told the tree: each token looks only at its own subtree"
+        if preset in TREE_PRESETS:
+            return preset.description
+        return f"{preset.description}. It is given {self.config.reads}"
 
     def describe(self, label: str) -> str:
         """One of its answers, for people."""
@@ -155,7 +160,8 @@ class Trained:
         """Raise an InputError that says why, if the model cannot read the question."""
         self.check_variables(question)
         self.check_sides(question)
-        if max(map(len, question.sides)) > self.config.longest_input:
+        given = map(self.vocabulary.tokens, question.sides)
+        if max(map(len, given)) > self.config.longest_input:
             limit = int(self.config.settings.most_positions)
             length = max(self._position_counts(question.sides))
             raise InputError(f"{self.name} reads at most {limit:,} tokens, not {length:,}")

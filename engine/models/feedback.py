@@ -1,7 +1,7 @@
 """A transformer in which each token attends to the finished states of earlier ones.
 
 After Fan et al. (2020). One block runs once for each token, from left to right, so a state can
-build on states that are themselves built on others, to any depth. It reads brackets as words.
+build on states that are themselves built on others, to any depth.
 """
 
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""An LSTM along the bracketed tokens.
+"""An LSTM along the tokens.
 
 That is a Tree-LSTM on a chain whose words have no memory cell, so it runs on the same executor,
 and equal prefixes are computed once.

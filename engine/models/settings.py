@@ -86,6 +86,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         float, about("Share of generated logic pairs with up to six variables or nested not", 0, 1)
     ] = 0.0
     validation_size: Annotated[int, about("Most examples in a validation pass", 1, 10**8)] = 2000
+    brackets: Annotated[bool, about("Give a sequence model the parse, as brackets")] = False
     categories: Annotated[bool, about("Give the model each node's category, such as NP")] = False
     numeric: Annotated[bool, about("Predict each label as a number, not as a class")] = False
     vectors: Annotated[str, about("A GloVe or word2vec text file to start the words from")] = ""
@@ -111,6 +112,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def most_positions(self) -> float:
         """How many positions the encoder can read."""
         return math.inf
+
+    @property
+    def attends_by_tree(self) -> bool:
+        """Is its attention masked by the parse?"""
+        return False
 
     @property
     def drawn_worlds(self) -> int:

@@ -1,6 +1,6 @@
-"""The transformer: an encoder of trees as tokens or, if causal, the body of a language model.
+"""The transformer: an encoder of a sequence or, if causal, the body of a language model.
 
-Like the stack, it skips opening brackets, so its n-th token is the tree's n-th node.
+If it is given the parse, it skips the opening brackets, so its n-th token is the tree's n-th node.
 """
 
 from typing import Annotated, Literal
@@ -43,6 +43,10 @@ class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
     @property
     def most_positions(self) -> float:
         return self.context
+
+    @property
+    def attends_by_tree(self) -> bool:
+        return self.tree_attention
 
     def check(self, causal: bool) -> None:
         if causal and self.tree_attention:

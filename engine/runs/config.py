@@ -18,7 +18,7 @@ from engine.errors import InputError
 from engine.models.network import Network
 from engine.models.own import is_torch_class
 from engine.models.preset import Preset, Problem
-from engine.models.presets import PRESETS
+from engine.models.presets import PRESETS, TREE_PRESETS
 from engine.models.settings import Settings
 from engine.objectives import Number, Objective
 from engine.runs import storage
@@ -95,6 +95,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     code: tuple[Origin, ...] = ()
     command: str = ""
     package: str = engine.__version__
+    tree_order: bool = False  # as in formats 1 and 2: every model gets the words of the binary tree
     # Known once the data has been read:
     words: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -112,7 +113,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         chosen = {name: getattr(self, name) for name in _CHOSEN_FIELDS}
         files = dict.fromkeys(str(origin) for origin in self.code)
         chosen["code"] = " ".join(files) or None
-        return chosen | self.settings.as_dict()
+        chosen |= self.settings.as_dict()
+        if not self.settings.brackets:  # so that a sweep's digest is as it was before that setting
+            del chosen["brackets"]
+        return chosen
 
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)
@@ -158,19 +162,58 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError(f"{task.name} cannot have {self.sides} sides")
 
     @property
-    def longest_input(self) -> float:
-        """The most tokens that a side may have, counting every bracket of its tree.
+    def may_choose_brackets(self) -> bool:
+        """Does the setting `brackets` apply? Logic always has Bowman's, as published figures do."""
+        preset = PRESETS.get(self.preset)  # a Hugging Face model has none
+        task = self.find_task()
+        if preset is None or preset in TREE_PRESETS or preset.reads_any_word:
+            return False
+        is_logic = task.types_brackets and not self.origin(TASK)
+        return not (is_logic or task.objective.per_token or self.settings.attends_by_tree)
 
-        The model's own limit is in positions, and most models skip some of the brackets.
+    @property
+    def gets_parse(self) -> bool:
+        """Is the model given the input's tree, in any form? If not, it gets what was written."""
+        if self.may_choose_brackets:
+            return self.settings.brackets
+        if self.find_task().objective.per_token:
+            return False
+        return not self.tree_form.is_english
+
+    @property
+    def reads(self) -> str:
+        """What the model is given of an input, in a few words."""
+        if self.find_task().objective.per_token:
+            return "characters"
+        if not self.gets_parse and self.origin(TASK):
+            return "the typed text"
+        if not self.gets_parse:
+            given = "words"
+        elif PRESETS[self.preset] in TREE_PRESETS or self.settings.attends_by_tree:
+            given = "the tree"
+        else:
+            given = "words and brackets"
+        return f"{given}, with categories" if self.tree_form.categories else given
+
+    @property
+    def reads_as_written(self) -> bool:
+        """Is the parse taken out before the words become ids?"""
+        return self.may_choose_brackets and not (self.settings.brackets or self.tree_order)
+
+    @property
+    def longest_input(self) -> float:
+        """The most `Vocabulary.tokens` that a side may have.
+
+        The model's own limit is in positions, and most models skip some of a parse's brackets.
         """
         positions = self.settings.most_positions
-        task = self.find_task()
         preset = PRESETS[self.preset]
-        if positions == math.inf or task.objective.per_token or preset.reads_every_token:
+        has_no_brackets = self.find_task().objective.per_token or self.reads_as_written
+        if positions == math.inf or has_no_brackets or preset.reads_every_token:
             return positions
         if not preset.reads_typed_tokens:
             return (3 * positions - 1) // 2  # n words are 3n - 2 tokens, and 2n - 1 positions
-        return positions if task.types_brackets else 3 * positions - 2  # the words alone count
+        return positions if self.gets_parse else 3 * positions - 2  # the words alone count
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -191,9 +234,13 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def tree_form(self) -> TreeForm:
         preset = PRESETS[self.preset]
-        categories = self.settings.categories and not preset.reads_any_word
+        # A category's marker shows where its phrase begins.
+        may_see_categories = not (preset.reads_any_word or self.reads_as_written)
+        has_categories = self.find_task().has_own_labels
+        categories = self.settings.categories and may_see_categories and has_categories
         is_curried = categories or preset.reads_curried_trees
-        return TreeForm(is_curried, categories, is_english=preset.reads_any_word)
+        keeps_order = preset not in TREE_PRESETS and not self.tree_order
+        return TreeForm(is_curried, categories, preset.reads_any_word, keeps_order)
 
     def source(
         self,
@@ -230,6 +277,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         task = self.find_task()
         if PRESETS[self.preset].reads_any_word:
             return OpenVocabulary(self.words, task.fold)
+        if self.reads_as_written:
+            return Vocabulary(self.words, task.fold, True, tokens=task.notation.as_written)
         return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
@@ -268,7 +317,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             sides=self.sides,
             causal=task.objective.per_token,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
-            parse_ids=() if task.types_brackets else (OPEN_ID, CLOSE_ID),
+            parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
             own_cell=self.own(CELL),
             own_encoder=self.own(ENCODER),
         )
@@ -290,10 +339,18 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 stored["settings"], find_preset(config.preset, task).settings
             )
             config = config.changed(settings=settings)
+            if "brackets" not in stored["settings"]:
+                config = config._as_before_brackets()
             if config.words and config.sides == 0 and task.objective.per_token:
                 config = config.changed(sides=1)  # format 1 gave running text no sides
             config.check()
         return config
+
+    def _as_before_brackets(self) -> "Config":
+        """Formats 1 and 2 gave a sequence model the parse, unless it was one that hid it."""
+        is_hidden = self.preset in ("feedback", "learned-stack") and not self.origin(TASK)
+        settings = self.settings.changed({"brackets": self.may_choose_brackets and not is_hidden})
+        return self.changed(settings=settings, tree_order=True)
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:

@@ -172,6 +172,10 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return f"the {task.name} task"
     if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
         return config.preset
+    if key == "brackets" and not config.may_choose_brackets:
+        return f"{config.preset} on the {task.name} task, which reads {config.reads}"
+    if key == "categories" and config.reads_as_written:
+        return f"{config.preset} without brackets=true"
     if key in task.objective.unused_settings:
         return f"the {task.name} task"
     if task.generator and key in task.generator.unused_settings:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from engine.data.examples import Example, distinct
+from engine.data.sentences import words_only
 from engine.trees.tree import Tree
 
 _NODES_IN_A_NAME = 40
@@ -15,6 +16,11 @@ class Notation:
     """How inputs, nodes and labels are written for people."""
 
     valences: Mapping[str, float] = {}  # if the labels run from bad (-1) to good (1)
+    punctuation: tuple[str, ...] = ()  # tokens that are typed, but are no words of the tree
+
+    def as_written(self, side: Sequence[str]) -> Sequence[str]:
+        """The tokens of a side as its writer gave them, with nothing of its parse."""
+        return words_only(side)
 
     def write(self, tokens: Sequence[str]) -> str:
         """One side as a person would type it."""

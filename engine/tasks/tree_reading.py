@@ -15,7 +15,6 @@ from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
 _DEPTH_CHANGES = {"(": 1, ")": -1}
-_CROSSING_NOTE = "Its arcs cross, so the words are read in the order of the tree."
 _UNPARSED_NOTE = (
     "With no brackets it has no parse, and is cut only at spaces. Task > English parses."
 )
@@ -55,15 +54,10 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
     tree, syntax = dependencies.joined(sentence)
     if form.is_curried:
         return _curried(syntax, form, hides_root=False)
-    notes: tuple[str, ...] = ()
-    places = [span for word, span in zip(tree.words, tree.spans, strict=True) if word]
-    if places != sorted(places):  # its arcs cross
-        if form.is_english:  # a sentence keeps its order
-            tree, lifted = dependencies.joined(dependencies.projective(sentence))
-            syntax = replace(syntax, nodes=lifted.nodes)
-        else:
-            notes = (_CROSSING_NOTE,)
-    return ReadTree(tree, (None,) * len(tree), notes, syntax)
+    if (form.keeps_order or form.is_english) and dependencies.has_crossing_arcs(sentence):
+        tree, lifted = dependencies.joined(dependencies.projective(sentence))
+        syntax = replace(syntax, nodes=lifted.nodes)
+    return ReadTree(tree, (None,) * len(tree), syntax=syntax)
 
 
 def from_words(text: str, parse: Parse | None) -> ReadTree:

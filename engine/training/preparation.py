@@ -1,5 +1,6 @@
 """From a config to data in arrays."""
 
+import math
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -44,7 +45,8 @@ def prepare_data(config: Config) -> Prepared:
         validation = Random(config.seed).sample(validation, settings.validation_size)
 
     if task.words:
-        words = tuple(dict.fromkeys([*task.words, *config.variables]))
+        punctuation = task.notation.punctuation if config.reads_as_written else ()
+        words = tuple(dict.fromkeys([*task.words, *config.variables, *punctuation]))
         labels = task.labels
     else:
         words, labels = config.objective.words_and_labels(train, task.fold)
@@ -102,9 +104,15 @@ def _fitting(
 ) -> tuple[list[Example], list[Example]]:
     """Without the examples that are too long for the model."""
     longest = config.longest_input
+    if longest == math.inf:
+        return train, validation
+    tokens = config.vocabulary().tokens
+
+    def fits(example: Example) -> bool:
+        return all(len(tokens(side)) <= longest for side in example.sides)
+
     before = len(train) + len(validation)
-    train = [example for example in train if max(map(len, example.sides)) <= longest]
-    validation = [example for example in validation if max(map(len, example.sides)) <= longest]
+    train, validation = list(filter(fits, train)), list(filter(fits, validation))
     limit = f"{config.settings.most_positions:,} tokens"
     if not train or not validation:
         raise InputError(f"too few examples fit in {limit}")

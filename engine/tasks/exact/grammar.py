@@ -4,9 +4,11 @@
 """
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from engine.data.examples import TypedTokens
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
 from engine.tasks.parts import Notation
@@ -24,6 +26,8 @@ class Operation(NamedTuple):
 
 class Grammar(Notation):
     """`infix` has a list of operators for each level of precedence, the loosest first."""
+
+    punctuation = ("(", ")", ",")
 
     def __init__(
         self, atoms: Sequence[str], infix: Sequence[Sequence[str]], functions: Mapping[str, int]
@@ -44,8 +48,27 @@ class Grammar(Notation):
         signs = sorted((w for w in self.words if not w.isalnum()), key=len, reverse=True)
         self.token = re.compile("|".join([*map(re.escape, signs), r"\w+", r"\S"]))
 
-    def parse(self, text: str) -> Tree:
-        return _Parser(self, text).whole()
+    def parse(self, text: str) -> tuple[Tree, TypedTokens]:
+        parser = _Parser(self, text)
+        tree = parser.whole()
+        return tree, TypedTokens.of(tree.tokens, (token for token, _ in parser.tokens[:-1]))
+
+    def tokenise(self, text: str) -> list[tuple[str, Span]]:
+        """Each word and each sign of punctuation, with its place in the text."""
+        return [(self._spelling(match[0]), match.span()) for match in self.token.finditer(text)]
+
+    def _spelling(self, token: str) -> str:
+        if token in self.words or token in self.punctuation:
+            return sys.intern(token)  # all the examples share one string for each word
+        plain = token.translate(_TYPOGRAPHY)
+        alike = [word for word in self.words if word.lower() == plain.lower()]
+        return alike[0] if len(alike) == 1 else plain
+
+    def as_written(self, side: Sequence[str]) -> Sequence[str]:
+        """A tree that nobody typed is written with no more brackets than it needs."""
+        if isinstance(side, TypedTokens):
+            return side.typed
+        return [token for token, _ in self.tokenise(self.write(side))]
 
     def _is_half(self, tree: Tree, node: int) -> bool:
         """Is it `( + b )`, which still lacks its left operand?"""
@@ -111,18 +134,11 @@ class _Parser:
 
     def __init__(self, grammar: Grammar, text: str) -> None:
         self.grammar = grammar
-        self.tokens = [(self._spelling(m[0]), m.span()) for m in grammar.token.finditer(text)]
+        self.tokens = grammar.tokenise(text)
         self.tokens.append(("", (len(text), len(text))))
         self.at = 0
         self.words: list[str | None] = []
         self.spans: list[Span] = []
-
-    def _spelling(self, token: str) -> str:
-        if token in self.grammar.words:
-            return token
-        plain = token.translate(_TYPOGRAPHY)
-        alike = [word for word in self.grammar.words if word.lower() == plain.lower()]
-        return alike[0] if len(alike) == 1 else plain
 
     @property
     def next(self) -> str:

@@ -29,6 +29,7 @@ class Expression(NamedTuple):
     values: dict[int, Any]  # of each whole node
     labels: list[str | None]  # of every node
     depth: int
+    tokens: Sequence[str] = ()  # if it was typed: its `TypedTokens`
 
 
 class OwnTask(Task):
@@ -76,6 +77,7 @@ class ExactTask(OwnTask):
     infix: Sequence[Sequence[str]] = ()  # a list of operators for each level, the loosest first
     functions: Mapping[str, int] = {}  # each with its number of arguments
     examples: Sequence[str] = ()  # for the window's menu
+    drops_brackets = False  # from generated text, those that precedence makes needless
     train_depth = 3  # the cut-off
     test_depth = 0  # the deepest generated test; by default twice the cut-off
     settings: Mapping[str, Any] = {}  # defaults, for any preset
@@ -147,14 +149,14 @@ class ExactTask(OwnTask):
 
     def parse(self, text: str) -> Expression:
         check_characters(text)
-        tree = self.grammar.parse(text)
+        tree, tokens = self.grammar.parse(text)
         try:
-            return self.evaluate(tree)
+            return self.evaluate(tree)._replace(tokens=tokens)
         except InputError as error:
             raise ParseError(str(error), 1) from error
 
     def ask(self, parsed: Sequence[Expression]) -> Question:
-        ((tree, _, labels, depth),) = parsed
+        ((tree, _, labels, depth, tokens),) = parsed
         reading = f"{self.notation.write(tree.tokens)}  ·  depth {depth}"
         # A bare atom is never an example, so a model cannot be expected to answer for one.
         truths = [
@@ -162,7 +164,7 @@ class ExactTask(OwnTask):
             for node, label in enumerate(labels)
         ]
         return Question(
-            sides=(tree.tokens,),
+            sides=(tokens,),
             truth=labels[-1],
             size=depth,
             trees=(tree,),
@@ -171,9 +173,8 @@ class ExactTask(OwnTask):
         )
 
     def example(self, text: str) -> Example:
-        tree, _, labels, depth = self.parse(text)
-        written = self.notation.write(tree.tokens)
-        return Example((tree.tokens,), str(labels[-1]), depth, texts=(written,))
+        _, _, labels, depth, tokens = self.parse(text)
+        return Example((tokens,), str(labels[-1]), depth, texts=(" ".join(text.split()),))
 
     def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
         labels = set(map(meaning, self.labels))
@@ -186,9 +187,10 @@ class ExactTask(OwnTask):
 
         def input_score(cell: str) -> float:
             try:
-                return SURE if len(self.grammar.parse(cell)) > 1 else 0.5
+                tree, _ = self.grammar.parse(cell)
             except ParseError:
                 return 0
+            return SURE if len(tree) > 1 else 0.5
 
         schema = Schema(
             fewest_inputs=1,
@@ -212,9 +214,13 @@ class _Generator(Generator):
         if not isinstance(text, str):
             raise InputError(f"generate must return a string, not {type(text).__name__}")
         try:
-            return self.task.example(text)
+            example = self.task.example(text)
         except ParseError as error:
             raise InputError(f"generate made {quoted(text)}: {error.reason}") from error
+        if not self.task.drops_brackets:
+            return example
+        tokens = tuple(example.sides[0])  # without what was typed
+        return example._replace(sides=(tokens,), texts=(self.task.notation.write(tokens),))
 
     def generate(
         self, low: int, high: int, rng: Random, variables: int | None = None

@@ -31,6 +31,14 @@ class Pieces(NamedTuple):
     covered: tuple[str, ...]  # its characters, but for any that an earlier one has too
 
 
+class Choice(NamedTuple):
+    """One of the readings of an input whose answer depends on how it is read."""
+
+    title: str
+    texts: tuple[str, ...]  # written so that they have no other reading
+    truth: str
+
+
 @dataclass(frozen=True)
 class Question:
     """What was typed, as a model receives it."""
@@ -49,6 +57,7 @@ class Question:
     syntaxes: tuple[Syntax | None, ...] = ()  # each tree as it was written, if that is not binary
     decisions: tuple[Sequence[float | None] | None, ...] = ()  # of a parser, for each tree and node
     pieces: Pieces | None = None  # then the one side holds these, and not its tree's tokens
+    choices: tuple[Choice, ...] = ()  # if there are any, it is read as the first, and has no truth
 
     def is_like(self, other: "Question") -> bool:
         """Is it the same input, so that a node of one is a node of the other?"""
@@ -130,6 +139,10 @@ class Task(ABC):
     def parse(self, text: str) -> Any:
         """One field, or a ParseError."""
 
+    def parser_for(self, texts: Sequence[str]) -> Callable[[str], Any]:
+        """`parse`, for a task in which one field can settle the notation of another."""
+        return self.parse
+
     @abstractmethod
     def ask(self, parsed: Sequence[Any]) -> Question:
         """The question that the parsed fields make."""
@@ -157,10 +170,11 @@ class Task(ABC):
             raise UnreadableInput(
                 f"{self.name} takes {len(self.fields)} input(s), not {len(texts)}"
             )
+        parse = self.parser_for(texts)
         parsed = []
         for name, text in zip(self.fields, texts, strict=False):
             try:
-                parsed.append(self.parse(text))
+                parsed.append(parse(text))
             except ParseError as error:
                 raise UnreadableInput(f"{name}, {error}") from error
         return dataclasses.replace(self.ask(parsed), texts=texts)

@@ -27,12 +27,13 @@ class Answer:
 def _read(task: Task, texts: Sequence[str]) -> Answer:
     """Unlike `Task.read`, this goes on after a bad field, so that each can show its own error."""
     required = len(texts) - task.optional_fields
+    parse = task.parser_for(texts)
     parsed = []
     errors: dict[int, InputError] = {}
     for side, text in enumerate(texts):
         if side < required or text.strip():
             try:
-                parsed.append(task.parse(text))
+                parsed.append(parse(text))
             except ParseError as error:
                 errors[side] = error
     if errors:

@@ -12,9 +12,9 @@ from random import Random
 import numpy as np
 
 import engine
+from engine.tasks.logic import relation
 from engine.tasks.logic.generator import pairs_of_many_variables
 from engine.tasks.logic.lowering import ALPHABET
-from engine.tasks.logic.truth import relation
 from engine.trees.tree import Tree
 
 ENTAILS = ("<", "=")

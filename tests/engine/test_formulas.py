@@ -27,7 +27,9 @@ MORE = [
     ("a and if b, then c or d", "a and (not b or c or d)"),
     ("if if a then b then c", "(a and not b) or c"),
     ("a if and only if b", "a == b"),
-    ("a or b != c", "(a or b) != c"),
+    ("a or b != c", "a or (b != c)"),
+    ("a ∨ b != c", "(a or b) != c"),
+    ("a ^ b && c | d", "(a != b) and (c or d)"),
     ("a xor b and c", "a != (b and c)"),
     ("(a nand b) nand c", "(a and b) or not c"),
     ("\ufeffa\u00a0–> b", "not a or b"),
@@ -46,6 +48,38 @@ MORE = [
     ("( a' ( + b ) )", "not a or b"),
     (r"\bar{k}_1", "not k_1"),
     (r"\overline{\phi}_{12}\bar{b} + c^\prime + d'_1", "(not φ_12 and not b) or not c or not d_1"),
+    ("~Kv~M", "not K or not M"),
+    ("(K&M)vN", "(K and M) or N"),
+    ("Kv(M + N)", "K or M or N"),
+    ("~p1V~p2", "not p1 or not p2"),
+    ("uv(x + y)", "u and v and (x or y)"),
+    ("q if p", "not p or q"),
+    ("if p, q", "not p or q"),
+    ("Only if q, p", "not p or q"),
+    ("unless p and r, q", "(p and r) or q"),
+    ("p and q unless r or s", "(p and q) or r or s"),
+    ("p provided that q", "p or not q"),
+    ("p just in case q", "p == q"),
+    ("p only if q, and q only if p", "p == q"),
+    ("if p then q, and if q then r", "(not p or q) and (not q or r)"),
+    ("if p then q but not r", "not p or (q and not r)"),
+    ("p or q but not r", "(p or q) and not r"),
+    ("p or q, and r", "(p or q) and r"),
+    ("p and either q or r or s", "p and (q or r or s)"),
+    ("either p and q or both r and s", "(p and q) or (r and s)"),
+    ("not either p or q", "not (p or q)"),
+    ("it is not the case that both p and q", "not (p and q)"),
+    ("not both p and q, and r", "not (p and q) and r"),
+    ("neither p nor q nor r", "not (p or q or r)"),
+    ("neither p nor q and r", "not (p or q) and r"),
+    ("if neither p nor q, then r", "p or q or r"),
+    ("either p or q, but not both", "p != q"),
+    ("p or q but not both p and r", "(p or q) and not (p and r)"),
+    ("p and q but not both", "error at character 9"),
+    ("either p or q and r", "error at character 15"),
+    ("neither p or q", "error at character 15"),
+    ("p only if q and q only if p", "error at character 19"),
+    ("if p then q and if q then r", "error at character 17"),
     ("(a or b)(c or d)", "error at character 9"),
     ("P(x) -> Q(x)", "error at character 2"),
     ("a + b - c", "error at character 7"),
@@ -95,7 +129,7 @@ def test_notations(typed, meaning):
         itertools.product(["~", ""], repeat=len(names)), python_table(meaning, names)
     )
     normal_form = " | ".join(" & ".join(map("".join, zip(row, names, strict=True))) for row in rows)
-    assert relation(typed, normal_form) == "="
+    assert relation(str(parse(typed)), normal_form) == "="
 
 
 @pytest.mark.parametrize(
@@ -187,35 +221,6 @@ def test_whatever_is_read_prints_as_something_that_reads_the_same(pieces):
     assert str(parse(reading)) == reading
 
 
-@pytest.mark.parametrize("typed", ["~Kv~M", "(K&M)vN", "Kv(M + N)", "~p1V~p2"])
-def test_a_v_without_spaces_gets_a_hint(typed):
-    with pytest.raises(ParseError, match="means or, put a space"):
-        parse(typed)
-
-
-@pytest.mark.parametrize(
-    ("a", "b", "truth", "note"),
-    [
-        ("wet ∧ T", "wet", "<", "T is a variable here; for the constant, write true"),
-        ("KvM", "K v M", "#", "write K v M."),
-        ("km + k", "k", ">", "write k*m."),
-        ("pxa", "p & x & a", "#", "write p*x*a."),
-        ("Ē + K", "~E + K", "#", "write ~E."),
-        ("ĀB", "B", "#", "write ~A*B."),
-        ("p & p'", "0", "=", "prime (') is read as not"),
-        ("AB'", "A", "<", "side by side are read as and"),
-    ],
-)
-def test_a_name_that_may_mean_something_else_gets_a_note(a, b, truth, note):
-    question = TASK.read(a, b)
-    assert question.truth == truth and note in " ".join(question.notes)
-
-
-@pytest.mark.parametrize("name", ["rain", "WET", "dry", "eve", "p1", "x_ab", "Māori", "t", "f"])
-def test_an_ordinary_name_gets_no_such_note(name):
-    assert not any("here" in note for note in TASK.read(f"{name} + a", "a").notes)
-
-
 def test_nodes_keep_their_place_in_the_text():
     text = "¬(𝑎 ∧ bee) or c"
     tree = TASK.read(text, "c").trees[0]
@@ -229,12 +234,7 @@ def test_nodes_keep_their_place_in_the_text():
     ("a", "b", "note"),
     [
         ("rain & b", "A", "rain as c, A as a"),
-        ("Rain and wind", "rain", "Rain and rain are two variables"),
-        ("nota and b", "b", "write not a."),
-        ("notwet and b", "wet", "write not wet."),
         ("a -> b", "a", "A is rewritten as ¬a ∨ b"),
-        ("a ^ b", "a", "read as and"),
-        ("a ^ b | c", "a", "read as xor"),
         ("a | ~a", "a", "a constant formula"),
         ("~~a", "a", "a double negation"),
         ("a&b&c", "d&e", "more than four variables"),

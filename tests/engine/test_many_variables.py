@@ -7,7 +7,7 @@ import pytest
 
 import engine
 from engine.errors import InputError
-from engine.tasks.logic.truth import relation
+from engine.tasks.logic import relation
 from tests.support import bundled
 
 ALL = " or ".join(string.ascii_lowercase)

@@ -2,8 +2,8 @@
 
 from engine.errors import ParseError
 from engine.tasks.logic.parser import parse
+from engine.tasks.logic.readings import relation
 from engine.tasks.logic.task import LogicTask
-from engine.tasks.logic.truth import relation
 
 TASK = LogicTask()
 

@@ -1,9 +1,12 @@
 """A formula as it was typed, and its reading."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from engine.tasks.logic.dialect import dialects
+from engine.tasks.logic.lexer import kind_of
 from engine.trees.tree import Span
 
 SYMBOLS = {
@@ -23,7 +26,7 @@ class Term(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Formula:
     terms: tuple[Term, ...]  # the last is the whole
-    notes: tuple[str, ...] = ()
+    text: str  # beside another formula, it may be read otherwise
 
     @cached_property
     def names(self) -> list[str]:
@@ -31,13 +34,16 @@ class Formula:
 
     @cached_property
     def _reading(self) -> str:
-        """In symbols, with every binary operand in brackets. A stack avoids recursion."""
+        return write([self])[0]
+
+    def in_symbols(self, quoted: Collection[str] = ()) -> str:
+        """Write it with every binary operand in brackets. A stack avoids recursion."""
         pieces: list[str] = []
         waiting: list[int | str] = [len(self.terms) - 1]  # terms and signs, the next one last
         while waiting:
             item = waiting.pop()
             if isinstance(item, str):
-                pieces.append(item)
+                pieces.append(f'"{item}"' if item in quoted else item)
             else:
                 waiting += reversed(self._parts(self.terms[item]))
         return "".join(pieces)
@@ -66,3 +72,18 @@ class Formula:
 
     def __hash__(self) -> int:
         return hash(self._reading)
+
+
+def write(formulas: Sequence[Formula]) -> tuple[str, ...]:
+    """Texts that together have only this reading: a name that could have another is in quotes."""
+    names = {name for formula in formulas for name in formula.names}
+    quoted = {name for name in names if kind_of(name) != "name"}
+    while True:  # quoting one name changes the evidence about the rest
+        spellings = [
+            {f'"{term.name}"' if term.name in quoted else term.name or "∧" for term in each.terms}
+            for each in formulas
+        ]
+        doubtful = {name for each in dialects(spellings) for name in each.meanings} & names
+        if doubtful <= quoted:
+            return tuple(formula.in_symbols(quoted) for formula in formulas)
+        quoted |= doubtful

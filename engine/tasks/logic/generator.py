@@ -9,8 +9,9 @@ from engine.data.examples import Example, distinct
 from engine.errors import InputError
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.lowering import ALPHABET, LETTERS
+from engine.tasks.logic.readings import relation
 from engine.tasks.logic.subformulas import has_double_negation
-from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, relation, table_relation
+from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, table_relation
 from engine.tasks.parts import Generator
 
 # A plain tuple, since millions are made and a named one is slower to make.

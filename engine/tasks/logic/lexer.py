@@ -1,5 +1,6 @@
 """Every spelling of a formula's parts, as tokens that remember where they were typed."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -30,18 +31,30 @@ _SPELLINGS = {
     "comma": ",",
     "if": "if",
     "then": "then",
+    "but": "but",
+    "unless": "unless",
+    "either": "either",
+    "neither": "neither",
+    "both": "both",
     "space": r"$ \( \) \[ \] \, \; \: \! \left \right \quad \qquad \big \Big \bigg \Bigg"
     r" \bigl \bigr \Bigl \Bigr \biggl \biggr \displaystyle",
 }
 _KINDS = {spelling: kind for kind, all_ in _SPELLINGS.items() for spelling in all_.split()}
+_PHRASES = {
+    "if and only if": "iff", "just in case": "iff", "exactly when": "iff", "only if": "only if",
+    "provided that": "if", "it is not the case that": "not",
+}  # fmt: skip
+_KINDS |= _PHRASES
 _AMBIGUOUS = {"<=": "write -> or <-", ">=": "write -> or <-", ">>": "write ->", "<<": "write <-"}
 _SIGNS = [spelling for spelling in [*_KINDS, *_AMBIGUOUS] if not spelling[-1].isalnum()]
 _SIGNS.sort(key=len, reverse=True)  # so that <-> is tried before <-
 _SUBSCRIPT = r"(?:(?<=_)\{[\w\s,]+\})?"
+_ANY_PHRASE = "|".join(_PHRASES).replace(" ", r"\s+")
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\s)
       | \\not=|\\not\\equiv\b|\^\\prime\b  # signs that would be cut in two
-      | (?P<iff>(?i:if\s+and\s+only\s+if)\b)
+      | (?P<phrase>(?ai:{_ANY_PHRASE})\b)
+      | (?P<quoted>"(?!\d)\w+{_SUBSCRIPT}")
       | \\(?:text|math|operator)[a-z]*\s*\{{\s*(?P<styled>\w+)\s*\}}(?P<index>_\w*{_SUBSCRIPT})?
       | (?P<command>\\[A-Za-z]+)(?P<greek_index>_\w*{_SUBSCRIPT})?
       | (?P<word>\d+\.\d+|\w+{_SUBSCRIPT})
@@ -52,20 +65,27 @@ _DASHES = dict.fromkeys("−–—‐‑‒", "-")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _BARS = "\u0304", "\u0305"  # combining marks
 
+LETTER = r"[^\W\d_](?:_?\d+|_[^\W\d_]\b)?"  # with its index: x, x1, x_1, x_i
+
 # The binary connectives, and how tightly each binds.
 BINDING = {
-    "and": 5, "nand": 5, "xor": 4, "or": 3, "nor": 3,
-    "implies": 2, "implied": 2, "iff": 1, "differs": 1,
+    "and": 6, "nand": 6, "xor": 5, "or": 4, "nor": 4, "but": 3,
+    "implies": 2, "implied": 2, "only if": 2, "unless": 2, "iff": 1, "differs": 1,
 }  # fmt: skip
 
 
 class Token(NamedTuple):
-    kind: str  # a key of _SPELLINGS, "name" or "end"
+    kind: str  # as `kind_of` gives it, or "end"
     text: str
     span: Span
+    binding: float | None = None  # where it is not the usual one of its kind
 
     def __str__(self) -> str:
         return "the end" if self.kind == "end" else quoted(self.text)
+
+
+def kind_of(spelling: str) -> str:
+    return _KINDS.get(spelling) or _KINDS.get(spelling.lower(), "name")
 
 
 def as_connective(token: Token) -> Token | None:
@@ -127,8 +147,10 @@ def _classify(match: re.Match[str], position: int) -> tuple[str, str]:
     text = match[0]
     if match["space"]:
         return "space", text
-    if match["iff"]:
-        return "iff", text
+    if match["phrase"]:
+        text = " ".join(text.lower().split())
+    if match["quoted"]:
+        return "name", _tidy(text)
     if text in _KINDS:
         return _KINDS[text], text
     if text in _AMBIGUOUS:
@@ -166,7 +188,7 @@ def _attach_subscript(tokens: list[Token], subscript: Token) -> bool:
             braces += 1
         at -= 1
     name = tokens[at]
-    if name.kind != "name" or "_" in name.text:
+    if name.kind != "name" or "_" in name.text or '"' in name.text:
         return False
     if braces and (at == 0 or tokens[at - 1].text != "{"):  # they hold more than the name
         return False
@@ -175,8 +197,8 @@ def _attach_subscript(tokens: list[Token], subscript: Token) -> bool:
     return True
 
 
-def tokenise(text: str) -> tuple[list[Token], list[str]]:
-    """The tokens, closed by an "end", and notes on any choice that was made."""
+def tokenise(text: str) -> list[Token]:
+    """The tokens, closed by an "end"."""
     plain, origins = _plain(text)
     tokens: list[Token] = []
     for match in _TOKEN.finditer(plain):
@@ -188,28 +210,28 @@ def tokenise(text: str) -> tuple[list[Token], list[str]]:
         token = Token(kind, spelling, (start, stop))
         if not (spelling.startswith("_") and _attach_subscript(tokens, token)):
             tokens.append(token)
-
-    tokens, notes = _settle_ambiguous_signs(tokens)
-    return [*tokens, Token("end", "", (len(text), len(text)))], notes
+    return _with_v_cut_off([*tokens, Token("end", "", (len(text), len(text)))])
 
 
-def _settle_ambiguous_signs(tokens: list[Token]) -> tuple[list[Token], list[str]]:
-    """With a note on how each was read."""
-    notes = []
-    spellings = {token.text for token in tokens}
-    is_latex = any(re.fullmatch(r"\\[A-Za-z]+", spelling) for spelling in spellings)
-    if "~" in spellings and is_latex:
-        notes.append("~ is read as not, though LaTeX would make it a space.")
-    if "^" in spellings and spellings & {"&", "&&", "|", "||"}:
-        tokens = [token._replace(kind="xor") if token.text == "^" else token for token in tokens]
-        notes.append("^ is read as xor, because the formula also uses & or |.")
-    elif "^" in spellings:
-        notes.append("^ is read as and.")
-    if "." in spellings:
-        notes.append("A full stop is read as and.")
-    if any(_KINDS.get(spelling) == "prime" for spelling in spellings):
-        notes.append("A prime (') is read as not.")
-    return tokens, notes
+def _with_v_cut_off(tokens: list[Token]) -> list[Token]:
+    """In Kv~M and (K&M)vN a connective must come where the v is. But uv(x + y) is a product."""
+    has_plus = any(token.text == "+" for token in tokens)
+    cut: list[Token] = []
+    for at, token in enumerate(tokens):
+        text, (start, stop) = token.text, token.span
+        has_v = token.kind == "name" and len(text) > 1 and "v" in text.lower()
+        is_product = has_v and has_plus and (text.islower() or text.isupper())
+        if not has_v or is_product or stop - start != len(text):
+            cut.append(token)
+            continue
+        first = int(text[0] in "vV" and at > 0 and tokens[at - 1].kind in ("close", "prime"))
+        last = len(text) - (text[-1] in "vV" and tokens[at + 1].kind in ("open", "not"))
+        edges = [0, first, last, len(text)]
+        if not re.fullmatch(rf"{LETTER}(?:[vV]{LETTER})*", text[first:last]):
+            edges = [0, len(text)]
+        for left, right in itertools.pairwise(dict.fromkeys(edges)):
+            cut.append(Token("name", text[left:right], (start + left, start + right)))
+    return cut
 
 
 def closing_bracket(token: Token) -> str:

@@ -1,20 +1,30 @@
 """Tokens to a formula, with explicit stacks, so that depth is no limit."""
 
 import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from engine.errors import ParseError
 from engine.tasks.base import MAX_NODES, check_characters
-from engine.tasks.logic.algebra import with_products
+from engine.tasks.logic.dialect import Dialect, dialects, respell, with_products
 from engine.tasks.logic.formula import Formula, Term
 from engine.tasks.logic.lexer import BINDING, Token, as_connective, closing_bracket, tokenise
 from engine.tasks.logic.lowering import lowered_size
 from engine.trees.tree import Span
 
-_NOT = max(BINDING.values()) + 1  # it binds tightest
+_NOT = math.inf  # it binds tightest
+_AFTER_A_COMMA = 0.5  # and a connective there binds loosest
 _IMPLICATION = BINDING["implies"]
 _ATOMS = ("name", "true", "false")
+_SYNONYMS = {"differs": "xor", "but": "and", "unless": "or", "only if": "implies", "if": "implied"}
+_CONDITIONS = {"if": "implies", "only if": "implied", "unless": "or"}  # when they open a sentence
+_PARTNERS = {"either": "or", "neither": "nor", "both": "and"}
+_PIECE = re.compile(r'"\w+"|\\?\w+|[^\w\s()"]+')  # much quicker to find than a token
 
 
 class _Value(NamedTuple):
@@ -45,7 +55,7 @@ class _Reader:
 
     def make(self, kind: str, mark: Token, *operands: _Value) -> _Value:
         """Add a term. `mark` is its variable or its connective."""
-        kind = "xor" if kind == "differs" else kind
+        kind = _SYNONYMS.get(kind, kind)
         spans = [mark.span, *(operand.span for operand in operands)]
         span = min(start for start, _ in spans), max(stop for _, stop in spans)
         indexes = tuple(operand.term for operand in operands)
@@ -55,7 +65,8 @@ class _Reader:
                 f"the limit is {MAX_NODES:,} nodes, once rewritten with and, or and not",
                 mark.span[0] + 1,
             )
-        self.terms.append(Term(kind, indexes, mark.text if kind == "name" else "", span, mark.span))
+        name = mark.text.strip('"') if kind == "name" else ""
+        self.terms.append(Term(kind, indexes, name, span, mark.span))
         return _Value(len(self.terms) - 1, span)
 
     def call(self, head: Token, arguments: list[_Value]) -> _Value:
@@ -101,6 +112,14 @@ def _expected(what: str, found: Token) -> ParseError:
     return ParseError(f"expected {what}, but found {found}", found.span[0] + 1)
 
 
+def _ambiguous(what: str, token: Token) -> ParseError:
+    return ParseError(f"expected brackets{what} is ambiguous", token.span[0] + 1)
+
+
+def _binding(operator: Token) -> float:
+    return operator.binding or BINDING.get(operator.kind, _NOT)
+
+
 class _Lisp(_Reader):
     """As in `(or (not a) b)`."""
 
@@ -133,12 +152,16 @@ class _Lisp(_Reader):
 
 @dataclass
 class _Group:
-    """The whole text, a bracket, a call's arguments, or the condition of an `if`."""
+    """The whole text, a bracket, a call's arguments, a condition, or either…or and its kin."""
 
     opening: Token | None
     head: Token | None = None
     values: list[_Value] = field(default_factory=list)
     operators: list[Token] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.opening.kind if self.opening else ""
 
 
 class _Infix(_Reader):
@@ -165,7 +188,10 @@ class _Infix(_Reader):
                 return
             elif token.kind == "not":
                 group.operators.append(token)
-            elif token.kind in ("open", "if"):
+            elif token.kind == "open" or token.kind in _CONDITIONS or token.kind in _PARTNERS:
+                waiting = [operator.kind for operator in group.operators[-2:]]
+                if token.kind == "if" and waiting in (["implies", "and"], ["implies", "but"]):
+                    raise _ambiguous(" or a comma: a second condition", token)
                 self.groups.append(_Group(token))
             elif token.kind == "end" and group.operators and group.operators[-1].text == ".":
                 raise _expected("more after the full stop, which is read as and", token)
@@ -174,7 +200,7 @@ class _Infix(_Reader):
 
     def _head_of_call(self, token: Token) -> Token | None:
         """The connective, if this token begins something like Or(a, b)."""
-        if self.peek().kind != "open":
+        if self.peek().kind != "open" or token.kind in _CONDITIONS:
             return None
         if token.kind == "name" and self.peek(1).kind in BINDING:  # v ( or a ) is Bowman's
             return None
@@ -184,29 +210,40 @@ class _Infix(_Reader):
         """Read up to the next operand; False at the end."""
         while True:
             token = self.take()
+            if token.kind == "prime":
+                values = self.groups[-1].values
+                values.append(self.make("not", token, values.pop()))
+                continue
+            if token.kind == "comma" and self._is_pause():
+                token = self.take()._replace(binding=_AFTER_A_COMMA)
+            if self._goes_on_with_pair(token):
+                return True
             group = self.groups[-1]
             opening = group.opening
-            if token.kind == "prime":
-                group.values.append(self.make("not", token, group.values.pop()))
+            if token.kind == "but" and self._is_not_both():
+                self._exclude_both(token)
                 continue
             if token.kind == "open" and (connective := as_connective(self.peek())):
                 self.take()
                 self._push(connective)
                 self.groups.append(_Group(token))
                 return True
-            if connective := as_connective(token):
+            if token.kind == "if":  # as in q if p
+                token = token._replace(binding=token.binding or _IMPLICATION)
+            if connective := token if token.kind == "if" else as_connective(token):
                 self._push(connective)
                 return True
-            if token.kind == "comma" and self.peek().kind == "then":
-                continue
             self._reduce(0)
-            if opening and opening.kind == "if":
-                if token.kind != "then":
-                    raise _expected("a connective or 'then'", token)
+            if group.kind in _CONDITIONS:
+                if token.kind not in ("then", "comma"):
+                    raise _expected("a connective, a comma or 'then'", token)
                 self.groups.pop()
                 self.groups[-1].values += group.values
-                self.groups[-1].operators.append(token._replace(kind="implies"))
+                kind = _CONDITIONS[group.kind]
+                self.groups[-1].operators.append(Token(kind, token.text, token.span, _IMPLICATION))
                 return True
+            if group.kind in _PARTNERS:
+                raise _expected(f"{_PARTNERS[group.kind]!r} after {opening}", token)
             if token.kind == "comma" and group.head:
                 return True
             if opening and token.kind in ("close", "end"):
@@ -221,62 +258,142 @@ class _Infix(_Reader):
                     "this bracket closes nothing; expected a connective", token.span[0] + 1
                 )
             else:
-                raise self._missing_connective(token)
+                raise _expected("a connective such as 'and'", token)
 
-    def _missing_connective(self, found: Token) -> ParseError:
-        error = _expected("a connective such as 'and'", found)
-        before = self.tokens[self.at - 2]
-        if before.kind == "name" and len(before.text) > 1 and before.text[-1] in "vV":
-            name = before
-        elif found.kind == "name" and found.text[0] in "vV":
-            name = found
-        else:
-            return error
-        hint = f"if the v in {name} means or, put a space on each side of it"
-        return ParseError(f"{error.reason}; {hint}", error.position)
+    def _is_pause(self) -> bool:
+        """Does the comma just read stand before a connective, and not between two parts?"""
+        group, kind = self.groups[-1], self.peek().kind
+        if group.kind == "open" and group.head:
+            return False
+        return kind in BINDING or kind == "then" or (kind == "if" and group.kind not in _CONDITIONS)
+
+    def _goes_on_with_pair(self, token: Token) -> bool:
+        """Is this the "or" of an "either", or the like? Any other token ends a finished pair."""
+        while (group := self.groups[-1]).opening and group.kind in _PARTNERS:
+            is_partner = token.kind == _PARTNERS[group.kind]
+            if is_partner and not (group.head and token.binding):
+                self._reduce(0)
+                group.head = token
+                return True
+            if not group.head:
+                break
+            if group.kind == "either" and token.kind == "and" and not token.binding:
+                raise _ambiguous(" or a comma: 'and' after either…or", token)
+            self._reduce(0)
+            self.groups.pop()
+            value = self.call(group.head, group.values)
+            self.groups[-1].values.append(
+                _Value(value.term, (group.opening.span[0], value.span[1]))
+            )
+        return False
+
+    def _is_not_both(self) -> bool:
+        first, second, third = (self.peek(ahead).kind for ahead in range(3))
+        return (first, second) == ("not", "both") and third in ("end", "close", "comma", "then")
+
+    def _exclude_both(self, but: Token) -> None:
+        """Turn the "or" before "but not both" into xor."""
+        self._reduce(BINDING["or"])
+        values = self.groups[-1].values
+        term = self.terms[values[-1].term]
+        if term.kind != "or":
+            raise ParseError("expected an 'or' before 'but not both'", but.span[0] + 1)
+        self.at += 2
+        self.terms.pop()
+        self.sizes.pop()
+        operands = [_Value(operand, values[-1].span) for operand in term.operands]
+        values[-1] = self.make("xor", but, *operands)
 
     def _push(self, connective: Token) -> None:
-        binding = BINDING[connective.kind]
+        binding = _binding(connective)
         operators = self.groups[-1].operators
-        self._reduce(binding + 1)
-        is_chain = bool(operators) and operators[-1].kind == connective.kind
-        if is_chain and connective.kind in ("nand", "nor"):
-            raise ParseError(
-                f"expected brackets: a chain of {connective.kind} is ambiguous",
-                connective.span[0] + 1,
-            )
+        self._reduce(binding + 0.1)
+        before = operators[-1].kind if operators and _binding(operators[-1]) == binding else ""
+        if before == connective.kind and before in ("nand", "nor"):
+            raise _ambiguous(f": a chain of {before}", connective)
+        if before in _CONDITIONS and connective.kind in _CONDITIONS:
+            raise _ambiguous(" or a comma: a second condition", connective)
         if binding != _IMPLICATION:
             self._reduce(binding)
         operators.append(connective)
 
-    def _reduce(self, binding: int) -> None:
+    def _reduce(self, binding: float) -> None:
         """Apply the waiting operators that bind at least this tightly."""
         values = self.groups[-1].values
         operators = self.groups[-1].operators
-        while operators and BINDING.get(operators[-1].kind, _NOT) >= binding:
+        while operators and _binding(operators[-1]) >= binding:
             operator = operators.pop()
             count = 1 if operator.kind == "not" else 2
             values[-count:] = [self.make(operator.kind, operator, *values[-count:])]
 
 
-def parse(text: str) -> Formula:
-    """Read a formula in any notation, or raise a ParseError that points at a character."""
+@lru_cache(maxsize=4)  # a question's texts are looked at for evidence, and then parsed
+def _tokens(text: str) -> list[Token]:
     check_characters(text)
-    tokens, notes = tokenise(text)
+    return tokenise(text)
+
+
+def _spellings(text: str) -> set[str]:
+    return {token.text for token in _tokens(text)[:-1]}
+
+
+def parse_as(text: str, dialect: Dialect) -> Formula:
+    tokens = respell(_tokens(text), dialect)
     lisp = _Lisp(tokens)
     try:
         lisp.read()
     except ParseError as error:
         lisp_error = error
     else:
-        return Formula(tuple(lisp.terms), tuple(notes))
+        return Formula(tuple(lisp.terms), text)
 
-    tokens, notes_on_products = with_products(tokens)
-    infix = _Infix(tokens)
+    infix = _Infix(with_products(tokens) if dialect.is_algebra else tokens)
     try:
         infix.read()
     except ParseError:
         if lisp.characters_read > infix.characters_read:  # then that is the grammar that was meant
             raise lisp_error from None
         raise
-    return Formula(tuple(infix.terms), (*notes, *notes_on_products))
+    return Formula(tuple(infix.terms), text)
+
+
+def parse_in_first(text: str, possible: Sequence[Dialect]) -> Formula:
+    """Read the text in the first of these dialects that can."""
+    errors = []
+    for dialect in possible:
+        try:
+            return parse_as(text, dialect)
+        except ParseError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def parse(text: str) -> Formula:
+    """Read a formula in its likeliest notation, or raise a ParseError with a position."""
+    return parse_in_first(text, dialects([_spellings(text)]))
+
+
+def dialects_of_question(texts: Iterable[str]) -> list[Dialect]:
+    """A text with a slip in it still counts, so that the other is not read anew meanwhile."""
+    evidence = []
+    for text in texts:
+        with suppress(ParseError):
+            evidence.append(_spellings(text))
+    return dialects(evidence)
+
+
+def dialects_of_file(texts: Iterable[str]) -> list[Dialect]:
+    """Only a text with something new in it is parsed, and one that cannot be read is ignored."""
+    evidence = []
+    seen: defaultdict[tuple[bool, ...], set[str]] = defaultdict(set)
+    for text in texts:
+        pieces = set(_PIECE.findall(text))
+        # It matters what stands beside these signs, and whether a name stands alone.
+        known = seen["^" in text, "=" in text, "~" in text, len(pieces) == 1]
+        if not pieces <= known:
+            with suppress(ParseError):
+                spellings = _spellings(text)
+                parse_in_first(text, dialects([spellings]) + dialects([spellings, {"+"}]))
+                evidence.append(spellings)
+                known |= pieces
+    return dialects(evidence)

@@ -1,23 +1,24 @@
 """The logic task, as the rest of the program sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from engine.data.files import TextFile
 from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
-from engine.errors import counted
+from engine.errors import as_sentence, counted
 from engine.tasks.base import Question, Sample, Task
 from engine.tasks.logic import rows
 from engine.tasks.logic.benchmark import BENCHMARK
 from engine.tasks.logic.edits import LogicMeaning
-from engine.tasks.logic.formula import Formula
+from engine.tasks.logic.formula import Formula, write
 from engine.tasks.logic.generator import LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
-from engine.tasks.logic.misreadings import notes_on_names
 from engine.tasks.logic.notation import LogicNotation
-from engine.tasks.logic.parser import parse
+from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first
+from engine.tasks.logic.readings import choices, in_words, readings
 from engine.tasks.logic.subformulas import OPERATORS, count_operators, has_double_negation
-from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, relation, table_relation
+from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, table_relation
 from engine.trees.tree import Tree
 
 _USUAL_VARIABLES = 4
@@ -71,16 +72,21 @@ class LogicTask(Task):
     def parse(self, text: str) -> Formula:
         return parse(text)
 
+    def parser_for(self, texts: Sequence[str]) -> Callable[[str], Formula]:
+        return partial(parse_in_first, possible=dialects_of_question(texts))
+
     def ask(self, parsed: Sequence[Formula]) -> Question:
-        truth = relation(*parsed)
+        texts = [formula.text for formula in parsed]
+        found = readings(texts, dialects_of_question(texts))
+        offered = choices(found) if len(found) > 1 else ()
+        parsed = found[0].formulas
         letters = choose_letters(parsed)
         trees = tuple(lower(formula, letters) for formula in parsed)
         sides = tuple(tree.tokens for tree in trees)
         sizes = [count_operators(side) for side in sides]
         tables = tuple(node_tables(tree) for tree in trees) if len(letters) <= len(LETTERS) else ()
 
-        notes = [note for formula in parsed for note in formula.notes]
-        notes += notes_on_names(parsed)
+        notes = [f"{as_sentence(in_words(offered))} The models get the first."] if offered else []
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
@@ -89,18 +95,19 @@ class LogicTask(Task):
                 notes.append(f"{name} is rewritten as {self.notation.node_text(tree, tree.root)}.")
         notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
 
-        readings = tuple(
-            f"{formula}  ·  {counted(size, 'operator')}"
-            for formula, size in zip(parsed, sizes, strict=True)
+        lines = tuple(
+            f"{text}  ·  {counted(size, 'operator')}"
+            for text, size in zip(write(parsed), sizes, strict=True)
         )
         return Question(
             sides=sides,
-            truth=truth,
+            truth=None if offered else found[0].truth,
+            choices=offered,
             size=max(sizes),
             notes=tuple(dict.fromkeys(notes)),
             variables=len(letters),
             trees=trees,
-            readings=readings,
+            readings=lines,
             node_truths=tables,
             names=tuple((letter, name) for name, letter in letters.items() if name != letter),
         )

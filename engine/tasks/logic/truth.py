@@ -7,7 +7,6 @@ from typing import Any
 from engine.errors import ParseError
 from engine.tasks.logic.formula import Formula
 from engine.tasks.logic.lowering import LETTERS
-from engine.tasks.logic.parser import parse
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 MAX_VARIABLES = 26
@@ -99,9 +98,8 @@ def _check_limits(formulas: Sequence[Formula], names: Sequence[str]) -> None:
         raise ParseError(f"with {len(names)} variables, exact truth is limited to {limit}", 1)
 
 
-def relation(left: Formula | str, right: Formula | str) -> str:
-    """The first that holds of = < > ^ | v #."""
-    formulas = [parse(side) if isinstance(side, str) else side for side in (left, right)]
+def relation(*formulas: Formula) -> str:
+    """The first that holds between two formulas, of = < > ^ | v #."""
     names = list(dict.fromkeys(formulas[0].names + formulas[1].names))
     _check_limits(formulas, names)
 

@@ -1,0 +1,116 @@
+"""What else a name may stand for: AB for a product, PvQ for a disjunction, T for "true".
+
+Each rule looks at all the names in use, and returns the readings that remain, the likeliest first.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Set
+
+from engine.tasks.logic.lexer import LETTER
+
+Meanings = dict[str, tuple[str, ...]]  # a spelling, and the tokens that it stands for
+_NEIGHBOURHOOD = 6  # letters of the alphabet
+_MACRON = "\u0304"
+_DISJUNCTION = re.compile(rf"(?!(?i:[aeiou]v[aeiouy])$){LETTER}(?:[vV]{LETTER})+")  # not ivy, Eve
+
+
+def _without_bars(name: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).replace(_MACRON, ""))
+
+
+def _letters(name: str) -> list[str]:
+    """The one-letter variables that would spell this name, or [] if there are none."""
+    letters = re.findall(LETTER, name)
+    return letters if "".join(letters) == name else []
+
+
+def _looks_like_a_product(name: str) -> bool:
+    """It does for km, abd, CBA and x1x2x3, but not for rain and WET."""
+    letters = _letters(_without_bars(name))
+    places = [ord(letter[0]) for letter in letters]
+    if len(places) <= 2:
+        return len(places) == 2
+    if len(set(letters)) < len(letters):
+        return False
+    are_neighbours = max(places) - min(places) < _NEIGHBOURHOOD
+    return are_neighbours and (name.isupper() or places == sorted(places))
+
+
+def _as_products(names: Set[str]) -> Meanings:
+    meanings = {}
+    for name in names:
+        tokens: list[str] = []
+        for letter in _letters(name):
+            plain = _without_bars(letter)
+            tokens += ["∧"] if plain == letter else ["∧", "¬"]
+            tokens.append(f'"{plain}"' if plain in "vV" else plain)  # or it could be "or"
+        meanings[name] = tuple(tokens[1:])
+    return meanings
+
+
+def barred(names: Set[str]) -> set[str]:
+    """Names such as Ē and ĀB, in which a bar means "not"."""
+    with_bars = {name for name in names if name != _without_bars(name)}
+    return {name for name in with_bars if len(_letters(name)) == 1 or _looks_like_a_product(name)}
+
+
+def products(names: Set[str], is_algebra: bool, has_and: bool, has_prime: bool) -> list[Meanings]:
+    """In algebra AB is a product, unless words or a written "and" suggest that it is a name."""
+    letters = {name: _letters(name) for name in names}
+    words = {name for name in names if len(letters[name]) > 1}
+    alike = set(filter(_looks_like_a_product, words))
+    alone = names - words
+    uses = Counter(letter for name in alike | alone for letter in set(letters[name]))
+    spelt = {name for name in words if all(uses[each] > (name in alike) for each in letters[name])}
+    likely = alike | spelt
+    if not is_algebra:
+        overlapping = {name for name in alike if not alone.isdisjoint(letters[name])}
+        return [{}, _as_products(spelt | overlapping)]
+    sure = barred(names) | (spelt if has_and or words - likely else likely)
+    possible = {name for name in words if name.isupper() or letters[name] == sorted(letters[name])}
+    first = sure | likely if has_prime else sure
+    return [_as_products(each) for each in (first, sure, first | likely | possible)]
+
+
+def disjunctions(names: Set[str], is_algebra: bool) -> list[Meanings]:
+    """PvQ and pvq are surely disjunctions. So is avb beside a and b, but avg may be a name."""
+    sure, possible = {}, {}
+    for name in filter(_DISJUNCTION.fullmatch, names):
+        tokens = possible[name] = tuple(_letters(name))
+        stands_out = not (name.islower() or name.isupper() or name.istitle())
+        is_no_word = name.islower() and not re.search("[aeiou]", name)
+        if stands_out or (not is_algebra and (is_no_word or names >= set(tokens[::2]))):
+            sure[name] = tokens
+    return [sure, possible]
+
+
+def negations(names: Set[str]) -> list[Meanings]:
+    """Beside wet, notwet may lack a space."""
+    rests = {name: name[3:] for name in names if name.lower().startswith("not")}
+    return [{}, {name: ("¬", rest) for name, rest in rests.items() if rest in names}]
+
+
+def constants(names: Set[str], alone: Set[str]) -> list[Meanings]:
+    """T and F are constants among lower-case names, and variables among capitals.
+
+    The names in `alone` occur only as whole formulas, which would be an odd use of a variable.
+    """
+    always: Meanings = {name: (sign,) for name, sign in (("tt", "⊤"), ("ff", "⊥")) if name in names}
+    letters: Meanings = {name: (sign,) for name, sign in (("T", "⊤"), ("F", "⊥")) if name in names}
+    others = {name[0] if name[0].islower() else name for name in names - {*always, *letters}}
+    if others and all(map(str.islower, others)):
+        return [always | letters]
+    if others and all(name.partition("_")[0].isupper() for name in others):
+        return [always, always | letters] if alone >= letters.keys() else [always]
+    return [always | letters, always]
+
+
+def cases(names: Set[str]) -> list[Meanings]:
+    """A sentence begins with a capital, so Rain is rain. But P and p may be two variables."""
+    spellings = {name.lower(): name for name in sorted(names)}  # the lower case comes last
+    same: Meanings = {
+        name: (spellings[name.lower()],) for name in names if spellings[name.lower()] != name
+    }
+    return [{name: same[name] for name in same if len(_letters(name)) > 2}, same]

@@ -1,0 +1,147 @@
+"""One notation for a whole question or file, and no truth where two remain."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine.errors import InputError
+from engine.tasks.logic import TASK, parse, parser, relation
+from engine.tasks.logic.parser import dialects_of_file
+from engine.tasks.logic.readings import read_pair
+
+
+def rows(table):
+    return [[cell.strip() for cell in line.split(";")] for line in table.strip().splitlines()]
+
+
+SETTLED = r"""
+    (a ^ b) | (a ^ b); a ^ b; =
+    a ^ b; (a | b) & ~(a & b); =
+    ~(p ^ q); ~p v ~q; =
+    ~a v (b ^ c); ~a | (b & c); =
+    p and T; p; =
+    p or F; p; =
+    p ∧ ¬p; F; =
+    wet ∧ tt; wet; =
+    (J • ~N) v T; T v (J • ~N); =
+    (J • ~N) v T; T; >
+    p and "T"; p; <
+    PvQ; Q v P; =
+    pvq; qvp; =
+    avb; b v a; =
+    pvT; true; =
+    ~(P&Q)->(R->(QvP)); ~(P&Q)->(R->(Q v P)); =
+    ~Kv~M; ~(K&M); =
+    AB + AC; A(B + C); =
+    A+AB; A; =
+    A + AA; A; =
+    xy + x; x; =
+    x1x2 + x1; x1; =
+    abx + aby; ab(x + y); =
+    AB; A*B; =
+    (~AB); A'B; =
+    A(BC); A*B*C; =
+    Ē + K; ~E + K; =
+    ĀB; ~A & B; =
+    a == b && c; (a == b) && c; =
+    a != b || c; (a xor b) or c; =
+    a ∧ b == b ∧ a; true; =
+    p unless q; p or q; =
+    either p or q; p or q; =
+    p only if q; p -> q; =
+    neither p nor q; ~p & ~q; =
+    not p but not q; ~p & ~q; =
+    Rain only if wet; rain -> wet; =
+    p~\land~q; p & q; =
+"""
+UNSETTLED = r"""
+    a ^ b; a; < #
+    ~(a ^ b); ~a | ~b; v =
+    a == b and c; (a == b) and c; = >
+    a & b == b & a; true; = <
+    P v ~P; T; > =
+    Rain and T; Rain; = <
+    AB; A and B; # =
+    ABX + ABY; AB; # <
+    avb; bva; # =
+    notwet; ~wet; # =
+    P & Q; p & q; # =
+    p \land ~q; q; | <
+"""
+
+
+@pytest.mark.parametrize(("a", "b", "truth"), rows(SETTLED))
+def test_both_sides_are_read_in_one_notation(a, b, truth):
+    assert TASK.read(a, b).truth == relation(a, b) == truth
+    assert TASK.read(b, a).truth == {"<": ">", ">": "<"}.get(truth, truth)
+
+
+def test_formulas_that_were_parsed_alone_are_read_again_together():
+    assert relation(parse("AB"), parse("A*B")) == "="
+
+
+@pytest.mark.parametrize(("a", "b", "truths"), rows(UNSETTLED))
+def test_two_readings_with_different_answers_give_no_truth(a, b, truths):
+    question = TASK.read(a, b)
+    assert question.truth is None
+    assert [choice.truth for choice in question.choices] == truths.split()
+    assert len({choice.title for choice in question.choices}) == 2
+    with pytest.raises(InputError) as refusal:
+        relation(a, b)
+    for choice in question.choices:
+        assert TASK.read(*choice.texts).truth == choice.truth
+        for message in (str(refusal.value), question.notes[0]):
+            assert all(part in message for part in (choice.title, *choice.texts))
+
+
+@pytest.mark.parametrize(
+    "name", ["rain", "WET", "up", "eve", "ivy", "x_ab", "is_wet", "Māori", "t"]
+)
+def test_a_word_is_one_variable(name):
+    question = TASK.read(f"{name} + snow", f"snow + {name}")
+    assert (question.truth, question.variables) == ("=", 2)
+    assert question.readings[0].startswith(f"{name} ∨ snow")
+
+
+NAMES = [*"ABPTFabpvĒ", "AB", "ab", "PvQ", "avb", "Kv", "Rain", "rain", "nota", "tt", "x_{1,2}"]
+typed = st.recursive(
+    st.sampled_from([*NAMES, *(f'"{name}"' for name in [*NAMES, "both"])]),
+    lambda part: (
+        st.builds("~{}".format, part)
+        | st.builds("({} {} {})".format, part, st.sampled_from([*"^&|+v→", "==", "&&"]), part)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=300)
+@given(typed, typed)
+def test_what_is_shown_has_one_reading_and_the_same_truth(a, b):
+    question = TASK.read(a, b)
+    shown = TASK.read(*(reading.split("  ·")[0] for reading in question.readings))
+    assert (shown.readings, shown.sides) == (question.readings, question.sides)
+    assert shown.truth == (question.truth or question.choices[0].truth)
+    for choice in question.choices:
+        assert relation(*choice.texts) == choice.truth
+    alone = parse(a)
+    assert [term[:3] for term in parse(str(alone)).terms] == [term[:3] for term in alone.terms]
+
+
+def test_one_row_settles_the_notation_of_a_file():
+    row = ["a ^ b", "a"]
+    assert read_pair(row, dialects_of_file([*row, "a v c", "c"])).truth == "<"
+    assert read_pair(row, dialects_of_file([*row, "a & c", "c"])).truth == "#"
+    assert read_pair(row, dialects_of_file([*row, "a v c", "Q & A, part two"])).truth == "<"
+    assert read_pair(["AB", "A"], dialects_of_file(["AB", "A", "B + C", "C"])).truth == "<"
+    with pytest.raises(InputError, match=r"If \^ is and.*A entails B.*If \^ is xor.*independent"):
+        read_pair(row, dialects_of_file(row))
+    with pytest.raises(InputError, match="formula B, character 4"):
+        read_pair(["a", "a &"], dialects_of_file(row))
+
+
+def test_a_file_is_not_parsed_to_find_its_notation(monkeypatch):
+    parsed = []
+    tokenise = parser.tokenise
+    monkeypatch.setattr(parser, "tokenise", lambda text: parsed.append(text) or tokenise(text))
+    dialects_of_file(f"x{i}&~(x{j}|x{k})" for i in range(9) for j in range(9) for k in range(9))
+    assert len(parsed) <= 9

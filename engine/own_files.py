@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from engine import optional
+from engine import optional, paths
 from engine.errors import InputError, is_out_of_memory
 
 _executed: set[str] = set()  # their paths, by which a traceback is known to pass through one
@@ -96,4 +96,7 @@ def _execute(path: Path) -> tuple[dict[str, Any], str]:
     _executed.add(str(path))
     with _importing_from(path.resolve().parent) as neighbours, blaming(str(path)):
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    return vars(module), _digest([path, *sorted(neighbours)])
+    files = [path, *sorted(neighbours)]
+    for file in files:
+        paths.note_input(file)
+    return vars(module), _digest(files)

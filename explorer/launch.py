@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from engine import streams
 from explorer import preflight
 
 COMMANDS = (
@@ -54,6 +55,7 @@ def _why_no_window() -> str | None:
 
 
 def main() -> int:
+    streams.use_utf8()
     code, arguments = _leading_code(sys.argv[1:])
     if not opens_window(sys.argv[1:]):
         from engine import cli

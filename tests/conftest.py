@@ -5,7 +5,6 @@ from pathlib import Path
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["QT_QPA_PLATFORM"] = "windows" if os.name == "nt" else "offscreen"
 os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
-os.environ["PYTHONUTF8"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child compiles all of Treelens again
 
 import pytest

@@ -1,6 +1,5 @@
 """The command line, one module a command."""
 
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import engine
-from engine import backends
+from engine import backends, streams
 from engine.cli import download, evaluate, generate, heads, predict, preview, report, train
 from engine.cli.explain import explain as explain_command
 from engine.errors import InputError, UnreadableInput, explain, is_expected
@@ -75,9 +74,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         app.command(name)(command)
     app.command("work-queue", hidden=True)(work_queue)
     app.command("list-devices", hidden=True)(_list_devices)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a narrow code page cannot print ∧
-            stream.reconfigure(errors="backslashreplace")
+    streams.use_utf8()
     if arguments is None:  # click would read them itself, and on Windows expand the ~ of "~a"
         arguments = sys.argv[1:]
     try:
@@ -85,7 +82,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except BrokenPipeError:  # as in `treelens generate | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        streams.silence(sys.stdout)
     except Exception as error:
         if not is_expected(error):
             raise

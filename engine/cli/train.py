@@ -9,6 +9,7 @@ from rich import box
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
+from engine import streams
 from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.inference.trained import untrained_note
@@ -17,13 +18,13 @@ from engine.models.settings import read_assignments
 from engine.runs.config import Config
 from engine.runs.events import Claim, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
-from engine.runs.request import command_line
 from engine.runs.sweep import read_seeds
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.process import keep_freed_memory
 from engine.training.start import Job, Options, Outcome, check_request, run_job
 
 
+@streams.outliving_readers()
 def train(
     model: Annotated[
         str | None, typer.Option(help=f"Any of {', '.join(PRESETS)}, separated by commas.")
@@ -51,7 +52,8 @@ def train(
     ] = None,
     skip_bad_rows: options.SkipBadRows = False,
     resume: Annotated[
-        Path | None, typer.Option(help="Continue this run, or folder of runs.")
+        Path | None,
+        typer.Option(help="Continue this run, or folder of runs. Its --device or --data may move."),
     ] = None,
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
@@ -78,10 +80,12 @@ def train(
             for warning in job.warnings:
                 options.console(stderr=True).print(f"Warning: {warning}.")
         outcomes = _run_with_progress(job, group, queued)
-    if group.is_main_process and len(job.configs) == 1:
+    if group.is_main_process and not job.is_sweep:
         _report(outcomes[0], job)
     elif group.is_main_process:
         _report_sweep(outcomes, job)
+    if any(outcome.refusal for outcome in outcomes):
+        raise typer.Exit(2)
     if any(outcome.state == "failed" for outcome in outcomes):
         raise typer.Exit(1)
 
@@ -100,7 +104,7 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
 
         def begin(run: Run, config: Config) -> None:
             progress.reset(bar, total=config.settings.steps, visible=False)
-            if len(job.configs) > 1 and group.is_main_process:
+            if job.is_sweep and group.is_main_process:
                 out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
 
         def show(event: Event) -> None:
@@ -129,10 +133,7 @@ def _report(outcome: Outcome, job: Job) -> None:
     if outcome.state == "failed":
         options.console(stderr=True).print(f"treelens: {run.status().message}")
     elif outcome.state == "stopped":
-        words = ["treelens", "train", "--resume", str(run.path)]
-        for file in job.code:
-            words += ["--code", str(file)]
-        out.print(f"Stopped and saved. To continue: {command_line(words)}")
+        out.print(f"Stopped and saved. To continue: {run.resume_command(job.code)}")
     elif run.results_file.exists():
         config = run.config()
         show_results(config.find_task(), run.results(config))
@@ -156,16 +157,17 @@ def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
         headings += ["Pearson's r", "MSE"]
     columns = [Column(heading, justify="right") for heading in headings]
     table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD)
-    for run, state in outcomes:
+    for run, state, _ in outcomes:
         is_tested = state == "finished" and run.results_file.exists()
         scores = _test_scores(run) if is_tested else []
         table.add_row(run.name, state, *scores)
     out.print(table)
-    for run, state in outcomes:
+    for run, state, refusal in outcomes:
         if state == "finished" and run.is_untrained():
             out.print(f"Note: {untrained_note(run.name)}")
         if state == "failed":
-            options.console(stderr=True).print(f"treelens: {run.name}: {run.status().message}")
+            reason = refusal or run.status().message
+            options.console(stderr=True).print(f"treelens: {run.name}: {reason}")
     if outcomes[-1].state == "stopped":
         out.print("Stopped and saved. The same command goes on from here.")
     out.print(f"The runs are in {outcomes[0].run.path.parent}; `treelens report` compares them.")

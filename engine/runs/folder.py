@@ -1,18 +1,23 @@
 """One run folder: its files, its lock and its state."""
 
+import hashlib
 import itertools
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from engine import paths
 from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, quoted
-from engine.runs import events, storage
+from engine.runs import events, guard, storage
 from engine.runs.config import Config
+from engine.runs.request import command_line
 from engine.runs.results import NO_ANSWER, Results
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
@@ -23,6 +28,21 @@ class Status(NamedTuple):
     state: str  # new, queued, running, finished, stopped, failed or interrupted
     step: int = 0
     message: str = ""
+
+
+class Permit(msgspec.Struct, frozen=True):
+    """A person's request, on this machine, for one turn of training.
+
+    It is kept outside the run's folder, so a run that comes from someone else cannot bring one.
+    """
+
+    place: str  # what the run's QUEUED file holds
+    code: list[str]  # the files that the trainer may execute
+
+
+def _is_hidden(path: Path) -> bool:
+    """Say whether it is one of the files that a system or an editor leaves in folders."""
+    return path.name.startswith(".") or path.name.lower() in ("thumbs.db", "desktop.ini")
 
 
 @contextmanager
@@ -61,6 +81,11 @@ class Run:
         return self.path.name
 
     @property
+    def permit_file(self) -> Path:
+        digest = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
+        return paths.home() / "permits" / f"{digest}.json"
+
+    @property
     def is_bundled(self) -> bool:
         return self.path.parent == paths.BUNDLED_MODELS
 
@@ -90,10 +115,11 @@ class Run:
         run = cls((path or _claim_new_folder(config, tags)).resolve())
         if run.path.is_file():
             raise InputError(f"{run.path} is a file; choose another --out")
+        guard.check_output(run.path)
         run.path.mkdir(parents=True, exist_ok=True)
 
         def check_empty() -> None:
-            if any(file != run.lock_file for file in run.path.iterdir()):
+            if any(file != run.lock_file and not _is_hidden(file) for file in run.path.iterdir()):
                 raise InputError(f"{run.path} is not empty; choose another --out, or use --resume")
 
         check_empty()  # before a lock file is put among someone's own files
@@ -111,7 +137,11 @@ class Run:
                 self.path.rmdir()
 
     def config(self) -> Config:
-        return Config.load(self.config_file)
+        with storage.mended_by("Put back a copy, or delete this run's folder and train it again"):
+            config = Config.load(self.config_file)
+        for name in filter(None, (config.data, config.settings.vectors)):
+            paths.note_input(Path(name))
+        return config
 
     def results(self, config: Config) -> Results:
         """Of the test after training. Their labels must be those of this run."""
@@ -125,6 +155,12 @@ class Run:
             label = quoted(min(unknown))
             raise DamagedFile(f"{self.results_file} is damaged: this run has no label {label}")
         return results
+
+    def resume_command(self, code: Iterable[Path]) -> str:
+        words = ["treelens", "train", "--resume", str(self.path)]
+        for file in dict.fromkeys(code):
+            words += ["--code", str(file)]
+        return command_line(words)
 
     def is_untrained(self) -> bool:
         """Are its best weights those of step 0? False if they cannot be read."""
@@ -144,13 +180,15 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Hold the right to write in this folder."""
+        guard.check_run_folder(self.path)
         with try_lock(self.lock_file, timeout=1) as ours:  # a window holds it briefly, to check it
             if not ours:
                 raise InputError(f"{self.path} is being trained by another process")
             yield
 
     def is_running(self) -> bool:
-        if not self.lock_file.exists():
+        if self.lock_file.is_symlink() or not self.lock_file.exists():  # locking empties a file
             return False
         try:
             with try_lock(self.lock_file, timeout=_SECONDS_TO_CHECK_A_LOCK) as free:
@@ -160,7 +198,7 @@ class Run:
 
     def status(self) -> Status:
         # A run goes from queued to running to ended, so look in that order to miss no change.
-        queued = self.queued_file.exists()
+        queued = self.permit() is not None
         running = self.is_running()
         recent = events.latest(self.events_file)
         steps = [event.step for event in recent if hasattr(event, "step")]
@@ -182,12 +220,33 @@ class Run:
         return f"Its log ends: {lines[-1]}" if lines else "It was killed."
 
     def request_stop(self) -> None:
+        guard.check_no_link(self.stop_file)
         self.stop_file.touch()
+        self.leave_queue()
+
+    def join_queue(self, permit: Permit) -> None:
+        guard.check_run_folder(self.path)
+        storage.remove(self.stop_file)
+        self.permit_file.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_json(self.permit_file, msgspec.to_builtins(permit))
+        storage.replace_file(self.queued_file, permit.place.encode())
+
+    def leave_queue(self) -> None:
         storage.remove(self.queued_file)
+        storage.remove(self.permit_file)
+
+    def permit(self) -> Permit | None:
+        """Return the permit of a queued run. A QUEUED file that came from elsewhere has none."""
+        if not self.queued_file.is_file():
+            return None
+        try:
+            permit = msgspec.convert(storage.read_json(self.permit_file), Permit)
+            return permit if permit.place.encode() == self.queued_file.read_bytes() else None
+        except (OSError, InputError, msgspec.ValidationError):
+            return None
 
     def rename(self, name: str) -> "Run":
-        is_blank = not name.strip(". ")
-        if is_blank or name != name.strip() or set(name) & _NOT_IN_A_NAME:
+        if not name or name != name.strip().lstrip(".") or set(name) & _NOT_IN_A_NAME:
             raise InputError(f"{name!r} cannot be a folder's name")
         if self.is_bundled or self.status().state in ("running", "queued"):
             raise InputError("a bundled, queued or running run cannot be renamed")
@@ -211,7 +270,8 @@ def _claim_new_folder(config: Config, tags: Sequence[str]) -> Path:
 
 
 def runs_in(folder: Path) -> list[Run]:
-    return [Run(file.parent) for file in sorted(folder.resolve().glob("*/config.json"))]
+    files = sorted(folder.resolve().glob("*/config.json"))
+    return [Run(file.parent) for file in files if not _is_hidden(file.parent)]
 
 
 def bundled_runs() -> list[Run]:

@@ -1,4 +1,4 @@
-"""Starting trainers that outlive the window. The queue is the run folders marked QUEUED."""
+"""Starting trainers that outlive the window. The queue is the runs that have a `Permit`."""
 
 import os
 import subprocess
@@ -12,9 +12,9 @@ from typing import Any
 
 from engine import paths
 from engine.errors import InputError
-from engine.runs import storage
+from engine.runs import guard
 from engine.runs.code import Files
-from engine.runs.folder import Run, try_lock, user_runs
+from engine.runs.folder import Permit, Run, try_lock, user_runs
 
 ENGINE = [sys.executable, "-P", "-m", "engine"]
 _MOST_RESTARTS = 3
@@ -36,67 +36,40 @@ def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
 
 def start(run: Run, code: Files = ()) -> subprocess.Popen[bytes]:
     """The trainer takes the run off the queue once it holds the lock."""
+    guard.check_run_folder(run.path)  # before its log is opened
     own_code = [f"--code={file}" for file in code]
     return _detached(["train", "--resume", str(run.path), "--queued", *own_code], run.log_file)
 
 
 def enqueue(run: Run, code: Files = ()) -> None:
     """A run outside the runs folder, where the worker does not look, starts at once."""
-    run.stop_file.unlink(missing_ok=True)
-    if run.path.parent != paths.runs_folder().resolve():
-        return _start_at_once(run, code)
-    place = str(time.time_ns())  # the queue is in the order of these times
-    if code:
-        _permit_file(run).parent.mkdir(exist_ok=True)
-        files = [str(file.resolve()) for file in code]
-        storage.write_json(_permit_file(run), {"place": place, "code": files})
-    run.queued_file.write_text(place)
-
-
-def _permit_file(run: Run) -> Path:
-    """The code that a person named for one turn in the queue.
-
-    It lies outside the run's folder, so a run that comes from someone else cannot bring one.
-    """
-    return paths.home() / "permits" / f"{run.name}.json"
-
-
-def _permitted_code(run: Run) -> list[Path]:
-    try:
-        permit = storage.read_json(_permit_file(run))
-        is_this_turn = permit["place"] == run.queued_file.read_text()
-    except (FileNotFoundError, InputError):  # the trainer will say if it needed any
-        return []
-    return [Path(file) for file in permit["code"]] if is_this_turn else []
-
-
-def _start_at_once(run: Run, code: Files) -> None:
-    mark = f"starting {time.time_ns()}"  # no place in the queue, but it shows as busy
-    run.queued_file.write_text(mark)
+    permit = Permit(str(time.time_ns()), [str(file.resolve()) for file in code])
+    run.join_queue(permit)
+    if run.path.parent == paths.runs_folder().resolve():
+        return
     try:
         trainer = start(run, code)
     except OSError:
-        run.queued_file.unlink()
+        run.leave_queue()
         raise
 
-    def unmark_if_it_never_began() -> None:
-        trainer.wait()
+    def wait() -> None:
         with suppress(OSError):
-            if run.queued_file.read_text() == mark:
-                run.queued_file.unlink()
+            _wait_for_trainer(trainer, run, permit)
 
-    threading.Thread(target=unmark_if_it_never_began, daemon=True).start()
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _wait_for_trainer(trainer: subprocess.Popen[bytes], run: Run, permit: Permit) -> None:
+    trainer.wait()
+    if run.permit() == permit:  # it died before it could begin
+        run.leave_queue()
 
 
 def waiting() -> list[Run]:
-    """Oldest first."""
-    places = []
-    for run in user_runs():
-        try:
-            places.append((int(run.queued_file.read_text()), run))
-        except (OSError, ValueError):
-            continue
-    return [run for _, run in sorted(places, key=lambda place: place[0])]
+    """List the runs that were queued on this machine, oldest first."""
+    places = {run: int(permit.place) for run in user_runs() if (permit := run.permit())}
+    return sorted(places, key=lambda run: places[run])
 
 
 def worker_lock() -> Path:
@@ -113,11 +86,10 @@ def _turn_file() -> Path:
 
 
 def train_in_turn(run: Run) -> None:
-    _turn_file().write_bytes(os.fsencode(run.name))
-    start(run, _permitted_code(run)).wait()
-    if not run.queued_file.exists():  # or it has been queued again
-        _permit_file(run).unlink(missing_ok=True)
-    wait_for_turn_to_end()
+    if permit := run.permit():  # unless it has just been stopped
+        _turn_file().write_bytes(os.fsencode(run.name))
+        _wait_for_trainer(start(run, [Path(file) for file in permit.code]), run, permit)
+        wait_for_turn_to_end()
 
 
 def wait_for_turn_to_end() -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import os
+import re
 import tempfile
 import zlib
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from engine.errors import InputError
+from engine.models.presets import all_settings
 from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.folder import Run
@@ -27,6 +28,10 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     results: dict[str, Any] | None = None
     best: int | None = None  # the step whose weights the results are of
 
+    def __post_init__(self) -> None:
+        # Also as a lesson is read: it may hold its author's path, or a stranger's guess at ours.
+        self.config.update(_without_paths(self.config))
+
     def joined_with(self, other: "PackedRun") -> "PackedRun | None":
         """None unless the two are of one run."""
         shared = self.weights.keys() & other.weights.keys()
@@ -36,16 +41,33 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         return msgspec.structs.replace(tested, weights=self.weights | other.weights)
 
 
-def _without_paths(config: Config) -> Config:
+def _number(text: str) -> str:
+    """Stand in for a path. It still tells two files apart."""
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
+    """Take a stored config, which is not checked yet. Any setting of free text may hold a path."""
+    config = config | {"data": None, "label_column": None, "command": ""}
+    if isinstance(settings := config.get("settings"), dict):
+        texts = [name for name, setting in all_settings().items() if setting.is_text]
+        config["settings"] = settings | {
+            name: f"file-{_number(value)}"
+            for name in texts
+            if isinstance(value := settings.get(name), str)
+            and not re.fullmatch("(file-[0-9a-f]{8})?", value)
+        }
+    return config
+
+
+def _refuse_code(config: Config) -> None:
     if config.code:
         raise InputError(f"it needs the code in {config.code[0].file}, and a lesson runs no code")
-    return config.changed(data=None, label_column=None, command="")
 
 
 def _totals_alone(results: Results, data: str) -> Results:
-    """Without what names a person's data or quotes from it."""
-    number = zlib.crc32(os.fsencode(data + results.tested_on))  # still tells two data sets apart
-    tested_on = f"its author's data, no. {number:08x}"
+    """Leave out what names a person's data or quotes from it."""
+    tested_on = f"its author's data, no. {_number(data + results.tested_on)}"
     return dataclasses.replace(
         results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[]
     )
@@ -54,9 +76,10 @@ def _totals_alone(results: Results, data: str) -> Results:
 def pack(
     config: Config, tensors: Mapping[str, np.ndarray], step: int, results: Results | None
 ) -> PackedRun:
+    _refuse_code(config)
     with tempfile.TemporaryDirectory() as folder:
         run = Run(Path(folder))
-        _without_paths(config).save(run.config_file)
+        config.save(run.config_file)
         storage.write_tensors(run.model_file, tensors, step=step)
         packed = PackedRun(
             json.loads(run.config_file.read_bytes()), {step: run.model_file.read_bytes()}
@@ -77,7 +100,7 @@ def unpack(packed: PackedRun, folder: Path) -> Run:
     run = Run(folder)
     run.checkpoint_file(0).parent.mkdir(parents=True, exist_ok=True)
     run.config_file.write_text(json.dumps(packed.config))
-    _without_paths(run.config()).save(run.config_file)  # or a stranger's file could name ours
+    _refuse_code(Config.load(run.config_file))
     for step, weights in packed.weights.items():
         run.checkpoint_file(step).write_bytes(weights)
     best = packed.best if packed.best in packed.weights else max(packed.weights)

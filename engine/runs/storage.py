@@ -14,7 +14,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from engine import paths
 from engine.errors import DamagedFile, FileInUse, InputError
+from engine.runs import guard
 
 FORMAT = 1
 MAX_JSON_BYTES = 10**8
@@ -42,6 +44,12 @@ def remove(path: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
+    """Write an output whose path a person chose, unless that is an input or a run's own file."""
+    guard.check_output(path)
+    replace_file(path, data)
+
+
+def replace_file(path: Path, data: bytes) -> None:
     """A crash leaves the old file whole. A link stays a link, and a file keeps its mode."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.part")
@@ -86,6 +94,15 @@ def damage_in(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
+@contextmanager
+def mended_by(advice: str) -> Iterator[None]:
+    """Add to the message about a damaged file what a person can do about it."""
+    try:
+        yield
+    except DamagedFile as error:
+        raise DamagedFile(f"{error}. {advice}") from error
+
+
 def _read_object(path: Path, text: str | bytes, known: int) -> dict[str, Any]:
     """A JSON object whose format this program knows."""
     try:
@@ -98,15 +115,20 @@ def _read_object(path: Path, text: str | bytes, known: int) -> dict[str, Any]:
     return content
 
 
-def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) -> None:
-    """A line for each key, however long its value."""
+def json_bytes(content: Mapping[str, Any], version: int) -> bytes:
+    """Give each key one line, however long its value."""
     content = {"format": version, **content}
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
     text = "{\n" + ",\n".join(lines) + "\n}\n"
-    write_atomically(path, text.encode())
+    return text.encode()
+
+
+def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) -> None:
+    replace_file(path, json_bytes(content, version))
 
 
 def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
+    paths.note_input(path)
     if path.stat().st_size > MAX_JSON_BYTES:
         raise DamagedFile(f"{path} is damaged or too large: the limit is 100 MB")
     return _read_object(path, path.read_bytes(), known)
@@ -115,7 +137,7 @@ def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], **facts: Any) -> None:
     metadata = {"treelens": json.dumps({"format": FORMAT, **facts})}
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    replace_file(path, safetensors.numpy.save(arrays, metadata))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

@@ -5,11 +5,12 @@ import math
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from engine import paths
-from engine.errors import InputError, quoted
+from engine.errors import DamagedFile, InputError, quoted
 from engine.models.presets import all_settings
 from engine.runs.code import NO_CODE, Code
 from engine.runs.config import Config, differences
@@ -110,20 +111,31 @@ def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
     return paths.runs_folder() / "_".join([*task, *parts, f"{digest:06x}"])
 
 
+def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
+    """Read their configs. A damaged one is left for its trainer to report."""
+    configs = {}
+    for run in runs:
+        with suppress(FileNotFoundError, NotADirectoryError, DamagedFile):
+            configs[run] = run.config()
+    return configs
+
+
 def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
     """All the folders are made at once, so that `--resume` knows the whole sweep."""
     if out and (out.is_file() or Run(out).config_file.exists()):
         raise InputError(f"{out} is a file or a single run; choose another --out")
     # A sweep that has been widened names its runs differently, but need not train them again.
-    earlier = {repr(run.config().choices()): run for run in runs_in(out)} if out else {}
+    stored = _readable(runs_in(out) if out else [])
+    earlier = {repr(config.choices()): run for run, config in stored.items()}
     runs = [
         earlier.get(repr(config.choices())) or Run(_folder(config, sweep, out).resolve())
         for config in sweep
     ]
     if len(set(runs)) < len(runs):
         raise InputError("two runs would have the same name; give their files different names")
+    stored = _readable(runs)
     for run, config in zip(runs, sweep, strict=True):
-        if run.config_file.exists() and (found := differences(run.config(), config)):
+        if run in stored and (found := differences(stored[run], config)):
             raise InputError(
                 f"{run.path} was set up with another {next(iter(found))}; choose another --out, "
                 "or go on as it was with --resume"

@@ -113,20 +113,23 @@ def _train_all(
     files = as_paths(cell if code is None else code, "code")
     with join_process_group() as group:
         job = check_request(_options(given), files, _optional_path(resume, "resume"), group)
-        if len(job.configs) > 1 and not is_sweep:
-            raise InputError(f"that is {len(job.configs)} runs; engine.sweep trains several")
+        if job.is_sweep and not is_sweep:
+            count = len(job.configs) + len(job.unreadable)
+            raise InputError(f"that is {count} runs; engine.sweep trains several")
         for warning in job.warnings:
             warnings.warn(warning, stacklevel=3)
         outcomes = list(run_job(job, group, _log))
         if outcomes[-1].state == "stopped":
             how = "the same call" if is_sweep else f"resume={str(outcomes[-1].run.path)!r}"
             raise KeyboardInterrupt(f"stopped and saved; go on with {how}")
-        for run, state in outcomes:
+        if refusals := [outcome.refusal for outcome in outcomes if outcome.refusal]:
+            raise InputError("\n".join(refusals))
+        for run, state, _ in outcomes:
             if state == "failed":
                 raise RuntimeError(f"{run.path}: {run.status().message}")
         return [
             _load_in_every_process(run, job.code_for(config), group)
-            for (run, _), config in zip(outcomes, job.configs, strict=True)
+            for (run, *_), config in zip(outcomes, job.configs, strict=True)
         ]
 
 

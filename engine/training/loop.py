@@ -23,6 +23,7 @@ from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Val
 from engine.runs.folder import Run
 from engine.training import recovery
 from engine.training.distributed import ProcessGroup
+from engine.training.moving import missing_file
 from engine.training.preparation import prepare_data
 from engine.training.process import limit_threads
 from engine.training.state import Diverged, TrainState
@@ -94,7 +95,7 @@ class Trainer:
         is_finished = self._history.finished_at == config.settings.steps
         if not is_finished:
             self._record(Claim())
-        storage.remove(run.queued_file)
+        run.leave_queue()
         if not queued:
             storage.remove(run.stop_file)
         return config, is_finished
@@ -113,13 +114,18 @@ class Trainer:
         self._restore_lost_weights(self.listener)
         self.config = self.config.with_code(self.code)
         with suppress(Stopped):
-            if self.config.data and Path(self.config.data).exists():
+            missing = missing_file(self.config)
+            if self.config.data and not missing:
                 with self.stop.interrupting():
                     prepare_data(self.config)  # raises if the data has changed since
             try:
                 self.run.results(self.config)
             except (DamagedFile, FileNotFoundError):
+                if missing:
+                    self.listener(Note(missing))
                 self._test(self.listener)
+        if self.run.results_file.exists():
+            self.run.results(self.config)  # raises if they are damaged still
 
     def _train_and_record(self) -> Ending:
         ending: Ending = "finished"
@@ -158,7 +164,9 @@ class Trainer:
 
         with group.failing_together():
             config = self._with_code()
-            backend, device = config.choose_backend(group.world_size)
+            if missing := missing_file(config):
+                raise InputError(missing)
+            backend, device = self._choose_backend(config)
             device = group.own_device(device)
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
@@ -183,6 +191,12 @@ class Trainer:
         for note in (*data.notes, *self.train_state.network.encoder.cautions):
             self._record(Note(note))
 
+    def _choose_backend(self, config: Config) -> tuple[str, str]:
+        try:
+            return config.choose_backend(self.group.world_size)
+        except InputError as error:
+            raise type(error)(f"{error}. --resume takes another --device or --backend") from None
+
     def _with_code(self) -> Config:
         config = self.config.with_code(self.code)
         for note in changed_files(self.config, config):
@@ -196,8 +210,9 @@ class Trainer:
             if any(step > 0 for step in self.run.checkpoints()):
                 self._record(Note(f"{file.name} is missing, so training starts again at step 0."))
             return None, self.progress
-        tensors, facts = storage.read_tensors(file)
-        with storage.damage_in(file):
+        advice = "Put back a copy, or delete it so that the run starts again at step 0"
+        with storage.mended_by(advice), storage.damage_in(file):
+            tensors, facts = storage.read_tensors(file)
             self.progress = msgspec.convert(facts, Progress)
         if self.progress.validated >= 0:  # before that there are no best weights
             self._restore_lost_weights(self._record)

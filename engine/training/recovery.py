@@ -29,7 +29,7 @@ def is_whole(file: Path) -> bool:
 
 
 def keep_as_best(run: Run, step: int) -> None:
-    storage.write_atomically(run.model_file, run.checkpoint_file(step).read_bytes())
+    storage.replace_file(run.model_file, run.checkpoint_file(step).read_bytes())
 
 
 def restore_best(run: Run, config: Config, history: History) -> Checkpoint | None:

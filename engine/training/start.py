@@ -1,13 +1,14 @@
 """Starting or resuming runs, for the command line and for Python."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine import nn
-from engine.errors import InputError
+from engine.errors import DamagedFile, InputError, explain
 from engine.models.presets import PRESETS
 from engine.runs import sweep
 from engine.runs.code import Code, Files
@@ -17,6 +18,7 @@ from engine.runs.folder import Run
 from engine.runs.request import check_used, usual_task
 from engine.training.distributed import ProcessGroup
 from engine.training.loop import Trainer
+from engine.training.moving import Move, move_runs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Options:
     skip_bad_rows: bool = False
 
 
+class Outcome(NamedTuple):
+    run: Run
+    state: Ending
+    refusal: str = ""  # why a run of a sweep was left out
+
+
 class Job(NamedTuple):
     """A checked request to train one run, or a sweep."""
 
@@ -46,14 +54,14 @@ class Job(NamedTuple):
     out: Path | None = None
     resumed: list[Run] | None = None
     warnings: tuple[str, ...] = ()
+    unreadable: tuple[Outcome, ...] = ()  # runs of a resumed sweep that have no config
+
+    @property
+    def is_sweep(self) -> bool:
+        return len(self.configs) + len(self.unreadable) > 1
 
     def code_for(self, config: Config) -> Files:
         return self.code if config.code else ()
-
-
-class Outcome(NamedTuple):
-    run: Run
-    state: Ending
 
 
 def check_request(options: Options, code: Files, resume: Path | None, group: ProcessGroup) -> Job:
@@ -66,16 +74,38 @@ def check_request(options: Options, code: Files, resume: Path | None, group: Pro
 
 
 def _check_resume(options: Options, code: Files, folder: Path) -> Job:
-    if options != Options():
-        raise InputError("--resume continues a run as it was set up, and takes only --code")
+    move = _move(options)
     runs = Run.find_all(folder)
     if any(run.is_bundled for run in runs):
         raise InputError("a bundled model is finished; train a new one with --model")
-    configs = [run.config() for run in runs]
-    with_code = [config for config in configs if config.code]
-    for config in with_code or configs:
+    configs = {}
+    unreadable = []
+    for run in runs:
+        try:
+            configs[run] = run.config()
+        except InputError as error:
+            unreadable.append(Outcome(run, "failed", explain(error)))
+    if not configs:
+        raise InputError(unreadable[0].refusal)
+    with_code = [config for config in configs.values() if config.code]
+    for config in with_code or configs.values():
         config.with_code(code)  # raises if a file is missing, or if no run has a use for any
-    return Job(configs, code, resumed=runs)
+    if move != Move():
+        configs = move_runs(configs, move, code)
+    return Job(list(configs.values()), code, resumed=list(configs), unreadable=tuple(unreadable))
+
+
+def _move(options: Options) -> Move:
+    settings = dict(options.settings)
+    vectors = settings.pop("vectors", None)
+    others = dataclasses.replace(options, data=None, backend=None, device=None, settings=settings)
+    if others != Options():
+        raise InputError(
+            "--resume continues a run as it was set up, and takes only --code, --device, "
+            "--backend, and the new place of its --data or of --set vectors"
+        )
+    file = Path(os.path.expanduser(str(vectors))) if vectors else None  # noqa: PTH111
+    return Move(options.data, file, options.backend, options.device)
 
 
 def _check_new(options: Options, files: Files) -> Job:
@@ -117,14 +147,20 @@ def run_job(
     queued: bool = False,
     on_begin: Callable[[Run, Config], None] = lambda *_: None,
 ) -> Iterator[Outcome]:
-    """Run by run. A stop ends the sweep, and a run that diverges does not."""
+    """Train run by run. A stop ends the sweep, and a run that diverges or is damaged does not."""
+    yield from job.unreadable
     runs = job.resumed or _create_runs(job, group)
     for run, config in zip(runs, job.configs, strict=True):
         on_begin(run, config)
         try:
             state = Trainer(run, group, job.code_for(config), listener).train(queued)
-        except InputError:
-            if job.resumed is None and group.is_main_process:
+        except (InputError, PermissionError) as error:
+            # Bad input to a new sweep would fail every run, and a group can only fail together.
+            is_of_this_run = job.resumed or isinstance(error, DamagedFile | PermissionError)
+            if job.is_sweep and is_of_this_run and group.world_size == 1:
+                yield Outcome(run, "failed", explain(error))
+                continue
+            if job.resumed is None and group.is_main_process and isinstance(error, InputError):
                 _discard_if_unstarted(runs, job.out)
             raise
         yield Outcome(run, state)

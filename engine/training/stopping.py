@@ -1,7 +1,8 @@
-"""Ctrl-C, SIGTERM and the STOP file, all as one request that the loop answers when it is safe."""
+"""Signals and the STOP file, all as one request that the loop answers when it is safe."""
 
 import _thread
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,11 @@ def _signals_to_borrow() -> list[signal.Signals]:
     """Only the main thread gets signals, and a handler written in C could not be put back."""
     if threading.current_thread() is not threading.main_thread():
         return []
-    wanted = signal.SIGINT, signal.SIGTERM
+    wanted = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform == "win32":
+        wanted.append(signal.SIGBREAK)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        wanted.append(signal.SIGHUP)  # the terminal was closed
     return [number for number in wanted if signal.getsignal(number) is not None]
 
 

@@ -1,7 +1,5 @@
 """The one detached process that works off the queue, a trainer at a time."""
 
-import contextlib
-
 from engine.runs import launcher
 from engine.runs.folder import Run, try_lock
 
@@ -18,15 +16,7 @@ def work_queue() -> None:
                 return
             launcher.wait_for_turn_to_end()
             while runs := waiting():
-                _give_turn(runs[0], stuck)
-
-
-def _give_turn(run: Run, stuck: set[Run]) -> None:
-    try:
-        place = run.queued_file.read_text()
-        launcher.train_in_turn(run)
-        with contextlib.suppress(FileNotFoundError):
-            if run.queued_file.read_text() == place:  # the trainer died before it could begin
-                run.queued_file.unlink()
-    except OSError:
-        stuck.add(run)
+                try:
+                    launcher.train_in_turn(runs[0])
+                except OSError:
+                    stuck.add(runs[0])

@@ -54,7 +54,7 @@ def _handout(lesson: Lesson) -> bytes:
         file, pdf = Path(folder, f"lesson{SUFFIX}"), Path(folder, "lesson.pdf")
         lesson.save(file)
         command = [*_TREELENS, "render", "lesson", str(file), "-o", str(pdf)]
-        with Path(folder, "log").open("w+", errors="replace") as log:
+        with Path(folder, "log").open("w+", encoding="utf-8", errors="replace") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log)
             try:
                 while process.poll() is None:

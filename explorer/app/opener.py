@@ -244,7 +244,7 @@ class Opener:
         saved = self.snapshot(path.resolve().parent)
         try:
             saved.save(path)
-        except OSError as error:
+        except (InputError, OSError) as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
         if document.has_patches:
             document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")

@@ -103,7 +103,7 @@ def _scan(elsewhere: Sequence[Run], before: dict[Run, _Seen]) -> dict[Run, _Seen
 
 
 def _is_active(run: Run) -> bool:
-    return _stamp(str(run.queued_file)) is not None or run.is_running()
+    return run.permit() is not None or run.is_running()
 
 
 class RunList(QObject):

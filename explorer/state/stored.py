@@ -49,7 +49,8 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     untrained: bool = False  # the Meanings tab shows fresh weights
 
     def save(self, path: Path) -> None:
-        storage.write_json(path, msgspec.to_builtins(self), DOCUMENT_FORMAT)
+        data = storage.json_bytes(msgspec.to_builtins(self), DOCUMENT_FORMAT)
+        storage.write_atomically(path, data)
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -128,7 +128,7 @@ def test_a_finished_run_whose_data_has_moved_stays_finished(run, data, cli):
 
 def test_resuming_leaves_the_results_of_a_later_release_alone(run):
     train(run)
-    later = run.results_file.read_text().replace('"format": 1', '"format": 99')
+    later = json.dumps(json.loads(run.results_file.read_text()) | {"format": 99})
     run.results_file.write_text(later)
     with pytest.raises(ValueError, match="99"):
         engine.train(resume=run.path)

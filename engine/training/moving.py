@@ -1,0 +1,80 @@
+"""Letting runs go on with another device, or with their files in another place."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.errors import InputError
+from engine.runs.code import Files
+from engine.runs.config import Config
+from engine.runs.folder import Run
+from engine.runs.request import unused_settings
+from engine.training.preparation import prepare_data
+
+
+class Move(NamedTuple):
+    """What `--resume` may change. None leaves it as it is."""
+
+    data: Path | None = None
+    vectors: Path | None = None
+    backend: str | None = None
+    device: str | None = None
+
+
+def move_runs(configs: Mapping[Run, Config], move: Move, code: Files) -> dict[Run, Config]:
+    """Record the move in each run's config. If it does not suit one of them, none is changed."""
+    _check_path("data", move.data, {config.data for config in configs.values()})
+    _check_path("vectors", move.vectors, {config.settings.vectors for config in configs.values()})
+    moved = {run: _moved(config, move) for run, config in configs.items()}
+    checked = set()
+    for run, config in moved.items():
+        config = config.with_code(code if config.code else ())
+        config.check()
+        if move.backend or move.device:
+            config.choose_backend(processes=1)
+        if (move.data or move.vectors) and (missing := missing_file(config)):
+            raise InputError(missing)
+        # A run that has not begun has read no data, so any is the same.
+        if (move.data or move.vectors) and config.words and config.fingerprint not in checked:
+            try:
+                prepare_data(config)
+            except InputError as error:
+                raise InputError(f"{run.name} cannot go on with these files: {error}") from None
+            checked.add(config.fingerprint)
+    for run, config in moved.items():
+        if config != configs[run]:
+            with run.locked():
+                config.save(run.config_file)
+    return moved
+
+
+def _check_path(name: str, new: Path | None, old: set[str | None]) -> None:
+    if new is None:
+        return
+    if not any(old):
+        raise InputError(f"this training read no file of {name}, so none can have moved")
+    if len(old - {None, "", str(new.resolve())}) > 1:
+        raise InputError(f"these runs have different {name}, so resume them one at a time")
+
+
+def _moved(config: Config, move: Move) -> Config:
+    if move.data and config.data:
+        config = config.changed(data=str(move.data.resolve()))
+    if move.vectors and config.settings.vectors:
+        config = config.changed(
+            settings=config.settings.changed({"vectors": move.vectors.resolve()})
+        )
+    return config.changed(
+        backend=move.backend or config.backend, device=move.device or config.device
+    )
+
+
+def missing_file(config: Config) -> str | None:
+    """Say how to go on, if a file that the run reads is no longer where it was."""
+    files = {"--data PATH": config.data}
+    if not unused_settings(config, ["vectors"]):
+        files["--set vectors=FILE"] = config.settings.vectors
+    for option, name in files.items():
+        if name and not Path(name).exists():
+            return f"{name}: there is no such file; if it has moved, give --resume with {option}"
+    return None

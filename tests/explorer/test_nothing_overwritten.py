@@ -1,0 +1,44 @@
+"""The window spares a person's inputs, and starts no run unasked."""
+
+import shutil
+
+from engine.runs.folder import Run
+from explorer.state.stored import Saved
+from tests.support import tiny_config
+
+
+def test_exports_and_documents_spare_a_run_and_its_data(window, tmp_path):
+    (data := tmp_path / "pairs.csv").write_text("=,a,a\n")
+    run = Run.create(tiny_config(data=data))
+    config = run.config()
+    troubles = []
+    window.document.trouble.connect(troubles.append)
+    window.window.exporter.write(data)
+    window.settle()
+    assert "would overwrite the input" in troubles[0]
+    for path in (data, run.config_file):
+        window.window.opener.save(path)
+        assert "choose another name" in window.dialog.text()
+        window.press("OK")
+    assert (data.read_text(), run.config()) == ("=,a,a\n", config)
+
+
+def test_a_document_is_saved_over_itself(window, tmp_path):
+    Saved(texts=("a", "b")).save(file := tmp_path / "mine.treelens")
+    window.window.opener.open(file)
+    window.settle()
+    window.type("c")
+    window.window.opener.save(file)
+    assert Saved.load(file).texts == ("c", "b")
+
+
+def test_a_run_that_was_queued_elsewhere_waits_for_resume(window, home, tmp_path):
+    sent = Run.create(tiny_config(steps=2), tmp_path / "sent")
+    sent.queued_file.write_text("1")
+    run = Run(shutil.copytree(sent.path, home / "runs" / "sent").resolve())
+    window.window.runs.pick_up_queue()
+    window.go("Train")
+    window.wait_for_state([run], "new")
+    assert window.window.runs.worker.process is None
+    window.press("Resume")
+    window.wait_for_state([run], "finished")

@@ -24,11 +24,17 @@ _LEAST_SHIFT = 0.05  # in log-odds; a share of less would be mostly noise
 
 @dataclass(frozen=True)
 class Row:
-    """A layer of states, or one part of each state in a layer."""
+    """A layer of states, one part of each state in a layer, or the counters."""
 
     name: str
     layer: int
     units: slice
+    site: Site = Site.STATES
+
+    def values(self, side: Side) -> np.ndarray:
+        """(positions, width): all that this row's site and layer hold."""
+        counters = side.counters if self.site == Site.COUNTERS else None
+        return side.states[self.layer] if counters is None else counters
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +62,8 @@ def _rows(encoder: Encoder) -> list[Row]:
     whole = slice(None)
     if encoder.state_layers > 1:
         layers = range(encoder.state_layers)
-        return [Row(f"layer {layer}" if layer else "input", layer, whole) for layer in layers]
+        rows = [Row(f"layer {layer}" if layer else "input", layer, whole) for layer in layers]
+        return [Row("counters", 0, whole, Site.COUNTERS), *rows] if encoder.has_counters else rows
     rows = [Row("state", 0, whole)]
     if len(encoder.state_parts) > 1:
         size = encoder.width // len(encoder.state_parts)
@@ -78,7 +85,7 @@ def _sample(differs: np.ndarray, word: int) -> np.ndarray:
 
 
 def _patch_each_copy(
-    layer: int, length: int, targets: Ints, values: np.ndarray, copies: Ints
+    row: Row, length: int, targets: Ints, values: np.ndarray, copies: Ints
 ) -> Hook:
     """Copy n of the side gets `values[n]` at the position `targets[n]`."""
 
@@ -89,15 +96,14 @@ def _patch_each_copy(
         patched[is_target] = values[copy[is_target]]
         return Tensor(patched)
 
-    return Hook(Site.STATES, layer, patch)
+    return Hook(row.site, row.layer, patch)
 
 
 def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
     trace = reruns.trace
     index = outcome.change.side
     side = trace.sides[index]
-    own = side.states  # (layers, positions, width)
-    donor = Trace(trace.model, outcome.question, trace.edits).sides[index].states
+    donor = Trace(trace.model, outcome.question, trace.edits).sides[index]
     words = words_of(trace.question, index)
     node = word_nodes(trace.question, index)[outcome.change.word]
     at_node = np.flatnonzero(side.nodes == node).tolist()  # with any brackets typed round the word
@@ -105,17 +111,18 @@ def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
     rows = _rows(trace.model.network.encoder)
 
     # To replace a state by an equal one can change nothing, so only the others are run.
-    is_unequal = donor != own  # (layers, positions, width)
-    differs = np.stack([is_unequal[row.layer, :, row.units].any(1) for row in rows])
+    differs = np.stack(
+        [(row.values(donor) != row.values(side))[:, row.units].any(1) for row in rows]
+    )
     is_chosen = _sample(differs, word)
     effects = np.where(differs & ~is_chosen, np.nan, 0.0)
     for number, row in enumerate(rows):
         targets = np.flatnonzero(differs[number] & is_chosen)
         if len(targets) == 0:
             continue
-        values = own[row.layer, targets]  # a copy
-        values[:, row.units] = donor[row.layer, targets][:, row.units]
-        hook_for = partial(_patch_each_copy, row.layer, len(side), targets, values)
+        values = row.values(side)[targets]  # a copy
+        values[:, row.units] = row.values(donor)[targets][:, row.units]
+        hook_for = partial(_patch_each_copy, row, len(side), targets, values)
         vectors = reruns.copies(index, len(targets), hook_for)
         moved = reruns.logits({index: vectors}) - reruns.own_logits  # (targets, classes)
         effects[number, targets] = moved[:, outcome.towards] - moved[:, outcome.away]

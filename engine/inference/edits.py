@@ -79,14 +79,15 @@ class Patch(Edit):
     """Replace the state at one position by `value`. All that is computed from it follows.
 
     `side`, `layer` and `position` count from 0, and name `trace.sides[side].states[layer,
-    position]`. A tree model or an LSTM has only layer 0.
+    position]`. A tree model or an LSTM has only layer 0. The layer "counters" names
+    `trace.sides[side].counters[position]`.
 
         donor = model.trace("not b", "a").sides[0].states[0, 1]
         model.trace("not a", "a", edits=[engine.Patch(side=0, layer=0, position=1, value=donor)])
     """
 
     side: int
-    layer: int
+    layer: int | str
     position: int
     value: Any
 
@@ -101,14 +102,24 @@ class Patch(Edit):
         place = f"side={self.side!r}, layer={self.layer!r}, position={self.position!r}"
         return f"Patch({place}, value=<array of shape {self.value.shape}>)"
 
+    @property
+    def _is_of_counters(self) -> bool:
+        return isinstance(self.layer, str) and self.layer == Site.COUNTERS
+
     def check(self, network: Network) -> None:
         encoder = network.encoder
         if Offer.PATCHING not in encoder.offers:
             raise InputError(f"{self!r}: this model's states cannot be patched")
         _check_index(self, "side", self.side, network.sides, "an input")
-        _check_index(self, "layer", self.layer, encoder.state_layers, "a side's `states`")
-        if self.value.shape != (encoder.width,):
-            raise InputError(f"{self!r}: the value must have a state's shape, ({encoder.width},)")
+        if self._is_of_counters:
+            if not encoder.has_counters:
+                raise InputError(f"{self!r}: this model has no counters")
+            shape, expected = (encoder.heads,), "a number for each head"
+        else:
+            _check_index(self, "layer", self.layer, encoder.state_layers, "a side's `states`")
+            shape, expected = (encoder.width,), "a state's shape"
+        if self.value.shape != shape:
+            raise InputError(f"{self!r}: the value must have {expected}, {shape}")
         if not (np.abs(self.value) <= np.finfo(np.float32).max).all():
             raise InputError(f"{self!r}: the value must be finite")
 
@@ -131,7 +142,9 @@ class Patch(Edit):
             others = states.masked_fill(ops.constant(is_target, states), 0.0)
             return others + ops.constant(np.where(is_target, self.value, 0.0), states)
 
-        return Hook(Site.STATES, self.layer, replace)
+        if self._is_of_counters:
+            return Hook(Site.COUNTERS, 0, replace)
+        return Hook(Site.STATES, int(self.layer), replace)
 
 
 Edits = tuple[Edit, ...]

@@ -243,6 +243,14 @@ class Side:
         return _stacked(self._record(Site.STATES), (len(self), self._encoder.width))
 
     @property
+    def counters(self) -> np.ndarray | None:
+        """(positions, heads): what each token adds to each head's counter; None without any."""
+        if not self._encoder.has_counters:
+            return None
+        shape = len(self), self._encoder.heads
+        return self._once(Site.COUNTERS, lambda: _stacked(self._record(Site.COUNTERS), shape)[0])
+
+    @property
     def gates(self) -> dict[str, np.ndarray]:
         """By name, (positions, gate width); zero at a tree's words. Empty if there are none."""
         if Offer.GATES not in self._encoder.offers:

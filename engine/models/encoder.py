@@ -56,6 +56,7 @@ class Encoder(nn.Module, ABC):
     state_parts: tuple[str, ...] = ("state",)  # the names of its equal parts, side by side
     attention_layers = 0
     heads = 0  # in each attention layer
+    has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
     controller: Controller | None = None  # with OWN_TREE
     cautions: tuple[str, ...] = ()  # warnings about the model, which are shown before training
@@ -64,6 +65,11 @@ class Encoder(nn.Module, ABC):
     def learns_from_nodes(self) -> bool:
         """Does each node of the true tree get a vector, so that its label can be learned?"""
         return Offer.STACK in self.offers and Offer.OWN_TREE not in self.offers
+
+    @property
+    def drops_out(self) -> bool:
+        """Is any dropout at work in it? Then equal inputs each need a mask of their own."""
+        return any(isinstance(module, nn.Dropout) and module.active for module in self.modules())
 
     def node_vectors(self, batch: Batch, nodes: Ints) -> AnyTensor:
         """(nodes, width), if it `learns_from_nodes`. The nodes count through the batch."""
@@ -89,11 +95,17 @@ class Encoder(nn.Module, ABC):
         return None
 
     def attention_working(
-        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+        self,
+        ids: Ints,
+        states: np.ndarray,
+        scores: np.ndarray,
+        cell: AttentionCell,
+        counters: np.ndarray | None = None,
     ) -> Working | None:
         """With ATTENTION: how one weight is made, as a line named "weight".
 
         `states` is (layers, positions, width), and `scores` the query's row, masked.
+        `counters` is (positions, heads), in place of the words' own.
         """
         return None
 

@@ -100,6 +100,8 @@ class WordTransformer(Transformer):
         return (ids != OPEN_ID) & (ids != CLOSE_ID)
 
     def embed(self, ids: Ints, plan: Padded) -> AnyTensor:
+        if self.drops_out:  # each occurrence of a word gets a mask of its own
+            return self.words(Words.of(ids.ravel(), plan.batch)).reshape(*ids.shape, self.width)
         distinct_ids, places = np.unique(ids, return_inverse=True)
         vectors = self.words(Words.of(distinct_ids, plan.batch))  # (distinct words, width)
         return backends.take_rows(vectors, places.reshape(ids.shape))

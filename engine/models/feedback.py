@@ -53,6 +53,7 @@ class FeedbackEncoder(Encoder):
     offers = EDITABLE_STATES | EDITABLE_ATTENTION
     state_layers = 2
     attention_layers = 1
+    has_counters = True
     weighting = "stick-breaking"
 
     def __init__(self, settings: FeedbackSettings, problem: Problem) -> None:
@@ -85,6 +86,7 @@ class FeedbackEncoder(Encoder):
         ids = np.concatenate([step.ids for step in plan.steps])
         every_position = np.concatenate([step.positions for step in plan.steps])
         inputs = sites.edit(Site.STATES, 0, self.embedding(ids), every_position)
+        strides = sites.edit(Site.COUNTERS, 0, self.strides(ids), every_position)
         sizes = [len(step.ids) for step in plan.steps]
         distances = np.minimum(np.arange(len(sizes)), _MAX_OFFSET - 1)
         biases = take_rows(self.offsets, distances).transpose(0, 1)  # (heads, keys), nearest first
@@ -92,7 +94,7 @@ class FeedbackEncoder(Encoder):
             plan.steps,
             inputs.split(sizes),
             self._queries(inputs).split(sizes),
-            self.strides(ids)[:, :, None].split(sizes),
+            strides[:, :, None].split(sizes),
             strict=True,
         )
 
@@ -126,6 +128,7 @@ class FeedbackEncoder(Encoder):
 
         finished = nn.cat(states)
         if sites.recorded:
+            sites.record(Site.COUNTERS, take_rows(strides, plan.rows))
             sites.record(Site.STATES, take_rows(inputs, plan.rows))
             sites.record(Site.STATES, take_rows(finished, plan.rows))
             self._record_maps(sites, all_scores, all_weights)
@@ -158,7 +161,12 @@ class FeedbackEncoder(Encoder):
                 sites.record(site, maps)
 
     def attention_working(
-        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+        self,
+        ids: Ints,
+        states: np.ndarray,
+        scores: np.ndarray,
+        cell: AttentionCell,
+        counters: np.ndarray | None = None,
     ) -> Working:
         _, head, query, key = cell
         working = Working()
@@ -172,8 +180,8 @@ class FeedbackEncoder(Encoder):
         assert self.query.bias is not None
         working.layer("query", "", ["row"], self.query.weight[:, units], self.query.bias[units])
         working.layer("key", "", ["column"], self.key.numpy()[head].T)
-        strides_between = self.strides(ids[key + 1 : query + 1]).numpy()[:, head]
-        counts_apart = abs(strides_between.sum())
+        strides = self.strides(ids).numpy() if counters is None else counters
+        counts_apart = abs(strides[key + 1 : query + 1, head].sum())
         offset = self.offsets.numpy()[min(query - key - 1, _MAX_OFFSET - 1), head]
         working.score("query", "key", (offset - counts_apart) * _BIAS_GAIN)
 

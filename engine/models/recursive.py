@@ -63,8 +63,8 @@ class RecursiveEncoder(Encoder):
     def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
         """`name` chooses another schedule than the model's own."""
         forest = self.forest(batch)
-        # An edit to one subtree must leave its equals alone.
-        share = self.is_deterministic and not sites.hooks
+        # An edit to one subtree must leave its equals alone, and so must a dropout mask.
+        share = self.is_deterministic and not sites.hooks and not self.drops_out
         schedule = plan(forest, name or self.schedule, share)
         return ForestPlan(schedule, schedule.rows[self.position_nodes(forest)])
 

@@ -16,6 +16,7 @@ from engine.trees.forest import Ints
 class Site(StrEnum):
     # These can be recorded or edited:
     STATES = "states"  # (..., width)
+    COUNTERS = "counters"  # what each token adds to each head's counter: (..., heads), in layer 0
     HEADS = "heads"  # each head's result, before they are mixed: (batch, heads, time, head width)
     # These can only be recorded:
     GATES = "gates"  # by name, (positions, gate width); zero where no cell ran

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from engine import backends, cancellation, nn
+from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
 from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
@@ -93,14 +94,17 @@ class Transformer(Encoder):
             slopes = 2.0 ** (-4 * np.arange(heads) / heads)
             for table in self.offsets:
                 table.data -= distances * slopes / _BIAS_GAIN
-        if settings.positions == "counted":
+        self.has_counters = settings.positions == "counted"
+        if self.has_counters:
             self.strides = nn.Embedding(words, heads, std=0.1)
 
     def new_embedding(self, words: int, causal: bool) -> nn.Embedding:
         return nn.Embedding(words, self.width, std=0.3 if causal else 1.0)
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Padded:
-        return pad_in_groups(batch.keeping(self.reads(batch.ids)), share=not sites.hooks)
+        # Equal sequences are computed once, unless an edit or dropout can set them apart.
+        share = not sites.hooks and not self.drops_out
+        return pad_in_groups(batch.keeping(self.reads(batch.ids)), share)
 
     def forward(
         self, plan: Padded, sites: Sites = UNWATCHED, positions: Ints | None = None
@@ -117,8 +121,13 @@ class Transformer(Encoder):
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
         ids = sites.rows_to_compute(ids)
+        strides = None
+        if self.has_counters:
+            strides = sites.visit(Site.COUNTERS, 0, self.strides(ids), positions)
+            if len(strides) > len(ids):  # an edit has set the copies apart
+                ids = group.ids
         mask = self._mask(ids)
-        biases = self._position_biases(ids)
+        biases = self._position_biases(ids.shape[1], strides)
         wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
 
         x = self.embed(ids, plan)  # (rows, time, width)
@@ -149,25 +158,33 @@ class Transformer(Encoder):
             return padding | _outside_subtree(ids)
         return padding if padding.any() else padding[:1]  # without padding, one row serves all
 
-    def _position_biases(self, ids: Ints) -> list[AnyTensor]:
-        """For each block, what position adds to the scores: (rows or 1, heads, query, key)."""
+    def _position_biases(self, time: int, strides: AnyTensor | None) -> list[AnyTensor]:
+        """For each block, what position adds to the scores: (rows or 1, heads, query, key).
+
+        With counters, `strides` is (rows, time, heads).
+        """
         if self.settings.positions == "absolute":
             return [None] * len(self.blocks)
         ops = backends.of(self.embedding.weight)
-        times = np.arange(ids.shape[1])
+        times = np.arange(time)
         offsets = np.clip(times[:, None] - times, -_MAX_OFFSET, _MAX_OFFSET)  # (key, query)
         index = ops.constant(offsets + _MAX_OFFSET, self.embedding.weight)
         # (key, query, heads) -> (1, heads, query, key)
         biases = [ops.take(table, index).transpose(0, 2)[None] for table in self.offsets]
-        if self.settings.positions == "counted":
+        if strides is not None:
             # Each word moves each head's counter by a learned stride; equal counts attract.
-            counts = self.strides(ids).cumsum(1).transpose(1, 2)  # (rows, heads, time)
+            counts = strides.cumsum(1).transpose(1, 2)  # (rows, heads, time)
             apart = (counts[..., None] - counts[..., None, :]).abs()  # (rows, heads, query, key)
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
 
     def attention_working(
-        self, ids: Ints, states: np.ndarray, scores: np.ndarray, cell: AttentionCell
+        self,
+        ids: Ints,
+        states: np.ndarray,
+        scores: np.ndarray,
+        cell: AttentionCell,
+        counters: np.ndarray | None = None,
     ) -> Working:
         layer, head, query, key = cell
         which = 0 if self.settings.shared_layers else layer
@@ -178,7 +195,10 @@ class Transformer(Encoder):
             for linear in (attention.query, attention.key, attention.value)
         )
         normed = block.attention_norm(states[layer, [query, key]]).numpy()
-        bias = self._position_biases(ids[None])[which]
+        strides = None
+        if self.has_counters:
+            strides = (self.strides(ids) if counters is None else Tensor(counters))[None]
+        bias = self._position_biases(len(ids), strides)[which]
 
         working = Working()
         working.given("row", normed[0], "the state of the token that looks, normalised")

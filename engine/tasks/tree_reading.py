@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from engine.data import conllu, dependencies, sentences
 from engine.data.reading import TreeForm
-from engine.errors import InputError, ParseError
+from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Parse
 from engine.trees import styles
-from engine.trees.brackets import with_spans
+from engine.trees.brackets import is_one_bracket, with_spans
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
@@ -114,6 +114,15 @@ def is_meant_as_tree(text: str) -> bool:
 def has_tree(text: str) -> bool:
     """Is it a tree, in brackets or as dependencies, and not a plain sentence?"""
     return is_meant_as_tree(text) or dependencies.read_line(text) is not None
+
+
+def written_depth(text: str, style: Style | None) -> int:
+    """Of the tree as it was written, whatever binary tree a model makes of it."""
+    is_flat_tree = style != "sentences" and is_one_bracket(text)
+    if len(text.split()) > 1 and not (is_flat_tree or has_tree(text)):
+        raise InputError(f"{quoted(text)} has no tree, and so no depth; try --by size")
+    syntax = from_typed(text, style, TreeForm(), hides_root=False, parse=None).syntax
+    return syntax.depth if syntax else 0
 
 
 def from_typed(

@@ -48,6 +48,17 @@ class Syntax:
         return self.words[node] is None and len(children) == 1 and bool(self.words[children[0]])
 
     @property
+    def depth(self) -> int:
+        """The most phrases that hold one word or, in a dependency tree, the most arcs above one."""
+        depth = 0
+        level = [self.parents.index(-1)]
+        while level := [
+            child for node in level if not self.is_tag(node) for child in self.children[node]
+        ]:
+            depth += 1
+        return depth
+
+    @property
     def is_binary(self) -> bool:
         phrases = [node for node, word in enumerate(self.words) if word is None]
         return all(len(self.children[node]) == 2 or self.is_tag(node) for node in phrases)

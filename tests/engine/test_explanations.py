@@ -169,9 +169,13 @@ def test_each_effect_is_that_of_one_patch(name, texts, edits):
     close(outcome.shift, log_odds(changed.verdict, outcome, model.labels) - before, 2e-3)
     expected = np.zeros(flow.effects.shape)
     for (number, row), position in itertools.product(enumerate(flow.rows), range(len(flow.side))):
-        value = flow.side.states[row.layer, position].copy()
-        value[row.units] = changed.sides[side].states[row.layer, position, row.units]
-        patched = model.trace(*texts, edits=[*edits, Patch(side, row.layer, position, value)])
+        if row.name == "counters":
+            patch = Patch(side, "counters", position, changed.sides[side].counters[position])
+        else:
+            value = flow.side.states[row.layer, position].copy()
+            value[row.units] = changed.sides[side].states[row.layer, position, row.units]
+            patch = Patch(side, row.layer, position, value)
+        patched = model.trace(*texts, edits=[*edits, patch])
         expected[number, position] = log_odds(patched.verdict, outcome, model.labels) - before
     close(flow.effects, expected, 2e-3)
     assert abs(outcome.shift) > 1

@@ -65,9 +65,10 @@ def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.
         return encoder.run_edited(plan, sites, plan.rows, counting).numpy(), calls
 
 
-def _side_alone(model: Trained, text: str) -> Side:
+def _side_alone(model: Trained, text: str, beside: Sequence[str]) -> Side:
     try:
-        question = model.reader.read(*[text] * model.config.sides)
+        plain = model.reader.spelt_out(text, beside)[0]
+        question = model.reader.read(*[plain] * model.config.sides)
     except InputError as error:
         raise InputError(f"the further input {quoted(text)}: {error}") from error
     return Trace(model, question).sides[0]
@@ -79,7 +80,7 @@ def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder)
     own = trace.sides
-    sides = (*own, *(_side_alone(model, text) for text in more))
+    sides = (*own, *(_side_alone(model, text, trace.question.texts) for text in more))
     trees = tuple(side.parse for side in sides if side.parse)
     if (nodes := sum(map(len, trees))) > MAX_BATCH_NODES:
         raise InputError(f"the Batch view shows at most {MAX_BATCH_NODES:,} nodes, not {nodes:,}")

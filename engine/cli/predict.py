@@ -64,6 +64,8 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
         out.print(f"{name} parsed by {model.name} as  {tree}")
     if verdict.truth is not None:
         out.print(f"Truth: {describe(verdict.truth)}", style="bold")
+    elif question.choices:
+        out.print("Truth: it depends on the notation; see the note", style="bold")
     if verdict.value is not None:
         out.print(f"{model.name}: {verdict.value:.4g}", style="bold")
     elif verdict.prediction is not None:

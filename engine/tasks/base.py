@@ -187,6 +187,14 @@ class Task(ABC):
         """Of an input that was made, not typed."""
         return self.read_quickly(*(self.notation.write(tree.tokens) for tree in trees)).truth
 
+    def spelt_out(self, text: str, beside: Sequence[str]) -> list[str]:
+        """Each reading of a text beside those others, likeliest first, fit to be read alone."""
+        return [text]
+
+    def texts_with(self, question: Question, side: int, text: str) -> Sequence[str]:
+        """The question's texts, with this one, which is in the models' letters, for one side."""
+        return [*question.texts[:side], question.in_own_names(text), *question.texts[side + 1 :]]
+
     def with_side(self, question: Question, side: int, tree: Tree) -> Question:
         """The question with one side written anew.
 
@@ -194,9 +202,7 @@ class Task(ABC):
         """
         sides = [*question.sides[:side], tree.tokens, *question.sides[side + 1 :]]
         if question.texts:
-            texts = list(question.texts)
-            texts[side] = question.in_own_names(self.notation.write(tree.tokens))
-            changed = self.read(*texts)
+            changed = self.read(*self.texts_with(question, side, self.notation.write(tree.tokens)))
             if list(changed.sides) == sides:
                 return changed
         return self.read(*map(self.notation.write, sides))

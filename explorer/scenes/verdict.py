@@ -72,7 +72,10 @@ class VerdictScene:
         muted = ink.theme.muted
         ink.text(band, "Truth", muted, 12)
         if not self.truth:
-            return ink.text(band.adjusted(52, 0, 0, 0), "not known for this input", muted)
+            why = "not known for this input"
+            if self.question and self.question.choices:
+                why = "depends on the notation" + ("; choose below" if ink.on_screen else "")
+            return ink.text(band.adjusted(52, 0, 0, 0), why, muted)
         ink.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
         if self.truth != self._true_label:
             ink.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)

@@ -62,7 +62,8 @@ class BatchTab(SteppedTab):
         examples = (text for text in _examples(task) if text not in taken)
         text = self.entry.text() or next(examples, "")
         try:
-            alone = task.ask([task.parse(text)] * len(task.fields))
+            plain = task.spelt_out(text, self.document.texts)[0]
+            alone = task.ask([task.parse(plain)] * len(task.fields))
         except ParseError as error:
             self.entry.setCursorPosition(error.position - 1)
             return self.document.trouble.emit(f"Not added: {error}")

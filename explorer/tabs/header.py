@@ -11,8 +11,8 @@ from engine.inference.model import Model
 from explorer.scenes.ink import Ink, Spot
 from explorer.scenes.verdict import VerdictScene
 from explorer.state.document import Document, Place
-from explorer.widgets.canvas import Canvas
-from explorer.widgets.controls import STRETCH, Line, column, label, row
+from explorer.widgets.canvas import Canvas, as_plain
+from explorer.widgets.controls import STRETCH, Line, button, column, label, row
 from explorer.widgets.formula_field import FormulaField
 from explorer.widgets.suggestions import Suggestions
 
@@ -28,6 +28,7 @@ class Header(QFrame):
         self.suggestions = Suggestions(document, current_model)
         self.verdict = Canvas(document, "Verdict", self._paint_verdict)
         self.notes = Line()
+        self.choices = row(spacing=6)  # a button for each reading, where the truth depends on it
         self.asks = Line()  # the task's question, in a sentence
         self.about_model = Line()
         self.about_model.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -41,6 +42,7 @@ class Header(QFrame):
         document.answered.connect(self._show_answer)
         document.selection_changed.connect(self._show_selection)
         document.look_changed.connect(self._size_verdict)
+        document.look_changed.connect(self._show_choices)
         document.news.connect(lambda text: self.notes.say(text, "news"))
         document.trouble.connect(lambda text: self.notes.say(text, "error"))
 
@@ -54,7 +56,7 @@ class Header(QFrame):
             grid.addWidget(self.readings[side], 2 * side + 1, 1)
         top = row((column(grid, STRETCH, spacing=0), 1), self.suggestions, self.verdict, spacing=12)
         sentences = row((self.asks, 1), (self.about_model, 1), spacing=12)
-        layout = column(sentences, top, self.notes, spacing=2)
+        layout = column(sentences, top, row(self.choices, (self.notes, 1)), spacing=2)
         layout.setContentsMargins(14, 2, 14, 2)
         self.setLayout(layout)
         self.setObjectName("header")
@@ -117,7 +119,10 @@ class Header(QFrame):
             notes += document.question.notes
         for verdict in filter(None, document.verdicts.values()):
             notes += verdict.notes
+        if document.question and document.question.choices:  # the buttons say it
+            notes = [note for note in notes if note != document.question.notes[0]]
         text = "  ".join(dict.fromkeys(notes)).strip()
+        self._show_choices()
         if document.errors:  # the notes are of the last input that could be read
             text = document.remark
         self.notes.say(text, "news" if document.remark else "muted")
@@ -128,6 +133,20 @@ class Header(QFrame):
         self._size_verdict()
         self.verdict.update()
         self._show_selection()
+
+    def _show_choices(self) -> None:
+        document = self.document
+        while (item := self.choices.takeAt(0)) and (old := item.widget()):
+            old.hide()
+            old.deleteLater()
+        if document.errors or not document.question:
+            return
+        for title, texts, truth in document.question.choices:
+            answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
+            shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
+            tip = as_plain("\n".join(["Write it so:", *(text[:200] for text in texts)]))
+            choose = partial(document.load, texts)
+            self.choices.addWidget(button(f"If {shown}{answer}", tip, choose, role="choice"))
 
     def _show_reading(self, side: int) -> None:
         question = self.document.question

@@ -98,14 +98,17 @@ class Suggestions(QWidget):
 
     def _rewrite(self, name: str, rewrite: Callable[[str, random.Random], str]) -> None:
         document = self.document
-        texts = list(document.texts)
+        task, side = document.task, document.side
         try:
-            texts[document.side] = rewrite(texts[document.side], self.rng)
+            question = task.read(*document.texts)
+            if question.choices:
+                raise InputError("first choose how the input is to be read")
+            text = rewrite(task.notation.write(question.sides[side]), self.rng)
         except InputError as error:
             return document.trouble.emit(f"{name}: {error}.")
-        field = document.task.fields[document.side]
+        field = task.fields[side]
         document.say_with_answer(f"{name}: {field} means what it meant before.")
-        document.load(texts)
+        document.load(task.texts_with(question, side, text))
 
     def _search(self) -> None:
         if self._searching.busy:

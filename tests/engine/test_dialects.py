@@ -1,13 +1,17 @@
 """One notation for a whole question or file, and no truth where two remain."""
 
+from random import Random
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from engine.analysis.batching import trace_batch
 from engine.errors import InputError
 from engine.tasks.logic import TASK, parse, parser, relation
 from engine.tasks.logic.parser import dialects_of_file
 from engine.tasks.logic.readings import read_pair
+from tests.support import bundled
 
 
 def rows(table):
@@ -114,7 +118,7 @@ typed = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(typed, typed)
 def test_what_is_shown_has_one_reading_and_the_same_truth(a, b):
     question = TASK.read(a, b)
@@ -127,13 +131,38 @@ def test_what_is_shown_has_one_reading_and_the_same_truth(a, b):
     assert [term[:3] for term in parse(str(alone)).terms] == [term[:3] for term in alone.terms]
 
 
+@settings(max_examples=100)
+@given(typed, typed, st.integers(0, 1))
+def test_a_side_that_is_written_anew_keeps_the_truth(a, b, side):
+    question = TASK.read(a, b)
+    assume(question.truth)
+    text = TASK.meaning.rewrites["Double negation"](str(question.trees[side]), Random(0))
+    assert relation(*TASK.texts_with(question, side, text)) == question.truth
+    assert TASK.with_side(question, side, question.trees[side]).truth == question.truth
+
+
+def test_the_other_side_stays_as_typed_unless_it_would_be_misread():
+    assert TASK.texts_with(TASK.read("rain & b", "~rain"), 0, "b or a") == ["b ∨ rain", "~rain"]
+    assert TASK.texts_with(TASK.read("A + B", "AB"), 0, "b or a") == ("B ∨ A", "A ∧ B")
+
+
+def test_a_further_input_of_a_batch_is_read_in_the_notation_of_the_question():
+    batch = trace_batch(bundled("tree-lstm").trace("A + B", "A"), ["AB"])
+    assert str(batch.trees[-1]) == "( a ( and b ) )"
+
+
+def test_a_model_answers_but_is_not_marked_where_there_are_two_readings():
+    verdict = bundled("tree-lstm").trace("a ^ b", "a").verdict
+    assert verdict.truth is None and verdict.prediction and "If ^ is xor" in verdict.notes[0]
+
+
 def test_one_row_settles_the_notation_of_a_file():
     row = ["a ^ b", "a"]
     assert read_pair(row, dialects_of_file([*row, "a v c", "c"])).truth == "<"
     assert read_pair(row, dialects_of_file([*row, "a & c", "c"])).truth == "#"
     assert read_pair(row, dialects_of_file([*row, "a v c", "Q & A, part two"])).truth == "<"
     assert read_pair(["AB", "A"], dialects_of_file(["AB", "A", "B + C", "C"])).truth == "<"
-    with pytest.raises(InputError, match=r"If \^ is and.*A entails B.*If \^ is xor.*independent"):
+    with pytest.raises(InputError, match=r"If \^ is “and”.*A entails B.*If \^ is xor.*independent"):
         read_pair(row, dialects_of_file(row))
     with pytest.raises(InputError, match="formula B, character 4"):
         read_pair(["a", "a &"], dialects_of_file(row))

@@ -27,7 +27,8 @@ class Dialect(NamedTuple):
         """Say in a few words how this is read."""
         if spelling in _EQUALITIES:
             return f"{spelling} binds {'first, as in C' if self.is_code else 'last, as ↔ does'}"
-        usual = {"^": "and", "~": "not"}.get(spelling, "a variable of its own")
+        as_name = "one variable" if len(spelling) > 1 else "a variable"
+        usual = {"^": "“and”", "~": "“not”"}.get(spelling, as_name)
         meant = " ".join(self.meanings.get(spelling, [usual])).replace("¬ ", "¬")
         in_words = {"⊕": "xor", "⊤": "true", "⊥": "false", "": "a space"}
         return f"{spelling} is {in_words.get(meant, meant)}"

@@ -1,6 +1,6 @@
 """A formula as it was typed, and its reading."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +31,10 @@ class Formula:
     @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(term.name for term in self.terms if term.kind == "name"))
+
+    def renamed(self, names: Mapping[str, str]) -> "Formula":
+        terms = tuple(term._replace(name=names.get(term.name, term.name)) for term in self.terms)
+        return Formula(terms, str(Formula(terms, "")))
 
     @cached_property
     def _reading(self) -> str:

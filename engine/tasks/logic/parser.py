@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -337,7 +337,7 @@ def _spellings(text: str) -> set[str]:
     return {token.text for token in _tokens(text)[:-1]}
 
 
-def parse_as(text: str, dialect: Dialect) -> Formula:
+def _parse_as(text: str, dialect: Dialect) -> Formula:
     tokens = respell(_tokens(text), dialect)
     lisp = _Lisp(tokens)
     try:
@@ -357,15 +357,29 @@ def parse_as(text: str, dialect: Dialect) -> Formula:
     return Formula(tuple(infix.terms), text)
 
 
-def parse_in_first(text: str, possible: Sequence[Dialect]) -> Formula:
-    """Read the text in the first of these dialects that can."""
+def parses(
+    texts: Sequence[str], possible: Sequence[Dialect]
+) -> Iterator[tuple[tuple[Formula, ...], Dialect]]:
+    """Each different way to read all the texts, with the first dialect that reads them so."""
+    seen = []
     errors = []
     for dialect in possible:
         try:
-            return parse_as(text, dialect)
+            formulas = tuple(_parse_as(text, dialect) for text in texts)
         except ParseError as error:
             errors.append(error)
-    raise errors[0]
+            continue
+        if (terms := [formula.terms for formula in formulas]) not in seen:
+            seen.append(terms)
+            yield formulas, dialect
+    if not seen:
+        raise errors[0]
+
+
+def parse_in_first(text: str, possible: Sequence[Dialect]) -> Formula:
+    """Read the text in the first of these dialects that can."""
+    (formula,), _ = next(parses([text], possible))
+    return formula
 
 
 def parse(text: str) -> Formula:
@@ -389,7 +403,7 @@ def dialects_of_file(texts: Iterable[str]) -> list[Dialect]:
     for text in texts:
         pieces = set(_PIECE.findall(text))
         # It matters what stands beside these signs, and whether a name stands alone.
-        known = seen["^" in text, "=" in text, "~" in text, len(pieces) == 1]
+        known = seen["^" in text, "==" in text or "!=" in text, "~" in text, len(pieces) == 1]
         if not pieces <= known:
             with suppress(ParseError):
                 spellings = _spellings(text)

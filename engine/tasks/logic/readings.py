@@ -7,7 +7,7 @@ from engine.errors import InputError, ParseError
 from engine.tasks.base import Choice
 from engine.tasks.logic.dialect import Dialect
 from engine.tasks.logic.formula import Formula, write
-from engine.tasks.logic.parser import dialects_of_question, parse_as, parse_in_first
+from engine.tasks.logic.parser import dialects_of_question, parse_in_first, parses
 from engine.tasks.logic.truth import RELATIONS
 from engine.tasks.logic.truth import relation as formula_relation
 
@@ -23,19 +23,14 @@ class PairReading(NamedTuple):
 def readings(texts: Sequence[str], possible: Sequence[Dialect]) -> list[PairReading]:
     """For each answer that the pair can have, its likeliest reading."""
     by_truth: dict[str, PairReading] = {}
-    tried = []
-    errors = []
-    for dialect in possible:
+    for formulas, dialect in parses(texts, possible):
         try:
-            formulas = tuple(parse_as(text, dialect) for text in texts)
-            if (terms := [formula.terms for formula in formulas]) not in tried:
-                tried.append(terms)
-                truth = formula_relation(*formulas)
-                by_truth.setdefault(truth, PairReading(formulas, truth, dialect))
-        except ParseError as error:
-            errors.append(error)
-    if not by_truth:
-        raise errors[0]
+            truth = formula_relation(*formulas)
+        except ParseError:  # past a limit, as when words are taken for products of 27 letters
+            if by_truth:
+                continue
+            raise
+        by_truth.setdefault(truth, PairReading(formulas, truth, dialect))
     return list(by_truth.values())
 
 

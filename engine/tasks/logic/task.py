@@ -1,12 +1,13 @@
 """The logic task, as the rest of the program sees it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from engine.data.files import TextFile
 from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
-from engine.errors import as_sentence, counted
+from engine.errors import ParseError, as_sentence, counted
 from engine.tasks.base import Question, Sample, Task
 from engine.tasks.logic import rows
 from engine.tasks.logic.benchmark import BENCHMARK
@@ -15,7 +16,7 @@ from engine.tasks.logic.formula import Formula, write
 from engine.tasks.logic.generator import LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.notation import LogicNotation
-from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first
+from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first, parses
 from engine.tasks.logic.readings import choices, in_words, readings
 from engine.tasks.logic.subformulas import OPERATORS, count_operators, has_double_negation
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, table_relation
@@ -111,6 +112,21 @@ class LogicTask(Task):
             node_truths=tables,
             names=tuple((letter, name) for name, letter in letters.items() if name != letter),
         )
+
+    def spelt_out(self, text: str, beside: Sequence[str]) -> list[str]:
+        possible = dialects_of_question([text, *beside])
+        return [str(formula) for (formula,), _ in parses([text], possible)]
+
+    def texts_with(self, question: Question, side: int, text: str) -> Sequence[str]:
+        """The other side stays as it was typed, unless its notation would then be in doubt."""
+        formulas = list(next(parses(question.texts, dialects_of_question(question.texts)))[0])
+        formulas[side] = parse(text).renamed(dict(question.names))
+        written = write(formulas)
+        texts = [*question.texts[:side], written[side], *question.texts[side + 1 :]]
+        with suppress(ParseError):
+            if [list(each) for each, _ in parses(texts, dialects_of_question(texts))] == [formulas]:
+                return texts
+        return written
 
     def read_quickly(self, *texts: str) -> Question:
         """A pair in Bowman's own form needs no parser."""

@@ -36,11 +36,24 @@ def _untrained(kind):
         tokenizer = _byte_pairs(transformers.RobertaTokenizer, specials)
         model = transformers.RobertaModel
         options |= dict(intermediate_size=16)
+    elif kind in ("opt", "gemma"):
+        tokenizer = _byte_pairs(transformers.GPT2Tokenizer, ["<|endoftext|>"])
+        model, more = {
+            "opt": ("OPTForCausalLM", dict(ffn_dim=16, word_embed_proj_dim=8, init_std=0.5)),
+            "gemma": (
+                "Gemma3ForCausalLM",
+                dict(intermediate_size=16, num_key_value_heads=1, head_dim=8),
+            ),
+        }[kind]
+        model = getattr(transformers, model)
+        options |= more
     else:
         tokenizer = _byte_pairs(transformers.GPT2Tokenizer, ["<|endoftext|>"])
         model = transformers.GPT2LMHeadModel
         options |= dict(bos_token_id=0, eos_token_id=0)
     config = model.config_class(vocab_size=len(tokenizer), attn_implementation="eager", **options)
+    if kind == "gemma":
+        tokenizer.add_tokens(["<image>"], special_tokens=True)  # the model has no vector for it
     return model(config).eval(), tokenizer
 
 

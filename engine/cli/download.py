@@ -11,10 +11,13 @@ from engine.runs.hub import PREFIX, HubRun, is_hub_name
 def download(
     name: Annotated[str, typer.Argument(help="As in google-bert/bert-base-uncased.")],
     lines: Annotated[bool, typer.Option("--lines", hidden=True)] = False,
+    size: Annotated[bool, typer.Option("--size", hidden=True)] = False,
 ) -> None:
     """Fetch a Hugging Face model, to be named as hf:NAME. Ctrl-C cancels."""
     run = HubRun.named(name if is_hub_name(name) else PREFIX + name)
-    if lines:  # for the window
+    if size:  # this and `lines` are for the window
+        print(0, sum(run.missing_files().values()))
+    elif lines:
         run.download(lambda done, total: print(done, total, flush=True))
     else:
         download_with_bar(run)

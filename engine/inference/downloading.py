@@ -39,7 +39,9 @@ def download_if_agreed(run: HubRun, download: bool | None) -> None:
         run.folder()
     except NeedsDownload:
         if download is None:
-            download = _is_agreed(run.question)
+            download = _is_agreed(run.question) and _is_agreed(
+                run.download_question(sum(run.missing_files().values()))
+            )
         if not download:
             raise
         download_with_bar(run)

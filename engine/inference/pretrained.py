@@ -18,7 +18,7 @@ from engine.inference.model import Model
 from engine.inference.trained import parse_english
 from engine.models.settings import Settings
 from engine.runs.config import Config
-from engine.runs.hub import HubRun, no_pickles
+from engine.runs.hub import HubRun, no_pickles, offline
 from engine.tasks import get_task
 from engine.tasks.base import Parsed, Question
 from engine.tasks.pieces import PiecesReader
@@ -59,6 +59,7 @@ class PretrainedModel(Model):
 
     tokenizer: Any = None
     kind: str = "bare"  # or "classifier", "masked" or "causal"
+    start_id: int | None = None  # a token to put before a text, where the tokeniser puts none
 
     def __repr__(self) -> str:
         weights = counted(self.network.weight_count(), "weight")
@@ -66,7 +67,24 @@ class PretrainedModel(Model):
 
     @cached_property
     def reader(self) -> PiecesReader:
-        return PiecesReader(self.tokenizer, _parse_unless_too_long)
+        return PiecesReader(self.tokenizer, _parse_unless_too_long, self.start_id)
+
+    def with_start_token(self) -> "PretrainedModel":
+        """Return this model, reading each text after a start token.
+
+        An idle head rests on the first token, so that must not be a word if heads are to be scored.
+        """
+        tokenizer = self.tokenizer
+        if tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"][0]:
+            return self
+        # Without a start token, a model saw the end of another text there in training.
+        start_id = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
+        if start_id is None:
+            raise InputError(
+                f"{self.name}'s tokeniser has no start or end token, so its habit of looking at "
+                "the first word cannot be told from a relation"
+            )
+        return replace(self, start_id=start_id)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -99,6 +117,15 @@ class PretrainedModel(Model):
                 f"{self.name} reads at most {limit:,} pieces, and this has {length:,}; "
                 "nothing is cut off for you"
             )
+        self._check_pieces(question.sides[0])
+
+    def _check_pieces(self, pieces: Sequence[str]) -> None:
+        """A tokeniser may have spare tokens, such as one for an image, that the model lacks."""
+        encoder: Any = self.network.encoder
+        vectors = encoder.model.get_input_embeddings().num_embeddings
+        for piece in pieces:
+            if self.tokenizer.convert_tokens_to_ids(piece) >= vectors:
+                raise InputError(f"{self.name} has no vector for the token {quoted(piece)}")
 
     def check_answerable(self, question: Question) -> None:
         self.check_readable(question)
@@ -132,6 +159,7 @@ class PretrainedModel(Model):
                     + ", ".join(f"{label} ({n})" for n, label in list(by_number.items())[:10])
                 )
             sides = tuple(self.reader.tokens_of(text) for text in self.written(example))
+            self._check_pieces(sides[0])
             in_pieces.append(Example(sides, known[example.label], example.size))
         return Labelled(in_pieces, self.vocabulary, self.labels, 1)
 
@@ -156,7 +184,8 @@ def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
     if network.kind == "classifier":
         names = [str(config.id2label[number]) for number in range(config.num_labels)]
     else:
-        names = tokenizer.batch_decode([[number] for number in range(len(tokenizer))])
+        spelt = min(len(tokenizer), config.vocab_size)
+        names = tokenizer.batch_decode([[number] for number in range(spelt)])
         names += [""] * (config.vocab_size - len(names))
     counts = Counter(names)
     return tuple(name if counts[name] == 1 else f"{name}#{n}" for n, name in enumerate(names))
@@ -181,7 +210,9 @@ def _opened(run: HubRun, folder: Path) -> tuple[Any, Any]:
 
 
 def load_pretrained(run: HubRun) -> PretrainedModel:
-    network, tokenizer = _opened(run, run.folder())
+    folder = run.folder()
+    with offline():
+        network, tokenizer = _opened(run, folder)
     most_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MOST_PIECES))
     config = PretrainedConfig(
         "pretrained",

@@ -99,7 +99,7 @@ class PretrainedEncoder(Encoder):
             _this_pass.set(_Pass(sites, positions))
             with torch.no_grad():
                 output = module(input_ids=ids, output_hidden_states=True, return_dict=True)
-            for states in output.hidden_states:
+            for states in output.hidden_states[: self.state_layers]:
                 sites.record(Site.STATES, states.numpy())
             yield output
 
@@ -198,6 +198,8 @@ def _check_against_library(network: PretrainedNetwork, ids: list[int]) -> None:
         own = encoder.model.base_model(
             torch.tensor([ids]), output_attentions=True, output_hidden_states=True, return_dict=True
         )
+    if own.hidden_states[-1].shape != own.hidden_states[0].shape:
+        encoder.state_layers -= 1  # OPT-350m gives its last state only in a narrower projection
     encoder.model.set_attn_implementation(_OURS)
     sites = Sites(record=[Site.ATTENTION])
     batch = Batch(np.array(ids) + FIRST_WORD_ID, np.array([len(ids)]))
@@ -238,7 +240,8 @@ def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
     missing = [key for key in report["missing_keys"] if kind != "bare" or "pooler" not in key]
     if missing:
         raise InputError(f"its weights lack {min(missing)}")
-    if len(tokenizer) > model.get_input_embeddings().num_embeddings:
+    spare = range(model.get_input_embeddings().num_embeddings, len(tokenizer))
+    if not set(spare) <= tokenizer.added_tokens_decoder.keys():
         raise InputError("its tokeniser has more pieces than the model has vectors")
     network = PretrainedNetwork(model.eval(), kind, tokenizer.mask_token_id)
     some_ids = tokenizer("The cat sat on the mat.")["input_ids"]

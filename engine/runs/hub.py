@@ -1,8 +1,12 @@
 """A Hugging Face model's files: where they are, and fetching them when a person has agreed."""
 
+import json
 import os
 import re
-from collections.abc import Callable
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +18,14 @@ from engine.runs.folder import Run
 PREFIX = "hf:"
 Progress = Callable[[int, int], None]  # so many bytes of so many
 MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
-# Weights that are only numbers, and a tokeniser. No code, and no pickle.
-_WANTED = re.compile(
-    r"model(-\d+-of-\d+)?\.safetensors | model\.safetensors\.index\.json | config\.json"
-    r"| (tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
-    r"| (vocab|merges)\.txt | [\w.]+\.model",
-    re.VERBOSE,
+# Beside weights that are only numbers, these are all that is fetched. No code, and no pickle.
+_SETTINGS = re.compile(
+    r"(config|tokenizer_config|special_tokens_map|added_tokens)\.json|merges\.txt"
 )
+_VOCABULARY = re.compile(r"tokenizer\.json|vocab\.(json|txt)|[\w.]+\.model")
+_WEIGHTS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"  # it names the shards, if the weights are in several
+_going_offline = threading.Lock()
 
 
 class NeedsDownload(InputError):
@@ -65,7 +70,14 @@ class HubRun(Run):
 
     @property
     def question(self) -> str:
-        return f"{self.source} is not on this computer. Download it from Hugging Face?"
+        """Even to learn the size tells the hub what is being opened, so this is asked first."""
+        return (
+            f"{self.source} is not on this computer. Download it from Hugging Face? "
+            "You will be told its size first."
+        )
+
+    def download_question(self, size: int) -> str:
+        return f"{self.source} takes {max(1, round(size / 1e6)):,} MB. Download it now?"
 
     def checkpoints(self) -> list[int]:
         return []
@@ -88,56 +100,103 @@ class HubRun(Run):
             f"`treelens download {self.source}`, or in Python give download=True"
         )
 
-    def download(self, progress: Progress | None = None) -> None:
-        """Into the library's own cache. Files that are there already are not fetched again."""
+    def missing_files(self) -> dict[str, int]:
+        """Ask the hub for the size of each file that is needed and not yet here."""
         optional.require("hub")
         if self.is_local:
             raise InputError(f"{self.source} is a folder, so there is nothing to download")
-        import huggingface_hub
-        from huggingface_hub import errors
+        import huggingface_hub as hub
 
-        try:
-            files = huggingface_hub.snapshot_download(self.source, dry_run=True, tqdm_class=_bar())
-            sizes = {f.filename: f.file_size or 0 for f in files if _WANTED.fullmatch(f.filename)}
-            if not any(name.endswith(".safetensors") for name in sizes):
+        # The library's own cache stays as it is until the person has agreed.
+        with self._explaining_failure(), tempfile.TemporaryDirectory() as scratch:
+            options: dict[str, Any] = dict(cache_dir=scratch, tqdm_class=_bar())
+            listed = hub.snapshot_download(self.source, dry_run=True, **options)
+            files = {file.filename: file for file in listed}
+            weights = [_WEIGHTS]
+            if _WEIGHTS not in files and _INDEX in files:
+                weights = _shards(Path(hub.hf_hub_download(self.source, _INDEX, **options)))
+            if not all(name in files and name.endswith(".safetensors") for name in weights):
                 raise no_pickles(self.source)
-            done = 0
-            total = sum(sizes.values())
-            for name in sorted(sizes, key=_weights_last):
-                bar = _bar(progress, done, total)
-                huggingface_hub.hf_hub_download(self.source, name, tqdm_class=bar)
-                done += sizes[name]
+            vocabulary = [name for name in files if _VOCABULARY.fullmatch(name)]
+            if not vocabulary:
+                raise InputError(f"{self.source} has no tokeniser, so it cannot read text")
+        # Settings go first, so that a download that was cut short never looks whole.
+        settings = [name for name in files if _SETTINGS.fullmatch(name)]
+        index = [] if _WEIGHTS in files else [_INDEX]
+        sizes = {}
+        for name in (*settings, *index, *vocabulary, *weights):
+            cached = hub.try_to_load_from_cache(self.source, name, revision=files[name].commit_hash)
+            if not isinstance(cached, str):
+                sizes[name] = files[name].file_size or 0
+        return sizes
+
+    def download(self, progress: Progress | None = None) -> None:
+        """Fetch what is missing, into the library's own cache."""
+        sizes = self.missing_files()
+        import huggingface_hub
+
+        total = sum(sizes.values())
+        done = told = 0
+
+        def tell(of_this_file: int) -> None:
+            nonlocal told  # a file may have two bars, and a retry winds its bar back
+            told = max(told, done + min(of_this_file, size))
+            if progress:
+                progress(told, total)
+
+        with self._explaining_failure():
+            for name, size in sizes.items():
+                huggingface_hub.hf_hub_download(self.source, name, tqdm_class=_bar(tell))
+                tell(size)
+                done += size
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
         except InputError:
             raise
-        except errors.HFValidationError as error:
-            raise InputError(f"{quoted(self.source, 200)} is not a model's name") from error
         except Exception as error:  # each version of the library has other kinds for the network
-            raise InputError(self._explain_failure(error)) from error
-
-    def _explain_failure(self, error: BaseException) -> str:
-        chain = [error]
-        while cause := chain[-1].__cause__:
-            chain.append(cause)
-        for each in chain:
-            response = getattr(each, "response", None)
-            if getattr(response, "status_code", None) in (401, 403, 404):
-                return f"Hugging Face has no model {self.source}, or none that is open to you"
-        first_cause = chain[-1]
-        reason = str(first_cause).partition("\n")[0][:200] or type(first_cause).__name__
-        return f"could not download {self.source}; is there a network? ({reason})"
+            raise InputError(f"could not download {self.source}: {_cause(error)}") from error
 
 
-def _weights_last(name: str) -> tuple[bool, str]:
-    return name.endswith(".safetensors"), name
+def _cause(error: BaseException) -> str:
+    from huggingface_hub import constants, errors
+
+    chain = [error]
+    while cause := chain[-1].__cause__:
+        chain.append(cause)
+    reason = str(chain[-1]).strip().partition("\n")[0][:200] or type(chain[-1]).__name__
+    for each in chain:
+        status = getattr(getattr(each, "response", None), "status_code", None)
+        if isinstance(each, errors.GatedRepoError):
+            return "it is gated. Accept its terms on huggingface.co, and run `hf auth login`"
+        if status in (401, 404):  # the hub answers 401 for a name that it does not know
+            return "Hugging Face has no such model, or none that is open to you"
+        if isinstance(each, errors.OfflineModeIsEnabled):
+            return "HF_HUB_OFFLINE is set"
+        if any(kind.__name__ == "TransportError" for kind in type(each).__mro__):  # of httpx
+            return f"Hugging Face cannot be reached; is there a network? ({reason})"
+    # Xet passes on only the system's words.
+    if "No space left" in reason or "not enough space" in reason:
+        return f"the disk of {constants.HF_HUB_CACHE} is full. Free some, or set HF_HOME"
+    return reason
+
+
+def _shards(index: Path) -> list[str]:
+    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
 
 
 def _is_whole(folder: Path) -> bool:
-    """Has the download finished? Its last file is model.safetensors, or part N of N."""
-    last = re.compile(r"model(-0*(\d+)-of-0*\2)?\.safetensors")
-    return any(last.fullmatch(file.name) for file in folder.iterdir())
+    """Another program may have fetched only a part, as `AutoModel` leaves out the tokeniser."""
+    names = {file.name for file in folder.iterdir()}
+    is_sharded = _WEIGHTS not in names and _INDEX in names
+    weights = _shards(folder / _INDEX) if is_sharded else [_WEIGHTS]
+    has_weights = all((folder / name).is_file() for name in weights)
+    return has_weights and any(map(_VOCABULARY.fullmatch, names))
 
 
-def _bar(progress: Progress | None = None, done: int = 0, total: int = 0) -> Any:
+def _bar(tell: Callable[[int], None] | None = None) -> Any:
     """The library tells its progress only to a bar, so it gets one that draws nothing."""
     from tqdm import tqdm
 
@@ -147,10 +206,23 @@ def _bar(progress: Progress | None = None, done: int = 0, total: int = 0) -> Any
 
         def update(self, n: float = 1) -> None:
             self.n += n
-            if progress:
-                progress(done + int(self.n), total)
+            if tell:
+                tell(int(self.n))
 
     return Bar
+
+
+@contextmanager
+def offline() -> Iterator[None]:
+    """Keep the libraries off the network. Merely importing a model may ask the hub for kernels."""
+    from huggingface_hub import constants
+
+    with _going_offline:
+        before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+        try:
+            yield
+        finally:
+            constants.HF_HUB_OFFLINE = before
 
 
 def is_hub_name(name: object) -> bool:

@@ -44,15 +44,21 @@ def _owner(piece: Span, words: np.ndarray) -> int:
 class PiecesReader(EnglishTask):
     """The parse is only there to hold the attention against. The model never sees it."""
 
-    def __init__(self, tokenizer: Any, parse: Parse) -> None:
+    def __init__(self, tokenizer: Any, parse: Parse, start_id: int | None = None) -> None:
         super().__init__(TreeRules(parse=parse))
         self.tokenizer = tokenizer
+        self.start_id = start_id
 
     def _encode(self, text: str) -> Any:
         text = text.encode(errors="replace").decode()  # the library takes no lone surrogate
-        return self.tokenizer(
+        encoded = self.tokenizer(
             text, return_offsets_mapping=True, return_special_tokens_mask=True, truncation=False
         )
+        if self.start_id is not None:
+            encoded["input_ids"].insert(0, self.start_id)
+            encoded["offset_mapping"].insert(0, (0, 0))
+            encoded["special_tokens_mask"].insert(0, 1)
+        return encoded
 
     def _symbol(self, token: str) -> str:
         """GPT-2 and RoBERTa spell each byte as a character, so that é is Ã©."""

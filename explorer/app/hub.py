@@ -46,7 +46,9 @@ class HubOpening(QObject):
         self._download.readyReadStandardOutput.connect(self._show_download)
         self._download.finished.connect(self._downloaded)
         self._download.errorOccurred.connect(self._not_started)
-        self._load(self._ask)
+        self._size = 0  # in bytes, as the child last told it
+        self._then: Callable[[], None] = self._ask_to_download  # once the child has succeeded
+        self._load(self._ask_to_look)
 
     def _show_progress(self, text: str) -> None:
         if self._progress is None:
@@ -79,18 +81,30 @@ class HubOpening(QObject):
         self._show_progress(f"Opening {run.name}…")
         self._loading.start(lambda: _load_if_here(run), loaded, self._fail)
 
-    def _ask(self) -> None:
-        text = f"{self.run.question} It may be several hundred megabytes."
+    def _ask_to_look(self) -> None:
+        dialogs.ask(self._window, self.run.question, {"Download": self._look}, self.cancel)
+
+    def _look(self) -> None:
+        self._start("--size")
+
+    def _ask_to_download(self) -> None:
+        text = self.run.download_question(self._size)
         dialogs.ask(self._window, text, {"Download": self._start_download}, self.cancel)
 
     def _start_download(self) -> None:
+        self._then = lambda: self._load(lambda: self._fail("its files are not where they were put"))
+        self._start("--lines")
+
+    def _start(self, option: str) -> None:
         self._show_progress(f"Asking for {self.run.source}…")
-        self._download.start(ENGINE[0], [*ENGINE[1:], "download", "--lines", self.run.source])
+        self._download.start(ENGINE[0], [*ENGINE[1:], "download", option, self.run.source])
 
     def _show_download(self) -> None:
         while self._download.canReadLine() and self._progress:
-            line = self._download.readLine().toStdString()
-            done, total = (int(number) // _MEGABYTE for number in line.split())
+            fetched, self._size = map(int, self._download.readLine().toStdString().split())
+            if not fetched:
+                continue
+            done, total = round(fetched / _MEGABYTE), round(self._size / _MEGABYTE)
             self._progress.setLabelText(f"Downloading {self.run.name}: {done:,} of {total:,} MB")
             self._bar.setMaximum(total)  # the dialog's own setValue would run an event loop
             self._bar.setValue(done)
@@ -98,7 +112,7 @@ class HubOpening(QObject):
     def _downloaded(self, code: int, status: QProcess.ExitStatus) -> None:
         self._hide_progress()
         if code == 0 and status == QProcess.ExitStatus.NormalExit:
-            return self._load(lambda: self._fail("its files are not where they were put"))
+            return self._then()
         said = self._download.readAllStandardError().toStdString().strip().splitlines()
         self._fail(said[-1].removeprefix("treelens: ") if said else "the download was killed")
 

@@ -1,11 +1,12 @@
 """Which attention head best follows each dependency relation (Clark et al., 2019).
 
 A head chooses, for each word, the other word that gets most of its attention. It may follow a
-relation from the dependent to its head word, or the other way round.
+relation from the dependent to its head word, or the other way round. The head is picked on half
+of the sentences and scored on the rest, and so is a rule that does not look at the words at all.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from engine.data.files import load_text
 from engine.data.reading import Convention, ReadOptions, TreeForm
 from engine.errors import InputError, counted
 from engine.inference.model import PathName, as_path
+from engine.inference.pretrained import PretrainedModel
 from engine.inference.trace import Trace
 from engine.inference.trained import Trained
 from engine.tasks import get_task
@@ -33,10 +35,24 @@ class Relation(NamedTuple):
     layer: int
     head: int
     accuracy: float
-    baseline: float  # the accuracy of always choosing the word `offset` places on
-    n: int
+    baseline: float  # the accuracy of always choosing the word `offset` places on, or the first
+    n: int  # arcs that were scored
     direction: str
-    offset: int  # from a dependent to its head word
+    offset: int | None  # from a dependent to its head word; None if the first word does better
+
+
+@dataclass
+class _Tally:
+    """How often each head and each rule finds the arcs of one relation."""
+
+    hits: Any = 0  # (direction, layers, heads)
+    offsets: Counter[int] = field(default_factory=Counter)
+    first_word: Any = 0  # (direction,)
+
+    def add(self, chosen: np.ndarray, word: int, head: int) -> None:
+        self.hits += np.stack([chosen[..., word] == head, chosen[..., head] == word]).astype(int)
+        self.offsets[head - word] += 1
+        self.first_word += np.array([head == 0, word == 0], int)
 
 
 @dataclass(frozen=True)
@@ -87,7 +103,7 @@ def relation_heads(
     skip_bad_rows: bool = False,
     progress: Progress | None = None,
 ) -> RelationHeads:
-    """For each relation of a CoNLL-U file, the best head beside the best fixed offset.
+    """For each relation of a CoNLL-U file, the best head beside the best rule of position.
 
     `sample` is the most sentences to use.
 
@@ -96,14 +112,14 @@ def relation_heads(
     check_heads(model, sample)
     if not isinstance(model.task, TreesTask) or model.config.sides != 1:
         raise InputError(f"{model.name} does not read single sentences")
-    notes = ["Each head is the best on these same sentences, which flatters it on rare relations."]
-    notes += model.all_notes
+    if isinstance(model, PretrainedModel):
+        model = model.with_start_token()
+    notes = list(model.all_notes)
     sentences = _sentences(as_path(data, "data"), skip_bad_rows, notes)
-    if sample and sample < len(sentences):
-        sentences = Random(0).sample(sentences, sample)
+    sentences = Random(0).sample(sentences, min(sample or len(sentences), len(sentences)))
 
-    hits: dict[str, Any] = defaultdict(int)  # by relation, (direction, layers, heads)
-    offsets: dict[str, Counter[int]] = defaultdict(Counter)
+    picking: dict[str, _Tally] = defaultdict(_Tally)  # by relation
+    scoring: dict[str, _Tally] = defaultdict(_Tally)
     too_long = 0
     for done, sentence in enumerate(sentences):
         cancellation.check()
@@ -119,21 +135,30 @@ def relation_heads(
         chosen = choices(attention, word_positions(side))  # (layers, heads, words)
         for word, (head, name) in enumerate(zip(syntax.parents, syntax.categories, strict=True)):
             if head >= 0 and name:
-                hits[name] += np.stack([chosen[..., word] == head, chosen[..., head] == word])
-                offsets[name][head - word] += 1
-    if not offsets:
-        raise InputError(f"there is no arc in any sentence that {model.name} can read")
+                (scoring if done % 2 else picking)[name].add(chosen, word, head)
+    names = [name for name in scoring if name in picking]
+    if not names:
+        raise InputError(
+            f"the sentences that {model.name} can read have too few arcs: a head is picked on "
+            "half of them, and scored on the other half"
+        )
 
     if too_long:
         notes.append(f"Too long for this model, and left out: {counted(too_long, 'sentence')}.")
-    names = sorted(offsets, key=lambda name: -offsets[name].total())
-    relations = {name: _best(hits[name], offsets[name]) for name in names}
+    if rare := picking.keys() ^ scoring.keys():
+        notes.append(f"Too rare to score, and left out: {', '.join(sorted(rare))}.")
+    names.sort(key=lambda name: -scoring[name].offsets.total())
+    relations = {name: _best(picking[name], scoring[name]) for name in names}
     return RelationHeads(relations, len(sentences) - too_long, notes)
 
 
-def _best(hits: np.ndarray, offsets: Counter[int]) -> Relation:
-    arcs = offsets.total()
-    direction, layer, head = map(int, np.unravel_index(hits.argmax(), hits.shape))
-    ((offset, right),) = offsets.most_common(1)
-    accuracy = int(hits.max()) / arcs
+def _best(picking: _Tally, scoring: _Tally) -> Relation:
+    arcs = scoring.offsets.total()
+    direction, layer, head = map(int, np.unravel_index(picking.hits.argmax(), picking.hits.shape))
+    accuracy = int(scoring.hits[direction, layer, head]) / arcs
+    offset: int | None
+    ((offset, count),) = picking.offsets.most_common(1)
+    right = scoring.offsets[offset]
+    if picking.first_word.max() > count:  # some heads favour it even after a start token
+        offset, right = None, int(scoring.first_word[picking.first_word.argmax()])
     return Relation(layer, head, accuracy, right / arcs, arcs, DIRECTIONS[direction], offset)

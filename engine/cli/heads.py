@@ -39,7 +39,10 @@ def heads(
             found = relation_heads(
                 loaded, data, sample=sample, skip_bad_rows=skip_bad_rows, progress=progress
             )
-            heading = f"Against the arcs of {found.sentences:,} sentences from {data.name}"
+            heading = (
+                f"Picked on half of {found.sentences:,} sentences from {data.name}, "
+                "and scored on the rest"
+            )
             table = _relation_table(found)
         else:
             found = rank_heads(
@@ -71,12 +74,11 @@ def _ablation_table(ranking: HeadRanking) -> Table:
 
 
 def _relation_table(found: RelationHeads) -> Table:
-    table = options.table(
-        "Relation", "Arcs", "Layer", "Head", "Looks from", "Accuracy", "Fixed offset"
-    )
+    table = options.table("Relation", "Arcs", "Layer", "Head", "Looks from", "Accuracy", "Baseline")
     for name, best in found.relations.items():
         looks_from = best.direction.split()[0]  # "dependent" or "head"
         place = str(best.layer + 1), str(best.head + 1), looks_from
-        baseline = f"{best.baseline:.1%} ({best.offset:+})"
+        rule = "first word" if best.offset is None else f"{best.offset:+}"
+        baseline = f"{best.baseline:.1%} ({rule})"
         table.add_row(name, f"{best.n:,}", *place, f"{best.accuracy:.1%}", baseline)
     return table

@@ -1,6 +1,7 @@
 """A tree that a person builds by shifts and reduces, and what a model makes of it."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,9 +11,10 @@ from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
-from engine.tasks.base import Question
+from engine.tasks.base import Question, Task
+from engine.tasks.tree_reading import has_tree
 from engine.trees.spans import word_spans
-from engine.trees.tree import Tree
+from engine.trees.tree import CLOSE, OPEN, Tree
 
 SHIFT, REDUCE = "S", "R"
 _NODES_IN_A_NAME = 40
@@ -21,6 +23,28 @@ _NODES_IN_A_NAME = 40
 def can_build(model: Trained) -> bool:
     """Does the model compose whatever tree it is given?"""
     return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
+
+
+def is_guess(task: Task, question: Question, index: int) -> bool:
+    """Say whether a side's parse is a guess: a parser's, or the chain that bare words are given."""
+    if question.decisions and question.decisions[index] is not None:
+        return True
+    if not question.trees or task.notation.is_parse(question.trees[index]):
+        return False
+    return not (question.texts and has_tree(question.texts[index]))
+
+
+def words_of(tree: Tree) -> list[str]:
+    return [word for word in tree.words if word is not None]
+
+
+def is_tree_over(tokens: Sequence[str], words: list[str]) -> bool:
+    """Say whether the bracketed tokens are a binary tree over just these words."""
+    moves = "".join(REDUCE if token == CLOSE else SHIFT for token in tokens if token != OPEN)
+    try:
+        return _completed(words, moves).tokens == tuple(tokens)
+    except InputError:
+        return False
 
 
 def refusal(move: str, moves: str, words: int) -> str:
@@ -59,10 +83,9 @@ class BuiltSide(Side):
     same, however they were built.
     """
 
-    def __init__(self, typed: Side, tree: Tree) -> None:
-        assert typed.typed_parse
+    def __init__(self, typed: Side, tree: Tree, true_tree: Tree) -> None:
         self.tree_built = tree
-        self.true_tree = typed.typed_parse
+        self.true_tree = true_tree
         true_node_over = {span: node for node, span in enumerate(word_spans(self.true_tree))}
         self.twins = [true_node_over.get(span) for span in word_spans(tree)]
         super().__init__(typed.model, self._rebuilt(typed), typed.index, typed.edits)
@@ -71,7 +94,8 @@ class BuiltSide(Side):
         question, index = typed.question, typed.index
         node_truths = question.node_truths
         if node_truths:
-            truths = [None if twin is None else node_truths[index][twin] for twin in self.twins]
+            truth_of = dict(zip(word_spans(question.trees[index]), node_truths[index], strict=True))
+            truths = [truth_of.get(span) for span in word_spans(self.tree_built)]
             node_truths = _replaced(node_truths, index, truths)
         return dataclasses.replace(
             question,
@@ -114,17 +138,25 @@ class BuiltSide(Side):
 
 
 class Built:
-    """The state of a person's parse after `moves`, such as "SSR"."""
+    """The state of a person's parse after `moves`, such as "SSR".
 
-    def __init__(self, trace: Trace, index: int, moves: str) -> None:
+    It is compared with a lesson's `key`, if that is a tree over the same words, and else with the
+    side's own parse.
+    """
+
+    def __init__(self, trace: Trace, index: int, moves: str, key: Sequence[str] = ()) -> None:
         if not can_build(trace.model):
             raise InputError(f"{trace.model.name} is not told a tree, so it cannot take yours")
         typed = trace.sides[index]
         assert typed.typed_parse
         self.trace = trace
         self.moves = moves
-        self.words = [word for word in typed.typed_parse.words if word is not None]
-        self.side = BuiltSide(typed, _completed(self.words, moves))
+        self.words = words_of(typed.typed_parse)
+        self.is_guess = is_guess(trace.model.task, trace.question, index)
+        self.has_key = is_tree_over(key, self.words)
+        self.is_beside_guess = self.is_guess and not self.has_key
+        true_tree = Tree.from_tokens(key) if self.has_key else typed.typed_parse
+        self.side = BuiltSide(typed, _completed(self.words, moves), true_tree)
         self.states: StackTrace = trace_side(self.side)
         self.is_finished = len(moves) == len(self.side.tree_built)
         self.is_true_tree = self.is_finished and self.side.is_true[-1]

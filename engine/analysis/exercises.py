@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 
 from engine import cancellation
-from engine.analysis.by_hand import Built, can_build
+from engine.analysis.by_hand import Built, can_build, is_tree_over, words_of
 from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
+from engine.tasks.base import Task
 
 MOST_OPTIONS = 10
 
@@ -24,6 +25,7 @@ class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     options: tuple[str, ...] = ()  # of a choice
     right: int = 0  # which of those, from 0
     without: tuple[str, ...] = ()  # words that an equivalent formula may not use
+    key: tuple[str, ...] = ()  # the true tree as bracketed tokens, where no grammar gives it
 
 
 class Setting(NamedTuple):
@@ -141,26 +143,32 @@ def _mark_head(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
     return _mark_mistake(setting, ask(trace.model, trace.question, attempt.edits))
 
 
-def _finished_tree(setting: Setting, attempt: Attempt) -> Built:
+def _finished_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Built:
     _check_same_input(setting, attempt)
     if attempt.side != setting.side:
         raise InputError(f"build the tree of {setting.trace.model.task.fields[setting.side]}")
     if attempt.moves is None:
         raise InputError("press By hand, under the Stack picture, and build a tree")
-    built = Built(setting.trace, setting.side, attempt.moves)
+    built = Built(setting.trace, setting.side, attempt.moves, exercise.key)
     if not built.is_finished:
         raise InputError("go on until every word is shifted and one card is left")
     return built
 
 
 def _mark_true_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
-    if _finished_tree(setting, attempt).is_true_tree:
-        return Mark(True, "That is the true tree.")
+    built = _finished_tree(exercise, setting, attempt)
+    if built.is_true_tree:
+        return Mark(True, f"That is the {'guessed' if built.is_beside_guess else 'true'} tree.")
+    if built.is_beside_guess:  # a lesson of format 1 has no keys
+        raise InputError(
+            "your tree differs from the guessed one, and either may be right; it is not marked, "
+            "as the lesson's author has given no key"
+        )
     return Mark(False, "The red nodes are not in the true tree. Undo back to the first of them.")
 
 
 def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
-    built = _finished_tree(setting, attempt)
+    built = _finished_tree(exercise, setting, attempt)
     model = setting.trace.model
     assert built.verdict and built.verdict.prediction is not None
     answer = model.describe(built.verdict.prediction)
@@ -232,10 +240,20 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError(f"{model.name} is wrong about this input already")
     if KINDS[kind].is_built and not can_build(model):
         raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")
+    parse = setting.trace.sides[setting.side].typed_parse
+    if exercise.key and not (parse and is_tree_over(exercise.key, words_of(parse))):
+        raise InputError("the question's key is no tree over the words of this input")
+
+
+def needs_key(kind: str, task: Task) -> bool:
+    """Say whether the author must give the right tree, since no grammar of the task does."""
+    return kind == "true tree" and task.meaning is None
 
 
 def check_solvable(exercise: Exercise, setting: Setting | None) -> None:
     """Has a question that fits got an answer? This may run the model once for each head."""
+    if setting and needs_key(exercise.kind, setting.trace.model.task) and not exercise.key:
+        raise InputError("it needs a key: build the right tree By hand, or confirm the one on show")
     if setting is None or exercise.kind != "head":
         return
     trace = setting.trace

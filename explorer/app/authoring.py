@@ -2,10 +2,15 @@
 
 from functools import partial
 
-from engine.analysis.exercises import Exercise, check_form, check_solvable
+from msgspec import structs
+
+from engine.analysis.by_hand import is_guess
+from engine.analysis.exercises import Exercise, check_form, check_solvable, needs_key
 from engine.errors import InputError, explain
+from engine.trees.tree import Tree
 from explorer.app import lesson_pages
 from explorer.app.lessons import Lessons
+from explorer.scenes.by_hand import BuiltPicture
 from explorer.state.jobs import Job
 from explorer.state.lesson import MOST_PAGES, TOUR, Page
 from explorer.state.open_lesson import OpenLesson
@@ -72,6 +77,22 @@ class Author:
     def _tell_stored(self, notes: list[str]) -> None:
         self.document.news.emit("  ".join(["The window's state was stored as a page.", *notes]))
 
+    def _possible_keys(self) -> dict[str, tuple[str, ...]]:
+        """List the trees in the window that could be a question's key, by a button's text."""
+        question = self.document.question
+        if question is None or not question.trees or not needs_key("true tree", self.document.task):
+            return {}
+        stack = self.lessons.opener.pages.stack
+        keys = {}
+        if isinstance(stack.picture, BuiltPicture) and stack.picture.built.is_finished:
+            keys["Use the tree that I built"] = stack.picture.built.side.tree_built.tokens
+        side = self.document.side
+        is_guessed = is_guess(self.document.task, question, side)
+        keys[f"Confirm the {'guessed' if is_guessed else 'given'} tree"] = question.trees[
+            side
+        ].tokens
+        return keys
+
     def _edit_question(self) -> None:
         lesson = self.lessons.lesson
         assert lesson and lesson.page
@@ -83,7 +104,15 @@ class Author:
             check_solvable(question, setting)
 
         def keep(question: Exercise | None) -> None:
-            lesson.change_page(question=question)
+            state = page.state
+            if (
+                question
+                and question.key
+                and len(state.moves or "") == len(Tree.from_tokens(question.key))
+            ):
+                state = structs.replace(state, moves="", step=0)  # or it would open on the answer
+            lesson.change_page(question=question, state=state)
             self.editor.show_lesson(lesson)
 
-        dialogs.show(QuestionDialog(self.editor.window(), page.question, check, keep))
+        keys = self._possible_keys()
+        dialogs.show(QuestionDialog(self.editor.window(), page.question, keys, check, keep))

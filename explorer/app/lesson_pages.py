@@ -49,6 +49,7 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
         is_original = model.run not in lesson.runs and not model.run.is_bundled
         if is_original and CARRIED + folder_name(model.name) in page.model_names:
             opener.document.forget(model.run)
+    opener.pages.stack.key = page.question.key if page.question else ()
     opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
 
 
@@ -58,6 +59,8 @@ def put_away(opener: Opener, lesson: OpenLesson) -> None:
         opener.document.forget(run)
     opener.runs.elsewhere = [run for run in opener.runs.elsewhere if run not in lesson.runs]
     opener.runs.refresh()
+    opener.pages.stack.key = ()
+    opener.pages.stack.refresh()
     lesson.remove_folder()
 
 

@@ -24,8 +24,11 @@ class BuiltPicture(StackPicture):
         self.flagged = None  # red already marks where the tree goes wrong
         self.input.keep_words_alone("shift takes the next word; reduce joins the top two cards")
         self.usual_verdict = built.trace.verdict
-        # A sentence has only the parse that was typed, or that a parser gave it.
+        # A sentence has only the parse that was typed, or that was guessed.
         self.usual = "true" if self.trace.model.task.meaning else "given"
+        if built.is_guess:
+            self.usual = "guessed"
+        self.compared_with = "true" if built.has_key else self.usual
 
     def table(self) -> list[list[object]]:
         return super().table()[: 1 + self.steps]
@@ -42,10 +45,12 @@ class BuiltPicture(StackPicture):
         assert built.verdict
         if built.is_true_tree:
             return (
-                f"This is the {self.usual} tree.",
+                f"This is the {self.compared_with} tree.",
                 f"{model.name} says: {self._says(built.verdict)}.",
             )
-        what = f"This is not the {self.usual} tree."
+        what = f"This is not the {self.compared_with} tree."
+        if built.is_beside_guess:
+            what += " Either may be right."
         if other := built.other_reading:
             what = f"This is the tree of another input: {other.texts[built.side.index]}"
         answers = (
@@ -68,12 +73,15 @@ class BuiltScene(StackScene):
 
     def _tree(self, ink: Ink, card: QRectF) -> None:
         built = self.picture.built
-        hint = f"a red edge: not in the {self.picture.usual} one"
+        hint = f"a red edge: not in the {self.picture.compared_with} one"
         inside = ink.card(card, "Your tree", hint, spare=90)
         ink.zoom_buttons(card)
         if built.is_finished and self.done == self.picture.steps:
             what, answers = self.picture.outcome
-            ink.judgement(cut(inside, 18), built.is_true_tree, what)
+            if built.is_beside_guess:  # neither a tick nor a cross
+                ink.text(cut(inside, 18), what, size=12, bold=True)
+            else:
+                ink.judgement(cut(inside, 18), built.is_true_tree, what)
             if ink.hides_answers:
                 answers = ""
             ink.paragraph(inside, answers, size=12, gap=4)

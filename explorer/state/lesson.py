@@ -19,7 +19,7 @@ from engine.tasks.base import MAX_CHARACTERS
 from explorer.state.stored import Saved
 
 SUFFIX = ".lesson"
-FORMAT = 1
+FORMAT = 2  # format 1 differs only in that no question has a key
 TOUR = ASSETS / f"tour{SUFFIX}"
 CARRIED = "./"  # in a page, the prefix of a model whose weights are inside the lesson
 MOST_PAGES = 200
@@ -79,6 +79,7 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
             check_form(question)
             parts = question.prompt, question.explanation, *question.options, *question.without
             _check_length("its question", "".join(parts), LONGEST_TEXT)
+            _check_length("its key", "".join(question.key), MAX_CHARACTERS)
 
 
 def _check_length(name: str, text: str, limit: int) -> None:

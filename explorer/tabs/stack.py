@@ -21,7 +21,7 @@ from explorer.state.document import Beside, Document
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
 from explorer.views.base import View
-from explorer.views.stack import StackOptions
+from explorer.views.stack import KeyedOptions
 from explorer.widgets.controls import button
 from explorer.widgets.hand_controls import HandControls
 from explorer.widgets.trace_tab import SteppedTab
@@ -44,6 +44,7 @@ class StackTab(SteppedTab):
         self.by_hand = button("By hand", tip, self._switch_hand)
         self.by_hand.setCheckable(True)
         self.hand = HandControls()
+        self.key: tuple[str, ...] = ()  # the true tree, while a lesson's page has one
         self._hand_is_for: _Input | None = None
         self._moves_made: dict[_Input | None, str] = {}  # under None, those of a restored document
         self._task_name = document.task.name  # of the task that By hand was set for
@@ -58,14 +59,15 @@ class StackTab(SteppedTab):
         self.hand.moved.connect(self._keep_moves)
         document.texts_replaced.connect(self._follow_task)
 
-    def options(self, model: Trained) -> StackOptions:
+    def options(self, model: Trained) -> KeyedOptions:
         has_probe = fitted_probe(model) is not None
-        return StackOptions(
+        return KeyedOptions(
             probe=has_probe,
             inside=self.inside.isChecked(),
             unit=self.unit,
             binary=self.binary.isChecked(),
             moves=self.moves,
+            key=self.key,
         )
 
     # Building the tree by hand

@@ -28,6 +28,12 @@ class StackOptions(Options, frozen=True):
     moves: str | None = None  # build the tree by hand: S shifts and R reduces, as in "SSR"
 
 
+class KeyedOptions(StackOptions, frozen=True):
+    """The window's options, which may hold a lesson's key for the tree that is built."""
+
+    key: tuple[str, ...] = ()
+
+
 def _scene_of(
     picture: Single, playhead: float, lit: int | None, camera: Camera, binary: bool
 ) -> StackScene | SequenceScene:
@@ -51,7 +57,8 @@ class StackView(SteppedView):
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
         probe = fit_probe(trace.model) if options.probe and can_probe(trace.model) else None
         if options.moves is not None:
-            return BuiltPicture(Built(trace, side, options.moves.upper()), probe)
+            key = options.key if isinstance(options, KeyedOptions) else ()
+            return BuiltPicture(Built(trace, side, options.moves.upper(), key), probe)
         states = trace_stack(trace, side)
         if Offer.STACK not in trace.model.offers:
             return SequencePicture(states)

@@ -317,7 +317,7 @@ def carried(lesson):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda x: x.update(format=2), "newer"),
+        (lambda x: x.update(format=3), "newer"),
         (lambda x: x.update(pages=[]), "from 1 to 200 pages"),
         (lambda x: x.update(pages=x["pages"] * 101), "not 202"),
         (lambda x: x["pages"][0].update(text=5), "text"),

@@ -1,6 +1,7 @@
 """Writing a page's question."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
@@ -15,10 +16,15 @@ class QuestionDialog(QDialog):
         self,
         parent: QWidget,
         before: Exercise | None,
+        keys: dict[str, tuple[str, ...]],
         check: Callable[[Exercise], None],
         keep: Callable[[Exercise | None], None],
     ) -> None:
-        """`check` runs on a thread. Its InputError is shown while the dialog stays."""
+        """`check` runs on a thread. Its InputError is shown while the dialog stays.
+
+        `keys` has each tree that could be the right one, by its button's text. It is empty where
+        a grammar settles that.
+        """
         super().__init__(parent)
         self.setWindowTitle("The question of this page")
         self._check = check
@@ -33,6 +39,11 @@ class QuestionDialog(QDialog):
         self.right = QSpinBox(minimum=1, maximum=MOST_OPTIONS, value=shown.right + 1)
         self.without = QLineEdit(" ".join(shown.without), placeholderText="and, say; or nothing")
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
+        self.key = label(role="prose", wrap=True)
+        self._set_key(shown.key)
+        self._needs_key = bool(keys)
+        buttons = [button(text, "", partial(self._set_key, key)) for text, key in keys.items()]
+        self._key_row = column(self.key, row(*buttons, STRETCH))
         self.problem = label(role="error", wrap=True)
         self._at_first = self.exercise
 
@@ -42,14 +53,15 @@ class QuestionDialog(QDialog):
         self._form.addRow("Answers", self.options)
         self._form.addRow("The right one is number", self.right)
         self._form.addRow("Without the words", self.without)
+        self._form.addRow("The right tree", self._key_row)
         self._form.addRow("Explanation", self.explanation)
         remove = button("No question", "Remove it from the page", lambda: self._finish(None))
         remove.setVisible(before is not None)
         done = button("Keep", "Put it on the page", self._check_and_keep, "primary")
         done.setDefault(True)
-        buttons = row(remove, STRETCH, button("Cancel", "", self.reject), done)
+        ending = row(remove, STRETCH, button("Cancel", "", self.reject), done)
         about = label("It is about the page's input, and the model that the page shows.")
-        layout = column(about, self._form, self.problem, buttons)
+        layout = column(about, self._form, self.problem, ending)
         layout.setContentsMargins(14, 12, 14, 12)
         self.setLayout(layout)
         self.resize(580, 420)
@@ -68,13 +80,19 @@ class QuestionDialog(QDialog):
         if kind == "equivalent":
             words = self.without.text().lower().replace(",", " ").split()
             return Exercise(kind, prompt, explanation, without=tuple(words))
-        return Exercise(kind, prompt, explanation)
+        return Exercise(kind, prompt, explanation, key=self._key if kind == "true tree" else ())
+
+    def _set_key(self, key: tuple[str, ...]) -> None:
+        self._key = key
+        advice = "Build it By hand before you open this, or confirm the input's tree."
+        self.key.setText(" ".join(key) or advice)
 
     def _show_rows(self) -> None:
         kind = self.exercise.kind
         self._form.setRowVisible(self.options, kind == "choice")
         self._form.setRowVisible(self.right, kind == "choice")
         self._form.setRowVisible(self.without, kind == "equivalent")
+        self._form.setRowVisible(self._key_row, kind == "true tree" and self._needs_key)
 
     def _say(self, text: str, role: str) -> None:
         self.problem.setText(text)

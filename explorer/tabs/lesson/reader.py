@@ -17,7 +17,6 @@ class _Option(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.dot = QRadioButton()
-        self.dot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.words = label(role="prose", wrap=True)
         self.setLayout(row(self.dot, (self.words, 1), spacing=4))
 
@@ -124,12 +123,16 @@ class Reader(QWidget):
         shows_only_picked = is_settled and picked is not None  # the explanation needs the room
         for number, option in enumerate(self.options):
             is_left_out = shows_only_picked and number != picked
-            option.setVisible(number < len(options) and not is_left_out)
+            is_shown = number < len(options) and not is_left_out
+            option.setVisible(is_shown)
+            option.setEnabled(is_shown)  # or the arrow keys would reach it, unseen
             option.dot.setChecked(number == picked)
             if number < len(options):
                 option.words.setText(options[number])
                 option.dot.setAccessibleName(options[number])
         self._group.setExclusive(True)
+        for option in self.options:  # Qt leaves Tab only the last one used, which may be gone
+            option.dot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
     def say(self, text: str, role: str = "error") -> None:
         """Show a message under the question."""

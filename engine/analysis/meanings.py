@@ -1,8 +1,10 @@
 """A flat map of a model's states, with the typed input's parts placed on it."""
 
+import dataclasses
 import zlib
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -70,21 +72,19 @@ class StateMap:
     variance_held: float
     spread: float  # the root mean square distance between two states
     alike_nearest: float | None  # the share of inputs whose nearest has the same meaning
-    alike_by_chance: float
 
 
-def _alike_nearest(centred: np.ndarray, meanings: list[Hashable]) -> tuple[float | None, float]:
-    """Among the first inputs that share their meaning with another; and the same by chance."""
+def _alike_nearest(centred: np.ndarray, meanings: list[Hashable]) -> float | None:
+    """It is scored on the first inputs that share their meaning with another."""
     counts = Counter(meanings)
     rows = [row for row, meaning in enumerate(meanings) if counts[meaning] > 1][:_SCORED_POINTS]
     if not rows:
-        return None, 0.0
+        return None
     distances = _distances(centred[rows], centred)
     distances[np.arange(len(rows)), rows] = np.inf
     nearest = distances.argmin(1).tolist()
     is_alike = [meanings[row] == meanings[other] for row, other in zip(rows, nearest, strict=True)]
-    chances = [(counts[meanings[row]] - 1) / (len(meanings) - 1) for row in rows]
-    return float(np.mean(is_alike)), float(np.mean(chances))
+    return float(np.mean(is_alike))
 
 
 @lru_cache(maxsize=4)
@@ -101,7 +101,21 @@ def state_map(model: Trained, variables: tuple[str, ...], edits: Edits) -> State
     held = min(1.0, float((points**2).sum()) / variance)
     spread = float(np.sqrt(2 * variance / len(states)))
     alike = _alike_nearest(centred, population.meanings)
-    return StateMap(population, mean, centred, axes, points, held, spread, *alike)
+    return StateMap(population, mean, centred, axes, points, held, spread, alike)
+
+
+@lru_cache(maxsize=2)
+def untrained(model: Trained) -> Trained:
+    """Return the same model with fresh weights."""
+    assert model.untrained is not None
+    return model if model.step == 0 else dataclasses.replace(model, network=model.untrained, step=0)
+
+
+def _control(model: Trained, variables: tuple[str, ...], edits: Edits) -> float | None:
+    """Inputs of one meaning share words, so even fresh weights put them far closer than chance."""
+    with suppress(InputError):  # they may give every input the same state
+        return state_map(untrained(model), variables, edits).alike_nearest
+    return None
 
 
 class Neighbour(NamedTuple):
@@ -127,6 +141,7 @@ class Meanings:
     map: StateMap
     marks: list[Mark]  # of each side the whole first, then the larger parts
     parts_left_out: int
+    alike_untrained: float | None  # the map's `alike_nearest` with fresh weights
 
     def relation(self, mark: Mark, row: int) -> str:
         """The truth about a neighbour: what it is to the mark, or else its own label."""
@@ -167,7 +182,7 @@ def place_meanings(trace: Trace, variables: tuple[str, ...]) -> Meanings:
             meaning = question.node_truths[side][node] if question.node_truths else None
             neighbours = _neighbours(found, tokens, state)
             marks.append(Mark(side, node, tokens, meaning, state @ found.axes, neighbours))
-    return Meanings(trace, found, marks, left_out)
+    return Meanings(trace, found, marks, left_out, _control(model, variables, trace.edits))
 
 
 def _neighbours(found: StateMap, tokens: Tokens, state: np.ndarray) -> list[Neighbour]:

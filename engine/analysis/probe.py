@@ -5,6 +5,7 @@ words, and many formulas share one table. So it is scored on whole tables that i
 to, and beside a control: the same probe on untrained weights.
 """
 
+import hashlib
 import itertools
 import threading
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ _MOST_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting s
 _HELD_OUT_SHARE = 0.2
 _RIDGE = 1e-3
 _TREES_AT_ONCE = 200
+_MOST_FITS_KEPT = 100  # enough for the checkpoints of a few runs
 _LITERAL_NODES = 3  # a variable has one node, and its negation three
 
 
@@ -128,8 +130,26 @@ def _fit(model: Trained, network: Network, formulas: Formulas) -> tuple[np.ndarr
     return weights, Accuracy(float(is_right.all(1).mean()), float(is_right.mean()))
 
 
-_probes: WeakKeyDictionary[Trained, Probe] = WeakKeyDictionary()
+# By fingerprint: a checkpoint that is opened again is a new model with the same weights, and all
+# the checkpoints of a run have one control.
+_fits: dict[bytes, tuple[np.ndarray, Accuracy]] = {}
+_fingerprints: WeakKeyDictionary[Trained, list[bytes]] = WeakKeyDictionary()
 _fitting = threading.Lock()
+
+
+def _fingerprint(model: Trained, network: Network) -> bytes:
+    digest = hashlib.sha256(repr(model.config).encode())
+    for weights in network.state_dict().values():
+        digest.update(weights.tobytes())
+    return digest.digest()
+
+
+def _fingerprints_of(model: Trained) -> list[bytes]:
+    """Return those of its own weights and of the untrained ones."""
+    assert model.untrained is not None
+    if model not in _fingerprints:
+        _fingerprints[model] = [_fingerprint(model, n) for n in (model.network, model.untrained)]
+    return _fingerprints[model]
 
 
 def can_probe(model: Trained) -> bool:
@@ -142,22 +162,28 @@ def can_probe(model: Trained) -> bool:
 
 
 def fitted_probe(model: Trained) -> Probe | None:
-    """If `fit_probe` has already done its work for this model."""
-    return _probes.get(model)
+    """Return the probe, if `fit_probe` has already done its work for these weights."""
+    if not can_probe(model):
+        return None
+    fit, control = map(_fits.get, _fingerprints_of(model))
+    return Probe(*fit, control[1]) if fit and control else None
 
 
 def fit_probe(model: Trained) -> Probe:
     """Ridge regression from a formula's state to its truth table. Each model is fitted once."""
     assert model.untrained is not None
+    if probe := fitted_probe(model):  # without waiting for another model's fit
+        return probe
     with _fitting:
-        if model not in _probes:
-            largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
-            most = _MOST_NUMBERS // model.network.encoder.width
-            formulas = probe_formulas(model.task, largest_size, most)
-            weights, accuracy = _fit(model, model.network, formulas)
-            _, control = _fit(model, model.untrained, formulas)
-            _probes[model] = Probe(weights, accuracy, control)
-        return _probes[model]
+        largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
+        most = _MOST_NUMBERS // model.network.encoder.width
+        keys = _fingerprints_of(model)
+        for key, network in zip(keys, (model.network, model.untrained), strict=True):
+            if key not in _fits:
+                _fits[key] = _fit(model, network, probe_formulas(model.task, largest_size, most))
+        for key in [key for key in _fits if key not in keys][:-_MOST_FITS_KEPT]:
+            del _fits[key]
+        return Probe(*_fits[keys[0]], _fits[keys[1]][1])
 
 
 @dataclass(frozen=True, eq=False)

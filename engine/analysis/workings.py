@@ -40,6 +40,8 @@ def _by_slot(model: Trained, state: np.ndarray) -> np.ndarray:
 def open_step(side: Side, position: int) -> Opened | None:
     """None if the encoder does not write its steps out."""
     states = side.states[0]
+    patches = [edit for edit in side.edits if isinstance(edit, Patch)]
+    is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
     if Offer.STACK not in side.model.offers:
         earlier = [position - 1] if position else []
         subject = f"read  {side.symbols[position]}"
@@ -49,14 +51,13 @@ def open_step(side: Side, position: int) -> Opened | None:
     else:
         shifted = Working()
         vector = _by_slot(side.model, states[position])
-        shifted.given("word", vector, "a shift puts the word's own vector on the stack")
+        about = "the patch" if is_patched else "the word's own vector"
+        shifted.given("word", vector, f"a shift puts {about} on the stack")
         return Opened(f"shift  {side.name(position)}", shifted, agrees=None)
     with autograd.no_grad():
         working = side.model.network.encoder.step_working(side.ids[position], list(states[earlier]))
     if working is None:
         return None
-    patches = [edit for edit in side.edits if isinstance(edit, Patch)]
-    is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
     agrees = _agree(working.result, states[position]) if working.is_independent else None
     edit = "a patch then replaces this state" if is_patched else ""
     return Opened(subject, working, agrees, edit)

@@ -18,6 +18,22 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda z: np.maximum(z, 0),
     "elu": lambda z: np.where(z > 0, z, np.expm1(np.minimum(z, 0))),
 }
+# Of the matrix and bias that make each line, as in Vaswani et al. (2017) and Tai et al. (2015).
+_SUBSCRIPTS = {
+    "query": "_Q",
+    "key": "_K",
+    "value": "_V",
+    "input": "_i",
+    "forget": "_f",
+    "keep child": "_f",
+    "keep left": "_fL",
+    "keep right": "_fR",
+    "output": "_o",
+    "new": "_u",
+    "hidden": "_h",
+    "logits": "_y",
+    "parent": "",
+}
 
 
 class Line(NamedTuple):
@@ -63,11 +79,12 @@ class Working:
         x = np.concatenate([self[source] for source in sources], -1)
         weighted = x @ backends.to_numpy(weight)
         inputs = sources[0] if len(sources) == 1 else f"[{', '.join(sources)}]"
+        subscript = _SUBSCRIPTS.get(name, f"_{name}")
         if bias is None and not function:
-            self.add(Line(name, f"W·{inputs}", weighted, tuple(sources)))
+            self.add(Line(name, f"W{subscript}·{inputs}", weighted, tuple(sources)))
             return
         bias = 0.0 if bias is None else backends.to_numpy(bias).ravel()
-        equation = f"W·{inputs} + b"
+        equation = f"W{subscript}·{inputs} + b{subscript}"
         arithmetic = "{} + {}"
         if function:
             equation = f"{function}({equation})"
@@ -100,7 +117,7 @@ class Working:
         spread = np.sqrt(x.var() + norm.eps)
         gain, bias = backends.to_numpy(norm.weight), backends.to_numpy(norm.bias)
         value = (x - mean) / spread * gain + bias
-        equation = f"({source} − mean) / spread × gain + b"
+        equation = f"({source} − mean) / spread × gain + bias"
         operands = x, mean, spread, gain, bias
         self.add(Line(name, equation, value, (source,), "({} − {}) / {} × {} + {}", operands))
 

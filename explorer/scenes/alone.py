@@ -26,7 +26,9 @@ def models_of(traces: Sequence[Trace], side: int | None) -> str:
     for trace in traces:
         model = trace.model
         name = model.name
-        if model.run.checkpoints():
+        if model.step == 0:
+            name += ", untrained"
+        elif model.run.checkpoints():
             name += f" at step {model.step:,}"
         names.append(f"{name}, with {summary(trace.edits)}" if trace.edits else name)
     models = " beside ".join(names)

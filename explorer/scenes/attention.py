@@ -6,11 +6,14 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from engine.analysis.attention import AttentionTrace, maps_of_layer
+from engine.analysis.attention import AttentionTrace, _arc_shares, _subtree_shares, maps_of_layer
+from engine.analysis.by_hand import is_guess
+from engine.analysis.controls import by_distance_alone
+from engine.analysis.extents import subtree_extents
 from engine.analysis.words import WordSide
 from engine.analysis.workings import Opened, open_attention
-from engine.inference.edits import summary
 from engine.inference.trace import LayerMaps, Side
+from engine.inference.verdict import Verdict
 from engine.models.encoder import AttentionCell
 from explorer.scenes.focus import Camera
 from explorer.scenes.head import HeadPicture
@@ -18,6 +21,7 @@ from explorer.scenes.head_arcs import HeadArcs
 from explorer.scenes.heat import paint_heat
 from explorer.scenes.ink import CENTRE, WRAPPED, Ink, Spot, titled
 from explorer.scenes.layout import columns, cut
+from explorer.scenes.patches import edits_with_key, patched_positions
 
 STAGES = ("scores", "mask", "softmax")
 _METER = 20  # its height
@@ -40,6 +44,11 @@ class AttentionPicture:
         self.score_limit = float(np.ceil(trace.typical_score)) or 1.0
         self.continuation = ""  # of a text
         self._fetched: dict[int, LayerMaps] = {}  # one layer at most
+        self._distance_scores: dict[tuple[int, int], float] = {}  # by layer and head
+        self.is_guess = is_guess(trace.model.task, self.side.question, self.side.index)
+        self.patched = patched_positions(self.side)
+        if isinstance(trace.side, WordSide):
+            self.patched = frozenset(trace.side.word_of[list(self.patched)].tolist())
 
     @property
     def side(self) -> Side:
@@ -63,6 +72,19 @@ class AttentionPicture:
         if stage == "mask":
             return np.where(maps.mask, -np.inf, maps.scores[head])
         return maps.weights[head]
+
+    def distance_score(self, layer: int, head: int) -> float:
+        """Return the subtree score that the head's liking for near or far tokens would earn."""
+        if (layer, head) not in self._distance_scores:
+            trace, side = self.trace, self.trace.side
+            assert trace.tree
+            if trace.arcs:
+                shares: np.ndarray | None = _arc_shares(trace.arcs, len(side))
+            else:
+                shares = _subtree_shares(trace.tree, side.nodes, subtree_extents(side))
+            weights = by_distance_alone(self.maps(layer).weights[head])
+            self._distance_scores[layer, head] = float((weights * shares).sum())
+        return self._distance_scores[layer, head]
 
     def cell(self, layer: int, head: int, query: int | None, key: int | None) -> AttentionCell:
         """By default the last query, and the key that it looks at most."""
@@ -88,6 +110,15 @@ class AttentionPicture:
         return rows
 
 
+def at_temperature(verdict: Verdict, temperature: float) -> dict[str, float]:
+    """Return the probabilities that a sample is drawn from: softmax(logits / temperature)."""
+    if temperature == 1:  # a pretrained model lists only its likeliest, which must not be scaled up
+        return verdict.probabilities
+    probabilities = np.array(list(verdict.probabilities.values()))
+    powers = (probabilities / probabilities.max()) ** (1 / temperature)
+    return dict(zip(verdict.probabilities, (powers / powers.sum()).tolist(), strict=True))
+
+
 @dataclass
 class AttentionScene:
     picture: AttentionPicture
@@ -99,6 +130,7 @@ class AttentionScene:
     outlines: bool = True
     lit: int | None = None
     continuation: str = ""
+    temperature: float = 1.0  # of that sample
     camera: Camera = field(default_factory=Camera)
     cell: AttentionCell | None = None  # whose inside is on show
 
@@ -159,7 +191,7 @@ class AttentionScene:
             score = float(trace.subtree_scores[layer, head])
             tip += f": {score:.0%} {'on head words' if trace.arcs else 'inside subtrees'}"
             bar = QRectF(box.left(), box.bottom() + 2, box.width() * score, 2.5)
-            ink.box(bar, theme.orange if score > trace.uniform_score else theme.faint, radius=1)
+            ink.box(bar, theme.orange, radius=1)
         ink.mark(box, Spot(tip=tip, action=("head", layer, head)))
 
     def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
@@ -179,6 +211,8 @@ class AttentionScene:
             hint = "green where it follows an arc"
         elif self.trace.arcs and self.outlines and not self.lines:
             hint = "a ring marks each row's head word"
+        elif self.picture.is_guess and self.outlines and not self.lines:
+            hint = "the outlines are a guessed parse"
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
         if owner:
             title = f"{owner}:  {title}"
@@ -189,8 +223,10 @@ class AttentionScene:
         stage = "softmax" if self.lines or self.arcs else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
         if self.arcs:
-            return HeadArcs(self.trace.side, matrix, self.camera, self.lit).paint(ink, area)
+            arcs = HeadArcs(self.trace.side, matrix, self.camera, self.lit, self.picture.patched)
+            return arcs.paint(ink, area)
         head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
+        head.patched = self.picture.patched
         head.is_running_text = self.trace.model.task.objective.per_token
         if self.cell:
             head.opened = self.cell.query, self.cell.key
@@ -198,11 +234,9 @@ class AttentionScene:
             return head.paint_lines(ink, area)
         outlines = self.trace.outlines if self.outlines else []
         head.arcs = self.trace.arcs if self.outlines else []
-        if stage == "softmax":
-            head.paint_map(ink, area, 0, 1, outlines, ink.theme.orange)
-        else:  # here orange is one end of the scale
-            limit = self.picture.score_limit
-            head.paint_map(ink, area, -limit, limit, outlines, ink.theme.text)
+        limit = self.picture.score_limit
+        low, high = (0.0, 1.0) if stage == "softmax" else (-limit, limit)
+        head.paint_map(ink, area, low, high, outlines)
 
     def _lit_subtree(self) -> range:
         if self.lit is None:
@@ -216,9 +250,12 @@ class AttentionScene:
         trace = self.trace
         if trace.subtree_scores is not None:
             score = trace.subtree_scores[self.layer, self.head]
-            where = "on a word's head word" if trace.arcs else "kept inside a token's subtree"
+            subtree = "guessed subtree" if self.picture.is_guess else "subtree"
+            where = "on a word's head word" if trace.arcs else f"kept inside a token's {subtree}"
             ink.caption(cut(area, 18), f"Weight {where}")
             ink.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
+            control = self.picture.distance_score(self.layer, self.head)
+            ink.meter(cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL)
             uniform = trace.uniform_score
             ink.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
         self._answer(ink, area)
@@ -235,12 +272,17 @@ class AttentionScene:
         describe = trace.model.describe
         if trace.verdict.prediction is None:
             return ink.paragraph(area, trace.verdict.notes[0], ink.theme.muted, 12)
-        heading = f"Answer with {summary(edits)}" if edits else "Answer, with every head on"
-        ink.caption(cut(area, 18), heading)
+        heading = f"Answer with {edits_with_key(self.picture.side)}"
+        ink.caption(cut(area, 18), heading if edits else "Answer, with every head on")
+        temperature = 1.0
+        if trace.model.task.objective.per_token:
+            temperature = self.temperature
+            ink.caption(cut(area, 18), f"at temperature {temperature:g}")
+        probabilities = at_temperature(trace.verdict, temperature)
         if trace.verdict.value is not None:
             ink.text(cut(area, _METER), f"{trace.verdict.value:.3g}", bold=True)
         shown, label_width = (3, _METER_LABEL) if trace.tree else (6, 40)
-        for label, probability in list(trace.verdict.probabilities.items())[:shown]:
+        for label, probability in list(probabilities.items())[:shown]:
             name = describe(label)
             colour = ink.theme.blue
             if label == trace.verdict.truth:
@@ -249,7 +291,8 @@ class AttentionScene:
             ink.meter(cut(area, _METER), name, probability, colour, label_width)
         before = trace.unedited_verdict
         if edits and before.prediction is not None:
-            text = f"unedited: {describe(before.prediction)}, {before.confidence:.0%}"
+            confidence = at_temperature(before, temperature)[before.prediction]
+            text = f"unedited: {describe(before.prediction)}, {confidence:.0%}"
             ink.caption(cut(area, 18), text)
 
     def _strongest_keys(self, ink: Ink, area: QRectF) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import takewhile
 
 import numpy as np
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
 from engine.models.encoder import Offer
@@ -24,6 +24,7 @@ from explorer.scenes.batch_cells import (
 )
 from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink, Spot, titled
 from explorer.scenes.layout import GAP, columns, cut
+from explorer.scenes.patches import paint_patch_sign, patched_positions
 from explorer.scenes.timeline import ease, step_at, step_number
 from explorer.scenes.tree import Shape
 
@@ -46,6 +47,7 @@ class BatchPicture:
         self.schedule = schedule
         self.timeline = trace.timelines[schedule]
         self.shapes = [Shape(side) for side in trace.sides]
+        self.patched = [patched_positions(side) for side in trace.sides]
         self.entries = [entries_of(side) for side in trace.sides]
         kept = [[entry for entry in row if not entry.is_dropped] for row in self.entries]
         # Of the columns, before and after the opening brackets are dropped
@@ -127,7 +129,8 @@ class BatchScene:
         call, totals = columns(area, 0, stacks.width())
         schedule = self.picture.schedule
         ids = partial(self._each_row, self._row)
-        ink.panel("id matrix", matrix, titled("Id matrix", _SCHEDULE_HINTS[schedule], ids))
+        hint = _SCHEDULE_HINTS[schedule] + ("; ◆ is patched" if any(self.picture.patched) else "")
+        ink.panel("id matrix", matrix, titled("Id matrix", hint, ids))
         title = "Waiting for a parent" if schedule == "level" else "Stacks"
         held = partial(self._each_row, self._stack)
         ink.panel("stacks", stacks, titled(title, "buffer rows, never copies", held))
@@ -219,6 +222,13 @@ class BatchScene:
             with ink.within(opacity=opacity):
                 paint_cell(ink, box, entry.text, entry.id, colours)
             ink.mark(box, self._spot(row, node))
+            if not entry.is_dropped:
+                self._sign_if_patched(ink, box, row, node)
+
+    def _sign_if_patched(self, ink: Ink, box: QRectF, row: int, node: int) -> None:
+        if node in self.picture.patched[row]:
+            with ink.changing_spots(lambda spot: spot._replace(side=row)):
+                paint_patch_sign(ink, box.topLeft() + QPointF(5, 5), node)
 
     def _padding(
         self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
@@ -289,6 +299,7 @@ class BatchScene:
         with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if is_new else 1):
             paint_cell(ink, box, shape.name(node), self.picture.buffer_row(row, node), colours)
         ink.mark(box, self._spot(row, node))
+        self._sign_if_patched(ink, box, row, node)
 
     # The call, and the schedules
 

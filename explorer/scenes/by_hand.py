@@ -87,4 +87,5 @@ class BuiltScene(StackScene):
             ink.paragraph(inside, answers, size=12, gap=4)
         wrong = [node for node in range(self.done) if built.side.twins[node] is None]
         tree = self._tree_picture(ink)
+        tree.valences = None  # here red must mean only one thing
         dataclasses.replace(tree, wrong=frozenset(wrong), shows_plan=False).paint(ink, inside)

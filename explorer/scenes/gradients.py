@@ -10,7 +10,6 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from engine.analysis.gradients import GradientTrace
-from engine.inference.edits import summary
 from engine.inference.gradients import Check, Outcome
 from engine.models.encoder import Offer
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
@@ -19,6 +18,7 @@ from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scal
 from explorer.scenes.ink import CENTRE, RIGHT, WRAPPED, Ink, Spot, titled
 from explorer.scenes.layout import cell_at, columns, cut
 from explorer.scenes.node import panel_width, state_grid
+from explorer.scenes.patches import edits_with_key, paint_patch_sign, patched_states
 from explorer.scenes.timeline import ease, step_number
 from explorer.scenes.tree import Shape, TreePicture
 
@@ -59,6 +59,7 @@ class GradientPicture:
         self.trace = trace
         self.layers, self.positions = trace.sizes.shape
         self.symbols = trace.side.symbols
+        self.patched = patched_states(trace.side)
         self.checks: dict[State, Check] = {}  # those that have been made so far
         self.shape: Shape | None = None
         if Offer.STACK in trace.model.offers:
@@ -152,8 +153,8 @@ class GradientScene:
         kind = "the truth" if is_truth else "the model's own answer"
         target = trace.model.task.notation.describe(backward.target)
         hint = f"margin {backward.margin:.3g} for {kind}, {target}"
-        if edits := trace.side.edits:
-            hint += f"; with {summary(edits)}"
+        if trace.side.edits:
+            hint += f"; with {edits_with_key(trace.side)}"
         return hint
 
     def _tint(self, ink: Ink, position: int) -> QColor:
@@ -180,6 +181,7 @@ class GradientScene:
             active=shape.tree.parents[next_node] if is_under_way else None,
             lit=self.chosen.position,
             tint=lambda node: self._tint(ink, node),
+            patched=frozenset(position for _, position in picture.patched),
         )
         tree.paint(ink, area)
 
@@ -205,6 +207,11 @@ class GradientScene:
             return Spot(position, tip, ("layer", state.layer))
 
         ink.mark(view, spot)
+        for layer, position in picture.patched:
+            if position in axis.in_sight:
+                cell = axis.cell(self._band(view, layer), position)
+                inset = QPointF(min(7, cell.width() / 2), min(7, cell.height() / 2))
+                paint_patch_sign(ink, cell.topLeft() + inset, position)
 
     def _band(self, view: QRectF, layer: int) -> QRectF:
         height = view.height() / self.picture.layers
@@ -267,7 +274,8 @@ class GradientScene:
         trace = self.picture.trace
         gradient = trace.gradients[self.chosen]
         ink.text(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
-        ink.caption(cut(area, 18, 4), "the margin's gradient at this state")
+        kind = "◆ patched state" if self.chosen in self.picture.patched else "state"
+        ink.caption(cut(area, 18, 4), f"the margin's gradient at this {kind}")
         limit = float(np.abs(gradient).max()) or 1.0
         grid = state_grid(trace.model, gradient)
         paint_values(ink, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)

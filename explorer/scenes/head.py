@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF
-from PySide6.QtGui import QColor, QPen
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPen
 
 from engine.analysis.attention import Outline
 from explorer.scenes.axis import LEAST_PITCH, paint_token
@@ -13,6 +13,7 @@ from explorer.scenes.focus import Camera
 from explorer.scenes.heat import paint_heat, paint_scale
 from explorer.scenes.ink import CENTRE, LEFT, RIGHT, Ink, Spot
 from explorer.scenes.layout import cell_at
+from explorer.scenes.patches import paint_patch_sign
 
 _MOST_LINES = 700
 _FAINTEST_LINE = 0.02  # of weight
@@ -29,6 +30,7 @@ class HeadPicture:
     lit_subtree: range
     opened: tuple[int, int] | None = None  # the cell whose inside is on show
     arcs: Sequence[tuple[int, int]] = ()  # cells to ring
+    patched: frozenset[int] = frozenset()
     is_running_text: bool = False  # the labels are letters that spell it
     _pitch: float = 0.0  # between tokens, as drawn
 
@@ -50,14 +52,11 @@ class HeadPicture:
     # As a map
 
     def paint_map(
-        self,
-        ink: Ink,
-        area: QRectF,
-        low: float,
-        high: float,
-        outlines: Sequence[Outline],
-        outline_colour: str,
+        self, ink: Ink, area: QRectF, low: float, high: float, outlines: Sequence[Outline]
     ) -> None:
+        """Paint scores on the same ramp as weights, since the softmax keeps their order."""
+        outline_colour = ink.theme.orange
+        stroke = 2 if low else 1  # a map of scores is darker
         margin = self._label_width(ink) + 10
         is_upright = margin < 26  # the labels of the columns
         above = 18 if is_upright else margin
@@ -75,12 +74,18 @@ class HeadPicture:
             in_sight = self.matrix[top : bottom + 1, left : right + 1]
             place = self._block(frame, top, left, *in_sight.shape)
             is_hidden = np.isinf(in_sight)
-            paint_heat(ink, place, np.where(is_hidden, 0, in_sight), low, high)
+            paint_heat(ink, place, (in_sight - low) / (high - low), 0, 1)
             if is_hidden.any():
-                _grey_out(ink, place, is_hidden)
+                _hatch(ink, place, is_hidden)
             for start, size, spare in outlines:
                 if size * self._pitch >= 10 and spare * self._pitch >= 7:  # else they would merge
-                    ink.box(self._block(frame, start, start, size, size), None, outline_colour, 0)
+                    ink.box(
+                        self._block(frame, start, start, size, size),
+                        None,
+                        outline_colour,
+                        0,
+                        stroke,
+                    )
             if self._pitch >= 4:
                 for query, key in self.arcs:
                     ring = self._block(frame, query, key).adjusted(1, 1, -1, -1)
@@ -118,7 +123,14 @@ class HeadPicture:
                 self._turned_label(ink, QPointF(x, view.top() - 4), margin - 5, key, LEFT)
 
         ink.mark(view, lambda point: self._spot(*cell_at(frame, self.matrix.shape, point)))
-        paint_scale(ink, QRectF(view.left(), view.bottom() + 6, view.width(), 16), low, high)
+        ends = (f"−{-low:g}", f"+{high:g}") if low else None
+        paint_scale(ink, QRectF(view.left(), view.bottom() + 6, view.width(), 16), 0, 1, ends)
+        for position in self.patched:  # at the far end of its row, and of its column
+            middle = self._block(frame, position, position).center()
+            if top <= position <= bottom:
+                paint_patch_sign(ink, QPointF(view.right(), middle.y()), position)
+            if left <= position <= right:
+                paint_patch_sign(ink, QPointF(middle.x(), view.bottom()), position)
 
     def _block(
         self, frame: QRectF, row: int, column: int, down: int = 1, across: int = 1
@@ -164,6 +176,9 @@ class HeadPicture:
                     self._turned_label(ink, QPointF(x, top - 4), margin - 6, position, LEFT)
                     self._turned_label(ink, QPointF(x, bottom + 4), margin - 6, position, RIGHT)
         ink.mark(area, lambda point: Spot(cell_at(frame, (1, count), point)[1]))
+        for position in self.patched.intersection(in_sight.tolist()):
+            for y in (top + 4, bottom - 4):
+                paint_patch_sign(ink, QPointF(xs[position], y), position)
 
     def _strongest(self, queries: np.ndarray) -> np.ndarray:
         """(lines, 2): a query and a key for each, with the strongest last so that it is on top."""
@@ -173,7 +188,7 @@ class HeadPicture:
         return pairs[order[-_MOST_LINES:]]
 
 
-def _grey_out(ink: Ink, area: QRectF, is_hidden: np.ndarray) -> None:
+def _hatch(ink: Ink, area: QRectF, is_hidden: np.ndarray) -> None:
     """One rectangle for each run of hidden keys in a row."""
     height = area.height() / is_hidden.shape[0]
     width = area.width() / is_hidden.shape[1]
@@ -182,4 +197,5 @@ def _grey_out(ink: Ink, area: QRectF, is_hidden: np.ndarray) -> None:
     for row, start, stop in zip(rows[::2], changes[::2], changes[1::2], strict=True):
         left = area.left() + start * width
         run = QRectF(left, area.top() + row * height, (stop - start) * width, height + 1)
-        ink.painter.fillRect(run, QColor(ink.theme.faint))
+        ink.painter.fillRect(run, QColor(ink.theme.card))
+        ink.painter.fillRect(run, QBrush(QColor(ink.theme.faint), Qt.BrushStyle.BDiagPattern))

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from engine.analysis.controls import arcs_between_neighbours
 from engine.analysis.words import choices, word_positions
 from engine.inference.trace import Side
 from explorer.scenes.arcs import Arc, WordRow, arc_levels
 from explorer.scenes.focus import Camera
 from explorer.scenes.ink import RIGHT, Ink, Spot
 from explorer.scenes.layout import cut
+from explorer.scenes.patches import paint_patch_sign
 
 
 @dataclass
@@ -19,6 +21,7 @@ class HeadArcs:
     weights: np.ndarray  # (query, key)
     camera: Camera
     lit: int | None
+    patched: frozenset[int]
 
     def paint(self, ink: Ink, area: QRectF) -> None:
         theme = ink.theme
@@ -46,8 +49,9 @@ class HeadArcs:
 
         heading = cut(area, 16)
         ink.caption(heading, "The true arcs")
-        score = f"it follows {sum(followed)} of {len(heads) - 1}, one way or the other"
-        ink.text(heading, score, theme.good if any(followed) else theme.muted, 12, RIGHT)
+        control = arcs_between_neighbours(heads)
+        score = f"it follows {sum(followed)} of {len(heads) - 1} (a next-word rule, {control})"
+        ink.text(heading, score, theme.good if sum(followed) > control else theme.muted, 12, RIGHT)
         footing = QRectF(area.left(), area.bottom() - 14, area.width(), 16)
         ink.caption(footing, "The other word that each looks at most")
         area.setBottom(footing.top())
@@ -69,3 +73,5 @@ class HeadArcs:
                 row.paint_word(ink, word, box)
                 if position >= 0:
                     ink.mark(box, Spot(position))
+                if position in self.patched:
+                    paint_patch_sign(ink, box.topLeft(), position)

@@ -5,6 +5,7 @@ and records what lies where, so that the mouse can find it.
 """
 
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
@@ -63,6 +64,12 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 _colour = lru_cache(maxsize=64)(QColor)
 
 
+def _is_sign(text: str) -> bool:
+    """Say whether it is an operator or a bracket, such as ∨ or ->. A visible space (␣) is not."""
+    kinds = {unicodedata.category(character) for character in text}
+    return 0 < len(text) <= 2 and kinds <= {"Sm", "Sk", "Ps", "Pe", "Pd", "Po"}
+
+
 class Ink:
     def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
         self.painter = painter
@@ -76,6 +83,7 @@ class Ink:
         self._alone: tuple[Panel | None, QRectF] | None = None
         self._painting: Panel | None = None
         self._thread = threading.get_ident()
+        self._degrees = 0.0  # by which the painter is turned
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     # Panels
@@ -164,11 +172,18 @@ class Ink:
 
     @contextmanager
     def turned(self, origin: QPointF, degrees: float) -> Iterator[None]:
-        """The `with` block paints with (0, 0) at `origin`, and turned clockwise about it."""
+        """The `with` block paints with (0, 0) at `origin`, and turned clockwise about it.
+
+        A sign stays upright there, since a turned ∨ reads as >.
+        """
         with self.within():
             self.painter.translate(origin)
             self.painter.rotate(degrees)
-            yield
+            self._degrees += degrees
+            try:
+                yield
+            finally:
+                self._degrees -= degrees
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
@@ -214,6 +229,12 @@ class Ink:
     ) -> None:
         """Plain text, shortened with an ellipsis where it does not fit."""
         font, metrics = _font(size, bold, mono, self._thread)
+        if self._degrees and _is_sign(text):
+            x = {LEFT: area.left() + size / 2, RIGHT: area.right() - size / 2}
+            middle = QPointF(x.get(align, area.center().x()), area.center().y())
+            with self.turned(middle, -self._degrees):
+                upright = QRectF(-size, -size, 2 * size, 2 * size)
+                return self.text(upright, text, colour, size, CENTRE, bold, mono)
         if not align & _WRAP:
             align |= _UNCLIPPED
             if len(text) > max(1, area.width() / size):  # else it surely fits

@@ -43,6 +43,7 @@ class MeaningsPicture:
         self.population = meanings.map.population
         self.side = side
         self.variables = variables
+        self.is_untrained = meanings.trace.model.step == 0
         self.task = meanings.trace.model.task
         trees = meanings.trace.question.trees
         self.roots = [mark for mark in meanings.marks if mark.node == trees[mark.side].root]
@@ -141,9 +142,12 @@ class MeaningsScene:
 
     def __call__(self, ink: Ink, area: QRectF) -> None:
         key, main, neighbours = columns(area, max(190, area.width() * 0.18), 0, area.width() * 0.3)
-        ink.panel("key", key, titled("Key", "", self._key))
+        hint = "untrained weights" if self.picture.is_untrained else ""
+        ink.panel("key", key, titled("Key", hint, self._key))
         ink.panel("map", main, self._map_card)
-        ink.panel("nearest", neighbours, titled("Nearest", "by the whole state", self._neighbours))
+        ink.panel(
+            "nearest", neighbours, titled("Nearest", hint or "by the whole state", self._neighbours)
+        )
 
     # The map
 
@@ -152,7 +156,8 @@ class MeaningsScene:
         hint = f"{len(population.inputs):,} {population.described}"
         if variables := ", ".join(self.picture.variables):
             hint += f" over {self.picture.meanings.trace.question.in_own_names(variables)}"
-        inside = ink.card(card, "Map", hint, spare=90)
+        title = "Map of untrained weights" if self.picture.is_untrained else "Map"
+        inside = ink.card(card, title, hint, spare=90)
         ink.zoom_buttons(card)
         self._map(ink, inside)
 
@@ -255,8 +260,11 @@ class MeaningsScene:
         kind = picture.population.kind
         facts = [(f"{found.variance_held:.0%}", "of the states' variance is in this map")]
         if found.alike_nearest is not None:
-            chance = found.alike_by_chance
-            about = f"have a nearest neighbour of the same {kind} (by chance, {chance:.0%})"
+            about = f"have a nearest neighbour of the same {kind}"
+            if picture.is_untrained:
+                about += ", with no training"
+            elif (control := picture.meanings.alike_untrained) is not None:
+                about += f" (untrained, {control:.0%})"
             facts.append((f"{found.alike_nearest:.0%}", about))
         for figure, about in facts:
             ink.text(cut(area, 22), figure, size=17, bold=True)

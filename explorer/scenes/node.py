@@ -11,6 +11,7 @@ from engine.inference.trained import Trained
 from explorer.scenes.heat import paint_scale, paint_values
 from explorer.scenes.ink import Ink
 from explorer.scenes.layout import cut
+from explorer.scenes.patches import patched_positions
 from explorer.scenes.truth_tables import AROUND_TABLES, TruthTables
 
 _GATE = 13  # the height of its band
@@ -64,7 +65,8 @@ class NodePanel:
             size = 18 if ink.width_of(name, 18, True) < area.width() else 13
             ink.text(cut(area, 24), name, size=size, bold=True)
             grid = state_grid(trace.model, trace.states[node])
-            ink.caption(cut(area, 18, 3), f"step {node + 1:,} makes these {grid.size:,} numbers")
+            maker = "◆ a patch" if node in patched_positions(trace.side) else f"step {node + 1:,}"
+            ink.caption(cut(area, 18, 3), f"{maker} makes these {grid.size:,} numbers")
 
             gates = {} if trace.tree.is_leaf(node) else trace.gates
             if area.height() - _GATE * len(gates) < AROUND_TABLES + 80:  # the meaning comes first
@@ -102,7 +104,7 @@ class NodePanel:
         elif trace.side.is_typed_node(node):
             subject = "This node is half applied, so it"
         else:
-            subject = "This node is not a finished part of the true parse, so it"
+            subject = "This node is not a finished part of the input's own parse, so it"
         meaning = "truth table" if trace.model.task.table_variables else "value to predict"
         return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
 

@@ -109,7 +109,8 @@ class PairScene:
         strip = cut(area, 34, 10)
         if position < 0:
             return ink.box(strip, None, ink.theme.line, 0, dashed=True)
-        ink.text(name, trace.side.name(position), bold=True)
+        sign = "◆ " if position in self.picture.panes[number].patched else ""
+        ink.text(name, sign + trace.side.name(position), bold=True)
         limit = self.picture.panes[0 if self.picture.meeting else number].trace.limit
         paint_values(ink, strip, state_grid(trace.model, trace.states[position]), -limit, limit)
 

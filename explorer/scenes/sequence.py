@@ -13,6 +13,7 @@ from explorer.scenes.heat import paint_heat, paint_scale, paint_values
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot, titled
 from explorer.scenes.layout import cell_at, columns, cut
 from explorer.scenes.node import paint_gates, paint_probabilities, panel_width
+from explorer.scenes.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import step_at, step_number
 
@@ -27,6 +28,7 @@ class SequencePicture(StepsPicture):
     def __init__(self, trace: StackTrace) -> None:
         super().__init__(trace, np.zeros(len(trace.side), bool))
         self.symbols = trace.side.symbols
+        self.patched = patched_positions(trace.side)
         names = trace.model.network.encoder.state_parts
         self.parts = dict(zip(names, np.split(trace.states, len(names), axis=1), strict=True))
         self.limits = {name: colour_limit(part) for name, part in self.parts.items()}
@@ -61,6 +63,8 @@ class SequenceScene:
     def __call__(self, ink: Ink, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
         hint = "no stack: one state must hold all that has been read; a row for each unit"
+        if self.picture.trace.side.edits:
+            hint = f"with {edits_with_key(self.picture.trace.side)}; {hint}"
         self.pane(ink, main, "State after each token", hint)
         title = "The state now" if self.lit is None else "Selected token"
         ink.panel("state", detail, titled(title, "", self._detail))
@@ -107,6 +111,9 @@ class SequenceScene:
             column = axis.cell(view.adjusted(0, 0, 0, -_BETWEEN_BANDS), shown)
             with ink.within(view.adjusted(-2, -2, 2, 2)):
                 ink.box(column, None, ink.theme.text, 2, 1.8)
+        for position in picture.patched.intersection(axis.in_sight):
+            top = QPointF(axis.cell(view, position).center().x(), view.top())
+            paint_patch_sign(ink, top, position)
 
     def _read_so_far(self, axis: TokenAxis, band: QRectF) -> QRectF:
         return axis.cell(band, 0, self.playhead).intersected(band)
@@ -161,6 +168,8 @@ class SequenceScene:
         trace = picture.trace
         ink.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
         facts = f"token {position + 1:,} of {picture.positions:,}"
+        if position in picture.patched:
+            facts += "  ·  ◆ patched"
         if trace.unknown[position]:
             facts += "  ·  a word that the model does not know"
         ink.caption(cut(area, 18, 3), facts)

@@ -3,25 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
+from engine.analysis.by_hand import is_guess
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
-from engine.inference.edits import summary
 from engine.trees.spans import Agreement
 from explorer.scenes.focus import Camera
 from explorer.scenes.heat import paint_heat, paint_values
 from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot, titled
 from explorer.scenes.layout import GAP, columns, cut
 from explorer.scenes.node import NodePanel, panel_width, state_grid
+from explorer.scenes.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.scenes.steps import StepsPicture
 from explorer.scenes.timeline import between, ease, step_number
 from explorer.scenes.tokens import Input, TokenStrip
-from explorer.scenes.tree import Shape, TreePicture
+from explorer.scenes.tree import Shape, TreePicture, paint_valence_sign
 from explorer.scenes.written import as_written
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
@@ -44,6 +44,8 @@ class StackPicture(StepsPicture):
             self.tables = read_tables(probe, trace)
         self.flagged = lowest_wrong(trace, self.tables)
         self.written = as_written(trace.side)
+        self.patched = patched_positions(trace.side)
+        self.is_guess = is_guess(trace.model.task, trace.side.question, trace.side.index)
 
     def doing(self, step: int) -> str:
         return f"{'shifts' if self.shape.is_leaf[step] else 'makes'}  {self.shape.name(step)}"
@@ -91,6 +93,8 @@ class StackPicture(StepsPicture):
         parts = len(agreement.found) + len(agreement.missed)
         if parts == 0:
             return "There is nothing to compare it with: the input has no bracketed parts."
+        if self.is_guess:
+            return f"It has {len(agreement.found):,} of the {parts:,} parts of the guessed tree"
         if not agreement.missed:
             return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
         missed = [self.trace.side.node_name(node) for node in agreement.missed[:_MISSED_LISTED]]
@@ -191,16 +195,19 @@ class StackScene:
         trace = self.trace
         written = None if self.is_binary else self.picture.written
         hints = []
+        if trace.side.edits:  # first, as a long hint is cut short
+            hints.append(f"with {edits_with_key(trace.side)}")
+        if self.picture.is_guess and not trace.agreement:
+            hints.append("the parser's guess" if trace.side.step_probabilities else "a guess")
         if trace.valences is not None:
-            hints.append("red is negative, green positive")
+            hints.append("red − is negative, green + positive")
         if self.picture.written:
             hints.append("as written" if written else "as the model computes it")
         if trace.agreement:
             hints.append("as the model found it")
         if trace.agreement and trace.agreement.crossing:
-            hints.append("red where it cuts across the true one")
-        if trace.side.edits:
-            hints.append(f"with {summary(trace.side.edits)}")
+            kind = "guessed" if self.picture.is_guess else "true"
+            hints.append(f"red where it cuts across the {kind} one")
         inside = ink.card(card, "Tree", ", ".join(hints), spare=90)
         ink.zoom_buttons(card)
         if trace.agreement:
@@ -226,7 +233,8 @@ class StackScene:
             flagged=self.picture.flagged,
             is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
             badge=(lambda _: "") if ink.hides_answers else self.picture.badge,
-            wash=None if trace.valences is None or ink.hides_answers else partial(self._wash, ink),
+            valences=None if ink.hides_answers else trace.valences,
+            patched=self.picture.patched,
             wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
         )
 
@@ -238,10 +246,8 @@ class StackScene:
 
     def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
         colour = ink.theme.muted
-        if agreement.missed:
-            colour = ink.theme.bad
-        elif agreement.found:
-            colour = ink.theme.good
+        if not self.picture.is_guess and (agreement.missed or agreement.found):
+            colour = ink.theme.bad if agreement.missed else ink.theme.good
         ink.text(band, self.picture.finding, colour, 12)
 
     def _state_on_card(self, node: int) -> np.ndarray:
@@ -325,7 +331,14 @@ class StackScene:
         else:
             ink.box(place, self._wash(ink, node), theme.line)
         ink.mark(place, Spot(node))
-        self._name(ink, place, node, theme.text, margin=40 if role else 0)
+        valences = None if ink.hides_answers else self.trace.valences
+        margin = 40 if role else 0 if valences is None else 12
+        self._name(ink, place, node, theme.text, margin)
         ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)
         limit = self.trace.limit
         paint_values(ink, _lower_half(place), self._state_on_card(node), -limit, limit, node)
+        if valences is not None and not role:
+            corner = QPointF(place.right() - 14, _upper_half(place).center().y())
+            paint_valence_sign(ink, corner, valences[node])
+        if node in self.picture.patched:
+            paint_patch_sign(ink, QPointF(place.left(), _upper_half(place).center().y()), node)

@@ -79,18 +79,19 @@ TOPICS = {
     ),
     "head": Topic(
         "Each row is a token that gathers from others, and a strong colour marks the columns "
-        "that it takes most from. Outlines mark the true subtrees, which the model is not told. "
-        "Point at a row to see where it looks."
+        "that it takes most from. Outlines mark the input's subtrees; for a plain sentence they "
+        "are a parser's guess. Point at a row to see where it looks."
     ),
     "this head": Topic(
-        "How much of this head's attention follows the true tree, beside an even spread. Below is "
+        "How much of this head's attention follows the tree, beside a head that goes by distance "
+        "alone, and an even spread. Only a lead over both says that it knows the tree. Below is "
         "the model's answer, which moves if you switch heads off, and where one token looks most.",
         tells_answer=True,
     ),
     "next character": Topic(
-        "How likely the model finds each character that could come next. The text below is made "
-        "by drawing one character after another. A low temperature keeps to the likeliest, and a "
-        "high one takes more chances.",
+        "The chance of each character to be drawn next, at this temperature. The text below is "
+        "made by drawing one character after another. A low temperature keeps to the "
+        "likeliest, and a high one takes more chances.",
         tells_answer=True,
     ),
     # Gradients
@@ -129,7 +130,8 @@ TOPICS = {
     # Meanings
     "key": Topic(
         "Each colour and shape is one true meaning. The figures say how much of the vectors' "
-        "spread this flat map keeps, and how often an input's nearest neighbour means the same."
+        "spread this flat map keeps, and how often an input's nearest neighbour means the same. "
+        "Only the lead over untrained weights was learned."
     ),
     "map": Topic(
         "Each point is the vector of one input, flattened to two dimensions. If the model has "

@@ -14,9 +14,11 @@ from engine.inference.trace import Side
 from engine.trees.layout import place_nodes
 from explorer.scenes.focus import Camera
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
+from explorer.scenes.patches import paint_patch_sign
 
 _MOST_EDGES = 800
 _MOST_DOTS = 400
+_NEUTRAL = 0.1  # a valence within this of 0 gets no sign, and has hardly any colour
 _SLANTED_ROOM = 50  # under a tree whose words are too long to stand side by side
 _LONGEST_SYMBOL = 4  # characters; words of logic and ListOps can be cut and still be known
 
@@ -95,6 +97,16 @@ def paint_badge(ink: Ink, x: float, y: float, text: str) -> None:
         ink.text(pill, text, ink.theme.card, 10, CENTRE, bold=True)
 
 
+def paint_valence_sign(ink: Ink, at: QPointF, valence: float, arm: float = 4) -> None:
+    """Draw + or − in strokes, which stay sharp where a letter would be too small."""
+    if abs(valence) < _NEUTRAL:
+        return
+    ink.pen(ink.theme.text, 1.3 if arm > 2.5 else 1)
+    ink.painter.drawLine(at - QPointF(arm, 0), at + QPointF(arm, 0))
+    if valence > 0:
+        ink.painter.drawLine(at - QPointF(0, arm), at + QPointF(0, arm))
+
+
 @dataclass
 class TreePicture:
     """Nodes are boxes with names if there is room, and otherwise dots."""
@@ -110,7 +122,8 @@ class TreePicture:
     flag_tip: str = "The lowest node where the model and the truth part"
     badge: Callable[[int], str] = lambda _: ""
     tint: Callable[[int], QColor] | None = None  # for nodes too small for a strip
-    wash: Callable[[int], str] | None = None  # the colour of a whole node, once it is made
+    valences: np.ndarray | None = None  # from -1 to 1: they colour and sign the nodes that are made
+    patched: frozenset[int] = frozenset()
     wrong: frozenset[int] = frozenset()  # nodes that cut across the true tree, or are at fault
     path: frozenset[int] = frozenset()  # nodes whose edge to their parent stands out
     shows_plan: bool = True  # the inner nodes that are still to be made
@@ -232,6 +245,7 @@ class TreePicture:
 
     def _boxes(self, ink: Ink, layout: _Layout, nodes: list[int]) -> None:
         made = []
+        patched = []
         for node in nodes:
             if self._is_planned[node]:
                 self._ring(ink, layout, node)
@@ -240,6 +254,8 @@ class TreePicture:
             box = self._box(ink, layout, node, badge)
             if self.made[node]:
                 made.append((node, box, badge))
+            if node in self.patched:
+                patched.append((node, box))
         for node, box, badge in made:  # last, so that no box covers a badge or the flag
             if self.shape.is_leaf[node]:  # words stand close together, but have room below
                 paint_badge(ink, box.center().x(), box.bottom() + 5, badge)
@@ -247,6 +263,8 @@ class TreePicture:
                 paint_badge(ink, box.right() - 4, box.top() - 3, badge)
             if node == self.flagged:
                 self._flag(ink, box.topLeft())
+        for node, box in patched:
+            paint_patch_sign(ink, box.bottomLeft() + QPointF(7, -4), node)
 
     def _ring(self, ink: Ink, layout: _Layout, node: int) -> None:
         theme = ink.theme
@@ -278,8 +296,8 @@ class TreePicture:
             weight = 1.8
         elif node in self.wrong:
             stroke, weight = theme.bad, 1.6
-        if self.wash and self.made[node]:
-            fill = self.wash(node)
+        if self.valences is not None and self.made[node]:
+            fill = theme.valence(self.valences[node])
         return fill, stroke, weight
 
     def _box(self, ink: Ink, layout: _Layout, node: int, badge: str) -> QRectF:
@@ -327,13 +345,16 @@ class TreePicture:
         theme = ink.theme
         xs, ys = layout.xs, layout.ys
         radius = min(4.5, max(1.8, min(layout.across, 2 * layout.up) * 0.3))
-        if self.wash:  # the colour is then what there is to see
+        if self.valences is not None:  # the colour is then what there is to see
             radius = max(radius, min(8, layout.across * 0.36, layout.up * 0.5))
         if len(nodes) <= _MOST_DOTS:
-            ink.pen(theme.muted if self.wash and radius > 3 else None)
             for node in nodes:
+                ink.pen(theme.muted if self.valences is not None and radius > 3 else None)
                 ink.painter.setBrush(self._dot_colour(ink, node))
                 ink.painter.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
+                if self.valences is not None and self.made[node]:
+                    middle = QPointF(xs[node], ys[node])
+                    paint_valence_sign(ink, middle, self.valences[node], max(1.8, radius * 0.55))
             for node in nodes:
                 if self.shape.is_leaf[node] and layout.across >= 9:
                     self._word_under_dot(ink, layout, node, radius)
@@ -344,6 +365,8 @@ class TreePicture:
             return Spot(node, self.shape.name(node)) if distances[node] < 14 else None
 
         ink.mark(area, nearest)
+        for node in self.patched.intersection(nodes):
+            paint_patch_sign(ink, QPointF(xs[node] - radius - 5, ys[node]), node)
         if self.flagged is not None and self.made[self.flagged]:
             self._flag(ink, QPointF(xs[self.flagged] - 8, ys[self.flagged] - 8))
         active_colour, _ = self._step_colours(ink)
@@ -356,16 +379,15 @@ class TreePicture:
             return QColor(ink.theme.bad)
         if not self.made[node]:
             return QColor(ink.theme.faint)
-        if self.wash:
-            return QColor(self.wash(node))
+        if self.valences is not None:
+            return QColor(ink.theme.valence(self.valences[node]))
         return self.tint(node) if self.tint else QColor(ink.theme.solid)
 
     def _word_under_dot(self, ink: Ink, layout: _Layout, leaf: int, radius: float) -> None:
         word = self.shape.name(leaf)
-        with ink.within():
-            ink.painter.translate(layout.xs[leaf], layout.ys[leaf] + radius)
+        under = QPointF(layout.xs[leaf], layout.ys[leaf] + radius)
+        with ink.turned(under, -55 if layout.has_slanted_words else 0):
             if layout.has_slanted_words:
-                ink.painter.rotate(-55)
                 ink.text(QRectF(-70, -5, 66, 13), word, size=11, align=RIGHT)
             else:
                 ink.caption(QRectF(-layout.across / 2, 0, layout.across, 13), word, CENTRE)

@@ -7,13 +7,14 @@ nodes are made, active and lit.
 import dataclasses
 
 import numpy as np
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
 from engine.inference.trace import Side
 from engine.trees.syntax import Syntax
 from explorer.scenes.arcs import Arc, WordRow, arc_levels
 from explorer.scenes.ink import Ink, Spot
-from explorer.scenes.tree import Skeleton, TreePicture, paint_badge
+from explorer.scenes.patches import paint_patch_sign
+from explorer.scenes.tree import Skeleton, TreePicture, paint_badge, paint_valence_sign
 
 
 class Phrases:
@@ -41,10 +42,11 @@ class Phrases:
 
     def paint(self, ink: Ink, area: QRectF, binary: TreePicture) -> None:
         steps = self.steps.tolist()
-        decorate, wash = binary.decorate, binary.wash
+        decorate = binary.decorate
         # Of the nodes that share a step, only the highest gets the badge.
         is_top = self.steps[self.skeleton.parents] != self.steps
         is_top[-1] = True  # the root
+        patched = map(self._worked_on, binary.patched)
         picture = dataclasses.replace(
             binary,
             shape=self.skeleton,
@@ -54,7 +56,8 @@ class Phrases:
             lit=self._worked_on(binary.lit),
             flagged=None if binary.flagged is None else self._lowest.get(binary.flagged),
             badge=lambda node: binary.badge(steps[node]) if is_top[node] else "",
-            wash=wash and (lambda node: wash(steps[node])),
+            valences=None if binary.valences is None else binary.valences[self.steps],
+            patched=frozenset(node for node in patched if node is not None),
         )
 
         def in_binary_tree(spot: Spot) -> Spot:
@@ -71,10 +74,17 @@ class Dependencies:
         tree = side.parse
         assert tree
         self.syntax = syntax
+        self._parents = tree.parents
         self.words = [side.model.task.notation.symbol(word or "") for word in syntax.words]
         self.levels = arc_levels([(head, word) for word, head in enumerate(syntax.parents)])
         # The step at which each word is joined to its head; for the root, the last.
         self.joins = [node if node == tree.root else tree.parents[node] for node in syntax.nodes]
+
+    def _word_of(self, step: int) -> int:
+        """Find the word whose state this step completes, or else brings nearer."""
+        while step not in self.syntax.nodes:
+            step = self._parents[step]
+        return self.syntax.nodes.index(step)
 
     def _arc(self, ink: Ink, word: int, binary: TreePicture) -> Arc:
         theme = ink.theme
@@ -101,7 +111,8 @@ class Dependencies:
                 node = self.syntax.nodes[word]
                 box = row.box(word, base + 1, height)
                 is_made = bool(binary.made[node])
-                fill = binary.wash(node) if binary.wash and is_made else theme.card
+                valence = 0 if binary.valences is None or not is_made else binary.valences[node]
+                fill = theme.valence(valence) if valence else theme.card
                 stroke = theme.blue if node == binary.lit else theme.faint
                 ink.box(box, fill, stroke, 6 if row.has_room else 2, dashed=not is_made)
                 row.paint_word(ink, word, box.adjusted(0, 0, 0, -14))
@@ -111,6 +122,11 @@ class Dependencies:
                     binary.decorate(ink, strip, node)
                 if is_made and row.has_room:
                     paint_badge(ink, box.center().x(), box.bottom() + 10, binary.badge(node))
+                elif is_made:
+                    paint_valence_sign(ink, QPointF(box.center().x(), box.bottom() + 7), valence, 3)
+            for node in binary.patched:
+                word = self._word_of(node)
+                paint_patch_sign(ink, row.box(word, base + 1, height).topLeft(), node)
 
 
 def as_written(side: Side) -> Phrases | Dependencies | None:

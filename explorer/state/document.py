@@ -277,6 +277,11 @@ class Document(QObject):
         code = self.own_code.files_of(run)
         self._loading.start(lambda: load_run(run, code, checkpoint), loaded, refused)
 
+    @property
+    def is_working(self) -> bool:
+        """Is a model or an answer on its way?"""
+        return self._loading.busy or self._answering.busy
+
     def forget(self, run: Run) -> None:
         """Unload the run's model, if it is loaded."""
         if run in self._loaded:

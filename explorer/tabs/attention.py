@@ -62,7 +62,7 @@ class AttentionTab(TraceTab):
         self.form = Choice("Show as", _FORMS)
         self.stage = Choice("Stage", STAGES)
         self.stage.show_choice(STAGES.index("softmax"))
-        self.outlines = tick_box("Outline subtrees", "Draw the true subtrees on the map", True)
+        self.outlines = tick_box("Outline subtrees", "Draw the parse on the map", True)
         self.units = Choice("Positions", ("Words", "Pieces"))
         self.units.chosen.connect(self._show_units)
         self.stage.chosen.connect(self._show_stage)
@@ -128,6 +128,7 @@ class AttentionTab(TraceTab):
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
+            temperature=self.temperature.value() / 10,
         )
         if self._knows_head(model):
             options["layer"] = _clamped(self.layer, encoder.attention_layers)

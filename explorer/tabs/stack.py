@@ -135,6 +135,10 @@ class StackTab(SteppedTab):
 
     # The picture
 
+    @property
+    def is_working(self) -> bool:
+        return super().is_working or self._fitting.busy
+
     def picture_changed(self, is_new_input: bool) -> None:
         shown_before = self.playhead.target
         super().picture_changed(is_new_input)

@@ -30,7 +30,7 @@ class AttentionOptions(Options, frozen=True):
     by_word: bool = True  # not by piece, if the model has pieces and the stage is the softmax
     outlines: bool = True  # of the subtrees, on the map
     continuation: str | None = None  # for a text model; None has one sampled
-    temperature: float = 0.8  # of that sample
+    temperature: float = 0.8  # of that sample, and of the bars above it
     inside: bool = False  # open one weight up
     query: int | None = None  # of that weight; by default the last
     key: int | None = None  # by default the one that gets most
@@ -68,6 +68,8 @@ class AttentionView(View):
         self, shown: Shown, layer: int | None, head: int | None, options: AttentionOptions
     ) -> AttentionPicture:
         trace, side = shown
+        if not options.temperature > 0:
+            raise InputError(f"the temperature must be above 0, not {options.temperature!r}")
         if options.stage != "softmax" and Offer.HEADS not in trace.model.offers:
             raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
         by_word = options.arcs or (options.by_word and options.stage == "softmax")
@@ -123,6 +125,7 @@ class AttentionView(View):
                 outlines=options.outlines,
                 lit=lit,
                 continuation=options.continuation or of.continuation,
+                temperature=options.temperature,
                 camera=focus.camera,
             )
 

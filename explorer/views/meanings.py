@@ -1,9 +1,6 @@
 """Meanings: a map of the states of many inputs, with the typed one and its parts on it."""
 
-import dataclasses
-from functools import lru_cache
-
-from engine.analysis.meanings import place_meanings
+from engine.analysis.meanings import place_meanings, untrained
 from engine.analysis.population import variables_for
 from engine.errors import InputError
 from engine.inference.trace import Trace
@@ -19,12 +16,6 @@ class MeaningsOptions(Options, frozen=True):
     variables: tuple[str, ...] = ()  # of the formulas on the map; by default, the input's
     untrained: bool = False  # the same model with fresh weights, as a control
     point: int | None = None  # all that mean the same as this one are ringed
-
-
-@lru_cache(maxsize=2)
-def _untrained(model: Trained) -> Trained:
-    assert model.untrained is not None
-    return dataclasses.replace(model, network=model.untrained, step=0)
 
 
 class MeaningsView(View):
@@ -43,7 +34,7 @@ class MeaningsView(View):
             allowed = ", ".join(task.table_variables) or "none"
             raise InputError(f"the variables that a map of {task.name} can have are: {allowed}")
         if options.untrained:
-            trace = Trace(_untrained(trace.model), trace.question, trace.edits)
+            trace = Trace(untrained(trace.model), trace.question, trace.edits)
         return MeaningsPicture(place_meanings(trace, variables), side, variables)
 
     def scene(self, picture: MeaningsPicture, options: MeaningsOptions, focus: Focus) -> Scene:

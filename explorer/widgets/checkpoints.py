@@ -6,6 +6,7 @@ from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
+from engine.runs.folder import Run
 from explorer.state.document import Document
 from explorer.widgets.controls import button, label, row, slider
 from explorer.widgets.icons import play_or_pause
@@ -14,7 +15,11 @@ _MILLISECONDS_EACH = 700
 
 
 class Checkpoints(QWidget):
-    """At the last checkpoint of a run that is still training, playing waits for the next."""
+    """At the last checkpoint of a run that is still training, playing waits for the next.
+
+    A run that was explored or played is followed until the person pauses or moves the slider, so
+    playing starts again by itself when that run trains on.
+    """
 
     started = Signal()
 
@@ -27,6 +32,10 @@ class Checkpoints(QWidget):
         self._asked_for = 0  # the step last opened; the model stays behind if its file is damaged
         self._is_paused = False  # then playing goes on from here, and not from the start
         self._timer = QTimer(self, interval=_MILLISECONDS_EACH)
+        self._was_drawing = False  # at the timer's last tick
+        self._followed: Run | None = None
+        self._last_known = 0  # of its checkpoints, when it was last playing
+        self._watch = QTimer(self, interval=_MILLISECONDS_EACH)
 
         self.step = label()
         self.play = button("", "Play the training, checkpoint by checkpoint", self._toggle)
@@ -36,11 +45,12 @@ class Checkpoints(QWidget):
         self._restyle()
 
         self.slider.valueChanged.connect(self._open)
-        self.slider.sliderPressed.connect(self._pause)
+        self.slider.sliderPressed.connect(self._let_go)
         self._timer.timeout.connect(self._advance)
+        self._watch.timeout.connect(self._play_if_training)
         document.look_changed.connect(self._restyle)
-        document.restoring.connect(self._pause)
-        document.picture_wanted.connect(self._follow_if_live)
+        document.restoring.connect(self._let_go)
+        document.picture_wanted.connect(self._explore)
 
     @property
     def is_playing(self) -> bool:
@@ -61,6 +71,8 @@ class Checkpoints(QWidget):
                 self.slider.setValue(self._steps.index(model.step))
 
     def _open(self, index: int) -> None:
+        if not self.is_playing:
+            self._let_go()
         if self.model and index < len(self._steps):
             self._asked_for = self._steps[index]
             self.document.open_run(self.model.run, self._asked_for)
@@ -68,20 +80,41 @@ class Checkpoints(QWidget):
     def _toggle(self) -> None:
         if self.is_playing:
             self._is_paused = True
-            return self._pause()
+            return self._let_go()
         assert self.model
         self._asked_for = self.model.step
         if not self._is_paused or self.slider.value() == self.slider.maximum():
             self.slider.setValue(0)
         self._start()
 
-    def _follow_if_live(self, model: Model) -> None:
+    def _explore(self, model: Model) -> None:
+        if not model.run.is_bundled:
+            self._follow(model.run)
         if model.run.is_running():
             self.show_model(model)
+            self._play_if_training()
+
+    def _follow(self, run: Run) -> None:
+        self._followed = run
+        self._last_known = max(run.checkpoints(), default=0)
+        self._watch.start()
+
+    def _let_go(self) -> None:
+        self._followed = None
+        self._watch.stop()
+        self._pause()
+
+    def _play_if_training(self) -> None:
+        model = self.model
+        if self.is_playing or model is None or model.run != self._followed:
+            return
+        if model.run.is_running() or max(model.run.checkpoints(), default=0) > self._last_known:
             self._asked_for = model.step
             self._start()
 
     def _start(self) -> None:
+        assert self.model
+        self._follow(self.model.run)
         self._is_paused = False
         self._timer.start()
         self.setVisible(True)
@@ -95,11 +128,13 @@ class Checkpoints(QWidget):
 
     def _advance(self) -> None:
         assert self.model
-        if self._is_drawing():  # or a slow picture would never be finished
+        was_drawing, self._was_drawing = self._was_drawing, self._is_drawing()
+        if self._was_drawing or was_drawing:  # a slow picture is finished, and then seen for a tick
             return
         run = self.model.run
         is_running = run.is_running()  # asked first, so that its very last checkpoint is seen
         later = [step for step in run.checkpoints() if step > self._asked_for]
+        self._last_known = max(later, default=self._asked_for)
         if later:
             self._asked_for = later[0]
             self.document.open_run(run, self._asked_for)

@@ -155,4 +155,6 @@ def test_training_draws_equivalent_formulas_together():
         place_meanings(model.trace("a", "b"), ("a", "b")).map for model in (untrained, trained)
     )
     assert before.population is after.population
-    assert before.alike_by_chance < before.alike_nearest < after.alike_nearest
+    assert before.alike_nearest < after.alike_nearest
+    control = place_meanings(trained.trace("a", "b"), ("a", "b")).alike_untrained
+    assert control == pytest.approx(before.alike_nearest, abs=0.1)  # from another seed's weights

@@ -207,9 +207,15 @@ class GradientScene:
             return Spot(position, tip, ("layer", state.layer))
 
         ink.mark(view, spot)
-        for layer, position in picture.patched:
-            if position in axis.in_sight:
-                cell = axis.cell(self._band(view, layer), position)
+        for site, position in picture.patched:
+            if position not in axis.in_sight:
+                continue
+            if isinstance(site, str):  # counters have no row, so the sign goes by their token
+                paint_patch_sign(
+                    ink, QPointF(axis.cell(view, position).center().x(), view.bottom()), position
+                )
+            else:
+                cell = axis.cell(self._band(view, site), position)
                 inset = QPointF(min(7, cell.width() / 2), min(7, cell.height() / 2))
                 paint_patch_sign(ink, cell.topLeft() + inset, position)
 

@@ -10,8 +10,8 @@ from explorer.scenes.ink import Ink, Spot
 _RADIUS = 6
 
 
-def patched_states(side: Side) -> frozenset[tuple[int, int]]:
-    """Return the (layer, position) of each."""
+def patched_states(side: Side) -> frozenset[tuple[int | str, int]]:
+    """Return the (layer, position) of each. A layer may be "counters"."""
     patches = [edit for edit in side.edits if isinstance(edit, Patch) and edit.side == side.index]
     return frozenset((patch.layer, patch.position) for patch in patches)
 

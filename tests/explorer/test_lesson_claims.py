@@ -15,6 +15,7 @@ from engine.analysis.probe import fit_probe, read_tables
 from engine.analysis.stack import trace_stack
 from engine.runs.folder import bundled_runs
 from explorer.app.lesson_pages import setting_of
+from explorer.scenes.attention import AttentionPicture
 from explorer.state.document import bundled_model
 from explorer.state.lesson import TOUR, bundled_lessons
 from explorer.state.open_lesson import OpenLesson
@@ -126,6 +127,8 @@ def test_attention():
     scores = attention.subtree_scores
     assert scores.shape == (8, 8) and scores.argmax() == 2 * 8 + 1 and tree.right == "Head 2"
     assert tree.says(f"keeps {scores[2, 1]:.0%}", f"would keep {attention.uniform_score:.0%}")
+    by_distance = AttentionPicture(attention, 2, 1).distance_score(2, 1)
+    assert tree.says(f"near tokens alone {by_distance:.0%}")
     assert tree.trace.sides[0].attention.sum(-1) == pytest.approx(1, abs=1e-5)
 
     without = Claims(3, "Does that head matter?")

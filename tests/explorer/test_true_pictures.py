@@ -276,6 +276,18 @@ def test_a_patched_state_has_a_sign_on_its_own_side_alone(
     assert not signs
 
 
+@pytest.mark.parametrize("view", ["attention", "gradients"])
+def test_patched_counters_have_a_sign_too(monkeypatch, view):
+    signs, original = [], patches.Spot
+    monkeypatch.setattr(
+        patches, "Spot", lambda node, tip: signs.append(node) or original(node, tip)
+    )
+    model = bundled("transformer")
+    patch = engine.Patch(0, "counters", 2, np.zeros(model.network.encoder.heads))
+    explorer.figure(model.trace(*PAIR, edits=[patch]), view, layer=0)._repr_png_()
+    assert set(signs) == {2}
+
+
 # Controls
 
 

@@ -207,6 +207,11 @@ class Trainer:
         """The saved weights and optimiser, if there are any, and how far they had come."""
         file = self.run.state_file
         if not file.exists():
+            if recovery.is_only_copy(self.run):
+                raise InputError(
+                    f"{file} is missing, and starting again would replace the only copy of the "
+                    f"trained weights; to do so, first move {self.run.model_file.name} away"
+                )
             if any(step > 0 for step in self.run.checkpoints()):
                 self._record(Note(f"{file.name} is missing, so training starts again at step 0."))
             return None, self.progress

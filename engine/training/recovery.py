@@ -28,6 +28,14 @@ def is_whole(file: Path) -> bool:
     return True
 
 
+def is_only_copy(run: Run) -> bool:
+    """Say whether the run has trained weights that no checkpoint could put back."""
+    if not is_whole(run.model_file):
+        return False
+    _, facts = storage.read_tensors(run.model_file)
+    return facts.get("step") not in (0, *run.checkpoints())
+
+
 def keep_as_best(run: Run, step: int) -> None:
     storage.replace_file(run.model_file, run.checkpoint_file(step).read_bytes())
 

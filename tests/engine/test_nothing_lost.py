@@ -267,6 +267,13 @@ def test_a_sweep_goes_on_past_its_damaged_runs(by_resume, project, cli):
     assert set(states(out)) == {"finished"}
 
 
+def test_a_run_that_was_sent_as_its_weights_alone_is_not_trained_over(tmp_path, cli):
+    original = Run.find("tree-rnn")
+    run = Run(shutil.copytree(original.path, tmp_path / "run"))
+    assert "the only copy" in cli("train", "--resume", run.path, code=2)
+    assert run.model_file.read_bytes() == original.model_file.read_bytes()
+
+
 def test_hidden_files_are_neither_contents_nor_runs(project, tmp_path):
     (out := tmp_path / "opened in Finder").mkdir()
     for name in (".DS_Store", "._notes.txt", "Thumbs.db"):

@@ -2,8 +2,10 @@
 
 import shutil
 
+import engine
 from engine.runs.folder import Run
-from explorer.state.stored import Saved
+from explorer.state.open_lesson import OpenLesson
+from explorer.state.stored import Saved, SavedModel
 from tests.support import tiny_config
 
 
@@ -30,6 +32,22 @@ def test_a_document_is_saved_over_itself(window, tmp_path):
     window.type("c")
     window.window.opener.save(file)
     assert Saved.load(file).texts == ("c", "b")
+
+
+def test_a_saved_lesson_names_none_of_its_authors_files(tmp_path, qapp):
+    (data := tmp_path / "patients.tsv").write_text(
+        "".join(f"c{n % 2}\t( w{n} good )\n" for n in range(40))
+    )
+    (vectors := tmp_path / "glove.txt").write_text("good 1 0\nbad 0 1\n")
+    options = dict(task="trees", data=data, vectors=vectors, steps=1, width=4)
+    name = str(engine.train("tree-rnn", out=tmp_path / "run", **options).run.path)
+    state = Saved("trees", ("( so good )",), (SavedModel(name),), beside=name, curves=(name,))
+    state.save(document := tmp_path / "page.treelens")
+    OpenLesson.read(document).save(file := tmp_path / "page.lesson")
+    text = file.read_text("utf-8")
+    assert not [word for word in (tmp_path.name, "patients", "glove") if word in text]
+    OpenLesson.read(file).save(file)
+    assert file.read_text("utf-8") == text
 
 
 def test_a_run_that_was_queued_elsewhere_waits_for_resume(window, home, tmp_path):

@@ -162,6 +162,8 @@ def test_one_row_settles_the_notation_of_a_file():
     assert read_pair(row, dialects_of_file([*row, "a & c", "c"])).truth == "#"
     assert read_pair(row, dialects_of_file([*row, "a v c", "Q & A, part two"])).truth == "<"
     assert read_pair(["AB", "A"], dialects_of_file(["AB", "A", "B + C", "C"])).truth == "<"
+    with_words = ["rain + wet", "r", "a + i + n + w + e + t"]
+    assert str(read_pair(["rain", "a + rain"], dialects_of_file(with_words)).formulas[0]) == "rain"
     with pytest.raises(InputError, match=r"If \^ is “and”.*A entails B.*If \^ is xor.*independent"):
         read_pair(row, dialects_of_file(row))
     with pytest.raises(InputError, match="formula B, character 4"):

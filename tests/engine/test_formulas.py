@@ -73,6 +73,7 @@ MORE = [
     ("neither p nor q nor r", "not (p or q or r)"),
     ("neither p nor q and r", "not (p or q) and r"),
     ("if neither p nor q, then r", "p or q or r"),
+    ("if either p or q, if r, s", "not (p or q) or not r or s"),
     ("either p or q, but not both", "p != q"),
     ("p or q but not both p and r", "(p or q) and not (p and r)"),
     ("p and q but not both", "error at character 9"),

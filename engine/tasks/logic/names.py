@@ -64,14 +64,16 @@ def products(names: Set[str], is_algebra: bool, has_and: bool, has_prime: bool) 
     alone = names - words
     uses = Counter(letter for name in alike | alone for letter in set(letters[name]))
     spelt = {name for name in words if all(uses[each] > (name in alike) for each in letters[name])}
-    likely = alike | spelt
+    overlapping = {name for name in alike if not alone.isdisjoint(letters[name])}
     if not is_algebra:
-        overlapping = {name for name in alike if not alone.isdisjoint(letters[name])}
         return [{}, _as_products(spelt | overlapping)]
-    sure = barred(names) | (spelt if has_and or words - likely else likely)
-    possible = {name for name in words if name.isupper() or letters[name] == sorted(letters[name])}
-    first = sure | likely if has_prime else sure
-    return [_as_products(each) for each in (first, sure, first | likely | possible)]
+    orderly = {name for name in words if name.isupper() or letters[name] == sorted(letters[name])}
+    with_bars = barred(names)
+    likely = alike | (spelt & orderly) | with_bars
+    readings = [likely, likely | spelt | orderly]
+    if (has_and or words - likely) and not (likely & spelt or with_bars):
+        readings.insert(1 if has_prime or overlapping else 0, set())
+    return [_as_products(each) for each in readings]
 
 
 def disjunctions(names: Set[str], is_algebra: bool) -> list[Meanings]:

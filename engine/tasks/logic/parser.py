@@ -262,7 +262,8 @@ class _Infix(_Reader):
 
     def _is_pause(self) -> bool:
         """Does the comma just read stand before a connective, and not between two parts?"""
-        group, kind = self.groups[-1], self.peek().kind
+        group = next(each for each in reversed(self.groups) if each.kind not in _PARTNERS)
+        kind = self.peek().kind
         if group.kind == "open" and group.head:
             return False
         return kind in BINDING or kind == "then" or (kind == "if" and group.kind not in _CONDITIONS)

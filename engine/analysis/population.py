@@ -8,7 +8,7 @@ from random import Random
 
 from engine import autograd, cancellation
 from engine.analysis.reruns import encode_all
-from engine.data.examples import Example
+from engine.data.examples import Example, TypedTokens
 from engine.errors import InputError
 from engine.inference.held_out import held_out_examples
 from engine.inference.trained import Trained
@@ -48,8 +48,9 @@ def _first_distinct(
     total = 0
     for tokens, meaning in itertools.islice(pairs, _MOST_DRAWS):
         cancellation.check()
-        if len(tokens) <= longest and tuple(tokens) not in found:
-            found[tuple(tokens)] = meaning
+        side = tokens if isinstance(tokens, TypedTokens) else tuple(tokens)
+        if len(side) <= longest and side not in found:
+            found[side] = meaning
             total += len(tokens)
         if len(found) == most or total > _MOST_TOKENS:
             break
@@ -66,7 +67,9 @@ def _generated(task: Task, variables: tuple[str, ...], most: int, longest: float
         examples = task.generator.generate(1, _LARGEST_GENERATED, Random(0))
         found = _first_distinct(_labelled_sides(examples), most, longest)
         described, kind = "short generated inputs", _label_kind(len(task.fields))
-    return Population(list(found), list(found.values()), described, kind)
+    typed = (side for side in found if isinstance(side, TypedTokens))
+    texts: dict[Tokens, str] = {side: " ".join(side.typed) for side in typed}
+    return Population(list(found), list(found.values()), described, kind, texts)
 
 
 def _labelled_sides(examples: Iterable[Example]) -> Iterable[tuple[Sequence[str], Hashable]]:

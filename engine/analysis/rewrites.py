@@ -62,6 +62,12 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
 
     def rewritten(candidate: _Candidate) -> Question:
         cancellation.check()
+        if model.config.reads_as_written and model.task.notation.punctuation:
+            # To write the whole anew would also drop brackets elsewhere, which this model reads.
+            (text,) = question.texts
+            start, stop = question.trees[0].spans[candidate.node]
+            text = f"{text[:start]} {write(candidate.becomes.tokens)} {text[stop:]}"
+            return model.reader.read(" ".join(text.split()).replace("( ", "(").replace(" )", ")"))
         tree = question.trees[candidate.side].replace(candidate.node, candidate.becomes.words)
         return model.reader.with_side(question, candidate.side, tree)
 

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 import engine
 from engine import nn
+from engine.analysis import rewrites
 from engine.analysis.explanation import flows
 from engine.analysis.pairs import clocks
 from engine.errors import InputError
+from engine.inference import verdict
 from engine.inference.evaluation import score
 from engine.inference.model import Model
 from engine.runs.code import Code
@@ -167,6 +169,18 @@ def test_why_changes_the_typed_text_but_not_its_grouping(calls):
     assert flows([tree.trace("1 + 2 + 3")], (0, 3), "*")
     with pytest.raises(InputError, match="no substitute"):  # 1 + 2 * 3 is another tree
         flows([lstm.trace("1 + 2 + 3")], (0, 3), "*")
+
+
+def test_a_rewrite_leaves_the_other_typed_brackets_alone(calls, monkeypatch):
+    asked = []
+
+    def ask_all(model, questions, edits):
+        asked.extend(question.texts[0] for question in questions)
+        return verdict.ask_all(model, questions, edits)
+
+    monkeypatch.setattr(rewrites, "ask_all", ask_all)
+    rewrites.search(calls[0].trace("((1)) + max(1,3)*2"), calls[0].task.meaning.shorter)
+    assert asked == ["((1)) + 3 *2", "((1)) + 1"]
 
 
 def test_the_limit_counts_the_tokens_that_are_read():

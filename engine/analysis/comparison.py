@@ -1,18 +1,19 @@
-"""Runs side by side as curves of accuracy by size, averaged over seeds."""
+"""Runs side by side as curves of accuracy, or of squared error, by size, averaged over seeds."""
 
 import itertools
+import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from engine.runs.code import TASK
 from engine.runs.config import Config
-from engine.runs.results import Confusion, Results, Score
-from engine.tasks.sources import SEEDED_TEST_NOTES
+from engine.runs.measures import Confusion, Fit, Score
+from engine.runs.results import SHARED_MARK, Results
 
 _MOST_SIZES = 14  # beyond that they are put in bins
 _MOST_BINS = 11
@@ -25,18 +26,21 @@ class TestedRun:
     config: Config
     results: Results
     choices: dict[str, Any]
-    overall: Score
-    beyond: Score  # on sizes above any in training
-    by_size: dict[int, Score]
+    overall: Score | Fit
+    beyond: Score | Fit | None  # on sizes above any in training
+    by_size: dict[int, Score | Fit]
 
     @classmethod
     def of(cls, config: Config, results: Results) -> "TestedRun":
+        def is_beyond(size: int) -> bool:
+            return size > config.largest_size and size not in results.shared_sizes
+
         return cls(
             config,
             results,
             config.choices(),
-            overall=results.score(),
-            beyond=results.score(config.largest_size + 1),
+            overall=results.overall(),
+            beyond=results.grouped(is_beyond).get(True),
             by_size=results.by_size(config.find_task().benchmark.last_size),
         )
 
@@ -44,18 +48,64 @@ class TestedRun:
     def confusion(self) -> Confusion:
         return self.results.confusion()
 
+    @cached_property
+    def truths(self) -> Counter[tuple[int, str | float]]:
+        """Count the true answers of each size. Two tests that differ in these are not the same."""
+        if self.results.numbers:
+            return Counter((size, true) for size, true, _ in self.results.numbers)
+        truths: Counter[tuple[int, str | float]] = Counter()
+        for (size, truth, _), count in self.results.counts.items():
+            truths[size, truth] += count
+        return truths
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _spread(values: Sequence[float]) -> float:
+    """Give the sample's standard deviation, which is 0 for one value."""
+    mean = _mean(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / max(1, len(values) - 1))
+
 
 class Point(NamedTuple):
-    """The accuracy on one size, or on a bin of sizes, over the runs of a curve."""
+    """The figures on one size, or on a bin of sizes, over the runs of a curve."""
 
     size: int  # the smallest of its bin
-    mean: float
-    spread: float  # the standard deviation over runs
-    majority: float
+    mean: float  # the accuracy, or for numbers the mean squared error
+    spread: float  # its standard deviation over runs
+    baseline: float  # the majority rate, or for numbers their variance
     examples: int  # in each run; the rounded mean, if their tests differ
     runs: int
     largest: int  # the largest size of its bin
     label: str  # such as 7, 12+ or 11–15
+    interval: tuple[float, float]  # how far one run's figure could be off, with so few examples
+    is_shared: bool  # may training hold these examples too?
+    pearson: float  # NaN for labels
+    pearson_spread: float
+
+    @classmethod
+    def of(
+        cls, measures: Sequence[Score | Fit], low: int, high: int, label: str, is_shared: bool
+    ) -> "Point":
+        values = [measure.value for measure in measures]
+        lows, highs = zip(*(measure.interval for measure in measures), strict=True)
+        pearsons = [each.pearson if isinstance(each, Fit) else math.nan for each in measures]
+        return cls(
+            size=low,
+            mean=_mean(values),
+            spread=_spread(values),
+            baseline=_mean([measure.baseline for measure in measures]),
+            examples=round(_mean([measure.n for measure in measures])),
+            runs=len(measures),
+            largest=high,
+            label=label + SHARED_MARK * is_shared,
+            interval=(_mean(lows), _mean(highs)),
+            is_shared=is_shared,
+            pearson=_mean(pearsons),
+            pearson_spread=_spread(pearsons),
+        )
 
     @property
     def middle(self) -> float:
@@ -66,6 +116,7 @@ class Curve(NamedTuple):
     """Runs that differ only in their seed."""
 
     name: str
+    key: str  # all that they have in common, which is the same whatever else is on show
     runs: list[TestedRun]
     points: list[Point]
 
@@ -74,13 +125,19 @@ class Curve(NamedTuple):
         return self.runs[0].config
 
     @property
+    def tested_on(self) -> str:
+        return self.runs[0].results.tested_on
+
+    @property
+    def total(self) -> Point | None:
+        """Give the figures of the whole test, if any of it was kept from training."""
+        measures = [run.overall for run in self.runs if run.overall.n]
+        return Point.of(measures, 0, 0, "all", is_shared=False) if measures else None
+
+    @property
     def tests_differ(self) -> bool:
         """Were its runs tested on different examples?"""
-        seeds = {run.config.seed for run in self.runs}
-        if len(seeds) > 1 and SEEDED_TEST_NOTES.intersection(self.runs[0].results.notes):
-            return True
-        counts = [{size: score.n for size, score in run.by_size.items()} for run in self.runs]
-        return any(each != counts[0] for each in counts)
+        return any(run.truths != self.runs[0].truths for run in self.runs[1:])
 
     def confusion(self) -> Confusion:
         total = Confusion()
@@ -89,17 +146,42 @@ class Curve(NamedTuple):
         return total
 
 
-def curves(runs: Sequence[TestedRun]) -> list[Curve]:
-    """One for each set of runs that differ only in their seed."""
+def curves(
+    runs: Sequence[TestedRun], folders: Mapping[TestedRun, Path] | None = None
+) -> list[Curve]:
+    """Make one for each set of runs that differ only in their seed.
+
+    A curve of one run takes the name of its folder, and no two curves have the same name.
+    """
     groups: dict[str, list[TestedRun]] = {}
     for run in runs:
         all_but_seed = {name: value for name, value in run.choices.items() if name != "seed"}
-        groups.setdefault(f"{run.results.tested_on} {all_but_seed}", []).append(run)
-    varying = _varying_choices([group[0] for group in groups.values()])
+        given = run.results.tested_on, run.config.reads, run.config.file_checksum
+        groups.setdefault(f"{given} {all_but_seed}", []).append(run)
     bins = _bins(runs)
+    names = _names(list(groups.values()), folders or {})
     return [
-        Curve(_name(group, varying[group[0].config.preset]), group, _points(group, bins))
-        for group in groups.values()
+        Curve(name, key, group, _points(group, bins))
+        for name, (key, group) in zip(names, groups.items(), strict=True)
+    ]
+
+
+def _names(groups: Sequence[list[TestedRun]], folders: Mapping[TestedRun, Path]) -> list[str]:
+    varying = _varying_choices([group[0] for group in groups])
+    names = [
+        folders[group[0]].name
+        if len(group) == 1 and folders
+        else _name(group, varying[group[0].config.preset])
+        for group in groups
+    ]
+    if folders:  # two sweeps each have a run called seed=0
+        names = [
+            f"{folders[group[0]].parent.name}/{name}" if names.count(name) > 1 else name
+            for name, group in zip(names, groups, strict=True)
+        ]
+    return [
+        f"{name}, no. {names[: number + 1].count(name)}" if names.count(name) > 1 else name
+        for number, name in enumerate(names)
     ]
 
 
@@ -132,7 +214,7 @@ def _name(group: list[TestedRun], varying: list[str]) -> str:
 
 
 def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
-    """The smallest and largest size of each. None straddles a cut-off."""
+    """The smallest and largest size of each. None straddles a cut-off or the shared sizes."""
     sizes = sorted({size for run in runs for size in run.by_size})
     if len(sizes) <= _MOST_SIZES:
         return [(size, size) for size in sizes]
@@ -141,11 +223,13 @@ def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
     for width in round_widths:
         if len({(size - 1) // width for size in sizes}) <= _MOST_BINS:
             break
-    members: dict[tuple[int, int], list[int]] = {}
-    for size in sizes:
-        cut_offs_below = bisect_left(cut_offs, size)
-        members.setdefault(((size - 1) // width, cut_offs_below), []).append(size)
-    return [(each[0], each[-1]) for each in members.values()]
+
+    def bin_of(size: int) -> tuple[object, ...]:
+        is_shared = [size in run.results.shared_sizes for run in runs]
+        return (size - 1) // width, bisect_left(cut_offs, size), is_shared
+
+    members = [list(each) for _, each in itertools.groupby(sizes, bin_of)]
+    return [(each[0], each[-1]) for each in members]
 
 
 def _bin_label(low: int, high: int, last_size: int | None) -> str:
@@ -156,35 +240,35 @@ def _bin_label(low: int, high: int, last_size: int | None) -> str:
 
 def _points(group: list[TestedRun], bins: list[tuple[int, int]]) -> list[Point]:
     last_size = group[0].config.find_task().benchmark.last_size
-    points = []
-    for low, high in bins:
-        if low == high:
-            scores = [run.by_size[low] for run in group if low in run.by_size]
-        else:
-            scores = [score for run in group if (score := run.results.score(low, high)).n]
-        if not scores:
-            continue
-        label = _bin_label(low, high, last_size)
-        runs = len(scores)
-        accuracies = [score.accuracy for score in scores]
-        spread = float(np.std(accuracies, ddof=1)) if runs > 1 else 0.0
-        majority = sum(score.majority for score in scores) / runs
-        examples = round(sum(score.n for score in scores) / runs)
-        mean = sum(accuracies) / runs
-        points.append(Point(low, mean, spread, majority, examples, runs, high, label))
-    return points
+    highs = [high for _, high in bins]
+
+    def smallest_in_bin(size: int) -> int:
+        return bins[bisect_left(highs, min(size, last_size or size))][0]
+
+    is_binned = any(low < high for low, high in bins)
+    of_runs = [run.results.grouped(smallest_in_bin) if is_binned else run.by_size for run in group]
+    shared = {min(size, last_size or size) for run in group for size in run.results.shared_sizes}
+    return [
+        Point.of(measures, low, high, _bin_label(low, high, last_size), low in shared)
+        for low, high in bins
+        if (measures := [by_bin[low] for by_bin in of_runs if low in by_bin])
+    ]
 
 
-def task_version_warning(configs: Iterable[Config]) -> str | None:
-    """If the runs took their task from files whose text differs, though its name is the same."""
-    origins = [origin for config in configs if (origin := config.origin(TASK))]
-    versions = {origin.digest: str(origin) for origin in origins}
-    if len(versions) < 2:
-        return None
-    return (
-        f"Warning: these runs were trained with {len(versions)} versions of the task's code "
-        f"({', '.join(versions.values())}), so their accuracies may not be comparable."
-    )
+def why_not_comparable(first: TestedRun, second: TestedRun) -> str | None:
+    """Say why the two cannot stand in one table or figure, if they cannot."""
+    a, b = first.config, second.config
+    if a.task != b.task:
+        return f"a report is of one task, and these runs are of {a.task} and {b.task}"
+    if a.is_numeric != b.is_numeric:
+        return "some of these runs predict numbers, and others labels; report on each kind alone"
+    # An edit elsewhere in the task's file, such as to a cell, leaves the test as it was.
+    if a.origin(TASK) != b.origin(TASK) and first.truths != second.truths:
+        return (
+            f"these runs were tested on different versions of the task's code ({a.origin(TASK)}, "
+            f"{b.origin(TASK)}); give --code FILE to test them all on one"
+        )
+    return None
 
 
 def unlike_published(shown: Sequence[Curve]) -> str | None:

@@ -1,22 +1,53 @@
 """The table of a comparison, for the Results tab and for `treelens report`."""
 
-import statistics
-from collections.abc import Sequence
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 
 from engine.analysis.comparison import Curve, Point
 from engine.data.writing import Rows, csv_text, latex_text
+from engine.runs.measures import number_text
+from engine.runs.results import SHARED_MARK, SHARED_REMARK
 
-_HEADINGS = "model size accuracy spread majority examples runs largest_size cut_off".split()
+_LATEX_LINE = 80  # characters of a remark that fit under a table
+
+
+def _record(curve: Curve, point: Point) -> dict[str, object]:
+    is_total = point.label == "all"
+    record: dict[str, object] = {"model": curve.name, "size": "all" if is_total else point.size}
+    if curve.config.is_numeric:
+        record |= {"pearson": point.pearson, "pearson_spread": point.pearson_spread}
+        record |= {"mse": point.mean, "spread": point.spread, "variance": point.baseline}
+    else:
+        record |= {"accuracy": point.mean, "spread": point.spread, "majority": point.baseline}
+    return record | {
+        "examples": point.examples,
+        "runs": point.runs,
+        "largest_size": None if is_total else point.largest,
+        "cut_off": curve.config.max_size,
+        "interval_low": point.interval[0],
+        "interval_high": point.interval[1],
+        "shared": point.is_shared,
+        "preset": curve.config.preset,
+        "reads": curve.config.reads,
+        "tested_on": curve.tested_on,
+    }
+
+
+def _columns(curve: Curve) -> list[Point]:
+    """Pearson's r of a whole test does not follow from that of its sizes, so it is added."""
+    total = curve.total if curve.config.is_numeric else None
+    return [*curve.points, total] if total else curve.points
 
 
 def numbers(curves: Sequence[Curve]) -> Rows:
-    """A row for each point. A bin runs from `size` to `largest_size`."""
-    rows: list[Sequence[object]] = [_HEADINGS]
-    for curve in curves:
-        for point in curve.points:
-            scores = point.mean, point.spread, point.majority, point.examples, point.runs
-            rows.append([curve.name, point.size, *scores, point.largest, curve.config.max_size])
-    return rows
+    """Give a row for each point. A bin runs from `size` to `largest_size`."""
+    records = [_record(curve, point) for curve in curves for point in _columns(curve)]
+    rows = [
+        [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in record.values()]
+        for record in records
+    ]
+    return [list(records[0]), *rows] if records else []
 
 
 def _is_beyond_cut_off(curve: Curve, point: Point) -> bool:
@@ -27,63 +58,111 @@ def _lacks_runs(curve: Curve, point: Point) -> bool:
     return point.runs < len(curve.runs)
 
 
-def _accuracy(curve: Curve, point: Point) -> str:
-    spread = f" ± {100 * point.spread:.1f}" if point.runs > 1 else ""
-    mark = "*" if _lacks_runs(curve, point) else ""
-    return f"{100 * point.mean:.1f}{spread}{mark}"
+def figures(curve: Curve, point: Point) -> dict[str, str]:
+    """Write a point's figures by their names, each with its spread over the runs."""
+
+    def written(mean: float, spread: float, spec: str, spread_spec: str) -> str:
+        has_spread = point.runs > 1 and not math.isnan(mean)
+        return number_text(mean, spec) + has_spread * f" ± {number_text(spread, spread_spec)}"
+
+    if not curve.config.is_numeric:
+        return {"accuracy": written(100 * point.mean, 100 * point.spread, ".1f", ".1f")}
+    return {
+        "r": written(point.pearson, point.pearson_spread, ".3f", ".3f"),
+        "MSE": written(point.mean, point.spread, ".4g", ".3g"),
+    }
+
+
+def _marks(curve: Curve, point: Point) -> set[str]:
+    marks = {"†": _is_beyond_cut_off(curve, point), SHARED_MARK: point.is_shared}
+    return {mark for mark, holds in marks.items() if holds}
+
+
+def _place(point: Point) -> float:
+    return math.inf if point.label == "all" else point.size
 
 
 def printed(curves: Sequence[Curve]) -> Rows:
-    """A column for each size. Counts and majorities are given once if every curve shares them."""
-    labels = {point.size: point.label for curve in curves for point in curve.points}
-    sizes = sorted(labels)
-
-    def row(name: str, cells: dict[int, str]) -> list[str]:
-        return [name, *(cells.get(size, "") for size in sizes)]
-
-    has_one_cut_off = len({curve.config.max_size for curve in curves}) == 1
-    accuracies, facts = [], []
+    """Give a column for each size. What all curves have in common there is said only once."""
+    labels: dict[float, str] = {}
+    common_marks: dict[float, set[str]] = {}
     for curve in curves:
-        cells = {point.size: _accuracy(curve, point) for point in curve.points}
-        for point in curve.points:
-            if not _is_beyond_cut_off(curve, point):
-                continue
-            if has_one_cut_off:  # mark the column's heading, and not each cell
-                labels[point.size] = point.label + "†"
-            else:
-                cells[point.size] += "†"
-        accuracies.append(row(curve.name, cells))
-        majority = row("Majority", {p.size: f"{100 * p.majority:.1f}" for p in curve.points})
-        examples = row("Examples", {p.size: f"{p.examples:,}" for p in curve.points})
-        facts.append([majority, examples])
+        for point in _columns(curve):
+            place, marks = _place(point), _marks(curve, point)
+            common_marks[place] = common_marks.get(place, marks) & marks
+            labels[place] = point.label.rstrip(SHARED_MARK) + "".join(sorted(common_marks[place]))
+
+    def row(name: str, cells: dict[float, str]) -> list[str]:
+        return [name, *(cells.get(place, "") for place in sorted(labels))]
+
+    is_numeric = curves[0].config.is_numeric
+    scores, facts = [], []
+    for curve in curves:
+        points = {_place(point): point for point in _columns(curve)}
+        by_figure: dict[str, dict[float, str]] = {}
+        for place, point in points.items():
+            own = "".join(sorted(_marks(curve, point) - common_marks[place]))
+            for name, text in figures(curve, point).items():
+                heading = f"{curve.name}: {name}" if is_numeric else curve.name
+                by_figure.setdefault(heading, {})[place] = (
+                    text + "*" * _lacks_runs(curve, point) + own
+                )
+        scores.append([row(heading, cells) for heading, cells in by_figure.items()])
+        if is_numeric:
+            baseline = row("Variance", {at: number_text(p.baseline) for at, p in points.items()})
+        else:
+            baseline = row("Majority", {at: f"{100 * p.baseline:.1f}" for at, p in points.items()})
+        facts.append(
+            [baseline, row("Examples", {at: f"{p.examples:,}" for at, p in points.items()})]
+        )
 
     task = curves[0].config.find_task()
     rows = [row((task.size_heading or task.size_name).capitalize(), labels)]
-    if all(each == facts[0] for each in facts):
-        return [*rows, *accuracies, *facts[0]]
-    for accuracy, own_facts in zip(accuracies, facts, strict=True):
-        rows += [accuracy, *own_facts]
-    return rows
+    is_one_test = all(each == facts[0] for each in facts)
+    for own_scores, own_facts in zip(scores, facts, strict=True):
+        rows += own_scores if is_one_test else own_scores + own_facts
+    return rows + facts[0] if is_one_test else rows
 
 
-def _mean_and_spread(values: list[float | None]) -> str:
-    known = [value for value in values if value is not None]
-    if len(known) < len(values):
-        return "undefined"
-    spread = f" ± {statistics.stdev(known):.2g}" if len(known) > 1 else ""
-    return f"{statistics.mean(known):.4g}{spread}"
+def _by_curve(facts: Mapping[str, str]) -> str:
+    """Give a fact once if it holds for all, and otherwise name the curves that each holds for."""
+    names: dict[str, list[str]] = {}
+    for name, fact in facts.items():
+        names.setdefault(fact, []).append(name)
+    if len(names) == 1:
+        return next(iter(names))
+    return "; ".join(f"{fact} for {', '.join(each)}" for fact, each in names.items() if fact)
 
 
-def _numeric_scores(curve: Curve) -> str:
-    """Of a model that predicts numbers, over all sizes."""
-    pearson = _mean_and_spread([run.results.pearson for run in curve.runs])
-    error = _mean_and_spread([run.results.squared_error for run in curve.runs])
-    return f"{curve.name}: Pearson's r {pearson}; MSE {error}."
+def _mean_percent(shares: Iterable[float | None]) -> str:
+    known = [share for share in shares if share is not None]
+    return f"{sum(known) / len(known):.1%}" if known else ""
+
+
+def about(curves: Sequence[Curve]) -> list[str]:
+    """Say what the models were tested on and what they read, for every form of a report."""
+    lines = [
+        f"Tested on {_by_curve({curve.name: curve.tested_on for curve in curves})}.",
+        f"Input read: {_by_curve({curve.name: curve.config.reads for curve in curves})}.",
+    ]
+    unknown = {c.name: _mean_percent(run.results.unknown_words for run in c.runs) for c in curves}
+    parse_f1 = {c.name: _mean_percent(run.results.parse_f1 for run in c.runs) for c in curves}
+    for heading, shares in (("Unknown words", unknown), ("Parse F1", parse_f1)):
+        if any(shares.values()):
+            lines.append(f"{heading}: {_by_curve(shares)}.")
+    if any(point.is_shared for curve in curves for point in curve.points):
+        lines.append(SHARED_REMARK)
+    if only_totals := [curve.name for curve in curves if not curve.points]:
+        lines.append(
+            f"Only totals are stored for {', '.join(only_totals)}: `report --data` tests by size."
+        )
+    return lines
 
 
 def remark(curves: Sequence[Curve]) -> str:
-    """How to read the printed table, and the scores that have no place in it."""
-    text = "Accuracy in %"
+    """Say how to read the printed table."""
+    is_numeric = curves[0].config.is_numeric
+    text = "Pearson's r and mean squared error (MSE)" if is_numeric else "Accuracy in %"
     if any(len(curve.runs) > 1 for curve in curves):
         text += ", mean ± standard deviation"
     if any(_is_beyond_cut_off(curve, point) for curve in curves for point in curve.points):
@@ -92,16 +171,32 @@ def remark(curves: Sequence[Curve]) -> str:
         if len(cut_offs) == 1:
             text += f" of {cut_offs.pop()}"
     lines = [f"{text}."]
+    if is_numeric:
+        lines.append("Variance is the MSE of always giving the mean.")
     if any(curve.tests_differ for curve in curves):
-        lines.append("The seeds' test sets differ, so Majority and Examples are rounded means.")
+        baseline = "Variance" if is_numeric else "Majority"
+        lines.append(f"The seeds' test sets differ, so {baseline} and Examples are rounded means.")
     if any(_lacks_runs(curve, point) for curve in curves for point in curve.points):
         lines.append("* From only some of the runs: the others had no test of this size.")
-    lines += [_numeric_scores(curve) for curve in curves if curve.config.is_numeric]
-    return "\n".join(lines)
+    return "\n".join([*lines, *about(curves)])
+
+
+def notes(curves: Sequence[Curve]) -> list[str]:
+    """Gather the notes of the runs' tests. One that holds for only some curves names them."""
+    names: dict[str, list[str]] = {}
+    for curve in curves:
+        for note in dict.fromkeys(note for run in curve.runs for note in run.results.notes):
+            names.setdefault(note, []).append(curve.name)
+    return [
+        note if len(each) == len(curves) else f"{note} (For {', '.join(each)}.)"
+        for note, each in names.items()
+    ]
 
 
 def table_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
-    """As .tex, or else as .csv."""
-    if suffix == ".tex":
-        return latex_text(printed(curves), remark(curves)).encode("utf-8", "replace")
-    return csv_text(numbers(curves)).encode("utf-8", "replace")
+    """Write the table as .tex, or else as .csv."""
+    if suffix != ".tex":
+        return csv_text(numbers(curves)).encode("utf-8", "replace")
+    lines = [*remark(curves).splitlines(), *notes(curves)]
+    wrapped = "\n".join(textwrap.fill(line, _LATEX_LINE) for line in lines)
+    return latex_text(printed(curves), wrapped).encode("utf-8", "replace")

@@ -1,37 +1,67 @@
 """`treelens eval`."""
 
 import json
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.table import Table
 
 from engine.cli import options
 from engine.inference.evaluation import headed
 from engine.inference.loading import load
-from engine.runs.results import Results
+from engine.runs.measures import Fit, Score
+from engine.runs.results import SHARED_MARK, SHARED_REMARK, Results
 from engine.tasks.base import Task
 
 
+def _table(
+    heading: str, rows: Mapping[str, Score | Fit], shared: Set[str], results: Results
+) -> Table:
+    overall = results.overall()
+    table = options.table(heading.capitalize(), "Examples", *overall.printed())
+    for name, measure in [*rows.items(), ("all", overall)]:
+        mark = SHARED_MARK if name in shared else ""
+        figures = measure.printed().values() if measure.n else ()
+        table.add_row(mark + name, f"{measure.n:,}", *figures)
+    return table
+
+
+def _table_of_sizes(task: Task, results: Results) -> Table:
+    last = task.benchmark.last_size
+
+    def label(size: int) -> str:
+        return f"{last}+" if last and size >= last else str(size)
+
+    rows = {} if task.objective.per_token else results.grouped(label)
+    shared = set(map(label, results.shared_sizes))
+    return _table(task.size_heading or task.size_name, rows, shared, results)
+
+
 def show_results(task: Task, results: Results) -> None:
-    grouped_by = results.by or task.size_heading or task.size_name
-    table = options.table(grouped_by.capitalize(), "Examples", "Accuracy", "Majority")
-    rows = list(results.groups.items())
-    if not results.by and not task.objective.per_token:
-        last_size = task.benchmark.last_size
-        for size, score in results.by_size(last_size).items():
-            rows.append((f"{size}+" if size == last_size else str(size), score))
-    rows.append(("all", results.score()))
-    for name, score in rows:
-        table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", f"{score.majority:.1%}")
     out = options.console()
-    out.print(f"Tested on {results.tested_on}; loss {results.loss:.4f} nats", table, sep="\n")
+    loss = f"; loss {results.loss:.4f} nats" if results.overall().n else ""
+    out.print(f"Tested on {results.tested_on}{loss}")
+    if results.reads:
+        out.print(f"The model read {results.reads}")
+    if results.unknown_words is not None:
+        unit = "characters" if task.objective.per_token else "words"
+        out.print(f"Unknown {unit}: {results.unknown_words:.2%} of those in the test")
+    for by, breakdown in results.breakdowns.items():
+        out.print(_table(by, breakdown.measures, breakdown.shared, results))
+    if not results.breakdowns:
+        out.print(_table_of_sizes(task, results))
+    if results.shared_sizes and results.breakdowns:
+        sizes = ", ".join(map(str, results.shared_sizes))
+        out.print(f"Left out, as training may hold them too: examples of size {sizes}.")
+    elif results.shared_sizes:
+        out.print(SHARED_REMARK)
+    if results.numbers:
+        out.print("MSE is the mean squared error. Variance is the MSE of always giving the mean.")
     if results.parse_f1 is not None:
         out.print(f"Parse F1: {results.parse_f1:.2%}")
-    if results.squared_error is not None:
-        r = "undefined" if results.pearson is None else f"{results.pearson:.4f}"
-        out.print(f"Pearson's r: {r}; mean squared error: {results.squared_error:.4g}")
     _show_notes(out, results)
 
 
@@ -51,17 +81,17 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
     slots: options.Slots = None,
     by: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="depth|label|COLUMN",
-            help="Give the accuracy by the tree's depth, the true label, or a column of the data.",
+            help="Group by the tree's depth, the true label, or a column of the data; repeatable.",
         ),
     ] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Write each answer to this .csv, .tsv or .jsonl file.")
     ] = None,
 ) -> None:
-    """Measure accuracy by size, beside the majority rate."""
+    """Measure accuracy by size, beside the majority rate; for numbers, Pearson's r and MSE."""
     loaded = load(model, code=code, slots=slots)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     with options.console(stderr=True).status("Evaluating"):

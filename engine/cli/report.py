@@ -7,13 +7,12 @@ from typing import Annotated
 import typer
 
 from engine.analysis import report
-from engine.analysis.comparison import Curve, TestedRun, curves, task_version_warning
+from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
 from engine.cli import options
-from engine.errors import InputError
+from engine.errors import InputError, explain
 from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
 from engine.inference.trained import untrained_note
-from engine.runs.config import Config
 from engine.runs.folder import Run
 from engine.runs.storage import write_atomically
 
@@ -22,58 +21,63 @@ _TABLES = (".csv", ".tex")
 _PICTURES = (".pdf", ".svg", ".png")
 
 
-def _has_results(run: Run) -> bool:
-    return run.is_bundled or (run.status().state == "finished" and run.results_file.exists())
+def _stored_test(run: Run) -> TestedRun:
+    config = run.config()
+    state = "finished" if run.is_bundled else run.status().state
+    if state != "finished" or not run.results_file.exists():
+        raise InputError(f"it has no test results ({state})")
+    return TestedRun.of(config, run.results(config))
 
 
-def _tested(runs: list[Run], data: Path | None, code: list[Path]) -> list[TestedRun]:
-    if data is None:
-        configs = [run.config() for run in runs]
-        pairs = zip(runs, configs, strict=True)
-        return [TestedRun.of(config, run.results(config)) for run, config in pairs]
-    models = load_together([run.path for run in runs], code)
-    return [TestedRun.of(model.config, model.results(data)) for model in models]
-
-
-def _finished_runs(names: list[str]) -> list[Run]:
-    """With a warning for each run that is left out."""
-    runs = list(dict.fromkeys(run for name in names for run in Run.find_all(name)))
-    finished = [run for run in runs if _has_results(run)]
-    if not finished:
+def _stored_tests(names: list[str]) -> dict[Run, TestedRun]:
+    """One run that cannot be read does not stop the others: it is left out, with a warning."""
+    tests = {}
+    for run in dict.fromkeys(run for name in names for run in Run.find_all(name)):
+        try:
+            tests[run] = _stored_test(run)
+        except (InputError, OSError) as error:
+            warning = f"Warning: {run.name} is left out, since {explain(error)}"
+            options.console(stderr=True).print(warning)
+    if not tests:
         raise InputError("none of these runs has finished and been tested")
-    for run in runs:
-        if run not in finished:
-            why = f"it has no test results ({run.status().state})"
-            options.console(stderr=True).print(f"Warning: {run.name} is left out, since {why}.")
-    return finished
+    return tests
 
 
-def _check_comparable(configs: list[Config]) -> None:
-    tasks = sorted({config.task for config in configs})
-    if len(tasks) > 1:
-        raise InputError(f"a report is of one task, and these runs are of {' and '.join(tasks)}")
-    if configs[0].find_task().objective.per_token:
+def _conflict(tests: list[TestedRun]) -> str | None:
+    return next(filter(None, (why_not_comparable(tests[0], other) for other in tests)), None)
+
+
+def _comparable(
+    stored: dict[Run, TestedRun], data: Path | None, code: list[Path]
+) -> list[TestedRun]:
+    """Test the runs again if there is `data`, or `code` that can settle a conflict."""
+    tests = list(stored.values())
+    if any(test.config.find_task().objective.per_token for test in tests):
         raise InputError("running text has no sizes to report by; use `treelens eval`")
-    if warning := task_version_warning(configs):
-        options.console(stderr=True).print(warning)
+    is_one_task = len({test.config.task for test in tests}) == 1
+    if is_one_task and (data or (code and _conflict(tests))):
+        models = load_together([run.path for run in stored], code)
+        tests = [TestedRun.of(each.config, each.results(data)) for each in models]
+    if conflict := _conflict(tests):
+        raise InputError(conflict)
+    return tests
 
 
 def _print(found: list[Curve], runs: list[Run]) -> None:
     out = options.console()
-    results = [run.results for curve in found for run in curve.runs]
-    out.print(f"Tested on {', '.join(dict.fromkeys(each.tested_on for each in results))}")
     # Transposed, with a row for each size, since a terminal has more room downward.
     headings, *rows = zip(*report.printed(found), strict=True)
-    table = options.table(*(name.replace(" (", "\n(") for name in headings))
+    table = options.table(*(name.replace(" (", "\n(").replace(": ", "\n") for name in headings))
     for row in rows:
         table.add_row(*row)
     unlimited = out.options.update_width(10**6)
     out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
     out.print(table, report.remark(found), sep="\n")
-    notes = [note for each in results for note in each.notes]
+    notes = report.notes(found)
     # The stored results of an older run do not say this themselves.
-    notes += [untrained_note(run.name) for run in runs if run.is_untrained()]
-    for note in dict.fromkeys(notes):
+    untrained = [untrained_note(run.name) for run in runs if run.is_untrained()]
+    notes += [note for note in untrained if not any(note in other for other in notes)]
+    for note in notes:
         out.print(headed(note))
 
 
@@ -101,10 +105,10 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         for path in outputs or ():
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
-        finished = _finished_runs(runs)
-        _check_comparable([run.config() for run in finished])
-        found = curves(_tested(finished, data, code or []))
-        _print(found, finished)
+        stored = _stored_tests(runs)
+        tests = _comparable(stored, data, code or [])
+        found = curves(tests, {test: run.path for test, run in zip(tests, stored, strict=True)})
+        _print(found, list(stored))
         for path in outputs or ():
             suffix = path.suffix.lower()
             if suffix in _TABLES:

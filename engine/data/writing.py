@@ -13,7 +13,7 @@ _CELL_PADDING = 2.5
 _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$",
-    "–": "--", "†": r"\dag{}",
+    "–": "--", "†": r"\dag{}", "‡": r"\ddag{}",
     **{sign: "\\" + sign for sign in "&%$#_{}"},
 }  # fmt: skip
 

@@ -1,17 +1,18 @@
-"""A test, example by example: accuracy by depth or by a column, and the file of predictions."""
+"""A test, example by example: its figures by depth or by a column, and the file of predictions."""
 
-import dataclasses
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
 from engine.data.examples import Example
-from engine.data.labels import listed, meaning
+from engine.data.labels import meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError, quoted
 from engine.inference.trained import Trained
-from engine.runs.results import Answered, Confusion, Results, Score
+from engine.runs.measures import Fit, Score
+from engine.runs.results import NO_ANSWER, Answered, Breakdown, Results
 from engine.runs.storage import write_atomically
 from engine.tasks.tree_reading import has_tree
 from engine.tasks.trees import TreesTask
@@ -40,11 +41,11 @@ def depth(model: Trained, example: Example) -> int:
 
 
 def _group(model: Trained, row: Answered, by: str) -> str:
-    if row.example.group is not None:
-        return row.example.group
     if by.lower() == "depth":
         return str(depth(model, row.example))
-    return row.truth if by.lower() == "label" else str(row.example.size)
+    if by.lower() == "label":
+        return f"{row.numbers[0]:.15g}" if row.numbers else row.truth
+    return str(row.example.size)
 
 
 def _order(name: str) -> tuple[bool, Decimal | str]:
@@ -53,30 +54,28 @@ def _order(name: str) -> tuple[bool, Decimal | str]:
     return isinstance(value, str), value
 
 
-def _group_key(spelling: str, by: str) -> Decimal | str:
-    """Flat is flat. But 3.1 and 3.10 may be versions, so only a label's number is respelt."""
-    value = meaning(spelling)
-    is_number = isinstance(value, Decimal)
-    return spelling if is_number and by.lower() != "label" else value
+def _measure(rows: Sequence[Answered]) -> Score | Fit:
+    if pairs := [row.numbers for row in rows if row.numbers]:
+        return Fit.of(pairs)
+    return Score.of(Counter((row.truth, row.prediction) for row in rows))
 
 
-def broken_down(model: Trained, results: Results, by: str) -> Results:
-    """The results with a score for each group. `by` is one of `MEASURES`, or a column."""
-    confusions: dict[str, Confusion] = defaultdict(Counter)
-    first_spellings: dict[Decimal | str, str] = {}
-    merged: dict[str, str] = {}
-    for row in results.answered:
-        spelling = _group(model, row, by)
-        name = first_spellings.setdefault(_group_key(spelling, by), spelling)
-        if name != spelling:
-            merged[spelling] = name
-        confusions[name][row.truth, row.prediction] += 1
-    groups = {name: Score.of(confusions[name]) for name in sorted(confusions, key=_order)}
-    notes = list(results.notes)
-    if merged:
-        pairs = listed(f"{quoted(spelling)} as {quoted(name)}" for spelling, name in merged.items())
-        notes.append(f"Values that differ only in spelling are one group: counted {pairs}.")
-    return dataclasses.replace(results, by=by, groups=groups, notes=notes)
+def broken_down(
+    model: Trained, results: Results, by: str, examples: Sequence[Example]
+) -> Breakdown:
+    """Measure each group. `by` is one of `MEASURES`, or the column that `examples` have kept."""
+    if [example.sides for example in examples] != [row.example.sides for row in results.answered]:
+        raise InputError("the data changed while it was read")
+    is_by_size = by.lower() == "size" and examples[0].group is None
+    groups = []
+    members: dict[str, list[Answered]] = defaultdict(list)
+    for example, row in zip(examples, results.answered, strict=True):
+        group = _group(model, row, by) if example.group is None else example.group
+        groups.append(group)
+        if is_by_size or example.size not in results.shared_sizes:
+            members[group].append(row)
+    measures = {group: _measure(members[group]) for group in sorted(members, key=_order)}
+    return Breakdown(groups, measures, set(map(str, results.shared_sizes)) if is_by_size else set())
 
 
 def check_predictions_file(path: Path, data: Path | None) -> None:
@@ -88,21 +87,27 @@ def check_predictions_file(path: Path, data: Path | None) -> None:
         raise InputError(f"the predictions would overwrite {path}, which may be test data")
 
 
-def _record(model: Trained, row: Answered, by: str) -> dict[str, object]:
+def _record(model: Trained, results: Results, number: int) -> dict[str, object]:
+    row = results.answered[number]
     texts = model.written(row.example)
     record: dict[str, object] = dict(zip(("left", "right"), texts, strict=False))
-    record |= {"truth": row.truth, "prediction": row.prediction, "probability": row.probability}
-    if model.config.is_numeric:
-        record |= {"score": row.example.label, "value": row.value}
+    if row.numbers:
+        true, predicted = row.numbers
+        value = None if row.prediction == NO_ANSWER else predicted
+        record |= {"truth": true, "prediction": value, "score": row.example.label, "value": value}
+    else:
+        record |= {"truth": row.truth, "prediction": row.prediction, "probability": row.probability}
     record["size"] = row.example.size
-    if by and by not in record:
-        record[by] = _group(model, row, by)
+    for by, breakdown in results.breakdowns.items():
+        record.setdefault(by, breakdown.groups[number])
+    if results.shared_sizes:
+        record.setdefault("shared", row.example.size in results.shared_sizes)
     return record
 
 
 def write_predictions(model: Trained, results: Results, path: Path) -> None:
-    """A row for each example, in the order of the data."""
-    records = [_record(model, row, results.by) for row in results.answered]
+    """Write a row for each example, in the order of the data."""
+    records = [_record(model, results, number) for number in range(len(results.answered))]
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
         text = "".join(json.dumps(record) + "\n" for record in records)

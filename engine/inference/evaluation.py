@@ -1,8 +1,11 @@
 """A model's answers over many labelled examples."""
 
+import dataclasses
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +13,12 @@ import numpy as np
 
 from engine import backends
 from engine.data import scores
+from engine.data.batch import UNKNOWN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.labels import unseen_label_warnings
+from engine.data.sentences import words_only
+from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError, counted
 from engine.inference.breakdown import broken_down
 from engine.inference.edits import Edits, hooks_for
@@ -21,8 +27,10 @@ from engine.inference.parses import parse_f1, with_own_trees
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
+from engine.runs.measures import Fit
 from engine.runs.results import NO_ANSWER, Answered, Mistake, Results
 from engine.trees.forest import Ints
+from engine.trees.syntax import is_marker
 
 _MISTAKES_OF_A_KIND = 4
 _MISTAKE_TOKENS = 600
@@ -38,7 +46,7 @@ class Answers(NamedTuple):
 
     @property
     def loss(self) -> float:
-        return _mean_loss(self.losses, unseen=self.truths < 0)
+        return _mean_loss(self.losses, is_guess=self.truths < 0)
 
     @property
     def pearson(self) -> float | None:
@@ -109,12 +117,12 @@ def _losses(log_probabilities: np.ndarray, labels: Ints) -> np.ndarray:
     return -log_probabilities[np.arange(len(labels)), charged]
 
 
-def _mean_loss(losses: np.ndarray, unseen: np.ndarray) -> float:
-    """Examples whose labels training never saw may raise the mean, but not lower it."""
+def _mean_loss(losses: np.ndarray, is_guess: np.ndarray) -> float:
+    """Examples that the model could not get right may raise the mean, but not lower it."""
     if len(losses) == 0:
         return 0.0
-    if unseen.any() and not unseen.all():
-        return float(max(losses.mean(), losses[~unseen].mean()))
+    if is_guess.any() and not is_guess.all():
+        return float(max(losses.mean(), losses[~is_guess].mean()))
     return float(losses.mean())
 
 
@@ -140,76 +148,113 @@ def score(
     Training may also hold the examples of `shared_sizes`, so no overall figure counts them.
     """
     notes = [*model.all_notes, *notes]
+    is_held_out = np.array([example.size not in shared_sizes for example in examples], bool)
     as_given = examples
     f1 = None
     if model.network.parser:
         as_given, f1 = with_own_trees(model, examples)
-        notes.append("The model was given the bare words, and parsed them itself.")
-    elif Offer.OWN_TREE in model.offers:
-        f1 = parse_f1(model, examples)
+    elif Offer.OWN_TREE in model.offers and is_held_out.any():
+        f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)))
     data = model.dataset(as_given)
     answers = answer_all(model, data, edits)
     if model.task.objective.per_token:
         return _text_results(model, answers, tested_on, notes)
 
+    answered = _answered(model, examples, data.labels, answers)
     if missed := len(examples) - len(answers.rows):
+        cost = "is given the mean of the other answers" if model.config.is_numeric else "is wrong"
         notes.append(
             f"Too long for this model: {counted(missed, 'example')}. "
-            "Each counts as wrong, and has no part in the loss."
+            f"Each {cost}, and costs the loss of a blind guess or more."
         )
-    if model.config.is_numeric:
-        notes.append("Accuracy counts a score as right if its nearest grade is the likeliest.")
-    answered = _answered(model, examples, data.labels, answers)
+    losses = np.full(len(examples), math.log(len(model.labels)))
+    losses[answers.rows] = answers.losses
+    is_guess = np.ones(len(examples), bool)
+    is_guess[answers.rows] = answers.truths < 0
     renamed = [row.example._replace(label=row.truth) for row in answered]
     notes += unseen_label_warnings(renamed, model.labels, "test")
     notes += _sampling_notes(model, examples)
-    is_held_out = np.array([examples[row].size not in shared_sizes for row in answers.rows], bool)
-    return Results(
+    results = Results(
         counts=Counter((row.example.size, row.truth, row.prediction) for row in answered),
-        loss=_mean_loss(answers.losses[is_held_out], unseen=answers.truths[is_held_out] < 0),
+        loss=_mean_loss(losses[is_held_out], is_guess[is_held_out]),
         tested_on=tested_on,
         mistakes=_some_mistakes(model, answered),
         mistakes_from=tested_on,
         notes=notes,
         parse_f1=f1,
-        pearson=answers.pearson,
-        squared_error=answers.squared_error,
         shared_sizes=sorted({example.size for example in examples}.intersection(shared_sizes)),
+        reads=model.config.reads,
+        unknown_words=_unknown_share(model, examples),
         answered=answered,
+    )
+    if not model.config.is_numeric:
+        return results
+    pairs = [row.numbers for row in itertools.compress(answered, is_held_out) if row.numbers]
+    fit = Fit.of(pairs).as_json()
+    return dataclasses.replace(
+        results,
+        numbers=[(row.example.size, *row.numbers) for row in answered if row.numbers],
+        pearson=fit["pearson"],
+        squared_error=fit["mse"] or 0.0,
     )
 
 
+def _unknown_share(model: Trained, examples: Sequence[Example]) -> float | None:
+    """Give the share of the words that the model cannot read, if its words came from data."""
+    if model.task.words:
+        return None
+    words = Counter(word for each in examples for side in each.sides for word in words_only(side))
+    words = Counter({word: count for word, count in words.items() if not is_marker(word)})
+    if model.config.tree_form.is_english:  # it reads a new word by its pieces
+        unknown = [word for word in words if has_no_pieces(word)]
+    else:
+        unknown = [word for word in words if model.vocabulary[word] == UNKNOWN_ID]
+    return sum(words[word] for word in unknown) / max(1, words.total())
+
+
 def _some_mistakes(model: Trained, answered: list[Answered]) -> list[Mistake]:
-    """The first few of each size, truth and prediction, unless they are too long to show."""
-    seen: Counter[tuple[int, str, str]] = Counter()
+    """Pick the first few of each size, truth and prediction, or each size's worst numbers."""
+    seen: Counter[tuple[int, str, str] | int] = Counter()
     mistakes = []
-    for row in answered:
-        if row.prediction == row.truth:
+    for row in sorted(answered, key=lambda row: -_error(row)):
+        if not _error(row) or sum(map(len, row.example.sides)) > _MISTAKE_TOKENS:
             continue
-        kind = row.example.size, row.truth, row.prediction
+        size = row.example.size
+        kind = size if row.numbers else (size, row.truth, row.prediction)
         seen[kind] += 1
-        tokens = sum(map(len, row.example.sides))
-        if seen[kind] <= _MISTAKES_OF_A_KIND and tokens <= _MISTAKE_TOKENS:
-            mistakes.append(Mistake(*kind, model.written(row.example)))
-    return sorted(mistakes)
+        if seen[kind] <= _MISTAKES_OF_A_KIND:
+            texts = model.written(row.example)
+            mistakes.append(Mistake(size, row.truth, row.prediction, texts, row.numbers))
+    return mistakes if model.config.is_numeric else sorted(mistakes)
+
+
+def _error(row: Answered) -> float:
+    return abs(row.numbers[0] - row.numbers[1]) if row.numbers else row.truth != row.prediction
 
 
 def _answered(
     model: Trained, examples: Sequence[Example], classes: Ints, answers: Answers
 ) -> list[Answered]:
-    """A row for each example, whether or not the model could answer it."""
+    """Make a row for each example, whether or not the model could answer it."""
     rows = []
     for example, true_class in zip(examples, classes.tolist(), strict=True):
-        # The model's own name for the class, so that a score becomes its nearest grade.
         truth = model.labels[true_class] if true_class >= 0 else example.label
-        rows.append(Answered(example, truth, NO_ANSWER, probability=None, value=None))
+        rows.append(Answered(example, truth, NO_ANSWER, probability=None))
     for answer, row in enumerate(answers.rows.tolist()):
         rows[row] = rows[row]._replace(
             prediction=model.labels[answers.predictions[answer]],
             probability=round(answers.confidences[answer], 6),
-            value=None if answers.scores is None else float(answers.scores[answer, 1]),
         )
-    return rows
+    if not model.config.is_numeric:
+        return rows
+    if answers.scores is None:
+        raise InputError(f"every example is too long for {model.name}")
+    # To leave the unanswered out would flatter a model that cannot read the long examples.
+    predicted = np.full(len(rows), answers.scores[:, 1].mean())
+    predicted[answers.rows] = answers.scores[:, 1]
+    true = scores.numbers_of([example.label for example in examples])
+    pairs = zip(true.tolist(), predicted.tolist(), strict=True)
+    return [row._replace(numbers=pair) for row, pair in zip(rows, pairs, strict=True)]
 
 
 def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
@@ -233,7 +278,9 @@ def _text_results(model: Trained, answers: Answers, tested_on: str, notes: list[
     names = [*model.labels, "(unknown)"]  # an unknown character's class is -1
     pairs = zip(answers.truths.tolist(), answers.predictions.tolist(), strict=True)
     counts = Counter((0, names[truth], names[prediction]) for truth, prediction in pairs)
-    return Results(counts, answers.loss, tested_on, notes=notes)
+    share = unknown / max(1, counts.total())
+    reads = model.config.reads
+    return Results(counts, answers.loss, tested_on, notes=notes, reads=reads, unknown_words=share)
 
 
 def headed(note: str) -> str:
@@ -248,11 +295,19 @@ def evaluate(
     edits: Edits = (),
     label_column: str | None = None,
     show_summary: Callable[[str], None] | None = None,
-    by: str | None = None,
+    by: Sequence[str] = (),
 ) -> Results:
-    """`show_summary` is told how the files were read, before the work begins."""
-    examples, name, notes = held_out_examples(
-        model, data, skip_bad_rows, label_column, show_summary, by
-    )
+    """Test the model on `data`, and break the results down by each name in `by`.
+
+    `show_summary` is told how the files were read, before the work begins.
+    """
+    read = partial(held_out_examples, model, data, skip_bad_rows, label_column)
+    examples, name, notes = read(show_summary, by[0] if by else None)
+    # An example keeps its cell of one column, so each further name takes a reading of its own.
+    readings = [examples, *(read(None, column)[0] for column in by[1:])]
     results = score(model, examples, name, notes, edits)
-    return results if by is None else broken_down(model, results, by)
+    breakdowns = {
+        column: broken_down(model, results, column, reading)
+        for column, reading in zip(by, readings, strict=False)
+    }
+    return dataclasses.replace(results, breakdowns=breakdowns)

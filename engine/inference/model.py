@@ -78,13 +78,14 @@ class Model(Trained):
         skip_bad_rows: bool = False,
         backend: str = "auto",
         device: str = "cpu",
-        by: str | None = None,
+        by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
     ) -> dict[str, Any]:
         """What `treelens eval --json` prints. Its notes are logged as warnings.
 
         `data` is a file or a folder. Without it the examples are generated, or are the run's own.
-        `by` gives the accuracy by "depth", by "label" or by a column of the data.
+        `by` breaks the figures down by "depth", "label" or a column of the data, or by each of a
+        list of these.
         `predictions` is a file in which to write each answer.
 
             engine.load("tree-rnn").evaluate("pairs.tsv")["accuracy"]
@@ -106,22 +107,21 @@ class Model(Trained):
         device: str = "cpu",
         label_column: str | int | None = None,
         show_summary: Callable[[str], None] | None = None,
-        by: str | None = None,
+        by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
     ) -> Results:
         """`evaluate`, before it is summed up."""
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
-        if by is not None and not isinstance(by, str):
-            raise InputError(f'by is one name, such as "depth", not {by!r:.60}')
-        if self.task.objective.per_token and (by is not None or file):
+        columns = _as_names(by)
+        if self.task.objective.per_token and (columns or file):
             raise InputError("running text has no examples to group or to list")
         if file:
             breakdown.check_predictions_file(file, path or self.own_data)
         model = self._moved(backend, device)
         results = evaluation.evaluate(
-            model, path, skip_bad_rows, checked, as_column(label_column), show_summary, by
+            model, path, skip_bad_rows, checked, as_column(label_column), show_summary, columns
         )
         if file:
             breakdown.write_predictions(self, results, file)
@@ -151,6 +151,15 @@ def _strings(texts: Iterable[Any]) -> list[str]:
             raise InputError(f"an input is a string, not {type(text).__name__}: {text!r:.60}")
         strings.append(str(text))  # numpy has strings of its own
     return strings
+
+
+def _as_names(by: Any) -> list[str]:
+    if by is None:
+        return []
+    names = by if isinstance(by, list | tuple) else [by]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f'by is one name, such as "depth", or a list of names, not {by!r:.60}')
+    return list(dict.fromkeys(names))
 
 
 def as_column(name: Any) -> str | None:

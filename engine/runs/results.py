@@ -2,21 +2,29 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
 from engine.data.examples import Example
 from engine.runs import storage
+from engine.runs.measures import Confusion, Fit, Score
 
 FORMAT = 2
 NO_ANSWER = "(none)"
+SHARED_MARK = "‡"
+SHARED_REMARK = f"{SHARED_MARK} Training may hold these examples too, so they are not in the total."
+# One explains a figure that no report gives, and the other what every report says anyway.
+_NOTES_OF_FORMAT_1 = "Accuracy counts a score", "The model was given the bare words"
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
-Confusion = Counter[tuple[str, str]]  # by true label and prediction
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Number = Annotated[float, msgspec.Meta(ge=-1e31, le=1e31)]
+Group = TypeVar("Group", bound=Hashable)
 
 
 class Mistake(NamedTuple):
@@ -24,33 +32,23 @@ class Mistake(NamedTuple):
     truth: str
     prediction: str
     texts: tuple[str, ...]
+    numbers: tuple[Number, Number] | None = None  # the true one and the predicted one
 
 
 class Answered(NamedTuple):
     example: Example
-    truth: str  # the example's label, as the model names it
+    truth: str  # the example's label, as the model names it; for a number, the nearest grade
     prediction: str
     probability: float | None
-    value: float | None  # from a model that predicts a number
+    numbers: tuple[float, float] | None = None  # the true one and the predicted one
 
 
-class Score(NamedTuple):
-    n: int
-    accuracy: float
-    majority: float  # the accuracy of always giving the commonest true label
+class Breakdown(NamedTuple):
+    """A test's examples in groups, such as by their depth."""
 
-    @classmethod
-    def of(cls, confusion: Confusion) -> "Score":
-        n = confusion.total()
-        if n == 0:
-            return cls(0, 0.0, 0.0)
-        truths: dict[str, int] = defaultdict(int)
-        right = 0
-        for (truth, prediction), count in confusion.items():
-            truths[truth] += count
-            if prediction == truth:
-                right += count
-        return cls(n, accuracy=right / n, majority=max(truths.values()) / n)
+    groups: list[str]  # of each example
+    measures: dict[str, Score | Fit]  # of each group
+    shared: set[str]  # the groups that are sizes which training may also hold
 
 
 class _Stored(msgspec.Struct):
@@ -60,10 +58,14 @@ class _Stored(msgspec.Struct):
     mistakes: list[Mistake]
     mistakes_from: str
     notes: list[str]
-    parse_f1: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    parse_f1: Share | None = None
     pearson: float | None = None
     squared_error: float | None = None
+    # Since format 2:
+    numbers: list[tuple[Size, Number, Number]] = []
     shared_sizes: list[Size] = []
+    reads: str = ""
+    unknown_words: Share | None = None
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,19 @@ class Results:
     parse_f1: float | None = None  # of a model that finds its own tree
     pearson: float | None = None  # of one that predicts numbers, unless they never vary
     squared_error: float | None = None  # the mean, for such a model
-    # Sizes whose test examples training may also hold. Only `by_size` counts them.
+    # Each size, true number and predicted number. Format 1 and lessons keep only the two totals.
+    numbers: list[tuple[int, float, float]] = field(default_factory=list, repr=False)
+    # Sizes whose test examples training may also hold. Only figures by size count them.
     shared_sizes: list[int] = field(default_factory=list)
+    reads: str = ""  # what the model was given of each example
+    unknown_words: float | None = None  # their share, where the model's words came from data
     # These are not stored:
     answered: list[Answered] = field(default_factory=list, compare=False, repr=False)
-    by: str = ""  # what `groups` are of, such as depth
-    groups: dict[str, Score] = field(default_factory=dict)
+    breakdowns: dict[str, Breakdown] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.squared_error is not None
 
     def confusion(self, low: float = 0, high: float = math.inf) -> Confusion:
         """Count the answers over the sizes from `low` to `high`, the shared sizes aside."""
@@ -95,34 +104,49 @@ class Results:
     def score(self, low: float = 0, high: float = math.inf) -> Score:
         return Score.of(self.confusion(low, high))
 
-    def by_size(self, last: int | None = None) -> dict[int, Score]:
-        """Sizes above `last` are counted with it."""
-        confusions: dict[int, Confusion] = defaultdict(Counter)
-        for (size, truth, prediction), count in self.counts.items():
-            counted_as = min(size, last) if last else size
-            confusions[counted_as][truth, prediction] += count
-        return {size: Score.of(confusions[size]) for size in sorted(confusions)}
+    def overall(self) -> Score | Fit:
+        """Measure the whole test, the shared sizes aside."""
+        if self.squared_error is None:
+            return self.score()
+        if self.numbers:
+            return Fit.of([row[1:] for row in self.numbers if row[0] not in self.shared_sizes])
+        pearson = math.nan if self.pearson is None else self.pearson
+        return Fit(self.score().n, pearson, self.squared_error)
+
+    def grouped(self, group_of: Callable[[int], Group]) -> dict[Group, Score | Fit]:
+        """Measure each group of sizes, from the smallest up. `group_of` is given a size."""
+        if self.is_numeric:
+            pairs: dict[Group, list[tuple[float, float]]] = defaultdict(list)
+            for size, true, predicted in sorted(self.numbers):
+                pairs[group_of(size)].append((true, predicted))
+            return {group: Fit.of(each) for group, each in pairs.items()}
+        confusions: dict[Group, Confusion] = defaultdict(Counter)
+        for (size, truth, prediction), count in sorted(self.counts.items()):
+            confusions[group_of(size)][truth, prediction] += count
+        return {group: Score.of(each) for group, each in confusions.items()}
+
+    def by_size(self, last: int | None = None) -> dict[int, Score | Fit]:
+        """Measure each size. Those above `last` are counted with it."""
+        return self.grouped(lambda size: min(size, last) if last else size)
 
     def summary(self) -> dict[str, Any]:
-        """What `eval --json` prints."""
-        summary = self.score()._asdict()
+        """Give what `eval --json` prints."""
+        overall = self.overall()
+        summary: dict[str, Any] = overall.as_json()
         if self.parse_f1 is not None:
             summary["parse_f1"] = self.parse_f1
-        if self.squared_error is not None:
-            summary["pearson"] = self.pearson
-            summary["mse"] = self.squared_error
-        summary["loss"] = self.loss
-        summary["by_size"] = {
-            str(size): {"n": score.n, "accuracy": score.accuracy}
-            for size, score in self.by_size().items()
-        }
-        summary["confusion"] = {}
-        for (truth, prediction), count in sorted(self.confusion().items()):
-            summary["confusion"].setdefault(truth, {})[prediction] = count
-        if self.by:
-            summary[f"by_{self.by}"] = {
-                name: score._asdict() for name, score in self.groups.items()
-            }
+        summary["loss"] = self.loss if overall.n else None
+        summary["reads"] = self.reads
+        if self.unknown_words is not None:
+            summary["unknown_words"] = self.unknown_words
+        sizes = {str(size): measure for size, measure in self.by_size().items()}
+        summary["by_size"] = _as_json(sizes, set(map(str, self.shared_sizes)))
+        if not self.is_numeric:
+            summary["confusion"] = {}
+            for (truth, prediction), count in sorted(self.confusion().items()):
+                summary["confusion"].setdefault(truth, {})[prediction] = count
+        for by, breakdown in self.breakdowns.items():
+            summary[f"by_{by}"] = _as_json(breakdown.measures, breakdown.shared)
         return summary
 
     def save(self, path: Path) -> None:
@@ -138,5 +162,13 @@ class Results:
         counts: Counter[tuple[int, str, str]] = Counter()
         for size, truth, prediction, count in found.counts:
             counts[size, truth, prediction] += count
-        fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts}
+        notes = [note for note in found.notes if not note.startswith(_NOTES_OF_FORMAT_1)]
+        fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts, "notes": notes}
         return cls(**fields)
+
+
+def _as_json(measures: dict[str, Score | Fit], shared: set[str]) -> dict[str, Any]:
+    return {
+        group: measure.as_json() | ({"shared": True} if group in shared else {})
+        for group, measure in measures.items()
+    }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QWidget
 
 from explorer.scenes.ink import Panel
 from explorer.scenes.topics import TOPICS
@@ -15,15 +15,18 @@ from explorer.widgets.controls import STRETCH, Item, button, column, label, row
 _WIDTH = 340
 
 
-def heading(document: Document, title: str, *items: Item) -> QBoxLayout:
-    """A row of the title, the items and a "?". The title in lower case is the help topic."""
+def heading(document: Document, title: str, *items: Item, name: QLabel | None = None) -> QBoxLayout:
+    """Make a row of the title, the items and a "?". The title in lower case is the help topic.
+
+    `name` stands in place of the title, for a panel whose title changes.
+    """
     mark = button("?", "What is this?", role="help")
     mark.setAccessibleName(f"What is {title}?")
     shown = PanelOnShow(Panel(title.lower()), None)
     mark.clicked.connect(
         lambda: document.help_wanted.emit(shown, mark.mapToGlobal(mark.rect().bottomRight()))
     )
-    return row(label(title.upper(), "title"), *items, mark, spacing=6)
+    return row(name or label(title.upper(), "title"), *items, mark, spacing=6)
 
 
 class HelpNote(QFrame):

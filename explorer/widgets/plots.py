@@ -1,18 +1,39 @@
 """pyqtgraph plots in the theme's colours."""
 
+import math
 from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QTransform
+from PySide6.QtGui import QFont, QFontMetricsF, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem
 
-from explorer.scenes.ink import Ink
+from explorer.scenes.ink import WRAPPED, Ink
 from explorer.state.document import Document
 
 
 def pen(colour: str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> Any:
     return pg.mkPen(colour, width=width, style=style)
+
+
+def caption_metrics() -> QFontMetricsF:
+    font = QFont()
+    font.setPixelSize(11)
+    return QFontMetricsF(font)
+
+
+def caption_height(text: str, width: float) -> int:
+    """Measure the room that `paint_caption` takes."""
+    height = caption_metrics().boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
+    return math.ceil(height) + 6
+
+
+def paint_caption(ink: Ink, area: QRectF, text: str) -> None:
+    """Write wrapped text in a band that is cut off the bottom of `area`."""
+    band = QRectF(area)
+    area.setBottom(area.bottom() - caption_height(text, area.width()))
+    band.setTop(area.bottom() + 6)
+    ink.paragraph(band, text, ink.theme.muted, 11)
 
 
 class Plot(pg.PlotWidget):

@@ -18,7 +18,7 @@ from engine.runs.results import Results
 from engine.training.state import TrainState
 from tests.support import tiny_config
 
-SMALL = "--steps 4 --set width=8 --set examples=200 --set validation_size=20".split()
+SMALL = "--steps 4 --set width=8 --set validation_size=20".split()
 
 
 @pytest.fixture
@@ -79,13 +79,12 @@ def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):
     assert [m.name for m in models] == ["seed=0", "tree-lstm_seed=0", "seed=1", "tree-lstm_seed=1"]
 
 
-def test_a_column_s_spellings_are_one_group_but_its_numbers_stay_as_written(tmp_path, caplog):
+def test_a_column_s_values_are_grouped_as_written(tmp_path):
     rows = [f"#,a,b,{kind}" for kind in ("Flat", "flat", "3.1", "3.10", "01", "1")]
     (tmp_path / "rows.csv").write_text("\n".join(["label,left,right,kind", *rows]))
     found = engine.load("tree-rnn").evaluate(tmp_path / "rows.csv", by="kind")
     counts = {name: score["n"] for name, score in found["by_kind"].items()}
-    assert counts == {"01": 1, "1": 1, "3.1": 1, "3.10": 1, "Flat": 2}
-    assert "counted 'flat' as 'Flat'." in caplog.text
+    assert counts == {"01": 1, "1": 1, "3.1": 1, "3.10": 1, "Flat": 1, "flat": 1}
 
 
 def test_a_sweep_that_learned_nothing_says_so_wherever_it_is_scored(cli, tmp_path):
@@ -100,7 +99,7 @@ def test_a_sweep_that_learned_nothing_says_so_wherever_it_is_scored(cli, tmp_pat
     assert "test sets differ" in compared  # though each has four examples of one size
     errors = [run.results(run.config()).squared_error for run in runs_in(out)]
     assert f"{errors[1]:.4g}" in summary
-    assert f"MSE {statistics.mean(errors):.4g} ± {statistics.stdev(errors):.2g}" in compared
+    assert f"{statistics.mean(errors):.4g} ± {statistics.stdev(errors):.3g}" in compared
 
 
 def test_plain_words_have_no_depth(cli, tmp_path):
@@ -112,8 +111,7 @@ def test_plain_words_have_no_depth(cli, tmp_path):
 def test_a_sweep_without_a_folder_finds_its_runs_again(pairs):
     options = dict(data=pairs, steps=2, width=8, forget_bias=[0, 1])
     for _ in range(2):
-        with pytest.warns(UserWarning, match="forget_bias does not apply to tree-rnn"):
-            models = engine.sweep(["tree-rnn", "tree-lstm"], **options)
+        models = engine.sweep(["tree-rnn", "tree-lstm"], **options)
     names = [model.name.rpartition("_")[0] for model in models]
     assert names == ["tree-rnn", "tree-lstm_forget_bias=0.0", "tree-lstm_forget_bias=1.0"]
     assert len(user_runs()) == 3
@@ -184,7 +182,7 @@ def test_many_sizes_are_binned_on_either_side_of_the_cut_off():
 
 
 def test_a_report_says_when_the_seeds_had_different_tests():
-    same = comparison.curves([made_up(0, [1, 2], 2), made_up(1, [1, 2], 4)])
+    same = comparison.curves([made_up(0, [1, 2], 2), made_up(1, [1, 2], 2)])
     assert "differ" not in report.remark(same)
     curves = comparison.curves([made_up(0, [1, 2], 2), made_up(1, [1], 4)])
     assert report.printed(curves)[1] == ["tree-rnn (2 seeds)", "70.0 ± 14.1", "80.0*"]

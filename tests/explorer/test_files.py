@@ -14,7 +14,6 @@ from PySide6.QtWidgets import QApplication
 
 from engine.data.writing import csv_text, latex_text
 from explorer.figures import export
-from tests.support import close
 
 
 def assert_is_a_picture(path):
@@ -38,7 +37,7 @@ def test_every_view_exports(window, title, tmp_path):
     window.reply(tmp_path / "view")
     rows = list(csv.reader((tmp_path / "view.csv").read_text("utf-8-sig").splitlines()))
     assert len(rows) == len(tab.table()) > 5
-    close(float(rows[-1][-1]), tab.table()[-1][-1], 1e-6)
+    assert rows[-1] == ["" if cell is None else str(cell) for cell in tab.table()[-1]]
     window.menu("Copy picture")
     assert QApplication.clipboard().image().width() > 1000
     window.menu("Copy numbers")

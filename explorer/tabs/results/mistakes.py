@@ -1,4 +1,4 @@
-"""The mistakes that one curve's runs stored, smallest first."""
+"""The mistakes that one curve's runs stored, smallest first, or for numbers worst first."""
 
 import heapq
 from collections.abc import Callable, Sequence
@@ -6,10 +6,22 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from engine.runs.measures import number_text
 from engine.runs.results import Mistake
 from explorer.state.run_list import Entry
 
 _MOST_LISTED = 200
+
+
+def _rank(mistake: Mistake) -> float:
+    return -abs(mistake.numbers[0] - mistake.numbers[1]) if mistake.numbers else mistake.size
+
+
+def _answers(entry: Entry, mistake: Mistake) -> list[str]:
+    if mistake.numbers:
+        return [number_text(number) for number in mistake.numbers]
+    sign = "≈" if entry.config and entry.config.is_numeric else ""  # format 1 kept only grades
+    return [sign + mistake.truth, sign + mistake.prediction]
 
 
 class MistakeList(QTreeWidget):
@@ -36,11 +48,11 @@ class MistakeList(QTreeWidget):
             for mistake in entry.tested.results.mistakes
             if wanted(mistake)
         )
-        self._listed = heapq.nsmallest(_MOST_LISTED, found, key=lambda pair: pair[1].size)
+        self._listed = heapq.nsmallest(_MOST_LISTED, found, key=lambda pair: _rank(pair[1]))
         self.clear()
-        for _, mistake in self._listed:
+        for entry, mistake in self._listed:
             texts = "   vs   ".join(mistake.texts)[:200]
-            self.addTopLevelItem(QTreeWidgetItem([texts, mistake.truth, mistake.prediction]))
+            self.addTopLevelItem(QTreeWidgetItem([texts, *_answers(entry, mistake)]))
 
     def _open(self, item: QTreeWidgetItem) -> None:
         entry, mistake = self._listed[self.indexOfTopLevelItem(item)]

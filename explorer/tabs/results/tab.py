@@ -1,5 +1,6 @@
 """All runs, their curves, and one curve's confusions and mistakes."""
 
+import math
 import os
 import textwrap
 from collections.abc import Callable
@@ -9,22 +10,18 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from engine.analysis import report
-from engine.analysis.comparison import (
-    Curve,
-    TestedRun,
-    curves,
-    task_version_warning,
-    unlike_published,
-)
+from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.folder import Run
 from engine.runs.hub import HubRun
-from engine.runs.results import Mistake, Score
+from engine.runs.measures import Fit, Score, number_text
+from engine.runs.results import Mistake
 from engine.tasks import all_tasks
 from explorer.figures.export import Drawing, Rows
 from explorer.scenes.confusion import ConfusionScene
 from explorer.scenes.ink import Ink, Spot, message
+from explorer.scenes.scatter import ScatterScene
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
 from explorer.tabs.results.actions import RunActions
@@ -38,19 +35,22 @@ from explorer.widgets.run_table import RunTable
 from explorer.widgets.tab import Tab
 
 _MOST_CURVES = 10
-_LONGEST_NOTES = 400  # characters under the chart; the tooltip has them all
+_LONGEST_NOTES = 480  # characters under the chart; the tooltip has them all
 _PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
 
 
-def _percent(score: Score | None) -> tuple[str, float]:
-    if not score or not score.n:
-        return "", -1
-    return f"{score.accuracy:.1%}", score.accuracy
+def _cell(measure: Score | Fit | None) -> tuple[str, float]:
+    if not measure or not measure.n:
+        return "", -2
+    if isinstance(measure, Score):
+        return f"{measure.accuracy:.1%}", measure.accuracy
+    rank = -1 if math.isnan(measure.pearson) else measure.pearson
+    return f"r {number_text(measure.pearson, '.3f')}", rank
 
 
 _COLUMNS = {
-    "All": lambda entry: _percent(entry.tested.overall if entry.tested else None),
-    "Longer": lambda entry: _percent(entry.tested.beyond if entry.tested else None),
+    "All": lambda entry: _cell(entry.tested.overall if entry.tested else None),
+    "Longer": lambda entry: _cell(entry.tested.beyond if entry.tested else None),
 }
 
 
@@ -69,19 +69,8 @@ def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
     return bundled + own
 
 
-def _about(tested: list[TestedRun]) -> str:
-    """What the runs were tested on, after any further scores that a single run has."""
-    parts = []
-    if len(tested) == 1:
-        results = tested[0].results
-        if results.pearson is not None:
-            parts.append(f"Pearson's r {results.pearson:.3f}")
-            parts.append(f"mean squared error {results.squared_error:.3g}")
-        if results.parse_f1 is not None:
-            parts.append(f"parse F1 {results.parse_f1:.1%}")
-    sources = dict.fromkeys(run.results.tested_on for run in tested)
-    parts.append(f"on {', '.join(sources)}; click a point")
-    return ", ".join(parts)
+def _scatter(name: str, curve: Curve) -> ScatterScene:
+    return ScatterScene(name, [row[1:] for run in curve.runs for row in run.results.numbers])
 
 
 class ResultsTab(Tab):
@@ -94,15 +83,16 @@ class ResultsTab(Tab):
         super().__init__(document)
         self.runs = runs
         self.curve: Curve | None = None  # whose confusions and mistakes are shown
-        self._confusion_scene: ConfusionScene | None = None
+        self._confusion_scene: ConfusionScene | ScatterScene | None = None
         self._task_shown = ""
         self._wanted_runs: list[Run] = []  # by a document, until they can be chosen
         self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
-        self.table_of_runs.headerItem().setToolTip(3, "Accuracy on sizes beyond any in training")
+        self.table_of_runs.headerItem().setToolTip(3, "On sizes beyond any in training")
         self.run_actions = RunActions(self, runs, self.table_of_runs)
         self.chart = Chart(document)
+        self.chart_title = label(role="title")
         self.about = Line()
         self.notes = label(wrap=True)
         self.published = tick_box("Published rows", _PUBLISHED_TIP, True)
@@ -124,7 +114,13 @@ class ResultsTab(Tab):
     def _lay_out(self) -> None:
         top = heading(self.document, "Runs", (Line("Ctrl or Shift chooses several"), 1))
         runs = card(column(top, self.table_of_runs, self.run_actions, spacing=4))
-        top = heading(self.document, "Accuracy by size", (self.about, 1), self.published)
+        top = heading(
+            self.document,
+            "Accuracy by size",
+            (self.about, 1),
+            self.published,
+            name=self.chart_title,
+        )
         # With wrapped text beside it, the plot would get all the height that it asks for.
         self.chart.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         chart = card(column(top, (self.chart, 1), self.notes, spacing=2))
@@ -187,34 +183,27 @@ class ResultsTab(Tab):
 
     def _show_selection(self) -> None:
         selection = self.table_of_runs.selection
-        tested = [entry.tested for entry in selection if entry.tested and entry.tested.by_size]
-        if tested:  # one chart cannot mix tasks
-            task = tested[0].config.task
-            tested = [run for run in tested if run.config.task == task]
-        found = curves(tested)
+        folders = {e.tested: e.run.path for e in selection if e.tested and e.tested.results.counts}
+        tested = [run for run in folders if not why_not_comparable(next(iter(folders)), run)]
+        found = curves(tested, folders)
         self.chart.curves = found[:_MOST_CURVES]
         self._draw_chart()
 
-        if tested:
-            about = _about(tested)
-            if len(tested) < len(selection) or len(found) > _MOST_CURVES:
-                about += f". Drawn: finished runs of one task, up to {_MOST_CURVES} curves"
-        else:
+        if not tested:
             about = self._problem() or "Choose finished runs on the left."
+        elif len(tested) < len(selection) or len(found) > _MOST_CURVES:
+            about = f"Drawn: finished runs of one task and kind, up to {_MOST_CURVES} curves"
+        else:
+            about = f"{self.chart.hint}; click a point"
         self.about.say(about)
-        self._show_notes(tested)
+        caption = self.chart.caption
+        self.notes.setText(textwrap.shorten(caption, _LONGEST_NOTES, placeholder="…"))
+        self.notes.setToolTip(as_plain(caption))
+        self.notes.setVisible(bool(caption))
 
         model = self.document.model_for(self.suits)
         chosen_curve = self._curve_of(model.run) if model else None
         self._focus(chosen_curve or next(iter(self.chart.curves), None))
-
-    def _show_notes(self, tested: list[TestedRun]) -> None:
-        notes = dict.fromkeys(note for run in tested for note in run.results.notes)
-        versions = task_version_warning(run.config for run in tested)
-        text = " ".join([versions, *notes] if versions else notes)
-        self.notes.setText(textwrap.shorten(text, _LONGEST_NOTES, placeholder="…"))
-        self.notes.setToolTip(as_plain(text))
-        self.notes.setVisible(bool(text))
 
     def _draw_chart(self) -> None:
         objection = unlike_published(self.chart.curves)
@@ -223,6 +212,8 @@ class ResultsTab(Tab):
             as_plain(f"Not drawn: {objection}" if objection else _PUBLISHED_TIP)
         )
         self.chart.with_published = objection is None and self.published.isChecked()
+        self.published.setVisible(not self.chart.is_numeric)
+        self.chart_title.setText(self.chart.title.upper())
         self.chart.draw()
 
     def _focus(self, curve: Curve | None) -> None:
@@ -232,10 +223,12 @@ class ResultsTab(Tab):
         subject = ""
         if curve:
             task = curve.config.find_task()
-            entries = self._entries_of(curve)
-            name = entries[0].run.name if len(entries) == 1 else curve.name
-            self._confusion_scene = ConfusionScene(task, name, curve.confusion())
-            runs = {entry.run for entry in entries}
+            name = curve.name
+            if curve.config.is_numeric:
+                self._confusion_scene = _scatter(name, curve)
+            else:
+                self._confusion_scene = ConfusionScene(task, name, curve.confusion())
+            runs = {entry.run for entry in self._entries_of(curve)}
             if model := self.document.model_for(lambda model: model.run in runs):
                 self._run_followed = model.run
                 self.document.choose(model)
@@ -251,7 +244,8 @@ class ResultsTab(Tab):
         cell: tuple[str, str] | None = None,
     ) -> None:
         if self.curve and self._confusion_scene:
-            self._confusion_scene.chosen = cell
+            if isinstance(self._confusion_scene, ConfusionScene):
+                self._confusion_scene.chosen = cell
             self.mistakes.show_mistakes(self._entries_of(self.curve), wanted)
             if not self.mistakes.topLevelItemCount():
                 which += "none "

@@ -1,13 +1,16 @@
 """One run's live curves and progress."""
 
+import math
 import threading
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
 
 from engine.runs.events import History
+from engine.runs.measures import number_text
 from explorer.figures.export import Drawing, Rows
 from explorer.scenes.ink import Ink
 from explorer.scenes.layout import columns
@@ -16,11 +19,12 @@ from explorer.state.jobs import Job
 from explorer.state.run_list import Entry
 from explorer.widgets.controls import Line, column, label, row, set_role
 from explorer.widgets.help import heading
-from explorer.widgets.plots import Plot, pen
+from explorer.widgets.plots import Plot, caption_height, paint_caption, pen
 
 _MOST_POINTS = 500
 _LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
 _PROGRESS_NOTCHES = 1000
+_LOSS_HINT = "line: training;  dots: validation"
 
 
 def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
@@ -39,10 +43,18 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
-def _with_heading(document: Document, plot: Plot, title: str, hint: str) -> QBoxLayout:
+def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
     # A plot asks for 480 pixels of height, which would leave the queue above it a single row.
     plot.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-    return column(heading(document, title, (Line(hint), 1)), plot, spacing=2)
+    return column(top, plot, spacing=2)
+
+
+def _with_pearson(history: History) -> list[tuple[int, float, float]]:
+    """List the validations of a model that predicts numbers, with r in place of accuracy."""
+    return [
+        (step, loss, math.nan if history.scores[step] == accuracy else 2 * history.scores[step] - 1)
+        for step, loss, accuracy in history.validations
+    ]
 
 
 class Monitor(QWidget):
@@ -52,7 +64,7 @@ class Monitor(QWidget):
         self.entry: Entry | None = None
         self.history: History | None = None
         self.losses = _thinned([])  # rows of step, loss, seconds
-        self.validations = _thinned([])  # rows of step, loss, accuracy
+        self.validations = _thinned([])  # rows of step, loss, and accuracy or Pearson's r
         self._job = Job(self)
         self._reading = threading.Lock()  # a replaced request may still be reading the history
 
@@ -61,10 +73,12 @@ class Monitor(QWidget):
         self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_NOTCHES, value=0)
         self.status = Line()
         self.notes = label(role="error", wrap=True)
-        loss = _with_heading(document, self.loss_plot, "Loss", "line: training;  dots: validation")
-        accuracy = _with_heading(
-            document, self.accuracy_plot, "Validation accuracy", "dashes: majority"
-        )
+        self.score_title = label(role="title")
+        self.score_hint = Line()
+        top = heading(document, "Loss", (Line(_LOSS_HINT), 1))
+        loss = _with_heading(top, self.loss_plot)
+        top = heading(document, "Validation accuracy", (self.score_hint, 1), name=self.score_title)
+        accuracy = _with_heading(top, self.accuracy_plot)
         plots = row((loss, 1), (accuracy, 1), spacing=16)
         self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
         document.look_changed.connect(self._draw)
@@ -82,10 +96,13 @@ class Monitor(QWidget):
             self._job.cancel()
             return self._draw()
 
+        is_numeric = self._is_numeric
+
         def read() -> tuple[np.ndarray, np.ndarray]:
             with self._reading:
                 history.refresh()
-                return _thinned(history.steps), _thinned(history.validations)
+                validations = _with_pearson(history) if is_numeric else history.validations
+                return _thinned(history.steps), _thinned(validations)
 
         def keep(curves: tuple[np.ndarray, np.ndarray]) -> None:
             self.losses, self.validations = curves
@@ -111,7 +128,7 @@ class Monitor(QWidget):
         theme = self.document.theme
         dots = dict(symbol="o", symbolSize=6, symbolPen=None, symbolBrush=theme.orange)
         steps, losses, _ = self.losses.T
-        validation_steps, validation_losses, accuracies = self.validations.T
+        validation_steps, validation_losses, scores = self.validations.T
 
         plot = self.loss_plot
         plot.start_again("step", "")
@@ -120,14 +137,28 @@ class Monitor(QWidget):
         plot.add_curve(steps, losses, pen=pen(theme.blue))
         plot.add_curve(validation_steps, validation_losses, pen=None, **dots)
 
+        self.score_title.setText(self._score_name.upper())
+        self.score_hint.say("" if self._is_numeric else "dashes: majority")
         plot = self.accuracy_plot
         plot.start_again("step", "")
         plot.setXRange(0, total)
-        plot.setYRange(0, 100)
-        plot.add_curve(validation_steps, 100 * accuracies, pen=pen(theme.orange, 2), **dots)
-        if self.history and self.history.majority is not None:
+        if self._is_numeric:
+            plot.setYRange(np.nanmin(scores, initial=0), 1)
+        else:
+            plot.setYRange(0, 100)
+            scores = 100 * scores
+        plot.add_curve(validation_steps, scores, pen=pen(theme.orange, 2), **dots)
+        if self.history and self.history.majority is not None and not self._is_numeric:
             dashes = pen(theme.muted, 1, Qt.PenStyle.DashLine)
             plot.addLine(y=100 * self.history.majority, pen=dashes)
+
+    @property
+    def _is_numeric(self) -> bool:
+        return bool(self.entry and self.entry.config and self.entry.config.is_numeric)
+
+    @property
+    def _score_name(self) -> str:
+        return "Validation, Pearson's r" if self._is_numeric else "Validation accuracy, %"
 
     def _status(self, total: int) -> str:
         if not self.entry:
@@ -136,17 +167,20 @@ class Monitor(QWidget):
         parts = [self.entry.run.name, state]
         if self.entry.config:
             parts.append(f"step {step:,} of {total:,}")
-        if self.history and self.history.validations:
+        if self.history and self.history.validations and self._is_numeric:
+            _, _, pearson = _with_pearson(self.history)[-1]
+            parts.append(f"validation r {number_text(pearson, '.3f')}")
+        elif self.history and self.history.validations:
             _, _, accuracy = self.history.validations[-1]
             parts.append(f"validation {accuracy:.1%}")
-        if self.history and self.history.pearson is not None:
-            parts.append(f"Pearson's r {self.history.pearson:.3f}")
         if len(self.losses) > 1 and state == "running":
             parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
         elif len(self.losses) > 1:
             parts.append(_duration(self.losses[-1, 2]))
         elif state == "running":
             parts.append("preparing data")
+        if self.entry.config:
+            parts.append(f"reads {self.entry.config.reads}")
         return "  ·  ".join(parts)
 
     def _seconds_a_step(self) -> float:
@@ -155,24 +189,49 @@ class Monitor(QWidget):
         last_step, _, last_seconds = self.losses[-1]
         return float((last_seconds - middle_seconds) / max(1, last_step - middle_step))
 
-    def figure(self) -> Drawing:
-        name = self.entry.run.name if self.entry else ""
+    @property
+    def _source(self) -> str:
+        config = self.entry.config if self.entry else None
+        if not config:
+            return ""
+        data = Path(config.data).name if config.data else "generated examples"
+        return f"{config.preset}, trained and validated on {data}."
 
-        def paint_card(plot: Plot, title: str, ink: Ink, card: QRectF) -> None:
-            plot.paint_into(ink, ink.card(card, title, name))
+    def figure(self) -> Drawing:
+        caption = "\n".join(filter(None, [self.status.full_text, self._source, self.notes.text()]))
+        title, hint = self._score_name, self.score_hint.full_text
+
+        def paint_card(plot: Plot, title: str, hint: str, ink: Ink, card: QRectF) -> None:
+            inside = ink.card(card, title, hint)
+            if ink.is_alone:
+                paint_caption(ink, inside, caption)
+            plot.paint_into(ink, inside)
 
         def paint(ink: Ink, area: QRectF) -> None:
+            if not ink.is_alone:
+                paint_caption(ink, area, caption)
             left, right = columns(area, area.width() / 2 - 5, 0)
-            ink.panel("loss", left, partial(paint_card, self.loss_plot, "Loss"))
-            accuracy = partial(paint_card, self.accuracy_plot, "Validation accuracy, %")
-            ink.panel("validation accuracy", right, accuracy)
+            ink.panel("loss", left, partial(paint_card, self.loss_plot, "Loss", _LOSS_HINT))
+            score = partial(paint_card, self.accuracy_plot, title, hint)
+            ink.panel("validation accuracy", right, score)
 
-        size = QSize(2 * self.loss_plot.width() + 86, self.loss_plot.height() + 60)
-        return Drawing(paint, size, self.document.theme)
+        width = 2 * self.loss_plot.width() + 86
+        height = self.loss_plot.height() + 60 + caption_height(caption, width - 20)
+        return Drawing(paint, QSize(width, height), self.document.theme)
 
     def table(self) -> Rows | None:
-        if not self.history:
+        if not (self.history and self.entry):
             return None
-        training = [("training", step, loss, "") for step, loss, _ in self.history.steps]
-        validation = [("validation", *point) for point in self.history.validations]
-        return [("data", "step", "loss", "accuracy"), *training, *validation]
+        about = self.entry.run.name, self.entry.config.reads if self.entry.config else ""
+        scores: Rows
+        if self._is_numeric:
+            headings = "pearson", "mse"
+            scores = [(*point, "") for point in _with_pearson(self.history)]
+        else:
+            headings = "accuracy", "majority"
+            scores = [(*point, self.history.majority) for point in self.history.validations]
+        training = [
+            ("training", step, loss, "", "", *about) for step, loss, _ in self.history.steps
+        ]
+        validation = [("validation", *point, *about) for point in scores]
+        return [("data", "step", "loss", *headings, "run", "reads"), *training, *validation]

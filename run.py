@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Set Treelens up in .venv, then run it. Only what is needed gets installed.
 
-python3 run.py [ARGS]             the same as `treelens ARGS`; with none, the window
-python3 run.py add torch|hub|qt   install that now; a command does so by itself when it needs it
-python3 run.py test [ARGS]        install everything, and run the tests; ARGS go to pytest
+python3 run.py [ARGS]       the same as `treelens ARGS`; with none, the window
+python3 run.py add NAME     install torch, hub, parquet or qt now, and not when it is first needed
+python3 run.py test [ARGS]  install everything, and run the tests; ARGS go to pytest
 """
 
 import sys
@@ -32,6 +32,7 @@ TITLES = {
     "qt": "Qt, for the window and pictures (about 100 MB)",
     "torch": "PyTorch (on Linux this can be several GB)",
     "hub": "the Hugging Face libraries",
+    "parquet": "pyarrow, for Parquet files",
     "dev": "the test tools",
 }
 NO_BUILD = "No matching distribution"
@@ -90,6 +91,7 @@ def requirements() -> dict[str, list[str]]:
         "qt": qt,
         "torch": [each.partition(";")[0] for each in torch],  # where there is none, pip says so
         "hub": project["optional-dependencies"]["hub"],
+        "parquet": project["optional-dependencies"]["parquet"],
         "dev": project["optional-dependencies"]["dev"],
     }
 
@@ -171,8 +173,8 @@ def prepare(groups: list[str]) -> None:
 
 
 def add(names: list[str]) -> None:
-    if not names or not set(names) <= {"qt", "torch", "hub"}:
-        sys.exit("Name what to add: torch, hub (for Hugging Face models) or qt.")
+    if not names or not set(names) <= {"qt", "torch", "hub", "parquet"}:
+        sys.exit("Name what to add: torch, hub (for Hugging Face models), parquet or qt.")
     groups = ["torch", *names] if "hub" in names else names
     for group in groups:
         stamp_of(group).unlink(missing_ok=True)  # the packages may have been removed since
@@ -204,7 +206,7 @@ def main(arguments: list[str]) -> int:
         add(arguments[1:])
         return 0
     if arguments[:1] == ["test"]:
-        prepare(["qt", "torch", "hub", "dev"])
+        prepare(["qt", "torch", "hub", "parquet", "dev"])
         prepare_system_for_qt(preflight.wanted_platform())
         command = [str(PYTHON), "-m", "pytest", "-n", "2", "--dist", "worksteal", *arguments[1:]]
         return subprocess.run(command, cwd=ROOT).returncode

@@ -24,7 +24,7 @@ from engine.trees.tree import CLOSE, OPEN
 
 Names = tuple[str, ...]
 Examples = list[Example]
-_MAX_WORDS = 50_000
+MAX_WORDS = 50_000
 _MANY_WORDS = 5000
 _MAX_LABELS = 1000
 
@@ -82,7 +82,7 @@ def _common_words(examples: Examples, fold: Callable[[str], str]) -> Names:
     del counts[OPEN], counts[CLOSE]
     # In a large set, words seen once become "unknown", so that its vector is trained too.
     fewest = 2 if len(counts) >= _MANY_WORDS else 1
-    return tuple(word for word, count in counts.most_common(_MAX_WORDS) if count >= fewest)
+    return tuple(word for word, count in counts.most_common(MAX_WORDS) if count >= fewest)
 
 
 class Label(Objective):

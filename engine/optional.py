@@ -14,16 +14,19 @@ _MODULES = {
     "qt": ("PySide6", "pyqtgraph"),
     "torch": ("torch",),
     "hub": ("torch", "transformers", "huggingface_hub"),
+    "parquet": ("pyarrow",),
 }
 _WITH_PIP = {
     "qt": "--upgrade PySide6-Essentials pyqtgraph",
     "torch": "torch",
     "hub": 'torch "transformers>=5"',
+    "parquet": "pyarrow",
 }
 _NEEDED_FOR = {
     "qt": "pictures need Qt",
     "torch": "this needs torch",
     "hub": "Hugging Face models need the optional extra `hub`",
+    "parquet": "Parquet files need pyarrow",
 }
 _SET_UP_SCRIPT = Path(__file__).resolve().parents[1] / "run.py"
 

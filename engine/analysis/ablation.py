@@ -133,6 +133,7 @@ def rank_heads(
     edits: Edit | Iterable[Edit] = (),
     label_column: str | int | None = None,
     skip_bad_rows: bool = False,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> HeadRanking:
     """The accuracy over a data set with each head switched off in turn.
@@ -148,7 +149,10 @@ def rank_heads(
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
     column = as_column(label_column)
-    examples, name, notes = held_out_examples(model, path, skip_bad_rows, column)
+    examples, name, notes, shared_sizes = held_out_examples(
+        model, path, skip_bad_rows, column, encoding=encoding
+    )
+    examples = [example for example in examples if example.size not in shared_sizes] or examples
     notes += model.all_notes
     how = ""
     if sample or path is None:

@@ -33,7 +33,7 @@ def _candidates(model: Trained, rng: Random) -> Iterator[list[Example]]:
     if task.objective.per_token:
         raise InputError("running text has no single right answer to fail")
     if task.generator is None:
-        examples, _, _ = held_out_examples(model, None)
+        examples = held_out_examples(model, None).examples
         rng.shuffle(examples)
         for start in range(0, len(examples), _AT_ONCE):
             yield examples[start : start + _AT_ONCE]
@@ -99,7 +99,7 @@ def random_input(model: Trained, size: int, seed: int) -> Texts:
     rng = Random(seed)
     if task.generator:
         return task.notation.write_example(next(task.generator.generate(size, size, rng)))
-    examples, _, _ = held_out_examples(model, None)
+    examples = held_out_examples(model, None).examples
     if task.objective.per_token:
         text = examples[0].sides[0]
         start = rng.randrange(max(1, len(text) - size))

@@ -91,7 +91,7 @@ def _common_words(model: Trained, most: int) -> Population:
 
 
 def _held_out(model: Trained, most: int, longest: float) -> Population:
-    examples, name, _ = held_out_examples(model, None)
+    examples, name, *_ = held_out_examples(model, None)
     if model.config.is_numeric:  # colour by the nearest grade
         grades = [model.labels[index] for index in model.dataset(examples).labels]
         examples = [e._replace(label=g) for e, g in zip(examples, grades, strict=True)]

@@ -2,19 +2,19 @@
 
 import dataclasses
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.data import folders, records
 from engine.data.examples import Example
-from engine.data.files import TextFile, load_text
+from engine.data.files import DataFile
 from engine.data.formats import refuse_tagged_words, refuse_text_format
-from engine.data.labels import labels_of, odd_label_warnings, unseen_label_warnings
-from engine.data.reading import LabelChoices, Reading, ReadOptions
+from engine.data.labels import is_number, labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.reading import Reading, ReadOptions, UnclearColumns
 from engine.errors import InputError
-from engine.tasks import all_tasks
+from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.sources import Source, is_wrong_format, wrong_format_message
 from engine.tasks.summary import summary
@@ -28,9 +28,16 @@ _BAD_ROWS_LISTED = 20
 class Preview:
     path: Path
     task: Task
-    label_column: str | None  # as it was asked for
+    options: ReadOptions  # as they were asked for
     readings: list[Reading]
     notes: list[str]
+    rival_labels: Sequence[str] = ()  # if there are any, nothing is read until one is chosen
+
+    @property
+    def label_choices(self) -> Sequence[str]:
+        """List the columns that `--label-column` may name, where labels are a person's own."""
+        has_choice = self.readings and self.task.has_own_labels
+        return self.readings[0].label_choices if has_choice else self.rival_labels
 
     @property
     def examples(self) -> list[Example]:
@@ -79,19 +86,24 @@ class Preview:
         return "\n\n".join(paragraphs)
 
 
-def guess_task(file: TextFile) -> Task:
+def guess_task(file: DataFile) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
-    if not records.is_json_list(file):  # which can only be read whole
-        opening = file.text.split("\n", _OPENING_LINES)[:_OPENING_LINES]
-        file = dataclasses.replace(file, text="\n".join(opening))
     guessed = [task for task in all_tasks().values() if task.is_guessed]
     *tasks, running_text = sorted(guessed, key=lambda task: task.objective.per_token)
+    with_own_labels = next(task for task in tasks if task.has_own_labels)
+    if not records.is_json_list(file):  # which can only be read whole
+        file = dataclasses.replace(file, text="\n".join(file.text.split("\n")[:_OPENING_LINES]))
     for task in tasks:
-        with suppress(InputError):
-            if _is_convincing(task.read_rows(file, ReadOptions())):
+        try:
+            if _is_convincing(task.read_rows(file, ReadOptions(most_rows=_OPENING_LINES))):
                 return task
-    if records.is_json(file):
-        return next(task for task in tasks if task.has_own_labels)  # it will say what is wrong
+        except UnclearColumns:
+            if task is with_own_labels:
+                return task
+        except InputError:
+            continue
+    if file.sheet or records.is_json(file):
+        return with_own_labels  # it will say what is wrong
     opening = file.text.split("\n")
     refuse_text_format(file.path, opening)
     refuse_tagged_words(file.path, opening)
@@ -102,64 +114,65 @@ def _is_convincing(reading: Reading) -> bool:
     """Did so much of the file read well that it must be meant for this task?"""
     good = len(reading.examples)
     bad = len(reading.bad_rows)
+    style, label_column = reading.convention.style, reading.convention.label_column
     has_structure = any(len(side) > 1 for example in reading.examples for side in example.sides)
-    if reading.convention.style is None:
-        # Logic and ListOps can read a lone word or digit, so good rows alone prove little.
-        has_doubts = any(note.startswith("Warning") for note in reading.notes)
-        return good > bad and (has_structure or reading.has_label_column) and not has_doubts
-    if reading.convention.style != "sentences" and has_structure:
+    if style is None:  # logic and ListOps can read a lone word or digit, which proves little
+        return good > bad and (has_structure or label_column is not None)
+    if style != "sentences" and has_structure:
         return good > bad
     # Any line with a comma is a label and a sentence, so prose is told by its endless "labels".
     labels = {example.label for example in reading.examples}
-    has_heading = not (reading.convention.label_column or "1").isdigit()
-    return good > 4 * bad and (2 * len(labels) <= good or (has_heading and not bad))
+    has_heading = not (label_column or "1").isdigit()
+    return good > 4 * bad and (
+        2 * len(labels) <= good or has_heading or all(map(is_number, labels))
+    )
 
 
-def _files_by_part(path: Path) -> dict[str, list[Path]]:
-    if not path.is_dir():
-        return {"train": [path]}
-    files = {part: folders.data_files(path, part) for part in folders.PARTS}
-    if not any(files.values()):
-        files["train"] = sorted(path.glob("*.txt"))  # running text needs no special names
+def _files_by_part(source: Source) -> dict[str, list[Path]]:
+    files = {part: source.files(part) for part in folders.PARTS}
     if not any(files.values()):
         raise InputError(
-            f"{path} holds no data file with 'train', 'dev', 'val' or 'test' in its name"
+            f"{source.path} holds no data file with 'train', 'dev', 'val' or 'test' in its name"
         )
     return files
 
 
-def _first_file(path: Path) -> Path:
-    return next(file for files in _files_by_part(path).values() for file in files)
+def _first_file(source: Source) -> DataFile:
+    path = next(file for files in _files_by_part(source).values() for file in files)
+    return source.snapshot.file(path, source.options)
 
 
-def label_choices(path: Path, task: Task) -> LabelChoices | None:
-    """As a preview would find them, without reading the rows."""
-    return task.read_file(_first_file(path), ReadOptions(most_rows=0)).label_choices
-
-
-def preview(path: Path, task: Task | None = None, label_column: str | None = None) -> Preview:
+def preview(path: Path, task: Task | None = None, options: ReadOptions | None = None) -> Preview:
     """Read a file or a folder as training would, but go on past bad rows."""
-    files = _files_by_part(path)
-    is_guessed = task is None
+    options = options or ReadOptions()
+    source = Source(task or get_task("text"), path, options=options)
     if task is None:
-        task = guess_task(load_text(_first_file(path)))
-    source = Source(task, path, options=ReadOptions(label_column))
+        source.task = guess_task(_first_file(source))
     examples = {
-        part: [example for file in files[part] for example in source.read_file(file).examples]
-        for part in files
+        part: [example for file in files for example in source.read_file(file).examples]
+        for part, files in _files_by_part(source).items()
     }
     notes = source.notes
-    if is_guessed and task.objective.per_token:
+    if task is None and source.task.objective.per_token:
         notes.append(
             "No labelled rows were found, so this is taken as running text. "
             "If it is a table, --task trees shows what is wrong with its rows."
         )
     for reading in filter(is_wrong_format, source.readings):
-        notes.append(
-            f"Warning: in {reading.file.path.name}, {wrong_format_message(task, reading)}."
-        )
-    if task.has_own_labels and (train := examples.pop("train")):
+        diagnosis = wrong_format_message(source.task, reading)
+        notes.append(f"Warning: in {reading.file.path.name}, {diagnosis}.")
+    if source.task.has_own_labels and (train := examples.pop("train")):
         notes += odd_label_warnings(train)
         for part, later in examples.items():
             notes += unseen_label_warnings(later, labels_of(train), part)
-    return Preview(path, task, label_column, source.readings, notes)
+    return Preview(path, source.task, options, source.readings, notes)
+
+
+def preview_or_question(path: Path, task: Task | None, options: ReadOptions) -> Preview:
+    """As `preview`, for a person who can be asked which column holds the label."""
+    try:
+        return preview(path, task, options)
+    except UnclearColumns as error:
+        if not error.choices:
+            raise
+        return Preview(path, task or get_task("trees"), options, [], [], error.choices)

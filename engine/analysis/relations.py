@@ -17,8 +17,9 @@ from engine import cancellation
 from engine.analysis.ablation import Progress, check_heads
 from engine.analysis.words import by_word, choices, word_positions
 from engine.data import conllu, folders
-from engine.data.files import load_text
-from engine.data.reading import Convention, ReadOptions, TreeForm
+from engine.data.files import load_file
+from engine.data.reading import ReadOptions, TreeForm
+from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted
 from engine.inference.model import PathName, as_path
 from engine.inference.pretrained import PretrainedModel
@@ -69,26 +70,29 @@ class RelationHeads:
 
 
 def _files(data: Path) -> list[Path]:
-    if not data.is_dir():
+    files = Snapshot().folder(data)
+    if files is None:
         return [data]
-    return folders.data_files(data, "test") or folders.data_files(data, "validation")
+    return folders.data_files(files, "test") or folders.data_files(files, "validation")
 
 
-def are_relations_meant(model: Trained, data: Path) -> bool:
+def are_relations_meant(model: Trained, data: Path, encoding: str | None = None) -> bool:
     """Yes for CoNLL-U, unless its sentences have labels for a model that was trained on such."""
     files = _files(data)
-    if not files or not conllu.is_conllu(load_text(files[0])):
+    if not files or not conllu.is_conllu(load_file(files[0], encoding)):
         return False
-    convention = model.config.convention or Convention()
+    convention = model.config.convention
     return not (model.task.has_own_labels and convention.label_column)
 
 
-def _sentences(data: Path, skip_bad_rows: bool, notes: list[str]) -> list[str]:
+def _sentences(
+    data: Path, skip_bad_rows: bool, encoding: str | None, notes: list[str]
+) -> list[str]:
     """Each as one would type it."""
     files = _files(data)
-    if not files or not all(conllu.is_conllu(load_text(file)) for file in files):
+    if not files or not all(conllu.is_conllu(load_file(file, encoding)) for file in files):
         raise InputError(f"{data} is not CoNLL-U, nor a folder with a test or dev file that is")
-    options = ReadOptions(form=TreeForm(is_curried=True), ignores_labels=True)
+    options = ReadOptions(encoding=encoding, form=TreeForm(is_curried=True), ignores_labels=True)
     source = Source(get_task("trees"), data, skip_bad_rows=skip_bad_rows, options=options)
     examples = source.test()
     notes += [note for note in source.notes if note.startswith("Skipped")]
@@ -101,6 +105,7 @@ def relation_heads(
     *,
     sample: int | None = None,
     skip_bad_rows: bool = False,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> RelationHeads:
     """For each relation of a CoNLL-U file, the best head beside the best rule of position.
@@ -115,7 +120,7 @@ def relation_heads(
     if isinstance(model, PretrainedModel):
         model = model.with_start_token()
     notes = list(model.all_notes)
-    sentences = _sentences(as_path(data, "data"), skip_bad_rows, notes)
+    sentences = _sentences(as_path(data, "data"), skip_bad_rows, encoding, notes)
     sentences = Random(0).sample(sentences, min(sample or len(sentences), len(sentences)))
 
     picking: dict[str, _Tally] = defaultdict(_Tally)  # by relation

@@ -21,6 +21,7 @@ def heads(
         int | None, typer.Option(help=f"The most examples: all of --data, or {SAMPLE} without it.")
     ] = None,
     label_column: options.LabelColumn = None,
+    encoding: options.Encoding = None,
     as_json: options.AsJson = False,
     code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
@@ -35,9 +36,14 @@ def heads(
         def progress(done: int, total: int) -> None:
             bar.update(job, completed=done, total=total)
 
-        if data and not label_column and are_relations_meant(loaded, data):
+        if data and not label_column and are_relations_meant(loaded, data, encoding):
             found = relation_heads(
-                loaded, data, sample=sample, skip_bad_rows=skip_bad_rows, progress=progress
+                loaded,
+                data,
+                sample=sample,
+                skip_bad_rows=skip_bad_rows,
+                encoding=encoding,
+                progress=progress,
             )
             heading = (
                 f"Picked on half of {found.sentences:,} sentences from {data.name}, "
@@ -51,6 +57,7 @@ def heads(
                 sample=sample,
                 label_column=label_column,
                 skip_bad_rows=skip_bad_rows,
+                encoding=encoding,
                 progress=progress,
             )
             heading = f"Tested on {found.tested_on}; with every head on, {found.accuracy:.2%}"

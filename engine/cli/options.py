@@ -25,6 +25,9 @@ LabelColumn = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The column of labels: its heading, or its number from 1."),
 ]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Such as cp1251; detected by default.")
+]
 Code = Annotated[
     list[Path] | None,
     typer.Option(

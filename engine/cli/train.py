@@ -34,6 +34,7 @@ def train(
     ] = None,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
+    encoding: options.Encoding = None,
     out: Annotated[
         Path | None, typer.Option(help="A new folder for the run, or for a sweep.")
     ] = None,
@@ -63,6 +64,7 @@ def train(
         task=task,
         data=data,
         label_column=label_column,
+        encoding=encoding,
         out=out,
         seed=None if seed is None else read_seeds(seed),
         steps=steps,

@@ -17,12 +17,14 @@ _TYPED_WORD = re.compile(r"(\S+)/([0-9]{1,9})/([^\W\d][^\s/]*)")  # word, head, 
 class Sentence:
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
-    heads: list[int] = field(default_factory=list)  # counting words from 1; the root's is 0
+    heads: list[int] = field(default_factory=list)  # from 1, with 0 for the root; empty if unparsed
     relations: list[str] = field(default_factory=list)
     comments: dict[str, str] = field(default_factory=dict)  # from lines such as `# label = x`
     spans: list[Span] = field(default_factory=list)  # of the words, if it was typed
 
     def __str__(self) -> str:
+        if not self.heads:
+            return " ".join(map(_as_leaf, self.words))
         parts = zip(self.words, self.heads, self.relations, strict=True)
         return " ".join(
             f"{_as_leaf(word)}/{head}/{relation or '_'}" for word, head, relation in parts

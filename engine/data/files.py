@@ -1,25 +1,28 @@
-"""Data files as text, however they were saved."""
+"""Data files as text or as cells, however they were saved."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
+from engine.data import sheets
 from engine.data.formats import refuse_binary_format
-from engine.errors import InputError
+from engine.errors import InputError, quoted
 
 MAX_FILE_BYTES = 10**9
 MAX_ROW_CHARACTERS = 10**6
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "utf_32": "UTF-32", "cp1252": "Windows-1252"}
+_UTF_8, _WESTERN = "UTF-8", "Windows-1252"
 
 
 @dataclass(frozen=True)
-class TextFile:
+class DataFile:
     path: Path
     text: str  # with every line end as a newline
     encoding: str
+    sheet: sheets.Sheet | None = None  # a workbook or a Parquet file has this, and no text
 
     @cached_property
     def lines(self) -> list[str]:
@@ -30,37 +33,67 @@ class TextFile:
         return lines
 
 
-def load_text(path: Path) -> TextFile:
+def load_file(path: Path, encoding: str | None = None, is_western: bool = False) -> DataFile:
+    """Read a file whole. With `is_western`, all that is not Unicode is taken for Windows-1252."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: the limit for a data file is 1 GB")
     data = path.read_bytes()
+    if sheet := sheets.read_sheet(path, data, MAX_FILE_BYTES):
+        return DataFile(path, "", "", sheet)
     refuse_binary_format(path, data)
-    # The library prefers whichever reading looks most like prose, and formulas do not: it takes
-    # "¬a ∧ b" in UTF-8 for Japanese. With next to no sample to judge, and no limit on oddness, it
-    # gives the first of these encodings in which the whole file is valid.
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=list(_ENCODINGS),
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(
-            f"{path}: this is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
-            "save it as UTF-8"
-        )
-    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    encoding = encoding or _detect(path, data, is_western)
+    text = _decode(path, data, encoding)
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise InputError(f"{path}, line 1: the file is empty")
-    return TextFile(path, text, _ENCODINGS[match.encoding])
+    return DataFile(path, text, encoding)
 
 
-def checksum(path: Path | None) -> int:
-    """To know a file again under another name; 0 for anything but a file."""
-    if path is None or not path.is_file():
-        return 0
-    return zlib.crc32(load_text(path).text.encode())
+def _detect(path: Path, data: bytes, is_western: bool) -> str:
+    found = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+    )
+    encoding = found["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: this is not text. If it is, name its encoding with --encoding")
+    if encoding.upper().startswith(("UTF-16", "UTF-32")):
+        return encoding.upper()
+    # Other encodings seldom make valid UTF-8 by chance, so a file that mostly does is damaged.
+    as_utf_8 = data.decode(errors="ignore")
+    stray_bytes = len(data) - len(as_utf_8.encode())
+    wide_characters = len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore"))
+    if stray_bytes == 0 or (stray_bytes <= wide_characters and not is_western):
+        return _UTF_8
+    # Two or three signs among ASCII, such as ¬ and £, give chardet no language to go by.
+    has_few_signs = len(set(data.translate(None, bytes(range(128))))) <= 3
+    return _WESTERN if is_western or has_few_signs else encoding
+
+
+def _decode(path: Path, data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = data[: error.start].decode(encoding, "replace")
+        line = 1 + before.count("\n") + before.count("\r") - before.count("\r\n")
+        raise InputError(
+            f"{path}, line {line}: the byte {data[error.start]:#04x} is not valid in {encoding}. "
+            "Mend that line, or name the file's encoding with --encoding"
+        ) from None
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding takes a name such as utf-8 or cp1251, not {quoted(encoding)}"
+        ) from None
+
+
+def checksum(files: Iterable[DataFile]) -> int:
+    """Give a number by which these files are known again, under any name."""
+    total = 0
+    for file in files:
+        content = repr(file.sheet.rows) if file.sheet else file.text
+        total = zlib.crc32(content.encode(errors="replace"), total)
+    return total

@@ -17,13 +17,22 @@ _NOT_DATA = (".py", ".ipynb", ".sh", ".log", ".png", ".pdf")
 _SELDOM_DATA = (".md", ".zip", ".gz")
 
 
-def data_files(folder: Path, part: str, format_1: bool = False) -> list[Path]:
-    """Those whose names begin with the part's or, failing that, hold it as a word."""
-    files = sorted(file for file in folder.iterdir() if file.is_file())
+def by_part(
+    files: list[Path], is_text: bool, by_prefix_alone: bool = False
+) -> dict[str, list[Path]]:
+    """Sort a folder's files into the three parts. Running text needs no special names."""
+    found = {part: data_files(files, part, by_prefix_alone) for part in PARTS}
+    if is_text and not any(found.values()):
+        found["train"] = [file for file in files if file.suffix.lower() == ".txt"]
+    return found
+
+
+def data_files(files: list[Path], part: str, by_prefix_alone: bool = False) -> list[Path]:
+    """Choose those whose names begin with the part's or, failing that, hold it as a word."""
+    files = [file for file in files if not file.name.lower().endswith(_NOT_DATA)]
     found = [file for file in files if file.name.lower().startswith(_PREFIXES[part])]
-    if format_1:
+    if by_prefix_alone:
         return found
-    found = [file for file in found if not file.name.lower().endswith(_NOT_DATA)]
     if not found:
         found = [file for file in files if _part_in_name(file) == part]
     return [file for file in found if not _has_better_copy(file, found)]
@@ -31,7 +40,7 @@ def data_files(folder: Path, part: str, format_1: bool = False) -> list[Path]:
 
 def _part_in_name(file: Path) -> str | None:
     name = file.name.lower()
-    if name.startswith((".", "~$")) or name.endswith(_NOT_DATA + _SELDOM_DATA):
+    if name.endswith(_SELDOM_DATA):
         return None
     for part, prefixes in _PREFIXES.items():
         if name.startswith(prefixes):
@@ -46,11 +55,3 @@ def _part_in_name(file: Path) -> str | None:
 def _has_better_copy(file: Path, files: list[Path]) -> bool:
     """SNLI comes with each file twice: as JSON lines, and as a table."""
     return file.suffix == ".txt" and file.with_suffix(".jsonl") in files
-
-
-def copy_notes(file: Path) -> list[str]:
-    """Of the copy that `data_files` left out in favour of this one."""
-    copy = file.with_suffix(".txt")
-    if file.suffix != ".jsonl" or not copy.is_file():
-        return []
-    return [f"{copy.name} is taken for a copy of {file.name}, and is not read."]

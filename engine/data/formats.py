@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 
-_SPREADSHEET = "a spreadsheet or an archive; unpack it, or save it as CSV"
+_SPREADSHEET = "an archive, or a spreadsheet that is not .xlsx; unpack it, or save it as CSV"
 _PACKED = "a compressed file; unpack it first"
 _AS_CSV = "which Treelens does not read; save it as CSV or JSON lines"
 _FIRST_BYTES = {
@@ -16,7 +16,6 @@ _FIRST_BYTES = {
     b"BZh91AY": _PACKED,
     b"\xfd7zXZ": _PACKED,
     b"\x28\xb5\x2f\xfd": _PACKED,
-    b"PAR1\x15": f"a Parquet file, {_AS_CSV}",
     b"ARROW1\0": f"an Arrow file, {_AS_CSV}",
     b"\xff\xff\xff\xff": f"an Arrow file, {_AS_CSV}",
     b"SQLite format 3\0": f"an SQLite database, {_AS_CSV}",
@@ -39,8 +38,6 @@ _OPENING_LINES = 200
 
 
 def refuse_binary_format(path: Path, data: bytes) -> None:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path}: this is {_SPREADSHEET}")
     for first_bytes, name in _FIRST_BYTES.items():
         if data.startswith(first_bytes):
             raise InputError(f"{path}: this is {name}")

@@ -1,55 +1,43 @@
 """What people and public data sets call their columns. Each list has the likeliest name first."""
 
 import re
-from collections.abc import Sequence
 
-from engine.data.delimited import Cells
-
-_LABELS_FORMAT_1 = (
-    "label goldlabel relation entailmentjudgment value class target answer result sentiment "
-    "category polarity"
+# A column with one of these headings is the label, whatever the others hold.
+LABELS = "goldlabel label labels entailmentjudgment entailmentlabel isduplicate".split()
+# These show that a row is the header, but another column may still be the one that is meant.
+LIKELY_LABELS = "relation value class target answer result sentiment category polarity".split()
+FIRST_OF_PAIR = (
+    "sentence1binaryparse a left premise first formulaa formula1 sentencea sentence1 question1 "
+    "text1 texta sent1 s1 claim question"
 ).split()
-_LABELS = [*_LABELS_FORMAT_1, "entailmentlabel", "isduplicate", "labels"]
-# Beside one of these, a column of another name is no rival.
-PLAINLY_LABELS = "label labels goldlabel entailmentjudgment entailmentlabel isduplicate".split()
-
-# Of a pair's first input, and of its second.
-INPUTS = (
-    "sentence1binaryparse a left premise first formulaa formula1 sentencea tree expression".split(),
-    "sentence2binaryparse b right hypothesis conclusion second formulab formula2 sentenceb".split(),
-)
-SENTENCES = (
-    [*INPUTS[0], *"sentence1 question1 text1 texta sent1 s1".split()],
-    [*INPUTS[1], *"sentence2 question2 text2 textb sent2 s2".split()],
-)
-LONE_TEXTS = "text sentence review tweet message".split()  # no other column is its pair
-BOOKKEEPING = "id pairid no index row fold split depth size length note notes comment".split()
-
-
-def labels(format_1: bool) -> list[str]:
-    return _LABELS_FORMAT_1 if format_1 else _LABELS
+SECOND_OF_PAIR = (
+    "sentence2binaryparse b right hypothesis conclusion second formulab formula2 sentenceb "
+    "sentence2 question2 text2 textb sent2 s2 evidence sentence"
+).split()
+LONE_INPUTS = "tree expression text sentence review tweet message".split()
+_BOOKKEEPING = (
+    "id idx pairid no index row fold split depth size length note notes comment remark"
+).split()
 
 
 def simplified(heading: str) -> str:
-    """`Gold_Label` as `goldlabel`."""
+    """Spell `Gold_Label` as `goldlabel`."""
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-def find(header: Cells, names: Sequence[str]) -> int | None:
-    """The column that has the likeliest of these names."""
-    headings = [simplified(cell) for cell in header]
-    for name in names:
-        if name in headings:
-            return headings.index(name)
-    return None
+def is_familiar(cell: str) -> bool:
+    names = [*LABELS, *LIKELY_LABELS, *FIRST_OF_PAIR, *SECOND_OF_PAIR, *LONE_INPUTS, "id"]
+    is_formula = cell in ("a", "b") or not re.fullmatch(r"%?[\w ]+", cell)
+    return simplified(cell) in names and not is_formula
 
 
-def is_numbered(cells: Cells) -> bool:
-    """`0,1,2` or, after an index, `,0,1,2`: pandas' header for columns that have no names."""
+def is_bookkeeping(heading: str) -> bool:
+    """Tell whether it names or describes rows, as `fold`, `captionID` and pandas' index do."""
+    is_id = re.search(r"^Unnamed: |^__index|(^|[\W_]|^q)(id|ID|Id)\d?$|[a-z]I[Dd]$", heading)
+    return bool(is_id) or simplified(heading) in _BOOKKEEPING
+
+
+def is_numbered(cells: list[str]) -> bool:
+    """Tell whether this is `0,1,2` or `,0,1,2`: pandas' header for columns that have no names."""
     numbers = cells[1:] if cells[:1] in ([""], ["Unnamed: 0"]) else cells
     return len(cells) > 1 and numbers == [str(number) for number in range(len(numbers))]
-
-
-def is_identifier(heading: str) -> bool:
-    """Such as `captionID`, `qid1` or pandas' unnamed index."""
-    return bool(re.search(r"^$|^Unnamed: |^idx$|(^|[\W_]|^q)(id|ID|Id)\d?$|[a-z]I[Dd]$", heading))

@@ -27,6 +27,10 @@ def meaning(label: str) -> str | Decimal:
     return text
 
 
+def is_number(label: str) -> bool:
+    return isinstance(meaning(label), Decimal)
+
+
 def listed(names: Iterable[str]) -> str:
     names = list(names)
     return ", ".join(names[:_LISTED]) + (", …" if len(names) > _LISTED else "")

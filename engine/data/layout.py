@@ -1,68 +1,201 @@
-"""How a table is laid out, worked out from a sample of its rows: its header, then its columns."""
+"""Which columns hold the inputs and the label. Where the rule leaves two choices, reading stops."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+import itertools
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
-from engine.data.columns import ColumnFinder
-from engine.data.delimited import Cells, count_filled
-from engine.data.header import HeaderFinder
-from engine.data.reading import ReadOptions
-from engine.data.schema import Columns, Schema
-from engine.data.table_sample import TableSample
+from engine.data import headings
+from engine.data.columns import Column, Kind, MakeExample, Schema, headed, named, sample, titles
+from engine.data.delimited import Row
+from engine.data.examples import Example
+from engine.data.labels import meaning
+from engine.data.reading import ReadOptions, UnclearColumns
+from engine.errors import InputError, counted, quoted
 
-_MOST_COLUMNS = 200
+OWN_LABELS_ADVICE = "For labels of your own, train with --task trees"
 
 
-@dataclass(frozen=True)
-class Layout:
-    table: TableSample
-    columns: Columns
-    heading_rows: int  # the titles and the header, which are no data
-    header_is_known: bool  # and not just guessed
-    asked_label: int | None  # the column that `--label-column` names, if there is one
+class Layout(NamedTuple):
+    label: Column | None
+    inputs: list[Column]
 
-    def fit(self, rows: list[Cells]) -> float:
-        """How well it explains the sample, for choosing between separators."""
-        fit = 0.0
-        for cells in filter(self.columns.can_read, rows[self.heading_rows :]):
-            fit += sum(self.table.input_score(cells[column]) for column in self.columns.inputs)
-        if self.header_is_known:
-            fit += 1
-        if self.columns.label is not None:
-            fit += 0.5
-        if self.table.width > 1:
-            fit += 0.25
-        return fit
+    def example(self, row: Row, make: MakeExample) -> Example:
+        for column in self.inputs:
+            if not row.cell(column.index):
+                raise InputError(f"column {column.index + 1} is empty, but an input belongs there")
+        label = None if self.label is None else row.cell(self.label.index)
+        return make(label, [row.cell(column.index) for column in self.inputs])
 
 
 def find_layout(
-    schema: Schema, rows: list[Cells], options: ReadOptions, has_header: bool = False
+    columns: list[Column], body: list[Row], schema: Schema, options: ReadOptions
 ) -> Layout:
-    """`rows` are a file's first ones, then more from all through it.
+    label = _named_label(columns, schema, options)
+    others = [column for column in columns if column is not label]
+    if schema.make:
+        return _truest_layout(label, others, body, schema)
 
-    With `has_header`, the first row is known to name the columns.
-    """
-    schema = replace(schema, input_score=cache(schema.input_score))  # scoring may parse the cell
-    widest = max(map(len, rows), default=0)
-    width = max(schema.fewest_inputs, min(_MOST_COLUMNS, widest))
+    named_inputs = _named_inputs(others, schema, options)
+    inputs = named_inputs or _likeliest_inputs(others, schema)
+    if label is None:
+        rest = [column for column in others if column not in inputs]
+        label = _only_label(_may_be_labels(rest, body), inputs, options)
+    if not named_inputs:
+        if label is None and len(inputs) > 1 and inputs[0].kind < Kind.TREE:
+            label = min(inputs, key=lambda column: (column.variety, len("".join(column.cells))))
+            inputs.remove(label)  # a label may be a phrase too, such as "very good"
+        inputs = _only_inputs(inputs, schema, options)
+    return Layout(label, inputs)
 
-    header_finder = HeaderFinder(schema, rows, options)
-    header_row = 0 if has_header else header_finder.familiar_header()
-    if header_row is None:
-        header = []
-        body = rows[header_finder.first_data_row() :]
-    else:
-        header = rows[header_row]
-        body = rows[header_row + 1 :] or rows
 
-    table = TableSample(header, body, width, schema.input_score)
-    columns = ColumnFinder(schema, table, options).find()
-    asked_label = table.column_named(options.label_column)
+def _named_label(columns: list[Column], schema: Schema, options: ReadOptions) -> Column | None:
+    """Find the column that the person named, or the training file did, or a plain heading."""
+    if options.label_column is not None:
+        column = named(columns, options.label_column)
+        if column is None:
+            raise InputError(
+                f"there is no column {quoted(options.label_column)} for --label-column; "
+                f"it has {counted(len(columns), 'column')}: {titles(columns)}"
+            )
+        if column.kind == Kind.TREE or len(columns) <= min(schema.sides):
+            raise InputError(f"--label-column names {titles([column])}, which holds an input")
+        return column
+    if len(columns) <= min(schema.sides):
+        return None
+    usable = [column for column in columns if column.kind < Kind.TREE]
+    as_in_training = headed(usable, [options.convention.label_column])[:1]
+    return _at_most_one(as_in_training or headed(usable, headings.LABELS))
 
-    if header_row is None:  # an unfamiliar header shows only by not fitting its columns
-        heading_rows = header_finder.count_heading_rows(columns)
-        if heading_rows and count_filled(rows[heading_rows - 1]) > 1:
-            table = replace(table, header=rows[heading_rows - 1])
-    else:
-        heading_rows = header_row + 1
-    return Layout(table, columns, heading_rows, header_row is not None, asked_label)
+
+def _may_be_labels(columns: list[Column], body: list[Row]) -> list[Column]:
+    return [
+        column
+        for column in columns
+        if column.kind < Kind.TREE
+        and 4 * len(column.cells) >= len(body) > 0
+        and not headings.is_bookkeeping(column.heading)
+    ]
+
+
+def _only_label(columns: list[Column], inputs: list[Column], options: ReadOptions) -> Column | None:
+    known = set(map(meaning, options.labels))
+    last_resort = [column for column in columns if not column.holds_row_numbers]
+    if inputs[0].kind == Kind.TREE:  # they may have labels of their own, and these be their names
+        last_resort = [c for c in last_resort if c.variety == 1 or len(c.cells) < 5]
+    return _at_most_one(
+        [c for c in columns if not c.heading and c.name == options.convention.label_column]
+        or [column for column in columns if set(map(meaning, set(column.cells))) <= known]
+        or [column for column in columns if column.holds_classes_or_scores]
+        or last_resort
+        or [column for column in columns if inputs[0].kind < Kind.TREE]
+    )
+
+
+def _at_most_one(labels: list[Column]) -> Column | None:
+    if len(labels) > 1:
+        message = f"the label could be in {titles(labels, ' or ')}. Choose with --label-column"
+        names = [c.name if named(labels, c.name) is c else str(c.index + 1) for c in labels]
+        raise UnclearColumns(message, names)
+    return labels[0] if labels else None
+
+
+def _named_inputs(columns: list[Column], schema: Schema, options: ReadOptions) -> list[Column]:
+    """Find those that are headed as in the training file, or as inputs usually are."""
+    first = headed(columns, headings.FIRST_OF_PAIR)[:1]
+    second = headed(columns, headings.SECOND_OF_PAIR)[:1]
+    as_in_training = headed(columns, options.convention.input_columns)
+    choices = (
+        as_in_training if len(as_in_training) == len(options.convention.input_columns) else [],
+        first + second if first and second else [],
+        headed(columns, headings.LONE_INPUTS)[:1],
+    )
+    sides = [options.sides] if options.follows_old_rules else schema.sides
+    has_trees = any(column.kind == Kind.TREE for column in columns)
+    for choice in choices:
+        # A parse is used rather than the sentence beside it.
+        is_best = not has_trees or any(column.kind == Kind.TREE for column in choice)
+        if len(choice) in sides and is_best:
+            return choice
+    return []
+
+
+def _usable(columns: list[Column], schema: Schema) -> list[Column]:
+    """Leave out those whose headings say that they are no inputs."""
+    usable = [
+        column
+        for column in columns
+        if not (headings.is_bookkeeping(column.heading) or "label" in column.heading.lower())
+    ]
+    return usable if len(usable) >= min(schema.sides) else columns
+
+
+def _likeliest_inputs(columns: list[Column], schema: Schema) -> list[Column]:
+    """Find those that hold trees or, failing that, sentences or else words."""
+    usable = _usable(columns, schema)
+    kinds = sorted((column.kind for column in usable), reverse=True)
+    return [column for column in usable if column.kind >= kinds[min(schema.sides) - 1]]
+
+
+def _only_inputs(inputs: list[Column], schema: Schema, options: ReadOptions) -> list[Column]:
+    if options.follows_old_rules:
+        return inputs[: options.sides]
+    varieties = [column.variety for column in inputs]
+    # Beside sentences, a few phrases that come again and again may be names or topics.
+    is_lopsided = inputs[0].kind < Kind.TREE and 5 * min(varieties) < max(varieties)
+    if len(inputs) > (options.sides or max(schema.sides)) or (is_lopsided and not options.sides):
+        raise _unclear_inputs(inputs)
+    return inputs
+
+
+def _unclear_inputs(columns: Iterable[Column]) -> UnclearColumns:
+    return UnclearColumns(
+        f"the input could be in {titles(columns, ' or ')}. "
+        "Give its column the heading 'text', or a pair the headings 'A' and 'B'"
+    )
+
+
+def _truest_layout(
+    label: Column | None, others: list[Column], body: list[Row], schema: Schema
+) -> Layout:
+    """Where labels can be computed, the right columns are those under which they are true."""
+    is_label, make, (sides,) = schema.is_label, schema.make, schema.sides
+    assert is_label and make
+    labels = [label]
+    if label is None and sum(bool(column.cells) for column in others) > sides:
+        likely = [
+            column
+            for column in _may_be_labels(others, body)
+            if 4 * sum(map(is_label, sample(column.cells))) >= len(sample(column.cells))
+        ]
+        labels = list(likely[:4])
+        if all(column.holds_row_numbers for column in likely):
+            labels.append(None)
+
+    def fit(layout: Layout) -> tuple[int, int]:
+        rows_read = 0
+        for row in sample(body, 20):
+            with suppress(InputError):
+                rows_read += bool(layout.example(row, make))
+        return rows_read, sum(column.kind for column in layout.inputs)
+
+    fits = []
+    for each in labels:
+        rest = [column for column in others if column is not each]
+        inputs = _named_inputs(rest, schema, ReadOptions()) or _usable(rest, schema)
+        likeliest = sorted(inputs, key=lambda column: column.kind, reverse=True)[:4]
+        for chosen in itertools.combinations([c for c in inputs if c in likeliest], sides):
+            layout = Layout(each, list(chosen))
+            fits.append((fit(layout), layout))
+    best_fit, best = max(fits, key=lambda pair: pair[0])
+    if not best_fit[0]:
+        return best  # its bad rows will say what is wrong
+
+    cells = [cell for column in best.inputs for cell in sample(column.cells)]
+    are_words = Kind.TREE not in map(schema.kind, cells) and any(len(cell) > 1 for cell in cells)
+    if best.label is None and are_words:  # which would pass for variables
+        raise InputError(f"its columns hold only lone words. {OWN_LABELS_ADVICE}")
+    ties = [layout for each, layout in fits if each == best_fit and layout.label is best.label]
+    if len(ties) > 1:
+        raise _unclear_inputs(dict.fromkeys(column for tie in ties for column in tie.inputs))
+    return best

@@ -1,14 +1,23 @@
 """How a data file is to be read, and how it was."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal
 
 import msgspec
 
 from engine.data.examples import Example
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.errors import InputError, quoted
 from engine.trees.styles import Style
+
+
+class UnclearColumns(InputError):
+    """Several columns could hold the label or an input. `choices` names those of the label."""
+
+    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)
 
 
 class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -16,7 +25,13 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     style: Style | None = None  # of its trees
     label_column: str | None = None  # its heading or, where there are none, its number from 1
-    input_columns: tuple[str, ...] = ()  # the headings of a pair, A's first
+    input_columns: tuple[str, ...] = ()  # their headings, A's first
+    rules: Literal[1, 2, 3] = 3  # the format of the config with which its run began
+
+    @property
+    def is_old(self) -> bool:
+        """Such a run goes on reading words as it was trained to, and keeps its split."""
+        return self.rules < 3
 
 
 @dataclass(frozen=True)
@@ -27,45 +42,47 @@ class TreeForm:
     categories: bool = False  # and so are the categories
     is_english: bool = False  # a sentence is cut into words as a treebank's are
     keeps_order: bool = False  # of a sentence's words, by lifting any arcs that cross
+    has_old_words: bool = False  # sentences are cut only at spaces, and empty elements are words
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     label_column: str | None = None  # named by the person, so it must exist
+    encoding: str | None = None  # likewise; without it the encoding is detected
     convention: Convention = field(default_factory=Convention)
+    labels: tuple[str, ...] = ()  # those that the model knows, if it has been trained
     sides: int | None = None  # the inputs in a row, if a model or an earlier file has fixed that
     most_variables: int | None = None  # in a row of formulas, if the model has such a limit
     most_rows: int | None = None  # for a quick look; the columns are found as for the whole
-    # A run of format 1 must find in its own files exactly the rows that it began with, or it could
-    # not resume, and its held-out rows would be others. This turns off each later rule.
-    format_1: bool = False
+    is_own_data: bool = False  # is this the very data that the model was trained on?
     form: TreeForm = TreeForm()
     group_column: str | None = None  # its cells are kept, if there is one of this name
     ignores_labels: bool = False  # of CoNLL-U, when only its arcs are wanted
 
+    @property
+    def follows_old_rules(self) -> bool:
+        """An old run must find the rows that it began with, even where today's rules would stop."""
+        return self.is_own_data and self.convention.is_old
 
-class LabelChoices(NamedTuple):
-    """Columns, named as `--label-column` takes them."""
-
-    columns: list[str]  # all that are not inputs
-    taken: str
-    rivals: list[str]  # those that are about as likely
+    @property
+    def follows_format_1(self) -> bool:
+        """It knew no `val` file, no pandas header, no wrapper and only round brackets."""
+        return self.is_own_data and self.convention.rules == 1
 
 
 @dataclass
 class Reading:
     """A data file as it was understood."""
 
-    file: TextFile
+    file: DataFile
     format: str
     columns: str = ""  # which held what, in words
     all_columns: str = ""  # their titles, if it is a table
-    has_label_column: bool = False
     convention: Convention = field(default_factory=Convention)
     examples: list[Example] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
     notes: list[str] = field(default_factory=list)
-    label_choices: LabelChoices | None = None  # for a table of a person's own labels
+    label_choices: list[str] = field(default_factory=list)  # a table's columns, but for its inputs
 
     @property
     def layout(self) -> str:
@@ -80,9 +97,9 @@ class Reading:
     def add_warning(self, text: str) -> None:
         self.notes.append(f"Warning: in {self.file.path.name}, {text}.")
 
-    def add_heading(self, line: int, text: str) -> None:
+    def add_title(self, line: int, text: str) -> None:
         self.notes.append(
-            f"{self.file.path.name}, line {line} is taken as a heading: {quoted(text.strip())}"
+            f"{self.file.path.name}, line {line} is taken as a title: {quoted(text.strip())}"
         )
 
     def note_lines(self, lines: list[int], what: str) -> None:
@@ -93,6 +110,6 @@ class Reading:
             self.add_note(f"{what} ({len(lines):,} times, first on line {lines[0]})")
 
 
-def refuse_label_column(file: TextFile, options: ReadOptions, format_name: str) -> None:
+def refuse_label_column(file: DataFile, options: ReadOptions, format_name: str) -> None:
     if options.label_column is not None:
         raise InputError(f"{file.path} is {format_name}, so --label-column has no column to name")

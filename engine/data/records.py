@@ -5,7 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from engine.data.delimited import Cells, Row
-from engine.data.files import TextFile
+from engine.data.files import DataFile
+from engine.data.sheets import as_cell
 from engine.errors import InputError
 
 # How a record starts: {" or [", with perhaps some numbers before a list's first string.
@@ -22,7 +23,7 @@ class Records(NamedTuple):
     broken: list[tuple[int, str]]  # lines that are no record, each with the cause
 
 
-def is_json(file: TextFile) -> bool:
+def is_json(file: DataFile) -> bool:
     """A comment or a title may stand above the first record."""
     if is_json_list(file) or _ONE_A_LINE.match(file.text):
         return True
@@ -32,11 +33,11 @@ def is_json(file: TextFile) -> bool:
     return 2 * len(objects) > len(opening)
 
 
-def is_json_list(file: TextFile) -> bool:
+def is_json_list(file: DataFile) -> bool:
     return bool(_ONE_LIST.match(file.text))
 
 
-def read_records(file: TextFile) -> Records:
+def read_records(file: DataFile) -> Records:
     broken: list[tuple[int, str]] = []
     if is_json_list(file):
         name = "a JSON list, whose items count as lines"
@@ -49,9 +50,9 @@ def read_records(file: TextFile) -> Records:
     rows = []
     for line, record in records:
         if isinstance(record, dict):
-            rows.append(Row(line, [_cell(record.get(key)) for key in keys]))
+            rows.append(Row(line, [as_cell(record.get(key)) for key in keys]))
         elif isinstance(record, list) and not keys:
-            rows.append(Row(line, [_cell(value) for value in record]))
+            rows.append(Row(line, [as_cell(value) for value in record]))
         else:
             broken.append((line, "this is JSON, but not a record like the others"))
     if not any(any(row.cells) for row in rows) or len(broken) > 2 * len(rows):
@@ -62,14 +63,14 @@ def read_records(file: TextFile) -> Records:
     return Records(name, keys, rows, broken)
 
 
-def _whole_list(file: TextFile) -> list[Any]:
+def _whole_list(file: DataFile) -> list[Any]:
     try:
         return json.loads(file.text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.path}: this JSON is damaged: {error}") from error
 
 
-def _one_a_line(file: TextFile, broken: list[tuple[int, str]]) -> list[tuple[int, Any]]:
+def _one_a_line(file: DataFile, broken: list[tuple[int, str]]) -> list[tuple[int, Any]]:
     records = []
     for number, line in enumerate(file.lines, 1):
         if not line.strip():
@@ -81,10 +82,3 @@ def _one_a_line(file: TextFile, broken: list[tuple[int, str]]) -> list[tuple[int
         except (ValueError, RecursionError):
             broken.append((number, "this JSON is nested too deeply, or has an endless number"))
     return records
-
-
-def _cell(value: Any) -> str:
-    """A list, such as SNLI's five annotators, is neither a label nor an input."""
-    if value is None or isinstance(value, list | dict):
-        return ""
-    return value.strip() if isinstance(value, str) else json.dumps(value)

@@ -1,6 +1,7 @@
 """English text as the words of a treebank: "isn't" is "is" and "n't", and a stop stands alone."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from engine.trees.brackets import BRACKET_WORDS
@@ -14,7 +15,7 @@ _WORD = re.compile(
     | \b(?:[a-z]\.){{2,}} | \b(?-i:[A-HJ-Z])\.(?=\s+\w)  # U.S., and an initial
     | {_CLITIC} | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b) | (?<!\w)'(?:\d\ds?|em|til)\b
     | (?:  # a word up to its clitic, with any signs inside it: well-made, 3.5
-        (?!{_CLITIC}) (?: [\w\u0300-\u036f] | (?<=\w)[-'/&](?=\w) | (?<=\d)[.,:](?=\d) )
+        (?!{_CLITIC}) (?: \w | (?<=\w)[-'/&](?=\w) | (?<=\d)[.,:](?=\d) )
       )+
     | \S
     """,
@@ -25,14 +26,14 @@ _PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff", "'''--  ")
 _SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", **BRACKET_WORDS}
 _TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
 _ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)
-_STOPS_AND_QUOTES = '.,;:!?…"“”'
-_WITHOUT_PUNCTUATION = str.maketrans("", "", _STOPS_AND_QUOTES + "'’‘ʼ")
 
 
 def tokenise(text: str) -> Iterator[tuple[str, Span]]:
     """Each word, spelt as in the Penn Treebank, with its place in the text."""
-    for match in _WORD.finditer(text.translate(_PLAIN)):
-        word = _SPELLINGS.get(match[0], match[0])
+    plain = text.translate(_PLAIN)
+    for match in _WORD.finditer(plain if plain.isascii() else "".join(map(_as_letter, plain))):
+        word = plain[match.start() : match.end()]
+        word = _SPELLINGS.get(word, word)
         opens = match.start() == 0 or text[match.start() - 1] in " \t\n([{"  # if it is a quote
         if word == '"':
             word = "``" if opens else "''"
@@ -41,19 +42,15 @@ def tokenise(text: str) -> Iterator[tuple[str, Span]]:
         yield word, match.span()
 
 
+def _as_letter(sign: str) -> str:
+    """Accents, Indic vowel signs and Persian's non-joiner are parts of words, but not to `\\w`."""
+    is_mark = unicodedata.category(sign).startswith("M") and sign != "\ufe0f"  # that makes emoji
+    return "x" if is_mark or sign == "\u200c" else sign
+
+
 def as_typed(word: str) -> str:
     """Without a treebank's own spellings of brackets, quotes and slashes."""
     return _ESCAPE.sub(lambda match: _TYPED[match[0].lower()], word)
-
-
-def carries_punctuation(word: str) -> bool:
-    """As "good." does, but neither "3.5" nor a stop that stands alone."""
-    return word.strip(_STOPS_AND_QUOTES) not in (word, "")
-
-
-def without_punctuation(word: str) -> str:
-    """Equal for "good" and "good.", and for a word with either kind of apostrophe."""
-    return word.translate(_WITHOUT_PUNCTUATION)
 
 
 def words_only(tokens: Sequence[str]) -> list[str]:

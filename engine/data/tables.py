@@ -1,163 +1,131 @@
-"""Tables of a label and inputs: separated by tabs, commas or semicolons, or written as JSON.
-
-`delimited` or `records` makes rows of cells. From a sample of those, `layout` finds the header and
-the columns, and `layout_notes` says what it found. Then each row becomes an example.
-"""
+"""Tables of a label and inputs: text with separators, JSON, workbooks and Parquet files."""
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
-from typing import TypeVar
+from dataclasses import dataclass
 
 from engine import cancellation
-from engine.data import conllu, records
-from engine.data.delimited import SEPARATORS, Cells, Row, Splitter, cell_at
-from engine.data.files import TextFile
+from engine.data import conllu, headings, records
+from engine.data.columns import Column, MakeExample, Schema, columns_of, named, titles
+from engine.data.delimited import SEPARATORS, Row, split_lines
+from engine.data.files import DataFile
 from engine.data.formats import refuse_text_format
+from engine.data.header import find_header
 from engine.data.layout import Layout, find_layout
-from engine.data.layout_notes import describe_layout
-from engine.data.reading import Reading, ReadOptions
-from engine.data.schema import Schema
+from engine.data.reading import Convention, Reading, ReadOptions, UnclearColumns
 from engine.errors import InputError
-from engine.trees.styles import lacks_labels
-
-T = TypeVar("T")
-_SAMPLE_ROWS = 50
-_NO_AGREED_LABEL = "-"  # as in SNLI and MultiNLI
 
 
-def read_table(file: TextFile, schema: Schema, options: ReadOptions) -> Reading:
-    if not options.format_1:
-        if records.is_json(file):
-            return _read_json(file, schema, options)
-        if conllu.is_conllu(file):
-            raise InputError(f"{file.path}: these are CoNLL-U dependency trees; give --task trees")
-        refuse_text_format(file.path, file.lines)
-    splitter, layout = _find_separator(file, schema, options)
-    reading = Reading(file, f"{SEPARATORS[splitter.separator]}-separated")
-    rows = splitter.rows()
-    for row in itertools.islice(rows, layout.heading_rows):
-        if not layout.header_is_known or row.cells != layout.table.header:
-            reading.add_heading(row.line, file.lines[row.line - 1])
-    describe_layout(reading, layout, schema, options)
-    _read_rows(reading, rows, layout, options)
-    return reading
+@dataclass(frozen=True)
+class Table:
+    """A table whose columns have been found, and whose rows are still to be read."""
+
+    reading: Reading
+    columns: list[Column]
+    layout: Layout
+    body: list[Row]
+    options: ReadOptions
+
+    def read(self, make: MakeExample, refuses_extra_cells: bool = False) -> Reading:
+        """An extra cell does no harm beside a tree, but it may be the end of a sentence."""
+        reading = self.reading
+        group = named(self.columns, self.options.group_column)
+        widths = Counter(len(row.cells) for row in self.body)
+        usual_width = max(widths, key=lambda width: (widths[width], -width), default=0)
+        width = max([usual_width, *(c.index + 1 for c in self.columns if c.heading)])
+        if reading.file.sheet or not refuses_extra_cells:
+            width = len(self.columns)
+        unagreed = []
+        for row in itertools.islice(self.body, self.options.most_rows):
+            cancellation.check()
+            try:
+                if any(row.cells[width:]):
+                    raise InputError(
+                        f"the row has {len(row.cells)} cells, not {width}; put its text in quotes"
+                    )
+                example = self.layout.example(row, make)
+            except InputError as error:
+                reading.add_bad_row(row.line, error)
+                continue
+            if example.label == "-" and self._leaves_out_dashes:
+                unagreed.append(row.line)
+            else:
+                reading.examples.append(
+                    example._replace(group=row.cell(group.index) if group else None)
+                )
+        reading.note_lines(unagreed, "'-' marks a row without an agreed label, which is left out")
+        return reading
+
+    @property
+    def _leaves_out_dashes(self) -> bool:
+        """SNLI and MultiNLI mark so the rows on which their annotators did not agree."""
+        label = self.layout.label
+        if self.options.convention.is_old and label:
+            return "-" not in self.options.labels
+        return label is not None and headings.simplified(label.heading) == "goldlabel"
 
 
-def _read_json(file: TextFile, schema: Schema, options: ReadOptions) -> Reading:
-    found = records.read_records(file)
-    rows = found.rows[:_SAMPLE_ROWS] + _evenly_spaced(found.rows[_SAMPLE_ROWS:])
-    sample = [row.cells for row in rows]
-    if found.keys:
-        layout = find_layout(schema, [found.keys, *sample], options, has_header=True)
-        heading_rows = 0
+def read_table(file: DataFile, schema: Schema, options: ReadOptions) -> Reading:
+    assert schema.make
+    return open_table(file, schema, options).read(schema.make)
+
+
+def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
+    reading, rows, has_header = _split(file)
+    if has_header:
+        above, header = 1, rows[0].cells
     else:
-        layout = find_layout(schema, sample, options)
-        heading_rows = layout.heading_rows
-    reading = Reading(file, found.format)
-    for line, cause in found.broken:
-        reading.add_bad_row(line, cause)
-    for row in found.rows[:heading_rows]:
-        reading.add_heading(row.line, ", ".join(row.cells))
-    describe_layout(reading, layout, schema, options)
-    _read_rows(reading, found.rows[heading_rows:], layout, options)
-    return reading
+        asked = filter(None, (options.label_column, options.convention.label_column))
+        above, header = find_header(rows, schema, {a.lower() for a in asked if not a.isdigit()})
+    if options.follows_format_1 and headings.is_numbered(header) and not schema.make:
+        above, header = above - 1, []
+    for row in rows[: above - bool(header)]:
+        reading.add_title(row.line, ", ".join(row.filled))
+    body = [row for row in rows[above:] if row.cells != header]  # joined files repeat it
+
+    columns = columns_of(header, body, schema)
+    try:
+        layout = find_layout(columns, body, schema, options)
+    except UnclearColumns as error:
+        raise UnclearColumns(f"{file.path}: {error}", error.choices) from None
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from None
+    _describe(reading, columns, layout)
+    return Table(reading, columns, layout, body, options)
 
 
-def _find_separator(
-    file: TextFile, schema: Schema, options: ReadOptions
-) -> tuple[Splitter, Layout]:
-    """Try each, and keep the one whose layout fits best."""
-    opening = "".join(itertools.islice(filter(str.strip, file.lines), _SAMPLE_ROWS))
-    splitters = [
-        Splitter(file.lines, separator, options.format_1)
-        for separator in SEPARATORS
-        if separator in opening or separator == "\t"  # a single column counts as tab-separated
-    ]
-    if not options.format_1:
-        # Any other separator would cut such cells into fragments, which may each look like a tree.
-        splitters = list(filter(_has_cells_of_several_lines, splitters)) or splitters
-    layouts, fits = [], []
-    for splitter in splitters:
-        sample = _sample(splitter)
-        layouts.append(find_layout(schema, sample, options))
-        fits.append(layouts[-1].fit(sample))
-    best = fits.index(max(fits))
-    return splitters[best], layouts[best]
+def _split(file: DataFile) -> tuple[Reading, list[Row], bool]:
+    """Give the rows that are not empty, and whether the first is known to be the header."""
+    if file.sheet:
+        rows = [Row(line, cells) for line, cells in enumerate(file.sheet.rows, 1) if any(cells)]
+        return Reading(file, file.sheet.format), rows, file.sheet.has_header and bool(rows)
+    if records.is_json(file):
+        found = records.read_records(file)
+        reading = Reading(file, found.format)
+        for line, cause in found.broken:
+            reading.add_bad_row(line, cause)
+        header = [Row(0, found.keys)] if found.keys else []
+        return reading, header + found.rows, bool(header)
+    if conllu.is_conllu(file):
+        raise InputError(f"{file.path}: these are CoNLL-U dependency trees; give --task trees")
+    refuse_text_format(file.path, file.lines)
+    separator, rows = split_lines(file.lines)
+    return Reading(file, f"{SEPARATORS[separator]}-separated"), rows, False
 
 
-def _has_cells_of_several_lines(splitter: Splitter) -> bool:
-    opening = list(itertools.islice(splitter.rows(), _SAMPLE_ROWS))
-    return 4 * sum(row.lines > 1 for row in opening) > len(opening)
-
-
-def _evenly_spaced(items: list[T]) -> list[T]:
-    step = len(items) // _SAMPLE_ROWS + 1
-    return items[::step]
-
-
-def _sample(splitter: Splitter) -> list[Cells]:
-    """The opening rows, and as many from all through the rest, which may be sorted by label."""
-    rows = splitter.rows()
-    sample = list(itertools.islice(rows, _SAMPLE_ROWS))
-    if not splitter.format_1 and any(row.lines > 1 for row in sample):
-        sample += _evenly_spaced(list(rows))
-    elif following := next(rows, None):  # a line is a row, so most need not be split
-        later_lines = _evenly_spaced(list(range(following.line - 1, len(splitter.lines))))
-        sample += [splitter.row_at(at, one_line=True) for at in later_lines]
-    return [row.cells for row in sample if any(row.cells)]
-
-
-def _most_cells(layout: Layout) -> int | None:
-    """A limit for rows of sentences, where a stray separator would quietly cut one short.
-
-    Trees need none, since half a tree is refused anyway.
-    """
-    if layout.columns.style != "sentences":
-        return None
-    [(usual_width, _)] = Counter(map(len, layout.table.body)).most_common(1)
-    return max(len(layout.table.header), usual_width)
-
-
-def _read_rows(reading: Reading, rows: Iterable[Row], layout: Layout, options: ReadOptions) -> None:
-    columns = layout.columns
-    most_cells = _most_cells(layout)
-    group = layout.table.column_named(options.group_column)
-    skips_header = layout.header_is_known and not options.format_1
-    # The lines for each note:
-    stray_quotes, long_rows, repeated_headers, unlabelled, dashes = [], [], [], [], []
-    for row in itertools.islice(rows, options.most_rows):
-        cancellation.check()
-        if row.has_stray_quote:
-            stray_quotes.append(row.line)
-        if row.lines > 1:
-            long_rows.append(row.line)
-        if skips_header and row.cells == layout.table.header:
-            repeated_headers.append(row.line)
-            continue
-        if most_cells is not None and any(row.cells[most_cells:]):
-            cause = f"the row has {len(row.cells)} cells, not {most_cells}; put its text in quotes"
-            reading.add_bad_row(row.line, cause)
-            continue
-        try:
-            example = columns.example(row.cells)
-        except InputError as error:
-            reading.add_bad_row(row.line, error)
-            continue
-        if group is not None:
-            example = example._replace(group=cell_at(row.cells, group))
-        reading.examples.append(example)
-        if columns.style == "labelled" and not options.format_1:
-            texts = [row.cells[column] for column in columns.inputs]
-            if any(map(lacks_labels, texts)):
-                unlabelled.append(row.line)
-        if example.label == _NO_AGREED_LABEL:
-            dashes.append(row.line)
-    reading.note_lines(stray_quotes, "a quotation mark that encloses no cell is kept as text")
-    reading.note_lines(long_rows, "a quoted cell runs over several lines, which make one row")
-    reading.note_lines(repeated_headers, "the header comes again, and is passed over")
-    reading.note_lines(unlabelled, "a tree has no labels, so each of its tokens is a word")
-    # Beside "+", a "-" is a label like any other.
-    if dashes and (options.format_1 or all(example.label != "+" for example in reading.examples)):
-        reading.examples = [e for e in reading.examples if e.label != _NO_AGREED_LABEL]
-        reading.note_lines(dashes, "'-' marks a row without an agreed label, which is left out")
+def _describe(reading: Reading, columns: list[Column], layout: Layout) -> None:
+    label, inputs = layout
+    others = [column for column in columns if column not in inputs and column.cells]
+    unused = [column for column in others if column is not label]
+    parts = [f"label in {titles([label])}" if label else "no label column"]
+    parts.append(f"input in {titles(inputs, ' and ')}")
+    if unused:
+        parts.append(f"not used: {titles(unused)}")
+    reading.columns = "; ".join(parts)
+    reading.all_columns = titles(columns)
+    reading.label_choices = [c.name for c in others if named(columns, c.name) is c]
+    input_headings = tuple(column.heading for column in inputs)
+    reading.convention = Convention(
+        label_column=label.name if label else None,
+        input_columns=input_headings if all(input_headings) else (),
+    )

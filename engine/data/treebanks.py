@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from engine import cancellation
-from engine.data.files import TextFile
+from engine.data.columns import MakeExample
+from engine.data.files import DataFile
 from engine.data.reading import Convention, Reading, ReadOptions, refuse_label_column
-from engine.data.schema import MakeExample
 from engine.errors import InputError
+from engine.trees.brackets import hide_escapes, spell_escapes
 from engine.trees.styles import STYLE_NAMES, looks_labelled, with_round_brackets, without_wrapper
 
 _OPENING_LINES = 400
@@ -18,25 +19,22 @@ _MARKUP = re.compile(r"\s*(<[^<>]+>([^()]*|.*</\w+>\s*)|(#|%|;;|//|\*x\*)[^\t]*)
 _SENTENCE_TAGS = re.compile(r"^\s*<(S|s|seg)\b[^<>]*>\s*(?=\()|(?<=\))\s*</(S|s|seg)>\s*$")
 
 
-def _tree_lines(lines: Sequence[str], format_1: bool) -> tuple[list[str], list[int]]:
-    """The lines with markup blanked out, and the numbers of those that were."""
-    if format_1:
-        return list(lines), []
+def _tree_lines(lines: Sequence[str]) -> list[str]:
+    """The lines with markup blanked out."""
+    lines = hide_escapes("\n".join(lines)).split("\n")
     has_round_brackets = any(line.lstrip().startswith("(") for line in lines[:_OPENING_LINES])
     kept = []
-    markup = []
     depth = 0
-    for number, line in enumerate(lines, 1):
+    for line in lines:
         if line.startswith("<"):
             line = _SENTENCE_TAGS.sub("", line)
         if (depth <= 0 or line.startswith("<")) and _is_markup(line):
-            markup.append(number)
             line = ""
         elif not has_round_brackets:
             line = with_round_brackets(line)
         depth = max(0, depth + line.count("(") - line.count(")"))
         kept.append(line)
-    return kept, markup
+    return kept
 
 
 def _is_markup(line: str) -> bool:
@@ -90,11 +88,11 @@ def _stands_alone(entry: str) -> bool:
     return True
 
 
-def is_treebank(file: TextFile, options: ReadOptions) -> bool:
-    lines, _ = _tree_lines(file.lines[:_OPENING_LINES], options.format_1)
+def is_treebank(file: DataFile) -> bool:
+    lines = _tree_lines(file.lines[:_OPENING_LINES])
     entries = [entry for _, entry in _entries(lines) if "(" in entry]
     alone = list(filter(_stands_alone, entries))
-    if not options.format_1 and _is_mostly_text(lines, alone):
+    if _is_mostly_text(lines, alone):
         return False
     return 2 * len(alone) >= len(entries) > 0
 
@@ -104,31 +102,20 @@ def _is_mostly_text(lines: Sequence[str], trees: Sequence[str]) -> bool:
     return len(trees) < 3 and 10 * sum(map(len, trees)) < sum(map(len, lines))
 
 
-def read_treebank(file: TextFile, make: MakeExample, options: ReadOptions) -> Reading:
+def read_treebank(file: DataFile, make: MakeExample, options: ReadOptions) -> Reading:
     refuse_label_column(file, options, "a treebank")
     reading = Reading(file, f"a treebank: {STYLE_NAMES['labelled']}", "the label is the root's")
     reading.convention = Convention("labelled")
-    lines, markup = _tree_lines(file.lines, options.format_1)
-    wrapped = []
-    empty = []
-    for line, entry in itertools.islice(_entries(lines), options.most_rows):
+    for line, entry in itertools.islice(_entries(_tree_lines(file.lines)), options.most_rows):
         cancellation.check()
         is_prose = entry[0] != "(" and entry.count("(") == entry.count(")") < 2
         if is_prose and not (reading.examples or reading.bad_rows):
-            reading.add_heading(line, entry)
+            reading.add_title(line, entry)
             continue
-        tree = entry if options.format_1 else without_wrapper(entry).strip()
-        if not tree:
-            empty.append(line)
+        if not without_wrapper(entry).strip():  # it holds only an ID or a CODE
             continue
-        # A wrapper with no name, as in ( (S ...) ), is too usual to need a note.
-        if tree != entry and (re.match(r"\(\s*\w", entry) or "(ID " in entry):
-            wrapped.append(line)
         try:
-            reading.examples.append(make(None, [entry]))
+            reading.examples.append(make(None, [spell_escapes(entry)]))
         except InputError as error:
             reading.add_bad_row(line, error)
-    reading.note_lines(markup, "a tag or a comment is passed over")
-    reading.note_lines(wrapped, "a wrapper such as ROOT, or an ID, is taken off the tree")
-    reading.note_lines(empty, "an entry that holds only an ID or a CODE is passed over")
     return reading

@@ -3,12 +3,10 @@
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID, UNKNOWN_ID, Batch
-from engine.data.sentences import without_punctuation
 from engine.trees.tree import CLOSE, OPEN
 
 
@@ -35,15 +33,6 @@ class Vocabulary(dict[str, int]):
 
     def __missing__(self, word: str) -> int:
         return self.get(self.fold(word), UNKNOWN_ID)
-
-    def near_match(self, word: str) -> str | None:
-        """A known word that differs from this one only in its punctuation."""
-        bare = without_punctuation(self.fold(word))
-        return self._by_bare_spelling.get(bare) if bare else None
-
-    @cached_property
-    def _by_bare_spelling(self) -> dict[str, str]:
-        return {without_punctuation(word): word for word in self}
 
     def encode(self, sides: Sequence[Sequence[str]]) -> Batch:
         sequences = list(map(self.tokens, sides))

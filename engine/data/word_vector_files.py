@@ -27,26 +27,22 @@ def read_vectors(
         refuse_binary_format(path, file.read(4096))
     vectors: dict[str, np.ndarray] = {}
     width = 0
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                cancellation.check()
-                line = line.strip(" \t\r\n")
-                is_header = not width and re.fullmatch(r"\d+\s+\d+", line)  # word2vec's two sizes
-                if not line or is_header:
-                    continue
-                width = width or len(line.split()) - 1
-                first = fold(re.split("[ \t]", line, maxsplit=1)[0])
-                if first not in vectors and (first in wanted or len(vectors) < _FURTHER_WORDS):
-                    word, vector = _entry(line, width, f"{path}, line {number}")
-                    if " " not in word and word not in (OPEN, CLOSE):
-                        vectors[first] = vector
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not text in UTF-8; a binary word2vec file must be saved as text"
-        ) from None
+    # word2vec cuts long words at a byte, which may be the middle of a character.
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            cancellation.check()
+            line = line.strip(" \t\r\n")
+            is_header = not width and re.fullmatch(r"\d+\s+\d+", line)  # word2vec's two sizes
+            if not line or is_header:
+                continue
+            width = width or len(line.split()) - 1
+            first = fold(re.split("[ \t]", line, maxsplit=1)[0])
+            if first not in vectors and (first in wanted or len(vectors) < _FURTHER_WORDS):
+                word, vector = _entry(line, width, f"{path}, line {number}")
+                if " " not in word and word not in (OPEN, CLOSE):
+                    vectors[first] = vector
     if vectors.keys().isdisjoint(wanted):
-        raise InputError(f"{path} has a vector for none of the training words")
+        raise InputError(f"{path} has a vector for none of the data's words")
     return vectors
 
 
@@ -54,7 +50,10 @@ def _entry(line: str, width: int, where: str) -> tuple[str, np.ndarray]:
     """A few of GloVe's words have spaces in them."""
     fields = re.split("[ \t]+", line)
     word, numbers = fields[:-width], fields[-width:]
-    complaint = f"{where}: expected a word and {width or 'its'} numbers, parted by spaces"
+    complaint = (
+        f"{where}: expected a word and {width or 'its'} numbers, parted by spaces, in UTF-8. "
+        "A binary word2vec file must be saved as text"
+    )
     has_extra_number = len(word) > 1 and re.fullmatch(r"-?\.?\d[\d.e+-]*", word[-1])
     if not width or not word or has_extra_number:
         raise InputError(complaint)

@@ -18,6 +18,7 @@ from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.labels import unseen_label_warnings
 from engine.data.sentences import words_only
+from engine.data.snapshot import Snapshot
 from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError, counted
 from engine.inference.breakdown import broken_down
@@ -296,16 +297,26 @@ def evaluate(
     label_column: str | None = None,
     show_summary: Callable[[str], None] | None = None,
     by: Sequence[str] = (),
+    encoding: str | None = None,
+    snapshot: Snapshot | None = None,
 ) -> Results:
     """Test the model on `data`, and break the results down by each name in `by`.
 
     `show_summary` is told how the files were read, before the work begins.
     """
-    read = partial(held_out_examples, model, data, skip_bad_rows, label_column)
-    examples, name, notes = read(show_summary, by[0] if by else None)
+    read = partial(
+        held_out_examples,
+        model,
+        data,
+        skip_bad_rows,
+        label_column,
+        encoding=encoding,
+        snapshot=snapshot or Snapshot(),
+    )
+    examples, name, notes, shared_sizes = read(show_summary, by[0] if by else None)
     # An example keeps its cell of one column, so each further name takes a reading of its own.
     readings = [examples, *(read(None, column)[0] for column in by[1:])]
-    results = score(model, examples, name, notes, edits)
+    results = score(model, examples, name, notes, edits, shared_sizes)
     breakdowns = {
         column: broken_down(model, results, column, reading)
         for column, reading in zip(by, readings, strict=False)

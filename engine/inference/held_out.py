@@ -1,19 +1,27 @@
-"""The examples that a model is tested on, and notes on whether it may have seen them."""
+"""The examples that a model is tested on, without those that it is known to have seen."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from engine.data import folders
 from engine.data.examples import Example
-from engine.data.files import checksum
-from engine.errors import InputError, explain, quoted
+from engine.data.snapshot import Snapshot
+from engine.errors import InputError, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.trained import Trained
-from engine.runs.config import check_label_column
-from engine.tasks.sources import Source
+from engine.runs.config import check_data_options
+from engine.tasks.sources import NO_TEST, Source
 from engine.tasks.summary import summary
 
 _MOST_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
+
+
+class HeldOut(NamedTuple):
+    examples: list[Example]
+    name: str  # for people
+    notes: list[str]
+    shared_sizes: Sequence[int] = ()  # training may hold the generated examples of these sizes
 
 
 def held_out_examples(
@@ -23,8 +31,10 @@ def held_out_examples(
     label_column: str | None = None,
     show_summary: Callable[[str], None] | None = None,
     by: str | None = None,
-) -> tuple[list[Example], str, list[str]]:
-    """From `data`, else generated, else from the run's own data; with their name, and notes."""
+    encoding: str | None = None,
+    snapshot: Snapshot | None = None,
+) -> HeldOut:
+    """Take them from `data`, or else from the generator, or else from the run's own data."""
     model.check_testable()
     config = model.config
     if data is None and model.task.generator is None:
@@ -33,24 +43,107 @@ def held_out_examples(
             raise InputError(
                 f"{model.name} comes with no examples, so it needs data: give --data PATH"
             )
-    check_label_column(label_column, has_data=data is not None)
-    is_own_data = data is not None and _was_trained_on(model, data)
-    source = config.source(data, is_own_data, skip_bad_rows, label_column, by)
-    examples = source.test(is_own_data)
+    check_data_options(label_column, encoding, has_data=data is not None)
+    snapshot = snapshot or Snapshot()
+    is_own_data = data is not None and _was_trained_on(model, data, snapshot)
+    source = config.source(data, is_own_data, skip_bad_rows, label_column, by, encoding, snapshot)
+    if data and not is_own_data and data.resolve() == model.own_data and not source.files("test"):
+        raise InputError(
+            f"{data} has changed since {model.name} was trained on it, so the rows that were held "
+            "out are no longer known. Give --data a file of rows that it has not seen"
+        )
+    examples = source.test()
     if by is not None:
         _check_groups(by, examples, source)
     if show_summary and source.readings:
         show_summary(summary(source.task, source.readings))
-    notes = source.notes
-    is_either_set_generated = data is None or config.data is None
-    if model.task.generator and is_either_set_generated:
-        notes += _overlap_notes(model, examples)
-    elif data and config.data and _is_training_file(data, Path(config.data)):
-        notes.append(f"Warning: the model was trained on {data.name}, so this is no test of it.")
-    elif model.own_data and not is_own_data:
-        notes += _notes_on_shared_examples(model, model.own_data, examples)
-    name = data.name if data else "seeded generated examples"
-    return examples, name, notes
+
+    if data is None:
+        shared = _shared_sizes(model, source)
+        return HeldOut(examples, "seeded generated examples", source.notes, shared)
+    if is_own_data:
+        _check_old_split(model, source)
+        name = f"the validation data of {data.name}" if NO_TEST in source.notes else data.name
+        return HeldOut(examples, name, source.notes)
+    return _without_seen(model, HeldOut(examples, data.name, source.notes), data, snapshot)
+
+
+def _was_trained_on(model: Trained, data: Path, snapshot: Snapshot) -> bool:
+    config = model.config
+    if config.convention.is_old and data.is_dir():
+        return config.data == str(data.resolve())
+    with suppress(InputError):  # its own data can be read as it was in training
+        source = config.source(data, is_own_data=True, snapshot=snapshot)
+        return config.file_checksum != 0 and source.checksum() == config.file_checksum
+    return False
+
+
+def _shared_sizes(model: Trained, source: Source) -> Sequence[int]:
+    config = model.config
+    if config.split:  # it tests only what it kept out of training
+        return ()
+    if config.data or config.convention.is_old:  # nothing was kept out for these examples
+        return range(config.largest_size + 1)
+    return [size for size in source.shared_sizes if size <= config.largest_size]
+
+
+def _check_old_split(model: Trained, source: Source) -> None:
+    """The held-out rows of an old run are found again only if its file reads as it did then."""
+    config = model.config
+    if not config.convention.is_old or source.files("test") or model.network.parser:
+        return
+    again = config.source(source.path, is_own_data=True, snapshot=source.snapshot)
+    train = config.fitting(again.training(0)[0])
+    if config.dataset(train).fingerprint() != config.fingerprint:
+        raise InputError(
+            f"{source.path} does not read as it did when {model.name} was trained, so the rows "
+            "that were held out are not known. Give --data a file of rows that it has not seen"
+        )
+
+
+def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot) -> HeldOut:
+    """Another file may be a copy of the training data, or share some rows with it."""
+    examples, name, notes, _ = given
+    config = model.config
+    if config.data is None and any(example.size <= config.largest_size for example in examples):
+        largest = f"{config.largest_size} {model.task.size_name}"
+        note = (
+            f"Training generated examples of up to {largest}, so only larger ones are surely new."
+        )
+        return given._replace(notes=[*notes, note])
+    if model.own_data is None:
+        return given
+    own = config.source(model.own_data, is_own_data=True, snapshot=snapshot)
+    for part, role in (("train", "training"), ("validation", "validation")):
+        if data.resolve() in own.files(part):
+            return _called_no_test(given, role)
+    seen = _seen_inputs(model, own)
+    unseen = [example for example in examples if example.sides not in seen]
+    count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
+    if len(unseen) == len(examples):
+        return given
+    if not unseen:
+        return _called_no_test(given, "training")
+    if seen <= {example.sides for example in examples}:
+        note = f"Left out {count}: they are a copy of the training data in {model.own_data.name}."
+        return HeldOut(unseen, name, [*notes, note])
+    warning = f"Warning: {count} are also in the training data. Take them out for a fair test."
+    return given._replace(notes=[*notes, warning])
+
+
+def _called_no_test(given: HeldOut, role: str) -> HeldOut:
+    warning = f"Warning: {given.name} is the model's {role} data, so this is no test of it."
+    return HeldOut(given.examples, f"the {role} data in {given.name}", [*given.notes, warning])
+
+
+def _seen_inputs(model: Trained, own: Source) -> set[tuple[Sequence[str], ...]]:
+    """Read the training and validation inputs again, if they are still there."""
+    with suppress(InputError, OSError):
+        size = sum(file.stat().st_size for file in own.files("train"))
+        can_compare = size <= _MOST_BYTES_COMPARED and not model.task.objective.per_token
+        if can_compare and own.path and _was_trained_on(model, own.path, own.snapshot):
+            return {example.sides for part in own.training(0) for example in part}
+    return set()
 
 
 def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
@@ -66,59 +159,3 @@ def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
             f"--by takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "
             f"the columns are: {columns}"
         )
-
-
-def _overlap_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
-    """A generator cannot keep the two apart: it soon makes every short example that there is."""
-    largest = model.config.largest_size
-    within = sum(example.size <= largest for example in examples)
-    if not within or model.config.split:  # a split tests only what it kept out of training
-        return []
-    return [
-        "These examples were not kept apart from the training set, and may overlap it: "
-        f"{within:,} of {len(examples):,} are within its {largest} {model.task.size_name}. "
-        "The shorter an example, the likelier that the model was trained on it."
-    ]
-
-
-def _notes_on_shared_examples(
-    model: Trained, own_data: Path, examples: Sequence[Example]
-) -> list[str]:
-    """Another file may hold the training rows too: a longer copy, or one in another format."""
-    try:
-        trained_on = _training_inputs(model, own_data)
-    except (InputError, OSError) as error:
-        return [f"It is not known whether the model was trained on any of this: {explain(error)}."]
-    shared = sum(example.sides in trained_on for example in examples)
-    if not shared:
-        return []
-    return [
-        f"Warning: the model was trained on {shared:,} of these {len(examples):,} examples "
-        f"(in {own_data.name}), so they are no test of it."
-    ]
-
-
-def _training_inputs(model: Trained, own_data: Path) -> set[tuple[Sequence[str], ...]]:
-    """Read again from the run's own data. An InputError says why they cannot be."""
-    if not own_data.exists():
-        raise InputError(f"its training data is no longer at {own_data}")
-    if not _was_trained_on(model, own_data):
-        raise InputError(f"{own_data.name} has changed since training")
-    if model.task.objective.per_token:
-        raise InputError("running text is not compared")
-    source = model.config.source(own_data, is_own_data=True)
-    files = source.files("train") if own_data.is_dir() else [own_data]
-    if sum(file.stat().st_size for file in files) > _MOST_BYTES_COMPARED:
-        raise InputError(f"{own_data.name} is too large to compare")
-    train, _ = source.training(model.config.settings.examples)
-    return {example.sides for example in train}
-
-
-def _is_training_file(file: Path, trained_on: Path) -> bool:
-    return trained_on.is_dir() and file.resolve() in folders.data_files(trained_on, "train")
-
-
-def _was_trained_on(model: Trained, data: Path) -> bool:
-    if data.is_file():
-        return checksum(data) == model.config.file_checksum
-    return model.config.data == str(data.resolve())

@@ -80,6 +80,7 @@ class Model(Trained):
         device: str = "cpu",
         by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
+        encoding: str | None = None,
     ) -> dict[str, Any]:
         """What `treelens eval --json` prints. Its notes are logged as warnings.
 
@@ -92,7 +93,16 @@ class Model(Trained):
         """
         logger = logging.getLogger("treelens")
         results = self.results(
-            data, edits, skip_bad_rows, backend, device, label_column, logger.info, by, predictions
+            data,
+            edits,
+            skip_bad_rows,
+            backend,
+            device,
+            label_column,
+            logger.info,
+            by,
+            predictions,
+            encoding,
         )
         for note in results.notes:
             logger.warning("%s", evaluation.headed(note))
@@ -109,6 +119,7 @@ class Model(Trained):
         show_summary: Callable[[str], None] | None = None,
         by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
+        encoding: str | None = None,
     ) -> Results:
         """`evaluate`, before it is summed up."""
         path = None if data is None else as_path(data, "data")
@@ -121,7 +132,14 @@ class Model(Trained):
             breakdown.check_predictions_file(file, path or self.own_data)
         model = self._moved(backend, device)
         results = evaluation.evaluate(
-            model, path, skip_bad_rows, checked, as_column(label_column), show_summary, columns
+            model,
+            path,
+            skip_bad_rows,
+            checked,
+            as_column(label_column),
+            show_summary,
+            columns,
+            encoding,
         )
         if file:
             breakdown.write_predictions(self, results, file)

@@ -8,7 +8,6 @@ from pathlib import Path
 from engine import nn
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
-from engine.data.reading import Convention
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.data.word_pieces import has_no_pieces
@@ -63,7 +62,7 @@ class Trained:
     @cached_property
     def reader(self) -> Task:
         """The task, set to read typed input as this model's training file was read."""
-        convention = self.config.convention or Convention()
+        convention = self.config.convention
         form = self.config.tree_form
         parse = None
         if self.network.parser and not self.run.is_bundled:

@@ -8,7 +8,7 @@ import numpy as np
 from engine import autograd
 from engine.data import scores
 from engine.data.batch import UNKNOWN_ID, by_similar_length
-from engine.errors import InputError, quoted
+from engine.errors import InputError
 from engine.inference import parses
 from engine.inference.edits import Edits, checked_edits, hooks_for
 from engine.inference.trained import Trained
@@ -147,10 +147,4 @@ def _listed(words: list[str]) -> str:
 def _unknown_word_notes(model: Trained, question: Question) -> list[str]:
     words = dict.fromkeys(token for side in question.sides for token in side)
     unknown = [word for word in words if model.vocabulary[word] == UNKNOWN_ID]
-    described = [_with_near_match(model, word) for word in unknown]
-    return [f"Unknown to {model.name}: {_listed(described)}"] if unknown else []
-
-
-def _with_near_match(model: Trained, word: str) -> str:
-    match = model.vocabulary.near_match(word)
-    return f"{word} (it knows {quoted(match)})" if match else word
+    return [f"Unknown to {model.name}: {_listed(unknown)}"] if unknown else []

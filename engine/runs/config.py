@@ -13,6 +13,7 @@ from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.labels import Spellings
 from engine.data.reading import Convention, ReadOptions, TreeForm
+from engine.data.snapshot import Snapshot
 from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError
 from engine.models.network import Network
@@ -29,7 +30,7 @@ from engine.tasks.base import Task
 from engine.tasks.exact.task import unopened
 from engine.tasks.sources import Source
 
-FORMAT = 2
+FORMAT = 3
 # A sweep's folders are named by a digest of these, in this order.
 _CHOSEN_FIELDS = (
     "preset",
@@ -71,7 +72,10 @@ def default_settings(preset: str, task: Task) -> Settings:
     return find_preset(preset, task).defaults(task.recipe or task.name).changed(task.settings)
 
 
-def check_label_column(name: object, has_data: bool) -> None:
+def check_data_options(name: object, encoding: object, has_data: bool) -> None:
+    """Check the options that say how a file is read: its label column's name, and its encoding."""
+    if encoding is not None and not (isinstance(encoding, str) and has_data):
+        raise InputError("--encoding takes a name such as cp1251, and needs --data PATH")
     if name is None:
         return
     if not isinstance(name, str) or not name.strip():
@@ -87,6 +91,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     seed: int = 0
     data: str | None = None
     label_column: str | None = None
+    encoding: str | None = None
     max_size: int | None = None
     split: str | None = None
     backend: str = "auto"
@@ -101,9 +106,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     labels: tuple[str, ...] = ()
     sides: int = 0
     largest_size: int = 0
-    convention: Convention | None = None  # format 1 recorded none
+    convention: Convention = Convention()
     fingerprint: int = 0  # of the training examples
-    file_checksum: int = 0  # of the data, if that is one file
+    file_checksum: int = 0  # of the files for training and validation
 
     def changed(self, **fields: Any) -> "Config":
         return msgspec.structs.replace(self, **fields)
@@ -112,6 +117,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """All that a person chose."""
         chosen = {name: getattr(self, name) for name in _CHOSEN_FIELDS}
         files = dict.fromkeys(str(origin) for origin in self.code)
+        if self.encoding:
+            chosen["encoding"] = self.encoding
         chosen["code"] = " ".join(files) or None
         chosen |= self.settings.as_dict()
         if not self.settings.brackets:  # so that a sweep's digest is as it was before that setting
@@ -148,7 +155,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.split is not None and self.split not in task.benchmark.splits:
             choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
-        check_label_column(self.label_column, self.data is not None)
+        check_data_options(self.label_column, self.encoding, self.data is not None)
         if preset.needs_own_encoder and not self.origin(ENCODER):
             raise InputError(f"the model {preset.name} is a file's Encoder: give --code FILE")
         if self.origin(CELL) and not preset.takes_own_cell:
@@ -240,7 +247,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         categories = self.settings.categories and may_see_categories and has_categories
         is_curried = categories or preset.reads_curried_trees
         keeps_order = preset not in TREE_PRESETS and not self.tree_order
-        return TreeForm(is_curried, categories, preset.reads_any_word, keeps_order)
+        return TreeForm(
+            is_curried, categories, preset.reads_any_word, keeps_order, self.convention.is_old
+        )
 
     def source(
         self,
@@ -249,15 +258,18 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         skip_bad_rows: bool = False,
         label_column: str | None = None,
         group_column: str | None = None,
+        encoding: str | None = None,
+        snapshot: Snapshot | None = None,
     ) -> Source:
         """Reads as this run read its training data. `is_own_data` if it is that very data."""
-        began_in_format_1 = bool(self.words) and self.convention is None
         options = ReadOptions(
             label_column=label_column or (self.label_column if is_own_data else None),
-            convention=self.convention or Convention(),
+            encoding=encoding or (self.encoding if is_own_data else None),
+            convention=self.convention,
+            labels=self.labels,
             sides=self.sides or None,
             most_variables=len(self.variables),
-            format_1=is_own_data and began_in_format_1,
+            is_own_data=is_own_data,
             form=self.tree_form,
             group_column=group_column,
         )
@@ -271,6 +283,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             options=options,
             spellings=Spellings(self.labels),
             is_numeric=self.is_numeric,
+            snapshot=snapshot or Snapshot(),
         )
 
     def vocabulary(self) -> Vocabulary:
@@ -280,6 +293,14 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.reads_as_written:
             return Vocabulary(self.words, task.fold, True, tokens=task.notation.as_written)
         return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
+
+    def fitting(self, examples: list[Example]) -> list[Example]:
+        """Leave out the examples that are too long for the model. Running text is cut to fit."""
+        longest = self.longest_input
+        if longest == math.inf or self.objective.per_token:
+            return examples
+        tokens = self.vocabulary().tokens
+        return [e for e in examples if all(len(tokens(side)) <= longest for side in e.sides)]
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
         positions = self.settings.most_positions
@@ -330,6 +351,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def load(cls, path: Path) -> "Config":
         stored = storage.read_json(path, FORMAT)
         with storage.damage_in(path):
+            convention = stored.get("convention") or {}
+            if isinstance(convention, dict) and "rules" not in convention:
+                rules = 1 if not convention else 2  # format 1 recorded no convention
+                stored["convention"] = convention | {"rules": rules if stored.get("words") else 3}
             config = msgspec.convert(stored, cls)
             if config.cell and not config.code:
                 config = config.changed(code=(Origin(CELL, config.cell),))

@@ -52,8 +52,8 @@ def _input_files() -> Iterator[Path]:
     for path in paths.inputs():
         yield path
         with suppress(OSError, ValueError):  # it is no folder
-            for part in folders.PARTS:
-                yield from folders.data_files(path, part)
+            for files in folders.by_part(list(path.iterdir()), is_text=True).values():
+                yield from files
 
 
 def check_run_folder(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """From what a person asks for to a checked config, and the command that would make it."""
 
+import dataclasses
 import numbers
 import os
 import shlex
@@ -8,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.data import folders
 from engine.data.labels import labels_of
 from engine.data.reading import ReadOptions
 from engine.errors import InputError, quoted
@@ -16,6 +16,7 @@ from engine.models.presets import PRESETS, all_settings
 from engine.runs.code import CELL, ENCODER, NO_CODE, TASK, Code
 from engine.runs.config import Config, default_settings, find_preset
 from engine.tasks import get_task
+from engine.tasks.sources import Source
 
 _GENERATOR_SETTINGS = ("examples", "wide")
 _OWN_DATA_SETTINGS = ("categories", "numeric", "vectors")
@@ -69,7 +70,7 @@ def _check_names(keys: Iterable[str], default: Config, where: str = "") -> None:
             raise InputError(f"unknown setting {quoted(str(key))}{where}; choose from {choices}")
 
 
-def usual_task(preset: str, data: Path | None, code: Code = NO_CODE) -> str:
+def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions) -> str:
     """The task to train on when none is named."""
     if code.task:
         return code.task.name
@@ -81,9 +82,9 @@ def usual_task(preset: str, data: Path | None, code: Code = NO_CODE) -> str:
 
     # The preset is made for several. Its last takes any labels, and the others only their own.
     *with_fixed_labels, general = tasks
-    files = folders.data_files(data, "train") if data.is_dir() else [data]
-    if files:
-        reading = get_task(general).read_file(files[0], ReadOptions(most_rows=500))
+    source = Source(get_task(general), data, options=dataclasses.replace(options, most_rows=500))
+    if files := source.files("train"):
+        reading = source.read_file(files[0])
         labels = labels_of(reading.examples)
         for name in with_fixed_labels:
             if labels == set(get_task(name).labels):
@@ -134,7 +135,7 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         words += ["--data", str(data)]
     for file in code.files_for(config.code):
         words += ["--code", str(file)]
-    for name in ("label_column", "seed", "max_size", "split", "backend", "device"):
+    for name in ("label_column", "encoding", "seed", "max_size", "split", "backend", "device"):
         value = getattr(config, name)
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import paths
+from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, InputError, quoted
 from engine.models.presets import all_settings
 from engine.runs.code import NO_CODE, Code
@@ -85,6 +86,15 @@ def configure_all(
             what = " or ".join(dict.fromkeys(unused[key] for unused in unused_by_run))
             raise InputError(f"the setting {key} does not apply to {what}")
     return list(configs.values())
+
+
+def with_checksums(sweep: Sequence[Config], snapshot: Snapshot) -> list[Config]:
+    """Record the data as it is now, so that a run that starts later cannot be given other data."""
+    first = sweep[0]
+    if first.data is None or len(sweep) == 1:
+        return list(sweep)
+    checksum = first.source(Path(first.data), is_own_data=True, snapshot=snapshot).checksum()
+    return [config.changed(file_checksum=checksum) for config in sweep]
 
 
 def differing_settings(config: Config, sweep: Sequence[Config]) -> list[str]:

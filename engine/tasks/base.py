@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.data.files import TextFile, load_text
+from engine.data.files import DataFile, load_file
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.errors import ParseError, UnreadableInput
 from engine.objectives import LABEL, Objective
@@ -148,17 +148,12 @@ class Task(ABC):
         """The question that the parsed fields make."""
 
     @abstractmethod
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         """A file's examples. A row that cannot be read is listed as bad, and raises nothing."""
 
     def read_file(self, path: Path, options: ReadOptions | None = None) -> Reading:
-        reading = self.read_rows(load_text(path), options or ReadOptions())
-        if reading.file.encoding == "Windows-1252":  # in which nearly any bytes are valid
-            reading.add_note(
-                "this is not UTF-8, so it is read as Windows-1252; "
-                "if its letters come out wrong, save it as UTF-8"
-            )
-        return reading
+        options = options or ReadOptions()
+        return self.read_rows(load_file(path, options.encoding), options)
 
     def with_tree_rules(self, rules: TreeRules) -> "Task":
         """This task, reading what is typed as one model wants it."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.labels import labels_of
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.sentences import as_typed
@@ -69,7 +69,7 @@ class EnglishTask(TreesTask):
         parse = rules.parse if rules else None
         super().__init__(TreeRules(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         reading = super().read_rows(file, replace(options, form=self.rules.form, sides=1))
         labels = labels_of(reading.examples)
         if others := sorted(labels - set(GRADES)):

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
+from engine.data.columns import Kind, Schema
 from engine.data.examples import Example, distinct
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions
-from engine.data.schema import SURE, Schema
 from engine.data.sentences import words_only
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
@@ -113,23 +113,14 @@ def _example(label: str | None, texts: list[str]) -> Example:
     return Example((expression.tree.tokens,), value, expression.depth)
 
 
-def _input_score(cell: str) -> float:
-    if re.match(r"[(\s]*\[", cell):
-        return SURE
-    return 0.5 if cell in DIGITS else 0
+def _kind(cell: str) -> Kind:
+    if re.match(r"[(\s]*[\[［]", cell):
+        return Kind.TREE
+    return Kind.WORD if cell in DIGITS else Kind.NONE
 
 
 def _is_label(cell: str) -> bool:
     return _digit(cell) in DIGITS
-
-
-_SCHEMA = Schema(
-    fewest_inputs=1,
-    most_inputs=1,
-    input_score=_input_score,
-    is_label=_is_label,
-    maker=lambda style: _example,
-)
 
 
 def _random_list(rng: Random, min_depth: int, max_depth: int) -> tuple[list[str], int, int]:
@@ -247,8 +238,8 @@ class ListOpsTask(Task):
             node_truths=(expression.values,),
         )
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        return read_table(file, _SCHEMA, options)
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
+        return read_table(file, Schema((1,), _kind, _is_label, _example), options)
 
 
 TASK = ListOpsTask()

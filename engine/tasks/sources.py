@@ -1,6 +1,7 @@
 """Training, validation and test examples: from a folder, a file or the task's generator."""
 
 import dataclasses
+import itertools
 import math
 import re
 from dataclasses import dataclass, field
@@ -9,18 +10,24 @@ from random import Random
 
 from engine.data import folders
 from engine.data.examples import Example, distinct
+from engine.data.files import checksum
 from engine.data.labels import Spellings, labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.layout import OWN_LABELS_ADVICE
 from engine.data.reading import Convention, Reading, ReadOptions
+from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator
 
 _MAX_GENERATED_VALIDATION = 4000
 _GENERATED_TESTS_A_SIZE = 500
-_OWN_LABELS_ADVICE = "For labels of your own, train with --task trees"
-_HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
-_VALIDATION_TENTH = "There are no test files, so this is the tenth kept for validation."
-SEEDED_TEST_NOTES = {_HELD_OUT_TENTH, _VALIDATION_TENTH}  # the seed chose these tests
+_MOST_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
+HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
+NO_TEST = (
+    "This run kept no data for a test, so this is the validation data that chose its checkpoint. "
+    "Give --data for a test, or train it again."
+)
+SEEDED_TEST_NOTES = {HELD_OUT_TENTH}  # the seed chose these tests
 
 
 def is_wrong_format(reading: Reading) -> bool:
@@ -31,7 +38,7 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
-    advice = "" if task.has_own_labels else f"{_OWN_LABELS_ADVICE}. "
+    advice = "" if task.has_own_labels else f"{OWN_LABELS_ADVICE}. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
@@ -52,30 +59,32 @@ class Source:
     options: ReadOptions = field(default_factory=ReadOptions)
     spellings: Spellings = field(default_factory=Spellings)
     is_numeric: bool = False
+    snapshot: Snapshot = field(default_factory=Snapshot)
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    shared_sizes: list[int] = field(default_factory=list)  # see `_generated_test`
 
     def read_file(self, file: Path) -> Reading:
         """The first file settles how the later ones are read."""
-        reading = self.task.read_file(file, self.options)
+        reading = self.task.read_rows(self.snapshot.file(file, self.options), self.options)
         if self.task.has_own_labels and not self.is_numeric:
             self.spellings.unify(reading)
-        if reading.examples and self.options.sides is None and not self.options.format_1:
+        if reading.examples and self.options.sides is None:
             self.options = dataclasses.replace(self.options, sides=len(reading.examples[0].sides))
-        if self.options.convention == Convention() and not self.options.format_1:
+        if self.options.convention == Convention():
             self.options = dataclasses.replace(self.options, convention=reading.convention)
         self.readings.append(reading)
         self.notes += reading.notes
-        if file != self.path and not self.options.format_1:
-            self.notes += folders.copy_notes(file)
         return reading
 
     def _examples(self, files: list[Path]) -> list[Example]:
         examples = []
         for file in files:
-            reading = self.read_file(file)
-            self._check_bad_rows(reading)
+            reading = next((each for each in self.readings if each.file.path == file), None)
+            if reading is None:
+                reading = self.read_file(file)
+                self._check_bad_rows(reading)
             if not reading.examples:
                 raise InputError(f"{file}, line 1: the file has no rows that can be used")
             examples += reading.examples
@@ -86,10 +95,7 @@ class Source:
             return
         first, *others = reading.bad_rows
         if is_wrong_format(reading):
-            diagnosis = wrong_format_message(self.task, reading)
-            if not self.skip_bad_rows or not reading.examples:
-                raise InputError(f"{first}. {diagnosis}")
-            self.notes.append(f"Warning: {diagnosis}.")
+            raise InputError(f"{first}. {wrong_format_message(self.task, reading)}")
         if not self.skip_bad_rows:
             more = f" ({len(others):,} more)" if others else ""
             raise InputError(f"{first}{more}. --skip-bad-rows leaves such rows out")
@@ -98,16 +104,21 @@ class Source:
         )
 
     def files(self, part: str) -> list[Path]:
-        """Those of a folder that are for "train", "validation" or "test"."""
-        assert self.path
-        return folders.data_files(self.path, part, self.options.format_1)
-
-    def lone_texts(self) -> list[Path]:
-        """A folder of running text needs no special names."""
-        assert self.path
-        if not self.task.objective.per_token or any(map(self.files, folders.PARTS)):
+        """List those for "train", "validation" or "test". A lone file is for training."""
+        if self.path is None:
             return []
-        return sorted(self.path.glob("*.txt"))
+        listed = self.snapshot.folder(self.path)
+        if listed is None:
+            return [self.path] if part == "train" else []
+        is_text = self.task.objective.per_token
+        return folders.by_part(listed, is_text, self.options.follows_format_1)[part]
+
+    def checksum(self) -> int:
+        """Give a number by which the data that trains a model, and chooses it, is known again."""
+        files = [*self.files("train"), *self.files("validation")]
+        if self.options.convention.is_old and files != [self.path]:
+            return 0  # formats 1 and 2 recorded none for a folder
+        return checksum(self.snapshot.file(file, self.options) for file in files)
 
     def _hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
         most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
@@ -129,28 +140,30 @@ class Source:
     def _is_beyond_cut_off(self, file: Path) -> bool:
         """A benchmark may have a file for each size: train0, train1 and so on."""
         numbered = re.fullmatch(r"train(\d+)", file.stem.lower())
-        if not numbered or self.task.benchmark.last_size is None or self.max_size is None:
+        if not numbered or file == self.path:
+            return False
+        if self.task.benchmark.last_size is None or self.max_size is None:
             return False
         return int(numbered[1]) > self.max_size
 
-    def _training_examples(self, files: list[Path]) -> list[Example]:
-        return self._examples([file for file in files if not self._is_beyond_cut_off(file)])
+    def _training_and_test(self) -> tuple[list[Example], list[Example]]:
+        """Read the training files. If there are no test files, a tenth of these is the test."""
+        files = self.files("train")
+        if not files:
+            raise InputError(f"{self.path} holds no data file with 'train' in its name")
+        examples = self._examples([file for file in files if not self._is_beyond_cut_off(file)])
+        is_one_table = files == [self.path] and not self.task.objective.per_token
+        if self.files("test") or (self.options.convention.is_old and not is_one_table):
+            return examples, []  # formats 1 and 2 split a test off nothing else
+        return self._hold_out(examples)
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
         """Training and validation examples. `count` and `wide` are for the generator."""
-        validation: list[Example] = []
         if self.path is None:
             examples = self._generated_training(count, wide)
-        elif self.path.is_dir():
-            files = self.files("train") or self.lone_texts()
-            if not files:
-                raise InputError(f"{self.path} holds no data file with 'train' in its name")
-            examples = self._training_examples(files)
-            validation = self._trainable(self._examples(self.files("validation")))
         else:
-            examples = self._examples([self.path])
-            if not self.task.objective.per_token:
-                examples, _kept_for_test = self._hold_out(examples)
+            examples, _kept_for_test = self._training_and_test()
+        validation = self._trainable(self._examples(self.files("validation")))
         train = self._trainable(examples)
         if self.path and len(train) < len(examples):
             dropped = counted(len(examples) - len(train), "row")
@@ -161,10 +174,7 @@ class Source:
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
-            message = f"too few examples{limit} to train and validate on: {different}"
-            if self.path and self.task.generator:  # lone words pass for formulas
-                message += f". The data was read as {self.task.name}. {_OWN_LABELS_ADVICE}"
-            raise InputError(message)
+            raise InputError(f"too few examples{limit} to train and validate on: {different}")
         if self.task.has_own_labels and not self.is_numeric:
             self.notes += odd_label_warnings(train)
             self.notes += unseen_label_warnings(validation, labels_of(train), "validation")
@@ -173,53 +183,63 @@ class Source:
     def _generated_training(self, count: int, wide: float) -> list[Example]:
         examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
         if not self.split:
-            return examples
+            if self.options.convention.is_old:
+                return examples
+            test = self._generated_test(largest=self.max_size)
+            kept_out = {each.sides for each in test if each.size not in self.shared_sizes}
+            return [example for example in examples if example.sides not in kept_out]
         # Draw again, with enough more to make up for those that the split takes out.
         kept = max(1, len(self._trainable(examples)))
         more = count * len(examples) // kept
         return self._generator.training_set(more, self.max_size, wide, Random(self.seed))
 
-    def test(self, trained_on_it: bool = False) -> list[Example]:
-        """If the model was `trained_on_it`, only the part that training left aside."""
+    def test(self) -> list[Example]:
+        """Give the test examples. Of a model's own data, that is only what training left aside."""
         if self.path is None:
             examples = self._generated_test()
-        elif self.path.is_dir():
-            examples = self._folder_test(trained_on_it)
+        elif files := self.files("test"):
+            examples = self._examples(files)
+        elif self.options.is_own_data:
+            _, examples = self._training_and_test()
+            self.notes.append(HELD_OUT_TENTH if examples else NO_TEST)
+            examples = examples or self.training(0)[1]
         else:
-            examples = self._examples([self.path])
-            if trained_on_it:
-                _, examples = self._hold_out(examples)
-                self.notes.append(_HELD_OUT_TENTH)
+            examples = self._examples(self._files_without_test())
         if self.split:
             held = list(filter(self._is_split_off, examples))
             longer = [example for example in held if example.size > (self.max_size or 0)]
             examples = longer or held
+            self.shared_sizes = []
             self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
         if not examples:
             raise InputError("no example is left to test on")
         return examples
 
-    def _folder_test(self, trained_on_it: bool) -> list[Example]:
-        if files := self.files("test"):
-            return self._examples(files)
-        if files := self.files("validation"):
-            self.notes.append("There are no test files, so this is the validation data.")
-            return self._examples(files)
-        files = self.lone_texts()
-        if not files and trained_on_it:
-            files = self.files("train")
-        if not files:
+    def _files_without_test(self) -> list[Path]:
+        """Choose what to score of data that the model never met: all, unless it is for training."""
+        files = self.files("validation") or self.files("train")
+        is_for_training = files != [self.path] and folders.data_files(files, "train")
+        if not files or is_for_training:
             raise InputError(
                 f"{self.path} holds no data file with 'test', 'dev' or 'val' in its name"
             )
-        self.notes.append(_VALIDATION_TENTH)
-        _, validation = self._hold_out(self._trainable(self._training_examples(files)))
-        return validation
+        return files
 
-    def _generated_test(self) -> list[Example]:
-        rng = Random("test")  # the same for every run, so that they can be compared
+    def _generated_test(self, largest: int | None = None) -> list[Example]:
+        """Draw the same examples for every run. Training leaves them out, but for `shared_sizes`.
+
+        Those sizes have so few different examples that training cannot do without the test's.
+        """
+        rng = Random("test")
         examples = []
+        self.shared_sizes = []
         for size in self._generator.test_sizes:
-            stream = self._generator.generate(size, size, rng)
-            examples += distinct(stream, _GENERATED_TESTS_A_SIZE)
+            if largest is not None and size > largest:
+                break
+            draws = itertools.count()
+            stream = zip(self._generator.generate(size, size, rng), draws, strict=False)
+            found = distinct((example for example, _ in stream), _GENERATED_TESTS_A_SIZE)
+            if next(draws) > (1 + _MOST_REPEATS) * len(found):
+                self.shared_sizes.append(size)
+            examples += found
         return examples

@@ -21,15 +21,14 @@ def summary(task: Task, readings: Sequence[Reading]) -> str:
         alike.setdefault(layout, []).append(reading)
     facts = []
     for (format_name, encoding, columns), group in alike.items():
-        facts += [("Data", _file_names(group)), ("Format", format_name), ("Encoding", encoding)]
-        if columns:
-            facts.append(("Columns", columns))
+        facts += [("Data", _file_names(group)), ("Format", format_name)]
+        facts += [("Encoding", encoding), ("Columns", columns)]
     examples = [example for reading in readings for example in reading.examples]
     if readings and not task.objective.per_token:
         facts += _row_facts(task, examples, sum(len(reading.bad_rows) for reading in readings))
     if examples:
         facts.append(("Example", _example_line(task, examples[0])))
-    return "\n".join(f"{name:<9} {text}" for name, text in facts)
+    return "\n".join(f"{name:<9} {text}" for name, text in facts if text)
 
 
 def _file_names(readings: list[Reading]) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from engine.data.examples import Example
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions, refuse_label_column
-from engine.errors import ParseError
+from engine.errors import InputError, ParseError
 from engine.objectives import NEXT_TOKEN
 from engine.tasks.base import Question, Sample, Task, check_characters
 from engine.tasks.parts import Notation
@@ -47,8 +47,10 @@ class TextTask(Task):
         (text,) = parsed
         return Question((text,), None, len(text), readings=(f"{len(text)} characters",))
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         refuse_label_column(file, options, "running text")
+        if file.sheet:
+            raise InputError(f"{file.path} is a table, and no running text")
         text = file.text
         format_name = f"running text, {len(text):,} characters of {len(set(text))} kinds"
         return Reading(file, format_name, examples=[Example((text,), "", 0)])

@@ -1,6 +1,7 @@
 """From the text of a tree or a sentence to the binary tree that one model reads."""
 
 import itertools
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,21 +10,17 @@ from engine.data.reading import TreeForm
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES, Parse
 from engine.trees import styles
-from engine.trees.brackets import is_one_bracket, with_spans
+from engine.trees.brackets import is_one_bracket, read_brackets, read_sentence, with_spans
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
 _DEPTH_CHANGES = {"(": 1, ")": -1}
-_UNPARSED_NOTE = (
-    "With no brackets it has no parse, and is cut only at spaces. Task > English parses."
-)
 
 
 class ReadTree(NamedTuple):
     tree: Tree
     labels: tuple[str | None, ...]  # for each node
-    notes: tuple[str, ...] = ()
     syntax: Syntax | None = None  # as it was written, if that says more than the tree
     decisions: tuple[float | None, ...] | None = None  # if a parser made the tree
 
@@ -45,12 +42,18 @@ def _curried(syntax: Syntax, form: TreeForm, hides_root: bool) -> ReadTree:
         for node, category, is_shown in zip(syntax.nodes, syntax.categories, shown, strict=True):
             if category and not is_shown:
                 labels[node] = category
-    return ReadTree(tree, tuple(labels), (), syntax)
+    return ReadTree(tree, tuple(labels), syntax)
 
 
 def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTree:
     if 2 * len(sentence.words) - 1 > MAX_NODES:
         raise InputError(f"the limit is {MAX_NODES:,} nodes")
+    if not sentence.heads:  # it is cut into words, but not parsed
+        words = str(sentence).split()
+        reduces = [None] * (len(words) - 1)
+        tree = with_spans([*words, *reduces], sentence.spans or [(0, 0)] * len(words))
+        side = ReadTree(tree, (None,) * len(tree))
+        return _curried(flat(tree), form, hides_root=False) if form.is_curried else side
     tree, syntax = dependencies.joined(sentence)
     if form.is_curried:
         return _curried(syntax, form, hides_root=False)
@@ -81,23 +84,31 @@ def from_words(text: str, parse: Parse | None) -> ReadTree:
 
 
 def from_brackets(text: str, labelled: bool, form: TreeForm, hides_root: bool) -> ReadTree:
-    """For a model that reads curried trees."""
-    return _curried(read_syntax(text, labelled, MAX_NODES), form, hides_root)
+    if labelled and not form.has_old_words:
+        text = styles.without_empty_elements(text)
+    if form.is_curried:
+        return _curried(read_syntax(text, labelled, MAX_NODES), form, hides_root)
+    return ReadTree(*read_brackets(text, labelled, MAX_NODES))
+
+
+def _brackets_of(text: str, style: Style | None, form: TreeForm) -> tuple[str, bool] | None:
+    """As `styles.as_tree`, but words with no brackets are a sentence even among trees."""
+    if form.is_english:
+        style = styles.english_style(text, style)
+    found = styles.as_tree(text, style)
+    is_bare = found and not re.search("[()]", found[0]) and len(text.split()) > 1
+    return None if is_bare and not form.has_old_words else found
 
 
 def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
     """As a file holds it."""
-    if form.is_english:
-        style = styles.english_style(text, style)
-    as_tree = styles.as_tree(text, style)
-    if as_tree and form.is_curried:
-        return from_brackets(*as_tree, form, hides_root)
-    if as_tree is None and form.is_english:
-        return from_words(text, None)
-    found = styles.read_tree(text, style, MAX_NODES)
-    if form.is_curried:
-        return _curried(flat(found.tree), form, hides_root)
-    return ReadTree(*found)
+    if brackets := _brackets_of(text, style, form):
+        return from_brackets(*brackets, form, hides_root)
+    if form.has_old_words and not form.is_english:
+        side = ReadTree(*read_sentence(text, MAX_NODES))
+    else:
+        side = from_words(text, None)
+    return _curried(flat(side.tree), form, hides_root) if form.is_curried else side
 
 
 def is_meant_as_tree(text: str) -> bool:
@@ -141,19 +152,12 @@ def from_typed(
     if form.is_english:
         style = styles.english_style(text, None if style == "sentences" else style)
     style = styles.typed_style(text, style)
-    side = _from_typed_tree(text, style, form, hides_root)
-    if style != "sentences" and styles.with_round_brackets(text).count("(") == 0:
-        return side._replace(notes=(_UNPARSED_NOTE,)) if len(text.split()) > 2 else side
-    if form.is_english and text.count("(") == 1 and side.labels[-1]:
-        return side._replace(notes=(f"{side.labels[-1]} is read as a label, not as a word.",))
+    side = from_cell(text, style, form, hides_root)
+    if side.syntax is None and (brackets := _brackets_of(text, style, form)):  # for the pictures
+        text, labelled = brackets
+        if labelled and not form.has_old_words:
+            text = styles.without_empty_elements(text)
+        side = side._replace(
+            syntax=placed_in(read_syntax(text, labelled, 2 * MAX_NODES), side.tree)
+        )
     return side
-
-
-def _from_typed_tree(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
-    if form.is_curried:
-        return from_cell(text, style, form, hides_root)
-    found = styles.read_typed_tree(text, style, MAX_NODES)
-    syntax = None
-    if as_tree := styles.as_tree(text, style):
-        syntax = placed_in(read_syntax(*as_tree, 2 * MAX_NODES), found.tree)
-    return ReadTree(*found, syntax)

@@ -1,32 +1,35 @@
 """A person's own labelled trees, or pairs of trees."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
+import msgspec
+
 from engine.data import conllu, treebanks
+from engine.data.columns import Kind, Schema, sample
 from engine.data.dependencies import Sentence
 from engine.data.examples import Example
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.formats import refuse_tagged_words
-from engine.data.labels import meaning
+from engine.data.labels import is_number, meaning
+from engine.data.layout import Layout
 from engine.data.reading import Reading, ReadOptions, TreeForm
-from engine.data.schema import SURE, MakeExample, Schema
-from engine.data.sentences import carries_punctuation, words_only
-from engine.data.tables import read_table
-from engine.errors import InputError, quoted
+from engine.data.sentences import words_only
+from engine.data.tables import open_table
+from engine.errors import InputError
 from engine.tasks import tree_reading
-from engine.tasks.base import MAX_NODES, Question, Sample, Task, TreeRules, check_characters
+from engine.tasks.base import Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.parts import Notation
 from engine.tasks.tree_reading import ReadTree
 from engine.trees import styles
-from engine.trees.brackets import is_one_bracket, read_brackets
+from engine.trees.brackets import is_one_bracket
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
 _NO_LABEL = "the row has no label; give a label column, or label the tree's root"
-_MUCH_PUNCTUATION = 0.02  # a share of all words; abbreviations such as "Mr." stay below it
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+([ T][\d:.+ -]+([AP]M|UTC|GMT|Z)?)?$")
 
 
 def _leaf_count(tree: Tree) -> int:
@@ -40,7 +43,7 @@ def _size(side: ReadTree) -> int:
     return _leaf_count(side.tree)
 
 
-def _example(label: str | None, sides: list[ReadTree], texts: list[str], format_1: bool) -> Example:
+def _example(label: str | None, sides: list[ReadTree], texts: list[str]) -> Example:
     """`label` is None if the file has no label column."""
     node_labels = sides[0].labels if len(sides) == 1 else (None,)
     root_label = node_labels[-1]
@@ -50,61 +53,58 @@ def _example(label: str | None, sides: list[ReadTree], texts: list[str], format_
     if label is None:
         raise InputError(_NO_LABEL)
     # Labels of another kind than the row's, such as a parser's categories, are not learned.
-    if root_label != label and (format_1 or meaning(root_label or "") != meaning(label)):
+    if meaning(root_label or "") != meaning(label):
         node_labels = ()
     tokens = tuple(side.tree.tokens for side in sides)
     as_written = tuple(" ".join(text.split()) for text in texts)
     return Example(tokens, label, max(map(_size, sides)), node_labels, as_written)
 
 
-def _read_side(text: str, labelled: bool, options: ReadOptions) -> ReadTree:
-    """Exactly as told, with no look at the text's own style."""
-    if labelled and not options.format_1:
-        text = styles.without_wrapper(text)
-    if options.form.is_curried:
-        return tree_reading.from_brackets(text, labelled, options.form, hides_root=True)
-    return ReadTree(*read_brackets(text, labelled, MAX_NODES))
-
-
-def _table_row(
-    style: Style | None, options: ReadOptions, label: str | None, texts: list[str]
-) -> Example:
-    if options.format_1:
-        sides = [_read_side(text, style == "labelled", options) for text in texts]
-    else:
-        hides_root = label is None
-        sides = [tree_reading.from_cell(text, style, options.form, hides_root) for text in texts]
+def _table_row(style: Style, form: TreeForm, label: str | None, texts: list[str]) -> Example:
+    needs_labels = style == "labelled" and not form.has_old_words
+    if needs_labels and any(map(styles.is_partly_labelled, texts)):
+        raise InputError("in this file every opening bracket needs a label straight after it")
+    sides = [tree_reading.from_cell(text, style, form, hides_root=label is None) for text in texts]
     if label is None and not is_one_bracket(styles.with_round_brackets(texts[0])):
         raise InputError(_NO_LABEL)
-    return _example(label, sides, texts, options.format_1)
+    return _example(label, sides, texts)
 
 
-def _treebank_entry(options: ReadOptions, label: str | None, texts: list[str]) -> Example:
+def _treebank_entry(form: TreeForm, label: str | None, texts: list[str]) -> Example:
     (entry,) = texts
-    side = _read_side(entry, styles.may_be_labelled(entry), options)
-    return _example(label, [side], texts, options.format_1)
+    labelled = styles.may_be_labelled(entry)
+    tree = styles.without_wrapper(entry) if labelled else entry
+    side = tree_reading.from_brackets(tree, labelled, form, hides_root=True)
+    return _example(label, [side], texts)
 
 
-def _input_score(cell: str) -> float:
-    """A bare word is a tree too, but so is a label: only brackets tell."""
-    if cell.startswith("("):
-        return SURE if cell.count("(") == cell.count(")") else 1.5
-    return 0.5 if " " in cell else 0
+def _as_in_format_1(labelled: bool, form: TreeForm, label: str | None, texts: list[str]) -> Example:
+    sides = [tree_reading.from_brackets(text, labelled, form, hides_root=True) for text in texts]
+    return _example(label, sides, texts)
 
 
-def _input_score_in_any_brackets(cell: str) -> float:
+def _kind(cell: str) -> Kind:
     is_list = cell.startswith(("['", '["'))  # as pandas saves one
-    return _input_score(cell if is_list else styles.with_round_brackets(cell))
+    is_tree = is_one_bracket(styles.with_round_brackets(cell)) or tree_reading.has_tree(cell)
+    if is_tree and not is_list:
+        return Kind.TREE
+    if is_number(cell) or _DATE.match(cell):
+        return Kind.NONE
+    return Kind.SENTENCE if len(cell.split()) > 1 else Kind.WORD
 
 
-def _schema(options: ReadOptions) -> Schema:
-    def maker(style: Style | None) -> MakeExample:
-        return partial(_table_row, style, options)
-
-    input_score = _input_score if options.format_1 else _input_score_in_any_brackets
-    return Schema(
-        fewest_inputs=1, most_inputs=2, input_score=input_score, is_label=None, maker=maker
-    )
+def _style(layout: Layout, options: ReadOptions) -> Style:
+    """Choose one style for a whole table: that of the training file, wherever it can be."""
+    texts = [cell for column in layout.inputs for cell in sample(column.cells)]
+    if options.follows_format_1:
+        return "labelled" if 2 * sum(map(styles.looks_labelled, texts)) > len(texts) else "plain"
+    apparent = styles.guess_style(texts, sample(layout.label.cells) if layout.label else [])
+    in_training = options.convention.style
+    if in_training is None and options.form.categories:
+        in_training = "labelled"  # as (Module (Assign x 1)) is, although its heads are no tags
+    if in_training is None or apparent == "sentences" or layout.label is None:
+        return apparent  # there is nothing to follow, or no other way to read it
+    return in_training
 
 
 class TreesNotation(Notation):
@@ -168,7 +168,6 @@ class TreesTask(Task):
             sides=tuple(tree.tokens for tree in trees),
             truth=parsed[0].labels[-1] if len(parsed) == 1 else None,
             size=max(map(_size, parsed)),
-            notes=tuple(dict.fromkeys(note for side in parsed for note in side.notes)),
             trees=trees,
             readings=tuple(map(self._reading, parsed)),
             node_truths=tuple(side.labels for side in parsed),
@@ -176,50 +175,37 @@ class TreesTask(Task):
             decisions=tuple(side.decisions for side in parsed),
         )
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         reading = self._read_rows(file, options)
-        if options.form.categories and _shows_labels(reading.examples):
-            reading.add_warning(
-                "the categories hold the labels, so categories=true shows the model its answers"
+        is_new = options.form.categories and not options.convention.is_old
+        if is_new and _shows_labels(reading.examples):
+            raise InputError(
+                f"in {file.path} the categories hold the labels, so categories=true would show "
+                "the model its answers"
             )
-        if reading.convention.style == "sentences" and not options.form.is_english:
-            _note_punctuation(reading)
         return reading
 
-    def _read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        if not options.format_1:
-            if conllu.is_conllu(file):
-                return conllu.read_conllu(file, options, partial(_dependency_tokens, options.form))
-            refuse_tagged_words(file.path, file.lines)
-        if treebanks.is_treebank(file, options):
-            return treebanks.read_treebank(file, partial(_treebank_entry, options), options)
-        reading = read_table(file, _schema(options), options)
-        has_categories = reading.convention.style == "labelled" and reading.has_label_column
-        are_learned = any(example.node_labels for example in reading.examples)
-        are_unused = has_categories and not are_learned and not options.form.categories
-        if are_unused and not options.form.is_english:
-            reading.add_note("the trees' categories are not used, unless --set categories=true")
+    def _read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
+        if conllu.is_conllu(file):
+            return conllu.read_conllu(file, options, partial(_dependency_tokens, options.form))
+        refuse_tagged_words(file.path, file.lines)
+        if treebanks.is_treebank(file):
+            make = partial(_treebank_entry, options.form)
+            if options.follows_format_1:
+                make = partial(_as_in_format_1, True, options.form)
+            return treebanks.read_treebank(file, make, options)
+        table = open_table(file, Schema((1, 2), _kind), options)
+        style = _style(table.layout, options)
+        make = partial(_table_row, style, options.form)
+        if options.follows_format_1:
+            make = partial(_as_in_format_1, style == "labelled", options.form)
+        reading = table.read(make, style == "sentences")
+        reading.format += f", {styles.STYLE_NAMES[style]}"
+        reading.convention = msgspec.structs.replace(reading.convention, style=style)
         return reading
 
     def fold(self, word: str) -> str:
         return word.lower()
-
-
-def _note_punctuation(reading: Reading) -> None:
-    """Sentences are cut only at spaces, so a model may know "good." and never meet "good"."""
-    words: Counter[str] = Counter()
-    for example in reading.examples:
-        for side in example.sides:
-            words.update(words_only(side))
-    stuck = Counter({word: count for word, count in words.items() if carries_punctuation(word)})
-    if stuck.total() <= _MUCH_PUNCTUATION * words.total():
-        return
-    commonest, _ = stuck.most_common(1)[0]
-    reading.add_note(
-        f"sentences are cut only at spaces, so {stuck.total():,} of {words.total():,} words keep "
-        f"their punctuation, and {quoted(commonest)} is a word of its own. Put spaces around "
-        "punctuation, or train the preset english or english-transformer, which cut it off"
-    )
 
 
 def _shows_labels(examples: Sequence[Example]) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
@@ -60,9 +61,15 @@ class Trainer:
     config: Config
 
     def __init__(
-        self, run: Run, group: ProcessGroup, code: Files, listener: Callable[[Event], None]
+        self,
+        run: Run,
+        group: ProcessGroup,
+        code: Files,
+        listener: Callable[[Event], None],
+        snapshot: Snapshot | None = None,
     ) -> None:
         self.run = run
+        self.snapshot = snapshot or Snapshot()
         self.group = group
         self.code = code
         self.listener = listener
@@ -117,7 +124,7 @@ class Trainer:
             missing = missing_file(self.config)
             if self.config.data and not missing:
                 with self.stop.interrupting():
-                    prepare_data(self.config)  # raises if the data has changed since
+                    prepare_data(self.config, self.snapshot)  # raises if the data has changed since
             try:
                 self.run.results(self.config)
             except (DamagedFile, FileNotFoundError):
@@ -171,7 +178,7 @@ class Trainer:
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
             with self.stop.interrupting() if group.world_size == 1 else nullcontext():
-                self.data = data = prepare_data(config)
+                self.data = data = prepare_data(config, self.snapshot)
             self.config = data.config
             self.train_state = TrainState(
                 self.config, data.train, backend, device, group, data.vectors
@@ -348,7 +355,7 @@ class Trainer:
         with self.stop.interrupting():
             model = load_weights(self.run, self.config)  # if they do not load, that is a failure
             try:
-                results = evaluate(model, data)
+                results = evaluate(model, data, snapshot=self.snapshot)
             except (InputError, OSError) as error:
                 listener(Note(f"The model is trained, but could not be tested: {explain(error)}"))
                 return

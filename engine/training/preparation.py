@@ -1,23 +1,26 @@
 """From a config to data in arrays."""
 
-import math
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
+from engine.data.batch import UNKNOWN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
-from engine.data.files import checksum
 from engine.data.sentences import words_only
+from engine.data.snapshot import Snapshot
 from engine.data.word_vector_files import read_vectors
 from engine.errors import InputError, counted
 from engine.inference.parses import parsed_by
 from engine.inference.trained import bundled_parser
 from engine.models.presets import PRESETS
+from engine.objectives import MAX_WORDS
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
+from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 from engine.tasks.tree_reading import has_tree
 
@@ -32,17 +35,21 @@ class Prepared(NamedTuple):
     vectors: dict[str, np.ndarray]  # to start the words from
 
 
-def prepare_data(config: Config) -> Prepared:
+def prepare_data(config: Config, snapshot: Snapshot | None = None) -> Prepared:
     task = config.find_task()
     settings = config.settings
-    source = config.source(Path(config.data) if config.data else None, is_own_data=True)
+    data_path = Path(config.data) if config.data else None
+    source = config.source(data_path, is_own_data=True, snapshot=snapshot)
     train, validation = source.training(settings.examples, settings.wide)
-    if not task.objective.per_token:  # running text is cut into passages that fit
-        train, validation = _fitting(config, train, validation, source.notes)
+    train, validation = _fitting(config, train, validation, source.notes)
     if PRESETS[config.preset].learns_to_parse:
         train = _with_trees(train, source.notes)
     if len(validation) > settings.validation_size:
         validation = Random(config.seed).sample(validation, settings.validation_size)
+    data_summary = summary(task, source.readings)
+    for file in source.files("test"):
+        with suppress(InputError):  # the test will say what is wrong with it
+            source.snapshot.file(file, source.options)
 
     if task.words:
         punctuation = task.notation.punctuation if config.reads_as_written else ()
@@ -53,24 +60,36 @@ def prepare_data(config: Config) -> Prepared:
         labels = task.labels or labels
     vectors = {}
     if settings.vectors and not unused_settings(config, ["vectors"]):
-        vectors = _word_vectors(config, train, source.notes)
+        vectors = _word_vectors(config, source)
         words = tuple(dict.fromkeys([*words, *vectors]))
     known = config.changed(
-        words=words,
+        words=config.words or words,  # a resumed run keeps the ones that it began with
         labels=labels,
         sides=len(train[0].sides),
         largest_size=max(example.size for example in train),
+        convention=source.options.convention,
     )
-    if not config.words:  # a resumed run keeps the one that it began with
-        known = known.changed(convention=source.options.convention)
     data = known.dataset(train)
-    known = known.changed(fingerprint=data.fingerprint(), file_checksum=checksum(source.path))
+    known = known.changed(fingerprint=data.fingerprint(), file_checksum=source.checksum())
+    if not config.words and config.file_checksum not in (0, known.file_checksum):
+        raise InputError("the data has changed since this sweep began; start a new one")
     if config.words and known != config:
         raise InputError("the training data has changed since this run began, so it cannot resume")
-    data_summary = summary(task, source.readings)
+    source.notes += _vocabulary_notes(data)
     return Prepared(
         known, data, known.dataset(validation), source.notes, data_summary, validation, vectors
     )
+
+
+def _vocabulary_notes(data: Dataset) -> list[str]:
+    unknown = np.count_nonzero(data.ids == UNKNOWN_ID)
+    if not unknown:
+        return []
+    share = unknown / np.count_nonzero(data.ids >= UNKNOWN_ID)
+    return [
+        f"{share:.1%} of the training words are read as unknown: those seen once, and any beyond "
+        f"the {MAX_WORDS:,} commonest. With --set vectors=FILE they keep their vectors."
+    ]
 
 
 def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
@@ -86,15 +105,23 @@ def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
     return [parsed.get(example, example) for example in train]
 
 
-def _word_vectors(config: Config, train: list[Example], notes: list[str]) -> dict[str, np.ndarray]:
-    fold = config.find_task().fold
-    words = {fold(word) for example in train for side in example.sides for word in words_only(side)}
+def _word_vectors(config: Config, source: Source) -> dict[str, np.ndarray]:
+    """Every word of the run's data keeps its vector, though only the training words learn."""
+    fold = source.task.fold
+    readings = list(source.readings)
+    for file in source.files("test"):
+        with suppress(InputError):
+            readings.append(
+                source.task.read_rows(source.snapshot.file(file, source.options), source.options)
+            )
+    sides = (side for reading in readings for example in reading.examples for side in example.sides)
+    words = set(config.words) or {fold(word) for side in sides for word in words_only(side)}
     file = Path(config.settings.vectors)
     vectors = read_vectors(file, words, fold)
     found = len(words & vectors.keys())
-    notes.append(
-        f"{file.name} has vectors for {found:,} of the {len(words):,} training words, and adds "
-        f"{len(vectors) - found:,} more words."
+    source.notes.append(
+        f"{file.name} has vectors for {found:,} of the {len(words):,} words, and adds "
+        f"{len(vectors) - found:,} more."
     )
     return vectors
 
@@ -103,16 +130,8 @@ def _fitting(
     config: Config, train: list[Example], validation: list[Example], notes: list[str]
 ) -> tuple[list[Example], list[Example]]:
     """Without the examples that are too long for the model."""
-    longest = config.longest_input
-    if longest == math.inf:
-        return train, validation
-    tokens = config.vocabulary().tokens
-
-    def fits(example: Example) -> bool:
-        return all(len(tokens(side)) <= longest for side in example.sides)
-
     before = len(train) + len(validation)
-    train, validation = list(filter(fits, train)), list(filter(fits, validation))
+    train, validation = config.fitting(train), config.fitting(validation)
     limit = f"{config.settings.most_positions:,} tokens"
     if not train or not validation:
         raise InputError(f"too few examples fit in {limit}")

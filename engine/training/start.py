@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine import nn
+from engine.data.reading import ReadOptions
+from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, InputError, explain
 from engine.models.presets import PRESETS
 from engine.runs import sweep
@@ -29,6 +31,7 @@ class Options:
     task: str | None = None
     data: Path | None = None
     label_column: str | None = None
+    encoding: str | None = None
     out: Path | None = None
     seed: int | Sequence[int] | None = None
     steps: int | Sequence[int] | None = None
@@ -118,14 +121,16 @@ def _check_new(options: Options, files: Files) -> Job:
         changes["skip_bad_rows"] = True
     code = Code.open(files)
     presets = sweep.values_of("model", options.model)
+    reading = ReadOptions(options.label_column, options.encoding)
     configs = sweep.configure_all(
         presets,
-        options.task or usual_task(presets[0], options.data, code),
+        options.task or usual_task(presets[0], options.data, code, reading),
         sweep.values_of("seed", options.seed),
         changes,
         options.data,
         code,
         label_column=options.label_column,
+        encoding=options.encoding,
         backend=options.backend,
         device=options.device,
         max_size=options.max_size,
@@ -149,11 +154,12 @@ def run_job(
 ) -> Iterator[Outcome]:
     """Train run by run. A stop ends the sweep, and a run that diverges or is damaged does not."""
     yield from job.unreadable
-    runs = job.resumed or _create_runs(job, group)
+    snapshot = Snapshot()
+    runs = job.resumed or _create_runs(job, group, snapshot)
     for run, config in zip(runs, job.configs, strict=True):
         on_begin(run, config)
         try:
-            state = Trainer(run, group, job.code_for(config), listener).train(queued)
+            state = Trainer(run, group, job.code_for(config), listener, snapshot).train(queued)
         except (InputError, PermissionError) as error:
             # Bad input to a new sweep would fail every run, and a group can only fail together.
             is_of_this_run = job.resumed or isinstance(error, DamagedFile | PermissionError)
@@ -177,14 +183,16 @@ def _discard_if_unstarted(runs: list[Run], out: Path | None) -> None:
                 out.rmdir()
 
 
-def _create_runs(job: Job, group: ProcessGroup) -> list[Run]:
+def _create_runs(job: Job, group: ProcessGroup, snapshot: Snapshot) -> list[Run]:
     one_of_each_preset = {config.preset: config for config in job.configs}
     with group.failing_together():
         for config in one_of_each_preset.values():
             _try_out(config.with_code(job.code_for(config)), group.world_size)
     if len(job.configs) == 1:
         return group.from_main_process(lambda: [Run.create(job.configs[0], job.out)])
-    return group.from_main_process(lambda: sweep.find_or_create(job.configs, job.out))
+    return group.from_main_process(
+        lambda: sweep.find_or_create(sweep.with_checksums(job.configs, snapshot), job.out)
+    )
 
 
 def _try_out(config: Config, processes: int) -> None:

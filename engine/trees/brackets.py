@@ -12,12 +12,30 @@ BRACKET_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}  # as treebanks spell a bracket 
 _TOKEN = re.compile(r"[()]|[^()\s]+")
 # A no-break space inside a treebank's leaf is part of the word.
 _LABELLED_TOKEN = re.compile(r"[()]|(?<=\()[^()\s]+|[^()\s]+(?:\u00a0[^()\s]+)*")
+# NLTK writes a bracket inside a word as \). While a text is read, a look-alike stands for that.
+_HIDDEN = {"\\(": "\\⦅", "\\)": "\\⦆"}
+
+
+def hide_escapes(text: str) -> str:
+    """Keep escaped brackets from counting, unless they are needed, as in `(SYM \\)`."""
+    if "\\" not in text:
+        return text
+    hidden = text
+    for escape, stand_in in _HIDDEN.items():
+        hidden = hidden.replace(escape, stand_in)
+    return min(hidden, text, key=lambda each: abs(each.count(OPEN) - each.count(CLOSE)))
+
+
+def spell_escapes(text: str) -> str:
+    """Spell the brackets that `hide_escapes` hid as a treebank does."""
+    for escape, stand_in in _HIDDEN.items():
+        text = text.replace(stand_in, BRACKET_WORDS[escape[1]])
+    return text
 
 
 class LabelledTree(NamedTuple):
     tree: Tree
     labels: tuple[str | None, ...]  # for each node, in post-order
-    notes: tuple[str, ...] = ()  # on how the text was read
 
 
 @dataclass
@@ -115,7 +133,7 @@ def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
         elif labelled and group is not outside and not group.children and group.label is None:
             group.label = token
         else:
-            builder.shift(token, match.span())
+            builder.shift(spell_escapes(token), match.span())
             group.children += 1
     if groups[-1] is not outside:
         raise ParseError("this bracket is never closed; expected ')'", groups[-1].start + 1)

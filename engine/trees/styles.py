@@ -10,11 +10,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from engine.trees.brackets import (
-    LabelledTree,
+    hide_escapes,
     is_one_bracket,
     outermost_pieces,
-    read_brackets,
-    read_sentence,
 )
 
 Style = Literal["plain", "labelled", "sentences"]
@@ -32,9 +30,10 @@ _WORD_AFTER_BRACKET = re.compile(r"\)\s*[^()\s]")  # ) word
 _TWO_OPENINGS = re.compile(r"\(\s*\(")  # ((
 _TWO_OPENINGS_INSIDE = re.compile(r"[^\s(]\s*\(\s*\(")  # word ((
 _ROOT_WITH_HEAD = re.compile(r"\s*(\(\s+)?\([^()\s]+\s*\(")  # (S ( or, in a wrapper, ( (S (
-_CALL = re.compile(r"(?<![^()\s])([^()\s]+)\(")  # f(
 _WRAPPER = re.compile(r"\s*\(\s*(ROOT|TOP|VROOT|S1)?\s*(?=\()", re.IGNORECASE)
 _ANNOTATION = re.compile(r"\((ID|CODE|METADATA)\s")  # Penn's historical corpora keep these
+_EMPTY_ELEMENT = re.compile(r"\(\s*-NONE-\s+[^()\s]+\s*\)")
+_EMPTY_PHRASE = re.compile(r"\(\s*+[^()\s\0]*+\s*+\0[\s\0]*+\)")  # all that it held is gone
 _PENN_TAGS = set("s np vp pp sbar adjp advp dt det nn nns nnp vb vbd vbz jj n v".split())
 _OPERATORS = set("and or not xor if implies max min med sm sum add sub mul div plus".split())
 
@@ -54,11 +53,11 @@ def may_be_labelled(text: str) -> bool:
     return not _SPACED.search(text) or looks_labelled(re.sub(r"\(\s+", "(", text))
 
 
-def guess_style(texts: Sequence[str], row_labels: Sequence[str]) -> Style:
+def guess_style(texts: list[str], row_labels: Sequence[str]) -> Style:
     """One style for a column of a table. `row_labels` is its label column, if it has one."""
     phrases = [text for text in map(with_round_brackets, texts) if len(text.split()) > 1]
     bracketed = [text for text in phrases if "(" in text]
-    if len(bracketed) < len(phrases) / 2:
+    if len(bracketed) < len(phrases) / 2 or not any("(" in text for text in texts + bracketed):
         return "sentences"
     trees = [text for text in bracketed if text.startswith("(") and _can_hold_labels(text)]
     if len(trees) <= len(bracketed) / 2:
@@ -97,16 +96,17 @@ def _can_hold_labels(text: str) -> bool:
     return not _TWO_OPENINGS.search(text)
 
 
-def lacks_labels(text: str) -> bool:
-    """Is it a tree that even a file of labelled ones must read as words?"""
+def is_partly_labelled(text: str) -> bool:
+    """Tell whether a tree has categories on only some brackets, as `( S (NP the) cat )` has."""
     rounded = with_round_brackets(text)
-    return "(" in rounded and not _can_hold_labels(rounded)
+    has_category = any(_is_tag(head) and head.isupper() for head in _HEAD.findall(rounded))
+    return has_category and rounded.startswith("(") and not _can_hold_labels(rounded)
 
 
 def with_round_brackets(text: str) -> str:
     """Make square or full-width brackets round. Beside round ones they are words, and stay."""
     if "(" in text or ")" in text:
-        return text
+        return hide_escapes(text)
     stripped = text.strip()
     if stripped.startswith("（"):
         return text.replace("（", "(").replace("）", ")")
@@ -140,6 +140,15 @@ def without_wrapper(text: str) -> str:
     return text
 
 
+def without_empty_elements(text: str) -> str:
+    """Blank out the Penn Treebank's traces, such as (-NONE- *T*), and phrases of nothing else."""
+    pattern = _EMPTY_ELEMENT
+    while pattern.search(text):
+        text = pattern.sub(lambda match: "\0" * len(match[0]), text)
+        pattern = _EMPTY_PHRASE
+    return text.replace("\0", " ")
+
+
 def as_tree(text: str, style: Style | None) -> tuple[str, bool] | None:
     """The text as a tree is read from it, and whether that has labels. None for a sentence."""
     rounded = with_round_brackets(text)
@@ -154,15 +163,6 @@ def as_tree(text: str, style: Style | None) -> tuple[str, bool] | None:
     if labelled:
         rounded = without_wrapper(rounded)
     return rounded, labelled
-
-
-def read_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
-    """In the style of its file or, without one, in the style that it seems to have."""
-    found = as_tree(text, style)
-    if found is None:
-        return read_sentence(text, max_nodes)
-    tree_text, labelled = found
-    return read_brackets(tree_text, labelled, max_nodes)
 
 
 def typed_style(text: str, style: Style | None) -> Style | None:
@@ -190,34 +190,6 @@ def english_style(text: str, style: Style | None) -> Style | None:
     if every_bracket_has_head and are_categories and is_one_bracket(text):
         return "labelled"
     return style
-
-
-def read_typed_tree(text: str, style: Style | None, max_nodes: int) -> LabelledTree:
-    """As `read_tree`, with a note wherever the person may have meant something else."""
-    rounded = with_round_brackets(text)
-    found = read_tree(text, style, max_nodes)
-    notes = []
-    if style == "sentences" and not is_one_bracket(rounded):
-        if "(" in text or ")" in text:
-            notes.append("These brackets are read as punctuation, as in the training sentences.")
-        return found._replace(notes=tuple(notes))
-    if "(" in rounded and (count := len(outermost_pieces(rounded))) > 1:
-        notes.append(
-            f"No bracket encloses these {count:,} parts, so they are joined into one tree."
-        )
-    if any(found.labels):
-        if not looks_labelled(rounded):
-            notes.append(
-                "The first token in each bracket is read as its label, as in the training data. "
-                "Put a space after the bracket to make it a word."
-            )
-    elif looks_labelled(rounded):
-        notes.append("Every token is read as a word, as in the training data; none is a label.")
-    elif call := _CALL.search(rounded):
-        notes.append(
-            f"A bracket parts words, so {call[1]} and what follows it are separate leaves."
-        )
-    return found._replace(notes=tuple(notes))
 
 
 def _first_head(text: str) -> str:

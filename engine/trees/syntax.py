@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from engine.errors import ParseError
-from engine.trees.brackets import tokens_of
+from engine.trees.brackets import spell_escapes, tokens_of
 from engine.trees.spans import word_spans
 from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
 
@@ -112,7 +112,7 @@ def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
         elif labelled and phrase is not outside and not phrase.children and not phrase.category:
             phrase.category = match[0]
         else:
-            add(match[0], match.span())
+            add(spell_escapes(match[0]), match.span())
     if phrases[-1] is not outside:
         raise ParseError("this bracket is never closed; expected ')'", phrases[-1].start + 1)
     if not words:

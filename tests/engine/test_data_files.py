@@ -193,10 +193,8 @@ def test_the_right_columns_are_found(task, content, expected, tmp_path):
     assert [" ".join([e.label, *w]) for e, w in zip(examples, words, strict=True)] == expected
 
 
-def test_a_guessed_heading_is_quoted(tmp_path):
-    assert (
-        "line 1 is taken as a heading: 'foo,bar'" in read(LOGIC, tmp_path, "foo,bar\n~a,b").notes[0]
-    )
+def test_an_unfamiliar_header_names_the_columns(tmp_path):
+    assert "input in 'foo' and 'bar'" in read(LOGIC, tmp_path, "foo,bar\n~a,b").columns
 
 
 def test_a_missing_bracket_spoils_one_entry_of_several_lines(tmp_path):

@@ -46,15 +46,8 @@ def trained(data, **options):
         ("numbered-header.csv", 2, 60, dict(calm=6, upset=6), None),
         ("numbered-header-logic.csv", 2, 15, dict.fromkeys("<>=^", 1), None),
         ("float-labels", 1, 72, {"0": 12, "1": 12}, "read '1.0' as '1'"),
-        (
-            "two-possible-labels.csv",
-            1,
-            36,
-            dict(web=8, shop=4),
-            "'source', but it could be 'stars'",
-        ),
-        ("root-wrapper.mrg", 1, 36, dict(S=6, FRAG=6), "a wrapper such as ROOT"),
-        ("indented-cells.csv", 1, 48, dict(calm=6, upset=6), "runs over several lines"),
+        ("root-wrapper.mrg", 1, 36, dict(S=6, FRAG=6), None),
+        ("indented-cells.csv", 1, 48, dict(calm=6, upset=6), None),
         ("sentence-tags.fid", 1, 24, dict(IP=12), "the single label 'IP'"),
         ("dash-label.tsv", 2, 55, dict(calm=5, upset=6), "without an agreed label"),
         ("prefixed-names", 1, 96, dict.fromkeys("23456789", 3), None),
@@ -164,14 +157,13 @@ def test_stray_quotes_between_tabs_swallow_no_row(tmp_path):
     rows[3][1] = '"he said so'
     rows[40][1] = 'and so it ended"'
     found = preview(written(tmp_path, [["label", "text"], *rows]))
-    assert [(e.label, *words(e)) for e in found.examples] == list(map(tuple, rows))
-    assert "quotation mark" in found.notes[0]
+    assert [(e.label, *e.texts) for e in found.examples] == list(map(tuple, rows))
 
 
 def test_a_third_text_column_is_not_dropped_in_silence(tmp_path):
     rows = [[label, a, b, f"a remark {a}"] for (a, b), label in zip(SENTENCES, LABELS, strict=True)]
     path = written(tmp_path, [["label", "premise", "hypothesis", "remark"], *rows])
-    assert "the text in 'remark' is not used" in preview(path).notes[0]
+    assert "not used: 'remark'" in preview(path).report()
 
 
 @pytest.mark.parametrize(
@@ -220,7 +212,7 @@ def test_an_unseen_label_gets_a_warning_and_never_lowers_the_loss(tmp_path, capl
 
 def test_preview_train_and_eval_print_one_summary_and_follow_the_label_column(cli, tmp_path):
     file, run = MISREAD / "two-possible-labels.csv", tmp_path / "run"
-    assert "--label-column" in previewed(cli, file)["notes"][0]
+    assert "'stars' or 'source'. Choose with --label-column" in cli("preview", file, code=2)
     chosen = previewed(cli, file, "--label-column", "Stars")
     assert set(chosen["labels"]) == set("12345") and chosen["notes"] == []
     summary = cli("preview", file, "--label-column", "stars").split("\n", 1)[1].strip()
@@ -236,7 +228,7 @@ def test_preview_train_and_eval_print_one_summary_and_follow_the_label_column(cl
         "--out",
         run,
     )
-    assert summary in cli("train", *options, *sets(steps=5))
+    assert summary in cli("train", *options, *sets(steps=5, examples=None))
     assert summary in cli("eval", run, "--data", file)  # the run remembers the column
     assert "no column 'rating'" in cli("preview", file, "--label-column", "rating", code=2)
 
@@ -252,8 +244,7 @@ def test_a_model_reads_typed_trees_and_later_files_as_it_read_its_own(tmp_path):
     assert leaves(treebank, "(X (Y a b) c)") == ["a", "b", "c"]
     assert leaves(treebank, "( (S (A x)) )") == ["x"]
     assert leaves(treebank, "[S [NP the cat] [VP sat]]") == ["the", "cat", "sat"]
-    assert "joined" in operators.trace("( a b ) c").verdict.notes[0]
-    assert "separate leaves" in operators.trace("( f(x) runs )").verdict.notes[0]
+    assert operators.trace("( a b ) c").sides[0].tree == "( ( a b ) c )"
     later = written(tmp_path, [["label", "tree"], ["True", "(S (NP a) (VP b))"]])
     assert list(operators.evaluate(later)["by_size"]) == ["5"]
 
@@ -266,8 +257,8 @@ def test_a_test_that_may_overlap_generated_training_data_says_so(cli, tmp_path):
     short, long = tmp_path / "short", tmp_path / "long"
     short.write_text(cli("generate", "--size", "2", "--count", 20))
     long.write_text(cli("generate", "--size", "9", "--count", 20))
-    assert "may overlap it: 20 of 20" in cli("eval", "tree-rnn", "--data", short)
-    assert "overlap" not in cli("eval", "tree-rnn", "--data", long)
+    assert "only larger ones are surely new" in cli("eval", "tree-rnn", "--data", short)
+    assert "surely new" not in cli("eval", "tree-rnn", "--data", long)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -364,12 +355,10 @@ def test_single_words_beside_a_sentence_are_not_taken_for_formulas(tmp_path):
     assert preview(written(tmp_path, rows)).task.name == "trees"
 
 
-def test_a_doubtful_reading_gets_a_note(tmp_path):
+def test_a_doubtful_reading_is_refused_or_named(tmp_path):
     trees = [[label, "(S (NP the cat) (VP sat))"] for label, _ in sentences()]
     path = written(tmp_path, [*trees, ["pos", "( S (NP the) cat )"]])
-    assert "each of its tokens is a word (line 41)" in " ".join(preview(path).notes)
-    path.write_bytes(("да\t( a b )\nнет\t( c d )\n" * 9).encode("cp1251"))
-    assert "read as Windows-1252" in " ".join(preview(path).notes)
+    assert "line 41: in this file every opening bracket needs" in preview(path).bad_rows[0]
     path.write_text("pos|the cat sat\nneg|a dog ran\n" * 9)
     assert "taken as running text" in " ".join(preview(path).notes)
 
@@ -391,38 +380,27 @@ def test_labels_that_take_turns_are_not_row_numbers(tmp_path):
     assert [example.label for example in examples] == list("0123456789") * 4
 
 
-def test_punctuation_that_sticks_to_words_gets_a_note(tmp_path):
-    def table(stop):
-        rows = [[n % 2, f"tutor’s talk {n} was {['bad', 'good'][n % 2]}{stop}"] for n in range(20)]
-        return written(tmp_path, [["label", "text"], *rows])
-
-    assert preview(table(" .")).notes == []
-    assert "20 of 100 words keep their punctuation" in preview(table(".")).notes[0]
-    model = trained(table("."))
-    assert "keep their punctuation" in model.run.events_file.read_text("utf-8")
-    note = model.predict("Tutor's lab was good")[0].notes[-1]
-    assert note.endswith("Tutor's (it knows 'tutor’s'), lab, good (it knows 'good.')")
-
-
-def test_training_rows_in_another_file_are_counted(tmp_path, caplog):
+def test_training_rows_in_another_file_are_no_test(tmp_path, caplog):
     rows = [["label", "text"], *([n % 2, f"the {n} hums"] for n in range(40))]
     model = trained(written(tmp_path, rows))
     longer = [*rows, [1, "a new row"]]
     model.evaluate(written(tmp_path, longer, "copy.txt"))
-    assert "trained on 33 of these 41 examples" in caplog.text  # 4 were for test, 3 for validation
-    model.evaluate(written(tmp_path, longer))
-    assert "data.txt has changed since training" in caplog.text
+    assert "Left out 36 of these 41 examples" in caplog.text  # 4 were for test
+    assert model.evaluate(tmp_path / "copy.txt")["n"] == 5
+    assert model.evaluate(written(tmp_path, longer[:1] + longer[-9:], "part.txt"))["n"] == 9
+    assert "of these 9 examples are also in the training data" in caplog.text
+    with pytest.raises(InputError, match=r"data\.txt has changed since"):
+        model.evaluate(written(tmp_path, longer))
 
 
-def test_a_script_or_a_log_is_not_data_except_in_format_1(tmp_path):
+def test_a_script_or_a_log_is_not_data(tmp_path):
     files = [written(tmp_path, [], name) for name in ("my_train.tsv", "train.log", "train.py")]
-    assert data_files(tmp_path, "train") == files[:1]
-    assert data_files(tmp_path, "train", format_1=True) == files[1:]
+    assert data_files(files, "train") == files[:1]
 
 
 def test_a_table_whose_words_pass_for_formulas_points_to_the_trees_task(tmp_path):
     file = written(tmp_path, [["Fine, I think.", "Positive", "Ann"]] * 5)
-    with pytest.raises(InputError, match=r"read as logic\. .* --task trees"):
+    with pytest.raises(InputError, match=r"lone words\. .* --task trees"):
         engine.train("tree-rnn", data=file)
 
 

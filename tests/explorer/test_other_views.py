@@ -157,15 +157,28 @@ def test_the_window_asks_which_column_is_the_label(window):
     window.window.opener.open(CASES / "misread" / "two-possible-labels.csv")
     window.settle()
     box = window.dialog.label_box
-    assert box.question.text() == "Which column is the label: source or stars?"
+    assert box.question.text() == "Which column is the label: stars or source?"
+    assert not window.dialog.use_button.isEnabled()
     box.columns.setCurrentText("stars")
     box.columns.textActivated.emit("stars")
     window.settle()
     assert "label in 'stars'" in window.dialog.report.toPlainText()
     window.press("Use this data")
-    (run,) = window.queue("tree-rnn", steps=5)
+    (run,) = window.queue("tree-rnn", settings="", steps=5)
     window.wait_for_state([run], "finished")
     assert run.config().labels == tuple("12345")
+
+
+def test_the_window_reads_a_file_in_the_encoding_that_is_chosen(window):
+    window.window.opener.open(CASES / "defaults" / "one-stray-byte.csv")
+    window.settle()
+    assert "line 13" in window.dialog.report.toPlainText()
+    window.dialog.encoding.choose("Windows-1252")
+    window.dialog.encoding.activated.emit(0)
+    window.settle()
+    window.press("Use this data")
+    (run,) = window.queue("tree-rnn", settings="", steps=5)
+    assert run.config().encoding == "Windows-1252"
 
 
 def test_each_model_reads_the_typed_tree_in_its_own_style(window):

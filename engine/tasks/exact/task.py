@@ -8,11 +8,11 @@ from random import Random
 from typing import Any, NamedTuple
 
 from engine import cancellation, own_files
+from engine.data.columns import Kind, Schema
 from engine.data.examples import Example
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions
-from engine.data.schema import SURE, Schema
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import Question, Sample, Task, check_characters
@@ -53,7 +53,7 @@ class OwnTask(Task):
     def ask(self, parsed: Sequence[Any]) -> Question:
         raise self._without_file()
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         raise self._without_file()
 
 
@@ -176,7 +176,7 @@ class ExactTask(OwnTask):
         _, _, labels, depth, tokens = self.parse(text)
         return Example((tokens,), str(labels[-1]), depth, texts=(" ".join(text.split()),))
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         labels = set(map(meaning, self.labels))
 
         def row(label: str | None, texts: list[str]) -> Example:
@@ -185,20 +185,14 @@ class ExactTask(OwnTask):
                 raise InputError(f"the label says {quoted(label)}, but it is {example.label}")
             return example
 
-        def input_score(cell: str) -> float:
+        def kind(cell: str) -> Kind:
             try:
                 tree, _ = self.grammar.parse(cell)
             except ParseError:
-                return 0
-            return SURE if len(tree) > 1 else 0.5
+                return Kind.NONE
+            return Kind.TREE if len(tree) > 1 else Kind.WORD
 
-        schema = Schema(
-            fewest_inputs=1,
-            most_inputs=1,
-            input_score=input_score,
-            is_label=lambda cell: meaning(cell) in labels,
-            maker=lambda style: row,
-        )
+        schema = Schema((1,), kind, lambda cell: meaning(cell) in labels, row)
         return read_table(file, schema, options)
 
 

@@ -4,15 +4,20 @@ import re
 import sys
 from functools import lru_cache, partial
 
-from engine.data.examples import Example, count_with_any
-from engine.data.schema import SURE, Schema
+from engine.data.columns import Kind, Schema
+from engine.data.examples import Example
+from engine.data.files import DataFile
+from engine.data.reading import Reading, ReadOptions
+from engine.data.tables import open_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
+from engine.tasks.logic.dialect import Dialect
 from engine.tasks.logic.generator import Side, pair
-from engine.tasks.logic.lowering import ALPHABET, LETTERS, choose_letters, lower
-from engine.tasks.logic.parser import parse
+from engine.tasks.logic.lowering import ALPHABET, choose_letters, lower
+from engine.tasks.logic.parser import dialects_of_file, parse
+from engine.tasks.logic.readings import read_pair
 from engine.tasks.logic.subformulas import count_operators
-from engine.tasks.logic.truth import RELATIONS, canonical_table, relation
+from engine.tasks.logic.truth import RELATIONS, canonical_table
 
 _OTHER_NAMES = {
     "=": "≡, equivalence",
@@ -35,14 +40,12 @@ def _label(cell: str) -> str | None:
     return _LABELS.get(cell) or _LABELS.get(re.sub(r"[\s_]+", " ", cell.lower().lstrip("'")))
 
 
-def _input_score(cell: str) -> float:
+def _kind(cell: str) -> Kind:
     try:
         formula = parse(cell)
     except ParseError:
-        return 0
-    if len(formula.terms) > 1:
-        return SURE
-    return 1.5 if len(cell) == 1 and cell.isalpha() else 1
+        return Kind.NONE
+    return Kind.TREE if len(formula.terms) > 1 else Kind.WORD
 
 
 @lru_cache(maxsize=2**14)
@@ -55,27 +58,25 @@ def canonical(text: str) -> Side | None:
     return None if table is None else (tokens, table, count_operators(tokens))
 
 
-def _in_any_notation(texts: list[str], most_variables: int | None) -> Example:
-    formulas = []
-    for name, text in zip("AB", texts, strict=True):
-        try:
-            formulas.append(parse(text))
-        except ParseError as error:
-            raise InputError(f"formula {name}, {error}") from error
+def _in_any_notation(
+    texts: list[str], dialects: list[Dialect] | None, most_variables: int | None
+) -> Example:
+    formulas, truth, _ = read_pair(texts, dialects or dialects_of_file(texts))
     letters = choose_letters(formulas)
     if most_variables and len(letters) > most_variables:
         raise InputError(
             f"the model knows {most_variables} variables, but this row has {len(letters)} "
             f"(the bundled worlds and learned-stack know {len(ALPHABET)})"
         )
-    truth = relation(*formulas)
     sides = tuple(lower(formula, letters).tokens for formula in formulas)
     return Example(sides, truth, max(map(count_operators, sides)))
 
 
-def _example(most_variables: int | None, label: str | None, texts: list[str]) -> Example:
+def _example(
+    dialects: list[Dialect] | None, most_variables: int | None, label: str | None, texts: list[str]
+) -> Example:
     a, b = map(canonical, texts)
-    example = pair(a, b) if a and b else _in_any_notation(texts, most_variables)
+    example = pair(a, b) if a and b else _in_any_notation(texts, dialects, most_variables)
     if label:
         _check_label(label, example.label)
     return example
@@ -95,17 +96,8 @@ def _is_label(cell: str) -> bool:
     return _label(cell) is not None
 
 
-def schema(most_variables: int | None) -> Schema:
-    make = partial(_example, most_variables)
-    return Schema(
-        fewest_inputs=2,
-        most_inputs=2,
-        input_score=_input_score,
-        is_label=_is_label,
-        maker=lambda style: make,
-    )
-
-
-def count_with_many_variables(examples: list[Example]) -> int:
-    """Only a pair of more than six variables keeps a letter past f."""
-    return count_with_any(examples, set(ALPHABET) - set(LETTERS))
+def read_rows(file: DataFile, options: ReadOptions) -> Reading:
+    """The notation is decided once, from all the formulas of the file."""
+    table = open_table(file, Schema((2,), _kind, _is_label, partial(_example, None, None)), options)
+    dialects = dialects_of_file(cell for column in table.layout.inputs for cell in column.cells)
+    return table.read(partial(_example, dialects, options.most_variables))

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from engine.data.files import TextFile
+from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions
-from engine.data.tables import read_table
 from engine.errors import ParseError, as_sentence, counted
 from engine.tasks.base import Question, Sample, Task
 from engine.tasks.logic import rows
@@ -148,13 +147,5 @@ class LogicTask(Task):
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         return self.read_quickly(*map(str, trees)).truth
 
-    def read_rows(self, file: TextFile, options: ReadOptions) -> Reading:
-        reading = read_table(file, rows.schema(options.most_variables), options)
-        if options.most_variables is not None:  # then such rows are bad, or the model reads them
-            return reading
-        if count := rows.count_with_many_variables(reading.examples):
-            reading.add_note(
-                f"more than six variables in {counted(count, 'row')}, "
-                "which only a model that draws its worlds can read"
-            )
-        return reading
+    def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
+        return rows.read_rows(file, options)

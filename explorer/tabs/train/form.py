@@ -16,7 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.analysis.preview import Preview, label_choices
+from engine.analysis.preview import Preview, preview_or_question
+from engine.data.reading import ReadOptions
 from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.models.settings import read_assignments
@@ -29,7 +30,7 @@ from engine.runs.sweep import configure_all, read_seeds
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
-from explorer.tabs.train.label_box import LabelBox
+from explorer.tabs.train.data_boxes import EncodingBox, LabelBox
 from explorer.widgets import dialogs
 from explorer.widgets.controls import button, combo, label, row, tick_box
 
@@ -76,6 +77,8 @@ class TrainForm(QWidget):
         self.task_box = combo("Task", [task.title for task in self.tasks])
         self.data = _entry("Data", "", "A data file, or a folder of train*, dev* and test* files")
         self.label_box = LabelBox()
+        self.encoding = EncodingBox()
+        self.encoding_title = label("Encoding")
         self.presets = {
             name: tick_box(name, preset.description) for name, preset in PRESETS.items()
         }
@@ -94,14 +97,16 @@ class TrainForm(QWidget):
         self._finding_devices = Job(self)
         self._finding_labels = Job(self)
         self._lay_out()
+        self._find_label_choices()
 
         self.data.textChanged.connect(self._find_label_choices)
+        self.encoding.activated.connect(self._find_label_choices)
         self.label_box.chosen.connect(self.edited)
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
         for box in (*self.presets.values(), self.skip_bad_rows):
             box.toggled.connect(lambda _: self.edited.emit())
-        for choice in (self.split, self.backend, self.device):
+        for choice in (self.split, self.backend, self.device, self.encoding):
             choice.currentIndexChanged.connect(lambda _: self.edited.emit())
         self.device.activated.connect(self._find_devices)
         self.task_box.currentIndexChanged.connect(self._show_task)
@@ -115,6 +120,7 @@ class TrainForm(QWidget):
         lines: list[list[tuple[QLabel, QLayout]]] = [
             [(label("Task"), row((self.task_box, 1), self.skip_bad_rows))],
             [(label("Data"), row(self.data, self._data_button()))],
+            [(self.encoding_title, row((self.encoding, 1)))],
             [(self.label_box.title, row(self.label_box))],
             [(label("Presets"), presets)],
             [(label("Seeds"), row(self.seeds)), (label("Steps"), row(self.steps))],
@@ -189,7 +195,11 @@ class TrainForm(QWidget):
         self.data.setText(str(preview.path))
         self.skip_bad_rows.setChecked(bool(preview.bad_rows))
         self._finding_labels.cancel()
-        self.label_box.show_choices(preview.readings[0].label_choices, preview.label_column)
+        self.encoding.choose(preview.options.encoding)
+        self._show_label_choices(preview)
+
+    def _show_label_choices(self, preview: Preview) -> None:
+        self.label_box.show_choices(preview)
         self.edited.emit()
 
     def _find_label_choices(self) -> None:
@@ -201,10 +211,14 @@ class TrainForm(QWidget):
         self._finding_labels.cancel()
         self.label_box.show_choices(None)
         path = _path(self.data)
-        task = self.task
+        for widget in (self.encoding, self.encoding_title):
+            widget.setVisible(path is not None)
+        task, options = self.task, ReadOptions(encoding=self.encoding.choice, most_rows=0)
         if path and task.has_own_labels:
             self._finding_labels.start(
-                lambda: label_choices(path, task), self.label_box.show_choices, unreadable
+                lambda: preview_or_question(path, task, options),
+                self._show_label_choices,
+                unreadable,
             )
 
     def _ticked_presets(self) -> list[str]:
@@ -285,7 +299,10 @@ class TrainForm(QWidget):
             raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
         if not data and not self.task.generator:
             raise InputError("this task needs your data: open or drop a file")
+        if self.label_box.is_unanswered:
+            raise InputError("choose the column that holds the label")
         options = {
+            "encoding": self.encoding.choice if data else None,
             "label_column": self.label_box.choice,
             "max_size": int(cut_off) if cut_off else None,
             "split": self.split.currentText() if self.split.currentIndex() > 0 else None,

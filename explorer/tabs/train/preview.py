@@ -5,10 +5,11 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
-from engine.analysis.preview import Preview, preview
+from engine.analysis.preview import Preview, preview_or_question
+from engine.data.reading import ReadOptions
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
-from explorer.tabs.train.label_box import LabelBox
+from explorer.tabs.train.data_boxes import EncodingBox, LabelBox
 from explorer.widgets.controls import STRETCH, button, column, combo, label, row
 
 
@@ -30,6 +31,7 @@ class PreviewDialog(QDialog):
 
         self.task_box = combo("Read as", [task.title for task in self.tasks])
         self.label_box = LabelBox()
+        self.encoding = EncodingBox()
         self.report = QPlainTextEdit(readOnly=True)
         self.report.setObjectName("command")
         self.report.setAccessibleName("How the data was read")
@@ -38,11 +40,12 @@ class PreviewDialog(QDialog):
 
         self.task_box.activated.connect(self._change_task)
         self.label_box.chosen.connect(self._change_label)
+        self.encoding.activated.connect(self._change_encoding)
         self.finished.connect(job.cancel)
         self._read(None, None)
 
     def _lay_out(self) -> None:
-        read_as = row(label("Read as"), (self.task_box, 1))
+        read_as = row(label("Read as"), (self.task_box, 1), label("Encoding"), self.encoding)
         labels = row(self.label_box.title, (self.label_box, 1))
         ending = row(STRETCH, button("Cancel", "Leave it", self.reject), self.use_button)
         layout = column(read_as, labels, self.report, ending)
@@ -55,23 +58,26 @@ class PreviewDialog(QDialog):
         self.label_box.show_choices(None)
         self._read(self.tasks[index], None)
 
+    def _change_encoding(self) -> None:
+        self.label_box.show_choices(None)
+        self._read(self.preview.task if self.preview else None, None)
+
     def _change_label(self) -> None:
         self._read(self.tasks[self.task_box.currentIndex()], self.label_box.choice)
 
     def _read(self, task: Task | None, label_column: str | None) -> None:
         self.use_button.setEnabled(False)
         self.report.setPlainText("Reading…")
-        path = self.path
+        path, options = self.path, ReadOptions(label_column, self.encoding.choice)
         self.job.start(
-            lambda: preview(path, task, label_column), self._show, self.report.setPlainText
+            lambda: preview_or_question(path, task, options), self._show, self.report.setPlainText
         )
 
     def _show(self, found: Preview) -> None:
         self.preview = found
         self.task_box.setCurrentIndex(self.tasks.index(found.task))
-        if found.label_column is None:
-            self.label_box.show_choices(found.readings[0].label_choices)
-        self.report.setPlainText(found.report())
+        self.label_box.show_choices(found)
+        self.report.setPlainText("" if found.rival_labels else found.report())
         self.use_button.setText("Use the good rows" if found.bad_rows else "Use this data")
         self.use_button.setEnabled(found.rows > 0)
 

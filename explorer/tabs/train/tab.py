@@ -5,9 +5,10 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
+from engine.data.snapshot import Snapshot
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
-from engine.runs.sweep import differing_settings
+from engine.runs.sweep import differing_settings, with_checksums
 from explorer.figures.export import Drawing, Rows
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -154,7 +155,7 @@ class TrainTab(Tab):
 
         def queue_all() -> list[Run]:
             files_by_run = {}
-            for config in configs:
+            for config in with_checksums(configs, Snapshot()):
                 run = Run.create(config, tags=differing_settings(config, configs))
                 files_by_run[run] = code.files_for(config.code)
             worker.submit(files_by_run)

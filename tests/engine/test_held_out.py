@@ -1,0 +1,129 @@
+"""A test never holds what trained the model, or what chose its checkpoint."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import engine
+from engine import objectives
+from engine.data.reading import Convention
+from engine.errors import InputError
+from engine.runs.folder import Run
+from engine.runs.request import configure
+from engine.training.loop import Trainer
+from tests.support import ARITHMETIC, ROOT
+
+SMALL = dict(task="trees", steps=2, width=8, head_width=8)
+
+
+def table(path, numbers):
+    path.parent.mkdir(exist_ok=True)
+    rows = (f"{'ab'[n % 2]}\tword{n} is here\n" for n in numbers)
+    path.write_text("label\ttext\n" + "".join(rows))
+    return path
+
+
+def parts(config):
+    source = config.source(config.data and Path(config.data), is_own_data=True)
+    train, validation = source.training(config.settings.examples)
+    return train, validation, source.test(), source.shared_sizes
+
+
+@pytest.mark.parametrize("has_validation", [False, True])
+def test_a_folder_without_test_files_has_a_test_split_off(has_validation, tmp_path):
+    table(tmp_path / "data" / "train.tsv", range(100))
+    if has_validation:
+        table(tmp_path / "data" / "dev.tsv", range(100, 130))
+    model = engine.train("tree-rnn", data=tmp_path / "data", **SMALL)
+    train, validation, test, _ = parts(model.config)
+    assert (len(validation), len(test)) == (30 if has_validation else 9, 10)
+    assert set(test).isdisjoint(train + validation)
+    assert model.run.results(model.config).score().n == 10
+    assert model.evaluate(shutil.move(tmp_path / "data", tmp_path / "moved"))["n"] == 10
+
+
+def test_a_text_is_cut_in_three(tmp_path):
+    (tmp_path / "text").write_text("a" * 810 + "b" * 90 + "c" * 100)
+    *found, _ = parts(configure("transformer", "text", data=tmp_path / "text"))
+    assert [part[0].sides[0] for part in found] == ["a" * 810, "b" * 90, "c" * 100]
+
+
+def test_generated_tests_are_kept_out_of_training_or_their_size_is_marked(monkeypatch):
+    monkeypatch.setattr("engine.tasks.sources._GENERATED_TESTS_A_SIZE", 500)
+    model = engine.train("tree-rnn", code=ARITHMETIC, examples=3000, steps=2, width=8)
+    train, validation, test, shared_sizes = parts(model.config)
+    seen = {example.sides for example in train + validation}
+    assert {example.size for example in test if example.sides in seen} == {1}
+    assert shared_sizes == [1]
+    assert model.evaluate()["n"] == sum(example.size > 1 for example in test)
+
+
+def test_a_sweep_reads_its_data_once(tmp_path, monkeypatch):
+    file = table(tmp_path / "data.tsv", range(100))
+    run_steps = Trainer._run_steps
+
+    def run_steps_while_the_file_grows(trainer):
+        table(file, range(300))
+        run_steps(trainer)
+
+    monkeypatch.setattr(Trainer, "_run_steps", run_steps_while_the_file_grows)
+    for model in engine.sweep("tree-rnn", seed=[0, 1], data=file, **SMALL):
+        assert model.run.results(model.config).score().n == 10
+        assert len(model.config.words) == 81 + 2
+
+
+def test_the_rest_of_a_stopped_sweep_is_not_given_other_data(tmp_path, monkeypatch):
+    file = table(tmp_path / "data.tsv", range(100))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "train", lambda *_: "stopped")
+        engine.sweep("tree-rnn", seed=[0, 1], data=file, out=tmp_path / "sweep", **SMALL)
+    table(file, range(300))
+    with pytest.raises(InputError, match="changed since this sweep began"):
+        engine.train(resume=Run.find_all(tmp_path / "sweep")[1].path)
+
+
+def test_every_word_of_the_data_keeps_its_vector(tmp_path, monkeypatch):
+    monkeypatch.setattr("engine.data.word_vector_files._FURTHER_WORDS", 2)
+    table(tmp_path / "data" / "train.tsv", range(40))
+    table(tmp_path / "data" / "test.tsv", range(40, 50))
+    lines = [f"word{n} {n} {n % 3}\n".encode() for n in range(60)]
+    (tmp_path / "vectors").write_bytes(b"61 2\ncut\xc3 1 1\n" + b"".join(lines))
+    model = engine.train("tree-rnn", data=tmp_path / "data", vectors=tmp_path / "vectors", **SMALL)
+    assert {f"word{n}" for n in range(60)} & set(model.config.words) == {
+        f"word{n}" for n in range(50)
+    }
+
+
+def test_words_beyond_the_limit_are_counted(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(objectives, "MAX_WORDS", 2)
+    engine.train("tree-rnn", data=table(tmp_path / "data.tsv", range(100)), **SMALL)
+    assert "33.3% of the training words are read as unknown" in caplog.text
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_reads_words_and_its_file_as_it_was_trained_to(version, tmp_path, monkeypatch):
+    """Its file has two possible labels, rows labelled "-", and stops that stick to words."""
+    monkeypatch.chdir(ROOT / "tests" / "stored")
+    name = f"run-format-{version}-sentences"
+    run = Run(shutil.copytree(name, tmp_path / "run"))
+    stored = run.results(run.config())
+    model = engine.load(run.path)
+    (verdict,) = model.predict(["The kettle isn't good, is it?"])
+    expected = json.loads(Path(f"{name}-answer.json").read_text("utf-8"))
+    assert verdict.probabilities == pytest.approx(expected["probabilities"], abs=1e-5)
+
+    for file in (run.state_file, run.events_file, run.results_file):
+        file.unlink()  # so that it is trained again, from the start
+    engine.train(resume=run.path)
+    again = run.results(run.config())
+    assert (again.counts, again.loss) == (stored.counts, pytest.approx(stored.loss, abs=1e-5))
+
+
+def test_an_old_run_without_a_test_does_not_call_its_validation_data_one(tmp_path):
+    (tmp_path / "text").write_text("to be or not to be " * 30)
+    config = configure("transformer", "text", dict(steps=1, width=8, layers=1), tmp_path / "text")
+    run = Run.create(config.changed(convention=Convention(rules=2)), tmp_path / "run")
+    model = engine.train(resume=run.path)
+    assert run.results(model.config).tested_on == "the validation data of text"

@@ -14,7 +14,7 @@ from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
 from engine.inference.trained import untrained_note
 from engine.runs.folder import Run
-from engine.runs.storage import write_atomically
+from engine.runs.storage import mended_by, write_atomically
 
 Draw = Callable[[Sequence[Curve], str], bytes]  # gives a picture, in the format of a suffix
 _TABLES = (".csv", ".tex")
@@ -26,7 +26,9 @@ def _stored_test(run: Run) -> TestedRun:
     state = "finished" if run.is_bundled else run.status().state
     if state != "finished" or not run.results_file.exists():
         raise InputError(f"it has no test results ({state})")
-    return TestedRun.of(config, run.results(config))
+    command = run.resume_command(Path(origin.file) for origin in config.code)
+    with mended_by(f"To test it again: {command}"):
+        return TestedRun.of(config, run.results(config))
 
 
 def _stored_tests(names: list[str]) -> dict[Run, TestedRun]:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
+from engine import paths
 from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError, quoted
 from engine.inference.trained import Trained
+from engine.runs import guard
 from engine.runs.measures import Fit, Score
 from engine.runs.results import NO_ANSWER, Answered, Breakdown, Results
 from engine.runs.storage import write_atomically
@@ -83,8 +85,9 @@ def check_predictions_file(path: Path, data: Path | None) -> None:
         raise InputError(f"cannot write predictions as {path.name}; use .csv, .tsv or .jsonl")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: there is no such folder")
-    if data and path.exists() and data.resolve() in (path.resolve(), path.resolve().parent):
-        raise InputError(f"the predictions would overwrite {path}, which may be test data")
+    if data:
+        paths.note_input(data)
+    guard.check_output(path)  # now, before the slow evaluation
 
 
 def _record(model: Trained, results: Results, number: int) -> dict[str, object]:

@@ -210,3 +210,4 @@ def test_a_report_goes_on_without_a_run_whose_file_is_cut_short(name, tmp_path, 
     assert main(["report", str(tmp_path / "study")]) == 0
     out, err = capsys.readouterr()
     assert "whole" in out and "74.6" in out and "cut is left out" in err and name in err
+    assert ("train --resume" if name == "results.json" else "Put back a copy") in err

@@ -39,4 +39,4 @@ def test_a_homework(window):
     window.click_row(results.table_of_runs, rnn.name)
     window.click_row(results.table_of_runs, worlds.name, extend=True)
     longest = {curve.name: curve.points[-1].mean for curve in results.chart.curves}
-    assert longest["worlds"] > longest["tree-rnn"] + 0.2
+    assert longest[worlds.name] > longest[rnn.name] + 0.2

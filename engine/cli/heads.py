@@ -85,7 +85,7 @@ def _relation_table(found: RelationHeads) -> Table:
     for name, best in found.relations.items():
         looks_from = best.direction.split()[0]  # "dependent" or "head"
         place = str(best.layer + 1), str(best.head + 1), looks_from
-        rule = "first word" if best.offset is None else f"{best.offset:+}"
+        rule = "first" if best.offset is None else f"{best.offset:+}"
         baseline = f"{best.baseline:.1%} ({rule})"
         table.add_row(name, f"{best.n:,}", *place, f"{best.accuracy:.1%}", baseline)
     return table

@@ -127,7 +127,8 @@ class Trained:
             return "Is told the tree: each token looks only at its own subtree"
         if preset in TREE_PRESETS:
             return preset.description
-        return f"{preset.description}. It is given {self.config.reads}"
+        _, _, how_it_works = preset.description.rpartition(": ")
+        return f"Reads {self.config.reads}: {how_it_works}"
 
     def describe(self, label: str) -> str:
         """One of its answers, for people."""

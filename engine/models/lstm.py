@@ -68,7 +68,7 @@ def _build(settings: HeadSettings, problem: Problem) -> Network:
 
 LSTM = Preset(
     "lstm",
-    "Has no tree: it reads from left to right, with one running memory",
+    "Has no tree: it goes from left to right, with one running memory",
     HeadSettings,
     _build,
     tuned={

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, QSignalBlocker, Qt
-from PySide6.QtWidgets import QFrame, QGridLayout
+from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from engine.errors import ParseError
 from engine.inference.model import Model
@@ -141,12 +141,15 @@ class Header(QFrame):
             old.deleteLater()
         if document.errors or not document.question:
             return
+        before: QWidget = self.fields[-1]
         for title, texts, truth in document.question.choices:
             answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
             shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
             tip = as_plain("\n".join(["Write it so:", *(text[:200] for text in texts)]))
-            choose = partial(document.load, texts)
-            self.choices.addWidget(button(f"If {shown}{answer}", tip, choose, role="choice"))
+            made = button(f"If {shown}{answer}", tip, partial(document.load, texts), role="choice")
+            self.choices.addWidget(made)
+            self.setTabOrder(before, made)
+            before = made
 
     def _show_reading(self, side: int) -> None:
         question = self.document.question

@@ -8,7 +8,7 @@ def texts(window):
 def test_one_click_chooses_a_reading(window):
     window.type("a ^ b", "a")
     assert not window.header.verdict_scene.truth
-    window.button("If ^ is “and”: A entails B")
+    assert window.header.fields[1].nextInFocusChain() is window.button("If ^ is “and”: A entails B")
     window.menu("De Morgan")
     assert "first choose" in window.notes and texts(window) == ["a ^ b", "a"]
 

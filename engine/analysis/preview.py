@@ -11,9 +11,16 @@ from engine.data import folders, records
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.formats import refuse_tagged_words, refuse_text_format
-from engine.data.labels import is_number, labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.labels import (
+    SCORES_ADVICE,
+    are_scores,
+    is_number,
+    labels_of,
+    odd_label_warnings,
+    unseen_label_warnings,
+)
 from engine.data.reading import Reading, ReadOptions, UnclearColumns
-from engine.errors import InputError
+from engine.errors import InputError, as_sentence
 from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.sources import Source, is_wrong_format, wrong_format_message
@@ -162,7 +169,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
         diagnosis = wrong_format_message(source.task, reading)
         notes.append(f"Warning: in {reading.file.path.name}, {diagnosis}.")
     if source.task.has_own_labels and (train := examples.pop("train")):
-        notes += odd_label_warnings(train)
+        notes += [as_sentence(SCORES_ADVICE)] if are_scores(train) else odd_label_warnings(train)
         for part, later in examples.items():
             notes += unseen_label_warnings(later, labels_of(train), part)
     return Preview(path, source.task, options, source.readings, notes)

@@ -15,6 +15,10 @@ _NUMBER = re.compile(r"[+-]?([0-9]{1,30}([.,][0-9]{0,30})?|\.[0-9]{1,30})(e[+-]?
 _MANY_NUMBERS = 100
 _MANY_FRACTIONS = 20
 _LISTED = 5
+SCORES_ADVICE = (
+    "the labels are scores, and not classes. Give --set numeric=true to predict them as numbers, "
+    "or name another column with --label-column"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -80,15 +84,16 @@ def odd_label_warnings(examples: Sequence[Example]) -> list[str]:
             f"Warning: every row has the single label {quoted(examples[0].label)}, so accuracy "
             "means nothing. Is it the right column? --label-column names another."
         ]
-    numbers = [value for value in map(meaning, labels) if isinstance(value, Decimal)]
-    fractions = [number for number in numbers if number != number.to_integral_value()]
-    if len(numbers) >= _MANY_NUMBERS or len(fractions) >= _MANY_FRACTIONS:
-        return [
-            f"Warning: {len(numbers):,} different numbers are labels, and each is a class of its "
-            "own, so a near miss is simply wrong. Give --set numeric=true to predict them as "
-            "numbers, or name another column with --label-column."
-        ]
     return _punctuation_warnings(labels)
+
+
+def are_scores(examples: Sequence[Example]) -> bool:
+    """Tell whether the labels are measurements, among which a near miss is not simply wrong."""
+    labels = {meaning(example.label) for example in examples}
+    numbers = [label for label in labels if isinstance(label, Decimal)]
+    fractions = [number for number in numbers if number != number.to_integral_value()]
+    seldom_repeat = len(numbers) >= _MANY_NUMBERS and 3 * len(numbers) > len(examples)
+    return seldom_repeat or len(fractions) >= _MANY_FRACTIONS
 
 
 def _punctuation_warnings(labels: set[str]) -> list[str]:

@@ -19,6 +19,7 @@ GRADES = {
     "4": "very positive",
 }
 _SIGNS = dict(zip(GRADES, ("−−", "−", "", "+", "++"), strict=True))
+_ROWS_TO_JUDGE = 8  # fewer may all be negative by chance
 _ADVICE = "to learn labels of your own, train with --task trees"
 
 
@@ -77,8 +78,16 @@ class EnglishTask(TreesTask):
                 f"{file.path} has the label {quoted(others[0])}, and English has 0 to 4, "
                 f"from very negative to very positive; {_ADVICE}"
             )
-        if len(labels) > 1 and labels.isdisjoint({"3", "4"}):
-            reading.add_warning(f"0 is read as very negative and 1 as negative; {_ADVICE}")
+        is_other_scale = len(labels) > 1 and labels.isdisjoint({"3", "4"})
+        if (
+            is_other_scale
+            and len(reading.examples) >= _ROWS_TO_JUDGE
+            and not options.follows_old_rules
+        ):
+            raise InputError(
+                f"{file.path} has only the labels {', '.join(sorted(labels))}, and in English "
+                f"0 is very negative and 1 negative; {_ADVICE}"
+            )
         return reading
 
 

@@ -11,7 +11,14 @@ from random import Random
 from engine.data import folders
 from engine.data.examples import Example, distinct
 from engine.data.files import checksum
-from engine.data.labels import Spellings, labels_of, odd_label_warnings, unseen_label_warnings
+from engine.data.labels import (
+    SCORES_ADVICE,
+    Spellings,
+    are_scores,
+    labels_of,
+    odd_label_warnings,
+    unseen_label_warnings,
+)
 from engine.data.layout import OWN_LABELS_ADVICE
 from engine.data.reading import Convention, Reading, ReadOptions
 from engine.data.snapshot import Snapshot
@@ -176,6 +183,8 @@ class Source:
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
             raise InputError(f"too few examples{limit} to train and validate on: {different}")
         if self.task.has_own_labels and not self.is_numeric:
+            if are_scores(train) and not self.options.convention.is_old:
+                raise InputError(SCORES_ADVICE)
             self.notes += odd_label_warnings(train)
             self.notes += unseen_label_warnings(validation, labels_of(train), "validation")
         return train, validation

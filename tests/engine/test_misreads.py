@@ -197,7 +197,10 @@ def test_labels_that_differ_only_in_spelling_are_one_and_odd_ones_get_warnings(t
     found = read(["Pos", "pos", "pos", "2", "2.0", "2", "02"])
     assert found.as_dict()["labels"] == {"2": 4, "pos": 3}
     assert "'Pos' as 'pos'" in found.notes[0]
-    assert "300 different numbers" in read(n * 7 % 300 for n in range(300)).notes[0]
+    assert "numeric=true" in read(n * 7 % 300 for n in range(300)).notes[0]
+    with pytest.raises(InputError, match="the labels are scores"):
+        rows = [[n / 7, f"( a{n} b )"] for n in range(40)]
+        trained(written(tmp_path, [["label", "tree"], *rows]))
 
 
 def test_an_unseen_label_gets_a_warning_and_never_lowers_the_loss(tmp_path, caplog):

@@ -62,7 +62,7 @@ def _outlines(side: Side, tree: Tree, extents: Ints) -> list[Outline]:
     ]
 
 
-def _subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None:
+def subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None:
     """(query, key): times a head's weights and summed, it gives that head's subtree score.
 
     A bracket belongs to its own subtree and a word to its parent's. The root holds every token,
@@ -89,8 +89,8 @@ def _arcs(side: Side) -> list[tuple[int, int]]:
     return [arc for arc in arcs if -1 not in arc]
 
 
-def _arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
-    """As `_subtree_shares`, for the weight that a word gives to its head word."""
+def arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
+    """As `subtree_shares`, for the weight that a word gives to its head word."""
     shares = np.zeros((positions, positions), np.float32)
     for word, head_word in arcs:
         shares[word, head_word] = 1 / len(arcs)
@@ -114,9 +114,9 @@ def trace_attention(
     keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MOST_KEPT_WEIGHTS
     tree = side.typed_parse
     node_extents = subtree_extents(side)
-    shares = _subtree_shares(tree, side.nodes, node_extents) if tree else None
+    shares = subtree_shares(tree, side.nodes, node_extents) if tree else None
     if arcs := _arcs(side):
-        shares = _arc_shares(arcs, len(side))
+        shares = arc_shares(arcs, len(side))
     kept = {}
     thumbnails = []
     some_scores = []

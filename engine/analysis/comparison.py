@@ -155,7 +155,9 @@ def curves(
     """
     groups: dict[str, list[TestedRun]] = {}
     for run in runs:
-        all_but_seed = {name: value for name, value in run.choices.items() if name != "seed"}
+        # A run may have been resumed on another device, which makes it no other experiment.
+        aside = "seed", "backend", "device"
+        all_but_seed = {name: value for name, value in run.choices.items() if name not in aside}
         given = run.results.tested_on, run.config.reads, run.config.file_checksum
         groups.setdefault(f"{given} {all_but_seed}", []).append(run)
     bins = _bins(runs)

@@ -98,9 +98,14 @@ def _mark_pick(exercise: Exercise, setting: Setting | None, attempt: Attempt) ->
 
 def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
     task = setting.trace.model.task
-    target = setting.trace.texts[setting.side]
-    task.parse(attempt.typed)  # so that an error in it names no field
-    question = task.read(target, attempt.typed)
+    page = setting.trace.texts  # which settles the notation
+    target = task.spelt_out(page[setting.side], page)[0]
+    meant = task.spelt_out(attempt.typed, page)
+    question, *others = (task.read(target, text) for text in meant)
+    if any((other.truth == "=") != (question.truth == "=") for other in others):
+        raise InputError(f"this can mean {', or '.join(meant)}; type the one that you mean")
+    if question.choices:
+        raise InputError(question.notes[0])
     if question.truth != "=":
         relation = task.notation.describe(question.truth or "")
         return Mark(False, f"With the given formula as A and yours as B: {relation}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import chardet
 
+from engine import paths
 from engine.data import sheets
 from engine.data.formats import refuse_binary_format
 from engine.errors import InputError, quoted
@@ -39,6 +40,7 @@ def load_file(path: Path, encoding: str | None = None, is_western: bool = False)
         raise InputError(f"{path}: there is no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: the limit for a data file is 1 GB")
+    paths.note_input(path)
     data = path.read_bytes()
     if sheet := sheets.read_sheet(path, data, MAX_FILE_BYTES):
         return DataFile(path, "", "", sheet)

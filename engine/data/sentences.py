@@ -22,7 +22,7 @@ _WORD = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # One character for one, so that every word keeps its place in the text.
-_PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff", "'''--  ")
+_PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff\0", "'''--   ")
 _SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", **BRACKET_WORDS}
 _TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
 _ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)

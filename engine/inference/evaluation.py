@@ -89,6 +89,7 @@ def answer_all(
             sites = Sites(hooks_for(network, edits, batch))
             logits = model.task.objective.logits(network, batch, sites)
             log_probabilities = backends.to_numpy(logits.log_softmax(-1))  # (answers, classes)
+        ops.trim_cache(logits)
         answers_a_row = len(batch.labels) // len(chosen)  # more than one in running text
         rows += np.repeat(chosen, answers_a_row).tolist()
         truths += batch.labels.tolist()

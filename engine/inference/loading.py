@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 import msgspec
-import numpy as np
 
 from engine import nn
 from engine.errors import InputError
@@ -107,7 +106,7 @@ def load_weights(
     untrained = copy.deepcopy(network)
     with storage.damage_in(file):
         network.load_state_dict(tensors)
-        if not all(np.isfinite(array).all() for array in tensors.values()):
+        if not nn.module.is_finite(network):
             raise InputError("some weights are not finite")
         saved_at = msgspec.convert(facts.get("step"), int)
     files = tuple(path.absolute() for path in code)

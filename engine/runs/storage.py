@@ -20,7 +20,7 @@ from engine.runs import guard
 
 FORMAT = 1
 MAX_JSON_BYTES = 10**8
-_NUMBER_TYPES = ("F16", "F32", "F64", "I32", "I64")
+_NUMBER_TYPES = ("F16", "F32", "F64", "BOOL", "U8", "I8", "I16", "I32", "I64")
 _SECONDS_TO_WAIT_FOR_A_READER = 2.0
 
 

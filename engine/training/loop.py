@@ -17,6 +17,7 @@ from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
+from engine.nn.module import is_finite
 from engine.runs import events, storage
 from engine.runs.code import Files
 from engine.runs.config import Config
@@ -183,6 +184,8 @@ class Trainer:
             self.train_state = TrainState(
                 self.config, data.train, backend, device, group, data.vectors
             )
+            if saved is None and (cautions := self.train_state.network.encoder.cautions):
+                raise InputError(cautions[0])
             if saved is not None:
                 with storage.damage_in(self.run.state_file):
                     self.train_state.load_state_dict(saved)
@@ -317,8 +320,7 @@ class Trainer:
         finally:
             network.train()
         weights = network.state_dict()
-        weights_are_finite = all(np.isfinite(array).all() for array in weights.values())
-        if not (math.isfinite(answers.loss) and weights_are_finite):
+        if not (math.isfinite(answers.loss) and is_finite(network)):
             raise Diverged(f"the loss stopped being finite at step {progress.step}")
 
         file = self.run.checkpoint_file(progress.step)

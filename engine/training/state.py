@@ -99,6 +99,7 @@ class TrainState:
                 raise Diverged(f"the loss stopped being finite at step {step + 1}")
             self.optimiser.lr = settings.lr * nn.one_cycle(step, settings.steps, settings.warmup)
             self.optimiser.step()
+        self.network.ops.trim_cache(own_loss)
         return loss
 
     def state_dict(self) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from engine.analysis.attention import AttentionTrace, _arc_shares, _subtree_shares, maps_of_layer
+from engine.analysis.attention import AttentionTrace, arc_shares, maps_of_layer, subtree_shares
 from engine.analysis.by_hand import is_guess
 from engine.analysis.controls import by_distance_alone
 from engine.analysis.extents import subtree_extents
@@ -79,9 +79,9 @@ class AttentionPicture:
             trace, side = self.trace, self.trace.side
             assert trace.tree
             if trace.arcs:
-                shares: np.ndarray | None = _arc_shares(trace.arcs, len(side))
+                shares: np.ndarray | None = arc_shares(trace.arcs, len(side))
             else:
-                shares = _subtree_shares(trace.tree, side.nodes, subtree_extents(side))
+                shares = subtree_shares(trace.tree, side.nodes, subtree_extents(side))
             weights = by_distance_alone(self.maps(layer).weights[head])
             self._distance_scores[layer, head] = float((weights * shares).sum())
         return self._distance_scores[layer, head]

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor
 
+from engine.analysis.by_hand import is_guess
 from engine.analysis.changes import word_nodes, words_of
 from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
@@ -90,6 +91,8 @@ class FlowPicture:
         flow = self.flow
         legend = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
         legend += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
+        if is_guess(self.side.model.task, self.side.question, self.side.index):
+            legend = f"The parse is a guess. {legend}"
         if flow.measured_positions < len(self.side):
             sample = f"{flow.measured_positions} of {len(self.side)} positions"
             return f"A sample of {sample}; grey was not tried. {legend}"
@@ -213,7 +216,7 @@ class FlowPanel:
             paint_number(ink, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
 
     def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
-        """A bracket under each true subtree."""
+        """A bracket under each subtree of the parse."""
         outlines = self.picture.outlines
         levels = 1 + max((level for _, _, level in outlines), default=0)
         step = min(7, (_OUTLINES - 4) / levels)

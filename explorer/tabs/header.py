@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QRectF, QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
+from engine.analysis.by_hand import is_guess
 from engine.errors import ParseError
 from engine.inference.model import Model
 from explorer.scenes.ink import Ink, Spot
@@ -162,7 +163,8 @@ class Header(QFrame):
             if line.property("role") == "error":
                 line.say("")
         elif question and side < len(question.readings):
-            line.say(f"read as  {question.readings[side]}")
+            is_guessed = not question.pieces and is_guess(self.document.task, question, side)
+            line.say(f"{'guessed' if is_guessed else 'read'} as  {question.readings[side]}")
         else:
             line.say("")
 

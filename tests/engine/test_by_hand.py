@@ -93,6 +93,14 @@ def test_an_equivalent_is_marked_by_its_truth_table(typed, is_right, reason):
     assert found.is_right == is_right and reason in found.reason
 
 
+def test_an_equivalent_is_read_in_the_notation_of_its_page():
+    algebra = TREE_RNN.trace("AB", "A + B")
+    assert marked("equivalent", Attempt(typed="B and A"), algebra).is_right
+    assert marked("equivalent", Attempt(typed="BA"), algebra).is_right
+    with pytest.raises(InputError, match="can mean b ∧ a, or b ⊕ a"):
+        marked("equivalent", Attempt(typed="b ^ a"), TREE_RNN.trace("a and b", "a"))
+
+
 def test_fooling_needs_a_new_input_and_no_help_from_switched_off_heads():
     trace = bundled("transformer").trace("a", "b")
     hard = "not (a or b) and (c or d)", "not a"

@@ -86,6 +86,12 @@ def test_no_command_overwrites_what_a_run_read_or_wrote(project, cli):
         cli("report", run.path, "-o", run.path / "table.csv")
 
 
+def test_nor_the_data_that_it_tests_on(tmp_path, cli):
+    (mine := tmp_path / "mine.csv").write_text(rows := "=,a,a\n<,a & b,a\n")
+    assert "overwrite the input" in cli("report", "lstm", "--data", mine, "-o", mine, code=2)
+    assert mine.read_text() == rows
+
+
 def test_a_report_spares_the_files_of_a_data_folder_that_it_does_not_read(project, cli):
     for name in ("train.csv", "test.csv"):
         (project / name).write_text((project / "rows.tsv").read_text().replace("\t", ","))
@@ -251,6 +257,7 @@ def test_a_sweep_goes_on_past_its_damaged_runs(by_resume, project, cli):
         train(run, stop_at)
     for file in (runs[0].config_file, runs[1].state_file, runs[2].results_file):
         os.truncate(file, 50)
+    assert f"treelens train --resume {runs[2].path}" in cli("report", out, code=2)
     command = ["train", "--resume", out]
     if not by_resume:
         command = ["train", "--model", "tree-rnn", "--task", "trees", "--seed", "0-3", "--out", out]

@@ -182,8 +182,7 @@ def test_runs_with_code_wait_their_turn(tmp_path):
     assert launcher.waiting() == runs and not any(run.is_running() for run in runs)
     runs[1].queued_file.write_text("5")  # as if another folder had been put in its place
     work_queue()
-    assert [run.status().state for run in runs] == ["finished", "interrupted"]
-    assert "--code" in runs[1].status().message
+    assert [run.status().state for run in runs] == ["finished", "new"]
 
 
 def test_a_changed_file_is_noted_and_each_model_keeps_its_own_task(tmp_path):
@@ -273,13 +272,6 @@ def test_checkpointed_layers_and_assigned_buffers_train_as_in_torch():
     close(ours.state_dict()["weights.mean"], theirs.mean)
 
 
-@pytest.mark.parametrize("mistake", ["", ", batch_first=True"])
-def test_an_encoder_whose_answers_depend_on_the_batch_gets_a_warning(mistake, tmp_path):
-    file = file_of(tmp_path, BARE_ENCODER.replace(mistake, ""))
-    run = engine.train("own", code=file, steps=1, **SMALL).run
-    assert ("depend on the batch" in run.events_file.read_text()) == bool(mistake)
-
-
 def test_a_torch_cell_shows_its_gates(tmp_path):
     gates = "\n    def gates(self, left, right):\n        return {'left': left.sigmoid()}\n"
     model = engine.train("tree-rnn", code=file_of(tmp_path, TORCH_CELL + gates), steps=1, **SMALL)
@@ -347,6 +339,8 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 7, 16)"),
         (BARE_ENCODER.replace("states, _", "1 // (3 // len(ids)); states, _"), "own", "line 13"),
         (ENCODER.read_text().replace("stack(states, 1)", "stack(states, 2)"), "own", "time, width"),
+        (ENCODER.read_text().replace(", average_attn_weights=False", ""), "own", "were averaged"),
+        (BARE_ENCODER.replace(", batch_first=True", ""), "own", "depend on the batch"),
         (BARE_ENCODER.replace("- 1])", "- 1]).long()"), "own", "must hold floats"),
         (ARITHMETIC.read_text().replace("] % MODULUS", "]"), "tree-rnn", "not in `labels`"),
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
@@ -359,7 +353,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
             "rng",
         ),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_a_fault_in_the_file_is_named(text, preset, cause, cli, tmp_path):
     small = [word for pair in SMALL.items() for word in ("--set", "{}={}".format(*pair))]

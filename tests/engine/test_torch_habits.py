@@ -126,3 +126,31 @@ def test_building_a_module_leaves_every_generator_alone(monkeypatch):
             weights.append(TorchModule(lambda: torch.nn.Linear(2, 2), "").weights["bias"].tolist())
     assert weights[0] == weights[1] != weights[2]
     assert not seeded and torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    "mask", ["above.bool()", "above.byte()", "above.short()", "(1 - above).log()"]
+)
+def test_a_run_with_a_mask_for_a_buffer_loads(mask, tmp_path):
+    init = f"above = torch.ones(99, 99).triu(1); self.register_buffer('mask', {mask})"
+    model = train(source(init, "x = x * (self.mask[:time, :1] == 0)"), tmp_path)
+    assert np.count_nonzero(model.network.state_dict()["encoder.own.weights.mask"]) == 99 * 49
+    assert model.run.status().state == "finished"
+
+
+def test_unclear_attention_stops_a_new_run_but_not_a_stored_one(tmp_path):
+    with pytest.raises(ValueError, match=r"\[attention\]"):
+        train(source(attention="heads"), tmp_path)
+    assert not (tmp_path / "run").exists()
+    model = train(source(), tmp_path)
+    (tmp_path / "own.py").write_text(source(attention="heads"))
+    trace = engine.load(model.run.path, code=tmp_path / "own.py").trace("a", "b")
+    assert trace.sides[0].attention is None
+    assert trace.verdict.probabilities == model.trace("a", "b").verdict.probabilities
+
+
+def test_the_device_s_cache_is_trimmed_in_training_and_in_testing(tmp_path, monkeypatch):
+    shapes = []
+    monkeypatch.setattr("engine.backends.on_torch.trim_cache", lambda x: shapes.append(x.ndim))
+    train(source(), tmp_path)
+    assert shapes.count(0) == SMALL["steps"] and 2 in shapes  # losses, and logits

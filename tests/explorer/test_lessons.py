@@ -188,7 +188,8 @@ def test_a_lecturer_writes_a_lesson_that_carries_a_model_and_no_path(window, tmp
     window.close()
 
     file = tmp_path / "week 1.lesson"
-    assert tmp_path.name not in file.read_text() and "secret" not in file.read_text()
+    text = file.read_text("utf-8")
+    assert tmp_path.name not in text and "secret" not in text
     shutil.rmtree(model.run.path)
     window.open(file)
     assert (window.tab.title, reader(window).prompt.text()) == ("Attention", "Well?")

@@ -10,7 +10,7 @@ import pytest
 from engine import paths
 from engine.errors import InputError
 from engine.runs import launcher
-from engine.runs.folder import Run
+from engine.runs.folder import Permit, Run
 from engine.runs.results import NO_ANSWER, Results
 from tests.support import tiny_config, wait_for
 
@@ -182,7 +182,8 @@ def test_a_trainer_that_dies_before_it_begins_does_not_stay_queued(monkeypatch, 
 
 def test_a_stop_that_cannot_be_written_is_reported(window, tmp_path):
     run = Run.create(tiny_config())
-    run.queued_file.write_text("starting")
+    run.join_queue(Permit("1", []))
+    window.window.runs.worker.revive = lambda: False  # so that it stays queued
     run.stop_file.symlink_to(tmp_path / "missing" / "STOP")
     window.go("Train")
     window.press("Stop")

@@ -25,7 +25,6 @@ from engine.runs.code import ENCODER, NO_CODE, Code
 from engine.runs.config import Config, default_settings, presets_for
 from engine.runs.devices import BACKENDS
 from engine.runs.launcher import ENGINE
-from engine.runs.request import unused_settings
 from engine.runs.sweep import configure_all, read_seeds
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
@@ -277,12 +276,6 @@ class TrainForm(QWidget):
         # "lr=0.1, 0.3" is one setting, so the space after a comma goes unless a key= follows.
         text = re.sub(r",\s+(?!\S*=)", ",", self.settings.text())
         return read_assignments(text.split())
-
-    def warnings(self, configs: list[Config]) -> list[str]:
-        """A warning for each typed setting that some of these runs will ignore."""
-        keys = self._assignments()
-        found = (warning for config in configs for warning in unused_settings(config, keys))
-        return list(dict.fromkeys(found))
 
     def configs(self) -> list[Config]:
         """One for each preset, seed and combination of settings, or an InputError."""

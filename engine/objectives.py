@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from random import Random
 
 import numpy as np
@@ -24,6 +24,7 @@ from engine.trees.tree import CLOSE, OPEN
 
 Names = tuple[str, ...]
 Examples = list[Example]
+InputOf = Callable[[Example], Hashable]  # equal for examples that must not be parted
 MAX_WORDS = 50_000
 _MANY_WORDS = 5000
 _MAX_LABELS = 1000
@@ -41,7 +42,9 @@ class Objective(ABC):
         """The words and the labels of a training set."""
 
     @abstractmethod
-    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+    def hold_out(
+        self, examples: Examples, seed: int, most: float, input_of: InputOf
+    ) -> tuple[Examples, Examples]:
         """Split into (kept, held out). A tenth is held out, but no more than `most` inputs."""
 
     @abstractmethod
@@ -106,14 +109,17 @@ class Label(Objective):
             )
         return _common_words(examples, fold), tuple(sorted(labels))
 
-    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+    def hold_out(
+        self, examples: Examples, seed: int, most: float, input_of: InputOf
+    ) -> tuple[Examples, Examples]:
         """Equal inputs stay together, so that none is on both sides."""
-        inputs = list(dict.fromkeys(example.sides for example in examples))
+        of_each = list(map(input_of, examples))
+        inputs = list(dict.fromkeys(of_each))
         tenth = max(1, len(inputs) // 10)
-        count = int(min(tenth, most, len(inputs)))
-        held = set(Random(seed).sample(inputs, count))
-        kept = [example for example in examples if example.sides not in held]
-        return kept, [example for example in examples if example.sides in held]
+        held = set(Random(seed).sample(inputs, int(min(tenth, most, len(inputs)))))
+        is_held = [each in held for each in of_each]
+        kept = [example for example, out in zip(examples, is_held, strict=True) if not out]
+        return kept, list(itertools.compress(examples, is_held))
 
     def dataset(
         self,
@@ -183,7 +189,9 @@ class NextToken(Objective):
         characters = tuple(sorted(_word_counts(examples, fold)))
         return characters, characters
 
-    def hold_out(self, examples: Examples, seed: int, most: float) -> tuple[Examples, Examples]:
+    def hold_out(
+        self, examples: Examples, seed: int, most: float, input_of: InputOf
+    ) -> tuple[Examples, Examples]:
         """The end of the text, since passages drawn at random would overlap."""
         text = "".join(str(example.sides[0]) for example in examples)
         cut = len(text) - len(text) // 10

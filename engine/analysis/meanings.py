@@ -177,6 +177,8 @@ def place_meanings(trace: Trace, variables: tuple[str, ...]) -> Meanings:
         nodes = [root, *short_parts[:_MOST_PARTS]]
         left_out += 1 + len(parts) - len(nodes)
         inputs = [tree.subtree(node).tokens for node in nodes]
+        if isinstance(whole := question.sides[side], tuple):
+            inputs[0] = whole  # with any brackets that were typed
         centred = encode_all(model, inputs, trace.edits) - found.mean
         for node, tokens, state in zip(nodes, inputs, centred, strict=True):
             meaning = question.node_truths[side][node] if question.node_truths else None

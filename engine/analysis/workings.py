@@ -68,7 +68,8 @@ def open_attention(
 ) -> Opened | None:
     """`scores` is the query's row, masked, and `weight` the cell as the forward pass made it."""
     with autograd.no_grad():
-        working = side.model.network.encoder.attention_working(side.ids, side.states, scores, cell)
+        encoder = side.model.network.encoder
+        working = encoder.attention_working(side.ids, side.states, scores, cell, side.counters)
     if working is None:
         return None
     symbols = side.symbols

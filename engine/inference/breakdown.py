@@ -10,13 +10,13 @@ from engine import paths
 from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.writing import csv_text
-from engine.errors import InputError, quoted
+from engine.errors import InputError
 from engine.inference.trained import Trained
 from engine.runs import guard
 from engine.runs.measures import Fit, Score
 from engine.runs.results import NO_ANSWER, Answered, Breakdown, Results
 from engine.runs.storage import write_atomically
-from engine.tasks.tree_reading import has_tree
+from engine.tasks.tree_reading import written_depth
 from engine.tasks.trees import TreesTask
 from engine.trees.tree import Tree
 
@@ -26,11 +26,11 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 def depth(model: Trained, example: Example) -> int:
     """Of its deepest side: the most operators, lists or phrases that hold one word."""
+    if isinstance(model.task, TreesTask):  # whose binary tree differs from model to model
+        convention = model.config.convention
+        style = convention.style if convention else None
+        return max(written_depth(text, style) for text in example.texts)
     is_whole = model.task.notation.is_whole
-    if isinstance(model.task, TreesTask):
-        for side, text in zip(example.sides, example.texts, strict=False):
-            if len(side) > 1 and not has_tree(text):
-                raise InputError(f"{quoted(text)} has no tree, and so no depth; try --by size")
     deepest = 0
     for side in example.sides:
         tree = Tree.from_tokens(side)

@@ -1,6 +1,6 @@
 """The examples that a model is tested on, without those that it is known to have seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -118,13 +118,13 @@ def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot
         if data.resolve() in own.files(part):
             return _called_no_test(given, role)
     seen = _seen_inputs(model, own)
-    unseen = [example for example in examples if example.sides not in seen]
+    unseen = [example for example in examples if own.input_of(example) not in seen]
     count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
     if len(unseen) == len(examples):
         return given
     if not unseen:
         return _called_no_test(given, "training")
-    if seen <= {example.sides for example in examples}:
+    if seen <= set(map(own.input_of, examples)):
         note = f"Left out {count}: they are a copy of the training data in {model.own_data.name}."
         return HeldOut(unseen, name, [*notes, note])
     warning = f"Warning: {count} are also in the training data. Take them out for a fair test."
@@ -136,13 +136,13 @@ def _called_no_test(given: HeldOut, role: str) -> HeldOut:
     return HeldOut(given.examples, f"the {role} data in {given.name}", [*given.notes, warning])
 
 
-def _seen_inputs(model: Trained, own: Source) -> set[tuple[Sequence[str], ...]]:
+def _seen_inputs(model: Trained, own: Source) -> set[Hashable]:
     """Read the training and validation inputs again, if they are still there."""
     with suppress(InputError, OSError):
         size = sum(file.stat().st_size for file in own.files("train"))
         can_compare = size <= _MOST_BYTES_COMPARED and not model.task.objective.per_token
         if can_compare and own.path and _was_trained_on(model, own.path, own.snapshot):
-            return {example.sides for part in own.training(0) for example in part}
+            return {own.input_of(example) for part in own.training(0) for example in part}
     return set()
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -21,10 +22,12 @@ from engine.data.labels import (
 )
 from engine.data.layout import OWN_LABELS_ADVICE
 from engine.data.reading import Convention, Reading, ReadOptions
+from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator
+from engine.trees.syntax import is_marker
 
 _MAX_GENERATED_VALIDATION = 4000
 _GENERATED_TESTS_A_SIZE = 500
@@ -127,9 +130,18 @@ class Source:
             return 0  # formats 1 and 2 recorded none for a folder
         return checksum(self.snapshot.file(file, self.options) for file in files)
 
+    def input_of(self, example: Example) -> Hashable:
+        """Two parses of one sentence are the same input, since some models see only the words."""
+        if not self.task.has_own_labels or self.options.convention.is_old:
+            return example.sides
+        return tuple(
+            " ".join(word for word in words_only(side) if not is_marker(word)).lower()
+            for side in example.sides
+        )
+
     def _hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
         most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
-        return self.task.objective.hold_out(examples, self.seed, most)
+        return self.task.objective.hold_out(examples, self.seed, most, self.input_of)
 
     def _is_split_off(self, example: Example) -> bool:
         return self.split is not None and self.task.benchmark.splits[self.split](example)

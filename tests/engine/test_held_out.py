@@ -9,11 +9,12 @@ import pytest
 import engine
 from engine import objectives
 from engine.data.reading import Convention
+from engine.data.sentences import words_only
 from engine.errors import InputError
 from engine.runs.folder import Run
 from engine.runs.request import configure
 from engine.training.loop import Trainer
-from tests.support import ARITHMETIC, ROOT
+from tests.support import ARITHMETIC, CASES, ROOT
 
 SMALL = dict(task="trees", steps=2, width=8, head_width=8)
 
@@ -127,3 +128,11 @@ def test_an_old_run_without_a_test_does_not_call_its_validation_data_one(tmp_pat
     run = Run.create(config.changed(convention=Convention(rules=2)), tmp_path / "run")
     model = engine.train(resume=run.path)
     assert run.results(model.config).tested_on == "the validation data of text"
+
+
+def test_two_parses_of_one_sentence_stay_on_one_side():
+    model = engine.train("lstm", data=CASES / "unsound" / "attachment.tsv", **SMALL)
+    assert model.evaluate()["accuracy"] == 0.5
+    train, validation, test, _ = parts(model.config)
+    seen = {tuple(words_only(example.sides[0])) for example in train + validation}
+    assert seen.isdisjoint(tuple(words_only(example.sides[0])) for example in test)

@@ -114,7 +114,7 @@ def test_arithmetic_agrees_with_python(arithmetic, text):
 def test_functions_are_read_written_and_evaluated(depth, seed):
     task = Lists()
     example = next(task.generator.generate(depth, depth, Random(seed)))
-    (text,) = example.texts
+    text = task.notation.write(example.sides[0])
     assert example.label == task.label(eval(text, {"neg": lambda x: -x}))
     assert task.read(text.upper()).sides == example.sides
     tree = task.read(text).trees[0]

@@ -12,10 +12,12 @@ from engine import nn
 from engine.analysis import rewrites
 from engine.analysis.explanation import flows
 from engine.analysis.pairs import clocks
+from engine.analysis.workings import open_attention
 from engine.errors import InputError
 from engine.inference import verdict
 from engine.inference.evaluation import score
 from engine.inference.model import Model
+from engine.models.encoder import AttentionCell
 from engine.runs.code import Code
 from engine.runs.config import Config
 from engine.runs.folder import Run
@@ -303,3 +305,19 @@ def test_only_a_model_with_counters_takes_a_patch_of_them():
     for name, cause in (("lstm", "no counters"), ("transformer", "a number for each head")):
         with pytest.raises(InputError, match=cause):
             engine.load(name).trace("a", "b", edits=[patch])
+
+
+@pytest.mark.parametrize("name", ["same-depth.tsv", "same-depth.conllu"])
+@pytest.mark.parametrize("preset", ["tree-lstm", "child-sum", "lstm"])
+def test_every_model_is_broken_down_by_the_same_depths(preset, name):
+    model = untrained(preset, "trees", ATTACHMENT)
+    assert list(model.evaluate(CASES / "unsound" / name, by="depth")["by_depth"]) == ["2"]
+
+
+@pytest.mark.parametrize("name", ["transformer", "feedback"])
+def test_inside_follows_a_patch_of_the_counters(name):
+    model = engine.load(name)
+    patch = engine.Patch(0, "counters", 2, np.full(model.network.encoder.heads, 0.3))
+    side = model.trace("a and b", "a", edits=[patch]).sides[0]
+    scores, weight = side.scores[0, 0, 2], side.attention[0, 0, 2, 1]
+    assert open_attention(side, AttentionCell(0, 0, 2, 1), scores, weight).agrees

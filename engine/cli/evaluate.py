@@ -53,11 +53,11 @@ def show_results(task: Task, results: Results) -> None:
         out.print(_table(by, breakdown.measures, breakdown.shared, results))
     if not results.breakdowns:
         out.print(_table_of_sizes(task, results))
+    if results.shared_sizes:
+        out.print(SHARED_REMARK)
     if results.shared_sizes and results.breakdowns:
         sizes = ", ".join(map(str, results.shared_sizes))
-        out.print(f"Left out, as training may hold them too: examples of size {sizes}.")
-    elif results.shared_sizes:
-        out.print(SHARED_REMARK)
+        out.print(f"They are those of size {sizes}, which every unmarked group leaves out.")
     if results.numbers:
         out.print("MSE is the mean squared error. Variance is the MSE of always giving the mean.")
     if results.parse_f1 is not None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from engine import paths
 from engine.analysis import report
 from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
 from engine.cli import options
@@ -13,6 +14,7 @@ from engine.errors import InputError, explain
 from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
 from engine.inference.trained import untrained_note
+from engine.runs import guard
 from engine.runs.folder import Run
 from engine.runs.storage import mended_by, write_atomically
 
@@ -108,6 +110,10 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
         stored = _stored_tests(runs)
+        if data:
+            paths.note_input(data)
+        for path in outputs or ():
+            guard.check_output(path)  # now, before the slow tests
         tests = _comparable(stored, data, code or [])
         found = curves(tests, {test: run.path for test, run in zip(tests, stored, strict=True)})
         _print(found, list(stored))

@@ -68,16 +68,17 @@ def broken_down(
     """Measure each group. `by` is one of `MEASURES`, or the column that `examples` have kept."""
     if [example.sides for example in examples] != [row.example.sides for row in results.answered]:
         raise InputError("the data changed while it was read")
-    is_by_size = by.lower() == "size" and examples[0].group is None
-    groups = []
-    members: dict[str, list[Answered]] = defaultdict(list)
-    for example, row in zip(examples, results.answered, strict=True):
-        group = _group(model, row, by) if example.group is None else example.group
-        groups.append(group)
-        if is_by_size or example.size not in results.shared_sizes:
-            members[group].append(row)
-    measures = {group: _measure(members[group]) for group in sorted(members, key=_order)}
-    return Breakdown(groups, measures, set(map(str, results.shared_sizes)) if is_by_size else set())
+    groups = [
+        _group(model, row, by) if example.group is None else example.group
+        for example, row in zip(examples, results.answered, strict=True)
+    ]
+    held_out: dict[str, list[Answered]] = defaultdict(list)
+    shared: dict[str, list[Answered]] = defaultdict(list)
+    for group, row in zip(groups, results.answered, strict=True):
+        (shared if row.example.size in results.shared_sizes else held_out)[group].append(row)
+    rows = shared | held_out  # shared examples count only in a group that has no others
+    measures = {group: _measure(rows[group]) for group in sorted(rows, key=_order)}
+    return Breakdown(groups, measures, shared.keys() - held_out.keys())
 
 
 def check_predictions_file(path: Path, data: Path | None) -> None:

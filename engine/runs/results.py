@@ -48,7 +48,7 @@ class Breakdown(NamedTuple):
 
     groups: list[str]  # of each example
     measures: dict[str, Score | Fit]  # of each group
-    shared: set[str]  # the groups that are sizes which training may also hold
+    shared: set[str]  # the groups all of whose examples training may also hold
 
 
 class _Stored(msgspec.Struct):

@@ -14,6 +14,7 @@ import engine
 from engine.analysis import comparison, report
 from engine.cli import main
 from engine.cli.evaluate import show_results
+from engine.inference.breakdown import broken_down
 from engine.inference.evaluation import score
 from engine.inference.held_out import held_out_examples
 from engine.runs.folder import Run
@@ -96,6 +97,12 @@ def test_a_report_of_a_regression_has_no_accuracy_in_any_form(regression, cli, t
         assert "accuracy" not in text.lower() and "the tree" in text and "train.tsv" in text
 
 
+def test_a_report_does_not_write_over_its_data(cli, tmp_path):
+    (file := tmp_path / "mine.csv").write_text(text := "label,left,right\n=,a,a\n")
+    assert "overwrite" in cli("report", "lstm", "--data", file, "-o", file, code=2)
+    assert file.read_text() == text
+
+
 def test_numbers_and_labels_are_not_compared(regression):
     numbers = comparison.TestedRun.of(regression.config, regression.results())
     labels = comparison.TestedRun.of(tiny_config(task="trees", data=STORED), Results(Counter(), 0))
@@ -129,6 +136,10 @@ def test_shared_sizes_are_marked_and_stay_out_of_every_overall_figure(capsys, tm
         assert found[key] == expected[key]
     close(found["loss"], expected["loss"], 1e-5)
     assert [size for size, each in found["by_size"].items() if each.get("shared")] == ["1", "2"]
+
+    by_size, by_label = (broken_down(model, results, by, examples) for by in ("size", "label"))
+    assert by_size.shared == {"1", "2"} and by_size.measures["1"] == results.by_size()[1]
+    assert sum(measure.n for measure in by_label.measures.values()) == expected["n"]
 
     show_results(model.task, results)
     printed = capsys.readouterr().out

@@ -106,7 +106,10 @@ class Chart(QWidget):
         self.plot.start_again(task.size_heading or task.size_name, measure)
         for number, slot in enumerate(self._slots.of(self.curves)):
             self._add_curve(number, slot)
-        if points := [point for curve in self.curves for point in curve.points]:
+        points = [point for curve in self.curves for point in curve.points]
+        for side in ("left", "bottom"):  # or an empty plot would keep the last one's numbers
+            self.plot.getAxis(side).setTicks(None if points else [])
+        if points:
             self._set_axes(points)
             self._add_baseline()
             if self.with_published:

@@ -219,7 +219,11 @@ def test_json_has_the_documented_keys(cli, tmp_path):
         ("predict", ["a", "b", "--model", "learned-stack"], {"value"}),
         ("explain", ["a", "b"], set()),
         ("preview", [data], set()),
-        ("eval", ["learned-stack", "--data", data], {"pearson", "mse"}),
+        (
+            "eval",
+            ["learned-stack", "--data", data],
+            {"pearson", "mse", "variance", "unknown_words"},
+        ),
     ]:
         printed = json.loads(cli(command, *arguments, "--json"))
         assert keys(section("commands.md", command), "Key") == {*printed, *for_other_models}

@@ -12,11 +12,22 @@ from pathlib import Path
 import numpy as np
 
 from engine import paths
-from engine.inference.evaluation import evaluate
+from engine.inference.evaluation import evaluate, score
+from engine.inference.held_out import held_out_examples
 from engine.inference.loading import load_run
+from engine.inference.trained import Trained
 from engine.runs import storage
 from engine.runs.folder import Run
 from engine.runs.request import configure
+from engine.runs.results import Results
+
+
+def tested(model: Trained, data: Path | None) -> Results:
+    """The public logic files hold the training sizes too, and those count in no total."""
+    examples, name, notes, shared_sizes = held_out_examples(model, data)
+    if cut_off := model.config.max_size:
+        shared_sizes, notes = range(cut_off + 1), []
+    return score(model, examples, name, notes, shared_sizes=shared_sizes)
 
 
 def bundle(run: Run, name: str, data: Path | None) -> None:
@@ -29,7 +40,7 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
         halved = {key: array.astype(np.float16) for key, array in tensors.items()}
         storage.write_tensors(target.model_file, halved, **facts)
     model = load_run(target)
-    config, results = model.config, evaluate(model, data)
+    config, results = model.config, tested(model, data)
     if not model.task.generator:
         results = dataclasses.replace(results, mistakes=[], mistakes_from="")
     elif data:

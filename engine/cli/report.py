@@ -52,7 +52,7 @@ def _conflict(tests: list[TestedRun]) -> str | None:
 
 
 def _comparable(
-    stored: dict[Run, TestedRun], data: Path | None, code: list[Path]
+    stored: dict[Run, TestedRun], data: Path | None, encoding: str | None, code: list[Path]
 ) -> list[TestedRun]:
     """Test the runs again if there is `data`, or `code` that can settle a conflict."""
     tests = list(stored.values())
@@ -61,7 +61,9 @@ def _comparable(
     is_one_task = len({test.config.task for test in tests}) == 1
     if is_one_task and (data or (code and _conflict(tests))):
         models = load_together([run.path for run in stored], code)
-        tests = [TestedRun.of(each.config, each.results(data)) for each in models]
+        tests = [
+            TestedRun.of(each.config, each.results(data, encoding=encoding)) for each in models
+        ]
     if conflict := _conflict(tests):
         raise InputError(conflict)
     return tests
@@ -103,6 +105,7 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         data: Annotated[
             Path | None, typer.Option(help="Test on this, in place of each run's own test.")
         ] = None,
+        encoding: options.Encoding = None,
         code: options.Code = None,
     ) -> None:
         """Compare runs by size: the figure and the table of the Results tab."""
@@ -114,7 +117,7 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
             paths.note_input(data)
         for path in outputs or ():
             guard.check_output(path)  # now, before the slow tests
-        tests = _comparable(stored, data, code or [])
+        tests = _comparable(stored, data, encoding, code or [])
         found = curves(tests, {test: run.path for test, run in zip(tests, stored, strict=True)})
         _print(found, list(stored))
         for path in outputs or ():

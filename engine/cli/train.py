@@ -103,8 +103,11 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
         bar = progress.add_task("Preparing data", visible=False)
         numbers = itertools.count(1)
+        has_classes = True
 
         def begin(run: Run, config: Config) -> None:
+            nonlocal has_classes
+            has_classes = not config.is_numeric
             progress.reset(bar, total=config.settings.steps, visible=False)
             if job.is_sweep and group.is_main_process:
                 out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
@@ -118,7 +121,8 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
                     if data:
                         out.print(data)
                     where = f"on {backend} ({device})"
-                    out.print(f"{examples:,} examples {where}; majority {majority:.1%}")
+                    baseline = f"; majority {majority:.1%}" if has_classes else ""
+                    out.print(f"{examples:,} examples {where}{baseline}")
                 case Step(step, loss):
                     progress.update(bar, completed=step, description=f"loss {loss:.3f}")
                 case Validation(step):
@@ -142,27 +146,30 @@ def _report(outcome: Outcome, job: Job) -> None:
     out.print(f"Run folder: {run.path}")
 
 
-def _test_scores(run: Run) -> list[str]:
-    """Its accuracy and, if it predicts numbers, its Pearson's r and mean squared error."""
-    results = run.results(run.config())
-    scores = [f"{results.score().accuracy:.2%}"]
-    if results.squared_error is not None:
-        scores.append("undefined" if results.pearson is None else f"{results.pearson:.4f}")
-        scores.append(f"{results.squared_error:.4g}")
+def _test_scores(run: Run) -> dict[str, str]:
+    """Give what the model read and how it did, by the headings of a sweep's summary."""
+    config = run.config()
+    results = run.results(config)
+    overall = results.overall()
+    scores = {"Reads": config.reads} | (overall.printed() if overall.n else {})
+    if results.unknown_words is not None:
+        scores["Unknown words"] = f"{results.unknown_words:.1%}"
     return scores
 
 
 def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
     out = options.console()
-    headings = ["Test accuracy"]
-    if any(config.is_numeric for config in job.configs):
-        headings += ["Pearson's r", "MSE"]
+    scores = [
+        _test_scores(run) if state == "finished" and run.results_file.exists() else {}
+        for run, state, _ in outcomes
+    ]
+    headings = list(dict.fromkeys(heading for each in scores for heading in each))
     columns = [Column(heading, justify="right") for heading in headings]
-    table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD)
-    for run, state, _ in outcomes:
-        is_tested = state == "finished" and run.results_file.exists()
-        scores = _test_scores(run) if is_tested else []
-        table.add_row(run.name, state, *scores)
+    table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD, title="On the test data")
+    for (run, state, _), each in zip(outcomes, scores, strict=True):
+        table.add_row(run.name, state, *(each.get(heading, "") for heading in headings))
+    unlimited = out.options.update_width(10**6)
+    out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
     out.print(table)
     for run, state, refusal in outcomes:
         if state == "finished" and run.is_untrained():

@@ -59,8 +59,7 @@ def held_out_examples(
         show_summary(summary(source.task, source.readings))
 
     if data is None:
-        shared = _shared_sizes(model, source)
-        return HeldOut(examples, "seeded generated examples", source.notes, shared)
+        return _generated(model, examples, source)
     if is_own_data:
         _check_old_split(model, source)
         name = f"the validation data of {data.name}" if NO_TEST in source.notes else data.name
@@ -78,13 +77,20 @@ def _was_trained_on(model: Trained, data: Path, snapshot: Snapshot) -> bool:
     return False
 
 
-def _shared_sizes(model: Trained, source: Source) -> Sequence[int]:
+def _generated(model: Trained, examples: list[Example], source: Source) -> HeldOut:
     config = model.config
-    if config.split:  # it tests only what it kept out of training
-        return ()
-    if config.data or config.convention.is_old:  # nothing was kept out for these examples
-        return range(config.largest_size + 1)
-    return [size for size in source.shared_sizes if size <= config.largest_size]
+    trained_sizes = range(config.largest_size + 1)
+    shared = [size for size in source.shared_sizes if size in trained_sizes]
+    kept_none_out = (config.data or config.convention.is_old) and not config.split
+    if kept_none_out and any(example.size not in trained_sizes for example in examples):
+        shared = list(trained_sizes)
+    elif kept_none_out:  # that would leave no test, so it is worth making the training set again
+        own_data = Path(config.data) if config.data else None
+        own = config.source(own_data, is_own_data=True, snapshot=source.snapshot)
+        seen = _seen_inputs(model, own)
+        examples = [each for each in examples if each.sides not in seen or each.size in shared]
+        shared = shared if seen else list(trained_sizes)
+    return HeldOut(examples, "seeded generated examples", source.notes, shared)
 
 
 def _check_old_split(model: Trained, source: Source) -> None:
@@ -138,11 +144,13 @@ def _called_no_test(given: HeldOut, role: str) -> HeldOut:
 
 def _seen_inputs(model: Trained, own: Source) -> set[Hashable]:
     """Read the training and validation inputs again, if they are still there."""
+    settings = model.config.settings
     with suppress(InputError, OSError):
         size = sum(file.stat().st_size for file in own.files("train"))
         can_compare = size <= _MOST_BYTES_COMPARED and not model.task.objective.per_token
-        if can_compare and own.path and _was_trained_on(model, own.path, own.snapshot):
-            return {own.input_of(example) for part in own.training(0) for example in part}
+        if can_compare and (own.path is None or _was_trained_on(model, own.path, own.snapshot)):
+            parts = own.training(settings.examples, settings.wide)
+            return {own.input_of(example) for part in parts for example in part}
     return set()
 
 

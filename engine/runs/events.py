@@ -1,6 +1,7 @@
 """`events.jsonl`: what a run has done, one JSON object a line, only ever appended to."""
 
 import json
+import math
 import os
 import sys
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
+
+from engine.runs.measures import number_text
 
 _TAIL_BYTES = 16_384
 
@@ -45,21 +48,25 @@ class Validation(_Tagged, frozen=True, omit_defaults=True):
     loss: Finite
     accuracy: Share
     parse_f1: Share | None = None  # of a model with a parser
-    pearson: Finite | None = None  # of one that predicts numbers
+    pearson: Finite | None = None  # of one that predicts numbers, unless they never vary
+    mse: Finite | None = None  # the mean squared error of such a model
 
     @property
     def score(self) -> float:
         """What checkpoints are chosen by, in place of the accuracy alone."""
-        if self.pearson is not None:
-            return (1 + self.pearson) / 2  # from 0 to 1, as an accuracy is
+        if self.pearson is not None or self.mse is not None:
+            return (1 + (self.pearson or 0)) / 2  # from 0 to 1, as an accuracy is
         return self.accuracy if self.parse_f1 is None else (self.accuracy + self.parse_f1) / 2
 
     def __str__(self) -> str:
-        text = f"validation loss {self.loss:.4f}   accuracy {self.accuracy:.2%}"
+        text = f"validation loss {self.loss:.4f}"
+        if self.mse is None:
+            text += f"   accuracy {self.accuracy:.2%}"
+        else:
+            r = "–" if self.pearson is None else f"{self.pearson:.3f}"
+            text += f"   Pearson's r {r}   MSE {number_text(self.mse)}"
         if self.parse_f1 is not None:
             text += f"   parse F1 {self.parse_f1:.2%}"
-        if self.pearson is not None:
-            text += f"   Pearson's r {self.pearson:.3f}"
         return text
 
 
@@ -125,7 +132,7 @@ class History:
     steps: list[tuple[int, float, float]] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
     scores: dict[int, float] = field(default_factory=dict)  # of the validations, by step
-    pearson: float | None = None  # at the last of them
+    fits: dict[int, tuple[float, float]] = field(default_factory=dict)  # r and MSE, or NaN, by step
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
     finished_at: int | None = None  # the step
@@ -152,7 +159,8 @@ class History:
                 self.validations = [point for point in self.validations if point[0] < step]
                 self.validations.append((step, loss, accuracy))
                 self.scores[step] = event.score
-                self.pearson = event.pearson
+                r, mse = (math.nan if x is None else x for x in (event.pearson, event.mse))
+                self.fits[step] = r, mse
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
                 self.steps = [point for point in self.steps if point[0] <= step]

@@ -69,7 +69,7 @@ def _totals_alone(results: Results, data: str) -> Results:
     """Leave out what names a person's data or quotes from it."""
     tested_on = f"its author's data, no. {_number(data + results.tested_on)}"
     return dataclasses.replace(
-        results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[]
+        results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[], numbers=[]
     )
 
 

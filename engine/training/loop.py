@@ -327,14 +327,16 @@ class Trainer:
         file.parent.mkdir(exist_ok=True)
         storage.write_tensors(file, weights, step=progress.step)
         best = objective.rank(progress.best_accuracy, progress.best_loss)
-        event = Validation(progress.step, answers.loss, answers.accuracy, parse_f1, answers.pearson)
+        fit = answers.pearson, answers.squared_error
+        event = Validation(progress.step, answers.loss, answers.accuracy, parse_f1, *fit)
         if objective.rank(event.score, answers.loss) > best:
             self._unsaved_best = progress.step
             progress.best_accuracy = event.score
             progress.best_loss = answers.loss
         progress.validated = progress.step
         self._record(event)
-        self._warn_of_collapse(answers.predictions, answers.truths)
+        if not self.config.is_numeric:  # its number can vary while its likeliest grade stays
+            self._warn_of_collapse(answers.predictions, answers.truths)
 
     def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:
         step = self.progress.step

@@ -157,7 +157,8 @@ TOPICS = {
     ),
     "validation accuracy": Topic(
         "The share of the kept-back examples that the model gets right. The dashes show the score "
-        "for always giving the commonest answer."
+        "for always giving the commonest answer. For a model that predicts numbers, it is their "
+        "correlation with the true ones (Pearson's r), which is 1 at best."
     ),
     # Results
     "runs": Topic(
@@ -166,11 +167,13 @@ TOPICS = {
     ),
     "accuracy by size": Topic(
         "The share of test examples that each model gets right, as they grow. No model was "
-        "trained on anything to the right of the cut-off. Click a point to list its mistakes."
+        "trained on anything to the right of the cut-off. A long bar means few examples, and a "
+        "hollow point means that training may hold them too. For numbers, it is the mean squared "
+        "error, and lower is better. Click a point to list its mistakes."
     ),
     "confusion": Topic(
         "Each row is a true answer, and each column what the model said. Counts off the diagonal "
-        "are mistakes. Click a cell to list some."
+        "are mistakes. Click a cell to list some. For numbers, each dot is one example."
     ),
     "mistakes": Topic(
         "Examples that the chosen run gets wrong. Click one to open it in the other tabs."

@@ -86,7 +86,7 @@ def test_prompts_of_different_lengths_share_a_batch():
         (lambda m: engine.train(model="lstm", set=[1]), "KEY=VALUE"),
         (lambda m: m.evaluate("missing.tsv"), "no such file"),
         (lambda m: m.evaluate([PAIR]), "not list"),
-        (lambda m: m.evaluate(by=["depth", "label"]), "by is one name"),
+        (lambda m: m.evaluate(by=["depth", 2]), "by is one name"),
         (lambda m: m.evaluate("pairs.tsv", label_column=0), "a number from 1, not 0"),
         (lambda m: engine.rank_heads("feedback"), "takes a model"),
         (lambda m: engine.relation_heads("english", "dev.conllu"), "takes a model"),

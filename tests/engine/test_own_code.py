@@ -15,7 +15,6 @@ from torch.utils.checkpoint import checkpoint
 
 import engine
 from engine.analysis.failures import find_failure
-from engine.cli import main
 from engine.models.from_torch import TorchModule
 from engine.runs import launcher
 from engine.runs.code import Code
@@ -196,16 +195,6 @@ def test_a_changed_file_is_noted_and_each_model_keeps_its_own_task(tmp_path):
         engine.load(
             first.run.path, code=file_of(tmp_path, ARITHMETIC.read_text().replace("= 5", "= 7"))
         )
-
-
-def test_a_report_warns_of_two_versions_of_a_task(tmp_path, capsys):
-    changed = file_of(tmp_path, ARITHMETIC.read_text().replace("left + right", "left + 2 * right"))
-    first = engine.train(model="tree-rnn", code=ARITHMETIC, steps=1, **SMALL).run.path
-    second = engine.train(model="lstm", code=changed, steps=1, **SMALL).run.path
-    assert main(["report", str(first)]) == 0
-    assert "versions" not in capsys.readouterr().err
-    assert main(["report", str(first), str(second)]) == 0
-    assert "2 versions of the task's code (arithmetic.py@" in capsys.readouterr().err
 
 
 def test_the_example_encoder_is_shown_as_it_computes(tmp_path):

@@ -17,8 +17,10 @@ from engine.cli.evaluate import show_results
 from engine.inference.breakdown import broken_down
 from engine.inference.evaluation import score
 from engine.inference.held_out import held_out_examples
+from engine.runs.events import Validation
 from engine.runs.folder import Run
 from engine.runs.measures import Fit, Score
+from engine.runs.packed import pack
 from engine.runs.results import Results
 from tests.support import ARITHMETIC, ROOT, close, tiny_config
 
@@ -101,6 +103,22 @@ def test_a_report_does_not_write_over_its_data(cli, tmp_path):
     (file := tmp_path / "mine.csv").write_text(text := "label,left,right\n=,a,a\n")
     assert "overwrite" in cli("report", "lstm", "--data", file, "-o", file, code=2)
     assert file.read_text() == text
+
+
+def test_training_a_regression_speaks_of_no_accuracy(cli, tmp_path):
+    options = "--task trees --model tree-rnn,lstm --steps 8 --set numeric=true --set width=8"
+    data = prices(tmp_path / "prices.tsv", 60, 2)
+    printed = cli("train", "--data", data, "--out", tmp_path / "study", *options.split())
+    assert "accuracy" not in printed.lower() and "majority" not in printed.lower()
+    assert "MSE" in printed and "the tree" in printed and "Unknown words" in printed
+    # A constant answer is nearly always in the right grade, and must not win the checkpoint.
+    assert Validation(1, 0.1, 0.996, mse=9.0).score < Validation(2, 0.1, 0.5, None, 0.3, 8.0).score
+
+
+def test_a_lesson_holds_the_totals_of_a_regression_and_none_of_its_numbers(regression):
+    results = regression.results()
+    packed = pack(regression.config, regression.network.state_dict(), 1, results).results
+    assert not packed["numbers"] and packed["squared_error"] == results.overall().mse
 
 
 def test_numbers_and_labels_are_not_compared(regression):

@@ -5,6 +5,7 @@ from collections import Counter
 
 import engine
 from engine.analysis import comparison
+from engine.runs.events import Validation, latest
 from engine.runs.results import Results
 from explorer.figures.export import picture_bytes
 from explorer.tabs.results.colours import Slots
@@ -77,4 +78,5 @@ def test_a_regression_has_no_accuracy_in_either_tab(window, tmp_path):
     assert "PEARSON" in text and "accuracy" not in text.lower() and "accuracy" not in tab.table()[0]
     for said in ("line: training; dots: validation", "prices.tsv", "reads words", model.name):
         assert said in text
-    close(tab.monitor.validations[-1, 2], tab.monitor.history.pearson)
+    last = [event for event in latest(model.run.events_file) if isinstance(event, Validation)][-1]
+    assert tab.table()[-1][3:5] == (last.pearson, last.mse) and "MSE" in text

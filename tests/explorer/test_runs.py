@@ -51,7 +51,7 @@ def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
     assert tab.confusion.height() > tab.height() / 3
     window.click_row(tab.table_of_runs, "no overlap")
-    assert not tab.notes.isVisible()
+    assert tab.notes.text().endswith("Input read: the tree.")
 
 
 def test_results_and_the_model_box_name_the_same_model(window):

@@ -1,6 +1,5 @@
 """One run's live curves and progress."""
 
-import math
 import threading
 from functools import partial
 from pathlib import Path
@@ -51,10 +50,7 @@ def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
 
 def _with_pearson(history: History) -> list[tuple[int, float, float]]:
     """List the validations of a model that predicts numbers, with r in place of accuracy."""
-    return [
-        (step, loss, math.nan if history.scores[step] == accuracy else 2 * history.scores[step] - 1)
-        for step, loss, accuracy in history.validations
-    ]
+    return [(step, loss, history.fits[step][0]) for step, loss, _ in history.validations]
 
 
 class Monitor(QWidget):
@@ -168,8 +164,8 @@ class Monitor(QWidget):
         if self.entry.config:
             parts.append(f"step {step:,} of {total:,}")
         if self.history and self.history.validations and self._is_numeric:
-            _, _, pearson = _with_pearson(self.history)[-1]
-            parts.append(f"validation r {number_text(pearson, '.3f')}")
+            pearson, mse = self.history.fits[self.history.validations[-1][0]]
+            parts.append(f"validation r {number_text(pearson, '.3f')}, MSE {number_text(mse)}")
         elif self.history and self.history.validations:
             _, _, accuracy = self.history.validations[-1]
             parts.append(f"validation {accuracy:.1%}")
@@ -226,7 +222,9 @@ class Monitor(QWidget):
         scores: Rows
         if self._is_numeric:
             headings = "pearson", "mse"
-            scores = [(*point, "") for point in _with_pearson(self.history)]
+            scores = [
+                (*point, self.history.fits[point[0]][1]) for point in _with_pearson(self.history)
+            ]
         else:
             headings = "accuracy", "majority"
             scores = [(*point, self.history.majority) for point in self.history.validations]

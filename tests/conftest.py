@@ -23,10 +23,14 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def short_tests_after_training():
     """At its full size, the generated test set costs a tiny run more than its training does."""
-    from engine.tasks import sources
+    from engine.tasks.sources import Source
+
+    def short_test(source, whole_test=Source.test):
+        examples = whole_test(source)
+        return examples if source.path else examples[::16]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sources, "_GENERATED_TESTS_A_SIZE", 30)
+        patch.setattr(Source, "test", short_test)
         yield
 
 

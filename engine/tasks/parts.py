@@ -1,8 +1,10 @@
 """The optional parts of a task. The defaults suit labelled trees of words."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from random import Random
 
 from engine.data.examples import Example, distinct
@@ -10,6 +12,8 @@ from engine.data.sentences import words_only
 from engine.trees.tree import Tree
 
 _NODES_IN_A_NAME = 40
+_TESTS_A_SIZE = 500
+_MOST_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
 
 
 class Notation:
@@ -77,6 +81,29 @@ class Generator(ABC):
     ) -> list[Example]:
         """About `count` different examples. `wide` is the share of unusual ones, if it has any."""
         return distinct(self.generate(1, max_size or max(self.test_sizes), rng), count)
+
+
+@lru_cache(maxsize=8)
+def draw_test(
+    generator: Generator, largest: int | None = None
+) -> tuple[tuple[Example, ...], tuple[int, ...]]:
+    """Draw the same test examples for every run, and list the sizes that training must share.
+
+    Those have so few different examples that training cannot do without the test's.
+    """
+    rng = Random("test")
+    examples: list[Example] = []
+    shared_sizes = []
+    for size in generator.test_sizes:
+        if largest is not None and size > largest:
+            break
+        draws = itertools.count()
+        stream = zip(generator.generate(size, size, rng), draws, strict=False)
+        found = distinct((example for example, _ in stream), _TESTS_A_SIZE)
+        if next(draws) > (1 + _MOST_REPEATS) * len(found):
+            shared_sizes.append(size)
+        examples += found
+    return tuple(examples), tuple(shared_sizes)
 
 
 class Meaning(ABC):

@@ -1,16 +1,15 @@
 """Training, validation and test examples: from a folder, a file or the task's generator."""
 
 import dataclasses
-import itertools
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
 from engine.data import folders
-from engine.data.examples import Example, distinct
+from engine.data.examples import Example
 from engine.data.files import checksum
 from engine.data.labels import (
     SCORES_ADVICE,
@@ -26,12 +25,10 @@ from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted
 from engine.tasks.base import Task
-from engine.tasks.parts import Generator
+from engine.tasks.parts import Generator, draw_test
 from engine.trees.syntax import is_marker
 
 _MAX_GENERATED_VALIDATION = 4000
-_GENERATED_TESTS_A_SIZE = 500
-_MOST_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
 HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 NO_TEST = (
     "This run kept no data for a test, so this is the validation data that chose its checkpoint. "
@@ -73,7 +70,7 @@ class Source:
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    shared_sizes: list[int] = field(default_factory=list)  # see `_generated_test`
+    shared_sizes: Sequence[int] = ()  # of a generated test: see `draw_test`
 
     def read_file(self, file: Path) -> Reading:
         """The first file settles how the later ones are read."""
@@ -206,8 +203,8 @@ class Source:
         if not self.split:
             if self.options.convention.is_old:
                 return examples
-            test = self._generated_test(largest=self.max_size)
-            kept_out = {each.sides for each in test if each.size not in self.shared_sizes}
+            test, shared_sizes = draw_test(self._generator, self.max_size)
+            kept_out = {each.sides for each in test if each.size not in shared_sizes}
             return [example for example in examples if example.sides not in kept_out]
         # Draw again, with enough more to make up for those that the split takes out.
         kept = max(1, len(self._trainable(examples)))
@@ -217,7 +214,8 @@ class Source:
     def test(self) -> list[Example]:
         """Give the test examples. Of a model's own data, that is only what training left aside."""
         if self.path is None:
-            examples = self._generated_test()
+            drawn, self.shared_sizes = draw_test(self._generator)
+            examples = list(drawn)
         elif files := self.files("test"):
             examples = self._examples(files)
         elif self.options.is_own_data:
@@ -230,7 +228,7 @@ class Source:
             held = list(filter(self._is_split_off, examples))
             longer = [example for example in held if example.size > (self.max_size or 0)]
             examples = longer or held
-            self.shared_sizes = []
+            self.shared_sizes = ()
             self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
         if not examples:
             raise InputError("no example is left to test on")
@@ -245,22 +243,3 @@ class Source:
                 f"{self.path} holds no data file with 'test', 'dev' or 'val' in its name"
             )
         return files
-
-    def _generated_test(self, largest: int | None = None) -> list[Example]:
-        """Draw the same examples for every run. Training leaves them out, but for `shared_sizes`.
-
-        Those sizes have so few different examples that training cannot do without the test's.
-        """
-        rng = Random("test")
-        examples = []
-        self.shared_sizes = []
-        for size in self._generator.test_sizes:
-            if largest is not None and size > largest:
-                break
-            draws = itertools.count()
-            stream = zip(self._generator.generate(size, size, rng), draws, strict=False)
-            found = distinct((example for example, _ in stream), _GENERATED_TESTS_A_SIZE)
-            if next(draws) > (1 + _MOST_REPEATS) * len(found):
-                self.shared_sizes.append(size)
-            examples += found
-        return examples

@@ -166,14 +166,14 @@ TOPICS = {
         "are larger than any it was trained on. Choose several with Ctrl or Shift."
     ),
     "accuracy by size": Topic(
-        "The share of test examples that each model gets right, as they grow. No model was "
-        "trained on anything to the right of the cut-off. A long bar means few examples, and a "
-        "hollow point means that training may hold them too. For numbers, it is the mean squared "
-        "error, and lower is better. Click a point to list its mistakes."
+        "The share of test examples that each model gets right as they grow or, for numbers, its "
+        "mean squared error. No model was trained to the right of the cut-off; a long bar means "
+        "few examples, and a hollow point that training may hold them. Click a point to list its "
+        "mistakes."
     ),
     "confusion": Topic(
         "Each row is a true answer, and each column what the model said. Counts off the diagonal "
-        "are mistakes. Click a cell to list some. For numbers, each dot is one example."
+        "are mistakes; click a cell to list some. For numbers, each dot is one example."
     ),
     "mistakes": Topic(
         "Examples that the chosen run gets wrong. Click one to open it in the other tabs."

@@ -110,7 +110,7 @@ def test_every_flag_that_a_message_names_is_an_argument():
     for function in (engine.load, engine.train, engine.Model.evaluate):
         flags -= set(inspect.signature(function).parameters)
     # One in docstrings, a hidden one, torchrun's and pip's.
-    assert flags == {"json", "queued", "nproc_per_node", "upgrade"}
+    assert flags == {"json", "queued", "nproc_per_node", "upgrade", "force_reinstall", "index_url"}
 
 
 @pytest.mark.parametrize("name", LOGIC_MODELS)

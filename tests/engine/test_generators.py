@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from engine.data.reading import ReadOptions
 from engine.tasks import get_task
 from engine.tasks.logic.generator import PUBLIC_COUNTS
 from engine.tasks.sources import Source
@@ -58,14 +59,14 @@ def test_a_split_is_tested_on_longer_pairs_with_the_pattern():
 def test_files_above_the_cut_off_stay_unread(tmp_path):
     (tmp_path / "train1").write_text("".join(f"not {a}\t{b}\n" for a in "abcd" for b in "abc"))
     (tmp_path / "train9").write_text("")
-    assert sum(map(len, Source(LOGIC, tmp_path, max_size=6).training(0))) == 12
+    assert sum(map(len, Source(LOGIC, tmp_path, max_size=6).training(0))) == 11  # and a test
 
 
 def test_one_file_is_split_three_ways_by_the_seed(tmp_path):
     rows = [f"[SM {a} {b} ]\n" for a in range(10) for b in range(10)]
     (tmp_path / "all").write_text("".join(rows * 2))
-    source = Source(LISTOPS, tmp_path / "all", seed=3)
-    train, validation, test = (set(part) for part in (*source.training(0), source.test(True)))
+    source = Source(LISTOPS, tmp_path / "all", seed=3, options=ReadOptions(is_own_data=True))
+    train, validation, test = (set(part) for part in (*source.training(0), source.test()))
     assert (len(train), len(validation), len(test), len(train | validation | test)) == (
         81,
         9,

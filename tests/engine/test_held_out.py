@@ -51,13 +51,12 @@ def test_a_text_is_cut_in_three(tmp_path):
     assert [part[0].sides[0] for part in found] == ["a" * 810, "b" * 90, "c" * 100]
 
 
-def test_generated_tests_are_kept_out_of_training_or_their_size_is_marked(monkeypatch):
-    monkeypatch.setattr("engine.tasks.sources._GENERATED_TESTS_A_SIZE", 500)
+def test_generated_tests_are_kept_out_of_training_or_their_size_is_marked():
     model = engine.train("tree-rnn", code=ARITHMETIC, examples=3000, steps=2, width=8)
     train, validation, test, shared_sizes = parts(model.config)
     seen = {example.sides for example in train + validation}
     assert {example.size for example in test if example.sides in seen} == {1}
-    assert shared_sizes == [1]
+    assert shared_sizes == (1,)
     assert model.evaluate()["n"] == sum(example.size > 1 for example in test)
 
 

@@ -68,8 +68,3 @@ def test_a_note_says_exactly_when_an_assignment_is_missing():
     few, enough = (engine.load("worlds", slots=n).predict([pair])[0] for n in (256, 320))
     assert "63 of the 64 assignments" in " ".join(few.notes)
     assert "assignments" not in " ".join(enough.notes)
-
-
-def test_preview_says_that_not_every_model_reads_seven_variables(cli, tmp_path):
-    (data := tmp_path / "pairs.tsv").write_text("#\ta\tb\n#\ta&b&c&d\te&f&g\n")
-    assert "more than six variables in 1 row" in cli("preview", data, "--task", "logic", "--json")

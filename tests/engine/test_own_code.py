@@ -151,7 +151,7 @@ def test_a_task_gets_every_command(cli, tmp_path):
     trace = model.trace(*find_failure(model, 0).texts)
     assert trace.verdict.prediction != trace.verdict.truth
     assert trace.sides[0].truths[-1] == trace.verdict.truth
-    texts = [f"({a} + {b}) * 3" for a in range(4) for b in range(4)]
+    texts = [f"({a} + {b}) * {c}" for a in range(4) for b in range(4) for c in range(1, 4)]
     rewrites = {text: engine.explain(model.trace(text)).summary()["rewrite"] for text in texts}
     mended = {text: rewrite["left"] for text, rewrite in rewrites.items() if rewrite}
     assert mended and all(eval(new) % 5 == eval(old) % 5 for old, new in mended.items())

@@ -75,10 +75,10 @@ def test_a_root_that_is_the_label_is_not_shown_to_the_model(tmp_path):
 
 
 @pytest.mark.parametrize("row", ["{0}\t({0} (NP a b) c{1})", "({0} ({0} a b) c{1})"])
-def test_categories_that_give_the_label_away_get_a_warning(row, tmp_path, caplog):
+def test_categories_that_give_the_label_away_are_refused(row, tmp_path):
     data = written(tmp_path / "bank.txt", [row.format("AB"[n % 2], n) for n in range(40)])
-    engine.train(**SMALL, model="child-sum", data=data, steps=1, categories=True)
-    assert "shows the model its answers" in caplog.text
+    with pytest.raises(ValueError, match="would show the model its answers"):
+        engine.train(**SMALL, model="child-sum", data=data, steps=1, categories=True)
 
 
 def test_child_sum_follows_the_equations_of_tai_et_al(tmp_path):
@@ -155,9 +155,9 @@ def test_word_vectors_are_read_as_glove_and_word2vec_write_them(tmp_path, text):
         (b"cat 1.0 2.0\ndog 3.0 4.0 5.0\n", "line 2: expected a word and 2 numbers"),
         (b"cat 1 2\ndog 3 4 5\n", "line 2: expected a word and 2 numbers"),
         (b"cat 1 nan\n", "finite"),
-        (b"cat,1,2\n", "parted by spaces|none of the training words"),
+        (b"cat,1,2\n", "parted by spaces|none of the data's words"),
         (b"1 2\ncat \xff\xfe\x80\xbf\xff\xfe\x80\xbf", "binary"),
-        (b"bird 1 2\n", "none of the training words"),
+        (b"bird 1 2\n", "none of the data's words"),
     ],
 )
 def test_a_bad_file_of_vectors_is_refused(tmp_path, content, cause):

@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QApplication
 from engine import paths
 from engine.runs.folder import Run, user_runs
 from engine.runs.results import Results
-from tests.driver import TINY_SETTINGS
 from tests.support import CASES, CELL, ROOT, close, engine_process, sets, wait_for
 
 STORED = ROOT / "tests" / "stored" / "run-format-1"
@@ -67,7 +66,7 @@ from explorer.app.application import open_window
 from engine.runs.folder import user_runs
 application = QApplication([])
 tab = open_window(None).show_tab("Train")
-tab.form.settings.setText({TINY_SETTINGS!r})
+tab.form.settings.setText("examples=400 slots=8 batch_size=16 validation_size=30")
 tab.form.steps.setText("{ENDLESS}")
 tab.start.click()
 while not any(run.state_file.exists() for run in user_runs()):

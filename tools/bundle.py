@@ -24,7 +24,7 @@ from engine.runs.results import Results
 
 def tested(model: Trained, data: Path | None) -> Results:
     """The public logic files hold the training sizes too, and those count in no total."""
-    examples, name, notes, shared_sizes = held_out_examples(model, data)
+    examples, name, notes, shared_sizes, _ = held_out_examples(model, data)
     if cut_off := model.config.max_size:
         shared_sizes, notes = range(cut_off + 1), []
     return score(model, examples, name, notes, shared_sizes=shared_sizes)

@@ -149,7 +149,7 @@ def rank_heads(
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
     column = as_column(label_column)
-    examples, name, notes, shared_sizes = held_out_examples(
+    examples, name, notes, shared_sizes, _ = held_out_examples(
         model, path, skip_bad_rows, column, encoding=encoding
     )
     examples = [example for example in examples if example.size not in shared_sizes] or examples

@@ -158,7 +158,8 @@ def curves(
         # A run may have been resumed on another device, which makes it no other experiment.
         aside = "seed", "backend", "device"
         all_but_seed = {name: value for name, value in run.choices.items() if name not in aside}
-        given = run.results.tested_on, run.config.reads, run.config.file_checksum
+        config = run.config
+        given = run.results.tested_on, config.reads, config.file_checksum, config.convention.rules
         groups.setdefault(f"{given} {all_but_seed}", []).append(run)
     bins = _bins(runs)
     names = _names(list(groups.values()), folders or {})

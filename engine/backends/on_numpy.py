@@ -50,7 +50,7 @@ def storage(x: Tensor) -> Array:
 
 
 def trim_cache(like: Tensor) -> None:
-    """Call this after each batch. Apple's GPU would keep a compiled graph for every shape seen."""
+    """Do nothing: unlike torch on some devices, numpy keeps no cache between batches."""
 
 
 def squared_norm(memory: Array) -> Any:

@@ -50,6 +50,13 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def print_uncut(out: Console, table: Table) -> None:
+    """Print a table at its full width, so that no cell is cut."""
+    unlimited = out.options.update_width(10**6)
+    out.width = max(out.width, out.measure(table, options=unlimited).maximum)
+    out.print(table)
+
+
 def table(*headings: str) -> Table:
     """For numbers, so its columns are aligned on the right."""
     columns = [Column(heading, justify="right") for heading in headings]

@@ -15,6 +15,7 @@ from engine.inference.evaluation import headed
 from engine.inference.loading import load_together
 from engine.inference.trained import untrained_note
 from engine.runs import guard
+from engine.runs.config import check_data_options
 from engine.runs.folder import Run
 from engine.runs.storage import mended_by, write_atomically
 
@@ -76,9 +77,8 @@ def _print(found: list[Curve], runs: list[Run]) -> None:
     table = options.table(*(name.replace(" (", "\n(").replace(": ", "\n") for name in headings))
     for row in rows:
         table.add_row(*row)
-    unlimited = out.options.update_width(10**6)
-    out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
-    out.print(table, report.remark(found), sep="\n")
+    options.print_uncut(out, table)
+    out.print(report.remark(found))
     notes = report.notes(found)
     # The stored results of an older run do not say this themselves.
     untrained = [untrained_note(run.name) for run in runs if run.is_untrained()]
@@ -109,6 +109,7 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         code: options.Code = None,
     ) -> None:
         """Compare runs by size: the figure and the table of the Results tab."""
+        check_data_options(None, encoding, has_data=data is not None)
         for path in outputs or ():
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")

@@ -168,9 +168,7 @@ def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
     table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD, title="On the test data")
     for (run, state, _), each in zip(outcomes, scores, strict=True):
         table.add_row(run.name, state, *(each.get(heading, "") for heading in headings))
-    unlimited = out.options.update_width(10**6)
-    out.width = max(out.width, out.measure(table, options=unlimited).maximum)  # never cut a cell
-    out.print(table)
+    options.print_uncut(out, table)
     for run, state, refusal in outcomes:
         if state == "finished" and run.is_untrained():
             out.print(f"Note: {untrained_note(run.name)}")

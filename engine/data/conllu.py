@@ -57,7 +57,7 @@ def _blocks(file: DataFile) -> Iterator[Lines]:
             yield list(block)
 
 
-def read_sentence(block: Lines) -> Sentence:
+def read_sentence(block: Lines, needs_one_root: bool = False) -> Sentence:
     sentence = Sentence()
     for number, line in block:
         if _is_comment(line):
@@ -80,6 +80,8 @@ def read_sentence(block: Lines) -> Sentence:
             sentence.heads.append(int(head))
     if 0 < len(sentence.heads) < len(sentence.words):
         raise InputError("only some of the sentence's words have heads")
+    if needs_one_root and sentence.words and sentence.heads.count(0) != 1:
+        raise InputError("the sentence needs one root")
     if 0 in sentence.heads:  # CoNLL-X allows several roots, and the later ones join the first
         root = sentence.heads.index(0) + 1
         sentence.heads[root:] = [head or root for head in sentence.heads[root:]]
@@ -132,7 +134,7 @@ def read_conllu(
         cancellation.check()
         line, _ = block[0]
         try:
-            sentence = read_sentence(block)
+            sentence = read_sentence(block, options.follows_old_rules)
             if not sentence.words:  # comments about the whole file
                 continue
             tokens = tokens_of(sentence)
@@ -144,7 +146,7 @@ def read_conllu(
             Example((tokens,), label, len(sentence.words), texts=(str(sentence),))
         )
     if comment is None:
-        reading.add_warning(
+        reading.add_note(
             f"no sentence has a comment '# label = ...', so each is labelled with {source}. "
             "--label-column names another comment"
         )

@@ -4,8 +4,9 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from engine import cancellation
 from engine.data.files import MAX_ROW_CHARACTERS
@@ -47,23 +48,21 @@ def split_lines(lines: Sequence[str]) -> tuple[str, list[Row]]:
 
 
 def _rows(lines: Sequence[str], separator: str, quoting: int = csv.QUOTE_MINIMAL) -> Iterator[Row]:
-    padded_quote = re.compile(rf'(?<=[^\s{separator}]") +(?={separator}|$)')  # as in "a" ,b
+    def split(text: Iterable[str]) -> tuple[Cells, int] | None:
+        """Give the first row's cells, and the number of lines that it takes."""
+        options: Any = dict(delimiter=separator, quoting=quoting, skipinitialspace=True)
+        reader = csv.reader(text, strict=True, **options)
+        with suppress(csv.Error):
+            return next(reader), reader.line_num
+        return None
+
     start = 0
     while start < len(lines):
         cancellation.check()
-        following = (padded_quote.sub("", lines[at]) + "\n" for at in range(start, len(lines)))
-        reader = csv.reader(
-            following,
-            delimiter=separator,
-            quoting=quoting,  # type: ignore[arg-type]
-            skipinitialspace=True,
-            strict=True,
-        )
-        try:
-            cells, has_stray_quote, height = next(reader), False, reader.line_num
-        except csv.Error:  # a quote that encloses no cell is text
-            cells, has_stray_quote, height = lines[start].split(separator), True, 1
-        row = Row(start + 1, [cell.strip() for cell in cells], has_stray_quote)
+        found = split(f"{lines[at]}\n" for at in range(start, len(lines)))
+        found = found or split([re.sub(rf'" +(?={separator}|$)', '"', lines[start])])  # "a" ,b
+        cells, height = found or (lines[start].split(separator), 1)  # its quotes are text
+        row = Row(start + 1, [cell.strip() for cell in cells], has_stray_quote=not found)
         if row.filled:
             yield row
         start += height
@@ -75,11 +74,13 @@ def _count_regular(rows: list[Row], separator: str) -> int:
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
     count = 0
     for row in rows:
-        # Text is full of commas but not of tabs, so with tabs any number of cells will do.
-        has_width = len(row.cells) == usual or (separator == "\t" and len(row.cells) > 1)
+        if separator == "\t":  # unlike a comma, a tab is hardly ever part of the text
+            is_regular = len(row.cells) > 1
+        else:
+            is_regular = len(row.cells) == usual and not row.has_stray_quote
         is_indented = not row.cells[0] and len(row.filled) == 1
         cuts_brackets = _is_balanced("".join(row.cells)) and not all(map(_is_balanced, row.cells))
-        count += has_width and not (is_indented or cuts_brackets or row.has_stray_quote)
+        count += is_regular and not (is_indented or cuts_brackets)
     return count if usual > 1 else 0
 
 

@@ -16,6 +16,8 @@ from engine.errors import InputError, quoted
 MAX_FILE_BYTES = 10**9
 MAX_ROW_CHARACTERS = 10**6
 _UTF_8, _WESTERN = "UTF-8", "Windows-1252"
+# Two or three of these among ASCII give chardet no language to go by.
+_WESTERN_SIGNS = set("¬·×£€°§’‘“”–—…«»àáâäçèéêíîïñóôöúüß".encode(_WESTERN))
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class DataFile:
         return lines
 
 
-def load_file(path: Path, encoding: str | None = None, is_western: bool = False) -> DataFile:
-    """Read a file whole. With `is_western`, all that is not Unicode is taken for Windows-1252."""
+def load_file(path: Path, encoding: str | None = None, is_old: bool = False) -> DataFile:
+    """Read a file whole. A run that `is_old` took all that is not Unicode for Windows-1252."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -45,7 +47,7 @@ def load_file(path: Path, encoding: str | None = None, is_western: bool = False)
     if sheet := sheets.read_sheet(path, data, MAX_FILE_BYTES):
         return DataFile(path, "", "", sheet)
     refuse_binary_format(path, data)
-    encoding = encoding or _detect(path, data, is_western)
+    encoding = encoding or _detect(path, data, is_old)
     text = _decode(path, data, encoding)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
@@ -53,7 +55,7 @@ def load_file(path: Path, encoding: str | None = None, is_western: bool = False)
     return DataFile(path, text, encoding)
 
 
-def _detect(path: Path, data: bytes, is_western: bool) -> str:
+def _detect(path: Path, data: bytes, is_old: bool) -> str:
     found = chardet.detect(
         data,
         max_bytes=len(data) or 1,
@@ -69,11 +71,10 @@ def _detect(path: Path, data: bytes, is_western: bool) -> str:
     as_utf_8 = data.decode(errors="ignore")
     stray_bytes = len(data) - len(as_utf_8.encode())
     wide_characters = len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore"))
-    if stray_bytes == 0 or (stray_bytes <= wide_characters and not is_western):
+    if stray_bytes == 0 or (wide_characters and stray_bytes <= wide_characters + 2 and not is_old):
         return _UTF_8
-    # Two or three signs among ASCII, such as ¬ and £, give chardet no language to go by.
-    has_few_signs = len(set(data.translate(None, bytes(range(128))))) <= 3
-    return _WESTERN if is_western or has_few_signs else encoding
+    signs = set(data.translate(None, bytes(range(128))))
+    return _WESTERN if is_old or (len(signs) <= 3 and signs <= _WESTERN_SIGNS) else encoding
 
 
 def _decode(path: Path, data: bytes, encoding: str) -> str:

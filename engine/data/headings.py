@@ -15,9 +15,7 @@ SECOND_OF_PAIR = (
     "sentence2 question2 text2 textb sent2 s2 evidence sentence"
 ).split()
 LONE_INPUTS = "tree expression text sentence review tweet message".split()
-_BOOKKEEPING = (
-    "id idx pairid no index row fold split depth size length note notes comment remark"
-).split()
+_BOOKKEEPING = ("id idx pairid no index row fold split note notes comment remark").split()
 
 
 def simplified(heading: str) -> str:

@@ -81,8 +81,8 @@ def odd_label_warnings(examples: Sequence[Example]) -> list[str]:
     labels = {example.label for example in examples}
     if len(labels) == 1 and len(examples) > 1:
         return [
-            f"Warning: every row has the single label {quoted(examples[0].label)}, so accuracy "
-            "means nothing. Is it the right column? --label-column names another."
+            f"Warning: every row has the single label {quoted(examples[0].label)}, and training "
+            "needs two. Is it the right column? --label-column names another."
         ]
     return _punctuation_warnings(labels)
 

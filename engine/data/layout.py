@@ -27,6 +27,13 @@ class Layout(NamedTuple):
         label = None if self.label is None else row.cell(self.label.index)
         return make(label, [row.cell(column.index) for column in self.inputs])
 
+    def count_readable(self, rows: list[Row], make: MakeExample) -> int:
+        count = 0
+        for row in rows:
+            with suppress(InputError):
+                count += bool(self.example(row, make))
+        return count
+
 
 def find_layout(
     columns: list[Column], body: list[Row], schema: Schema, options: ReadOptions
@@ -34,17 +41,19 @@ def find_layout(
     label = _named_label(columns, schema, options)
     others = [column for column in columns if column is not label]
     if schema.make:
-        return _truest_layout(label, others, body, schema)
+        return _layout_by_truth(label, others, body, schema)
 
     named_inputs = _named_inputs(others, schema, options)
     inputs = named_inputs or _likeliest_inputs(others, schema)
     if label is None:
         rest = [column for column in others if column not in inputs]
-        label = _only_label(_may_be_labels(rest, body), inputs, options)
+        label = _only_label(_may_be_labels(rest, body), options)
     if not named_inputs:
-        if label is None and len(inputs) > 1 and inputs[0].kind < Kind.TREE:
-            label = min(inputs, key=lambda column: (column.variety, len("".join(column.cells))))
-            inputs.remove(label)  # a label may be a phrase too, such as "very good"
+        least_varied = min(inputs, key=lambda column: (column.variety, len("".join(column.cells))))
+        is_like_labels = least_varied.kind < Kind.TREE and _is_like_labels(least_varied)
+        if label is None and len(inputs) > 1 and is_like_labels:  # such as "very good"
+            label = least_varied
+            inputs.remove(label)
         inputs = _only_inputs(inputs, schema, options)
     return Layout(label, inputs)
 
@@ -78,17 +87,19 @@ def _may_be_labels(columns: list[Column], body: list[Row]) -> list[Column]:
     ]
 
 
-def _only_label(columns: list[Column], inputs: list[Column], options: ReadOptions) -> Column | None:
+def _is_like_labels(column: Column) -> bool:
+    """In a very short file they need not repeat, and a test file may have only one."""
+    is_too_short = len(column.cells) <= 5 and not column.holds_row_numbers
+    return column.holds_classes_or_scores or column.variety == 1 or is_too_short
+
+
+def _only_label(columns: list[Column], options: ReadOptions) -> Column | None:
     known = set(map(meaning, options.labels))
-    last_resort = [column for column in columns if not column.holds_row_numbers]
-    if inputs[0].kind == Kind.TREE:  # they may have labels of their own, and these be their names
-        last_resort = [c for c in last_resort if c.variety == 1 or len(c.cells) < 5]
     return _at_most_one(
         [c for c in columns if not c.heading and c.name == options.convention.label_column]
         or [column for column in columns if set(map(meaning, set(column.cells))) <= known]
         or [column for column in columns if column.holds_classes_or_scores]
-        or last_resort
-        or [column for column in columns if inputs[0].kind < Kind.TREE]
+        or list(filter(_is_like_labels, columns))
     )
 
 
@@ -105,17 +116,19 @@ def _named_inputs(columns: list[Column], schema: Schema, options: ReadOptions) -
     first = headed(columns, headings.FIRST_OF_PAIR)[:1]
     second = headed(columns, headings.SECOND_OF_PAIR)[:1]
     as_in_training = headed(columns, options.convention.input_columns)
+    lone = headed(columns, headings.LONE_INPUTS)
     choices = (
         as_in_training if len(as_in_training) == len(options.convention.input_columns) else [],
         first + second if first and second else [],
-        headed(columns, headings.LONE_INPUTS)[:1],
+        lone if len(lone) == 1 else [column for column in lone if column.kind == Kind.TREE][:1],
     )
-    sides = [options.sides] if options.follows_old_rules else schema.sides
-    has_trees = any(column.kind == Kind.TREE for column in columns)
+    if options.follows_old_rules and options.sides == 1:
+        return []  # no heading chose a lone input then
+    # A parse is used rather than the sentence beside it, and anything rather than numbers.
+    best_kind = max(column.kind for column in columns)
+    needed = best_kind if best_kind == Kind.TREE else min(best_kind, Kind.WORD)
     for choice in choices:
-        # A parse is used rather than the sentence beside it.
-        is_best = not has_trees or any(column.kind == Kind.TREE for column in choice)
-        if len(choice) in sides and is_best:
+        if len(choice) in schema.sides and any(column.kind >= needed for column in choice):
             return choice
     return []
 
@@ -143,7 +156,9 @@ def _only_inputs(inputs: list[Column], schema: Schema, options: ReadOptions) -> 
     varieties = [column.variety for column in inputs]
     # Beside sentences, a few phrases that come again and again may be names or topics.
     is_lopsided = inputs[0].kind < Kind.TREE and 5 * min(varieties) < max(varieties)
-    if len(inputs) > (options.sides or max(schema.sides)) or (is_lopsided and not options.sides):
+    has_two_texts = len(headed(inputs, headings.LONE_INPUTS)) > 1
+    is_doubtful_pair = (is_lopsided or has_two_texts) and not options.sides
+    if len(inputs) > (options.sides or max(schema.sides)) or is_doubtful_pair:
         raise _unclear_inputs(inputs)
     return inputs
 
@@ -155,7 +170,7 @@ def _unclear_inputs(columns: Iterable[Column]) -> UnclearColumns:
     )
 
 
-def _truest_layout(
+def _layout_by_truth(
     label: Column | None, others: list[Column], body: list[Row], schema: Schema
 ) -> Layout:
     """Where labels can be computed, the right columns are those under which they are true."""
@@ -173,10 +188,7 @@ def _truest_layout(
             labels.append(None)
 
     def fit(layout: Layout) -> tuple[int, int]:
-        rows_read = 0
-        for row in sample(body, 20):
-            with suppress(InputError):
-                rows_read += bool(layout.example(row, make))
+        rows_read = layout.count_readable(sample(body, 20), make)
         return rows_read, sum(column.kind for column in layout.inputs)
 
     fits = []

@@ -66,7 +66,7 @@ class ReadOptions:
 
     @property
     def follows_format_1(self) -> bool:
-        """It knew no `val` file, no pandas header, no wrapper and only round brackets."""
+        """Format 1 knew no `val` file, no pandas header, no wrapper and only round brackets."""
         return self.is_own_data and self.convention.rules == 1
 
 
@@ -94,20 +94,10 @@ class Reading:
     def add_note(self, text: str) -> None:
         self.notes.append(f"{self.file.path.name}: {text}.")
 
-    def add_warning(self, text: str) -> None:
-        self.notes.append(f"Warning: in {self.file.path.name}, {text}.")
-
     def add_title(self, line: int, text: str) -> None:
         self.notes.append(
             f"{self.file.path.name}, line {line} is taken as a title: {quoted(text.strip())}"
         )
-
-    def note_lines(self, lines: list[int], what: str) -> None:
-        """One note for all the lines that were treated alike, if there were any."""
-        if len(lines) == 1:
-            self.add_note(f"{what} (line {lines[0]})")
-        elif lines:
-            self.add_note(f"{what} ({len(lines):,} times, first on line {lines[0]})")
 
 
 def refuse_label_column(file: DataFile, options: ReadOptions, format_name: str) -> None:

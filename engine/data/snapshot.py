@@ -16,7 +16,7 @@ class Snapshot:
     def file(self, path: Path, options: ReadOptions) -> DataFile:
         key = path, options.encoding, options.follows_old_rules
         if key not in self._files:
-            self._files[key] = load_file(*key)
+            self._files[key] = load_file(path, options.encoding, options.follows_old_rules)
         return self._files[key]
 
     def folder(self, path: Path) -> list[Path] | None:

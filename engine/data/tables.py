@@ -13,7 +13,7 @@ from engine.data.formats import refuse_text_format
 from engine.data.header import find_header
 from engine.data.layout import Layout, find_layout
 from engine.data.reading import Convention, Reading, ReadOptions, UnclearColumns
-from engine.errors import InputError
+from engine.errors import InputError, counted
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Table:
     options: ReadOptions
 
     def read(self, make: MakeExample, refuses_extra_cells: bool = False) -> Reading:
-        """An extra cell does no harm beside a tree, but it may be the end of a sentence."""
+        """Make an example of each row. Beside a sentence, an extra cell may be its cut-off end."""
         reading = self.reading
         group = named(self.columns, self.options.group_column)
         widths = Counter(len(row.cells) for row in self.body)
@@ -35,7 +35,7 @@ class Table:
         width = max([usual_width, *(c.index + 1 for c in self.columns if c.heading)])
         if reading.file.sheet or not refuses_extra_cells:
             width = len(self.columns)
-        unagreed = []
+        unagreed = 0
         for row in itertools.islice(self.body, self.options.most_rows):
             cancellation.check()
             try:
@@ -48,12 +48,13 @@ class Table:
                 reading.add_bad_row(row.line, error)
                 continue
             if example.label == "-" and self._leaves_out_dashes:
-                unagreed.append(row.line)
+                unagreed += 1
             else:
                 reading.examples.append(
                     example._replace(group=row.cell(group.index) if group else None)
                 )
-        reading.note_lines(unagreed, "'-' marks a row without an agreed label, which is left out")
+        if unagreed:
+            reading.add_note(f"left out {counted(unagreed, 'row')} without an agreed label ('-')")
         return reading
 
     @property

@@ -27,8 +27,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 def depth(model: Trained, example: Example) -> int:
     """Of its deepest side: the most operators, lists or phrases that hold one word."""
     if isinstance(model.task, TreesTask):  # whose binary tree differs from model to model
-        convention = model.config.convention
-        style = convention.style if convention else None
+        style = model.config.convention.style
         return max(written_depth(text, style) for text in example.texts)
     is_whole = model.task.notation.is_whole
     deepest = 0

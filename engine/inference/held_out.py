@@ -1,6 +1,6 @@
 """The examples that a model is tested on, without those that it is known to have seen."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from engine.errors import InputError, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.trained import Trained
 from engine.runs.config import check_data_options
-from engine.tasks.sources import NO_TEST, Source
+from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 
 _MOST_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
@@ -22,6 +22,7 @@ class HeldOut(NamedTuple):
     name: str  # for people
     notes: list[str]
     shared_sizes: Sequence[int] = ()  # training may hold the generated examples of these sizes
+    seen: Collection[Example] = ()  # those of a file that the training data has too
 
 
 def held_out_examples(
@@ -60,9 +61,9 @@ def held_out_examples(
 
     if data is None:
         return _generated(model, examples, source)
-    if is_own_data:
+    if is_own_data and not source.files("test"):
         _check_old_split(model, source)
-        name = f"the validation data of {data.name}" if NO_TEST in source.notes else data.name
+        name = f"the validation data of {data.name}" if source.has_no_test else data.name
         return HeldOut(examples, name, source.notes)
     return _without_seen(model, HeldOut(examples, data.name, source.notes), data, snapshot)
 
@@ -96,7 +97,7 @@ def _generated(model: Trained, examples: list[Example], source: Source) -> HeldO
 def _check_old_split(model: Trained, source: Source) -> None:
     """The held-out rows of an old run are found again only if its file reads as it did then."""
     config = model.config
-    if not config.convention.is_old or source.files("test") or model.network.parser:
+    if not config.convention.is_old or model.network.parser:
         return
     again = config.source(source.path, is_own_data=True, snapshot=source.snapshot)
     train = config.fitting(again.training(0)[0])
@@ -108,8 +109,8 @@ def _check_old_split(model: Trained, source: Source) -> None:
 
 
 def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot) -> HeldOut:
-    """Another file may be a copy of the training data, or share some rows with it."""
-    examples, name, notes, _ = given
+    """Leave out a copy of the training data, and count any other rows that the model has met."""
+    examples, name, notes, *_ = given
     config = model.config
     if config.data is None and any(example.size <= config.largest_size for example in examples):
         largest = f"{config.largest_size} {model.task.size_name}"
@@ -122,22 +123,21 @@ def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot
     own = config.source(model.own_data, is_own_data=True, snapshot=snapshot)
     for part, role in (("train", "training"), ("validation", "validation")):
         if data.resolve() in own.files(part):
-            return _called_no_test(given, role)
+            return _renamed_as(given, role)
     seen = _seen_inputs(model, own)
     unseen = [example for example in examples if own.input_of(example) not in seen]
-    count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
     if len(unseen) == len(examples):
         return given
     if not unseen:
-        return _called_no_test(given, "training")
+        return _renamed_as(given, "training")
     if seen <= set(map(own.input_of, examples)):
+        count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
         note = f"Left out {count}: they are a copy of the training data in {model.own_data.name}."
         return HeldOut(unseen, name, [*notes, note])
-    warning = f"Warning: {count} are also in the training data. Take them out for a fair test."
-    return given._replace(notes=[*notes, warning])
+    return given._replace(seen=set(examples) - set(unseen))
 
 
-def _called_no_test(given: HeldOut, role: str) -> HeldOut:
+def _renamed_as(given: HeldOut, role: str) -> HeldOut:
     warning = f"Warning: {given.name} is the model's {role} data, so this is no test of it."
     return HeldOut(given.examples, f"the {role} data in {given.name}", [*given.notes, warning])
 
@@ -156,12 +156,9 @@ def _seen_inputs(model: Trained, own: Source) -> set[Hashable]:
 
 def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
     has_column = [example.group is not None for example in examples]
-    if examples and all(has_column):
-        if by.lower() in ("depth", "size"):
-            source.notes.append(f"The {by} is that of the data's own column.")
-    elif any(has_column):
+    if any(has_column) and not all(has_column):
         raise InputError(f"only some of the files have a column {quoted(by)}")
-    elif by.lower() not in MEASURES:
+    if not any(has_column) and by.lower() not in MEASURES:
         columns = next((each.all_columns for each in source.readings if each.all_columns), "none")
         raise InputError(
             f"--by takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "

@@ -59,7 +59,7 @@ class Encoder(nn.Module, ABC):
     has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
     controller: Controller | None = None  # with OWN_TREE
-    cautions: tuple[str, ...] = ()  # faults that keep a run from starting, but not from going on
+    faults: tuple[str, ...] = ()  # these keep a run from starting, but not from going on
 
     @property
     def learns_from_nodes(self) -> bool:

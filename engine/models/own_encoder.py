@@ -67,13 +67,13 @@ class OwnEncoder(Encoder):
             raise InputError("Encoder's vector is not finite. Is padding_mask the wrong way round?")
         rounding = 0.03 * alone.abs().max()  # a few steps of bfloat16
         if (vectors[1] - alone).abs().max() > rounding:
-            self.cautions += (_DEPENDS_ON_BATCH,)
+            self.faults += (_DEPENDS_ON_BATCH,)
         self.offers = frozenset({Offer.VECTORS})
         if states is not None:
             self.offers |= {Offer.STATES}
             self.state_layers = states.shape[1]
         if attention is not None and attention.ndim < 5:
-            self.cautions += (_AXES_UNCLEAR,)  # averaged layers would look like one layer's heads
+            self.faults += (_AXES_UNCLEAR,)  # averaged layers would look like one layer's heads
         elif attention is not None:
             self.offers |= {Offer.ATTENTION}
             self.attention_layers, self.heads = attention.shape[1:3]

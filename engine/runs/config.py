@@ -72,14 +72,14 @@ def default_settings(preset: str, task: Task) -> Settings:
     return find_preset(preset, task).defaults(task.recipe or task.name).changed(task.settings)
 
 
-def check_data_options(name: object, encoding: object, has_data: bool) -> None:
+def check_data_options(label_column: object, encoding: object, has_data: bool) -> None:
     """Check the options that say how a file is read: its label column's name, and its encoding."""
     if encoding is not None and not (isinstance(encoding, str) and has_data):
         raise InputError("--encoding takes a name such as cp1251, and needs --data PATH")
-    if name is None:
+    if label_column is None:
         return
-    if not isinstance(name, str) or not name.strip():
-        raise InputError(f"the label column is a heading, or a number from 1, not {name!r}")
+    if not isinstance(label_column, str) or not label_column.strip():
+        raise InputError(f"the label column is a heading, or a number from 1, not {label_column!r}")
     if not has_data:
         raise InputError("--label-column names a column of a file: give --data PATH")
 
@@ -120,10 +120,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.encoding:
             chosen["encoding"] = self.encoding
         chosen["code"] = " ".join(files) or None
-        chosen |= self.settings.as_dict()
-        if not self.settings.brackets:  # so that a sweep's digest is as it was before that setting
-            del chosen["brackets"]
-        return chosen
+        return chosen | self.settings.as_dict()
 
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)
@@ -248,7 +245,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         is_curried = categories or preset.reads_curried_trees
         keeps_order = preset not in TREE_PRESETS and not self.tree_order
         return TreeForm(
-            is_curried, categories, preset.reads_any_word, keeps_order, self.convention.is_old
+            is_curried,
+            categories,
+            is_english=preset.reads_any_word,
+            keeps_order=keeps_order,
+            has_old_words=self.convention.is_old,
         )
 
     def source(

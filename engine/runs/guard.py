@@ -32,6 +32,9 @@ def check_output(path: Path) -> None:
         if run := _run_that_owns(file):
             raise InputError(f"{path} is a file of the run {run}; choose another name")
     suffix = path.suffix.lower()
+    for folder in paths.inputs():
+        if target.parent == folder.resolve() and any(folders.by_part([target], False).values()):
+            raise InputError(f"{path} would be read as data of {folder}; choose another name")
     is_saved_again = suffix in _EDITED_IN_PLACE and suffix == target.suffix.lower()
     if is_saved_again or not target.is_file():
         return

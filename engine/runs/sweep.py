@@ -117,7 +117,10 @@ def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
     if out is not None:
         return out / "_".join(parts)
     task = [] if config.task == "logic" else [config.task]
-    digest = zlib.crc32(repr(config.choices()).encode()) % 16**6  # keeps other sweeps' runs apart
+    chosen = config.choices()
+    if not config.settings.brackets:  # so that folders are named as before there was that setting
+        del chosen["brackets"]
+    digest = zlib.crc32(repr(chosen).encode()) % 16**6  # keeps other sweeps' runs apart
     return paths.runs_folder() / "_".join([*task, *parts, f"{digest:06x}"])
 
 

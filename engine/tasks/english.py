@@ -86,7 +86,7 @@ class EnglishTask(TreesTask):
         ):
             raise InputError(
                 f"{file.path} has only the labels {', '.join(sorted(labels))}, and in English "
-                f"0 is very negative and 1 negative; {_ADVICE}"
+                f"0 is very negative and 1 negative. If so, add a row graded 3 or 4; {_ADVICE}"
             )
         return reading
 

@@ -29,12 +29,11 @@ from engine.tasks.parts import Generator, draw_test
 from engine.trees.syntax import is_marker
 
 _MAX_GENERATED_VALIDATION = 4000
-HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
-NO_TEST = (
+_HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
+_NO_TEST = (
     "This run kept no data for a test, so this is the validation data that chose its checkpoint. "
     "Give --data for a test, or train it again."
 )
-SEEDED_TEST_NOTES = {HELD_OUT_TENTH}  # the seed chose these tests
 
 
 def is_wrong_format(reading: Reading) -> bool:
@@ -70,6 +69,7 @@ class Source:
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    has_no_test: bool = False  # so that `test` could give only the validation data
     shared_sizes: Sequence[int] = ()  # of a generated test: see `draw_test`
 
     def read_file(self, file: Path) -> Reading:
@@ -101,7 +101,7 @@ class Source:
         if not reading.bad_rows:
             return
         first, *others = reading.bad_rows
-        if is_wrong_format(reading):
+        if is_wrong_format(reading) and not self.options.follows_old_rules:
             raise InputError(f"{first}. {wrong_format_message(self.task, reading)}")
         if not self.skip_bad_rows:
             more = f" ({len(others):,} more)" if others else ""
@@ -122,10 +122,12 @@ class Source:
 
     def checksum(self) -> int:
         """Give a number by which the data that trains a model, and chooses it, is known again."""
-        files = [*self.files("train"), *self.files("validation")]
+        files = [*self._training_files(), *self.files("validation")]
         if self.options.convention.is_old and files != [self.path]:
             return 0  # formats 1 and 2 recorded none for a folder
-        return checksum(self.snapshot.file(file, self.options) for file in files)
+        # Without test files the same rows are split otherwise, and so are other data.
+        of_files = checksum(self.snapshot.file(file, self.options) for file in files)
+        return of_files + bool(self.files("test"))
 
     def input_of(self, example: Example) -> Hashable:
         """Two parses of one sentence are the same input, since some models see only the words."""
@@ -162,12 +164,15 @@ class Source:
             return False
         return int(numbered[1]) > self.max_size
 
+    def _training_files(self) -> list[Path]:
+        return [file for file in self.files("train") if not self._is_beyond_cut_off(file)]
+
     def _training_and_test(self) -> tuple[list[Example], list[Example]]:
         """Read the training files. If there are no test files, a tenth of these is the test."""
         files = self.files("train")
         if not files:
             raise InputError(f"{self.path} holds no data file with 'train' in its name")
-        examples = self._examples([file for file in files if not self._is_beyond_cut_off(file)])
+        examples = self._examples(self._training_files())
         is_one_table = files == [self.path] and not self.task.objective.per_token
         if self.files("test") or (self.options.convention.is_old and not is_one_table):
             return examples, []  # formats 1 and 2 split a test off nothing else
@@ -220,7 +225,8 @@ class Source:
             examples = self._examples(files)
         elif self.options.is_own_data:
             _, examples = self._training_and_test()
-            self.notes.append(HELD_OUT_TENTH if examples else NO_TEST)
+            self.notes.append(_HELD_OUT_TENTH if examples else _NO_TEST)
+            self.has_no_test = not examples
             examples = examples or self.training(0)[1]
         else:
             examples = self._examples(self._files_without_test())

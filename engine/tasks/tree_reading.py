@@ -83,9 +83,12 @@ def from_words(text: str, parse: Parse | None) -> ReadTree:
     return ReadTree(tree, (None,) * len(tree), decisions=decisions)
 
 
+def _without_traces(text: str, labelled: bool, form: TreeForm) -> str:
+    return styles.without_empty_elements(text) if labelled and not form.has_old_words else text
+
+
 def from_brackets(text: str, labelled: bool, form: TreeForm, hides_root: bool) -> ReadTree:
-    if labelled and not form.has_old_words:
-        text = styles.without_empty_elements(text)
+    text = _without_traces(text, labelled, form)
     if form.is_curried:
         return _curried(read_syntax(text, labelled, MAX_NODES), form, hides_root)
     return ReadTree(*read_brackets(text, labelled, MAX_NODES))
@@ -155,8 +158,7 @@ def from_typed(
     side = from_cell(text, style, form, hides_root)
     if side.syntax is None and (brackets := _brackets_of(text, style, form)):  # for the pictures
         text, labelled = brackets
-        if labelled and not form.has_old_words:
-            text = styles.without_empty_elements(text)
+        text = _without_traces(text, labelled, form)
         side = side._replace(
             syntax=placed_in(read_syntax(text, labelled, 2 * MAX_NODES), side.tree)
         )

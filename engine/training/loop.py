@@ -184,8 +184,8 @@ class Trainer:
             self.train_state = TrainState(
                 self.config, data.train, backend, device, group, data.vectors
             )
-            if saved is None and (cautions := self.train_state.network.encoder.cautions):
-                raise InputError(cautions[0])
+            if saved is None and (faults := self.train_state.network.encoder.faults):
+                raise InputError(faults[0])
             if saved is not None:
                 with storage.damage_in(self.run.state_file):
                     self.train_state.load_state_dict(saved)
@@ -198,7 +198,7 @@ class Trainer:
         majority = float(counts.max() / len(labels))
         step = self.progress.step
         self._record(Start(step, majority, len(data.train), backend, device, data.summary))
-        for note in (*data.notes, *self.train_state.network.encoder.cautions):
+        for note in (*data.notes, *self.train_state.network.encoder.faults):
             self._record(Note(note))
 
     def _choose_backend(self, config: Config) -> tuple[str, str]:

@@ -34,7 +34,7 @@ def move_runs(configs: Mapping[Run, Config], move: Move, code: Files) -> dict[Ru
             config.choose_backend(processes=1)
         if (move.data or move.vectors) and (missing := missing_file(config)):
             raise InputError(missing)
-        # A run that has not begun has read no data, so any is the same.
+        # A run that has not begun has read no data; its sweep's checksum is checked as it starts.
         if (move.data or move.vectors) and config.words and config.fingerprint not in checked:
             try:
                 prepare_data(config)

@@ -63,7 +63,7 @@ def prepare_data(config: Config, snapshot: Snapshot | None = None) -> Prepared:
         vectors = _word_vectors(config, source)
         words = tuple(dict.fromkeys([*words, *vectors]))
     known = config.changed(
-        words=config.words or words,  # a resumed run keeps the ones that it began with
+        words=words,
         labels=labels,
         sides=len(train[0].sides),
         largest_size=max(example.size for example in train),
@@ -74,7 +74,10 @@ def prepare_data(config: Config, snapshot: Snapshot | None = None) -> Prepared:
     if not config.words and config.file_checksum not in (0, known.file_checksum):
         raise InputError("the data has changed since this sweep began; start a new one")
     if config.words and known != config:
-        raise InputError("the training data has changed since this run began, so it cannot resume")
+        cause = " (or an earlier release misread it)" if config.convention.is_old else ""
+        raise InputError(
+            f"the training data has changed since this run began{cause}, so it cannot resume"
+        )
     source.notes += _vocabulary_notes(data)
     return Prepared(
         known, data, known.dataset(validation), source.notes, data_summary, validation, vectors
@@ -88,7 +91,7 @@ def _vocabulary_notes(data: Dataset) -> list[str]:
     share = unknown / np.count_nonzero(data.ids >= UNKNOWN_ID)
     return [
         f"{share:.1%} of the training words are read as unknown: those seen once, and any beyond "
-        f"the {MAX_WORDS:,} commonest. With --set vectors=FILE they keep their vectors."
+        f"the {MAX_WORDS:,} commonest. A word in --set vectors=FILE is always known."
     ]
 
 

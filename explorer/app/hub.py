@@ -82,7 +82,7 @@ class HubOpening(QObject):
         self._loading.start(lambda: _load_if_here(run), loaded, self._fail)
 
     def _ask_to_look(self) -> None:
-        dialogs.ask(self._window, self.run.question, {"Download": self._look}, self.cancel)
+        dialogs.ask(self._window, self.run.question, {"Ask for its size": self._look}, self.cancel)
 
     def _look(self) -> None:
         self._start("--size")

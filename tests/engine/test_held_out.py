@@ -135,3 +135,16 @@ def test_two_parses_of_one_sentence_stay_on_one_side():
     train, validation, test, _ = parts(model.config)
     seen = {tuple(words_only(example.sides[0])) for example in train + validation}
     assert seen.isdisjoint(tuple(words_only(example.sides[0])) for example in test)
+
+
+def test_the_training_file_of_a_folder_with_a_test_is_no_test(tmp_path, cli):
+    train = table(tmp_path / "data" / "train.tsv", range(100))
+    table(tmp_path / "data" / "test.tsv", range(90, 130))
+    run = engine.train("tree-rnn", data=tmp_path / "data", **SMALL).run
+    assert "so this is no test of it" in cli("eval", run.path, "--data", train)
+
+    (warning,) = run.results(run.config()).notes[-1:]
+    new = engine.load(run.path).evaluate(table(tmp_path / "new.tsv", range(100, 130)))
+    assert "10 of these 40 examples" in warning and f"is {new['accuracy']:.2%}" in warning
+    predictions = tmp_path / "data" / "test_answers.tsv"
+    assert "read as data" in cli("eval", run.path, "--predictions", predictions, code=2)

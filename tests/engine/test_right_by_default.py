@@ -174,6 +174,9 @@ def test_hidden_files_are_passed_over(tmp_path):
         ("cp1252", "it costs £5"),
         ("cp1250", "zażółć gęślą jaźń, łódź płynie"),
         ("cp1251", "чайник громко шумит"),
+        ("cp1250", "był mały łąka"),
+        ("cp1254", "kadın ağır"),
+        ("cp1252", "città è"),
         ("koi8-r", "чайник громко шумит"),
         ("cp1253", "ο βραστήρας βουίζει δυνατά"),
         ("gbk", "这个水壶很好用 那盏灯坏了"),
@@ -234,3 +237,28 @@ def test_a_word_is_the_same_beside_a_stop():
 )
 def test_the_words_of_what_is_typed(text, words):
     assert leaves(text) == words
+
+
+def test_a_stray_quote_leaves_a_file_of_tabs_one(tmp_path):
+    rows = [[label, f"well, {text}"] for label, text in ROWS]
+    rows[5][1] = '"Stop" he said, twice'
+    (tmp_path / "data").write_text("".join("\t".join(row) + "\n" for row in rows))
+    assert rows_of(tmp_path / "data") == rows
+
+
+@pytest.mark.parametrize("other", [lambda n: n, lambda n: f"name{n}", lambda n: f"it is no. {n}"])
+def test_a_column_that_never_repeats_is_no_label(other, tmp_path):
+    rows = [["other", "utterance"], *([other(n), text] for n, (_, text) in enumerate(ROWS))]
+    found = preview(saved(tmp_path, rows), TREES)
+    assert found.rows == 0 and "has no label" in found.bad_rows[0]
+
+
+def test_numbers_under_the_headings_of_a_pair_are_no_input(tmp_path):
+    rows = [["a", "b", "label", "text"], *([n, n % 3, *row] for n, row in enumerate(ROWS))]
+    assert rows_of(saved(tmp_path, rows)) == ROWS
+
+
+@pytest.mark.parametrize(("label", "words"), [("<", 3), ("#", 8)])
+def test_the_labels_of_a_file_are_evidence_of_its_notation(label, words, tmp_path):
+    (example,) = preview(saved(tmp_path, [[label, "a ^ b", "a"]]), get_task("logic")).examples
+    assert (example.label, len(words_only(example.sides[0]))) == (label, words)

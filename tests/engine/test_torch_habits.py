@@ -68,7 +68,7 @@ def test_autocast_trains_and_is_shown(preset, text, tmp_path):
     end = engine.load(model.run.path, code=tmp_path / "own.py", checkpoint=3)
     before, after = (each.trace("not a", "a").sides[0].states for each in (start, end))
     assert after.dtype == np.float32 and np.isfinite(after).all() and (after != before).any()
-    assert not model.network.encoder.cautions
+    assert not model.network.encoder.faults
 
 
 @pytest.mark.parametrize("init", ["", "del self.table; self.register_buffer('table', None)"])
@@ -110,7 +110,7 @@ def test_what_cannot_be_stored_is_refused_before_training(dtype, tmp_path):
 )
 def test_attention_is_shown_only_if_it_has_axes_for_layers_and_heads(attention, layers):
     encoder = build(source(attention=attention))
-    assert (Offer.ATTENTION in encoder.offers) == bool(layers) != bool(encoder.cautions)
+    assert (Offer.ATTENTION in encoder.offers) == bool(layers) != bool(encoder.faults)
     if layers:
         assert (encoder.attention_layers, encoder.heads) == (layers, 2)
 

@@ -64,7 +64,10 @@ def _tildes(texts: Sequence[Set[str]]) -> list[Meanings]:
 
 
 def _is_code(texts: Sequence[Set[str]]) -> list[bool]:
-    """Beside && it is. Python and C disagree about &, and people state laws with "and" and ==."""
+    """Decide whether == binds as in C, as it does beside &&.
+
+    Python and C disagree about &, and people state laws with "and" and ==.
+    """
     signs = _connectives(_beside(_EQUALITIES, texts)) - _EQUALITIES
     if signs & _LOGICAL:
         return [True] if signs <= {*_LOGICAL, *_BITWISE} else [True, False]

@@ -27,7 +27,7 @@ def _letters(name: str) -> list[str]:
 
 
 def _looks_like_a_product(name: str) -> bool:
-    """It does for km, abd, CBA and x1x2x3, but not for rain and WET."""
+    """Tell km, abd, CBA and x1x2x3 from words such as rain and WET."""
     letters = _letters(_without_bars(name))
     places = [ord(letter[0]) for letter in letters]
     if len(places) <= 2:
@@ -59,7 +59,7 @@ def barred(names: Set[str]) -> set[str]:
 def products(names: Set[str], is_algebra: bool, has_and: bool, has_prime: bool) -> list[Meanings]:
     """In algebra AB is a product, unless words or a written "and" suggest that it is a name."""
     letters = {name: _letters(name) for name in names}
-    words = {name for name in names if len(letters[name]) > 1}
+    words = {name for name in names if len(letters[name]) > 1} - {"tt", "ff"}
     alike = set(filter(_looks_like_a_product, words))
     alone = names - words
     uses = Counter(letter for name in alike | alone for letter in set(letters[name]))
@@ -83,7 +83,10 @@ def disjunctions(names: Set[str], is_algebra: bool) -> list[Meanings]:
         tokens = possible[name] = tuple(_letters(name))
         stands_out = not (name.islower() or name.isupper() or name.istitle())
         is_no_word = name.islower() and not re.search("[aeiou]", name)
-        if stands_out or (not is_algebra and (is_no_word or names >= set(tokens[::2]))):
+        has_own_letters = len(set(tokens[::2])) > 1  # unlike dvd
+        if stands_out or (
+            not is_algebra and ((is_no_word and has_own_letters) or names >= set(tokens[::2]))
+        ):
             sure[name] = tokens
     return [sure, possible]
 

@@ -331,7 +331,10 @@ class _Infix(_Reader):
 @lru_cache(maxsize=4)  # a question's texts are looked at for evidence, and then parsed
 def _tokens(text: str) -> list[Token]:
     check_characters(text)
-    return tokenise(text)
+    tokens = tokenise(text)
+    if len(tokens) > 2 and tokens[-2].text == ".":  # it ends a sentence, and joins nothing
+        del tokens[-2]
+    return tokens
 
 
 def _spellings(text: str) -> set[str]:

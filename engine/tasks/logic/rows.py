@@ -4,11 +4,11 @@ import re
 import sys
 from functools import lru_cache, partial
 
-from engine.data.columns import Kind, Schema
+from engine.data.columns import Kind, Schema, sample
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions
-from engine.data.tables import open_table
+from engine.data.tables import Table, open_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.dialect import Dialect
@@ -96,8 +96,17 @@ def _is_label(cell: str) -> bool:
     return _label(cell) is not None
 
 
+def _count_true(table: Table, dialect: Dialect) -> int:
+    return table.layout.count_readable(sample(table.body, 200), partial(_example, [dialect], None))
+
+
 def read_rows(file: DataFile, options: ReadOptions) -> Reading:
     """The notation is decided once, from all the formulas of the file."""
     table = open_table(file, Schema((2,), _kind, _is_label, partial(_example, None, None)), options)
     dialects = dialects_of_file(cell for column in table.layout.inputs for cell in column.cells)
+    if options.follows_old_rules:  # it was given the likeliest reading
+        dialects = dialects[:1]
+    elif len(dialects) > 1 and table.layout.label:  # the labels are evidence too
+        fits = [_count_true(table, dialect) for dialect in dialects]
+        dialects = [each for each, fit in zip(dialects, fits, strict=True) if fit == max(fits)]
     return table.read(partial(_example, dialects, options.most_variables))

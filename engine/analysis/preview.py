@@ -41,6 +41,10 @@ class Preview:
     rival_labels: Sequence[str] = ()  # if there are any, nothing is read until one is chosen
 
     @property
+    def has_scores(self) -> bool:
+        return self.task.has_own_labels and are_scores(self.examples)
+
+    @property
     def label_choices(self) -> Sequence[str]:
         """List the columns that `--label-column` may name, where labels are a person's own."""
         has_choice = self.readings and self.task.has_own_labels
@@ -182,4 +186,4 @@ def preview_or_question(path: Path, task: Task | None, options: ReadOptions) -> 
     except UnclearColumns as error:
         if not error.choices:
             raise
-        return Preview(path, task or get_task("trees"), options, [], [], error.choices)
+        return Preview(path, task or get_task("trees"), options, [], [error.opening], error.choices)

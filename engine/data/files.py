@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 10**9
 MAX_ROW_CHARACTERS = 10**6
 _UTF_8, _WESTERN = "UTF-8", "Windows-1252"
 # Two or three of these among ASCII give chardet no language to go by.
-_WESTERN_SIGNS = set("¬·×£€°§’‘“”–—…«»àáâäçèéêíîïñóôöúüß".encode(_WESTERN))
+_WESTERN_SIGNS = set("¬·×£€°§’‘“”–—…«»àáâäçèéêìíîïñòóôöùúüß".encode(_WESTERN))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def find_header(rows: list[Row], schema: Schema, asked: set[str]) -> tuple[int, 
         if unique != row.filled:
             break
     titles = titles or 0
-    if rows and _is_unlike(rows[titles], rows[titles + 1 :], schema):
+    if rows and _is_header(rows[titles], rows[titles + 1 :], schema):
         return titles + 1, rows[titles].cells
     return titles, []
 
@@ -54,19 +54,20 @@ def _is_made_of_words_in(row: Row, below: list[Row]) -> bool:
     return row.filled[0].startswith(("(", "[")) or words([row]) <= words(below[:100])
 
 
-def _is_unlike(row: Row, below: list[Row], schema: Schema) -> bool:
+def _is_header(row: Row, below: list[Row], schema: Schema) -> bool:
     """Tell whether a row is made of names, and stands above cells of another sort."""
     below = [other for other in below if other.cells != row.cells]
     is_label = schema.is_label or is_number
     for cell in row.filled:
-        is_input = schema.kind(cell) == Kind.TREE or (len(cell.split()) > 3 and cell[-1] != "?")
-        if is_input or is_label(cell) or not _HEADING.fullmatch(cell):
+        if schema.kind(cell) == Kind.TREE or is_label(cell) or not _HEADING.fullmatch(cell):
             return False
     are_variables = all(len(cell) == 1 for cell in row.filled) and schema.make is not None
     if are_variables or _is_made_of_words_in(row, below) or _unique_cells(row, below) != row.filled:
         return False
+    # A row with a sentence in it may simply have a rare label.
+    has_sentence = any(len(cell.split()) > 3 for cell in row.filled)
     return any(
-        column.holds_classes_or_scores or column.kind > schema.kind(cell)
+        column.kind != schema.kind(cell) or (column.holds_classes_or_scores and not has_sentence)
         for column in columns_of([], below, schema)
-        if (cell := row.cell(column.index))
+        if column.cells and (cell := row.cell(column.index))
     )

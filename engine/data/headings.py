@@ -8,14 +8,15 @@ LABELS = "goldlabel label labels entailmentjudgment entailmentlabel isduplicate"
 LIKELY_LABELS = "relation value class target answer result sentiment category polarity".split()
 FIRST_OF_PAIR = (
     "sentence1binaryparse a left premise first formulaa formula1 sentencea sentence1 question1 "
-    "text1 texta sent1 s1 claim question"
+    "text1 texta sent1 s1 claim question text"
 ).split()
 SECOND_OF_PAIR = (
     "sentence2binaryparse b right hypothesis conclusion second formulab formula2 sentenceb "
-    "sentence2 question2 text2 textb sent2 s2 evidence sentence"
+    "sentence2 question2 text2 textb sent2 s2 evidence sentence textpair"
 ).split()
 LONE_INPUTS = "tree expression text sentence review tweet message".split()
-_BOOKKEEPING = ("id idx pairid no index row fold split note notes comment remark").split()
+REMARKS = "note notes remark remarks".split()
+FOLDS = "fold split".split()
 
 
 def simplified(heading: str) -> str:
@@ -29,10 +30,10 @@ def is_familiar(cell: str) -> bool:
     return simplified(cell) in names and not is_formula
 
 
-def is_bookkeeping(heading: str) -> bool:
-    """Tell whether it names or describes rows, as `fold`, `captionID` and pandas' index do."""
-    is_id = re.search(r"^Unnamed: |^__index|(^|[\W_]|^q)(id|ID|Id)\d?$|[a-z]I[Dd]$", heading)
-    return bool(is_id) or simplified(heading) in _BOOKKEEPING
+def is_id(heading: str) -> bool:
+    """Tell whether it names rows, as `captionID`, `qid1` and pandas' index do."""
+    ends_in_id = re.search(r"^Unnamed: |^__index|(^|[\W_]|^q)(id|ID|Id)\d?$|[a-z]I[Dd]$", heading)
+    return bool(ends_in_id) or simplified(heading) in ("idx", "pairid", "no", "index", "row")
 
 
 def is_numbered(cells: list[str]) -> bool:

@@ -23,7 +23,9 @@ class Layout(NamedTuple):
     def example(self, row: Row, make: MakeExample) -> Example:
         for column in self.inputs:
             if not row.cell(column.index):
-                raise InputError(f"column {column.index + 1} is empty, but an input belongs there")
+                raise InputError(
+                    f"column {column.index + 1} is empty or a list, but an input belongs there"
+                )
         label = None if self.label is None else row.cell(self.label.index)
         return make(label, [row.cell(column.index) for column in self.inputs])
 
@@ -44,6 +46,8 @@ def find_layout(
         return _layout_by_truth(label, others, body, schema)
 
     named_inputs = _named_inputs(others, schema, options)
+    if options.convention.is_old and options.sides and (options.sides == 1 or not named_inputs):
+        named_inputs = _old_inputs(others, schema, options.sides)
     inputs = named_inputs or _likeliest_inputs(others, schema)
     if label is None:
         rest = [column for column in others if column not in inputs]
@@ -83,7 +87,8 @@ def _may_be_labels(columns: list[Column], body: list[Row]) -> list[Column]:
         for column in columns
         if column.kind < Kind.TREE
         and 4 * len(column.cells) >= len(body) > 0
-        and not headings.is_bookkeeping(column.heading)
+        and not headed([column], headings.FOLDS)
+        and (3 * column.variety <= len(column.cells) or not headings.is_id(column.heading))
     ]
 
 
@@ -122,8 +127,6 @@ def _named_inputs(columns: list[Column], schema: Schema, options: ReadOptions) -
         first + second if first and second else [],
         lone if len(lone) == 1 else [column for column in lone if column.kind == Kind.TREE][:1],
     )
-    if options.follows_old_rules and options.sides == 1:
-        return []  # no heading chose a lone input then
     # A parse is used rather than the sentence beside it, and anything rather than numbers.
     best_kind = max(column.kind for column in columns)
     needed = best_kind if best_kind == Kind.TREE else min(best_kind, Kind.WORD)
@@ -133,14 +136,28 @@ def _named_inputs(columns: list[Column], schema: Schema, options: ReadOptions) -
     return []
 
 
+def _old_inputs(columns: list[Column], schema: Schema, sides: int) -> list[Column]:
+    """A run of format 1 or 2 took the first columns that had the most trees, or else phrases."""
+    weights = {Kind.TREE: 4, Kind.SENTENCE: 1}
+
+    def weight(column: Column) -> int:
+        return sum(weights.get(schema.kind(cell), 0) for cell in sample(column.cells))
+
+    heaviest = sorted(columns, key=weight, reverse=True)[:sides]
+    return [column for column in columns if column in heaviest]
+
+
 def _usable(columns: list[Column], schema: Schema) -> list[Column]:
-    """Leave out those whose headings say that they are no inputs."""
+    """Leave out those whose headings say that they are no inputs, if there are others as good."""
     usable = [
         column
         for column in columns
-        if not (headings.is_bookkeeping(column.heading) or "label" in column.heading.lower())
+        if not (headings.is_id(column.heading) or "label" in column.heading.lower())
+        and not headed([column], [*headings.REMARKS, *headings.FOLDS])
     ]
-    return usable if len(usable) >= min(schema.sides) else columns
+    best_kind = max(column.kind for column in columns)
+    are_as_good = schema.make or any(column.kind == best_kind for column in usable)
+    return usable if len(usable) >= min(schema.sides) and are_as_good else columns
 
 
 def _likeliest_inputs(columns: list[Column], schema: Schema) -> list[Column]:
@@ -151,13 +168,11 @@ def _likeliest_inputs(columns: list[Column], schema: Schema) -> list[Column]:
 
 
 def _only_inputs(inputs: list[Column], schema: Schema, options: ReadOptions) -> list[Column]:
-    if options.follows_old_rules:
-        return inputs[: options.sides]
     varieties = [column.variety for column in inputs]
     # Beside sentences, a few phrases that come again and again may be names or topics.
     is_lopsided = inputs[0].kind < Kind.TREE and 5 * min(varieties) < max(varieties)
-    has_two_texts = len(headed(inputs, headings.LONE_INPUTS)) > 1
-    is_doubtful_pair = (is_lopsided or has_two_texts) and not options.sides
+    may_be_alone = len(inputs) > 1 and bool(headed(inputs, [*headings.LONE_INPUTS, "comment"]))
+    is_doubtful_pair = (is_lopsided or may_be_alone) and not options.sides
     if len(inputs) > (options.sides or max(schema.sides)) or is_doubtful_pair:
         raise _unclear_inputs(inputs)
     return inputs

@@ -15,9 +15,10 @@ from engine.trees.styles import Style
 class UnclearColumns(InputError):
     """Several columns could hold the label or an input. `choices` names those of the label."""
 
-    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, choices: Sequence[str] = (), opening: str = "") -> None:
         super().__init__(message)
         self.choices = list(choices)
+        self.opening = opening  # the first few cells of each column, to choose by
 
 
 class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -19,6 +19,7 @@ class Sheet(NamedTuple):
     format: str
     rows: list[list[str]]
     has_header: bool  # is the first row known to name the columns?
+    marks_unlabelled: bool = False  # with "-"
 
 
 def as_cell(value: Any) -> str:
@@ -69,7 +70,9 @@ def _read_workbook(path: Path, data: bytes, most_bytes: int) -> Sheet:
     names = tables or filled  # a sheet of remarks has one column
     if len(names) != 1:
         listed = ", ".join(map(quoted, names)) or "none"
-        raise InputError(f"{path}: a workbook needs one sheet with data, and this has {listed}")
+        raise InputError(
+            f"{path}: a workbook needs one sheet with data, and this has {listed}. Hide the others"
+        )
     return Sheet(f"the sheet {quoted(names[0])} of a workbook", sheets[names[0]], has_header=False)
 
 
@@ -89,10 +92,12 @@ def _read_parquet(path: Path, data: bytes, most_bytes: int) -> Sheet:
     # The Hugging Face hub gives a class as its number, and -1 to a row that has none.
     described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
     features = described.get("info", {}).get("features", {})
-    columns = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        feature = features.get(name)
-        is_class = isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        columns.append([None if is_class and cell == -1 else cell for cell in column.to_pylist()])
+    classes = [
+        n for n, f in features.items() if isinstance(f, dict) and f.get("_type") == "ClassLabel"
+    ]
+    columns = [
+        ["-" if name in classes and cell == -1 else cell for cell in column.to_pylist()]
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
     rows = _cells([table.column_names, *zip(*columns, strict=True)])
-    return Sheet("Parquet", rows, has_header=True)
+    return Sheet("Parquet", rows, has_header=True, marks_unlabelled=bool(classes))

@@ -63,6 +63,8 @@ class Table:
         label = self.layout.label
         if self.options.convention.is_old and label:
             return "-" not in self.options.labels
+        if self.reading.file.sheet and self.reading.file.sheet.marks_unlabelled:
+            return True
         return label is not None and headings.simplified(label.heading) == "goldlabel"
 
 
@@ -83,12 +85,16 @@ def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
     for row in rows[: above - bool(header)]:
         reading.add_title(row.line, ", ".join(row.filled))
     body = [row for row in rows[above:] if row.cells != header]  # joined files repeat it
+    has_row_names = all(len(row.cells) == len(header) + 1 and row.cell(0).isdigit() for row in body)
+    if header and body and has_row_names:  # R writes no heading above them
+        header = ["", *header]
 
     columns = columns_of(header, body, schema)
     try:
         layout = find_layout(columns, body, schema, options)
     except UnclearColumns as error:
-        raise UnclearColumns(f"{file.path}: {error}", error.choices) from None
+        opening = "\n".join(f"{titles([c])}:  {', '.join(c.cells[:5])[:150]}" for c in columns)
+        raise UnclearColumns(f"{file.path}: {error}", error.choices, opening) from None
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
     _describe(reading, columns, layout)

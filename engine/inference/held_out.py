@@ -44,6 +44,8 @@ def held_out_examples(
             raise InputError(
                 f"{model.name} comes with no examples, so it needs data: give --data PATH"
             )
+        if not data.exists():
+            raise InputError(f"{data}: there is no such file; if it has moved, give --data PATH")
     check_data_options(label_column, encoding, has_data=data is not None)
     snapshot = snapshot or Snapshot()
     is_own_data = data is not None and _was_trained_on(model, data, snapshot)

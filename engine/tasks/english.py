@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import msgspec
+
 from engine.data.files import DataFile
 from engine.data.labels import labels_of
 from engine.data.reading import Reading, ReadOptions, TreeForm
@@ -71,6 +73,10 @@ class EnglishTask(TreesTask):
         super().__init__(TreeRules(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
 
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
+        if not options.is_own_data:  # the bundled models are old, but were trained on no table
+            options = replace(
+                options, convention=msgspec.structs.replace(options.convention, rules=3)
+            )
         reading = super().read_rows(file, replace(options, form=self.rules.form, sides=1))
         labels = labels_of(reading.examples)
         if others := sorted(labels - set(GRADES)):

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -29,6 +30,7 @@ from engine.tasks.parts import Generator, draw_test
 from engine.trees.syntax import is_marker
 
 _MAX_GENERATED_VALIDATION = 4000
+_ROWS_TO_FIND_A_LABEL = 200
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 _NO_TEST = (
     "This run kept no data for a test, so this is the validation data that chose its checkpoint. "
@@ -71,6 +73,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     has_no_test: bool = False  # so that `test` could give only the validation data
     shared_sizes: Sequence[int] = ()  # of a generated test: see `draw_test`
+    _unlabelled: dict[Path, bool] = field(default_factory=dict)
 
     def read_file(self, file: Path) -> Reading:
         """The first file settles how the later ones are read."""
@@ -118,7 +121,20 @@ class Source:
         if listed is None:
             return [self.path] if part == "train" else []
         is_text = self.task.objective.per_token
-        return folders.by_part(listed, is_text, self.options.follows_format_1)[part]
+        files = folders.by_part(listed, is_text, self.options.follows_format_1)[part]
+        return [file for file in files if part != "test" or not self._is_unlabelled(file)]
+
+    def _is_unlabelled(self, file: Path) -> bool:
+        """A benchmark such as GLUE keeps the labels of its test file to itself."""
+        if not self.task.has_own_labels or self.options.convention.is_old:
+            return False
+        if file not in self._unlabelled:
+            options = ReadOptions(encoding=self.options.encoding, most_rows=_ROWS_TO_FIND_A_LABEL)
+            self._unlabelled[file] = False
+            with suppress(InputError):  # reading it in earnest will say what is wrong
+                reading = self.task.read_rows(self.snapshot.file(file, options), options)
+                self._unlabelled[file] = not reading.examples
+        return self._unlabelled[file]
 
     def checksum(self) -> int:
         """Give a number by which the data that trains a model, and chooses it, is known again."""

@@ -28,8 +28,10 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
-_NO_LABEL = "the row has no label; give a label column, or label the tree's root"
-_DATE = re.compile(r"\d+([-/.])\d+\1\d+([ T][\d:.+ -]+([AP]M|UTC|GMT|Z)?)?$")
+_NO_LABEL = "the row has no label; give a label column, name it with --label-column, or label the tree's root"
+# 2024-03-05, or Mon Apr 06, and then perhaps a time.
+_DAY = r"\d+[-/.]\d+[-/.]\d+|[A-Z]\w\w,? [\w ]{6,11}(?= \d+:)"
+_DATE = re.compile(rf"({_DAY})([ T]\d+:\d\d[ A-Z\d:.+-]*)?")
 
 
 def _leaf_count(tree: Tree) -> int:
@@ -88,7 +90,7 @@ def _kind(cell: str) -> Kind:
     is_tree = is_one_bracket(styles.with_round_brackets(cell)) or tree_reading.has_tree(cell)
     if is_tree and not is_list:
         return Kind.TREE
-    if is_number(cell) or _DATE.match(cell):
+    if is_number(cell) or _DATE.fullmatch(cell):
         return Kind.NONE
     return Kind.SENTENCE if len(cell.split()) > 1 else Kind.WORD
 

@@ -36,6 +36,7 @@ def parts(config):
 def test_a_folder_without_test_files_has_a_test_split_off(has_validation, tmp_path):
     table(tmp_path / "data" / "train.tsv", range(100))
     if has_validation:
+        (tmp_path / "data" / "test.tsv").write_text("index\ttext\n0\tit has no label\n")
         table(tmp_path / "data" / "dev.tsv", range(100, 130))
     model = engine.train("tree-rnn", data=tmp_path / "data", **SMALL)
     train, validation, test, _ = parts(model.config)

@@ -154,7 +154,7 @@ def test_parquet_from_the_hub_is_read_and_its_unlabelled_rows_are_no_class(tmp_p
     pyarrow.parquet.write_table(table, tmp_path / "train-00000-of-00001.parquet")
     found = preview(tmp_path).as_dict()
     assert found["labels"] == {"1": 6, "0": 5}
-    assert "label is empty" in found["bad_rows"][0]
+    assert "left out 1 row" in found["notes"][0]
 
 
 def test_hidden_files_are_passed_over(tmp_path):
@@ -262,3 +262,21 @@ def test_numbers_under_the_headings_of_a_pair_are_no_input(tmp_path):
 def test_the_labels_of_a_file_are_evidence_of_its_notation(label, words, tmp_path):
     (example,) = preview(saved(tmp_path, [[label, "a ^ b", "a"]]), get_task("logic")).examples
     assert (example.label, len(words_only(example.sides[0]))) == (label, words)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        (["sentence", "acc"], lambda n, label, text: [n + 1, text, label]),  # as R writes it
+        (["Comment", "Sentiment"], lambda n, label, text: [text, label]),
+        (["sentence", "lang_id"], lambda n, label, text: [text, label]),
+        (
+            ["Timestamp", "Please write a sentence about your day", "How do you feel?"],
+            lambda n, label, text: [f"2024/03/05 10:{n:02}:11 AM GMT+1", text, label],
+        ),
+        ([], lambda n, label, text: [label, f"Mon Apr 06 22:{n:02}:45 PDT 2009", text]),
+    ],
+)
+def test_tables_as_other_programs_export_them(header, cells, tmp_path):
+    rows = [cells(n, *row) for n, row in enumerate(ROWS)]
+    assert rows_of(saved(tmp_path, [header, *rows])) == ROWS

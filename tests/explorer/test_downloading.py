@@ -24,7 +24,7 @@ def test_the_size_is_told_before_anything_is_fetched(window, tmp_path, monkeypat
     window.menu("Open Hugging Face model")
     window.reply("someone/absent")
     assert not log.exists()
-    window.press("Download")
+    window.press("Ask for its size")
     until_told("someone/absent takes 1,234 MB")
     assert log.read_text().split() == ["--size"]
     window.press("Download")

@@ -100,7 +100,7 @@ def test_a_document_asks_before_a_download_which_can_be_cancelled(window, tmp_pa
         window.settle()
         assert "someone/absent is not on this computer" in window.dialog.text()
         if agrees:
-            window.press("Download")
+            window.press("Ask for its size")
             window.until(lambda: "5 of 9 MB" in window.dialog.labelText())
         window.press("Cancel")
         assert started.exists() == agrees

@@ -180,6 +180,15 @@ def test_the_window_reads_a_file_in_the_encoding_that_is_chosen(window):
     (run,) = window.queue("tree-rnn", settings="", steps=5)
     assert run.config().encoding == "Windows-1252"
 
+    form = window.tab.form
+    window.fill(form.data, str(CASES / "defaults" / "genre-and-score.tsv"))
+    window.settle()
+    assert not window.tab.start.isEnabled()
+    form.label_box.columns.textActivated.emit("score")
+    window.settle()
+    (config,) = form.configs()
+    assert (config.encoding, config.label_column, config.is_numeric) == (None, "score", True)
+
 
 def test_each_model_reads_the_typed_tree_in_its_own_style(window):
     for name in ("operators-seven-rows.tsv", "root-wrapper.mrg"):

@@ -1,6 +1,6 @@
 """What a person can say about a data file: which column holds the label, and its encoding."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from engine.analysis.preview import Preview
@@ -38,6 +38,8 @@ class LabelBox(QWidget):
         super().__init__()
         self.choice: str | None = None  # None leaves it to the reader
         self.title = label("Label")  # for the owner to place beside it
+        self.title.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.title.setContentsMargins(0, 6, 0, 0)  # level with the box, above the question
         self.columns = combo("Label column")
         self.columns.setPlaceholderText("choose a column")
         self.question = label(role="error", wrap=True)

@@ -93,14 +93,14 @@ class TrainForm(QWidget):
         self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
         self.drop_code.setEnabled(False)
         self.skip_bad_rows = tick_box("Skip bad rows", "Leave out rows that cannot be read")
+        self._for_scores = ""  # the setting that the data itself called for
         self._finding_devices = Job(self)
         self._finding_labels = Job(self)
         self._lay_out()
-        self._find_label_choices()
 
-        self.data.textChanged.connect(self._find_label_choices)
+        self.data.textChanged.connect(self._change_data)
         self.encoding.activated.connect(self._find_label_choices)
-        self.label_box.chosen.connect(self.edited)
+        self.label_box.chosen.connect(self._find_label_choices)
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
         for box in (*self.presets.values(), self.skip_bad_rows):
@@ -111,6 +111,7 @@ class TrainForm(QWidget):
         self.task_box.currentIndexChanged.connect(self._show_task)
         self.edited.connect(self._show_defaults)
         self._show_task()
+        self._change_data()
 
     def _lay_out(self) -> None:
         self._preset_grid = presets = QGridLayout()
@@ -199,7 +200,18 @@ class TrainForm(QWidget):
 
     def _show_label_choices(self, preview: Preview) -> None:
         self.label_box.show_choices(preview)
+        if preview.has_scores and "numeric" not in self.settings.text():
+            self._for_scores = "numeric=true"
+            self.settings.setText(f"{self._for_scores} {self.settings.text()}".strip())
         self.edited.emit()
+
+    def _change_data(self) -> None:
+        """What was said of the last file does not hold for this one."""
+        self.encoding.choose(None)
+        self.label_box.show_choices(None)
+        self.settings.setText(self.settings.text().removeprefix(self._for_scores).lstrip())
+        self._for_scores = ""
+        self._find_label_choices()
 
     def _find_label_choices(self) -> None:
         """For a path that was typed, and so had no preview."""
@@ -208,11 +220,14 @@ class TrainForm(QWidget):
             """It may be half typed. If not, training will say what is wrong."""
 
         self._finding_labels.cancel()
-        self.label_box.show_choices(None)
+        self.edited.emit()
         path = _path(self.data)
         for widget in (self.encoding, self.encoding_title):
             widget.setVisible(path is not None)
-        task, options = self.task, ReadOptions(encoding=self.encoding.choice, most_rows=0)
+        task, options = (
+            self.task,
+            ReadOptions(self.label_box.choice, self.encoding.choice, most_rows=500),
+        )
         if path and task.has_own_labels:
             self._finding_labels.start(
                 lambda: preview_or_question(path, task, options),

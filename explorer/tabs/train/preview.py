@@ -59,8 +59,7 @@ class PreviewDialog(QDialog):
         self._read(self.tasks[index], None)
 
     def _change_encoding(self) -> None:
-        self.label_box.show_choices(None)
-        self._read(self.preview.task if self.preview else None, None)
+        self._read(self.preview.task if self.preview else None, self.label_box.choice)
 
     def _change_label(self) -> None:
         self._read(self.tasks[self.task_box.currentIndex()], self.label_box.choice)
@@ -77,7 +76,7 @@ class PreviewDialog(QDialog):
         self.preview = found
         self.task_box.setCurrentIndex(self.tasks.index(found.task))
         self.label_box.show_choices(found)
-        self.report.setPlainText("" if found.rival_labels else found.report())
+        self.report.setPlainText(found.notes[0] if found.rival_labels else found.report())
         self.use_button.setText("Use the good rows" if found.bad_rows else "Use this data")
         self.use_button.setEnabled(found.rows > 0)
 

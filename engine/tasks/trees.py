@@ -28,7 +28,7 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
-_NO_LABEL = "the row has no label; give a label column, name it with --label-column, or label the tree's root"
+_NO_LABEL = "the row has no label; name its column with --label-column, or label the tree's root"
 # 2024-03-05, or Mon Apr 06, and then perhaps a time.
 _DAY = r"\d+[-/.]\d+[-/.]\d+|[A-Z]\w\w,? [\w ]{6,11}(?= \d+:)"
 _DATE = re.compile(rf"({_DAY})([ T]\d+:\d\d[ A-Z\d:.+-]*)?")

@@ -58,6 +58,7 @@ class Question:
     decisions: tuple[Sequence[float | None] | None, ...] = ()  # of a parser, for each tree and node
     pieces: Pieces | None = None  # then the one side holds these, and not its tree's tokens
     choices: tuple[Choice, ...] = ()  # if there are any, it is read as the first, and has no truth
+    doubt: str = ""  # the note that says the choices in words
 
     def is_like(self, other: "Question") -> bool:
         """Is it the same input, so that a node of one is a node of the other?"""

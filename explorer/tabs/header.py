@@ -120,8 +120,8 @@ class Header(QFrame):
             notes += document.question.notes
         for verdict in filter(None, document.verdicts.values()):
             notes += verdict.notes
-        if document.question and document.question.choices:  # the buttons say it
-            notes = [note for note in notes if note != document.question.notes[0]]
+        if document.question:  # the buttons say its doubt
+            notes = [note for note in notes if note != document.question.doubt]
         text = "  ".join(dict.fromkeys(notes)).strip()
         self._show_choices()
         if document.errors:  # the notes are of the last input that could be read

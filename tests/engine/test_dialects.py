@@ -57,6 +57,27 @@ SETTLED = r"""
     not p but not q; ~p & ~q; =
     Rain only if wet; rain -> wet; =
     p~\land~q; p & q; =
+    EN' + A; not EN or A; =
+    RST' + EN; RST -> EN; =
+    en' + rst; en -> rst; =
+    up' + on; up -> on; =
+    OE' + WE; OE -> WE; =
+    ENABLE' + A; ENABLE -> A; =
+    CLK'; not CLK; =
+    SEL*A + SEL'*B; (SEL and A) or (not SEL and B); =
+    ¬EN ⊕ A; EN ↔ A; =
+    ABC + ABC'; AB; =
+    AB or AC; A(B + C); =
+    AB ⊕ AC; A(B ⊕ C); =
+    A̅B + AB̅; A xor B; =
+    !u.ok || u.admin; u.ok -> u.admin; =
+    !user.active; !(user.active); =
+    a.b.ok && a.b.on; a.b.ok; <
+    user && user.active; user.active; <
+    not u.admin or u.ok; u.admin -> u.ok; =
+    ~K.M; M & ~K; =
+    AB.C; C.B.A; =
+    dvd and tv; dvd; <
 """
 UNSETTLED = r"""
     a ^ b; a; < #
@@ -69,6 +90,13 @@ UNSETTLED = r"""
     ABX + ABY; AB; # <
     avb; bva; # =
     notwet; ~wet; # =
+    on + no; on; = >
+    EN + EN'; 1; < =
+    A ^ B; A'B + AB'; = |
+    rain.wet; rain and wet; = #
+    rain.wet; rain; < #
+    a.bc; b.ac; = #
+    !p.x || q; p.x -> q; < =
     P & Q; p & q; # =
     p \land ~q; q; | <
 """
@@ -108,11 +136,12 @@ def test_a_word_is_one_variable(name):
 
 
 NAMES = [*"ABPTFabpvĒ", "AB", "ab", "PvQ", "avb", "Kv", "Rain", "rain", "nota", "tt", "x_{1,2}"]
+NAMES += ["EN", "A.B", "u.ok"]
 typed = st.recursive(
     st.sampled_from([*NAMES, *(f'"{name}"' for name in [*NAMES, "both"])]),
     lambda part: (
         st.builds("~{}".format, part)
-        | st.builds("({} {} {})".format, part, st.sampled_from([*"^&|+v→", "==", "&&"]), part)
+        | st.builds("({} {} {})".format, part, st.sampled_from([*"^&|+v→⊕", "==", "&&"]), part)
     ),
     max_leaves=4,
 )
@@ -162,6 +191,7 @@ def test_one_row_settles_the_notation_of_a_file():
     assert read_pair(row, dialects_of_file([*row, "a & c", "c"])).truth == "#"
     assert read_pair(row, dialects_of_file([*row, "a v c", "Q & A, part two"])).truth == "<"
     assert read_pair(["AB", "A"], dialects_of_file(["AB", "A", "B + C", "C"])).truth == "<"
+    assert read_pair(["K.M", "M.K"], dialects_of_file(["K.M", "M.K"])).truth == "="
     with_words = ["rain + wet", "r", "a + i + n + w + e + t"]
     assert str(read_pair(["rain", "a + rain"], dialects_of_file(with_words)).formulas[0]) == "rain"
     with pytest.raises(InputError, match=r"If \^ is “and”.*A entails B.*If \^ is xor.*independent"):

@@ -87,7 +87,12 @@ MORE = [
     ("a + wet grass", "error at character 9"),
     ("a & 1.0", "error at character 5"),
     (r"\bar{a + b}_1", "error at character 12"),
-    ("K\u0305 + M", "error at character 2"),
+    ("K\u0305 + M", "not K or M"),
+    ("K\u0304M\u0304", "not K and not M"),
+    ("K\u0305M\u0305", "error at character 2"),
+    ("K.Mv~N", "(K and M) or not N"),
+    ("p if, and only if, q", "p == q"),
+    ("If P then Q.", "not P or Q"),
     ("", "error at character 1"),
     ("(a]", "error at character 3"),
     ("a >> b", "error at character 3"),
@@ -259,6 +264,5 @@ def test_limits():
             relation(text, "x0")
 
 
-def test_a_closing_full_stop_is_named_as_the_cause():
-    with pytest.raises(ParseError, match="the full stop, which is read as and"):
-        parse("a and b.")
+def test_a_closing_full_stop_only_ends_the_sentence():
+    assert parse("a and b.") == parse("a and b")

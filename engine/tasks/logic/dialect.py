@@ -10,6 +10,7 @@ from engine.tasks.logic.lexer import BINDING, LETTER, Token, as_connective, kind
 from engine.tasks.logic.names import Meanings
 
 _ALGEBRA = {"+", "*", "·", "⋅", "∙", "•", ".", "×", r"\cdot", r"\bar", r"\overline"}
+_XORS = {"⊕", r"\oplus"}  # algebra and textbooks share them
 _EQUALITIES = {"==", "!=", "===", "!=="}
 _LOGICAL = {"&&", "||"}
 _BITWISE = {"&": 9, "^": 8, "|": 7}  # how tightly each binds in C, beside && and ||
@@ -30,6 +31,7 @@ class Dialect(NamedTuple):
         as_name = "one variable" if len(spelling) > 1 else "a variable"
         usual = {"^": "“and”", "~": "“not”"}.get(spelling, as_name)
         meant = " ".join(self.meanings.get(spelling, [usual])).replace("¬ ", "¬")
+        meant = meant.replace(" . ", " ∧ ")
         in_words = {"⊕": "xor", "⊤": "true", "⊥": "false", "": "a space"}
         return f"{spelling} is {in_words.get(meant, meant)}"
 
@@ -43,7 +45,18 @@ def _connectives(spellings: Set[str]) -> set[str]:
     return {each for each in spellings if kind_of(each) in BINDING or each in ("v", "V")}
 
 
-def _carets(texts: Sequence[Set[str]]) -> list[Meanings]:
+def _has_algebra(spellings: Set[str]) -> bool:
+    """Is there a sign that only Boolean algebra uses?"""
+    names = {each.strip('"') for each in spellings if kind_of(each) == "name"}
+    return bool(spellings & _ALGEBRA or rules.barred(names)) or "prime" in map(kind_of, spellings)
+
+
+def _is_other_notation(spellings: Set[str]) -> bool:
+    has_signs = bool(_connectives(spellings) - _XORS) or "not" in map(kind_of, spellings)
+    return has_signs and not _has_algebra(spellings)
+
+
+def _carets(texts: Sequence[Set[str]], is_algebra: bool) -> list[Meanings]:
     """^ is xor beside the & of code, and "and" beside a textbook's v or arrow."""
     as_xor: Meanings = {"^": ("⊕",)}
     beside = _connectives(_beside({"^"}, texts))
@@ -55,7 +68,9 @@ def _carets(texts: Sequence[Set[str]]) -> list[Meanings]:
         return [as_xor] if is_sure else [as_xor, {}]
     has_other_and = any(kind_of(sign) in ("and", "xor") for sign in signs)
     is_textbook = signs - _EQUALITIES - {"or", "+"}
-    return [{}] if is_textbook and not has_other_and else [{}, as_xor]
+    if is_textbook and not has_other_and:
+        return [{}]
+    return [as_xor, {}] if is_algebra else [{}, as_xor]
 
 
 def _tildes(texts: Sequence[Set[str]]) -> list[Meanings]:
@@ -79,13 +94,31 @@ def _is_code(texts: Sequence[Set[str]]) -> list[bool]:
 def dialects(texts: Sequence[Set[str]]) -> list[Dialect]:
     """Those that the evidence leaves, the likeliest first. A text is given as its spellings."""
     spellings: set[str] = set().union(*texts)
+    dotted = {each: re.split(r"(\.)", each) for each in spellings if re.match(r"\w.*\.", each)}
+    found = []
+    for are_names in rules.dots_join_names(dotted.keys(), spellings, _has_algebra(spellings)):
+        cuts = {} if are_names else dotted
+        cut = [{part for each in text for part in cuts.get(each, [each])} for text in texts]
+        for dialect in _dialects_of_parts(cut):
+            meant = dialect.meanings
+            joined = {
+                name: tuple(piece for part in parts for piece in meant.get(part, [part]))
+                for name, parts in cuts.items()
+            }
+            found.append(dialect._replace(meanings=meant | joined))
+    return found
+
+
+def _dialects_of_parts(texts: Sequence[Set[str]]) -> list[Dialect]:
+    """As `dialects`, once it is settled what a dot between names means."""
+    spellings: set[str] = set().union(*texts)
     kinds = {spelling: kind_of(spelling) for spelling in spellings}
     names = {spelling.strip('"') for spelling in spellings if kinds[spelling] == "name"}
     names -= {"v", "V"}
     quoted = {spelling.strip('"') for spelling in spellings if spelling.startswith('"')}
     alone = names.difference(*(text for text in texts if len(text) > 1))
-    has_prime = "prime" in kinds.values()
-    is_algebra = has_prime or bool(spellings & _ALGEBRA or rules.barred(names))
+    whole: set[str] = set().union(*filter(_is_other_notation, texts))
+    is_algebra = _has_algebra(spellings) or bool(spellings & _XORS)
 
     def unquoted(readings: list[Meanings]) -> list[Meanings]:
         """The different readings, once names in quotes are left as they are."""
@@ -105,12 +138,13 @@ def dialects(texts: Sequence[Set[str]]) -> list[Dialect]:
                 }
 
     splittings = itertools.product(
-        unquoted(rules.products(names, is_algebra, "and" in kinds.values(), has_prime)),
+        unquoted(rules.products(names, whole, is_algebra, "and" in kinds.values())),
         unquoted(rules.negations(names)),
         unquoted(rules.disjunctions(names, is_algebra)),
     )
     of_names = [each for a, b, c in splittings for each in with_variables_settled(a | b | c)]
-    choices = itertools.product(of_names, _carets(texts), _tildes(texts), _is_code(texts))
+    carets = _carets(texts, is_algebra)
+    choices = itertools.product(of_names, carets, _tildes(texts), _is_code(texts))
     return [Dialect(a | b | c, is_algebra, is_code) for a, b, c, is_code in choices]
 
 

@@ -84,7 +84,10 @@ def write(formulas: Sequence[Formula]) -> tuple[str, ...]:
     quoted = {name for name in names if kind_of(name) != "name"}
     while True:  # quoting one name changes the evidence about the rest
         spellings = [
-            {f'"{term.name}"' if term.name in quoted else term.name or "∧" for term in each.terms}
+            {
+                f'"{term.name}"' if term.name in quoted else term.name or SYMBOLS[term.kind]
+                for term in each.terms
+            }
             for each in formulas
         ]
         doubtful = {name for each in dialects(spellings) for name in each.meanings} & names

@@ -11,7 +11,7 @@ from engine.trees.tree import Span
 
 _SPELLINGS = {
     "not": r"not ¬ ∼ ~ ! - ˜ \neg \lnot \sim \overline \bar {\sim}",
-    "prime": r"' ’ ′ ´ \prime ^\prime ^{\prime}",  # not, after its operand
+    "prime": r"' ’ ′ ´ \prime ^\prime ^{\prime}" " \u0304 \u0305",  # not, after its operand
     "and": r"and ∧ ⋀ · ⋅ ∙ • . × * & && /\ ^ \land \wedge \cdot \times \&",
     "or": r"or ∨ ⋁ + ∣ | || \/ \lor \vee",
     "xor": r"xor ⊕ ⊻ \oplus \veebar",
@@ -43,6 +43,7 @@ _KINDS = {spelling: kind for kind, all_ in _SPELLINGS.items() for spelling in al
 _PHRASES = {
     "if and only if": "iff", "just in case": "iff", "exactly when": "iff", "only if": "only if",
     "provided that": "if", "it is not the case that": "not",
+    "if, and only if,": "iff", "if, and only if": "iff",
 }  # fmt: skip
 _KINDS |= _PHRASES
 _AMBIGUOUS = {"<=": "write -> or <-", ">=": "write -> or <-", ">>": "write ->", "<<": "write <-"}
@@ -53,8 +54,9 @@ _ANY_PHRASE = "|".join(_PHRASES).replace(" ", r"\s+")
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\s)
       | \\not=|\\not\\equiv\b|\^\\prime\b  # signs that would be cut in two
-      | (?P<phrase>(?ai:{_ANY_PHRASE})\b)
-      | (?P<quoted>"(?!\d)\w+{_SUBSCRIPT}")
+      | (?P<phrase>(?ai:{_ANY_PHRASE})(?!\w))
+      | (?P<long_bar>\u0305\w\u0305)
+      | (?P<quoted>"(?!\d)\w+(?:\.\w+)*{_SUBSCRIPT}")
       | \\(?:text|math|operator)[a-z]*\s*\{{\s*(?P<styled>\w+)\s*\}}(?P<index>_\w*{_SUBSCRIPT})?
       | (?P<command>\\[A-Za-z]+)(?P<greek_index>_\w*{_SUBSCRIPT})?
       | (?P<word>\d+\.\d+|\w+{_SUBSCRIPT})
@@ -63,7 +65,6 @@ _TOKEN = re.compile(
 )
 _DASHES = dict.fromkeys("−–—‐‑‒", "-")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
-_BARS = "\u0304", "\u0305"  # combining marks
 
 LETTER = r"[^\W\d_](?:_?\d+|_[^\W\d_]\b)?"  # with its index: x, x1, x_1, x_i
 
@@ -155,8 +156,8 @@ def _classify(match: re.Match[str], position: int) -> tuple[str, str]:
         return _KINDS[text], text
     if text in _AMBIGUOUS:
         raise ParseError(f"{text} differs between languages; {_AMBIGUOUS[text]}", position)
-    if text in _BARS:
-        raise ParseError("a bar over a letter is not read; for not K, write ~K or K'", position)
+    if match["long_bar"]:
+        raise ParseError("a bar over two letters is ambiguous; write (KM)' or K'M'", position)
 
     if match["command"]:
         letter = _greek(match["command"])
@@ -210,7 +211,21 @@ def tokenise(text: str) -> list[Token]:
         token = Token(kind, spelling, (start, stop))
         if not (spelling.startswith("_") and _attach_subscript(tokens, token)):
             tokens.append(token)
-    return _with_v_cut_off([*tokens, Token("end", "", (len(text), len(text)))])
+    tokens.append(Token("end", "", (len(text), len(text))))
+    return _with_dotted_names(_with_v_cut_off(tokens), text)
+
+
+def _with_dotted_names(tokens: list[Token], text: str) -> list[Token]:
+    """Make one token of user.active, and of K.M too: the dialect decides which to cut."""
+    joined: list[Token] = []
+    for token in tokens:
+        joined.append(token)
+        if [each.kind for each in joined[-3:]] == ["name", "and", "name"]:
+            first, sign, _ = joined[-3:]
+            span, name = (first.span[0], token.span[1]), f"{first.text}.{token.text}"
+            if sign.text == "." and text[slice(*span)] == name and not set('"{') & set(name):
+                joined[-3:] = [Token("name", name, span)]
+    return joined
 
 
 def _with_v_cut_off(tokens: list[Token]) -> list[Token]:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Set
+from itertools import chain
 
 from engine.tasks.logic.lexer import LETTER
 
@@ -56,8 +57,11 @@ def barred(names: Set[str]) -> set[str]:
     return {name for name in with_bars if len(_letters(name)) == 1 or _looks_like_a_product(name)}
 
 
-def products(names: Set[str], is_algebra: bool, has_and: bool, has_prime: bool) -> list[Meanings]:
-    """In algebra AB is a product, unless words or a written "and" suggest that it is a name."""
+def products(names: Set[str], whole: Set[str], is_algebra: bool, has_and: bool) -> list[Meanings]:
+    """In algebra AB is a product if its letters are used elsewhere. Otherwise it may be a name.
+
+    Those in `whole` are also written in a notation that has no products, as in `not EN`.
+    """
     letters = {name: _letters(name) for name in names}
     words = {name for name in names if len(letters[name]) > 1} - {"tt", "ff"}
     alike = set(filter(_looks_like_a_product, words))
@@ -67,13 +71,37 @@ def products(names: Set[str], is_algebra: bool, has_and: bool, has_prime: bool) 
     overlapping = {name for name in alike if not alone.isdisjoint(letters[name])}
     if not is_algebra:
         return [{}, _as_products(spelt | overlapping)]
-    orderly = {name for name in words if name.isupper() or letters[name] == sorted(letters[name])}
+
     with_bars = barred(names)
-    likely = alike | (spelt & orderly) | with_bars
-    readings = [likely, likely | spelt | orderly]
-    if (has_and or words - likely) and not (likely & spelt or with_bars):
-        readings.insert(1 if has_prime or overlapping else 0, set())
+    factors = {letter for name in (alike - whole) | alone for letter in letters[name]}
+    sharing = {name for name in alike if not factors.isdisjoint(letters[name])}
+    words -= whole - sharing - {name for name in spelt if factors >= set(letters[name])}
+    orderly = {name for name in words if name.isupper() or letters[name] == sorted(letters[name])}
+    likely = (alike & words) | (spelt & orderly) | with_bars
+    readings = [likely, likely | (spelt & words) | orderly]
+
+    anagrams = Counter(frozenset(letters[name]) for name in alike)  # on and no prove nothing
+    is_proven = any(
+        uses[letters[name][0]] > anagrams[frozenset(letters[name])] for name in likely & spelt
+    )
+    suggests_names = has_and or bool(words - likely)
+    if not (is_proven or with_bars or (overlapping - whole and not suggests_names)):
+        readings.insert(0 if suggests_names and not overlapping else 1, set())
     return [_as_products(each) for each in readings]
+
+
+def dots_join_names(dotted: Set[str], spellings: Set[str], is_algebra: bool) -> list[bool]:
+    """K.M is a product, and user.active is one name unless something suggests a product."""
+    parts = [name.split(".") for name in dotted]
+    words = {part for part in chain(*parts) if len(_letters(part)) != 1 and not part.isupper()}
+    if not words:
+        return [False, True] if spellings & {"&&", "||"} else [False]
+    if spellings & {"!", "&&", "||"} and not is_algebra:
+        return [True]
+    are_variables = not spellings.isdisjoint(chain(*parts))
+    are_swapped = bool({each[0] for each in parts} & {each[-1] for each in parts})
+    is_in_doubt = are_variables or are_swapped or all(map(_looks_like_a_product, words))
+    return [False, True] if is_algebra or is_in_doubt else [True]
 
 
 def disjunctions(names: Set[str], is_algebra: bool) -> list[Meanings]:
@@ -88,7 +116,8 @@ def disjunctions(names: Set[str], is_algebra: bool) -> list[Meanings]:
             not is_algebra and ((is_no_word and has_own_letters) or names >= set(tokens[::2]))
         ):
             sure[name] = tokens
-    return [sure, possible]
+    letters = {letter for tokens in possible.values() for letter in tokens[::2]}
+    return [sure, possible] if len(letters) > 1 else [sure]  # nobody means d or d by dvd
 
 
 def negations(names: Set[str]) -> list[Meanings]:

@@ -24,7 +24,7 @@ _ATOMS = ("name", "true", "false")
 _SYNONYMS = {"differs": "xor", "but": "and", "unless": "or", "only if": "implies", "if": "implied"}
 _CONDITIONS = {"if": "implies", "only if": "implied", "unless": "or"}  # when they open a sentence
 _PARTNERS = {"either": "or", "neither": "nor", "both": "and"}
-_PIECE = re.compile(r'"\w+"|\\?\w+|[^\w\s()"]+')  # much quicker to find than a token
+_PIECE = re.compile(r'"[\w.]+"|\\?\w[\w.]*|[^\w\s()"]+')  # much quicker to find than a token
 
 
 class _Value(NamedTuple):
@@ -193,8 +193,6 @@ class _Infix(_Reader):
                 if token.kind == "if" and waiting in (["implies", "and"], ["implies", "but"]):
                     raise _ambiguous(" or a comma: a second condition", token)
                 self.groups.append(_Group(token))
-            elif token.kind == "end" and group.operators and group.operators[-1].text == ".":
-                raise _expected("more after the full stop, which is read as and", token)
             else:
                 raise _expected("a variable, 'not' or an opening bracket", token)
 

@@ -86,7 +86,8 @@ class LogicTask(Task):
         sizes = [count_operators(side) for side in sides]
         tables = tuple(node_tables(tree) for tree in trees) if len(letters) <= len(LETTERS) else ()
 
-        notes = [f"{as_sentence(in_words(offered))} The models get the first."] if offered else []
+        doubt = f"{as_sentence(in_words(offered))} The models get the first." if offered else ""
+        notes = [doubt] if doubt else []
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
@@ -103,6 +104,7 @@ class LogicTask(Task):
             sides=sides,
             truth=None if offered else found[0].truth,
             choices=offered,
+            doubt=doubt,
             size=max(sizes),
             notes=tuple(dict.fromkeys(notes)),
             variables=len(letters),

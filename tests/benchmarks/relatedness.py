@@ -27,7 +27,8 @@ def held_out_values(header, rows, folder, **options):
     values = np.zeros(len(rows))
     for fold in range(FOLDS):
         kept = [row for number, row in enumerate(rows) if number % FOLDS != fold]
-        (folder / "train.tsv").write_text("\n".join(map("\t".join, [header, *kept])), "utf-8")
+        for name, part in (("train.tsv", kept), ("test.tsv", rows[fold::FOLDS])):
+            (folder / name).write_text("\n".join(map("\t".join, [header, *part])), "utf-8")
         model = engine.train(
             task="trees",
             data=folder,

@@ -13,8 +13,8 @@ from engine.analysis.reruns import Reruns, softmax
 from engine.autograd import Tensor
 from engine.data.examples import Example
 from engine.errors import InputError, counted
-from engine.inference.edits import Ablate, Edit, checked_edits
-from engine.inference.evaluation import answer_all
+from engine.inference.edits import Ablate, Edit, Edits, checked_edits
+from engine.inference.evaluation import answer_all, score
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import PathName, as_column, as_path
 from engine.inference.trace import Trace
@@ -42,20 +42,35 @@ class HeadAccuracy(NamedTuple):
     accuracy: float
 
 
+class HeadError(NamedTuple):
+    layer: int
+    head: int
+    mse: float
+
+
 @dataclass(frozen=True)
 class HeadRanking:
     """From `engine.rank_heads`."""
 
-    heads: list[HeadAccuracy]  # the lowest accuracy first
-    accuracy: float  # with none of them switched off
+    heads: Sequence[HeadAccuracy | HeadError]  # the one that is missed most comes first
+    measure: str  # "accuracy", or "mse" for a model that predicts a number
+    unedited: float  # that measure, with none of them switched off
     answers: int
     tested_on: str
     notes: list[str]
 
+    @property
+    def accuracy(self) -> float | None:
+        return self.unedited if self.measure == "accuracy" else None
+
+    @property
+    def mse(self) -> float | None:
+        return self.unedited if self.measure == "mse" else None
+
     def summary(self) -> dict[str, Any]:
         """What `treelens heads --json` prints."""
         ablation = [head._asdict() for head in self.heads]
-        return {"ablation": ablation, "accuracy": self.accuracy, "n": self.answers}
+        return {"ablation": ablation, self.measure: self.unedited, "n": self.answers}
 
 
 def _ablate_each_copy(layer: int, length: int, copies: Ints) -> Hook:
@@ -136,7 +151,7 @@ def rank_heads(
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> HeadRanking:
-    """The accuracy over a data set with each head switched off in turn.
+    """The accuracy over a data set, or the MSE of a number, with each head switched off in turn.
 
     `data` is as for `Model.evaluate`. `sample` is the most examples to use: by default all of
     `data`, or 300 without it.
@@ -157,23 +172,32 @@ def rank_heads(
     how = ""
     if sample or path is None:
         examples, how = _sampled(model, examples, sample or SAMPLE)
+    is_numeric = model.config.is_numeric
     dataset = model.dataset(examples)
     unedited = answer_all(model, dataset, edits)
     answers = len(unedited.rows)
     if not model.task.objective.per_token and (too_long := len(examples) - answers):
-        notes.append(
-            f"Too long for this model, and counted as wrong: {counted(too_long, 'example')}."
-        )
+        cost = "given the mean of the other answers" if is_numeric else "counted as wrong"
+        notes.append(f"Too long for this model, and {cost}: {counted(too_long, 'example')}.")
         answers = len(examples)
+
+    def squared_error(edits: Edits) -> float:
+        return score(model, examples, name, edits=edits).squared_error or 0.0
 
     encoder = model.network.encoder
     places = list(np.ndindex(encoder.attention_layers, encoder.heads))
-    heads: list[HeadAccuracy] = []
+    heads: list[HeadAccuracy | HeadError] = []
     for layer, head in places:
         cancellation.check()
         if progress:
             progress(len(heads), len(places))
-        ablated = answer_all(model, dataset, (*edits, Ablate(layer, head)))
-        heads.append(HeadAccuracy(layer, head, ablated.right / answers))
-    heads.sort(key=lambda each: each.accuracy)
-    return HeadRanking(heads, unedited.right / answers, answers, how + name, notes)
+        without = (*edits, Ablate(layer, head))
+        if is_numeric:
+            heads.append(HeadError(layer, head, squared_error(without)))
+        else:
+            right = answer_all(model, dataset, without).right
+            heads.append(HeadAccuracy(layer, head, right / answers))
+    heads.sort(key=lambda each: each[2], reverse=is_numeric)
+    if is_numeric:
+        return HeadRanking(heads, "mse", squared_error(edits), answers, how + name, notes)
+    return HeadRanking(heads, "accuracy", unedited.right / answers, answers, how + name, notes)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.analysis.controls import by_distance_alone
 from engine.analysis.extents import subtree_extents
 from engine.analysis.words import by_word, word_positions
 from engine.inference.edits import ablated_heads
@@ -95,6 +96,26 @@ def arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
     for word, head_word in arcs:
         shares[word, head_word] = 1 / len(arcs)
     return shares
+
+
+def distance_score(trace: AttentionTrace, weights: np.ndarray) -> float:
+    """Return the subtree score that a head's liking for near or far tokens would earn."""
+    side = trace.side
+    assert trace.tree
+    if trace.arcs:
+        shares: np.ndarray | None = arc_shares(trace.arcs, len(side))
+    else:
+        shares = subtree_shares(trace.tree, side.nodes, subtree_extents(side))
+    return float((by_distance_alone(weights) * shares).sum())
+
+
+def at_temperature(verdict: Verdict, temperature: float) -> dict[str, float]:
+    """Return the probabilities that a sample is drawn from: softmax(logits / temperature)."""
+    if temperature == 1:  # a pretrained model lists only its likeliest, which must not be scaled up
+        return verdict.probabilities
+    probabilities = np.array(list(verdict.probabilities.values()))
+    powers = (probabilities / probabilities.max()) ** (1 / temperature)
+    return dict(zip(verdict.probabilities, (powers / powers.sum()).tolist(), strict=True))
 
 
 def _thumbnails(weights: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from engine.analysis.reruns import Reruns, encode_all, softmax
 from engine.analysis.rewrites import Rewrite
 from engine.data.batch import UNKNOWN_ID
 from engine.data.examples import TypedTokens
+from engine.data.scores import numbers_of
 from engine.errors import InputError, check_index, quoted
 from engine.inference.parses import found_trees
 from engine.inference.trace import Trace
@@ -50,6 +51,7 @@ class Outcome:
     towards: int  # the class of the new truth, or else of the answer that gains the most
     shift: float  # of the model's log-odds of `towards` against `away`
     is_followed: bool  # the model's answer changes, to `towards`
+    value: float | None  # the new answer of a model that predicts a number
 
 
 def word_nodes(question: Question, side: int) -> list[int]:
@@ -222,7 +224,9 @@ def _outcome(reruns: Reruns, change: Change, question: Question, logits: np.ndar
     is_followed = bool(logits.argmax() == towards and before.argmax() != towards)
     shift = float(moved[towards] - moved[away])
     predictions = labels[before.argmax()], labels[logits.argmax()]
-    return Outcome(change, question, *predictions, away, towards, shift, is_followed)
+    is_numeric = reruns.model.config.is_numeric
+    value = float(numbers_of(labels) @ softmax(logits)) if is_numeric else None
+    return Outcome(change, question, *predictions, away, towards, shift, is_followed, value)
 
 
 class _Merit(NamedTuple):

@@ -13,6 +13,7 @@ from engine.analysis.rewrites import Diagnosis, Rewrite, diagnose
 from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
+from engine.runs.measures import number_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,12 @@ class Explanation:
         return self.trace.verdict.truth not in (None, self.trace.verdict.prediction)
 
     @property
+    def target_text(self) -> str:
+        model = self.trace.model
+        kind = "the grade " if model.config.is_numeric else ""
+        return f"{kind}“{model.task.notation.describe(self.target)}”"
+
+    @property
     def answer(self) -> str:
         """What the model says, and how the truth differs."""
         model = self.trace.model
@@ -38,7 +45,8 @@ class Explanation:
         describe = model.task.notation.describe
         answer = f"“{describe(verdict.prediction)}” ({verdict.confidence:.0%})"
         if verdict.value is not None:
-            return f"{model.name} says {verdict.value:.3g}; its likeliest grade is {answer}."
+            value = number_text(verdict.value)
+            return f"{model.name} says {value}; its likeliest grade is {answer}."
         if verdict.truth in (None, verdict.prediction):
             return f"{model.name} says {answer}."
         mistake = f"{model.name} says {answer}, but the truth is “{describe(verdict.truth)}”."

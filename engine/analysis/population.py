@@ -30,7 +30,7 @@ class Population:
     described: str  # what the inputs are, such as "short formulas"
     kind: str  # what the meanings are, such as "label"
     texts: Mapping[Tokens, str] = field(default_factory=dict)  # if not just the tokens, written out
-    is_true: bool = True  # else the meanings are the model's own
+    is_true: bool = True  # else the meanings are the model's own, or rounded
 
 
 def variables_for(task: Task, question: Question) -> tuple[str, ...]:
@@ -76,8 +76,8 @@ def _labelled_sides(examples: Iterable[Example]) -> Iterable[tuple[Sequence[str]
     return ((side, example.label) for example in examples for side in example.sides)
 
 
-def _label_kind(sides: int) -> str:
-    return "label" if sides == 1 else "label of its pair"
+def _label_kind(sides: int, label: str = "label") -> str:
+    return label if sides == 1 else f"{label} of its pair"
 
 
 def _common_words(model: Trained, most: int) -> Population:
@@ -103,8 +103,10 @@ def _held_out(model: Trained, most: int, longest: float) -> Population:
             if tuple(side) in found:
                 texts[tuple(side)] = text
     described = f"held-out inputs from {name}"
-    kind = _label_kind(model.config.sides)
-    return Population(list(found), list(found.values()), described, kind, texts)
+    kind = _label_kind(model.config.sides, "nearest grade" if model.config.is_numeric else "label")
+    return Population(
+        list(found), list(found.values()), described, kind, texts, not model.config.is_numeric
+    )
 
 
 def population_for(model: Trained, variables: tuple[str, ...]) -> Population:

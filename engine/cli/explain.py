@@ -30,8 +30,7 @@ def explain(
     if found.heads and abs(found.heads[0].effect) < NEGLIGIBLE:
         out.print("No head matters here by itself.")
     elif found.heads and not as_json:
-        target = loaded.task.notation.describe(found.target)
-        out.print(f"\nWith one head off, the probability of “{target}” changes most by:")
+        out.print(f"\nWith one head off, the probability of {found.target_text} changes most by:")
         table = options.table("Layer", "Head", "Points")
         for layer, head, effect, _ in found.heads[:_HEADS_LISTED]:
             table.add_row(str(layer + 1), str(head + 1), f"{100 * effect:+.2f}")

@@ -12,6 +12,7 @@ from engine.analysis.relations import RelationHeads, are_relations_meant, relati
 from engine.cli import options
 from engine.inference.evaluation import headed
 from engine.inference.loading import load
+from engine.runs.measures import number_text
 
 
 def heads(
@@ -26,7 +27,7 @@ def heads(
     code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
-    """Rank the attention heads by the accuracy left without each, or, on CoNLL-U, by relation."""
+    """Rank the attention heads by the accuracy or MSE without each, or, on CoNLL-U, by relation."""
     loaded = load(model, code=code)
     errors = options.console(stderr=True)
     found: HeadRanking | RelationHeads
@@ -60,8 +61,11 @@ def heads(
                 encoding=encoding,
                 progress=progress,
             )
-            heading = f"Tested on {found.tested_on}; with every head on, {found.accuracy:.2%}"
-            table = _ablation_table(found)
+            if found.mse is None:
+                figure, table = f"{found.accuracy:.2%}", _ablation_table(found)
+            else:
+                figure, table = f"MSE {number_text(found.mse)}", _error_table(found)
+            heading = f"Tested on {found.tested_on}; with every head on, {figure}"
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     out.print(heading)
     if as_json:
@@ -75,8 +79,16 @@ def heads(
 def _ablation_table(ranking: HeadRanking) -> Table:
     table = options.table("Layer", "Head", "Accuracy without it", "Points")
     for layer, head, accuracy in ranking.heads:
-        points = 100 * (accuracy - ranking.accuracy)
+        points = 100 * (accuracy - ranking.unedited)
         table.add_row(str(layer + 1), str(head + 1), f"{accuracy:.2%}", f"{points:+.2f}")
+    return table
+
+
+def _error_table(ranking: HeadRanking) -> Table:
+    table = options.table("Layer", "Head", "MSE without it", "Change")
+    for layer, head, mse in ranking.heads:
+        change = number_text(mse - ranking.unedited)
+        table.add_row(str(layer + 1), str(head + 1), number_text(mse), change)
     return table
 
 

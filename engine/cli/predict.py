@@ -10,6 +10,7 @@ from engine.inference.loading import load
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
 from engine.paths import BUNDLED_MODELS
+from engine.runs.measures import number_text
 from engine.tasks.base import Question
 
 _LABELS_LISTED = 10
@@ -67,7 +68,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     elif question.choices:
         out.print("Truth: it depends on the notation; see the note", style="bold")
     if verdict.value is not None:
-        out.print(f"{model.name}: {verdict.value:.4g}", style="bold")
+        out.print(f"{model.name}: {number_text(verdict.value)}", style="bold")
     elif verdict.prediction is not None:
         answer = f"{model.name}: {describe(verdict.prediction)}"
         if verdict.truth is not None:

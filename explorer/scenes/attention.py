@@ -6,15 +6,13 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from engine.analysis.attention import AttentionTrace, arc_shares, maps_of_layer, subtree_shares
+from engine.analysis.attention import AttentionTrace, at_temperature, distance_score, maps_of_layer
 from engine.analysis.by_hand import is_guess
-from engine.analysis.controls import by_distance_alone
-from engine.analysis.extents import subtree_extents
 from engine.analysis.words import WordSide
 from engine.analysis.workings import Opened, open_attention
 from engine.inference.trace import LayerMaps, Side
-from engine.inference.verdict import Verdict
 from engine.models.encoder import AttentionCell
+from engine.runs.measures import number_text
 from explorer.scenes.focus import Camera
 from explorer.scenes.head import HeadPicture
 from explorer.scenes.head_arcs import HeadArcs
@@ -74,16 +72,9 @@ class AttentionPicture:
         return maps.weights[head]
 
     def distance_score(self, layer: int, head: int) -> float:
-        """Return the subtree score that the head's liking for near or far tokens would earn."""
         if (layer, head) not in self._distance_scores:
-            trace, side = self.trace, self.trace.side
-            assert trace.tree
-            if trace.arcs:
-                shares: np.ndarray | None = arc_shares(trace.arcs, len(side))
-            else:
-                shares = subtree_shares(trace.tree, side.nodes, subtree_extents(side))
-            weights = by_distance_alone(self.maps(layer).weights[head])
-            self._distance_scores[layer, head] = float((weights * shares).sum())
+            weights = self.maps(layer).weights[head]
+            self._distance_scores[layer, head] = distance_score(self.trace, weights)
         return self._distance_scores[layer, head]
 
     def cell(self, layer: int, head: int, query: int | None, key: int | None) -> AttentionCell:
@@ -108,15 +99,6 @@ class AttentionPicture:
         for token, values in zip(tokens, self.matrix(layer, head, stage), strict=True):
             rows.append([token, *values])
         return rows
-
-
-def at_temperature(verdict: Verdict, temperature: float) -> dict[str, float]:
-    """Return the probabilities that a sample is drawn from: softmax(logits / temperature)."""
-    if temperature == 1:  # a pretrained model lists only its likeliest, which must not be scaled up
-        return verdict.probabilities
-    probabilities = np.array(list(verdict.probabilities.values()))
-    powers = (probabilities / probabilities.max()) ** (1 / temperature)
-    return dict(zip(verdict.probabilities, (powers / powers.sum()).tolist(), strict=True))
 
 
 @dataclass
@@ -280,7 +262,7 @@ class AttentionScene:
             ink.caption(cut(area, 18), f"at temperature {temperature:g}")
         probabilities = at_temperature(trace.verdict, temperature)
         if trace.verdict.value is not None:
-            ink.text(cut(area, _METER), f"{trace.verdict.value:.3g}", bold=True)
+            ink.text(cut(area, _METER), number_text(trace.verdict.value), bold=True)
         shown, label_width = (3, _METER_LABEL) if trace.tree else (6, 40)
         for label, probability in list(probabilities.items())[:shown]:
             name = describe(label)

@@ -11,6 +11,7 @@ from engine.analysis.changes import word_nodes, words_of
 from engine.analysis.extents import subtree_extents
 from engine.analysis.patching import Flow
 from engine.models.encoder import Offer
+from engine.runs.measures import number_text
 from explorer.scenes.axis import LABEL_HEIGHT, TokenAxis
 from explorer.scenes.focus import Camera
 from explorer.scenes.heat import colour_of, paint_heat, paint_number, paint_scale
@@ -68,6 +69,8 @@ class FlowPicture:
         new = self.symbol(becomes)
         where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
         change = f"If the marked “{was}”{where} becomes “{new}”,"
+        if outcome.value is not None:
+            return f"{change} the model says {number_text(outcome.value)}."
         still = "still " if outcome.prediction == outcome.old_prediction else ""
         says = f"the model {still}says “{notation.describe(outcome.prediction)}”"
         truth = outcome.question.truth
@@ -83,7 +86,9 @@ class FlowPicture:
         describe = self.side.model.task.notation.describe
         labels = self.side.model.labels
         outcome = self.flow.outcome
-        return f"“{describe(labels[outcome.towards])}” against “{describe(labels[outcome.away])}”"
+        kind = "the grade " if self.side.model.config.is_numeric else ""
+        towards, away = describe(labels[outcome.towards]), describe(labels[outcome.away])
+        return f"{kind}“{towards}” against “{away}”"
 
     @property
     def legend(self) -> str:

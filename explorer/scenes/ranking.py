@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.ablation import NEGLIGIBLE, HeadRanking
 from engine.analysis.explanation import Explanation
+from engine.runs.measures import number_text
 from explorer.scenes.heat import colour_of, paint_number
 from explorer.scenes.ink import CENTRE, RIGHT, Ink, Spot
 from explorer.scenes.layout import cut
@@ -23,17 +24,24 @@ class Ranked(NamedTuple):
 
 
 def on_input(explanation: Explanation) -> "RankingPanel":
-    target = explanation.trace.model.task.notation.describe(explanation.target)
+    target = explanation.target_text
     heads = [Ranked(*head) for head in explanation.heads]
-    about = f"Ranked by the points that “{target}” gains or loses without each"
+    about = f"Ranked by the points that {target} gains or loses without each"
     if abs(explanation.heads[0].effect) < NEGLIGIBLE:
-        about = f"No head matters here by itself: without any one, “{target}” is as likely"
+        about = f"No head matters here by itself: without any one, {target} is as likely"
         heads = []
     return RankingPanel(heads, "on this input", about)
 
 
 def over_data(ranking: HeadRanking) -> "RankingPanel":
-    heads = [Ranked(layer, head, score - ranking.accuracy) for layer, head, score in ranking.heads]
+    heads = [Ranked(layer, head, score - ranking.unedited) for layer, head, score in ranking.heads]
+    if ranking.mse is not None:
+        heads = [each._replace(effect=each.effect / (ranking.mse or 1)) for each in heads]
+        about = (
+            f"Ranked by the % that the MSE ({number_text(ranking.mse)}) rises without each, "
+            f"on {ranking.tested_on}"
+        )
+        return RankingPanel(heads, "over a data set", about, unit="%")
     about = (
         f"Ranked by the points of accuracy ({ranking.accuracy:.1%}) gained or lost without each, "
         f"on {ranking.tested_on}"
@@ -46,6 +54,7 @@ class RankingPanel:
     heads: list[Ranked]
     hint: str
     about: str
+    unit: str = " points"
 
     def paint(self, ink: Ink, card: QRectF) -> None:
         area = ink.card(card, "Heads", self.hint)
@@ -59,7 +68,7 @@ class RankingPanel:
             self._row(ink, cut(area, _ROW), rank, each, limit)
 
     def _spot(self, rank: int, each: Ranked) -> Spot:
-        tip = f"Layer {each.layer + 1}, head {each.head + 1}: {100 * each.effect:+.3g} points"
+        tip = f"Layer {each.layer + 1}, head {each.head + 1}: {100 * each.effect:+.3g}{self.unit}"
         tip += f"\nRank {rank} of {len(self.heads)}. A click opens it."
         return Spot(tip=tip, action=("head", each.layer, each.head, each.side))
 

@@ -199,8 +199,6 @@ class StackScene:
             hints.append(f"with {edits_with_key(trace.side)}")
         if self.picture.is_guess and not trace.agreement:
             hints.append("the parser's guess" if trace.side.step_probabilities else "a guess")
-        if trace.valences is not None:
-            hints.append("red − is negative, green + positive")
         if self.picture.written:
             hints.append("as written" if written else "as the model computes it")
         if trace.agreement:
@@ -210,6 +208,8 @@ class StackScene:
             hints.append(f"red where it cuts across the {kind} one")
         inside = ink.card(card, "Tree", ", ".join(hints), spare=90)
         ink.zoom_buttons(card)
+        if trace.valences is not None:
+            ink.caption(cut(inside, 16), "red − is negative, green + positive")
         if trace.agreement:
             self._finding(ink, cut(inside, 18), trace.agreement)
         if written:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
+from engine.runs.measures import number_text
 from engine.tasks.base import Question, Task
 from explorer.scenes.ink import CENTRE, HELP_ROOM, RIGHT, Ink, Spot
 from explorer.scenes.layout import cut
@@ -106,7 +107,7 @@ class VerdictScene:
         if verdict.prediction is None:
             return ink.text(band, "–  no answer", theme.muted, 12)
         if verdict.value is not None:
-            return ink.text(band.adjusted(15, 0, 0, 0), f"{verdict.value:.3g}", size=12)
+            return ink.text(band.adjusted(15, 0, 0, 0), number_text(verdict.value), size=12)
         colour = theme.blue
         if verdict.prediction == verdict.truth:
             colour = theme.good

@@ -58,9 +58,9 @@ class WhyPicture:
                 rows.append([name, "probability, with a head off", layer + 1, head + 1, "", effect])
         if self.ranking:
             name = self.explanations[0].trace.model.name
-            for layer, head, accuracy in self.ranking.heads:
-                change = accuracy - self.ranking.accuracy
-                rows.append([name, "accuracy, with a head off", layer + 1, head + 1, "", change])
+            for layer, head, score in self.ranking.heads:
+                measure = f"{self.ranking.measure}, with a head off"
+                rows.append([name, measure, layer + 1, head + 1, "", score - self.ranking.unedited])
         return rows
 
 

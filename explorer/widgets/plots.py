@@ -47,6 +47,8 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         self.showGrid(x=False, y=True, alpha=0.12)
         self.setMinimumSize(120, 80)
+        for side in ("bottom", "left"):  # only now: each call picks a prefix for the range on show
+            self.getAxis(side).enableAutoSIPrefix(False)
         # pyqtgraph builds these for its menu even when that is off, and gives them no owner.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         self.plotItem.stateGroup.setParent(self)
@@ -72,7 +74,6 @@ class Plot(pg.PlotWidget):
         self.setBackground(theme.card)
         for side, text in (("bottom", x_label), ("left", y_label)):
             axis = self.getAxis(side)
-            axis.enableAutoSIPrefix(False)
             axis.setPen(theme.faint)
             axis.setTextPen(theme.muted)
             axis.setStyle(tickFont=font, maxTickLevel=1)
@@ -82,6 +83,8 @@ class Plot(pg.PlotWidget):
         """Laid out at `size`, or as on screen. A panel that stands alone fills its area."""
         size_on_screen = self.size()
         self.resize(area.size().toSize() if ink.is_alone else size or size_on_screen)
+        self.grab()  # an axis only learns how wide its numbers are by painting them
+        self.plotItem.layout.activate()
         self._paint_items(ink, area)
         self.resize(size_on_screen)
 

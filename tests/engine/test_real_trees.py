@@ -199,7 +199,7 @@ def test_scores_are_learned_as_numbers_and_judged_by_pearson_s_r(cli, tmp_path):
     close(found["mse"], ((values - scores[400:]) ** 2).mean(), 1e-5)
     assert found["pearson"] > 0.95
     answer = engine.explain(model.trace(*texts[400])).answer
-    assert f"says {values[0]:.3g}; its likeliest grade is" in answer
+    assert f"says {values[0]:.4g}; its likeliest grade is" in answer
     assert "Pearson" in cli("eval", model.run.path, "--data", dev)
     words = written(tmp_path / "words.tsv", [header, "( a b )\t( b a )\thigh"])
     assert "'high' is not" in cli("eval", model.run.path, "--data", words, code=2)

@@ -191,9 +191,10 @@ class Chart(QWidget):
         baselines = [_baseline_by_size(curve) for curve in self.curves]
         if all(other == baselines[0] for other in baselines):
             name = "always the mean" if self.is_numeric else "majority"
-            self._add_line(
-                _Key(name, self.document.theme.muted, Qt.PenStyle.DashLine), baselines[0]
-            )
+            values = baselines[0]
+            if len(values) == 1:  # a line needs two ends
+                values = {size + end: y for size, y in values.items() for end in (-0.25, 0.25)}
+            self._add_line(_Key(name, self.document.theme.muted, Qt.PenStyle.DashLine), values)
 
     def _add_published(self, task: Task) -> None:
         colour = self.document.theme.faint

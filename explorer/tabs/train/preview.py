@@ -45,7 +45,10 @@ class PreviewDialog(QDialog):
         self._read(None, None)
 
     def _lay_out(self) -> None:
-        read_as = row(label("Read as"), (self.task_box, 1), label("Encoding"), self.encoding)
+        title = label("Read as")
+        for each in (title, self.label_box.title):  # so that the two boxes line up
+            each.setMinimumWidth(56)
+        read_as = row(title, (self.task_box, 1), label("Encoding"), self.encoding)
         labels = row(self.label_box.title, (self.label_box, 1))
         ending = row(STRETCH, button("Cancel", "Leave it", self.reject), self.use_button)
         layout = column(read_as, labels, self.report, ending)

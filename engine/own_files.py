@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from engine import optional, paths
+from engine import inputs, optional
 from engine.errors import InputError, is_out_of_memory
 
 _executed: set[str] = set()  # their paths, by which a traceback is known to pass through one
@@ -98,5 +98,5 @@ def _execute(path: Path) -> tuple[dict[str, Any], str]:
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     files = [path, *sorted(neighbours)]
     for file in files:
-        paths.note_input(file)
+        inputs.note(file)
     return vars(module), _digest(files)

@@ -1,4 +1,4 @@
-"""Where the bundled assets and the user's own files are, and which of those are inputs."""
+"""Where the bundled assets and the user's own files are."""
 
 import os
 from pathlib import Path
@@ -10,8 +10,6 @@ _PACKAGE = Path(__file__).resolve().parent
 ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent / "assets"
 BUNDLED_MODELS = ASSETS / "models"
 
-_inputs: set[Path] = set()
-
 
 def home() -> Path:
     """The folder of the user's settings and runs."""
@@ -21,12 +19,3 @@ def home() -> Path:
 
 def runs_folder() -> Path:
     return home() / "runs"
-
-
-def note_input(path: Path) -> None:
-    """Remember a file or a data folder, so that no output of this process overwrites it."""
-    _inputs.add(path.absolute())
-
-
-def inputs() -> list[Path]:
-    return list(_inputs)

@@ -15,7 +15,7 @@ from engine.errors import InputError
 from engine.inference.loading import load_together
 from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
-from engine.runs.storage import write_atomically
+from engine.runs.storage import write_output
 from explorer import views
 from explorer.figures import qt
 
@@ -46,7 +46,7 @@ def _render_lesson(file: Path, output: Path, with_answers: bool) -> None:
 
     if output.suffix.lower() != ".pdf":
         raise InputError(f"a lesson is written as a PDF, so {output} must end in .pdf")
-    write_atomically(output, handout_bytes(file, with_answers))
+    write_output(output, handout_bytes(file, with_answers))
 
 
 def _traces(

@@ -1,70 +1,88 @@
 """`treelens report`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
-from engine import paths
+from engine import inputs
 from engine.analysis import report
 from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
 from engine.cli import options
 from engine.errors import InputError, explain
 from engine.inference.evaluation import headed
-from engine.inference.loading import load_together
+from engine.inference.loading import load_together, read_weights
 from engine.inference.trained import untrained_note
 from engine.runs import guard
-from engine.runs.config import check_data_options
+from engine.runs.config import Config, check_data_options
 from engine.runs.folder import Run
-from engine.runs.storage import mended_by, write_atomically
+from engine.runs.storage import mended_by, write_output
 
 Draw = Callable[[Sequence[Curve], str], bytes]  # gives a picture, in the format of a suffix
+Found = TypeVar("Found")
 _TABLES = (".csv", ".tex")
 _PICTURES = (".pdf", ".svg", ".png")
 
 
-def _stored_test(run: Run) -> TestedRun:
+def _finished_config(run: Run) -> Config:
     config = run.config()
     state = "finished" if run.is_bundled else run.status().state
-    if state != "finished" or not run.results_file.exists():
+    if state != "finished":
         raise InputError(f"it has no test results ({state})")
+    return config
+
+
+def _stored_test(run: Run) -> TestedRun:
+    config = run.config()
     command = run.resume_command(Path(origin.file) for origin in config.code)
+    if not run.results_file.exists():
+        raise InputError(f"it has no test results. To test it: {command}")
     with mended_by(f"To test it again: {command}"):
         return TestedRun.of(config, run.results(config))
 
 
-def _stored_tests(names: list[str]) -> dict[Run, TestedRun]:
+def _read_each(runs: Iterable[Run], read: Callable[[Run], Found]) -> dict[Run, Found]:
     """One run that cannot be read does not stop the others: it is left out, with a warning."""
-    tests = {}
-    for run in dict.fromkeys(run for name in names for run in Run.find_all(name)):
+    found = {}
+    for run in dict.fromkeys(runs):
         try:
-            tests[run] = _stored_test(run)
+            found[run] = read(run)
         except (InputError, OSError) as error:
             warning = f"Warning: {run.name} is left out, since {explain(error)}"
             options.console(stderr=True).print(warning)
-    if not tests:
+    if not found:
         raise InputError("none of these runs has finished and been tested")
-    return tests
+    return found
 
 
-def _conflict(tests: list[TestedRun]) -> str | None:
-    return next(filter(None, (why_not_comparable(tests[0], other) for other in tests)), None)
+def _conflict(tests: dict[Run, TestedRun]) -> str | None:
+    first = next(iter(tests.values()))
+    return next(filter(None, (why_not_comparable(first, other) for other in tests.values())), None)
 
 
 def _comparable(
-    stored: dict[Run, TestedRun], data: Path | None, encoding: str | None, code: list[Path]
-) -> list[TestedRun]:
+    configs: dict[Run, Config], data: Path | None, encoding: str | None, code: list[Path]
+) -> dict[Run, TestedRun]:
     """Test the runs again if there is `data`, or `code` that can settle a conflict."""
-    tests = list(stored.values())
-    if any(test.config.find_task().objective.per_token for test in tests):
+
+    def test_again(runs: Iterable[Run]) -> dict[Run, TestedRun]:
+        whole = list(_read_each(runs, lambda run: read_weights(run, run.model_file)))
+        models = load_together([run.path for run in whole], code)
+        return {
+            run: TestedRun.of(model.config, model.results(data, encoding=encoding))
+            for run, model in zip(whole, models, strict=True)
+        }
+
+    if any(config.find_task().objective.per_token for config in configs.values()):
         raise InputError("running text has no sizes to report by; use `treelens eval`")
-    is_one_task = len({test.config.task for test in tests}) == 1
-    if is_one_task and (data or (code and _conflict(tests))):
-        models = load_together([run.path for run in stored], code)
-        tests = [
-            TestedRun.of(each.config, each.results(data, encoding=encoding)) for each in models
-        ]
+    is_one_task = len({config.task for config in configs.values()}) == 1
+    if is_one_task and data:
+        tests = test_again(configs)
+    else:
+        tests = _read_each(configs, _stored_test)
+        if is_one_task and code and _conflict(tests):
+            tests = test_again(tests)
     if conflict := _conflict(tests):
         raise InputError(conflict)
     return tests
@@ -113,20 +131,20 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         for path in outputs or ():
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
-        stored = _stored_tests(runs)
+        configs = _read_each((run for name in runs for run in Run.find_all(name)), _finished_config)
         if data:
-            paths.note_input(data)
+            inputs.note(data)
         for path in outputs or ():
             guard.check_output(path)  # now, before the slow tests
-        tests = _comparable(stored, data, encoding, code or [])
-        found = curves(tests, {test: run.path for test, run in zip(tests, stored, strict=True)})
-        _print(found, list(stored))
+        tests = _comparable(configs, data, encoding, code or [])
+        found = curves(list(tests.values()), {test: run.path for run, test in tests.items()})
+        _print(found, list(tests))
         for path in outputs or ():
             suffix = path.suffix.lower()
             if suffix in _TABLES:
-                write_atomically(path, report.table_bytes(found, suffix))
+                write_output(path, report.table_bytes(found, suffix))
             else:
-                write_atomically(path, draw(found, suffix))
+                write_output(path, draw(found, suffix))
             print(f"Wrote {path}")
 
     return run

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from engine import paths
+from engine import inputs
 from engine.data import sheets
 from engine.data.formats import refuse_binary_format
 from engine.errors import InputError, quoted
@@ -36,14 +36,21 @@ class DataFile:
         return lines
 
 
-def load_file(path: Path, encoding: str | None = None, is_old: bool = False) -> DataFile:
-    """Read a file whole. A run that `is_old` took all that is not Unicode for Windows-1252."""
+def load_file(path: Path, encoding: str | None = None) -> DataFile:
+    return decode_file(path, read_bytes(path), encoding)
+
+
+def read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: the limit for a data file is 1 GB")
-    paths.note_input(path)
-    data = path.read_bytes()
+    inputs.note(path)
+    return path.read_bytes()
+
+
+def decode_file(path: Path, data: bytes, encoding: str | None, is_old: bool = False) -> DataFile:
+    """A run that `is_old` took all that is not Unicode for Windows-1252."""
     if sheet := sheets.read_sheet(path, data, MAX_FILE_BYTES):
         return DataFile(path, "", "", sheet)
     refuse_binary_format(path, data)

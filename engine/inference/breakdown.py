@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from engine import paths
+from engine import inputs
 from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.writing import csv_text
@@ -15,7 +15,7 @@ from engine.inference.trained import Trained
 from engine.runs import guard
 from engine.runs.measures import Fit, Score
 from engine.runs.results import NO_ANSWER, Answered, Breakdown, Results
-from engine.runs.storage import write_atomically
+from engine.runs.storage import write_output
 from engine.tasks.tree_reading import written_depth
 from engine.tasks.trees import TreesTask
 from engine.trees.tree import Tree
@@ -86,7 +86,7 @@ def check_predictions_file(path: Path, data: Path | None) -> None:
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: there is no such folder")
     if data:
-        paths.note_input(data)
+        inputs.note(data)
     guard.check_output(path)  # now, before the slow evaluation
 
 
@@ -118,4 +118,4 @@ def write_predictions(model: Trained, results: Results, path: Path) -> None:
         headings = list(records[0])
         rows = [list(record.values()) for record in records]
         text = csv_text([headings, *rows], _SEPARATORS[suffix])
-    write_atomically(path, text.encode("utf-8", "replace"))
+    write_output(path, text.encode("utf-8", "replace"))

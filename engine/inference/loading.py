@@ -4,8 +4,11 @@ import copy
 import numbers
 from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from engine import nn
 from engine.errors import InputError
@@ -90,14 +93,22 @@ def _with_slots(config: Config, slots: int, name: str) -> Config:
     return config.changed(settings=config.settings.changed({"test_slots": int(slots)}))
 
 
+def read_weights(run: Run, file: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    if not file.is_file():
+        raise InputError(f"{run.path} has no weights yet; train it with --resume")
+    if file != run.model_file or run.is_bundled:
+        return storage.read_tensors(file)
+    command = run.resume_command(Path(origin.file) for origin in run.config().code)
+    with storage.mended_by(f"To put the weights back: {command}"):
+        return storage.read_tensors(file)
+
+
 def load_weights(
     run: Run, config: Config, step: int | None = None, code: Files = (), notes: tuple[str, ...] = ()
 ) -> Model:
     """Into a model of this config, whose own code is open already."""
     file = run.model_file if step is None else run.checkpoint_file(step)
-    if not file.is_file():
-        raise InputError(f"{run.path} has no weights yet; train it with --resume")
-    tensors, facts = storage.read_tensors(file)
+    tensors, facts = read_weights(run, file)
     stored_weights = sum(array.size for array in tensors.values())
     # A person's own code may fail to build for reasons that have nothing to do with the file.
     blame = nullcontext() if config.code else storage.damage_in(file)

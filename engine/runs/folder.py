@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from engine import paths
+from engine import inputs, paths
 from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, quoted
 from engine.runs import events, guard, storage
@@ -21,6 +21,7 @@ from engine.runs.request import command_line
 from engine.runs.results import NO_ANSWER, Results
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
+_SIGNS_OF_A_RUN = "config.json", "events.jsonl", "state.safetensors", "lock"
 _NOT_IN_A_NAME = set('/\\:*?"<>|\0')  # on one system or another
 
 
@@ -105,7 +106,7 @@ class Run:
     def find_all(cls, name: str | Path) -> list["Run"]:
         """As `find`; or all the runs in a sweep's folder."""
         folder = Path(name)
-        if not cls(folder).config_file.exists() and (sweep := runs_in(folder)):
+        if not cls(folder).config_file.exists() and (sweep := runs_in(folder, _SIGNS_OF_A_RUN)):
             return sweep
         return [cls.find(name)]
 
@@ -138,9 +139,11 @@ class Run:
 
     def config(self) -> Config:
         with storage.mended_by("Put back a copy, or delete this run's folder and train it again"):
+            if not self.config_file.exists():
+                raise DamagedFile(f"{self.config_file} is missing")
             config = Config.load(self.config_file)
         for name in filter(None, (config.data, config.settings.vectors)):
-            paths.note_input(Path(name))
+            inputs.note(Path(name))
         return config
 
     def results(self, config: Config) -> Results:
@@ -209,6 +212,8 @@ class Run:
             return Status("queued", step)
         if recent and isinstance(recent[-1], events.End):
             return Status(recent[-1].state, step, recent[-1].message)
+        if not recent and self.results_file.exists():  # its events are lost
+            return Status("finished")
         if not recent and not self.log_file.exists():
             return Status("new")
         message = f"The trainer ended without saving. {self._end_of_log()}"
@@ -269,9 +274,10 @@ def _claim_new_folder(config: Config, tags: Sequence[str]) -> Path:
     return path
 
 
-def runs_in(folder: Path) -> list[Run]:
-    files = sorted(folder.resolve().glob("*/config.json"))
-    return [Run(file.parent) for file in files if not _is_hidden(file.parent)]
+def runs_in(folder: Path, signs: Sequence[str] = ("config.json",)) -> list[Run]:
+    """List the folders in it that hold any of the files `signs`."""
+    found = {file.parent for name in signs for file in folder.resolve().glob(f"*/{name}")}
+    return [Run(path) for path in sorted(found) if not _is_hidden(path)]
 
 
 def bundled_runs() -> list[Run]:

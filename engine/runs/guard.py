@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from engine import paths
+from engine import inputs
 from engine.data import folders
 from engine.errors import InputError
 
@@ -32,7 +32,7 @@ def check_output(path: Path) -> None:
         if run := _run_that_owns(file):
             raise InputError(f"{path} is a file of the run {run}; choose another name")
     suffix = path.suffix.lower()
-    for folder in paths.inputs():
+    for folder in inputs.noted():
         if target.parent == folder.resolve() and any(folders.by_part([target], False).values()):
             raise InputError(f"{path} would be read as data of {folder}; choose another name")
     is_saved_again = suffix in _EDITED_IN_PLACE and suffix == target.suffix.lower()
@@ -52,7 +52,7 @@ def _run_that_owns(file: Path) -> Path | None:
 
 
 def _input_files() -> Iterator[Path]:
-    for path in paths.inputs():
+    for path in inputs.noted():
         yield path
         with suppress(OSError, ValueError):  # it is no folder
             for files in folders.by_part(list(path.iterdir()), is_text=True).values():

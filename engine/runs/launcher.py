@@ -1,5 +1,6 @@
 """Starting trainers that outlive the window. The queue is the runs that have a `Permit`."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -11,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from engine import paths
+from engine.data.snapshot import Snapshot
 from engine.errors import InputError
-from engine.runs import guard
+from engine.runs import guard, storage
 from engine.runs.code import Files
+from engine.runs.config import Config
 from engine.runs.folder import Permit, Run, try_lock, user_runs
 
 ENGINE = [sys.executable, "-P", "-m", "engine"]
@@ -72,6 +75,20 @@ def waiting() -> list[Run]:
     return sorted(places, key=lambda run: places[run])
 
 
+def data_copy(config: Config) -> Path:
+    """Name the file that holds a queued sweep's data as it was, until the queue is empty."""
+    digest = hashlib.sha256(ascii((config.data, config.file_checksum)).encode()).hexdigest()[:16]
+    return paths.home() / "permits" / f"{digest}.data"
+
+
+def remove_data_copies() -> None:
+    # A copy is made after its runs are queued, so look in this order to remove none too soon.
+    copies = list(paths.home().glob("permits/*.data"))
+    if not waiting():
+        for copy in copies:
+            storage.remove(copy)
+
+
 def worker_lock() -> Path:
     return paths.runs_folder() / "queue.lock"
 
@@ -116,12 +133,14 @@ class Worker:
         self._stalled_at: Run | None = None
         self._restarts = 0  # with that run at the head of the queue
 
-    def submit(self, runs: Mapping[Run, Files]) -> None:
-        """Each with its own code, if it has any."""
+    def submit(self, runs: Mapping[Run, Files], data: Snapshot | None = None) -> None:
+        """Each with its own code, if it has any. The runs of a sweep share their `data`."""
         with self._submitting:
             self._stalled_at = None
             for run, code in runs.items():
                 enqueue(run, code)
+            if data and (config := next(iter(runs)).config()).file_checksum:
+                storage.replace_file(data_copy(config), data.to_bytes())
             self.process = wake_worker()
 
     def revive(self) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from engine import paths
+from engine import inputs
 from engine.errors import DamagedFile, FileInUse, InputError
 from engine.runs import guard
 
@@ -43,7 +43,7 @@ def remove(path: Path) -> None:
     _once_unused(path, lambda: path.unlink(missing_ok=True))
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_output(path: Path, data: bytes) -> None:
     """Write an output whose path a person chose, unless that is an input or a run's own file."""
     guard.check_output(path)
     replace_file(path, data)
@@ -128,7 +128,7 @@ def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) ->
 
 
 def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
-    paths.note_input(path)
+    inputs.note(path)
     if path.stat().st_size > MAX_JSON_BYTES:
         raise DamagedFile(f"{path} is damaged or too large: the limit is 100 MB")
     return _read_object(path, path.read_bytes(), known)

@@ -93,7 +93,11 @@ def with_checksums(sweep: Sequence[Config], snapshot: Snapshot) -> list[Config]:
     first = sweep[0]
     if first.data is None or len(sweep) == 1:
         return list(sweep)
-    checksum = first.source(Path(first.data), is_own_data=True, snapshot=snapshot).checksum()
+    source = first.source(Path(first.data), is_own_data=True, snapshot=snapshot)
+    checksum = source.checksum()
+    for file in source.files("test"):
+        with suppress(InputError):  # the test will say what is wrong with it
+            snapshot.file(file, source.options)
     return [config.changed(file_checksum=checksum) for config in sweep]
 
 
@@ -128,7 +132,7 @@ def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
     """Read their configs. A damaged one is left for its trainer to report."""
     configs = {}
     for run in runs:
-        with suppress(FileNotFoundError, NotADirectoryError, DamagedFile):
+        with suppress(DamagedFile):
             configs[run] = run.config()
     return configs
 

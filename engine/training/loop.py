@@ -18,7 +18,7 @@ from engine.inference.loading import changed_files, load_weights
 from engine.inference.parses import with_own_trees
 from engine.inference.trained import Trained
 from engine.nn.module import is_finite
-from engine.runs import events, storage
+from engine.runs import events, launcher, storage
 from engine.runs.code import Files
 from engine.runs.config import Config
 from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Validation
@@ -103,6 +103,9 @@ class Trainer:
         is_finished = self._history.finished_at == config.settings.steps
         if not is_finished:
             self._record(Claim())
+        if queued:
+            with suppress(FileNotFoundError):  # only a sweep has a copy
+                self.snapshot = Snapshot.from_bytes(launcher.data_copy(config).read_bytes())
         run.leave_queue()
         if not queued:
             storage.remove(run.stop_file)
@@ -122,10 +125,10 @@ class Trainer:
         self._restore_lost_weights(self.listener)
         self.config = self.config.with_code(self.code)
         with suppress(Stopped):
-            missing = missing_file(self.config)
+            missing = missing_file(self.config, needs_vectors=False)
             if self.config.data and not missing:
-                with self.stop.interrupting():
-                    prepare_data(self.config, self.snapshot)  # raises if the data has changed since
+                with self.stop.interrupting():  # this raises if the data has changed since
+                    prepare_data(self.config, self.snapshot, needs_vectors=False)
             try:
                 self.run.results(self.config)
             except (DamagedFile, FileNotFoundError):

@@ -32,12 +32,13 @@ def move_runs(configs: Mapping[Run, Config], move: Move, code: Files) -> dict[Ru
         config.check()
         if move.backend or move.device:
             config.choose_backend(processes=1)
-        if (move.data or move.vectors) and (missing := missing_file(config)):
+        needs_vectors = bool(move.vectors) or run.status().state != "finished"
+        if (move.data or move.vectors) and (missing := missing_file(config, needs_vectors)):
             raise InputError(missing)
         # A run that has not begun has read no data; its sweep's checksum is checked as it starts.
         if (move.data or move.vectors) and config.words and config.fingerprint not in checked:
             try:
-                prepare_data(config)
+                prepare_data(config, needs_vectors=needs_vectors)
             except InputError as error:
                 raise InputError(f"{run.name} cannot go on with these files: {error}") from None
             checked.add(config.fingerprint)
@@ -69,10 +70,10 @@ def _moved(config: Config, move: Move) -> Config:
     )
 
 
-def missing_file(config: Config) -> str | None:
+def missing_file(config: Config, needs_vectors: bool = True) -> str | None:
     """Say how to go on, if a file that the run reads is no longer where it was."""
     files = {"--data PATH": config.data}
-    if not unused_settings(config, ["vectors"]):
+    if needs_vectors and not unused_settings(config, ["vectors"]):
         files["--set vectors=FILE"] = config.settings.vectors
     for option, name in files.items():
         if name and not Path(name).exists():

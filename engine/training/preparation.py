@@ -35,7 +35,10 @@ class Prepared(NamedTuple):
     vectors: dict[str, np.ndarray]  # to start the words from
 
 
-def prepare_data(config: Config, snapshot: Snapshot | None = None) -> Prepared:
+def prepare_data(
+    config: Config, snapshot: Snapshot | None = None, needs_vectors: bool = True
+) -> Prepared:
+    """A finished run needs no file of vectors: its config has their words."""
     task = config.find_task()
     settings = config.settings
     data_path = Path(config.data) if config.data else None
@@ -60,8 +63,9 @@ def prepare_data(config: Config, snapshot: Snapshot | None = None) -> Prepared:
         labels = task.labels or labels
     vectors = {}
     if settings.vectors and not unused_settings(config, ["vectors"]):
-        vectors = _word_vectors(config, source)
-        words = tuple(dict.fromkeys([*words, *vectors]))
+        if needs_vectors:
+            vectors = _word_vectors(config, source)
+        words = tuple(dict.fromkeys([*words, *(vectors if needs_vectors else config.words)]))
     known = config.changed(
         words=words,
         labels=labels,

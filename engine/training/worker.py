@@ -20,3 +20,4 @@ def work_queue() -> None:
                     launcher.train_in_turn(runs[0])
                 except OSError:
                     stuck.add(runs[0])
+    launcher.remove_data_copies()

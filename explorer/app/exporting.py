@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QWidget
 from engine import cancellation
 from engine.data.writing import csv_text
 from engine.errors import InputError, explain
-from engine.runs.storage import write_atomically
+from engine.runs.storage import write_output
 from explorer.figures import export
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -120,7 +120,7 @@ class Exporter:
         def make_and_write() -> None:
             data = make()
             cancellation.check()
-            write_atomically(path, data)
+            write_output(path, data)
 
         self._path = path
         self._afterwards = None

@@ -12,7 +12,7 @@ from PySide6.QtCore import QSize
 from engine.errors import InputError, check_index, counted
 from engine.inference.model import PathName, as_path
 from engine.inference.trace import Side, Trace
-from engine.runs.storage import write_atomically
+from engine.runs.storage import write_output
 from explorer.figures import export
 from explorer.scenes import alone
 from explorer.scenes.ink import Panel, Scene
@@ -73,7 +73,7 @@ class Figure:
         suffix = file.suffix.lower()
         if suffix not in (*export.PICTURES, ".gif"):
             raise InputError(f"{file} must end in .svg, .pdf, .png or .gif")
-        write_atomically(file, self._bytes(suffix))
+        write_output(file, self._bytes(suffix))
         return file
 
     def table(self) -> export.Rows | None:

@@ -121,7 +121,7 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         data = text.encode(errors="backslashreplace")
         if len(data) > storage.MAX_JSON_BYTES:
             raise InputError("with its models the lesson would be over the limit of 100 MB")
-        storage.write_atomically(path, data)
+        storage.write_output(path, data)
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -50,7 +50,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def save(self, path: Path) -> None:
         data = storage.json_bytes(msgspec.to_builtins(self), DOCUMENT_FORMAT)
-        storage.write_atomically(path, data)
+        storage.write_output(path, data)
 
     @classmethod
     def load(cls, path: Path) -> Self:

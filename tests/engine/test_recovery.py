@@ -214,7 +214,7 @@ def test_an_export_goes_through_a_link_and_keeps_the_mode(tmp_path, cli, qapp):
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
-    storage.write_atomically(pipe, b"figure")
+    storage.write_output(pipe, b"figure")
     assert os.read(reader, 100) == b"figure" and pipe.is_fifo()
     os.close(reader)
 

@@ -155,10 +155,11 @@ class TrainTab(Tab):
 
         def queue_all() -> list[Run]:
             files_by_run = {}
-            for config in with_checksums(configs, Snapshot()):
+            data = Snapshot()
+            for config in with_checksums(configs, data):
                 run = Run.create(config, tags=differing_settings(config, configs))
                 files_by_run[run] = code.files_for(config.code)
-            worker.submit(files_by_run)
+            worker.submit(files_by_run, data)
             return list(files_by_run)
 
         def started(runs: list[Run]) -> None:

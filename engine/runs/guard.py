@@ -32,15 +32,14 @@ def check_output(path: Path) -> None:
         if run := _run_that_owns(file):
             raise InputError(f"{path} is a file of the run {run}; choose another name")
     suffix = path.suffix.lower()
+    is_saved_again = suffix in _EDITED_IN_PLACE and suffix == target.suffix.lower()
+    if target.is_file() and not is_saved_again:
+        for file in _input_files():
+            if os.path.isfile(file) and file.samefile(target):  # noqa: PTH113  # it never raises
+                raise InputError(f"{path} would overwrite the input {file}; choose another name")
     for folder in inputs.noted():
         if target.parent == folder.resolve() and any(folders.by_part([target], False).values()):
             raise InputError(f"{path} would be read as data of {folder}; choose another name")
-    is_saved_again = suffix in _EDITED_IN_PLACE and suffix == target.suffix.lower()
-    if is_saved_again or not target.is_file():
-        return
-    for file in _input_files():
-        if os.path.isfile(file) and file.samefile(target):  # noqa: PTH113  # it never raises
-            raise InputError(f"{path} would overwrite the input {file}; choose another name")
 
 
 def _run_that_owns(file: Path) -> Path | None:

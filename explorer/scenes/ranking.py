@@ -36,9 +36,9 @@ def on_input(explanation: Explanation) -> "RankingPanel":
 def over_data(ranking: HeadRanking) -> "RankingPanel":
     heads = [Ranked(layer, head, score - ranking.unedited) for layer, head, score in ranking.heads]
     if ranking.mse is not None:
-        heads = [each._replace(effect=each.effect / (ranking.mse or 1)) for each in heads]
+        heads = [each._replace(effect=-each.effect / (ranking.mse or 1)) for each in heads]
         about = (
-            f"Ranked by the % that the MSE ({number_text(ranking.mse)}) rises without each, "
+            f"Ranked by the % of the MSE ({number_text(ranking.mse)}) saved (+) without each, "
             f"on {ranking.tested_on}"
         )
         return RankingPanel(heads, "over a data set", about, unit="%")

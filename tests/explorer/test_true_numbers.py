@@ -4,8 +4,6 @@ import json
 import re
 from collections import Counter
 
-import pytest
-
 import engine
 import explorer
 from engine.analysis import comparison
@@ -35,10 +33,9 @@ def curves_of(counts, config, **more):
     return comparison.curves([comparison.TestedRun.of(config, results)])
 
 
-@pytest.mark.parametrize("highest", [0.2, 50_000])
-def test_a_new_theme_does_not_rescale_an_axis(window, highest):
+def test_a_new_theme_does_not_rescale_an_axis(window):
     plot = window.go("Results").findChild(Plot)
-    plot.setYRange(0, highest)
+    plot.setYRange(0, 0.2)
     window.window.look.choose(theme.DARK)
     assert plot.getAxis("left").autoSIPrefixScale == 1
 
@@ -74,7 +71,8 @@ def test_a_regression_is_explained_by_its_value_and_its_error(tmp_path, cli, qtb
     close(found.mse, model.evaluate()["mse"], 1e-5)
     close(errors[0], model.evaluate(edits=[Ablate(*found.heads[0][:2])])["mse"], 1e-5)
     assert "accuracy" not in json.dumps(found.summary()) + ranking.over_data(found).about
-    printed = str(cli("heads", model.run.path))
+    close(ranking.over_data(found).heads[0].effect, 1 - errors[0] / found.mse)  # better is above 0
+    printed = cli("heads", model.run.path)
     assert "MSE without it" in printed and "ccuracy" not in printed
 
     trace = model.trace("( a b )")

@@ -10,15 +10,15 @@ import numpy as np
 
 from engine import cancellation
 from engine.analysis.reruns import Reruns, softmax
+from engine.arguments import PathName, as_column, as_path
 from engine.autograd import Tensor
 from engine.data.examples import Example
 from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edit, Edits, checked_edits
 from engine.inference.evaluation import answer_all, score
 from engine.inference.held_out import held_out_examples
-from engine.inference.model import PathName, as_column, as_path
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
@@ -119,7 +119,7 @@ def head_that_matters(trace: Trace) -> tuple[int, int] | None:
     return layer, head
 
 
-def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
+def _sampled(model: Model, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
     """At most `count` examples or passages, and words to put before the data's name."""
     if model.task.objective.per_token:
         text = "".join(str(example.sides[0]) for example in examples)
@@ -131,8 +131,8 @@ def _sampled(model: Trained, examples: Sequence[Example], count: int) -> tuple[l
     return Random(0).sample(examples, count), f"{count:,} sampled from "
 
 
-def check_heads(model: Trained, sample: int | None) -> None:
-    if not isinstance(model, Trained):
+def check_heads(model: Model, sample: int | None) -> None:
+    if not isinstance(model, Model):
         raise InputError(f"this takes a model, from engine.load(…), not {type(model).__name__}")
     if Offer.ATTENTION not in model.offers:
         raise InputError(f"{model.name} has no attention heads")
@@ -141,7 +141,7 @@ def check_heads(model: Trained, sample: int | None) -> None:
 
 
 def rank_heads(
-    model: Trained,
+    model: Model,
     data: PathName | None = None,
     *,
     sample: int | None = None,

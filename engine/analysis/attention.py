@@ -14,8 +14,8 @@ from engine.analysis.controls import by_distance_alone
 from engine.analysis.extents import subtree_extents
 from engine.analysis.words import by_word, word_positions
 from engine.inference.edits import ablated_heads
+from engine.inference.model import Model
 from engine.inference.trace import LayerMaps, Side, Trace
-from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
@@ -34,7 +34,7 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class AttentionTrace:
-    model: Trained
+    model: Model
     side: Side
     tree: Tree | None  # the typed parse
     extents: Ints  # (positions, 2): the start and stop of the subtree that each belongs to

@@ -9,8 +9,8 @@ import numpy as np
 from engine import autograd
 from engine.errors import InputError, quoted
 from engine.inference.edits import hooks_for
+from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.inference.trained import Trained
 from engine.models.recursive import ForestPlan, RecursiveEncoder
 from engine.models.sites import Sites
 from engine.trees.forest import Forest, Ints
@@ -36,7 +36,7 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BatchTrace:
-    model: Trained
+    model: Model
     names: tuple[str, ...]
     sides: tuple[Side, ...]
     trees: tuple[Tree, ...]
@@ -65,7 +65,7 @@ def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.
         return encoder.run_edited(plan, sites, plan.rows, counting).numpy(), calls
 
 
-def _side_alone(model: Trained, text: str, beside: Sequence[str]) -> Side:
+def _side_alone(model: Model, text: str, beside: Sequence[str]) -> Side:
     try:
         plain = model.reader.spelt_out(text, beside)[0]
         question = model.reader.read(*[plain] * model.config.sides)

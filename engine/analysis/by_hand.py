@@ -7,8 +7,8 @@ from functools import cached_property
 
 from engine.analysis.stack import StackTrace, trace_side
 from engine.errors import InputError, counted, quoted
+from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
 from engine.tasks.base import Question, Task
@@ -20,7 +20,7 @@ SHIFT, REDUCE = "S", "R"
 _NODES_IN_A_NAME = 40
 
 
-def can_build(model: Trained) -> bool:
+def can_build(model: Model) -> bool:
     """Does the model compose whatever tree it is given?"""
     return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
 

@@ -15,9 +15,9 @@ from engine.data.batch import UNKNOWN_ID
 from engine.data.examples import TypedTokens
 from engine.data.scores import numbers_of
 from engine.errors import InputError, check_index, quoted
+from engine.inference.model import Model
 from engine.inference.parses import found_trees
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from engine.trees.syntax import is_marker
@@ -68,7 +68,7 @@ def words_of(question: Question, side: int) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def _strong_words(model: Trained) -> list[str]:
+def _strong_words(model: Model) -> list[str]:
     """For each label, the common words that most surely get it when they stand alone."""
     words = model.config.words[:_WORDS_SCREENED]
     vectors = autograd.tensor(encode_all(model, [[word] for word in words]))
@@ -78,7 +78,7 @@ def _strong_words(model: Trained) -> list[str]:
     return [words[index] for index in dict.fromkeys(surest.ravel().tolist())]
 
 
-def substitutes(model: Trained, question: Question, word: str) -> list[str]:
+def substitutes(model: Model, question: Question, word: str) -> list[str]:
     """What to offer in a word's place. Without an exact meaning, any known word would do."""
     in_use = [each for side in range(len(question.sides)) for each in words_of(question, side)]
     if model.task.meaning:
@@ -96,7 +96,7 @@ def substitutes(model: Trained, question: Question, word: str) -> list[str]:
     return [other for other in others if ids[other] not in (ids[word], UNKNOWN_ID)]
 
 
-def _retyped(model: Trained, side: Sequence[str], tree: Tree) -> Sequence[str]:
+def _retyped(model: Model, side: Sequence[str], tree: Tree) -> Sequence[str]:
     """The side with the words of this tree, and any punctuation where it was typed."""
     if not isinstance(side, TypedTokens):
         return tree.tokens
@@ -106,7 +106,7 @@ def _retyped(model: Trained, side: Sequence[str], tree: Tree) -> Sequence[str]:
     return TypedTokens.of(tree.tokens, typed)
 
 
-def changed(model: Trained, question: Question, change: Change) -> Question:
+def changed(model: Model, question: Question, change: Change) -> Question:
     """Its truth is known only if the task has an exact meaning."""
     side, word, becomes = change
     sides, trees = list(question.sides), list(question.trees)

@@ -10,8 +10,8 @@ from engine.errors import InputError
 from engine.inference.edits import Edits, checked_edits
 from engine.inference.evaluation import answer_all
 from engine.inference.held_out import held_out_examples
+from engine.inference.model import Model
 from engine.inference.parses import with_own_trees
-from engine.inference.trained import Trained
 from engine.inference.verdict import ask
 from engine.tasks.base import Question, Task
 
@@ -27,7 +27,7 @@ class Search(NamedTuple):
     label: str = ""  # of the example, before any shrinking
 
 
-def _candidates(model: Trained, rng: Random) -> Iterator[list[Example]]:
+def _candidates(model: Model, rng: Random) -> Iterator[list[Example]]:
     """Generated, from short to far beyond training; or else from the run's own test data."""
     task = model.task
     if task.objective.per_token:
@@ -58,7 +58,7 @@ def _smaller(task: Task, question: Question) -> Iterator[Question]:
             yield task.read(*texts)
 
 
-def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: Edits = ()) -> Texts:
+def shrink(model: Model, texts: Texts, cancelled: Callable[[], bool], edits: Edits = ()) -> Texts:
     """Take simpler inputs for as long as the model is still wrong about one."""
     question = model.reader.read(*texts)
     while True:
@@ -75,7 +75,7 @@ def shrink(model: Trained, texts: Texts, cancelled: Callable[[], bool], edits: E
 
 
 def find_failure(
-    model: Trained, seed: int, cancelled: Callable[[], bool] = lambda: False, edits: Edits = ()
+    model: Model, seed: int, cancelled: Callable[[], bool] = lambda: False, edits: Edits = ()
 ) -> Search:
     edits = checked_edits(model.network, edits)
     tried = 0
@@ -93,7 +93,7 @@ def find_failure(
     return Search(None, tried)
 
 
-def random_input(model: Trained, size: int, seed: int) -> Texts:
+def random_input(model: Model, size: int, seed: int) -> Texts:
     """Generated at this size or, for a person's own data, picked from near it."""
     task = model.task
     rng = Random(seed)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.inference.gradients import BackwardPass
+from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.inference.trained import Trained
 
 
 @dataclass(frozen=True, eq=False)
 class GradientTrace:
-    model: Trained
+    model: Model
     side: Side
     backward: BackwardPass
     gradients: np.ndarray  # (layers, positions, width)

@@ -16,8 +16,8 @@ from engine.analysis.population import Population, Tokens, population_for
 from engine.analysis.reruns import encode_all
 from engine.errors import InputError
 from engine.inference.edits import Ablate, Edits
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.trees.tree import Tree
 
 NEIGHBOURS = 10
@@ -88,7 +88,7 @@ def _alike_nearest(centred: np.ndarray, meanings: list[Hashable]) -> float | Non
 
 
 @lru_cache(maxsize=4)
-def state_map(model: Trained, variables: tuple[str, ...], edits: Edits) -> StateMap:
+def state_map(model: Model, variables: tuple[str, ...], edits: Edits) -> StateMap:
     population = population_for(model, variables)
     states = encode_all(model, population.inputs, edits)
     mean = states.mean(0)
@@ -105,13 +105,13 @@ def state_map(model: Trained, variables: tuple[str, ...], edits: Edits) -> State
 
 
 @lru_cache(maxsize=2)
-def untrained(model: Trained) -> Trained:
+def untrained(model: Model) -> Model:
     """Return the same model with fresh weights."""
     assert model.untrained is not None
     return model if model.step == 0 else dataclasses.replace(model, network=model.untrained, step=0)
 
 
-def _control(model: Trained, variables: tuple[str, ...], edits: Edits) -> float | None:
+def _control(model: Model, variables: tuple[str, ...], edits: Edits) -> float | None:
     """Inputs of one meaning share words, so even fresh weights put them far closer than chance."""
     with suppress(InputError):  # they may give every input the same state
         return state_map(untrained(model), variables, edits).alike_nearest

@@ -11,7 +11,7 @@ from engine.analysis.reruns import encode_all
 from engine.data.examples import Example, TypedTokens
 from engine.errors import InputError
 from engine.inference.held_out import held_out_examples
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.tasks.base import Question, Task
 
 Tokens = tuple[str, ...]
@@ -80,7 +80,7 @@ def _label_kind(sides: int, label: str = "label") -> str:
     return label if sides == 1 else f"{label} of its pair"
 
 
-def _common_words(model: Trained, most: int) -> Population:
+def _common_words(model: Model, most: int) -> Population:
     """A bundled model comes without its data, so there are no true labels to colour by."""
     words = [word for word in model.config.words if word.isalpha()]
     inputs: list[Tokens] = [(word,) for word in words[:most]]
@@ -90,7 +90,7 @@ def _common_words(model: Trained, most: int) -> Population:
     return Population(inputs, answers, "common words", "predicted label", is_true=False)
 
 
-def _held_out(model: Trained, most: int, longest: float) -> Population:
+def _held_out(model: Model, most: int, longest: float) -> Population:
     examples, name, *_ = held_out_examples(model, None)
     if model.config.is_numeric:  # colour by the nearest grade
         grades = [model.labels[index] for index in model.dataset(examples).labels]
@@ -109,13 +109,13 @@ def _held_out(model: Trained, most: int, longest: float) -> Population:
     )
 
 
-def population_for(model: Trained, variables: tuple[str, ...]) -> Population:
+def population_for(model: Model, variables: tuple[str, ...]) -> Population:
     """Seeded, so that every checkpoint and every model of one width gets the same."""
     most = min(_MOST_INPUTS, _MOST_NUMBERS // model.network.encoder.width)
     longest = model.config.longest_input
     if model.task.generator:
         population = _generated(model.task, variables, most, longest)
-    elif model.run.is_bundled:
+    elif model.source.is_bundled:
         population = _common_words(model, most)
     else:
         population = _held_out(model, most, longest)

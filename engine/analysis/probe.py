@@ -18,7 +18,7 @@ import numpy as np
 
 from engine import autograd, cancellation
 from engine.analysis.stack import StackTrace
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.tasks.base import Task
@@ -115,7 +115,7 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram, x.T @ y).astype(np.float32)
 
 
-def _fit(model: Trained, network: Network, formulas: Formulas) -> tuple[np.ndarray, Accuracy]:
+def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray, Accuracy]:
     trees, truth, is_held_out = formulas
     x = np.ones((len(trees), network.encoder.width + 1), np.float32)  # the last column stays 1
     for start in range(0, len(trees), _TREES_AT_ONCE):
@@ -133,18 +133,18 @@ def _fit(model: Trained, network: Network, formulas: Formulas) -> tuple[np.ndarr
 # By fingerprint: a checkpoint that is opened again is a new model with the same weights, and all
 # the checkpoints of a run have one control.
 _fits: dict[bytes, tuple[np.ndarray, Accuracy]] = {}
-_fingerprints: WeakKeyDictionary[Trained, list[bytes]] = WeakKeyDictionary()
+_fingerprints: WeakKeyDictionary[Model, list[bytes]] = WeakKeyDictionary()
 _fitting = threading.Lock()
 
 
-def _fingerprint(model: Trained, network: Network) -> bytes:
+def _fingerprint(model: Model, network: Network) -> bytes:
     digest = hashlib.sha256(repr(model.config).encode())
     for weights in network.state_dict().values():
         digest.update(weights.tobytes())
     return digest.digest()
 
 
-def _fingerprints_of(model: Trained) -> list[bytes]:
+def _fingerprints_of(model: Model) -> list[bytes]:
     """Return those of its own weights and of the untrained ones."""
     assert model.untrained is not None
     if model not in _fingerprints:
@@ -152,7 +152,7 @@ def _fingerprints_of(model: Trained) -> list[bytes]:
     return _fingerprints[model]
 
 
-def can_probe(model: Trained) -> bool:
+def can_probe(model: Model) -> bool:
     """Only on a stack that is told the parse is a subformula's state free of all around it.
 
     In a found tree, a node may also take in its neighbours' brackets.
@@ -161,7 +161,7 @@ def can_probe(model: Trained) -> bool:
     return is_told and bool(model.task.table_variables)
 
 
-def fitted_probe(model: Trained) -> Probe | None:
+def fitted_probe(model: Model) -> Probe | None:
     """Return the probe, if `fit_probe` has already done its work for these weights."""
     if not can_probe(model):
         return None
@@ -169,7 +169,7 @@ def fitted_probe(model: Trained) -> Probe | None:
     return Probe(*fit, control[1]) if fit and control else None
 
 
-def fit_probe(model: Trained) -> Probe:
+def fit_probe(model: Model) -> Probe:
     """Ridge regression from a formula's state to its truth table. Each model is fitted once."""
     assert model.untrained is not None
     if probe := fitted_probe(model):  # without waiting for another model's fit

@@ -16,15 +16,14 @@ import numpy as np
 from engine import cancellation
 from engine.analysis.ablation import Progress, check_heads
 from engine.analysis.words import by_word, choices, word_positions
+from engine.arguments import PathName, as_path
 from engine.data import conllu, folders
 from engine.data.files import load_file
 from engine.data.reading import ReadOptions, TreeForm
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted
-from engine.inference.model import PathName, as_path
-from engine.inference.pretrained import PretrainedModel
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.tasks import get_task
 from engine.tasks.sources import Source
 from engine.tasks.trees import TreesTask
@@ -76,7 +75,7 @@ def _files(data: Path) -> list[Path]:
     return folders.data_files(files, "test") or folders.data_files(files, "validation")
 
 
-def are_relations_meant(model: Trained, data: Path, encoding: str | None = None) -> bool:
+def are_relations_meant(model: Model, data: Path, encoding: str | None = None) -> bool:
     """Yes for CoNLL-U, unless its sentences have labels for a model that was trained on such."""
     files = _files(data)
     if not files or not conllu.is_conllu(load_file(files[0], encoding)):
@@ -100,7 +99,7 @@ def _sentences(
 
 
 def relation_heads(
-    model: Trained,
+    model: Model,
     data: PathName,
     *,
     sample: int | None = None,
@@ -117,8 +116,7 @@ def relation_heads(
     check_heads(model, sample)
     if not isinstance(model.task, TreesTask) or model.config.sides != 1:
         raise InputError(f"{model.name} does not read single sentences")
-    if isinstance(model, PretrainedModel):
-        model = model.with_start_token()
+    model = model.with_start_token()
     notes = list(model.all_notes)
     sentences = _sentences(as_path(data, "data"), skip_bad_rows, encoding, notes)
     sentences = Random(0).sample(sentences, min(sample or len(sentences), len(sentences)))

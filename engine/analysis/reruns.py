@@ -11,8 +11,8 @@ from engine import autograd, cancellation
 from engine.data.batch import by_similar_length
 from engine.errors import InputError
 from engine.inference.edits import Edits, Patch, hooks_for
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Sites
 from engine.trees.forest import Ints
@@ -39,7 +39,7 @@ def check_explainable(trace: Trace) -> None:
 
 
 def encode_all(
-    model: Trained,
+    model: Model,
     sequences: Sequence[Sequence[str]],
     edits: Edits = (),
     side: int = 0,

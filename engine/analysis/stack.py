@@ -10,8 +10,8 @@ from engine import autograd
 from engine.data.batch import UNKNOWN_ID
 from engine.data.scores import numbers_of
 from engine.inference import parses
+from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.trees.spans import Agreement
 from engine.trees.tree import Tree
@@ -21,7 +21,7 @@ from engine.trees.tree import Tree
 class StackTrace:
     """Each array has a row for each position."""
 
-    model: Trained
+    model: Model
     side: Side
     states: np.ndarray
     gates: dict[str, np.ndarray]  # zero at leaves

@@ -7,8 +7,8 @@ import numpy as np
 from engine import autograd
 from engine.analysis.reruns import encode_all
 from engine.inference.edits import Patch, ablated_heads
+from engine.inference.model import Model
 from engine.inference.trace import Side
-from engine.inference.trained import Trained
 from engine.models.encoder import AttentionCell, Offer
 from engine.models.working import Line, Working
 
@@ -31,7 +31,7 @@ def _agree(worked: np.ndarray, made: np.ndarray) -> bool:
     return bool(np.abs(worked - made).max() <= _TOLERANCE * max(1.0, np.abs(made).max()))
 
 
-def _by_slot(model: Trained, state: np.ndarray) -> np.ndarray:
+def _by_slot(model: Model, state: np.ndarray) -> np.ndarray:
     """(slots, channels) for a state that is a grid, as that of `worlds` is; else (width,)."""
     grid = state.reshape(model.network.encoder.state_rows, -1)  # (channels, slots)
     return grid.T.squeeze()

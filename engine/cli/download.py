@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from engine.inference.downloading import download_with_bar
-from engine.runs.hub import PREFIX, HubRun, is_hub_name
+from engine.inference.hub import PREFIX, HubSource, is_hub_name
 
 
 def download(
@@ -14,11 +13,11 @@ def download(
     size: Annotated[bool, typer.Option("--size", hidden=True)] = False,
 ) -> None:
     """Fetch a Hugging Face model, to be named as hf:NAME. Ctrl-C cancels."""
-    run = HubRun.named(name if is_hub_name(name) else PREFIX + name)
+    source = HubSource.named(name if is_hub_name(name) else PREFIX + name)
     if size:  # this and `lines` are for the window
-        print(0, sum(run.missing_files().values()))
+        print(0, sum(source.missing_files().values()))
     elif lines:
-        run.download(lambda done, total: print(done, total, flush=True))
+        source.download(lambda done, total: print(done, total, flush=True))
     else:
-        download_with_bar(run)
-        print(f"Name it as {PREFIX}{run.source}")
+        source.download_with_bar()
+        print(f"Name it as {PREFIX}{source.address}")

@@ -17,7 +17,7 @@ from engine import autograd
 from engine.autograd import Tensor
 from engine.errors import InputError
 from engine.inference.edits import Edits, hooks_for
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.models.network import Network
 from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
@@ -95,7 +95,7 @@ def _test_direction(gradient: np.ndarray) -> np.ndarray:
 class BackwardPass:
     """`target` is the truth or, where there is none, the model's own answer."""
 
-    def __init__(self, model: Trained, question: Question, side: int, edits: Edits = ()) -> None:
+    def __init__(self, model: Model, question: Question, side: int, edits: Edits = ()) -> None:
         self._network = network = _in_float64(model.network)
         self._side = side
         self._edits = edits

@@ -1,4 +1,4 @@
-"""`engine.load`."""
+"""Finding a model by its name, and loading the weights of a run folder."""
 
 import copy
 import numbers
@@ -11,16 +11,17 @@ import msgspec
 import numpy as np
 
 from engine import nn
+from engine.arguments import PathName, as_path, as_paths
 from engine.errors import InputError
-from engine.inference.downloading import download_if_agreed
-from engine.inference.model import Model, PathName, as_path, as_paths
-from engine.inference.pretrained import load_pretrained
+from engine.inference.hub import HubSource, is_hub_name
+from engine.inference.model import Model
 from engine.models.worlds import MOST_SLOTS
+from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.code import Files
 from engine.runs.config import Config
-from engine.runs.folder import Run
-from engine.runs.hub import HubRun, is_hub_name
+from engine.runs.folder import Run, bundled_runs
+from engine.runs.model_source import ModelSource
 
 
 def load(
@@ -31,7 +32,7 @@ def load(
     slots: int | None = None,
     download: bool | None = None,
 ) -> Model:
-    """A bundled model or one of your runs by its name, a run by its folder, or `hf:NAME-OR-FOLDER`.
+    """Load a bundled model or your run by its name, a run by its folder, or `hf:NAME-OR-FOLDER`.
 
     The weights are those that did best on validation data, or those saved at the step
     `checkpoint`. A run with code of its own needs its files again as `code`, and executes them.
@@ -40,44 +41,48 @@ def load(
 
         model = engine.load("tree-lstm")
     """
+    source = find_source(model)
+    step = _checked_step(source, checkpoint)
+    return source.load(as_paths(code, "code"), step, slots, download)
+
+
+def find_source(model: PathName) -> ModelSource:
+    """Find what a person named in Python or on the command line."""
     if is_hub_name(model):
-        hub_run = HubRun.named(str(model))
-        _checked_step(hub_run, checkpoint)
-        if code or slots is not None:
-            raise InputError(f"{hub_run.name} is pretrained, so it takes neither code nor slots")
-        download_if_agreed(hub_run, download)
-        return load_pretrained(hub_run)
-    run = Run.find(as_path(model, "the model"))
-    step = _checked_step(run, checkpoint)
-    return load_run(run, as_paths(code, "code"), step, slots)
+        return HubSource.named(str(model))
+    return Run.find(as_path(model, "the model"))
 
 
-def _checked_step(run: Run, checkpoint: int | None) -> int | None:
+def source_named(name: str, folder: Path) -> ModelSource:
+    """Find what a document in `folder` names. This is the inverse of `ModelSource.name_in`."""
+    if is_hub_name(name):
+        return HubSource.named(name, folder)
+    is_bundled = name in [run.name for run in bundled_runs()]
+    return Run.find((BUNDLED_MODELS if is_bundled else folder) / name)
+
+
+def _checked_step(source: ModelSource, checkpoint: int | None) -> int | None:
     if checkpoint is None:
         return None
-    if checkpoint not in run.checkpoints():
-        steps = ", ".join(map(str, run.checkpoints())) or "none"
-        raise InputError(f"{run.name} has no checkpoint {checkpoint!r}; it has: {steps}")
+    if checkpoint not in source.checkpoints():
+        steps = ", ".join(map(str, source.checkpoints())) or "none"
+        raise InputError(f"{source.name} has no checkpoint {checkpoint!r}; it has: {steps}")
     return int(checkpoint)
 
 
 def load_together(models: Sequence[PathName], code: Files) -> list[Model]:
-    """The `code` goes to those of them that have any of their own."""
-    with_code = [name for name in models if _has_own_code(name)]
+    """Load several models, giving the `code` to those of them that have any of their own."""
+    with_code = [name for name in models if find_source(name).needs_code()]
     receivers = with_code or models  # if none has any, `load` says that the code is of no use
     return [load(name, code=code if name in receivers else None) for name in models]
-
-
-def _has_own_code(model: PathName) -> bool:
-    return not is_hub_name(model) and bool(Run.find(str(model)).config().code)
 
 
 def load_run(
     run: Run, code: Files = (), step: int | None = None, slots: int | None = None
 ) -> Model:
-    """As `load`, for a run that has been found. It never downloads."""
-    if isinstance(run, HubRun):
-        return load_pretrained(run)
+    """Load the model of a run folder. This is what `Run.load` does."""
+    if not isinstance(run, Run):  # SHIM
+        return run.load()  # SHIM
     stored = run.config()
     config = stored.with_code(code)
     if slots is not None:
@@ -106,7 +111,7 @@ def read_weights(run: Run, file: Path) -> tuple[dict[str, np.ndarray], dict[str,
 def load_weights(
     run: Run, config: Config, step: int | None = None, code: Files = (), notes: tuple[str, ...] = ()
 ) -> Model:
-    """Into a model of this config, whose own code is open already."""
+    """Load a run's weights into a model of this config, whose own code is open already."""
     file = run.model_file if step is None else run.checkpoint_file(step)
     tensors, facts = read_weights(run, file)
     stored_weights = sum(array.size for array in tensors.values())
@@ -125,7 +130,7 @@ def load_weights(
 
 
 def changed_files(stored: Config, now: Config) -> tuple[str, ...]:
-    """A note for each file of code that is not as it was in training."""
+    """Return a note for each file of code that is not as it was in training."""
     pairs = zip(stored.code, now.code, strict=True)
     names = dict.fromkeys(new.file for old, new in pairs if old.digest not in ("", new.digest))
     return tuple(f"{name} is not the same as when this run began." for name in names)

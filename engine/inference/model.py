@@ -1,32 +1,67 @@
-"""The `Model` that `engine.load` returns."""
+"""A model: a network, a way to read text, and an objective.
+
+The modules that run a model import this one, so its methods import them only when called.
+"""
 
 import copy
 import dataclasses
 import logging
-import numbers
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from engine import nn
+from engine.arguments import PathName as PathName  # SHIM
+from engine.arguments import as_column as as_column  # SHIM
+from engine.arguments import as_path as as_path  # SHIM
+from engine.arguments import as_paths as as_paths  # SHIM
+from engine.data.datasets import Dataset
+from engine.data.examples import Example
+from engine.data.sentences import words_only
+from engine.data.vocabulary import Vocabulary
+from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError, counted
-from engine.inference import breakdown, evaluation
 from engine.inference.edits import Edit, Edits, checked_edits
-from engine.inference.trace import Trace
-from engine.inference.trained import Trained
-from engine.inference.verdict import Verdict, ask_all
+from engine.models.encoder import Offer
+from engine.models.network import Network
+from engine.models.parser import SHIFT
+from engine.models.presets import PRESETS, TREE_PRESETS
+from engine.paths import BUNDLED_MODELS
+from engine.runs import storage
+from engine.runs.config import Config
 from engine.runs.devices import choose_backend
+from engine.runs.folder import Run
+from engine.runs.model_source import ModelSource
 from engine.runs.results import Results
-from engine.tasks.base import Question
+from engine.tasks.base import Parsed, Question, Task, TreeRules
 
-PathName = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from engine.inference.trace import Trace
+    from engine.inference.verdict import Verdict
 
 
-class Model(Trained):
+def untrained_note(name: str) -> str:
+    return f"{name} is untrained: these are its weights at step 0."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
     """A trained model, from `engine.load` or `engine.train`.
 
     It has a `name`, its `labels`, the `step` at which its weights were saved, and its `config`.
+
+        engine.load("tree-lstm").predict([("a and b", "a")])
     """
+
+    source: ModelSource
+    config: Config
+    network: Network
+    step: int  # 0 means untrained
+    untrained: Network | None = None  # for a loaded model: fresh weights, as a control
+    code: tuple[Path, ...] = ()  # the files of its own parts, as the person named them
+    notes: tuple[str, ...] = ()  # that hold for all its answers
 
     def __repr__(self) -> str:
         weights = self.network.weight_count()
@@ -35,14 +70,16 @@ class Model(Trained):
 
     def predict(
         self, inputs: Iterable[str | Sequence[str]], *, edits: Edit | Iterable[Edit] = ()
-    ) -> list[Verdict]:
-        """A verdict for each item, in order. The items run in batches.
+    ) -> "list[Verdict]":
+        """Return a verdict for each item, in order. The items run in batches.
 
         An item is a pair of strings or, for a model that takes one input, a string.
 
             verdicts = engine.load("worlds").predict([("a and b", "a"), ("a", "b")])
             verdicts[0].prediction  # "<"
         """
+        from engine.inference.verdict import ask_all
+
         checked = checked_edits(self.network, edits)
         questions = []
         for number, item in enumerate(_items(inputs)):
@@ -61,12 +98,14 @@ class Model(Trained):
         self.check_edits(edits, question.sides)
         return question
 
-    def trace(self, *texts: str, edits: Edit | Iterable[Edit] = ()) -> Trace:
+    def trace(self, *texts: str, edits: Edit | Iterable[Edit] = ()) -> "Trace":
         """Run the model on one input, and keep what it computed.
 
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         trace.sides[0].attention.shape  # (8, 8, 7, 7)
         """
+        from engine.inference.trace import Trace
+
         return Trace(self, self.reader.read(*_strings(texts)), edits)
 
     def evaluate(
@@ -82,7 +121,7 @@ class Model(Trained):
         predictions: PathName | None = None,
         encoding: str | None = None,
     ) -> dict[str, Any]:
-        """What `treelens eval --json` prints. Its notes are logged as warnings.
+        """Return what `treelens eval --json` prints. Its notes are logged as warnings.
 
         `data` is a file or a folder. Without it the examples are generated, or are the run's own.
         `by` breaks the figures down by "depth", "label" or a column of the data, or by each of a
@@ -91,6 +130,8 @@ class Model(Trained):
 
             engine.load("tree-rnn").evaluate("pairs.tsv")["accuracy"]
         """
+        from engine.inference import evaluation
+
         logger = logging.getLogger("treelens")
         results = self.results(
             data,
@@ -121,7 +162,9 @@ class Model(Trained):
         predictions: PathName | None = None,
         encoding: str | None = None,
     ) -> Results:
-        """`evaluate`, before it is summed up."""
+        """Test the model as `evaluate` does, and return the results before they are summed up."""
+        from engine.inference import breakdown, evaluation
+
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
@@ -150,6 +193,155 @@ class Model(Trained):
         if backend == "numpy":
             return self
         return dataclasses.replace(self, network=copy.deepcopy(self.network).to(backend, device))
+
+    @property
+    def run(self) -> ModelSource:
+        """Return its source. `model.run.path` is the folder that it was loaded from."""
+        return self.source
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def all_notes(self) -> list[str]:
+        """List what has to be said beside any answer or score of this model."""
+        notes = list(self.notes)
+        if self.step == 0:
+            notes.append(untrained_note(self.name))
+        return notes
+
+    @property
+    def task(self) -> Task:
+        return self.config.find_task()
+
+    @cached_property
+    def reader(self) -> Task:
+        """Return the task, set to read typed input as this model's training file was read."""
+        convention = self.config.convention
+        form = self.config.tree_form
+        parse = None
+        if self.network.parser and not self.source.is_bundled:
+            parse = self.parse
+        elif form.is_english:  # a model with no parser gets a tree to hold its attention against
+            parse = parse_english
+        labels = self.labels if convention.label_column else ()
+        return self.task.with_tree_rules(TreeRules(convention.style, form, labels, parse))
+
+    def with_start_token(self) -> "Model":
+        """Return the model whose heads are to be scored. Ours read as they were trained to."""
+        return self
+
+    def parse_all(self, sentences: Sequence[Sequence[str]]) -> list[Parsed]:
+        """Parse the sentences with the model's own parser."""
+        assert self.network.parser
+        self.network.eval()
+        parses = self.network.parser.parse(self.vocabulary.encode(sentences))
+        found = []
+        for sentence, steps in zip(sentences, parses, strict=True):
+            words = iter(sentence)
+            tree = [next(words) if action == SHIFT else None for action, _ in steps]
+            found.append((tree, [probability for _, probability in steps]))
+        return found
+
+    def parse(self, words: Sequence[str]) -> Parsed:
+        return self.parse_all([words])[0]
+
+    def written(self, example: Example) -> tuple[str, ...]:
+        """Write the example as a person would type it. A model with a parser gets bare words."""
+        if self.network.parser:
+            return tuple(" ".join(words_only(side)) for side in example.sides)
+        return self.task.notation.write_example(example)
+
+    def unspelt_words(self, question: Question) -> list[str]:
+        """List the words that cannot be made of pieces that the model knows, such as emoji."""
+        words = dict.fromkeys(word for side in question.sides for word in words_only(side))
+        return list(filter(has_no_pieces, words))
+
+    def dataset(self, examples: Sequence[Example]) -> Dataset:
+        return self.config.dataset(examples)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.config.labels
+
+    @property
+    def own_data(self) -> Path | None:
+        """Return the path of its training data. A bundled model comes without that."""
+        return Path(self.config.data) if self.config.data and not self.source.is_bundled else None
+
+    @property
+    def labels_listed(self) -> int | None:
+        """Return how many labels a verdict gives the probability of, or None for all of them."""
+        return None
+
+    @property
+    def provenance(self) -> str:
+        return f"after {self.step:,} steps"
+
+    @property
+    def description(self) -> str:
+        """Say in one line how the model works."""
+        preset = PRESETS[self.config.preset]
+        if self.config.settings.attends_by_tree:
+            return "Is told the tree: each token looks only at its own subtree"
+        if preset in TREE_PRESETS:
+            return preset.description
+        _, _, how_it_works = preset.description.rpartition(": ")
+        return f"Reads {self.config.reads}: {how_it_works}"
+
+    def describe(self, label: str) -> str:
+        """Put one of its answers into words for people."""
+        return self.task.notation.describe(label)
+
+    @property
+    def offers(self) -> frozenset[Offer]:
+        """Name what its traces hold, such as "states" or "attention"."""
+        return self.network.encoder.offers
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.config.vocabulary()
+
+    def check_sides(self, question: Question) -> None:
+        if len(question.sides) != self.config.sides:
+            raise InputError(
+                f"{self.name} takes {self.config.sides} input(s), not {len(question.sides)}"
+            )
+
+    def check_variables(self, question: Question) -> None:
+        if question.variables > (known := len(self.config.variables)):
+            count = "six" if known == 6 else known
+            raise InputError(
+                f"{self.name} knows {count} variables, and this input has {question.variables}"
+            )
+
+    def check_readable(self, question: Question) -> None:
+        """Raise an InputError that says why, if the model cannot read the question."""
+        self.check_variables(question)
+        self.check_sides(question)
+        given = map(self.vocabulary.tokens, question.sides)
+        if max(map(len, given)) > self.config.longest_input:
+            limit = int(self.config.settings.most_positions)
+            length = max(self._position_counts(question.sides))
+            raise InputError(f"{self.name} reads at most {limit:,} tokens, not {length:,}")
+
+    def check_answerable(self, question: Question) -> None:
+        """Raise an InputError if it has no answer, though it may have attention to show."""
+        self.check_readable(question)
+
+    def check_testable(self) -> None:
+        """Raise an InputError if it cannot be tested on labelled data."""
+
+    def check_edits(self, edits: Edits, sides: Sequence[Sequence[str]]) -> None:
+        """Raise an InputError if an edit lies outside the input with these sides."""
+        if edits and len(sides) == self.config.sides:  # or the input gets no answer anyway
+            counts = self._position_counts(sides)
+            for edit in edits:
+                edit.check_input(self.network, counts)
+
+    def _position_counts(self, sides: Sequence[Sequence[str]]) -> list[int]:
+        return self.network.encoder.position_counts(self.vocabulary.encode(sides)).tolist()
 
 
 def _items(inputs: Any) -> Iterable[Any]:
@@ -180,23 +372,21 @@ def _as_names(by: Any) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def as_column(name: Any) -> str | None:
-    """As the command line gives it: a heading, or the text of a number from 1."""
-    if name is None or isinstance(name, str):
-        return name
-    if not isinstance(name, numbers.Integral) or isinstance(name, bool) or int(name) < 1:
-        raise InputError(f"the label column is a heading, or a number from 1, not {name!r}")
-    return str(name)
+@cache
+def bundled_parser() -> Model:
+    run = Run(BUNDLED_MODELS / "english")
+    config = run.config()
+    with nn.seeded(0):
+        network = config.build().eval()
+    network.load_state_dict(storage.read_tensors(run.model_file)[0])
+    return Model(run, config, network, config.settings.steps)
 
 
-def as_paths(names: Any, what: str) -> list[Path]:
-    """Of none, one or a list."""
-    if names is None:
-        return []
-    return [as_path(name, what) for name in (names if isinstance(names, list | tuple) else [names])]
+@lru_cache(maxsize=4)  # several models are asked about the same sentence
+def _parsed(words: tuple[str, ...]) -> Parsed:
+    return bundled_parser().parse(words)
 
 
-def as_path(name: Any, what: str) -> Path:
-    if not isinstance(name, str | os.PathLike):
-        raise InputError(f"{what} must be a name or a path, not {type(name).__name__}")
-    return Path(os.path.expanduser(name))  # noqa: PTH111  # Path's own raises on an unknown ~name
+def parse_english(words: Sequence[str]) -> Parsed:
+    """Parse a sentence with the bundled parser."""
+    return _parsed(tuple(words))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.data.batch import CLOSE_ID
+from engine.inference.model import Model
 from engine.inference.parses import found_trees, twins
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
@@ -29,7 +29,7 @@ class Positions(NamedTuple):
     parse: Tree | None  # the tree that the model found, or else the typed one
 
 
-def find_positions(model: Trained, question: Question, index: int) -> Positions:
+def find_positions(model: Model, question: Question, index: int) -> Positions:
     side = question.sides[index]
     given = model.vocabulary.tokens(side)
     typed = question.trees[index] if question.trees else None

@@ -1,7 +1,9 @@
 """A Hugging Face model as one more model of the English task."""
 
+import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +16,10 @@ from engine.data.reading import TreeForm
 from engine.data.sentences import as_typed, words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, is_expected, is_out_of_memory, quoted
-from engine.inference.model import Model
-from engine.inference.trained import parse_english
+from engine.inference.model import Model, parse_english
 from engine.models.settings import Settings
 from engine.runs.config import Config
-from engine.runs.hub import HubRun, no_pickles, offline
+from engine.runs.model_source import ModelSource
 from engine.tasks import get_task
 from engine.tasks.base import Parsed, Question
 from engine.tasks.pieces import PiecesReader
@@ -27,6 +28,7 @@ from engine.tasks.tree_reading import has_tree
 
 _MOST_PIECES = 1024  # whatever the model allows: its maps grow with the square
 _PIECES_LISTED = 20
+_going_offline = threading.Lock()
 
 
 def _parse_unless_too_long(words: Sequence[str]) -> Parsed:
@@ -191,7 +193,27 @@ def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
     return tuple(name if counts[name] == 1 else f"{name}#{n}" for n, name in enumerate(names))
 
 
-def _opened(run: HubRun, folder: Path) -> tuple[Any, Any]:
+def no_pickles(name: object) -> InputError:
+    return InputError(
+        f"{name} has no weights in safetensors files. Treelens loads no others, "
+        "since a pickle can run code"
+    )
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Keep the libraries off the network. Merely importing a model may ask the hub for kernels."""
+    from huggingface_hub import constants
+
+    with _going_offline:
+        before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+        try:
+            yield
+        finally:
+            constants.HF_HUB_OFFLINE = before
+
+
+def _opened(folder: Path, address: str) -> tuple[Any, Any]:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json, so it is no Hugging Face model")
     backends.import_torch()
@@ -205,14 +227,14 @@ def _opened(run: HubRun, folder: Path) -> tuple[Any, Any]:
             raise
         reason = str(error).strip().partition("\n")[0][:300]
         kind = "" if is_expected(error) else f"{type(error).__name__}: "
-        raise InputError(f"{run.source} cannot be opened: {kind}{reason}") from error
-    raise no_pickles(run.source)
+        raise InputError(f"{address} cannot be opened: {kind}{reason}") from error
+    raise no_pickles(address)
 
 
-def load_pretrained(run: HubRun) -> PretrainedModel:
-    folder = run.folder()
-    with offline():
-        network, tokenizer = _opened(run, folder)
+def load_pretrained(source: ModelSource, folder: Path, address: str) -> Model:
+    """Load the model in `folder`. Errors call it by its `address`."""
+    with _offline():
+        network, tokenizer = _opened(folder, address)
     most_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MOST_PIECES))
     config = PretrainedConfig(
         "pretrained",
@@ -224,4 +246,4 @@ def load_pretrained(run: HubRun) -> PretrainedModel:
         most_pieces=most_pieces,
     )
     step = 1  # unknown, but 0 would mean untrained
-    return PretrainedModel(run, config, network, step, tokenizer=tokenizer, kind=network.kind)
+    return PretrainedModel(source, config, network, step, tokenizer=tokenizer, kind=network.kind)

@@ -7,12 +7,12 @@ import numpy as np
 from engine import autograd
 from engine.errors import InputError
 from engine.inference.edits import Edits, hooks_for
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.models.sites import Sites
 
 
 def continue_text(
-    model: Trained, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
+    model: Model, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
 ) -> str:
     """Sample characters one by one, each from the model's distribution after those before it."""
     if not model.task.objective.per_token:

@@ -10,9 +10,9 @@ from engine.errors import InputError, counted, quoted
 from engine.inference import parses
 from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
+from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.sampling import continue_text
-from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site, Sites
@@ -66,7 +66,7 @@ class Side:
     A position is a token that the model reads. The arrays are read-only numpy arrays.
     """
 
-    def __init__(self, model: Trained, question: Question, index: int, edits: Edits) -> None:
+    def __init__(self, model: Model, question: Question, index: int, edits: Edits) -> None:
         self.model = model
         self.question = question
         self.index = index
@@ -344,9 +344,7 @@ class Trace:
     It comes from `Model.trace`. `explorer.figure(trace, view)` draws it.
     """
 
-    def __init__(
-        self, model: Trained, question: Question, edits: Edit | Iterable[Edit] = ()
-    ) -> None:
+    def __init__(self, model: Model, question: Question, edits: Edit | Iterable[Edit] = ()) -> None:
         edits = checked_edits(model.network, edits)
         model.check_readable(question)
         model.check_edits(edits, question.sides)

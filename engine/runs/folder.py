@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -17,8 +17,12 @@ from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, quoted
 from engine.runs import events, guard, storage
 from engine.runs.config import Config
+from engine.runs.model_source import ModelSource
 from engine.runs.request import command_line
 from engine.runs.results import NO_ANSWER, Results
+
+if TYPE_CHECKING:
+    from engine.inference.model import Model
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
 _SIGNS_OF_A_RUN = "config.json", "events.jsonl", "state.safetensors", "lock"
@@ -64,8 +68,8 @@ def try_lock(path: Path, timeout: float) -> Iterator[bool]:
 
 
 @dataclass(frozen=True)
-class Run:
-    path: Path
+class Run(ModelSource):
+    """A folder that training writes, and that a model is loaded from."""
 
     config_file = property(lambda self: self.path / "config.json")
     events_file = property(lambda self: self.path / "events.jsonl")
@@ -78,10 +82,6 @@ class Run:
     lock_file = property(lambda self: self.path / "lock")
 
     @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
     def permit_file(self) -> Path:
         digest = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
         return paths.home() / "permits" / f"{digest}.json"
@@ -89,6 +89,31 @@ class Run:
     @property
     def is_bundled(self) -> bool:
         return self.path.parent == paths.BUNDLED_MODELS
+
+    @property
+    def training_run(self) -> "Run":
+        return self
+
+    @property
+    def must_be_carried(self) -> bool:
+        return not self.is_bundled
+
+    def name_in(self, folder: Path) -> str:
+        return self.name if self.is_bundled else self._path_from(folder)
+
+    def needs_code(self) -> bool:
+        return bool(self.config().code)
+
+    def load(
+        self,
+        code: Sequence[Path] = (),
+        step: int | None = None,
+        slots: int | None = None,
+        download: bool | None = False,
+    ) -> "Model":
+        from engine.inference.loading import load_run  # late: that module imports this one
+
+        return load_run(self, code, step, slots)
 
     @classmethod
     def find(cls, model: str | Path) -> "Run":

@@ -12,6 +12,8 @@ The names below load on first use, so that importing the package costs nothing.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from engine.fit import fit  # at once, or importing its module later would hide the function
+
 if TYPE_CHECKING:
     from engine.analysis.ablation import rank_heads
     from engine.analysis.explanation import explain
@@ -36,6 +38,7 @@ __all__ = [
     "Verdict",
     "by_word",
     "explain",
+    "fit",
     "load",
     "rank_heads",
     "relation_heads",

@@ -57,7 +57,7 @@ def _checkpoint_steps(steps: int) -> set[int]:
 
 
 class Trainer:
-    """`_run_steps` is the training loop. The rest saves, validates, and recovers from a crash."""
+    """Goes through the steps of `engine.fit`. It records, validates, saves and stops them."""
 
     config: Config
 
@@ -252,42 +252,44 @@ class Trainer:
         listener(Note(text))
 
     def _run_steps(self) -> None:
-        group = self.group
         progress = self.progress
         steps = self.config.settings.steps
-        checkpoint_steps = _checkpoint_steps(steps)
+        self._checkpoint_steps = _checkpoint_steps(steps)
+        self._last_save = last_event = time.monotonic()
+        self._began = time.monotonic() - progress.seconds
         losses: list[float] = []  # since the last step event
-        last_save = last_event = time.monotonic()
-        began = time.monotonic() - progress.seconds
-        while True:
-            at_checkpoint = progress.step in checkpoint_steps
-            if at_checkpoint:
-                with group.failing_together(), suppress(Stopped):
-                    if group.is_main_process and progress.validated < progress.step:
-                        self._validate()
-
-            stopping = group.any(self.stop.requested)
-            is_last_chance = stopping or progress.step >= steps
-            now = time.monotonic()
-            progress.seconds = now - began
-            if is_last_chance or at_checkpoint or now - last_save > _SECONDS_BETWEEN_SAVES:
-                self._save(may_wait=not is_last_chance)
-                last_save = now
-            if stopping:
-                raise Stopped
-            if progress.step >= steps:
-                return
-
-            losses.append(self.train_state.train_step(progress.step))
+        self._between_steps()
+        for loss in self.train_state.train(progress.step):
             progress.step += 1
-
+            losses.append(loss)
+            now = time.monotonic()
             has_enough = len(losses) >= steps / _STEP_EVENTS or progress.step == steps
             if has_enough or now - last_event > _SECONDS_BETWEEN_EVENTS:
-                loss = round(sum(losses) / len(losses), 6)
-                seconds = round(time.monotonic() - began, 2)
-                self._record(Step(progress.step, loss, seconds))
+                mean = round(sum(losses) / len(losses), 6)
+                self._record(Step(progress.step, mean, round(now - self._began, 2)))
                 losses = []
                 last_event = now
+            self._between_steps()
+
+    def _between_steps(self) -> None:
+        """Validate, save and stop, each if it is due."""
+        group = self.group
+        progress = self.progress
+        at_checkpoint = progress.step in self._checkpoint_steps
+        if at_checkpoint:
+            with group.failing_together(), suppress(Stopped):
+                if group.is_main_process and progress.validated < progress.step:
+                    self._validate()
+
+        stopping = group.any(self.stop.requested)
+        is_last_chance = stopping or progress.step >= self.config.settings.steps
+        now = time.monotonic()
+        progress.seconds = now - self._began
+        if is_last_chance or at_checkpoint or now - self._last_save > _SECONDS_BETWEEN_SAVES:
+            self._save(may_wait=not is_last_chance)
+            self._last_save = now
+        if stopping:
+            raise Stopped
 
     def _save(self, may_wait: bool) -> None:
         """The best weights go first, so that the saved state never records a best that is lost.

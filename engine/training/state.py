@@ -1,15 +1,19 @@
-"""A model with its optimiser: one step at a time, and the state that a resume needs."""
+"""What a run gives to `engine.fit`, and the state that a resume needs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from engine import nn
+from engine import backends, nn
+from engine.backends import AnyTensor
+from engine.data.batch import Batch
 from engine.data.datasets import Dataset
 from engine.data.word_vector_files import fitted_to
 from engine.errors import InputError
+from engine.fit import fit
+from engine.models.network import Network
 from engine.nn.optimisers import Muon
 from engine.runs.config import Config
 from engine.training.distributed import ProcessGroup
@@ -45,6 +49,8 @@ def _start_words_from(vectors: Mapping[str, np.ndarray], network: Any, config: C
 
 
 class TrainState:
+    """Gives `fit` a run's network, batches and loss, and stands in for its optimiser."""
+
     def __init__(
         self,
         config: Config,
@@ -70,37 +76,54 @@ class TrainState:
         matrices = _hidden_matrices(self.network) if settings.optimiser == "muon" else []
         self.optimiser = Muon(self.parameters, matrices, **options)  # with none, it is AdamW
 
-    def train_step(self, step: int) -> float:
-        """Take step number `step`, from 0, and return its loss."""
-        settings = self.settings
+    def train(self, start: int = 0) -> Iterator[float]:
+        """Run `fit` from step `start` to the last, and yield each step's loss."""
+        batches = map(self.begin_step, range(start, self.settings.steps))
+        steps = fit(self.network, batches, self._loss_of, optimiser=self)
+        while True:
+            with np.errstate(all="ignore"):  # `step` catches an overflow, as `Diverged`
+                if next(steps, None) is None:
+                    return
+            yield self._loss
+
+    def begin_step(self, step: int) -> Batch:
+        """Seed all that is random in this step, and return this process's share of its batch."""
         group = self.group
         rows = self.sampler.rows(step)
         if len(rows) < group.world_size:
             raise InputError(
                 f"a batch of {len(rows)} is too small for {group.world_size} processes"
             )
-        batch = self.sampler.batch(step, rows[group.rank :: group.world_size])
         rng = self.sampler.rng(DROPOUT, step, group.rank)
         for dropout in self.dropouts:
             dropout.rng = rng
         if self.has_torch_code:  # its dropout draws from torch's own generator
             self.network.ops.seed(int(rng.integers(2**62)))
         self.network.begin_step(step, rng)
+        self._step = step
+        return self.sampler.batch(step, rows[group.rank :: group.world_size])
 
+    def _loss_of(self, network: Network, batch: Batch) -> AnyTensor:
+        """Return what is minimised. Only the objective's part of it is reported."""
+        loss, self._answers = self.objective.loss(network, batch)
+        self._objective_loss = loss.detach()
+        extra_loss = network.extra_loss(batch)
+        return loss if extra_loss is None else loss + extra_loss
+
+    def zero_grad(self) -> None:
         self.optimiser.zero_grad()
-        with np.errstate(all="ignore"):  # an overflow is caught below, as `Diverged`
-            own_loss, answers = self.objective.loss(self.network, batch)  # of this process's rows
-            own_loss.backward()
-            if (extra_loss := self.network.extra_loss(batch)) is not None:
-                extra_loss.backward()
-            loss = group.average_gradients(self.parameters, own_loss.item(), answers)
-            gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
-            if not math.isfinite(loss) or not math.isfinite(gradient_norm):
-                raise Diverged(f"the loss stopped being finite at step {step + 1}")
-            self.optimiser.lr = settings.lr * nn.one_cycle(step, settings.steps, settings.warmup)
-            self.optimiser.step()
-        self.network.ops.trim_cache(own_loss)
-        return loss
+
+    def step(self) -> None:
+        """Average the processes' gradients, clip them, and update at the scheduled rate."""
+        settings = self.settings
+        loss = self._objective_loss
+        self._loss = self.group.average_gradients(self.parameters, loss.item(), self._answers)
+        gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
+        if not math.isfinite(self._loss) or not math.isfinite(gradient_norm):
+            raise Diverged(f"the loss stopped being finite at step {self._step + 1}")
+        self.optimiser.lr = settings.lr * nn.one_cycle(self._step, settings.steps, settings.warmup)
+        self.optimiser.step()
+        backends.of(loss).trim_cache(loss)
 
     def state_dict(self) -> dict[str, np.ndarray]:
         state = {}

@@ -54,7 +54,7 @@ def trial(config, data, start):
     roots = network.encode(data.batch(train_state.sampler.rows(0))).numpy()
     variance = np.median(roots.reshape(-1, config.settings.slots).var(1))
     while len(losses) < GIVE_UP and (len(losses) < 10 or np.mean(losses[-10:]) > 0.5):
-        losses.append(train_state.train_step(len(losses)))
+        losses.append(next(train_state.train(len(losses))))
     return variance, len(losses)
 
 

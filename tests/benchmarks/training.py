@@ -102,8 +102,8 @@ def preset(name):
 
     times = in_turn(
         3,
-        numpy=in_blocks(ours.train_step),
-        torch=in_blocks(theirs.train_step),
+        numpy=in_blocks(lambda step: next(ours.train(step))),
+        torch=in_blocks(lambda step: next(theirs.train(step))),
         data=in_blocks(prepare),
     )
     share = times["data"] / times["numpy"]

@@ -135,9 +135,9 @@ def test_a_new_process_goes_on_exactly(preset, stop):
     for step in range(8):
         if step == stop:
             resumed.load_state_dict(whole.state_dict())
-        whole.train_step(step)
+        next(whole.train(step))
     for step in range(stop, 8):
-        resumed.train_step(step)
+        next(resumed.train(step))
     np.testing.assert_equal(resumed.state_dict(), whole.state_dict())
 
 
@@ -145,7 +145,7 @@ def test_the_search_moves_the_tables_and_then_leaves_them():
     state = started("learned-stack", "listops", search_steps=4, scouts=2)()
     tables = []
     for step in range(6):
-        state.train_step(step)
+        next(state.train(step))
         tables.append(state.network.controller.logits.data.copy())
     assert (tables[1] != tables[0]).any() and (tables[1][0] != tables[1][1]).any()
     np.testing.assert_equal(tables[5], tables[3])

@@ -34,9 +34,10 @@ def in_float64(monkeypatch):
 def three_steps(config, backend, device="cpu"):
     config, data, *_ = prepare_data(config)
     train_state = TrainState(config, data, backend, device, ProcessGroup())
-    losses = [train_state.train_step(0)]
+    steps = train_state.train()
+    losses = [next(steps)]
     gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in train_state.parameters]
-    losses += [train_state.train_step(step) for step in (1, 2)]
+    losses += [next(steps), next(steps)]
     batch = data.batch(np.arange(8))
     scores = train_state.objective.logits(train_state.network.eval(), batch)
     return [losses, *gradients, scores.cpu() if backend == "torch" else scores]

@@ -150,7 +150,7 @@ def test_running_out_of_memory_is_a_message_and_the_run_goes_on_later(
     allocate, run, cli, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(TrainState, "train_step", lambda *_: allocate())
+        patch.setattr(TrainState, "begin_step", lambda *_: allocate())
         message = cli("train", "--resume", run.path, code=2)
     assert message.count("not enough memory") == 1 and "batch_size" in message
     assert "not enough memory" in run.status().message
@@ -158,7 +158,7 @@ def test_running_out_of_memory_is_a_message_and_the_run_goes_on_later(
 
 
 def test_a_fault_of_ours_is_not_taken_for_bad_input(run, cli, monkeypatch):
-    monkeypatch.setattr(TrainState, "train_step", lambda *_: 1 / 0)
+    monkeypatch.setattr(TrainState, "begin_step", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         cli("train", "--resume", run.path)
     assert run.status().message.startswith("ZeroDivisionError")

@@ -31,15 +31,15 @@ def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeyp
     out = tmp_path / "study"
     command = ["train", "--model", "tree-rnn", "--seed", "0-1", "--set", "lr=0.01,0.003", *SMALL]
     command += ["--data", pairs, "--out", out]
-    steps, train_step = [], TrainState.train_step
+    steps, begin_step = [], TrainState.begin_step
 
     def stopping(state, step):
         steps.append(step)
         if len(steps) == 6:
             signal.raise_signal(signal.SIGINT)
-        return train_step(state, step)
+        return begin_step(state, step)
 
-    monkeypatch.setattr(TrainState, "train_step", stopping)
+    monkeypatch.setattr(TrainState, "begin_step", stopping)
     assert "The same command goes on" in cli(*command)
     assert {run.name: run.status().state for run in runs_in(out)} == {
         "lr=0.01_seed=0": "finished",
@@ -59,13 +59,13 @@ def test_an_interrupted_sweep_goes_on_where_it_was(cli, pairs, tmp_path, monkeyp
 
 @pytest.mark.skipif(os.name == "nt", reason="shlex reads a POSIX command")
 def test_the_command_to_continue_can_be_pasted(cli, tmp_path, monkeypatch):
-    def interrupted_step(state, step):
+    def interrupted_step(state, step, begin_step=TrainState.begin_step):
         signal.raise_signal(signal.SIGINT)
-        return 1.0
+        return begin_step(state, step)
 
     out = tmp_path / "my runs" / "first"
     with monkeypatch.context() as patch:
-        patch.setattr(TrainState, "train_step", interrupted_step)
+        patch.setattr(TrainState, "begin_step", interrupted_step)
         printed = cli("train", "--model", "tree-rnn", *SMALL, "--out", out)
     command = re.search("To continue: treelens (.*)", printed)[1]
     cli(*shlex.split(command))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from engine.inference.trace import Side, Trace
-    from explorer.figures.figure import Figure
+    from explorer.figures import Figure
 
 __all__ = ["figure", "show"]
 
@@ -40,11 +40,11 @@ def figure(
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         explorer.figure(trace, "attention", layer=2, head=0).save("head.pdf")
     """
-    from explorer.figures import qt
+    from explorer import start_qt
 
     _check_is_trace(trace)
-    qt.start_for_pictures()
-    from explorer.figures.figure import Figure
+    start_qt.start_for_pictures()
+    from explorer.figures import Figure
 
     return Figure(trace, view, side, beside, step, animate, theme, size, panel, options)
 
@@ -57,10 +57,10 @@ def show(trace: "Trace", *, block: bool | None = None) -> None:
 
         explorer.show(engine.load("tree-lstm").trace("not (a and b)", "not a or not b"))
     """
-    from explorer.figures import qt
+    from explorer import start_qt
 
     _check_is_trace(trace)
-    qt.start_for_a_window()
+    start_qt.start_for_a_window()
     from explorer.app.application import show_trace
 
     show_trace(trace, block)

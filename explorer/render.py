@@ -16,8 +16,7 @@ from engine.inference.loading import load_together
 from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
 from engine.runs.storage import write_output
-from explorer import views
-from explorer.figures import qt
+from explorer import start_qt, views
 
 
 def _option_value(text: str) -> Any:
@@ -31,18 +30,18 @@ def _option_value(text: str) -> Any:
 def _start_offscreen() -> None:
     if os.name != "nt":  # Windows always has a desktop, and offscreen finds no fonts there
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    qt.start_for_pictures()
+    start_qt.start_for_pictures()
 
 
 def draw_report(curves: Sequence[Curve], suffix: str) -> bytes:
     _start_offscreen()
-    from explorer.tabs.results.chart import chart_bytes  # late: Qt has to start first
+    from explorer.experiments.chart import chart_bytes
 
     return chart_bytes(curves, suffix)
 
 
 def _render_lesson(file: Path, output: Path, with_answers: bool) -> None:
-    from explorer.app.handout import handout_bytes  # late: Qt has to start first
+    from explorer.lessons.handout import handout_bytes
 
     if output.suffix.lower() != ".pdf":
         raise InputError(f"a lesson is written as a PDF, so {output} must end in .pdf")

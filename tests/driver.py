@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from engine.runs.folder import user_runs
 from explorer.app.application import open_window
-from explorer.scenes.ink import Ink, Spot
+from explorer.draw.painter import Ink, Spot
 from explorer.state.jobs import Job
 from explorer.state.stored import Saved
 from tests.support import TINY, wait_for

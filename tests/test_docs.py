@@ -25,8 +25,8 @@ from engine.tasks import logic
 from engine.tasks.logic import parse, relation
 from engine.tasks.logic.truth import RELATIONS
 from explorer import views
-from explorer.scenes.topics import TOPICS, Topic
-from explorer.state import lesson, stored
+from explorer.lessons import lesson
+from explorer.state import stored
 from tests.support import CELL, ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -361,7 +361,6 @@ def test_a_view_is_added_as_the_manual_says(request, cli, qapp, tmp_path, monkey
     exec(re.search("```python\n(.*?)```", text("architecture.md"), re.DOTALL)[1], vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setattr(views, "NAMES", (*views.NAMES, "lengths"))
-    monkeypatch.setitem(TOPICS, "lengths", Topic("The length of each state."))
 
     cli("render", "lengths", "not a", "b", "-o", tmp_path / "lengths.svg")
     assert "not " in (tmp_path / "lengths.svg").read_text("utf-8")

@@ -13,10 +13,10 @@ import engine
 import explorer
 from engine.tasks import get_task
 from explorer.app.application import open_window
-from explorer.scenes import theme
+from explorer.draw import theme
+from explorer.lessons.lesson import bundled_lessons
 from explorer.state.document import OTHER_SIDE, Place
 from explorer.state.jobs import Job
-from explorer.state.lesson import bundled_lessons
 from explorer.state.stored import Saved
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"

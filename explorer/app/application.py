@@ -16,11 +16,10 @@ from PySide6.QtWidgets import QApplication
 from engine.inference.trace import Trace
 from engine.paths import ASSETS
 from explorer import preflight
-from explorer.app import process
 from explorer.app.window import Window
+from explorer.lessons.lesson import TOUR
 from explorer.state import stored
-from explorer.state.lesson import TOUR
-from explorer.widgets import dialogs
+from explorer.ui import dialogs, process
 
 _BEFORE_TOUR = 300  # milliseconds, in which the window gets drawn
 _windows: list[Window] = []  # Python must not destroy one that is open

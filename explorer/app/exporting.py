@@ -15,12 +15,13 @@ from engine import cancellation
 from engine.data.writing import csv_text
 from engine.errors import InputError, explain
 from engine.runs.storage import write_output
-from explorer.figures import export
+from explorer.draw import export
+from explorer.lessons.lesson import Lesson, folder_name
 from explorer.state.document import Document
 from explorer.state.jobs import Job
-from explorer.state.lesson import SUFFIX, Lesson, folder_name
-from explorer.widgets import dialogs
-from explorer.widgets.tab import Tab
+from explorer.state.stored import LESSON_SUFFIX
+from explorer.ui import dialogs
+from explorer.ui.tab import Tab
 
 _TREELENS = [sys.executable, "-P", "-m", "explorer"]
 KINDS = {
@@ -51,7 +52,7 @@ def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
 def _handout(lesson: Lesson) -> bytes:
     """The lesson as a PDF. Widgets draw it, so it takes another process and not a thread."""
     with tempfile.TemporaryDirectory() as folder:
-        file, pdf = Path(folder, f"lesson{SUFFIX}"), Path(folder, "lesson.pdf")
+        file, pdf = Path(folder, f"lesson{LESSON_SUFFIX}"), Path(folder, "lesson.pdf")
         lesson.save(file)
         command = [*_TREELENS, "render", "lesson", str(file), "-o", str(pdf)]
         with Path(folder, "log").open("w+", encoding="utf-8", errors="replace") as log:

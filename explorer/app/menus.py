@@ -8,16 +8,17 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
-from explorer.app.authoring import Author
+from explorer.app.appearance import Look
 from explorer.app.exporting import KINDS, Exporter
-from explorer.app.look import Look
-from explorer.app.opener import Opener
-from explorer.app.pages import Pages
 from explorer.app.presenting import Presenter
-from explorer.scenes.theme import THEMES
-from explorer.state import lesson, stored
-from explorer.tabs.header import Header
-from explorer.widgets import dialogs
+from explorer.draw.theme import THEMES
+from explorer.lessons import lesson
+from explorer.lessons.authoring import Author
+from explorer.state import stored
+from explorer.ui import dialogs
+from explorer.workspace.header import Header
+from explorer.workspace.opener import Opener
+from explorer.workspace.pages import Pages
 
 TEXT_SIZES = {"&Normal text": 1.0, "La&rge text": 1.2, "&Projector text": 1.5}
 _ABOUT = f"""<h3>Treelens {engine.__version__}</h3>
@@ -69,7 +70,7 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
         dialogs.choose_new_file(window, "Save", f"example{stored.SUFFIX}", files.save)
 
     menu = window.menuBar().addMenu("&File")
-    documents = f"Documents (*{stored.SUFFIX} *{lesson.SUFFIX})"
+    documents = f"Documents (*{stored.SUFFIX} *{stored.LESSON_SUFFIX})"
     _add(menu, "&Open document…", ask_to_open("Open", documents), "Ctrl+O")
     _add(menu, "Open &run folder…", ask_to_open("Run folder", folder=True))
     _add(menu, "Open &Hugging Face model…", files.ask_for_pretrained)
@@ -146,7 +147,7 @@ def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) ->
     lessons = author.lessons
 
     def ask_to_open() -> None:
-        kinds = f"Lessons (*{lesson.SUFFIX} *{stored.SUFFIX})"
+        kinds = f"Lessons (*{stored.LESSON_SUFFIX} *{stored.SUFFIX})"
         dialogs.choose_path(window, "Open a lesson", lessons.open, kinds)
 
     def ask_to_export() -> None:

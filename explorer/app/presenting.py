@@ -7,15 +7,16 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from explorer.app.exporting import Exporter
-from explorer.app.pages import Pages
-from explorer.figures.export import Drawing, panels_of
-from explorer.scenes import alone
-from explorer.scenes.ink import CENTRE, Ink, Panel, Scene, Spot, message
+from explorer.draw import single_panel
+from explorer.draw.export import Drawing, panels_of
+from explorer.draw.painter import CENTRE, Ink, Panel, Scene, Spot, message
 from explorer.state.run_list import RunList
-from explorer.widgets.canvas import Canvas, PanelOnShow
-from explorer.widgets.help import HelpNote
-from explorer.widgets.tab import Tab
-from explorer.widgets.trace_tab import TraceTab
+from explorer.ui.canvas import Canvas, PanelOnShow
+from explorer.ui.help import HelpNote
+from explorer.ui.tab import Tab
+from explorer.views.tab import TraceTab
+from explorer.workspace.pages import Pages
+from explorer.workspace.verdict import VERDICT_PANEL
 
 _MARGIN = 8
 _LONGEST_HEADLINE = 360  # characters
@@ -57,7 +58,9 @@ class Stage(Canvas):
 
     @property
     def scale(self) -> float:
-        return min(self.width() / alone.SIZE.width(), self.height() / alone.SIZE.height())
+        return min(
+            self.width() / single_panel.SIZE.width(), self.height() / single_panel.SIZE.height()
+        )
 
     def take(self, source: Canvas | None, panel: Panel | None) -> None:
         if self.source:
@@ -77,12 +80,14 @@ class Stage(Canvas):
         figure = self.pages.tab.figure() if self.source is None and self.isVisible() else None
         self._plots = message("There is nothing to show yet.")
         if figure:
-            scene = alone.alone(figure.scene, self._panel_among(panels_of(figure)), self.headline)
-            image = Drawing(scene, alone.SIZE, figure.theme).image(zoom=3)
+            scene = single_panel.alone(
+                figure.scene, self._panel_among(panels_of(figure)), self.headline
+            )
+            image = Drawing(scene, single_panel.SIZE, figure.theme).image(zoom=3)
 
             def paint(ink: Ink, area: QRectF) -> None:
                 ink.painter.setRenderHint(ink.painter.RenderHint.SmoothPixmapTransform)
-                place = QRectF(QPoint(), alone.SIZE)
+                place = QRectF(QPoint(), single_panel.SIZE)
                 place.moveCenter(area.center())
                 ink.painter.drawImage(place, image)
 
@@ -91,12 +96,12 @@ class Stage(Canvas):
 
     def _panels_in(self, source: Canvas | None) -> list[Panel]:
         if source:
-            return panels_of(Drawing(source.scene, alone.SIZE * 2, self.document.theme))
+            return panels_of(Drawing(source.scene, single_panel.SIZE * 2, self.document.theme))
         figure = self.pages.tab.figure()
         return panels_of(figure) if figure else []
 
     def _panel_among(self, panels: list[Panel]) -> Panel:
-        return self.panel if self.panel in panels else alone.main_panel(panels)
+        return self.panel if self.panel in panels else single_panel.main_panel(panels)
 
     def _paint(self, ink: Ink, area: QRectF) -> None:
         ink.box(area.adjusted(-1, -1, 1, 1), ink.theme.page, radius=0)
@@ -109,7 +114,9 @@ class Stage(Canvas):
             if len(headline) > _LONGEST_HEADLINE:
                 headline = f"{headline[:_LONGEST_HEADLINE]}…"
             above = f"{headline}\n{above}".strip()
-            alone.alone(self.source.scene, self._panel_among(panels), above, below)(ink, inside)
+            single_panel.alone(self.source.scene, self._panel_among(panels), above, below)(
+                ink, inside
+            )
         else:  # a message
             self.source.scene(ink, inside)
         if self._keys_timer.isActive():
@@ -127,7 +134,7 @@ class Stage(Canvas):
         """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
         of_tab = _canvas_of(self.pages.tab)
         choices = [PanelOnShow(panel, of_tab) for panel in self._panels_in(of_tab)]
-        choices.append(PanelOnShow(Panel("verdict"), self.verdict))
+        choices.append(PanelOnShow(VERDICT_PANEL, self.verdict))
         panels = self._panels_in(self.source)
         current = PanelOnShow(self._panel_among(panels), self.source) if panels else None
         index = 0
@@ -180,9 +187,9 @@ class Presenter(QObject):
             self.stage.setFocus()
             self._redraw_plots_soon()
 
-    def prefer(self, topic: str) -> None:
-        """Present the panel of this topic from here on, in any picture that has one."""
-        self._preferred = self.stage.panel = Panel(topic) if topic else None
+    def prefer(self, name: str) -> None:
+        """Present the panel of this name from here on, in any picture that has one."""
+        self._preferred = self.stage.panel = Panel(name) if name else None
 
     def toggle(self) -> None:
         """Presents the panel under the mouse, or else the preferred or the main one."""
@@ -218,20 +225,20 @@ class Presenter(QObject):
         if self.drawing(shown):
             actions["Present (F11)"] = partial(self.present, shown)
             actions["Export…"] = partial(self._export, shown)
-        HelpNote(self.window, shown.panel.topic, actions).show_under(corner, self.document.scale)
+        HelpNote(self.window, shown.panel.help, actions).show_under(corner, self.document.scale)
 
     def drawing(self, shown: PanelOnShow) -> Drawing | None:
         """The panel alone, with its captions. A list or a form is no picture."""
         tab = self.pages.tab
         if shown.canvas and shown.canvas is not _canvas_of(self.pages.tab):
             theme, hides = self.document.theme, self.document.hides_answers
-            whole: Drawing | None = Drawing(shown.canvas.scene, alone.SIZE, theme, hides)
+            whole: Drawing | None = Drawing(shown.canvas.scene, single_panel.SIZE, theme, hides)
         else:
             whole = tab.figure()
         if whole is None or shown.panel not in panels_of(whole):
             return None
-        scene = alone.alone(whole.scene, shown.panel, *tab.captions())
-        return whole._replace(scene=scene, size=alone.SIZE * 1.25)
+        scene = single_panel.alone(whole.scene, shown.panel, *tab.captions())
+        return whole._replace(scene=scene, size=single_panel.SIZE * 1.25)
 
     def _export(self, shown: PanelOnShow) -> None:
-        self.exporter.ask_for_panel(shown.panel.topic, partial(self.drawing, shown))
+        self.exporter.ask_for_panel(shown.panel.name, partial(self.drawing, shown))

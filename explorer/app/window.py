@@ -13,26 +13,26 @@ from engine.errors import InputError, counted, explain
 from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
-from explorer.app.authoring import Author
+from explorer.app.appearance import LEAST_ROOM, Look
 from explorer.app.exporting import Exporter
-from explorer.app.hub import HubOpening
-from explorer.app.lessons import Lessons
-from explorer.app.look import LEAST_ROOM, Look
-from explorer.app.opener import Opener
-from explorer.app.pages import Pages
 from explorer.app.presenting import Presenter
-from explorer.app.ring import Ring
-from explorer.scenes import theme
+from explorer.draw import theme
+from explorer.lessons.authoring import Author
+from explorer.lessons.controller import Lessons
+from explorer.lessons.ring import Ring
 from explorer.state import stored
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import RunList
 from explorer.state.stored import Preferences
-from explorer.tabs.header import Header
-from explorer.widgets import dialogs
-from explorer.widgets.controls import column
-from explorer.widgets.tab import Tab
-from explorer.widgets.trace_tab import SteppedTab
+from explorer.ui import dialogs
+from explorer.ui.controls import column
+from explorer.ui.tab import Tab
+from explorer.views.tab import SteppedTab
+from explorer.workspace.header import Header
+from explorer.workspace.hub import HubOpening
+from explorer.workspace.opener import Opener
+from explorer.workspace.pages import Pages
 
 _STEP_KEYS: dict[int, int] = {Qt.Key.Key_PageDown: 1, Qt.Key.Key_PageUp: -1}
 _OPENING_SIZE = QSize(1440, 860)

@@ -1,29 +1,101 @@
 """What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.errors import InputError
+from engine.errors import InputError, ParseError
 from engine.inference.edits import Ablate, Edits
 from engine.inference.loading import load_run
 from engine.inference.model import Model
 from engine.inference.trained import Trained
-from engine.inference.verdict import Verdict
+from engine.inference.verdict import Verdict, ask
 from engine.runs.config import presets_for
 from engine.runs.folder import Run, bundled_runs
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
-from explorer.scenes.theme import LIGHT, Theme
-from explorer.state.answers import Answer, answer, answer_later
+from explorer.draw.theme import LIGHT, Theme
 from explorer.state.jobs import Job
-from explorer.state.own_code import OwnCode
+from explorer.state.user_code import OwnCode
+
+_TIME_TO_PAINT = 0.02  # seconds
 
 _MOST_OWN_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
 Beside = Run | Literal["other side"] | None  # what a tab shows beside its picture
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A question and its verdicts, or else errors by field."""
+
+    question: Question | None = None
+    verdicts: dict[Model, Verdict | None] = field(default_factory=dict)  # None: not asked yet
+    errors: dict[int, InputError] = field(default_factory=dict)
+    # Models that were trained on trees of different styles read one text differently.
+    by_reader: dict[Task, Question] = field(default_factory=dict)
+
+
+def _read(task: Task, texts: Sequence[str]) -> Answer:
+    """Unlike `Task.read`, this goes on after a bad field, so that each can show its own error."""
+    required = len(texts) - task.optional_fields
+    parse = task.parser_for(texts)
+    parsed = []
+    errors: dict[int, InputError] = {}
+    for side, text in enumerate(texts):
+        if side < required or text.strip():
+            try:
+                parsed.append(parse(text))
+            except ParseError as error:
+                errors[side] = error
+    if errors:
+        return Answer(errors=errors)
+    try:
+        return Answer(replace(task.ask(parsed), texts=tuple(texts[: len(parsed)])))
+    except ParseError as error:  # about the pair, so it has no one character
+        return Answer(errors={len(texts) - 1: InputError(error.reason)})
+
+
+def answer(
+    task: Task,
+    texts: Sequence[str],
+    models: Mapping[Model, Edits],
+    known: Question | None,
+    postponed: Collection[Model],
+) -> Answer:
+    """Read the texts, and ask every model that is not `postponed`.
+
+    `known` is the question, if these texts have been read before.
+    """
+    reading = Answer(known) if known else _read(task, texts)
+    question = reading.question
+    if question is None:
+        return reading
+    by_reader = {task: question}
+    for reader in {model.reader for model in models} - {task}:
+        if other := _read(reader, texts).question:
+            by_reader[reader] = other
+    verdicts: dict[Model, Verdict | None] = {}
+    for model, edits in models.items():
+        if model.reader not in by_reader:  # it cannot read these texts
+            continue
+        if model in postponed:
+            verdicts[model] = None
+        else:
+            verdicts[model] = ask(model, by_reader[model.reader], edits)
+    return Answer(question, verdicts, by_reader=by_reader)
+
+
+def answer_later(
+    by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
+) -> dict[Model, Verdict]:
+    """The verdicts that `answer` postponed."""
+    time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
+    return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}
 
 
 class Place(NamedTuple):

@@ -12,6 +12,7 @@ from engine.runs.folder import Run, bundled_runs
 from engine.runs.hub import PREFIX, HubRun, is_hub_name
 
 SUFFIX = ".treelens"
+LESSON_SUFFIX = ".lesson"
 DOCUMENT_FORMAT = 2
 SETTINGS_FORMAT = 1
 

@@ -1,7 +1,9 @@
 """The table of views. It serves the window, `treelens render` and `explorer.figure`.
 
-A view is a module of this package with a `VIEW` in it, and its name in `NAMES`. The modules load
-on first use, since they need Qt and the command line does not.
+A view is a file or a folder here that defines `VIEW`, and its name in `NAMES`. In a folder,
+`__init__.py` works out the picture, `scene.py` paints it and holds the help text of its panels,
+and `tab.py` has the controls. A view loads on first use, since it needs Qt and the command line
+does not, and its `tab.py` loads only in the window.
 """
 
 import importlib
@@ -12,14 +14,7 @@ from engine.errors import InputError
 if TYPE_CHECKING:
     from explorer.views.base import View
 
-NAMES = (
-    "stack",
-    "batch",
-    "attention",
-    "gradients",
-    "why",
-    "meanings",
-)
+NAMES = ("stack", "batch", "attention", "gradients", "why", "meanings")
 
 
 def get_view(name: str) -> "View":

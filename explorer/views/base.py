@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from engine.errors import InputError
-from engine.inference.trace import Trace
+from engine.inference.trace import Side, Trace
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
-from explorer.scenes.focus import Focus
-from explorer.scenes.ink import Scene
-from explorer.scenes.timeline import captioned
+from explorer.draw.focus import Focus
+from explorer.draw.painter import Scene
+from explorer.draw.timeline import captioned
 
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -107,3 +107,12 @@ class SteppedView(View):
 
     def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]]:
         return picture.table()
+
+
+def pane_names(first: Side, second: Side) -> tuple[str, str]:
+    if first.index != second.index:
+        fields = first.model.task.fields
+        return fields[first.index], fields[second.index]
+    if first.model.name != second.model.name:
+        return first.model.name, second.model.name
+    return f"{first.model.name}, first", f"{second.model.name}, second"

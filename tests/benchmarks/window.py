@@ -27,7 +27,7 @@ from tests.support import engine_process, wait_for
 LAUNCH = """
 import os, sys
 from explorer import launch
-from explorer.scenes.stack import StackScene
+from explorer.views.stack.scene import StackScene
 paint = StackScene.__call__
 StackScene.__call__ = lambda *arguments: (paint(*arguments), os._exit(0))
 launch.main()

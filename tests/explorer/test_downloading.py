@@ -2,7 +2,7 @@
 
 import sys
 
-from explorer.app import hub
+from explorer.workspace import hub
 
 CHILD = """
 import sys

@@ -6,8 +6,8 @@ import pytest
 
 import engine
 import explorer
-from explorer.app import hub
 from explorer.state.stored import Saved, SavedModel
+from explorer.workspace import hub
 from tests import tiny_pretrained
 from tests.engine.test_real_trees import CONLLU
 

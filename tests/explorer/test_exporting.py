@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QRectF, QSize
 
-from explorer.figures import export
-from explorer.scenes.theme import LIGHT
+from explorer.draw import export
+from explorer.draw.theme import LIGHT
 
 
 def brightness(path):

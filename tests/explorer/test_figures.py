@@ -18,8 +18,7 @@ from PySide6.QtGui import QFontMetricsF, QPainter
 import explorer
 from engine import Ablate, Patch
 from explorer import views
-from explorer.figures import export
-from explorer.scenes import theme
+from explorer.draw import export, theme
 from tests.support import ROOT, bundled, close
 
 PAIR = "not (a and b)", "not a or not b"

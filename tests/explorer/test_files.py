@@ -13,7 +13,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
 from engine.data.writing import csv_text, latex_text
-from explorer.figures import export
+from explorer.draw import export
 
 
 def assert_is_a_picture(path):

@@ -14,12 +14,12 @@ from engine.analysis.population import variables_for
 from engine.analysis.probe import fit_probe, read_tables
 from engine.analysis.stack import trace_stack
 from engine.runs.folder import bundled_runs
-from explorer.app.lesson_pages import setting_of
-from explorer.scenes.attention import AttentionPicture
+from explorer.lessons.lesson import TOUR, bundled_lessons
+from explorer.lessons.lesson_pages import setting_of
+from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.document import bundled_model
-from explorer.state.lesson import TOUR, bundled_lessons
-from explorer.state.open_lesson import OpenLesson
 from explorer.views import get_view
+from explorer.views.attention.scene import AttentionPicture
 from tests.support import bundled, close
 
 LOGIC_MODELS = {run.name: run for run in bundled_runs() if run.config().task == "logic"}

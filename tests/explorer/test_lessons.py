@@ -12,12 +12,12 @@ import engine
 from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
 from engine.errors import InputError
 from engine.runs.folder import Run
-from explorer.figures.export import picture_bytes
-from explorer.scenes.ink import Ink, Panel
-from explorer.state.lesson import TOUR, Lesson, bundled_lessons
-from explorer.state.open_lesson import OpenLesson
+from explorer.draw.export import picture_bytes
+from explorer.draw.painter import Ink, Panel
+from explorer.lessons.lesson import TOUR, Lesson, bundled_lessons
+from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.stored import Saved
-from explorer.widgets.canvas import PanelOnShow
+from explorer.ui.canvas import PanelOnShow
 from tests.driver import Key
 from tests.support import CASES, CELL, ROOT, bundled
 

@@ -4,7 +4,7 @@ import shutil
 
 import engine
 from engine.runs.folder import Run
-from explorer.state.open_lesson import OpenLesson
+from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.stored import Saved, SavedModel
 from tests.support import tiny_config
 

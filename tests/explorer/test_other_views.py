@@ -9,7 +9,7 @@ from engine.autograd import pointwise
 from engine.inference.verdict import ask
 from engine.tasks.logic import relation
 from engine.tasks.parts import Benchmark
-from explorer.scenes.ink import message
+from explorer.draw.painter import message
 from explorer.views.base import View
 from tests.driver import Key
 from tests.support import CASES, bundled, close

@@ -7,8 +7,8 @@ import engine
 from engine.analysis import comparison
 from engine.runs.events import Validation, latest
 from engine.runs.results import Results
-from explorer.figures.export import picture_bytes
-from explorer.tabs.results.colours import Slots
+from explorer.draw.export import picture_bytes
+from explorer.experiments.chart import Slots
 from tests.engine.test_reports import prices
 from tests.support import close, tiny_config
 

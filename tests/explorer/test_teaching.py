@@ -1,6 +1,7 @@
 """Help, building by hand, presenting, and the keys."""
 
 import re
+import sys
 
 import pytest
 from PIL import Image
@@ -11,14 +12,18 @@ from PySide6.QtWidgets import QApplication, QPushButton
 import explorer
 from engine.errors import InputError
 from engine.models.presets import PRESETS
-from explorer.scenes.heat import paint_number
-from explorer.scenes.ink import Ink, Panel
-from explorer.scenes.theme import THEMES, luminance
-from explorer.scenes.topics import TOPICS
-from explorer.widgets.canvas import Canvas
-from explorer.widgets.help import HelpNote
+from explorer.draw.heat import paint_number
+from explorer.draw.painter import Ink, Panel
+from explorer.draw.theme import THEMES, luminance
+from explorer.ui.canvas import Canvas
+from explorer.ui.help import HelpNote
 from tests.driver import Key
 from tests.support import bundled
+
+
+def all_panels():
+    modules = [module for name, module in sys.modules.items() if name.startswith("explorer.")]
+    return {p.name: p for module in modules for p in vars(module).values() if isinstance(p, Panel)}
 
 
 def ask_about(window, topic, canvas=None):
@@ -53,7 +58,7 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
             assert texts.count("?") >= len(canvas.ink.panels) > 0
             for panel in canvas.ink.panels:
                 window.find(canvas, action=("help", panel))
-                seen.add(panel.topic)
+                seen.add(panel.name)
                 stage.show()
                 stage.take(canvas, panel)
                 assert len(window.drawn(stage)) > 1
@@ -78,8 +83,8 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     look()
     window.menu("Text")
     look()
-    assert seen == TOPICS.keys()
-    assert all(2 <= len(re.findall(r"\.( |$)", t.explanation)) <= 3 for t in TOPICS.values())
+    assert seen == all_panels().keys()
+    assert all(2 <= len(re.findall(r"\.( |$)", p.help)) <= 3 for p in all_panels().values())
 
 
 def test_pictures_keep_the_persons_names_and_tables_have_headings(window):
@@ -171,7 +176,7 @@ def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
 def test_a_panel_exports_alone_with_its_caption(window, tmp_path):
     for topic, canvas in (("tree", None), ("verdict", window.header.verdict)):
         note = ask_about(window, topic, canvas)
-        assert note.text.text() == TOPICS[topic].explanation
+        assert note.text.text() == all_panels()[topic].help
         press_in(note, "Export…")
         window.reply(tmp_path / f"{topic}.svg")
         svg = (tmp_path / f"{topic}.svg").read_text("utf-8")

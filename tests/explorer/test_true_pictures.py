@@ -17,11 +17,12 @@ from engine.analysis.meanings import place_meanings, untrained
 from engine.analysis.workings import open_attention, open_step, open_verdict
 from engine.errors import InputError
 from engine.models.encoder import AttentionCell
-from explorer.scenes import head, patches, tree
-from explorer.scenes.ink import Ink
-from explorer.state.lesson import Lesson, Page
+from explorer.draw import patches, tree
+from explorer.draw.painter import Ink
+from explorer.lessons.lesson import Lesson, Page
 from explorer.state.stored import Saved
 from explorer.views import get_view
+from explorer.views.attention import head
 from tests.driver import Key
 from tests.explorer.test_lessons import STORED, build, open_file, reader
 from tests.support import TINY, bundled

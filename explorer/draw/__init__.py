@@ -1,0 +1,1 @@
+"""Painting that knows no view: the painter, colours, shared diagrams, and export to files."""

@@ -1,0 +1,338 @@
+"""What every scene paints with.
+
+A scene is a function `paint(ink, area)`. The `Ink` draws boxes and text in the theme's colours,
+and records what lies where, so that the mouse can find it.
+"""
+
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+
+from explorer.draw.layout import cut
+from explorer.draw.theme import MONOSPACE, Theme
+
+PAD = 14  # inside a card, on the left and right
+HELP_ROOM = 16  # the width of a card's "?"
+
+# The ways to align text, as Qt's flags
+LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+CENTRE = int(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignVCenter)
+RIGHT = int(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+_WRAP = int(Qt.TextFlag.TextWordWrap)
+_UNCLIPPED = int(Qt.TextFlag.TextDontClip)
+WRAPPED = int(Qt.AlignmentFlag.AlignTop) | _WRAP
+
+_LONGEST_LINE = 300  # characters; measuring more would be slow, and they would not fit
+_ZOOM_BUTTONS = ("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")
+
+
+class Spot(NamedTuple):
+    """What is under the mouse."""
+
+    node: int | None = None  # the position that it highlights
+    tip: str = ""
+    action: tuple[Any, ...] = ()  # what a click asks of the tab: a name, and its arguments
+    side: int | None = None  # if not the side on show
+    is_typed: bool = False  # `node` is a node of the typed parse, and not a position
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One card of a scene, with the help text that its "?" opens.
+
+    Panels compare by name and number alone, so `Panel("tree")` finds the first tree.
+    """
+
+    name: str  # as lessons store it, and as `explorer.figure` takes it
+    help: str = field(default="", compare=False)
+    tells_answer: bool = field(default=False, compare=False)  # so a lesson's question covers it
+    is_main: bool = field(default=False, compare=False)  # presented, unless another is asked for
+    number: int = 0  # among those of its name, in the order in which they are painted
+
+
+@lru_cache(maxsize=256)
+def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontMetricsF]:
+    """Each thread gets its own, since a font's caches belong to one thread."""
+    font = QFont(MONOSPACE) if mono else QFont()
+    font.setPixelSize(size)
+    font.setBold(bold)
+    font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+    return font, QFontMetricsF(font)
+
+
+_colour = lru_cache(maxsize=64)(QColor)
+
+
+def _is_sign(text: str) -> bool:
+    """Say whether it is an operator or a bracket, such as ∨ or ->. A visible space (␣) is not."""
+    kinds = {unicodedata.category(character) for character in text}
+    return 0 < len(text) <= 2 and kinds <= {"Sm", "Sk", "Ps", "Pe", "Pd", "Po"}
+
+
+class Ink:
+    def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
+        self.painter = painter
+        self.theme = theme
+        self.on_screen = on_screen  # and not in a file
+        self.spots: list[tuple[QRectF, Spot | Callable[[QPointF], Spot | None]]] = []
+        self.zoomable: tuple[QRectF, QRectF] | None = None  # a frame, and the picture behind it
+        self.panels: dict[Panel, QRectF] = {}  # all that the scene has, with their usual places
+        self.offers_help = on_screen
+        self.hides_answers = False  # while a lesson asks for them
+        self._alone: tuple[Panel | None, QRectF] | None = None
+        self._painting: Panel | None = None
+        self._thread = threading.get_ident()
+        self._degrees = 0.0  # by which the painter is turned
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    # Panels
+
+    def panel(self, panel: Panel, area: QRectF, paint: "Scene") -> None:
+        """A scene paints only through this, so that any of its panels can be shown alone."""
+        while panel in self.panels:
+            panel = replace(panel, number=panel.number + 1)
+        self.panels[panel] = QRectF(area)
+        if self._alone:
+            wanted, area = self._alone
+            if panel != wanted:
+                return
+        if panel.tells_answer and self.hides_answers:
+            paint = message("Hidden until you have answered.")
+        self._painting = panel
+        paint(self, QRectF(area))
+        self._painting = None
+
+    @property
+    def is_alone(self) -> bool:
+        return self._alone is not None
+
+    def alone(self, scene: "Scene", panel: Panel | None, area: QRectF) -> None:
+        """One panel of the scene, in all of `area`. With None, they are only listed."""
+        self._alone = panel, area
+        scene(self, QRectF(area))
+        self._alone = None
+
+    # What the mouse can point at
+
+    def mark(self, area: QRectF, spot: Spot | Callable[[QPointF], Spot | None]) -> None:
+        """Record what lies in `area`: one spot, or a function that gives the spot at a point."""
+        if self.painter.hasClipping():
+            area = area.intersected(self.painter.clipBoundingRect())
+        self.spots.append((area, spot))
+
+    def spot_at(self, point: QPointF) -> Spot | None:
+        for area, spot in reversed(self.spots):
+            if not area.contains(point):
+                continue
+            found = spot if isinstance(spot, Spot) else spot(point)
+            if found:
+                return found
+        return None
+
+    @contextmanager
+    def changing_spots(self, change: Callable[[Spot], Spot]) -> Iterator[None]:
+        """Pass every spot that is marked inside the `with` block through `change`."""
+
+        def changed_later(find: Callable[[QPointF], Spot | None], point: QPointF) -> Spot | None:
+            found = find(point)
+            return change(found) if found else None
+
+        start = len(self.spots)
+        yield
+        for index, (area, spot) in enumerate(self.spots[start:], start):
+            changed = change(spot) if isinstance(spot, Spot) else partial(changed_later, spot)
+            self.spots[index] = area, changed
+
+    def standing_for(self, side: int, nodes: np.ndarray) -> AbstractContextManager[None]:
+        """For a panel about another side or model: its positions stand for these typed nodes."""
+
+        def as_typed(spot: Spot) -> Spot:
+            if spot.node is None:
+                return spot
+            return spot._replace(node=int(nodes[spot.node]), side=side, is_typed=True)
+
+        return self.changing_spots(as_typed)
+
+    # Shapes and text
+
+    @contextmanager
+    def within(self, clip: QRectF | None = None, opacity: float = 1) -> Iterator[None]:
+        """Clip and fade what the `with` block paints, and then restore the painter."""
+        self.painter.save()
+        if clip is not None:
+            self.painter.setClipRect(clip, Qt.ClipOperation.IntersectClip)
+        self.painter.setOpacity(self.painter.opacity() * opacity)
+        try:
+            yield
+        finally:
+            self.painter.restore()
+            if clip is not None and self.painter.hasClipping():
+                # Qt's SVG writer would go on with the inner clip.
+                self.painter.setClipPath(self.painter.clipPath())
+
+    @contextmanager
+    def turned(self, origin: QPointF, degrees: float) -> Iterator[None]:
+        """The `with` block paints with (0, 0) at `origin`, and turned clockwise about it.
+
+        A sign stays upright there, since a turned ∨ reads as >.
+        """
+        with self.within():
+            self.painter.translate(origin)
+            self.painter.rotate(degrees)
+            self._degrees += degrees
+            try:
+                yield
+            finally:
+                self._degrees -= degrees
+
+    def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
+        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+        self.painter.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
+
+    def box(
+        self,
+        area: QRectF,
+        fill: str | None,
+        stroke: str | None = None,
+        radius: float = 6,
+        width: float = 1,
+        dashed: bool = False,
+    ) -> None:
+        self.pen(stroke, width, dashed)
+        self.painter.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
+        self.painter.drawRoundedRect(area, radius, radius)
+
+    def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
+        return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:_LONGEST_LINE])
+
+    def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
+        """The height of the text when it is wrapped to this width."""
+        metrics = _font(size, bold, False, self._thread)[1]
+        return metrics.boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
+
+    def paragraph(
+        self, area: QRectF, text: str, colour: str | None = None, size: int = 13, gap: float = 0
+    ) -> None:
+        """Wrapped text, in a band that is cut off the top of `area`."""
+        band = cut(area, self.height_of(text, area.width(), size), gap)
+        self.text(band, text, colour, size, WRAPPED)
+
+    def text(
+        self,
+        area: QRectF,
+        text: str,
+        colour: str | None = None,
+        size: int = 13,
+        align: int = LEFT,
+        bold: bool = False,
+        mono: bool = False,
+    ) -> None:
+        """Plain text, shortened with an ellipsis where it does not fit."""
+        font, metrics = _font(size, bold, mono, self._thread)
+        if self._degrees and _is_sign(text):
+            x = {LEFT: area.left() + size / 2, RIGHT: area.right() - size / 2}
+            middle = QPointF(x.get(align, area.center().x()), area.center().y())
+            with self.turned(middle, -self._degrees):
+                upright = QRectF(-size, -size, 2 * size, 2 * size)
+                return self.text(upright, text, colour, size, CENTRE, bold, mono)
+        if not align & _WRAP:
+            align |= _UNCLIPPED
+            if len(text) > max(1, area.width() / size):  # else it surely fits
+                text = text[:_LONGEST_LINE]
+                text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1)
+        self.painter.setFont(font)
+        self.painter.setPen(_colour(colour or self.theme.text))
+        self.painter.drawText(area, align, text)
+
+    def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
+        self.text(area, text, self.theme.muted, 11, align)
+
+    def note(self, area: QRectF, text: str) -> None:
+        """A sentence or two in place of a picture."""
+        self.text(area, text, self.theme.muted, 12, WRAPPED)
+
+    def judgement(self, area: QRectF, is_right: bool, text: str) -> None:
+        sign, colour = ("✓", self.theme.good) if is_right else ("✗", self.theme.bad)
+        self.text(area, f"{sign}  {text}", colour, 12, bold=True)
+
+    def advice(self, area: QRectF, text: str) -> None:
+        """A note that would make no sense in a file, such as what to press or to wait for."""
+        if self.on_screen:
+            self.note(area, text)
+
+    # Cards and their parts
+
+    def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
+        """A titled panel; returns its inside. `spare` is kept free after the title and hint."""
+        self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
+        inside = area.adjusted(PAD, 8, -PAD, -10)
+        help_room = self._help_button(area)
+        if title:
+            band = cut(inside, 18, 4).adjusted(0, 0, -spare - help_room, 0)
+            self.text(band, title.upper(), self.theme.muted, 11, bold=True)
+            self.caption(band.adjusted(self.width_of(title.upper(), 11, True) + 16, 0, 0, 0), hint)
+        return inside
+
+    def _help_button(self, card: QRectF) -> float:
+        """Returns the width that it takes from the card's heading."""
+        if self._painting is None or not self.offers_help:
+            return 0
+        disc = QRectF(card.right() - 24, card.top() + 9, 16, 16)
+        self.box(disc, None, self.theme.faint, 8)
+        self.text(disc, "?", self.theme.muted, 11, CENTRE, bold=True)
+        spot = Spot(tip="What is this?", action=("help", self._painting))
+        self.mark(disc.adjusted(-3, -3, 3, 3), spot)
+        return HELP_ROOM
+
+    def zoom_buttons(self, card: QRectF) -> None:
+        if not self.on_screen:
+            return
+        for place, (name, factor, tip) in enumerate(_ZOOM_BUTTONS):
+            button = QRectF(card.right() - 56 - 30 * place, card.top() + 6, 28, 22)
+            self.text(button, name, self.theme.muted, 13, CENTRE)
+            self.mark(button, Spot(tip=tip, action=("zoom", factor)))
+
+    def bar(self, area: QRectF, share: float, colour: str) -> None:
+        track = QRectF(area.left(), area.center().y() - 4, area.width(), 8)
+        self.box(track, self.theme.line, radius=4)
+        self.box(track.adjusted(0, 0, -track.width() * (1 - share), 0), colour, radius=4)
+
+    def meter(
+        self, area: QRectF, name: str, share: float, colour: str, label_width: float = 110
+    ) -> None:
+        """A name, a bar and a percentage."""
+        self.text(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
+        self.bar(area.adjusted(label_width, 0, -42, 0), share, colour)
+        self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
+
+
+Scene = Callable[[Ink, QRectF], None]
+
+
+def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
+    """A card, and what goes in it."""
+
+    def paint(ink: Ink, card: QRectF) -> None:
+        inside = ink.card(card, title, hint)
+        with ink.within(card):
+            paint_inside(ink, inside)
+
+    return paint
+
+
+def message(text: str) -> Scene:
+    """A card with only this text in it."""
+
+    def paint(ink: Ink, area: QRectF) -> None:
+        inside = ink.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
+        ink.text(inside, text, ink.theme.muted, 14, CENTRE | _WRAP)
+
+    return paint

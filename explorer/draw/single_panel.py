@@ -1,0 +1,58 @@
+"""One panel by itself, under a line that says what it is of."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF, QSize
+
+from engine.inference.edits import summary
+from engine.inference.trace import Trace
+from explorer.draw.layout import cut
+from explorer.draw.painter import Ink, Panel, Scene
+
+SIZE = QSize(710, 400)  # that is enlarged to fill a screen: at 1280x720, by 1.8
+_LINE = 19
+_LONGEST = 500  # characters above the panel
+
+
+def main_panel(panels: Sequence[Panel]) -> Panel:
+    return next((panel for panel in panels if panel.is_main), panels[0])
+
+
+def models_of(traces: Sequence[Trace], side: int | None) -> str:
+    """The models' names, with their steps and edits. `side` is the one on show, if only one is."""
+    names = []
+    for trace in traces:
+        model = trace.model
+        name = model.name
+        if model.step == 0:
+            name += ", untrained"
+        elif model.run.checkpoints():
+            name += f" at step {model.step:,}"
+        names.append(f"{name}, with {summary(trace.edits)}" if trace.edits else name)
+    models = " beside ".join(names)
+    if side is not None and len(traces[0].sides) > 1:
+        models += f", on {traces[0].model.task.fields[side]}"
+    return models
+
+
+def subject(traces: Sequence[Trace], side: int | None) -> str:
+    """The models and the inputs."""
+    fields = traces[0].model.task.fields
+    inputs = [f"{field}: {text}" for field, text in zip(fields, traces[0].texts, strict=False)]
+    return "   ·   ".join([models_of(traces, side), *inputs])
+
+
+def alone(scene: Scene, panel: Panel, above: str, below: str = "") -> Scene:
+    """One panel of a scene, with text above and below it."""
+
+    def paint(ink: Ink, area: QRectF) -> None:
+        area = QRectF(area)
+        if above:
+            text = above if len(above) < _LONGEST else f"{above[:_LONGEST]}…"
+            size = 13 if ink.height_of(text, area.width(), 13) < 4 * _LINE else 10
+            ink.paragraph(area, text, size=size, gap=5)
+        card = cut(area, area.height() - (_LINE + 4 if below else 0), 4)
+        ink.alone(scene, panel, card)
+        ink.text(area, below)
+
+    return paint

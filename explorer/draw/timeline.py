@@ -1,0 +1,107 @@
+"""Animation: the steps of a picture, movement between them, and the strip that shows them."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from explorer.draw.layout import GAP, cut
+from explorer.draw.painter import CENTRE, Ink, Scene, Spot
+
+HEIGHT_IN_EXPORT = 60 + GAP
+_LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several
+
+
+class Stepped(Protocol):
+    """A picture that is made in steps."""
+
+    steps: int
+    is_reduce: np.ndarray  # (steps,): true where the strip is orange, as it is for a reduce
+    letters: str  # on the strip: for a blue step, an orange one, and the verdict if there is one
+
+    def caption(self, step: int) -> str: ...
+
+
+def step_at(playhead: float) -> int:
+    """The step under way, or the last one done; -1 at the start."""
+    return math.ceil(playhead) - 1
+
+
+def ease(t: float) -> float:
+    """From 0 to 1 as `t` goes from 0 to 1, starting and stopping gently."""
+    t = min(1.0, max(0.0, t))
+    return t * t * (3 - 2 * t)
+
+
+def between(start: QRectF, end: QRectF, t: float) -> QRectF:
+    """The rectangle that is a fraction `t` of the way from one to the other."""
+    corner = start.topLeft() + (end.topLeft() - start.topLeft()) * t
+    size = start.size() + (end.size() - start.size()) * t
+    return QRectF(corner, size)
+
+
+def step_number(step: int, steps: int) -> str:
+    """How a caption begins."""
+    return f"Step {step + 1:,} of {steps:,}:"
+
+
+def paint_timeline(
+    ink: Ink, area: QRectF, picture: Stepped, playhead: float, advice: str = ""
+) -> None:
+    """`advice` says how to begin."""
+    area = QRectF(area)
+    current = step_at(playhead)
+    caption = picture.caption(current)
+    if current < 0 and advice:
+        caption += f" {advice}"
+    ink.text(cut(area, area.height() - 22), caption)
+    if picture.steps == 0:
+        return
+    strip = area.adjusted(2, 3, -2, -3)
+    width = strip.width() / max(picture.steps, len(picture.is_reduce) - 1)  # some may be to come
+    stride = math.ceil(_LEAST_MARK / width)
+    for step in range(0, picture.steps, stride):
+        box = QRectF(strip.left() + step * width, strip.top(), width * stride, strip.height())
+        _mark(ink, box.intersected(strip), picture, step, is_done=step <= current)
+    if current >= 0:
+        left = strip.left() + current * width - 2
+        ring = QRectF(left, strip.top() - 2, max(width + 1, 5), strip.height() + 4)
+        ink.box(ring, None, ink.theme.text, 4, 1.4)
+
+    def spot(point: QPointF) -> Spot:
+        return Spot(action=("seek", (point.x() - strip.left()) / width))
+
+    ink.mark(area, spot)
+
+
+def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -> None:
+    theme = ink.theme
+    is_reduce = bool(picture.is_reduce[step])
+    colour = theme.orange if is_reduce else theme.blue
+    letter = picture.letters[1 if is_reduce else 0]
+    if step == picture.steps - 1 and len(picture.letters) > 2:
+        colour, letter = theme.solid, picture.letters[2]
+    is_wide = place.width() > 12
+    box = place.adjusted(0, 0, -3 if is_wide else -1, 0)
+    ink.painter.setOpacity(1 if is_done else 0.25)
+    if is_wide:
+        ink.box(box, colour, radius=3)
+    else:  # reduces stand taller, so that colour is not the only sign
+        ink.painter.fillRect(box.adjusted(0, 0 if is_reduce else 5, 0, 0), QColor(colour))
+    ink.painter.setOpacity(1)
+    if place.width() > 16:
+        ink.text(box, letter, theme.card if is_done else theme.text, 10, CENTRE, bold=True)
+
+
+def captioned(scene: Scene, picture: Stepped, playhead: float) -> Scene:
+    """For export, where there is no transport bar."""
+
+    def paint(ink: Ink, area: QRectF) -> None:
+        area = QRectF(area)
+        scene(ink, cut(area, area.height() - HEIGHT_IN_EXPORT, GAP))
+        if not ink.is_alone:
+            paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, playhead)
+
+    return paint

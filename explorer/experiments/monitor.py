@@ -1,0 +1,249 @@
+"""One run's live curves and progress."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
+
+from engine.runs.events import History
+from engine.runs.measures import number_text
+from explorer.draw.export import Drawing, Rows
+from explorer.draw.layout import columns
+from explorer.draw.painter import Ink, Panel
+from explorer.experiments.plots import Plot, caption_height, paint_caption, pen
+from explorer.state.document import Document
+from explorer.state.jobs import Job
+from explorer.state.run_list import Entry
+from explorer.ui.controls import Line, column, label, row, set_role
+from explorer.ui.help import heading
+
+LOSS_PANEL = Panel(
+    "loss",
+    "How wrong the model is as it trains; lower is better. The line is for the examples that "
+    "it learns from, and the dots for examples that are kept back.",
+)
+VALIDATION_ACCURACY_PANEL = Panel(
+    "validation accuracy",
+    "The share of the kept-back examples that the model gets right. The dashes show the score "
+    "for always giving the commonest answer. For a model that predicts numbers, it is their "
+    "correlation with the true ones (Pearson's r), which is 1 at best.",
+)
+
+_MOST_POINTS = 500
+_LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
+_PROGRESS_NOTCHES = 1000
+_LOSS_HINT = "line: training;  dots: validation"
+
+
+def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
+    """Means of neighbouring points, so that drawing costs the same for any length of run."""
+    if not points:
+        return np.empty((0, 3))
+    table = np.array(points, float).clip(-_LARGEST, _LARGEST)  # (points, 3)
+    group_size = len(table) // _MOST_POINTS + 1
+    starts = np.arange(0, len(table), group_size)  # (groups,)
+    sums = np.add.reduceat(table, starts)  # (groups, 3)
+    sizes = np.diff(starts, append=len(table))  # the last group may be short
+    return sums / sizes[:, None]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
+    # A plot asks for 480 pixels of height, which would leave the queue above it a single row.
+    plot.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+    return column(top, plot, spacing=2)
+
+
+def _with_pearson(history: History) -> list[tuple[int, float, float]]:
+    """List the validations of a model that predicts numbers, with r in place of accuracy."""
+    return [(step, loss, history.fits[step][0]) for step, loss, _ in history.validations]
+
+
+class Monitor(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+        self.entry: Entry | None = None
+        self.history: History | None = None
+        self.losses = _thinned([])  # rows of step, loss, seconds
+        self.validations = _thinned([])  # rows of step, loss, and accuracy or Pearson's r
+        self._job = Job(self)
+        self._reading = threading.Lock()  # a replaced request may still be reading the history
+
+        self.loss_plot = Plot(document, "Loss")
+        self.accuracy_plot = Plot(document, "Validation accuracy")
+        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_NOTCHES, value=0)
+        self.status = Line()
+        self.notes = label(role="error", wrap=True)
+        self.score_title = label(role="title")
+        self.score_hint = Line()
+        top = heading(document, LOSS_PANEL, (Line(_LOSS_HINT), 1))
+        loss = _with_heading(top, self.loss_plot)
+        top = heading(
+            document, VALIDATION_ACCURACY_PANEL, (self.score_hint, 1), name=self.score_title
+        )
+        accuracy = _with_heading(top, self.accuracy_plot)
+        plots = row((loss, 1), (accuracy, 1), spacing=16)
+        self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
+        document.look_changed.connect(self._draw)
+        self._draw()
+
+    def show_entry(self, entry: Entry | None) -> None:
+        is_same_run = entry and self.entry and entry.run == self.entry.run
+        self.entry = entry
+        if not is_same_run:
+            self.history = History(entry.run.events_file) if entry else None
+            self.losses = _thinned([])
+            self.validations = _thinned([])
+        history = self.history
+        if history is None:
+            self._job.cancel()
+            return self._draw()
+
+        is_numeric = self._is_numeric
+
+        def read() -> tuple[np.ndarray, np.ndarray]:
+            with self._reading:
+                history.refresh()
+                validations = _with_pearson(history) if is_numeric else history.validations
+                return _thinned(history.steps), _thinned(validations)
+
+        def keep(curves: tuple[np.ndarray, np.ndarray]) -> None:
+            self.losses, self.validations = curves
+            self._draw()
+
+        self._job.start(read, keep, self._draw)
+
+    def _draw(self, problem: str = "") -> None:
+        entry = self.entry
+        total = entry.config.settings.steps if entry and entry.config else 1000
+        self._draw_curves(total)
+        self.progress.setValue(round(_PROGRESS_NOTCHES * entry.progress) if entry else 0)
+        self.status.say(self._status(total))
+        problems = [problem]
+        if entry and self.history:
+            problems += [entry.status.message, *self.history.notes]
+        self.notes.setText("  ".join(text for text in problems if text)[:400])
+        is_failure = problem or (entry and entry.status.message)
+        set_role(self.notes, "error" if is_failure else "muted")
+        self.notes.setVisible(bool(self.notes.text()))
+
+    def _draw_curves(self, total: int) -> None:
+        theme = self.document.theme
+        dots = dict(symbol="o", symbolSize=6, symbolPen=None, symbolBrush=theme.orange)
+        steps, losses, _ = self.losses.T
+        validation_steps, validation_losses, scores = self.validations.T
+
+        plot = self.loss_plot
+        plot.start_again("step", "")
+        plot.setXRange(0, total)
+        plot.setYRange(0, losses.max() if len(losses) else 2)
+        plot.add_curve(steps, losses, pen=pen(theme.blue))
+        plot.add_curve(validation_steps, validation_losses, pen=None, **dots)
+
+        self.score_title.setText(self._score_name.upper())
+        self.score_hint.say("" if self._is_numeric else "dashes: majority")
+        plot = self.accuracy_plot
+        plot.start_again("step", "")
+        plot.setXRange(0, total)
+        if self._is_numeric:
+            plot.setYRange(np.nanmin(scores, initial=0), 1)
+        else:
+            plot.setYRange(0, 100)
+            scores = 100 * scores
+        plot.add_curve(validation_steps, scores, pen=pen(theme.orange, 2), **dots)
+        if self.history and self.history.majority is not None and not self._is_numeric:
+            dashes = pen(theme.muted, 1, Qt.PenStyle.DashLine)
+            plot.addLine(y=100 * self.history.majority, pen=dashes)
+
+    @property
+    def _is_numeric(self) -> bool:
+        return bool(self.entry and self.entry.config and self.entry.config.is_numeric)
+
+    @property
+    def _score_name(self) -> str:
+        return "Validation, Pearson's r" if self._is_numeric else "Validation accuracy, %"
+
+    def _status(self, total: int) -> str:
+        if not self.entry:
+            return "Press Train. The curves of the chosen run appear here."
+        state, step, _ = self.entry.status
+        parts = [self.entry.run.name, state]
+        if self.entry.config:
+            parts.append(f"step {step:,} of {total:,}")
+        if self.history and self.history.validations and self._is_numeric:
+            pearson, mse = self.history.fits[self.history.validations[-1][0]]
+            parts.append(f"validation r {number_text(pearson, '.3f')}, MSE {number_text(mse)}")
+        elif self.history and self.history.validations:
+            _, _, accuracy = self.history.validations[-1]
+            parts.append(f"validation {accuracy:.1%}")
+        if len(self.losses) > 1 and state == "running":
+            parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
+        elif len(self.losses) > 1:
+            parts.append(_duration(self.losses[-1, 2]))
+        elif state == "running":
+            parts.append("preparing data")
+        if self.entry.config:
+            parts.append(f"reads {self.entry.config.reads}")
+        return "  ·  ".join(parts)
+
+    def _seconds_a_step(self) -> float:
+        """Over the later half of the run so far, since early steps may have shorter inputs."""
+        middle_step, _, middle_seconds = self.losses[len(self.losses) // 2 - 1]
+        last_step, _, last_seconds = self.losses[-1]
+        return float((last_seconds - middle_seconds) / max(1, last_step - middle_step))
+
+    @property
+    def _source(self) -> str:
+        config = self.entry.config if self.entry else None
+        if not config:
+            return ""
+        data = Path(config.data).name if config.data else "generated examples"
+        return f"{config.preset}, trained and validated on {data}."
+
+    def figure(self) -> Drawing:
+        caption = "\n".join(filter(None, [self.status.full_text, self._source, self.notes.text()]))
+        title, hint = self._score_name, self.score_hint.full_text
+
+        def paint_card(plot: Plot, title: str, hint: str, ink: Ink, card: QRectF) -> None:
+            inside = ink.card(card, title, hint)
+            if ink.is_alone:
+                paint_caption(ink, inside, caption)
+            plot.paint_into(ink, inside)
+
+        def paint(ink: Ink, area: QRectF) -> None:
+            if not ink.is_alone:
+                paint_caption(ink, area, caption)
+            left, right = columns(area, area.width() / 2 - 5, 0)
+            ink.panel(LOSS_PANEL, left, partial(paint_card, self.loss_plot, "Loss", _LOSS_HINT))
+            score = partial(paint_card, self.accuracy_plot, title, hint)
+            ink.panel(VALIDATION_ACCURACY_PANEL, right, score)
+
+        width = 2 * self.loss_plot.width() + 86
+        height = self.loss_plot.height() + 60 + caption_height(caption, width - 20)
+        return Drawing(paint, QSize(width, height), self.document.theme)
+
+    def table(self) -> Rows | None:
+        if not (self.history and self.entry):
+            return None
+        about = self.entry.run.name, self.entry.config.reads if self.entry.config else ""
+        scores: Rows
+        if self._is_numeric:
+            headings = "pearson", "mse"
+            scores = [
+                (*point, self.history.fits[point[0]][1]) for point in _with_pearson(self.history)
+            ]
+        else:
+            headings = "accuracy", "majority"
+            scores = [(*point, self.history.majority) for point in self.history.validations]
+        training = [
+            ("training", step, loss, "", "", *about) for step, loss, _ in self.history.steps
+        ]
+        validation = [("validation", *point, *about) for point in scores]
+        return [("data", "step", "loss", *headings, "run", "reads"), *training, *validation]

@@ -1,0 +1,435 @@
+"""All runs, their curves, and one curve's confusions and mistakes."""
+
+import heapq
+import math
+import os
+import textwrap
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QFile, QRectF, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
+
+from engine.analysis import report
+from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
+from engine.errors import InputError, explain
+from engine.inference.model import Model
+from engine.models.presets import PRESETS
+from engine.runs.config import differences
+from engine.runs.folder import Run
+from engine.runs.hub import HubRun
+from engine.runs.measures import Fit, Score, number_text
+from engine.runs.results import Mistake
+from engine.tasks import all_tasks
+from explorer.draw.export import Drawing, Rows
+from explorer.draw.painter import Ink, Panel, Spot, message
+from explorer.experiments.chart import ACCURACY_BY_SIZE_PANEL, Chart
+from explorer.experiments.confusion import CONFUSION_PANEL, ConfusionScene, ScatterScene
+from explorer.experiments.run_table import RunTable
+from explorer.state.document import Document
+from explorer.state.run_list import Entry, RunList
+from explorer.ui import dialogs
+from explorer.ui.canvas import Canvas, as_plain
+from explorer.ui.controls import Line, button, card, column, label, row, tick_box
+from explorer.ui.help import heading
+from explorer.ui.opening import explore
+from explorer.ui.tab import Tab
+
+_MOST_LISTED = 200
+
+RUNS_PANEL = Panel(
+    "runs",
+    "Every trained model, with its accuracy on test examples. Longer counts only those that "
+    "are larger than any it was trained on. Choose several with Ctrl or Shift.",
+)
+MISTAKES_PANEL = Panel(
+    "mistakes",
+    "Examples that the chosen run gets wrong. Click one to open it in the other tabs.",
+)
+
+_MOST_CURVES = 10
+_LONGEST_NOTES = 480  # characters under the chart; the tooltip has them all
+_PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
+
+
+class RunActions(QWidget):
+    def __init__(self, tab: Tab, runs: RunList, table: RunTable) -> None:
+        super().__init__()
+        self.tab = tab
+        self.runs = runs
+        self.table = table
+        self.explore = button("Explore", "Load this run into the other tabs", self._explore)
+        self.compare = button(
+            "Compare", "List the settings in which two runs differ", self._compare
+        )
+        self.rename = button("Rename", "Rename this run's folder", self._rename)
+        self.delete = button("Delete", "Move these runs to the trash", self._delete)
+        self.setLayout(row(self.explore, self.compare, self.rename, self.delete, spacing=5))
+        table.chosen.connect(self._enable)
+        self._enable()
+
+    def _enable(self) -> None:
+        chosen = self.table.selection
+        may_change = not any(entry.run.is_bundled or entry.active for entry in chosen)
+        self.explore.setEnabled(len(chosen) == 1)
+        self.compare.setEnabled(len(chosen) == 2 and all(entry.config for entry in chosen))
+        self.rename.setEnabled(may_change and len(chosen) == 1)
+        self.delete.setEnabled(may_change and len(chosen) >= 1)
+
+    def _explore(self) -> None:
+        explore(self.tab, self.table.selection[0])
+
+    def _compare(self) -> None:
+        first, second = self.table.selection
+        assert first.config and second.config
+        found = differences(first.config, second.config)
+        lines = [f"{name}:  {a}  →  {b}" for name, (a, b) in found.items()]
+        body = "\n".join(lines) or "The settings are the same."
+        dialogs.tell(self, f"{first.run.name}  →  {second.run.name}\n\n{body}")
+
+    def _rename(self) -> None:
+        run = self.table.selection[0].run
+
+        def rename(name: str) -> None:
+            try:
+                if name != run.name:
+                    self.runs.elsewhere.append(run.rename(name))
+                    self.tab.document.forget(run)
+            except (InputError, OSError) as error:
+                dialogs.tell(self, f"Not renamed: {explain(error)}")
+            self.runs.refresh()
+
+        dialogs.ask_text(self, "A new name for this run", run.name, rename)
+
+    def _delete(self) -> None:
+        runs = [entry.run for entry in self.table.selection]
+
+        def delete() -> None:
+            kept = []
+            for run in runs:
+                if not run.is_running() and QFile(str(run.path)).moveToTrash():
+                    self.tab.document.forget(run)
+                else:
+                    kept.append(f"{run.path} could not be moved to the trash, so it is kept.")
+            if kept:
+                dialogs.tell(self, "\n".join(kept))
+            self.runs.refresh()
+
+        names = ", ".join(run.name for run in runs)[:500]
+        dialogs.ask(self, f"Move {names} to the trash?", {"Move to the trash": delete})
+
+
+def _rank(mistake: Mistake) -> float:
+    return -abs(mistake.numbers[0] - mistake.numbers[1]) if mistake.numbers else mistake.size
+
+
+def _answers(entry: Entry, mistake: Mistake) -> list[str]:
+    if mistake.numbers:
+        return [number_text(number) for number in mistake.numbers]
+    sign = "≈" if entry.config and entry.config.is_numeric else ""  # format 1 kept only grades
+    return [sign + mistake.truth, sign + mistake.prediction]
+
+
+class MistakeList(QTreeWidget):
+    opened = Signal(object, object)  # a run's entry, and the texts of its mistake
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._listed: list[tuple[Entry, Mistake]] = []
+        self.setRootIsDecorated(False)
+        self.setAccessibleName("Mistakes")
+        self.setHeaderLabels(["Input", "True", "Said"])
+        self.setMinimumHeight(40)
+        self.header().setStretchLastSection(False)
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.itemClicked.connect(self._open)
+        self.itemActivated.connect(self._open)
+
+    def show_mistakes(self, entries: Sequence[Entry], wanted: Callable[[Mistake], bool]) -> None:
+        found = (
+            (entry, mistake)
+            for entry in entries
+            if entry.tested
+            for mistake in entry.tested.results.mistakes
+            if wanted(mistake)
+        )
+        self._listed = heapq.nsmallest(_MOST_LISTED, found, key=lambda pair: _rank(pair[1]))
+        self.clear()
+        for entry, mistake in self._listed:
+            texts = "   vs   ".join(mistake.texts)[:200]
+            self.addTopLevelItem(QTreeWidgetItem([texts, *_answers(entry, mistake)]))
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        entry, mistake = self._listed[self.indexOfTopLevelItem(item)]
+        self.opened.emit(entry, mistake.texts)
+
+
+def _cell(measure: Score | Fit | None) -> tuple[str, float]:
+    if not measure or not measure.n:
+        return "", -2
+    if isinstance(measure, Score):
+        return f"{measure.accuracy:.1%}", measure.accuracy
+    rank = -1 if math.isnan(measure.pearson) else measure.pearson
+    return f"r {number_text(measure.pearson, '.3f')}", rank
+
+
+_COLUMNS = {
+    "All": lambda entry: _cell(entry.tested.overall if entry.tested else None),
+    "Longer": lambda entry: _cell(entry.tested.beyond if entry.tested else None),
+}
+
+
+def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
+    """The newest run is on top, and the bundled models follow by task and preset."""
+
+    def task_and_preset(entry: Entry) -> tuple[int, ...]:
+        if not entry.config:
+            return ()
+        return list(all_tasks()).index(entry.config.task), list(PRESETS).index(entry.config.preset)
+
+    bundled = [entry for entry in entries if entry.run.is_bundled]
+    own = [entry for entry in entries if not entry.run.is_bundled]
+    bundled.sort(key=task_and_preset, reverse=True)
+    own.sort(key=lambda entry: entry.changed)
+    return bundled + own
+
+
+def _scatter(name: str, curve: Curve) -> ScatterScene:
+    return ScatterScene(name, [row[1:] for run in curve.runs for row in run.results.numbers])
+
+
+class ResultsTab(Tab):
+    """The confusion matrix is the chosen model's, and turning to another curve chooses that."""
+
+    title = "Results"
+    subject_changed = Signal(str)  # the curve's name if none of its runs is loaded; else empty
+
+    def __init__(self, document: Document, runs: RunList) -> None:
+        super().__init__(document)
+        self.runs = runs
+        self.curve: Curve | None = None  # whose confusions and mistakes are shown
+        self._confusion_scene: ConfusionScene | ScatterScene | None = None
+        self._task_shown = ""
+        self._wanted_runs: list[Run] = []  # by a document, until they can be chosen
+        self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
+
+        self.table_of_runs = RunTable("Runs", _COLUMNS)
+        self.table_of_runs.headerItem().setToolTip(3, "On sizes beyond any in training")
+        self.run_actions = RunActions(self, runs, self.table_of_runs)
+        self.chart = Chart(document)
+        self.chart_title = label(role="title")
+        self.about = Line()
+        self.notes = label(wrap=True)
+        self.published = tick_box("Published rows", _PUBLISHED_TIP, True)
+        self.confusion = Canvas(document, "Confusion matrix", self._paint_confusion)
+        self.mistakes = MistakeList()
+        self.about_mistakes = Line()
+        self._lay_out()
+
+        self.table_of_runs.chosen.connect(self._show_selection)
+        self.published.toggled.connect(lambda _: self._draw_chart())
+        self.chart.point_clicked.connect(self._pick_point)
+        self.confusion.clicked.connect(self._pick_cell)
+        self.mistakes.opened.connect(lambda entry, texts: explore(self, entry, texts))
+        runs.changed.connect(self._show_runs)
+        document.inputs_changed.connect(self._follow_document)
+        document.model_chosen.connect(self._follow_choice)
+        self._show_selection()
+
+    def _lay_out(self) -> None:
+        top = heading(self.document, RUNS_PANEL, (Line("Ctrl or Shift chooses several"), 1))
+        runs = card(column(top, self.table_of_runs, self.run_actions, spacing=4))
+        top = heading(
+            self.document,
+            ACCURACY_BY_SIZE_PANEL,
+            (self.about, 1),
+            self.published,
+            name=self.chart_title,
+        )
+        # With wrapped text beside it, the plot would get all the height that it asks for.
+        self.chart.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        chart = card(column(top, (self.chart, 1), self.notes, spacing=2))
+        top = heading(self.document, MISTAKES_PANEL, (self.about_mistakes, 1))
+        mistakes = card(column(top, self.mistakes, spacing=2))
+        details = row((self.confusion, 1), (mistakes, 1), spacing=10)
+        right = column((chart, 3), (details, 2), spacing=10)
+        self.setLayout(row((runs, 8), (right, 17), spacing=10))
+        self.setFocusProxy(self.table_of_runs)
+
+    def suits(self, model: Model) -> bool:
+        return not isinstance(model.run, HubRun)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.runs.watch()
+        self._show_runs()
+
+    def _show_runs(self) -> None:
+        if self.isVisible():
+            self.table_of_runs.show_entries(_bottom_to_top(list(self.runs.entries.values())))
+            self._follow_document()
+
+    def _follow_choice(self, model: Model) -> None:
+        self._run_followed = None  # even if it was the chosen one already
+        self._follow_document()
+
+    def _follow_document(self) -> None:
+        """Turn to the task and the model, if they have changed."""
+        if not self.isVisible() or not self.runs.entries:
+            return
+        model = self.document.model_for(self.suits)
+        wanted = self._wanted_runs
+        if wanted and self.document.question and all(run in self.runs.entries for run in wanted):
+            self._wanted_runs = []
+            self._task_shown = self.document.task.name
+            self._run_followed = model.run if model else None
+            self.table_of_runs.choose(wanted)
+        elif self._task_shown != self.document.task.name:
+            self._task_shown = self.document.task.name
+            self._run_followed = model.run if model else None
+            loaded = [each.run for each in self.document.models]
+            self.table_of_runs.choose(loaded)
+            if model and not self._curve_of(model.run):
+                self.document.choose(model)
+                self.table_of_runs.choose([model.run])
+        elif model and model.run != self._run_followed:
+            self._run_followed = model.run
+            if curve := self._curve_of(model.run):
+                self._focus(curve)
+            else:
+                self.table_of_runs.choose([model.run])
+
+    def _entries_of(self, curve: Curve) -> list[Entry]:
+        tested = set(curve.runs)
+        return [entry for entry in self.table_of_runs.selection if entry.tested in tested]
+
+    def _curve_of(self, run: Run) -> Curve | None:
+        tested = next((e.tested for e in self.table_of_runs.selection if e.run == run), None)
+        return next((curve for curve in self.chart.curves if tested in curve.runs), None)
+
+    def _show_selection(self) -> None:
+        selection = self.table_of_runs.selection
+        folders = {e.tested: e.run.path for e in selection if e.tested and e.tested.results.counts}
+        tested = [run for run in folders if not why_not_comparable(next(iter(folders)), run)]
+        found = curves(tested, folders)
+        self.chart.curves = found[:_MOST_CURVES]
+        self._draw_chart()
+
+        if not tested:
+            about = self._problem() or "Choose finished runs on the left."
+        elif len(tested) < len(selection) or len(found) > _MOST_CURVES:
+            about = f"Drawn: finished runs of one task and kind, up to {_MOST_CURVES} curves"
+        else:
+            about = f"{self.chart.hint}; click a point"
+        self.about.say(about)
+        caption = self.chart.caption
+        self.notes.setText(textwrap.shorten(caption, _LONGEST_NOTES, placeholder="…"))
+        self.notes.setToolTip(as_plain(caption))
+        self.notes.setVisible(bool(caption))
+
+        model = self.document.model_for(self.suits)
+        chosen_curve = self._curve_of(model.run) if model else None
+        self._focus(chosen_curve or next(iter(self.chart.curves), None))
+
+    def _draw_chart(self) -> None:
+        objection = unlike_published(self.chart.curves)
+        self.published.setEnabled(objection is None)
+        self.published.setToolTip(
+            as_plain(f"Not drawn: {objection}" if objection else _PUBLISHED_TIP)
+        )
+        self.chart.with_published = objection is None and self.published.isChecked()
+        self.published.setVisible(not self.chart.is_numeric)
+        self.chart_title.setText(self.chart.title.upper())
+        self.chart.draw()
+
+    def _focus(self, curve: Curve | None) -> None:
+        """Show this curve's confusions and mistakes, and have the Model box agree."""
+        self.curve = curve
+        self._confusion_scene = None
+        subject = ""
+        if curve:
+            task = curve.config.find_task()
+            name = curve.name
+            if curve.config.is_numeric:
+                self._confusion_scene = _scatter(name, curve)
+            else:
+                self._confusion_scene = ConfusionScene(task, name, curve.confusion())
+            runs = {entry.run for entry in self._entries_of(curve)}
+            if model := self.document.model_for(lambda model: model.run in runs):
+                self._run_followed = model.run
+                self.document.choose(model)
+            else:
+                subject = name
+        self.subject_changed.emit(subject)
+        self._list_mistakes(lambda _: True)
+
+    def _list_mistakes(
+        self,
+        wanted: Callable[[Mistake], bool],
+        which: str = "",
+        cell: tuple[str, str] | None = None,
+    ) -> None:
+        if self.curve and self._confusion_scene:
+            if isinstance(self._confusion_scene, ConfusionScene):
+                self._confusion_scene.chosen = cell
+            self.mistakes.show_mistakes(self._entries_of(self.curve), wanted)
+            if not self.mistakes.topLevelItemCount():
+                which += "none "
+            source = self.curve.runs[0].results.mistakes_from
+            self.about_mistakes.say(f"{which}from {source}" if source else "none are kept")
+        else:
+            self.mistakes.show_mistakes([], wanted)
+            self.about_mistakes.say("")
+        self.confusion.update()
+
+    def _pick_point(self, number: int, index: int) -> None:
+        curve = self.chart.curves[number]
+        point = curve.points[index]
+        is_last = point.largest == curve.config.find_task().benchmark.last_size
+
+        def is_at_point(mistake: Mistake) -> bool:
+            return point.size <= mistake.size and (is_last or mistake.size <= point.largest)
+
+        self._focus(curve)
+        self._list_mistakes(is_at_point, f"size {point.label}, ")
+
+    def _pick_cell(self, spot: Spot | None) -> None:
+        if spot and spot.action:
+            _, truth, prediction = spot.action
+            cell = truth, prediction
+            self._list_mistakes(lambda m: (m.truth, m.prediction) == cell, "this cell, ", cell)
+
+    def _paint_confusion(self, ink: Ink, area: QRectF) -> None:
+        hint = self._problem() or "A chosen run's confusions appear here."
+        if self._confusion_scene:
+            self._confusion_scene(ink, area)
+        else:
+            ink.panel(CONFUSION_PANEL, area, message(hint))
+
+    def _problem(self) -> str:
+        """Why the first chosen run has no results, if its folder says. Its row names the folder."""
+        selection = self.table_of_runs.selection
+        if not selection:
+            return ""
+        entry = selection[0]
+        return entry.status.message.replace(f"{entry.run.path}{os.sep}", "")
+
+    @property
+    def chosen_runs(self) -> list[Run]:
+        return [entry.run for entry in self.table_of_runs.selection]
+
+    def choose_runs(self, runs: list[Run]) -> None:
+        """Choose a document's runs, once they are listed and its input has been read."""
+        self._wanted_runs = runs
+        if unlisted := [run for run in runs if run not in self.runs.entries]:
+            self.runs.elsewhere += unlisted
+            self.runs.refresh()
+
+    def figure(self) -> Drawing | None:
+        return self.chart.figure() if self.chart.curves else None
+
+    def table(self) -> Rows | None:
+        return report.numbers(self.chart.curves) if self.chart.curves else None
+
+    def latex(self) -> bytes | None:
+        return report.table_bytes(self.chart.curves, ".tex") if self.chart.curves else None

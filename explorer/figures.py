@@ -1,0 +1,203 @@
+"""A view of a trace, drawn without a window: for `explorer.figure` and `treelens render`."""
+
+import base64
+import numbers
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+import numpy as np
+from PySide6.QtCore import QSize
+
+from engine.errors import InputError, check_index, counted
+from engine.inference.model import PathName, as_path
+from engine.inference.trace import Side, Trace
+from engine.runs.storage import write_output
+from explorer.draw import export, single_panel
+from explorer.draw.painter import Panel, Scene
+from explorer.draw.theme import THEMES
+from explorer.views import all_views, get_view
+from explorer.views.base import Options, Shown, SteppedView, View
+
+_LEAST_SIZE = 900, 480  # that the panels need
+_MOST_PIXELS = 4000  # along an edge
+
+
+class Figure:
+    """A picture from `explorer.figure`. As a cell's last value, it shows in a notebook."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        view: str,
+        side: int,
+        beside: Trace | Side | None,
+        step: float | None,
+        animate: bool,
+        theme: str,
+        size: tuple[int, int],
+        panel: str | None,
+        options: dict[str, Any],
+    ) -> None:
+        self._view = get_view(view)
+        _check_suits(self._view, trace)
+        check_index("side", side, len(trace.sides), "the trace")
+        if not isinstance(theme, str) or theme not in THEMES:
+            raise InputError(f"there is no theme {theme!r}; the themes are {', '.join(THEMES)}")
+        self._trace = trace
+        self._theme = THEMES[theme]
+        self._size = _checked_size(size)
+        self._options = _checked_options(self._view, options)
+        first = Shown(trace, side)
+        second = None if beside is None else _checked_beside(self._view, first, beside)
+        if second:
+            _check_room_for_two(self._view, options)
+        self._picture = self._view.picture_of(first, second, self._options)
+        self._step = None if step is None else self._checked_step(step)
+        self._subject = _subject(self._view, first, second)
+        self._panel = None if panel is None else self._checked_panel(panel)
+        self._animate = animate
+        if animate:
+            self._film()  # a view without one is refused now, and not when it is shown
+
+    def __repr__(self) -> str:
+        facts = [f"{self._view.name} of {self._trace.subject}"]
+        if isinstance(self._view, SteppedView):
+            facts.append(counted(self._picture.steps, "step"))
+        return f"<Figure: {', '.join(facts)}>"
+
+    def save(self, path: PathName) -> Path:
+        """Write it as .svg, .pdf or .png, or its animation as .gif. Returns the path."""
+        file = as_path(path, "the file")
+        suffix = file.suffix.lower()
+        if suffix not in (*export.PICTURES, ".gif"):
+            raise InputError(f"{file} must end in .svg, .pdf, .png or .gif")
+        write_output(file, self._bytes(suffix))
+        return file
+
+    def table(self) -> export.Rows | None:
+        """The numbers behind the picture, as rows. The first holds the headings."""
+        return self._view.table(self._picture, self._options)
+
+    def _repr_png_(self) -> bytes:
+        return self._bytes(".png")
+
+    def _repr_html_(self) -> str | None:
+        """The animation, as HTML: all notebooks prefer that to the PNG, and not all play a GIF."""
+        if not self._animate:
+            return None
+        gif = base64.b64encode(self._bytes(".gif")).decode()
+        return f'<img alt="The {self._view.name} view, animated" src="data:image/gif;base64,{gif}">'
+
+    def _bytes(self, suffix: str) -> bytes:
+        if suffix == ".gif":
+            return export.gif_bytes(*self._film())
+        return export.picture_bytes(self._framed(self._still()), suffix)
+
+    def _still(self) -> Scene:
+        return self._view.still(self._picture, self._options, self._step)
+
+    def _checked_panel(self, name: Any) -> Panel:
+        panels = export.panels_of(export.Drawing(self._still(), self._size, self._theme))
+        for panel in panels:
+            if panel.name == name:
+                return panel
+        names = ", ".join(dict.fromkeys(panel.name for panel in panels))
+        raise InputError(f"this picture has no panel {name!r}; its panels are: {names}")
+
+    def _framed(self, scene: Scene) -> export.Drawing:
+        if self._panel:
+            scene = single_panel.alone(scene, self._panel, self._subject)
+        return export.Drawing(scene, self._size, self._theme)
+
+    def _film(self) -> export.Animation:
+        film = self._view.film(self._picture, self._options)
+        if film is None:
+            raise InputError(f"the {self._view.name} view has no animation")
+        return export.Animation(lambda at: self._framed(film.scene_at(at)), film.steps, film.glides)
+
+    def _checked_step(self, step: Any) -> float:
+        if not isinstance(self._view, SteppedView):
+            raise InputError(f"the {self._view.name} view has no steps")
+        steps = self._picture.steps
+        if not (isinstance(step, numbers.Real) and 0 <= float(step) <= steps):
+            raise InputError(
+                f"step counts the steps done, from 0 to {steps:,}, and is not {step!r}"
+            )
+        return float(step)
+
+
+def _subject(view: View, first: Shown, second: Shown | None) -> str:
+    """The line above a panel that is drawn alone."""
+    if second and second.side != first.side:
+        return single_panel.subject([first.trace], None)
+    traces = [first.trace, second.trace] if second else [first.trace]
+    return single_panel.subject(traces, first.side if view.shows_one_side else None)
+
+
+def _check_room_for_two(view: View, options: dict[str, Any]) -> None:
+    for name in view.not_in_a_pair:
+        if options.get(name):
+            raise InputError(f"there is no room for `{name}` when something stands beside it")
+
+
+def _check_suits(view: View, trace: Trace) -> None:
+    if not view.suits(trace.model):
+        others = ", ".join(other.name for other in all_views() if other.suits(trace.model))
+        raise InputError(
+            f"{trace.model.name} has no {view.name} view, which needs {view.suited_to}; "
+            f"it has: {others or 'none'}"
+        )
+
+
+def _checked_beside(view: View, first: Shown, beside: Any) -> Shown:
+    if isinstance(beside, Side):
+        second = Shown(Trace(beside.model, beside.question, beside.edits), beside.index)
+    elif isinstance(beside, Trace):
+        second = Shown(beside, first.side)
+    else:
+        raise InputError(f"beside takes a trace or one of its sides, not {type(beside).__name__}")
+    _check_suits(view, second.trace)
+    if second.side != first.side and not view.compares_sides:
+        raise InputError(f"the {view.name} view cannot show one side beside another")
+    is_one_run = second.trace.model is first.trace.model and second.trace.edits == first.trace.edits
+    if second.side != first.side and not is_one_run:
+        raise InputError("the other side must come from the same model, with the same edits")
+    return second
+
+
+def _plain(value: Any) -> Any:
+    """An index that a person found with numpy is as good as an int."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _checked_options(view: View, options: dict[str, Any]) -> Options:
+    types = {field.name: field.type for field in msgspec.structs.fields(view.options)}
+    checked = {}
+    for key, value in options.items():
+        if key not in types:
+            known = ", ".join(types) or "none"
+            raise InputError(f"the {view.name} view has no {key!r}; its options are: {known}")
+        try:
+            checked[key] = msgspec.convert(_plain(value), types[key])
+        except msgspec.ValidationError as error:
+            advice = str(error)
+            if get_origin(types[key]) is Literal:
+                advice = f"Choose from {', '.join(get_args(types[key]))}"
+            raise InputError(f"{key} cannot be {value!r}. {advice}") from error
+    return view.options(**checked)
+
+
+def _checked_size(size: Any) -> QSize:
+    least_width, least_height = _LEAST_SIZE
+    advice = (
+        f"size is (width, height) in pixels, from {_LEAST_SIZE} to {_MOST_PIXELS:,} either way, "
+        f"and not {size!r}"
+    )
+    try:
+        width, height = msgspec.convert(size, tuple[int, int])
+    except msgspec.ValidationError as error:
+        raise InputError(advice) from error
+    if not (least_width <= width <= _MOST_PIXELS and least_height <= height <= _MOST_PIXELS):
+        raise InputError(advice)
+    return QSize(width, height)

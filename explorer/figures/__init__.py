@@ -1,1 +1,0 @@
-"""Pictures and numbers as files, with or without a window."""

@@ -1,0 +1,314 @@
+"""The lesson that is open in the window: turning its pages, marking answers, and saving it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from string import ascii_lowercase
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QStackedLayout
+
+from engine.analysis import exercises
+from engine.analysis.exercises import Attempt, Mark, Setting
+from engine.errors import InputError, as_sentence, counted, explain
+from engine.paths import ASSETS
+from explorer.lessons import lesson_pages
+from explorer.lessons.editor import Editor
+from explorer.lessons.lesson import TOUR, Lesson, folder_name
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.reader import Reader
+from explorer.lessons.ring import Ring
+from explorer.state.jobs import Job
+from explorer.state.stored import LESSON_SUFFIX, Saved
+from explorer.ui import dialogs
+from explorer.ui.controls import card, column
+from explorer.views.tab import SteppedTab
+from explorer.workspace.opener import Opener
+
+_PANEL_WIDTH = 310
+
+
+class Lessons(QObject):
+    shown = Signal()  # another page is on show, or the lesson has closed
+    asked = Signal()  # the page's question is on show, or the answer to it
+
+    def __init__(self, opener: Opener, ring: Ring) -> None:
+        super().__init__(opener.pages)
+        self.opener = opener
+        self.document = opener.document
+        self.ring = ring
+        self.lesson: OpenLesson | None = None
+        self._setting: Setting | None = None  # of the question on show, once that is worked out
+        self._is_asking = False
+        self._refused: Attempt | None = None  # while the reader says why it is no answer yet
+        self._before_tour: Saved | None = None
+        self._reading = Job(self, patience=0.1)
+        self._marking = Job(self, patience=0.1)
+
+        self.reader = Reader()
+        self.editor = Editor(ring.parts)
+        self._reader_or_editor = QStackedLayout()
+        self._reader_or_editor.addWidget(self.reader)
+        self._reader_or_editor.addWidget(self.editor)
+        self.panel = card(column(self._reader_or_editor))
+        self.panel.hide()
+        opener.pages.add_beside_tabs(self.panel)
+        self._connect()
+
+    def _connect(self) -> None:
+        self.reader.turned.connect(self._turn_or_finish)
+        self.reader.reset.clicked.connect(self._reset)
+        self.reader.committed.connect(self._mark)
+        self.reader.gave_up.connect(self.reveal)
+        self.reader.closed.connect(self.close)
+        self.reader.changed.connect(self._drop_stale_refusal)
+        self.document.inputs_changed.connect(self._drop_stale_refusal)
+        self.opener.pages.stack.hand.moved.connect(self._drop_stale_refusal)
+        editor = self.editor
+        editor.page_chosen.connect(self._show)
+        editor.ring_changed.connect(self._show_ring)
+        editor.save.clicked.connect(lambda: self.save())
+        editor.read.clicked.connect(lambda: self.set_editing(False))
+        editor.leave.clicked.connect(self.close)
+        self.document.look_changed.connect(self._size_panel)
+        self.opener.pages.pictured.connect(self._offer_rings)
+
+    def _offer_rings(self) -> None:
+        if self.lesson and self.is_editing:
+            self.editor.show_rings()
+
+    def _size_panel(self) -> None:
+        self.panel.setFixedWidth(round(_PANEL_WIDTH * self.document.scale))
+
+    @property
+    def is_editing(self) -> bool:
+        return self._reader_or_editor.currentWidget() is self.editor
+
+    @property
+    def is_changed(self) -> bool:
+        return self.lesson is not None and self.lesson.is_changed
+
+    # Opening and closing
+
+    def open(self, path: Path) -> None:
+        def refused(reason: str) -> None:
+            dialogs.tell(self.panel, f"Could not open it: {reason}")
+
+        def opened(lesson: OpenLesson) -> None:
+            self.once_saved(partial(self._begin, lesson, is_editing=False))
+
+        self._reading.start(lambda: OpenLesson.read(path), opened, refused)
+
+    def start_new(self) -> None:
+        self.once_saved(lambda: self._begin(OpenLesson(Lesson()), is_editing=True))
+
+    def _begin(self, lesson: OpenLesson, is_editing: bool) -> None:
+        self._put_away()
+        if lesson.path == TOUR:
+            self._before_tour = self.opener.snapshot(Path.cwd())
+        self.lesson = lesson
+        self._size_panel()
+        self.panel.show()
+        self.set_editing(is_editing)
+
+    def close(self) -> None:
+        self.once_saved(self.end)
+
+    def end(self) -> None:
+        """Close the lesson without asking about unsaved changes."""
+        if self.lesson is None:
+            return
+        before_tour = self._before_tour
+        self._put_away()
+        self.panel.hide()
+        self.shown.emit()
+        if before_tour:
+            self.opener.restore(before_tour, Path.cwd())
+
+    def _put_away(self) -> None:
+        self._marking.cancel()
+        if self.lesson:
+            lesson_pages.put_away(self.opener, self.lesson)
+        self.lesson = self.editor.lesson = self._before_tour = None
+        self.document.hide_answers(False)
+        self.ring.point_at("")
+
+    def once_saved(self, action: Callable[[], None]) -> None:
+        """Do this once any changes are saved, or the person has said to throw them away."""
+        if not self.is_changed:
+            return action()
+        choices = {"Save it": lambda: self.save(then=action), "Throw them away": action}
+        dialogs.ask(self.panel, "The lesson has unsaved changes.", choices)
+
+    # Reading
+
+    def set_editing(self, is_editing: bool) -> None:
+        if self.lesson:
+            is_editing = is_editing or not self.lesson.pages
+            self._reader_or_editor.setCurrentWidget(self.editor if is_editing else self.reader)
+            self._show()
+
+    def show_editor(self) -> None:
+        """Unlike `set_editing`, this leaves the window as it is."""
+        assert self.lesson
+        self._marking.cancel()
+        self._is_asking = False
+        self.document.hide_answers(False)
+        self._reader_or_editor.setCurrentWidget(self.editor)
+        self.editor.show_lesson(self.lesson)
+        self._show_ring()
+
+    def turn(self, pages: int) -> None:
+        lesson = self.lesson
+        if lesson and 0 <= lesson.index + pages < len(lesson.pages):
+            lesson.index += pages
+            self._show()
+
+    def _reset(self) -> None:
+        assert self.lesson
+        self.lesson.ask_again()
+        self._show()
+
+    def _turn_or_finish(self, pages: int) -> None:
+        lesson = self.lesson
+        assert lesson
+        if lesson.index + pages < len(lesson.pages):
+            return self.turn(pages)
+        right, asked = lesson.score
+        if asked:
+            text = f"You have finished, with {right} of {counted(asked, 'question')} right."
+            dialogs.ask(self.panel, text, {"Close the lesson": self.close})
+        else:
+            self.close()
+
+    def _show(self) -> None:
+        lesson = self.lesson
+        assert lesson
+        page = lesson.page
+        self._marking.cancel()
+        self._setting = None
+        self._refused = None
+        self._is_asking = False
+        self.document.hide_answers(lesson.hides_answers and not self.is_editing)
+        self.shown.emit()
+        if page:
+            lesson_pages.show_page(self.opener, lesson)
+        self._show_ring()
+        if self.is_editing:
+            return self.editor.show_lesson(lesson)
+        assert page
+        self.reader.show_page(lesson, is_tour=lesson.path == TOUR)
+        tab = self.opener.pages.tab
+        if page.plays and isinstance(tab, SteppedTab):
+            tab.play_when_ready()
+        if page.question:
+            work = partial(lesson_pages.setting_of, page.question, page.state, lesson.folder)
+            self._marking.start(work, self._show_question, self._refuse_question)
+
+    def _show_ring(self) -> None:
+        page = self.lesson.page if self.lesson else None
+        self.ring.point_at(page.points_at if page else "")
+
+    def _show_question(self, setting: Setting | None) -> None:
+        assert self.lesson and self.lesson.page and self.lesson.page.question
+        self._setting = setting
+        self._refused = None
+        self._is_asking = True
+        self.document.hide_answers(self.lesson.hides_answers)
+        options = exercises.options_of(self.lesson.page.question, setting)
+        self.reader.show_question(self.lesson, options)
+        self.asked.emit()
+
+    def _refuse_question(self, reason: str) -> None:
+        self.document.hide_answers(False)
+        self.reader.say(f"This page's question cannot be asked: {reason}.")
+
+    def _attempt(self) -> Attempt:
+        document = self.document
+        run = self._setting.trace.model.run if self._setting else None
+        model = document.model_for(lambda each: each.run == run)
+        return Attempt(
+            picked=self.reader.picked,
+            typed=self.reader.entry.text(),
+            texts=document.texts,
+            side=document.side,
+            edits=document.edits_of(model) if model else (),
+            moves=self.opener.pages.stack.moves,
+            step=model.step if model else None,
+        )
+
+    def _mark(self) -> None:
+        lesson = self.lesson
+        assert lesson and lesson.page and lesson.page.question
+        question = lesson.page.question
+        setting = self._setting
+        attempt = self._attempt()
+
+        def marked(mark: Mark) -> None:
+            lesson.record(mark, attempt.picked, attempt.typed)
+            self._show_question(setting)
+            if setting and question.kind == "equivalent":  # to see what the models make of it
+                original = setting.trace.texts[setting.side]
+                self.document.load((original, attempt.typed), setting.trace.model.task)
+
+        def refused(reason: str) -> None:
+            self._refused = attempt
+            self.reader.say(as_sentence(reason))
+
+        work = partial(exercises.mark, question, setting, attempt)
+        self._marking.start(work, marked, refused)
+
+    def _drop_stale_refusal(self) -> None:
+        if self._refused and self._refused != self._attempt():
+            self._refused = None
+            self.reader.mark.hide()
+
+    def reveal(self) -> bool:
+        """Show the answer. False if no question is waiting for one."""
+        if not (self.lesson and self._is_asking) or self.lesson.progress.is_settled:
+            return False
+        self.lesson.give_up()
+        self._show_question(self._setting)
+        return True
+
+    @property
+    def headline(self) -> str:
+        """For a presented panel: the page's title, and its question or else the answer."""
+        lesson = self.lesson
+        if lesson is None or lesson.page is None:
+            return ""
+        title, question = lesson.page.title, lesson.page.question
+        if question is None or not self._is_asking:
+            return title
+        options = exercises.options_of(question, self._setting)
+        letters = [f"({letter})\N{NO-BREAK SPACE}" for letter in ascii_lowercase]
+        if not lesson.progress.is_settled:
+            lettered = [letters[number] + option for number, option in enumerate(options)]
+            return f"{question.prompt}\n{'      '.join(lettered)}".strip()
+        answer = question.explanation
+        if options:
+            right = exercises.right_option(question, self._setting)
+            answer = f"{letters[right]}{as_sentence(options[right])} {answer}"
+        return answer.strip() or title
+
+    # Saving
+
+    def save(self, ask_for_name: bool = False, then: Callable[[], None] = lambda: None) -> None:
+        lesson = self.lesson
+        if lesson is None:
+            return
+
+        def write(path: Path) -> None:
+            try:
+                lesson.save(path)
+            except (InputError, OSError) as error:
+                return dialogs.tell(self.panel, f"Not saved: {explain(error)}")
+            self.document.news.emit(f"Saved {path}")
+            if self.is_editing:
+                self.editor.show_status()
+            then()
+
+        if lesson.path and not ask_for_name and not lesson.path.is_relative_to(ASSETS):
+            return write(lesson.path)
+        name = folder_name(lesson.lesson.title or "lesson") + LESSON_SUFFIX
+        dialogs.choose_new_file(self.panel, "Save the lesson", name, write)

@@ -1,0 +1,137 @@
+"""Showing a lesson's page in the window, and making a page of what the window shows."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
+from engine.errors import InputError
+from engine.inference.edits import Ablate
+from engine.inference.loading import load_run
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
+from engine.tasks import all_tasks, get_task
+from explorer.lessons.lesson import CARRIED, MOST_MODELS, Page, folder_name
+from explorer.lessons.open_lesson import OpenLesson, own_curves
+from explorer.state import stored
+from explorer.state.stored import Saved, SavedModel
+from explorer.workspace.opener import Opener, Outcomes
+
+
+def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
+    """The page's Hugging Face models that are not here. A lesson never offers to fetch them."""
+    absent: Outcomes = {}
+    for name in filter(is_hub_name, page.model_names):
+        try:
+            HubRun.named(name, folder).folder()
+        except NeedsDownload:
+            absent[name] = "it is not on this computer; File > Open Hugging Face model fetches it"
+        except InputError as error:
+            absent[name] = str(error)
+    return absent
+
+
+def _opening_state(page: Page) -> Saved:
+    """A page that asks for a tree opens with By hand on, even if its author had it off."""
+    if page.question and KINDS[page.question.kind].is_built and page.state.moves is None:
+        return structs.replace(page.state, tab="Stack", moves="", step=0)
+    return page.state
+
+
+def show_page(opener: Opener, lesson: OpenLesson) -> None:
+    page = lesson.page
+    assert page
+    for run in lesson.runs:
+        if CARRIED + run.name not in page.model_names:
+            opener.document.forget(run)
+    for model in opener.document.models:  # or an author would see a run beside its own copy
+        is_original = model.run not in lesson.runs and not model.run.is_bundled
+        if is_original and CARRIED + folder_name(model.name) in page.model_names:
+            opener.document.forget(model.run)
+    opener.pages.stack.key = page.question.key if page.question else ()
+    opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
+
+
+def put_away(opener: Opener, lesson: OpenLesson) -> None:
+    """Unload the lesson's models, and remove their temporary folder."""
+    for run in lesson.runs:
+        opener.document.forget(run)
+    opener.runs.elsewhere = [run for run in opener.runs.elsewhere if run not in lesson.runs]
+    opener.runs.refresh()
+    opener.pages.stack.key = ()
+    opener.pages.stack.refresh()
+    lesson.remove_folder()
+
+
+def setting_of(exercise: Exercise, state: Saved, folder: Path) -> Setting | None:
+    """What a page's question is about, whatever the student does to the window.
+
+    An InputError says that the question does not fit the page.
+    """
+    if exercise.kind == "choice":
+        return None
+    if not state.models:
+        raise InputError("the page names no model")
+    saved = state.models[-1]
+    model = load_run(stored.run_named(saved.name, folder), step=saved.checkpoint)
+    if model.task is not get_task(state.task):
+        raise InputError(f"{model.name} is not a model for {state.task}")
+    question = model.reader.read(*filter(str.strip, state.texts))
+    trace = Trace(model, question, [Ablate(*head) for head in saved.heads_off])
+    setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
+    check_fits(exercise, setting)
+    return setting
+
+
+def _can_be_named(model: Model) -> bool:
+    """Can another computer find it by name? If not, the lesson has to carry its weights."""
+    return model.run.is_bundled or (isinstance(model.run, HubRun) and not model.run.is_local)
+
+
+def _obstacle(model: Model) -> str:
+    """Why the model cannot be on a page; empty if it can."""
+    if isinstance(model.run, HubRun) and model.run.is_local:
+        return f"{model.name} is a Hugging Face folder, which a lesson cannot carry"
+    if model.config.code:
+        return f"{model.name} needs code of your own, and a lesson runs none"
+    return ""
+
+
+def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
+    """The window's state, with its models taken into the lesson; and notes of what is left out."""
+    document = opener.document
+    if document.task.name not in all_tasks():
+        raise InputError("this task is code of your own, and a lesson runs none")
+    state = opener.snapshot(lesson.folder)
+    by_name = {stored.name_of(model.run, lesson.folder): model for model in document.models}
+    on_show = opener.pages.model_bar.model
+    notes = []
+    models = []
+    for saved in state.models:
+        model = by_name[saved.name]
+        obstacle = _obstacle(model)
+        if obstacle and (model is on_show or saved.name == state.beside):
+            raise InputError(obstacle)
+        if obstacle:
+            notes.append(f"{obstacle}, so it is left out.")
+        else:
+            models.append(saved)
+    if on_show:  # last, even if it was never chosen
+        name = stored.name_of(on_show.run, lesson.folder)
+        last = next((saved for saved in models if saved.name == name), SavedModel(name))
+        models = [saved for saved in models if saved is not last]
+        models.append(last)
+    if opener.pages.tab is opener.pages.train:
+        notes.append("On the Train tab a student sees their own runs, and not your curves.")
+    if document.has_patches:
+        notes.append("A page does not keep patched states.")
+    kept = {saved.name: by_name[saved.name] for saved in models}
+    own = {name: model for name, model in kept.items() if not _can_be_named(model)}
+    state = structs.replace(state, models=tuple(models))
+    if len(state.curves) + len(state.models) >= MOST_MODELS:
+        raise InputError(f"a page has fewer than {MOST_MODELS} models")
+    curves = own_curves(state, lesson.folder)
+    if carried := dict.fromkeys(model.name for model in (*own.values(), *curves.values())):
+        notes.append(f"It carries the weights of {', '.join(carried)}.")
+    return lesson.carry(state, own, curves), notes

@@ -1,0 +1,224 @@
+"""A lesson while it is read or written. Its models are run folders in a temporary folder."""
+
+import itertools
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from msgspec import structs
+
+from engine.analysis.exercises import KINDS, Mark
+from engine.errors import InputError, explain
+from engine.inference.loading import load_run
+from engine.inference.model import Model
+from engine.runs.folder import Run
+from engine.runs.hub import HubRun
+from engine.runs.packed import PackedRun, pack, unpack
+from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
+from explorer.state import stored
+from explorer.state.stored import Saved
+
+
+class Progress(NamedTuple):
+    """How far a student has got with one question."""
+
+    marks: tuple[Mark, ...] = ()
+    picked: int | None = None
+    typed: str = ""
+    is_settled: bool = False  # it takes no more tries, and its explanation is on show
+
+
+class OpenLesson:
+    def __init__(self, lesson: Lesson, path: Path | None = None) -> None:
+        self.lesson = lesson
+        self.path = path
+        self.index = 0
+        self._saved = lesson
+        self._progress: dict[int, Progress] = {}
+        self._was_right: dict[int, bool] = {}  # by page, when its question was first settled
+        self.folder = Path(tempfile.mkdtemp(prefix="treelens-lesson-")).resolve()
+        self.remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Load a lesson, and check its models. A saved document becomes a lesson of one page."""
+        if path.suffix.lower() == stored.SUFFIX:
+            return cls._of_document(path)
+        opened = cls(Lesson.load(path), path)
+        for name, packed in opened.lesson.models.items():
+            try:
+                opened._check(unpack(packed, opened.folder / name))
+            except (InputError, OSError) as error:
+                reason = explain(error).replace(f"{opened.folder / name}{os.sep}", "")
+                raise InputError(f"{path}: the model {name}: {reason}") from None
+        return opened
+
+    @staticmethod
+    def _check(run: Run) -> None:
+        for step in run.checkpoints():
+            load_run(run, step=step)
+        if run.results_file.exists():
+            run.results(run.config())
+
+    @classmethod
+    def _of_document(cls, path: Path) -> Self:
+        state = Saved.load(path)
+        opened = cls(Lesson(path.stem))
+        models = {}
+        for saved in state.models:
+            run = stored.run_named(saved.name, path.resolve().parent)
+            if not run.is_bundled and not isinstance(run, HubRun):
+                models[saved.name] = load_run(run, step=saved.checkpoint)
+        curves = own_curves(state, path.resolve().parent)
+        opened.add_page(Page(opened.carry(state, models, curves)))
+        opened.lesson.check()
+        opened._saved = opened.lesson
+        return opened
+
+    @property
+    def pages(self) -> tuple[Page, ...]:
+        return self.lesson.pages
+
+    @property
+    def page(self) -> Page | None:
+        return self.pages[self.index] if self.pages else None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [Run(self.folder / name) for name in self.lesson.models]
+
+    # Reading
+
+    @property
+    def progress(self) -> Progress:
+        return self._progress.get(self.index, Progress())
+
+    def record(self, mark: Mark, picked: int | None, typed: str) -> None:
+        assert self.page and self.page.question
+        is_settled = mark.is_right or KINDS[self.page.question.kind].is_picked
+        marks = (*self.progress.marks, mark)
+        self._progress[self.index] = Progress(marks, picked, typed, is_settled)
+        if is_settled:
+            self._was_right.setdefault(self.index, mark.is_right)
+
+    def give_up(self) -> None:
+        self._progress[self.index] = self.progress._replace(is_settled=True)
+        self._was_right.setdefault(self.index, False)
+
+    def ask_again(self) -> None:
+        """Open a settled question anew, as after a rehearsal. The score keeps the first outcome."""
+        if self.progress.is_settled:
+            del self._progress[self.index]
+
+    @property
+    def hides_answers(self) -> bool:
+        question = self.page.question if self.page else None
+        return bool(
+            question and KINDS[question.kind].hides_answers and not self.progress.is_settled
+        )
+
+    @property
+    def score(self) -> tuple[int, int]:
+        """How many questions were answered rightly, and how many there are."""
+        right = sum(self._was_right.values())
+        return right, sum(page.question is not None for page in self.pages)
+
+    # Writing
+
+    @property
+    def is_changed(self) -> bool:
+        return self.lesson.without_unused_models() != self._saved.without_unused_models()
+
+    def save(self, path: Path) -> None:
+        self.lesson.save(path)
+        self.path = path
+        self._saved = self.lesson
+
+    def set_title(self, title: str) -> None:
+        self.lesson = structs.replace(self.lesson, title=title)
+
+    def _set_pages(self, pages: Sequence[Page], index: int) -> None:
+        self.lesson = structs.replace(self.lesson, pages=tuple(pages))
+        self.index = max(0, min(index, len(pages) - 1))
+        self._progress = {}
+        self._was_right = {}
+
+    def add_page(self, page: Page) -> None:
+        """Insert it after the page on show, and turn to it."""
+        place = min(self.index + 1, len(self.pages))
+        self._set_pages([*self.pages[:place], page, *self.pages[place:]], place)
+
+    def change_page(self, **fields: Any) -> None:
+        pages = list(self.pages)
+        pages[self.index] = structs.replace(pages[self.index], **fields)
+        self._set_pages(pages, self.index)
+
+    def move_page(self, direction: int) -> None:
+        pages = list(self.pages)
+        place = max(0, self.index + direction)
+        pages.insert(place, pages.pop(self.index))
+        self._set_pages(pages, place)
+
+    def delete_page(self) -> None:
+        self._set_pages([*self.pages[: self.index], *self.pages[self.index + 1 :]], self.index)
+
+    def carry(self, state: Saved, models: dict[str, Model], curves: dict[str, Model]) -> Saved:
+        """Copy these models into the lesson, and return the state with the names of the copies.
+
+        Both are keyed by their names in `state`. `curves` are the models that the Results tab
+        plots, with the weights that were tested.
+        """
+        names = {name: CARRIED + self._copy_in(model) for name, model in models.items()}
+        curve_names = {name: CARRIED + self._copy_in(model) for name, model in curves.items()}
+        renamed = []
+        for saved in state.models:
+            if saved.name in models:
+                step = models[saved.name].step
+                saved = structs.replace(saved, name=names[saved.name], checkpoint=step)
+            renamed.append(saved)
+        return structs.replace(
+            state,
+            models=tuple(renamed),
+            beside=names.get(state.beside, state.beside),
+            curves=tuple(curve_names.get(name, name) for name in state.curves),
+        )
+
+    def _copy_in(self, model: Model) -> str:
+        """Copy the weights in memory, not the run's folder. Returns the name of the copy."""
+        if model.run in self.runs:
+            return model.name
+        name, packed = self._place_for(folder_name(model.name), _packed(model))
+        unpack(packed, self.folder / name)
+        self.lesson = structs.replace(self.lesson, models={**self.lesson.models, name: packed})
+        return name
+
+    def _place_for(self, stem: str, packed: PackedRun) -> tuple[str, PackedRun]:
+        """Merge it with other checkpoints of the same run, or else find it a free name."""
+        name = stem
+        copies = itertools.count(2)
+        while name in self.lesson.models:
+            if joined := self.lesson.models[name].joined_with(packed):
+                return name, joined
+            name = f"{stem}-{next(copies)}"
+        return name, packed
+
+
+def own_curves(state: Saved, folder: Path) -> dict[str, Model]:
+    """Load the person's own runs among `state.curves`, keyed by their names there."""
+    runs = {name: stored.run_named(name, folder) for name in state.curves}
+    return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
+
+
+def _packed(model: Model) -> PackedRun:
+    run = model.run
+    results = None
+    if run.results_file.exists() and not model.config.code and load_run(run).step == model.step:
+        results = run.results(model.config)
+    try:
+        return pack(model.config, model.network.state_dict(), model.step, results)
+    except InputError as error:
+        raise InputError(f"{model.name} cannot be carried: {error}") from None

@@ -1,0 +1,147 @@
+"""A page of a lesson, as a student sees it."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QButtonGroup, QLineEdit, QRadioButton, QScrollArea, QWidget
+
+from engine.analysis.exercises import KINDS, MOST_OPTIONS
+from engine.tasks.base import MAX_CHARACTERS
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.ui.controls import STRETCH, Line, button, column, label, row, set_role
+
+
+class _Option(QWidget):
+    """A radio button's own text would neither wrap nor keep an ampersand."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dot = QRadioButton()
+        self.words = label(role="prose", wrap=True)
+        self.setLayout(row(self.dot, (self.words, 1), spacing=4))
+
+    def mousePressEvent(self, event: object) -> None:
+        self.dot.click()
+
+
+class Reader(QWidget):
+    turned = Signal(int)  # by so many pages
+    changed = Signal()  # what is picked or typed
+    committed = Signal()
+    gave_up = Signal()
+    closed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = Line()
+        self.leave = button("Close", "Close the lesson", self.closed.emit)
+        self.title = label(role="name", wrap=True)
+        self.text = label(role="prose", wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.prompt = label(role="asks", wrap=True)
+        self.options = [_Option() for _ in range(MOST_OPTIONS)]
+        self._group = QButtonGroup(self)
+        for number, option in enumerate(self.options):
+            self._group.addButton(option.dot, number)
+        self.entry = QLineEdit(placeholderText="Type your formula", maxLength=MAX_CHARACTERS)
+        self.entry.setAccessibleName("Your answer")
+        self.commit = button("Check", "Commit to this answer", self.committed.emit, "primary")
+        self.reveal = button("Show the answer", "Give up, and read why", self.gave_up.emit)
+        self.mark = label(wrap=True)
+        self.explanation = label(role="prose", wrap=True)
+        self.back = button("Back", "The page before (Alt+Left)", lambda: self.turned.emit(-1))
+        self.reset = button("Reset", "Put the window and the question back as this page has them")
+        self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
+        self.place = label()
+        self._lay_out()
+        self.entry.returnPressed.connect(self.commit.click)
+        self.entry.textEdited.connect(self.changed)
+        self._group.idClicked.connect(self.changed)
+
+    def _lay_out(self) -> None:
+        options = column(*self.options, spacing=3)
+        actions = row(self.commit, self.reveal, STRETCH)
+        question = self.prompt, options, self.entry, actions, self.mark, self.explanation
+        page = QWidget()
+        page.setObjectName("inside")
+        page.setLayout(column(self.title, self.text, *question, STRETCH, spacing=8))
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll.setWidget(page)
+        turning = row(self.back, self.reset, STRETCH, self.place, self.next, spacing=6)
+        self.setLayout(column(row((self.name, 1), self.leave), (self._scroll, 1), turning))
+
+    @property
+    def picked(self) -> int | None:
+        return self._group.checkedId() if self._group.checkedId() >= 0 else None
+
+    def show_page(self, lesson: OpenLesson, is_tour: bool) -> None:
+        """Its question waits for `show_question`."""
+        page = lesson.page
+        assert page
+        self.name.say(lesson.lesson.title.upper(), "title")
+        self.leave.setText("Skip" if is_tour else "Close")
+        self.title.setText(page.title)
+        self.text.setText(page.text)
+        self.place.setText(f"{lesson.index + 1} of {len(lesson.pages)}")
+        self.back.setEnabled(lesson.index > 0)
+        self.next.setText("Finish" if lesson.index + 1 == len(lesson.pages) else "Next")
+        set_role(self.next, "primary")
+        question = self.prompt, *self.options, self.entry, self.commit, self.reveal
+        for widget in (*question, self.mark, self.explanation):
+            widget.hide()
+        self._scroll.verticalScrollBar().setValue(0)
+
+    def show_question(self, lesson: OpenLesson, options: Sequence[str]) -> None:
+        assert lesson.page and lesson.page.question
+        question = lesson.page.question
+        progress = lesson.progress
+        self.prompt.setText(question.prompt)
+        self.prompt.show()
+        self._show_options(options, progress.picked, progress.is_settled)
+        self.entry.setVisible(question.kind == "equivalent")
+        self.entry.setText(progress.typed)
+        self.entry.setReadOnly(progress.is_settled)
+        self.commit.setText("Commit" if KINDS[question.kind].is_picked else "Check")
+        self.commit.setVisible(not progress.is_settled)
+        self.commit.setEnabled(not progress.is_settled)  # or Enter would still press it
+        can_reveal = progress.marks and question.explanation and not progress.is_settled
+        self.reveal.setVisible(bool(can_reveal))
+        self.explanation.setText(question.explanation if progress.is_settled else "")
+        self.explanation.setVisible(progress.is_settled)
+        set_role(self.next, "primary" if progress.is_settled else "")
+        if progress.marks:
+            is_right, reason = progress.marks[-1]
+            if is_right:
+                self.say(f"✓ Right. {reason}", "right")
+            else:
+                self.say(f"✗ No. {reason}", "wrong")
+
+    def _show_options(self, options: Sequence[str], picked: int | None, is_settled: bool) -> None:
+        self._group.setExclusive(False)  # or the last one could not be let go
+        shows_only_picked = is_settled and picked is not None  # the explanation needs the room
+        for number, option in enumerate(self.options):
+            is_left_out = shows_only_picked and number != picked
+            is_shown = number < len(options) and not is_left_out
+            option.setVisible(is_shown)
+            option.setEnabled(is_shown)  # or the arrow keys would reach it, unseen
+            option.dot.setChecked(number == picked)
+            if number < len(options):
+                option.words.setText(options[number])
+                option.dot.setAccessibleName(options[number])
+        self._group.setExclusive(True)
+        for option in self.options:  # Qt leaves Tab only the last one used, which may be gone
+            option.dot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def say(self, text: str, role: str = "error") -> None:
+        """Show a message under the question."""
+        self.mark.setText(text)
+        set_role(self.mark, role)
+        self.mark.show()
+        QTimer.singleShot(30, self, self._scroll_to_mark)  # once it has been laid out
+
+    def _scroll_to_mark(self) -> None:
+        if self.mark.isVisible():
+            bar = self._scroll.verticalScrollBar()
+            bar.setValue(min(bar.maximum(), self.mark.y()))

@@ -1,1 +1,0 @@
-"""Pictures. Each is a pure function of a trace and a playhead, for the screen and for export."""

@@ -1,1 +1,0 @@
-"""One tab or panel each. They share the document and never import each other."""

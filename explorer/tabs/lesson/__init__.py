@@ -1,1 +1,0 @@
-"""The panel beside the tabs, in which a lesson is read or written."""

@@ -1,0 +1,63 @@
+"""What the window expects of a tab."""
+
+from PySide6.QtWidgets import QWidget
+
+from engine.inference.model import Model
+from explorer.draw.export import Animation, Drawing, Rows
+from explorer.state.document import Document
+from explorer.state.stored import Saved
+
+
+class Tab(QWidget):
+    title: str
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+
+    def suits(self, model: Model) -> bool:
+        return True
+
+    @property
+    def shows_sides(self) -> bool:
+        """Does it show A or B, as the person chooses?"""
+        return False
+
+    @property
+    def is_working(self) -> bool:
+        """Is its picture out of date?"""
+        return False
+
+    def show_all_steps(self) -> None:
+        """Move the playhead, if the tab has one, to where the picture is whole."""
+
+    def step(self, direction: int) -> bool:
+        """For PageDown (1) and PageUp (-1). False if there is nowhere further to go."""
+        return False
+
+    def captions(self) -> tuple[str, str]:
+        """For a panel that stands alone: what it is of, and what is happening in it."""
+        return "", ""
+
+    def figure(self) -> Drawing | None:
+        """For export, as are the next three. None if the tab has nothing of that kind."""
+        return None
+
+    def film(self) -> Animation | None:
+        return None
+
+    def table(self) -> Rows | None:
+        return None
+
+    def latex(self) -> bytes | None:
+        return None
+
+    def zoom(self, factor: float) -> None:
+        """A factor of 0 shows everything."""
+
+    def save_into(self, saved: Saved) -> Saved:
+        """A copy of the document with the state of this tab's controls in it."""
+        return saved
+
+    def restore(self, saved: Saved) -> None:
+        """Set the controls from a document. Called before its texts are loaded."""

@@ -1,0 +1,318 @@
+"""The Attention tab's picture: every head small, one head large, and what that head does."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.analysis.attention import AttentionTrace, at_temperature, distance_score, maps_of_layer
+from engine.analysis.by_hand import is_guess
+from engine.analysis.words import WordSide
+from engine.analysis.workings import Opened, open_attention
+from engine.inference.trace import LayerMaps, Side
+from engine.models.encoder import AttentionCell
+from engine.runs.measures import number_text
+from explorer.draw.focus import Camera
+from explorer.draw.heat import paint_heat
+from explorer.draw.layout import columns, cut
+from explorer.draw.painter import CENTRE, WRAPPED, Ink, Panel, Spot, titled
+from explorer.draw.patches import edits_with_key, patched_positions
+from explorer.views.attention.head import HeadArcs, HeadPicture
+
+HEADS_PANEL = Panel(
+    "heads",
+    "A transformer has several layers, and each has several heads that look at the input in "
+    "their own way. Every small square is one head's pattern. Click one to enlarge it.",
+)
+HEAD_PANEL = Panel(
+    "head",
+    "Each row is a token that gathers from others, and a strong colour marks the columns "
+    "that it takes most from. Outlines mark the input's subtrees; for a plain sentence they "
+    "are a parser's guess. Point at a row to see where it looks.",
+    is_main=True,
+)
+THIS_HEAD_PANEL = Panel(
+    "this head",
+    "How much of this head's attention follows the tree, beside a head that goes by distance "
+    "alone, and an even spread. Only a lead over both says that it knows the tree. Below is "
+    "the model's answer, which moves if you switch heads off, and where one token looks most.",
+    tells_answer=True,
+)
+NEXT_CHARACTER_PANEL = Panel(
+    "next character",
+    "The chance of each character to be drawn next, at this temperature. The text below is "
+    "made by drawing one character after another. A low temperature keeps to the "
+    "likeliest, and a high one takes more chances.",
+    tells_answer=True,
+)
+
+STAGES = ("scores", "mask", "softmax")
+_METER = 20  # its height
+_METER_LABEL = 126
+
+
+class AttentionPicture:
+    def __init__(self, trace: AttentionTrace, layer: int, head: int) -> None:
+        self.is_unranked = False  # too many tokens to find the head that matters most
+        self.trace = trace
+        self.layer, self.head = layer, head  # to show, unless another is asked for
+        self.verdict: Opened | None = None  # if it was asked for
+        self._opened: dict[AttentionCell, Opened | None] = {}  # one at most
+        self.labels = trace.side.symbols
+        pieces = trace.side.question.pieces
+        is_special = pieces.is_special if pieces else [False] * len(self.labels)
+        words = [position for position, special in enumerate(is_special) if not special]
+        self.last_word = max(words, default=0)
+        self.layers, self.heads = trace.thumbnails.shape[:2]
+        self.score_limit = float(np.ceil(trace.typical_score)) or 1.0
+        self.continuation = ""  # of a text
+        self._fetched: dict[int, LayerMaps] = {}  # one layer at most
+        self._distance_scores: dict[tuple[int, int], float] = {}  # by layer and head
+        self.is_guess = is_guess(trace.model.task, self.side.question, self.side.index)
+        self.patched = patched_positions(self.side)
+        if isinstance(trace.side, WordSide):
+            self.patched = frozenset(trace.side.word_of[list(self.patched)].tolist())
+
+    @property
+    def side(self) -> Side:
+        """The side with the model's own tokens, even if the maps join pieces into words."""
+        side = self.trace.side
+        return side.by_piece if isinstance(side, WordSide) else side
+
+    def maps(self, layer: int) -> LayerMaps:
+        """A layer that the trace has not kept takes another forward pass."""
+        if layer in self.trace.maps:
+            return self.trace.maps[layer]
+        if layer not in self._fetched:
+            self._fetched = {layer: maps_of_layer(self.trace.side, layer)}
+        return self._fetched[layer]
+
+    def matrix(self, layer: int, head: int, stage: str) -> np.ndarray:
+        """(query, key)"""
+        maps = self.maps(layer)
+        if stage == "scores":
+            return maps.scores[head]
+        if stage == "mask":
+            return np.where(maps.mask, -np.inf, maps.scores[head])
+        return maps.weights[head]
+
+    def distance_score(self, layer: int, head: int) -> float:
+        if (layer, head) not in self._distance_scores:
+            weights = self.maps(layer).weights[head]
+            self._distance_scores[layer, head] = distance_score(self.trace, weights)
+        return self._distance_scores[layer, head]
+
+    def cell(self, layer: int, head: int, query: int | None, key: int | None) -> AttentionCell:
+        """By default the last query, and the key that it looks at most."""
+        last = len(self.labels) - 1
+        query = last if query is None else min(query, last)
+        if key is None:
+            key = int(self.maps(layer).weights[head, query].argmax())
+        return AttentionCell(layer, head, query, min(key, last))
+
+    def opened(self, cell: AttentionCell) -> Opened | None:
+        opened = self._opened
+        if cell not in opened:
+            scores = self.matrix(cell.layer, cell.head, "mask")[cell.query]
+            weight = self.maps(cell.layer).weights[cell.head, cell.query, cell.key]
+            opened = self._opened = {cell: open_attention(self.trace.side, cell, scores, weight)}
+        return opened[cell]
+
+    def table(self, layer: int, head: int, stage: str) -> list[list[object]]:
+        tokens = self.trace.side.tokens
+        rows: list[list[object]] = [["query", *tokens]]
+        for token, values in zip(tokens, self.matrix(layer, head, stage), strict=True):
+            rows.append([token, *values])
+        return rows
+
+
+@dataclass
+class AttentionScene:
+    picture: AttentionPicture
+    layer: int = 0
+    head: int = 0
+    stage: str = "softmax"
+    lines: bool = False
+    arcs: bool = False
+    outlines: bool = True
+    lit: int | None = None
+    continuation: str = ""
+    temperature: float = 1.0  # of that sample
+    camera: Camera = field(default_factory=Camera)
+    cell: AttentionCell | None = None  # whose inside is on show
+
+    def __post_init__(self) -> None:
+        self.trace = self.picture.trace
+        self.arcs = self.arcs and bool(self.trace.arcs)
+        side = self.trace.side
+        if self.lit is not None and isinstance(side, WordSide):
+            self.lit = int(side.word_of[self.lit])
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        width = area.width()
+        heads, main, detail = columns(area, width * 0.25, 0, max(260, width * 0.235))
+        self.paint_heads(ink, heads)
+        self.paint_head(ink, main)
+        panel = THIS_HEAD_PANEL if self.trace.tree else NEXT_CHARACTER_PANEL
+        ink.panel(panel, detail, titled(panel.name.capitalize(), "", self._detail))
+
+    def paint_heads(self, ink: Ink, card: QRectF) -> None:
+        ink.panel(HEADS_PANEL, card, self._heads)
+
+    def _heads(self, ink: Ink, card: QRectF) -> None:
+        hint = "a row a layer"
+        if self.trace.subtree_scores is not None and card.width() > 300:
+            hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
+        if self.picture.is_unranked:
+            hint = "too many tokens to rank"
+        area = ink.card(card, "Heads", hint)
+        layers = self.picture.layers
+        heads = self.picture.heads
+        top = cut(area, 14)
+        across = (area.width() - 16) / heads
+        down = min(area.height() / layers, 96, across + 14)
+        edge = max(2, min(down - 9, across - 5))
+        for layer, head in np.ndindex(layers, heads):
+            left = area.left() + 16 + head * across
+            box = QRectF(left, area.top() + layer * down + 1, edge, edge)
+            if head == 0 and down >= 12:
+                ink.caption(QRectF(area.left(), box.top(), 16, edge), str(layer + 1))
+            if layer == 0:
+                ink.caption(QRectF(box.left(), top.top(), edge, 13), str(head + 1), CENTRE)
+            self._thumbnail(ink, box, layer, head)
+
+    def _thumbnail(self, ink: Ink, box: QRectF, layer: int, head: int) -> None:
+        theme = ink.theme
+        trace = self.trace
+        is_off = (layer, head) in trace.heads_off
+        with ink.within(opacity=0.2 if is_off else 1):
+            paint_heat(ink, box, trace.thumbnails[layer, head], 0, 1)
+        if (layer, head) == (self.layer, self.head):
+            ink.box(box, None, theme.orange, 2, 2.2)
+        else:
+            ink.box(box, None, theme.line, 2)
+        if is_off:
+            ink.text(box, "off", theme.bad, 12, CENTRE, bold=True)
+        tip = f"Layer {layer + 1}, head {head + 1}"
+        if trace.subtree_scores is not None:
+            score = float(trace.subtree_scores[layer, head])
+            tip += f": {score:.0%} {'on head words' if trace.arcs else 'inside subtrees'}"
+            bar = QRectF(box.left(), box.bottom() + 2, box.width() * score, 2.5)
+            ink.box(bar, theme.orange, radius=1)
+        ink.mark(box, Spot(tip=tip, action=("head", layer, head)))
+
+    def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
+        with ink.changing_spots(self._by_piece):
+            ink.panel(HEAD_PANEL, card, partial(self._paint_head, owner=owner))
+
+    def _by_piece(self, spot: Spot) -> Spot:
+        """A spot names a position of the trace, and there a word is its first piece."""
+        side = self.trace.side
+        if spot.node is None or not isinstance(side, WordSide):
+            return spot
+        return spot._replace(node=int(side.firsts[spot.node]), action=())
+
+    def _paint_head(self, ink: Ink, card: QRectF, owner: str) -> None:
+        hint = "queries above, keys below" if self.lines else "each row looks at the columns"
+        if self.arcs:
+            hint = "green where it follows an arc"
+        elif self.trace.arcs and self.outlines and not self.lines:
+            hint = "a ring marks each row's head word"
+        elif self.picture.is_guess and self.outlines and not self.lines:
+            hint = "the outlines are a guessed parse"
+        title = f"Layer {self.layer + 1}, head {self.head + 1}"
+        if owner:
+            title = f"{owner}:  {title}"
+        if owner or card.width() <= 480:
+            hint = ""
+        area = ink.card(card, title, hint, spare=90)
+        ink.zoom_buttons(card)
+        stage = "softmax" if self.lines or self.arcs else self.stage
+        matrix = self.picture.matrix(self.layer, self.head, stage)
+        if self.arcs:
+            arcs = HeadArcs(self.trace.side, matrix, self.camera, self.lit, self.picture.patched)
+            return arcs.paint(ink, area)
+        head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
+        head.patched = self.picture.patched
+        head.is_running_text = self.trace.model.task.objective.per_token
+        if self.cell:
+            head.opened = self.cell.query, self.cell.key
+        if self.lines:
+            return head.paint_lines(ink, area)
+        outlines = self.trace.outlines if self.outlines else []
+        head.arcs = self.trace.arcs if self.outlines else []
+        limit = self.picture.score_limit
+        low, high = (0.0, 1.0) if stage == "softmax" else (-limit, limit)
+        head.paint_map(ink, area, low, high, outlines)
+
+    def _lit_subtree(self) -> range:
+        if self.lit is None:
+            return range(0)
+        if self.trace.side.question.pieces and not self.trace.side.is_typed_node(self.lit):
+            return range(self.lit, self.lit + 1)  # a special token is no subtree
+        return range(*self.trace.extents[self.lit])
+
+    def _detail(self, ink: Ink, area: QRectF) -> None:
+        theme = ink.theme
+        trace = self.trace
+        if trace.subtree_scores is not None:
+            score = trace.subtree_scores[self.layer, self.head]
+            subtree = "guessed subtree" if self.picture.is_guess else "subtree"
+            where = "on a word's head word" if trace.arcs else f"kept inside a token's {subtree}"
+            ink.caption(cut(area, 18), f"Weight {where}")
+            ink.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
+            control = self.picture.distance_score(self.layer, self.head)
+            ink.meter(cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL)
+            uniform = trace.uniform_score
+            ink.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
+        self._answer(ink, area)
+        cut(area, 8)
+        if trace.tree:
+            self._strongest_keys(ink, area)
+        else:
+            ink.caption(cut(area, 18), "A sampled continuation")
+            ink.text(area, self.continuation or "…", size=12, align=WRAPPED, mono=True)
+
+    def _answer(self, ink: Ink, area: QRectF) -> None:
+        trace = self.trace
+        edits = trace.side.edits
+        describe = trace.model.describe
+        if trace.verdict.prediction is None:
+            return ink.paragraph(area, trace.verdict.notes[0], ink.theme.muted, 12)
+        heading = f"Answer with {edits_with_key(self.picture.side)}"
+        ink.caption(cut(area, 18), heading if edits else "Answer, with every head on")
+        temperature = 1.0
+        if trace.model.task.objective.per_token:
+            temperature = self.temperature
+            ink.caption(cut(area, 18), f"at temperature {temperature:g}")
+        probabilities = at_temperature(trace.verdict, temperature)
+        if trace.verdict.value is not None:
+            ink.text(cut(area, _METER), number_text(trace.verdict.value), bold=True)
+        shown, label_width = (3, _METER_LABEL) if trace.tree else (6, 40)
+        for label, probability in list(probabilities.items())[:shown]:
+            name = describe(label)
+            colour = ink.theme.blue
+            if label == trace.verdict.truth:
+                name += " ✓"
+                colour = ink.theme.good
+            ink.meter(cut(area, _METER), name, probability, colour, label_width)
+        before = trace.unedited_verdict
+        if edits and before.prediction is not None:
+            confidence = at_temperature(before, temperature)[before.prediction]
+            text = f"unedited: {describe(before.prediction)}, {confidence:.0%}"
+            ink.caption(cut(area, 18), text)
+
+    def _strongest_keys(self, ink: Ink, area: QRectF) -> None:
+        side = self.trace.side
+        maps = self.picture.maps(self.layer)
+        query = self.picture.last_word if self.lit is None else self.lit
+        weights = maps.weights[self.head, query]
+        ink.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
+        room = max(0, min(5, int(area.height() / _METER)))
+        visible = np.flatnonzero(~maps.mask[query])
+        for key in visible[np.argsort(-weights[visible])][:room].tolist():
+            name = f"{key + 1}   {side.name(key)}"
+            ink.meter(cut(area, _METER), name, float(weights[key]), ink.theme.blue, _METER_LABEL)
+        if self.stage == "mask" and not maps.mask.any() and area.height() > 18:
+            ink.caption(cut(area, 22), "This model's mask hides nothing.")

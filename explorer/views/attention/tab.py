@@ -1,0 +1,394 @@
+"""The Attention tab."""
+
+import bisect
+from typing import Any
+
+import msgspec
+from msgspec import structs
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+
+from engine.analysis.words import WordSide
+from engine.inference.edits import Ablate, ablated_heads
+from engine.inference.trained import Trained
+from engine.models.encoder import Offer
+from engine.runs.folder import Run
+from explorer.draw.painter import Spot
+from explorer.state.document import Document, Head
+from explorer.state.jobs import Job
+from explorer.state.stored import Saved
+from explorer.ui.controls import Choice, WrappingRow, button, label, slider, tick_box
+from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
+from explorer.views.attention.layouts import AttentionPair
+from explorer.views.attention.scene import STAGES, AttentionPicture
+from explorer.views.base import View
+from explorer.views.tab import TraceTab
+
+_MOVES: dict[int, tuple[int, int]] = {  # down and across
+    Qt.Key.Key_Up: (-1, 0),
+    Qt.Key.Key_Down: (1, 0),
+    Qt.Key.Key_Left: (0, -1),
+    Qt.Key.Key_Right: (0, 1),
+}
+_ROW_MOVES: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
+_WORDS = 0  # the buttons of `units`
+_PIECES = 1
+_FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
+_TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
+
+
+def _clamped(index: int, count: int) -> int:
+    return min(max(index, 0), count - 1)
+
+
+class AttentionTab(TraceTab):
+    """It opens on the head that matters most, and stays there until an input is loaded.
+
+    A head that the person picks stays for as long as the model does.
+    """
+
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self.layer = 0
+        self.head = 0
+        self.cell: tuple[int, int] | None = None  # (query, key) of the weight that Inside opens
+        self.continuation = ""
+        self._head_is_of: Run | None = None  # the model for which `layer` and `head` were set
+        self._is_picked = False  # by the person, and not for being the head that matters most
+        self._second_heads: dict[Run, tuple[int, int]] = {}  # of the models that stood beside
+        self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
+        self._sampling = Job(self)
+
+        self.form = Choice("Show as", _FORMS)
+        self.stage = Choice("Stage", STAGES)
+        self.stage.show_choice(STAGES.index("softmax"))
+        self.outlines = tick_box("Outline subtrees", "Draw the parse on the map", True)
+        self.units = Choice("Positions", ("Words", "Pieces"))
+        self.units.chosen.connect(self._show_units)
+        self.stage.chosen.connect(self._show_stage)
+        self.outlines.toggled.connect(lambda _: self._show_controls())
+        self.form.chosen.connect(self._show_form)
+        self.again = button("Sample again", "Draw another continuation", self._sample_again)
+        tip = "Temperature, in tenths: a higher one takes more chances"
+        self.temperature = slider(tip, low=1, high=20, width=80)
+        self.temperature.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.temperature.setValue(round(10 * AttentionOptions().temperature))
+        self.temperature.valueChanged.connect(lambda _: self._sample())
+        self._temperature_name = label()
+        tip = "Silence this head, and see the answer move (Space)"
+        self.switch = button("Switch head off", tip, self._switch)
+        tip = "Switch every head back on"
+        self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
+        looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
+        sampling = self._temperature_name, self.temperature, self.again
+        self.rows.insertWidget(0, WrappingRow(looks, [*sampling, self.switch, self.all_on]))
+        document.texts_replaced.connect(self._forget_head)
+
+    # Which head, and which side
+
+    def _knows_head(self, model: Trained) -> bool:
+        """Do `layer` and `head` hold for this model? If not, the view chooses a head."""
+        is_from_document = self._is_picked and self._head_is_of is None  # so for any model
+        return model.run == self._head_is_of or is_from_document
+
+    def _forget_head(self) -> None:
+        if not self._is_picked:
+            self._head_is_of = None
+
+    def open_head(self, head: Head) -> None:
+        self.picture = None
+        self.layer = head.layer
+        self.head = head.head
+        self._head_is_of = head.model.run
+        self._is_picked = True
+        if head.side is not None:
+            self.document.show_side(head.side)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Until a head is chosen, a side that is too short for a map gives way to the other."""
+        model = self.document.model_for(self.suits)
+        question = self.document.question
+        if self.isVisible() and model and question and not self._knows_head(model):
+            lengths = [len(side) for side in question.sides]
+            if lengths[self.document.side] <= _TOO_FEW_TOKENS < max(lengths):
+                return self.document.show_side(lengths.index(max(lengths)))  # which refreshes
+        super().refresh()
+
+    def options(self, model: Trained) -> AttentionOptions:
+        encoder = model.network.encoder
+        form = self._form_name
+        options: dict[str, Any] = dict(
+            stage=self._stage_name if Offer.HEADS in model.offers else "softmax",
+            lines=form == "Lines",
+            arcs=form == "Arcs",
+            by_word=self.units.index == _WORDS,
+            inside=form == "Inside" and Offer.PATCHING in model.offers,
+            verdict=form == "Verdict" and Offer.PATCHING in model.offers,
+            unit=self.unit,
+            outlines=self.outlines.isChecked(),
+            continuation=self.continuation,
+            temperature=self.temperature.value() / 10,
+        )
+        if self._knows_head(model):
+            options["layer"] = _clamped(self.layer, encoder.attention_layers)
+            options["head"] = _clamped(self.head, encoder.heads)
+        if isinstance(beside := self.document.beside, Run) and beside in self._second_heads:
+            options["beside_layer"], options["beside_head"] = self._second_heads[beside]
+        return msgspec.convert(options, AttentionOptions)
+
+    @property
+    def shown_options(self) -> AttentionOptions:
+        """Of a long input only one layer is at hand. It stays on show until the next arrives."""
+        options = super().shown_options
+        if self.cell:
+            options = structs.replace(options, query=self.cell[0], key=self.cell[1])
+        if options.layer is None or self._is_at_hand(options.layer):
+            return options
+        return structs.replace(options, layer=self._main.layer)
+
+    @property
+    def _main(self) -> AttentionPicture:
+        return main_picture(self.picture)
+
+    def _is_at_hand(self, layer: int) -> bool:
+        pictures = [self._main]
+        if isinstance(self.picture, AttentionPair) and self.picture.shares_head:
+            pictures.append(self.picture.second)
+        return all(layer in picture.trace.maps for picture in pictures)
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        if is_new_input:
+            self.cell = None
+        if self.trace:
+            model = self.trace.model
+            if self._has_pieces and self._stage_name != "softmax":
+                self.units.show_choice(_PIECES)
+            self.stage.buttons[-1].setText(model.network.encoder.weighting)
+            if not self._knows_head(model):
+                self.layer = self._main.layer
+                self.head = self._main.head
+                self._is_picked = False
+            self._head_is_of = model.run
+        if isinstance(self.picture, AttentionPair) and not self.picture.shares_head:
+            second = self.picture.second
+            self._second_heads[second.trace.model.run] = second.layer, second.head
+        self._show_head(self.layer, self.head)
+        self._sample()
+
+    def act(self, name: str, *arguments: Any) -> None:
+        if name == "head":
+            self._is_picked = True
+            self._show_head(*arguments)
+        elif name == "second head" and isinstance(self.picture, AttentionPair):
+            self._second_heads[self.picture.second.trace.model.run] = arguments
+            self.refresh()
+        elif name == "cell":
+            self.cell = arguments
+            self.canvas.update()
+
+    def _show_head(self, layer: int, head: int) -> None:
+        if self.picture is not None:
+            self.layer = _clamped(layer, self._main.layers)
+            self.head = _clamped(head, self._main.heads)
+            if not self._is_at_hand(self.layer):
+                self.refresh()
+        self._show_controls()
+
+    # The controls
+
+    @property
+    def _form_name(self) -> str:
+        return _FORMS[self.form.index]
+
+    @property
+    def _stage_name(self) -> str:
+        return STAGES[self.stage.index]
+
+    def _show_form(self, index: int) -> None:
+        if _FORMS[index] in ("Inside", "Verdict") or self._has_pieces:  # further forward passes
+            self.refresh()
+        self._show_controls()
+
+    def _show_units(self, index: int) -> None:
+        if index == _WORDS:  # a word has weights, but no scores
+            self.stage.show_choice(STAGES.index("softmax"))
+        self.refresh()
+
+    def _show_stage(self, index: int) -> None:
+        if self._has_pieces and STAGES[index] != "softmax":
+            self.units.show_choice(_PIECES)
+            self.refresh()
+        self._show_controls()
+
+    @property
+    def _has_pieces(self) -> bool:
+        """Does a model on show split words into pieces, as BERT does?"""
+        if isinstance(self.picture, AttentionPair) and self.picture.second.side.question.pieces:
+            return True
+        return self.trace is not None and self.trace.question.pieces is not None
+
+    @property
+    def _offers_heads(self) -> bool:
+        """Can its scores be read and its heads switched off? Some models give only their maps."""
+        return self.trace is None or Offer.HEADS in self.trace.model.offers
+
+    def _show_forms(self) -> None:
+        """Enable only the forms that suit the picture."""
+        if self.trace is None or self.picture is None:
+            return
+        is_pair = isinstance(self.picture, AttentionPair)
+        can_open = Offer.PATCHING in self.trace.model.offers and not is_pair
+        has_arcs = bool(self._main.trace.arcs)
+        for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
+            self.form.buttons[_FORMS.index(name)].setEnabled(suits)
+            if not suits and self._form_name == name:
+                self.form.show_choice(0)
+        self.form.buttons[_FORMS.index("Arcs")].setVisible(has_arcs)
+        self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
+
+    def _show_controls(self) -> None:
+        self._show_forms()
+        self.units.setVisible(self._has_pieces)
+        self.units.setEnabled(self._form_name != "Arcs")
+        is_off = (self.layer, self.head) in self._heads_off
+        is_map = self._form_name not in ("Lines", "Arcs")
+        self.switch.setText("Switch head on" if is_off else "Switch head off")
+        self.switch.setEnabled(self.picture is not None and self._offers_heads)
+        self.all_on.setEnabled(bool(self._heads_off))
+        self.stage.setEnabled(is_map and self._offers_heads)
+        if not self._offers_heads:
+            self.stage.show_choice(STAGES.index("softmax"))
+        self.outlines.setEnabled(is_map)
+        self.outlines.setVisible(not self._continues_text)
+        for widget in (self._temperature_name, self.temperature, self.again):
+            widget.setVisible(self._continues_text)
+        self.canvas.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _MOVES and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._move_cell(*_MOVES[event.key()])
+        elif event.key() in _MOVES:
+            down, across = _MOVES[event.key()]
+            self.act("head", self.layer + down, self.head + across)
+        elif event.key() in _ROW_MOVES:
+            self._move_row(_ROW_MOVES[event.key()])
+        elif event.key() == Qt.Key.Key_Space:
+            self._switch()
+        else:
+            super().keyPressEvent(event)
+
+    def step(self, direction: int) -> bool:
+        """Through the heads, layer by layer."""
+        if self.picture is None:
+            return False
+        heads = self._main.heads
+        number = self.layer * heads + self.head + direction
+        if not 0 <= number < self._main.layers * heads:
+            return False
+        self.act("head", *divmod(number, heads))
+        return True
+
+    def _move_row(self, direction: int) -> None:
+        if self.picture is None:
+            return
+        shown = self._main.trace.side
+        # The position at which each row starts; a word's row covers all of its pieces.
+        rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
+        lit = self.focus().lit
+        if lit is None:
+            row = 0 if direction > 0 else len(rows) - 1
+        else:
+            lit_row = bisect.bisect_right(rows, lit) - 1
+            row = _clamped(lit_row + direction, len(rows))
+        self.document.point(None)
+        self._click(Spot(rows[row]))
+
+    def _move_cell(self, down: int, across: int) -> None:
+        if self.picture is not None:
+            options = self.shown_options
+            layer = self._main.layer if options.layer is None else options.layer
+            _, _, query, key = self._main.cell(layer, self.head, options.query, options.key)
+            tokens = len(self._main.labels)
+            self.act("cell", _clamped(query + down, tokens), _clamped(key + across, tokens))
+
+    # Switching heads off
+
+    @property
+    def _heads_off(self) -> frozenset[tuple[int, int]]:
+        """Read from the document, since the picture may still be catching up with it."""
+        if self.trace is None:
+            return frozenset()
+        return ablated_heads(self.document.edits_of(self.trace.model))
+
+    def _switch(self) -> None:
+        if not self._offers_heads:
+            return
+        self._is_picked = True
+        self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})
+
+    def _set_heads_off(self, heads: frozenset[tuple[int, int]]) -> None:
+        if self.trace is None:
+            return
+        model = self.trace.model
+        others = [edit for edit in self.document.edits_of(model) if not isinstance(edit, Ablate)]
+        ablations = [Ablate(layer, head) for layer, head in sorted(heads)]
+        self.document.set_edits(model, (*others, *ablations))
+
+    # Continuing a text
+
+    @property
+    def _continues_text(self) -> bool:
+        return self.trace is not None and self.trace.model.task.objective.per_token
+
+    def _sample_again(self) -> None:
+        self._seed += 1
+        self._sample()
+
+    def _sample(self) -> None:
+        self._sampling.cancel()
+        self._show_continuation("")
+        trace = self.trace
+        seed = self._seed
+        temperature = self.temperature.value() / 10
+        self._temperature_name.setText(f"Temperature {temperature:.1f}")
+        if trace and self._continues_text:
+            self._sampling.start(
+                lambda: trace.continuation(SAMPLED_CHARACTERS, temperature, seed),
+                self._show_continuation,
+            )
+
+    def _show_continuation(self, text: str) -> None:
+        self.continuation = text
+        self.canvas.update()
+
+    def save_into(self, saved: Saved) -> Saved:
+        return structs.replace(
+            saved,
+            layer=self.layer,
+            head=self.head,
+            form=self._form_name,
+            stage=self._stage_name,
+            outlines=self.outlines.isChecked(),
+            by_word=self.units.index == _WORDS,
+            temperature=self.temperature.value() / 10,
+        )
+
+    def restore(self, saved: Saved) -> None:
+        self.job.cancel()  # a picture of the old model must not cut the layer and head down
+        self.picture = None
+        self.trace = None
+        self.cell = None
+        self.form.show_choice(_FORMS.index(saved.form) if saved.form in _FORMS else 0)
+        self.stage.show_choice(STAGES.index(saved.stage if saved.stage in STAGES else "softmax"))
+        self.outlines.setChecked(saved.outlines)
+        self.units.show_choice(_WORDS if saved.by_word else _PIECES)
+        if 0 < saved.temperature <= 2:
+            self.temperature.setValue(round(10 * saved.temperature))
+        self.layer = saved.layer
+        self.head = saved.head
+        self._head_is_of = None
+        self._is_picked = saved.tab == self.title or (saved.layer, saved.head) != (0, 0)
+
+
+TAB = AttentionTab

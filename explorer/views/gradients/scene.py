@@ -1,0 +1,336 @@
+"""The Gradients tab's picture: the backward pass, from the margin down to the words."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from engine.analysis.gradients import GradientTrace
+from engine.inference.gradients import Check, Outcome
+from engine.models.encoder import Offer
+from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
+from explorer.draw.focus import Camera
+from explorer.draw.heat import (
+    colour_of,
+    paint_heat,
+    paint_number,
+    paint_scale,
+    paint_values,
+    panel_width,
+    state_grid,
+)
+from explorer.draw.layout import cell_at, columns, cut
+from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Ink, Panel, Spot, titled
+from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_states
+from explorer.draw.timeline import ease, step_number
+from explorer.draw.tree import Shape, TreePicture
+
+BACKWARD_PASS_PANEL = Panel(
+    "backward pass",
+    "A gradient says how much the answer would move if a vector were nudged. It is worked out "
+    "backwards, from the answer to the words, and training uses it to change the weights. A "
+    "stronger colour is a larger gradient.",
+    tells_answer=True,
+    is_main=True,
+)
+GRADIENT_PANEL = Panel(
+    "gradient",
+    "One vector's gradient in full. Its size is found twice: by the backward pass, and by "
+    "really nudging the vector and running the model again. The two should agree.",
+)
+
+_DECADES = 4  # the most that the colour scale spans, below the largest gradient
+_ROOM_FOR_A_NUMBER = 44
+_MARGIN = 78  # for the names of the layers
+_METHOD = (
+    "The state moves a little each way and the margin is found again. The margin is the answer's "
+    "log odds; the loss would be flat where the model is sure."
+)
+
+
+class State(NamedTuple):
+    layer: int
+    position: int
+
+
+class Route(Enum):
+    """The way that the gradient goes back."""
+
+    DOWN_A_TREE = auto()  # a step is a node
+    ALONG_THE_TOKENS = auto()  # a step is a token
+    THROUGH_LAYERS = auto()  # a step is a layer
+
+
+def _layer_name(layer: int) -> str:
+    return f"layer {layer}" if layer else "embedding"
+
+
+def _label_beside(ink: Ink, band: QRectF, text: str) -> None:
+    ink.caption(QRectF(band.left() - _MARGIN, band.center().y() - 8, _MARGIN - 8, 16), text, RIGHT)
+
+
+class GradientPicture:
+    letters = "←←"
+
+    def __init__(self, trace: GradientTrace) -> None:
+        self.trace = trace
+        self.layers, self.positions = trace.sizes.shape
+        self.symbols = trace.side.symbols
+        self.patched = patched_states(trace.side)
+        self.checks: dict[State, Check] = {}  # those that have been made so far
+        self.shape: Shape | None = None
+        if Offer.STACK in trace.model.offers:
+            self.route = Route.DOWN_A_TREE
+            self.shape = Shape(trace.side)
+            self.is_reduce = ~self.shape.is_leaf[::-1]
+        elif self.layers == 1:
+            self.route = Route.ALONG_THE_TOKENS
+            self.is_reduce = np.zeros(self.positions, bool)
+        else:
+            self.route = Route.THROUGH_LAYERS
+            self.is_reduce = np.arange(self.layers)[::-1] > 0  # all but the embedding
+        self.steps = len(self.is_reduce)
+
+        # A logarithmic scale, of at least one decade.
+        self.largest = float(trace.sizes.max()) or 1.0
+        self.smallest = np.clip(trace.sizes.min(), self.largest / 10**_DECADES, self.largest / 10)
+        sizes = trace.sizes.clip(self.smallest, self.largest)
+        self.levels = np.log(sizes / self.smallest) / np.log(self.largest / self.smallest)
+
+    def check(self, state: State) -> Check:
+        """It takes a forward pass, so the window asks for it on a thread."""
+        if state not in self.checks:
+            self.checks[state] = self.trace.backward.check(*state)
+        return self.checks[state]
+
+    def name(self, state: State) -> str:
+        if self.shape:
+            return self.shape.name(state.position)
+        token = f"token {state.position + 1:,}:  {self.symbols[state.position]}"
+        if self.route == Route.ALONG_THE_TOKENS:
+            return token
+        return f"{_layer_name(state.layer)}, {token}"
+
+    def reached_at(self, step: int) -> State:
+        """The state that a step ends on."""
+        from_the_end = self.steps - 1 - max(step, 0)
+        if self.route == Route.THROUGH_LAYERS:
+            return State(from_the_end, self.positions - 1)
+        return State(0, from_the_end)
+
+    def caption(self, step: int) -> str:
+        if step < 0:
+            return "The forward pass is done. The margin's gradient now goes back."
+        state = self.reached_at(step)
+        if self.route != Route.THROUGH_LAYERS:
+            where = self.name(state)
+        elif state.layer:
+            where = f"every token at layer {state.layer}"
+        else:
+            where = "every token at the embedding"
+        return f"{step_number(step, self.steps)}  the gradient reaches  {where}"
+
+    def table(self) -> list[list[object]]:
+        rows: list[list[object]] = [["layer", "node", "text", "gradient size"]]
+        for (layer, position), size in np.ndenumerate(self.trace.sizes):
+            rows.append([layer, position + 1, self.name(State(layer, position)), size])
+        return rows
+
+
+@dataclass
+class GradientScene:
+    picture: GradientPicture
+    playhead: float
+    chosen: State
+    camera: Camera = field(default_factory=Camera)
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        main, detail = columns(area, 0, panel_width(area))
+        ink.panel(BACKWARD_PASS_PANEL, main, self._backward_pass)
+        ink.panel(GRADIENT_PANEL, detail, titled("Selected gradient", "", self._detail))
+
+    def _backward_pass(self, ink: Ink, card: QRectF) -> None:
+        picture = self.picture
+        inside = ink.card(card, "Backward pass", self._hint(), spare=90)
+        ink.zoom_buttons(card)
+        legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
+        ink.caption(legend, "gradient size")
+        ends = f"{picture.smallest:.1e}", f"{picture.largest:.1e}"
+        paint_scale(ink, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
+        inside.setBottom(inside.bottom() - 22)
+        if picture.shape:
+            self._tree(ink, inside, picture.shape)
+        else:
+            self._by_token(ink, inside)
+
+    def _hint(self) -> str:
+        trace = self.picture.trace
+        backward = trace.backward
+        is_truth = backward.target == trace.side.question.truth
+        kind = "the truth" if is_truth else "the model's own answer"
+        target = trace.model.task.notation.describe(backward.target)
+        hint = f"margin {backward.margin:.3g} for {kind}, {target}"
+        if trace.side.edits:
+            hint += f"; with {edits_with_key(trace.side)}"
+        return hint
+
+    def _tint(self, ink: Ink, position: int) -> QColor:
+        return colour_of(ink, self.picture.levels[0, position], 0, 1)
+
+    def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
+        picture = self.picture
+
+        def paint_size(ink: Ink, strip: QRectF, node: int) -> None:
+            strip = strip.adjusted(0, -1, 0, 2)
+            ink.painter.fillRect(strip, self._tint(ink, node))
+            if strip.width() >= 40 and strip.height() >= 8:
+                size = picture.trace.sizes[0, node]
+                paint_number(ink, strip, f"{size:.1e}", self._tint(ink, node), 9)
+
+        done = math.floor(self.playhead)
+        next_node = picture.positions - 1 - done  # the nodes are reached from last to first
+        is_under_way = self.playhead > done and next_node != shape.tree.root
+        tree = TreePicture(
+            shape,
+            made=np.arange(picture.positions) > next_node,
+            decorate=paint_size,
+            camera=self.camera,
+            active=shape.tree.parents[next_node] if is_under_way else None,
+            lit=self.chosen.position,
+            tint=lambda node: self._tint(ink, node),
+            patched=frozenset(position for _, position in picture.patched),
+        )
+        tree.paint(ink, area)
+
+    def _by_token(self, ink: Ink, area: QRectF) -> None:
+        """A column for each token: a bar or, for a model with layers, a cell in each."""
+        picture = self.picture
+        view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
+        axis = TokenAxis(ink, view, self.camera, picture.symbols)
+        if picture.route == Route.THROUGH_LAYERS:
+            for layer in range(picture.layers):
+                self._layer(ink, axis, layer)
+        else:
+            self._bars(ink, axis)
+        axis.paint_labels(ink, self.chosen.position)
+        with ink.within(view.adjusted(-2, -2, 2, 2)):
+            cell = axis.cell(self._band(view, self.chosen.layer), self.chosen.position)
+            ink.box(cell, None, ink.theme.orange, 2, 2.2)
+
+        def spot(point: QPointF) -> Spot:
+            row, position = cell_at(axis.frame, picture.levels.shape, point)
+            state = State(picture.layers - 1 - row, position)
+            tip = f"{picture.name(state)}  ·  {picture.trace.sizes[state]:.6g}"
+            return Spot(position, tip, ("layer", state.layer))
+
+        ink.mark(view, spot)
+        for site, position in picture.patched:
+            if position not in axis.in_sight:
+                continue
+            if isinstance(site, str):  # counters have no row, so the sign goes by their token
+                paint_patch_sign(
+                    ink, QPointF(axis.cell(view, position).center().x(), view.bottom()), position
+                )
+            else:
+                cell = axis.cell(self._band(view, site), position)
+                inset = QPointF(min(7, cell.width() / 2), min(7, cell.height() / 2))
+                paint_patch_sign(ink, cell.topLeft() + inset, position)
+
+    def _band(self, view: QRectF, layer: int) -> QRectF:
+        height = view.height() / self.picture.layers
+        return QRectF(view.left(), view.bottom() - (layer + 1) * height, view.width(), height - 3)
+
+    def _layer(self, ink: Ink, axis: TokenAxis, layer: int) -> None:
+        picture = self.picture
+        theme = ink.theme
+        band = self._band(axis.view, layer)
+        _label_beside(ink, band, _layer_name(layer))
+        ink.box(band, None, theme.line, 0, dashed=True)
+        step = picture.layers - 1 - layer
+        with ink.within(band, opacity=ease(self.playhead - step)):
+            paint_heat(
+                ink, axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1
+            )
+            if axis.pitch < _ROOM_FOR_A_NUMBER or band.height() < 13:
+                return
+            for position in axis.in_sight:
+                size = picture.trace.sizes[layer, position]
+                ground = colour_of(ink, picture.levels[layer, position], 0, 1)
+                paint_number(ink, axis.cell(band, position), f"{size:.1e}" if size else "0", ground)
+
+    def _bars(self, ink: Ink, axis: TokenAxis) -> None:
+        picture = self.picture
+        levels = picture.levels[0]
+        band = self._band(axis.view, 0)
+        floor = band.bottom() - 6  # the smallest bar still shows
+
+        def y_of(level: float) -> float:
+            return floor - level * (floor - band.top() - 18)
+
+        for level in (0, 0.5, 1):
+            line = QRectF(band.left(), y_of(level), band.width(), 1)
+            size = picture.smallest * (picture.largest / picture.smallest) ** level
+            ink.box(line, ink.theme.line, radius=0)
+            _label_beside(ink, line, f"{size:.1e}")
+
+        gap = axis.pitch * 0.12 if axis.stride == 1 else 0
+        with ink.within(axis.view):
+            for first in axis.in_sight[:: axis.stride]:
+                position = first + int(levels[first : first + axis.stride].argmax())  # the tallest
+                cell = axis.cell(band, first, axis.stride)
+                bar = cell.adjusted(gap, 0, -gap, 0)
+                bar.setTop(y_of(levels[position]))
+                step = picture.positions - 1 - position
+                ink.painter.setOpacity(ease(self.playhead - step))
+                ink.painter.fillRect(bar, self._tint(ink, position))
+                if axis.pitch > 8:
+                    ink.box(bar, None, ink.theme.faint, 0)
+                else:  # a pale bar would not show
+                    cap = QRectF(bar.left(), bar.top(), bar.width(), 2)
+                    ink.box(cap, ink.theme.muted, radius=0)
+                if axis.pitch >= _ROOM_FOR_A_NUMBER:
+                    above = QRectF(cell.left(), bar.top() - 15, cell.width(), 14)
+                    size = picture.trace.sizes[0, position]
+                    ink.text(above, f"{size:.1e}", ink.theme.muted, 10, CENTRE)
+
+    def _detail(self, ink: Ink, area: QRectF) -> None:
+        trace = self.picture.trace
+        gradient = trace.gradients[self.chosen]
+        ink.text(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
+        kind = "◆ patched state" if self.chosen in self.picture.patched else "state"
+        ink.caption(cut(area, 18, 4), f"the margin's gradient at this {kind}")
+        limit = float(np.abs(gradient).max()) or 1.0
+        grid = state_grid(trace.model, gradient)
+        paint_values(ink, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
+        paint_scale(ink, cut(area, 16, 10), -limit, limit)
+
+        check = self.picture.checks.get(self.chosen)
+        ink.caption(cut(area, 18), "Its size, found in two ways")
+        slopes = {
+            "backward pass": f"{trace.sizes[self.chosen]:.6e}",
+            "finite difference": f"{check.finite_difference:.6e}" if check else "…",
+        }
+        for name, slope in slopes.items():
+            band = cut(area, 21)
+            ink.text(band, name, size=12)
+            ink.text(band, slope, size=12, align=RIGHT, mono=True)
+        band = cut(area, 24, 4)
+        if check:
+            self._outcome(ink, band, check)
+        if area.height() >= 56:
+            ink.text(area, _METHOD, ink.theme.muted, 11, WRAPPED)
+
+    def _outcome(self, ink: Ink, band: QRectF, check: Check) -> None:
+        if check.outcome == Outcome.AGREE:
+            ink.text(band, "✓  they agree", ink.theme.good, 12, bold=True)
+            ink.caption(band, f"relative gap {check.gap:.0e}", RIGHT)
+        elif check.outcome == Outcome.DIFFER:
+            ink.text(band, "✗  they differ, as they may at a kink", ink.theme.bad, 12, bold=True)
+        elif check.backward == check.finite_difference == 0:
+            ink.text(band, "the answer does not depend on this state", ink.theme.muted, 12)
+        else:
+            ink.text(band, "too small to check: rounding is larger", ink.theme.muted, 12)

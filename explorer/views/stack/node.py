@@ -1,0 +1,211 @@
+"""One node in full: its state, its gates, and its meaning beside what the model holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.analysis.probe import Probe, Tables, can_probe
+from engine.analysis.stack import StackTrace
+from engine.inference.trained import Trained
+from explorer.draw.heat import paint_scale, paint_values, state_grid
+from explorer.draw.layout import columns, cut
+from explorer.draw.painter import CENTRE, RIGHT, Ink, Spot
+from explorer.draw.patches import patched_positions
+
+_LINE = 11  # of headings, for one variable
+_LETTER = 9  # the width of a T or an F before a row
+AROUND_TABLES = 18 + 2 * _LINE + 20 + 30  # the titles, the headings, the verdict and the scores
+
+_GATE = 13  # the height of its band
+_METER = 19
+
+
+def _values(index: int, variables: int) -> str:
+    """Of a row's or a column's variables, as in "TF". All true comes first."""
+    bits = [index >> shift & 1 for shift in reversed(range(variables))]
+    return "".join("F" if bit else "T" for bit in bits)
+
+
+@dataclass
+class TruthTables:
+    tables: Tables
+    probe: Probe
+    node: int
+
+    def paint(self, ink: Ink, area: QRectF) -> None:
+        tables = self.tables
+        truth = tables.truth[self.node]
+        rows, across = truth.shape
+        longest_name = max(ink.width_of(f"{name} →", 10) for name in tables.column_names)
+        margin = max(_LETTER * len(tables.row_names), min(longest_name, 46)) + 5
+        half = (area.width() - margin - 10) / 2
+        width = min(44, half / across)
+        headings = _LINE * len(tables.column_names)
+        room = area.height() - AROUND_TABLES + 2 * _LINE - headings
+        height = max(5, min(width, 30, room / rows))
+
+        block = cut(area, 18 + headings + rows * height)
+        left, right = columns(block.adjusted(margin, 0, 0, 0), half, 0)
+        self._variables(ink, QRectF(block.left(), block.top() + 18, margin - 4, 0), height)
+        for place, title, values in (
+            (left, "True meaning", truth),
+            (right, "From the vector", tables.reading[self.node] > 0),
+        ):
+            ink.caption(cut(place, 18).adjusted(0, 0, 10, 0), title)
+            self._column_headings(ink, place, width, across)
+            self._cells(ink, place, width, height, values)
+        if tables.row_names:
+            ink.caption(cut(area, 15), f"rows: {', '.join(tables.row_names)}")
+        self._agreement(ink, cut(area, 20))
+        self._probe_scores(ink, cut(area, 15))
+
+    def _variables(self, ink: Ink, margin: QRectF, height: float) -> None:
+        """Down the left: the name of each line of headings, and then each row's values."""
+        muted = ink.theme.muted
+        for name in self.tables.column_names:
+            ink.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
+        count = len(self.tables.row_names)
+        for row in range(2**count):
+            band = cut(margin, height).adjusted(0, 0, 0, -2)
+            if height >= 8:
+                size = min(10, int(height))
+                ink.text(band, _values(row, count), muted, size, RIGHT, mono=True)
+
+    def _column_headings(self, ink: Ink, area: QRectF, width: float, across: int) -> None:
+        """Off the top of `area`."""
+        count = len(self.tables.column_names)
+        for variable in range(count):
+            band = cut(area, _LINE)
+            for column in range(across):
+                cell = QRectF(band.left() + column * width, band.top(), width - 2, _LINE)
+                ink.text(cell, _values(column, count)[variable], ink.theme.muted, 10, CENTRE)
+
+    def _cells(
+        self, ink: Ink, area: QRectF, width: float, height: float, values: np.ndarray
+    ) -> None:
+        theme = ink.theme
+        tables = self.tables
+        alarm = theme.bad if tables.is_reliable else theme.orange
+        for (row, column), value in np.ndenumerate(values):
+            left = area.left() + column * width
+            cell = QRectF(left, area.top() + row * height + 1, width - 2, height - 2)
+            is_wrong = bool(value != tables.truth[self.node, row, column])
+            ink.box(cell, theme.solid if value else theme.well, alarm if is_wrong else None, 3, 2.2)
+            if cell.height() >= 10:
+                colour = theme.card if value else theme.muted
+                size = min(11, int(cell.height()))
+                ink.text(cell, "T" if value else "F", colour, size, CENTRE, bold=is_wrong)
+            reading = tables.reading[self.node, row, column]
+            tip = f"{tables.assignment(row, column)}; the probe reads {reading:+.3f}"
+            ink.mark(cell, Spot(tip=tip))
+
+    def _agreement(self, ink: Ink, band: QRectF) -> None:
+        wrong = int(self.tables.wrong[self.node])
+        cases = self.tables.truth[self.node].size
+        text = f"{wrong} of {cases} cases differ" if wrong else f"all {cases} cases agree"
+        if self.tables.is_reliable:
+            ink.judgement(band, wrong == 0, text)
+        else:  # neither a tick nor a cross: the probe, not the model, may be why
+            ink.text(band, f"{text}, by a weak probe", ink.theme.muted, 12)
+
+    def _probe_scores(self, ink: Ink, band: QRectF) -> None:
+        trained, untrained = self.probe.accuracy, self.probe.control
+        ink.caption(band, f"read rightly: {trained.tables:.0%}, untrained {untrained.tables:.0%}")
+        tip = (
+            f"A linear probe reads {trained.tables:.1%} of tables that it was never fitted to "
+            f"without any mistake ({trained.rows:.1%} of their cases).\nThe same probe on "
+            f"untrained weights reads {untrained.tables:.1%} ({untrained.rows:.1%} of their cases)."
+        )
+        ink.mark(band, Spot(tip=tip))
+
+
+def paint_gates(ink: Ink, area: QRectF, gates: dict[str, np.ndarray], position: int) -> None:
+    """Off the top of `area`: each gate's mean, and its value for every unit."""
+    for name, values in gates.items():
+        band = cut(area, _GATE)
+        ink.caption(band, f"{name} {values[position].mean():.2f}")
+        paint_values(ink, band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
+
+
+def paint_probabilities(
+    ink: Ink, area: QRectF, model: Trained, probabilities: np.ndarray, truth: str | None
+) -> None:
+    """The likeliest labels, as far as there is room. Grades keep their own order."""
+    room = max(1, min(5, int(area.height() / _METER)))
+    shown = np.argsort(-probabilities)[:room].tolist()
+    if model.task.notation.valences or model.config.is_numeric:
+        shown.sort(reverse=True)
+    for index in shown:
+        label = model.labels[index]
+        colour = ink.theme.good if label == truth else ink.theme.blue
+        ink.meter(cut(area, _METER), model.describe(label), float(probabilities[index]), colour, 92)
+
+
+@dataclass
+class NodePanel:
+    trace: StackTrace
+    probe: Probe | None
+    tables: Tables | None
+
+    def paint(self, ink: Ink, area: QRectF, node: int) -> None:
+        if node < 0:
+            return ink.advice(area, "Nothing is on the stack yet.")
+        trace = self.trace
+        with ink.within(area.adjusted(-2, -2, 2, 8)):
+            name = trace.side.name(node)
+            size = 18 if ink.width_of(name, 18, True) < area.width() else 13
+            ink.text(cut(area, 24), name, size=size, bold=True)
+            grid = state_grid(trace.model, trace.states[node])
+            maker = "◆ a patch" if node in patched_positions(trace.side) else f"step {node + 1:,}"
+            ink.caption(cut(area, 18, 3), f"{maker} makes these {grid.size:,} numbers")
+
+            gates = {} if trace.tree.is_leaf(node) else trace.gates
+            if area.height() - _GATE * len(gates) < AROUND_TABLES + 80:  # the meaning comes first
+                gates = {}
+            spare = area.height() - 22 - _GATE * len(gates) - AROUND_TABLES - 88
+            height = max(14, min(spare, 64 if len(grid) > 1 else 34))
+            paint_values(ink, cut(area, height, 2), grid, -trace.limit, trace.limit)
+            paint_scale(ink, cut(area, 16, 4), -trace.limit, trace.limit)
+            paint_gates(ink, area, gates, node)
+            cut(area, 3)
+            self._meaning(ink, area, node)
+
+    def _meaning(self, ink: Ink, area: QRectF, node: int) -> None:
+        trace = self.trace
+        below = area.adjusted(0, 6, 0, 0)
+        if not trace.side.is_whole(node):
+            ink.note(below, self._why_no_meaning(node))
+        elif self.tables and self.probe:
+            TruthTables(self.tables, self.probe, node).paint(ink, area)
+        elif can_probe(trace.model) and not trace.side.question.node_truths:
+            ink.note(below, "Truth tables are shown for up to six variables.")
+        elif can_probe(trace.model):
+            ink.advice(below, "Learning to read truth tables out of this model's vectors…")
+        elif trace.probabilities is not None and ink.hides_answers:
+            ink.note(below, "Its answer is hidden until you have given yours.")
+        elif trace.probabilities is not None:
+            self._prediction(ink, area, node, trace.probabilities[node])
+        else:
+            ink.note(below, "This model labels pairs, so a single node has no label.")
+
+    def _why_no_meaning(self, node: int) -> str:
+        trace = self.trace
+        if trace.tree.is_leaf(node):
+            subject = "This word"
+        elif trace.side.is_typed_node(node):
+            subject = "This node is half applied, so it"
+        else:
+            subject = "This node is not a finished part of the input's own parse, so it"
+        meaning = "truth table" if trace.model.task.table_variables else "value to predict"
+        return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
+
+    def _prediction(self, ink: Ink, area: QRectF, node: int, probabilities: np.ndarray) -> None:
+        model = self.trace.model
+        truth = self.trace.truths[node]
+        predicted = model.labels[probabilities.argmax()]
+        if truth is not None and not model.config.is_numeric:
+            text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
+            ink.judgement(cut(area, 22), truth == predicted, text)
+        ink.caption(cut(area, 18), "Predicted at this node")
+        paint_probabilities(ink, area, model, probabilities, truth)

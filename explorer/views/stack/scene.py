@@ -1,0 +1,413 @@
+"""The Stack tab's picture: tokens, stack cards, the growing tree and one node in full."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from engine.analysis.by_hand import is_guess
+from engine.analysis.probe import Probe, lowest_wrong, read_tables
+from engine.analysis.stack import StackTrace
+from engine.analysis.workings import Opened, open_step, open_verdict
+from engine.inference.verdict import ask
+from engine.trees.spans import Agreement
+from explorer.draw.focus import Camera
+from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
+from explorer.draw.layout import GAP, columns, cut
+from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Ink, Panel, Spot, titled
+from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
+from explorer.draw.timeline import between, ease, step_number
+from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
+from explorer.views.stack.node import NodePanel
+from explorer.views.stack.tokens import Input, TokenStrip
+from explorer.views.stack.written import as_written
+
+INPUT_PANEL = Panel(
+    "input",
+    "The tokens as the model receives them, read from left to right. In logic an operator "
+    "first joins what is on its right, so that a and b becomes ( a ( and b ) ). The filled "
+    "token is the one that is being read.",
+)
+STACK_PANEL = Panel(
+    "stack",
+    "The model's working memory: a pile of cards, each holding a vector (a list of numbers, "
+    "drawn as colours). A shift puts a word's card on top. A reduce replaces the top two "
+    "cards by one, which a small network called the cell computes from them.",
+)
+TREE_PANEL = Panel(
+    "tree",
+    "Each shift makes a leaf, and each reduce joins two nodes under a parent. The coloured "
+    "strip in a node is the start of its vector. Point at a node to see it in full, and turn "
+    "the wheel to zoom.",
+    is_main=True,
+)
+NODE_PANEL = Panel(
+    "node",
+    "The whole vector of one node: orange is positive and blue negative. For logic, the left "
+    "table says when this part is really true, and the right one is read out of the vector "
+    "by a separate linear map (a probe). If the two agree, the vector holds the meaning.",
+)
+
+_PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
+_MISSED_LISTED = 8
+_NAME_IN_A_CAPTION = 14
+
+
+class StepsPicture(ABC):
+    letters: str
+
+    def __init__(self, trace: StackTrace, is_reduce: np.ndarray) -> None:
+        self.trace = trace
+        self.positions = len(is_reduce)
+        self.steps = self.positions + 1
+        self.is_reduce = np.append(is_reduce, False)
+        self.verdict: Opened | None = None  # until `open_verdict` is called
+        self._opened: dict[int, Opened | None] = {}  # one step at most
+
+    @abstractmethod
+    def doing(self, step: int) -> str:
+        """As in "shifts a"."""
+
+    @abstractmethod
+    def step_caption(self, step: int) -> str: ...
+
+    def caption(self, step: int) -> str:
+        if step < self.positions:
+            return self.step_caption(step)
+        if self.trace.model.config.sides == 2:
+            return "Last:  the vectors of A and B become the verdict"
+        return "Last:  the final vector becomes the verdict"
+
+    def opened(self, position: int) -> Opened | None:
+        opened = self._opened
+        if position not in opened:
+            opened = self._opened = {position: open_step(self.trace.side, position)}
+        return opened[position]
+
+    def open_verdict(self) -> None:
+        """Done only when asked: it takes forward passes, and few pictures are played to the end."""
+        if self.verdict is None:
+            side = self.trace.side
+            verdict = ask(side.model, side.question, side.edits)
+            self.verdict = open_verdict(side, verdict.probabilities)
+
+
+class StackPicture(StepsPicture):
+    """A trace with all that is worked out from it once."""
+
+    letters = "SRV"
+
+    def __init__(self, trace: StackTrace, probe: Probe | None) -> None:
+        self.shape = Shape(trace.side)
+        super().__init__(trace, ~self.shape.is_leaf)
+        self.probe = probe
+        self.input = Input(trace.side)
+        self.tables = None
+        if probe and trace.side.question.node_truths:
+            self.tables = read_tables(probe, trace)
+        self.flagged = lowest_wrong(trace, self.tables)
+        self.written = as_written(trace.side)
+        self.patched = patched_positions(trace.side)
+        self.is_guess = is_guess(trace.model.task, trace.side.question, trace.side.index)
+
+    def doing(self, step: int) -> str:
+        return f"{'shifts' if self.shape.is_leaf[step] else 'makes'}  {self.shape.name(step)}"
+
+    def step_caption(self, step: int) -> str:
+        if step < 0:
+            return "The stack is empty."
+
+        def name(node: int) -> str:
+            """Short, if the parser's probability has yet to fit on the line."""
+            whole = self.shape.name(node)
+            is_long = self.input.step_probabilities and len(whole) > _NAME_IN_A_CAPTION
+            return f"{whole[:_NAME_IN_A_CAPTION]}…" if is_long else whole
+
+        start = step_number(step, self.positions)
+        if self.shape.is_leaf[step]:
+            return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"
+        left, right = self.trace.tree.children(step)
+        return (
+            f"{start}  reduce  {name(left)}  and  {name(right)}  into one node{self._reason(step)}"
+        )
+
+    def _reason(self, step: int) -> str:
+        """What a model that finds its own tree has decided."""
+        if self.input.step_probabilities:
+            return f"  ({self.input.confidence_text(step)})"
+        if self.input.decisions is None:
+            return ""
+        token = self.input.token_of(step)
+        reduces_so_far = step - self.input.nodes[token]
+        reduces_chosen = self.input.decisions[token].argmax()
+        if reduces_so_far > reduces_chosen:
+            return ", as the input has ended"
+        decision = self.input.decision_text(token)
+        is_last = step + 1 == self.positions or self.shape.is_leaf[step + 1]
+        if is_last and reduces_so_far < reduces_chosen:
+            return f"  ({decision}, but nothing is left to join)"
+        return f"  ({decision})"
+
+    @property
+    def finding(self) -> str:
+        """How a found tree compares with the true one."""
+        agreement = self.trace.agreement
+        assert agreement
+        parts = len(agreement.found) + len(agreement.missed)
+        if parts == 0:
+            return "There is nothing to compare it with: the input has no bracketed parts."
+        if self.is_guess:
+            return f"It has {len(agreement.found):,} of the {parts:,} parts of the guessed tree"
+        if not agreement.missed:
+            return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
+        missed = [self.trace.side.node_name(node) for node in agreement.missed[:_MISSED_LISTED]]
+        return f"✗  It misses {len(agreement.missed):,} of {parts:,}:   " + ",   ".join(missed)
+
+    def badge(self, node: int) -> str:
+        """The model's answer at a node, in brief, with the true one if that differs."""
+        trace = self.trace
+        if trace.unknown[node]:
+            return "?"
+        if trace.probabilities is None or not trace.side.is_whole(node):
+            return ""
+        if trace.model.task.generator and trace.truths[node] is None:
+            return ""  # the model never learned to answer for such a part
+        if trace.values is not None:
+            return f"{trace.values[node]:.2g}"
+        predicted = trace.model.labels[trace.probabilities[node].argmax()]
+        truth = trace.truths[node]
+        short = trace.model.task.notation.badge
+        if truth in (None, predicted):
+            return short(predicted)
+        return f"{short(predicted) or '0'} ≠ {short(truth) or '0'}"
+
+    def table(self) -> list[list[object]]:
+        states = self.trace.states
+        units = [f"state {unit}" for unit in range(states.shape[1])]
+        facts: dict[str, Any] = {}
+        if self.input.step_probabilities:
+            probabilities = self.input.step_probabilities  # None where a step was forced
+            facts["probability of the step"] = [1.0 if p is None else p for p in probabilities]
+        if self.trace.valences is not None:
+            facts["sentiment"] = self.trace.valences
+        rows: list[list[object]] = [["step", "action", "node", *facts, *units]]
+        for node, action in enumerate(self.trace.side.steps or ()):
+            known = [column[node] for column in facts.values()]
+            rows.append([node + 1, action, self.shape.name(node), *known, *states[node]])
+        return rows
+
+
+def _lower_half(card: QRectF) -> QRectF:
+    height = card.height()
+    return QRectF(card.left() + 10, card.top() + height * 0.56, card.width() - 20, height * 0.3)
+
+
+def _upper_half(card: QRectF) -> QRectF:
+    return QRectF(card.left() + 10, card.top() + 1, card.width() - 20, card.height() * 0.52)
+
+
+@dataclass
+class StackScene:
+    picture: StackPicture
+    playhead: float
+    lit: int | None = None
+    camera: Camera = field(default_factory=Camera)
+    is_binary: bool = False  # even if the tree was written otherwise
+
+    def __post_init__(self) -> None:
+        self.trace = self.picture.trace
+        self.shape = self.picture.shape
+        self.done = math.floor(self.playhead)
+        self.phase = self.playhead - self.done
+        self.active = self.done if self.phase else None  # the node that is being made
+        self.stack = self.trace.tree.stack_after(self.done)
+        self._token: QRectF | None = None  # where the one that is being read was painted
+
+    def __call__(self, ink: Ink, area: QRectF) -> None:
+        area = QRectF(area)
+        self._tokens(ink, area, "Input", self.picture.input.hint)
+        stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
+        self.overview(ink, tree)
+        title = "Top of the stack" if self.lit is None else "Selected node"
+        ink.panel(NODE_PANEL, detail, titled(title, "", self._node))
+        ink.panel(STACK_PANEL, stack, self._stack)
+
+    def _node(self, ink: Ink, area: QRectF) -> None:
+        panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
+        panel.paint(ink, area, self.done - 1 if self.lit is None else self.lit)
+
+    def pane(self, ink: Ink, area: QRectF, title: str) -> None:
+        """The tokens and the tree alone, to stand beside another's."""
+        area = QRectF(area)
+        self._tokens(ink, area, title, "")
+        self.overview(ink, area)
+
+    def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> None:
+        """In a band that is cut off the top of `area`."""
+
+        def paint(ink: Ink, inside: QRectF) -> None:
+            strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
+            self._token = strip.paint(ink, inside)
+
+        ink.panel(
+            INPUT_PANEL, cut(area, self.picture.input.height, GAP), titled(title, hint, paint)
+        )
+
+    def overview(self, ink: Ink, card: QRectF) -> None:
+        ink.panel(TREE_PANEL, card, self._tree)
+
+    def _tree(self, ink: Ink, card: QRectF) -> None:
+        trace = self.trace
+        written = None if self.is_binary else self.picture.written
+        hints = []
+        if trace.side.edits:  # first, as a long hint is cut short
+            hints.append(f"with {edits_with_key(trace.side)}")
+        if self.picture.is_guess and not trace.agreement:
+            hints.append("the parser's guess" if trace.side.step_probabilities else "a guess")
+        if self.picture.written:
+            hints.append("as written" if written else "as the model computes it")
+        if trace.agreement:
+            hints.append("as the model found it")
+        if trace.agreement and trace.agreement.crossing:
+            kind = "guessed" if self.picture.is_guess else "true"
+            hints.append(f"red where it cuts across the {kind} one")
+        inside = ink.card(card, "Tree", ", ".join(hints), spare=90)
+        ink.zoom_buttons(card)
+        if trace.valences is not None:
+            ink.caption(cut(inside, 16), "red − is negative, green + positive")
+        if trace.agreement:
+            self._finding(ink, cut(inside, 18), trace.agreement)
+        if written:
+            written.paint(ink, inside, self._tree_picture(ink))
+        else:
+            self._tree_picture(ink).paint(ink, inside)
+
+    def _tree_picture(self, ink: Ink) -> TreePicture:
+        trace = self.trace
+
+        def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
+            paint_heat(ink, strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
+
+        return TreePicture(
+            self.shape,
+            made=np.arange(len(trace.tree)) < self.done,
+            decorate=paint_state,
+            camera=self.camera,
+            active=self.active,
+            lit=self.lit,
+            flagged=self.picture.flagged,
+            is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
+            badge=(lambda _: "") if ink.hides_answers else self.picture.badge,
+            valences=None if ink.hides_answers else trace.valences,
+            patched=self.picture.patched,
+            wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
+        )
+
+    def _wash(self, ink: Ink, node: int) -> str:
+        valences = self.trace.valences
+        if valences is None or ink.hides_answers:
+            return ink.theme.card
+        return ink.theme.valence(valences[node])
+
+    def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
+        colour = ink.theme.muted
+        if not self.picture.is_guess and (agreement.missed or agreement.found):
+            colour = ink.theme.bad if agreement.missed else ink.theme.good
+        ink.text(band, self.picture.finding, colour, 12)
+
+    def _state_on_card(self, node: int) -> np.ndarray:
+        """As much of a state as a card can show clearly."""
+        grid = state_grid(self.trace.model, self.trace.states[node])
+        return grid[:2, :32] if len(grid) > 1 else grid[:, :64]
+
+    def _hint(self) -> str:
+        if len(self.stack) >= 5:  # then the room is needed for "more below"
+            return ""
+        is_whole = self._state_on_card(0).size == self.trace.states.shape[1]
+        return "a vector on each card" if is_whole else "the start of each vector"
+
+    def _stack(self, ink: Ink, card: QRectF) -> None:
+        """The pile of cards. One that is being shifted flies in from its token."""
+        area = ink.card(card, "Stack", self._hint() if card.width() >= 250 else "")
+        top = len(self.stack)
+        is_reducing = self.active is not None and not self.shape.is_leaf[self.active]
+        if is_reducing:
+            progress = ease((self.phase - _PAUSE) / (1 - _PAUSE))
+            depth = top - progress
+        else:
+            progress = ease(self.phase)
+            depth = top + progress
+        pitch = max(36, min(68, area.height() / (self.shape.depths.max() + 1)))
+        room = max(3, int(area.height() / pitch + 1e-6))
+        sunk = max(0.0, depth + 1 - room)  # a deep stack slides down out of sight
+
+        def slot(index: int) -> QRectF:
+            y = area.bottom() - (index - sunk + 1) * pitch + 6
+            return QRectF(area.left() + 22, y, area.width() - 22, pitch - 6)
+
+        if self.playhead == 0:
+            ink.caption(area, "empty", CENTRE)
+        if sunk >= 1:
+            heading = QRectF(area.left(), area.top() - 22, area.width() - HELP_ROOM, 18)
+            ink.caption(heading, f"{int(sunk):,} more below", RIGHT)
+        at_rest = top - 2 if is_reducing else top
+        with ink.within(area.adjusted(-2, -2, 2, 2)):
+            for index in range(int(sunk), top):
+                place = slot(index)
+                number = QRectF(area.left() - 2, place.top(), 24, place.height())
+                ink.caption(number, f"{index % 1000}")
+                if index < at_rest:
+                    self._card(ink, place, self.stack[index])
+            if is_reducing:
+                self._reduce(ink, slot, progress)
+        if self.active is not None and not is_reducing:
+            start = self._token or slot(top).translated(0, -pitch / 2)
+            self._card(ink, between(start, slot(top), progress), self.active, is_flying=True)
+
+    def _reduce(self, ink: Ink, slot: Callable[[int], QRectF], progress: float) -> None:
+        """The top two cards fade into one slot, and their parent comes down on them."""
+        theme = ink.theme
+        top = len(self.stack)
+        target = slot(top - 2)
+        with ink.within(opacity=1 - progress**2):
+            self._card(ink, target, self.stack[-2], role="left")
+            self._card(ink, between(slot(top - 1), target, progress), self.stack[-1], role="right")
+        place = between(slot(top), target, progress)
+        ink.box(place, theme.card, theme.orange, width=1.5, dashed=True)
+        self._name(ink, place, self.done, theme.orange)
+        ink.mark(place, Spot(tip="Open this step", action=("inside",)))
+        formula = "cell(left, right)"
+        ink.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
+        with ink.within(opacity=ease(2 * progress - 1)):
+            self._card(ink, place, self.done)
+
+    def _name(self, ink: Ink, place: QRectF, node: int, colour: str, margin: float = 0) -> None:
+        line = _upper_half(place).adjusted(0, 0, -margin, 0)
+        ink.text(line, self.shape.name(node), colour, 13 if place.height() > 36 else 11)
+
+    def _card(
+        self, ink: Ink, place: QRectF, node: int, role: str = "", is_flying: bool = False
+    ) -> None:
+        theme = ink.theme
+        if is_flying or node == self.lit:
+            ink.box(place, theme.blue_wash, theme.blue, width=1.6)
+        elif role:
+            ink.box(place, theme.orange_wash, theme.orange, width=1.6)
+        else:
+            ink.box(place, self._wash(ink, node), theme.line)
+        ink.mark(place, Spot(node))
+        valences = None if ink.hides_answers else self.trace.valences
+        margin = 40 if role else 0 if valences is None else 12
+        self._name(ink, place, node, theme.text, margin)
+        ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)
+        limit = self.trace.limit
+        paint_values(ink, _lower_half(place), self._state_on_card(node), -limit, limit, node)
+        if valences is not None and not role:
+            corner = QPointF(place.right() - 14, _upper_half(place).center().y())
+            paint_valence_sign(ink, corner, valences[node])
+        if node in self.picture.patched:
+            paint_patch_sign(ink, QPointF(place.left(), _upper_half(place).center().y()), node)

@@ -1,0 +1,212 @@
+"""The input of a stack, as a strip of tokens that scrolls along with the reading."""
+
+import bisect
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from engine.inference.trace import Side
+from engine.trees.tree import OPEN
+from explorer.draw.painter import CENTRE, Ink, Spot
+from explorer.draw.timeline import ease
+
+_EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
+_CHIP_HEIGHT = 40  # at most, as when the strip has the screen to itself
+_DECISION_HEIGHT = 24
+_PROBABILITY_HEIGHT = 11
+_ELLIPSIS_WIDTH = 24
+
+
+class Input:
+    """The tokens in the strip, and the step that takes each in."""
+
+    def __init__(self, side: Side) -> None:
+        assert side.parse
+        self.tree = tree = side.parse
+        in_own_names = side.question.in_own_names
+        self.decisions = side.decisions
+        self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
+        if self.decisions is not None:
+            self.hint = (
+                "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
+            )
+            self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
+            self.tokens = [in_own_names(side.tokens[node]) for node in self.nodes]
+            self.is_skipped = [False] * len(self.nodes)
+        elif self.step_probabilities:
+            self.hint = "the parser shifts a word, or reduces (R); under each step, its probability"
+            self.nodes = list(range(len(tree)))
+            self.tokens = [
+                "R" if word is None else symbol
+                for word, symbol in zip(tree.words, side.symbols, strict=True)
+            ]
+            self.is_skipped = [False] * len(tree)
+        else:
+            self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
+            self.nodes = tree.token_nodes
+            self.tokens = list(map(in_own_names, tree.tokens))
+            self.is_skipped = [token == OPEN for token in self.tokens]
+        self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
+
+    def keep_words_alone(self, hint: str) -> None:
+        """Drop the brackets, which would give the tree away."""
+        kept = [index for index in self._taken if self.tree.is_leaf(self.nodes[index])]
+        self.hint = hint
+        self.nodes = [self.nodes[index] for index in kept]
+        self.tokens = [self.tokens[index] for index in kept]
+        self.is_skipped = [False] * len(kept)
+        self._taken = list(range(len(kept)))
+
+    @property
+    def height(self) -> float:
+        return 68 + self.below
+
+    @property
+    def below(self) -> float:
+        """The room for what the model has decided at each token."""
+        if self.decisions is not None:
+            return _DECISION_HEIGHT
+        return _PROBABILITY_HEIGHT if self.step_probabilities else 0
+
+    def confidence_text(self, step: int) -> str:
+        """How sure the parser was of a step."""
+        assert self.step_probabilities
+        probability = self.step_probabilities[step]
+        if probability is None:
+            return "forced"
+        if probability < 0.5:
+            return f"only {probability:.0%}, but the tree is likelier"
+        return f"probability {probability:.0%}"
+
+    def decision_text(self, token: int) -> str:
+        """The model's probabilities for the number of reduces after a token."""
+        assert self.decisions is not None
+        none, once, twice = self.decisions[token]
+        return f"no reduce {none:.0%}, one {once:.0%}, two {twice:.0%}"
+
+    def token_of(self, step: int) -> int:
+        """The last token that has been taken in by the end of this step."""
+        taken = bisect.bisect_right(self._taken, step, key=lambda index: self.nodes[index])
+        return self._taken[taken - 1] if taken else 0
+
+
+@dataclass
+class TokenStrip:
+    input: Input
+    unknown: np.ndarray  # by node
+    playhead: float
+    lit: int | None
+
+    def __post_init__(self) -> None:
+        self.done = math.floor(self.playhead)
+        self.phase = self.playhead - self.done
+
+    def paint(self, ink: Ink, area: QRectF) -> QRectF:
+        """Returns the place of the token that is being read."""
+        current = self.input.token_of(self.done)
+        spare = max(0, area.height() - _CHIP_HEIGHT - self.input.below)
+        area = area.adjusted(0, spare / 2, 0, -spare / 2)
+        chips = self._lay_out(ink, area.adjusted(0, 0, 0, -self.input.below), current)
+        with ink.within(area.adjusted(-3, -4, 3, 4)):
+            if self.lit is not None:
+                self._light(ink, chips, self.lit)
+            for index, chip in chips.items():
+                if chip.intersects(area):
+                    self._chip(ink, chip, index)
+                    self._decision(ink, chip, index)
+                    self._probability(ink, chip, index)
+            self._mark_cut_ends(ink, area, chips)
+        return chips[current]
+
+    def _mark_cut_ends(self, ink: Ink, area: QRectF, chips: dict[int, QRectF]) -> None:
+        """An ellipsis covers each end past which the input goes on."""
+        first = chips.get(0)
+        last = chips.get(len(self.input.tokens) - 1)
+        ends = []
+        if first is None or first.left() < area.left() - 1:
+            ends.append(area.left() - 3)
+        if last is None or last.right() > area.right() + 1:
+            ends.append(area.right() + 3 - _ELLIPSIS_WIDTH)
+        for left in ends:
+            cover = QRectF(left, area.top() - 4, _ELLIPSIS_WIDTH, area.height() + 8)
+            ink.box(cover, ink.theme.card, radius=0)
+            ink.text(cover.adjusted(0, 0, 0, -self.input.below), "…", ink.theme.muted, 14, CENTRE)
+
+    def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
+        count = len(self.input.tokens)
+        start = max(0, min(current - _EACH_WAY, count - 2 * _EACH_WAY))
+        shown = range(start, min(count, start + 2 * _EACH_WAY))
+        widths = [self._width(ink, index) for index in shown]
+        lefts = np.cumsum([0, *widths])
+
+        # The middle of the strip glides from the token before to this one.
+        before = max(self.input.token_of(self.done - 1), start)
+        x_before = lefts[before - start]
+        middle = x_before + (lefts[current - start] - x_before) * ease(3 * self.phase)
+        scroll = max(0, min(middle - area.width() / 2, lefts[-1] - area.width()))
+        chips = {}
+        for index, left, width in zip(shown, lefts[:-1], widths, strict=True):
+            chips[index] = QRectF(area.left() + left - scroll, area.top(), width - 4, area.height())
+        return chips
+
+    def _width(self, ink: Ink, index: int) -> float:
+        if self.input.is_skipped[index]:
+            return 16
+        least = 36 if self.input.step_probabilities else 0
+        return max(least, min(ink.width_of(self.input.tokens[index], 14, mono=True), 110) + 22)
+
+    def _light(self, ink: Ink, chips: dict[int, QRectF], lit: int) -> None:
+        subtree = range(self.input.tree.first[lit], lit + 1)
+        inside = [chip for index, chip in chips.items() if self.input.nodes[index] in subtree]
+        if inside:
+            around = inside[0].united(inside[-1]).adjusted(-2, -3, 2, 3)
+            ink.box(around, ink.theme.blue_wash, ink.theme.blue, 7)
+
+    def _decision(self, ink: Ink, chip: QRectF, index: int) -> None:
+        if self.input.decisions is None:
+            return
+        theme = ink.theme
+        probabilities = self.input.decisions[index]
+        place = QRectF(chip.center().x() - 13, chip.bottom() + 4, 26, _DECISION_HEIGHT - 1)
+        for reduces, probability in enumerate(probabilities.tolist()):
+            track = QRectF(place.left() + 9 * reduces, place.top(), 8, 13)
+            colour = theme.faint
+            if reduces == probabilities.argmax():
+                colour = theme.orange if reduces else theme.blue
+            ink.box(track, theme.well, radius=0)
+            ink.box(track.adjusted(0, track.height() * (1 - probability), 0, 0), colour, radius=0)
+            digit = QRectF(track.left() - 2, track.bottom(), 12, 11)
+            ink.text(digit, str(reduces), theme.muted, 9, CENTRE)
+        ink.mark(place, Spot(self.input.nodes[index], self.input.decision_text(index)))
+
+    def _probability(self, ink: Ink, chip: QRectF, step: int) -> None:
+        if not self.input.step_probabilities:
+            return
+        probability = self.input.step_probabilities[step]
+        place = QRectF(chip.left() - 2, chip.bottom() + 1, chip.width() + 4, 14)
+        is_close = probability is not None and probability < 0.75
+        colour = ink.theme.text if is_close else ink.theme.muted
+        text = "·" if probability is None else f"{probability:.0%}"
+        ink.text(place, text, colour, 10, CENTRE, bold=is_close)
+        ink.mark(place, Spot(step, self.input.confidence_text(step).capitalize()))
+
+    def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
+        theme = ink.theme
+        node = self.input.nodes[index]
+        is_unknown = bool(self.unknown[node])
+        accent = theme.blue if self.input.tree.is_leaf(node) else theme.orange
+        if self.input.is_skipped[index]:
+            colour = theme.faint
+        elif node < self.done:
+            ink.box(chip, theme.well, theme.line, 5, dashed=is_unknown)
+            colour = theme.muted
+        elif node == self.done and self.phase:
+            ink.box(chip, accent, accent, 5, dashed=is_unknown)
+            colour = theme.card
+        else:
+            ink.box(chip, theme.card, accent, 5, dashed=is_unknown)
+            colour = accent
+        ink.text(chip, self.input.tokens[index], colour, 14, CENTRE, mono=True)
+        ink.mark(chip, Spot(node, "The model does not know this word" if is_unknown else ""))

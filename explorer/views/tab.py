@@ -1,0 +1,385 @@
+"""The tab that shows a view. A view with controls of its own has a subclass in its folder."""
+
+import dataclasses
+import importlib.util
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QShowEvent
+
+from engine.errors import as_sentence
+from engine.inference.model import Model
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from explorer.draw import single_panel
+from explorer.draw.export import Animation, Drawing, Rows
+from explorer.draw.focus import Focus
+from explorer.draw.painter import Ink, Scene, Spot, message
+from explorer.draw.timeline import HEIGHT_IN_EXPORT, captioned
+from explorer.state.document import OTHER_SIDE, Beside, Document, Place
+from explorer.state.jobs import Job
+from explorer.state.stored import Saved
+from explorer.ui.canvas import Canvas
+from explorer.ui.controls import column
+from explorer.ui.player import Playhead, Transport
+from explorer.ui.tab import Tab
+from explorer.views.base import Options, Shown, SteppedView, View
+
+_NO_INPUT = "Type something above to see it here."
+_EXPORT_MARGINS = QSize(20, 20)
+_LEAST_EXPORT = QSize(1100, 520)
+
+
+class TraceTab(Tab):
+    """Computes its view's picture off the event loop, whenever it is on show and out of date."""
+
+    pictured = Signal()  # a new picture has arrived, or a reason why there is none
+    _extra_export_height = 0
+
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document)
+        self.view = view
+        self.title = view.title
+        self.picture: Any = None  # whatever the view computes; None while there is none
+        self.trace: Trace | None = None  # that the picture shows
+        self._traces: list[Trace] = []  # that, and any other model's beside it
+        self.side = 0
+        self.why_empty = _NO_INPUT
+        self.job = Job(self, patience=0.03)
+        self._stale = True
+        self._last_pointed: int | None = None  # a position
+        self.unit: int | None = None  # whose numbers a step that is opened up shows
+
+        self.canvas = Canvas(document, self.title, self._paint)
+        self.canvas.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusProxy(self.canvas)
+        self.rows = column((self.canvas, 1), spacing=10)
+        self.setLayout(self.rows)
+
+        self.canvas.pointed.connect(self._point)
+        self.canvas.clicked.connect(self._click)
+        document.inputs_changed.connect(self.refresh)
+        document.selection_changed.connect(self.canvas.update)
+        document.restoring.connect(lambda: self.zoom(0))
+
+    # For a subclass with controls
+
+    def options(self, model: Trained) -> Options:
+        """What the controls say, for a picture of this model."""
+        return self.view.options()
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        """Bring the controls up to date with `picture`, which may be None."""
+
+    def act(self, name: str, *arguments: Any) -> None:
+        """A click on a spot that has an action."""
+
+    # The picture
+
+    def suits(self, model: Model) -> bool:
+        return self.view.suits(model)
+
+    @property
+    def is_working(self) -> bool:
+        return self.job.busy
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Is the picture of what stands in the fields? If not, a click must not replace that."""
+        texts = tuple(text for text in self.document.texts if text.strip())
+        return self.trace is not None and self.trace.texts == texts
+
+    def beside_choices(self) -> list[Beside]:
+        model = self.document.model_for(self.suits)
+        choices: list[Beside] = []
+        if model and self.view.compares_sides and model.config.sides == 2:
+            choices.append(OTHER_SIDE)
+        if model and self.view.compares_models:
+            others = [each for each in self.document.models if each is not model]
+            choices += [other.run for other in others if self.suits(other)]
+        return choices
+
+    @property
+    def _beside(self) -> Beside:
+        """What the document wants beside the picture, if this tab can show that."""
+        beside = self.document.beside
+        return beside if beside and beside in self.beside_choices() else None
+
+    @property
+    def shows_sides(self) -> bool:
+        return self.view.shows_one_side and self._beside != OTHER_SIDE
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Compute the picture again: at once if the tab is on show, else when it is next shown."""
+        self._stale = not self.isVisible()
+        if self._stale:
+            return
+        self.canvas.dimmed = self.picture is not None
+        self.canvas.update()
+        model = self.document.model_for(self.suits)
+        if model is None:
+            need = f"{self.title} needs {self.view.suited_to}, and none is open."
+            return self._refuse(f"{need} Explore one from Results, or train one in the Train tab.")
+        question = self.document.question_for(model)
+        if question is None:
+            return self._refuse(_NO_INPUT)
+        # The thread must touch no widget and no document, so all that it needs is read here.
+        view = self.view
+        beside = self._beside
+        side = 0 if beside == OTHER_SIDE else self.document.side
+        edits = self.document.edits_of(model)
+        options = self.options(model)
+        other = next((each for each in self.document.models if each.run == beside), None)
+        other_question = self.document.question_for(other) if other else None
+        other_edits = self.document.edits_of(other) if other else ()
+
+        def compute() -> tuple[list[Trace], Any]:
+            trace = Trace(model, question, edits)
+            traces = [trace]
+            second = None
+            if other:
+                second = Shown(Trace(other, other_question or question, other_edits), side)
+                traces.append(second.trace)
+            elif beside == OTHER_SIDE:
+                second = Shown(trace, 1)
+            return traces, view.picture_of(Shown(trace, side), second, options)
+
+        def computed(found: tuple[list[Trace], Any]) -> None:
+            traces, picture = found
+            self._receive(traces, picture, side)
+
+        self.job.start(compute, computed, self._refuse)
+
+    def _refuse(self, reason: str) -> None:
+        self.job.cancel()
+        self.why_empty = as_sentence(reason)
+        self._receive([], None, 0)
+
+    def _receive(self, traces: list[Trace], picture: Any, side: int) -> None:
+        trace = traces[0] if traces else None
+        self._traces = traces
+        is_same_question = trace and self.trace and trace.question == self.trace.question
+        is_new_input = not is_same_question or side != self.side
+        self.trace = trace
+        self.picture = picture
+        self.side = side
+        self.canvas.dimmed = picture is not None and bool(self.document.errors)
+        if is_new_input:
+            self.canvas.camera.zoom = 1
+        self.picture_changed(is_new_input)
+        self.canvas.update()
+        self.pictured.emit()
+
+    @property
+    def shown_options(self) -> Any:
+        assert self.trace
+        return self.options(self.trace.model)
+
+    def focus(self) -> Focus:
+        place = self.document.lit
+        if place is None or not self._shares_selection:
+            return Focus(camera=self.canvas.camera)
+        lit = self._position_of(place)
+        return Focus(lit=lit, lit_side=place.side, lit_node=place.node, camera=self.canvas.camera)
+
+    def scene(self) -> Scene:
+        return self.view.scene(self.picture, self.shown_options, self.focus())
+
+    def _paint(self, ink: Ink, area: QRectF) -> None:
+        if self.picture is not None:
+            self.scene()(ink, area)
+        else:
+            message("Working…" if self.job.busy else self.why_empty)(ink, area)
+
+    def zoom(self, factor: float) -> None:
+        self.canvas.zoom(factor)
+
+    # The selection. The document knows the typed parse's nodes, and a picture its own positions.
+
+    @property
+    def _shares_selection(self) -> bool:
+        """False if the picture is of an earlier input, or its model reads another tree."""
+        question = self.document.question
+        if self.trace is None or question is None:
+            return False
+        is_current = self.trace.question is self.document.question_for(self.trace.model)
+        return is_current and self.trace.question.is_like(question)
+
+    def _position_of(self, place: Place) -> int | None:
+        """Several positions may stand for one node, as both of its brackets do."""
+        if self.trace is None or not self._shares_selection:
+            return None
+        if self.view.shows_one_side and place.side != self.side:
+            return None
+        positions = np.flatnonzero(self.trace.sides[place.side].nodes == place.node).tolist()
+        if self._last_pointed in positions:
+            return self._last_pointed
+        return max(positions, default=None)
+
+    def _place_of(self, spot: Spot | None) -> Place | None:
+        if spot is None or spot.node is None or self.trace is None:
+            return None
+        side = self.side if spot.side is None else spot.side
+        if spot.is_typed:
+            return Place(side, spot.node)
+        sides = self.trace.sides
+        if side >= len(sides) or spot.node >= len(sides[side]):  # painted from the picture before
+            return None
+        return Place(side, int(sides[side].nodes[spot.node]))
+
+    def _point(self, spot: Spot | None) -> None:
+        if spot and spot.action[:1] == ("unit",):
+            self.unit = spot.action[1]
+            self.canvas.update()
+        place = self._place_of(spot)
+        moved_within_node = False
+        if spot and place:
+            moved_within_node = place == self.document.lit and spot.node != self._last_pointed
+            self._last_pointed = spot.node
+        self.document.point(place)
+        if moved_within_node:
+            self.document.selection_changed.emit()
+
+    def _click(self, spot: Spot | None) -> None:
+        if spot and spot.action:
+            self.act(*spot.action)
+        if spot is None:
+            self.document.select(None)
+        elif spot.node is not None:
+            self._last_pointed = spot.node
+            self.document.select(self._place_of(spot))
+
+    # Exports
+
+    def captions(self) -> tuple[str, str]:
+        if self.picture is None:
+            return "", ""
+        return single_panel.subject(self._traces, self.side if self.shows_sides else None), ""
+
+    @property
+    def models_on_show(self) -> str:
+        return single_panel.models_of(self._traces, self.side if self.shows_sides else None)
+
+    def _exported_scene(self) -> Scene:
+        return self.scene()
+
+    def figure(self) -> Drawing | None:
+        if self.picture is None:
+            return None
+        size = self.canvas.size() / self.document.scale
+        size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
+        size = size.expandedTo(_LEAST_EXPORT)
+        document = self.document
+        return Drawing(self._exported_scene(), size, document.theme, document.hides_answers)
+
+    def film(self) -> Animation | None:
+        still = self.figure()
+        film = self.view.film(self.picture, self.shown_options) if still else None
+        if still is None or film is None:
+            return None
+
+        def frame_at(playhead: float) -> Drawing:
+            return still._replace(scene=film.scene_at(playhead))
+
+        return Animation(frame_at, film.steps, film.glides)
+
+    def table(self) -> Rows | None:
+        if self.picture is None:
+            return None
+        return self.view.table(self.picture, self.shown_options)
+
+
+class SteppedTab(TraceTab):
+    """With a playhead and its buttons."""
+
+    view: SteppedView
+    _extra_export_height = HEIGHT_IN_EXPORT
+
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self.playhead = Playhead(self)
+        self.playhead.moved.connect(self.canvas.update)
+        self.transport = Transport(document, self.playhead)
+        self.rows.addWidget(self.transport)
+        self.wanted_step: int | None = None  # at which the next picture opens
+        self._wants_finished = False  # the next picture opens at its end
+        self._wants_playing = False  # the next picture starts to play
+
+    def focus(self) -> Focus:
+        return dataclasses.replace(super().focus(), playhead=self.playhead.position)
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        self.transport.picture = self.picture
+        self.transport.setVisible(self.picture is not None)
+        if self.picture is None:
+            return self.playhead.reset(0, 0)
+        if self.wanted_step is not None:
+            self.playhead.reset(self.picture.steps, self.wanted_step)
+        elif self._wants_finished:
+            self.playhead.reset(self.picture.steps, self.view.finished(self.picture))
+        elif is_new_input or self.playhead.steps != self.picture.steps:
+            self.playhead.reset(self.picture.steps, self.view.first_playhead(self.picture))
+        self.wanted_step = None
+        self._wants_finished = False
+        if self._wants_playing:
+            self._play()
+        self.transport.timeline.update()
+
+    def play_when_ready(self) -> None:
+        """Play the animation, as soon as a restored state has its picture."""
+        self._wants_playing = True
+        if self.picture is not None and self.wanted_step is None:
+            self._play()
+
+    def _play(self) -> None:
+        self._wants_playing = False
+        self.playhead.play_to(self.view.finished(self.picture))
+
+    def show_all_steps(self) -> None:
+        if self.picture is not None:
+            self.playhead.seek(self.view.finished(self.picture))
+        self._wants_finished = self.job.busy  # another picture is on its way
+
+    def step(self, direction: int) -> bool:
+        before = self.playhead.target
+        self.playhead.step(direction)
+        return self.playhead.target != before
+
+    def captions(self) -> tuple[str, str]:
+        if self.picture is None:
+            return "", ""
+        above, _ = super().captions()
+        return above, self.picture.caption(self.playhead.current)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not self.transport.handle(event):
+            super().keyPressEvent(event)
+
+    def _exported_scene(self) -> Scene:
+        return captioned(self.scene(), self.picture, self.playhead.position)
+
+    def save_into(self, saved: Saved) -> Saved:
+        if saved.tab != self.title:
+            return saved
+        return structs.replace(saved, step=round(self.playhead.target))
+
+    def restore(self, saved: Saved) -> None:
+        self.job.cancel()  # a picture of the old input must not use the step up
+        self._wants_playing = False
+        self.wanted_step = saved.step if saved.tab == self.title else None
+
+
+def tab_for(view: View, document: Document) -> TraceTab:
+    """Make the view's tab: the `TAB` of the `tab.py` in its folder, or else a plain one."""
+    module = importlib.import_module(f"explorer.views.{view.name}")
+    is_folder = hasattr(module, "__path__")
+    if is_folder and importlib.util.find_spec(f"{module.__name__}.tab"):
+        return importlib.import_module(f"{module.__name__}.tab").TAB(document, view)
+    plain = SteppedTab if isinstance(view, SteppedView) else TraceTab
+    return plain(document, view)

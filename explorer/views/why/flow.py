@@ -1,0 +1,234 @@
+"""Where a changed word's effect flows: on the tree, or as layers by tokens."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from engine.analysis.by_hand import is_guess
+from engine.analysis.changes import word_nodes, words_of
+from engine.analysis.extents import subtree_extents
+from engine.analysis.patching import Flow
+from engine.models.encoder import Offer
+from engine.runs.measures import number_text
+from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
+from explorer.draw.focus import Camera
+from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
+from explorer.draw.layout import cell_at, cut
+from explorer.draw.painter import RIGHT, Ink, Spot
+from explorer.draw.tree import Shape, TreePicture
+
+_MARGIN = 50  # for the names of the rows
+_TALLEST_ROW = 64
+_WIDEST_COLUMN = 90
+_OUTLINES = 44  # the height of all of them
+
+
+class FlowPicture:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.side = side = flow.side
+        self.shape = Shape(side) if Offer.STACK in side.model.offers else None
+        self.symbols = side.symbols
+        shares = flow.shares
+        self.is_in_shares = shares is not None
+        self.values = flow.effects if shares is None else shares
+        nodes = word_nodes(side.question, side.index)
+        self.word_of_node = {node: word for word, node in enumerate(nodes)}
+        self.outlines = self._outlines()
+
+    def _outlines(self) -> list[tuple[int, int, int]]:
+        """Each whole subtree's first position, its size, and how many levels lie within it."""
+        tree = self.side.typed_parse
+        if tree is None:
+            return []
+        extents = subtree_extents(self.side).tolist()
+        levels = [0] * len(tree)
+        outlines = []
+        for node in tree.inner:
+            levels[node] = max(levels[child] for child in tree.children(node))
+            if self.side.model.task.notation.is_whole(tree, node):
+                start, stop = extents[node]
+                outlines.append((start, stop - start, levels[node]))
+                levels[node] += 1
+        return outlines
+
+    def symbol(self, word: str) -> str:
+        return self.side.question.in_own_names(self.side.model.task.notation.symbol(word))
+
+    @property
+    def story(self) -> str:
+        """The change, and what it does to the truth and to the model."""
+        model = self.side.model
+        question = self.side.question
+        notation = model.task.notation
+        outcome = self.flow.outcome
+        side, word, becomes = outcome.change
+        was = self.symbol(words_of(question, side)[word])
+        new = self.symbol(becomes)
+        where = f" in {model.task.fields[side]}" if len(question.sides) == 2 else ""
+        change = f"If the marked “{was}”{where} becomes “{new}”,"
+        if outcome.value is not None:
+            return f"{change} the model says {number_text(outcome.value)}."
+        still = "still " if outcome.prediction == outcome.old_prediction else ""
+        says = f"the model {still}says “{notation.describe(outcome.prediction)}”"
+        truth = outcome.question.truth
+        if truth is None:
+            return f"{change} {says}."
+        verb = "stays" if truth == question.truth else "becomes"
+        if outcome.prediction == truth:
+            says = "the model said so already" if still else "the model then says so"
+        return f"{change} the truth {verb} “{notation.describe(truth)}”; {says}."
+
+    @property
+    def _contrast(self) -> str:
+        describe = self.side.model.task.notation.describe
+        labels = self.side.model.labels
+        outcome = self.flow.outcome
+        kind = "the grade " if self.side.model.config.is_numeric else ""
+        towards, away = describe(labels[outcome.towards]), describe(labels[outcome.away])
+        return f"{kind}“{towards}” against “{away}”"
+
+    @property
+    def legend(self) -> str:
+        """What the colours measure."""
+        flow = self.flow
+        legend = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
+        legend += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
+        if is_guess(self.side.model.task, self.side.question, self.side.index):
+            legend = f"The parse is a guess. {legend}"
+        if flow.measured_positions < len(self.side):
+            sample = f"{flow.measured_positions} of {len(self.side)} positions"
+            return f"A sample of {sample}; grey was not tried. {legend}"
+        return legend
+
+    def tip(self, row: int, position: int) -> str:
+        flow = self.flow
+        place = f"{flow.rows[row].name} at {self.side.name(position)}"
+        effect = flow.effects[row, position]
+        if np.isnan(effect):
+            return f"{place}: not in the sample"
+        return f"{place}, taken from the changed input,\nmoves those log-odds by {effect:+.3g}."
+
+    def spot(self, row: int, position: int) -> Spot:
+        node = int(self.side.nodes[position])
+        spot = Spot(position, self.tip(row, position))
+        if node in self.word_of_node and (self.shape is None or self.shape.is_leaf[position]):
+            return spot._replace(action=("word", self.side.index, self.word_of_node[node]))
+        return spot
+
+
+@dataclass
+class FlowPanel:
+    picture: FlowPicture
+    title: str
+    camera: Camera
+    lit: int | None
+
+    def paint(self, ink: Ink, card: QRectF) -> None:
+        picture = self.picture
+        area = ink.card(card, self.title, spare=90)
+        ink.zoom_buttons(card)
+        ink.paragraph(area, picture.story, size=12, gap=6)
+        legend_width = area.width() - 140
+        main = cut(area, area.height() - ink.height_of(picture.legend, legend_width, 11) - 2, 2)
+        with ink.standing_for(picture.side.index, picture.side.nodes):
+            if picture.shape:
+                self._tree(ink, main, picture.shape)
+            else:
+                self._grid(ink, main)
+        names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
+        paint_scale(ink, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
+        ink.paragraph(area.adjusted(0, 0, -140, 0), picture.legend, ink.theme.muted, 11)
+
+    def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
+        picture = self.picture
+        values = picture.values[0]
+
+        def tint(node: int) -> QColor:
+            if np.isnan(values[node]) or values[node] == 0:
+                return QColor(ink.theme.faint)
+            return colour_of(ink, values[node], -1, 1)
+
+        def paint_share(ink: Ink, strip: QRectF, node: int) -> None:
+            if np.isnan(values[node]):
+                return ink.box(strip, None, ink.theme.faint, 0, dashed=True)
+            ink.painter.fillRect(strip, colour_of(ink, values[node], -1, 1))
+
+        def badge(node: int) -> str:
+            if node != picture.flow.position:
+                return ""
+            return f"→ {picture.symbol(picture.flow.outcome.change.becomes)}"
+
+        def with_effect(spot: Spot) -> Spot:
+            return spot if spot.node is None else picture.spot(0, spot.node)
+
+        tree = TreePicture(
+            shape,
+            made=np.ones(len(values), bool),
+            decorate=paint_share,
+            camera=self.camera,
+            lit=self.lit,
+            badge=badge,
+            tint=tint,
+            path=frozenset(np.flatnonzero(np.abs(values) > 0.5).tolist()),
+        )
+        with ink.changing_spots(with_effect):
+            tree.paint(ink, area)
+
+    def _grid(self, ink: Ink, area: QRectF) -> None:
+        picture = self.picture
+        theme = ink.theme
+        rows = len(picture.values)
+        below = LABEL_HEIGHT + (_OUTLINES if picture.outlines else 0)
+        height = min(area.height() - below, rows * _TALLEST_ROW)
+        top = area.top() + (area.height() - below - height) / 2
+        width = min(area.width() - _MARGIN, len(picture.symbols) * _WIDEST_COLUMN)
+        view = QRectF(area.left() + _MARGIN, top, width, height)
+        axis = TokenAxis(ink, view, self.camera, picture.symbols)
+        grid = picture.values[::-1]  # the input at the bottom, as in a tree
+        pitch = height / rows
+
+        with ink.within(view.adjusted(-1, -1, 1, below)):
+            paint_heat(ink, axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1)
+            for row, position in np.argwhere(np.isnan(grid) | (np.abs(grid) >= 0.1)).tolist():
+                band = QRectF(view.left(), view.top() + row * pitch, view.width(), pitch)
+                self._cell(ink, axis.cell(band, position), grid[row, position])
+            ink.box(axis.cell(view, picture.flow.position), None, theme.text, 0, 1.2, dashed=True)
+            if self.lit is not None:
+                ink.box(axis.cell(view, self.lit), None, theme.blue, 0, 1.8)
+            self._outlines(ink, axis, view.bottom() + LABEL_HEIGHT)
+        ink.box(view, None, theme.line, 0)
+        axis.paint_labels(ink, picture.flow.position)
+        stride = int(1 + 12 // pitch)  # so that the names of the rows do not overlap
+        for number, row_name in enumerate(reversed(picture.flow.rows)):
+            if number % stride == 0:
+                band = QRectF(area.left() - 4, view.top() + number * pitch, _MARGIN - 2, pitch)
+                ink.caption(band, row_name.name, RIGHT)
+
+        def spot(point: QPointF) -> Spot:
+            row, _ = cell_at(view, grid.shape, point)
+            return picture.spot(rows - 1 - row, axis.position_at(point))
+
+        ink.mark(view.adjusted(0, 0, 0, LABEL_HEIGHT), spot)
+
+    def _cell(self, ink: Ink, cell: QRectF, value: float) -> None:
+        if np.isnan(value):
+            ink.painter.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(ink.theme.faint))
+        elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
+            ground = colour_of(ink, value, -1, 1)
+            paint_number(ink, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
+
+    def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
+        """A bracket under each subtree of the parse."""
+        outlines = self.picture.outlines
+        levels = 1 + max((level for _, _, level in outlines), default=0)
+        step = min(7, (_OUTLINES - 4) / levels)
+        ink.pen(ink.theme.muted)
+        for start, size, level in outlines:
+            span = axis.cell(axis.view, start, size).adjusted(1.5, 0, -1.5, 0)
+            y = top + 3 + level * step
+            ink.painter.drawLine(QLineF(span.left(), y, span.right(), y))
+            for x in (span.left(), span.right()):
+                ink.painter.drawLine(QLineF(x, y - 3, x, y))

@@ -1,0 +1,264 @@
+"""The Why tab."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from engine.analysis.ablation import HeadRanking, rank_heads
+from engine.analysis.changes import substitutes, words_of
+from engine.inference.trace import Trace
+from engine.inference.trained import Trained
+from engine.tasks.base import Question
+from explorer.state.document import Document, Head
+from explorer.state.jobs import Job
+from explorer.state.stored import Saved
+from explorer.ui import dialogs
+from explorer.ui.controls import STRETCH, Choice, button, combo, label, row
+from explorer.views.base import View
+from explorer.views.tab import TraceTab
+from explorer.views.why import WhyOptions
+
+_SAMPLE_OF_A_FILE = 1000
+_THIS_INPUT = 0  # the buttons of `scope`
+_A_DATA_SET = 1
+
+
+class HeadRanker(QWidget):
+    changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+        self._trace: Trace | None = None
+        self._found: HeadRanking | None = None
+        self._done = [0, 0]  # passes, of so many; the working thread writes it
+        self._job = Job(self)
+        self._timer = QTimer(self, interval=100)
+
+        self.progress = QProgressBar(textVisible=False)
+        self.progress.setAccessibleName("Heads that have been tried")
+        self.progress.setFixedWidth(130)
+        self.cancel = button("Cancel", "Stop ranking the heads", self._stop)
+        self.scope = Choice("Rank the heads on", ("This input", "A data set"))
+        tip = "Rank the heads on a labelled file of your own"
+        self.file = button("File…", tip, self._choose_file)
+        self.setLayout(row(self.progress, self.cancel, label("  Heads on"), self.scope, self.file))
+        self._show_busy(False)
+
+        self.scope.chosen.connect(self._choose_scope)
+        self._timer.timeout.connect(self._show_progress)
+
+    @property
+    def ranking(self) -> HeadRanking | None:
+        """The ranking over data, if that is chosen and ready."""
+        return self._found if self.scope.index == _A_DATA_SET else None
+
+    def follow(self, trace: Trace) -> None:
+        """A ranking over data holds for any input, but for only one model and its edits."""
+        old = self._trace
+        if not (old and trace.model is old.model and trace.edits == old.edits):
+            self._found = None
+            self._stop()
+        self._trace = trace
+
+    def _choose_scope(self, index: int) -> None:
+        if index == _THIS_INPUT:
+            self._stop()
+        elif self._found is None and not self._job.busy:
+            self._start(None)
+        self.changed.emit()
+
+    def _choose_file(self) -> None:
+        dialogs.choose_path(self, "Data file", self._start)
+
+    def _start(self, file: Path | None) -> None:
+        if self._trace is None:
+            return
+        self._found = None
+        self._done = done = [0, 0]
+
+        def note_progress(passes: int, total: int) -> None:
+            done[:] = passes, total
+
+        sample = _SAMPLE_OF_A_FILE if file else None
+        trace = self._trace
+        work = partial(
+            rank_heads, trace.model, file, sample=sample, edits=trace.edits, progress=note_progress
+        )
+        self._job.start(work, self._receive, self._refuse)
+        self.scope.show_choice(_A_DATA_SET)
+        self._show_busy(True)
+        self.changed.emit()
+
+    def _receive(self, ranking: HeadRanking) -> None:
+        self._found = ranking
+        self._show_busy(False)
+        self.document.news.emit("  ".join([f"Ranked on {ranking.tested_on}.", *ranking.notes]))
+        self.changed.emit()
+
+    def _refuse(self, reason: str) -> None:
+        self._stop()
+        self.document.trouble.emit(f"The heads were not ranked: {reason}")
+
+    def _stop(self) -> None:
+        self._job.cancel()
+        self.scope.show_choice(_THIS_INPUT)
+        self._show_busy(False)
+
+    def _show_busy(self, is_busy: bool) -> None:
+        self.progress.setVisible(is_busy)
+        self.cancel.setVisible(is_busy)
+        self._show_progress()
+        if is_busy:
+            self._timer.start()
+        else:
+            self._timer.stop()
+
+    def _show_progress(self) -> None:
+        passes, total = self._done
+        self.progress.setRange(0, max(1, total))
+        self.progress.setValue(passes)
+
+
+class _Chosen(NamedTuple):
+    """A change that the person picked. It holds for one input."""
+
+    question: Question
+    word: tuple[int, int]
+    becomes: str | None
+
+
+class WhyTab(TraceTab):
+    def __init__(self, document: Document, view: View) -> None:
+        super().__init__(document, view)
+        self._chosen: _Chosen | None = None
+        self._words: list[tuple[int, int]] = []  # (side, number) of each entry in the `word` box
+        self._substitutes: list[str] = []
+
+        self.load = button("Load the rewrite", "Put the rewritten input in the fields", self._load)
+        self.word = combo("The word to change; a click on it in the picture does the same")
+        self.word.setMinimumContentsLength(13)
+        self.becomes = combo("What it is changed to")
+        self.becomes.setMinimumContentsLength(7)
+        self.becomes.setInsertPolicy(self.becomes.InsertPolicy.NoInsert)
+        self.ranker = HeadRanker(document)
+        change = label("  Change"), self.word, label("to"), self.becomes
+        self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker))
+
+        self.word.activated.connect(lambda index: self._choose(self._words[index]))
+        self.becomes.activated.connect(
+            lambda index: self._choose_substitute(self._substitutes[index])
+        )
+        self.ranker.changed.connect(self._show_ranking)
+
+    def options(self, model: Trained) -> WhyOptions:
+        if self._chosen and self._chosen.question == self.document.question_for(model):
+            return WhyOptions(self._chosen.word, self._chosen.becomes)
+        return WhyOptions()
+
+    def restore(self, saved: Saved) -> None:
+        self._chosen = None
+
+    def _choose(self, word: tuple[int, int], becomes: str | None = None) -> None:
+        assert self.trace
+        self._chosen = _Chosen(self.trace.question, word, becomes)
+        self.refresh()
+
+    def _choose_substitute(self, becomes: str) -> None:
+        self._choose(self._words[self.word.currentIndex()], becomes)
+
+    def _choose_typed_substitute(self) -> None:
+        if self.becomes.findText(self.becomes.currentText()) < 0:  # else it is `activated`
+            self._choose_substitute(self.becomes.currentText())
+
+    def _refuse(self, reason: str) -> None:
+        """A change that cannot be made leaves the rest of the picture."""
+        model = self.document.model_for(self.suits)
+        if model is None or self.options(model).word is None:
+            return super()._refuse(reason)
+        self._chosen = None
+        self.refresh()
+        self.document.trouble.emit(f"Not changed: {reason}.")
+
+    def picture_changed(self, is_new_input: bool) -> None:
+        picture = self.picture
+        self.load.setEnabled(picture is not None and picture.mend is not None)
+        is_of_one_model = picture is not None and len(picture.explanations) == 1
+        self.ranker.setVisible(is_of_one_model and bool(picture.explanations[0].heads))
+        if self.trace:
+            self.ranker.follow(self.trace)
+        self._show_ranking()
+        self._show_change()
+
+    def _show_ranking(self) -> None:
+        if self.picture is not None:
+            self.picture.ranking = None if self.ranker.isHidden() else self.ranker.ranking
+            self.canvas.update()
+
+    def _show_change(self) -> None:
+        """Fill the two boxes: the words that can be changed, and what the chosen one can become."""
+        has_change = self.picture is not None and bool(self.picture.flows)
+        for box in (self.word, self.becomes):
+            box.clear()
+            box.setEnabled(has_change)
+        if self.trace is None or not has_change:
+            return
+        model = self.trace.model
+        question = self.trace.question
+        task = model.task
+        side, word, becomes = self.picture.flows[0].flow.outcome.change
+
+        def shown(word: str) -> str:
+            return question.in_own_names(task.notation.symbol(word))
+
+        self._words = []
+        for each_side, field in enumerate(task.fields[: len(question.sides)]):
+            for number, text in enumerate(words_of(question, each_side)):
+                if self._can_change(text):
+                    self._words.append((each_side, number))
+                    self.word.addItem(f"{shown(text)}   (word {number + 1} of {field})")
+        self.word.setCurrentIndex(self._words.index((side, word)))
+
+        offered = substitutes(model, question, words_of(question, side)[word])
+        self._substitutes = offered if becomes in offered else [becomes, *offered]
+        self.becomes.addItems([shown(each) for each in self._substitutes])
+        self.becomes.setCurrentIndex(self._substitutes.index(becomes))
+        self._allow_typing(task.meaning is None)
+
+    def _can_change(self, word: str) -> bool:
+        assert self.trace
+        model = self.trace.model
+        meaning = model.task.meaning
+        return meaning is None or bool(meaning.substitutes(word, model.config.words))
+
+    def _allow_typing(self, is_allowed: bool) -> None:
+        """Without an exact meaning, any word may stand anywhere."""
+        if is_allowed == self.becomes.isEditable():
+            return
+        self.becomes.setEditable(is_allowed)
+        if field := self.becomes.lineEdit():
+            self.becomes.setCompleter(None)  # type: ignore[arg-type]
+            field.returnPressed.connect(self._choose_typed_substitute)
+
+    def _load(self) -> None:
+        if not self.is_up_to_date:
+            return
+        mend = self.picture.mend
+        self.document.say_with_answer(
+            f"{mend.was} is now written {mend.becomes}: the same meaning."
+        )
+        self.document.load(mend.question.texts)
+
+    def act(self, name: str, *arguments: Any) -> None:
+        if self.trace is None:
+            return
+        if name == "word" and arguments in self._words:
+            self._choose(arguments)
+        elif name == "head":
+            self.document.head_wanted.emit(Head(self.trace.model, *arguments))
+
+
+TAB = WhyTab

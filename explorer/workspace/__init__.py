@@ -1,0 +1,1 @@
+"""The inside of the window: the input fields, the tabs, and opening things in them."""

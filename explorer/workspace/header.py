@@ -1,0 +1,245 @@
+"""Always there: the input fields, how they were read, the verdict and the notes."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QEvent, QPoint, QRectF, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetricsF, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QGridLayout, QLineEdit, QWidget
+
+from engine.analysis.by_hand import is_guess
+from engine.errors import ParseError
+from engine.inference.model import Model
+from engine.tasks.base import MAX_CHARACTERS
+from engine.trees.tree import Span
+from explorer.draw.painter import Ink, Spot
+from explorer.state.document import Document, Place
+from explorer.ui.canvas import Canvas, as_plain
+from explorer.ui.controls import STRETCH, Line, button, column, label, row
+from explorer.workspace.suggestions import Suggestions
+from explorer.workspace.verdict import VerdictScene
+
+_IN_SIGHT = 500  # characters either side of the cursor that could be on screen
+
+
+class FormulaField(QLineEdit):
+    pointed = Signal(object)  # a character's index, or None
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+        self.lit_span: Span | None = None
+        self.error_at: int | None = None
+        self.setObjectName("formula")
+        self.setMaxLength(2 * MAX_CHARACTERS + 2)  # long enough for the parser to refuse it
+
+    def _characters(self, units: int) -> int:
+        """Qt counts UTF-16 units, and Python counts characters."""
+        encoded = self.text().encode("utf-16-le", "surrogatepass")
+        return len(encoded[: 2 * units].decode("utf-16-le", "surrogatepass"))
+
+    def x_of(self, character: int) -> float:
+        """Measured from the cursor, since Qt does not say how far the text is scrolled."""
+        cursor = self._characters(self.cursorPosition())
+        cursor_x = self.cursorRect().center().x() + 1
+        start, stop = sorted((cursor, character))
+        between = (self.text() + " ")[start:stop]  # an error may lie just past the end
+        width = QFontMetricsF(self.font()).horizontalAdvance(between[:_IN_SIGHT])
+        return cursor_x + width if character > cursor else cursor_x - width
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        theme = self.document.theme
+        with QPainter(self) as painter:
+            painter.setClipRect(self.rect().adjusted(6, 2, -6, -2))
+            if self.lit_span:
+                left, right = map(self.x_of, self.lit_span)
+                wash = QColor(theme.blue)
+                wash.setAlpha(55)
+                painter.fillRect(QRectF(left, 5, right - left, self.height() - 10), wash)
+            if self.error_at is not None:
+                left = self.x_of(self.error_at)
+                width = max(9, self.x_of(self.error_at + 1) - left)
+                painter.fillRect(QRectF(left, self.height() - 8, width, 3), QColor(theme.bad))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        # The nearest cursor place to half a character left of the mouse is that character's start.
+        half = self.fontMetrics().averageCharWidth() // 2
+        at = event.position().toPoint() - QPoint(half, 0)
+        self.pointed.emit(self._characters(self.cursorPositionAt(at)))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit(None)
+
+
+class Header(QFrame):
+    def __init__(self, document: Document, current_model: Callable[[], Model | None]) -> None:
+        super().__init__()
+        self.document = document
+        self.current_model = current_model
+        self.names = [label("", "name") for _ in range(2)]
+        self.fields = [FormulaField(document) for _ in range(2)]
+        self.readings = [Line() for _ in range(2)]
+        self.suggestions = Suggestions(document, current_model)
+        self.verdict = Canvas(document, "Verdict", self._paint_verdict)
+        self.notes = Line()
+        self.choices = row(spacing=6)  # a button for each reading, where the truth depends on it
+        self.asks = Line()  # the task's question, in a sentence
+        self.about_model = Line()
+        self.about_model.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._lay_out()
+
+        for side, field in enumerate(self.fields):
+            field.textEdited.connect(partial(document.type_text, side))
+            field.pointed.connect(partial(self._point, side))
+        self.verdict.clicked.connect(self._choose_model)
+        document.texts_replaced.connect(self._show_texts)
+        document.answered.connect(self._show_answer)
+        document.selection_changed.connect(self._show_selection)
+        document.look_changed.connect(self._size_verdict)
+        document.look_changed.connect(self._show_choices)
+        document.news.connect(lambda text: self.notes.say(text, "news"))
+        document.trouble.connect(lambda text: self.notes.say(text, "error"))
+
+    def _lay_out(self) -> None:
+        grid = QGridLayout()
+        grid.setSpacing(3)
+        grid.setHorizontalSpacing(10)
+        for side, field in enumerate(self.fields):
+            grid.addWidget(self.names[side], 2 * side, 0)
+            grid.addWidget(field, 2 * side, 1)
+            grid.addWidget(self.readings[side], 2 * side + 1, 1)
+        top = row((column(grid, STRETCH, spacing=0), 1), self.suggestions, self.verdict, spacing=12)
+        sentences = row((self.asks, 1), (self.about_model, 1), spacing=12)
+        layout = column(sentences, top, row(self.choices, (self.notes, 1)), spacing=2)
+        layout.setContentsMargins(14, 2, 14, 2)
+        self.setLayout(layout)
+        self.setObjectName("header")
+
+    @property
+    def verdict_scene(self) -> VerdictScene:
+        document = self.document
+        altered = {model for model in document.verdicts if document.edits_of(model)}
+        chosen = self.current_model()
+        return VerdictScene(document.task, document.question, document.verdicts, altered, chosen)
+
+    def _paint_verdict(self, ink: Ink, area: QRectF) -> None:
+        self.verdict_scene(ink, area)
+
+    def follow_model(self) -> None:
+        model = self.current_model()
+        self.about_model.say(f"{model.name}:  {model.description}" if model else "")
+        self.suggestions.follow_model()
+        self.verdict.update()
+
+    def _choose_model(self, spot: Spot | None) -> None:
+        if spot and spot.action:
+            self.document.adopt(spot.action[1])
+
+    def _size_verdict(self) -> None:
+        scale = self.document.scale
+        width = min(590 * scale, self.width() * 0.53)
+        if len(self.document.task.fields) == 1 and self.verdict_scene.columns == 1:
+            width *= 0.7  # a sentence needs the room more
+        height = self.verdict_scene.height * scale
+        self.verdict.setFixedSize(round(width), round(height))
+
+    def resizeEvent(self, event: object) -> None:
+        self._size_verdict()
+
+    def _show_texts(self) -> None:
+        task = self.document.task
+        self.asks.say(task.asks, "asks")
+        required = len(task.fields) - task.optional_fields
+        for side, field in enumerate(self.fields):
+            is_used = side < len(task.fields)
+            for widget in (self.names[side], field, self.readings[side]):
+                widget.setVisible(is_used)
+            if not is_used:
+                continue
+            self.names[side].setText(task.fields[side])
+            field.setAccessibleName(f"Input {task.fields[side]}")
+            field.setPlaceholderText("" if side < required else "only for a model of pairs")
+            field.selectAll()
+            with QSignalBlocker(field):
+                field.insert(self.document.texts[side])  # unlike setText, this can be undone
+            field.setCursorPosition(0)
+
+    def _show_answer(self) -> None:
+        document = self.document
+        for side in range(len(self.fields)):
+            self._show_reading(side)
+        notes = [document.remark]
+        if document.question:
+            notes += document.question.notes
+        for verdict in filter(None, document.verdicts.values()):
+            notes += verdict.notes
+        if document.question:  # the buttons say its doubt
+            notes = [note for note in notes if note != document.question.doubt]
+        text = "  ".join(dict.fromkeys(notes)).strip()
+        self._show_choices()
+        if document.errors:  # the notes are of the last input that could be read
+            text = document.remark
+        self.notes.say(text, "news" if document.remark else "muted")
+        self.verdict.dimmed = bool(document.errors)
+        self.verdict.setAccessibleDescription(
+            "" if document.hides_answers else self.verdict_scene.truth
+        )
+        self._size_verdict()
+        self.verdict.update()
+        self._show_selection()
+
+    def _show_choices(self) -> None:
+        document = self.document
+        while (item := self.choices.takeAt(0)) and (old := item.widget()):
+            old.hide()
+            old.deleteLater()
+        if document.errors or not document.question:
+            return
+        before: QWidget = self.fields[-1]
+        for title, texts, truth in document.question.choices:
+            answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
+            shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
+            tip = as_plain("\n".join(["Write it so:", *(text[:200] for text in texts)]))
+            made = button(f"If {shown}{answer}", tip, partial(document.load, texts), role="choice")
+            self.choices.addWidget(made)
+            self.setTabOrder(before, made)
+            before = made
+
+    def _show_reading(self, side: int) -> None:
+        question = self.document.question
+        error = self.document.errors.get(side)
+        line = self.readings[side]
+        self.fields[side].error_at = error.position - 1 if isinstance(error, ParseError) else None
+        if error:
+            line.say(str(error), "error")
+        elif self.document.errors:  # in the other field; this one keeps its last reading
+            if line.property("role") == "error":
+                line.say("")
+        elif question and side < len(question.readings):
+            is_guessed = not question.pieces and is_guess(self.document.task, question, side)
+            line.say(f"{'guessed' if is_guessed else 'read'} as  {question.readings[side]}")
+        else:
+            line.say("")
+
+    def _point(self, side: int, character: int | None) -> None:
+        question = self.document.question
+        if not question or self.document.errors or side >= len(question.sides):
+            return
+        node = character  # in running text
+        if question.trees and character is not None:
+            node = question.trees[side].node_at(character)
+        self.document.point(None if node is None else Place(side, node))
+
+    def _show_selection(self) -> None:
+        question = self.document.question
+        for side, field in enumerate(self.fields):
+            node = self.document.lit_node(side)
+            if not question or node is None or self.document.errors:
+                field.lit_span = None
+            elif question.trees:
+                field.lit_span = question.trees[side].spans[node]
+            else:
+                field.lit_span = (node, node + 1)
+            field.update()

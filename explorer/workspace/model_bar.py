@@ -1,0 +1,261 @@
+"""Beside the tabs: which model, which of its checkpoints, and which side."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtWidgets import QMenu, QPushButton, QWidget
+
+from engine.inference.model import Model
+from engine.runs.folder import Run
+from explorer.state.document import OTHER_SIDE, Beside, Document
+from explorer.ui.controls import Choice, button, combo, label, row, slider
+from explorer.ui.player import play_or_pause
+from explorer.ui.tab import Tab
+from explorer.views.tab import TraceTab
+
+_MILLISECONDS_EACH = 700
+
+
+class BesideButton(QPushButton):
+    def __init__(self, document: Document) -> None:
+        super().__init__("Beside")
+        self.document = document
+        self._choices: list[Beside] = []
+        self._chosen: Beside = None
+        self.setToolTip("Show the other side, or another model, beside this one")
+        self.setProperty("role", "menu")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setMenu(QMenu(self))
+        self.menu().aboutToShow.connect(self._fill)
+
+    def follow(self, tab: Tab) -> None:
+        choices = tab.beside_choices() if isinstance(tab, TraceTab) else []
+        self._choices = [None, *choices]
+        self._chosen = self.document.beside if self.document.beside in choices else None
+        self.setVisible(bool(choices))
+        self.setProperty("on", self._chosen is not None)
+        self.style().polish(self)
+
+    def _name(self, choice: Beside) -> str:
+        if isinstance(choice, Run):
+            return choice.name.replace("&", "&&")
+        return "A beside B" if choice == OTHER_SIDE else "Nothing"
+
+    def _fill(self) -> None:
+        menu = self.menu()
+        menu.clear()
+        for choice in self._choices:
+            item = menu.addAction(self._name(choice), partial(self.document.show_beside, choice))
+            item.setCheckable(True)
+            item.setChecked(choice == self._chosen)
+
+
+class Checkpoints(QWidget):
+    """At the last checkpoint of a run that is still training, playing waits for the next.
+
+    A run that was explored or played is followed until the person pauses or moves the slider, so
+    playing starts again by itself when that run trains on.
+    """
+
+    started = Signal()
+
+    def __init__(self, document: Document, is_drawing: Callable[[], bool]) -> None:
+        super().__init__()
+        self.document = document
+        self._is_drawing = is_drawing
+        self.model: Model | None = None
+        self._steps: list[int] = []
+        self._asked_for = 0  # the step last opened; the model stays behind if its file is damaged
+        self._is_paused = False  # then playing goes on from here, and not from the start
+        self._timer = QTimer(self, interval=_MILLISECONDS_EACH)
+        self._was_drawing = False  # at the timer's last tick
+        self._followed: Run | None = None
+        self._last_known = 0  # of its checkpoints, when it was last playing
+        self._watch = QTimer(self, interval=_MILLISECONDS_EACH)
+
+        self.step = label()
+        self.play = button("", "Play the training, checkpoint by checkpoint", self._toggle)
+        self.slider = slider("Replay this input through the run's checkpoints", 0, 0, 110)
+        self.slider.setMinimumWidth(44)
+        self.setLayout(row(self.step, self.play, self.slider))
+        self._restyle()
+
+        self.slider.valueChanged.connect(self._open)
+        self.slider.sliderPressed.connect(self._let_go)
+        self._timer.timeout.connect(self._advance)
+        self._watch.timeout.connect(self._play_if_training)
+        document.look_changed.connect(self._restyle)
+        document.restoring.connect(self._let_go)
+        document.picture_wanted.connect(self._explore)
+
+    @property
+    def is_playing(self) -> bool:
+        return self._timer.isActive()
+
+    def show_model(self, model: Model | None) -> None:
+        if model is None or self.model is None or model.run != self.model.run:
+            self._pause()
+        self.model = model
+        self._steps = model.run.checkpoints() if model and not model.run.is_bundled else []
+        self.setVisible(len(self._steps) > 1 or self.is_playing)
+        if model is None or model.step not in self._steps:
+            return
+        self.step.setText(f"step {model.step:,}" if model.step else "untrained")
+        if not self.slider.isSliderDown():
+            with QSignalBlocker(self.slider):
+                self.slider.setMaximum(len(self._steps) - 1)
+                self.slider.setValue(self._steps.index(model.step))
+
+    def _open(self, index: int) -> None:
+        if not self.is_playing:
+            self._let_go()
+        if self.model and index < len(self._steps):
+            self._asked_for = self._steps[index]
+            self.document.open_run(self.model.run, self._asked_for)
+
+    def _toggle(self) -> None:
+        if self.is_playing:
+            self._is_paused = True
+            return self._let_go()
+        assert self.model
+        self._asked_for = self.model.step
+        if not self._is_paused or self.slider.value() == self.slider.maximum():
+            self.slider.setValue(0)
+        self._start()
+
+    def _explore(self, model: Model) -> None:
+        if not model.run.is_bundled:
+            self._follow(model.run)
+        if model.run.is_running():
+            self.show_model(model)
+            self._play_if_training()
+
+    def _follow(self, run: Run) -> None:
+        self._followed = run
+        self._last_known = max(run.checkpoints(), default=0)
+        self._watch.start()
+
+    def _let_go(self) -> None:
+        self._followed = None
+        self._watch.stop()
+        self._pause()
+
+    def _play_if_training(self) -> None:
+        model = self.model
+        if self.is_playing or model is None or model.run != self._followed:
+            return
+        if model.run.is_running() or max(model.run.checkpoints(), default=0) > self._last_known:
+            self._asked_for = model.step
+            self._start()
+
+    def _start(self) -> None:
+        assert self.model
+        self._follow(self.model.run)
+        self._is_paused = False
+        self._timer.start()
+        self.setVisible(True)
+        self._restyle()
+        self.started.emit()
+
+    def _pause(self) -> None:
+        if self.is_playing:
+            self._timer.stop()
+            self._restyle()
+
+    def _advance(self) -> None:
+        assert self.model
+        was_drawing, self._was_drawing = self._was_drawing, self._is_drawing()
+        if self._was_drawing or was_drawing:  # a slow picture is finished, and then seen for a tick
+            return
+        run = self.model.run
+        is_running = run.is_running()  # asked first, so that its very last checkpoint is seen
+        later = [step for step in run.checkpoints() if step > self._asked_for]
+        self._last_known = max(later, default=self._asked_for)
+        if later:
+            self._asked_for = later[0]
+            self.document.open_run(run, self._asked_for)
+        elif not is_running:
+            self._pause()
+
+    def _restyle(self) -> None:
+        self.play.setIcon(play_or_pause(self.document.theme.text, self.is_playing))
+        self.play.setFixedSize(round(30 * self.document.scale), round(28 * self.document.scale))
+
+
+def _name(model: Model) -> str:
+    return f"{model.run.name} (untrained)" if model.step == 0 else model.run.name
+
+
+class ModelBar(QWidget):
+    """The box always names what the tab on show is about."""
+
+    changed = Signal()
+
+    def __init__(self, document: Document, tab: Tab) -> None:
+        super().__init__()
+        self.document = document
+        self.tab = tab
+        self._listed: list[Model] = []
+        self._subjects: dict[Tab, str] = {}  # see `set_subject`
+
+        self.checkpoints = Checkpoints(document, lambda: document.is_working or self.tab.is_working)
+        self.models = combo("Model")
+        self.models.setToolTip("Model (Ctrl+] and Ctrl+[)")
+        self.models.setMinimumContentsLength(13)
+        self.models.setMinimumWidth(90)
+        self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.sides = Choice("Side", ("A", "B"))
+        self.beside = BesideButton(document)
+        self.setLayout(row(self.checkpoints, label(" Model"), self.models, self.beside, self.sides))
+
+        self.checkpoints.started.connect(lambda: self.tab.show_all_steps())
+        self.models.activated.connect(lambda index: document.adopt(self._listed[index]))
+        self.sides.chosen.connect(document.show_side)
+        document.inputs_changed.connect(lambda: self.follow(self.tab))
+
+    @property
+    def model(self) -> Model | None:
+        if self._subjects.get(self.tab):
+            return None
+        return self.document.model_for(self.tab.suits)
+
+    def set_subject(self, tab: Tab, name: str) -> None:
+        """For a tab that shows stored results, which no checkpoint changes.
+
+        `name` is that of a run that is not loaded, or empty if they are the chosen model's.
+        """
+        self._subjects[tab] = name
+        self.follow(self.tab)
+
+    def follow(self, tab: Tab) -> None:
+        self.tab = tab
+        self._show_models()
+        self.checkpoints.show_model(None if tab in self._subjects else self.model)
+        question = self.document.question
+        self.sides.setVisible(tab.shows_sides and question is not None and len(question.sides) == 2)
+        self.sides.show_choice(self.document.side)
+        self.beside.follow(tab)
+        self.changed.emit()
+
+    def choose_next(self, direction: int) -> None:
+        if self._listed:
+            index = (self.models.currentIndex() + direction) % len(self._listed)
+            self.document.adopt(self._listed[index])
+
+    def switch_side(self) -> None:
+        self.document.show_side(1 - self.document.side)
+
+    def _show_models(self) -> None:
+        listed = [each for each in self.document.models if self.tab.suits(each)]
+        if listed != self._listed:
+            self._listed = listed
+            self.models.clear()
+            for index, each in enumerate(listed):
+                self.models.addItem(_name(each))
+                self.models.setItemData(index, each.description, Qt.ItemDataRole.ToolTipRole)
+        model = self.model
+        self.models.setEnabled(bool(listed))
+        self.models.setPlaceholderText(self._subjects.get(self.tab, ""))
+        self.models.setCurrentIndex(listed.index(model) if model else -1)
+        self.models.update()

@@ -44,7 +44,7 @@ def _is_set_up_by_script() -> bool:
 
 
 def require(group: str) -> None:
-    """A command that `run.py` started installs what is missing. The window only says how."""
+    """Install what is missing, if `run.py` started this command. Otherwise say how to."""
     if _is_installed(group):
         return
     if _is_set_up_by_script() and os.environ.get("TREELENS_MAY_INSTALL"):

@@ -12,7 +12,7 @@ BUNDLED_MODELS = ASSETS / "models"
 
 
 def home() -> Path:
-    """The folder of the user's settings and runs."""
+    """Return the folder of the user's settings and runs."""
     chosen = os.environ.get("TREELENS_HOME")
     return Path(chosen or platformdirs.user_data_dir("treelens", appauthor=False))
 

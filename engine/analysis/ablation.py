@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine import cancellation
+from engine import backends, cancellation
 from engine.analysis.reruns import Reruns, softmax
 from engine.arguments import PathName, as_column, as_path
-from engine.autograd import Tensor
+from engine.backends import AnyTensor
 from engine.data.examples import Example
 from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edit, Edits, checked_edits
@@ -50,7 +50,7 @@ class HeadError(NamedTuple):
 
 @dataclass(frozen=True)
 class HeadRanking:
-    """From `engine.rank_heads`."""
+    """What `engine.rank_heads` returns: how the model does without each head."""
 
     heads: Sequence[HeadAccuracy | HeadError]  # the one that is missed most comes first
     measure: str  # "accuracy", or "mse" for a model that predicts a number
@@ -68,30 +68,30 @@ class HeadRanking:
         return self.unedited if self.measure == "mse" else None
 
     def summary(self) -> dict[str, Any]:
-        """What `treelens heads --json` prints."""
+        """Return what `treelens heads --json` prints."""
         ablation = [head._asdict() for head in self.heads]
         return {"ablation": ablation, self.measure: self.unedited, "n": self.answers}
 
 
 def _ablate_each_copy(layer: int, length: int, copies: Ints) -> Hook:
-    """Copy n of the side loses head n. `copies` says which of them make up this batch."""
+    """Make a hook by which copy n of the side loses head n. This batch holds the `copies`."""
 
-    def silence(heads: Tensor, positions: Ints) -> Tensor:
+    def silence(heads: AnyTensor, positions: Ints) -> AnyTensor:
         silenced = heads.numpy().copy()  # (copies, heads, time, head width)
         head_off = copies[positions[:, 0] // length]  # (copies,); each has `length` positions
         silenced[np.arange(len(silenced)), head_off] = 0
-        return Tensor(silenced)
+        return backends.of(heads).constant(silenced, heads)
 
     return Hook(Site.HEADS, layer, silence)
 
 
 def head_effects(reruns: Reruns) -> list[HeadEffect]:
-    """On one input, the largest effect first, whichever its sign. Empty without attention."""
+    """Measure each head's effect on one input, the largest first, whichever its sign."""
     encoder = reruns.model.network.encoder
     if Offer.HEADS not in encoder.offers:
         return []
     sides = reruns.trace.sides
-    before = softmax(reruns.own_logits)[reruns.target]
+    before = softmax(reruns.original_logits)[reruns.target]
 
     def effects_of(vectors: dict[int, np.ndarray]) -> np.ndarray:
         return softmax(reruns.logits(vectors))[:, reruns.target] - before
@@ -111,7 +111,7 @@ def head_effects(reruns: Reruns) -> list[HeadEffect]:
 
 
 def head_that_matters(trace: Trace) -> tuple[int, int] | None:
-    """The layer and head of the largest effect; or None, if ranking them would be slow."""
+    """Return the layer and head of the largest effect, or None if ranking would be slow."""
     encoder = trace.model.network.encoder
     if encoder.attention_layers * encoder.heads * sum(map(len, trace.sides)) > _QUICK_TOKENS:
         return None
@@ -120,7 +120,7 @@ def head_that_matters(trace: Trace) -> tuple[int, int] | None:
 
 
 def _sampled(model: Model, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
-    """At most `count` examples or passages, and words to put before the data's name."""
+    """Return at most `count` examples or passages, and words to put before the data's name."""
     if model.task.objective.per_token:
         text = "".join(str(example.sides[0]) for example in examples)
         length = count * int(model.config.longest_input) + 1
@@ -151,7 +151,7 @@ def rank_heads(
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> HeadRanking:
-    """The accuracy over a data set, or the MSE of a number, with each head switched off in turn.
+    """Measure the accuracy on a data set, or the MSE, with each head switched off in turn.
 
     `data` is as for `Model.evaluate`. `sample` is the most examples to use: by default all of
     `data`, or 300 without it.

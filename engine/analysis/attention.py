@@ -5,13 +5,12 @@ forward pass makes them, and of a long input only one layer is kept whole.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.analysis.controls import by_distance_alone
-from engine.analysis.extents import subtree_extents
 from engine.analysis.words import by_word, word_positions
 from engine.inference.edits import ablated_heads
 from engine.inference.model import Model
@@ -20,8 +19,44 @@ from engine.inference.verdict import Verdict, ask
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
-MOST_KEPT_WEIGHTS = 5_000_000  # if all the layers have more, only one is kept
+MAX_KEPT_WEIGHTS = 5_000_000  # if all the layers have more, only one is kept
 _THUMBNAIL_CELLS = 64  # along each edge
+
+
+def subtree_extents(side: Side) -> Ints:
+    """Return the (nodes, 2) start and stop of each subtree's positions, or of each character."""
+    tree = side.typed_parse
+    nodes = side.nodes
+    positions = np.arange(len(side))
+    if tree is None:
+        return np.stack([positions, positions + 1], 1)
+    starts = np.full(len(tree), len(side))
+    stops = np.zeros(len(tree), int)
+    np.minimum.at(starts, nodes, positions)
+    np.maximum.at(stops, nodes, positions + 1)
+    for node in tree.inner:  # children first; the model may read neither of the node's brackets
+        left, right = tree.children(node)
+        starts[node] = min(starts[node], starts[left])
+        stops[node] = max(stops[node], stops[right])
+    return np.stack([starts, stops], 1)
+
+
+def by_distance_alone(weights: np.ndarray) -> np.ndarray:
+    """Give each cell of a (query, key) map the mean weight at its offset; rows keep their sums.
+
+    This is a control. Most of a token's subtree lies near it, so a head that looks at its
+    neighbours keeps much of its weight inside subtrees, and yet knows nothing of the tree.
+    """
+    positions = np.arange(len(weights))
+    offsets = positions - positions[:, None] + len(weights) - 1  # (query, key), from 0
+    means = np.bincount(offsets.ravel(), weights.ravel()) / np.bincount(offsets.ravel())
+    smoothed = means[offsets]
+    return smoothed * (weights.sum(1) / smoothed.sum(1).clip(min=1e-30))[:, None]
+
+
+def arcs_between_neighbours(heads: Sequence[int]) -> int:
+    """Count the dependency arcs that a head follows by always looking at the next word."""
+    return sum(head >= 0 and abs(head - word) == 1 for word, head in enumerate(heads))
 
 
 class Outline(NamedTuple):
@@ -51,7 +86,7 @@ class AttentionTrace:
 
 
 def _outlines(side: Side, tree: Tree, extents: Ints) -> list[Outline]:
-    """Of every subtree but the whole, if it has a meaning or the model reads a bracket of it."""
+    """Outline each proper subtree that has a meaning, or of which the model reads a bracket."""
     is_whole = side.model.task.notation.is_whole
     read = set(side.nodes.tolist())
     starts = extents[:, 0].tolist()
@@ -64,7 +99,7 @@ def _outlines(side: Side, tree: Tree, extents: Ints) -> list[Outline]:
 
 
 def subtree_shares(tree: Tree, nodes: Ints, extents: Ints) -> np.ndarray | None:
-    """(query, key): times a head's weights and summed, it gives that head's subtree score.
+    """Return (query, key) shares. A head's weights times these, summed, are its subtree score.
 
     A bracket belongs to its own subtree and a word to its parent's. The root holds every token,
     so its queries prove nothing and are left out.
@@ -91,7 +126,7 @@ def _arcs(side: Side) -> list[tuple[int, int]]:
 
 
 def arc_shares(arcs: list[tuple[int, int]], positions: int) -> np.ndarray:
-    """As `subtree_shares`, for the weight that a word gives to its head word."""
+    """Return shares as `subtree_shares` does, for the weight from a word to its head word."""
     shares = np.zeros((positions, positions), np.float32)
     for word, head_word in arcs:
         shares[word, head_word] = 1 / len(arcs)
@@ -119,7 +154,7 @@ def at_temperature(verdict: Verdict, temperature: float) -> dict[str, float]:
 
 
 def _thumbnails(weights: np.ndarray) -> np.ndarray:
-    """(heads, query, key) -> (heads, rows, columns)"""
+    """Shrink (heads, query, key) to (heads, rows, columns), keeping each block's maximum."""
     tokens = weights.shape[-1]
     block_starts = np.arange(0, tokens, math.ceil(tokens / _THUMBNAIL_CELLS))
     rows = np.maximum.reduceat(weights, block_starts, axis=1)
@@ -129,10 +164,10 @@ def _thumbnails(weights: np.ndarray) -> np.ndarray:
 def trace_attention(
     trace: Trace, index: int, layer: int = 0, words: bool = False
 ) -> AttentionTrace:
-    """`layer` is the one whose maps are kept, however long the input."""
+    """Sum up one side's attention. The maps of `layer` are kept, however long the input."""
     side = by_word(trace.sides[index]) if words else trace.sides[index]
     encoder = trace.model.network.encoder
-    keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MOST_KEPT_WEIGHTS
+    keeps_all = encoder.attention_layers * encoder.heads * len(side) ** 2 <= MAX_KEPT_WEIGHTS
     tree = side.typed_parse
     node_extents = subtree_extents(side)
     shares = subtree_shares(tree, side.nodes, node_extents) if tree else None
@@ -177,7 +212,7 @@ def trace_attention(
 
 
 def maps_of_layer(side: Side, layer: int) -> LayerMaps:
-    """One layer's maps, from another forward pass."""
+    """Return one layer's maps, from another forward pass."""
     kept = []
 
     def keep(number: int, maps: LayerMaps) -> None:

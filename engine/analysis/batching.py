@@ -45,7 +45,7 @@ class BatchTrace:
 
 
 def _steps(name: str, forest: Forest, call_of: Ints) -> Ints:
-    """(nodes,): the step at which the schedule of this name makes each."""
+    """Return the step at which the schedule of this name makes each, as (nodes,)."""
     if name == "level":
         return call_of + 1
     if name == "stack":
@@ -54,7 +54,7 @@ def _steps(name: str, forest: Forest, call_of: Ints) -> Ints:
 
 
 def _run(encoder: RecursiveEncoder, plan: ForestPlan, sites: Sites) -> tuple[np.ndarray, list[int]]:
-    """Every node's vector, and the number of rows in each call that the cell received."""
+    """Return every node's vector, and the number of rows in each call of the cell."""
     calls = []
 
     def counting(left: autograd.Tensor, right: autograd.Tensor) -> autograd.Tensor:
@@ -75,7 +75,7 @@ def _side_alone(model: Model, text: str, beside: Sequence[str]) -> Side:
 
 
 def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
-    """The trace's own trees and `more`, which its edits leave alone."""
+    """Run the trace's trees together with `more`, which its edits leave alone."""
     model = trace.model
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder)

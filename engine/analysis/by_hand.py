@@ -8,11 +8,11 @@ from functools import cached_property
 from engine.analysis.stack import StackTrace, trace_side
 from engine.errors import InputError, counted, quoted
 from engine.inference.model import Model
+from engine.inference.positions import is_guess as is_guess  # SHIM
 from engine.inference.trace import Side, Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
-from engine.tasks.base import Question, Task
-from engine.tasks.tree_reading import has_tree
+from engine.tasks.base import Question
 from engine.trees.spans import word_spans
 from engine.trees.tree import CLOSE, OPEN, Tree
 
@@ -21,17 +21,8 @@ _NODES_IN_A_NAME = 40
 
 
 def can_build(model: Model) -> bool:
-    """Does the model compose whatever tree it is given?"""
+    """Say whether the model composes whatever tree it is given."""
     return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
-
-
-def is_guess(task: Task, question: Question, index: int) -> bool:
-    """Say whether a side's parse is a guess: a parser's, or the chain that bare words are given."""
-    if question.decisions and question.decisions[index] is not None:
-        return True
-    if not question.trees or task.notation.is_parse(question.trees[index]):
-        return False
-    return not (question.texts and has_tree(question.texts[index]))
 
 
 def words_of(tree: Tree) -> list[str]:
@@ -48,7 +39,7 @@ def is_tree_over(tokens: Sequence[str], words: list[str]) -> bool:
 
 
 def refusal(move: str, moves: str, words: int) -> str:
-    """Why this move cannot follow those; empty if it can."""
+    """Say why this move cannot follow those. The answer is empty if it can."""
     shifts = moves.count(SHIFT)
     if move == SHIFT:
         return "there is no word left to shift" if shifts == words else ""
@@ -59,7 +50,7 @@ def refusal(move: str, moves: str, words: int) -> str:
 
 
 def _completed(words: list[str], moves: str) -> Tree:
-    """The moves, and then any that finish a tree. No node depends on those made after it."""
+    """Make the moves, and then any that finish a tree. No node depends on later ones."""
     if len(moves) > 2 * len(words) - 1:
         most = counted(2 * len(words) - 1, "move")
         raise InputError(f"a tree over these words takes {most}, not {len(moves):,}")
@@ -115,7 +106,7 @@ class BuiltSide(Side):
 
     @cached_property
     def is_true(self) -> list[bool]:
-        """For each node: is it in the true tree, with all that is below it?"""
+        """Say for each node whether it is in the true tree, with all that is below it."""
         tree = self.tree_built
         found: list[bool] = []
         for node, twin in enumerate(self.twins):

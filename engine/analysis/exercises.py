@@ -15,7 +15,8 @@ from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
 from engine.tasks.base import Task
 
-MOST_OPTIONS = 10
+MAX_OPTIONS = 10
+MOST_OPTIONS = MAX_OPTIONS  # SHIM
 
 
 class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,7 +54,7 @@ class Mark(NamedTuple):
 
 
 def options_of(exercise: Exercise, setting: Setting | None) -> tuple[str, ...]:
-    """Empty unless the answer is picked from a list. A plain choice has no setting."""
+    """List the answers to pick from, if there are any. A plain choice has no setting."""
     if setting is None:
         return exercise.options
     model = setting.trace.model
@@ -119,7 +120,7 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
 
 
 def _mark_mistake(setting: Setting, verdict: Verdict) -> Mark:
-    """Right if the model is wrong."""
+    """Mark the attempt as right if the model is wrong."""
     model = setting.trace.model
     if verdict.prediction is None:
         raise InputError(verdict.notes[0])
@@ -205,7 +206,7 @@ KINDS = {
 
 
 def mark(exercise: Exercise, setting: Setting | None, attempt: Attempt) -> Mark:
-    """An InputError says that the attempt is no answer yet, so it should not count."""
+    """Mark an attempt. An InputError says that it is no answer yet, so it should not count."""
     if setting is None:
         return _mark_pick(exercise, None, attempt)
     return KINDS[exercise.kind].mark(exercise, setting, attempt)
@@ -217,19 +218,19 @@ def check_form(exercise: Exercise) -> None:
     if not exercise.prompt.strip():
         raise InputError("the question has no text")
     if exercise.kind == "choice":
-        if not 2 <= len(exercise.options) <= MOST_OPTIONS:
-            raise InputError(f"a choice needs from 2 to {MOST_OPTIONS} answers")
+        if not 2 <= len(exercise.options) <= MAX_OPTIONS:
+            raise InputError(f"a choice needs from 2 to {MAX_OPTIONS} answers")
         if exercise.right not in range(len(exercise.options)):
             raise InputError("the right answer is not one of the answers")
 
 
 def check_fits(exercise: Exercise, setting: Setting) -> None:
-    """Can it be asked of this model and input?"""
+    """Raise an InputError unless the question can be asked of this model and input."""
     kind = exercise.kind
     model = setting.trace.model
     model.check_answerable(setting.trace.question)
     verdict = setting.trace.verdict
-    if KINDS[kind].is_picked and len(model.labels) > MOST_OPTIONS:
+    if KINDS[kind].is_picked and len(model.labels) > MAX_OPTIONS:
         raise InputError(f"{model.name} has too many answers to choose from")
     if kind in ("truth", "head") and verdict.truth not in model.labels:
         raise InputError("this input has no true answer")
@@ -256,7 +257,7 @@ def needs_key(kind: str, task: Task) -> bool:
 
 
 def check_solvable(exercise: Exercise, setting: Setting | None) -> None:
-    """Has a question that fits got an answer? This may run the model once for each head."""
+    """Raise an InputError if the question has no answer. This may run the model once a head."""
     if setting and needs_key(exercise.kind, setting.trace.model.task) and not exercise.key:
         raise InputError("it needs a key: build the right tree By hand, or confirm the one on show")
     if setting is None or exercise.kind != "head":

@@ -16,7 +16,7 @@ from engine.inference.verdict import ask
 from engine.tasks.base import Question, Task
 
 Texts = tuple[str, ...]
-_AT_ONCE = 100
+_BATCH_SIZE = 100
 _ROUNDS_A_SIZE = 6
 _NEAREST = 30
 
@@ -28,15 +28,15 @@ class Search(NamedTuple):
 
 
 def _candidates(model: Model, rng: Random) -> Iterator[list[Example]]:
-    """Generated, from short to far beyond training; or else from the run's own test data."""
+    """Yield generated examples, from short to far beyond training, or else the run's test data."""
     task = model.task
     if task.objective.per_token:
         raise InputError("running text has no single right answer to fail")
     if task.generator is None:
         examples = held_out_examples(model, None).examples
         rng.shuffle(examples)
-        for start in range(0, len(examples), _AT_ONCE):
-            yield examples[start : start + _AT_ONCE]
+        for start in range(0, len(examples), _BATCH_SIZE):
+            yield examples[start : start + _BATCH_SIZE]
         return
     sizes = list(task.generator.test_sizes)
     if task.benchmark.last_size:
@@ -44,11 +44,11 @@ def _candidates(model: Model, rng: Random) -> Iterator[list[Example]]:
     for size in sizes:
         stream = task.generator.generate(size, size, rng)
         for _ in range(_ROUNDS_A_SIZE):
-            yield list(itertools.islice(stream, _AT_ONCE))
+            yield list(itertools.islice(stream, _BATCH_SIZE))
 
 
 def _smaller(task: Task, question: Question) -> Iterator[Question]:
-    """With one side made simpler."""
+    """Yield the question with one side made simpler, in every way."""
     if task.meaning is None:
         return
     for side, tree in enumerate(question.trees):
@@ -94,7 +94,7 @@ def find_failure(
 
 
 def random_input(model: Model, size: int, seed: int) -> Texts:
-    """Generated at this size or, for a person's own data, picked from near it."""
+    """Generate an input of this size or, from a person's own data, pick one near that size."""
     task = model.task
     rng = Random(seed)
     if task.generator:

@@ -31,13 +31,13 @@ _LARGEST_SIZE = 12
 _MOST_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
 _HELD_OUT_SHARE = 0.2
 _RIDGE = 1e-3
-_TREES_AT_ONCE = 200
-_MOST_FITS_KEPT = 100  # enough for the checkpoints of a few runs
+_BATCH_SIZE = 200
+_MAX_FITS_KEPT = 100  # enough for the checkpoints of a few runs
 _LITERAL_NODES = 3  # a variable has one node, and its negation three
 
 
 class Accuracy(NamedTuple):
-    """On formulas whose truth tables the probe was not fitted to."""
+    """A probe's accuracy on formulas whose truth tables the probe was not fitted to."""
 
     tables: float  # the share that it reads without any mistake
     rows: float
@@ -51,12 +51,12 @@ class Probe:
 
     @property
     def is_reliable(self) -> bool:
-        """May its readings be taken for what the model has learnt?"""
+        """Say whether its readings may be taken for what the model has learnt."""
         lead = self.accuracy.tables - self.control.tables
         return self.accuracy.tables >= RELIABLE_ACCURACY and lead >= RELIABLE_LEAD
 
     def read(self, states: np.ndarray) -> np.ndarray:
-        """(..., width) -> (..., assignments), positive for true."""
+        """Map (..., width) states to (..., assignments) values, which are positive for true."""
         return states @ self.weights[:-1] + self.weights[-1]
 
 
@@ -67,7 +67,7 @@ class Formulas(NamedTuple):
 
 
 def _bits(tables: list[int], variables: int) -> np.ndarray:
-    """(tables, assignments): bit n of a table is its value under assignment n."""
+    """Unpack tables to (tables, assignments). Bit n is a table's value under assignment n."""
     assignments = np.arange(2**variables, dtype=np.uint64)
     shifted = np.array(tables, np.uint64)[:, None] >> assignments
     return shifted % 2 == 1
@@ -89,14 +89,14 @@ def _subformula_tables(task: Task, largest_size: int) -> dict[Tree, int]:
 
 
 @lru_cache(maxsize=4)
-def probe_formulas(task: Task, largest_size: int, most: int) -> Formulas:
-    """Subformulas of seeded pairs. Variables and their negations are always there, and fitted."""
+def probe_formulas(task: Task, largest_size: int, limit: int) -> Formulas:
+    """Collect subformulas of seeded pairs. Variables and their negations are always fitted."""
     table_of = _subformula_tables(task, largest_size)
     rng = Random(0)
     literals = [tree for tree in table_of if len(tree) <= _LITERAL_NODES]
     others = [tree for tree in table_of if len(tree) > _LITERAL_NODES]
     rng.shuffle(others)
-    trees = (literals + others)[:most]
+    trees = (literals + others)[:limit]
     tables = [table_of[tree] for tree in trees]
     candidates = sorted(set(tables) - {table_of[tree] for tree in literals})
     held_out = set(rng.sample(candidates, round(_HELD_OUT_SHARE * len(candidates))))
@@ -105,7 +105,7 @@ def probe_formulas(task: Task, largest_size: int, most: int) -> Formulas:
 
 
 def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The weights of ridge regression, solved over rows or columns, whichever are fewer."""
+    """Solve ridge regression over the rows or the columns, whichever are fewer."""
     rows, columns = x.shape
     is_wide = columns > rows
     gram = (x @ x.T if is_wide else x.T @ x).astype(float)
@@ -118,9 +118,9 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray, Accuracy]:
     trees, truth, is_held_out = formulas
     x = np.ones((len(trees), network.encoder.width + 1), np.float32)  # the last column stays 1
-    for start in range(0, len(trees), _TREES_AT_ONCE):
+    for start in range(0, len(trees), _BATCH_SIZE):
         cancellation.check()
-        rows = slice(start, start + _TREES_AT_ONCE)
+        rows = slice(start, start + _BATCH_SIZE)
         batch = model.vocabulary.encode([tree.tokens for tree in trees[rows]])
         with autograd.no_grad():
             x[rows, :-1] = network.encode(batch).numpy()
@@ -153,7 +153,7 @@ def _fingerprints_of(model: Model) -> list[bytes]:
 
 
 def can_probe(model: Model) -> bool:
-    """Only on a stack that is told the parse is a subformula's state free of all around it.
+    """Say whether a subformula's state is free of all around it, as on a stack told the parse.
 
     In a found tree, a node may also take in its neighbours' brackets.
     """
@@ -170,18 +170,18 @@ def fitted_probe(model: Model) -> Probe | None:
 
 
 def fit_probe(model: Model) -> Probe:
-    """Ridge regression from a formula's state to its truth table. Each model is fitted once."""
+    """Fit ridge regression from a formula's state to its truth table, once for each model."""
     assert model.untrained is not None
     if probe := fitted_probe(model):  # without waiting for another model's fit
         return probe
     with _fitting:
         largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
-        most = _MOST_NUMBERS // model.network.encoder.width
+        limit = _MOST_NUMBERS // model.network.encoder.width
         keys = _fingerprints_of(model)
         for key, network in zip(keys, (model.network, model.untrained), strict=True):
             if key not in _fits:
-                _fits[key] = _fit(model, network, probe_formulas(model.task, largest_size, most))
-        for key in [key for key in _fits if key not in keys][:-_MOST_FITS_KEPT]:
+                _fits[key] = _fit(model, network, probe_formulas(model.task, largest_size, limit))
+        for key in [key for key in _fits if key not in keys][:-_MAX_FITS_KEPT]:
             del _fits[key]
         return Probe(*_fits[keys[0]], _fits[keys[1]][1])
 
@@ -198,7 +198,7 @@ class Tables:
     is_reliable: bool  # the probe is, so a difference is the model's
 
     def assignment(self, row: int, column: int) -> str:
-        """As in "a = T, b = F"."""
+        """Write a cell's assignment, as in "a = T, b = F"."""
         names = (*self.row_names, *self.column_names)
         cell = row * self.truth.shape[-1] + column
         values = f"{cell:0{len(names)}b}".replace("0", "T").replace("1", "F")
@@ -206,7 +206,7 @@ class Tables:
 
 
 def _as_grids(values: np.ndarray, is_used: list[bool]) -> np.ndarray:
-    """(nodes, assignments) -> (nodes, rows, columns), averaged over the unused variables."""
+    """Turn (nodes, assignments) into (nodes, rows, columns), averaging out unused variables."""
     nodes = len(values)
     variables = len(is_used)
     true_first = values[:, ::-1]
@@ -234,7 +234,7 @@ def read_tables(probe: Probe, trace: StackTrace) -> Tables:
 
 
 def lowest_wrong(trace: StackTrace, tables: Tables | None) -> int | None:
-    """The lowest node whose state, as it is read, disagrees with the truth."""
+    """Return the lowest node whose state, as it is read, disagrees with the truth."""
     wrong = []
     if tables is not None:
         wrong = np.flatnonzero(tables.wrong).tolist()

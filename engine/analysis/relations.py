@@ -57,14 +57,14 @@ class _Tally:
 
 @dataclass(frozen=True)
 class RelationHeads:
-    """From `engine.relation_heads`."""
+    """What `engine.relation_heads` returns: the best head for each relation."""
 
     relations: dict[str, Relation]  # the commonest first
     sentences: int
     notes: list[str]
 
     def summary(self) -> dict[str, Any]:
-        """What `treelens heads --json` prints."""
+        """Return what `treelens heads --json` prints."""
         return {"relations": {name: best._asdict() for name, best in self.relations.items()}}
 
 
@@ -76,7 +76,7 @@ def _files(data: Path) -> list[Path]:
 
 
 def are_relations_meant(model: Model, data: Path, encoding: str | None = None) -> bool:
-    """Yes for CoNLL-U, unless its sentences have labels for a model that was trained on such."""
+    """Say whether it is CoNLL-U that is not meant as labelled sentences for this model."""
     files = _files(data)
     if not files or not conllu.is_conllu(load_file(files[0], encoding)):
         return False
@@ -87,7 +87,7 @@ def are_relations_meant(model: Model, data: Path, encoding: str | None = None) -
 def _sentences(
     data: Path, skip_bad_rows: bool, encoding: str | None, notes: list[str]
 ) -> list[str]:
-    """Each as one would type it."""
+    """Read the sentences, each as one would type it."""
     files = _files(data)
     if not files or not all(conllu.is_conllu(load_file(file, encoding)) for file in files):
         raise InputError(f"{data} is not CoNLL-U, nor a folder with a test or dev file that is")
@@ -107,7 +107,7 @@ def relation_heads(
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> RelationHeads:
-    """For each relation of a CoNLL-U file, the best head beside the best rule of position.
+    """Find the best head for each relation of a CoNLL-U file, and the best rule of position.
 
     `sample` is the most sentences to use.
 

@@ -1,6 +1,7 @@
 """Many forward passes that differ from a trace's in one side, run as batches.
 
-The encoder reads each side by itself, so the other side's vector is computed only once.
+This is all that ablation and patching know of a model: a forward pass with sites, in the two halves
+`Model.run_side` and `Model.logits_from`. The side that does not change is computed only once.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,8 +18,8 @@ from engine.models.encoder import Offer
 from engine.models.sites import Hook, Sites
 from engine.trees.forest import Ints
 
-MOST_NODES = 1000  # of a side
-MOST_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
+MAX_NODES = 1000  # of a side
+MAX_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
 
 
 def check_explainable(trace: Trace) -> None:
@@ -29,7 +30,7 @@ def check_explainable(trace: Trace) -> None:
     if len(trace.model.labels) < 2:
         raise InputError(f"{trace.model.name} knows only one answer, so nothing can change it")
     has_attention = Offer.ATTENTION in trace.model.offers
-    limit = MOST_NODES_WITH_ATTENTION if has_attention else MOST_NODES
+    limit = MAX_NODES_WITH_ATTENTION if has_attention else MAX_NODES
     nodes = max(map(len, trace.question.trees or trace.question.sides))
     if nodes > limit:
         unit = "nodes a side" if trace.question.trees else "characters"
@@ -45,9 +46,9 @@ def encode_all(
     side: int = 0,
     hook_for: Callable[[Ints], Hook] | None = None,
 ) -> np.ndarray:
-    """(sequences, width). `hook_for` is told which of the sequences make up a batch."""
+    """Return `Model.run_side` for each sequence. `hook_for` is told which make up a batch."""
     network = model.network
-    vectors = np.zeros((len(sequences), network.encoder.width), np.float32)
+    outputs = np.zeros((len(sequences), network.encoder.width), np.float32)
     lengths = np.array([len(sequence) for sequence in sequences], np.int64)
     for rows in by_similar_length(np.arange(len(sequences)), lengths):
         cancellation.check()
@@ -56,8 +57,11 @@ def encode_all(
         if hook_for:
             hooks.append(hook_for(rows))
         with autograd.no_grad():
-            vectors[rows] = network.encode(batch, Sites(hooks)).numpy()
-    return vectors
+            output = model.run_side(batch, Sites(hooks)).numpy()
+        if outputs.shape[1] != output.shape[1]:  # a model without vectors has rows of its own kind
+            outputs = np.zeros((len(sequences), output.shape[1]), np.float32)
+        outputs[rows] = output
+    return outputs
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -71,10 +75,10 @@ class Reruns:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.model = trace.model
-        self.own_vectors = [
+        self.original_vectors = [
             self.encode(side, [tokens]) for side, tokens in enumerate(trace.question.sides)
         ]
-        self.own_logits = self.logits({})[0]
+        self.original_logits = self.logits({})[0]
 
     def encode(
         self,
@@ -82,23 +86,23 @@ class Reruns:
         sequences: Sequence[Sequence[str]],
         hook_for: Callable[[Ints], Hook] | None = None,
     ) -> np.ndarray:
-        """Under the trace's edits."""
+        """Run these sequences in the place of one side, under the trace's edits."""
         return encode_all(self.model, sequences, self.trace.edits, side, hook_for)
 
     def copies(self, side: int, count: int, hook_for: Callable[[Ints], Hook]) -> np.ndarray:
-        """The side itself, so many times, for a hook that treats each copy differently."""
+        """Run the side `count` times, for a hook that treats each copy differently."""
         return self.encode(side, [self.trace.question.sides[side]] * count, hook_for)
 
     def logits(self, replaced: dict[int, np.ndarray]) -> np.ndarray:
-        """(runs, classes), in float64, with these (runs, width) vectors for some of the sides."""
-        vectors = [replaced.get(side, own) for side, own in enumerate(self.own_vectors)]
+        """Return (runs, classes) logits in float64, with these rows for some of the sides."""
+        vectors = [replaced.get(side, own) for side, own in enumerate(self.original_vectors)]
         sides = [autograd.tensor(np.array(side)) for side in np.broadcast_arrays(*vectors)]
         with autograd.no_grad():
-            return self.model.network.head(*sides).numpy().astype(float)
+            return self.model.logits_from(*sides).numpy().astype(float)
 
     @property
     def target(self) -> int:
-        """The class of the truth or, where there is none, of the model's own answer."""
+        """Return the class of the truth or, where there is none, of the model's own answer."""
         truth = self.trace.question.truth
         labels = self.model.labels
-        return labels.index(truth) if truth in labels else int(self.own_logits.argmax())
+        return labels.index(truth) if truth in labels else int(self.original_logits.argmax())

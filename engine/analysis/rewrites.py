@@ -11,8 +11,8 @@ from engine.tasks.base import Question
 from engine.trees.tree import Tree
 
 Equivalents = Callable[[Tree], Iterable[tuple[int, Tree]]]
-_MOST_TOKENS = 60_000  # in all the rewrites that one search tries
-_AT_ONCE = 8
+_MAX_TOKENS = 60_000  # in all the rewrites that one search tries
+_BATCH_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class _Candidate(NamedTuple):
 
 
 def search(trace: Trace, equivalents: Equivalents) -> Search:
-    """The smallest part first and, for one part, the form that shortens it least."""
+    """Try rewrites, the smallest part first and, for one part, the least shortening first."""
     model, question = trace.model, trace.question
     candidates = [
         _Candidate(side, node, tree.subtree(node), becomes)
@@ -58,7 +58,7 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
         for node, becomes in equivalents(tree)
     ]
     candidates.sort(key=lambda candidate: (len(candidate.was), -len(candidate.becomes)))
-    affordable = candidates[: _MOST_TOKENS // sum(map(len, question.sides))]
+    affordable = candidates[: _MAX_TOKENS // sum(map(len, question.sides))]
 
     def rewritten(candidate: _Candidate) -> Question:
         cancellation.check()
@@ -74,8 +74,8 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
     def write(tokens: Sequence[str]) -> str:
         return question.in_own_names(model.task.notation.write(tokens))
 
-    for start in range(0, len(affordable), _AT_ONCE):
-        some = affordable[start : start + _AT_ONCE]
+    for start in range(0, len(affordable), _BATCH_SIZE):
+        some = affordable[start : start + _BATCH_SIZE]
         questions = [rewritten(candidate) for candidate in some]
         verdicts = ask_all(model, questions, trace.edits)
         for candidate, asked, verdict in zip(some, questions, verdicts, strict=True):
@@ -88,7 +88,7 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
 
 
 def _clause(trace: Trace, rewrite: Rewrite) -> str:
-    """It names the side only if the other has the same part."""
+    """Put the rewrite in words, naming the side only if the other has the same part."""
     trees = trace.question.trees
     was = trees[rewrite.side].subtree(rewrite.node)
     others = [tree for side, tree in enumerate(trees) if side != rewrite.side]

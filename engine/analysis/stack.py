@@ -1,8 +1,8 @@
-"""The state that each step makes, on one side of a trace."""
+"""The state that each step makes on one side of a trace, and two sides played together."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from engine.inference import parses
 from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
 from engine.models.encoder import Offer
+from engine.trees.forest import Ints
 from engine.trees.spans import Agreement
 from engine.trees.tree import Tree
+
+_MAX_COMPARED = 40  # nodes of a side
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class StackTrace:
 
     @cached_property
     def valences(self) -> np.ndarray | None:
-        """If the labels run from bad (-1) to good (1): the mean of that under `probabilities`."""
+        """Return each state's expected valence, if the labels run from bad (-1) to good (1)."""
         by_label = self.model.task.notation.valences
         if not by_label or self.probabilities is None:
             return None
@@ -41,20 +44,20 @@ class StackTrace:
 
     @cached_property
     def values(self) -> np.ndarray | None:
-        """Of a model that predicts numbers."""
+        """Return the number that each state gives, if the model predicts numbers."""
         if not self.model.config.is_numeric or self.probabilities is None:
             return None
         return self.probabilities @ numbers_of(self.model.labels)
 
     @property
     def tree(self) -> Tree:
-        """For a model with a stack, its nodes are the positions."""
+        """Return the parse. For a model with a stack, its nodes are the positions."""
         assert self.side.parse is not None
         return self.side.parse
 
 
 def colour_limit(states: np.ndarray) -> float:
-    """A power of two, so that the scale seldom changes while a person types."""
+    """Choose a power of two, so that the scale seldom changes while a person types."""
     typical = np.percentile(np.abs(states[-50:]), 95)
     return float(2 ** np.round(np.log2(typical + 1e-6)))
 
@@ -69,7 +72,7 @@ def trace_side(side: Side) -> StackTrace:
     probabilities = None
     if model.config.sides == 1:
         with autograd.no_grad():
-            probabilities = model.network.head(autograd.tensor(states)).softmax(-1).numpy()
+            probabilities = model.logits_from(autograd.tensor(states)).softmax(-1).numpy()
     agreement = None
     if Offer.OWN_TREE in model.offers and side.parse and side.typed_parse:
         agreement = parses.agreement(model, side.parse, side.typed_parse)
@@ -84,3 +87,42 @@ def trace_side(side: Side) -> StackTrace:
         limit=colour_limit(states),
         agreement=agreement,
     )
+
+
+def clocks(first: Side, second: Side) -> Ints:
+    """Count how many steps each has done at each tick of one playhead, as (2, ticks + 1).
+
+    Two models read one input token by token, and one that needs fewer steps for a token waits.
+    Two inputs start together, and the shorter waits at its end.
+    """
+    if first.index == second.index:
+        tokens = len(first.question.sides[first.index])
+        counts = np.array([np.bincount(side.written, minlength=tokens) for side in (first, second)])
+    else:
+        counts = np.array([[len(first)], [len(second)]])
+    ticks = counts.max(0)  # (tokens,): each takes as long as the slower of the two needs
+    first_tick = np.cumsum(ticks) - ticks  # (tokens,)
+    token_of_tick = np.repeat(np.arange(len(ticks)), ticks)  # (ticks,)
+    tick_in_token = np.arange(ticks.sum()) - first_tick[token_of_tick]
+    is_moving = tick_in_token < counts[:, token_of_tick]  # (2, ticks)
+    return np.pad(is_moving.cumsum(1), ((0, 0), (1, 0)))  # both start at 0 steps
+
+
+class Meeting(NamedTuple):
+    """How near the last states of two sides are, beside a control."""
+
+    distance: float
+    usual_distance: float | None  # the mean between a whole part of one and of the other
+
+
+def meeting(first: Side, second: Side) -> Meeting:
+    def last_whole_states(side: Side) -> np.ndarray:
+        latest = range(max(0, len(side) - 4 * _MAX_COMPARED), len(side) - 1)
+        wholes = [position for position in latest if side.is_whole(position)]
+        return side.states[-1, [*wholes[-_MAX_COMPARED:], len(side) - 1]]
+
+    a, b = last_whole_states(first), last_whole_states(second)
+    distances = np.array([np.linalg.norm(b - state, axis=1) for state in a])  # (of a, of b)
+    of_roots = float(distances[-1, -1])
+    of_parts = distances.ravel()[:-1]  # every other pair
+    return Meeting(of_roots, float(of_parts.mean()) if len(of_parts) else None)

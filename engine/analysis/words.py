@@ -40,13 +40,13 @@ class WordSide(Side):
         super().__init__(side.model, question, 0, side.edits)
 
     def _merged(self, weights: np.ndarray) -> np.ndarray:
-        """(..., pieces, pieces) -> (..., words, words)"""
+        """Merge (..., pieces, pieces) weights into (..., words, words)."""
         to_words = np.add.reduceat(weights, self.firsts, -1)
         counts = np.bincount(self.word_of).astype(weights.dtype)
         return np.add.reduceat(to_words, self.firsts, -2) / counts[:, None]
 
     def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
-        """Scores do not add up as weights do, so a word has none."""
+        """Hand on each layer's maps by word. Scores do not add up, so a word has none."""
 
         def merge(layer: int, maps: LayerMaps) -> None:
             weights = self._merged(maps.weights)
@@ -57,7 +57,7 @@ class WordSide(Side):
 
     @property
     def attention(self) -> np.ndarray:
-        """(layers, heads, query, key)"""
+        """Return the weights by word, as (layers, heads, query, key)."""
         assert self.by_piece.attention is not None
         return self._merged(self.by_piece.attention)
 
@@ -71,7 +71,7 @@ def _spelling(pieces: Pieces, group: list[int]) -> str:
 
 
 def by_word(side: Side) -> Side:
-    """The side with one position for each word: its `tokens`, `spans` and `attention`.
+    """Return the side with one position for each word: its `tokens`, `spans` and `attention`.
 
     side = engine.load("english-transformer").trace("A fine film.").sides[0]
     engine.by_word(side).attention
@@ -82,7 +82,7 @@ def by_word(side: Side) -> Side:
 
 
 def word_positions(side: Side) -> Ints:
-    """(words,): where each word of a dependency tree is in `side`; -1 if it has no position."""
+    """Find where each word of a dependency tree is in `side`, with -1 for nowhere."""
     syntax, tree = side.syntax, side.typed_parse
     assert syntax and tree
     leaves = {tree.spans[node]: node for node in range(len(tree)) if tree.is_leaf(node)}
@@ -94,7 +94,7 @@ def word_positions(side: Side) -> Ints:
 
 
 def choices(weights: np.ndarray, positions: Ints) -> Ints:
-    """(..., query, key) -> (..., words): the other word that each looks at most, or -1.
+    """Find in (..., query, key) maps the other word that each word looks at most, or -1.
 
     Special tokens are no words, so they are never chosen.
     """

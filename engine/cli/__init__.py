@@ -36,7 +36,7 @@ def _top(
 
 
 def _list_devices() -> None:
-    """For the window, which cannot see the warning that torch gives of a GPU that won't start."""
+    """Print the devices for the window, which cannot see torch's warning of a broken GPU."""
     on_torch = backends.named("torch")
     with warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")

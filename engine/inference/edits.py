@@ -28,12 +28,12 @@ class Edit(ABC):
         """Raise an InputError unless it lies within an input whose sides have these lengths."""
 
     def after_dropping(self, positions: int) -> "Edit | None":
-        """The edit for an input that has lost its first `positions`; None if it lay among them."""
+        """Move the edit for an input that lost its first `positions`; None if it was there."""
         return self
 
     @abstractmethod
     def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
-        """For a batch whose sequence n is side `sides[n]`, and begins at position `starts[n]`."""
+        """Make its hook, for a batch whose sequence n is side `sides[n]` from `starts[n]`."""
 
 
 def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> None:
@@ -151,7 +151,7 @@ Edits = tuple[Edit, ...]
 
 
 def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
-    """`check_input` is left to the caller, who knows the inputs."""
+    """Check that the model has each edit's place. `check_input` is left to the caller."""
     listed = tuple(edits) if isinstance(edits, Iterable) else (edits,)
     for edit in listed:
         if not isinstance(edit, Edit):
@@ -163,7 +163,7 @@ def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
 def hooks_for(
     network: Network, edits: Edits, batch: Batch, sides: Sequence[int] | None = None
 ) -> list[Hook]:
-    """`sides` says which side each sequence is. By default the batch holds whole inputs."""
+    """Turn edits into hooks. `sides` says which side each sequence is, unless inputs are whole."""
     if not edits:
         return []
     counts = network.encoder.position_counts(batch)
@@ -174,12 +174,12 @@ def hooks_for(
 
 
 def ablated_heads(edits: Edits) -> frozenset[tuple[int, int]]:
-    """Each as (layer, head)."""
+    """Return each head that is switched off, as (layer, head)."""
     return frozenset((edit.layer, edit.head) for edit in edits if isinstance(edit, Ablate))
 
 
 def summary(edits: Edits) -> str:
-    """As in "2 heads off and 1 state patched"."""
+    """Count the edits in words, as in "2 heads off and 1 state patched"."""
     parts = []
     if heads := len(ablated_heads(edits)):
         parts.append(f"{counted(heads, 'head')} off")

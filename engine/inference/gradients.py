@@ -7,9 +7,10 @@ a function of it, -log(sigmoid(margin)), whose slope rounds to nothing when the 
 """
 
 import copy
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from engine.autograd import Tensor
 from engine.errors import InputError
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
-from engine.models.network import Network
 from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
+
+if TYPE_CHECKING:
+    from engine.inference.trace import Side, Trace
 
 MAX_GRADIENT_POSITIONS = 2000  # each holds several float64 copies of its state
 TOLERANCE = 1e-3  # two slopes agree if they differ by no more than this share of the larger
@@ -44,7 +47,7 @@ class Check(NamedTuple):
 
     @property
     def gap(self) -> float:
-        """As a share of the larger slope."""
+        """Return their difference as a share of the larger slope."""
         larger = max(abs(self.backward), abs(self.finite_difference))
         return abs(self.backward - self.finite_difference) / larger if larger else 0.0
 
@@ -60,11 +63,11 @@ class Check(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _in_float64(network: Network) -> Network:
-    precise = copy.deepcopy(network).to("numpy", dtype=float)
+def _in_float64(model: Model) -> Model:
+    precise = copy.deepcopy(model.network).to("numpy", dtype=float)
     for parameter in precise.parameters():
         parameter.requires_grad = False
-    return precise
+    return replace(model, network=precise)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
@@ -75,7 +78,7 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 
 def _test_direction(gradient: np.ndarray) -> np.ndarray:
-    """One unit along the gradient, plus one at random across it.
+    """Return one unit along the gradient, plus one at random across it.
 
     If the gradient is right, the slope this way is its norm. Along the gradient alone, that
     would also hold for a wrong one that merely lacks some of its entries.
@@ -96,7 +99,8 @@ class BackwardPass:
     """`target` is the truth or, where there is none, the model's own answer."""
 
     def __init__(self, model: Model, question: Question, side: int, edits: Edits = ()) -> None:
-        self._network = network = _in_float64(model.network)
+        self._model = _in_float64(model)
+        network = self._model.network
         self._side = side
         self._edits = edits
         self._encode = model.vocabulary.encode
@@ -143,17 +147,17 @@ class BackwardPass:
 
     @property
     def loss_gradients(self) -> np.ndarray:
-        """By the chain rule: the loss's slope in the margin is p - 1."""
+        """Return the loss's gradients, by the chain rule: its slope in the margin is p - 1."""
         return self.margin_gradients * np.expm1(-self.loss)
 
     def check(self, layer: int, position: int) -> Check:
-        """The norm of this state's gradient, against a finite difference."""
+        """Return the norm of this state's gradient, against a finite difference."""
         norm = float(np.linalg.norm(self.margin_gradients[layer, position]))
         noise = _ROUNDING * max(self._largest_logit, 1.0) / _STEP
         return Check(norm, self.finite_difference(layer, position), noise)
 
     def finite_difference(self, layer: int, position: int) -> float:
-        """A slope of the margin, from forward passes alone. It should be the gradient's norm."""
+        """Measure a slope of the margin by forward passes. It should be the gradient's norm."""
         nudge = _STEP * _test_direction(self.margin_gradients[layer, position])
         # The side runs twice in one batch: nudged up, and then nudged down.
         up = position
@@ -170,18 +174,36 @@ class BackwardPass:
         return (float(above) - float(below)) / (2 * _STEP)
 
     def _vectors(self, side: int, hooks: list[Hook], copies: int = 1) -> Tensor:
-        """(copies, width). Edits come first: a patched state's gradient is at its new value."""
+        """Run one side. Edits come first, so a patched state's gradient is at its new value."""
         batch = self._encode([self._tokens[side]] * copies)
-        edits = hooks_for(self._network, self._edits, batch, [side] * copies)
-        return self._network.encode(batch, Sites(edits + hooks))
+        edits = hooks_for(self._model.network, self._edits, batch, [side] * copies)
+        return self._model.run_side(batch, Sites(edits + hooks))
 
     def _logits(self, vector: Tensor) -> Tensor:
-        """(classes,), with this (1, width) vector for the side."""
+        """Return the (classes,) logits, with this (1, width) vector for the side."""
         vectors = {**self._other_vectors, self._side: vector}
-        return self._network.head(*(vectors[side] for side in sorted(vectors)))[0]
+        return self._model.logits_from(*(vectors[side] for side in sorted(vectors)))[0]
 
     def _margin(self, logits: Tensor) -> Tensor:
-        """log(p / (1 - p)): the target's logit, less the log-sum-exp of the others."""
+        """Return log(p / (1 - p)): the target's logit, less the log-sum-exp of the others."""
         rivals = logits[np.delete(np.arange(len(logits)), self._target_class)]
         peak = rivals.amax().detach()
         return logits[self._target_class] - peak - (rivals - peak).exp().sum().log()
+
+
+@dataclass(frozen=True, eq=False)
+class GradientTrace:
+    """The margin's gradients on one side of a trace, and their sizes."""
+
+    model: Model
+    side: "Side"
+    backward: BackwardPass
+    gradients: np.ndarray  # (layers, positions, width)
+    sizes: np.ndarray  # (layers, positions): their norms
+
+
+def trace_gradients(trace: "Trace", index: int) -> GradientTrace:
+    side = trace.sides[index]
+    gradients = side.backward.margin_gradients
+    sizes = np.linalg.norm(gradients, axis=-1)
+    return GradientTrace(trace.model, side, side.backward, gradients, sizes)

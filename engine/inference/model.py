@@ -17,6 +17,8 @@ from engine.arguments import PathName as PathName  # SHIM
 from engine.arguments import as_column as as_column  # SHIM
 from engine.arguments import as_path as as_path  # SHIM
 from engine.arguments import as_paths as as_paths  # SHIM
+from engine.autograd import Tensor
+from engine.data.batch import Batch
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.sentences import words_only
@@ -28,6 +30,8 @@ from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.parser import SHIFT
 from engine.models.presets import PRESETS, TREE_PRESETS
+from engine.models.sites import UNWATCHED, Sites
+from engine.models.working import Line, Working
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
@@ -172,7 +176,7 @@ class Model:
         if self.task.objective.per_token and (columns or file):
             raise InputError("running text has no examples to group or to list")
         if file:
-            breakdown.check_predictions_file(file, path or self.own_data)
+            breakdown.check_predictions_file(file, path or self.training_data)
         model = self._moved(backend, device)
         results = evaluation.evaluate(
             model,
@@ -228,6 +232,28 @@ class Model:
         labels = self.labels if convention.label_column else ()
         return self.task.with_tree_rules(TreeRules(convention.style, form, labels, parse))
 
+    # Analyses run the forward pass in these two halves. The sides of a pair do not meet in the
+    # first, so a change to one side reruns only that side.
+
+    def run_side(self, batch: Batch, sites: Sites = UNWATCHED) -> Tensor:
+        """Return a row for each sequence: all that the answer takes from it.
+
+        If the model offers "vectors", that is the vector which stands for the sequence.
+        """
+        return self.network.encode(batch, sites)
+
+    def logits_from(self, *sides: Tensor) -> Tensor:
+        """Return the (inputs, labels) logits, given the rows of `run_side` for each side."""
+        return self.network.head(*sides)
+
+    def write_logits(self, working: Working, names: list[str], sides: list[Tensor]) -> None:
+        """Write `logits_from` out as equations, from the lines `names` to one named "logits"."""
+        if hasattr(self.network.head, "work_through"):
+            self.network.head.work_through(working, names)
+        else:
+            logits = self.logits_from(*sides).numpy()[0]
+            working.add(Line("logits", f"head({', '.join(names)})", logits, tuple(names)))
+
     def with_start_token(self) -> "Model":
         """Return the model whose heads are to be scored. Ours read as they were trained to."""
         return self
@@ -265,8 +291,10 @@ class Model:
     def labels(self) -> tuple[str, ...]:
         return self.config.labels
 
+    own_data = property(lambda self: self.training_data)  # SHIM
+
     @property
-    def own_data(self) -> Path | None:
+    def training_data(self) -> Path | None:
         """Return the path of its training data. A bundled model comes without that."""
         return Path(self.config.data) if self.config.data and not self.source.is_bundled else None
 

@@ -13,7 +13,8 @@ from engine.data.batch import CLOSE_ID
 from engine.inference.model import Model
 from engine.inference.parses import found_trees, twins
 from engine.models.encoder import Offer
-from engine.tasks.base import Question
+from engine.tasks.base import Question, Task
+from engine.tasks.tree_reading import has_tree
 from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Tree
 
@@ -27,6 +28,15 @@ class Positions(NamedTuple):
     completes: np.ndarray  # is it the end of that node, and of nothing smaller?
     written: Ints  # the last of the tree's bracketed tokens that has been reached by then
     parse: Tree | None  # the tree that the model found, or else the typed one
+
+
+def is_guess(task: Task, question: Question, index: int) -> bool:
+    """Say whether a side's parse is a guess: a parser's, or the chain that bare words are given."""
+    if question.decisions and question.decisions[index] is not None:
+        return True
+    if not question.trees or task.notation.is_parse(question.trees[index]):
+        return False
+    return not (question.texts and has_tree(question.texts[index]))
 
 
 def find_positions(model: Model, question: Question, index: int) -> Positions:
@@ -70,7 +80,7 @@ def find_positions(model: Model, question: Question, index: int) -> Positions:
 def _as_written(
     tokens: Sequence[str], tree: Tree, punctuation: Collection[str]
 ) -> tuple[Ints, np.ndarray, Ints]:
-    """The `nodes`, `completes` and `written` of the tree's words and any punctuation among them.
+    """Return `nodes`, `completes` and `written` for the tree's words and any punctuation.
 
     A typed bracket stands for what it encloses, and a comma for the call that it is in.
     """
@@ -102,14 +112,14 @@ def _as_written(
 
 
 def _holder(tree: Tree, earlier: int, later: int) -> int:
-    """The lowest node that has both of these in its subtree."""
+    """Return the lowest node that has both of these in its subtree."""
     while tree.first[later] > earlier:
         later = tree.parents[later]
     return later
 
 
 def _smallest_holders(found: Tree, typed: Tree, of_leaves: Ints) -> Ints:
-    """For each found node, the lowest typed node that has all of its tokens."""
+    """Find, for each found node, the lowest typed node that has all of its tokens."""
     leaves = iter(of_leaves.tolist())
     holders: list[int] = []
     for node in range(len(found)):

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from engine import backends
+from engine.autograd import Tensor
+from engine.data.batch import Batch
 from engine.data.datasets import Dataset, Labelled
 from engine.data.examples import Example
 from engine.data.reading import TreeForm
@@ -18,6 +20,7 @@ from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, is_expected, is_out_of_memory, quoted
 from engine.inference.model import Model, parse_english
 from engine.models.settings import Settings
+from engine.models.sites import UNWATCHED, Sites
 from engine.runs.config import Config
 from engine.runs.model_source import ModelSource
 from engine.tasks import get_task
@@ -26,38 +29,38 @@ from engine.tasks.pieces import PiecesReader
 from engine.tasks.sources import Source
 from engine.tasks.tree_reading import has_tree
 
-_MOST_PIECES = 1024  # whatever the model allows: its maps grow with the square
+_MAX_PIECES = 1024  # whatever the model allows: its maps grow with the square
 _PIECES_LISTED = 20
 _going_offline = threading.Lock()
 
 
 def _parse_unless_too_long(words: Sequence[str]) -> Parsed:
-    """A text that will be refused anyway gets a chain, so that the refusal is quick."""
-    if len(words) <= 2 * _MOST_PIECES:
+    """Parse a text. One that will be refused anyway gets a chain, so that this is quick."""
+    if len(words) <= 2 * _MAX_PIECES:
         return parse_english(words)
     steps: list[str | None] = [*words, *[None] * (len(words) - 1)]
     return steps, [None] * len(steps)
 
 
 class PretrainedConfig(Config, frozen=True):
-    most_pieces: int = 0
+    max_pieces: int = 0
 
     @property
     def longest_input(self) -> float:
-        return self.most_pieces
+        return self.max_pieces
 
     @property
     def tree_form(self) -> TreeForm:
         return TreeForm(is_english=True)
 
     def source(self, *arguments: Any, **options: Any) -> Source:
-        """Its labels are its own, and not the grades of the English task."""
+        """Read data with its own labels, and not with the grades of the English task."""
         return replace(super().source(*arguments, **options), task=get_task("trees"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PretrainedModel(Model):
-    """From `engine.load("hf:NAME-OR-FOLDER")`."""
+    """A model that reads text with a Hugging Face tokeniser, from `engine.load("hf:NAME")`."""
 
     tokenizer: Any = None
     kind: str = "bare"  # or "classifier", "masked" or "causal"
@@ -70,6 +73,13 @@ class PretrainedModel(Model):
     @cached_property
     def reader(self) -> PiecesReader:
         return PiecesReader(self.tokenizer, _parse_unless_too_long, self.start_id)
+
+    def run_side(self, batch: Batch, sites: Sites = UNWATCHED) -> Tensor:
+        """Return the logits themselves: there is one side, and the head is inside the network."""
+        return self.network(batch, sites)
+
+    def logits_from(self, *sides: Tensor) -> Tensor:
+        return sides[0]
 
     def with_start_token(self) -> "PretrainedModel":
         """Return this model, reading each text after a start token.
@@ -122,7 +132,7 @@ class PretrainedModel(Model):
         self._check_pieces(question.sides[0])
 
     def _check_pieces(self, pieces: Sequence[str]) -> None:
-        """A tokeniser may have spare tokens, such as one for an image, that the model lacks."""
+        """Refuse a spare token of the tokeniser, as for an image, that the model lacks."""
         encoder: Any = self.network.encoder
         vectors = encoder.model.get_input_embeddings().num_embeddings
         for piece in pieces:
@@ -150,7 +160,7 @@ class PretrainedModel(Model):
         return [text for piece, text in pairs if piece == unknown and text not in ("", unknown)]
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
-        """A row's label is one of the model's, or the number of one."""
+        """Cut the examples into pieces. A label is one of the model's, or the number of one."""
         by_number = {str(number): label for number, label in enumerate(self.labels)}
         known = by_number | {label: label for label in self.labels}
         in_pieces = []
@@ -166,7 +176,7 @@ class PretrainedModel(Model):
         return Labelled(in_pieces, self.vocabulary, self.labels, 1)
 
     def written(self, example: Example) -> tuple[str, ...]:
-        """A sentence as the file has it, and of a tree the words."""
+        """Write a sentence as the file has it, and a tree as its words."""
         texts = []
         for side, text in zip(example.sides, example.texts, strict=True):
             texts.append(" ".join(map(as_typed, words_only(side))) if has_tree(text) else text)
@@ -179,7 +189,7 @@ class PretrainedModel(Model):
 
 
 def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
-    """A name for each of the model's logits. No two are the same."""
+    """Return a name for each of the model's logits. No two are the same."""
     config = network.encoder.model.config
     if network.kind == "bare":
         return ()
@@ -235,15 +245,15 @@ def load_pretrained(source: ModelSource, folder: Path, address: str) -> Model:
     """Load the model in `folder`. Errors call it by its `address`."""
     with _offline():
         network, tokenizer = _opened(folder, address)
-    most_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MOST_PIECES))
+    max_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MAX_PIECES))
     config = PretrainedConfig(
         "pretrained",
         "english",
         Settings(),
         labels=_answers(network, tokenizer),
         sides=1,
-        largest_size=most_pieces,
-        most_pieces=most_pieces,
+        largest_size=max_pieces,
+        max_pieces=max_pieces,
     )
     step = 1  # unknown, but 0 would mean untrained
     return PretrainedModel(source, config, network, step, tokenizer=tokenizer, kind=network.kind)

@@ -1,6 +1,7 @@
 """All that a model computes for one input. Each part is computed when it is first asked for."""
 
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +13,6 @@ from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
 from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
-from engine.inference.sampling import continue_text
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site, Sites
@@ -26,7 +26,7 @@ _NODES_IN_A_NAME = 40
 
 
 def _stacked(layers: list[Any], shape: tuple[int, ...]) -> np.ndarray:
-    """Empties `layers` as it goes, since attention maps can take hundreds of megabytes."""
+    """Stack `layers`, emptying it on the way, since maps can take hundreds of megabytes."""
     whole = np.empty((len(layers), *shape), layers[0].dtype)
     for layer in range(len(whole)):
         whole[layer] = np.asarray(layers.pop(0)).reshape(shape)
@@ -99,17 +99,17 @@ class Side:
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        """A string for each position."""
+        """Return a string for each position."""
         return self._positions.tokens
 
     @property
     def ids(self) -> Ints:
-        """(positions,): each token's id in the model's vocabulary."""
+        """Return each token's id in the model's vocabulary, as (positions,)."""
         return self._positions.ids
 
     @property
     def symbols(self) -> list[str]:
-        """Each token's short form, as pictures show it."""
+        """Return each token's short form, as pictures show it."""
         if self.question.pieces:
             return list(self.question.pieces.symbols)
         symbol = self.model.task.notation.symbol
@@ -117,32 +117,32 @@ class Side:
 
     @property
     def typed_parse(self) -> Tree | None:
-        """The parse of what was typed, whether or not the model is given it."""
+        """Return the parse of what was typed, whether or not the model is given it."""
         return self.question.trees[self.index] if self.question.trees else None
 
     @property
     def syntax(self) -> Syntax | None:
-        """The typed tree with its categories and all its children, or as dependencies."""
+        """Return the typed tree with its categories and all its children, or as dependencies."""
         return self.question.syntaxes[self.index] if self.question.syntaxes else None
 
     @property
     def step_probabilities(self) -> Sequence[float | None] | None:
-        """If a parser made `typed_parse`: that of each node's step, or None where it was forced."""
+        """Return the probability of each step of a parser, with None where it was forced."""
         return self.question.decisions[self.index] if self.question.decisions else None
 
     @property
     def parse(self) -> Tree | None:
-        """`tree` as nodes, with any shifted brackets. On a stack, node n is position n."""
+        """Return `tree` as nodes, with any shifted brackets. On a stack, node n is position n."""
         return self._positions.parse
 
     @property
     def tree(self) -> str | None:
-        """The parse in brackets, given or found; None for running text."""
+        """Return the parse in brackets, given or found, or None for running text."""
         return parses.written(self.model, self.parse) if self.parse else None
 
     @property
     def decisions(self) -> np.ndarray | None:
-        """(shifts, 3): each token's probabilities of 0, 1 and 2 reduces; None if told the parse."""
+        """Return each token's probabilities of 0, 1 and 2 reduces, unless told the parse."""
         controller = self._encoder.controller
         if controller is None:
             return None
@@ -152,22 +152,22 @@ class Side:
 
     @property
     def nodes(self) -> Ints:
-        """(positions,): the node of `typed_parse`, or the character, that each stands for."""
+        """Return the node of `typed_parse`, or the character, that each position stands for."""
         return self._positions.nodes
 
     @property
     def written(self) -> Ints:
-        """(positions,): the last token of the bracketed input that has been read at each."""
+        """Return the last token of the bracketed input that has been read at each position."""
         return self._positions.written
 
     def position_of(self, node: int) -> int | None:
-        """The last position that stands for a node of `typed_parse`, if any does."""
+        """Return the last position that stands for a node of `typed_parse`, if any does."""
         positions = np.flatnonzero(self.nodes == node)
         return int(positions[-1]) if len(positions) else None
 
     @property
     def spans(self) -> Ints:
-        """(positions, 2): `text[start:stop]` is what was typed for each.
+        """Return (positions, 2) spans: `text[start:stop]` is what was typed for each.
 
         A bracket stands for its whole subtree.
         """
@@ -178,28 +178,28 @@ class Side:
         return np.array(self.typed_parse.spans)[self.nodes]
 
     def is_typed_node(self, position: int) -> bool:
-        """Does the position complete its node of `typed_parse`? An opening bracket does not."""
+        """Say whether it completes its node of `typed_parse`. An opening bracket does not."""
         return bool(self._positions.completes[position])
 
     def is_whole(self, position: int) -> bool:
-        """Does it complete something that has a meaning by itself?"""
+        """Say whether the position completes something that has a meaning by itself."""
         if self.typed_parse is None or not self.is_typed_node(position):
             return False
         return self.model.task.notation.is_whole(self.typed_parse, int(self.nodes[position]))
 
     def name(self, position: int) -> str:
-        """What the position stands for, in a few words."""
+        """Say in a few words what the position stands for."""
         return self.question.in_own_names(self._name_in_letters(position))
 
     def node_name(self, node: int) -> str:
-        """The same for a node of `typed_parse`."""
+        """Say in a few words what a node of `typed_parse` stands for."""
         assert self.typed_parse
         return self.question.in_own_names(
             self.model.task.notation.node_text(self.typed_parse, node)
         )
 
     def _name_in_letters(self, position: int) -> str:
-        """With the model's own letters for the variables, in place of the typed names."""
+        """Name the position with the model's letters for the variables, not the typed names."""
         notation = self.model.task.notation
         if self.question.pieces:
             return self.question.pieces.symbols[position]
@@ -214,7 +214,7 @@ class Side:
 
     @property
     def truths(self) -> list[Any]:
-        """For each position, the exact meaning of what it completes; or None."""
+        """Return the exact meaning of what each position completes, or None."""
         if not self.question.node_truths:
             return [None] * len(self)
         by_node = self.question.node_truths[self.index]
@@ -225,7 +225,7 @@ class Side:
 
     @property
     def steps(self) -> tuple[str, ...] | None:
-        """What makes each position's state: "shift", "reduce" or "read". None for a transformer."""
+        """Say what makes each state: "shift", "reduce" or "read". A transformer has None."""
         if Offer.STACK in self._encoder.offers and self.parse:
             return tuple("reduce" if word is None else "shift" for word in self.parse.words)
         if Offer.STEPS in self._encoder.offers:
@@ -234,7 +234,7 @@ class Side:
 
     @property
     def states(self) -> np.ndarray:
-        """(layers, positions, width). A transformer's layer 0 is its input; others have one."""
+        """Return the (layers, positions, width) states. A transformer's layer 0 is its input."""
         if Offer.STATES not in self._encoder.offers:
             raise InputError(f"{self.model.name} returns no states")
         return self._once("states", self._record_states)
@@ -244,7 +244,7 @@ class Side:
 
     @property
     def counters(self) -> np.ndarray | None:
-        """(positions, heads): what each token adds to each head's counter; None without any."""
+        """Return what each token adds to each head's counter, as (positions, heads), or None."""
         if not self._encoder.has_counters:
             return None
         shape = len(self), self._encoder.heads
@@ -252,7 +252,7 @@ class Side:
 
     @property
     def gates(self) -> dict[str, np.ndarray]:
-        """By name, (positions, gate width); zero at a tree's words. Empty if there are none."""
+        """Return any gates by name, as (positions, gate width). They are 0 at a tree's words."""
         if Offer.GATES not in self._encoder.offers:
             return {}
         return dict(self._once("gates", self._record_gates))
@@ -265,7 +265,7 @@ class Side:
 
     @property
     def attention(self) -> np.ndarray | None:
-        """(layers, heads, query, key), where each query's weights sum to 1; or None.
+        """Return (layers, heads, query, key) weights that sum to 1 for each query, or None.
 
         With stick-breaking they may sum to less. An ablated head still has its map; it is the
         head's result that is zero.
@@ -274,12 +274,12 @@ class Side:
 
     @property
     def scores(self) -> np.ndarray | None:
-        """As `attention`, before the mask and the softmax. Minus infinity if never computed."""
+        """Return `attention` before the mask and the softmax, with -inf if never computed."""
         return self._maps(Site.SCORES) if Offer.HEADS in self._encoder.offers else None
 
     @property
     def mask(self) -> np.ndarray | None:
-        """(query, key): true where attention may not look; or None."""
+        """Return the (query, key) mask, which is true where attention may not look, or None."""
         if Offer.HEADS not in self._encoder.offers:
             return None
         hidden = self._once(Site.MASK, lambda: self._record(Site.MASK)[0])
@@ -306,7 +306,7 @@ class Side:
 
     @property
     def gradients(self) -> np.ndarray:
-        """Of the loss, shaped as `states`, in float64.
+        """Return the gradients of the loss, shaped as `states`, in float64.
 
         The loss is against the truth or, where there is none, the model's own answer.
         """
@@ -316,7 +316,7 @@ class Side:
 
     @property
     def backward(self) -> BackwardPass:
-        """The backward pass behind `gradients`, with its loss, margin and target."""
+        """Return the backward pass behind `gradients`, with its loss, margin and target."""
         if Offer.PATCHING not in self.model.offers:
             raise InputError(f"{self.model.name} gives no gradients")
         return self._once(
@@ -356,7 +356,7 @@ class Trace:
 
     @property
     def texts(self) -> tuple[str, ...]:
-        """The inputs as they were typed."""
+        """Return the inputs as they were typed."""
         return self.question.texts
 
     @property
@@ -366,16 +366,42 @@ class Trace:
         return self._verdict
 
     def continuation(self, length: int = 200, temperature: float = 0.8, seed: int = 0) -> str:
-        """For a text model: so many characters sampled after the prompt, under the same edits."""
+        """Sample `length` characters of a text model after the prompt, under the same edits."""
         prompt = "".join(self.question.sides[0])
-        return continue_text(self.model, prompt, length, temperature, seed, self.edits)
+        return _continue_text(self.model, prompt, length, temperature, seed, self.edits)
 
     @property
     def subject(self) -> str:
-        """The model, the edits and the inputs, in a line."""
+        """Return the model, the edits and the inputs, in a line."""
         inputs = ", ".join(quoted(text, 60) for text in self.texts)
         edited = f" with {counted(len(self.edits), 'edit')}" if self.edits else ""
         return f"{self.model.name}{edited} on {inputs}"
 
     def __repr__(self) -> str:
         return f"<Trace of {self.subject}: {self.verdict!r}>"
+
+
+def _continue_text(
+    model: Model, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
+) -> str:
+    """Sample characters one by one, each from the model's distribution after those before it."""
+    if not model.task.objective.per_token:
+        raise InputError(f"{model.name} cannot continue a text, as it gives one answer")
+    if not isinstance(temperature, Real) or not temperature > 0:
+        raise InputError(f"the temperature must be above 0, not {temperature!r}")
+    for name, number in (("length", length), ("seed", seed)):
+        if not isinstance(number, Integral) or number < 0:
+            raise InputError(f"the {name} must be a whole number and not negative, not {number!r}")
+    rng = np.random.default_rng(seed)
+    context = int(model.config.longest_input)
+    text = prompt
+    for _ in range(length):
+        dropped = max(0, len(text) - context)
+        batch = model.vocabulary.encode([text[dropped:]])
+        in_sight = tuple(kept for edit in edits if (kept := edit.after_dropping(dropped)))
+        sites = Sites(hooks_for(model.network, in_sight, batch))
+        with autograd.no_grad():
+            logits = model.network(batch, sites).numpy()[0] / temperature
+        # The largest logit after Gumbel noise is a draw from their softmax.
+        text += model.labels[np.argmax(logits + rng.gumbel(size=len(logits)))]
+    return text[len(prompt) :]

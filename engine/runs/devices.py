@@ -14,7 +14,7 @@ def check_backend(backend: str, device: str) -> None:
 
 
 def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:
-    """On a CPU numpy is about level with torch, so "auto" keeps torch for GPUs and torchrun."""
+    """Choose a backend and a device. "auto" takes torch only for GPUs and for torchrun."""
     check_backend(backend, device)
     if backend == "numpy":
         if processes > 1:

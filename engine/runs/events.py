@@ -53,7 +53,7 @@ class Validation(_Tagged, frozen=True, omit_defaults=True):
 
     @property
     def score(self) -> float:
-        """What checkpoints are chosen by, in place of the accuracy alone."""
+        """Return the figure by which checkpoints are chosen."""
         if self.pearson is not None or self.mse is not None:
             return (1 + (self.pearson or 0)) / 2  # from 0 to 1, as an accuracy is
         return self.accuracy if self.parse_f1 is None else (self.accuracy + self.parse_f1) / 2
@@ -112,7 +112,7 @@ def _parse(line: bytes) -> Event | _Unreadable:
 
 
 def latest(path: Path) -> list[Event]:
-    """The last few events, however long the file is."""
+    """Return the last few events, however long the file is."""
     if not path.is_file():
         return []
     with path.open("rb") as file:
@@ -140,7 +140,7 @@ class History:
     _has_complained: bool = False
 
     def refresh(self) -> bool:
-        """Was there anything new? An unfinished last line is left for the next call."""
+        """Read what is new, and say whether anything was. An unfinished line is left for later."""
         if not self.path.is_file():
             return False
         with self.path.open("rb") as file:

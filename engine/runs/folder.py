@@ -52,7 +52,7 @@ def _is_hidden(path: Path) -> bool:
 
 @contextmanager
 def try_lock(path: Path, timeout: float) -> Iterator[bool]:
-    """Yields whether the lock was got. The operating system frees it if its holder dies."""
+    """Yield whether the lock was got. The operating system frees it if its holder dies."""
     import filelock  # late: it is slow to import, and only needed once there are runs
 
     lock = filelock.FileLock(path)
@@ -117,7 +117,7 @@ class Run(ModelSource):
 
     @classmethod
     def find(cls, model: str | Path) -> "Run":
-        """A run by its folder, else a bundled model or one of the user's runs by its name."""
+        """Find a run by its folder, else a bundled model or one of the user's runs by its name."""
         for path in (Path(model), paths.BUNDLED_MODELS / model, paths.runs_folder() / model):
             if cls(path).config_file.is_file():
                 return cls(path.resolve())
@@ -129,7 +129,7 @@ class Run(ModelSource):
 
     @classmethod
     def find_all(cls, name: str | Path) -> list["Run"]:
-        """As `find`; or all the runs in a sweep's folder."""
+        """Find a run as `find` does, or all the runs in a sweep's folder."""
         folder = Path(name)
         if not cls(folder).config_file.exists() and (sweep := runs_in(folder, _SIGNS_OF_A_RUN)):
             return sweep
@@ -137,7 +137,7 @@ class Run(ModelSource):
 
     @classmethod
     def create(cls, config: Config, path: Path | None = None, tags: Sequence[str] = ()) -> "Run":
-        """Without a `path` it goes in the runs folder, with the `tags` in its name."""
+        """Make a run. Without a `path` it goes in the runs folder, with `tags` in its name."""
         run = cls((path or _claim_new_folder(config, tags)).resolve())
         if run.path.is_file():
             raise InputError(f"{run.path} is a file; choose another --out")
@@ -155,7 +155,7 @@ class Run(ModelSource):
         return run
 
     def discard_if_unstarted(self) -> None:
-        """After bad input, so that the same --out can be given again."""
+        """Remove a run that bad input kept from starting, so that its folder can be used again."""
         if not self.checkpoints() and not self.is_running():
             for file in (self.config_file, self.events_file, self.lock_file):
                 file.unlink(missing_ok=True)
@@ -172,7 +172,7 @@ class Run(ModelSource):
         return config
 
     def results(self, config: Config) -> Results:
-        """Of the test after training. Their labels must be those of this run."""
+        """Read the results of the test after training. Their labels must be this run's."""
         results = Results.load(self.results_file)
         answers = [(truth, prediction) for _, truth, prediction in results.counts]
         answers += [(mistake.truth, mistake.prediction) for mistake in results.mistakes]
@@ -191,7 +191,7 @@ class Run(ModelSource):
         return command_line(words)
 
     def is_untrained(self) -> bool:
-        """Are its best weights those of step 0? False if they cannot be read."""
+        """Say whether its best weights can be read and are those of step 0."""
         try:
             _, facts = storage.read_tensors(self.model_file)
         except (InputError, OSError):

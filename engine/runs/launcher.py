@@ -20,7 +20,7 @@ from engine.runs.config import Config
 from engine.runs.folder import Permit, Run, try_lock, user_runs
 
 ENGINE = [sys.executable, "-P", "-m", "engine"]
-_MOST_RESTARTS = 3
+_MAX_RESTARTS = 3
 
 
 def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
@@ -38,14 +38,14 @@ def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
 
 
 def start(run: Run, code: Files = ()) -> subprocess.Popen[bytes]:
-    """The trainer takes the run off the queue once it holds the lock."""
+    """Start a trainer, which takes the run off the queue once it holds the lock."""
     guard.check_run_folder(run.path)  # before its log is opened
     own_code = [f"--code={file}" for file in code]
     return _detached(["train", "--resume", str(run.path), "--queued", *own_code], run.log_file)
 
 
 def enqueue(run: Run, code: Files = ()) -> None:
-    """A run outside the runs folder, where the worker does not look, starts at once."""
+    """Queue a run. One outside the runs folder, where the worker does not look, starts at once."""
     permit = Permit(str(time.time_ns()), [str(file.resolve()) for file in code])
     run.join_queue(permit)
     if run.path.parent == paths.runs_folder().resolve():
@@ -98,7 +98,7 @@ def _worker_log() -> Path:
 
 
 def _turn_file() -> Path:
-    """Names the run whose turn it is, since its trainer outlives a worker that is killed."""
+    """Name the file that says whose turn it is, since a trainer outlives a killed worker."""
     return paths.runs_folder() / "queue.turn"
 
 
@@ -120,7 +120,7 @@ def wait_for_turn_to_end() -> None:
 
 
 def wake_worker() -> subprocess.Popen[bytes] | None:
-    """Harmless if one is at work already: the second soon leaves."""
+    """Start a worker if runs are waiting. If one is at work already, the second soon leaves."""
     return _detached(["work-queue"], _worker_log()) if waiting() else None
 
 
@@ -134,7 +134,7 @@ class Worker:
         self._restarts = 0  # with that run at the head of the queue
 
     def submit(self, runs: Mapping[Run, Files], data: Snapshot | None = None) -> None:
-        """Each with its own code, if it has any. The runs of a sweep share their `data`."""
+        """Queue the runs, each with any code of its own. Those of a sweep share their `data`."""
         with self._submitting:
             self._stalled_at = None
             for run, code in runs.items():
@@ -154,10 +154,10 @@ class Worker:
             self._stalled_at = queue[0]
             self._restarts = 0
         self._restarts += 1
-        if self._restarts <= _MOST_RESTARTS:
+        if self._restarts <= _MAX_RESTARTS:
             self.process = wake_worker()
             return True
-        if self._restarts == _MOST_RESTARTS + 1:  # say it once
+        if self._restarts == _MAX_RESTARTS + 1:  # say it once
             raise InputError(f"its worker keeps ending at {queue[0].name}; see {_worker_log()}")
         return False
 

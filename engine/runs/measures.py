@@ -47,7 +47,7 @@ class Score(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which also suits a few examples that are all right."""
+        """Return Wilson's 95% interval, which also suits a few examples that are all right."""
         p, pull = self.accuracy, _Z**2 / self.n
         middle = (p + pull / 2) / (1 + pull)
         reach = math.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
@@ -91,7 +91,7 @@ class Fit(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A rough 95% interval, from the standard error of the logarithm of the MSE."""
+        """Return a rough 95% interval, from the standard error of the logarithm of the MSE."""
         # A few errors understate their unevenness, so take at least that of normal ones.
         factor = math.exp(_Z * max(math.sqrt(2), self.unevenness) / math.sqrt(self.n))
         return self.mse / factor, self.mse * factor

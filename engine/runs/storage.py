@@ -39,7 +39,7 @@ def _once_unused(path: Path, action: Callable[[], object]) -> None:
 
 
 def remove(path: Path) -> None:
-    """Nothing happens if it is not there."""
+    """Remove the file, if it is there."""
     _once_unused(path, lambda: path.unlink(missing_ok=True))
 
 
@@ -50,7 +50,7 @@ def write_output(path: Path, data: bytes) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """A crash leaves the old file whole. A link stays a link, and a file keeps its mode."""
+    """Write a file so that a crash leaves the old one whole. Links and modes are kept."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.part")
     try:
@@ -104,7 +104,7 @@ def mended_by(advice: str) -> Iterator[None]:
 
 
 def _read_object(path: Path, text: str | bytes, known: int) -> dict[str, Any]:
-    """A JSON object whose format this program knows."""
+    """Return a JSON object whose format this program knows."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:

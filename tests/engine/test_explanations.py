@@ -15,8 +15,8 @@ import engine
 from engine import Ablate, Patch
 from engine.analysis import patching, rewrites
 from engine.analysis.ablation import head_that_matters
-from engine.analysis.explanation import flows
 from engine.analysis.pairs import clocks
+from engine.analysis.patching import flows
 from engine.tasks.logic import TASK as LOGIC
 from engine.tasks.logic import relation
 from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands
@@ -121,7 +121,7 @@ def test_it_says_when_there_is_no_rewrite(monkeypatch):
     unmended = engine.explain(load("lstm").trace("c and (e or a)", "e or (c and d)"))
     assert unmended.summary()["rewrite"] is None and unmended.sentence.startswith("No shorter")
     assert unmended.answer.endswith("A true and B false: a = T, c = T, d = F, e = F.")
-    monkeypatch.setattr(rewrites, "_MOST_TOKENS", 1)
+    monkeypatch.setattr(rewrites, "_MAX_TOKENS", 1)
     assert "too long" in engine.explain(load("lstm").trace("(e or f) and (b or e)", "e")).sentence
 
 
@@ -191,7 +191,7 @@ def test_in_a_tree_the_effect_climbs_and_two_models_share_the_change():
 def test_a_long_input_gets_a_sample_that_is_still_exact(monkeypatch):
     trace = load("transformer").trace(*PAIR)
     (whole,) = flows([trace], (0, 1), "e")
-    monkeypatch.setattr(patching, "_MOST_TOKENS", 500)
+    monkeypatch.setattr(patching, "_MAX_PATCHED_TOKENS", 500)
     (sample,) = flows([trace], (0, 1), "e")
     is_measured = np.isfinite(sample.effects)
     assert 3 <= sample.measured_positions < 8 and is_measured[:, [1, -1]].all()

@@ -18,7 +18,9 @@ import transformers
 from huggingface_hub import errors
 
 import engine
-from engine.runs.hub import HubRun, NeedsDownload
+from engine.analysis.ablation import head_effects
+from engine.analysis.reruns import Reruns
+from engine.inference.hub import HubSource, NeedsDownload
 from tests import tiny_pretrained
 from tests.support import close
 
@@ -84,6 +86,17 @@ def test_a_head_that_is_off_is_one_whose_output_weights_are_zero(tiny, tmp_path)
     assert abs(trace.verdict.confidence - model.trace(SENTENCE).verdict.confidence) > 1e-3
     with pytest.raises(ValueError, match="patch"):
         model.trace(SENTENCE, edits=[engine.Patch(0, 0, 0, np.zeros(16))])
+
+
+def test_an_analysis_needs_only_the_model_s_sites(tiny):
+    model = tiny["distilbert"].model
+    trace = model.trace(SENTENCE)
+    effects = head_effects(Reruns(trace))
+    assert abs(effects[0].effect) > 1e-3
+    for layer, head, effect, _ in effects:
+        without = model.trace(SENTENCE, edits=[engine.Ablate(layer, head)]).verdict
+        change = without.probabilities[trace.verdict.prediction] - trace.verdict.confidence
+        assert effect == pytest.approx(change, abs=1e-5)
 
 
 def test_attention_to_a_word_is_summed_and_from_it_averaged(tiny):
@@ -351,7 +364,7 @@ def test_a_model_that_could_not_open_is_not_fetched(hub, folder, lost, cause, cl
 def test_a_download_s_progress_only_rises(hub, cli):
     told = []
     size = int(cli("download", "--size", "someone/tiny").split()[1])
-    HubRun.named("hf:someone/tiny").download(lambda *progress: told.append(progress))
+    HubSource.named("hf:someone/tiny").download(lambda *progress: told.append(progress))
     assert told == sorted(told) and 0 < told[0][0] < told[-1][0] == told[-1][1] == size
     assert size == sum(Path(hub.cache, name).stat().st_size for name in hub.fetched)
     assert "has no such model" in cli("download", "someone/else", code=2)

@@ -1,6 +1,13 @@
-"""Faults in what a person gave us. They are shown as a message, never as a traceback."""
+"""Faults in what a person gave us. They are shown as a message, never as a traceback.
+
+A message names an option through `option` or `setting`, and each front end spells it its own way:
+
+    raise InputError(f"name another column with {option('label_column')}")
+"""
 
 import numbers
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # torch says that memory ran out with a RuntimeError, in other words for each device and system.
 _OUT_OF_MEMORY = (
@@ -42,6 +49,65 @@ class ParseError(InputError):
 
     def __str__(self) -> str:
         return f"character {self.position}: {self.reason}"
+
+
+class Spelling:
+    """How a front end writes an option. This one writes Python's keyword arguments.
+
+    A value in capitals, such as PATH, stands for whatever the person will give.
+    """
+
+    def option(self, name: str, value: object) -> str:
+        if value is None:
+            return f"{name}="
+        is_text = isinstance(value, str) and not value.isupper()
+        return f'{name}="{value}"' if is_text else f"{name}={value}"
+
+    def setting(self, name: str, value: object) -> str:
+        return self.option(name, value)
+
+
+class CommandLineSpelling(Spelling):
+    """Writes `--label-column`, `--data PATH` and `--set numeric=true`."""
+
+    def option(self, name: str, value: object) -> str:
+        flag = "--" + name.replace("_", "-")
+        return flag if value is None or value is True else f"{flag} {value}"
+
+    def setting(self, name: str, value: object) -> str:
+        if value is None:
+            return f"--set {name}"
+        return f"--set {name}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+PYTHON = Spelling()
+COMMAND_LINE = CommandLineSpelling()
+# It is one for the whole process, since a front end's threads must all spell alike.
+_spelling: Spelling = COMMAND_LINE  # SHIM
+
+
+@contextmanager
+def spelling(chosen: Spelling) -> Iterator[None]:
+    """Spell options in this way for as long as a front end runs."""
+    global _spelling
+    before, _spelling = _spelling, chosen
+    try:
+        yield
+    finally:
+        _spelling = before
+
+
+def option(name: str, value: object = None) -> str:
+    """Write an option, given by its name in Python, as the person would give it.
+
+    option("task", "trees")  # task="trees" in Python, and --task trees on the command line
+    """
+    return _spelling.option(name, value)
+
+
+def setting(name: str, value: object = None) -> str:
+    """Write one of a model's settings as the person would give it."""
+    return _spelling.setting(name, value)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,218 +1,195 @@
-"""What a model is trained to say: a label or a number for each input, or the next token."""
+"""What a model is trained to say: a label or a number for each input, or the next token.
 
-import itertools
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from random import Random
+An objective takes its targets from a batch, and owns the loss, the answer and the metric.
+
+    for step, loss in fit(network, batches, lambda net, batch: LABEL.loss(net, batch)[0], adam):
+        print(step, loss)
+"""
+
+from importlib import import_module  # SHIM
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.data import scores
 from engine.data.batch import Batch
-from engine.data.datasets import Dataset, Labelled, Passages, Scored
-from engine.data.examples import Example
-from engine.data.labels import labels_of
-from engine.data.vocabulary import Vocabulary
-from engine.errors import InputError, quoted
+from engine.metrics import ACCURACY, SQUARED_ERROR, Metric, pearson
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
-from engine.trees.tree import CLOSE, OPEN
 
-Names = tuple[str, ...]
-Examples = list[Example]
-InputOf = Callable[[Example], Hashable]  # equal for examples that must not be parted
-MAX_WORDS = 50_000
-_MANY_WORDS = 5000
-_MAX_LABELS = 1000
+_COLLAPSED_SHARE = 0.98
 
 
-class Objective(ABC):
-    per_token: bool  # it answers at every token of running text, not once for each row
-    unused_settings: Names = ()
+class Answers(NamedTuple):
+    """A model's answers over a data set, beside their targets."""
+
+    rows: Ints  # the example that each answer belongs to
+    truths: Ints  # -1 for a class that the model does not have
+    predictions: Ints
+    confidences: list[float]  # the probability of each prediction
+    losses: np.ndarray
+    scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
+
+    @property
+    def loss(self) -> float:
+        return mean_loss(self.losses, is_guess=self.truths < 0)
+
+    @property
+    def right(self) -> int:
+        return int((self.truths == self.predictions).sum())
+
+    @property
+    def accuracy(self) -> float:
+        return float((self.truths == self.predictions).mean())
+
+    @property
+    def pearson(self) -> float | None:
+        return None if self.scores is None else pearson(*self.scores.T)
+
+    @property
+    def squared_error(self) -> float | None:
+        if self.scores is None:
+            return None
+        true, predicted = self.scores.T
+        return float(((predicted - true) ** 2).mean())
+
+
+def mean_loss(losses: np.ndarray, is_guess: np.ndarray) -> float:
+    """Average the losses. Those that could only be guesses may raise the mean, but not lower it."""
+    if len(losses) == 0:
+        return 0.0
+    if is_guess.any() and not is_guess.all():
+        return float(max(losses.mean(), losses[~is_guess].mean()))
+    return float(losses.mean())
+
+
+class Objective:
+    """Cross-entropy over classes, with an answer for each input. A subclass says how it differs."""
+
+    metric: Metric = ACCURACY
+    causal = False  # may a position see only those before it? Then the model can continue a text
+    class_name = "label"  # what an example's class is to its target
+    classes_are_targets = True  # so that the likeliest class is simply right or wrong
+    unused_settings: tuple[str, ...] = ()
     validation_batches: int | None = None  # the most that one validation pass reads
 
-    @abstractmethod
-    def words_and_labels(
-        self, examples: Examples, fold: Callable[[str], str]
-    ) -> tuple[Names, Names]:
-        """The words and the labels of a training set."""
+    @property
+    def per_token(self) -> bool:  # SHIM
+        return self.causal
 
-    @abstractmethod
-    def hold_out(
-        self, examples: Examples, seed: int, most: float, input_of: InputOf
-    ) -> tuple[Examples, Examples]:
-        """Split into (kept, held out). A tenth is held out, but no more than `most` inputs."""
-
-    @abstractmethod
-    def dataset(
-        self,
-        examples: Sequence[Example],
-        vocabulary: Vocabulary,
-        labels: Names,
-        sides: int,
-        most_positions: float,
-    ) -> Dataset: ...
-
-    @abstractmethod
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
-        """(answers, classes): a row for each of the batch's labels."""
-
-    def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
-        """The logits to learn from, and the right class for each."""
-        return self.logits(network, batch), batch.labels
+        """Run the network, and give (answers, classes): a row for each of the batch's labels."""
+        return network(batch, sites)
 
     def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
-        """The mean loss, and the number of answers that it is the mean of."""
-        logits, truths = self.training_logits(network, batch)
-        return nn.CrossEntropyLoss()(logits, truths), len(truths)
+        """Give the mean loss to learn from, and the number of answers that it is the mean of."""
+        return nn.CrossEntropyLoss()(self.logits(network, batch), batch.labels), len(batch.labels)
 
-    @abstractmethod
-    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
-        """The checkpoint that ranks highest on validation data is kept."""
+    def losses(self, log_probabilities: np.ndarray, batch: Batch) -> np.ndarray:
+        """Give each answer's loss in a test. An unknown class costs as much as the least likely."""
+        charged = np.where(batch.labels < 0, log_probabilities.argmin(-1), batch.labels)
+        return -log_probabilities[np.arange(len(charged)), charged]
 
+    def value(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """Give the number that (..., classes) stand for, or None if the answer is a class."""
+        return None
 
-def _word_counts(examples: Examples, fold: Callable[[str], str]) -> Counter[str]:
-    sides = (side for example in examples for side in example.sides)
-    return Counter(map(fold, itertools.chain.from_iterable(sides)))
+    def scores(self, log_probabilities: np.ndarray, batch: Batch) -> list[tuple[float, float]]:
+        """Pair each true number with the predicted one. An answer that is a class has neither."""
+        return []
 
+    def mention(self, name: str) -> str:
+        """Write a class as it appears in a sentence."""
+        return f"“{name}”"
 
-def _common_words(examples: Examples, fold: Callable[[str], str]) -> Names:
-    counts = _word_counts(examples, fold)
-    del counts[OPEN], counts[CLOSE]
-    # In a large set, words seen once become "unknown", so that its vector is trained too.
-    fewest = 2 if len(counts) >= _MANY_WORDS else 1
-    return tuple(word for word, count in counts.most_common(MAX_WORDS) if count >= fewest)
+    def rank(self, score: float, loss: float) -> tuple[float, float]:
+        """Rank a checkpoint by its validation. The highest is kept."""
+        return score, -loss
+
+    def words_and_labels(self, train: Any, fold: Any) -> Any:  # SHIM
+        task = import_module("engine.tasks").get_task("text" if self.causal else "trees")
+        words = import_module("engine.data.vocabulary").common_words(train, fold)
+        labels = task.labelling(self.metric is SQUARED_ERROR).find_labels(train)
+        return (labels if self.causal else words), labels
+
+    def collapsed_class(self, answers: Answers) -> int | None:
+        """Find the class that the model nearly always gives, though the targets vary."""
+        favourite = int(np.bincount(answers.predictions).argmax())
+        predicted_share = (answers.predictions == favourite).mean()
+        true_share = (answers.truths == favourite).mean()
+        return favourite if predicted_share > _COLLAPSED_SHARE > true_share else None
 
 
 class Label(Objective):
-    """Classification: one label for each input."""
-
-    per_token = False
-
-    def words_and_labels(
-        self, examples: Examples, fold: Callable[[str], str]
-    ) -> tuple[Names, Names]:
-        labels = labels_of(examples)
-        if len(labels) == 1:
-            raise InputError(
-                f"every training row has the single label {quoted(examples[0].label)}, and "
-                "training needs two or more. Is it the right column? --label-column names another"
-            )
-        if len(labels) > _MAX_LABELS:
-            raise InputError(
-                f"the limit is {_MAX_LABELS:,} different labels, and the data has {len(labels):,}. "
-                "Give --set numeric=true for scores, or name another column with --label-column"
-            )
-        return _common_words(examples, fold), tuple(sorted(labels))
-
-    def hold_out(
-        self, examples: Examples, seed: int, most: float, input_of: InputOf
-    ) -> tuple[Examples, Examples]:
-        """Equal inputs stay together, so that none is on both sides."""
-        of_each = list(map(input_of, examples))
-        inputs = list(dict.fromkeys(of_each))
-        tenth = max(1, len(inputs) // 10)
-        held = set(Random(seed).sample(inputs, int(min(tenth, most, len(inputs)))))
-        is_held = [each in held for each in of_each]
-        kept = [example for example, out in zip(examples, is_held, strict=True) if not out]
-        return kept, list(itertools.compress(examples, is_held))
-
-    def dataset(
-        self,
-        examples: Sequence[Example],
-        vocabulary: Vocabulary,
-        labels: Names,
-        sides: int,
-        most_positions: float,
-    ) -> Dataset:
-        return Labelled(examples, vocabulary, labels, sides)
-
-    def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
-        return network(batch, sites)
-
-    def training_logits(self, network: Network, batch: Batch) -> tuple[AnyTensor, Ints]:
-        """A model that makes every node of a treebank's tree learns from all their labels."""
-        if batch.node_labels is None or not network.encoder.learns_from_nodes:
-            return network(batch), batch.labels
-        labelled = np.flatnonzero(batch.node_labels >= 0)
-        vectors = network.encoder.node_vectors(batch, labelled)
-        return network.head(vectors), batch.node_labels[labelled]
-
-    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
-        return accuracy, -loss
-
-
-class Number(Label):
-    """Regression. The classes are a few grades, as `data.scores` explains."""
-
-    def __init__(self, grades: Names) -> None:
-        self.grades = scores.numbers_of(grades)
-
-    def words_and_labels(
-        self, examples: Examples, fold: Callable[[str], str]
-    ) -> tuple[Names, Names]:
-        return _common_words(examples, fold), scores.grades_for(examples)
-
-    def dataset(
-        self,
-        examples: Sequence[Example],
-        vocabulary: Vocabulary,
-        labels: Names,
-        sides: int,
-        most_positions: float,
-    ) -> Dataset:
-        return Scored(examples, vocabulary, labels, sides)
+    """Classification: one label for each input, and for each node if a treebank gives them."""
 
     def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
+        if batch.node_labels is None or not network.encoder.learns_from_nodes:
+            return super().loss(network, batch)
+        labelled = np.flatnonzero(batch.node_labels >= 0)
+        logits = network.head(network.encoder.node_vectors(batch, labelled))
+        return nn.CrossEntropyLoss()(logits, batch.node_labels[labelled]), len(labelled)
+
+
+class Number(Objective):
+    """Regression, after Tai et al. (2015).
+
+    The classes are a few evenly spaced grades, and the answer is the expected grade. The target
+    shares its weight between the two grades either side of the true number.
+    """
+
+    metric = SQUARED_ERROR
+    class_name = "nearest grade"
+    classes_are_targets = False
+
+    def __init__(self, grades: np.ndarray) -> None:
+        self.grades = grades  # (classes,)
+
+    def targets(self, batch: Batch) -> np.ndarray:
+        """Give (answers, classes): probabilities whose mean is the true number, if in range."""
         assert batch.scores is not None
+        # A grade's share is 1 at that grade, and falls in a straight line to 0 at its neighbours.
+        peaks = np.eye(len(self.grades))
+        return np.stack([np.interp(batch.scores, self.grades, peak) for peak in peaks], 1)
+
+    def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
         log_probabilities = network(batch).log_softmax(-1)
-        shares = scores.shares(batch.scores, self.grades)
-        targets = backends.of(log_probabilities).constant(shares, log_probabilities)
-        cross_entropy = -(targets * log_probabilities).sum(-1).mean()
-        return cross_entropy, len(batch.scores)
+        targets = backends.of(log_probabilities).constant(self.targets(batch), log_probabilities)
+        return -(targets * log_probabilities).sum(-1).mean(), len(batch.labels)
+
+    def losses(self, log_probabilities: np.ndarray, batch: Batch) -> np.ndarray:
+        return (-self.targets(batch) * log_probabilities).sum(1)
+
+    def value(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities @ self.grades
+
+    def scores(self, log_probabilities: np.ndarray, batch: Batch) -> list[tuple[float, float]]:
+        assert batch.scores is not None
+        return list(zip(batch.scores, self.value(np.exp(log_probabilities)), strict=True))
+
+    def mention(self, name: str) -> str:
+        return f"the grade “{name}”"
+
+    def collapsed_class(self, answers: Answers) -> None:
+        """Find none, since the number can vary while the likeliest grade stays."""
 
 
 class NextToken(Objective):
-    """Language modelling: at each character of a text, the one that follows."""
+    """Language modelling: at each token of a text, the one that follows."""
 
-    per_token = True
+    causal = True
     unused_settings = ("head_width", "head_dropout", "curriculum", "validation_size")
     validation_batches = 12
-
-    def words_and_labels(
-        self, examples: Examples, fold: Callable[[str], str]
-    ) -> tuple[Names, Names]:
-        characters = tuple(sorted(_word_counts(examples, fold)))
-        return characters, characters
-
-    def hold_out(
-        self, examples: Examples, seed: int, most: float, input_of: InputOf
-    ) -> tuple[Examples, Examples]:
-        """The end of the text, since passages drawn at random would overlap."""
-        text = "".join(str(example.sides[0]) for example in examples)
-        cut = len(text) - len(text) // 10
-        return [Example((text[:cut],), "", 0)], [Example((text[cut:],), "", 0)]
-
-    def dataset(
-        self,
-        examples: Sequence[Example],
-        vocabulary: Vocabulary,
-        labels: Names,
-        sides: int,
-        most_positions: float,
-    ) -> Dataset:
-        return Passages(examples, vocabulary, int(most_positions))
 
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
         return network.logits_at(batch, np.arange(len(batch.ids)), sites)
 
-    def rank(self, accuracy: float, loss: float) -> tuple[float, float]:
+    def rank(self, score: float, loss: float) -> tuple[float, float]:
         return 0.0, -loss
 
 
+MAX_WORDS = 50_000  # SHIM
 LABEL = Label()
 NEXT_TOKEN = NextToken()

@@ -82,8 +82,8 @@ class Point(NamedTuple):
     label: str  # such as 7, 12+ or 11–15
     interval: tuple[float, float]  # how far one run's figure could be off, with so few examples
     is_shared: bool  # may training hold these examples too?
-    pearson: float  # NaN for labels
-    pearson_spread: float
+    means: dict[str, float]  # of every figure, by its key
+    spreads: dict[str, float]
 
     @classmethod
     def of(
@@ -91,7 +91,7 @@ class Point(NamedTuple):
     ) -> "Point":
         values = [measure.value for measure in measures]
         lows, highs = zip(*(measure.interval for measure in measures), strict=True)
-        pearsons = [each.pearson if isinstance(each, Fit) else math.nan for each in measures]
+        figures = dict(zip(measures[0]._fields, zip(*measures, strict=True), strict=True))
         return cls(
             size=low,
             mean=_mean(values),
@@ -103,8 +103,8 @@ class Point(NamedTuple):
             label=label + SHARED_MARK * is_shared,
             interval=(_mean(lows), _mean(highs)),
             is_shared=is_shared,
-            pearson=_mean(pearsons),
-            pearson_spread=_spread(pearsons),
+            means={key: _mean(each) for key, each in figures.items()},
+            spreads={key: _spread(each) for key, each in figures.items()},
         )
 
     @property
@@ -263,7 +263,7 @@ def why_not_comparable(first: TestedRun, second: TestedRun) -> str | None:
     a, b = first.config, second.config
     if a.task != b.task:
         return f"a report is of one task, and these runs are of {a.task} and {b.task}"
-    if a.is_numeric != b.is_numeric:
+    if a.metric is not b.metric:
         return "some of these runs predict numbers, and others labels; report on each kind alone"
     # An edit elsewhere in the task's file, such as to a cell, leaves the test as it was.
     if a.origin(TASK) != b.origin(TASK) and first.truths != second.truths:

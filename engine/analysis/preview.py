@@ -1,7 +1,6 @@
 """A report of how data reads, and a guess at the task that it is for."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,11 @@ from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.formats import refuse_tagged_words, refuse_text_format
 from engine.data.labels import (
-    SCORES_ADVICE,
     are_scores,
     is_number,
     labels_of,
     odd_label_warnings,
+    scores_advice,
     unseen_label_warnings,
 )
 from engine.data.reading import Reading, ReadOptions, UnclearColumns
@@ -25,7 +24,6 @@ from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.sources import Source, is_wrong_format, wrong_format_message
 from engine.tasks.summary import summary
-from engine.trees.tree import CLOSE, OPEN
 
 _OPENING_LINES = 400
 _BAD_ROWS_LISTED = 20
@@ -65,18 +63,12 @@ class Preview:
     def as_dict(self) -> dict[str, Any]:
         """What `preview --json` prints."""
         examples = self.examples
-        sides = [side for example in examples for side in example.sides]
-        leaves = sum(map(len, sides))
-        labels: Counter[str] = Counter()
-        if not self.task.objective.per_token:
-            leaves -= sum(side.count(OPEN) + side.count(CLOSE) for side in sides)
-            labels.update(example.label for example in examples)
         return {
             "layout": " | ".join(dict.fromkeys(reading.layout for reading in self.readings)),
             "rows": len(examples),
             "sides": len(examples[0].sides) if examples else 0,
-            "leaves": leaves,
-            "labels": dict(labels.most_common()),
+            "leaves": self.task.count_words(examples),
+            "labels": dict(self.task.count_labels(examples).most_common()),
             "bad_rows": self.bad_rows,
             "notes": self.notes,
         }
@@ -99,8 +91,8 @@ class Preview:
 
 def guess_task(file: DataFile) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
-    guessed = [task for task in all_tasks().values() if task.is_guessed]
-    *tasks, running_text = sorted(guessed, key=lambda task: task.objective.per_token)
+    running_text = get_task("text")
+    tasks = [task for task in all_tasks().values() if task.is_guessed and task is not running_text]
     with_own_labels = next(task for task in tasks if task.has_own_labels)
     if not records.is_json_list(file):  # which can only be read whole
         file = dataclasses.replace(file, text="\n".join(file.text.split("\n")[:_OPENING_LINES]))
@@ -164,7 +156,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
         for part, files in _files_by_part(source).items()
     }
     notes = source.notes
-    if task is None and source.task.objective.per_token:
+    if task is None and source.task is get_task("text"):
         notes.append(
             "No labelled rows were found, so this is taken as running text. "
             "If it is a table, --task trees shows what is wrong with its rows."
@@ -173,7 +165,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
         diagnosis = wrong_format_message(source.task, reading)
         notes.append(f"Warning: in {reading.file.path.name}, {diagnosis}.")
     if source.task.has_own_labels and (train := examples.pop("train")):
-        notes += [as_sentence(SCORES_ADVICE)] if are_scores(train) else odd_label_warnings(train)
+        notes += [as_sentence(scores_advice())] if are_scores(train) else odd_label_warnings(train)
         for part, later in examples.items():
             notes += unseen_label_warnings(later, labels_of(train), part)
     return Preview(path, source.task, options, source.readings, notes)

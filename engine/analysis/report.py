@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from engine.analysis.comparison import Curve, Point
 from engine.data.writing import Rows, csv_text, latex_text
-from engine.runs.measures import number_text
 from engine.runs.results import SHARED_MARK, SHARED_REMARK
 
 _LATEX_LINE = 80  # characters of a remark that fit under a table
@@ -15,11 +14,10 @@ _LATEX_LINE = 80  # characters of a remark that fit under a table
 def _record(curve: Curve, point: Point) -> dict[str, object]:
     is_total = point.label == "all"
     record: dict[str, object] = {"model": curve.name, "size": "all" if is_total else point.size}
-    if curve.config.is_numeric:
-        record |= {"pearson": point.pearson, "pearson_spread": point.pearson_spread}
-        record |= {"mse": point.mean, "spread": point.spread, "variance": point.baseline}
-    else:
-        record |= {"accuracy": point.mean, "spread": point.spread, "majority": point.baseline}
+    metric = curve.config.metric
+    for key in metric.companion_keys:
+        record |= {key: point.means[key], f"{key}_spread": point.spreads[key]}
+    record |= {metric.key: point.mean, "spread": point.spread, metric.baseline_key: point.baseline}
     return record | {
         "examples": point.examples,
         "runs": point.runs,
@@ -35,8 +33,8 @@ def _record(curve: Curve, point: Point) -> dict[str, object]:
 
 
 def _columns(curve: Curve) -> list[Point]:
-    """Pearson's r of a whole test does not follow from that of its sizes, so it is added."""
-    total = curve.total if curve.config.is_numeric else None
+    """Add the whole test where it has a figure, such as r, that does not follow from its sizes."""
+    total = curve.total if curve.config.metric.companion_keys else None
     return [*curve.points, total] if total else curve.points
 
 
@@ -60,17 +58,7 @@ def _lacks_runs(curve: Curve, point: Point) -> bool:
 
 def figures(curve: Curve, point: Point) -> dict[str, str]:
     """Write a point's figures by their names, each with its spread over the runs."""
-
-    def written(mean: float, spread: float, spec: str, spread_spec: str) -> str:
-        has_spread = point.runs > 1 and not math.isnan(mean)
-        return number_text(mean, spec) + has_spread * f" ± {number_text(spread, spread_spec)}"
-
-    if not curve.config.is_numeric:
-        return {"accuracy": written(100 * point.mean, 100 * point.spread, ".1f", ".1f")}
-    return {
-        "r": written(point.pearson, point.pearson_spread, ".3f", ".3f"),
-        "MSE": written(point.mean, point.spread, ".4g", ".3g"),
-    }
+    return curve.config.metric.cells(point.means, point.spreads if point.runs > 1 else None)
 
 
 def _marks(curve: Curve, point: Point) -> set[str]:
@@ -95,7 +83,7 @@ def printed(curves: Sequence[Curve]) -> Rows:
     def row(name: str, cells: dict[float, str]) -> list[str]:
         return [name, *(cells.get(place, "") for place in sorted(labels))]
 
-    is_numeric = curves[0].config.is_numeric
+    metric = curves[0].config.metric
     scores, facts = [], []
     for curve in curves:
         points = {_place(point): point for point in _columns(curve)}
@@ -103,15 +91,13 @@ def printed(curves: Sequence[Curve]) -> Rows:
         for place, point in points.items():
             own = "".join(sorted(_marks(curve, point) - common_marks[place]))
             for name, text in figures(curve, point).items():
-                heading = f"{curve.name}: {name}" if is_numeric else curve.name
+                heading = f"{curve.name}: {name}" if metric.companion_keys else curve.name
                 by_figure.setdefault(heading, {})[place] = (
                     text + "*" * _lacks_runs(curve, point) + own
                 )
         scores.append([row(heading, cells) for heading, cells in by_figure.items()])
-        if is_numeric:
-            baseline = row("Variance", {at: number_text(p.baseline) for at, p in points.items()})
-        else:
-            baseline = row("Majority", {at: f"{100 * p.baseline:.1f}" for at, p in points.items()})
+        baselines = {at: metric.baseline_cell(p.baseline) for at, p in points.items()}
+        baseline = row(metric.baseline_key.capitalize(), baselines)
         facts.append(
             [baseline, row("Examples", {at: f"{p.examples:,}" for at, p in points.items()})]
         )
@@ -161,8 +147,8 @@ def about(curves: Sequence[Curve]) -> list[str]:
 
 def remark(curves: Sequence[Curve]) -> str:
     """Say how to read the printed table."""
-    is_numeric = curves[0].config.is_numeric
-    text = "Pearson's r and mean squared error (MSE)" if is_numeric else "Accuracy in %"
+    metric = curves[0].config.metric
+    text = metric.caption
     if any(len(curve.runs) > 1 for curve in curves):
         text += ", mean ± standard deviation"
     if any(_is_beyond_cut_off(curve, point) for curve in curves for point in curve.points):
@@ -171,10 +157,10 @@ def remark(curves: Sequence[Curve]) -> str:
         if len(cut_offs) == 1:
             text += f" of {cut_offs.pop()}"
     lines = [f"{text}."]
-    if is_numeric:
-        lines.append("Variance is the MSE of always giving the mean.")
+    if metric.baseline_remark:
+        lines.append(metric.baseline_remark)
     if any(curve.tests_differ for curve in curves):
-        baseline = "Variance" if is_numeric else "Majority"
+        baseline = metric.baseline_key.capitalize()
         lines.append(f"The seeds' test sets differ, so {baseline} and Examples are rounded means.")
     if any(_lacks_runs(curve, point) for curve in curves for point in curve.points):
         lines.append("* From only some of the runs: the others had no test of this size.")

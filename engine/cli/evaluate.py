@@ -35,7 +35,7 @@ def _table_of_sizes(task: Task, results: Results) -> Table:
     def label(size: int) -> str:
         return f"{last}+" if last and size >= last else str(size)
 
-    rows = {} if task.objective.per_token else results.grouped(label)
+    rows = results.grouped(label) if task.has("sizes") else {}
     shared = set(map(label, results.shared_sizes))
     return _table(task.size_heading or task.size_name, rows, shared, results)
 
@@ -47,8 +47,7 @@ def show_results(task: Task, results: Results) -> None:
     if results.reads:
         out.print(f"The model read {results.reads}")
     if results.unknown_words is not None:
-        unit = "characters" if task.objective.per_token else "words"
-        out.print(f"Unknown {unit}: {results.unknown_words:.2%} of those in the test")
+        out.print(f"Unknown {task.token_name}: {results.unknown_words:.2%} of those in the test")
     for by, breakdown in results.breakdowns.items():
         out.print(_table(by, breakdown.measures, breakdown.shared, results))
     if not results.breakdowns:

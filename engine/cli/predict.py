@@ -9,8 +9,8 @@ from engine.cli import options
 from engine.inference.loading import load
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
+from engine.metrics import number_text
 from engine.paths import BUNDLED_MODELS
-from engine.runs.measures import number_text
 from engine.tasks.base import Question
 
 _LABELS_LISTED = 10
@@ -79,7 +79,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
             bar = "█" * round(_BAR_LENGTH * probability)
             table.add_row(describe(label), f"{probability:6.1%} {bar}")
         out.print(table)
-        if model.task.objective.per_token:
+        if model.config.objective.causal:
             (prompt,) = question.texts
             out.print(prompt + model.trace(prompt).continuation())
     for note in verdict.notes:

@@ -74,8 +74,8 @@ def _comparable(
             for run, model in zip(whole, models, strict=True)
         }
 
-    if any(config.find_task().objective.per_token for config in configs.values()):
-        raise InputError("running text has no sizes to report by; use `treelens eval`")
+    for config in configs.values():
+        config.find_task().require("sizes", "sizes to report by; use `treelens eval`")
     is_one_task = len({config.task for config in configs.values()}) == 1
     if is_one_task and data:
         tests = test_again(configs)

@@ -13,6 +13,7 @@ from engine import streams
 from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.inference.trained import untrained_note
+from engine.metrics import ACCURACY, Metric
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config
@@ -103,11 +104,11 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
         bar = progress.add_task("Preparing data", visible=False)
         numbers = itertools.count(1)
-        has_classes = True
+        metric: Metric = ACCURACY
 
         def begin(run: Run, config: Config) -> None:
-            nonlocal has_classes
-            has_classes = not config.is_numeric
+            nonlocal metric
+            metric = config.metric
             progress.reset(bar, total=config.settings.steps, visible=False)
             if job.is_sweep and group.is_main_process:
                 out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
@@ -121,7 +122,9 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
                     if data:
                         out.print(data)
                     where = f"on {backend} ({device})"
-                    baseline = f"; majority {majority:.1%}" if has_classes else ""
+                    baseline = (
+                        f"; majority {majority:.1%}" if metric.validation_baseline_key else ""
+                    )
                     out.print(f"{examples:,} examples {where}{baseline}")
                 case Step(step, loss):
                     progress.update(bar, completed=step, description=f"loss {loss:.3f}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.data.batch import FIRST_WORD_ID, Batch, by_similar_length
 from engine.data.examples import Example
-from engine.data.scores import numbers_of
+from engine.data.labels import numbers_of
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
 from engine.trees.forest import Ints
@@ -96,6 +96,11 @@ class Labelled(Dataset):
         return by_similar_length(rows, self.tokens[rows])
 
 
+def nearest_grades(numbers: np.ndarray, grades: Sequence[str]) -> Ints:
+    """Give the index of the grade that is nearest to each number."""
+    return np.abs(numbers[:, None] - numbers_of(grades)).argmin(1)
+
+
 class Scored(Labelled):
     """Examples whose labels are numbers. Each counts as of the class of its nearest grade."""
 
@@ -104,8 +109,7 @@ class Scored(Labelled):
     ) -> None:
         super().__init__(examples, vocabulary, grades, sides)
         self.scores = numbers_of([example.label for example in examples])
-        distances = np.abs(self.scores[:, None] - numbers_of(grades))  # (rows, grades)
-        self.labels = distances.argmin(1)
+        self.labels = nearest_grades(self.scores, grades)
         self.node_labels = None
 
     def batch(self, rows: Ints) -> Batch:

@@ -18,7 +18,7 @@ _SELDOM_DATA = (".md", ".zip", ".gz")
 
 
 def by_part(
-    files: list[Path], is_text: bool, by_prefix_alone: bool = False
+    files: list[Path], is_text: bool = False, by_prefix_alone: bool = False
 ) -> dict[str, list[Path]]:
     """Sort a folder's files into the three parts. Running text needs no special names."""
     found = {part: data_files(files, part, by_prefix_alone) for part in PARTS}

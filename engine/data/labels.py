@@ -7,18 +7,16 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
+import numpy as np
+
 from engine.data.examples import Example
 from engine.data.reading import Reading
-from engine.errors import counted, quoted
+from engine.errors import InputError, counted, option, quoted, setting
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,30}([.,][0-9]{0,30})?|\.[0-9]{1,30})(e[+-]?[0-9]{1,3})?")
 _MANY_NUMBERS = 100
 _MANY_FRACTIONS = 20
 _LISTED = 5
-SCORES_ADVICE = (
-    "the labels are scores, and not classes. Give --set numeric=true to predict them as numbers, "
-    "or name another column with --label-column"
-)
 
 
 @lru_cache(maxsize=4096)
@@ -33,6 +31,18 @@ def meaning(label: str) -> str | Decimal:
 
 def is_number(label: str) -> bool:
     return isinstance(meaning(label), Decimal)
+
+
+def numbers_of(labels: Sequence[str]) -> np.ndarray:
+    """Read labels as the numbers that a model is to predict."""
+    for label in set(labels):
+        number = meaning(label)
+        if not isinstance(number, Decimal) or abs(number) > 1e30:
+            raise InputError(
+                f"with numeric=true every label is a number, and {quoted(label)} is not. "
+                f"{option('label_column')} names another column"
+            )
+    return np.array([float(meaning(label)) for label in labels])
 
 
 def listed(names: Iterable[str]) -> str:
@@ -82,7 +92,7 @@ def odd_label_warnings(examples: Sequence[Example]) -> list[str]:
     if len(labels) == 1 and len(examples) > 1:
         return [
             f"Warning: every row has the single label {quoted(examples[0].label)}, and training "
-            "needs two. Is it the right column? --label-column names another."
+            f"needs two. Is it the right column? {option('label_column')} names another."
         ]
     return _punctuation_warnings(labels)
 
@@ -94,6 +104,13 @@ def are_scores(examples: Sequence[Example]) -> bool:
     fractions = [number for number in numbers if number != number.to_integral_value()]
     seldom_repeat = len(numbers) >= _MANY_NUMBERS and 3 * len(numbers) > len(examples)
     return seldom_repeat or len(fractions) >= _MANY_FRACTIONS
+
+
+def scores_advice() -> str:
+    return (
+        f"the labels are scores, and not classes. Give {setting('numeric', True)} to predict them "
+        f"as numbers, or name another column with {option('label_column')}"
+    )
 
 
 def _punctuation_warnings(labels: set[str]) -> list[str]:

@@ -2,12 +2,27 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID, UNKNOWN_ID, Batch
+from engine.data.examples import Example
 from engine.trees.tree import CLOSE, OPEN
+
+MAX_WORDS = 50_000
+_MANY_WORDS = 5000
+
+
+def common_words(examples: Iterable[Example], fold: Callable[[str], str]) -> tuple[str, ...]:
+    """Choose a model's words from its training examples, the commonest first."""
+    sides = (side for example in examples for side in example.sides)
+    counts = Counter(map(fold, itertools.chain.from_iterable(sides)))
+    del counts[OPEN], counts[CLOSE]
+    # In a large set, words seen once become "unknown", so that its vector is trained too.
+    fewest = 2 if len(counts) >= _MANY_WORDS else 1
+    return tuple(word for word, count in counts.most_common(MAX_WORDS) if count >= fewest)
 
 
 class Vocabulary(dict[str, int]):

@@ -14,8 +14,9 @@ from engine.errors import InputError
 from engine.inference.trained import Trained
 from engine.runs import guard
 from engine.runs.measures import Fit, Score
-from engine.runs.results import NO_ANSWER, Answered, Breakdown, Results
+from engine.runs.results import Breakdown, Results
 from engine.runs.storage import write_output
+from engine.tasks.labelling import NO_ANSWER, Answered
 from engine.tasks.tree_reading import written_depth
 from engine.tasks.trees import TreesTask
 from engine.trees.tree import Tree

@@ -2,21 +2,17 @@
 
 import dataclasses
 import itertools
-import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from engine import backends
-from engine.data import scores
 from engine.data.batch import UNKNOWN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
-from engine.data.labels import unseen_label_warnings
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.data.word_pieces import has_no_pieces
@@ -28,8 +24,10 @@ from engine.inference.parses import parse_f1, with_own_trees
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
+from engine.objectives import Answers
 from engine.runs.measures import Fit
-from engine.runs.results import NO_ANSWER, Answered, Mistake, Results
+from engine.runs.results import Mistake, Results
+from engine.tasks.labelling import Answered
 from engine.trees.forest import Ints
 from engine.trees.syntax import is_marker
 
@@ -37,43 +35,12 @@ _MISTAKES_OF_A_KIND = 4
 _MISTAKE_TOKENS = 600
 
 
-class Answers(NamedTuple):
-    rows: Ints  # the example that each answer belongs to
-    truths: Ints
-    predictions: Ints
-    confidences: list[float]  # the probability of each prediction
-    losses: np.ndarray
-    scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
-
-    @property
-    def loss(self) -> float:
-        return _mean_loss(self.losses, is_guess=self.truths < 0)
-
-    @property
-    def pearson(self) -> float | None:
-        return None if self.scores is None else scores.pearson(*self.scores.T)
-
-    @property
-    def squared_error(self) -> float | None:
-        if self.scores is None:
-            return None
-        true, predicted = self.scores.T
-        return float(((predicted - true) ** 2).mean())
-
-    @property
-    def right(self) -> int:
-        return int((self.truths == self.predictions).sum())
-
-    @property
-    def accuracy(self) -> float:
-        return float((self.truths == self.predictions).mean())
-
-
 def answer_all(
     model: Trained, data: Dataset, edits: Edits = (), most_batches: int | None = None
 ) -> Answers:
-    """On whichever backend the model is. Examples too long for it are left out."""
+    """Answer a data set, on whichever backend the model is. Examples too long are left out."""
     network = model.network.eval()
+    objective = model.config.objective
     ops = network.ops
     rows: list[int] = []
     truths: list[int] = []
@@ -87,7 +54,7 @@ def answer_all(
             _check_rows(model, edits, chosen, network.encoder.position_counts(batch))
         with ops.no_grad():
             sites = Sites(hooks_for(network, edits, batch))
-            logits = model.task.objective.logits(network, batch, sites)
+            logits = objective.logits(network, batch, sites)
             log_probabilities = backends.to_numpy(logits.log_softmax(-1))  # (answers, classes)
         ops.trim_cache(logits)
         answers_a_row = len(batch.labels) // len(chosen)  # more than one in running text
@@ -95,14 +62,8 @@ def answer_all(
         truths += batch.labels.tolist()
         predictions += log_probabilities.argmax(-1).tolist()
         confidences += np.exp(log_probabilities.max(-1)).tolist()
-        if batch.scores is None:
-            losses += _losses(log_probabilities, batch.labels).tolist()
-        else:
-            grades = scores.numbers_of(model.labels)  # (classes,)
-            targets = scores.shares(batch.scores, grades)  # (answers, classes)
-            losses += (-targets * log_probabilities).sum(1).tolist()
-            predicted = np.exp(log_probabilities) @ grades  # (answers,): the expected grade
-            numbers += zip(batch.scores, predicted, strict=True)
+        losses += objective.losses(log_probabilities, batch).tolist()
+        numbers += objective.scores(log_probabilities, batch)
     return Answers(
         np.array(rows, np.int64),
         np.array(truths, np.int64),
@@ -113,19 +74,14 @@ def answer_all(
     )
 
 
-def _losses(log_probabilities: np.ndarray, labels: Ints) -> np.ndarray:
-    """A label that the model has never seen costs as much as its least likely one."""
-    charged = np.where(labels < 0, log_probabilities.argmin(-1), labels)
-    return -log_probabilities[np.arange(len(labels)), charged]
-
-
-def _mean_loss(losses: np.ndarray, is_guess: np.ndarray) -> float:
-    """Examples that the model could not get right may raise the mean, but not lower it."""
-    if len(losses) == 0:
-        return 0.0
-    if is_guess.any() and not is_guess.all():
-        return float(max(losses.mean(), losses[~is_guess].mean()))
-    return float(losses.mean())
+def measure(
+    model: Trained, examples: Sequence[Example], data: Dataset, edits: Edits = ()
+) -> tuple[float, Answers]:
+    """Give the value of the model's metric on these examples, whose data set is `data`."""
+    answers = answer_all(model, data, edits)
+    labelling = model.config.labelling
+    labelling.check_answers(answers, model.name)
+    return labelling.measure(examples, answers), answers
 
 
 def _check_rows(model: Trained, edits: Edits, rows: Ints, counts: Ints) -> None:
@@ -149,7 +105,6 @@ def score(
 
     Training may also hold the examples of `shared_sizes`, so no overall figure counts them.
     """
-    notes = [*model.all_notes, *notes]
     is_held_out = np.array([example.size not in shared_sizes for example in examples], bool)
     as_given = examples
     f1 = None
@@ -157,39 +112,26 @@ def score(
         as_given, f1 = with_own_trees(model, examples)
     elif Offer.OWN_TREE in model.offers and is_held_out.any():
         f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)))
-    data = model.dataset(as_given)
-    answers = answer_all(model, data, edits)
-    if model.task.objective.per_token:
-        return _text_results(model, answers, tested_on, notes)
-
-    answered = _answered(model, examples, data.labels, answers)
-    if missed := len(examples) - len(answers.rows):
-        cost = "is given the mean of the other answers" if model.config.is_numeric else "is wrong"
-        notes.append(
-            f"Too long for this model: {counted(missed, 'example')}. "
-            f"Each {cost}, and costs the loss of a blind guess or more."
-        )
-    losses = np.full(len(examples), math.log(len(model.labels)))
-    losses[answers.rows] = answers.losses
-    is_guess = np.ones(len(examples), bool)
-    is_guess[answers.rows] = answers.truths < 0
-    renamed = [row.example._replace(label=row.truth) for row in answered]
-    notes += unseen_label_warnings(renamed, model.labels, "test")
-    notes += _sampling_notes(model, examples)
+    answers = answer_all(model, model.dataset(as_given), edits)
+    labelling = model.config.labelling
+    labelling.check_answers(answers, model.name)
+    tally = labelling.tally(examples, answers, model.labels, is_held_out)
+    answered = tally.answered
+    unknown = tally.unknown_share
     results = Results(
-        counts=Counter((row.example.size, row.truth, row.prediction) for row in answered),
-        loss=_mean_loss(losses[is_held_out], is_guess[is_held_out]),
+        counts=tally.counts,
+        loss=tally.loss,
         tested_on=tested_on,
         mistakes=_some_mistakes(model, answered),
-        mistakes_from=tested_on,
-        notes=notes,
+        mistakes_from=tested_on if answered else "",
+        notes=[*model.all_notes, *notes, *tally.notes, *_sampling_notes(model, examples)],
         parse_f1=f1,
         shared_sizes=sorted({example.size for example in examples}.intersection(shared_sizes)),
         reads=model.config.reads,
-        unknown_words=_unknown_share(model, examples),
+        unknown_words=_unknown_share(model, examples) if unknown is None else unknown,
         answered=answered,
     )
-    if not model.config.is_numeric:
+    if answers.scores is None:
         return results
     pairs = [row.numbers for row in itertools.compress(answered, is_held_out) if row.numbers]
     fit = Fit.of(pairs).as_json()
@@ -214,7 +156,7 @@ def _unknown_share(model: Trained, examples: Sequence[Example]) -> float | None:
     return sum(words[word] for word in unknown) / max(1, words.total())
 
 
-def _some_mistakes(model: Trained, answered: list[Answered]) -> list[Mistake]:
+def _some_mistakes(model: Trained, answered: Sequence[Answered]) -> list[Mistake]:
     """Pick the first few of each size, truth and prediction, or each size's worst numbers."""
     seen: Counter[tuple[int, str, str] | int] = Counter()
     mistakes = []
@@ -227,36 +169,11 @@ def _some_mistakes(model: Trained, answered: list[Answered]) -> list[Mistake]:
         if seen[kind] <= _MISTAKES_OF_A_KIND:
             texts = model.written(row.example)
             mistakes.append(Mistake(size, row.truth, row.prediction, texts, row.numbers))
-    return mistakes if model.config.is_numeric else sorted(mistakes)
+    return mistakes if any(each.numbers for each in mistakes) else sorted(mistakes)
 
 
 def _error(row: Answered) -> float:
     return abs(row.numbers[0] - row.numbers[1]) if row.numbers else row.truth != row.prediction
-
-
-def _answered(
-    model: Trained, examples: Sequence[Example], classes: Ints, answers: Answers
-) -> list[Answered]:
-    """Make a row for each example, whether or not the model could answer it."""
-    rows = []
-    for example, true_class in zip(examples, classes.tolist(), strict=True):
-        truth = model.labels[true_class] if true_class >= 0 else example.label
-        rows.append(Answered(example, truth, NO_ANSWER, probability=None))
-    for answer, row in enumerate(answers.rows.tolist()):
-        rows[row] = rows[row]._replace(
-            prediction=model.labels[answers.predictions[answer]],
-            probability=round(answers.confidences[answer], 6),
-        )
-    if not model.config.is_numeric:
-        return rows
-    if answers.scores is None:
-        raise InputError(f"every example is too long for {model.name}")
-    # To leave the unanswered out would flatter a model that cannot read the long examples.
-    predicted = np.full(len(rows), answers.scores[:, 1].mean())
-    predicted[answers.rows] = answers.scores[:, 1]
-    true = scores.numbers_of([example.label for example in examples])
-    pairs = zip(true.tolist(), predicted.tolist(), strict=True)
-    return [row._replace(numbers=pair) for row, pair in zip(rows, pairs, strict=True)]
 
 
 def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
@@ -268,21 +185,6 @@ def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
         f"More than {len(usual)} variables: {counted(count, 'example')}. The model tries "
         f"{model.config.settings.drawn_worlds:,} random assignments; --slots sets that number."
     ]
-
-
-def _text_results(model: Trained, answers: Answers, tested_on: str, notes: list[str]) -> Results:
-    """Running text has an answer for each character, and no sizes."""
-    if unknown := int((answers.truths < 0).sum()):
-        notes.append(
-            f"Characters never seen in training: {unknown:,}. Each counts as wrong, and costs "
-            "the loss of the least likely character."
-        )
-    names = [*model.labels, "(unknown)"]  # an unknown character's class is -1
-    pairs = zip(answers.truths.tolist(), answers.predictions.tolist(), strict=True)
-    counts = Counter((0, names[truth], names[prediction]) for truth, prediction in pairs)
-    share = unknown / max(1, counts.total())
-    reads = model.config.reads
-    return Results(counts, answers.loss, tested_on, notes=notes, reads=reads, unknown_words=share)
 
 
 def headed(note: str) -> str:
@@ -321,9 +223,7 @@ def evaluate(
     if seen:  # the file's own figure is what others report, so the fair one goes beside it
         unseen = [example for example in examples if example not in seen]
         fair = score(model, unseen, name, edits=edits).summary()
-        figure = (
-            f"MSE is {fair['mse']:.4g}" if "mse" in fair else f"accuracy is {fair['accuracy']:.2%}"
-        )
+        figure = model.config.metric.statement(fair)
         count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
         results.notes.append(
             f"Warning: {count} are also in the training data. Without them, {figure}."

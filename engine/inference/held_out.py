@@ -149,7 +149,7 @@ def _seen_inputs(model: Trained, own: Source) -> set[Hashable]:
     settings = model.config.settings
     with suppress(InputError, OSError):
         size = sum(file.stat().st_size for file in own.files("train"))
-        can_compare = size <= _MOST_BYTES_COMPARED and not model.task.objective.per_token
+        can_compare = size <= _MOST_BYTES_COMPARED and model.task.has("examples")
         if can_compare and (own.path is None or _was_trained_on(model, own.path, own.snapshot)):
             parts = own.training(settings.examples, settings.wide)
             return {own.input_of(example) for part in parts for example in part}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import autograd
-from engine.data import scores
 from engine.data.batch import UNKNOWN_ID, by_similar_length
 from engine.errors import InputError
 from engine.inference import parses
@@ -87,6 +86,7 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
 
     labels = model.labels
+    objective = model.config.objective
     verdicts = []
     for number, question in enumerate(questions):
         notes = [*question.notes, *_training_notes(model, question)]
@@ -101,7 +101,8 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
         row = probabilities[number].tolist()
         order = likeliest_first[number]
         by_label = {labels[index]: row[index] for index in order}
-        value = float(scores.numbers_of(labels) @ row) if model.config.is_numeric else None
+        number_given = objective.value(probabilities[number])
+        value = None if number_given is None else float(number_given)
         verdicts.append(
             Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed, value)
         )
@@ -120,7 +121,7 @@ def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, .
 def _training_notes(model: Trained, question: Question) -> list[str]:
     notes = model.all_notes
     largest = model.config.largest_size
-    if question.size > largest and not model.task.objective.per_token:
+    if question.size > largest and model.task.has("sizes"):
         notes.append(f"More {model.task.size_name} than the {largest} seen in training.")
     return notes
 

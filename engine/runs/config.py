@@ -16,18 +16,20 @@ from engine.data.reading import Convention, ReadOptions, TreeForm
 from engine.data.snapshot import Snapshot
 from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError
+from engine.metrics import Metric
 from engine.models.network import Network
 from engine.models.own import is_torch_class
 from engine.models.preset import Preset, Problem
 from engine.models.presets import PRESETS, TREE_PRESETS
 from engine.models.settings import Settings
-from engine.objectives import Number, Objective
+from engine.objectives import Objective
 from engine.runs import storage
 from engine.runs.code import CELL, ENCODER, TASK, Code, Files, Origin
 from engine.runs.devices import check_backend, choose_backend
 from engine.tasks import get_task
 from engine.tasks.base import Task
 from engine.tasks.exact.task import unopened
+from engine.tasks.labelling import Labelling
 from engine.tasks.sources import Source
 
 FORMAT = 3
@@ -46,7 +48,7 @@ _CHOSEN_FIELDS = (
 
 
 def _can_learn(preset: Preset, task: Task) -> bool:
-    if task.objective.per_token and not preset.can_be_causal:
+    if task.objective.causal and not preset.can_be_causal:
         return False
     if preset.needs_truth_tables and not task.table_variables:
         return False
@@ -148,7 +150,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         task = self.find_task()
         preset = find_preset(self.preset, task)
         check_backend(self.backend, self.device)
-        self.settings.check(causal=task.objective.per_token)
+        self.settings.check(causal=task.objective.causal)
         if self.split is not None and self.split not in task.benchmark.splits:
             choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
@@ -173,21 +175,21 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if preset is None or preset in TREE_PRESETS or preset.reads_any_word:
             return False
         is_logic = task.types_brackets and not self.origin(TASK)
-        return not (is_logic or task.objective.per_token or self.settings.attends_by_tree)
+        return not (is_logic or not task.has("trees") or self.settings.attends_by_tree)
 
     @property
     def gets_parse(self) -> bool:
         """Is the model given the input's tree, in any form? If not, it gets what was written."""
         if self.may_choose_brackets:
             return self.settings.brackets
-        if self.find_task().objective.per_token:
+        if not self.find_task().has("trees"):
             return False
         return not self.tree_form.is_english
 
     @property
     def reads(self) -> str:
         """What the model is given of an input, in a few words."""
-        if self.find_task().objective.per_token:
+        if not self.find_task().has("trees"):
             return "characters"
         if not self.gets_parse and self.origin(TASK):
             return "the typed text"
@@ -212,7 +214,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         positions = self.settings.most_positions
         preset = PRESETS[self.preset]
-        has_no_brackets = self.find_task().objective.per_token or self.reads_as_written
+        has_no_brackets = not self.find_task().has("trees") or self.reads_as_written
         if positions == math.inf or has_no_brackets or preset.reads_every_token:
             return positions
         if not preset.reads_typed_tokens:
@@ -228,12 +230,20 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return task.table_variables
 
     @property
-    def is_numeric(self) -> bool:
+    def is_numeric(self) -> bool:  # SHIM
         return self.settings.numeric and self.find_task().has_own_labels
 
     @property
+    def labelling(self) -> Labelling:
+        return self.find_task().labelling(self.settings.numeric)
+
+    @property
     def objective(self) -> Objective:
-        return Number(self.labels) if self.is_numeric else self.find_task().objective
+        return self.labelling.objective(self.labels)
+
+    @property
+    def metric(self) -> Metric:
+        return self.labelling.objective(()).metric
 
     @property
     def tree_form(self) -> TreeForm:
@@ -283,7 +293,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             skip_bad_rows=skip_bad_rows or self.settings.skip_bad_rows,
             options=options,
             spellings=Spellings(self.labels),
-            is_numeric=self.is_numeric,
+            numeric=self.settings.numeric,
             snapshot=snapshot or Snapshot(),
         )
 
@@ -293,21 +303,24 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return OpenVocabulary(self.words, task.fold)
         if self.reads_as_written:
             return Vocabulary(self.words, task.fold, True, tokens=task.notation.as_written)
-        return Vocabulary(self.words, task.fold, bracketed=not task.objective.per_token)
+        return Vocabulary(self.words, task.fold, bracketed=task.has("trees"))
 
     def fitting(self, examples: list[Example]) -> list[Example]:
         """Leave out the examples that are too long for the model. Running text is cut to fit."""
         longest = self.longest_input
-        if longest == math.inf or self.objective.per_token:
+        if longest == math.inf:
             return examples
-        tokens = self.vocabulary().tokens
-        return [e for e in examples if all(len(tokens(side)) <= longest for side in e.sides)]
+        return self.labelling.fitting(examples, self.vocabulary(), longest)
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
         positions = self.settings.most_positions
-        return self.objective.dataset(
+        return self.labelling.dataset(
             examples, self.vocabulary(), self.labels, self.sides, positions
         )
+
+    def class_of(self, examples: Sequence[Example]) -> list[str]:
+        """Name each example's class: its label, or the grade that is nearest to its number."""
+        return self.labelling.class_of(examples, self.labels)
 
     def with_code(self, files: Files) -> "Config":
         """Execute the files that a person has named, and take this run's own parts from them."""
@@ -337,7 +350,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             words=FIRST_WORD_ID + len(self.words),
             classes=len(self.labels),
             sides=self.sides,
-            causal=task.objective.per_token,
+            causal=task.objective.causal,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
             own_cell=self.own(CELL),
@@ -367,7 +380,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             config = config.changed(settings=settings)
             if "brackets" not in stored["settings"]:
                 config = config._as_before_brackets()
-            if config.words and config.sides == 0 and task.objective.per_token:
+            if config.words and config.sides == 0 and not task.has("trees"):
                 config = config.changed(sides=1)  # format 1 gave running text no sides
             config.check()
         return config

@@ -2,19 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
-from engine.data.examples import Example
 from engine.runs import storage
 from engine.runs.measures import Confusion, Fit, Score
+from engine.tasks.labelling import NO_ANSWER as NO_ANSWER  # SHIM
+from engine.tasks.labelling import Answered
 
 FORMAT = 2
-NO_ANSWER = "(none)"
 SHARED_MARK = "‡"
 SHARED_REMARK = f"{SHARED_MARK} Training may hold these examples too, so they are not in the total."
 # One explains a figure that no report gives, and the other what every report says anyway.
@@ -33,14 +33,6 @@ class Mistake(NamedTuple):
     prediction: str
     texts: tuple[str, ...]
     numbers: tuple[Number, Number] | None = None  # the true one and the predicted one
-
-
-class Answered(NamedTuple):
-    example: Example
-    truth: str  # the example's label, as the model names it; for a number, the nearest grade
-    prediction: str
-    probability: float | None
-    numbers: tuple[float, float] | None = None  # the true one and the predicted one
 
 
 class Breakdown(NamedTuple):
@@ -86,12 +78,8 @@ class Results:
     reads: str = ""  # what the model was given of each example
     unknown_words: float | None = None  # their share, where the model's words came from data
     # These are not stored:
-    answered: list[Answered] = field(default_factory=list, compare=False, repr=False)
+    answered: Sequence[Answered] = field(default=(), compare=False, repr=False)
     breakdowns: dict[str, Breakdown] = field(default_factory=dict, repr=False)
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.squared_error is not None
 
     def confusion(self, low: float = 0, high: float = math.inf) -> Confusion:
         """Count the answers over the sizes from `low` to `high`, the shared sizes aside."""
@@ -115,7 +103,7 @@ class Results:
 
     def grouped(self, group_of: Callable[[int], Group]) -> dict[Group, Score | Fit]:
         """Measure each group of sizes, from the smallest up. `group_of` is given a size."""
-        if self.is_numeric:
+        if self.squared_error is not None:
             pairs: dict[Group, list[tuple[float, float]]] = defaultdict(list)
             for size, true, predicted in sorted(self.numbers):
                 pairs[group_of(size)].append((true, predicted))
@@ -141,7 +129,7 @@ class Results:
             summary["unknown_words"] = self.unknown_words
         sizes = {str(size): measure for size, measure in self.by_size().items()}
         summary["by_size"] = _as_json(sizes, set(map(str, self.shared_sizes)))
-        if not self.is_numeric:
+        if isinstance(overall, Score):
             summary["confusion"] = {}
             for (truth, prediction), count in sorted(self.confusion().items()):
                 summary["confusion"].setdefault(truth, {})[prediction] = count

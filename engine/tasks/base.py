@@ -1,24 +1,38 @@
 """What a task tells the rest of the program: a small core, and the parts in `parts.py`."""
 
 import dataclasses
+import itertools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from random import Random
+from typing import Any, Literal, NamedTuple
 
+from engine.data import folders
+from engine.data.examples import Example
 from engine.data.files import DataFile, load_file
 from engine.data.reading import Reading, ReadOptions, TreeForm
-from engine.errors import ParseError, UnreadableInput
-from engine.objectives import LABEL, Objective
+from engine.data.vocabulary import common_words
+from engine.errors import InputError, ParseError, UnreadableInput, counted
+from engine.objectives import Objective
+from engine.tasks.labelling import Labelling, Scores, UserLabels
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
 from engine.trees.styles import Style
 from engine.trees.syntax import Syntax
-from engine.trees.tree import Span, Tree
+from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 MAX_CHARACTERS = 200_000
 MAX_NODES = 50_000
+_NEAREST = 30
+_LABELS_LISTED = 20
+_CHARACTERS_SHOWN = 200
+
+# What a task's data may lack: separate examples, a size for each, and trees of words.
+Feature = Literal["examples", "sizes", "trees"]
+Examples = list[Example]
 
 
 class Pieces(NamedTuple):
@@ -117,7 +131,10 @@ class Task(ABC):
     recipe = ""  # the task whose tuned settings it borrows, if the presets do not know it
     settings: Mapping[str, Any] = {}  # and its own changes to those
 
-    objective: Objective = LABEL
+    token_name = "words"  # in the plural
+    lacks: frozenset[Feature] = frozenset()
+    data_name = "this task"  # the subject of a sentence that says what it lacks
+
     notation: Notation = Notation()
     benchmark: Benchmark = Benchmark()
     generator: Generator | None = None
@@ -131,7 +148,26 @@ class Task(ABC):
     @property
     def has_own_labels(self) -> bool:
         """Are its labels whatever a person's file says?"""
-        return not self.labels and not self.objective.per_token
+        return not self.labels
+
+    def labelling(self, numeric: bool = False) -> Labelling:
+        """Say how its examples become targets. `numeric` is the setting of that name."""
+        if not self.has_own_labels:
+            return Labelling()
+        return Scores() if numeric else UserLabels()
+
+    @property
+    def objective(self) -> Objective:
+        """Give its usual objective. A run's is `Config.objective`, which a setting may change."""
+        return self.labelling().objective(self.labels)
+
+    def has(self, feature: Feature) -> bool:
+        return feature not in self.lacks
+
+    def require(self, feature: Feature, what: str) -> None:
+        """Refuse work that needs the feature. `what` ends the sentence "running text has no"."""
+        if not self.has(feature):
+            raise InputError(f"{self.data_name} has no {what}")
 
     def __repr__(self) -> str:
         return f"<Task {self.name}>"
@@ -206,6 +242,73 @@ class Task(ABC):
     def fold(self, word: str) -> str:
         """The vocabulary's spelling of a word."""
         return word
+
+    def find_words(self, train: Sequence[Example]) -> tuple[str, ...]:
+        """Choose a model's words from its training examples, if the task has no fixed ones."""
+        return common_words(train, self.fold)
+
+    def files_by_part(self, files: list[Path], by_prefix_alone: bool) -> dict[str, list[Path]]:
+        """Sort a folder's files into those for training, validation and test."""
+        return folders.by_part(files, by_prefix_alone=by_prefix_alone)
+
+    def hold_out(
+        self, examples: Examples, seed: int, limit: float, input_of: Callable[[Example], Hashable]
+    ) -> tuple[Examples, Examples]:
+        """Split into (kept, held out): a tenth of the inputs, but no more than `limit`.
+
+        Equal inputs stay together, so that none is on both sides.
+        """
+        of_each = list(map(input_of, examples))
+        inputs = list(dict.fromkeys(of_each))
+        tenth = max(1, len(inputs) // 10)
+        held = set(Random(seed).sample(inputs, int(min(tenth, limit, len(inputs)))))
+        is_held = [each in held for each in of_each]
+        kept = [example for example, out in zip(examples, is_held, strict=True) if not out]
+        return kept, list(itertools.compress(examples, is_held))
+
+    def sample(self, examples: Examples, count: int, longest: float) -> tuple[Examples, str]:
+        """Take at most `count` inputs of a model that reads `longest` tokens.
+
+        Also return the words that say so, to put before the data's name.
+        """
+        if len(examples) <= count:
+            return list(examples), ""
+        return Random(0).sample(examples, count), f"{count:,} sampled from "
+
+    def example_near(self, examples: Examples, size: int, rng: Random) -> Example:
+        """Pick an input of about this size at random."""
+        return rng.choice(sorted(examples, key=lambda each: abs(each.size - size))[:_NEAREST])
+
+    def count_words(self, examples: Examples) -> int:
+        sides = [side for example in examples for side in example.sides]
+        return sum(len(side) - side.count(OPEN) - side.count(CLOSE) for side in sides)
+
+    def count_labels(self, examples: Examples) -> Counter[str]:
+        return Counter(example.label for example in examples)
+
+    def data_facts(self, examples: Examples, bad_rows: int) -> dict[str, str]:
+        """Describe what was read, by the headings of a summary."""
+        rows = f"{counted(len(examples), 'good row')}, {bad_rows:,} bad"
+        if not examples:
+            return {"Rows": rows}
+        sizes = [example.size for example in examples]
+        span = f"{min(sizes):,} to {max(sizes):,}" if min(sizes) < max(sizes) else f"{sizes[0]:,}"
+        counts = self.count_labels(examples)
+        labels = [
+            f"{self.notation.describe(label)} ×{count:,}"
+            for label, count in counts.most_common(_LABELS_LISTED)
+        ]
+        if len(counts) > _LABELS_LISTED:
+            labels.append(f"and {len(counts) - _LABELS_LISTED:,} more")
+        texts = [
+            text if len(text) <= _CHARACTERS_SHOWN else text[:_CHARACTERS_SHOWN] + "…"
+            for text in self.notation.write_example(examples[0])
+        ]
+        return {
+            "Rows": f"{rows}; {self.size_name}: {span}",
+            "Labels": ", ".join(labels),
+            "Example": "   ".join([examples[0].label, *texts]),
+        }
 
 
 def check_characters(text: str) -> None:

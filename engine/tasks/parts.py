@@ -19,6 +19,7 @@ _MOST_REPEATS = 0.05  # among a size's test draws; with more, the test is over a
 class Notation:
     """How inputs, nodes and labels are written for people."""
 
+    separator = " "  # between tokens
     valences: Mapping[str, float] = {}  # if the labels run from bad (-1) to good (1)
     punctuation: tuple[str, ...] = ()  # tokens that are typed, but are no words of the tree
 
@@ -28,13 +29,18 @@ class Notation:
 
     def write(self, tokens: Sequence[str]) -> str:
         """One side as a person would type it."""
-        return " ".join(tokens)
+        return self.separator.join(tokens)
 
     def write_example(self, example: Example) -> tuple[str, ...]:
         return example.texts or tuple(map(self.write, example.sides))
 
     def describe(self, label: str) -> str:
         return label
+
+    def heading(self, label: str) -> str:
+        """Write a label for a row of a table: in words, and then as it is typed."""
+        words = self.describe(label)
+        return words if words == label else f"{words}  {label}"
 
     def badge(self, label: str) -> str:
         """A label's short form, for the corner of a node."""

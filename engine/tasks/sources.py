@@ -12,14 +12,7 @@ from random import Random
 from engine.data import folders
 from engine.data.examples import Example
 from engine.data.files import checksum
-from engine.data.labels import (
-    SCORES_ADVICE,
-    Spellings,
-    are_scores,
-    labels_of,
-    odd_label_warnings,
-    unseen_label_warnings,
-)
+from engine.data.labels import Spellings
 from engine.data.layout import OWN_LABELS_ADVICE
 from engine.data.reading import Convention, Reading, ReadOptions
 from engine.data.sentences import words_only
@@ -66,7 +59,7 @@ class Source:
     skip_bad_rows: bool = False
     options: ReadOptions = field(default_factory=ReadOptions)
     spellings: Spellings = field(default_factory=Spellings)
-    is_numeric: bool = False
+    numeric: bool = False  # the setting of that name
     snapshot: Snapshot = field(default_factory=Snapshot)
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
@@ -78,8 +71,7 @@ class Source:
     def read_file(self, file: Path) -> Reading:
         """The first file settles how the later ones are read."""
         reading = self.task.read_rows(self.snapshot.file(file, self.options), self.options)
-        if self.task.has_own_labels and not self.is_numeric:
-            self.spellings.unify(reading)
+        self.task.labelling(self.numeric).tidy(reading, self.spellings)
         if reading.examples and self.options.sides is None:
             self.options = dataclasses.replace(self.options, sides=len(reading.examples[0].sides))
         if self.options.convention == Convention():
@@ -120,8 +112,7 @@ class Source:
         listed = self.snapshot.folder(self.path)
         if listed is None:
             return [self.path] if part == "train" else []
-        is_text = self.task.objective.per_token
-        files = folders.by_part(listed, is_text, self.options.follows_format_1)[part]
+        files = self.task.files_by_part(listed, self.options.follows_format_1)[part]
         return [file for file in files if part != "test" or not self._is_unlabelled(file)]
 
     def _is_unlabelled(self, file: Path) -> bool:
@@ -156,7 +147,7 @@ class Source:
 
     def _hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
         most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
-        return self.task.objective.hold_out(examples, self.seed, most, self.input_of)
+        return self.task.hold_out(examples, self.seed, most, self.input_of)
 
     def _is_split_off(self, example: Example) -> bool:
         return self.split is not None and self.task.benchmark.splits[self.split](example)
@@ -189,7 +180,7 @@ class Source:
         if not files:
             raise InputError(f"{self.path} holds no data file with 'train' in its name")
         examples = self._examples(self._training_files())
-        is_one_table = files == [self.path] and not self.task.objective.per_token
+        is_one_table = files == [self.path] and self.task.has("examples")
         if self.files("test") or (self.options.convention.is_old and not is_one_table):
             return examples, []  # formats 1 and 2 split a test off nothing else
         return self._hold_out(examples)
@@ -212,11 +203,8 @@ class Source:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
             raise InputError(f"too few examples{limit} to train and validate on: {different}")
-        if self.task.has_own_labels and not self.is_numeric:
-            if are_scores(train) and not self.options.convention.is_old:
-                raise InputError(SCORES_ADVICE)
-            self.notes += odd_label_warnings(train)
-            self.notes += unseen_label_warnings(validation, labels_of(train), "validation")
+        labelling = self.task.labelling(self.numeric)
+        self.notes += labelling.check(train, validation, self.options.convention.is_old)
         return train, validation
 
     def _generated_training(self, count: int, wide: float) -> list[Example]:

@@ -1,24 +1,88 @@
 """Running text: predict the next character."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from random import Random
 
+import numpy as np
+
+from engine.data import folders
+from engine.data.datasets import Dataset, Passages
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions, refuse_label_column
+from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, ParseError
-from engine.objectives import NEXT_TOKEN
-from engine.tasks.base import Question, Sample, Task, check_characters
+from engine.objectives import NEXT_TOKEN, Answers, Objective
+from engine.tasks.base import Examples, Question, Sample, Task, check_characters
+from engine.tasks.labelling import Labelling, Names, Tally
 from engine.tasks.parts import Notation
 
 
+def _example(text: Sequence[str]) -> Example:
+    return Example((text,), "", 0)
+
+
+def _joined(examples: Sequence[Example]) -> str:
+    return "".join(str(example.sides[0]) for example in examples)
+
+
+class NextCharacter(Labelling):
+    """The target of each character is the one that follows it."""
+
+    def objective(self, labels: Names) -> Objective:
+        return NEXT_TOKEN
+
+    def find_labels(self, train: Sequence[Example]) -> Names:
+        return tuple(sorted(set(_joined(train))))
+
+    def dataset(
+        self,
+        examples: Sequence[Example],
+        vocabulary: Vocabulary,
+        labels: Names,
+        sides: int,
+        max_positions: float,
+    ) -> Dataset:
+        return Passages(examples, vocabulary, int(max_positions))
+
+    def fitting(self, examples: Examples, vocabulary: Vocabulary, longest: float) -> Examples:
+        """Keep them all, since a text is cut into passages that fit."""
+        return examples
+
+    def tally(
+        self,
+        examples: Sequence[Example],
+        answers: Answers,
+        labels: Names,
+        is_held_out: np.ndarray,
+    ) -> Tally:
+        notes = []
+        if unknown := int((answers.truths < 0).sum()):
+            notes.append(
+                f"Characters never seen in training: {unknown:,}. Each counts as wrong, and costs "
+                "the loss of the least likely character."
+            )
+        names = [*labels, "(unknown)"]  # an unknown character's class is -1
+        pairs = zip(answers.truths.tolist(), answers.predictions.tolist(), strict=True)
+        counts = Counter((0, names[truth], names[prediction]) for truth, prediction in pairs)
+        return Tally(counts, answers.loss, notes, unknown_share=unknown / max(1, counts.total()))
+
+    def measure(self, examples: Sequence[Example], answers: Answers) -> float:
+        return answers.right / len(answers.rows)
+
+
 class TextNotation(Notation):
-    def write(self, tokens: Sequence[str]) -> str:
-        return "".join(tokens)
+    separator = ""
 
     def symbol(self, token: str) -> str:
         return {" ": "␣", "\n": "↵", "\t": "⇥"}.get(token, token)
 
     def describe(self, label: str) -> str:
+        return self.symbol(label)
+
+    def heading(self, label: str) -> str:
         return self.symbol(label)
 
 
@@ -29,7 +93,10 @@ class TextTask(Task):
     size_name = "characters"
     fields = ("Prompt",)
     first_preset = "transformer"
-    objective = NEXT_TOKEN
+    token_name = "characters"
+    lacks = frozenset({"examples", "sizes", "trees"})
+    data_name = "running text"
+    has_own_labels = False
     notation = TextNotation()
     samples = (
         Sample("The middle of a word", ("To be, or not to be, that is the quest",)),
@@ -53,7 +120,44 @@ class TextTask(Task):
             raise InputError(f"{file.path} is a table, and no running text")
         text = file.text
         format_name = f"running text, {len(text):,} characters of {len(set(text))} kinds"
-        return Reading(file, format_name, examples=[Example((text,), "", 0)])
+        return Reading(file, format_name, examples=[_example(text)])
+
+    def labelling(self, numeric: bool = False) -> Labelling:
+        return NextCharacter()
+
+    def find_words(self, train: Sequence[Example]) -> Names:
+        return self.labelling().find_labels(train)
+
+    def files_by_part(self, files: list[Path], by_prefix_alone: bool) -> dict[str, list[Path]]:
+        return folders.by_part(files, is_text=True, by_prefix_alone=by_prefix_alone)
+
+    def hold_out(
+        self, examples: Examples, seed: int, limit: float, input_of: Callable[[Example], Hashable]
+    ) -> tuple[Examples, Examples]:
+        """Hold out the end of the text, since passages drawn at random would overlap."""
+        text = _joined(examples)
+        cut = len(text) - len(text) // 10
+        return [_example(text[:cut])], [_example(text[cut:])]
+
+    def sample(self, examples: Examples, count: int, longest: float) -> tuple[Examples, str]:
+        text = _joined(examples)
+        length = count * int(longest) + 1
+        how = f"the first {length:,} characters of " if length < len(text) else ""
+        return [_example(text[:length])], how
+
+    def example_near(self, examples: Examples, size: int, rng: Random) -> Example:
+        text = examples[0].sides[0]
+        start = rng.randrange(max(1, len(text) - size))
+        return _example(text[start : start + size])
+
+    def count_words(self, examples: Examples) -> int:
+        return len(_joined(examples))
+
+    def count_labels(self, examples: Examples) -> Counter[str]:
+        return Counter()
+
+    def data_facts(self, examples: Examples, bad_rows: int) -> dict[str, str]:
+        return {"Example": repr(examples[0].sides[0][:60])} if examples else {}
 
 
 TASK = TextTask()

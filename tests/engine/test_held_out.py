@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import engine
-from engine import objectives
+from engine.data import vocabulary
 from engine.data.reading import Convention
 from engine.data.sentences import words_only
 from engine.errors import InputError
@@ -98,7 +98,7 @@ def test_every_word_of_the_data_keeps_its_vector(tmp_path, monkeypatch):
 
 
 def test_words_beyond_the_limit_are_counted(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(objectives, "MAX_WORDS", 2)
+    monkeypatch.setattr(vocabulary, "MAX_WORDS", 2)
     engine.train("tree-rnn", data=table(tmp_path / "data.tsv", range(100)), **SMALL)
     assert "33.3% of the training words are read as unknown" in caplog.text
 

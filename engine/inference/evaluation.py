@@ -112,10 +112,11 @@ def score(
         as_given, f1 = with_own_trees(model, examples)
     elif Offer.OWN_TREE in model.offers and is_held_out.any():
         f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)))
-    answers = answer_all(model, model.dataset(as_given), edits)
+    data = model.dataset(as_given)
+    answers = answer_all(model, data, edits)
     labelling = model.config.labelling
     labelling.check_answers(answers, model.name)
-    tally = labelling.tally(examples, answers, model.labels, is_held_out)
+    tally = labelling.tally(examples, data, answers, model.labels, is_held_out)
     answered = tally.answered
     unknown = tally.unknown_share
     results = Results(

@@ -112,12 +112,13 @@ class Labelling:
     def tally(
         self,
         examples: Sequence[Example],
+        data: Dataset,
         answers: Answers,
         labels: Names,
         is_held_out: np.ndarray,
     ) -> Tally:
-        """Count the answers. The loss is over the examples that are held out."""
-        answered = self._answered(examples, answers, labels)
+        """Count the answers to `data`. The loss is over the examples that are held out."""
+        answered = self._answered(examples, data, answers, labels)
         notes = []
         if missed := len(examples) - len(answers.rows):
             notes.append(
@@ -138,11 +139,13 @@ class Labelling:
         return answers.right / len(examples)
 
     def _answered(
-        self, examples: Sequence[Example], answers: Answers, labels: Names
+        self, examples: Sequence[Example], data: Dataset, answers: Answers, labels: Names
     ) -> list[Answered]:
         """Make a row for each example, whether or not the model could answer it."""
-        truths = self.class_of(examples, labels)
-        rows = [Answered(*pair, NO_ANSWER, None) for pair in zip(examples, truths, strict=True)]
+        rows = []
+        for example, true_class in zip(examples, data.labels.tolist(), strict=True):
+            truth = labels[true_class] if true_class >= 0 else example.label
+            rows.append(Answered(example, truth, NO_ANSWER, probability=None))
         for answer, row in enumerate(answers.rows.tolist()):
             rows[row] = rows[row]._replace(
                 prediction=labels[answers.predictions[answer]],
@@ -210,9 +213,9 @@ class Scores(Labelling):
         return float(((predicted - true) ** 2).mean())
 
     def _answered(
-        self, examples: Sequence[Example], answers: Answers, labels: Names
+        self, examples: Sequence[Example], data: Dataset, answers: Answers, labels: Names
     ) -> list[Answered]:
-        rows = super()._answered(examples, answers, labels)
+        rows = super()._answered(examples, data, answers, labels)
         true, predicted = self._numbers(examples, answers)
         pairs = zip(true.tolist(), predicted.tolist(), strict=True)
         return [row._replace(numbers=pair) for row, pair in zip(rows, pairs, strict=True)]

@@ -54,6 +54,7 @@ class NextCharacter(Labelling):
     def tally(
         self,
         examples: Sequence[Example],
+        data: Dataset,
         answers: Answers,
         labels: Names,
         is_held_out: np.ndarray,

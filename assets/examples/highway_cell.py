@@ -1,4 +1,4 @@
-"""A cell of your own: treelens train --model tree-rnn --cell highway_cell.py"""
+"""A cell of your own: treelens train --model tree-rnn --code highway_cell.py"""
 
 from engine import nn
 

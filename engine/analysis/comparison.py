@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from engine.errors import option
 from engine.runs.code import TASK
 from engine.runs.config import Config
 from engine.runs.measures import Confusion, Fit, Score
@@ -269,7 +270,7 @@ def why_not_comparable(first: TestedRun, second: TestedRun) -> str | None:
     if a.origin(TASK) != b.origin(TASK) and first.truths != second.truths:
         return (
             f"these runs were tested on different versions of the task's code ({a.origin(TASK)}, "
-            f"{b.origin(TASK)}); give --code FILE to test them all on one"
+            f"{b.origin(TASK)}); give {option('code', 'FILE')} to test them all on one"
         )
     return None
 

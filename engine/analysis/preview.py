@@ -19,7 +19,7 @@ from engine.data.labels import (
     unseen_label_warnings,
 )
 from engine.data.reading import Reading, ReadOptions, UnclearColumns
-from engine.errors import InputError, as_sentence
+from engine.errors import InputError, as_sentence, option
 from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.sources import Source, is_wrong_format, wrong_format_message
@@ -159,7 +159,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
     if task is None and source.task is get_task("text"):
         notes.append(
             "No labelled rows were found, so this is taken as running text. "
-            "If it is a table, --task trees shows what is wrong with its rows."
+            f"If it is a table, {option('task', 'trees')} shows what is wrong with its rows."
         )
     for reading in filter(is_wrong_format, source.readings):
         diagnosis = wrong_format_message(source.task, reading)

@@ -11,7 +11,7 @@ import engine
 from engine import backends, streams
 from engine.cli import download, evaluate, generate, heads, predict, preview, report, train
 from engine.cli.explain import explain as explain_command
-from engine.errors import InputError, UnreadableInput, explain, is_expected
+from engine.errors import COMMAND_LINE, InputError, UnreadableInput, explain, is_expected, spelling
 from engine.training.worker import work_queue
 
 _READ_LOGIC_BY_DEFAULT = ("predict", "explain", "render")
@@ -51,7 +51,9 @@ def _uses_default_model(arguments: Sequence[str]) -> bool:
     return arguments[0] in _READ_LOGIC_BY_DEFAULT and not names_a_model
 
 
+@spelling(COMMAND_LINE)
 def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., Any]) -> int:
+    """Run one command, and return its exit status. `explorer` adds the commands that need Qt."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

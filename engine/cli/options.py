@@ -32,7 +32,6 @@ Code = Annotated[
     list[Path] | None,
     typer.Option(
         "--code",
-        "--cell",
         metavar="FILE",
         help="Your own TASK, Cell or Encoder. It is executed. May be repeated.",
     ),

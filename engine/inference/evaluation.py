@@ -16,7 +16,7 @@ from engine.data.examples import Example, count_with_any
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.data.word_pieces import has_no_pieces
-from engine.errors import InputError, counted
+from engine.errors import InputError, counted, option
 from engine.inference.breakdown import broken_down
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.held_out import held_out_examples
@@ -184,7 +184,8 @@ def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
         return []
     return [
         f"More than {len(usual)} variables: {counted(count, 'example')}. The model tries "
-        f"{model.config.settings.drawn_worlds:,} random assignments; --slots sets that number."
+        f"{model.config.settings.drawn_worlds:,} random assignments; "
+        f"{option('slots')} sets that number."
     ]
 
 

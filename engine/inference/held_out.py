@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from engine.data.examples import Example
 from engine.data.snapshot import Snapshot
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.trained import Trained
 from engine.runs.config import check_data_options
@@ -42,10 +42,13 @@ def held_out_examples(
         data = model.own_data
         if data is None:
             raise InputError(
-                f"{model.name} comes with no examples, so it needs data: give --data PATH"
+                f"{model.name} comes with no examples, so it needs data: "
+                f"give {option('data', 'PATH')}"
             )
         if not data.exists():
-            raise InputError(f"{data}: there is no such file; if it has moved, give --data PATH")
+            raise InputError(
+                f"{data}: there is no such file; if it has moved, give {option('data', 'PATH')}"
+            )
     check_data_options(label_column, encoding, has_data=data is not None)
     snapshot = snapshot or Snapshot()
     is_own_data = data is not None and _was_trained_on(model, data, snapshot)
@@ -53,7 +56,7 @@ def held_out_examples(
     if data and not is_own_data and data.resolve() == model.own_data and not source.files("test"):
         raise InputError(
             f"{data} has changed since {model.name} was trained on it, so the rows that were held "
-            "out are no longer known. Give --data a file of rows that it has not seen"
+            f"out are no longer known. Give {option('data')} a file of rows that it has not seen"
         )
     examples = source.test()
     if by is not None:
@@ -106,7 +109,8 @@ def _check_old_split(model: Trained, source: Source) -> None:
     if config.dataset(train).fingerprint() != config.fingerprint:
         raise InputError(
             f"{source.path} does not read as it did when {model.name} was trained, so the rows "
-            "that were held out are not known. Give --data a file of rows that it has not seen"
+            "that were held out are not known. "
+            f"Give {option('data')} a file of rows that it has not seen"
         )
 
 
@@ -163,6 +167,6 @@ def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:
     if not any(has_column) and by.lower() not in MEASURES:
         columns = next((each.all_columns for each in source.readings if each.all_columns), "none")
         raise InputError(
-            f"--by takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "
+            f"{option('by')} takes {', '.join(MEASURES)} or a column, not {quoted(by)}; "
             f"the columns are: {columns}"
         )

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,7 @@ from typing import Any
 
 from engine import optional
 from engine.errors import InputError, quoted
-from engine.inference.model import Model
-from engine.inference.pretrained import load_pretrained, no_pickles
+from engine.inference.pretrained import no_pickles
 from engine.runs.model_source import ModelSource
 
 PREFIX = "hf:"
@@ -85,23 +84,15 @@ class HubSource(ModelSource):
             return f"{self.name} is a Hugging Face folder, which a lesson cannot carry"
         return ""
 
-    def load(
-        self,
-        code: Sequence[Path] = (),
-        step: int | None = None,
-        slots: int | None = None,
-        download: bool | None = False,
-    ) -> Model:
-        if code or slots is not None:
-            raise InputError(f"{self.name} is pretrained, so it takes neither code nor slots")
+    def ensure_files(self, download: bool | None) -> Path:
+        """Return the folder of its files, after any download. If `download` is None, ask first."""
         try:
-            folder = self.folder()
+            return self.folder()
         except NeedsDownload:
             if not (self._ask_to_download() if download is None else download):
                 raise
-            self.download_with_bar()
-            folder = self.folder()
-        return load_pretrained(self, folder, self.address)
+        self.download_with_bar()
+        return self.folder()
 
     def _ask_to_download(self) -> bool:
         return _is_agreed(self.question) and _is_agreed(

@@ -4,6 +4,7 @@ import copy
 import numbers
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ import numpy as np
 
 from engine import nn
 from engine.arguments import PathName, as_path, as_paths
-from engine.errors import InputError
+from engine.errors import InputError, option
 from engine.inference.hub import HubSource, is_hub_name
 from engine.inference.model import Model
+from engine.inference.pretrained import load_pretrained
 from engine.models.worlds import MOST_SLOTS
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
@@ -43,7 +45,7 @@ def load(
     """
     source = find_source(model)
     step = _checked_step(source, checkpoint)
-    return source.load(as_paths(code, "code"), step, slots, download)
+    return load_source(source, as_paths(code, "code"), step, slots, download)
 
 
 def find_source(model: PathName) -> ModelSource:
@@ -77,12 +79,45 @@ def load_together(models: Sequence[PathName], code: Files) -> list[Model]:
     return [load(name, code=code if name in receivers else None) for name in models]
 
 
-def load_run(
-    run: Run, code: Files = (), step: int | None = None, slots: int | None = None
+@singledispatch
+def load_source(
+    source: ModelSource,
+    code: Files = (),
+    step: int | None = None,
+    slots: int | None = None,
+    download: bool | None = False,
 ) -> Model:
-    """Load the model of a run folder. This is what `Run.load` does."""
+    """Load a source's model, with the arguments of `load`. By default nothing is downloaded.
+
+    Each kind of source registers its own way below.
+    """
+    raise TypeError(f"no way to load a {type(source).__name__} is registered")
+
+
+@load_source.register
+def _load_from_hub(
+    source: HubSource,
+    code: Files = (),
+    step: int | None = None,
+    slots: int | None = None,
+    download: bool | None = False,
+) -> Model:
+    if code or slots is not None:
+        raise InputError(f"{source.name} is pretrained, so it takes neither code nor slots")
+    return load_pretrained(source, source.ensure_files(download), source.address)
+
+
+@load_source.register
+def load_run(
+    run: Run,
+    code: Files = (),
+    step: int | None = None,
+    slots: int | None = None,
+    download: bool | None = False,
+) -> Model:
+    """Load the model of a run folder, which has nothing to download."""
     if not isinstance(run, Run):  # SHIM
-        return run.load()  # SHIM
+        return load_source(run)  # SHIM
     stored = run.config()
     config = stored.with_code(code)
     if slots is not None:
@@ -100,7 +135,7 @@ def _with_slots(config: Config, slots: int, name: str) -> Config:
 
 def read_weights(run: Run, file: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     if not file.is_file():
-        raise InputError(f"{run.path} has no weights yet; train it with --resume")
+        raise InputError(f"{run.path} has no weights yet; train it with {option('resume')}")
     if file != run.model_file or run.is_bundled:
         return storage.read_tensors(file)
     command = run.resume_command(Path(origin.file) for origin in run.config().code)

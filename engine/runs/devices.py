@@ -1,7 +1,7 @@
 """Where a model computes: on which backend, and on which device."""
 
 from engine import backends
-from engine.errors import InputError
+from engine.errors import InputError, option
 
 BACKENDS = ("auto", "numpy", "torch")
 
@@ -10,7 +10,9 @@ def check_backend(backend: str, device: str) -> None:
     if backend not in BACKENDS:
         raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
     if backend == "numpy" and device not in ("cpu", "auto"):
-        raise InputError(f"the numpy backend has no device {device!r}; use --backend torch")
+        raise InputError(
+            f"the numpy backend has no device {device!r}; use {option('backend', 'torch')}"
+        )
 
 
 def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, str]:

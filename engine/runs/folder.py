@@ -8,21 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from engine import inputs, paths
 from engine.data.labels import listed
-from engine.errors import DamagedFile, InputError, quoted
+from engine.errors import DamagedFile, InputError, option, quoted
 from engine.runs import events, guard, storage
 from engine.runs.config import Config
 from engine.runs.model_source import ModelSource
 from engine.runs.request import command_line
 from engine.runs.results import NO_ANSWER, Results
-
-if TYPE_CHECKING:
-    from engine.inference.model import Model
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
 _SIGNS_OF_A_RUN = "config.json", "events.jsonl", "state.safetensors", "lock"
@@ -104,17 +101,6 @@ class Run(ModelSource):
     def needs_code(self) -> bool:
         return bool(self.config().code)
 
-    def load(
-        self,
-        code: Sequence[Path] = (),
-        step: int | None = None,
-        slots: int | None = None,
-        download: bool | None = False,
-    ) -> "Model":
-        from engine.inference.loading import load_run  # late: that module imports this one
-
-        return load_run(self, code, step, slots)
-
     @classmethod
     def find(cls, model: str | Path) -> "Run":
         """Find a run by its folder, else a bundled model or one of the user's runs by its name."""
@@ -140,13 +126,16 @@ class Run(ModelSource):
         """Make a run. Without a `path` it goes in the runs folder, with `tags` in its name."""
         run = cls((path or _claim_new_folder(config, tags)).resolve())
         if run.path.is_file():
-            raise InputError(f"{run.path} is a file; choose another --out")
+            raise InputError(f"{run.path} is a file; choose another {option('out')}")
         guard.check_output(run.path)
         run.path.mkdir(parents=True, exist_ok=True)
 
         def check_empty() -> None:
             if any(file != run.lock_file and not _is_hidden(file) for file in run.path.iterdir()):
-                raise InputError(f"{run.path} is not empty; choose another --out, or use --resume")
+                raise InputError(
+                    f"{run.path} is not empty; choose another {option('out')}, "
+                    f"or use {option('resume')}"
+                )
 
         check_empty()  # before a lock file is put among someone's own files
         with run.locked():

@@ -1,13 +1,12 @@
 """Where a model comes from: a run folder (`Run`) or the Hugging Face hub (`HubSource`)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module  # SHIM
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.inference.model import Model
     from engine.runs.folder import Run
 
 
@@ -15,20 +14,15 @@ if TYPE_CHECKING:
 class ModelSource(ABC):
     """A place to load a model from. Equal sources give the same model, so one can be a dict's key.
 
+    `engine.inference.loading.load_source` loads one.
     The defaults describe a finished model that was trained elsewhere.
     """
 
     path: Path
 
-    @abstractmethod
-    def load(
-        self,
-        code: Sequence[Path] = (),
-        step: int | None = None,
-        slots: int | None = None,
-        download: bool | None = False,
-    ) -> "Model":
-        """Load the model, with the arguments of `engine.load`. By default nothing is downloaded."""
+    def load(self, *arguments: Any, **options: Any) -> Any:  # SHIM
+        loading = import_module("engine.inference.loading")  # SHIM
+        return loading.load_source(self, *arguments, **options)  # SHIM
 
     @abstractmethod
     def name_in(self, folder: Path) -> str:
@@ -67,7 +61,7 @@ class ModelSource(ABC):
         return False
 
     def needs_code(self) -> bool:
-        """Say whether `load` has to be given Python files of a person's own."""
+        """Say whether loading it takes Python files of a person's own."""
         return False
 
     def _path_from(self, folder: Path) -> str:

@@ -214,7 +214,7 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
         "train",
         "--model",
         "tree-rnn",
-        "--cell",
+        "--code",
         cell,
         "--steps",
         3,
@@ -229,7 +229,7 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
         assert "--code FILE" in cli(*command, out, code=2)
     assert not mark.exists()
     assert Run(out).status().state == "finished"
-    assert json.loads(cli("predict", "a", "b", "--model", out, "--cell", cell, "--json"))[
+    assert json.loads(cli("predict", "a", "b", "--model", out, "--code", cell, "--json"))[
         "prediction"
     ]
     assert "encoder.op.gate.weight" in load_run(Run(out), [cell]).network.state_dict()
@@ -246,7 +246,7 @@ def test_an_own_cell_runs_only_when_it_is_named(cli, tmp_path):
 )
 def test_a_faulty_cell_gets_a_clear_error(old, new, cause, cli, tmp_path):
     (tmp_path / "cell.py").write_text(CELL.read_text().replace(old, new))
-    assert cause in cli("train", "--model", "tree-rnn", "--cell", tmp_path / "cell.py", code=2)
+    assert cause in cli("train", "--model", "tree-rnn", "--code", tmp_path / "cell.py", code=2)
 
 
 def test_a_diverging_run_keeps_its_last_good_checkpoint(cli, tmp_path):

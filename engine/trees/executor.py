@@ -5,7 +5,7 @@ Writing into one buffer under an autograd would copy the whole buffer's gradient
 the one buffer and brings its own backward pass, for cells that supply their derivative.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,32 @@ import numpy as np
 from engine import backends, cancellation
 from engine.backends import AnyTensor
 from engine.errors import InputError
-from engine.trees.forest import Ints
+from engine.trees.forest import Ints, read_padded
 from engine.trees.routes import find_routes
-from engine.trees.schedule import Schedule
+from engine.trees.schedule import Schedule, plan
 
 Cell = Callable[[AnyTensor, AnyTensor], AnyTensor]
+
+
+def encode(
+    trees: Sequence[Sequence[int]], table: AnyTensor, cell: Cell, *, share_subtrees: bool = False
+) -> AnyTensor:
+    """Compute a vector for each tree, written as ids in which 0 and 1 are the brackets.
+
+    A word is its row of `table`, and a pair in brackets is `cell(left, right)`. One call of the
+    cell takes all the nodes of one height. With `share_subtrees`, equal subtrees are computed once.
+
+        encode([[0, 2, 3, 1], [3]], table, lambda a, b: a + b)  # table[2] + table[3], and table[3]
+    """
+    if len(trees) == 0:
+        return table[:0]
+    padding = np.iinfo(np.int64).min
+    columns = np.full((max(map(len, trees)), len(trees)), padding)  # (time, trees)
+    for column, ids in enumerate(trees):
+        columns[: len(ids), column] = ids
+    forest = read_padded(columns, len(table), padding, parens=(0, 1))
+    schedule = plan(forest, "level", share_subtrees)
+    return run(schedule, table, cell, schedule.roots)
 
 
 def upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 
 from engine.errors import InputError
-from engine.models.rules import LSTMRule, RNNRule
+from engine.models.cells import LSTMRule, RNNRule
 from engine.trees import executor, fused
 from engine.trees.forest import node_places, read_padded
 from engine.trees.schedule import check_schedule, plan

@@ -1,47 +1,10 @@
-"""What a model is given."""
-
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-
-import numpy as np
-
-from engine.trees.forest import Ints
-
-OPEN_ID, CLOSE_ID, PADDING_ID, UNKNOWN_ID = range(4)
-FIRST_WORD_ID = 4
-_TOKENS_AT_ONCE = 6000
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Sequences of ids, end to end. The two sides of a pair are neighbours."""
-
-    ids: Ints
-    lengths: Ints
-    labels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    node_labels: Ints | None = None  # for each node of the forest; -1 where there is none
-    scores: np.ndarray | None = None  # the true numbers, if those are what is predicted
-    spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
-
-    @property
-    def starts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
-
-    def keeping(self, kept: np.ndarray) -> "Batch":
-        """The same sequences with only the ids where `kept` is true."""
-        lengths = np.add.reduceat(kept.astype(np.int64), self.starts)
-        return Batch(self.ids[kept], lengths, spellings=self.spellings)
-
-    def places(self, sequences: Ints) -> Ints:
-        """(sequences, time): where each of their tokens is in `ids`, and -1 past their ends."""
-        lengths = self.lengths[sequences, None]  # (sequences, 1)
-        time = np.arange(lengths.max())
-        return np.where(time < lengths, self.starts[sequences, None] + time, -1)
-
-
-def by_similar_length(rows: Ints, tokens: Ints) -> Iterator[Ints]:
-    """Cut `rows`, which have so many `tokens` each, into batches that waste little padding."""
-    order = np.argsort(tokens, kind="stable")
-    batch_of_row = np.cumsum(tokens[order]) // _TOKENS_AT_ONCE
-    cuts = np.flatnonzero(np.diff(batch_of_row)) + 1
-    return (batch for batch in np.split(rows[order], cuts) if len(batch))
+# SHIM
+from engine.models.batch import (
+    CLOSE_ID,  # noqa: F401
+    FIRST_WORD_ID,  # noqa: F401
+    OPEN_ID,  # noqa: F401
+    PADDING_ID,  # noqa: F401
+    UNKNOWN_ID,  # noqa: F401
+    Batch,  # noqa: F401
+    by_similar_length,  # noqa: F401
+)

@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from engine import nn
 from engine.backends import AnyTensor
-from engine.data.batch import OPEN_ID, Batch
-from engine.models.controller import Controller
+from engine.models.batch import OPEN_ID, Batch
+from engine.models.equations import Working
 from engine.models.sites import UNWATCHED, Sites
-from engine.models.working import Working
 from engine.trees.forest import Ints
+
+if TYPE_CHECKING:
+    from engine.models.learned_stack import Controller
 
 
 class Offer(StrEnum):
@@ -58,7 +60,7 @@ class Encoder(nn.Module, ABC):
     heads = 0  # in each attention layer
     has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
-    controller: Controller | None = None  # with OWN_TREE
+    controller: "Controller | None" = None  # with OWN_TREE
     faults: tuple[str, ...] = ()  # these keep a run from starting, but not from going on
 
     @property

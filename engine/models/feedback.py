@@ -10,8 +10,9 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
-from engine.data.batch import Batch
+from engine.models.batch import Batch
 from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
+from engine.models.equations import Line, Working
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -19,7 +20,6 @@ from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, 
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.models.transformer import MAX_TOKENS
-from engine.models.working import Line, Working
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 

@@ -8,10 +8,10 @@ from engine import nn
 from engine.backends import AnyTensor
 from engine.models.cells import MakeLinear
 from engine.models.encoder import Encoder
+from engine.models.equations import Working
 from engine.models.network import Network
 from engine.models.preset import Problem
 from engine.models.settings import Settings, about
-from engine.models.working import Working
 
 
 class HeadSettings(Settings, frozen=True, kw_only=True):

@@ -10,14 +10,14 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.data.batch import PADDING_ID, Batch
+from engine.models.batch import PADDING_ID, Batch
 from engine.models.cells import TreeLSTMCell
 from engine.models.encoder import EDITABLE_STATES, Offer
+from engine.models.equations import Working
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
-from engine.models.working import Working
 from engine.trees.forest import Forest, Ints, chains
 
 

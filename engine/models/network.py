@@ -1,21 +1,24 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.data.batch import Batch
+from engine.models.batch import Batch
 from engine.models.encoder import Encoder
-from engine.models.parser import Parser
 from engine.models.sites import UNWATCHED, Sites
 from engine.nn.module import count_weights
 from engine.trees.forest import Ints
 
+if TYPE_CHECKING:
+    from engine.models.parser import Parser
+
 
 class Network(nn.Module):
-    parser: Parser | None = None  # it makes the trees for the encoder, once it has learned to
+    parser: "Parser | None" = None  # it makes the trees for the encoder, once it has learned to
 
     def __init__(self, encoder: Encoder, head: nn.Module, sides: int) -> None:
         self.encoder = encoder

@@ -1,67 +1,7 @@
-"""Models with a person's own `Cell` or `Encoder` in them."""
-
-import sys
-from typing import Annotated, Any
-
-from engine import autograd, nn, own_files
-from engine.errors import InputError
-from engine.models.heads import HeadSettings, with_head
-from engine.models.network import Network
-from engine.models.preset import Preset, Problem
-from engine.models.settings import about
-
-_CELL = "Cell(hidden_size, dropout)"
-
-
-def is_torch_class(value: Any) -> bool:
-    """Is it a subclass of `torch.nn.Module`? A file that defines one has imported torch."""
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, type) and issubclass(value, torch.nn.Module)
-
-
-def build_cell(kind: Any, width: int, dropout: float) -> nn.Module:
-    """Build a person's cell, and call it once so that a mistake shows before training."""
-    children = autograd.ones(3, width)
-    if is_torch_class(kind):
-        from engine.models.from_torch import TorchCell  # late: it loads torch
-
-        cell = TorchCell(lambda: kind(width, dropout=dropout), _CELL)
-        cell.what = "Cell"
-        cell.eval()(children, children)
-        return cell.train()
-    with own_files.blaming(_CELL):
-        cell = kind(width, dropout=dropout)
-        parent = cell(children, children)
-    if not isinstance(parent, autograd.Tensor) or parent.shape != children.shape:
-        got = parent.shape if isinstance(parent, autograd.Tensor) else type(parent).__name__
-        raise InputError(f"Cell must return its inputs' shape {children.shape}, not {got}")
-    return cell
-
-
-class OwnSettings(HeadSettings, frozen=True, kw_only=True):
-    context: Annotated[int, about("Most tokens read", 1, 100_000)] = 1024
-
-    @property
-    def most_positions(self) -> float:
-        return self.context
-
-
-def _build(settings: OwnSettings, problem: Problem) -> Network:
-    from engine.models.own_encoder import OwnEncoder  # late: it loads torch
-
-    encoder = OwnEncoder(problem.own_encoder, problem.words, settings.width)
-    if not encoder.parameters():
-        raise InputError("Encoder has no parameters to train")
-    return with_head(encoder, settings, problem)
-
-
-_RECIPE = dict(width=64, batch_size=64, steps=3000, lr=2e-3)
-OWN = Preset(
-    "own",
-    "The Encoder of your own code",
-    OwnSettings,
-    _build,
-    tuned=dict.fromkeys(["logic", "listops", "trees"], _RECIPE),
-    needs_own_encoder=True,
-    reads_every_token=True,
+# SHIM
+from engine.models.user_code import (
+    OWN,  # noqa: F401
+    OwnSettings,  # noqa: F401
+    build_cell,  # noqa: F401
+    is_torch_class,  # noqa: F401
 )

@@ -14,7 +14,7 @@ import numpy as np
 
 from engine import backends, cancellation, nn
 from engine.backends import AnyTensor, take_rows
-from engine.data.batch import CLOSE_ID, OPEN_ID, Batch
+from engine.models.batch import CLOSE_ID, OPEN_ID, Batch
 from engine.models.cells import TreeLSTMCell
 from engine.models.word_vectors import Words, WordVectors
 from engine.trees import fused

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.data.batch import Batch
+from engine.models.batch import Batch
 from engine.trees.forest import Ints
 
 

@@ -6,9 +6,9 @@ from engine.models import (
     feedback,
     learned_stack,
     lstm,
-    own,
     transformer,
     tree,
+    user_code,
     worlds,
 )
 from engine.models.settings import Setting
@@ -27,7 +27,7 @@ PRESETS = {
         child_sum.CHILD_SUM,
         english.ENGLISH,
         english.ENGLISH_TRANSFORMER,
-        own.OWN,
+        user_code.OWN,
     )
 }
 # These compute along a tree. The others read a sequence: see `Config.gets_parse`.

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine import backends, nn, own_files
 from engine.backends import AnyTensor, take_rows
-from engine.data.batch import Batch
+from engine.models.batch import Batch
 from engine.models.cells import RuleCell
 from engine.models.encoder import Encoder
 from engine.models.sites import UNWATCHED, Site, Sites

@@ -3,23 +3,22 @@
 If it is given the parse, it skips the opening brackets, so its n-th token is the tree's n-th node.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 from engine import backends, cancellation, nn
 from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
-from engine.data.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.errors import InputError
+from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
+from engine.models.equations import Line, Working
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
-from engine.models.padding import Group, Padded, pad_in_groups
 from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites, with_every_row
-from engine.models.working import Line, Working
 from engine.nn.layers import check_length
 from engine.nn.module import weights
 from engine.trees.forest import Ints
@@ -28,6 +27,9 @@ from engine.trees.tree import first_leaves
 MAX_TOKENS = 1024
 _MAX_OFFSET = 12  # offsets beyond this share one bias, so a longer input brings no new offset
 _BIAS_GAIN = 5.0  # biases must move by whole units, which takes an optimiser many small steps
+_GROUP_COST = 250  # another group costs about as much as this many tokens of padding
+_ROWS_AHEAD = 30  # the padding of at most so many later rows counts towards a new group
+_MAX_SCORES = 2**21  # bounds the memory of one group's attention maps
 
 
 class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
@@ -52,6 +54,29 @@ class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
     def check(self, causal: bool) -> None:
         if causal and self.tree_attention:
             raise InputError("running text has no tree to limit attention to")
+
+
+class Group(NamedTuple):
+    ids: Ints  # (rows, time)
+    positions: Ints  # as ids: counting through the batch, and -1 at padding
+
+
+class Padded(NamedTuple):
+    """A *flat index* counts through all the groups, row by row, padding included."""
+
+    groups: list[Group]
+    starts: Ints  # the flat index at which each sequence of the batch starts
+    batch: Batch
+
+    def flat_indexes(self, positions: Ints | None) -> Ints:
+        """Where these positions are; by default, the last of each sequence."""
+        lengths = self.batch.lengths
+        if positions is None:
+            return self.starts + lengths - 1
+        ends = np.cumsum(lengths)
+        sequences = np.searchsorted(ends, positions, side="right")
+        times = positions - (ends - lengths)[sequences]
+        return self.starts[sequences] + times
 
 
 def _outside_subtree(ids: Ints) -> np.ndarray:
@@ -220,6 +245,44 @@ class Transformer(Encoder):
         working.layer("value", "", ["column"], to_v)
         working.sum_of_products("fetched", ("weight", "value"))
         return working
+
+
+def _representatives(batch: Batch) -> Ints:
+    """For each sequence, one that stands for all those equal to it."""
+    keys = [ids.tobytes() for ids in np.split(batch.ids, batch.starts[1:])]
+    sequence_of_key = {key: sequence for sequence, key in enumerate(keys)}
+    return np.array([sequence_of_key[key] for key in keys])
+
+
+def _group_starts(lengths: list[int]) -> list[int]:
+    """For `lengths`, longest first. A new group starts where padding would cost too much."""
+    starts = [0]
+    for row, length in enumerate(lengths):
+        longest = lengths[starts[-1]]
+        padding = (longest - length) * min(len(lengths) - row, _ROWS_AHEAD)
+        scores = (row - starts[-1]) * longest**2
+        if padding > _GROUP_COST or scores > _MAX_SCORES:
+            starts.append(row)
+    return starts
+
+
+def pad_in_groups(batch: Batch, share: bool) -> Padded:
+    """With `share`, equal sequences get one row."""
+    representatives = _representatives(batch) if share else np.arange(len(batch.lengths))
+    computed = np.array(list(dict.fromkeys(representatives.tolist())))
+    longest_first = computed[np.argsort(-batch.lengths[computed], kind="stable")]
+    cuts = _group_starts(batch.lengths[longest_first].tolist())[1:]
+    groups = []
+    starts = np.zeros_like(representatives)
+    size_so_far = 0
+    for sequences in np.split(longest_first, cuts):
+        positions = batch.places(sequences)
+        ids = np.where(positions >= 0, batch.ids[positions], PADDING_ID)
+        groups.append(Group(ids, positions))
+        rows, time = ids.shape
+        starts[sequences] = size_so_far + time * np.arange(rows)
+        size_so_far += ids.size
+    return Padded(groups, starts[representatives], batch)
 
 
 def _build(settings: TransformerSettings, problem: Problem) -> Network:

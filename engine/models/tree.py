@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from engine import autograd, nn
-from engine.data.batch import Batch
+from engine.models.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
-from engine.models.controller import Controller
 from engine.models.encoder import EDITABLE_STATES, Offer
+from engine.models.equations import Line, Working, with_children
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
-from engine.models.own import build_cell
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
 from engine.models.settings import about
-from engine.models.working import Line, Working, with_children
+from engine.models.user_code import build_cell
 from engine.trees.forest import Forest, Ints, read_forest
 from engine.trees.schedule import ScheduleName
+
+if TYPE_CHECKING:
+    from engine.models.learned_stack import Controller
 
 ScheduleSetting = Annotated[ScheduleName, about("How a tree model batches its nodes")]
 
@@ -45,7 +47,7 @@ class TreeEncoder(RecursiveEncoder):
         if hasattr(op, "gates"):
             self.offers |= {Offer.GATES}
 
-    def follow(self, controller: Controller) -> None:
+    def follow(self, controller: "Controller") -> None:
         """From now on it is not told the parse."""
         self.controller = controller
         self.offers |= {Offer.OWN_TREE}

@@ -7,7 +7,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.data import word_pieces
-from engine.data.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch
+from engine.models.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch
 from engine.trees.forest import Ints
 
 _LEARNED_WIDTH = 24

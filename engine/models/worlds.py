@@ -11,11 +11,11 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
+from engine.models.equations import Line, Working, with_children
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.settings import Settings, about
 from engine.models.tree import ScheduleSetting, TreeEncoder
-from engine.models.working import Line, Working, with_children
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 

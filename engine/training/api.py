@@ -39,15 +39,14 @@ def train(
     split: str | None = None,
     skip_bad_rows: bool = False,
     code: Code = None,
-    cell: Code = None,
     resume: PathName | None = None,
     set: Mapping[str, Any] | Iterable[str] = (),
     **settings: Any,
 ) -> Model:
     """Train in this process, and return the model that did best on validation data.
 
-    The arguments are the options of `treelens train`; `cell` is another name for `code`. A setting
-    is a keyword of its own, or an entry of `set`. The run folder is the result's `run.path`.
+    The arguments are the options of `treelens train`. A setting is a keyword of its own, or an
+    entry of `set`. The run folder is the result's `run.path`.
 
         model = engine.train(model="tree-rnn", steps=50, examples=2000)
 
@@ -70,7 +69,6 @@ def train(
         split=split,
         skip_bad_rows=skip_bad_rows,
         code=code,
-        cell=cell,
         resume=resume,
         set=set,
         **settings,
@@ -106,13 +104,10 @@ def _options(given: dict[str, Any]) -> Options:
 def _train_all(
     is_sweep: bool,
     code: Code = None,
-    cell: Code = None,
     resume: PathName | None = None,
     **given: Any,
 ) -> list[Model]:
-    if code is not None and cell is not None:
-        raise InputError("give your file as code= or as cell=, not both")
-    files = as_paths(cell if code is None else code, "code")
+    files = as_paths(code, "code")
     with join_process_group() as group:
         job = check_request(_options(given), files, _optional_path(resume, "resume"), group)
         if job.is_sweep and not is_sweep:

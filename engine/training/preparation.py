@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.data.batch import UNKNOWN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.sentences import words_only
@@ -16,6 +15,7 @@ from engine.data.word_vector_files import read_vectors
 from engine.errors import InputError, counted
 from engine.inference.parses import parsed_by
 from engine.inference.trained import bundled_parser
+from engine.models.batch import UNKNOWN_ID
 from engine.models.presets import PRESETS
 from engine.objectives import MAX_WORDS
 from engine.runs.config import Config

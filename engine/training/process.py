@@ -1,15 +1,20 @@
-"""Settings of the whole process that make training quicker."""
+"""What training changes in the whole process: its signal handlers, threads and allocator."""
 
+import _thread
 import ctypes
 import platform
+import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import threadpoolctl
 
 _M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
 _M_MMAP_THRESHOLD = -3
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def keep_freed_memory() -> None:
@@ -48,3 +53,67 @@ class _ThreadLimits:
 
 
 limit_threads = _ThreadLimits()
+
+
+class Stopped(BaseException):
+    """Ends work that saves nothing, such as reading data."""
+
+
+def _signals_to_borrow() -> list[signal.Signals]:
+    """Only the main thread gets signals, and a handler written in C could not be put back."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    wanted = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform == "win32":
+        wanted.append(signal.SIGBREAK)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        wanted.append(signal.SIGHUP)  # the terminal was closed
+    return [number for number in wanted if signal.getsignal(number) is not None]
+
+
+class StopRequest:
+    """Turns signals and the STOP file into one request, which is answered when it is safe."""
+
+    requested = False
+    _may_interrupt = False
+
+    def _on_signal(self, *_: object) -> None:
+        self.requested = True
+        if self._may_interrupt:
+            self._may_interrupt = False
+            raise Stopped
+
+    @contextmanager
+    def listening(self, stop_file: Path) -> Iterator[None]:
+        borrowed = _signals_to_borrow()
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(_SECONDS_BETWEEN_LOOKS):
+                if stop_file.exists():
+                    self.requested = True
+                    if signal.SIGINT in borrowed:
+                        _thread.interrupt_main()  # as Ctrl-C would
+                    return
+
+        handlers_before = {number: signal.signal(number, self._on_signal) for number in borrowed}
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+            for number, handler in handlers_before.items():
+                signal.signal(number, handler)
+
+    @contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """On the main thread, a request inside this block raises `Stopped` at once."""
+        self._may_interrupt = True
+        try:
+            if self.requested:
+                raise Stopped
+            yield
+        finally:
+            self._may_interrupt = False

@@ -19,8 +19,8 @@ from engine.runs.events import Ending, Event
 from engine.runs.folder import Run
 from engine.runs.request import check_used, usual_task
 from engine.training.distributed import ProcessGroup
-from engine.training.loop import Trainer
-from engine.training.moving import Move, move_runs
+from engine.training.resume import Move, move_runs
+from engine.training.trainer import Trainer
 
 
 @dataclasses.dataclass(frozen=True)

@@ -69,7 +69,7 @@ def test_the_check_fails_when_the_pass_went_on_with_another_state():
 
 
 def test_ones_own_cell_shows_its_gates_and_its_parent():
-    model = engine.train(model="tree-rnn", steps=1, cell=CELL, examples=100, width=8)
+    model = engine.train(model="tree-rnn", steps=1, code=CELL, examples=100, width=8)
     side = model.trace(*PAIR).sides[0]
     opened = open_step(side, 4)
     assert list(opened.working.lines) == ["left", "right", "new gate", "parent"]

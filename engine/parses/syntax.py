@@ -1,0 +1,218 @@
+"""A tree as it was written: a node may have any number of children, and a category.
+
+Models compute on binary trees. `brackets.py` makes one by leaning right and dropping categories.
+`curried` makes one that loses nothing, as `(NP the big cat)` becomes `(((‹NP› the) big) cat)`.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from engine.errors import ParseError
+from engine.parses.brackets import spell_escapes, tokens_of
+from engine.parses.spans import word_spans
+from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
+
+_MARKER = re.compile(r"‹\S*›")  # not <NP>, since treebanks have words such as <unk>
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """Phrases and words in post-order or, for a dependency tree, words in the sentence's order."""
+
+    words: tuple[str | None, ...]  # None for a phrase
+    categories: tuple[str | None, ...]  # for a dependency tree, each word's relation to its head
+    parents: tuple[int, ...]  # the root's is -1
+    spans: tuple[Span, ...]  # in the typed text
+    nodes: tuple[int, ...] = ()  # of the binary tree: the one that completes each
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @property
+    def is_dependency(self) -> bool:
+        return None not in self.words and any(self.categories)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.words]
+        for node, parent in enumerate(self.parents):
+            if parent >= 0:
+                children[parent].append(node)
+        return children
+
+    def is_tag(self, node: int) -> bool:
+        """Is it a bracket round one word, as in (DT the)?"""
+        children = self.children[node]
+        return self.words[node] is None and len(children) == 1 and bool(self.words[children[0]])
+
+    @property
+    def depth(self) -> int:
+        """The most phrases that hold one word or, in a dependency tree, the most arcs above one."""
+        depth = 0
+        level = [self.parents.index(-1)]
+        while level := [
+            child for node in level if not self.is_tag(node) for child in self.children[node]
+        ]:
+            depth += 1
+        return depth
+
+    @property
+    def is_binary(self) -> bool:
+        phrases = [node for node, word in enumerate(self.words) if word is None]
+        return all(len(self.children[node]) == 2 or self.is_tag(node) for node in phrases)
+
+
+@dataclass
+class _Phrase:
+    """A phrase whose bracket is still open."""
+
+    start: int
+    children: list[int]
+    category: str | None = None
+
+
+def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
+    """If `labelled`, the first word in a bracket is its category; alone in it, it is a word."""
+    words: list[str | None] = []
+    categories: list[str | None] = []
+    parents: list[int] = []
+    spans: list[Span] = []
+    outside = _Phrase(0, [])
+    phrases = [outside]
+
+    def add(word: str | None, span: Span, phrase: _Phrase | None = None) -> None:
+        if len(words) >= max_nodes:
+            raise ParseError(f"the limit is {max_nodes:,} nodes", span[0] + 1)
+        if phrase:
+            for child in phrase.children:
+                parents[child] = len(words)
+        phrases[-1].children.append(len(words))
+        words.append(word)
+        categories.append(phrase.category if phrase else None)
+        parents.append(-1)
+        spans.append(span)
+
+    for match in tokens_of(text, labelled):
+        phrase = phrases[-1]
+        if match[0] == OPEN:
+            phrases.append(_Phrase(match.start(), []))
+        elif match[0] == CLOSE:
+            if phrase is outside:
+                raise ParseError("this bracket closes nothing", match.end())
+            if not phrase.children and not phrase.category:
+                raise ParseError("expected a word before this bracket", match.end())
+            phrases.pop()
+            span = phrase.start, match.end()
+            if phrase.children:
+                add(None, span, phrase)
+            else:
+                add(phrase.category, span)
+        elif labelled and phrase is not outside and not phrase.children and not phrase.category:
+            phrase.category = match[0]
+        else:
+            add(spell_escapes(match[0]), match.span())
+    if phrases[-1] is not outside:
+        raise ParseError("this bracket is never closed; expected ')'", phrases[-1].start + 1)
+    if not words:
+        raise ParseError("expected a word or a bracketed tree", len(text) + 1)
+    if len(outside.children) > 1:
+        add(None, (0, len(text)), _Phrase(0, list(outside.children)))
+    return Syntax(tuple(words), tuple(categories), tuple(parents), tuple(spans))
+
+
+def flat(tree: Tree) -> Syntax:
+    """The tree's words, all under one phrase."""
+    leaves = [node for node in range(len(tree)) if tree.is_leaf(node)]
+    if len(leaves) == 1:
+        nodes = leaves
+        parents = [-1]
+    else:
+        nodes = [*leaves, tree.root]
+        phrase = len(leaves)
+        parents = [phrase] * len(leaves) + [-1]
+    return Syntax(
+        words=tuple(tree.words[node] for node in nodes),
+        categories=(None,) * len(nodes),
+        parents=tuple(parents),
+        spans=tuple(tree.spans[node] for node in nodes),
+    )
+
+
+def placed_in(syntax: Syntax, tree: Tree) -> Syntax:
+    """Each phrase with the node that has the same words, in a binary tree of the same text."""
+    node_of = {span: node for node, span in enumerate(word_spans(tree))}
+    spans: list[Span] = []
+    words = 0
+    for word, children in zip(syntax.words, syntax.children, strict=True):
+        start = spans[children[0]][0] if children else words
+        if word is not None:
+            words += 1
+        spans.append((start, words))
+    return replace(syntax, nodes=tuple(node_of[span] for span in spans))
+
+
+def marker_of(category: str) -> str:
+    return f"‹{category}›"
+
+
+def is_marker(word: str | None) -> bool:
+    """Is it the leaf with which `curried` begins a phrase?"""
+    return word is not None and bool(_MARKER.fullmatch(word))
+
+
+class _Visit(NamedTuple):
+    """A node that `curried` has yet to begin, or to come back to after one of its children."""
+
+    node: int
+    children_done: int = 0
+    span: Span = (0, 0)  # of the node so far
+
+
+def curried(syntax: Syntax, shown: tuple[str | None, ...]) -> tuple[Tree, Syntax]:
+    """Each node starts as its word or as a marker, and takes in its children one by one.
+
+    `shown` holds the categories that the model may see. A word takes in its own category first.
+    """
+    words: list[str | None] = []
+    spans: list[Span] = []
+    nodes = [0] * len(syntax)
+
+    def add(word: str | None, span: Span) -> None:
+        words.append(word)
+        spans.append(span)
+
+    root = syntax.parents.index(-1)
+    to_do = [_Visit(root)]
+    while to_do:
+        node, children_done, span = to_do.pop()
+        word = syntax.words[node]
+        children = syntax.children[node]
+        is_complete = children_done == len(children)
+        marker = marker_of(shown[node] or "")
+
+        if syntax.is_tag(node) and not shown[node]:
+            pass  # (DT the) without its category is just the word
+        elif children_done > 0:  # join the child that was just made
+            span = covering(span, spans[-1])
+            if is_complete and not word:
+                span = syntax.spans[node]  # with its closing bracket
+            add(None, span)
+        elif word:
+            span = syntax.spans[node]
+            add(word, span)
+            if shown[node]:
+                add(marker, span)
+                add(None, span)
+        else:
+            start, _ = syntax.spans[node]
+            span = start, start + 1  # the opening bracket
+            add(marker, span)
+
+        if is_complete:
+            nodes[node] = len(words) - 1
+        else:
+            to_do.append(_Visit(node, children_done + 1, span))
+            to_do.append(_Visit(children[children_done]))
+    return Tree(tuple(words), tuple(spans)), replace(syntax, nodes=tuple(nodes))

@@ -17,10 +17,10 @@ from explorer.draw import export, single_panel
 from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
 from explorer.views import all_views, get_view
-from explorer.views.base import Options, Shown, SteppedView, View
+from explorer.views.base import Options, SteppedView, TraceSide, View
 
-_LEAST_SIZE = 900, 480  # that the panels need
-_MOST_PIXELS = 4000  # along an edge
+_MIN_SIZE = 900, 480  # that the panels need
+_MAX_PIXELS = 4000  # along an edge
 
 
 class Figure:
@@ -48,7 +48,7 @@ class Figure:
         self._theme = THEMES[theme]
         self._size = _checked_size(size)
         self._options = _checked_options(self._view, options)
-        first = Shown(trace, side)
+        first = TraceSide(trace, side)
         second = None if beside is None else _checked_beside(self._view, first, beside)
         if second:
             _check_room_for_two(self._view, options)
@@ -58,7 +58,7 @@ class Figure:
         self._panel = None if panel is None else self._checked_panel(panel)
         self._animate = animate
         if animate:
-            self._film()  # a view without one is refused now, and not when it is shown
+            self._animation()  # a view without one is refused now, and not when it is shown
 
     def __repr__(self) -> str:
         facts = [f"{self._view.name} of {self._trace.subject}"]
@@ -91,7 +91,7 @@ class Figure:
 
     def _bytes(self, suffix: str) -> bytes:
         if suffix == ".gif":
-            return export.gif_bytes(*self._film())
+            return export.gif_bytes(*self._animation())
         return export.picture_bytes(self._framed(self._still()), suffix)
 
     def _still(self) -> Scene:
@@ -110,11 +110,13 @@ class Figure:
             scene = single_panel.alone(scene, self._panel, self._subject)
         return export.Drawing(scene, self._size, self._theme)
 
-    def _film(self) -> export.Animation:
-        film = self._view.film(self._picture, self._options)
-        if film is None:
+    def _animation(self) -> export.Animation:
+        animation = self._view.animation(self._picture, self._options)
+        if animation is None:
             raise InputError(f"the {self._view.name} view has no animation")
-        return export.Animation(lambda at: self._framed(film.scene_at(at)), film.steps, film.glides)
+        return export.Animation(
+            lambda at: self._framed(animation.scene_at(at)), animation.steps, animation.glides
+        )
 
     def _checked_step(self, step: Any) -> float:
         if not isinstance(self._view, SteppedView):
@@ -127,7 +129,7 @@ class Figure:
         return float(step)
 
 
-def _subject(view: View, first: Shown, second: Shown | None) -> str:
+def _subject(view: View, first: TraceSide, second: TraceSide | None) -> str:
     """The line above a panel that is drawn alone."""
     if second and second.side != first.side:
         return single_panel.subject([first.trace], None)
@@ -150,11 +152,11 @@ def _check_suits(view: View, trace: Trace) -> None:
         )
 
 
-def _checked_beside(view: View, first: Shown, beside: Any) -> Shown:
+def _checked_beside(view: View, first: TraceSide, beside: Any) -> TraceSide:
     if isinstance(beside, Side):
-        second = Shown(Trace(beside.model, beside.question, beside.edits), beside.index)
+        second = TraceSide(Trace(beside.model, beside.question, beside.edits), beside.index)
     elif isinstance(beside, Trace):
-        second = Shown(beside, first.side)
+        second = TraceSide(beside, first.side)
     else:
         raise InputError(f"beside takes a trace or one of its sides, not {type(beside).__name__}")
     _check_suits(view, second.trace)
@@ -189,15 +191,15 @@ def _checked_options(view: View, options: dict[str, Any]) -> Options:
 
 
 def _checked_size(size: Any) -> QSize:
-    least_width, least_height = _LEAST_SIZE
+    min_width, min_height = _MIN_SIZE
     advice = (
-        f"size is (width, height) in pixels, from {_LEAST_SIZE} to {_MOST_PIXELS:,} either way, "
+        f"size is (width, height) in pixels, from {_MIN_SIZE} to {_MAX_PIXELS:,} either way, "
         f"and not {size!r}"
     )
     try:
         width, height = msgspec.convert(size, tuple[int, int])
     except msgspec.ValidationError as error:
         raise InputError(advice) from error
-    if not (least_width <= width <= _MOST_PIXELS and least_height <= height <= _MOST_PIXELS):
+    if not (min_width <= width <= _MAX_PIXELS and min_height <= height <= _MAX_PIXELS):
         raise InputError(advice)
     return QSize(width, height)

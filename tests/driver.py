@@ -16,14 +16,16 @@ from PySide6.QtWidgets import (
 
 from engine.runs.folder import user_runs
 from explorer.app.application import open_window
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from tests.support import TINY, wait_for
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
 TINY_SETTINGS = " ".join(f"{key}={value}" for key, value in TINY.items())
-FIRST_LOOK = Saved(texts=("not (a and b) or (c and d)", "¬a ∧ c"), step=11)  # where tests begin
+FIRST_LOOK = SavedState(
+    texts=("not (a and b) or (c and d)", "¬a ∧ c"), step=11
+)  # where tests begin
 
 
 class Driver:
@@ -129,10 +131,12 @@ class Driver:
         self.settle()
 
     def find(self, canvas, **wanted):
-        """The middle of the last-drawn spot with these attributes."""
+        """The middle of the last-drawn hotspot with these attributes."""
         canvas.repaint()
-        for area, spot in reversed(canvas.ink.spots):
-            if isinstance(spot, Spot) and all(getattr(spot, k) == v for k, v in wanted.items()):
+        for area, hotspot in reversed(canvas.painter.hotspots):
+            if isinstance(hotspot, Hotspot) and all(
+                getattr(hotspot, k) == v for k, v in wanted.items()
+            ):
                 return area.center() * self.document.scale
         raise AssertionError(f"nothing drawn with {wanted}")
 
@@ -162,19 +166,19 @@ class Driver:
 
     def drawn(self, canvas=None):
         """Every text that a canvas paints."""
-        texts, original = [], Ink.text
+        texts, original = [], Painter.text
         canvas = canvas or self.tab.canvas
 
-        def recording(ink, area, text, *rest, **options):
-            if ink is canvas.ink:  # Qt also paints any other that is waiting
+        def recording(painter, area, text, *rest, **options):
+            if painter is canvas.painter:  # Qt also paints any other that is waiting
                 texts.append(text)
-            original(ink, area, text, *rest, **options)
+            original(painter, area, text, *rest, **options)
 
-        Ink.text = recording
+        Painter.text = recording
         try:
             canvas.repaint()
         finally:
-            Ink.text = original
+            Painter.text = original
         return texts
 
     def queue(self, *presets, settings=TINY_SETTINGS, **entries):

@@ -32,7 +32,7 @@ from tests.support import CELL, ROOT
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # What the manual lists is promised for good. These serve only Treelens itself, so it omits them.
 PRIVATE_PARAMETERS = {"self", "progress", "max_weights"}
-PRIVATE_VIEW_KEYWORDS = {"continuation", "point"}
+PRIVATE_VIEW_KEYWORDS = {"continuation", "point", "true_tree"}
 PRIVATE_TENSOR_ATTRIBUTES = {"node"}
 
 
@@ -339,7 +339,7 @@ def test_stored_files_have_the_documented_keys():
     page = text("formats.md")
     assert keys(page, "Key of `config.json`") == {"format", *fields(Config)}
     document = keys(section("formats.md", "A document"), "Key")
-    assert document == {"format", *fields(stored.Saved, stored.SavedModel)}
+    assert document == {"format", *fields(stored.SavedState, stored.SavedModel)}
     assert keys(page, "Key of a page") == fields(lesson.Page)
     preferences = names_in(section("formats.md", "Settings")) - {"settings"}
     assert preferences == {"format", *fields(stored.Preferences)}

@@ -15,9 +15,9 @@ from engine.tasks import get_task
 from explorer.app.application import open_window
 from explorer.draw import theme
 from explorer.lessons.lesson import bundled_lessons
-from explorer.state.document import OTHER_SIDE, Place
+from explorer.state.document import OTHER_SIDE, NodeAddress
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
@@ -50,7 +50,7 @@ def renew() -> None:
     document.load(document.task.samples[1].texts)
     wait()
     show("Stack").playhead.seek(11.3)
-    document.select(Place(0, 6))
+    document.select(NodeAddress(0, 6))
     save("stack")
     document.select(None)
     window.presenter.present(None)
@@ -87,15 +87,15 @@ def renew() -> None:
     save("english")
     document.load(logic.samples[1].texts, logic)
     wait()
-    window.look.choose(theme.DARK)
+    window.appearance.choose(theme.DARK)
     show("Gradients", "tree-rnn").playhead.seek(10)
     save("gradients")
-    window.look.choose(theme.LIGHT)
+    window.appearance.choose(theme.LIGHT)
     show("Results")
     save("results")
     window.exporter.write(IMAGES / "accuracy.png")
     train = show("Train")
-    document.news.emit("")  # the last one named a folder
+    document.status_message.emit("")  # the last one named a folder
     train.form.seeds.setText("0-2")
     train.start.click()
     wait(lambda: len(train.monitor.validations) > 16)
@@ -115,7 +115,7 @@ def renew() -> None:
     window.lessons.turn(2)
     save("lesson")
     window.lessons.end()
-    by_hand = Saved(texts=("not rain and wind", "wind"), moves="SSSSRRR", step=7)
+    by_hand = SavedState(texts=("not rain and wind", "wind"), moves="SSSSRRR", step=7)
     window.opener.restore(by_hand, IMAGES)
     save("by-hand")
     window.close()

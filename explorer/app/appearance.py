@@ -6,34 +6,36 @@ from PySide6.QtWidgets import QApplication, QWidget
 from explorer.draw import theme
 from explorer.state.document import Document
 
-LEAST_ROOM = QSize(1040, 600)  # that the tabs need, at a scale of 1
-LEAST_ROOM_WITH_LESSON = QSize(1240, 640)
+MIN_SIZE = QSize(1040, 600)  # that the tabs need, at a scale of 1
+MIN_SIZE_WITH_LESSON = QSize(1240, 640)
 
 
-class Look:
+class Appearance:
     def __init__(self, window: QWidget, document: Document) -> None:
         self.window = window
         self.document = document
         self.text_size = 1.0
-        self.least_room = LEAST_ROOM
+        self.min_size = MIN_SIZE
 
     def make_room(self, has_lesson: bool) -> None:
-        self.least_room = LEAST_ROOM_WITH_LESSON if has_lesson else LEAST_ROOM
-        self.window.setMinimumSize(self.least_room)
+        self.min_size = MIN_SIZE_WITH_LESSON if has_lesson else MIN_SIZE
+        self.window.setMinimumSize(self.min_size)
         self.choose()
 
     def choose_text_size(self, size: float) -> None:
         self.choose(text_size=size)
         if self.document.scale < size:
             room = f"This window has room for text at {self.document.scale:.0%}."
-            self.document.news.emit(f"{room} Enlarge it, or press F11 to present one panel.")
+            self.document.status_message.emit(
+                f"{room} Enlarge it, or press F11 to present one panel."
+            )
 
     def choose(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
         """Text grows to `text_size` only as far as the window has room for it."""
         colours = colours or self.document.theme
         self.text_size = text_size or self.text_size
         window = self.window
-        least = self.least_room
+        least = self.min_size
         room = min(window.width() / least.width(), window.height() / least.height())
         room = int(10 * room) / 10  # in tenths, so that not every resize restyles the window
         scale = max(1, min(self.text_size, room))
@@ -41,4 +43,4 @@ class Look:
         assert isinstance(application, QApplication)
         theme.apply(application, colours, scale)
         if (colours, scale) != (self.document.theme, self.document.scale):
-            self.document.set_look(colours, scale)
+            self.document.set_appearance(colours, scale)

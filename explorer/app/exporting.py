@@ -36,8 +36,8 @@ KINDS = {
 
 def _maker(tab: Tab, suffix: str) -> Callable[[], bytes]:
     """A function that gives the file's bytes. It runs on another thread."""
-    if suffix == ".gif" and (film := tab.film()):
-        return lambda: export.gif_bytes(*film)
+    if suffix == ".gif" and (animation := tab.animation()):
+        return lambda: export.gif_bytes(*animation)
     if suffix == ".csv" and (rows := tab.table()):
         # Excel reads UTF-8 only after a byte order mark.
         return lambda: csv_text(rows).encode("utf-8-sig", "replace")
@@ -125,7 +125,7 @@ class Exporter:
 
         self._path = path
         self._afterwards = None
-        self.document.news.emit(f"Writing {path}…")
+        self.document.status_message.emit(f"Writing {path}…")
         self._job.start(make_and_write, self._written, self._refuse)
 
     def once_written(self, action: Callable[[], None]) -> None:
@@ -140,23 +140,23 @@ class Exporter:
         self._job.cancel()
 
     def _written(self, _: None) -> None:
-        self.document.news.emit(f"Wrote {self._path}")
+        self.document.status_message.emit(f"Wrote {self._path}")
         if self._afterwards:
             self._afterwards()
 
     def _refuse(self, reason: str) -> None:
-        self.document.trouble.emit(f"Not exported: {reason}")
+        self.document.error_message.emit(f"Not exported: {reason}")
 
     def copy_picture(self) -> None:
         figure = self.tab().figure()
         if not figure:
-            return self.document.news.emit("There is no picture to copy.")
+            return self.document.status_message.emit("There is no picture to copy.")
         QGuiApplication.clipboard().setImage(figure.image())
-        self.document.news.emit("Copied the picture.")
+        self.document.status_message.emit("Copied the picture.")
 
     def copy_numbers(self) -> None:
         rows = self.tab().table()
         if not rows:
-            return self.document.news.emit("There are no numbers to copy.")
+            return self.document.status_message.emit("There are no numbers to copy.")
         QGuiApplication.clipboard().setText(csv_text(rows))
-        self.document.news.emit("Copied the numbers.")
+        self.document.status_message.emit("Copied the numbers.")

@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
-from explorer.app.appearance import Look
+from explorer.app.appearance import Appearance
 from explorer.app.exporting import KINDS, Exporter
 from explorer.app.presenting import Presenter
 from explorer.draw.theme import THEMES
@@ -91,7 +91,7 @@ def _fill_export_menu(menu: QMenu, exporter: Exporter) -> None:
     }
 
     def enable() -> None:
-        items[".gif"].setEnabled(exporter.tab().film() is not None)
+        items[".gif"].setEnabled(exporter.tab().animation() is not None)
         items[".tex"].setEnabled(exporter.tab().latex() is not None)
 
     menu.aboutToShow.connect(enable)
@@ -103,10 +103,10 @@ def add_task_menu(window: QMainWindow, pages: Pages) -> None:
     items: dict[str, QAction] = {}
 
     def switch(name: str) -> None:
-        pages.switch_task(document.own_code.tasks[name])
+        pages.switch_task(document.user_code.tasks[name])
 
     def fill() -> None:
-        for name, task in document.own_code.tasks.items():
+        for name, task in document.user_code.tasks.items():
             if name not in items:
                 items[name] = _add(menu, task.title.replace("&", "&&"), partial(switch, name))
                 items[name].setCheckable(True)
@@ -117,7 +117,7 @@ def add_task_menu(window: QMainWindow, pages: Pages) -> None:
 
 
 def add_view_menu(
-    window: QMainWindow, pages: Pages, header: Header, look: Look, presenter: Presenter
+    window: QMainWindow, pages: Pages, header: Header, appearance: Appearance, presenter: Presenter
 ) -> None:
     menu = window.menuBar().addMenu("&View")
     for number, title in enumerate(pages.titles, 1):
@@ -138,9 +138,9 @@ def add_view_menu(
     _add(menu, "&Fit", lambda: pages.tab.zoom(0), "Ctrl+0")
     menu.addSeparator()
     themes = {f"&{name.capitalize()}": theme for name, theme in THEMES.items()}
-    _add_choices(menu, themes, look.choose, lambda: look.document.theme)
+    _add_choices(menu, themes, appearance.choose, lambda: appearance.document.theme)
     menu.addSeparator()
-    _add_choices(menu, TEXT_SIZES, look.choose_text_size, lambda: look.text_size)
+    _add_choices(menu, TEXT_SIZES, appearance.choose_text_size, lambda: appearance.text_size)
 
 
 def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) -> None:

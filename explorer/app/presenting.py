@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication, QWidget
 from explorer.app.exporting import Exporter
 from explorer.draw import single_panel
 from explorer.draw.export import Drawing, panels_of
-from explorer.draw.painter import CENTRE, Ink, Panel, Scene, Spot, message
+from explorer.draw.painter import CENTRE, Hotspot, Painter, Panel, Scene, message
 from explorer.state.run_list import RunList
-from explorer.ui.canvas import Canvas, PanelOnShow
+from explorer.ui.canvas import Canvas, VisiblePanel
 from explorer.ui.help import HelpNote
 from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
@@ -28,14 +28,14 @@ def _canvas_of(tab: Tab) -> Canvas | None:
     return tab.canvas if isinstance(tab, TraceTab) else None
 
 
-def _paint_keys(ink: Ink, area: QRectF) -> None:
-    pill = QRectF(0, 0, ink.width_of(_KEYS, 11) + 24, 22)
+def _paint_keys(painter: Painter, area: QRectF) -> None:
+    pill = QRectF(0, 0, painter.width_of(_KEYS, 11) + 24, 22)
     pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
-    ink.box(pill, ink.theme.solid, radius=11)
-    ink.text(pill, _KEYS, ink.theme.card, 11, CENTRE)
+    painter.box(pill, painter.theme.solid, radius=11)
+    painter.text(pill, _KEYS, painter.theme.card, 11, CENTRE)
 
 
-class Stage(Canvas):
+class PresentationCanvas(Canvas):
     """Shows one panel over the whole window. The tab works on beneath, and still gets the keys."""
 
     def __init__(self, window: QWidget, verdict: Canvas, pages: Pages) -> None:
@@ -43,7 +43,7 @@ class Stage(Canvas):
         self.setParent(window)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.offers_help = False
+        self.shows_help = False
         self.pages = pages
         self.verdict = verdict
         self.headline = ""
@@ -85,11 +85,11 @@ class Stage(Canvas):
             )
             image = Drawing(scene, single_panel.SIZE, figure.theme).image(zoom=3)
 
-            def paint(ink: Ink, area: QRectF) -> None:
-                ink.painter.setRenderHint(ink.painter.RenderHint.SmoothPixmapTransform)
+            def paint(painter: Painter, area: QRectF) -> None:
+                painter.qt.setRenderHint(painter.qt.RenderHint.SmoothPixmapTransform)
                 place = QRectF(QPoint(), single_panel.SIZE)
                 place.moveCenter(area.center())
-                ink.painter.drawImage(place, image)
+                painter.qt.drawImage(place, image)
 
             self._plots = paint
         self.update()
@@ -103,11 +103,11 @@ class Stage(Canvas):
     def _panel_among(self, panels: list[Panel]) -> Panel:
         return self.panel if self.panel in panels else single_panel.main_panel(panels)
 
-    def _paint(self, ink: Ink, area: QRectF) -> None:
-        ink.box(area.adjusted(-1, -1, 1, 1), ink.theme.page, radius=0)
+    def _paint(self, painter: Painter, area: QRectF) -> None:
+        painter.box(area.adjusted(-1, -1, 1, 1), painter.theme.page, radius=0)
         inside = area.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         if self.source is None:
-            self._plots(ink, area)
+            self._plots(painter, area)
         elif panels := self._panels_in(self.source):
             above, below = self.pages.tab.captions()
             headline = self.headline
@@ -115,28 +115,28 @@ class Stage(Canvas):
                 headline = f"{headline[:_LONGEST_HEADLINE]}…"
             above = f"{headline}\n{above}".strip()
             single_panel.alone(self.source.scene, self._panel_among(panels), above, below)(
-                ink, inside
+                painter, inside
             )
         else:  # a message
-            self.source.scene(ink, inside)
+            self.source.scene(painter, inside)
         if self._keys_timer.isActive():
-            _paint_keys(ink, area)
+            _paint_keys(painter, area)
 
-    def _pass_on_pointing(self, spot: Spot | None) -> None:
+    def _pass_on_pointing(self, hotspot: Hotspot | None) -> None:
         if self.source:
-            self.source.pointed.emit(spot)
+            self.source.pointed.emit(hotspot)
 
-    def _pass_on_click(self, spot: Spot | None) -> None:
+    def _pass_on_click(self, hotspot: Hotspot | None) -> None:
         if self.source:
-            self.source.clicked.emit(spot)
+            self.source.clicked.emit(hotspot)
 
     def focusNextPrevChild(self, is_next: bool) -> bool:
         """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
         of_tab = _canvas_of(self.pages.tab)
-        choices = [PanelOnShow(panel, of_tab) for panel in self._panels_in(of_tab)]
-        choices.append(PanelOnShow(VERDICT_PANEL, self.verdict))
+        choices = [VisiblePanel(panel, of_tab) for panel in self._panels_in(of_tab)]
+        choices.append(VisiblePanel(VERDICT_PANEL, self.verdict))
         panels = self._panels_in(self.source)
-        current = PanelOnShow(self._panel_among(panels), self.source) if panels else None
+        current = VisiblePanel(self._panel_among(panels), self.source) if panels else None
         index = 0
         if current in choices:
             direction = 1 if is_next else -1
@@ -159,14 +159,14 @@ class Presenter(QObject):
         self.document = document = pages.document
         self.pages = pages
         self.exporter = exporter
-        self.stage = Stage(window, verdict, pages)
+        self.stage = PresentationCanvas(window, verdict, pages)
         self._state_before = Qt.WindowState.WindowNoState
         self._preferred: Panel | None = None
         window.installEventFilter(self)
         document.help_wanted.connect(self.explain)
         pages.turned.connect(self._follow_tab)
         runs.changed.connect(self._redraw_plots_soon)
-        document.look_changed.connect(self._redraw_plots_soon)
+        document.appearance_changed.connect(self._redraw_plots_soon)
 
     @property
     def is_presenting(self) -> bool:
@@ -197,10 +197,10 @@ class Presenter(QObject):
             return self.leave()
         for canvas in self.window.findChildren(Canvas):
             if panel := canvas.panel_under_mouse():
-                return self.present(PanelOnShow(panel, canvas))
+                return self.present(VisiblePanel(panel, canvas))
         self.present(None)
 
-    def present(self, shown: PanelOnShow | None) -> None:
+    def present(self, shown: VisiblePanel | None) -> None:
         self._state_before = self.window.windowState()
         self.stage.setGeometry(self.window.rect())
         self.stage.show()
@@ -220,14 +220,14 @@ class Presenter(QObject):
             self.window.setWindowState(self._state_before)
         self.pages.tab.setFocus()
 
-    def explain(self, shown: PanelOnShow, corner: QPoint) -> None:
+    def explain(self, shown: VisiblePanel, corner: QPoint) -> None:
         actions = {}
         if self.drawing(shown):
             actions["Present (F11)"] = partial(self.present, shown)
             actions["Export…"] = partial(self._export, shown)
         HelpNote(self.window, shown.panel.help, actions).show_under(corner, self.document.scale)
 
-    def drawing(self, shown: PanelOnShow) -> Drawing | None:
+    def drawing(self, shown: VisiblePanel) -> Drawing | None:
         """The panel alone, with its captions. A list or a form is no picture."""
         tab = self.pages.tab
         if shown.canvas and shown.canvas is not _canvas_of(self.pages.tab):
@@ -240,5 +240,5 @@ class Presenter(QObject):
         scene = single_panel.alone(whole.scene, shown.panel, *tab.captions())
         return whole._replace(scene=scene, size=single_panel.SIZE * 1.25)
 
-    def _export(self, shown: PanelOnShow) -> None:
+    def _export(self, shown: VisiblePanel) -> None:
         self.exporter.ask_for_panel(shown.panel.name, partial(self.drawing, shown))

@@ -13,7 +13,7 @@ from engine.errors import InputError, counted, explain
 from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.app import menus
-from explorer.app.appearance import LEAST_ROOM, Look
+from explorer.app.appearance import MIN_SIZE, Appearance
 from explorer.app.exporting import Exporter
 from explorer.app.presenting import Presenter
 from explorer.draw import theme
@@ -30,7 +30,7 @@ from explorer.ui.controls import column
 from explorer.ui.tab import Tab
 from explorer.views.tab import SteppedTab
 from explorer.workspace.header import Header
-from explorer.workspace.hub import HubOpening
+from explorer.workspace.hub import HubLoader
 from explorer.workspace.opener import Opener
 from explorer.workspace.pages import Pages
 
@@ -46,7 +46,7 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.document = Document(self)
-        self.look = Look(self, self.document)
+        self.appearance = Appearance(self, self.document)
         self.runs = RunList(self)
         self.pages = Pages(self.document, self.runs)
         self.header = Header(self.document, lambda: self.pages.model_bar.model)
@@ -66,17 +66,17 @@ class Window(QMainWindow):
         self.opener.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
-        self.setMinimumSize(LEAST_ROOM)
+        self.setMinimumSize(MIN_SIZE)
         menus.add_file_menu(self, self.opener, self.exporter)
         menus.add_task_menu(self, self.pages)
-        menus.add_view_menu(self, self.pages, self.header, self.look, self.presenter)
+        menus.add_view_menu(self, self.pages, self.header, self.appearance, self.presenter)
         menus.add_lessons_menu(self, self.author, self.exporter)
         menus.add_help_menu(self)
         self.pages.model_bar.changed.connect(self.header.follow_model)
         self.lessons.shown.connect(self._follow_lesson)
         self.lessons.asked.connect(self._show_headline)
-        self.runs.news.connect(self.document.news)
-        self.runs.trouble.connect(self.document.trouble)
+        self.runs.status_message.connect(self.document.status_message)
+        self.runs.error_message.connect(self.document.error_message)
 
     @property
     def tab(self) -> Tab:
@@ -96,7 +96,7 @@ class Window(QMainWindow):
             self.document.say_with_answer(f"Settings are left as they are: {explain(error)}")
 
         percent = min(max(preferences.text_percent, 100), 200)
-        self.look.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
+        self.appearance.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
         if not self._restore_geometry(preferences.geometry):
             self.setWindowState(Qt.WindowState.WindowNoState)
             self._take_middle_of_screen()
@@ -133,7 +133,7 @@ class Window(QMainWindow):
 
     def _follow_lesson(self) -> None:
         lesson = self.lessons.lesson
-        self.look.make_room(has_lesson=lesson is not None)
+        self.appearance.make_room(has_lesson=lesson is not None)
         self.presenter.prefer(lesson.page.points_at if lesson and lesson.page else "")
         self._show_headline()
 
@@ -154,7 +154,7 @@ class Window(QMainWindow):
         self.lessons.turn(direction)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.look.choose()
+        self.appearance.choose()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -222,7 +222,7 @@ class Window(QMainWindow):
         self.presenter.leave()  # or the next window would open on the full screen
         self.lessons.end()
         self.header.suggestions.stop_search()
-        for opening in self.findChildren(HubOpening):
+        for opening in self.findChildren(HubLoader):
             opening.stop()
         for timer in self.findChildren(QTimer):
             timer.stop()
@@ -237,7 +237,7 @@ class Window(QMainWindow):
         preferences = Preferences(
             geometry=bytes(self.saveGeometry().data()).hex(),
             theme=self.document.theme.name,
-            text_percent=round(100 * self.look.text_size),
+            text_percent=round(100 * self.appearance.text_size),
             task=self.document.task.name if is_built_in else "logic",
             texts=self.document.texts if is_built_in else (),
         )

@@ -8,10 +8,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainterPath, QPolygonF
 
 from explorer.draw.focus import Camera
-from explorer.draw.painter import CENTRE, Ink, Spot
+from explorer.draw.painter import CENTRE, Hotspot, Painter
 
 _TALLEST_LEVEL = 38
-_MOST_ARCS = 600  # in sight; beyond that, the longest
+_MAX_ARCS = 600  # in sight; beyond that, the longest
 
 
 class Arc(NamedTuple):
@@ -40,11 +40,13 @@ def arc_levels(ends: Sequence[tuple[int, int]]) -> list[int]:
 class WordRow:
     """Each word gets room by its length."""
 
-    def __init__(self, ink: Ink, area: QRectF, camera: Camera, words: Sequence[str]) -> None:
+    def __init__(
+        self, painter: Painter, area: QRectF, camera: Camera, words: Sequence[str]
+    ) -> None:
         self.area = area
         self.words = words
         frame = camera.frame(area, 1)
-        ink.zoomable = area, frame
+        painter.zoomable = area, frame
         wanted = np.array([min(max(len(word), 4), 14) * 7.4 + 18 for word in words])
         self.scale = min(frame.width() / wanted.sum(), 1.6)
         self.widths = wanted * self.scale
@@ -58,16 +60,18 @@ class WordRow:
         width = self.widths[word] - (6 if self.has_room else 1)
         return QRectF(self.xs[word] - width / 2, top, width, height)
 
-    def paint_word(self, ink: Ink, word: int, box: QRectF, colour: str | None = None) -> None:
+    def paint_word(
+        self, painter: Painter, word: int, box: QRectF, colour: str | None = None
+    ) -> None:
         if self.has_room:
-            ink.text(box, self.words[word], colour, 13 if self.scale >= 0.95 else 11, CENTRE)
+            painter.text(box, self.words[word], colour, 13 if self.scale >= 0.95 else 11, CENTRE)
         elif box.width() >= 8:
-            with ink.turned(box.center(), -90):
+            with painter.turned(box.center(), -90):
                 turned = QRectF(-box.height() / 2, -8, box.height(), 16)
-                ink.text(turned, self.words[word], colour, 11, CENTRE)
+                painter.text(turned, self.words[word], colour, 11, CENTRE)
 
     def paint_arcs(
-        self, ink: Ink, arcs: Sequence[Arc], levels: Sequence[int], base: float, room: float
+        self, painter: Painter, arcs: Sequence[Arc], levels: Sequence[int], base: float, room: float
     ) -> None:
         """They rise from `base` by at most `room`, and hang from it if that is negative."""
         step = np.sign(room) * min(_TALLEST_LEVEL, abs(room) / (max(levels, default=0) + 1))
@@ -77,24 +81,24 @@ class WordRow:
             for arc, level in zip(arcs, levels, strict=True)
             if min(arc.start, arc.end) <= right and max(arc.start, arc.end) >= left
         ]
-        seen = sorted(seen, key=lambda pair: -pair[1])[:_MOST_ARCS]
+        seen = sorted(seen, key=lambda pair: -pair[1])[:_MAX_ARCS]
         highest = max(levels, default=0) + 0.8  # for the root's arrow, whose level is 0
-        labels = [self._arc(ink, arc, base, step * (level or highest)) for arc, level in seen]
+        labels = [self._arc(painter, arc, base, step * (level or highest)) for arc, level in seen]
         for (arc, _), place in zip(seen, labels, strict=True):  # last, so that no arc crosses one
-            width = ink.width_of(arc.label, 10) + 6
+            width = painter.width_of(arc.label, 10) + 6
             if arc.label and width <= place.width() + 8 and abs(step) >= 11:
                 pill = QRectF(place.center().x() - width / 2, place.top(), width, place.height())
-                ink.box(pill, ink.theme.card, radius=3)
-                ink.text(pill, arc.label, arc.colour, 10, CENTRE)
+                painter.box(pill, painter.theme.card, radius=3)
+                painter.text(pill, arc.label, arc.colour, 10, CENTRE)
             elif arc.label and place.width() >= 14 and abs(step) >= 22:  # between neighbours
                 upright = QRectF(-abs(step) / 2 - 9, -6, abs(step) + 18, 12)
-                with ink.turned(place.center(), -90):
-                    ink.box(upright.adjusted(9, 0, -9, 0), ink.theme.card, radius=3)
-                    ink.text(upright, arc.label, arc.colour, 10, CENTRE)
+                with painter.turned(place.center(), -90):
+                    painter.box(upright.adjusted(9, 0, -9, 0), painter.theme.card, radius=3)
+                    painter.text(upright, arc.label, arc.colour, 10, CENTRE)
             start = "the root is" if arc.start < 0 else f"{self.words[arc.start]} →"
-            ink.mark(place, Spot(tip=f"{start} {self.words[arc.end]}   {arc.label}"))
+            painter.add_hotspot(place, Hotspot(tip=f"{start} {self.words[arc.end]}   {arc.label}"))
 
-    def _arc(self, ink: Ink, arc: Arc, base: float, rise: float) -> QRectF:
+    def _arc(self, painter: Painter, arc: Arc, base: float, rise: float) -> QRectF:
         """Returns the room for its label."""
         end = self.xs[arc.end]
         top = base - rise
@@ -111,11 +115,11 @@ class WordRow:
             path.lineTo(start + bend, top)
             path.quadTo(start, top, start, base)
             room = QRectF(min(start, end), top - 6.5, abs(end - start), 13)
-        ink.pen(arc.colour, arc.width, arc.is_dashed)
-        ink.painter.setBrush(Qt.BrushStyle.NoBrush)
-        ink.painter.drawPath(path)
-        ink.pen(None)
-        ink.painter.setBrush(QColor(arc.colour))
+        painter.pen(arc.colour, arc.width, arc.is_dashed)
+        painter.qt.setBrush(Qt.BrushStyle.NoBrush)
+        painter.qt.drawPath(path)
+        painter.pen(None)
+        painter.qt.setBrush(QColor(arc.colour))
         corners = (end, base), (end - 3.5, base - 7 * up), (end + 3.5, base - 7 * up)
-        ink.painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners]))
+        painter.qt.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners]))
         return room

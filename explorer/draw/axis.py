@@ -7,29 +7,37 @@ from PySide6.QtCore import QPointF, QRectF
 
 from explorer.draw.focus import Camera
 from explorer.draw.layout import cell_at
-from explorer.draw.painter import CENTRE, LEFT, RIGHT, Ink
+from explorer.draw.painter import CENTRE, LEFT, RIGHT, Painter
 
 LABEL_HEIGHT = 22
-_MOST_COLUMNS = 400
-LEAST_PITCH = 6  # pixels from one token to the next, below which they cannot be read
+_MAX_COLUMNS = 400
+MIN_PITCH = 6  # pixels from one token to the next, below which they cannot be read
 
 
 def paint_token(
-    ink: Ink, area: QRectF, text: str, position: int, pitch: float, align: int, is_lit: bool
+    painter: Painter,
+    area: QRectF,
+    text: str,
+    position: int,
+    pitch: float,
+    align: int,
+    is_highlighted: bool,
 ) -> None:
     """A token's label on an axis. Where tokens are too dense to name, a few get their numbers."""
     number = position + 1
-    if pitch >= LEAST_PITCH:
-        colour = ink.theme.blue if is_lit else ink.theme.text
-        ink.text(area, text, colour, min(12, int(pitch)), align, bold=is_lit)
+    if pitch >= MIN_PITCH:
+        colour = painter.theme.blue if is_highlighted else painter.theme.text
+        painter.text(area, text, colour, min(12, int(pitch)), align, bold=is_highlighted)
     elif number % (5 * math.ceil(9 / pitch)) == 0:  # a multiple of 5, about every 45 pixels
         room_before = 0 if align == LEFT else 20
         room_after = 0 if align == RIGHT else 20
-        ink.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
+        painter.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
 
 
 class TokenAxis:
-    def __init__(self, ink: Ink, view: QRectF, camera: Camera, symbols: Sequence[str]) -> None:
+    def __init__(
+        self, painter: Painter, view: QRectF, camera: Camera, symbols: Sequence[str]
+    ) -> None:
         self.view = view
         self.symbols = symbols
         self.frame = camera.frame(view, 1)
@@ -37,8 +45,8 @@ class TokenAxis:
         first = self.position_at(view.topLeft())
         last = self.position_at(view.topRight())
         self.in_sight = range(first, last + 1)
-        self.stride = math.ceil(len(self.in_sight) / _MOST_COLUMNS)  # tokens to a drawn column
-        ink.zoomable = view, self.frame
+        self.stride = math.ceil(len(self.in_sight) / _MAX_COLUMNS)  # tokens to a drawn column
+        painter.zoomable = view, self.frame
 
     def position_at(self, point: QPointF) -> int:
         return cell_at(self.frame, (1, len(self.symbols)), point)[1]
@@ -48,13 +56,15 @@ class TokenAxis:
         left = self.frame.left() + position * self.pitch
         return QRectF(left, band.top(), count * self.pitch, band.height())
 
-    def paint_labels(self, ink: Ink, lit: int | None = None) -> None:
+    def paint_labels(self, painter: Painter, highlight: int | None = None) -> None:
         """Below the view."""
         band = QRectF(self.view.left(), self.view.bottom(), self.view.width(), LABEL_HEIGHT - 2)
-        with ink.within(band.adjusted(-2, 0, 2, 2)):
+        with painter.within(band.adjusted(-2, 0, 2, 2)):
             for position in self.in_sight:
                 if self.pitch < 1 and (position + 1) % 5:  # it could not get a number anyway
                     continue
                 cell = self.cell(band, position)
                 symbol = self.symbols[position]
-                paint_token(ink, cell, symbol, position, self.pitch, CENTRE, position == lit)
+                paint_token(
+                    painter, cell, symbol, position, self.pitch, CENTRE, position == highlight
+                )

@@ -9,10 +9,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from engine.analysis.workings import Opened
-from engine.models.working import Line
+from engine.models.working import ElidedLabel
 from explorer.draw.heat import paint_heat, subscript
 from explorer.draw.layout import cell_at, cut
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Panel, Spot
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
 
 INSIDE_PANEL = Panel(
     "inside",
@@ -38,7 +38,7 @@ def _number(value: float) -> str:
     return text.replace("-", "−")
 
 
-def _stages(lines: dict[str, Line]) -> list[list[str]]:
+def _stages(lines: dict[str, ElidedLabel]) -> list[list[str]]:
     """Columns of lines, each of which reads only those to its left."""
     depth: dict[str, int] = {}
     for name, line in lines.items():
@@ -78,17 +78,17 @@ class WorkingPanel:
                 sizes = sizes * (np.resize(_grid(line.value), len(sizes)) > 0)
         return int(sizes.argmax())
 
-    def _index(self, line: Line) -> int:
+    def _index(self, line: ElidedLabel) -> int:
         """The element to write out, counted along the grid's rows. Of logits, the largest."""
         if self.opened.labels and line.name in ("logits", "answer"):
             return int(line.value.argmax())
         return self.shown_unit % line.value.size
 
-    def _at_unit(self, line: Line, values: np.ndarray) -> float:
+    def _at_unit(self, line: ElidedLabel, values: np.ndarray) -> float:
         grid = _grid(np.broadcast_to(values, line.value.shape))  # an operand may be smaller
         return float(grid.flat[self._index(line)])
 
-    def _place(self, line: Line, index: int) -> str:
+    def _place(self, line: ElidedLabel, index: int) -> str:
         grid = _grid(line.value)
         if grid.size == 1:
             return ""
@@ -98,18 +98,18 @@ class WorkingPanel:
     def _is_known(self, name: str) -> bool:
         return self.stage_of[name] <= self.reached + 1e-6
 
-    def paint(self, ink: Ink, card: QRectF) -> None:
-        area = ink.card(card, "Inside", self.opened.subject)
+    def paint(self, painter: Painter, card: QRectF) -> None:
+        area = painter.card(card, "Inside", self.opened.subject)
         computed = [line for line in self.lines.values() if line.sources]
-        with ink.within(card):
+        with painter.within(card):
             height = min(_EQUATION, area.height() * 0.4 / max(1, len(computed)))
             diagram = cut(area, area.height() - height * len(computed) - 24, 8)
-            self._diagram(ink, diagram)
+            self._diagram(painter, diagram)
             size = 12 if area.width() > 700 and height > 14 else 11
-            longest = max((ink.width_of(line.equation, size) for line in computed), default=0)
+            longest = max((painter.width_of(line.equation, size) for line in computed), default=0)
             for line in computed:
-                self._equation(ink, cut(area, height), line, size, longest)
-            self._footer(ink, area)
+                self._equation(painter, cut(area, height), line, size, longest)
+            self._footer(painter, area)
 
     # The diagram
 
@@ -135,15 +135,15 @@ class WorkingPanel:
                 boxes[name] = box
         return boxes
 
-    def _diagram(self, ink: Ink, area: QRectF) -> None:
+    def _diagram(self, painter: Painter, area: QRectF) -> None:
         boxes = self._boxes(area)
         for name, line in self.lines.items():
             for source in dict.fromkeys(line.sources):
-                self._wire(ink, boxes, source, name)
+                self._wire(painter, boxes, source, name)
         for name, line in self.lines.items():
-            self._box(ink, boxes[name], line)
+            self._box(painter, boxes[name], line)
 
-    def _wire(self, ink: Ink, boxes: dict[str, QRectF], source: str, target: str) -> None:
+    def _wire(self, painter: Painter, boxes: dict[str, QRectF], source: str, target: str) -> None:
         """It passes between the boxes of any stages that it skips."""
         start, end = boxes[source], boxes[target]
         path = QPainterPath(QPointF(start.right(), start.center().y()))
@@ -165,84 +165,92 @@ class WorkingPanel:
 
         progress = self.reached - (self.stage_of[target] - 1)
         is_flowing = 0 < progress < 1
-        ink.painter.setBrush(Qt.BrushStyle.NoBrush)
-        ink.pen(ink.theme.orange if is_flowing else ink.theme.faint, 1.2, dashed=progress <= 0)
-        ink.painter.drawPath(path)
+        painter.qt.setBrush(Qt.BrushStyle.NoBrush)
+        painter.pen(
+            painter.theme.orange if is_flowing else painter.theme.faint, 1.2, dashed=progress <= 0
+        )
+        painter.qt.drawPath(path)
         if is_flowing:
             at = path.pointAtPercent(progress)
-            ink.box(QRectF(at.x() - 3.5, at.y() - 3.5, 7, 7), ink.theme.orange, radius=3.5)
+            painter.box(QRectF(at.x() - 3.5, at.y() - 3.5, 7, 7), painter.theme.orange, radius=3.5)
 
-    def _box(self, ink: Ink, box: QRectF, line: Line) -> None:
-        theme = ink.theme
+    def _box(self, painter: Painter, box: QRectF, line: ElidedLabel) -> None:
+        theme = painter.theme
         is_known = self._is_known(line.name)
         is_result = line.name in (self.opened.working.state_parts or list(self.lines)[-1:])
         stroke = theme.orange if is_result else theme.faint
-        ink.box(box, theme.card, stroke, 6, 1.6 if is_result else 1, dashed=not is_known)
-        ink.mark(box, Spot(tip=f"{line.name}: {line.equation}"))
+        painter.box(box, theme.card, stroke, 6, 1.6 if is_result else 1, dashed=not is_known)
+        painter.add_hotspot(box, Hotspot(tip=f"{line.name}: {line.equation}"))
         inside = box.adjusted(6, 2, -6, -5)
         title = cut(inside, 16)
-        is_roomy = ink.width_of(line.name, 11, True) <= title.width()
+        is_roomy = painter.width_of(line.name, 11, True) <= title.width()
         colour = theme.text if is_known else theme.muted
         size = 11 if is_roomy else 9
-        ink.text(title.adjusted(0, 0, 5, 0), line.name, colour, size, bold=is_roomy)
+        painter.text(title.adjusted(0, 0, 5, 0), line.name, colour, size, bold=is_roomy)
         if not is_known:
             return
         if self.opened.labels and line.name == "answer":
-            return self._answers(ink, inside, line.value)
+            return self._answers(painter, inside, line.value)
         number = _number(self._at_unit(line, line.value))
         if line.value.size == 1:
-            size = 14 if ink.width_of(number, 14, bold=True) <= inside.width() else 10
-            return ink.text(inside, number, theme.blue, size, CENTRE, bold=True)
-        if ink.width_of(f"{line.name}  {number}", 11, True) <= title.width():
-            ink.text(title, number, theme.blue, 11, RIGHT)
+            size = 14 if painter.width_of(number, 14, bold=True) <= inside.width() else 10
+            return painter.text(inside, number, theme.blue, size, CENTRE, bold=True)
+        if painter.width_of(f"{line.name}  {number}", 11, True) <= title.width():
+            painter.text(title, number, theme.blue, 11, RIGHT)
         elif inside.height() > 26:
-            ink.text(cut(inside, 14), number, theme.blue, 11)
+            painter.text(cut(inside, 14), number, theme.blue, 11)
         if inside.height() >= 5:
-            self._strip(ink, inside, line)
+            self._strip(painter, inside, line)
 
-    def _strip(self, ink: Ink, area: QRectF, line: Line) -> None:
+    def _strip(self, painter: Painter, area: QRectF, line: ElidedLabel) -> None:
         grid = _grid(line.value)
         limit = 1.0 if line.is_share else float(np.abs(grid).max()) or 1.0
-        paint_heat(ink, area, grid, 0 if line.is_share else -limit, limit)
+        paint_heat(painter, area, grid, 0 if line.is_share else -limit, limit)
         row, column = divmod(self._index(line), grid.shape[1])
         width, height = area.width() / grid.shape[1], area.height() / len(grid)
         cell = QRectF(area.left() + column * width, area.top() + row * height, width, height)
-        ink.box(cell.adjusted(-1, -1, 1, 1), None, ink.theme.text, 1, 1.3)
+        painter.box(cell.adjusted(-1, -1, 1, 1), None, painter.theme.text, 1, 1.3)
 
-        def spot(point: QPointF) -> Spot:
+        def hotspot(point: QPointF) -> Hotspot:
             index = int(np.ravel_multi_index(cell_at(area, grid.shape, point), grid.shape))
             tip = f"{line.name}{self._place(line, index)} = {grid.flat[index]:.6g}"
-            return Spot(tip=f"{tip}\n{line.equation}", action=("unit", index))
+            return Hotspot(tip=f"{tip}\n{line.equation}", action=("unit", index))
 
-        ink.mark(area, spot)
+        painter.add_hotspot(area, hotspot)
 
-    def _answers(self, ink: Ink, area: QRectF, probabilities: np.ndarray) -> None:
+    def _answers(self, painter: Painter, area: QRectF, probabilities: np.ndarray) -> None:
         for index in np.argsort(-probabilities)[: round(area.height() / 28)].tolist():
             is_true = index == self.opened.truth
             band = cut(area, 16)
             name = self.opened.labels[index] + (" ✓" if is_true else "")
-            ink.text(band.adjusted(0, 0, -36, 0), name, size=12)
-            ink.caption(band, f"{probabilities[index]:.0%}", RIGHT)
-            colour = ink.theme.good if is_true else ink.theme.blue
-            ink.bar(cut(area, 12), probabilities[index], colour)
+            painter.text(band.adjusted(0, 0, -36, 0), name, size=12)
+            painter.caption(band, f"{probabilities[index]:.0%}", RIGHT)
+            colour = painter.theme.good if is_true else painter.theme.blue
+            painter.bar(cut(area, 12), probabilities[index], colour)
 
     # The equations
 
-    def _equation(self, ink: Ink, band: QRectF, line: Line, size: int, longest: float) -> None:
+    def _equation(
+        self, painter: Painter, band: QRectF, line: ElidedLabel, size: int, longest: float
+    ) -> None:
         """`longest` is the width of the longest equation, after which the numbers begin."""
-        theme = ink.theme
+        theme = painter.theme
         name = line.name + self._place(line, self._index(line))
         name_width = 104 if size == 12 else 96
-        ink.text(band.adjusted(0, 0, name_width - band.width(), 0), name, None, size, RIGHT, True)
+        painter.text(
+            band.adjusted(0, 0, name_width - band.width(), 0), name, None, size, RIGHT, True
+        )
         band = band.adjusted(name_width + 6, 0, 0, 0)
         half = min(longest + 32, band.width() * 0.48)
-        ink.text(band.adjusted(0, 0, half - band.width() - 6, 0), f"= {line.equation}", size=size)
+        painter.text(
+            band.adjusted(0, 0, half - band.width() - 6, 0), f"= {line.equation}", size=size
+        )
         if self._is_known(line.name):
             numbers = f"= {self._arithmetic(line)}"
-            ink.text(band.adjusted(half, 0, 0, 0), numbers, theme.blue, size)
-            ink.mark(band, Spot(tip=f"{name} = {line.equation}\n{numbers}"))
+            painter.text(band.adjusted(half, 0, 0, 0), numbers, theme.blue, size)
+            painter.add_hotspot(band, Hotspot(tip=f"{name} = {line.equation}\n{numbers}"))
 
-    def _arithmetic(self, line: Line) -> str:
+    def _arithmetic(self, line: ElidedLabel) -> str:
         """Its equation with the shown unit's numbers put in."""
         result = _number(self._at_unit(line, line.value))
         if not line.arithmetic:
@@ -251,24 +259,24 @@ class WorkingPanel:
         written = line.arithmetic.format(*operands).replace("+ −", "− ").replace("− −", "+ ")
         return f"{written} = {result}"
 
-    def _footer(self, ink: Ink, band: QRectF) -> None:
-        theme = ink.theme
+    def _footer(self, painter: Painter, band: QRectF) -> None:
+        theme = painter.theme
         opened = self.opened
         if len(self.lines) == 1:
             (line,) = self.lines.values()
-            ink.caption(band, f"{line.equation[:1].upper()}{line.equation[1:]}.")
+            painter.caption(band, f"{line.equation[:1].upper()}{line.equation[1:]}.")
         else:
-            advice = " Point at a strip to follow another." if ink.on_screen else ""
-            ink.caption(band.adjusted(0, 0, -230, 0), f"W·x sums over every unit of x.{advice}")
+            advice = " Point at a strip to follow another." if painter.on_screen else ""
+            painter.caption(band.adjusted(0, 0, -230, 0), f"W·x sums over every unit of x.{advice}")
         if not math.isclose(self.phase, 1):
             return
         checked = "weight" if "weight" in self.lines else "result"
         if opened.edit:
-            ink.text(band, opened.edit, theme.orange, 11, RIGHT)
+            painter.text(band, opened.edit, theme.orange, 11, RIGHT)
         elif opened.agrees:
-            ink.text(band, f"✓ the forward pass has this {checked}", theme.good, 11, RIGHT)
+            painter.text(band, f"✓ the forward pass has this {checked}", theme.good, 11, RIGHT)
         elif opened.agrees is not None:
-            ink.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
+            painter.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
 
 
 def working_table(opened: Opened) -> list[list[object]]:
@@ -279,8 +287,10 @@ def working_table(opened: Opened) -> list[list[object]]:
 
 
 def paint_opened(
-    ink: Ink, card: QRectF, opened: Opened | None, unit: int | None, phase: float = 1.0
+    painter: Painter, card: QRectF, opened: Opened | None, unit: int | None, phase: float = 1.0
 ) -> None:
     if opened is None:
-        return ink.note(ink.card(card, "Inside"), "This model does not write its steps out.")
-    WorkingPanel(opened, unit, phase).paint(ink, card)
+        return painter.note(
+            painter.card(card, "Inside"), "This model does not write its steps out."
+        )
+    WorkingPanel(opened, unit, phase).paint(painter, card)

@@ -26,7 +26,7 @@ from PySide6.QtSvg import QSvgGenerator
 
 from engine import cancellation
 from engine.errors import InputError
-from explorer.draw.painter import Ink, Panel, Scene
+from explorer.draw.painter import Painter, Panel, Scene
 from explorer.draw.theme import MONOSPACE, Theme
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -36,7 +36,7 @@ _POINT_LISTS = {"path": "d", "polyline": "points"}  # by tag, the attribute that
 Rows = Sequence[Sequence[Any]]
 PICTURES = (".svg", ".pdf", ".png")
 _MARGIN = 10
-_MOST_FRAMES = 200
+_MAX_FRAMES = 200
 
 
 def portable(svg: bytes) -> bytes:
@@ -104,16 +104,16 @@ class Drawing(NamedTuple):
     hides_answers: bool = False
 
     def paint(self, device: QPaintDevice) -> None:
-        with QPainter(device) as painter:
-            self.paint_with(painter)
+        with QPainter(device) as qpainter:
+            self.paint_with(qpainter)
 
-    def paint_with(self, painter: QPainter) -> None:
+    def paint_with(self, qpainter: QPainter) -> None:
         whole = QRectF(0, 0, self.size.width(), self.size.height())
         inside = whole.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        painter.fillRect(whole, QColor(self.theme.page))
-        ink = Ink(painter, self.theme)
-        ink.hides_answers = self.hides_answers
-        self.scene(ink, inside)
+        qpainter.fillRect(whole, QColor(self.theme.page))
+        painter = Painter(qpainter, self.theme)
+        painter.hides_answers = self.hides_answers
+        self.scene(painter, inside)
 
     def image(self, zoom: int = 2) -> QImage:
         image = QImage(self.size * zoom, QImage.Format.Format_RGB32)
@@ -127,10 +127,14 @@ class Drawing(NamedTuple):
 def panels_of(drawing: Drawing) -> list[Panel]:
     """A drawing's panels, in reading order. Nothing is painted to find them."""
     scrap = QImage(1, 1, QImage.Format.Format_RGB32)
-    with QPainter(scrap) as painter:
-        ink = Ink(painter, drawing.theme)
-        ink.alone(drawing.scene, None, QRectF(0, 0, drawing.size.width(), drawing.size.height()))
-    return sorted(ink.panels, key=lambda panel: (ink.panels[panel].y(), ink.panels[panel].x()))
+    with QPainter(scrap) as qpainter:
+        painter = Painter(qpainter, drawing.theme)
+        painter.alone(
+            drawing.scene, None, QRectF(0, 0, drawing.size.width(), drawing.size.height())
+        )
+    return sorted(
+        painter.panels, key=lambda panel: (painter.panels[panel].y(), painter.panels[panel].x())
+    )
 
 
 class Animation(NamedTuple):
@@ -165,13 +169,13 @@ def pdf_of_pages(pages: Iterable[Drawing], size: QSize) -> bytes:
     pdf = _pdf_writer(buffer, size)
     pdf.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
     pdf.setPageOrientation(QPageLayout.Orientation.Landscape)
-    with QPainter(pdf) as painter:
+    with QPainter(pdf) as qpainter:
         zoom = pdf.width() / size.width()
-        painter.scale(zoom, zoom)
+        qpainter.scale(zoom, zoom)
         for number, page in enumerate(pages):
             if number:
                 pdf.newPage()
-            page.paint_with(painter)
+            page.paint_with(qpainter)
     return bytes(buffer.data().data())
 
 
@@ -200,12 +204,12 @@ def _pdf_writer(buffer: QBuffer, size: QSize) -> QPdfWriter:
 
 def _timetable(steps: int, glides: bool) -> tuple[list[float], list[int]]:
     """Each frame's position, and its milliseconds. A long animation gets fewer frames a step."""
-    frames_a_step = min(8 if glides else 1, _MOST_FRAMES // max(steps, 1))
+    frames_a_step = min(8 if glides else 1, _MAX_FRAMES // max(steps, 1))
     if frames_a_step >= 1:
         positions = [i / frames_a_step for i in range(steps * frames_a_step + 1)]
     else:
-        positions = [round(i * steps / _MOST_FRAMES) for i in range(_MOST_FRAMES + 1)]
-    is_long = 2 * steps > _MOST_FRAMES
+        positions = [round(i * steps / _MAX_FRAMES) for i in range(_MAX_FRAMES + 1)]
+    is_long = 2 * steps > _MAX_FRAMES
     rest = 120 if is_long else 400
     durations = [rest if position == int(position) else 60 for position in positions]
     durations[-1] = 2000

@@ -29,14 +29,14 @@ class Focus:
     """What the user is looking at: the step, the highlighted position and the zoom."""
 
     playhead: float = 0.0  # the steps that are done; 2.5 is half way through the third
-    lit: int | None = None  # the position that is pointed at or selected
-    lit_side: int = 0
+    highlight: int | None = None  # the position that is pointed at or selected
+    highlight_side: int = 0
     camera: Camera = field(default_factory=Camera)
-    lit_layer: int = 0
-    lit_node: int | None = None  # what `lit` stands for in the typed parse
+    highlight_layer: int = 0
+    highlight_node: int | None = None  # what `highlight` stands for in the typed parse
 
-    def lit_in(self, side: Side) -> int | None:
-        """The lit position in any model's side."""
-        if self.lit_node is None or self.lit_side != side.index:
+    def highlight_in(self, side: Side) -> int | None:
+        """The highlighted position in any model's side."""
+        if self.highlight_node is None or self.highlight_side != side.index:
             return None
-        return side.position_of(self.lit_node)
+        return side.position_of(self.highlight_node)

@@ -9,46 +9,51 @@ from PySide6.QtGui import QColor, QImage
 
 from engine.inference.trained import Trained
 from explorer.draw.layout import cell_at
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Spot
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.theme import legible_on
 
 
-def _ramp(ink: Ink, low: float) -> np.ndarray:
+def _ramp(painter: Painter, low: float) -> np.ndarray:
     """(256,) colours."""
-    return ink.theme.diverging if low < 0 else ink.theme.sequential
+    return painter.theme.diverging if low < 0 else painter.theme.sequential
 
 
-def colour_of(ink: Ink, value: float, low: float, high: float) -> QColor:
+def colour_of(painter: Painter, value: float, low: float, high: float) -> QColor:
     """The colour that one value has in a heat map."""
     level = int(np.clip((value - low) * 255 / (high - low), 0, 255))
-    return QColor(int(_ramp(ink, low)[level]))
+    return QColor(int(_ramp(painter, low)[level]))
 
 
-def paint_heat(ink: Ink, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
+def paint_heat(painter: Painter, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
     """A matrix as a heat map that fills `area`."""
     scaled = (grid - low) * (255 / (high - low))
     levels = np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)  # unlike clip, this makes NaN 0
-    if not ink.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
+    if not painter.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
         for axis, length in enumerate((area.height(), area.width())):
             copies = max(1, int(2 * length / levels.shape[axis]))
             levels = levels.repeat(copies, axis)
-    pixels = np.ascontiguousarray(_ramp(ink, low)[levels])
+    pixels = np.ascontiguousarray(_ramp(painter, low)[levels])
     rows, columns = pixels.shape
     image = QImage(pixels.data, columns, rows, QImage.Format.Format_RGB32)
-    ink.painter.drawImage(area, image if ink.on_screen else image.copy())
+    painter.qt.drawImage(area, image if painter.on_screen else image.copy())
 
 
 def paint_values(
-    ink: Ink, area: QRectF, grid: np.ndarray, low: float, high: float, node: int | None = None
+    painter: Painter,
+    area: QRectF,
+    grid: np.ndarray,
+    low: float,
+    high: float,
+    node: int | None = None,
 ) -> None:
     """A heat map whose exact values show under the mouse."""
 
-    def spot(point: QPointF) -> Spot:
+    def hotspot(point: QPointF) -> Hotspot:
         row, column = cell_at(area, grid.shape, point)
-        return Spot(node, f"{subscript(grid, row, column)} = {grid[row, column]:.6g}")
+        return Hotspot(node, f"{subscript(grid, row, column)} = {grid[row, column]:.6g}")
 
-    paint_heat(ink, area, grid, low, high)
-    ink.mark(area, spot)
+    paint_heat(painter, area, grid, low, high)
+    painter.add_hotspot(area, hotspot)
 
 
 def subscript(grid: np.ndarray, row: int, column: int) -> str:
@@ -57,22 +62,24 @@ def subscript(grid: np.ndarray, row: int, column: int) -> str:
 
 
 def paint_scale(
-    ink: Ink, area: QRectF, low: float, high: float, names: tuple[str, str] | None = None
+    painter: Painter, area: QRectF, low: float, high: float, names: tuple[str, str] | None = None
 ) -> None:
     """The legend: a bar of all the colours, between the values (or `names`) of its ends."""
     sign = "+" if low < 0 else ""
     first, last = names or (f"{low:.2g}".replace("-", "−"), f"{sign}{high:.2g}")
-    ink.caption(area, first)
-    ink.caption(area, last, RIGHT)
-    before = ink.width_of(first, 11) + 8
-    after = ink.width_of(last, 11) + 8
+    painter.caption(area, first)
+    painter.caption(area, last, RIGHT)
+    before = painter.width_of(first, 11) + 8
+    after = painter.width_of(last, 11) + 8
     bar = QRectF(area.left() + before, area.center().y() - 3, area.width() - before - after, 6)
-    paint_heat(ink, bar, np.linspace(low, high, 128)[None], low, high)
+    paint_heat(painter, bar, np.linspace(low, high, 128)[None], low, high)
 
 
-def paint_number(ink: Ink, cell: QRectF, text: str, background: QColor, size: int = 10) -> None:
+def paint_number(
+    painter: Painter, cell: QRectF, text: str, background: QColor, size: int = 10
+) -> None:
     """On a coloured cell, in whichever of black and white can be read there."""
-    ink.text(cell, text, legible_on(background), size, CENTRE)
+    painter.text(cell, text, legible_on(background), size, CENTRE)
 
 
 def state_grid(model: Trained, vector: np.ndarray) -> np.ndarray:

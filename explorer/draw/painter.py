@@ -1,6 +1,6 @@
 """What every scene paints with.
 
-A scene is a function `paint(ink, area)`. The `Ink` draws boxes and text in the theme's colours,
+A scene is a function `paint(painter, area)`. The `Painter` draws boxes and text in the theme's colours,
 and records what lies where, so that the mouse can find it.
 """
 
@@ -34,7 +34,7 @@ _LONGEST_LINE = 300  # characters; measuring more would be slow, and they would 
 _ZOOM_BUTTONS = ("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")
 
 
-class Spot(NamedTuple):
+class Hotspot(NamedTuple):
     """What is under the mouse."""
 
     node: int | None = None  # the position that it highlights
@@ -77,21 +77,21 @@ def _is_sign(text: str) -> bool:
     return 0 < len(text) <= 2 and kinds <= {"Sm", "Sk", "Ps", "Pe", "Pd", "Po"}
 
 
-class Ink:
-    def __init__(self, painter: QPainter, theme: Theme, on_screen: bool = False) -> None:
-        self.painter = painter
+class Painter:
+    def __init__(self, qpainter: QPainter, theme: Theme, on_screen: bool = False) -> None:
+        self.qt = qpainter
         self.theme = theme
         self.on_screen = on_screen  # and not in a file
-        self.spots: list[tuple[QRectF, Spot | Callable[[QPointF], Spot | None]]] = []
+        self.hotspots: list[tuple[QRectF, Hotspot | Callable[[QPointF], Hotspot | None]]] = []
         self.zoomable: tuple[QRectF, QRectF] | None = None  # a frame, and the picture behind it
         self.panels: dict[Panel, QRectF] = {}  # all that the scene has, with their usual places
-        self.offers_help = on_screen
+        self.shows_help = on_screen
         self.hides_answers = False  # while a lesson asks for them
         self._alone: tuple[Panel | None, QRectF] | None = None
         self._painting: Panel | None = None
         self._thread = threading.get_ident()
         self._degrees = 0.0  # by which the painter is turned
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        qpainter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     # Panels
 
@@ -122,61 +122,67 @@ class Ink:
 
     # What the mouse can point at
 
-    def mark(self, area: QRectF, spot: Spot | Callable[[QPointF], Spot | None]) -> None:
-        """Record what lies in `area`: one spot, or a function that gives the spot at a point."""
-        if self.painter.hasClipping():
-            area = area.intersected(self.painter.clipBoundingRect())
-        self.spots.append((area, spot))
+    def add_hotspot(
+        self, area: QRectF, hotspot: Hotspot | Callable[[QPointF], Hotspot | None]
+    ) -> None:
+        """Record what lies in `area`: one hotspot, or a function that gives the hotspot at a point."""
+        if self.qt.hasClipping():
+            area = area.intersected(self.qt.clipBoundingRect())
+        self.hotspots.append((area, hotspot))
 
-    def spot_at(self, point: QPointF) -> Spot | None:
-        for area, spot in reversed(self.spots):
+    def hotspot_at(self, point: QPointF) -> Hotspot | None:
+        for area, hotspot in reversed(self.hotspots):
             if not area.contains(point):
                 continue
-            found = spot if isinstance(spot, Spot) else spot(point)
+            found = hotspot if isinstance(hotspot, Hotspot) else hotspot(point)
             if found:
                 return found
         return None
 
     @contextmanager
-    def changing_spots(self, change: Callable[[Spot], Spot]) -> Iterator[None]:
-        """Pass every spot that is marked inside the `with` block through `change`."""
+    def changing_hotspots(self, change: Callable[[Hotspot], Hotspot]) -> Iterator[None]:
+        """Pass every hotspot that is marked inside the `with` block through `change`."""
 
-        def changed_later(find: Callable[[QPointF], Spot | None], point: QPointF) -> Spot | None:
+        def changed_later(
+            find: Callable[[QPointF], Hotspot | None], point: QPointF
+        ) -> Hotspot | None:
             found = find(point)
             return change(found) if found else None
 
-        start = len(self.spots)
+        start = len(self.hotspots)
         yield
-        for index, (area, spot) in enumerate(self.spots[start:], start):
-            changed = change(spot) if isinstance(spot, Spot) else partial(changed_later, spot)
-            self.spots[index] = area, changed
+        for index, (area, hotspot) in enumerate(self.hotspots[start:], start):
+            changed = (
+                change(hotspot) if isinstance(hotspot, Hotspot) else partial(changed_later, hotspot)
+            )
+            self.hotspots[index] = area, changed
 
-    def standing_for(self, side: int, nodes: np.ndarray) -> AbstractContextManager[None]:
+    def mapping_hotspots(self, side: int, nodes: np.ndarray) -> AbstractContextManager[None]:
         """For a panel about another side or model: its positions stand for these typed nodes."""
 
-        def as_typed(spot: Spot) -> Spot:
-            if spot.node is None:
-                return spot
-            return spot._replace(node=int(nodes[spot.node]), side=side, is_typed=True)
+        def as_typed(hotspot: Hotspot) -> Hotspot:
+            if hotspot.node is None:
+                return hotspot
+            return hotspot._replace(node=int(nodes[hotspot.node]), side=side, is_typed=True)
 
-        return self.changing_spots(as_typed)
+        return self.changing_hotspots(as_typed)
 
     # Shapes and text
 
     @contextmanager
     def within(self, clip: QRectF | None = None, opacity: float = 1) -> Iterator[None]:
         """Clip and fade what the `with` block paints, and then restore the painter."""
-        self.painter.save()
+        self.qt.save()
         if clip is not None:
-            self.painter.setClipRect(clip, Qt.ClipOperation.IntersectClip)
-        self.painter.setOpacity(self.painter.opacity() * opacity)
+            self.qt.setClipRect(clip, Qt.ClipOperation.IntersectClip)
+        self.qt.setOpacity(self.qt.opacity() * opacity)
         try:
             yield
         finally:
-            self.painter.restore()
-            if clip is not None and self.painter.hasClipping():
+            self.qt.restore()
+            if clip is not None and self.qt.hasClipping():
                 # Qt's SVG writer would go on with the inner clip.
-                self.painter.setClipPath(self.painter.clipPath())
+                self.qt.setClipPath(self.qt.clipPath())
 
     @contextmanager
     def turned(self, origin: QPointF, degrees: float) -> Iterator[None]:
@@ -185,8 +191,8 @@ class Ink:
         A sign stays upright there, since a turned ∨ reads as >.
         """
         with self.within():
-            self.painter.translate(origin)
-            self.painter.rotate(degrees)
+            self.qt.translate(origin)
+            self.qt.rotate(degrees)
             self._degrees += degrees
             try:
                 yield
@@ -195,7 +201,7 @@ class Ink:
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-        self.painter.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
+        self.qt.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
 
     def box(
         self,
@@ -207,8 +213,8 @@ class Ink:
         dashed: bool = False,
     ) -> None:
         self.pen(stroke, width, dashed)
-        self.painter.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
-        self.painter.drawRoundedRect(area, radius, radius)
+        self.qt.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
+        self.qt.drawRoundedRect(area, radius, radius)
 
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
         return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:_LONGEST_LINE])
@@ -248,9 +254,9 @@ class Ink:
             if len(text) > max(1, area.width() / size):  # else it surely fits
                 text = text[:_LONGEST_LINE]
                 text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1)
-        self.painter.setFont(font)
-        self.painter.setPen(_colour(colour or self.theme.text))
-        self.painter.drawText(area, align, text)
+        self.qt.setFont(font)
+        self.qt.setPen(_colour(colour or self.theme.text))
+        self.qt.drawText(area, align, text)
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)
@@ -259,7 +265,7 @@ class Ink:
         """A sentence or two in place of a picture."""
         self.text(area, text, self.theme.muted, 12, WRAPPED)
 
-    def judgement(self, area: QRectF, is_right: bool, text: str) -> None:
+    def right_or_wrong(self, area: QRectF, is_right: bool, text: str) -> None:
         sign, colour = ("✓", self.theme.good) if is_right else ("✗", self.theme.bad)
         self.text(area, f"{sign}  {text}", colour, 12, bold=True)
 
@@ -283,13 +289,13 @@ class Ink:
 
     def _help_button(self, card: QRectF) -> float:
         """Returns the width that it takes from the card's heading."""
-        if self._painting is None or not self.offers_help:
+        if self._painting is None or not self.shows_help:
             return 0
         disc = QRectF(card.right() - 24, card.top() + 9, 16, 16)
         self.box(disc, None, self.theme.faint, 8)
         self.text(disc, "?", self.theme.muted, 11, CENTRE, bold=True)
-        spot = Spot(tip="What is this?", action=("help", self._painting))
-        self.mark(disc.adjusted(-3, -3, 3, 3), spot)
+        hotspot = Hotspot(tip="What is this?", action=("help", self._painting))
+        self.add_hotspot(disc.adjusted(-3, -3, 3, 3), hotspot)
         return HELP_ROOM
 
     def zoom_buttons(self, card: QRectF) -> None:
@@ -298,7 +304,7 @@ class Ink:
         for place, (name, factor, tip) in enumerate(_ZOOM_BUTTONS):
             button = QRectF(card.right() - 56 - 30 * place, card.top() + 6, 28, 22)
             self.text(button, name, self.theme.muted, 13, CENTRE)
-            self.mark(button, Spot(tip=tip, action=("zoom", factor)))
+            self.add_hotspot(button, Hotspot(tip=tip, action=("zoom", factor)))
 
     def bar(self, area: QRectF, share: float, colour: str) -> None:
         track = QRectF(area.left(), area.center().y() - 4, area.width(), 8)
@@ -314,16 +320,16 @@ class Ink:
         self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
 
 
-Scene = Callable[[Ink, QRectF], None]
+Scene = Callable[[Painter, QRectF], None]
 
 
 def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
     """A card, and what goes in it."""
 
-    def paint(ink: Ink, card: QRectF) -> None:
-        inside = ink.card(card, title, hint)
-        with ink.within(card):
-            paint_inside(ink, inside)
+    def paint(painter: Painter, card: QRectF) -> None:
+        inside = painter.card(card, title, hint)
+        with painter.within(card):
+            paint_inside(painter, inside)
 
     return paint
 
@@ -331,8 +337,8 @@ def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
 def message(text: str) -> Scene:
     """A card with only this text in it."""
 
-    def paint(ink: Ink, area: QRectF) -> None:
-        inside = ink.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
-        ink.text(inside, text, ink.theme.muted, 14, CENTRE | _WRAP)
+    def paint(painter: Painter, area: QRectF) -> None:
+        inside = painter.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)
+        painter.text(inside, text, painter.theme.muted, 14, CENTRE | _WRAP)
 
     return paint

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QPolygonF
 
 from engine.inference.edits import Patch, summary
 from engine.inference.trace import Side
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 
 _RADIUS = 6
 
@@ -25,10 +25,10 @@ def edits_with_key(side: Side) -> str:
     return summary(side.edits) + (" (◆)" if patched_states(side) else "")
 
 
-def paint_patch_sign(ink: Ink, at: QPointF, position: int) -> None:
+def paint_patch_sign(painter: Painter, at: QPointF, position: int) -> None:
     steps = (0, -_RADIUS), (_RADIUS, 0), (0, _RADIUS), (-_RADIUS, 0)
-    ink.pen(ink.theme.card, 1.2)
-    ink.painter.setBrush(QColor(ink.theme.text))
-    ink.painter.drawPolygon(QPolygonF([at + QPointF(*step) for step in steps]))
+    painter.pen(painter.theme.card, 1.2)
+    painter.qt.setBrush(QColor(painter.theme.text))
+    painter.qt.drawPolygon(QPolygonF([at + QPointF(*step) for step in steps]))
     area = QRectF(at.x() - _RADIUS, at.y() - _RADIUS, 2 * _RADIUS, 2 * _RADIUS)
-    ink.mark(area, Spot(position, "A patch has replaced this state"))
+    painter.add_hotspot(area, Hotspot(position, "A patch has replaced this state"))

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize
 from engine.inference.edits import summary
 from engine.inference.trace import Trace
 from explorer.draw.layout import cut
-from explorer.draw.painter import Ink, Panel, Scene
+from explorer.draw.painter import Painter, Panel, Scene
 
 SIZE = QSize(710, 400)  # that is enlarged to fill a screen: at 1280x720, by 1.8
 _LINE = 19
@@ -45,14 +45,14 @@ def subject(traces: Sequence[Trace], side: int | None) -> str:
 def alone(scene: Scene, panel: Panel, above: str, below: str = "") -> Scene:
     """One panel of a scene, with text above and below it."""
 
-    def paint(ink: Ink, area: QRectF) -> None:
+    def paint(painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         if above:
             text = above if len(above) < _LONGEST else f"{above[:_LONGEST]}…"
-            size = 13 if ink.height_of(text, area.width(), 13) < 4 * _LINE else 10
-            ink.paragraph(area, text, size=size, gap=5)
+            size = 13 if painter.height_of(text, area.width(), 13) < 4 * _LINE else 10
+            painter.paragraph(area, text, size=size, gap=5)
         card = cut(area, area.height() - (_LINE + 4 if below else 0), 4)
-        ink.alone(scene, panel, card)
-        ink.text(area, below)
+        painter.alone(scene, panel, card)
+        painter.text(area, below)
 
     return paint

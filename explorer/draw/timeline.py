@@ -8,10 +8,10 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from explorer.draw.layout import GAP, cut
-from explorer.draw.painter import CENTRE, Ink, Scene, Spot
+from explorer.draw.painter import CENTRE, Hotspot, Painter, Scene
 
 HEIGHT_IN_EXPORT = 60 + GAP
-_LEAST_MARK = 4  # pixels; where steps are narrower, one mark stands for several
+_MIN_MARK = 4  # pixels; where steps are narrower, one mark stands for several
 
 
 class Stepped(Protocol):
@@ -48,7 +48,7 @@ def step_number(step: int, steps: int) -> str:
 
 
 def paint_timeline(
-    ink: Ink, area: QRectF, picture: Stepped, playhead: float, advice: str = ""
+    painter: Painter, area: QRectF, picture: Stepped, playhead: float, advice: str = ""
 ) -> None:
     """`advice` says how to begin."""
     area = QRectF(area)
@@ -56,28 +56,28 @@ def paint_timeline(
     caption = picture.caption(current)
     if current < 0 and advice:
         caption += f" {advice}"
-    ink.text(cut(area, area.height() - 22), caption)
+    painter.text(cut(area, area.height() - 22), caption)
     if picture.steps == 0:
         return
     strip = area.adjusted(2, 3, -2, -3)
     width = strip.width() / max(picture.steps, len(picture.is_reduce) - 1)  # some may be to come
-    stride = math.ceil(_LEAST_MARK / width)
+    stride = math.ceil(_MIN_MARK / width)
     for step in range(0, picture.steps, stride):
         box = QRectF(strip.left() + step * width, strip.top(), width * stride, strip.height())
-        _mark(ink, box.intersected(strip), picture, step, is_done=step <= current)
+        _mark(painter, box.intersected(strip), picture, step, is_done=step <= current)
     if current >= 0:
         left = strip.left() + current * width - 2
         ring = QRectF(left, strip.top() - 2, max(width + 1, 5), strip.height() + 4)
-        ink.box(ring, None, ink.theme.text, 4, 1.4)
+        painter.box(ring, None, painter.theme.text, 4, 1.4)
 
-    def spot(point: QPointF) -> Spot:
-        return Spot(action=("seek", (point.x() - strip.left()) / width))
+    def hotspot(point: QPointF) -> Hotspot:
+        return Hotspot(action=("seek", (point.x() - strip.left()) / width))
 
-    ink.mark(area, spot)
+    painter.add_hotspot(area, hotspot)
 
 
-def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -> None:
-    theme = ink.theme
+def _mark(painter: Painter, place: QRectF, picture: Stepped, step: int, is_done: bool) -> None:
+    theme = painter.theme
     is_reduce = bool(picture.is_reduce[step])
     colour = theme.orange if is_reduce else theme.blue
     letter = picture.letters[1 if is_reduce else 0]
@@ -85,23 +85,23 @@ def _mark(ink: Ink, place: QRectF, picture: Stepped, step: int, is_done: bool) -
         colour, letter = theme.solid, picture.letters[2]
     is_wide = place.width() > 12
     box = place.adjusted(0, 0, -3 if is_wide else -1, 0)
-    ink.painter.setOpacity(1 if is_done else 0.25)
+    painter.qt.setOpacity(1 if is_done else 0.25)
     if is_wide:
-        ink.box(box, colour, radius=3)
+        painter.box(box, colour, radius=3)
     else:  # reduces stand taller, so that colour is not the only sign
-        ink.painter.fillRect(box.adjusted(0, 0 if is_reduce else 5, 0, 0), QColor(colour))
-    ink.painter.setOpacity(1)
+        painter.qt.fillRect(box.adjusted(0, 0 if is_reduce else 5, 0, 0), QColor(colour))
+    painter.qt.setOpacity(1)
     if place.width() > 16:
-        ink.text(box, letter, theme.card if is_done else theme.text, 10, CENTRE, bold=True)
+        painter.text(box, letter, theme.card if is_done else theme.text, 10, CENTRE, bold=True)
 
 
 def captioned(scene: Scene, picture: Stepped, playhead: float) -> Scene:
-    """For export, where there is no transport bar."""
+    """For export, where there is no player bar."""
 
-    def paint(ink: Ink, area: QRectF) -> None:
+    def paint(painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
-        scene(ink, cut(area, area.height() - HEIGHT_IN_EXPORT, GAP))
-        if not ink.is_alone:
-            paint_timeline(ink, ink.card(area).adjusted(0, -3, 0, 3), picture, playhead)
+        scene(painter, cut(area, area.height() - HEIGHT_IN_EXPORT, GAP))
+        if not painter.is_alone:
+            paint_timeline(painter, painter.card(area).adjusted(0, -3, 0, 3), picture, playhead)
 
     return paint

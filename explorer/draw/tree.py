@@ -13,11 +13,11 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from engine.inference.trace import Side
 from engine.trees.layout import place_nodes
 from explorer.draw.focus import Camera
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Spot
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
 
-_MOST_EDGES = 800
-_MOST_DOTS = 400
+_MAX_EDGES = 800
+_MAX_DOTS = 400
 _NEUTRAL = 0.1  # a valence within this of 0 gets no sign, and has hardly any colour
 _SLANTED_ROOM = 50  # under a tree whose words are too long to stand side by side
 _LONGEST_SYMBOL = 4  # characters; words of logic and ListOps can be cut and still be known
@@ -81,30 +81,30 @@ class _Edge(IntEnum):
 
     PLANNED = 0
     MADE = 1
-    LIT = 2
+    HIGHLIGHTED = 2
     ACTIVE = 3
 
 
-def _badge_width(ink: Ink, text: str) -> float:
-    return min(ink.width_of(text, 10, bold=True), 90) + 10
+def _badge_width(painter: Painter, text: str) -> float:
+    return min(painter.width_of(text, 10, bold=True), 90) + 10
 
 
-def paint_badge(ink: Ink, x: float, y: float, text: str) -> None:
+def paint_badge(painter: Painter, x: float, y: float, text: str) -> None:
     if text:
-        pill = QRectF(0, 0, _badge_width(ink, text), 14)
+        pill = QRectF(0, 0, _badge_width(painter, text), 14)
         pill.moveCenter(QPointF(x, y))
-        ink.box(pill, ink.theme.solid, radius=7)
-        ink.text(pill, text, ink.theme.card, 10, CENTRE, bold=True)
+        painter.box(pill, painter.theme.solid, radius=7)
+        painter.text(pill, text, painter.theme.card, 10, CENTRE, bold=True)
 
 
-def paint_valence_sign(ink: Ink, at: QPointF, valence: float, arm: float = 4) -> None:
+def paint_valence_sign(painter: Painter, at: QPointF, valence: float, arm: float = 4) -> None:
     """Draw + or − in strokes, which stay sharp where a letter would be too small."""
     if abs(valence) < _NEUTRAL:
         return
-    ink.pen(ink.theme.text, 1.3 if arm > 2.5 else 1)
-    ink.painter.drawLine(at - QPointF(arm, 0), at + QPointF(arm, 0))
+    painter.pen(painter.theme.text, 1.3 if arm > 2.5 else 1)
+    painter.qt.drawLine(at - QPointF(arm, 0), at + QPointF(arm, 0))
     if valence > 0:
-        ink.painter.drawLine(at - QPointF(0, arm), at + QPointF(0, arm))
+        painter.qt.drawLine(at - QPointF(0, arm), at + QPointF(0, arm))
 
 
 @dataclass
@@ -113,10 +113,10 @@ class TreePicture:
 
     shape: Skeleton
     made: np.ndarray  # which nodes are solid
-    decorate: Callable[[Ink, QRectF, int], None] | None  # the strip under a node's name
+    decorate: Callable[[Painter, QRectF, int], None] | None  # the strip under a node's name
     camera: Camera
     active: int | None = None  # the node that is being made
-    lit: int | None = None
+    highlight: int | None = None
     flagged: int | None = None  # the node that gets a warning sign
     is_flag_sure: bool = True  # not if a weak probe put it there
     flag_tip: str = "The lowest node where the model and the truth part"
@@ -145,31 +145,31 @@ class TreePicture:
             return set()
         return {self.active, *np.flatnonzero(self.shape.parents == self.active).tolist()}
 
-    def _step_colours(self, ink: Ink) -> tuple[str, str]:
+    def _step_colours(self, painter: Painter) -> tuple[str, str]:
         """A stroke and a fill: blue during a shift, and orange during a reduce."""
         if self.active is not None and self.shape.is_leaf[self.active]:
-            return ink.theme.blue, ink.theme.blue_wash
-        return ink.theme.orange, ink.theme.orange_wash
+            return painter.theme.blue, painter.theme.blue_wash
+        return painter.theme.orange, painter.theme.orange_wash
 
-    def paint(self, ink: Ink, area: QRectF) -> None:
-        layout = self._lay_out(ink, area)
+    def paint(self, painter: Painter, area: QRectF) -> None:
+        layout = self._lay_out(painter, area)
         is_near_x = abs(layout.xs - area.center().x()) < area.width() / 2 + 90
         is_near_y = abs(layout.ys - area.center().y()) < area.height() / 2 + 30
         in_sight = np.flatnonzero(is_near_x & is_near_y & self._is_shown).tolist()
-        with ink.within(area.adjusted(-8, -2, 8, 6)):
-            self._edges(ink, area, layout)
+        with painter.within(area.adjusted(-8, -2, 8, 6)):
+            self._edges(painter, area, layout)
             if layout.box_height:
-                self._boxes(ink, layout, in_sight)
+                self._boxes(painter, layout, in_sight)
             else:
-                self._dots(ink, area, layout, in_sight)
+                self._dots(painter, area, layout, in_sight)
 
-    def _lay_out(self, ink: Ink, area: QRectF) -> _Layout:
+    def _lay_out(self, painter: Painter, area: QRectF) -> _Layout:
         shape = self.shape
         leaves, levels = shape.places.max(0) + 1
         # Grow taller only until the levels have room, so that zooming spreads the leaves first.
         zoom_y = min(self.camera.zoom, max(1, 64 * levels / area.height()))
         frame = self.camera.frame(area, zoom_y)
-        ink.zoomable = area, frame
+        painter.zoomable = area, frame
 
         across = min(frame.width() / leaves, 110)
         words_fit = across >= 6 * shape.word_length + 4 or not shape.has_long_words
@@ -186,28 +186,28 @@ class TreePicture:
 
     # Edges. Each is known by its child, so the root, which is last, has none.
 
-    def _edges(self, ink: Ink, area: QRectF, layout: _Layout) -> None:
-        theme = ink.theme
+    def _edges(self, painter: Painter, area: QRectF, layout: _Layout) -> None:
+        theme = painter.theme
         ends = self._edge_ends(layout)
         children = self._edges_in_sight(area, ends)
         kinds = self._edge_kinds(children)
         pens = {
             _Edge.PLANNED: (theme.faint, 1.0),
             _Edge.MADE: (theme.muted, 1.2),
-            _Edge.LIT: (theme.blue, 1.6),
+            _Edge.HIGHLIGHTED: (theme.blue, 1.6),
             _Edge.ACTIVE: (theme.orange, 2.0),
         }
-        with ink.within():
-            ink.painter.setBrush(Qt.BrushStyle.NoBrush)
-            ink.painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(children) < 500)
+        with painter.within():
+            painter.qt.setBrush(Qt.BrushStyle.NoBrush)
+            painter.qt.setRenderHint(QPainter.RenderHint.Antialiasing, len(children) < 500)
             for kind, (colour, width) in pens.items():
                 edges = ends[children[kinds == kind]].tolist()
                 if layout.box_height:
-                    ink.pen(colour, width, dashed=kind == _Edge.PLANNED)
-                    _paint_curves(ink, edges)
+                    painter.pen(colour, width, dashed=kind == _Edge.PLANNED)
+                    _paint_curves(painter, edges)
                 else:  # hairlines draw many times faster than curves
-                    ink.pen(colour, 2 if kind == _Edge.ACTIVE else 1)
-                    _paint_elbows(ink, edges, layout.up)
+                    painter.pen(colour, 2 if kind == _Edge.ACTIVE else 1)
+                    _paint_elbows(painter, edges, layout.up)
 
     def _edge_ends(self, layout: _Layout) -> np.ndarray:
         """(edges, 4): x and y at the top of the child, then at the bottom of its parent."""
@@ -224,58 +224,60 @@ class TreePicture:
         is_seen = (np.maximum(x0, x1) > area.left()) & (np.minimum(x0, x1) < area.right())
         is_seen &= (y0 > area.top()) & (y1 < area.bottom())
         children = np.flatnonzero(is_seen & self._is_shown[self.shape.parents[:-1]])
-        if len(children) <= _MOST_EDGES:
+        if len(children) <= _MAX_EDGES:
             return children
         lengths = (abs(x0 - x1) + abs(y0 - y1))[children]
-        longest = children[np.argsort(-lengths)[: _MOST_EDGES // 4]]
-        sample = children[:: 2 * len(children) // _MOST_EDGES + 1]
+        longest = children[np.argsort(-lengths)[: _MAX_EDGES // 4]]
+        sample = children[:: 2 * len(children) // _MAX_EDGES + 1]
         return np.union1d(sample, longest)
 
     def _edge_kinds(self, children: np.ndarray) -> np.ndarray:
         parents = self.shape.parents[children]
         is_made = self.made[parents] & self.made[children]
         kinds = np.where(is_made, _Edge.MADE, _Edge.PLANNED)
-        if self.lit is not None:
-            is_under_lit = (children >= self.shape.first[self.lit]) & (children < self.lit)
-            kinds[is_under_lit & is_made] = _Edge.LIT
+        if self.highlight is not None:
+            is_under_highlight = (children >= self.shape.first[self.highlight]) & (
+                children < self.highlight
+            )
+            kinds[is_under_highlight & is_made] = _Edge.HIGHLIGHTED
         kinds[(parents == self.active) | np.isin(children, list(self.path))] = _Edge.ACTIVE
         return kinds
 
     # Nodes as boxes
 
-    def _boxes(self, ink: Ink, layout: _Layout, nodes: list[int]) -> None:
+    def _boxes(self, painter: Painter, layout: _Layout, nodes: list[int]) -> None:
         made = []
         patched = []
         for node in nodes:
             if self._is_planned[node]:
-                self._ring(ink, layout, node)
+                self._ring(painter, layout, node)
                 continue
             badge = self.badge(node)
-            box = self._box(ink, layout, node, badge)
+            box = self._box(painter, layout, node, badge)
             if self.made[node]:
                 made.append((node, box, badge))
             if node in self.patched:
                 patched.append((node, box))
         for node, box, badge in made:  # last, so that no box covers a badge or the flag
             if self.shape.is_leaf[node]:  # words stand close together, but have room below
-                paint_badge(ink, box.center().x(), box.bottom() + 5, badge)
+                paint_badge(painter, box.center().x(), box.bottom() + 5, badge)
             else:
-                paint_badge(ink, box.right() - 4, box.top() - 3, badge)
+                paint_badge(painter, box.right() - 4, box.top() - 3, badge)
             if node == self.flagged:
-                self._flag(ink, box.topLeft())
+                self._flag(painter, box.topLeft())
         for node, box in patched:
-            paint_patch_sign(ink, box.bottomLeft() + QPointF(7, -4), node)
+            paint_patch_sign(painter, box.bottomLeft() + QPointF(7, -4), node)
 
-    def _ring(self, ink: Ink, layout: _Layout, node: int) -> None:
-        theme = ink.theme
+    def _ring(self, painter: Painter, layout: _Layout, node: int) -> None:
+        theme = painter.theme
         colour = theme.faint
-        if node == self.lit:
+        if node == self.highlight:
             colour = theme.blue
         elif node in self.wrong:
             colour = theme.bad
         ring = QRectF(layout.xs[node] - 7, layout.ys[node] - 7, 14, 14)
-        ink.box(ring, theme.card, colour, 7, dashed=True)
-        ink.mark(ring, Spot(node, self.shape.name(node)))
+        painter.box(ring, theme.card, colour, 7, dashed=True)
+        painter.add_hotspot(ring, Hotspot(node, self.shape.name(node)))
 
     def _widest_box(self, node: int, across: float) -> float:
         if self.shape.is_narrow[node]:
@@ -283,16 +285,16 @@ class TreePicture:
         leaves_covered = 5 if self.shape.can_be_wide[node] else 2
         return leaves_covered * across - 8
 
-    def _box_style(self, ink: Ink, node: int) -> tuple[str, str, float]:
+    def _box_style(self, painter: Painter, node: int) -> tuple[str, str, float]:
         """Its fill, its stroke, and the stroke's width."""
-        theme = ink.theme
+        theme = painter.theme
         fill = theme.card
         stroke = theme.faint if self.made[node] else theme.line
         weight = 1.0
-        if node == self.lit:
+        if node == self.highlight:
             fill, stroke, weight = theme.blue_wash, theme.blue, 1.8
         elif node in self._involved:
-            stroke, fill = self._step_colours(ink)
+            stroke, fill = self._step_colours(painter)
             weight = 1.8
         elif node in self.wrong:
             stroke, weight = theme.bad, 1.6
@@ -300,108 +302,112 @@ class TreePicture:
             fill = theme.valence(self.valences[node])
         return fill, stroke, weight
 
-    def _box(self, ink: Ink, layout: _Layout, node: int, badge: str) -> QRectF:
+    def _box(self, painter: Painter, layout: _Layout, node: int, badge: str) -> QRectF:
         name = self.shape.name(node)
         is_made = self.made[node]
         height = layout.box_height
         size = 13 if height >= 32 and layout.across >= 44 else 11
         badge_room = 0.0
         if badge and height < 32 and not self.shape.is_leaf[node]:  # it reaches down to the name
-            badge_room = _badge_width(ink, badge) / 2 + 2
-        width = max(ink.width_of(name, size) + 14 + badge_room, 54)
+            badge_room = _badge_width(painter, badge) / 2 + 2
+        width = max(painter.width_of(name, size) + 14 + badge_room, 54)
         width = min(width, self._widest_box(node, layout.across))
         box = QRectF(layout.xs[node] - width / 2, layout.ys[node] - height / 2, width, height)
-        fill, stroke, weight = self._box_style(ink, node)
-        ink.box(box, fill, stroke, 6, weight, dashed=not is_made)
+        fill, stroke, weight = self._box_style(painter, node)
+        painter.box(box, fill, stroke, 6, weight, dashed=not is_made)
 
         label = box.adjusted(2, 0, -2 - badge_room, 0)
         if self.decorate and height >= 26:
             label.setBottom(box.bottom() - height * 0.36)
             if is_made:
                 strip = QRectF(box.left() + 5, label.bottom() + 1, width - 10, height * 0.36 - 5)
-                self.decorate(ink, strip, node)
+                self.decorate(painter, strip, node)
         elif self.decorate and self.tint and is_made:
             underline = QRectF(box.left() + 4, box.bottom() - 3, width - 8, 3)
-            ink.painter.fillRect(underline, self.tint(node))
-        ink.text(label, name, ink.theme.text if is_made else ink.theme.muted, size, CENTRE)
-        ink.mark(box, Spot(node, name))
+            painter.qt.fillRect(underline, self.tint(node))
+        painter.text(
+            label, name, painter.theme.text if is_made else painter.theme.muted, size, CENTRE
+        )
+        painter.add_hotspot(box, Hotspot(node, name))
         return box
 
-    def _flag(self, ink: Ink, at: QPointF) -> None:
+    def _flag(self, painter: Painter, at: QPointF) -> None:
         disc = QRectF(at.x() - 8, at.y() - 8, 16, 16)
         if self.is_flag_sure:
-            colour, sign = ink.theme.bad, "!"
+            colour, sign = painter.theme.bad, "!"
             tip = self.flag_tip
         else:
-            colour, sign = ink.theme.orange, "?"
+            colour, sign = painter.theme.orange, "?"
             tip = "The lowest node that is read wrongly. The probe is weak, and may be at fault"
-        ink.box(disc, colour, radius=8)
-        ink.text(disc, sign, ink.theme.card, 12, CENTRE, bold=True)
-        ink.mark(disc, Spot(self.flagged, tip))
+        painter.box(disc, colour, radius=8)
+        painter.text(disc, sign, painter.theme.card, 12, CENTRE, bold=True)
+        painter.add_hotspot(disc, Hotspot(self.flagged, tip))
 
     # Nodes as dots
 
-    def _dots(self, ink: Ink, area: QRectF, layout: _Layout, nodes: list[int]) -> None:
-        theme = ink.theme
+    def _dots(self, painter: Painter, area: QRectF, layout: _Layout, nodes: list[int]) -> None:
+        theme = painter.theme
         xs, ys = layout.xs, layout.ys
         radius = min(4.5, max(1.8, min(layout.across, 2 * layout.up) * 0.3))
         if self.valences is not None:  # the colour is then what there is to see
             radius = max(radius, min(8, layout.across * 0.36, layout.up * 0.5))
-        if len(nodes) <= _MOST_DOTS:
+        if len(nodes) <= _MAX_DOTS:
             for node in nodes:
-                ink.pen(theme.muted if self.valences is not None and radius > 3 else None)
-                ink.painter.setBrush(self._dot_colour(ink, node))
-                ink.painter.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
+                painter.pen(theme.muted if self.valences is not None and radius > 3 else None)
+                painter.qt.setBrush(self._dot_colour(painter, node))
+                painter.qt.drawEllipse(QPointF(xs[node], ys[node]), radius, radius)
                 if self.valences is not None and self.made[node]:
                     middle = QPointF(xs[node], ys[node])
-                    paint_valence_sign(ink, middle, self.valences[node], max(1.8, radius * 0.55))
+                    paint_valence_sign(
+                        painter, middle, self.valences[node], max(1.8, radius * 0.55)
+                    )
             for node in nodes:
                 if self.shape.is_leaf[node] and layout.across >= 9:
-                    self._word_under_dot(ink, layout, node, radius)
+                    self._word_under_dot(painter, layout, node, radius)
 
-        def nearest(point: QPointF) -> Spot | None:
+        def nearest(point: QPointF) -> Hotspot | None:
             distances = np.where(self._is_shown, np.hypot(xs - point.x(), ys - point.y()), np.inf)
             node = int(distances.argmin())
-            return Spot(node, self.shape.name(node)) if distances[node] < 14 else None
+            return Hotspot(node, self.shape.name(node)) if distances[node] < 14 else None
 
-        ink.mark(area, nearest)
+        painter.add_hotspot(area, nearest)
         for node in self.patched.intersection(nodes):
-            paint_patch_sign(ink, QPointF(xs[node] - radius - 5, ys[node]), node)
+            paint_patch_sign(painter, QPointF(xs[node] - radius - 5, ys[node]), node)
         if self.flagged is not None and self.made[self.flagged]:
-            self._flag(ink, QPointF(xs[self.flagged] - 8, ys[self.flagged] - 8))
-        active_colour, _ = self._step_colours(ink)
-        for ringed, colour in ((self.active, active_colour), (self.lit, theme.blue)):
+            self._flag(painter, QPointF(xs[self.flagged] - 8, ys[self.flagged] - 8))
+        active_colour, _ = self._step_colours(painter)
+        for ringed, colour in ((self.active, active_colour), (self.highlight, theme.blue)):
             if ringed is not None:
-                ink.box(QRectF(xs[ringed] - 6, ys[ringed] - 6, 12, 12), None, colour, 6, 2)
+                painter.box(QRectF(xs[ringed] - 6, ys[ringed] - 6, 12, 12), None, colour, 6, 2)
 
-    def _dot_colour(self, ink: Ink, node: int) -> QColor:
+    def _dot_colour(self, painter: Painter, node: int) -> QColor:
         if node in self.wrong:
-            return QColor(ink.theme.bad)
+            return QColor(painter.theme.bad)
         if not self.made[node]:
-            return QColor(ink.theme.faint)
+            return QColor(painter.theme.faint)
         if self.valences is not None:
-            return QColor(ink.theme.valence(self.valences[node]))
-        return self.tint(node) if self.tint else QColor(ink.theme.solid)
+            return QColor(painter.theme.valence(self.valences[node]))
+        return self.tint(node) if self.tint else QColor(painter.theme.solid)
 
-    def _word_under_dot(self, ink: Ink, layout: _Layout, leaf: int, radius: float) -> None:
+    def _word_under_dot(self, painter: Painter, layout: _Layout, leaf: int, radius: float) -> None:
         word = self.shape.name(leaf)
         under = QPointF(layout.xs[leaf], layout.ys[leaf] + radius)
-        with ink.turned(under, -55 if layout.has_slanted_words else 0):
+        with painter.turned(under, -55 if layout.has_slanted_words else 0):
             if layout.has_slanted_words:
-                ink.text(QRectF(-70, -5, 66, 13), word, size=11, align=RIGHT)
+                painter.text(QRectF(-70, -5, 66, 13), word, size=11, align=RIGHT)
             else:
-                ink.caption(QRectF(-layout.across / 2, 0, layout.across, 13), word, CENTRE)
+                painter.caption(QRectF(-layout.across / 2, 0, layout.across, 13), word, CENTRE)
 
 
-def _paint_curves(ink: Ink, edges: list[list[float]]) -> None:
+def _paint_curves(painter: Painter, edges: list[list[float]]) -> None:
     for x0, y0, x1, y1 in edges:
         bend = min((y0 - y1) / 2, 24)
         path = QPainterPath(QPointF(x1, y1))
         path.cubicTo(x1, y1 + bend, x0, y1 + bend, x0, y0)
-        ink.painter.drawPath(path)
+        painter.qt.drawPath(path)
 
 
-def _paint_elbows(ink: Ink, edges: list[list[float]], up: float) -> None:
+def _paint_elbows(painter: Painter, edges: list[list[float]], up: float) -> None:
     """Out from the parent, then straight down: a direct line could cross another subtree."""
-    ink.painter.drawLines([QLineF(x0, y1 + up, x1, y1) for x0, _, x1, y1 in edges])
-    ink.painter.drawLines([QLineF(x0, y0, x0, y1 + up) for x0, y0, _, y1 in edges])
+    painter.qt.drawLines([QLineF(x0, y1 + up, x1, y1) for x0, _, x1, y1 in edges])
+    painter.qt.drawLines([QLineF(x0, y0, x0, y1 + up) for x0, y0, _, y1 in edges])

@@ -20,7 +20,7 @@ from engine.runs.measures import number_text
 from engine.tasks.base import Task
 from explorer.draw.export import Drawing, picture_bytes
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import Ink, Panel
+from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import Theme
 from explorer.experiments.plots import Plot, caption_height, caption_metrics, paint_caption, pen
 from explorer.state.document import Document
@@ -120,7 +120,7 @@ class Chart(QWidget):
         self.plot = Plot(document, "Accuracy by size")
         self.legend = Canvas(document, "Legend", self._paint_legend)
         self.setLayout(row((self.plot, 1), self.legend))
-        document.look_changed.connect(self.draw)
+        document.appearance_changed.connect(self.draw)
 
     @property
     def is_numeric(self) -> bool:
@@ -203,8 +203,8 @@ class Chart(QWidget):
         if not points:
             return self._keys.append(key)
 
-        def clicked(_: Any, spots: Any, __: Any) -> None:
-            self.point_clicked.emit(number, spots[0].index())
+        def clicked(_: Any, hotspots: Any, __: Any) -> None:
+            self.point_clicked.emit(number, hotspots[0].index())
 
         def tip(x: float, y: float, data: Any) -> str:
             point = points[x]
@@ -268,40 +268,40 @@ class Chart(QWidget):
         widest = max(map(caption_metrics().horizontalAdvance, texts), default=0)
         return max(_NARROWEST_LEGEND, 30 + math.ceil(widest))
 
-    def _paint_legend(self, ink: Ink, area: QRectF) -> None:
-        has_totals = self.is_numeric or not ink.on_screen  # the table of runs has the accuracy
+    def _paint_legend(self, painter: Painter, area: QRectF) -> None:
+        has_totals = self.is_numeric or not painter.on_screen  # the table of runs has the accuracy
         lines = sum(2 if key.total and has_totals else 1 for key in self._keys)
         pitch = max(12, min(19, area.height() / max(1, lines)))
         for name, colour, style, symbol, total in self._keys:
             band = cut(area, pitch)
             middle = band.center().y()
-            ink.painter.setPen(pen(colour, 1.6, style))
-            ink.painter.drawLine(QLineF(band.left(), middle, band.left() + 22, middle))
+            painter.qt.setPen(pen(colour, 1.6, style))
+            painter.qt.drawLine(QLineF(band.left(), middle, band.left() + 22, middle))
             if symbol:
                 unit_shape = pg.graphicsItems.ScatterPlotItem.Symbols[symbol]
                 into_place = QTransform().translate(band.left() + 11, middle).scale(8, 8)
-                ink.painter.fillPath(into_place.map(unit_shape), QColor(colour))
+                painter.qt.fillPath(into_place.map(unit_shape), QColor(colour))
             # The names of a sweep's runs differ at their ends.
             name = caption_metrics().elidedText(
                 name, Qt.TextElideMode.ElideMiddle, band.width() - 27
             )
-            ink.text(band.adjusted(27, 0, 0, 0), name, size=11)
+            painter.text(band.adjusted(27, 0, 0, 0), name, size=11)
             if total and has_totals:
-                ink.caption(cut(area, pitch).adjusted(27, -3, 0, -3), total)
+                painter.caption(cut(area, pitch).adjusted(27, -3, 0, -3), total)
 
     def figure(self) -> Drawing:
         legend_width, caption = self._legend_width, self.caption
         size = _PAPER_SIZE + QSize(58 + legend_width, 60)
 
-        def paint_card(ink: Ink, card: QRectF) -> None:
-            inside = ink.card(card, self.title, self.hint)
-            paint_caption(ink, inside, caption)
+        def paint_card(painter: Painter, card: QRectF) -> None:
+            inside = painter.card(card, self.title, self.hint)
+            paint_caption(painter, inside, caption)
             plot, legend = columns(inside, 0, legend_width)
-            self.plot.paint_into(ink, plot, _PAPER_SIZE)
-            self._paint_legend(ink, legend)
+            self.plot.paint_into(painter, plot, _PAPER_SIZE)
+            self._paint_legend(painter, legend)
 
-        def paint(ink: Ink, area: QRectF) -> None:
-            ink.panel(ACCURACY_BY_SIZE_PANEL, area, paint_card)
+        def paint(painter: Painter, area: QRectF) -> None:
+            painter.panel(ACCURACY_BY_SIZE_PANEL, area, paint_card)
 
         size += QSize(0, caption_height(caption, size.width() - 48))
         return Drawing(paint, size, self.document.theme)

@@ -12,7 +12,7 @@ from engine.runs.measures import number_text
 from engine.tasks.base import Task
 from explorer.draw.heat import paint_number
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Panel, Spot
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
 
 CONFUSION_PANEL = Panel(
     "confusion",
@@ -20,11 +20,11 @@ CONFUSION_PANEL = Panel(
     "are mistakes; click a cell to list some. For numbers, each dot is one example.",
 )
 
-_MOST_LABELS = 12
+_MAX_LABELS = 12
 _DARKEST = 150  # of the scale's 256 colours
 _DIGIT_WIDTH = 6.5
 
-_MOST_DOTS = 1500
+_MAX_DOTS = 1500
 
 
 @dataclass
@@ -41,7 +41,7 @@ class ConfusionScene:
         counted = sorted({label for pair in self.counts for label in pair})
         self.all_labels = list(dict.fromkeys([*self.task.labels, *counted]))
         by_frequency = sorted(self.all_labels, key=lambda label: -self.row_totals[label])
-        commonest = by_frequency[:_MOST_LABELS]
+        commonest = by_frequency[:_MAX_LABELS]
         self.labels = [label for label in self.all_labels if label in commonest]
 
     def _name(self, label: str) -> str:
@@ -52,17 +52,17 @@ class ConfusionScene:
             return words
         return f"{words}  {label}"
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
-        ink.panel(CONFUSION_PANEL, area, self._paint)
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        painter.panel(CONFUSION_PANEL, area, self._paint)
 
-    def _paint(self, ink: Ink, card: QRectF) -> None:
+    def _paint(self, painter: Painter, card: QRectF) -> None:
         labels = self.labels
         hint = f"{self.name}; rows are true"
         if len(labels) < len(self.all_labels):
             hint += f"; the {len(labels)} commonest"
-        area = ink.card(card, "Confusion", hint)
+        area = painter.card(card, "Confusion", hint)
         headings = cut(area, 15)
-        longest_name = max(ink.width_of(self._name(label), 11) for label in labels)
+        longest_name = max(painter.width_of(self._name(label), 11) for label in labels)
         margin = min(area.width() * 0.35, longest_name + 8)
         width = (area.width() - margin) / len(labels)
         height = min(34, area.height() / len(labels))
@@ -70,29 +70,29 @@ class ConfusionScene:
 
         for left, prediction in zip(lefts, labels, strict=True):
             heading = QRectF(left, headings.top(), width, headings.height())
-            ink.caption(heading, self.task.notation.symbol(prediction), CENTRE)
+            painter.caption(heading, self.task.notation.symbol(prediction), CENTRE)
         for row, truth in enumerate(labels):
             top = area.top() + row * height
-            ink.caption(QRectF(area.left(), top, margin - 6, height), self._name(truth), RIGHT)
+            painter.caption(QRectF(area.left(), top, margin - 6, height), self._name(truth), RIGHT)
             for left, prediction in zip(lefts, labels, strict=True):
-                self._cell(ink, QRectF(left, top, width - 1, height - 1), truth, prediction)
+                self._cell(painter, QRectF(left, top, width - 1, height - 1), truth, prediction)
 
-    def _cell(self, ink: Ink, cell: QRectF, truth: str, prediction: str) -> None:
-        theme = ink.theme
+    def _cell(self, painter: Painter, cell: QRectF, truth: str, prediction: str) -> None:
+        theme = painter.theme
         count = self.counts[truth, prediction]
         share = min(max(count / max(1, self.row_totals[truth]), 0), 1)
         shade = int(_DARKEST * math.sqrt(share))  # the root lets rare mistakes show
         ground = QColor(int(theme.sequential[shade]))
-        ink.painter.fillRect(cell, ground)
+        painter.qt.fillRect(cell, ground)
         if count and cell.height() >= 9:
             text = str(count)
             if len(text) * _DIGIT_WIDTH > cell.width() + 1 and count >= 1000:
                 text = f"{count / 1000:.0f}k"
-            paint_number(ink, cell, text, ground)
+            paint_number(painter, cell, text, ground)
         if (truth, prediction) == self.chosen:
-            ink.box(cell, None, theme.orange, radius=1, width=2)
+            painter.box(cell, None, theme.orange, radius=1, width=2)
         tip = f"true {self._name(truth)}, predicted {self._name(prediction)}: {count:,}"
-        ink.mark(cell, Spot(tip=tip, action=("cell", truth, prediction)))
+        painter.add_hotspot(cell, Hotspot(tip=tip, action=("cell", truth, prediction)))
 
 
 @dataclass
@@ -103,30 +103,30 @@ class ScatterScene:
     def __post_init__(self) -> None:
         self.low = min(map(min, self.pairs), default=0)
         self.high = max(map(max, self.pairs), default=0)
-        self.dots = self.pairs[:: len(self.pairs) // _MOST_DOTS + 1]
+        self.dots = self.pairs[:: len(self.pairs) // _MAX_DOTS + 1]
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
-        ink.panel(CONFUSION_PANEL, area, self._paint)
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        painter.panel(CONFUSION_PANEL, area, self._paint)
 
-    def _paint(self, ink: Ink, card: QRectF) -> None:
-        area = ink.card(card, "Answers", f"{self.name}; dashes: exactly right")
+    def _paint(self, painter: Painter, card: QRectF) -> None:
+        area = painter.card(card, "Answers", f"{self.name}; dashes: exactly right")
         if not self.pairs:
-            return ink.note(area, "Only this run's totals are stored.")
+            return painter.note(area, "Only this run's totals are stored.")
         low, high = number_text(self.low), number_text(self.high)
-        margin = max(ink.width_of(text, 11) for text in (low, high, "said")) + 8
+        margin = max(painter.width_of(text, 11) for text in (low, high, "said")) + 8
         plot = cut(area, area.height() - 16, 2).adjusted(margin, 4, -4, 0)
         for text, y in ((high, plot.top()), ("said", plot.center().y()), (low, plot.bottom() - 5)):
-            ink.caption(QRectF(area.left(), y - 7, margin - 6, 14), text, RIGHT)
+            painter.caption(QRectF(area.left(), y - 7, margin - 6, 14), text, RIGHT)
         below = area.adjusted(margin, 0, -4, 0)
-        ink.caption(below, low)
-        ink.caption(below, "true", CENTRE)
-        ink.caption(below, high, RIGHT)
-        ink.box(plot, None, ink.theme.line, radius=0)
-        ink.pen(ink.theme.muted, dashed=True)
-        ink.painter.drawLine(QLineF(plot.bottomLeft(), plot.topRight()))
+        painter.caption(below, low)
+        painter.caption(below, "true", CENTRE)
+        painter.caption(below, high, RIGHT)
+        painter.box(plot, None, painter.theme.line, radius=0)
+        painter.pen(painter.theme.muted, dashed=True)
+        painter.qt.drawLine(QLineF(plot.bottomLeft(), plot.topRight()))
         span = (self.high - self.low) or 1
-        with ink.within(opacity=0.5):
+        with painter.within(opacity=0.5):
             for true, predicted in self.dots:
                 right, up = (true - self.low) / span, (predicted - self.low) / span
                 at = plot.bottomLeft() + QPointF(right * plot.width(), -up * plot.height())
-                ink.box(QRectF(at.x() - 2, at.y() - 2, 4, 4), ink.theme.blue, radius=2)
+                painter.box(QRectF(at.x() - 2, at.y() - 2, 4, 4), painter.theme.blue, radius=2)

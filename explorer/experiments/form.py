@@ -31,7 +31,7 @@ from engine.tasks.base import Task
 from explorer.experiments.preview import EncodingBox, LabelBox
 from explorer.state.jobs import Job
 from explorer.ui import dialogs
-from explorer.ui.controls import button, combo, label, row, tick_box
+from explorer.ui.controls import button, check_box, combo, label, row
 
 _FIND = "find…"  # the entry of the Device box that looks for GPUs
 _LONGEST_OF_THREE = 13  # characters, of names that fit three in a row
@@ -79,7 +79,7 @@ class TrainForm(QWidget):
         self.encoding = EncodingBox()
         self.encoding_title = label("Encoding")
         self.presets = {
-            name: tick_box(name, preset.description) for name, preset in PRESETS.items()
+            name: check_box(name, preset.description) for name, preset in PRESETS.items()
         }
         self.seeds = _entry("Seeds", "0", "One run for each preset and seed: 0 1 2, or 0-2")
         self.steps = _entry("Steps", "", "Optimiser steps")
@@ -92,7 +92,7 @@ class TrainForm(QWidget):
         self.code_names.setReadOnly(True)
         self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
         self.drop_code.setEnabled(False)
-        self.skip_bad_rows = tick_box("Skip bad rows", "Leave out rows that cannot be read")
+        self.skip_bad_rows = check_box("Skip bad rows", "Leave out rows that cannot be read")
         self._for_scores = ""  # the setting that the data itself called for
         self._finding_devices = Job(self)
         self._finding_labels = Job(self)

@@ -12,12 +12,12 @@ from engine.runs.events import History
 from engine.runs.measures import number_text
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import columns
-from explorer.draw.painter import Ink, Panel
+from explorer.draw.painter import Painter, Panel
 from explorer.experiments.plots import Plot, caption_height, paint_caption, pen
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry
-from explorer.ui.controls import Line, column, label, row, set_role
+from explorer.ui.controls import ElidedLabel, column, label, row, set_role
 from explorer.ui.help import heading
 
 LOSS_PANEL = Panel(
@@ -32,7 +32,7 @@ VALIDATION_ACCURACY_PANEL = Panel(
     "correlation with the true ones (Pearson's r), which is 1 at best.",
 )
 
-_MOST_POINTS = 500
+_MAX_POINTS = 500
 _LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
 _PROGRESS_NOTCHES = 1000
 _LOSS_HINT = "line: training;  dots: validation"
@@ -43,7 +43,7 @@ def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
     if not points:
         return np.empty((0, 3))
     table = np.array(points, float).clip(-_LARGEST, _LARGEST)  # (points, 3)
-    group_size = len(table) // _MOST_POINTS + 1
+    group_size = len(table) // _MAX_POINTS + 1
     starts = np.arange(0, len(table), group_size)  # (groups,)
     sums = np.add.reduceat(table, starts)  # (groups, 3)
     sizes = np.diff(starts, append=len(table))  # the last group may be short
@@ -79,11 +79,11 @@ class Monitor(QWidget):
         self.loss_plot = Plot(document, "Loss")
         self.accuracy_plot = Plot(document, "Validation accuracy")
         self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_NOTCHES, value=0)
-        self.status = Line()
+        self.status = ElidedLabel()
         self.notes = label(role="error", wrap=True)
         self.score_title = label(role="title")
-        self.score_hint = Line()
-        top = heading(document, LOSS_PANEL, (Line(_LOSS_HINT), 1))
+        self.score_hint = ElidedLabel()
+        top = heading(document, LOSS_PANEL, (ElidedLabel(_LOSS_HINT), 1))
         loss = _with_heading(top, self.loss_plot)
         top = heading(
             document, VALIDATION_ACCURACY_PANEL, (self.score_hint, 1), name=self.score_title
@@ -91,7 +91,7 @@ class Monitor(QWidget):
         accuracy = _with_heading(top, self.accuracy_plot)
         plots = row((loss, 1), (accuracy, 1), spacing=16)
         self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
-        document.look_changed.connect(self._draw)
+        document.appearance_changed.connect(self._draw)
         self._draw()
 
     def show_entry(self, entry: Entry | None) -> None:
@@ -211,19 +211,19 @@ class Monitor(QWidget):
         caption = "\n".join(filter(None, [self.status.full_text, self._source, self.notes.text()]))
         title, hint = self._score_name, self.score_hint.full_text
 
-        def paint_card(plot: Plot, title: str, hint: str, ink: Ink, card: QRectF) -> None:
-            inside = ink.card(card, title, hint)
-            if ink.is_alone:
-                paint_caption(ink, inside, caption)
-            plot.paint_into(ink, inside)
+        def paint_card(plot: Plot, title: str, hint: str, painter: Painter, card: QRectF) -> None:
+            inside = painter.card(card, title, hint)
+            if painter.is_alone:
+                paint_caption(painter, inside, caption)
+            plot.paint_into(painter, inside)
 
-        def paint(ink: Ink, area: QRectF) -> None:
-            if not ink.is_alone:
-                paint_caption(ink, area, caption)
+        def paint(painter: Painter, area: QRectF) -> None:
+            if not painter.is_alone:
+                paint_caption(painter, area, caption)
             left, right = columns(area, area.width() / 2 - 5, 0)
-            ink.panel(LOSS_PANEL, left, partial(paint_card, self.loss_plot, "Loss", _LOSS_HINT))
+            painter.panel(LOSS_PANEL, left, partial(paint_card, self.loss_plot, "Loss", _LOSS_HINT))
             score = partial(paint_card, self.accuracy_plot, title, hint)
-            ink.panel(VALIDATION_ACCURACY_PANEL, right, score)
+            painter.panel(VALIDATION_ACCURACY_PANEL, right, score)
 
         width = 2 * self.loss_plot.width() + 86
         height = self.loss_plot.height() + 60 + caption_height(caption, width - 20)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QFontMetricsF, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem
 
-from explorer.draw.painter import WRAPPED, Ink
+from explorer.draw.painter import WRAPPED, Painter
 from explorer.state.document import Document
 
 
@@ -28,12 +28,12 @@ def caption_height(text: str, width: float) -> int:
     return math.ceil(height) + 6
 
 
-def paint_caption(ink: Ink, area: QRectF, text: str) -> None:
+def paint_caption(painter: Painter, area: QRectF, text: str) -> None:
     """Write wrapped text in a band that is cut off the bottom of `area`."""
     band = QRectF(area)
     area.setBottom(area.bottom() - caption_height(text, area.width()))
     band.setTop(area.bottom() + 6)
-    ink.paragraph(band, text, ink.theme.muted, 11)
+    painter.paragraph(band, text, painter.theme.muted, 11)
 
 
 class Plot(pg.PlotWidget):
@@ -79,16 +79,16 @@ class Plot(pg.PlotWidget):
             axis.setStyle(tickFont=font, maxTickLevel=1)
             axis.setLabel(text, **{"color": theme.muted, "font-size": f"{size}px"})
 
-    def paint_into(self, ink: Ink, area: QRectF, size: QSize | None = None) -> None:
+    def paint_into(self, painter: Painter, area: QRectF, size: QSize | None = None) -> None:
         """Laid out at `size`, or as on screen. A panel that stands alone fills its area."""
         size_on_screen = self.size()
-        self.resize(area.size().toSize() if ink.is_alone else size or size_on_screen)
+        self.resize(area.size().toSize() if painter.is_alone else size or size_on_screen)
         self.grab()  # an axis only learns how wide its numbers are by painting them
         self.plotItem.layout.activate()
-        self._paint_items(ink, area)
+        self._paint_items(painter, area)
         self.resize(size_on_screen)
 
-    def _paint_items(self, ink: Ink, area: QRectF) -> None:
+    def _paint_items(self, painter: Painter, area: QRectF) -> None:
         """As vectors: pyqtgraph's own SVG exporter fails on a plain plot."""
         zoom = min(area.width() / self.width(), area.height() / self.height())
         into_area = QTransform().translate(area.left(), area.top()).scale(zoom, zoom)
@@ -103,20 +103,20 @@ class Plot(pg.PlotWidget):
         for item in items:
             if item.isVisible():
                 is_data = view.isAncestorOf(item)
-                _paint_item(ink, item, into_area, data_area if is_data else None)
+                _paint_item(painter, item, into_area, data_area if is_data else None)
         for item in exportable:
             item.setExportMode(False)
 
 
 def _paint_item(
-    ink: Ink, item: QGraphicsItem, into_area: QTransform, data_area: QRectF | None
+    painter: Painter, item: QGraphicsItem, into_area: QTransform, data_area: QRectF | None
 ) -> None:
-    painter = ink.painter
+    qpainter = painter.qt
     option = QStyleOptionGraphicsItem()
     option.exposedRect = item.boundingRect()
-    with ink.within(opacity=item.effectiveOpacity()):
-        painter.setBrush(Qt.BrushStyle.NoBrush)  # a curve would be filled with the last one
+    with painter.within(opacity=item.effectiveOpacity()):
+        qpainter.setBrush(Qt.BrushStyle.NoBrush)  # a curve would be filled with the last one
         if data_area is not None:
-            painter.setClipRect(data_area)
-        painter.setTransform(item.sceneTransform() * into_area, combine=True)
-        item.paint(painter, option, None)
+            qpainter.setClipRect(data_area)
+        qpainter.setTransform(item.sceneTransform() * into_area, combine=True)
+        item.paint(qpainter, option, None)

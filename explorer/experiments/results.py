@@ -22,7 +22,7 @@ from engine.runs.measures import Fit, Score, number_text
 from engine.runs.results import Mistake
 from engine.tasks import all_tasks
 from explorer.draw.export import Drawing, Rows
-from explorer.draw.painter import Ink, Panel, Spot, message
+from explorer.draw.painter import Hotspot, Painter, Panel, message
 from explorer.experiments.chart import ACCURACY_BY_SIZE_PANEL, Chart
 from explorer.experiments.confusion import CONFUSION_PANEL, ConfusionScene, ScatterScene
 from explorer.experiments.run_table import RunTable
@@ -30,12 +30,12 @@ from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
 from explorer.ui import dialogs
 from explorer.ui.canvas import Canvas, as_plain
-from explorer.ui.controls import Line, button, card, column, label, row, tick_box
+from explorer.ui.controls import ElidedLabel, button, card, check_box, column, label, row
 from explorer.ui.help import heading
 from explorer.ui.opening import explore
 from explorer.ui.tab import Tab
 
-_MOST_LISTED = 200
+_MAX_LISTED = 200
 
 RUNS_PANEL = Panel(
     "runs",
@@ -47,7 +47,7 @@ MISTAKES_PANEL = Panel(
     "Examples that the chosen run gets wrong. Click one to open it in the other tabs.",
 )
 
-_MOST_CURVES = 10
+_MAX_CURVES = 10
 _LONGEST_NOTES = 480  # characters under the chart; the tooltip has them all
 _PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
 
@@ -154,7 +154,7 @@ class MistakeList(QTreeWidget):
             for mistake in entry.tested.results.mistakes
             if wanted(mistake)
         )
-        self._listed = heapq.nsmallest(_MOST_LISTED, found, key=lambda pair: _rank(pair[1]))
+        self._listed = heapq.nsmallest(_MAX_LISTED, found, key=lambda pair: _rank(pair[1]))
         self.clear()
         for entry, mistake in self._listed:
             texts = "   vs   ".join(mistake.texts)[:200]
@@ -219,12 +219,12 @@ class ResultsTab(Tab):
         self.run_actions = RunActions(self, runs, self.table_of_runs)
         self.chart = Chart(document)
         self.chart_title = label(role="title")
-        self.about = Line()
+        self.about = ElidedLabel()
         self.notes = label(wrap=True)
-        self.published = tick_box("Published rows", _PUBLISHED_TIP, True)
+        self.published = check_box("Published rows", _PUBLISHED_TIP, True)
         self.confusion = Canvas(document, "Confusion matrix", self._paint_confusion)
         self.mistakes = MistakeList()
-        self.about_mistakes = Line()
+        self.about_mistakes = ElidedLabel()
         self._lay_out()
 
         self.table_of_runs.chosen.connect(self._show_selection)
@@ -238,7 +238,7 @@ class ResultsTab(Tab):
         self._show_selection()
 
     def _lay_out(self) -> None:
-        top = heading(self.document, RUNS_PANEL, (Line("Ctrl or Shift chooses several"), 1))
+        top = heading(self.document, RUNS_PANEL, (ElidedLabel("Ctrl or Shift chooses several"), 1))
         runs = card(column(top, self.table_of_runs, self.run_actions, spacing=4))
         top = heading(
             self.document,
@@ -312,13 +312,13 @@ class ResultsTab(Tab):
         folders = {e.tested: e.run.path for e in selection if e.tested and e.tested.results.counts}
         tested = [run for run in folders if not why_not_comparable(next(iter(folders)), run)]
         found = curves(tested, folders)
-        self.chart.curves = found[:_MOST_CURVES]
+        self.chart.curves = found[:_MAX_CURVES]
         self._draw_chart()
 
         if not tested:
             about = self._problem() or "Choose finished runs on the left."
-        elif len(tested) < len(selection) or len(found) > _MOST_CURVES:
-            about = f"Drawn: finished runs of one task and kind, up to {_MOST_CURVES} curves"
+        elif len(tested) < len(selection) or len(found) > _MAX_CURVES:
+            about = f"Drawn: finished runs of one task and kind, up to {_MAX_CURVES} curves"
         else:
             about = f"{self.chart.hint}; click a point"
         self.about.say(about)
@@ -393,18 +393,18 @@ class ResultsTab(Tab):
         self._focus(curve)
         self._list_mistakes(is_at_point, f"size {point.label}, ")
 
-    def _pick_cell(self, spot: Spot | None) -> None:
-        if spot and spot.action:
-            _, truth, prediction = spot.action
+    def _pick_cell(self, hotspot: Hotspot | None) -> None:
+        if hotspot and hotspot.action:
+            _, truth, prediction = hotspot.action
             cell = truth, prediction
             self._list_mistakes(lambda m: (m.truth, m.prediction) == cell, "this cell, ", cell)
 
-    def _paint_confusion(self, ink: Ink, area: QRectF) -> None:
+    def _paint_confusion(self, painter: Painter, area: QRectF) -> None:
         hint = self._problem() or "A chosen run's confusions appear here."
         if self._confusion_scene:
-            self._confusion_scene(ink, area)
+            self._confusion_scene(painter, area)
         else:
-            ink.panel(CONFUSION_PANEL, area, message(hint))
+            painter.panel(CONFUSION_PANEL, area, message(hint))
 
     def _problem(self) -> str:
         """Why the first chosen run has no results, if its folder says. Its row names the folder."""

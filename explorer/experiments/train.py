@@ -82,7 +82,7 @@ class TrainTab(Tab):
         self.form.edited.connect(self._show_command)
         self.form.data_chosen.connect(self.preview_data)
         self.form.code_wanted.connect(lambda: choose_code(self))
-        document.own_code.offered.connect(self.form.add_code)
+        document.user_code.offered.connect(self.form.add_code)
         self.queue.chosen.connect(self._show_chosen)
         runs.changed.connect(self._show_runs)
         document.texts_replaced.connect(self._follow_task)
@@ -96,7 +96,7 @@ class TrainTab(Tab):
         def fit_form() -> None:
             scroll.setMinimumWidth(round(382 * self.document.scale))
 
-        self.document.look_changed.connect(fit_form)
+        self.document.appearance_changed.connect(fit_form)
         fit_form()
         launch = row((self.start, 1), self.copy)
         new = column(
@@ -143,7 +143,7 @@ class TrainTab(Tab):
 
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
-        self.document.news.emit("Copied.")
+        self.document.status_message.emit("Copied.")
 
     def _copy_form(self) -> None:
         self._copy("\n".join(self._commands))
@@ -191,7 +191,7 @@ class TrainTab(Tab):
     def _resume(self) -> None:
         def resume(run: Run) -> None:
             try:
-                self.runs.worker.submit({run: self.document.own_code.files_of(run)})
+                self.runs.worker.submit({run: self.document.user_code.files_of(run)})
             except OSError as error:
                 dialogs.tell(self, f"Could not resume: {explain(error)}")
             self.runs.refresh()

@@ -19,10 +19,10 @@ from engine.errors import InputError, explain
 from engine.trees.tree import Tree
 from explorer.lessons import lesson_pages
 from explorer.lessons.controller import Lessons
-from explorer.lessons.lesson import MOST_PAGES, TOUR, Page
+from explorer.lessons.lesson import MAX_PAGES, TOUR, Page
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from explorer.ui import dialogs
 from explorer.ui.controls import STRETCH, button, column, combo, label, row, set_role, text_box
 from explorer.views.stack.by_hand import BuiltPicture
@@ -164,8 +164,8 @@ class Author:
             lessons.start_new()
         lesson = lessons.lesson
         assert lesson
-        if len(lesson.pages) >= MOST_PAGES:
-            return self.document.trouble.emit(f"A lesson has at most {MOST_PAGES} pages.")
+        if len(lesson.pages) >= MAX_PAGES:
+            return self.document.error_message.emit(f"A lesson has at most {MAX_PAGES} pages.")
         if captured := self._capture(lesson):
             state, notes = captured
             lesson.add_page(Page(state))
@@ -194,7 +194,7 @@ class Author:
     def _warn_of_question(self, page_number: int, reason: str) -> None:
         dialogs.tell(self.editor, f"The question of page {page_number} has no answer: {reason}.")
 
-    def _capture(self, lesson: OpenLesson) -> tuple[Saved, list[str]] | None:
+    def _capture(self, lesson: OpenLesson) -> tuple[SavedState, list[str]] | None:
         try:
             return lesson_pages.capture(self.lessons.opener, lesson)
         except (InputError, OSError) as error:
@@ -202,7 +202,9 @@ class Author:
             return None
 
     def _tell_stored(self, notes: list[str]) -> None:
-        self.document.news.emit("  ".join(["The window's state was stored as a page.", *notes]))
+        self.document.status_message.emit(
+            "  ".join(["The window's state was stored as a page.", *notes])
+        )
 
     def _possible_keys(self) -> dict[str, tuple[str, ...]]:
         """List the trees in the window that could be a question's key, by a button's text."""

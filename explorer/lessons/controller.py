@@ -19,7 +19,7 @@ from explorer.lessons.open_lesson import OpenLesson
 from explorer.lessons.reader import Reader
 from explorer.lessons.ring import Ring
 from explorer.state.jobs import Job
-from explorer.state.stored import LESSON_SUFFIX, Saved
+from explorer.state.stored import LESSON_SUFFIX, SavedState
 from explorer.ui import dialogs
 from explorer.ui.controls import card, column
 from explorer.views.tab import SteppedTab
@@ -41,7 +41,7 @@ class Lessons(QObject):
         self._setting: Setting | None = None  # of the question on show, once that is worked out
         self._is_asking = False
         self._refused: Attempt | None = None  # while the reader says why it is no answer yet
-        self._before_tour: Saved | None = None
+        self._before_tour: SavedState | None = None
         self._reading = Job(self, patience=0.1)
         self._marking = Job(self, patience=0.1)
 
@@ -70,8 +70,8 @@ class Lessons(QObject):
         editor.save.clicked.connect(lambda: self.save())
         editor.read.clicked.connect(lambda: self.set_editing(False))
         editor.leave.clicked.connect(self.close)
-        self.document.look_changed.connect(self._size_panel)
-        self.opener.pages.pictured.connect(self._offer_rings)
+        self.document.appearance_changed.connect(self._size_panel)
+        self.opener.pages.picture_ready.connect(self._offer_rings)
 
     def _offer_rings(self) -> None:
         if self.lesson and self.is_editing:
@@ -303,7 +303,7 @@ class Lessons(QObject):
                 lesson.save(path)
             except (InputError, OSError) as error:
                 return dialogs.tell(self.panel, f"Not saved: {explain(error)}")
-            self.document.news.emit(f"Saved {path}")
+            self.document.status_message.emit(f"Saved {path}")
             if self.is_editing:
                 self.editor.show_status()
             then()

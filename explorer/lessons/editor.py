@@ -8,7 +8,16 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 from explorer.lessons.lesson import LONGEST_TEXT, LONGEST_TITLE
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.ui import dialogs
-from explorer.ui.controls import STRETCH, Line, button, column, combo, row, text_box, tick_box
+from explorer.ui.controls import (
+    STRETCH,
+    ElidedLabel,
+    button,
+    check_box,
+    column,
+    combo,
+    row,
+    text_box,
+)
 
 _NO_RING = "No ring"
 
@@ -43,8 +52,8 @@ class Editor(QWidget):
         self.text = text_box("What the student reads")
         self.question = button("Question…", "Ask something that Treelens can check")
         self.ring = combo("The part of the window that gets a ring")
-        self.plays = tick_box("Play", "Start the animation when the page opens")
-        self.status = Line()
+        self.plays = check_box("Play", "Start the animation when the page opens")
+        self.status = ElidedLabel()
         self.save = button("Save", "Save the lesson as one file (Ctrl+Shift+S)")
         self.read = button("Try it", "See it as a student will")
         self.leave = button("Close", "Close the lesson")

@@ -12,7 +12,7 @@ from engine.analysis import exercises
 from engine.errors import InputError
 from explorer.draw import export, theme
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import RIGHT, Ink, Scene, message
+from explorer.draw.painter import RIGHT, Painter, Scene, message
 from explorer.lessons import lesson_pages
 from explorer.lessons.lesson import Page
 from explorer.lessons.open_lesson import OpenLesson
@@ -30,7 +30,7 @@ PAPER = QSize(1280, 905)  # in the proportions of A4
 _MARGIN = 44
 _TEXT_SIZE = 15
 _HEADINGS = 64
-_LEAST_PICTURE = 470
+_MIN_PICTURE = 470
 _VERDICT_WIDTH = 590
 _LONGEST_NOTES = 1000  # characters
 
@@ -48,13 +48,13 @@ class HandoutPage:
     notes: str  # on how the inputs were read
     picture: Scene
 
-    def __call__(self, ink: Ink, paper: QRectF) -> None:
+    def __call__(self, painter: Painter, paper: QRectF) -> None:
         area = paper.adjusted(_MARGIN, _MARGIN - 10, -_MARGIN, -_MARGIN + 10)
-        zoom = self._zoom_to_fit(ink, area)
-        with ink.within():
-            ink.painter.translate(area.topLeft())
-            ink.painter.scale(zoom, zoom)
-            self._paint(ink, QRectF(0, 0, area.width() / zoom, area.height() / zoom))
+        zoom = self._zoom_to_fit(painter, area)
+        with painter.within():
+            painter.qt.translate(area.topLeft())
+            painter.qt.scale(zoom, zoom)
+            self._paint(painter, QRectF(0, 0, area.width() / zoom, area.height() / zoom))
 
     def _halves(self, area: QRectF) -> list[QRectF]:
         """For the text and the question."""
@@ -63,11 +63,11 @@ class HandoutPage:
         text, _, question = columns(area, area.width() * 0.54, 20, 0)
         return [text, question]
 
-    def _words_height(self, ink: Ink, area: QRectF) -> float:
+    def _words_height(self, painter: Painter, area: QRectF) -> float:
         text, question = self._halves(area)
         return max(
-            ink.height_of(self.text, text.width(), _TEXT_SIZE),
-            ink.height_of(self.question, question.width(), _TEXT_SIZE),
+            painter.height_of(self.text, text.width(), _TEXT_SIZE),
+            painter.height_of(self.question, question.width(), _TEXT_SIZE),
         )
 
     @property
@@ -76,39 +76,39 @@ class HandoutPage:
             return self.notes
         return f"{self.notes[:_LONGEST_NOTES]}…"
 
-    def _zoom_to_fit(self, ink: Ink, area: QRectF) -> float:
+    def _zoom_to_fit(self, painter: Painter, area: QRectF) -> float:
         """A page with many words is drawn smaller, so that none is cut off."""
-        fixed = _HEADINGS + self.verdict_height + _LEAST_PICTURE + 3 * GAP
+        fixed = _HEADINGS + self.verdict_height + _MIN_PICTURE + 3 * GAP
         zoom = 1.0
         while True:
-            words = self._words_height(ink, QRectF(0, 0, area.width() / zoom, 1))
+            words = self._words_height(painter, QRectF(0, 0, area.width() / zoom, 1))
             if self.notes:
-                words += ink.height_of(self._shown_notes, area.width() / zoom, 13) + GAP
+                words += painter.height_of(self._shown_notes, area.width() / zoom, 13) + GAP
             if fixed + words <= area.height() / zoom:
                 return zoom
             zoom *= 0.96
 
-    def _paint(self, ink: Ink, area: QRectF) -> None:
-        theme = ink.theme
+    def _paint(self, painter: Painter, area: QRectF) -> None:
+        theme = painter.theme
         top = cut(area, 22)
-        ink.text(top.adjusted(0, 0, -100, 0), self.lesson, theme.muted)
-        ink.text(top, self.place, theme.muted, align=RIGHT)
-        ink.text(cut(area, _HEADINGS - 28, 6), self.title, size=24, bold=True)
-        text, question = self._halves(cut(area, self._words_height(ink, area), 2 * GAP))
-        ink.paragraph(text, self.text, size=_TEXT_SIZE)
-        ink.paragraph(question, self.question, theme.blue, _TEXT_SIZE)
+        painter.text(top.adjusted(0, 0, -100, 0), self.lesson, theme.muted)
+        painter.text(top, self.place, theme.muted, align=RIGHT)
+        painter.text(cut(area, _HEADINGS - 28, 6), self.title, size=24, bold=True)
+        text, question = self._halves(cut(area, self._words_height(painter, area), 2 * GAP))
+        painter.paragraph(text, self.text, size=_TEXT_SIZE)
+        painter.paragraph(question, self.question, theme.blue, _TEXT_SIZE)
 
         inputs, verdict = columns(cut(area, self.verdict_height, GAP), 0, _VERDICT_WIDTH)
-        inside = ink.card(inputs)
-        is_short = all(ink.width_of(line, 15) < 2 * inside.width() for line in self.inputs)
-        with ink.within(inputs):
+        inside = painter.card(inputs)
+        is_short = all(painter.width_of(line, 15) < 2 * inside.width() for line in self.inputs)
+        with painter.within(inputs):
             for line in self.inputs:
                 shown = line if len(line) <= 260 else f"{line[:260]}…"
-                ink.paragraph(inside, shown, size=15 if is_short else 10, gap=6)
-        self.verdict(ink, verdict)
+                painter.paragraph(inside, shown, size=15 if is_short else 10, gap=6)
+        self.verdict(painter, verdict)
         if self.notes:
-            ink.paragraph(area, self._shown_notes, theme.muted, 13, GAP)
-        self.picture(ink, area)
+            painter.paragraph(area, self._shown_notes, theme.muted, 13, GAP)
+        self.picture(painter, area)
 
 
 class _HiddenWindow(QWidget):

@@ -16,21 +16,21 @@ from engine.runs.hub import MODEL_NAME, PREFIX
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
-from explorer.state.stored import LESSON_SUFFIX, Saved
+from explorer.state.stored import LESSON_SUFFIX, SavedState
 
 FORMAT = 2  # format 1 differs only in that no question has a key
 TOUR = ASSETS / f"tour{LESSON_SUFFIX}"
 CARRIED = "./"  # in a page, the prefix of a model whose weights are inside the lesson
-MOST_PAGES = 200
-MOST_MODELS = 40
+MAX_PAGES = 200
+MAX_MODELS = 40
 LONGEST_TITLE = 100
 LONGEST_TEXT = 5000
-_MOST_HEADS_OFF = 1000
+_MAX_HEADS_OFF = 1000
 _FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
 
 
 class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    state: Saved  # a question is about the last of its models
+    state: SavedState  # a question is about the last of its models
     title: str = ""
     text: str = ""
     question: Exercise | None = None
@@ -52,7 +52,7 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         if len(state.texts) > len(all_tasks()[state.task].fields):
             raise InputError(f"it has more inputs than {state.task} takes")
         heads_off = sum(len(model.heads_off) for model in state.models)
-        if len(self.model_names) > MOST_MODELS or heads_off > _MOST_HEADS_OFF:
+        if len(self.model_names) > MAX_MODELS or heads_off > _MAX_HEADS_OFF:
             raise InputError("it names too many models or heads")
 
     def check(self, carried: dict[str, PackedRun]) -> None:
@@ -93,10 +93,10 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def check(self) -> None:
         _check_length("the title", self.title, LONGEST_TITLE)
-        if not 1 <= len(self.pages) <= MOST_PAGES:
-            raise InputError(f"a lesson has from 1 to {MOST_PAGES} pages, not {len(self.pages):,}")
-        if len(self.models) > MOST_MODELS:
-            raise InputError(f"a lesson carries at most {MOST_MODELS} models")
+        if not 1 <= len(self.pages) <= MAX_PAGES:
+            raise InputError(f"a lesson has from 1 to {MAX_PAGES} pages, not {len(self.pages):,}")
+        if len(self.models) > MAX_MODELS:
+            raise InputError(f"a lesson carries at most {MAX_MODELS} models")
         for name in self.models:
             if not _FOLDER_NAME.fullmatch(name):
                 raise InputError(f"{quoted(name)} cannot be a model's name")

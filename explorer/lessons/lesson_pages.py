@@ -12,10 +12,10 @@ from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 from engine.tasks import all_tasks, get_task
-from explorer.lessons.lesson import CARRIED, MOST_MODELS, Page, folder_name
-from explorer.lessons.open_lesson import OpenLesson, own_curves
+from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
+from explorer.lessons.open_lesson import OpenLesson, user_curves
 from explorer.state import stored
-from explorer.state.stored import Saved, SavedModel
+from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace.opener import Opener, Outcomes
 
 
@@ -32,7 +32,7 @@ def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
     return absent
 
 
-def _opening_state(page: Page) -> Saved:
+def _opening_state(page: Page) -> SavedState:
     """A page that asks for a tree opens with By hand on, even if its author had it off."""
     if page.question and KINDS[page.question.kind].is_built and page.state.moves is None:
         return structs.replace(page.state, tab="Stack", moves="", step=0)
@@ -49,7 +49,7 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
         is_original = model.run not in lesson.runs and not model.run.is_bundled
         if is_original and CARRIED + folder_name(model.name) in page.model_names:
             opener.document.forget(model.run)
-    opener.pages.stack.key = page.question.key if page.question else ()
+    opener.pages.stack.true_tree = page.question.key if page.question else ()
     opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
 
 
@@ -59,12 +59,12 @@ def put_away(opener: Opener, lesson: OpenLesson) -> None:
         opener.document.forget(run)
     opener.runs.elsewhere = [run for run in opener.runs.elsewhere if run not in lesson.runs]
     opener.runs.refresh()
-    opener.pages.stack.key = ()
+    opener.pages.stack.true_tree = ()
     opener.pages.stack.refresh()
     lesson.remove_folder()
 
 
-def setting_of(exercise: Exercise, state: Saved, folder: Path) -> Setting | None:
+def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting | None:
     """What a page's question is about, whatever the student does to the window.
 
     An InputError says that the question does not fit the page.
@@ -98,7 +98,7 @@ def _obstacle(model: Model) -> str:
     return ""
 
 
-def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
+def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
     """The window's state, with its models taken into the lesson; and notes of what is left out."""
     document = opener.document
     if document.task.name not in all_tasks():
@@ -129,9 +129,9 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[Saved, list[str]]:
     kept = {saved.name: by_name[saved.name] for saved in models}
     own = {name: model for name, model in kept.items() if not _can_be_named(model)}
     state = structs.replace(state, models=tuple(models))
-    if len(state.curves) + len(state.models) >= MOST_MODELS:
-        raise InputError(f"a page has fewer than {MOST_MODELS} models")
-    curves = own_curves(state, lesson.folder)
+    if len(state.curves) + len(state.models) >= MAX_MODELS:
+        raise InputError(f"a page has fewer than {MAX_MODELS} models")
+    curves = user_curves(state, lesson.folder)
     if carried := dict.fromkeys(model.name for model in (*own.values(), *curves.values())):
         notes.append(f"It carries the weights of {', '.join(carried)}.")
     return lesson.carry(state, own, curves), notes

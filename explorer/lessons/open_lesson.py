@@ -20,7 +20,7 @@ from engine.runs.hub import HubRun
 from engine.runs.packed import PackedRun, pack, unpack
 from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
 from explorer.state import stored
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 
 
 class Progress(NamedTuple):
@@ -66,14 +66,14 @@ class OpenLesson:
 
     @classmethod
     def _of_document(cls, path: Path) -> Self:
-        state = Saved.load(path)
+        state = SavedState.load(path)
         opened = cls(Lesson(path.stem))
         models = {}
         for saved in state.models:
             run = stored.run_named(saved.name, path.resolve().parent)
             if not run.is_bundled and not isinstance(run, HubRun):
                 models[saved.name] = load_run(run, step=saved.checkpoint)
-        curves = own_curves(state, path.resolve().parent)
+        curves = user_curves(state, path.resolve().parent)
         opened.add_page(Page(opened.carry(state, models, curves)))
         opened.lesson.check()
         opened._saved = opened.lesson
@@ -166,7 +166,9 @@ class OpenLesson:
     def delete_page(self) -> None:
         self._set_pages([*self.pages[: self.index], *self.pages[self.index + 1 :]], self.index)
 
-    def carry(self, state: Saved, models: dict[str, Model], curves: dict[str, Model]) -> Saved:
+    def carry(
+        self, state: SavedState, models: dict[str, Model], curves: dict[str, Model]
+    ) -> SavedState:
         """Copy these models into the lesson, and return the state with the names of the copies.
 
         Both are keyed by their names in `state`. `curves` are the models that the Results tab
@@ -207,7 +209,7 @@ class OpenLesson:
         return name, packed
 
 
-def own_curves(state: Saved, folder: Path) -> dict[str, Model]:
+def user_curves(state: SavedState, folder: Path) -> dict[str, Model]:
     """Load the person's own runs among `state.curves`, keyed by their names there."""
     runs = {name: stored.run_named(name, folder) for name in state.curves}
     return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}

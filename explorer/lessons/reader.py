@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QLineEdit, QRadioButton, QScrollArea
 from engine.analysis.exercises import KINDS, MOST_OPTIONS
 from engine.tasks.base import MAX_CHARACTERS
 from explorer.lessons.open_lesson import OpenLesson
-from explorer.ui.controls import STRETCH, Line, button, column, label, row, set_role
+from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row, set_role
 
 
 class _Option(QWidget):
@@ -33,7 +33,7 @@ class Reader(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.name = Line()
+        self.name = ElidedLabel()
         self.leave = button("Close", "Close the lesson", self.closed.emit)
         self.title = label(role="name", wrap=True)
         self.text = label(role="prose", wrap=True)

@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from explorer.draw.export import panels_of
-from explorer.draw.painter import Ink
+from explorer.draw.painter import Painter
 from explorer.ui.canvas import Canvas
 from explorer.views.tab import SteppedTab, TraceTab
 from explorer.workspace.header import Header
@@ -40,7 +40,7 @@ class Ring(QWidget):
             "model box": [self.pages.model_bar],
         }
         if isinstance(tab, SteppedTab):
-            controls["player"] = [tab.transport]
+            controls["player"] = [tab.player]
         return controls
 
     def parts(self) -> list[str]:
@@ -66,9 +66,9 @@ class Ring(QWidget):
         for widget in self._controls().get(self.part, ()):
             whole |= self._place_of(widget)
         for canvas in self.pages.tab.findChildren(Canvas):
-            if canvas.ink is None:  # not painted yet
+            if canvas.painter is None:  # not painted yet
                 continue
-            for panel, place in canvas.ink.panels.items():
+            for panel, place in canvas.painter.panels.items():
                 if panel.name == self.part:
                     scaled = QRectF(place.topLeft() * canvas.scale, place.size() * canvas.scale)
                     whole |= scaled.translated(self._place_of(canvas).topLeft())
@@ -80,6 +80,6 @@ class Ring(QWidget):
             self._drawn = area
             self.update()
         if not area.isNull():
-            with QPainter(self) as painter:
-                ink = Ink(painter, self.pages.document.theme)
-                ink.box(area.adjusted(-2, -2, 2, 2), None, ink.theme.orange, 9, 3)
+            with QPainter(self) as qpainter:
+                painter = Painter(qpainter, self.pages.document.theme)
+                painter.box(area.adjusted(-2, -2, 2, 2), None, painter.theme.orange, 9, 3)

@@ -20,11 +20,11 @@ from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
 from explorer.state.jobs import Job
-from explorer.state.user_code import OwnCode
+from explorer.state.user_code import UserCode
 
 _TIME_TO_PAINT = 0.02  # seconds
 
-_MOST_OWN_MODELS = 4  # loaded beside the bundled ones, for each task
+_MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
 Beside = Run | Literal["other side"] | None  # what a tab shows beside its picture
 
@@ -98,7 +98,7 @@ def answer_later(
     return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}
 
 
-class Place(NamedTuple):
+class NodeAddress(NamedTuple):
     """A node of the typed parse, or a character of running text."""
 
     side: int
@@ -128,13 +128,13 @@ class Document(QObject):
     answered = Signal()
     inputs_changed = Signal()  # anything that a trace is computed from
     selection_changed = Signal()
-    look_changed = Signal()
+    appearance_changed = Signal()
     model_chosen = Signal(object)  # the window turns to a tab that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
     head_wanted = Signal(object)  # a Head, on the Attention tab
-    help_wanted = Signal(object, object)  # a PanelOnShow, and where on the screen its "?" is
-    news = Signal(str)  # a message for the line under the fields
-    trouble = Signal(str)  # the same, shown as an error
+    help_wanted = Signal(object, object)  # a VisiblePanel, and where on the screen its "?" is
+    status_message = Signal(str)  # a message for the line under the fields
+    error_message = Signal(str)  # the same, shown as an error
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -146,10 +146,10 @@ class Document(QObject):
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
         self.beside: Beside = None  # for the tabs that can show two things at once
-        self.selected: Place | None = None  # by a click
-        self.pointed: Place | None = None  # under the mouse
+        self.selected: NodeAddress | None = None  # by a click
+        self.pointed: NodeAddress | None = None  # under the mouse
         self.edits: dict[Run, Edits] = {}
-        self.own_code = OwnCode(self)
+        self.user_code = UserCode(self)
         self.theme: Theme = LIGHT
         self.scale = 1.0
         self.hides_answers = False  # while a lesson asks for them
@@ -191,7 +191,7 @@ class Document(QObject):
             self.load(self._texts_by_task.get(task, task.samples[0].texts), task)
 
     def say_with_answer(self, remark: str) -> None:
-        """Show this with the next answer, whose notes would wipe out any `news` sent before."""
+        """Show this with the next answer, whose notes would wipe out any `status_message` sent before."""
         self._next_remark = remark
 
     def restore(
@@ -220,7 +220,7 @@ class Document(QObject):
         if any(self.texts):
             self._texts_by_task[self.task] = self.texts
         self.task = task
-        self.own_code.tasks[task.name] = task
+        self.user_code.tasks[task.name] = task
         self.question = None
         self.verdicts = {}
         self._asked = None
@@ -343,10 +343,10 @@ class Document(QObject):
                 then(model)
 
         def refused(reason: str) -> None:
-            self.own_code.forget(run)  # it may have been the wrong file, so ask again
-            self.trouble.emit(reason)
+            self.user_code.forget(run)  # it may have been the wrong file, so ask again
+            self.error_message.emit(reason)
 
-        code = self.own_code.files_of(run)
+        code = self.user_code.files_of(run)
         self._loading.start(lambda: load_run(run, code, checkpoint), loaded, refused)
 
     @property
@@ -369,7 +369,7 @@ class Document(QObject):
         self._chosen.append(model.run)
         same_task = [run for run in self._chosen if self._loaded[run].task is model.task]
         own = [run for run in same_task if not run.is_bundled]
-        for run in own[:-_MOST_OWN_MODELS]:
+        for run in own[:-_MAX_USER_MODELS]:
             self._drop(run)
 
     def _drop(self, run: Run) -> None:
@@ -406,12 +406,12 @@ class Document(QObject):
     # The selection, and the look
 
     @property
-    def lit(self) -> Place | None:
+    def highlight(self) -> NodeAddress | None:
         """The place that every picture highlights."""
         return self.pointed or self.selected
 
-    def lit_node(self, side: int) -> int | None:
-        return self.lit.node if self.lit and self.lit.side == side else None
+    def highlight_node(self, side: int) -> int | None:
+        return self.highlight.node if self.highlight and self.highlight.side == side else None
 
     def show_side(self, side: int) -> None:
         if side != self.side and self.question and 0 <= side < len(self.question.sides):
@@ -422,18 +422,18 @@ class Document(QObject):
         self.beside = beside
         self.inputs_changed.emit()
 
-    def select(self, place: Place | None) -> None:
+    def select(self, place: NodeAddress | None) -> None:
         self.selected = place if self._exists(place) else None
         if self.selected:
             self.show_side(self.selected.side)
         self.selection_changed.emit()
 
-    def point(self, place: Place | None) -> None:
+    def point(self, place: NodeAddress | None) -> None:
         if place != self.pointed:
             self.pointed = place if self._exists(place) else None
             self.selection_changed.emit()
 
-    def _exists(self, place: Place | None) -> bool:
+    def _exists(self, place: NodeAddress | None) -> bool:
         if place is None or self.question is None:
             return False
         sides = self.question.trees or self.question.sides
@@ -442,12 +442,12 @@ class Document(QObject):
     def hide_answers(self, are_hidden: bool) -> None:
         if are_hidden != self.hides_answers:
             self.hides_answers = are_hidden
-            self.look_changed.emit()
+            self.appearance_changed.emit()
 
-    def set_look(self, theme: Theme, scale: float) -> None:
+    def set_appearance(self, theme: Theme, scale: float) -> None:
         self.theme = theme
         self.scale = scale
-        self.look_changed.emit()
+        self.appearance_changed.emit()
 
 
 @cache

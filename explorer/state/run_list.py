@@ -108,8 +108,8 @@ def _is_active(run: Run) -> bool:
 
 class RunList(QObject):
     changed = Signal()
-    news = Signal(str)
-    trouble = Signal(str)
+    status_message = Signal(str)
+    error_message = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -129,7 +129,9 @@ class RunList(QObject):
     def refresh(self) -> None:
         elsewhere = list(self.elsewhere)
         before = self._seen
-        self._scanning.start(lambda: _scan(elsewhere, before), self._receive, self.trouble.emit)
+        self._scanning.start(
+            lambda: _scan(elsewhere, before), self._receive, self.error_message.emit
+        )
 
     def active_now(self) -> list[Run]:
         """Training or queued, by the folders themselves: `entries` may be a moment behind."""
@@ -139,7 +141,9 @@ class RunList(QObject):
     def pick_up_queue(self) -> None:
         """Watch any runs that an earlier window left, and restart their worker if it has ended."""
         if active := self.active_now():
-            self.news.emit(f"Training or queued: {counted(len(active), 'run')}. See the Train tab.")
+            self.status_message.emit(
+                f"Training or queued: {counted(len(active), 'run')}. See the Train tab."
+            )
             self.watch()
             self._keep_queue_moving()
 
@@ -163,9 +167,9 @@ class RunList(QObject):
     def _keep_queue_moving(self) -> None:
         try:
             if self.worker.revive():
-                self.news.emit("The queue's worker had ended, so it was started again.")
+                self.status_message.emit("The queue's worker had ended, so it was started again.")
         except (InputError, OSError) as error:
-            self.trouble.emit(f"The queue is stalled: {explain(error)}")
+            self.error_message.emit(f"The queue is stalled: {explain(error)}")
 
     def _receive(self, seen: dict[Run, _Seen]) -> None:
         self._seen = seen

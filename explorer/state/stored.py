@@ -23,7 +23,7 @@ class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     heads_off: tuple[tuple[int, int], ...] = ()  # (layer, head), from 0
 
 
-class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A document as it is stored: the input, the models, and the controls of every tab."""
 
     task: str = "logic"

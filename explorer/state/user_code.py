@@ -14,7 +14,7 @@ from engine.tasks.base import Task
 from explorer.state.jobs import Job
 
 
-class OwnCode(QObject):
+class UserCode(QObject):
     offered = Signal(object)  # a Code, for new runs to use
 
     def __init__(self, parent: QObject) -> None:

@@ -8,11 +8,11 @@ from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QWheelEve
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from explorer.draw.focus import Camera
-from explorer.draw.painter import Ink, Panel, Scene, Spot
+from explorer.draw.painter import Hotspot, Painter, Panel, Scene
 from explorer.state.document import Document
 
-_MOST_ZOOM = 2000
-_LEAST_DRAG = 4  # pixels; a hand shakes a little in a click
+_MAX_ZOOM = 2000
+_MIN_DRAG = 4  # pixels; a hand shakes a little in a click
 
 
 def as_plain(text: str, wrap: bool = True) -> str:
@@ -23,14 +23,14 @@ def as_plain(text: str, wrap: bool = True) -> str:
     return f"<p style='white-space:{white_space}'>{html.escape(text)}</p>"
 
 
-class PanelOnShow(NamedTuple):
+class VisiblePanel(NamedTuple):
     panel: Panel
     canvas: "Canvas | None"  # None if it is made of widgets
 
 
 class Canvas(QWidget):
     updated = Signal()  # even while it is covered, and so is not painted
-    pointed = Signal(object)  # a Spot, or None
+    pointed = Signal(object)  # a Hotspot, or None
     clicked = Signal(object)
     dragged = Signal(object)
 
@@ -40,13 +40,13 @@ class Canvas(QWidget):
         self.scene = scene
         self.camera = Camera()
         self.dimmed = False
-        self.offers_help = True
-        self.ink: Ink | None = None  # of the last painting
+        self.shows_help = True
+        self.painter: Painter | None = None  # of the last painting
         self._pressed: QPointF | None = None
         self._has_dragged = False
         self.setAccessibleName(name)
         self.setMouseTracking(True)
-        document.look_changed.connect(self.update)
+        document.appearance_changed.connect(self.update)
 
     @property
     def scale(self) -> float:
@@ -59,32 +59,34 @@ class Canvas(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         scale = self.scale
         theme = self.document.theme
-        with QPainter(self) as painter:
-            painter.scale(scale, scale)
-            self.ink = Ink(painter, theme, on_screen=True)
-            self.ink.offers_help = self.offers_help
-            self.ink.hides_answers = self.document.hides_answers
+        with QPainter(self) as qpainter:
+            qpainter.scale(scale, scale)
+            self.painter = Painter(qpainter, theme, on_screen=True)
+            self.painter.shows_help = self.shows_help
+            self.painter.hides_answers = self.document.hides_answers
             area = QRectF(0, 0, self.width() / scale, self.height() / scale)
-            self.scene(self.ink, QRectF(area))
+            self.scene(self.painter, QRectF(area))
             if self.dimmed:
-                painter.setOpacity(0.6)
-                self.ink.box(area, theme.page, radius=8)
+                qpainter.setOpacity(0.6)
+                self.painter.box(area, theme.page, radius=8)
 
-    def spot_at(self, position: QPointF) -> Spot | None:
-        return self.ink.spot_at(position / self.scale) if self.ink else None
+    def hotspot_at(self, position: QPointF) -> Hotspot | None:
+        return self.painter.hotspot_at(position / self.scale) if self.painter else None
 
     def panel_under_mouse(self) -> Panel | None:
-        if not (self.ink and self.isVisible() and self.underMouse()):
+        if not (self.painter and self.isVisible() and self.underMouse()):
             return None
         point = QPointF(self.mapFromGlobal(QCursor.pos())) / self.scale
-        return next((each for each, area in self.ink.panels.items() if area.contains(point)), None)
+        return next(
+            (each for each, area in self.painter.panels.items() if area.contains(point)), None
+        )
 
     def zoom(self, factor: float, at: QPointF | None = None) -> None:
         """A factor of 0 shows everything. The point under `at` stays where it is."""
-        if not (self.ink and self.ink.zoomable):
+        if not (self.painter and self.painter.zoomable):
             return
-        view, frame = self.ink.zoomable  # what is in sight, and where the whole picture lies
-        zoom = min(max(self.camera.zoom * factor, 1), _MOST_ZOOM)
+        view, frame = self.painter.zoomable  # what is in sight, and where the whole picture lies
+        zoom = min(max(self.camera.zoom * factor, 1), _MAX_ZOOM)
         if at is None or not view.contains(at):
             at = view.center()
         # Distances from `at` grow with the zoom, so this point is what lands in the middle.
@@ -106,40 +108,40 @@ class Canvas(QWidget):
         self._has_dragged = False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        spot = self.spot_at(event.position())
+        hotspot = self.hotspot_at(event.position())
         if self._pressed is None:
-            return self._hover(spot, event)
+            return self._hover(hotspot, event)
         moved = event.position() - self._pressed
-        if not self._has_dragged and moved.manhattanLength() <= _LEAST_DRAG:
+        if not self._has_dragged and moved.manhattanLength() <= _MIN_DRAG:
             return
         self._pressed = event.position()
         self._has_dragged = True
-        if self.ink and self.ink.zoomable:
-            view, frame = self.ink.zoomable
+        if self.painter and self.painter.zoomable:
+            view, frame = self.painter.zoomable
             self._centre_on(view.center() - moved / self.scale, frame)
-        self.dragged.emit(spot)
+        self.dragged.emit(hotspot)
 
-    def _hover(self, spot: Spot | None, event: QMouseEvent) -> None:
-        self.pointed.emit(spot)
-        if spot and spot.action:
+    def _hover(self, hotspot: Hotspot | None, event: QMouseEvent) -> None:
+        self.pointed.emit(hotspot)
+        if hotspot and hotspot.action:
             self.setCursor(Qt.CursorShape.PointingHandCursor)
         else:
             self.setCursor(Qt.CursorShape.ArrowCursor)
-        tip = as_plain(spot.tip if spot else "", wrap=False)
+        tip = as_plain(hotspot.tip if hotspot else "", wrap=False)
         QToolTip.showText(event.globalPosition().toPoint(), tip, self)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._pressed = None
-        spot = self.spot_at(event.position())
-        action = spot.action if spot else ()
+        hotspot = self.hotspot_at(event.position())
+        action = hotspot.action if hotspot else ()
         if action and action[0] == "zoom":
             self.zoom(action[1])
         elif action and action[0] == "help":
             QToolTip.hideText()
-            shown = PanelOnShow(action[1], self)
+            shown = VisiblePanel(action[1], self)
             self.document.help_wanted.emit(shown, event.globalPosition().toPoint())
         elif not self._has_dragged:
-            self.clicked.emit(spot)
+            self.clicked.emit(hotspot)
 
     def leaveEvent(self, event: QEvent) -> None:
         self.pointed.emit(None)

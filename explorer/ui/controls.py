@@ -88,7 +88,7 @@ def button(
     return made
 
 
-def tick_box(text: str, tip: str, ticked: bool = False) -> QCheckBox:
+def check_box(text: str, tip: str, ticked: bool = False) -> QCheckBox:
     made = QCheckBox(text)
     made.setToolTip(tip)
     made.setChecked(ticked)
@@ -122,7 +122,7 @@ def combo(name: str, items: Sequence[str] = ()) -> QComboBox:
     return made
 
 
-class Line(QLabel):
+class ElidedLabel(QLabel):
     """One line that is shortened to fit, with the whole text as its tooltip."""
 
     def __init__(self, text: str = "") -> None:
@@ -177,7 +177,7 @@ class WrappingRow(QWidget):
             self._both.setDirection(QBoxLayout.Direction.TopToBottom)
 
 
-class Choice(QWidget):
+class ButtonGroup(QWidget):
     """A row of buttons of which one is down."""
 
     chosen = Signal(int)

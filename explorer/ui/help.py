@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QWidget
 
 from explorer.draw.painter import Panel
 from explorer.state.document import Document
-from explorer.ui.canvas import PanelOnShow
+from explorer.ui.canvas import VisiblePanel
 from explorer.ui.controls import STRETCH, Item, button, column, label, row
 
 _WIDTH = 340
@@ -24,7 +24,7 @@ def heading(
     title = panel.name.capitalize()
     mark = button("?", "What is this?", role="help")
     mark.setAccessibleName(f"What is {title}?")
-    shown = PanelOnShow(panel, None)
+    shown = VisiblePanel(panel, None)
     mark.clicked.connect(
         lambda: document.help_wanted.emit(shown, mark.mapToGlobal(mark.rect().bottomRight()))
     )

@@ -17,16 +17,16 @@ def open_code(tab: Tab, files: Sequence[Path], then: Callable[[], None] = lambda
     document = tab.document
 
     def opened(code: Code) -> None:
-        document.own_code.offered.emit(code)
+        document.user_code.offered.emit(code)
         news = f"Your code defines: {', '.join(code.parts)}. The Train tab now uses it."
         if code.task and code.task is not document.task:
             document.say_with_answer(news)
             document.switch_task(code.task)
         else:
-            document.news.emit(news)
+            document.status_message.emit(news)
         then()
 
-    document.own_code.open(files, opened, lambda reason: dialogs.tell(tab, reason))
+    document.user_code.open(files, opened, lambda reason: dialogs.tell(tab, reason))
 
 
 def choose_code(tab: Tab, then: Callable[[Path], None] | None = None) -> None:
@@ -53,22 +53,22 @@ def with_code(
     cancelled: Callable[[], None] | None = None,
 ) -> None:
     """Go on with the run, once any code of its own has been named."""
-    own_code = tab.document.own_code
-    lacking = own_code.lacking(run, config)
+    user_code = tab.document.user_code
+    lacking = user_code.lacking(run, config)
     if lacking is None:
         return then(run)
 
     def opened(code: Code) -> None:
         if lacking.part not in code.parts:
             return dialogs.tell(tab, f"That file defines no {lacking.part}.")
-        own_code.offered.emit(code.only(TASK))
+        user_code.offered.emit(code.only(TASK))
         for part, origin in code.parts.items():
             if config.origin(part):
-                own_code.name(run, part, code.paths[origin.digest])
+                user_code.name(run, part, code.paths[origin.digest])
         with_code(tab, run, config, then, cancelled)
 
     def chosen(path: Path) -> None:
-        own_code.open([path], opened, lambda reason: dialogs.tell(tab, reason))
+        user_code.open([path], opened, lambda reason: dialogs.tell(tab, reason))
 
     text = f"{run.name} takes its {lacking.part} from {lacking.file}."
     ask_for_code(tab, text, chosen, cancelled)
@@ -85,4 +85,4 @@ def explore(tab: Tab, entry: Entry, texts: Sequence[str] = ()) -> None:
     if entry.config:
         with_code(tab, entry.run, entry.config, lambda run: tab.document.open_run(run, then=show))
     else:
-        tab.document.trouble.emit(entry.status.message)
+        tab.document.error_message.emit(entry.status.message)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QElapsedTimer, QObject, QPointF, QRectF, Qt, QTimer, 
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 from explorer.draw.timeline import Stepped, paint_timeline
 from explorer.state.document import Document
 from explorer.ui.canvas import Canvas
@@ -116,7 +116,7 @@ class Playhead(QObject):
         self.moved.emit()
 
 
-class Transport(QFrame):
+class PlayerBar(QFrame):
     def __init__(self, document: Document, playhead: Playhead) -> None:
         super().__init__()
         self.document = document
@@ -136,8 +136,8 @@ class Transport(QFrame):
         }
         self.buttons = list(self._buttons_by_key.values())
         self.timeline = Canvas(document, "Timeline", self._paint)
-        self.timeline.clicked.connect(lambda spot: self._scrub(spot, math.ceil))
-        self.timeline.dragged.connect(lambda spot: self._scrub(spot, float))
+        self.timeline.clicked.connect(lambda hotspot: self._scrub(hotspot, math.ceil))
+        self.timeline.dragged.connect(lambda hotspot: self._scrub(hotspot, float))
         self.speed = slider("Speed", -4, 10, 100)
         self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed.valueChanged.connect(self._set_speed)
@@ -152,7 +152,7 @@ class Transport(QFrame):
         self.setObjectName("card")
         self._shows_pause = False
         playhead.moved.connect(self._follow)
-        document.look_changed.connect(self._restyle)
+        document.appearance_changed.connect(self._restyle)
         self._restyle()
 
     def add(self, control: QPushButton) -> None:
@@ -206,10 +206,10 @@ class Transport(QFrame):
             self._restyle()
         self.timeline.update()
 
-    def _scrub(self, spot: Spot | None, snap: Callable[[float], float]) -> None:
-        if spot:
-            self.playhead.seek(snap(spot.action[1]))
+    def _scrub(self, hotspot: Hotspot | None, snap: Callable[[float], float]) -> None:
+        if hotspot:
+            self.playhead.seek(snap(hotspot.action[1]))
 
-    def _paint(self, ink: Ink, area: QRectF) -> None:
+    def _paint(self, painter: Painter, area: QRectF) -> None:
         if self.picture is not None:
-            paint_timeline(ink, area, self.picture, self.playhead.position, self._advice)
+            paint_timeline(painter, area, self.picture, self.playhead.position, self._advice)

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 from engine.inference.model import Model
 from explorer.draw.export import Animation, Drawing, Rows
 from explorer.state.document import Document
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 
 
 class Tab(QWidget):
@@ -43,7 +43,7 @@ class Tab(QWidget):
         """For export, as are the next three. None if the tab has nothing of that kind."""
         return None
 
-    def film(self) -> Animation | None:
+    def animation(self) -> Animation | None:
         return None
 
     def table(self) -> Rows | None:
@@ -55,9 +55,9 @@ class Tab(QWidget):
     def zoom(self, factor: float) -> None:
         """A factor of 0 shows everything."""
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         """A copy of the document with the state of this tab's controls in it."""
         return saved
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         """Set the controls from a document. Called before its texts are loaded."""

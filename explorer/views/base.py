@@ -19,7 +19,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What can be set in a view. Its tab has controls for them, and Python has keywords."""
 
 
-class Film(NamedTuple):
+class SceneAnimation(NamedTuple):
     """A view's animation."""
 
     scene_at: Callable[[float], Scene]  # any playhead from 0 to `steps`
@@ -27,7 +27,7 @@ class Film(NamedTuple):
     glides: bool = True  # there is something to see between one step and the next
 
 
-class Shown(NamedTuple):
+class TraceSide(NamedTuple):
     """A trace, and which of its sides is drawn."""
 
     trace: Trace
@@ -58,11 +58,11 @@ class View(ABC):
     def picture(self, trace: Trace, side: int, options: Any) -> Any:
         """All the slow work, done once. The window calls this on a thread, so no widgets here."""
 
-    def pair(self, first: Shown, second: Shown, options: Any) -> Any:
+    def pair(self, first: TraceSide, second: TraceSide, options: Any) -> Any:
         """As `picture`, for a view that compares."""
         raise InputError(f"the {self.name} view shows nothing beside its trace")
 
-    def picture_of(self, first: Shown, second: Shown | None, options: Any) -> Any:
+    def picture_of(self, first: TraceSide, second: TraceSide | None, options: Any) -> Any:
         if second is None:
             return self.picture(*first, options)
         if not first.trace.question.is_like(second.trace.question):
@@ -72,13 +72,13 @@ class View(ABC):
 
     @abstractmethod
     def scene(self, picture: Any, options: Any, focus: Focus) -> Scene:
-        """Called for every frame. The scene's spots, like `focus.lit`, name positions."""
+        """Called for every frame. The scene's hotspots, like `focus.highlight`, name positions."""
 
     def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:
         """For a file: complete by itself, with nothing left to arrive later."""
         return self.scene(picture, options, Focus())
 
-    def film(self, picture: Any, options: Any) -> Film | None:
+    def animation(self, picture: Any, options: Any) -> SceneAnimation | None:
         return None
 
     def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]] | None:
@@ -102,8 +102,10 @@ class SteppedView(View):
             playhead = self.finished(picture)
         return captioned(self.scene(picture, options, Focus(playhead)), picture, playhead)
 
-    def film(self, picture: Any, options: Any) -> Film:
-        return Film(lambda playhead: self.still(picture, options, playhead), picture.steps)
+    def animation(self, picture: Any, options: Any) -> SceneAnimation:
+        return SceneAnimation(
+            lambda playhead: self.still(picture, options, playhead), picture.steps
+        )
 
     def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]]:
         return picture.table()

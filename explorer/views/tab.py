@@ -16,26 +16,26 @@ from engine.inference.trained import Trained
 from explorer.draw import single_panel
 from explorer.draw.export import Animation, Drawing, Rows
 from explorer.draw.focus import Focus
-from explorer.draw.painter import Ink, Scene, Spot, message
+from explorer.draw.painter import Hotspot, Painter, Scene, message
 from explorer.draw.timeline import HEIGHT_IN_EXPORT, captioned
-from explorer.state.document import OTHER_SIDE, Beside, Document, Place
+from explorer.state.document import OTHER_SIDE, Beside, Document, NodeAddress
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from explorer.ui.canvas import Canvas
 from explorer.ui.controls import column
-from explorer.ui.player import Playhead, Transport
+from explorer.ui.player import PlayerBar, Playhead
 from explorer.ui.tab import Tab
-from explorer.views.base import Options, Shown, SteppedView, View
+from explorer.views.base import Options, SteppedView, TraceSide, View
 
 _NO_INPUT = "Type something above to see it here."
 _EXPORT_MARGINS = QSize(20, 20)
-_LEAST_EXPORT = QSize(1100, 520)
+_MIN_EXPORT = QSize(1100, 520)
 
 
 class TraceTab(Tab):
     """Computes its view's picture off the event loop, whenever it is on show and out of date."""
 
-    pictured = Signal()  # a new picture has arrived, or a reason why there is none
+    picture_ready = Signal()  # a new picture has arrived, or a reason why there is none
     _extra_export_height = 0
 
     def __init__(self, document: Document, view: View) -> None:
@@ -74,7 +74,7 @@ class TraceTab(Tab):
         """Bring the controls up to date with `picture`, which may be None."""
 
     def act(self, name: str, *arguments: Any) -> None:
-        """A click on a spot that has an action."""
+        """A click on a hotspot that has an action."""
 
     # The picture
 
@@ -144,11 +144,11 @@ class TraceTab(Tab):
             traces = [trace]
             second = None
             if other:
-                second = Shown(Trace(other, other_question or question, other_edits), side)
+                second = TraceSide(Trace(other, other_question or question, other_edits), side)
                 traces.append(second.trace)
             elif beside == OTHER_SIDE:
-                second = Shown(trace, 1)
-            return traces, view.picture_of(Shown(trace, side), second, options)
+                second = TraceSide(trace, 1)
+            return traces, view.picture_of(TraceSide(trace, side), second, options)
 
         def computed(found: tuple[list[Trace], Any]) -> None:
             traces, picture = found
@@ -174,7 +174,7 @@ class TraceTab(Tab):
             self.canvas.camera.zoom = 1
         self.picture_changed(is_new_input)
         self.canvas.update()
-        self.pictured.emit()
+        self.picture_ready.emit()
 
     @property
     def shown_options(self) -> Any:
@@ -182,20 +182,25 @@ class TraceTab(Tab):
         return self.options(self.trace.model)
 
     def focus(self) -> Focus:
-        place = self.document.lit
+        place = self.document.highlight
         if place is None or not self._shares_selection:
             return Focus(camera=self.canvas.camera)
-        lit = self._position_of(place)
-        return Focus(lit=lit, lit_side=place.side, lit_node=place.node, camera=self.canvas.camera)
+        highlight = self._position_of(place)
+        return Focus(
+            highlight=highlight,
+            highlight_side=place.side,
+            highlight_node=place.node,
+            camera=self.canvas.camera,
+        )
 
     def scene(self) -> Scene:
         return self.view.scene(self.picture, self.shown_options, self.focus())
 
-    def _paint(self, ink: Ink, area: QRectF) -> None:
+    def _paint(self, painter: Painter, area: QRectF) -> None:
         if self.picture is not None:
-            self.scene()(ink, area)
+            self.scene()(painter, area)
         else:
-            message("Working…" if self.job.busy else self.why_empty)(ink, area)
+            message("Working…" if self.job.busy else self.why_empty)(painter, area)
 
     def zoom(self, factor: float) -> None:
         self.canvas.zoom(factor)
@@ -211,7 +216,7 @@ class TraceTab(Tab):
         is_current = self.trace.question is self.document.question_for(self.trace.model)
         return is_current and self.trace.question.is_like(question)
 
-    def _position_of(self, place: Place) -> int | None:
+    def _position_of(self, place: NodeAddress) -> int | None:
         """Several positions may stand for one node, as both of its brackets do."""
         if self.trace is None or not self._shares_selection:
             return None
@@ -222,38 +227,42 @@ class TraceTab(Tab):
             return self._last_pointed
         return max(positions, default=None)
 
-    def _place_of(self, spot: Spot | None) -> Place | None:
-        if spot is None or spot.node is None or self.trace is None:
+    def _place_of(self, hotspot: Hotspot | None) -> NodeAddress | None:
+        if hotspot is None or hotspot.node is None or self.trace is None:
             return None
-        side = self.side if spot.side is None else spot.side
-        if spot.is_typed:
-            return Place(side, spot.node)
+        side = self.side if hotspot.side is None else hotspot.side
+        if hotspot.is_typed:
+            return NodeAddress(side, hotspot.node)
         sides = self.trace.sides
-        if side >= len(sides) or spot.node >= len(sides[side]):  # painted from the picture before
+        if side >= len(sides) or hotspot.node >= len(
+            sides[side]
+        ):  # painted from the picture before
             return None
-        return Place(side, int(sides[side].nodes[spot.node]))
+        return NodeAddress(side, int(sides[side].nodes[hotspot.node]))
 
-    def _point(self, spot: Spot | None) -> None:
-        if spot and spot.action[:1] == ("unit",):
-            self.unit = spot.action[1]
+    def _point(self, hotspot: Hotspot | None) -> None:
+        if hotspot and hotspot.action[:1] == ("unit",):
+            self.unit = hotspot.action[1]
             self.canvas.update()
-        place = self._place_of(spot)
+        place = self._place_of(hotspot)
         moved_within_node = False
-        if spot and place:
-            moved_within_node = place == self.document.lit and spot.node != self._last_pointed
-            self._last_pointed = spot.node
+        if hotspot and place:
+            moved_within_node = (
+                place == self.document.highlight and hotspot.node != self._last_pointed
+            )
+            self._last_pointed = hotspot.node
         self.document.point(place)
         if moved_within_node:
             self.document.selection_changed.emit()
 
-    def _click(self, spot: Spot | None) -> None:
-        if spot and spot.action:
-            self.act(*spot.action)
-        if spot is None:
+    def _click(self, hotspot: Hotspot | None) -> None:
+        if hotspot and hotspot.action:
+            self.act(*hotspot.action)
+        if hotspot is None:
             self.document.select(None)
-        elif spot.node is not None:
-            self._last_pointed = spot.node
-            self.document.select(self._place_of(spot))
+        elif hotspot.node is not None:
+            self._last_pointed = hotspot.node
+            self.document.select(self._place_of(hotspot))
 
     # Exports
 
@@ -274,20 +283,20 @@ class TraceTab(Tab):
             return None
         size = self.canvas.size() / self.document.scale
         size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
-        size = size.expandedTo(_LEAST_EXPORT)
+        size = size.expandedTo(_MIN_EXPORT)
         document = self.document
         return Drawing(self._exported_scene(), size, document.theme, document.hides_answers)
 
-    def film(self) -> Animation | None:
+    def animation(self) -> Animation | None:
         still = self.figure()
-        film = self.view.film(self.picture, self.shown_options) if still else None
-        if still is None or film is None:
+        animation = self.view.animation(self.picture, self.shown_options) if still else None
+        if still is None or animation is None:
             return None
 
         def frame_at(playhead: float) -> Drawing:
-            return still._replace(scene=film.scene_at(playhead))
+            return still._replace(scene=animation.scene_at(playhead))
 
-        return Animation(frame_at, film.steps, film.glides)
+        return Animation(frame_at, animation.steps, animation.glides)
 
     def table(self) -> Rows | None:
         if self.picture is None:
@@ -305,8 +314,8 @@ class SteppedTab(TraceTab):
         super().__init__(document, view)
         self.playhead = Playhead(self)
         self.playhead.moved.connect(self.canvas.update)
-        self.transport = Transport(document, self.playhead)
-        self.rows.addWidget(self.transport)
+        self.player = PlayerBar(document, self.playhead)
+        self.rows.addWidget(self.player)
         self.wanted_step: int | None = None  # at which the next picture opens
         self._wants_finished = False  # the next picture opens at its end
         self._wants_playing = False  # the next picture starts to play
@@ -315,8 +324,8 @@ class SteppedTab(TraceTab):
         return dataclasses.replace(super().focus(), playhead=self.playhead.position)
 
     def picture_changed(self, is_new_input: bool) -> None:
-        self.transport.picture = self.picture
-        self.transport.setVisible(self.picture is not None)
+        self.player.picture = self.picture
+        self.player.setVisible(self.picture is not None)
         if self.picture is None:
             return self.playhead.reset(0, 0)
         if self.wanted_step is not None:
@@ -329,7 +338,7 @@ class SteppedTab(TraceTab):
         self._wants_finished = False
         if self._wants_playing:
             self._play()
-        self.transport.timeline.update()
+        self.player.timeline.update()
 
     def play_when_ready(self) -> None:
         """Play the animation, as soon as a restored state has its picture."""
@@ -358,18 +367,18 @@ class SteppedTab(TraceTab):
         return above, self.picture.caption(self.playhead.current)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not self.transport.handle(event):
+        if not self.player.handle(event):
             super().keyPressEvent(event)
 
     def _exported_scene(self) -> Scene:
         return captioned(self.scene(), self.picture, self.playhead.position)
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         if saved.tab != self.title:
             return saved
         return structs.replace(saved, step=round(self.playhead.target))
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         self.job.cancel()  # a picture of the old input must not use the step up
         self._wants_playing = False
         self.wanted_step = saved.step if saved.tab == self.title else None

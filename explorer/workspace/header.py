@@ -12,10 +12,10 @@ from engine.errors import ParseError
 from engine.inference.model import Model
 from engine.tasks.base import MAX_CHARACTERS
 from engine.trees.tree import Span
-from explorer.draw.painter import Ink, Spot
-from explorer.state.document import Document, Place
+from explorer.draw.painter import Hotspot, Painter
+from explorer.state.document import Document, NodeAddress
 from explorer.ui.canvas import Canvas, as_plain
-from explorer.ui.controls import STRETCH, Line, button, column, label, row
+from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row
 from explorer.workspace.suggestions import Suggestions
 from explorer.workspace.verdict import VerdictScene
 
@@ -28,7 +28,7 @@ class FormulaField(QLineEdit):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.document = document
-        self.lit_span: Span | None = None
+        self.highlight_span: Span | None = None
         self.error_at: int | None = None
         self.setObjectName("formula")
         self.setMaxLength(2 * MAX_CHARACTERS + 2)  # long enough for the parser to refuse it
@@ -52,8 +52,8 @@ class FormulaField(QLineEdit):
         theme = self.document.theme
         with QPainter(self) as painter:
             painter.setClipRect(self.rect().adjusted(6, 2, -6, -2))
-            if self.lit_span:
-                left, right = map(self.x_of, self.lit_span)
+            if self.highlight_span:
+                left, right = map(self.x_of, self.highlight_span)
                 wash = QColor(theme.blue)
                 wash.setAlpha(55)
                 painter.fillRect(QRectF(left, 5, right - left, self.height() - 10), wash)
@@ -80,13 +80,13 @@ class Header(QFrame):
         self.current_model = current_model
         self.names = [label("", "name") for _ in range(2)]
         self.fields = [FormulaField(document) for _ in range(2)]
-        self.readings = [Line() for _ in range(2)]
+        self.readings = [ElidedLabel() for _ in range(2)]
         self.suggestions = Suggestions(document, current_model)
         self.verdict = Canvas(document, "Verdict", self._paint_verdict)
-        self.notes = Line()
+        self.notes = ElidedLabel()
         self.choices = row(spacing=6)  # a button for each reading, where the truth depends on it
-        self.asks = Line()  # the task's question, in a sentence
-        self.about_model = Line()
+        self.asks = ElidedLabel()  # the task's question, in a sentence
+        self.about_model = ElidedLabel()
         self.about_model.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._lay_out()
 
@@ -97,10 +97,10 @@ class Header(QFrame):
         document.texts_replaced.connect(self._show_texts)
         document.answered.connect(self._show_answer)
         document.selection_changed.connect(self._show_selection)
-        document.look_changed.connect(self._size_verdict)
-        document.look_changed.connect(self._show_choices)
-        document.news.connect(lambda text: self.notes.say(text, "news"))
-        document.trouble.connect(lambda text: self.notes.say(text, "error"))
+        document.appearance_changed.connect(self._size_verdict)
+        document.appearance_changed.connect(self._show_choices)
+        document.status_message.connect(lambda text: self.notes.say(text, "news"))
+        document.error_message.connect(lambda text: self.notes.say(text, "error"))
 
     def _lay_out(self) -> None:
         grid = QGridLayout()
@@ -124,8 +124,8 @@ class Header(QFrame):
         chosen = self.current_model()
         return VerdictScene(document.task, document.question, document.verdicts, altered, chosen)
 
-    def _paint_verdict(self, ink: Ink, area: QRectF) -> None:
-        self.verdict_scene(ink, area)
+    def _paint_verdict(self, painter: Painter, area: QRectF) -> None:
+        self.verdict_scene(painter, area)
 
     def follow_model(self) -> None:
         model = self.current_model()
@@ -133,9 +133,9 @@ class Header(QFrame):
         self.suggestions.follow_model()
         self.verdict.update()
 
-    def _choose_model(self, spot: Spot | None) -> None:
-        if spot and spot.action:
-            self.document.adopt(spot.action[1])
+    def _choose_model(self, hotspot: Hotspot | None) -> None:
+        if hotspot and hotspot.action:
+            self.document.adopt(hotspot.action[1])
 
     def _size_verdict(self) -> None:
         scale = self.document.scale
@@ -230,16 +230,16 @@ class Header(QFrame):
         node = character  # in running text
         if question.trees and character is not None:
             node = question.trees[side].node_at(character)
-        self.document.point(None if node is None else Place(side, node))
+        self.document.point(None if node is None else NodeAddress(side, node))
 
     def _show_selection(self) -> None:
         question = self.document.question
         for side, field in enumerate(self.fields):
-            node = self.document.lit_node(side)
+            node = self.document.highlight_node(side)
             if not question or node is None or self.document.errors:
-                field.lit_span = None
+                field.highlight_span = None
             elif question.trees:
-                field.lit_span = question.trees[side].spans[node]
+                field.highlight_span = question.trees[side].spans[node]
             else:
-                field.lit_span = (node, node + 1)
+                field.highlight_span = (node, node + 1)
             field.update()

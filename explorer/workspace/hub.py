@@ -24,7 +24,7 @@ def _load_if_here(run: HubRun) -> Model | None:
         return None
 
 
-class HubOpening(QObject):
+class HubLoader(QObject):
     """One attempt. It ends in `opened`, or in `failed` with a reason."""
 
     def __init__(

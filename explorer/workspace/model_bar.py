@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 from engine.inference.model import Model
 from engine.runs.folder import Run
 from explorer.state.document import OTHER_SIDE, Beside, Document
-from explorer.ui.controls import Choice, button, combo, label, row, slider
+from explorer.ui.controls import ButtonGroup, button, combo, label, row, slider
 from explorer.ui.player import play_or_pause
 from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
@@ -85,7 +85,7 @@ class Checkpoints(QWidget):
         self.slider.sliderPressed.connect(self._let_go)
         self._timer.timeout.connect(self._advance)
         self._watch.timeout.connect(self._play_if_training)
-        document.look_changed.connect(self._restyle)
+        document.appearance_changed.connect(self._restyle)
         document.restoring.connect(self._let_go)
         document.picture_wanted.connect(self._explore)
 
@@ -205,7 +205,7 @@ class ModelBar(QWidget):
         self.models.setMinimumContentsLength(13)
         self.models.setMinimumWidth(90)
         self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.sides = Choice("Side", ("A", "B"))
+        self.sides = ButtonGroup("Side", ("A", "B"))
         self.beside = BesideButton(document)
         self.setLayout(row(self.checkpoints, label(" Model"), self.models, self.beside, self.sides))
 

@@ -16,10 +16,10 @@ from engine.runs.hub import PREFIX, HubRun, holds_pretrained, is_hub_name
 from explorer.state import stored
 from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded, bundled_model
 from explorer.state.run_list import RunList, read_entry
-from explorer.state.stored import Saved, SavedModel
+from explorer.state.stored import SavedModel, SavedState
 from explorer.ui import dialogs
 from explorer.ui.opening import ask_for_code, choose_code, explore, open_code, with_code
-from explorer.workspace.hub import CANCELLED, HubOpening
+from explorer.workspace.hub import CANCELLED, HubLoader
 from explorer.workspace.pages import Pages
 
 # For each model that had to be fetched or asked about, by name: the model, or why it is not open.
@@ -29,7 +29,7 @@ _SUGGESTED_PRETRAINED = "google-bert/bert-base-uncased"
 _NO_WEIGHTS = "A document only names your models' folders. To hand a model out, write a lesson."
 
 
-def _beside(saved: Saved, folder: Path) -> Beside:
+def _beside(saved: SavedState, folder: Path) -> Beside:
     if saved.both_sides:
         return OTHER_SIDE
     try:
@@ -54,7 +54,7 @@ class Opener:
         run = Run(path.parent if path.name == "config.json" else path)
         try:
             if path.suffix.lower() == stored.SUFFIX:
-                self.restore(Saved.load(path), path.parent)
+                self.restore(SavedState.load(path), path.parent)
             elif path.suffix.lower() == stored.LESSON_SUFFIX and self.open_lesson:
                 self.open_lesson(path)
             elif path.suffix.lower() == ".py":
@@ -98,21 +98,23 @@ class Opener:
             run = HubRun.named(name if is_hub_name(name) else PREFIX + name)
         except InputError as error:
             return failed(str(error))
-        HubOpening(self.pages, run, opened, failed)
+        HubLoader(self.pages, run, opened, failed)
 
     def open_trace(self, trace: Trace) -> None:
         """Show the trace's model, input and edits, on the first tab that can."""
         model = trace.model
         assert isinstance(model, Model)
-        self.document.own_code.adopt(model)
+        self.document.user_code.adopt(model)
         if not model.run.is_bundled and not isinstance(model.run, HubRun):
             self.runs.elsewhere.append(model.run)
         checkpoint = model.step if model.step in model.run.checkpoints() else None
-        self.pages.tab.restore(Saved(tab=""))  # the opening example's step is not for this input
+        self.pages.tab.restore(
+            SavedState(tab="")
+        )  # the opening example's step is not for this input
         self.document.restore(model.task, trace.texts, [Loaded(model, checkpoint, trace.edits)], 0)
         self.document.picture_wanted.emit(model)
 
-    def restore(self, saved: Saved, folder: Path, outcomes: Outcomes | None = None) -> None:
+    def restore(self, saved: SavedState, folder: Path, outcomes: Outcomes | None = None) -> None:
         """Show a document that was saved in `folder`, and report whatever cannot be found.
 
         A Hugging Face model or a file of code needs a dialog first. This then returns at once,
@@ -125,7 +127,7 @@ class Opener:
                 return self._open_then_restore(name, saved, folder, outcomes)
             if self._asks_for_code(name, saved, folder, outcomes):
                 return
-        task = self.document.own_code.tasks.get(saved.task)
+        task = self.document.user_code.tasks.get(saved.task)
         if task is None:
             return self._ask_for_task(saved, folder, outcomes)
         models = []
@@ -153,7 +155,9 @@ class Opener:
         heading = "The document is open, but a model or a part of one is missing:"
         dialogs.tell(self.pages, "\n\n".join([heading, *missing, _NO_WEIGHTS]))
 
-    def _asks_for_code(self, name: str, saved: Saved, folder: Path, outcomes: Outcomes) -> bool:
+    def _asks_for_code(
+        self, name: str, saved: SavedState, folder: Path, outcomes: Outcomes
+    ) -> bool:
         """Ask for any code that the model lacks. If True, the answer calls `restore` again."""
 
         def go_on(_: Run) -> None:
@@ -165,19 +169,21 @@ class Opener:
         with suppress(InputError, OSError):  # `_load` will say so
             run = stored.run_named(name, folder)
             config = run.config()
-            if self.document.own_code.lacking(run, config):
+            if self.document.user_code.lacking(run, config):
                 with_code(self.pages.tab, run, config, go_on, go_on_without)
                 return True
         return False
 
-    def _ask_for_task(self, saved: Saved, folder: Path, outcomes: Outcomes) -> None:
+    def _ask_for_task(self, saved: SavedState, folder: Path, outcomes: Outcomes) -> None:
         def chosen(path: Path) -> None:
             self.open_code([path], lambda: self.restore(saved, folder, outcomes))
 
         text = f"Treelens has no task {quoted(saved.task)}, so this document needs a file of yours."
         ask_for_code(self.pages.tab, text, chosen)
 
-    def _open_then_restore(self, name: str, saved: Saved, folder: Path, outcomes: Outcomes) -> None:
+    def _open_then_restore(
+        self, name: str, saved: SavedState, folder: Path, outcomes: Outcomes
+    ) -> None:
         def go_on(outcome: Model | str) -> None:
             self.restore(saved, folder, {**outcomes, name: outcome})
 
@@ -185,7 +191,7 @@ class Opener:
             run = HubRun.named(name, folder)
         except InputError as error:
             return go_on(str(error))
-        HubOpening(self.pages, run, go_on, go_on)
+        HubLoader(self.pages, run, go_on, go_on)
 
     def _load(
         self, saved: SavedModel, folder: Path, missing: list[str], outcomes: Outcomes
@@ -201,7 +207,7 @@ class Opener:
             checkpoint = None
         if run.is_bundled:
             opened = bundled_model(run)
-        model = opened or load_run(run, self.document.own_code.files_of(run), checkpoint)
+        model = opened or load_run(run, self.document.user_code.files_of(run), checkpoint)
         edits = []
         for layer, head in saved.heads_off:
             ablation = Ablate(layer, head)
@@ -213,7 +219,7 @@ class Opener:
                 edits.append(ablation)
         return Loaded(model, checkpoint, tuple(edits))
 
-    def snapshot(self, folder: Path) -> Saved:
+    def snapshot(self, folder: Path) -> SavedState:
         """The window's state, for a file in that folder."""
         document = self.document
         models = []
@@ -223,7 +229,7 @@ class Opener:
         beside = ""
         if isinstance(document.beside, Run):
             beside = stored.name_of(document.beside, folder)
-        saved = Saved(
+        saved = SavedState(
             document.task.name,
             document.texts,
             tuple(models),
@@ -247,8 +253,10 @@ class Opener:
         except (InputError, OSError) as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
         if document.has_patches:
-            document.trouble.emit(f"Saved {path}, but a document does not keep patched states.")
+            document.error_message.emit(
+                f"Saved {path}, but a document does not keep patched states."
+            )
         elif any(not model.run.is_bundled for model, _, _ in document.models_to_save()):
-            document.news.emit(f"Saved {path}. {_NO_WEIGHTS}")
+            document.status_message.emit(f"Saved {path}. {_NO_WEIGHTS}")
         else:
-            document.news.emit(f"Saved {path}")
+            document.status_message.emit(f"Saved {path}")

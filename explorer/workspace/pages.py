@@ -24,7 +24,7 @@ _VIEWS_BEFORE_TRAIN = 4  # so that Train and Results keep their keys when a view
 
 class Pages(QWidget):
     turned = Signal()  # to another tab
-    pictured = Signal()  # a tab has a new picture
+    picture_ready = Signal()  # a tab has a new picture
 
     def __init__(self, document: Document, runs: RunList) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class Pages(QWidget):
         self.setLayout(layout)
 
         for tab in views:
-            tab.pictured.connect(self.pictured)
+            tab.picture_ready.connect(self.picture_ready)
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)

@@ -67,7 +67,7 @@ class Suggestions(QWidget):
         model = self.current_model()
         if not model:
             advice = "Choose one in the Model box, or train one in the Train tab."
-            self.document.trouble.emit(f"This needs a loaded model. {advice}")
+            self.document.error_message.emit(f"This needs a loaded model. {advice}")
         return model
 
     def _load(self, model: Model, texts: tuple[str, ...], remark: str = "") -> None:
@@ -84,7 +84,7 @@ class Suggestions(QWidget):
             if text.strip().isdecimal() and len(text) < 9:
                 self.load_random(int(text))
             else:
-                self.document.trouble.emit(f"A size is a whole number, not {text!r}.")
+                self.document.error_message.emit(f"A size is a whole number, not {text!r}.")
 
         dialogs.ask_text(self, f"How many {self.document.task.size_name}?", str(self._size), chosen)
 
@@ -94,7 +94,9 @@ class Suggestions(QWidget):
     def load_random(self, size: int) -> None:
         if model := self._model():
             work = partial(random_input, model, size, self.rng.getrandbits(32))
-            self._generating.start(work, partial(self._load, model), self.document.trouble.emit)
+            self._generating.start(
+                work, partial(self._load, model), self.document.error_message.emit
+            )
 
     def _rewrite(self, name: str, rewrite: Callable[[str, random.Random], str]) -> None:
         document = self.document
@@ -105,7 +107,7 @@ class Suggestions(QWidget):
                 raise InputError("first choose how the input is to be read")
             text = rewrite(task.notation.write(question.sides[side]), self.rng)
         except InputError as error:
-            return document.trouble.emit(f"{name}: {error}.")
+            return document.error_message.emit(f"{name}: {error}.")
         field = task.fields[side]
         document.say_with_answer(f"{name}: {field} means what it meant before.")
         document.load(task.texts_with(question, side, text))
@@ -122,7 +124,7 @@ class Suggestions(QWidget):
         work = partial(find_failure, model, seed, self._cancelled.is_set, edits)
         self.find_button.setMinimumWidth(self.find_button.width())
         self.find_button.setText("Cancel")
-        self.document.news.emit(f"Looking for an input that {model.name} gets wrong…")
+        self.document.status_message.emit(f"Looking for an input that {model.name} gets wrong…")
         self._searching.start(work, partial(self._show_search, model), self._refuse_search)
 
     def _show_search(self, model: Model, search: Search) -> None:
@@ -130,7 +132,7 @@ class Suggestions(QWidget):
         inputs = f"{search.tried:,} inputs"
         subject = f"The search for a failure of {model.name}"
         if self._cancelled.is_set():
-            self.document.news.emit(f"{subject} was cancelled after {inputs}.")
+            self.document.status_message.emit(f"{subject} was cancelled after {inputs}.")
         elif search.texts:
             remark = (
                 f"{model.name} gets this wrong; found among {inputs}, then shrunk. See the Why tab."
@@ -141,11 +143,11 @@ class Suggestions(QWidget):
                 self.document.choose(model)  # so that every tab is now about this model
             self._load(model, search.texts, remark)
         else:
-            self.document.news.emit(f"{subject} found none in {inputs}.")
+            self.document.status_message.emit(f"{subject} found none in {inputs}.")
 
     def _refuse_search(self, reason: str) -> None:
         self.find_button.setText(_FIND)
-        self.document.trouble.emit(reason)
+        self.document.error_message.emit(reason)
 
     def _abandon(self) -> None:
         self.stop_search()

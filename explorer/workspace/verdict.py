@@ -10,7 +10,7 @@ from engine.inference.verdict import Verdict
 from engine.runs.measures import number_text
 from engine.tasks.base import Question, Task
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Ink, Panel, Spot
+from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
 
 VERDICT_PANEL = Panel(
     "verdict",
@@ -59,73 +59,77 @@ class VerdictScene:
     def height(self) -> float:
         return 42 + self.rows * self.row_height
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
-        ink.panel(VERDICT_PANEL, area, self._paint)
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        painter.panel(VERDICT_PANEL, area, self._paint)
 
-    def _paint(self, ink: Ink, card: QRectF) -> None:
-        inside = ink.card(card).adjusted(0, -3, 0, 6)
-        self._truth(ink, cut(inside, 28, 2).adjusted(0, 0, -HELP_ROOM - 4, 0))
+    def _paint(self, painter: Painter, card: QRectF) -> None:
+        inside = painter.card(card).adjusted(0, -3, 0, 6)
+        self._truth(painter, cut(inside, 28, 2).adjusted(0, 0, -HELP_ROOM - 4, 0))
         if not self.verdicts:
             advice = "No model yet. Train one in the Train tab."
-            ink.text(inside, advice, ink.theme.muted, 12, CENTRE)
+            painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
         pitch = (inside.width() + _COLUMN_GAP) / self.columns
         for index, (model, verdict) in enumerate(self.verdicts.items()):
             column, row = divmod(index, self.rows)
             left = inside.left() + column * pitch
             top = inside.top() + row * self.row_height
             band = QRectF(left, top, pitch - _COLUMN_GAP, self.row_height)
-            self._row(ink, band, model, verdict)
+            self._row(painter, band, model, verdict)
 
-    def _truth(self, ink: Ink, band: QRectF) -> None:
-        muted = ink.theme.muted
-        ink.text(band, "Truth", muted, 12)
+    def _truth(self, painter: Painter, band: QRectF) -> None:
+        muted = painter.theme.muted
+        painter.text(band, "Truth", muted, 12)
         if not self.truth:
             why = "not known for this input"
             if self.question and self.question.choices:
-                why = "depends on the notation" + ("; choose below" if ink.on_screen else "")
-            return ink.text(band.adjusted(52, 0, 0, 0), why, muted)
-        ink.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
+                why = "depends on the notation" + ("; choose below" if painter.on_screen else "")
+            return painter.text(band.adjusted(52, 0, 0, 0), why, muted)
+        painter.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
         if self.truth != self._true_label:
-            ink.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)
+            painter.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)
 
-    def _row(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
-        theme = ink.theme
+    def _row(self, painter: Painter, band: QRectF, model: Model, verdict: Verdict | None) -> None:
+        theme = painter.theme
         name = model.name
         tip = f"{model.name}, {model.provenance}"
         if model in self.altered:
             name += "*"
             tip += ", with heads off"
         notes = verdict.notes if verdict else ()
-        ink.mark(
-            band, Spot(tip="\n".join([tip, model.description, *notes]), action=("model", model))
+        painter.add_hotspot(
+            band, Hotspot(tip="\n".join([tip, model.description, *notes]), action=("model", model))
         )
         colour = theme.muted
         if model is self.chosen:
-            ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
+            painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
             colour = theme.text
         name_width = max(90, min(band.width() * 0.36, band.width() - 210, 200))
-        ink.text(QRectF(band.left(), band.top(), name_width - 2, band.height()), name, colour, 12)
-        self._answer(ink, band.adjusted(name_width, 0, 0, 0), model, verdict)
+        painter.text(
+            QRectF(band.left(), band.top(), name_width - 2, band.height()), name, colour, 12
+        )
+        self._answer(painter, band.adjusted(name_width, 0, 0, 0), model, verdict)
 
-    def _answer(self, ink: Ink, band: QRectF, model: Model, verdict: Verdict | None) -> None:
-        theme = ink.theme
+    def _answer(
+        self, painter: Painter, band: QRectF, model: Model, verdict: Verdict | None
+    ) -> None:
+        theme = painter.theme
         if verdict is None:
-            return ink.text(band, "…", theme.muted, 12)
+            return painter.text(band, "…", theme.muted, 12)
         if verdict.prediction is None:
-            return ink.text(band, "–  no answer", theme.muted, 12)
+            return painter.text(band, "–  no answer", theme.muted, 12)
         if verdict.value is not None:
-            return ink.text(band.adjusted(15, 0, 0, 0), number_text(verdict.value), size=12)
+            return painter.text(band.adjusted(15, 0, 0, 0), number_text(verdict.value), size=12)
         colour = theme.blue
         if verdict.prediction == verdict.truth:
             colour = theme.good
-            ink.text(band, "✓", colour, 12)
+            painter.text(band, "✓", colour, 12)
         elif verdict.truth is not None:
             colour = theme.bad
-            ink.text(band, "✗", colour, 12)
+            painter.text(band, "✗", colour, 12)
         words = model.describe(verdict.prediction)
-        ink.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
+        painter.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
         if model.step == 0:
-            return ink.text(band, "untrained", theme.bad, 11, RIGHT)
+            return painter.text(band, "untrained", theme.bad, 11, RIGHT)
         if band.width() >= 176:
-            ink.bar(band.adjusted(124, 0, -38, 0), verdict.confidence, colour)
-        ink.caption(band, f"{verdict.confidence:.0%}", RIGHT)
+            painter.bar(band.adjusted(124, 0, -38, 0), verdict.confidence, colour)
+        painter.caption(band, f"{verdict.confidence:.0%}", RIGHT)

@@ -6,7 +6,7 @@ import pytest
 
 import engine
 import explorer
-from explorer.state.stored import Saved, SavedModel
+from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace import hub
 from tests import tiny_pretrained
 from tests.engine.test_real_trees import CONLLU
@@ -91,7 +91,7 @@ def test_a_document_asks_before_a_download_which_can_be_cancelled(window, tmp_pa
     stalls = f"open({str(started)!r}, 'w'); print(5000000, 9000000, flush=True); input()"
     monkeypatch.setattr(hub, "ENGINE", [sys.executable, "-c", stalls])
     document = tmp_path / "talk.treelens"
-    Saved(task="english", texts=("A film.",), models=(SavedModel("hf:someone/absent"),)).save(
+    SavedState(task="english", texts=("A film.",), models=(SavedModel("hf:someone/absent"),)).save(
         document
     )
 

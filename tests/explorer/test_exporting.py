@@ -36,11 +36,11 @@ def test_another_renderer_draws_an_svg_as_we_draw_the_png(window, title, tmp_pat
 
 
 def test_an_outer_clip_holds_again_after_an_inner_one(qapp):
-    def scene(ink, area):
-        with ink.within(QRectF(0, 0, 50, 50)):
-            with ink.within(QRectF(20, 20, 10, 10)):
-                ink.text(area, "inner")
-            ink.text(area, "outer")
+    def scene(painter, area):
+        with painter.within(QRectF(0, 0, 50, 50)):
+            with painter.within(QRectF(20, 20, 10, 10)):
+                painter.text(area, "inner")
+            painter.text(area, "outer")
 
     svg = export.picture_bytes(export.Drawing(scene, QSize(99, 99), LIGHT), ".svg")
     elements = list(ElementTree.fromstring(svg).iter())

@@ -237,7 +237,9 @@ def test_a_figure_without_a_probe_does_not_promise_one(qapp, monkeypatch):
 def test_a_gif_keeps_a_colour_that_only_its_last_frame_has(qapp):
     def frame_at(position):
         colour = "#00ff00" if position == 4 else "#808080"
-        return export.Drawing(lambda ink, area: ink.box(area, colour), QSize(60, 60), theme.LIGHT)
+        return export.Drawing(
+            lambda painter, area: painter.box(area, colour), QSize(60, 60), theme.LIGHT
+        )
 
     with Image.open(io.BytesIO(export.gif_bytes(frame_at, 4))) as gif:
         gif.seek(gif.n_frames - 1)

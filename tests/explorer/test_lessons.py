@@ -13,11 +13,11 @@ from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable
 from engine.errors import InputError
 from engine.runs.folder import Run
 from explorer.draw.export import picture_bytes
-from explorer.draw.painter import Ink, Panel
+from explorer.draw.painter import Painter, Panel
 from explorer.lessons.lesson import TOUR, Lesson, bundled_lessons
 from explorer.lessons.open_lesson import OpenLesson
-from explorer.state.stored import Saved
-from explorer.ui.canvas import PanelOnShow
+from explorer.state.stored import SavedState
+from explorer.ui.canvas import VisiblePanel
 from tests.driver import Key
 from tests.support import CASES, CELL, ROOT, bundled
 
@@ -90,7 +90,7 @@ def test_the_answer_stays_hidden_until_the_student_commits(window):
     for title in ("Attention", "Gradients", "Why", "Meanings"):
         window.go(title)
         assert not any("equivalent" in text for text in window.drawn())
-    verdict = PanelOnShow(Panel("verdict"), window.header.verdict)
+    verdict = VisiblePanel(Panel("verdict"), window.header.verdict)
     assert b"equivalent" not in picture_bytes(window.window.presenter.drawing(verdict), ".svg")
     window.press("Commit")
     assert reader(window).mark.text() == "Choose an answer first."
@@ -404,7 +404,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
 def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     pdf = tmp_path / "lesson.pdf"
     texts = []
-    monkeypatch.setattr(Ink, "text", lambda ink, area, text, *_, **__: texts.append(text))
+    monkeypatch.setattr(Painter, "text", lambda painter, area, text, *_, **__: texts.append(text))
     cli("render", "lesson", SAMPLE, "-o", pdf)
     assert pages_in(pdf) == 2 and {"Go on.", "YOUR TREE", "LAYER 2, HEAD 3"} <= set(texts)
     assert texts.count("Truth") == 1 and not re.search("It is right|●", "".join(texts))
@@ -413,7 +413,7 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     assert texts.count("Truth") == 2 and re.search(
         "●  B entails A.*It is right", "".join(texts), re.S
     )
-    Saved(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")
+    SavedState(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")
     cli("render", "lesson", tmp_path / "arrow.treelens", "-o", pdf)
     assert "A is rewritten as" in "".join(texts)
     cli("render", "lesson", STORED / "document-format-1.treelens", "-o", pdf)

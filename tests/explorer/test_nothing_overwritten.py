@@ -5,7 +5,7 @@ import shutil
 import engine
 from engine.runs.folder import Run
 from explorer.lessons.open_lesson import OpenLesson
-from explorer.state.stored import Saved, SavedModel
+from explorer.state.stored import SavedModel, SavedState
 from tests.support import tiny_config
 
 
@@ -14,7 +14,7 @@ def test_exports_and_documents_spare_a_run_and_its_data(window, tmp_path):
     run = Run.create(tiny_config(data=data))
     config = run.config()
     troubles = []
-    window.document.trouble.connect(troubles.append)
+    window.document.error_message.connect(troubles.append)
     window.window.exporter.write(data)
     window.settle()
     assert "would overwrite the input" in troubles[0]
@@ -26,12 +26,12 @@ def test_exports_and_documents_spare_a_run_and_its_data(window, tmp_path):
 
 
 def test_a_document_is_saved_over_itself(window, tmp_path):
-    Saved(texts=("a", "b")).save(file := tmp_path / "mine.treelens")
+    SavedState(texts=("a", "b")).save(file := tmp_path / "mine.treelens")
     window.window.opener.open(file)
     window.settle()
     window.type("c")
     window.window.opener.save(file)
-    assert Saved.load(file).texts == ("c", "b")
+    assert SavedState.load(file).texts == ("c", "b")
 
 
 def test_a_saved_lesson_names_none_of_its_authors_files(tmp_path, qapp):
@@ -41,7 +41,7 @@ def test_a_saved_lesson_names_none_of_its_authors_files(tmp_path, qapp):
     (vectors := tmp_path / "glove.txt").write_text("good 1 0\nbad 0 1\n")
     options = dict(task="trees", data=data, vectors=vectors, steps=1, width=4)
     name = str(engine.train("tree-rnn", out=tmp_path / "run", **options).run.path)
-    state = Saved("trees", ("( so good )",), (SavedModel(name),), beside=name, curves=(name,))
+    state = SavedState("trees", ("( so good )",), (SavedModel(name),), beside=name, curves=(name,))
     state.save(document := tmp_path / "page.treelens")
     OpenLesson.read(document).save(file := tmp_path / "page.lesson")
     text = file.read_text("utf-8")

@@ -26,10 +26,10 @@ def test_batch_animates_the_schedule_that_ran(window):
     assert "character 4" in window.notes and not tab.more
     window.fill(tab.entry, "b & c")
     window.bot.keyClick(tab.entry, Key.Key_Return)
-    tab.transport.speed.setValue(10)
+    tab.player.speed.setValue(10)
     window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=4)
-    assert window.drawn(tab.transport.timeline)[0].endswith("call 1 of 5 reduces 2 rows at once")
+    assert window.drawn(tab.player.timeline)[0].endswith("call 1 of 5 reduces 2 rows at once")
     texts = window.drawn()
     assert [texts[texts.index(name) + 1 :][:2] for name in ("sequential", "stack", "level")] == [
         ["6", "6"],
@@ -82,7 +82,7 @@ def test_attention_stages_lines_and_heads_off(window):
 def test_gradients_step_back_and_are_checked(window, name, chosen):
     tab = window.go("Gradients")
     window.choose(name)
-    tab.transport.speed.setValue(10)
+    tab.player.speed.setValue(10)
     window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=2)
     assert tab.chosen == chosen

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 
 from engine.inference.verdict import ask
 from engine.recursive import Recursive, RNNOp
-from explorer.state.document import Place
+from explorer.state.document import NodeAddress
 from tests.driver import Key
 from tests.support import bundled, close
 
@@ -14,13 +14,13 @@ def test_type_step_read_attention_train_and_explore(window):
     window.type("( ( not a ) ( or d ) )", "d")
     assert window.drawn(window.header.verdict)[1:3] == ["Truth", "B entails A"]
     window.key(Key.Key_Home)
-    window.tab.transport.speed.setValue(8)
+    window.tab.player.speed.setValue(8)
     moves = []
     for _ in range(7):
         window.key(Key.Key_Right)
         moves.append(
             (
-                window.drawn(window.tab.transport.timeline)[0].split()[4],
+                window.drawn(window.tab.player.timeline)[0].split()[4],
                 len(window.tab.scene().stack),
             )
         )
@@ -45,17 +45,19 @@ def test_type_step_read_attention_train_and_explore(window):
     )[0]
     scene = window.tab.scene()
     close(scene.trace.states[scene.stack[-1]], root, 1e-5)
-    card_values = window.tab.canvas.ink.spots[-1][0]
-    tip = window.tab.canvas.spot_at(QPointF(card_values.left() + 0.5, card_values.center().y())).tip
+    card_values = window.tab.canvas.painter.hotspots[-1][0]
+    tip = window.tab.canvas.hotspot_at(
+        QPointF(card_values.left() + 0.5, card_values.center().y())
+    ).tip
     assert float(tip.removeprefix("[0] = ")) == pytest.approx(root[0].item(), abs=1e-5)
 
     canvas, transformer = window.go("Attention").canvas, bundled("transformer")
     window.click(canvas, window.find(canvas, action=("head", 1, 2)))
-    area = canvas.ink.zoomable[0]
+    area = canvas.painter.zoomable[0]
     cell = area.topLeft() + QPointF(1.5, 2.5) * area.width() / 7
     window.hover(canvas, cell)
     expected = transformer.trace("not a or d", "d").sides[0].attention[1, 2, 2, 1]
-    assert canvas.spot_at(cell).tip == f") (3) → a (2): {expected.item():.6f}"
+    assert canvas.hotspot_at(cell).tip == f") (3) → a (2): {expected.item():.6f}"
 
     (run,) = window.queue("tree-rnn", steps=40)
     window.wait_for_state([run], "finished")
@@ -95,13 +97,13 @@ def test_a_half_typed_formula_keeps_the_picture_dimmed(window):
 
 
 def test_play_pause_step_back_and_scrub(window):
-    playhead, timeline = window.tab.playhead, window.tab.transport.timeline
+    playhead, timeline = window.tab.playhead, window.tab.player.timeline
     window.key(Key.Key_Home)
     window.bot.keyClick(window.tab.canvas, Key.Key_Space)
     window.until(lambda: playhead.position > 0)
     window.key(Key.Key_Space)
     assert 0 < playhead.position < 15 and not playhead.playing
-    window.tab.transport.speed.setValue(10)
+    window.tab.player.speed.setValue(10)
     window.key(Key.Key_Space)
     assert playhead.position == 16  # the last step is the verdict
     window.key(Key.Key_Left, times=3)
@@ -114,12 +116,12 @@ def test_one_selection_runs_through_text_tree_and_attention(window):
     window.type("not (a and b) or c", "d or a")
     field, canvas = window.header.fields[0], window.tab.canvas
     window.hover(field, QPointF(field.x_of(11) + 3, field.height() / 2))
-    assert window.document.lit == Place(0, 3)
+    assert window.document.highlight == NodeAddress(0, 3)
     assert {"SELECTED NODE", "b"} <= set(window.drawn())
     window.click(canvas, window.find(canvas, node=5, tip="a ∧ b"))
     window.hover(canvas, QPointF(2, 2))
-    assert field.text()[slice(*field.lit_span)] == "a and b"
-    assert window.go("Attention").scene().lit == 5
+    assert field.text()[slice(*field.highlight_span)] == "a and b"
+    assert window.go("Attention").scene().highlight == 5
     window.press("B")
     assert window.tab.picture.trace.side.tokens == ("d", "or", "a", ")", ")")
 

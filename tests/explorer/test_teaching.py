@@ -13,7 +13,7 @@ import explorer
 from engine.errors import InputError
 from engine.models.presets import PRESETS
 from explorer.draw.heat import paint_number
-from explorer.draw.painter import Ink, Panel
+from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import THEMES, luminance
 from explorer.ui.canvas import Canvas
 from explorer.ui.help import HelpNote
@@ -55,8 +55,8 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
             if not canvas.isVisible() or canvas.accessibleName() in ("Timeline", "Legend"):
                 continue
             texts = window.drawn(canvas)
-            assert texts.count("?") >= len(canvas.ink.panels) > 0
-            for panel in canvas.ink.panels:
+            assert texts.count("?") >= len(canvas.painter.panels) > 0
+            for panel in canvas.painter.panels:
                 window.find(canvas, action=("help", panel))
                 seen.add(panel.name)
                 stage.show()
@@ -203,9 +203,11 @@ def test_a_file_never_says_what_to_press(qapp, model, view, tmp_path):
 @pytest.mark.parametrize("theme", THEMES.values(), ids=THEMES)
 def test_numbers_stand_out_from_every_colour_of_the_scale(qapp, theme, monkeypatch):
     colours = []
-    monkeypatch.setattr(Ink, "text", lambda ink, area, text, colour, *_: colours.append(colour))
+    monkeypatch.setattr(
+        Painter, "text", lambda painter, area, text, colour, *_: colours.append(colour)
+    )
     for ground in map(QColor, [*theme.sequential.tolist(), *theme.diverging.tolist()]):
-        paint_number(Ink.__new__(Ink), None, "1", ground)
+        paint_number(Painter.__new__(Painter), None, "1", ground)
         darker, lighter = sorted([luminance(ground), luminance(QColor(colours[-1]))])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
 

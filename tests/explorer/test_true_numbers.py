@@ -37,7 +37,7 @@ def curves_of(counts, config, **more):
 def test_a_new_theme_does_not_rescale_an_axis(window):
     plot = window.go("Results").findChild(Plot)
     plot.setYRange(0, 0.2)
-    window.window.look.choose(theme.DARK)
+    window.window.appearance.choose(theme.DARK)
     assert plot.getAxis("left").autoSIPrefixScale == 1
 
 

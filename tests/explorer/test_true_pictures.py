@@ -18,9 +18,9 @@ from engine.analysis.workings import open_attention, open_step, open_verdict
 from engine.errors import InputError
 from engine.models.encoder import AttentionCell
 from explorer.draw import patches, tree
-from explorer.draw.painter import Ink
+from explorer.draw.painter import Painter
 from explorer.lessons.lesson import Lesson, Page
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from explorer.views import get_view
 from explorer.views.attention import head
 from tests.driver import Key
@@ -35,16 +35,16 @@ PAIR = "not (a and b)", "not a or not b"
 @pytest.fixture
 def painted(monkeypatch):
     """Paint a figure, and give each text with the angle at which it stands."""
-    found, original = [], Ink.text
+    found, original = [], Painter.text
 
-    def recording(ink, area, text, *rest, **options):
+    def recording(painter, area, text, *rest, **options):
         count = len(found)
-        original(ink, area, text, *rest, **options)
+        original(painter, area, text, *rest, **options)
         if len(found) == count:  # else it was handed on, to be painted upright
-            turn = ink.painter.transform()
+            turn = painter.qt.transform()
             found.append((text, round(np.degrees(np.arctan2(turn.m12(), turn.m11())))))
 
-    monkeypatch.setattr(Ink, "text", recording)
+    monkeypatch.setattr(Painter, "text", recording)
 
     def paint(trace, view, **options):
         found.clear()
@@ -64,7 +64,7 @@ def texts(painted):
 def test_every_option_of_a_choice_is_reached_by_keyboard_and_no_other(window, tmp_path):
     pages = [
         Page(
-            Saved(texts=PAIR),
+            SavedState(texts=PAIR),
             question=Exercise("choice", "?", options=tuple("abcdefg"[:n]), right=r),
         )
         for n, r in ((7, 6), (3, 1), (2, 1), (4, 3))
@@ -197,9 +197,9 @@ def test_signs_stay_upright_among_turned_words(painted, lines):
 def test_the_highest_score_and_the_highest_weight_are_both_the_darkest(monkeypatch):
     maps, original = [], head.paint_heat
 
-    def recording(ink, area, *rest):
+    def recording(painter, area, *rest):
         maps.append((area, rest[0].shape))
-        original(ink, area, *rest)
+        original(painter, area, *rest)
 
     monkeypatch.setattr(head, "paint_heat", recording)
     trace = bundled("transformer").trace(*PAIR)
@@ -233,7 +233,7 @@ def test_the_bars_are_those_that_the_sample_is_drawn_from(window):
 def test_the_dots_of_a_long_sentence_have_signs(monkeypatch):
     signed = []
     monkeypatch.setattr(
-        tree, "paint_valence_sign", lambda ink, at, value, arm: signed.append(value)
+        tree, "paint_valence_sign", lambda painter, at, value, arm: signed.append(value)
     )
     trace = bundled("english").trace(
         "The cast is wonderful but the plot is awful, and " * 3 + "so on."
@@ -261,9 +261,9 @@ def test_the_dots_of_a_long_sentence_have_signs(monkeypatch):
 def test_a_patched_state_has_a_sign_on_its_own_side_alone(
     monkeypatch, model, inputs, view, options
 ):
-    signs, original = [], patches.Spot
+    signs, original = [], patches.Hotspot
     monkeypatch.setattr(
-        patches, "Spot", lambda node, tip: signs.append(node) or original(node, tip)
+        patches, "Hotspot", lambda node, tip: signs.append(node) or original(node, tip)
     )
     model = bundled(model)
     patch = engine.Patch(0, 0, 1, np.zeros(model.network.encoder.width))
@@ -279,9 +279,9 @@ def test_a_patched_state_has_a_sign_on_its_own_side_alone(
 
 @pytest.mark.parametrize("view", ["attention", "gradients"])
 def test_patched_counters_have_a_sign_too(monkeypatch, view):
-    signs, original = [], patches.Spot
+    signs, original = [], patches.Hotspot
     monkeypatch.setattr(
-        patches, "Spot", lambda node, tip: signs.append(node) or original(node, tip)
+        patches, "Hotspot", lambda node, tip: signs.append(node) or original(node, tip)
     )
     model = bundled("transformer")
     patch = engine.Patch(0, "counters", 2, np.zeros(model.network.encoder.heads))
@@ -345,7 +345,7 @@ def test_the_replay_waits_for_each_probe_and_fits_it_once(window, player, run, m
     window.document.open_run(run, 0)
     window.settle()
     seen = []
-    window.tab.pictured.connect(
+    window.tab.picture_ready.connect(
         lambda: seen.append((window.tab.trace.model.step, bool(window.tab.picture.tables)))
     )
 

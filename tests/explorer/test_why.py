@@ -10,7 +10,7 @@ import engine
 import explorer
 from engine.analysis.ablation import head_that_matters
 from engine.runs.folder import Run
-from explorer.state.document import OTHER_SIDE, Head, Place
+from explorer.state.document import OTHER_SIDE, Head, NodeAddress
 from tests.driver import Key
 from tests.support import bundled, close
 
@@ -187,7 +187,7 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
     close(distance, np.linalg.norm(a - b), 1e-5)
     assert distance < usual / 3 and f"A and B: {distance:.2f}" in window.drawn()
     window.click(tab.canvas, window.find(tab.canvas, side=1, node=2))
-    assert window.document.selected == Place(1, 2) and tab.picture.names == ("A", "B")
+    assert window.document.selected == NodeAddress(1, 2) and tab.picture.names == ("A", "B")
 
     for choice, kept in (("A beside B", OTHER_SIDE), ("lstm", Run.find("lstm"))):
         beside(window, choice)

@@ -23,7 +23,7 @@ def test_a_homework(window):
     window.click(canvas, window.find(canvas, tip=tip))
     assert f"{wrong[node]} of 16 cases differ, by a weak probe" in window.drawn()
 
-    window.go("Gradients").transport.speed.setValue(10)
+    window.go("Gradients").player.speed.setValue(10)
     window.key(Key.Key_Home)
     window.key(Key.Key_Space)
     assert window.tab.chosen == (0, node) and "✓  they agree" in window.drawn()

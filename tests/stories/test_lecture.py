@@ -9,7 +9,7 @@ def test_a_lecture(window, tmp_path):
     window.menu("Four shifts")
     window.menu("Projector text")
     assert window.window.size().toTuple() == (1280, 720)
-    window.tab.transport.speed.setValue(10)
+    window.tab.player.speed.setValue(10)
     window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=3)
     assert window.tab.scene().stack == [2]

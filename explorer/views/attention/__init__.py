@@ -15,7 +15,7 @@ from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.views.attention.layouts import AttentionPair, AttentionPairScene, OpenedScene
 from explorer.views.attention.scene import AttentionPicture, AttentionScene
-from explorer.views.base import Film, Options, Shown, View
+from explorer.views.base import Options, SceneAnimation, TraceSide, View
 
 SAMPLED_CHARACTERS = 160
 Picture = AttentionPicture | AttentionPair
@@ -65,7 +65,7 @@ class AttentionView(View):
     not_in_a_pair = ("inside", "verdict")
 
     def _maps(
-        self, shown: Shown, layer: int | None, head: int | None, options: AttentionOptions
+        self, shown: TraceSide, layer: int | None, head: int | None, options: AttentionOptions
     ) -> AttentionPicture:
         trace, side = shown
         if not options.temperature > 0:
@@ -95,7 +95,7 @@ class AttentionView(View):
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
         if (options.inside or options.verdict) and Offer.PATCHING not in trace.model.offers:
             raise InputError(f"{trace.model.name} does not write its steps out")
-        picture = self._maps(Shown(trace, side), options.layer, options.head, options)
+        picture = self._maps(TraceSide(trace, side), options.layer, options.head, options)
         if options.verdict:
             picture.verdict = open_verdict(trace.sides[side], trace.verdict.probabilities)
         elif options.inside:
@@ -105,7 +105,7 @@ class AttentionView(View):
             picture.continuation = trace.continuation(SAMPLED_CHARACTERS, options.temperature)
         return picture
 
-    def pair(self, first: Shown, second: Shown, options: AttentionOptions) -> AttentionPair:
+    def pair(self, first: TraceSide, second: TraceSide, options: AttentionOptions) -> AttentionPair:
         main = self._maps(first, options.layer, options.head, options)
         if first.side != second.side and first.trace.model is second.trace.model:
             return AttentionPair(main, self._maps(second, main.layer, main.head, options))
@@ -114,7 +114,7 @@ class AttentionView(View):
 
     def scene(self, picture: Picture, options: AttentionOptions, focus: Focus) -> Scene:
         def scene_of(
-            of: AttentionPicture, head: tuple[int, int], lit: int | None
+            of: AttentionPicture, head: tuple[int, int], highlight: int | None
         ) -> AttentionScene:
             return AttentionScene(
                 of,
@@ -123,7 +123,7 @@ class AttentionView(View):
                 lines=options.lines,
                 arcs=options.arcs,
                 outlines=options.outlines,
-                lit=lit,
+                highlight=highlight,
                 continuation=options.continuation or of.continuation,
                 temperature=options.temperature,
                 camera=focus.camera,
@@ -134,12 +134,12 @@ class AttentionView(View):
             main.layer if options.layer is None else options.layer,
             main.head if options.head is None else options.head,
         )
-        scene = scene_of(main, head, focus.lit)
+        scene = scene_of(main, head, focus.highlight)
         if isinstance(picture, AttentionPair):
             second = picture.second
             if not picture.shares_head:
                 head = second.layer, second.head
-            beside = scene_of(second, head, focus.lit_in(second.side))
+            beside = scene_of(second, head, focus.highlight_in(second.side))
             return AttentionPairScene(picture, scene, beside)
         if options.verdict and picture.verdict:
             return OpenedScene(scene, picture.verdict, options.unit)
@@ -148,7 +148,7 @@ class AttentionView(View):
             return OpenedScene(scene, picture.opened(scene.cell), options.unit)
         return scene
 
-    def film(self, picture: Picture, options: AttentionOptions) -> Film:
+    def animation(self, picture: Picture, options: AttentionOptions) -> SceneAnimation:
         """Through the heads, layer by layer."""
         main = main_picture(picture)
 
@@ -156,7 +156,7 @@ class AttentionView(View):
             layer, head = divmod(int(playhead), main.heads)
             return self.still(picture, structs.replace(options, layer=layer, head=head))
 
-        return Film(scene_at, main.layers * main.heads - 1, glides=False)
+        return SceneAnimation(scene_at, main.layers * main.heads - 1, glides=False)
 
     def table(self, picture: Picture, options: AttentionOptions) -> list[list[object]]:
         stage = "softmax" if options.lines or options.arcs else options.stage

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 from engine.analysis.workings import Opened
 from explorer.draw.equations import INSIDE_PANEL, paint_opened
 from explorer.draw.layout import GAP, columns
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 from explorer.views.attention.scene import AttentionPicture, AttentionScene
 from explorer.views.base import pane_names
 
@@ -19,11 +19,13 @@ class OpenedScene:
     opened: Opened | None
     unit: int | None
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         heads, main, inside = columns(area, area.width() * 0.16, area.width() * 0.28, 0)
-        self.scene.paint_heads(ink, heads)
-        self.scene.paint_head(ink, main)
-        ink.panel(INSIDE_PANEL, inside, partial(paint_opened, opened=self.opened, unit=self.unit))
+        self.scene.paint_heads(painter, heads)
+        self.scene.paint_head(painter, main)
+        painter.panel(
+            INSIDE_PANEL, inside, partial(paint_opened, opened=self.opened, unit=self.unit)
+        )
 
 
 @dataclass
@@ -37,10 +39,10 @@ class AttentionPair:
         self.shares_head = sides[0].index != sides[1].index and sides[0].model is sides[1].model
 
 
-def _for_second(spot: Spot) -> Spot:
-    if spot.action[:1] == ("head",):
-        return spot._replace(action=("second head", *spot.action[1:]))
-    return spot
+def _for_second(hotspot: Hotspot) -> Hotspot:
+    if hotspot.action[:1] == ("head",):
+        return hotspot._replace(action=("second head", *hotspot.action[1:]))
+    return hotspot
 
 
 @dataclass
@@ -49,14 +51,16 @@ class AttentionPairScene:
     first: AttentionScene
     second: AttentionScene
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         small = area.width() * 0.16
         large = (area.width() - 2 * small - 3 * GAP) / 2
         first_heads, first, second, second_heads = columns(area, small, large, large, 0)
         side = self.second.picture.side
-        with ink.standing_for(side.index, side.nodes):
-            self.second.paint_head(ink, second, self.pair.names[1])
-        with ink.changing_spots(lambda spot: spot if self.pair.shares_head else _for_second(spot)):
-            self.second.paint_heads(ink, second_heads)
-        self.first.paint_heads(ink, first_heads)
-        self.first.paint_head(ink, first, self.pair.names[0])
+        with painter.mapping_hotspots(side.index, side.nodes):
+            self.second.paint_head(painter, second, self.pair.names[1])
+        with painter.changing_hotspots(
+            lambda hotspot: hotspot if self.pair.shares_head else _for_second(hotspot)
+        ):
+            self.second.paint_heads(painter, second_heads)
+        self.first.paint_heads(painter, first_heads)
+        self.first.paint_head(painter, first, self.pair.names[0])

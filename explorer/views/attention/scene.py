@@ -16,7 +16,7 @@ from engine.runs.measures import number_text
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, WRAPPED, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, WRAPPED, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, patched_positions
 from explorer.views.attention.head import HeadArcs, HeadPicture
 
@@ -136,7 +136,7 @@ class AttentionScene:
     lines: bool = False
     arcs: bool = False
     outlines: bool = True
-    lit: int | None = None
+    highlight: int | None = None
     continuation: str = ""
     temperature: float = 1.0  # of that sample
     camera: Camera = field(default_factory=Camera)
@@ -146,27 +146,27 @@ class AttentionScene:
         self.trace = self.picture.trace
         self.arcs = self.arcs and bool(self.trace.arcs)
         side = self.trace.side
-        if self.lit is not None and isinstance(side, WordSide):
-            self.lit = int(side.word_of[self.lit])
+        if self.highlight is not None and isinstance(side, WordSide):
+            self.highlight = int(side.word_of[self.highlight])
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         width = area.width()
         heads, main, detail = columns(area, width * 0.25, 0, max(260, width * 0.235))
-        self.paint_heads(ink, heads)
-        self.paint_head(ink, main)
+        self.paint_heads(painter, heads)
+        self.paint_head(painter, main)
         panel = THIS_HEAD_PANEL if self.trace.tree else NEXT_CHARACTER_PANEL
-        ink.panel(panel, detail, titled(panel.name.capitalize(), "", self._detail))
+        painter.panel(panel, detail, titled(panel.name.capitalize(), "", self._detail))
 
-    def paint_heads(self, ink: Ink, card: QRectF) -> None:
-        ink.panel(HEADS_PANEL, card, self._heads)
+    def paint_heads(self, painter: Painter, card: QRectF) -> None:
+        painter.panel(HEADS_PANEL, card, self._heads)
 
-    def _heads(self, ink: Ink, card: QRectF) -> None:
+    def _heads(self, painter: Painter, card: QRectF) -> None:
         hint = "a row a layer"
         if self.trace.subtree_scores is not None and card.width() > 300:
             hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
         if self.picture.is_unranked:
             hint = "too many tokens to rank"
-        area = ink.card(card, "Heads", hint)
+        area = painter.card(card, "Heads", hint)
         layers = self.picture.layers
         heads = self.picture.heads
         top = cut(area, 14)
@@ -177,43 +177,43 @@ class AttentionScene:
             left = area.left() + 16 + head * across
             box = QRectF(left, area.top() + layer * down + 1, edge, edge)
             if head == 0 and down >= 12:
-                ink.caption(QRectF(area.left(), box.top(), 16, edge), str(layer + 1))
+                painter.caption(QRectF(area.left(), box.top(), 16, edge), str(layer + 1))
             if layer == 0:
-                ink.caption(QRectF(box.left(), top.top(), edge, 13), str(head + 1), CENTRE)
-            self._thumbnail(ink, box, layer, head)
+                painter.caption(QRectF(box.left(), top.top(), edge, 13), str(head + 1), CENTRE)
+            self._thumbnail(painter, box, layer, head)
 
-    def _thumbnail(self, ink: Ink, box: QRectF, layer: int, head: int) -> None:
-        theme = ink.theme
+    def _thumbnail(self, painter: Painter, box: QRectF, layer: int, head: int) -> None:
+        theme = painter.theme
         trace = self.trace
         is_off = (layer, head) in trace.heads_off
-        with ink.within(opacity=0.2 if is_off else 1):
-            paint_heat(ink, box, trace.thumbnails[layer, head], 0, 1)
+        with painter.within(opacity=0.2 if is_off else 1):
+            paint_heat(painter, box, trace.thumbnails[layer, head], 0, 1)
         if (layer, head) == (self.layer, self.head):
-            ink.box(box, None, theme.orange, 2, 2.2)
+            painter.box(box, None, theme.orange, 2, 2.2)
         else:
-            ink.box(box, None, theme.line, 2)
+            painter.box(box, None, theme.line, 2)
         if is_off:
-            ink.text(box, "off", theme.bad, 12, CENTRE, bold=True)
+            painter.text(box, "off", theme.bad, 12, CENTRE, bold=True)
         tip = f"Layer {layer + 1}, head {head + 1}"
         if trace.subtree_scores is not None:
             score = float(trace.subtree_scores[layer, head])
             tip += f": {score:.0%} {'on head words' if trace.arcs else 'inside subtrees'}"
             bar = QRectF(box.left(), box.bottom() + 2, box.width() * score, 2.5)
-            ink.box(bar, theme.orange, radius=1)
-        ink.mark(box, Spot(tip=tip, action=("head", layer, head)))
+            painter.box(bar, theme.orange, radius=1)
+        painter.add_hotspot(box, Hotspot(tip=tip, action=("head", layer, head)))
 
-    def paint_head(self, ink: Ink, card: QRectF, owner: str = "") -> None:
-        with ink.changing_spots(self._by_piece):
-            ink.panel(HEAD_PANEL, card, partial(self._paint_head, owner=owner))
+    def paint_head(self, painter: Painter, card: QRectF, owner: str = "") -> None:
+        with painter.changing_hotspots(self._by_piece):
+            painter.panel(HEAD_PANEL, card, partial(self._paint_head, owner=owner))
 
-    def _by_piece(self, spot: Spot) -> Spot:
-        """A spot names a position of the trace, and there a word is its first piece."""
+    def _by_piece(self, hotspot: Hotspot) -> Hotspot:
+        """A hotspot names a position of the trace, and there a word is its first piece."""
         side = self.trace.side
-        if spot.node is None or not isinstance(side, WordSide):
-            return spot
-        return spot._replace(node=int(side.firsts[spot.node]), action=())
+        if hotspot.node is None or not isinstance(side, WordSide):
+            return hotspot
+        return hotspot._replace(node=int(side.firsts[hotspot.node]), action=())
 
-    def _paint_head(self, ink: Ink, card: QRectF, owner: str) -> None:
+    def _paint_head(self, painter: Painter, card: QRectF, owner: str) -> None:
         hint = "queries above, keys below" if self.lines else "each row looks at the columns"
         if self.arcs:
             hint = "green where it follows an arc"
@@ -226,93 +226,101 @@ class AttentionScene:
             title = f"{owner}:  {title}"
         if owner or card.width() <= 480:
             hint = ""
-        area = ink.card(card, title, hint, spare=90)
-        ink.zoom_buttons(card)
+        area = painter.card(card, title, hint, spare=90)
+        painter.zoom_buttons(card)
         stage = "softmax" if self.lines or self.arcs else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
         if self.arcs:
-            arcs = HeadArcs(self.trace.side, matrix, self.camera, self.lit, self.picture.patched)
-            return arcs.paint(ink, area)
-        head = HeadPicture(matrix, self.picture.labels, self.camera, self.lit, self._lit_subtree())
+            arcs = HeadArcs(
+                self.trace.side, matrix, self.camera, self.highlight, self.picture.patched
+            )
+            return arcs.paint(painter, area)
+        head = HeadPicture(
+            matrix, self.picture.labels, self.camera, self.highlight, self._highlighted_subtree()
+        )
         head.patched = self.picture.patched
         head.is_running_text = self.trace.model.task.objective.per_token
         if self.cell:
             head.opened = self.cell.query, self.cell.key
         if self.lines:
-            return head.paint_lines(ink, area)
+            return head.paint_lines(painter, area)
         outlines = self.trace.outlines if self.outlines else []
         head.arcs = self.trace.arcs if self.outlines else []
         limit = self.picture.score_limit
         low, high = (0.0, 1.0) if stage == "softmax" else (-limit, limit)
-        head.paint_map(ink, area, low, high, outlines)
+        head.paint_map(painter, area, low, high, outlines)
 
-    def _lit_subtree(self) -> range:
-        if self.lit is None:
+    def _highlighted_subtree(self) -> range:
+        if self.highlight is None:
             return range(0)
-        if self.trace.side.question.pieces and not self.trace.side.is_typed_node(self.lit):
-            return range(self.lit, self.lit + 1)  # a special token is no subtree
-        return range(*self.trace.extents[self.lit])
+        if self.trace.side.question.pieces and not self.trace.side.is_typed_node(self.highlight):
+            return range(self.highlight, self.highlight + 1)  # a special token is no subtree
+        return range(*self.trace.extents[self.highlight])
 
-    def _detail(self, ink: Ink, area: QRectF) -> None:
-        theme = ink.theme
+    def _detail(self, painter: Painter, area: QRectF) -> None:
+        theme = painter.theme
         trace = self.trace
         if trace.subtree_scores is not None:
             score = trace.subtree_scores[self.layer, self.head]
             subtree = "guessed subtree" if self.picture.is_guess else "subtree"
             where = "on a word's head word" if trace.arcs else f"kept inside a token's {subtree}"
-            ink.caption(cut(area, 18), f"Weight {where}")
-            ink.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
+            painter.caption(cut(area, 18), f"Weight {where}")
+            painter.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
             control = self.picture.distance_score(self.layer, self.head)
-            ink.meter(cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL)
+            painter.meter(
+                cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL
+            )
             uniform = trace.uniform_score
-            ink.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
-        self._answer(ink, area)
+            painter.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
+        self._answer(painter, area)
         cut(area, 8)
         if trace.tree:
-            self._strongest_keys(ink, area)
+            self._strongest_keys(painter, area)
         else:
-            ink.caption(cut(area, 18), "A sampled continuation")
-            ink.text(area, self.continuation or "…", size=12, align=WRAPPED, mono=True)
+            painter.caption(cut(area, 18), "A sampled continuation")
+            painter.text(area, self.continuation or "…", size=12, align=WRAPPED, mono=True)
 
-    def _answer(self, ink: Ink, area: QRectF) -> None:
+    def _answer(self, painter: Painter, area: QRectF) -> None:
         trace = self.trace
         edits = trace.side.edits
         describe = trace.model.describe
         if trace.verdict.prediction is None:
-            return ink.paragraph(area, trace.verdict.notes[0], ink.theme.muted, 12)
+            return painter.paragraph(area, trace.verdict.notes[0], painter.theme.muted, 12)
         heading = f"Answer with {edits_with_key(self.picture.side)}"
-        ink.caption(cut(area, 18), heading if edits else "Answer, with every head on")
+        painter.caption(cut(area, 18), heading if edits else "Answer, with every head on")
         temperature = 1.0
         if trace.model.task.objective.per_token:
             temperature = self.temperature
-            ink.caption(cut(area, 18), f"at temperature {temperature:g}")
+            painter.caption(cut(area, 18), f"at temperature {temperature:g}")
         probabilities = at_temperature(trace.verdict, temperature)
         if trace.verdict.value is not None:
-            ink.text(cut(area, _METER), number_text(trace.verdict.value), bold=True)
+            painter.text(cut(area, _METER), number_text(trace.verdict.value), bold=True)
         shown, label_width = (3, _METER_LABEL) if trace.tree else (6, 40)
         for label, probability in list(probabilities.items())[:shown]:
             name = describe(label)
-            colour = ink.theme.blue
+            colour = painter.theme.blue
             if label == trace.verdict.truth:
                 name += " ✓"
-                colour = ink.theme.good
-            ink.meter(cut(area, _METER), name, probability, colour, label_width)
+                colour = painter.theme.good
+            painter.meter(cut(area, _METER), name, probability, colour, label_width)
         before = trace.unedited_verdict
         if edits and before.prediction is not None:
             confidence = at_temperature(before, temperature)[before.prediction]
             text = f"unedited: {describe(before.prediction)}, {confidence:.0%}"
-            ink.caption(cut(area, 18), text)
+            painter.caption(cut(area, 18), text)
 
-    def _strongest_keys(self, ink: Ink, area: QRectF) -> None:
+    def _strongest_keys(self, painter: Painter, area: QRectF) -> None:
         side = self.trace.side
         maps = self.picture.maps(self.layer)
-        query = self.picture.last_word if self.lit is None else self.lit
+        query = self.picture.last_word if self.highlight is None else self.highlight
         weights = maps.weights[self.head, query]
-        ink.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
+        painter.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
         room = max(0, min(5, int(area.height() / _METER)))
         visible = np.flatnonzero(~maps.mask[query])
         for key in visible[np.argsort(-weights[visible])][:room].tolist():
             name = f"{key + 1}   {side.name(key)}"
-            ink.meter(cut(area, _METER), name, float(weights[key]), ink.theme.blue, _METER_LABEL)
+            painter.meter(
+                cut(area, _METER), name, float(weights[key]), painter.theme.blue, _METER_LABEL
+            )
         if self.stage == "mask" and not maps.mask.any() and area.height() > 18:
-            ink.caption(cut(area, 22), "This model's mask hides nothing.")
+            painter.caption(cut(area, 22), "This model's mask hides nothing.")

@@ -13,11 +13,11 @@ from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from engine.runs.folder import Run
-from explorer.draw.painter import Spot
+from explorer.draw.painter import Hotspot
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
-from explorer.ui.controls import Choice, WrappingRow, button, label, slider, tick_box
+from explorer.state.stored import SavedState
+from explorer.ui.controls import ButtonGroup, WrappingRow, button, check_box, label, slider
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
 from explorer.views.attention.layouts import AttentionPair
 from explorer.views.attention.scene import STAGES, AttentionPicture
@@ -59,11 +59,11 @@ class AttentionTab(TraceTab):
         self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
 
-        self.form = Choice("Show as", _FORMS)
-        self.stage = Choice("Stage", STAGES)
+        self.form = ButtonGroup("Show as", _FORMS)
+        self.stage = ButtonGroup("Stage", STAGES)
         self.stage.show_choice(STAGES.index("softmax"))
-        self.outlines = tick_box("Outline subtrees", "Draw the parse on the map", True)
-        self.units = Choice("Positions", ("Words", "Pieces"))
+        self.outlines = check_box("Outline subtrees", "Draw the parse on the map", True)
+        self.units = ButtonGroup("Positions", ("Words", "Pieces"))
         self.units.chosen.connect(self._show_units)
         self.stage.chosen.connect(self._show_stage)
         self.outlines.toggled.connect(lambda _: self._show_controls())
@@ -295,14 +295,14 @@ class AttentionTab(TraceTab):
         shown = self._main.trace.side
         # The position at which each row starts; a word's row covers all of its pieces.
         rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
-        lit = self.focus().lit
-        if lit is None:
+        highlight = self.focus().highlight
+        if highlight is None:
             row = 0 if direction > 0 else len(rows) - 1
         else:
-            lit_row = bisect.bisect_right(rows, lit) - 1
-            row = _clamped(lit_row + direction, len(rows))
+            highlight_row = bisect.bisect_right(rows, highlight) - 1
+            row = _clamped(highlight_row + direction, len(rows))
         self.document.point(None)
-        self._click(Spot(rows[row]))
+        self._click(Hotspot(rows[row]))
 
     def _move_cell(self, down: int, across: int) -> None:
         if self.picture is not None:
@@ -362,7 +362,7 @@ class AttentionTab(TraceTab):
         self.continuation = text
         self.canvas.update()
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         return structs.replace(
             saved,
             layer=self.layer,
@@ -374,7 +374,7 @@ class AttentionTab(TraceTab):
             temperature=self.temperature.value() / 10,
         )
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         self.job.cancel()  # a picture of the old model must not cut the layer and head down
         self.picture = None
         self.trace = None

@@ -27,8 +27,8 @@ class BatchView(SteppedView):
         return BatchPicture(trace_batch(trace, options.more), options.schedule)
 
     def scene(self, picture: BatchPicture, options: BatchOptions, focus: Focus) -> Scene:
-        lit = None if focus.lit is None else (focus.lit_side, focus.lit)
-        return BatchScene(picture, focus.playhead, lit)
+        highlight = None if focus.highlight is None else (focus.highlight_side, focus.highlight)
+        return BatchScene(picture, focus.playhead, highlight)
 
     def first_playhead(self, picture: BatchPicture) -> float:
         """Just after the cell's first call, when every panel has something in it."""

@@ -16,7 +16,7 @@ from engine.inference.trace import Side
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, LEFT, RIGHT, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import paint_patch_sign, patched_positions
 from explorer.draw.timeline import ease, step_at, step_number
 from explorer.draw.tree import Shape
@@ -92,7 +92,7 @@ def entries_of(side: Side) -> list[Entry]:
     return entries
 
 
-def least_width(text: str, number: int | None, most: float) -> float:
+def min_width(text: str, number: int | None, most: float) -> float:
     """The width at which a cell's name and number can be read, with the gap after it."""
     for_text = 15 if len(text) == 1 else 6.5 * len(text) + 8
     for_number = 6 * len(str(number or 0)) + 3
@@ -103,15 +103,15 @@ def column_widths(rows: list[list[Entry]]) -> np.ndarray:
     """(columns,): the least that each column of an id matrix needs."""
     widths = np.zeros(max(map(len, rows)))
     for entries in rows:
-        needed = [least_width(entry.text, entry.id, most=90) for entry in entries]
+        needed = [min_width(entry.text, entry.id, most=90) for entry in entries]
         widths[: len(needed)] = np.maximum(widths[: len(needed)], needed)
     return widths
 
 
-def column_edges(least_widths: np.ndarray, room: float) -> np.ndarray:
+def column_edges(min_widths: np.ndarray, room: float) -> np.ndarray:
     """(columns + 1,): where each begins, and the last ends. They may need more than `room`."""
-    spare = max(0, room - least_widths.sum()) / len(least_widths)
-    widths = np.maximum(least_widths, np.minimum(least_widths + spare, _ROOMY_COLUMN))
+    spare = max(0, room - min_widths.sum()) / len(min_widths)
+    widths = np.maximum(min_widths, np.minimum(min_widths + spare, _ROOMY_COLUMN))
     return np.append(0, widths.cumsum())
 
 
@@ -123,37 +123,39 @@ def left_of(edges: np.ndarray, column: int) -> float:
     return edges.item(last) + (column - last) * (edges.item(last) - edges.item(last - 1))
 
 
-def _paint_number(ink: Ink, box: QRectF, number: int, colour: str) -> None:
-    ink.text(box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colour, 9, CENTRE)
+def _paint_number(painter: Painter, box: QRectF, number: int, colour: str) -> None:
+    painter.text(box.adjusted(0, box.height() * 0.56, 0, -1), str(number), colour, 9, CENTRE)
 
 
 def _above_the_number(box: QRectF) -> QRectF:
     return box.adjusted(0, 1, 0, -box.height() * 0.36)
 
 
-def paint_padding(ink: Ink, strip: QRectF, cells: Iterable[QRectF]) -> None:
+def paint_padding(painter: Painter, strip: QRectF, cells: Iterable[QRectF]) -> None:
     """One outline for all the cells: most of a matrix is padding, and outlines are slow to draw."""
-    theme = ink.theme
-    ink.box(strip, theme.card, theme.line, 4, dashed=True)
+    theme = painter.theme
+    painter.box(strip, theme.card, theme.line, 4, dashed=True)
     if strip.height() >= _ROOM_FOR_A_NUMBER:
-        with ink.within(strip):
+        with painter.within(strip):
             for cell in cells:
-                _paint_number(ink, cell, PADDING_ID, theme.faint)
+                _paint_number(painter, cell, PADDING_ID, theme.faint)
         strip = _above_the_number(strip)
     label = strip.adjusted(6, 0, -6, 0)
-    if ink.width_of("padding", 10) <= label.width():
-        ink.text(label, "padding", theme.muted, 10)
+    if painter.width_of("padding", 10) <= label.width():
+        painter.text(label, "padding", theme.muted, 10)
 
 
-def paint_cell(ink: Ink, box: QRectF, text: str, number: int | None, colours: Colours) -> None:
+def paint_cell(
+    painter: Painter, box: QRectF, text: str, number: int | None, colours: Colours
+) -> None:
     """A name, with its number below it if there is room."""
-    ink.box(box, colours.fill, colours.stroke, 4)
+    painter.box(box, colours.fill, colours.stroke, 4)
     if number is not None and box.height() >= _ROOM_FOR_A_NUMBER:
-        _paint_number(ink, box, number, colours.text)
+        _paint_number(painter, box, number, colours.text)
         box = _above_the_number(box)
-    is_roomy = len(text) == 1 or (len(text) == 2 and ink.width_of(text) <= box.width() - 2)
+    is_roomy = len(text) == 1 or (len(text) == 2 and painter.width_of(text) <= box.width() - 2)
     size = 13 if is_roomy and box.height() > 14 else 10
-    ink.text(box, text, colours.text, size, CENTRE)
+    painter.text(box, text, colours.text, size, CENTRE)
 
 
 class BatchPicture:
@@ -172,7 +174,7 @@ class BatchPicture:
         # Of the columns, before and after the opening brackets are dropped
         self.widths_before = column_widths(self.entries)
         self.widths_after = column_widths(kept)
-        self.finds_own_trees = Offer.OWN_TREE in trace.model.offers
+        self.induces_trees = Offer.OWN_TREE in trace.model.offers
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # the call that each step makes, or -1
         np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)
@@ -184,13 +186,13 @@ class BatchPicture:
         return self.timeline.step_of[start : start + len(self.trace.trees[row])] + 1
 
     def caption(self, step: int) -> str:
-        if step < 0 and self.finds_own_trees:
+        if step < 0 and self.induces_trees:
             return "The ids that the model receives, and the reduces (R) that it chooses for them."
         if step < 0:
             return "The padded id matrix, as the model receives it."
         start = f"{step_number(step, self.steps)}  "
         call = self.calls[step]
-        if step == 0 and self.finds_own_trees:
+        if step == 0 and self.induces_trees:
             return start + "the model's own choices have fixed each tree"
         if step == 0:
             return start + "drop the opening brackets, which do nothing"
@@ -233,14 +235,14 @@ def _cell_height(band: QRectF) -> float:
 class BatchScene:
     picture: BatchPicture
     playhead: float
-    lit: tuple[int, int] | None = None  # a row, and a node of its tree
+    highlight: tuple[int, int] | None = None  # a row, and a node of its tree
 
     def __post_init__(self) -> None:
         self.trace = self.picture.trace
         self.step = step_at(self.playhead)
         self.phase = self.playhead - self.step  # how much of that step is done
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         lower_height = max(122, min(170, area.height() - 52 - 62 * len(self.trace.trees)))
         upper = cut(area, area.height() - lower_height - GAP, GAP)
@@ -249,48 +251,55 @@ class BatchScene:
         schedule = self.picture.schedule
         ids = partial(self._each_row, self._row)
         hint = _SCHEDULE_HINTS[schedule] + ("; ◆ is patched" if any(self.picture.patched) else "")
-        ink.panel(ID_MATRIX_PANEL, matrix, titled("Id matrix", hint, ids))
+        painter.panel(ID_MATRIX_PANEL, matrix, titled("Id matrix", hint, ids))
         title = "Waiting for a parent" if schedule == "level" else "Stacks"
         held = partial(self._each_row, self._stack)
-        ink.panel(STACKS_PANEL, stacks, titled(title, "buffer rows, never copies", held))
-        ink.panel(CALL_PANEL, call, self._call)
-        ink.panel(SCHEDULES_PANEL, totals, titled("The same vectors, three ways", "", self._totals))
+        painter.panel(STACKS_PANEL, stacks, titled(title, "buffer rows, never copies", held))
+        painter.panel(CALL_PANEL, call, self._call)
+        painter.panel(
+            SCHEDULES_PANEL, totals, titled("The same vectors, three ways", "", self._totals)
+        )
 
-    def _each_row(self, paint: Callable[[Ink, QRectF, int], None], ink: Ink, area: QRectF) -> None:
+    def _each_row(
+        self, paint: Callable[[Painter, QRectF, int], None], painter: Painter, area: QRectF
+    ) -> None:
         rows = len(self.trace.trees)
         pitch = min(66, area.height() / rows)
         for row in range(rows):
-            paint(ink, cut(area, pitch), row)
+            paint(painter, cut(area, pitch), row)
 
-    def _spot(self, row: int, node: int) -> Spot:
+    def _hotspot(self, row: int, node: int) -> Hotspot:
         is_typed = row < self.trace.model.config.sides
-        return Spot(node if is_typed else None, self.picture.shapes[row].name(node), side=row)
+        return Hotspot(node if is_typed else None, self.picture.shapes[row].name(node), side=row)
 
     # The id matrix
 
-    def _id_colours(self, ink: Ink, row: int, node: int, step: int) -> Colours:
-        theme = ink.theme
+    def _id_colours(self, painter: Painter, row: int, node: int, step: int) -> Colours:
+        theme = painter.theme
         accent = theme.blue if self.picture.shapes[row].is_leaf[node] else theme.orange
         if step == self.step:
             return Colours(accent, accent, theme.card)
-        if self._is_in_lit_subtree(row, node):
+        if self._is_under_highlight(row, node):
             return Colours(theme.blue_wash, theme.blue, theme.text)
         if step < self.step:
             return Colours(theme.well, theme.line, theme.muted)
         return Colours(theme.card, accent, accent)
 
-    def _is_in_lit_subtree(self, row: int, node: int) -> bool:
-        if self.lit is None:
+    def _is_under_highlight(self, row: int, node: int) -> bool:
+        if self.highlight is None:
             return False
-        lit_row, lit_node = self.lit
-        return lit_row == row and self.trace.trees[row].first[lit_node] <= node <= lit_node
+        highlight_row, highlight_node = self.highlight
+        return (
+            highlight_row == row
+            and self.trace.trees[row].first[highlight_node] <= node <= highlight_node
+        )
 
-    def _row(self, ink: Ink, band: QRectF, row: int) -> None:
-        theme = ink.theme
+    def _row(self, painter: Painter, band: QRectF, row: int) -> None:
+        theme = painter.theme
         has_pointer_room = band.height() > _ROOM_FOR_A_POINTER
         name_box = band.adjusted(0, 0, 0, -10) if has_pointer_room else band
-        ink.text(name_box, self.trace.names[row], size=13, bold=True)
-        longest_name = max(ink.width_of(name, bold=True) for name in self.trace.names)
+        painter.text(name_box, self.trace.names[row], size=13, bold=True)
+        longest_name = max(painter.width_of(name, bold=True) for name in self.trace.names)
         band = band.adjusted(max(30, longest_name + 8), 0, 0, 0)
 
         t = ease(self.playhead)  # from 0 to 1 as the opening brackets are dropped
@@ -314,16 +323,20 @@ class BatchScene:
             right = edge(before + 1, after + 1)
             return QRectF(left, band.top() + 1, right - left - CELL_GAP, height)
 
-        with ink.within(band.adjusted(-1, -1, 1, 1)):
-            self._ids(ink, band, row, cell)
-            self._padding(ink, band, row, cell)
+        with painter.within(band.adjusted(-1, -1, 1, 1)):
+            self._ids(painter, band, row, cell)
+            self._padding(painter, band, row, cell)
             reads_in_order = self.picture.schedule != "level"
             if self.step > 0 and reads_in_order and has_pointer_room and pointer >= 0:
                 x = origin + pointer_x - CELL_GAP / 2
-                ink.text(QRectF(x - 6, band.top() + height + 1, 12, 12), "▲", theme.text, 9, CENTRE)
+                painter.text(
+                    QRectF(x - 6, band.top() + height + 1, 12, 12), "▲", theme.text, 9, CENTRE
+                )
 
-    def _ids(self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]) -> None:
-        theme = ink.theme
+    def _ids(
+        self, painter: Painter, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
+    ) -> None:
+        theme = painter.theme
         t = ease(self.playhead)
         steps = self.picture.steps_of(row)
         for column, entry in enumerate(self.picture.entries[row]):
@@ -337,20 +350,20 @@ class BatchScene:
                 continue
             colours = Colours(theme.card, theme.line, theme.muted)
             if not entry.is_dropped:
-                colours = self._id_colours(ink, row, node, steps[node])
-            with ink.within(opacity=opacity):
-                paint_cell(ink, box, entry.text, entry.id, colours)
-            ink.mark(box, self._spot(row, node))
+                colours = self._id_colours(painter, row, node, steps[node])
+            with painter.within(opacity=opacity):
+                paint_cell(painter, box, entry.text, entry.id, colours)
+            painter.add_hotspot(box, self._hotspot(row, node))
             if not entry.is_dropped:
-                self._sign_if_patched(ink, box, row, node)
+                self._sign_if_patched(painter, box, row, node)
 
-    def _sign_if_patched(self, ink: Ink, box: QRectF, row: int, node: int) -> None:
+    def _sign_if_patched(self, painter: Painter, box: QRectF, row: int, node: int) -> None:
         if node in self.picture.patched[row]:
-            with ink.changing_spots(lambda spot: spot._replace(side=row)):
-                paint_patch_sign(ink, box.topLeft() + QPointF(5, 5), node)
+            with painter.changing_hotspots(lambda hotspot: hotspot._replace(side=row)):
+                paint_patch_sign(painter, box.topLeft() + QPointF(5, 5), node)
 
     def _padding(
-        self, ink: Ink, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
+        self, painter: Painter, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
     ) -> None:
         """One strip. A row may need more or less of it once the opening brackets are dropped."""
         tokens = len(self.picture.entries[row])
@@ -364,8 +377,8 @@ class BatchScene:
             return
         pads = range(max(columns_before - tokens, columns_after - nodes))
         cells = (cell(tokens + pad, nodes + pad) for pad in pads)
-        paint_padding(ink, strip, takewhile(strip.intersects, cells))
-        ink.mark(strip, Spot(tip="padding"))
+        paint_padding(painter, strip, takewhile(strip.intersects, cells))
+        painter.add_hotspot(strip, Hotspot(tip="padding"))
 
     def _pointer(self, row: int) -> float:
         """The column that a row has reached. It glides there during the step."""
@@ -378,55 +391,61 @@ class BatchScene:
 
     # The stacks
 
-    def _stack(self, ink: Ink, band: QRectF, row: int) -> None:
+    def _stack(self, painter: Painter, band: QRectF, row: int) -> None:
         shape = self.picture.shapes[row]
         steps = self.picture.steps_of(row)
         is_made = steps <= self.step
         is_used = (shape.parents >= 0) & is_made[shape.parents]
         held = np.flatnonzero(is_made & ~is_used).tolist()
         line = QRectF(band.left(), band.top() + 1, band.width(), _cell_height(band))
-        ink.caption(line, f"{len(held)} held", RIGHT)
+        painter.caption(line, f"{len(held)} held", RIGHT)
         x = band.left()
-        for node, width in self._held_widths(ink, row, held, band.width() - 50).items():
+        for node, width in self._held_widths(painter, row, held, band.width() - 50).items():
             box = QRectF(x, line.top(), width - CELL_GAP, line.height())
-            self._held(ink, box, row, node, is_new=steps[node] == self.step)
+            self._held(painter, box, row, node, is_new=steps[node] == self.step)
             x += width
 
-    def _held_widths(self, ink: Ink, row: int, held: list[int], room: float) -> dict[int, float]:
+    def _held_widths(
+        self, painter: Painter, row: int, held: list[int], room: float
+    ) -> dict[int, float]:
         """A width for each node. The bottom of a stack is left out before names get too short."""
         name = self.picture.shapes[row].name
         least: dict[int, float] = {}
         for node in reversed(held):
-            width = least_width(name(node), self.picture.buffer_row(row, node), most=60)
+            width = min_width(name(node), self.picture.buffer_row(row, node), most=60)
             if least and sum(least.values()) + width > room:
                 break
             least[node] = width
         # What is left over is shared in proportion to what more each name could use.
-        wanted = {node: max(0, ink.width_of(name(node), 12) + 24 - least[node]) for node in least}
+        wanted = {
+            node: max(0, painter.width_of(name(node), 12) + 24 - least[node]) for node in least
+        }
         share = min(1, (room - sum(least.values())) / max(1, sum(wanted.values())))
         return {node: least[node] + share * wanted[node] for node in reversed(least)}
 
-    def _held(self, ink: Ink, box: QRectF, row: int, node: int, is_new: bool) -> None:
-        theme = ink.theme
+    def _held(self, painter: Painter, box: QRectF, row: int, node: int, is_new: bool) -> None:
+        theme = painter.theme
         shape = self.picture.shapes[row]
         if is_new and not shape.is_leaf[node]:
             colours = Colours(theme.orange_wash, theme.orange, theme.text)
-        elif is_new or self.lit == (row, node):
+        elif is_new or self.highlight == (row, node):
             colours = Colours(theme.blue_wash, theme.blue, theme.text)
         else:
             colours = Colours(theme.card, theme.faint, theme.text)
-        with ink.within(opacity=0.3 + 0.7 * ease(self.phase) if is_new else 1):
-            paint_cell(ink, box, shape.name(node), self.picture.buffer_row(row, node), colours)
-        ink.mark(box, self._spot(row, node))
-        self._sign_if_patched(ink, box, row, node)
+        with painter.within(opacity=0.3 + 0.7 * ease(self.phase) if is_new else 1):
+            paint_cell(painter, box, shape.name(node), self.picture.buffer_row(row, node), colours)
+        painter.add_hotspot(box, self._hotspot(row, node))
+        self._sign_if_patched(painter, box, row, node)
 
     # The call, and the schedules
 
-    def _call(self, ink: Ink, card: QRectF) -> None:
+    def _call(self, painter: Painter, card: QRectF) -> None:
         call = self.picture.calls[self.step] if self.step >= 0 else -1
         if call < 0:
-            return ink.caption(ink.card(card, "Call of the cell"), "No call at this step.", CENTRE)
-        area = ink.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
+            return painter.caption(
+                painter.card(card, "Call of the cell"), "No call at this step.", CENTRE
+            )
+        area = painter.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
         reduces = self.picture.reduces_in(call)
         down = max(1, int((area.height() + 3) / _CALL_LINE))
         across = 2 if len(reduces) > down and area.width() >= 640 else 1
@@ -441,45 +460,45 @@ class BatchScene:
             return QRectF(left, area.top() + row * _CALL_LINE, pitch - 16, _CALL_LINE - 3)
 
         for number, subtrees in enumerate(reduces[:listed]):
-            self._reduce(ink, line(number), subtrees)
+            self._reduce(painter, line(number), subtrees)
         if len(reduces) > listed:
-            ink.caption(line(listed), f"and {len(reduces) - listed} more rows")
+            painter.caption(line(listed), f"and {len(reduces) - listed} more rows")
 
-    def _reduce(self, ink: Ink, line: QRectF, subtrees: list[tuple[int, int]]) -> None:
+    def _reduce(self, painter: Painter, line: QRectF, subtrees: list[tuple[int, int]]) -> None:
         """The inputs that have this subtree, and then: left right → parent."""
-        theme = ink.theme
+        theme = painter.theme
         row, node = subtrees[0]
         shape = self.picture.shapes[row]
         child_width = (line.width() - 100) / 3.6
         inputs, left, right, arrow, parent = columns(line, 50, child_width, child_width, 10, 0)
         names = dict.fromkeys(self.trace.names[each] for each, _ in subtrees)
-        ink.caption(inputs, ", ".join(names))
-        ink.box(left, theme.well, radius=4)
-        ink.box(right, theme.well, radius=4)
-        ink.box(parent, theme.orange_wash, theme.orange, 4)
+        painter.caption(inputs, ", ".join(names))
+        painter.box(left, theme.well, radius=4)
+        painter.box(right, theme.well, radius=4)
+        painter.box(parent, theme.orange_wash, theme.orange, 4)
         left_child, right_child = shape.tree.children(node)
         for box, shown in ((left, left_child), (right, right_child), (parent, node)):
-            ink.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
-            ink.mark(box, self._spot(row, shown))
-        ink.text(arrow, "→", theme.orange, 13, CENTRE)
+            painter.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
+            painter.add_hotspot(box, self._hotspot(row, shown))
+        painter.text(arrow, "→", theme.orange, 13, CENTRE)
 
-    def _totals(self, ink: Ink, area: QRectF) -> None:
-        theme = ink.theme
+    def _totals(self, painter: Painter, area: QRectF) -> None:
+        theme = painter.theme
         pitch = min(26, area.height() / 4)
 
         def write(band: QRectF, texts: tuple[str, ...], colour: str, bold: bool = False) -> None:
             boxes = columns(band, 84, 48, 48, 0)
             for box, text, align in zip(boxes, texts, (LEFT, RIGHT, RIGHT, RIGHT), strict=True):
-                ink.text(box, text, colour, 12, align, bold)
+                painter.text(box, text, colour, 12, align, bold)
 
         write(cut(area, pitch), ("schedule", "calls", "rows", "largest difference"), theme.muted)
         for schedule, timeline in self.trace.timelines.items():
             band = cut(area, pitch)
             is_chosen = schedule == self.picture.schedule
             if is_chosen:
-                ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=4)
+                painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=4)
             write(band, (schedule, *_counts(schedule, timeline)), theme.text, bold=is_chosen)
-            ink.mark(band, Spot(action=("schedule", schedule)))
+            painter.add_hotspot(band, Hotspot(action=("schedule", schedule)))
 
 
 def _counts(schedule: str, timeline: Timeline) -> tuple[str, str, str]:

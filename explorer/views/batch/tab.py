@@ -11,13 +11,13 @@ from engine.inference.trained import Trained
 from engine.tasks.base import MAX_CHARACTERS, Task
 from engine.trees.schedule import SCHEDULES
 from explorer.state.document import Document
-from explorer.state.stored import Saved
-from explorer.ui.controls import Choice, button, label, row
+from explorer.state.stored import SavedState
+from explorer.ui.controls import ButtonGroup, button, label, row
 from explorer.views.base import View
 from explorer.views.batch import BatchOptions
 from explorer.views.tab import SteppedTab
 
-MOST_ADDED = 8
+MAX_ADDED = 8
 _ROWS_AT_FIRST = 4  # with the typed ones
 
 
@@ -37,7 +37,7 @@ class BatchTab(SteppedTab):
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
         self.added: dict[str, tuple[str, ...]] = {}  # by task
-        self.schedule = Choice("Schedule", SCHEDULES)
+        self.schedule = ButtonGroup("Schedule", SCHEDULES)
         self.schedule.show_choice(SCHEDULES.index("stack"))
         self.schedule.chosen.connect(self.refresh)
         self.entry = QLineEdit(
@@ -66,14 +66,14 @@ class BatchTab(SteppedTab):
             alone = task.ask([task.parse(plain)] * len(task.fields))
         except ParseError as error:
             self.entry.setCursorPosition(error.position - 1)
-            return self.document.trouble.emit(f"Not added: {error}")
+            return self.document.error_message.emit(f"Not added: {error}")
         if model := self.document.model_for(self.suits):
             try:
                 model.check_variables(alone)
             except InputError as error:
-                return self.document.trouble.emit(f"Not added: {error}.")
-        if len(self.more) >= MOST_ADDED:
-            return self.document.trouble.emit(f"The limit is {MOST_ADDED} added rows.")
+                return self.document.error_message.emit(f"Not added: {error}.")
+        if len(self.more) >= MAX_ADDED:
+            return self.document.error_message.emit(f"The limit is {MAX_ADDED} added rows.")
         self.entry.clear()
         self._keep((*self.more, text))
 
@@ -89,14 +89,14 @@ class BatchTab(SteppedTab):
             {"schedule": SCHEDULES[self.schedule.index], "more": self.more}, BatchOptions
         )
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         schedule = SCHEDULES[self.schedule.index]
         return structs.replace(super().save_into(saved), batch=self.more, schedule=schedule)
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         super().restore(saved)
         if saved.batch is not None:
-            self.added[saved.task] = saved.batch[:MOST_ADDED]
+            self.added[saved.task] = saved.batch[:MAX_ADDED]
         if saved.schedule in SCHEDULES:
             self.schedule.show_choice(SCHEDULES.index(saved.schedule))
 

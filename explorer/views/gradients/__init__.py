@@ -35,8 +35,8 @@ class GradientsView(SteppedView):
         return picture
 
     def chosen(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> State:
-        if focus.lit is not None:
-            return State(min(focus.lit_layer, picture.layers - 1), focus.lit)
+        if focus.highlight is not None:
+            return State(min(focus.highlight_layer, picture.layers - 1), focus.highlight)
         if options.position is not None:
             return State(options.layer or 0, options.position)
         reached = picture.reached_at(step_at(focus.playhead))

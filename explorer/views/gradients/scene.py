@@ -24,7 +24,7 @@ from explorer.draw.heat import (
     state_grid,
 )
 from explorer.draw.layout import cell_at, columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_states
 from explorer.draw.timeline import ease, step_number
 from explorer.draw.tree import Shape, TreePicture
@@ -69,8 +69,10 @@ def _layer_name(layer: int) -> str:
     return f"layer {layer}" if layer else "embedding"
 
 
-def _label_beside(ink: Ink, band: QRectF, text: str) -> None:
-    ink.caption(QRectF(band.left() - _MARGIN, band.center().y() - 8, _MARGIN - 8, 16), text, RIGHT)
+def _label_beside(painter: Painter, band: QRectF, text: str) -> None:
+    painter.caption(
+        QRectF(band.left() - _MARGIN, band.center().y() - 8, _MARGIN - 8, 16), text, RIGHT
+    )
 
 
 class GradientPicture:
@@ -148,24 +150,24 @@ class GradientScene:
     chosen: State
     camera: Camera = field(default_factory=Camera)
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
-        ink.panel(BACKWARD_PASS_PANEL, main, self._backward_pass)
-        ink.panel(GRADIENT_PANEL, detail, titled("Selected gradient", "", self._detail))
+        painter.panel(BACKWARD_PASS_PANEL, main, self._backward_pass)
+        painter.panel(GRADIENT_PANEL, detail, titled("Selected gradient", "", self._detail))
 
-    def _backward_pass(self, ink: Ink, card: QRectF) -> None:
+    def _backward_pass(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture
-        inside = ink.card(card, "Backward pass", self._hint(), spare=90)
-        ink.zoom_buttons(card)
+        inside = painter.card(card, "Backward pass", self._hint(), spare=90)
+        painter.zoom_buttons(card)
         legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
-        ink.caption(legend, "gradient size")
+        painter.caption(legend, "gradient size")
         ends = f"{picture.smallest:.1e}", f"{picture.largest:.1e}"
-        paint_scale(ink, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
+        paint_scale(painter, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
         inside.setBottom(inside.bottom() - 22)
         if picture.shape:
-            self._tree(ink, inside, picture.shape)
+            self._tree(painter, inside, picture.shape)
         else:
-            self._by_token(ink, inside)
+            self._by_token(painter, inside)
 
     def _hint(self) -> str:
         trace = self.picture.trace
@@ -178,18 +180,18 @@ class GradientScene:
             hint += f"; with {edits_with_key(trace.side)}"
         return hint
 
-    def _tint(self, ink: Ink, position: int) -> QColor:
-        return colour_of(ink, self.picture.levels[0, position], 0, 1)
+    def _tint(self, painter: Painter, position: int) -> QColor:
+        return colour_of(painter, self.picture.levels[0, position], 0, 1)
 
-    def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
+    def _tree(self, painter: Painter, area: QRectF, shape: Shape) -> None:
         picture = self.picture
 
-        def paint_size(ink: Ink, strip: QRectF, node: int) -> None:
+        def paint_size(painter: Painter, strip: QRectF, node: int) -> None:
             strip = strip.adjusted(0, -1, 0, 2)
-            ink.painter.fillRect(strip, self._tint(ink, node))
+            painter.qt.fillRect(strip, self._tint(painter, node))
             if strip.width() >= 40 and strip.height() >= 8:
                 size = picture.trace.sizes[0, node]
-                paint_number(ink, strip, f"{size:.1e}", self._tint(ink, node), 9)
+                paint_number(painter, strip, f"{size:.1e}", self._tint(painter, node), 9)
 
         done = math.floor(self.playhead)
         next_node = picture.positions - 1 - done  # the nodes are reached from last to first
@@ -200,69 +202,73 @@ class GradientScene:
             decorate=paint_size,
             camera=self.camera,
             active=shape.tree.parents[next_node] if is_under_way else None,
-            lit=self.chosen.position,
-            tint=lambda node: self._tint(ink, node),
+            highlight=self.chosen.position,
+            tint=lambda node: self._tint(painter, node),
             patched=frozenset(position for _, position in picture.patched),
         )
-        tree.paint(ink, area)
+        tree.paint(painter, area)
 
-    def _by_token(self, ink: Ink, area: QRectF) -> None:
+    def _by_token(self, painter: Painter, area: QRectF) -> None:
         """A column for each token: a bar or, for a model with layers, a cell in each."""
         picture = self.picture
         view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
-        axis = TokenAxis(ink, view, self.camera, picture.symbols)
+        axis = TokenAxis(painter, view, self.camera, picture.symbols)
         if picture.route == Route.THROUGH_LAYERS:
             for layer in range(picture.layers):
-                self._layer(ink, axis, layer)
+                self._layer(painter, axis, layer)
         else:
-            self._bars(ink, axis)
-        axis.paint_labels(ink, self.chosen.position)
-        with ink.within(view.adjusted(-2, -2, 2, 2)):
+            self._bars(painter, axis)
+        axis.paint_labels(painter, self.chosen.position)
+        with painter.within(view.adjusted(-2, -2, 2, 2)):
             cell = axis.cell(self._band(view, self.chosen.layer), self.chosen.position)
-            ink.box(cell, None, ink.theme.orange, 2, 2.2)
+            painter.box(cell, None, painter.theme.orange, 2, 2.2)
 
-        def spot(point: QPointF) -> Spot:
+        def hotspot(point: QPointF) -> Hotspot:
             row, position = cell_at(axis.frame, picture.levels.shape, point)
             state = State(picture.layers - 1 - row, position)
             tip = f"{picture.name(state)}  ·  {picture.trace.sizes[state]:.6g}"
-            return Spot(position, tip, ("layer", state.layer))
+            return Hotspot(position, tip, ("layer", state.layer))
 
-        ink.mark(view, spot)
+        painter.add_hotspot(view, hotspot)
         for site, position in picture.patched:
             if position not in axis.in_sight:
                 continue
             if isinstance(site, str):  # counters have no row, so the sign goes by their token
                 paint_patch_sign(
-                    ink, QPointF(axis.cell(view, position).center().x(), view.bottom()), position
+                    painter,
+                    QPointF(axis.cell(view, position).center().x(), view.bottom()),
+                    position,
                 )
             else:
                 cell = axis.cell(self._band(view, site), position)
                 inset = QPointF(min(7, cell.width() / 2), min(7, cell.height() / 2))
-                paint_patch_sign(ink, cell.topLeft() + inset, position)
+                paint_patch_sign(painter, cell.topLeft() + inset, position)
 
     def _band(self, view: QRectF, layer: int) -> QRectF:
         height = view.height() / self.picture.layers
         return QRectF(view.left(), view.bottom() - (layer + 1) * height, view.width(), height - 3)
 
-    def _layer(self, ink: Ink, axis: TokenAxis, layer: int) -> None:
+    def _layer(self, painter: Painter, axis: TokenAxis, layer: int) -> None:
         picture = self.picture
-        theme = ink.theme
+        theme = painter.theme
         band = self._band(axis.view, layer)
-        _label_beside(ink, band, _layer_name(layer))
-        ink.box(band, None, theme.line, 0, dashed=True)
+        _label_beside(painter, band, _layer_name(layer))
+        painter.box(band, None, theme.line, 0, dashed=True)
         step = picture.layers - 1 - layer
-        with ink.within(band, opacity=ease(self.playhead - step)):
+        with painter.within(band, opacity=ease(self.playhead - step)):
             paint_heat(
-                ink, axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1
+                painter, axis.cell(band, 0, picture.positions), picture.levels[layer, None], 0, 1
             )
             if axis.pitch < _ROOM_FOR_A_NUMBER or band.height() < 13:
                 return
             for position in axis.in_sight:
                 size = picture.trace.sizes[layer, position]
-                ground = colour_of(ink, picture.levels[layer, position], 0, 1)
-                paint_number(ink, axis.cell(band, position), f"{size:.1e}" if size else "0", ground)
+                ground = colour_of(painter, picture.levels[layer, position], 0, 1)
+                paint_number(
+                    painter, axis.cell(band, position), f"{size:.1e}" if size else "0", ground
+                )
 
-    def _bars(self, ink: Ink, axis: TokenAxis) -> None:
+    def _bars(self, painter: Painter, axis: TokenAxis) -> None:
         picture = self.picture
         levels = picture.levels[0]
         band = self._band(axis.view, 0)
@@ -274,63 +280,65 @@ class GradientScene:
         for level in (0, 0.5, 1):
             line = QRectF(band.left(), y_of(level), band.width(), 1)
             size = picture.smallest * (picture.largest / picture.smallest) ** level
-            ink.box(line, ink.theme.line, radius=0)
-            _label_beside(ink, line, f"{size:.1e}")
+            painter.box(line, painter.theme.line, radius=0)
+            _label_beside(painter, line, f"{size:.1e}")
 
         gap = axis.pitch * 0.12 if axis.stride == 1 else 0
-        with ink.within(axis.view):
+        with painter.within(axis.view):
             for first in axis.in_sight[:: axis.stride]:
                 position = first + int(levels[first : first + axis.stride].argmax())  # the tallest
                 cell = axis.cell(band, first, axis.stride)
                 bar = cell.adjusted(gap, 0, -gap, 0)
                 bar.setTop(y_of(levels[position]))
                 step = picture.positions - 1 - position
-                ink.painter.setOpacity(ease(self.playhead - step))
-                ink.painter.fillRect(bar, self._tint(ink, position))
+                painter.qt.setOpacity(ease(self.playhead - step))
+                painter.qt.fillRect(bar, self._tint(painter, position))
                 if axis.pitch > 8:
-                    ink.box(bar, None, ink.theme.faint, 0)
+                    painter.box(bar, None, painter.theme.faint, 0)
                 else:  # a pale bar would not show
                     cap = QRectF(bar.left(), bar.top(), bar.width(), 2)
-                    ink.box(cap, ink.theme.muted, radius=0)
+                    painter.box(cap, painter.theme.muted, radius=0)
                 if axis.pitch >= _ROOM_FOR_A_NUMBER:
                     above = QRectF(cell.left(), bar.top() - 15, cell.width(), 14)
                     size = picture.trace.sizes[0, position]
-                    ink.text(above, f"{size:.1e}", ink.theme.muted, 10, CENTRE)
+                    painter.text(above, f"{size:.1e}", painter.theme.muted, 10, CENTRE)
 
-    def _detail(self, ink: Ink, area: QRectF) -> None:
+    def _detail(self, painter: Painter, area: QRectF) -> None:
         trace = self.picture.trace
         gradient = trace.gradients[self.chosen]
-        ink.text(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
+        painter.text(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
         kind = "◆ patched state" if self.chosen in self.picture.patched else "state"
-        ink.caption(cut(area, 18, 4), f"the margin's gradient at this {kind}")
+        painter.caption(cut(area, 18, 4), f"the margin's gradient at this {kind}")
         limit = float(np.abs(gradient).max()) or 1.0
         grid = state_grid(trace.model, gradient)
-        paint_values(ink, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
-        paint_scale(ink, cut(area, 16, 10), -limit, limit)
+        paint_values(painter, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
+        paint_scale(painter, cut(area, 16, 10), -limit, limit)
 
         check = self.picture.checks.get(self.chosen)
-        ink.caption(cut(area, 18), "Its size, found in two ways")
+        painter.caption(cut(area, 18), "Its size, found in two ways")
         slopes = {
             "backward pass": f"{trace.sizes[self.chosen]:.6e}",
             "finite difference": f"{check.finite_difference:.6e}" if check else "…",
         }
         for name, slope in slopes.items():
             band = cut(area, 21)
-            ink.text(band, name, size=12)
-            ink.text(band, slope, size=12, align=RIGHT, mono=True)
+            painter.text(band, name, size=12)
+            painter.text(band, slope, size=12, align=RIGHT, mono=True)
         band = cut(area, 24, 4)
         if check:
-            self._outcome(ink, band, check)
+            self._outcome(painter, band, check)
         if area.height() >= 56:
-            ink.text(area, _METHOD, ink.theme.muted, 11, WRAPPED)
+            painter.text(area, _METHOD, painter.theme.muted, 11, WRAPPED)
 
-    def _outcome(self, ink: Ink, band: QRectF, check: Check) -> None:
+    def _outcome(self, painter: Painter, band: QRectF, check: Check) -> None:
         if check.outcome == Outcome.AGREE:
-            ink.text(band, "✓  they agree", ink.theme.good, 12, bold=True)
-            ink.caption(band, f"relative gap {check.gap:.0e}", RIGHT)
+            painter.text(band, "✓  they agree", painter.theme.good, 12, bold=True)
+            painter.caption(band, f"relative gap {check.gap:.0e}", RIGHT)
         elif check.outcome == Outcome.DIFFER:
-            ink.text(band, "✗  they differ, as they may at a kink", ink.theme.bad, 12, bold=True)
+            painter.text(
+                band, "✗  they differ, as they may at a kink", painter.theme.bad, 12, bold=True
+            )
         elif check.backward == check.finite_difference == 0:
-            ink.text(band, "the answer does not depend on this state", ink.theme.muted, 12)
+            painter.text(band, "the answer does not depend on this state", painter.theme.muted, 12)
         else:
-            ink.text(band, "too small to check: rounding is larger", ink.theme.muted, 12)
+            painter.text(band, "too small to check: rounding is larger", painter.theme.muted, 12)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from explorer.draw.focus import Focus
-from explorer.draw.painter import Scene, Spot
+from explorer.draw.painter import Hotspot, Scene
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.views.base import View
@@ -25,15 +25,15 @@ class GradientsTab(SteppedTab):
         self.canvas.pointed.connect(self._point_at_layer)
 
     def focus(self) -> Focus:
-        return dataclasses.replace(super().focus(), lit_layer=self._layer)
+        return dataclasses.replace(super().focus(), highlight_layer=self._layer)
 
     @property
     def chosen(self) -> State:
         return self.view.chosen(self.picture, self.shown_options, self.focus())
 
-    def _point_at_layer(self, spot: Spot | None) -> None:
-        if spot and spot.action:
-            self.act(*spot.action)
+    def _point_at_layer(self, hotspot: Hotspot | None) -> None:
+        if hotspot and hotspot.action:
+            self.act(*hotspot.action)
 
     def act(self, name: str, *arguments: Any) -> None:
         if name == "layer":

@@ -13,7 +13,7 @@ from engine.analysis.meanings import Mark, Meanings
 from engine.trees.tree import Tree
 from explorer.draw.focus import Focus
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, titled
 
 KEY_PANEL = Panel(
     "key",
@@ -34,7 +34,7 @@ NEAREST_PANEL = Panel(
     tells_answer=True,
 )
 
-_MOST_LABELS = 12
+_MAX_LABELS = 12
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
 _REACH = 10  # pixels, within which the mouse finds a point
 _MARKERS = (  # so that colour is not the only sign
@@ -87,7 +87,7 @@ class MeaningsPicture:
                 if root.meaning in counts:
                     styles.setdefault(root.meaning, root.side)
         else:
-            labels = sorted((label for label, _ in counts.most_common(_MOST_LABELS)), key=str)
+            labels = sorted((label for label, _ in counts.most_common(_MAX_LABELS)), key=str)
             styles = {label: number for number, label in enumerate(labels)}
         groups = []
         for meaning in sorted(styles, key=styles.__getitem__):
@@ -132,20 +132,20 @@ class MeaningsPicture:
         return rows
 
 
-def _marker(ink: Ink, x: float, y: float, style: int, size: float) -> None:
+def _marker(painter: Painter, x: float, y: float, style: int, size: float) -> None:
     shape = _MARKERS[style % len(_MARKERS)]
     corners = [QPointF(x + dx * size, y + dy * size) for dx, dy in shape]
-    ink.painter.drawPolygon(QPolygonF(corners))
+    painter.qt.drawPolygon(QPolygonF(corners))
 
 
-def _group_colour(ink: Ink, group: Group) -> str:
+def _group_colour(painter: Painter, group: Group) -> str:
     if group.valence is None:
-        return _colour(ink, group.style)
-    return ink.theme.strong_valence(group.valence)
+        return _colour(painter, group.style)
+    return painter.theme.strong_valence(group.valence)
 
 
-def _colour(ink: Ink, style: int) -> str:
-    return ink.theme.series[style % len(ink.theme.series)]
+def _colour(painter: Painter, style: int) -> str:
+    return painter.theme.series[style % len(painter.theme.series)]
 
 
 @dataclass
@@ -155,16 +155,18 @@ class MeaningsScene:
     pointed: int | None = None  # a row
 
     def __post_init__(self) -> None:
-        lit = self.focus.lit_side, self.focus.lit_node
-        marks = [mark for mark in self.picture.meanings.marks if (mark.side, mark.node) == lit]
+        highlight = self.focus.highlight_side, self.focus.highlight_node
+        marks = [
+            mark for mark in self.picture.meanings.marks if (mark.side, mark.node) == highlight
+        ]
         self.chosen = marks[0] if marks else self.picture.roots[self.picture.side]
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         key, main, neighbours = columns(area, max(190, area.width() * 0.18), 0, area.width() * 0.3)
         hint = "untrained weights" if self.picture.is_untrained else ""
-        ink.panel(KEY_PANEL, key, titled("Key", hint, self._key))
-        ink.panel(MAP_PANEL, main, self._map_card)
-        ink.panel(
+        painter.panel(KEY_PANEL, key, titled("Key", hint, self._key))
+        painter.panel(MAP_PANEL, main, self._map_card)
+        painter.panel(
             NEAREST_PANEL,
             neighbours,
             titled("Nearest", hint or "by the whole state", self._neighbours),
@@ -172,20 +174,20 @@ class MeaningsScene:
 
     # The map
 
-    def _map_card(self, ink: Ink, card: QRectF) -> None:
+    def _map_card(self, painter: Painter, card: QRectF) -> None:
         population = self.picture.population
         hint = f"{len(population.inputs):,} {population.described}"
         if variables := ", ".join(self.picture.variables):
             hint += f" over {self.picture.meanings.trace.question.in_own_names(variables)}"
         title = "Map of untrained weights" if self.picture.is_untrained else "Map"
-        inside = ink.card(card, title, hint, spare=90)
-        ink.zoom_buttons(card)
-        self._map(ink, inside)
+        inside = painter.card(card, title, hint, spare=90)
+        painter.zoom_buttons(card)
+        self._map(painter, inside)
 
-    def _map(self, ink: Ink, area: QRectF) -> None:
+    def _map(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
         frame = self.focus.camera.frame(area)
-        ink.zoomable = area, frame
+        painter.zoomable = area, frame
         marks = picture.meanings.marks
         everything = np.concatenate([picture.map.points, [mark.point for mark in marks]])
         low, high = everything.min(0), everything.max(0)
@@ -195,87 +197,93 @@ class MeaningsScene:
         placed = middle + (everything - (low + high) / 2) * scale
         points, mark_points = np.split(placed, [len(picture.map.points)])
 
-        def nearest(at: QPointF) -> Spot | None:
+        def nearest(at: QPointF) -> Hotspot | None:
             distances = np.hypot(*(points - (at.x(), at.y())).T)
             row = int(distances.argmin())
-            return self._spot(row) if distances[row] < _REACH else None
+            return self._hotspot(row) if distances[row] < _REACH else None
 
-        with ink.within(area):
-            ink.mark(area, nearest)
-            self._points(ink, points)
-            self._rings(ink, points, mark_points[marks.index(self.chosen)])
-            taken = self._marks(ink, mark_points)
+        with painter.within(area):
+            painter.add_hotspot(area, nearest)
+            self._points(painter, points)
+            self._rings(painter, points, mark_points[marks.index(self.chosen)])
+            taken = self._marks(painter, mark_points)
             for group in picture.groups:
                 x, y = np.median(points[group.rows], 0)
-                _label(ink, x, y, group.name, taken, _group_colour(ink, group))
+                _label(painter, x, y, group.name, taken, _group_colour(painter, group))
 
-    def _spot(self, row: int) -> Spot:
+    def _hotspot(self, row: int) -> Hotspot:
         picture = self.picture
         kind = "means" if picture.variables else f"{picture.population.kind}:"
         field = picture.task.fields[picture.side]
         lines = picture.name(row)[:200], f"{kind} {picture.meaning_name(row)}"
-        return Spot(tip="\n".join([*lines, f"A click loads it as {field}."]), action=("load", row))
+        return Hotspot(
+            tip="\n".join([*lines, f"A click loads it as {field}."]), action=("load", row)
+        )
 
-    def _points(self, ink: Ink, points: np.ndarray) -> None:
-        grey = QColor(ink.theme.faint)
+    def _points(self, painter: Painter, points: np.ndarray) -> None:
+        grey = QColor(painter.theme.faint)
         grey.setAlphaF(0.75)
-        ink.painter.setPen(QPen(grey, 4, c=Qt.PenCapStyle.RoundCap))
+        painter.qt.setPen(QPen(grey, 4, c=Qt.PenCapStyle.RoundCap))
         # Points that fall on one pixel are drawn once.
         others = np.unique(points[~self.picture.is_grouped].round(), axis=0)
-        ink.painter.drawPoints(QPolygonF([QPointF(x, y) for x, y in others.tolist()]))
-        ink.pen(None)
+        painter.qt.drawPoints(QPolygonF([QPointF(x, y) for x, y in others.tolist()]))
+        painter.pen(None)
         for group in self.picture.groups:
-            ink.painter.setBrush(QColor(_group_colour(ink, group)))
+            painter.qt.setBrush(QColor(_group_colour(painter, group)))
             for x, y in np.unique(points[group.rows].round(), axis=0).tolist():
-                _marker(ink, x, y, group.style, 2.8)
+                _marker(painter, x, y, group.style, 2.8)
 
-    def _rings(self, ink: Ink, points: np.ndarray, chosen: np.ndarray) -> None:
+    def _rings(self, painter: Painter, points: np.ndarray, chosen: np.ndarray) -> None:
         """A line to each neighbour, and a ring round all that mean what is pointed at."""
-        ink.pen(ink.theme.muted, 0.8)
+        painter.pen(painter.theme.muted, 0.8)
         for row, _ in self.chosen.neighbours:
-            ink.painter.drawLine(QPointF(*chosen), QPointF(*points[row]))
+            painter.qt.drawLine(QPointF(*chosen), QPointF(*points[row]))
         if self.pointed is None or self.pointed >= len(points):
             return
         alike = self.picture.rows_meaning[self.picture.population.meanings[self.pointed]]
         for x, y in np.unique(points[alike].round(), axis=0).tolist():
-            ink.box(QRectF(x - 4, y - 4, 8, 8), None, ink.theme.text, 4, 0.8)
+            painter.box(QRectF(x - 4, y - 4, 8, 8), None, painter.theme.text, 4, 0.8)
         x, y = points[self.pointed]
-        ink.box(QRectF(x - 7, y - 7, 14, 14), None, ink.theme.blue, 7, 2)
+        painter.box(QRectF(x - 7, y - 7, 14, 14), None, painter.theme.blue, 7, 2)
 
-    def _marks(self, ink: Ink, points: np.ndarray) -> list[QRectF]:
+    def _marks(self, painter: Painter, points: np.ndarray) -> list[QRectF]:
         """The typed inputs and their parts. Returns the places that they and their names take."""
         picture = self.picture
-        theme = ink.theme
+        theme = painter.theme
         placed = list(zip(picture.meanings.marks, points.tolist(), strict=True))
         placed.sort(key=lambda each: each[0] in picture.roots)  # whole inputs go on top
         taken: list[QRectF] = []
         for mark, (x, y) in placed:
-            colour = _colour(ink, mark.side)
+            colour = _colour(painter, mark.side)
             is_root = mark in picture.roots
             if is_root and mark.side and taken[-1].contains(x, y):  # B would hide A
                 x = taken[-1].right() + 6
             radius = 10 if is_root else 5
             disc = QRectF(x - radius, y - radius, 2 * radius, 2 * radius)
             if is_root:
-                ink.box(disc, colour, theme.card, radius, 2)
-                ink.text(disc, picture.task.fields[mark.side][:1], theme.card, 12, CENTRE, True)
+                painter.box(disc, colour, theme.card, radius, 2)
+                painter.text(disc, picture.task.fields[mark.side][:1], theme.card, 12, CENTRE, True)
             else:
-                ink.box(disc, theme.card, colour, radius, 2)
+                painter.box(disc, theme.card, colour, radius, 2)
             if mark is self.chosen:
-                ink.box(disc.adjusted(-2.5, -2.5, 2.5, 2.5), None, theme.text, radius + 2.5, 1.4)
-            ink.mark(disc, Spot(mark.node, picture.mark_name(mark), side=mark.side, is_typed=True))
+                painter.box(
+                    disc.adjusted(-2.5, -2.5, 2.5, 2.5), None, theme.text, radius + 2.5, 1.4
+                )
+            painter.add_hotspot(
+                disc, Hotspot(mark.node, picture.mark_name(mark), side=mark.side, is_typed=True)
+            )
             taken.append(disc)
         named = set()
         for mark, (x, y) in placed:
             name = picture.mark_name(mark)
             if mark not in picture.roots and name not in named:
                 named.add(name)
-                _label(ink, x, y, name, taken)
+                _label(painter, x, y, name, taken)
         return taken
 
     # The panels
 
-    def _key(self, ink: Ink, area: QRectF) -> None:
+    def _key(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
         found = picture.map
         kind = picture.population.kind
@@ -288,69 +296,73 @@ class MeaningsScene:
                 about += f" (untrained, {control:.0%})"
             facts.append((f"{found.alike_nearest:.0%}", about))
         for figure, about in facts:
-            ink.text(cut(area, 22), figure, size=17, bold=True)
-            ink.paragraph(area, about, ink.theme.muted, 11, gap=6)
+            painter.text(cut(area, 22), figure, size=17, bold=True)
+            painter.paragraph(area, about, painter.theme.muted, 11, gap=6)
 
         heading = f"By true {kind}" if picture.population.is_true else f"By {kind}"
-        ink.caption(cut(area, 20), heading)
+        painter.caption(cut(area, 20), heading)
         others = int((~picture.is_grouped).sum())
         pitch = min(19, area.height() / (len(picture.groups) + 2))
         for group in picture.groups:
             band = cut(area, pitch)
-            ink.pen(None)
-            ink.painter.setBrush(QColor(_group_colour(ink, group)))
-            _marker(ink, band.left() + 6, band.center().y(), group.style, 4)
-            ink.text(band.adjusted(20, 0, -34, 0), group.name, size=12)
-            ink.caption(band, f"{len(group.rows):,}", RIGHT)
+            painter.pen(None)
+            painter.qt.setBrush(QColor(_group_colour(painter, group)))
+            _marker(painter, band.left() + 6, band.center().y(), group.style, 4)
+            painter.text(band.adjusted(20, 0, -34, 0), group.name, size=12)
+            painter.caption(band, f"{len(group.rows):,}", RIGHT)
         if others:
             band = cut(area, pitch)
-            ink.box(QRectF(band.left() + 3, band.center().y() - 3, 6, 6), ink.theme.faint, radius=3)
-            ink.text(band.adjusted(20, 0, 0, 0), "others", size=12)
-            ink.caption(band, f"{others:,}", RIGHT)
+            painter.box(
+                QRectF(band.left() + 3, band.center().y() - 3, 6, 6), painter.theme.faint, radius=3
+            )
+            painter.text(band.adjusted(20, 0, 0, 0), "others", size=12)
+            painter.caption(band, f"{others:,}", RIGHT)
         band = cut(area, pitch)
-        ink.box(QRectF(band.left() + 2, band.center().y() - 4, 8, 8), None, _colour(ink, 0), 4, 2)
+        painter.box(
+            QRectF(band.left() + 2, band.center().y() - 4, 8, 8), None, _colour(painter, 0), 4, 2
+        )
         left_out = picture.meanings.parts_left_out
         parts = f"parts ({left_out:,} left out)" if left_out else "parts of the input"
-        ink.text(band.adjusted(20, 0, 0, 0), parts, size=12)
+        painter.text(band.adjusted(20, 0, 0, 0), parts, size=12)
 
-    def _neighbours(self, ink: Ink, area: QRectF) -> None:
+    def _neighbours(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
-        theme = ink.theme
-        ink.text(cut(area, 24, 2), f"to  {picture.mark_name(self.chosen)}", size=15, bold=True)
+        theme = painter.theme
+        painter.text(cut(area, 24, 2), f"to  {picture.mark_name(self.chosen)}", size=15, bold=True)
         heading = cut(area, 18)
         truth = "true relation" if picture.variables else picture.population.kind
-        ink.caption(heading, f"Input, and its {truth}")
-        ink.caption(heading, "distance", RIGHT)
+        painter.caption(heading, f"Input, and its {truth}")
+        painter.caption(heading, "distance", RIGHT)
         pitch = max(18, min(32, (area.height() - 18) / max(1, len(self.chosen.neighbours))))
         room_for = int((area.height() - 18) / pitch + 1e-6)
         for row, distance in self.chosen.neighbours[:room_for]:
             band = cut(area, pitch)
             if row == self.pointed:
-                ink.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
+                painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
             relation = picture.relation(self.chosen, row)
             is_alike = picture.population.meanings[row] == self.chosen.meaning
-            width = min(120, ink.width_of(relation, 11)) + 46
-            ink.text(band.adjusted(0, 0, -width - 6, 0), picture.name(row), size=12)
+            width = min(120, painter.width_of(relation, 11)) + 46
+            painter.text(band.adjusted(0, 0, -width - 6, 0), picture.name(row), size=12)
             place = band.adjusted(band.width() - width, 0, -42, 0)
-            ink.text(place, relation, theme.good if is_alike else theme.muted, 11, RIGHT)
-            ink.caption(band, f"{distance:.2f}", RIGHT)
-            ink.mark(band, self._spot(row))
+            painter.text(place, relation, theme.good if is_alike else theme.muted, 11, RIGHT)
+            painter.caption(band, f"{distance:.2f}", RIGHT)
+            painter.add_hotspot(band, self._hotspot(row))
         footer = "A distance of 1 is that of two inputs taken at random."
         if picture.variables and picture.meanings.trace.question.variables > len(picture.variables):
             footer = "The input has variables that the map lacks."
-        ink.caption(cut(area, 18), footer)
+        painter.caption(cut(area, 18), footer)
 
 
 def _label(
-    ink: Ink, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
+    painter: Painter, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
 ) -> None:
     """Beside a point, on the first side where it covers nothing in `taken`; else not at all."""
-    width = min(ink.width_of(text, 11), 130) + 6
+    width = min(painter.width_of(text, 11), 130) + 6
     for dx, dy in ((8, -7), (-8 - width, -7), (-width / 2, -22), (-width / 2, 8)):
         place = QRectF(x + dx, y + dy, width, 14)
-        is_inside = ink.painter.clipBoundingRect().contains(place)
+        is_inside = painter.qt.clipBoundingRect().contains(place)
         if is_inside and not any(place.intersects(other) for other in taken):
-            with ink.within(opacity=0.9):
-                ink.box(place, ink.theme.card, edge, radius=3)
-            ink.text(place, text, size=11, align=CENTRE)
+            with painter.within(opacity=0.9):
+                painter.box(place, painter.theme.card, edge, radius=3)
+            painter.text(place, text, size=11, align=CENTRE)
             return taken.append(place)

@@ -6,10 +6,10 @@ from msgspec import structs
 
 from engine.inference.trained import Trained
 from engine.trees.tree import Tree
-from explorer.draw.painter import Spot
+from explorer.draw.painter import Hotspot
 from explorer.state.document import Document
-from explorer.state.stored import Saved
-from explorer.ui.controls import STRETCH, Choice, label, row
+from explorer.state.stored import SavedState
+from explorer.ui.controls import STRETCH, ButtonGroup, label, row
 from explorer.views.base import View
 from explorer.views.meanings import MeaningsOptions
 from explorer.views.tab import TraceTab
@@ -21,7 +21,7 @@ class MeaningsTab(TraceTab):
         self._pointed: int | None = None
         # A point that is loaded may have fewer variables, and the map should stay as it is.
         self._variables_for: dict[tuple[str, ...], tuple[str, ...]] = {}  # by the loaded texts
-        self.weights = Choice("Weights", ("Trained", "Untrained"))
+        self.weights = ButtonGroup("Weights", ("Trained", "Untrained"))
         advice = label("Inputs that the model takes to mean the same lie together.")
         self.rows.insertLayout(0, row(label("Weights"), self.weights, STRETCH, advice))
         self.weights.chosen.connect(lambda _: self.refresh())
@@ -35,15 +35,15 @@ class MeaningsTab(TraceTab):
     def _is_untrained(self) -> bool:
         return self.weights.index == 1
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         return structs.replace(saved, untrained=self._is_untrained)
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         self.weights.show_choice(int(saved.untrained))
         self._variables_for = {}
 
-    def _ring_point(self, spot: Spot | None) -> None:
-        point = spot.action[1] if spot and spot.action[:1] == ("load",) else None
+    def _ring_point(self, hotspot: Hotspot | None) -> None:
+        point = hotspot.action[1] if hotspot and hotspot.action[:1] == ("load",) else None
         if point != self._pointed:
             self._pointed = point
             self.canvas.update()

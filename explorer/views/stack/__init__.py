@@ -9,7 +9,7 @@ from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.draw.focus import Camera, Focus
 from explorer.draw.painter import Scene
-from explorer.views.base import Options, Shown, SteppedView
+from explorer.views.base import Options, SteppedView, TraceSide
 from explorer.views.stack.by_hand import BuiltPicture, BuiltScene
 from explorer.views.stack.layouts import InsideScene, PairPicture, PairScene
 from explorer.views.stack.scene import StackPicture, StackScene
@@ -25,23 +25,18 @@ class StackOptions(Options, frozen=True):
     unit: int | None = None  # whose numbers are written out there
     binary: bool = False  # the tree that the model computes on, not the one that was written
     moves: str | None = None  # build the tree by hand: S shifts and R reduces, as in "SSR"
-
-
-class KeyedOptions(StackOptions, frozen=True):
-    """The window's options, which may hold a lesson's key for the tree that is built."""
-
-    key: tuple[str, ...] = ()
+    true_tree: tuple[str, ...] = ()  # a lesson's answer key, to compare that tree with
 
 
 def _scene_of(
-    picture: Single, playhead: float, lit: int | None, camera: Camera, binary: bool
+    picture: Single, playhead: float, highlight: int | None, camera: Camera, binary: bool
 ) -> StackScene | SequenceScene:
     playhead = min(playhead, picture.positions)
     if isinstance(picture, SequencePicture):
-        return SequenceScene(picture, playhead, lit, camera)
+        return SequenceScene(picture, playhead, highlight, camera)
     if isinstance(picture, BuiltPicture):
         return BuiltScene(picture, playhead, None, camera)
-    return StackScene(picture, playhead, lit, camera, binary)
+    return StackScene(picture, playhead, highlight, camera, binary)
 
 
 class StackView(SteppedView):
@@ -56,21 +51,20 @@ class StackView(SteppedView):
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
         probe = fit_probe(trace.model) if options.probe and can_probe(trace.model) else None
         if options.moves is not None:
-            key = options.key if isinstance(options, KeyedOptions) else ()
-            return BuiltPicture(Built(trace, side, options.moves.upper(), key), probe)
+            return BuiltPicture(Built(trace, side, options.moves.upper(), options.true_tree), probe)
         states = trace_stack(trace, side)
         if Offer.STACK not in trace.model.offers:
             return SequencePicture(states)
         return StackPicture(states, probe)
 
-    def pair(self, first: Shown, second: Shown, options: StackOptions) -> PairPicture:
+    def pair(self, first: TraceSide, second: TraceSide, options: StackOptions) -> PairPicture:
         panes = [self.picture(*shown, StackOptions(probe=False)) for shown in (first, second)]
         return PairPicture(panes, (first.trace, second.trace))
 
     def scene(self, picture: Picture, options: StackOptions, focus: Focus) -> Scene:
         if isinstance(picture, PairPicture):
             return self._pair_scene(picture, options, focus)
-        scene = _scene_of(picture, focus.playhead, focus.lit, focus.camera, options.binary)
+        scene = _scene_of(picture, focus.playhead, focus.highlight, focus.camera, options.binary)
         if isinstance(picture, BuiltPicture):
             return scene
         if options.inside or focus.playhead > picture.positions:
@@ -78,11 +72,11 @@ class StackView(SteppedView):
         return scene
 
     def _pair_scene(self, picture: PairPicture, options: StackOptions, focus: Focus) -> Scene:
-        lit_in_panes = focus.lit, focus.lit_in(picture.sides[1])
+        highlights = focus.highlight, focus.highlight_in(picture.sides[1])
         scenes = []
-        for number, (pane, lit) in enumerate(zip(picture.panes, lit_in_panes, strict=True)):
+        for number, (pane, highlight) in enumerate(zip(picture.panes, highlights, strict=True)):
             playhead = picture.playhead_of(number, focus.playhead)
-            scenes.append(_scene_of(pane, playhead, lit, focus.camera, options.binary))
+            scenes.append(_scene_of(pane, playhead, highlight, focus.camera, options.binary))
         into_verdict = focus.playhead - picture.positions
         if picture.meeting and into_verdict > 0:
             return InsideScene(scenes[0], picture.panes[0].positions + into_verdict, options.unit)

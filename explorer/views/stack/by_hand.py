@@ -8,7 +8,7 @@ from engine.analysis.by_hand import Built
 from engine.analysis.probe import Probe
 from engine.inference.verdict import Verdict
 from explorer.draw.layout import cut
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 from explorer.views.stack.scene import StackPicture, StackScene
 
 
@@ -63,29 +63,29 @@ class BuiltPicture(StackPicture):
 class BuiltScene(StackScene):
     picture: BuiltPicture
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
-        def unlinked(spot: Spot) -> Spot:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        def unlinked(hotspot: Hotspot) -> Hotspot:
             """These nodes are not the typed tree's, so they light nothing up elsewhere."""
-            return spot._replace(node=None)
+            return hotspot._replace(node=None)
 
-        with ink.changing_spots(unlinked):
-            super().__call__(ink, area)
+        with painter.changing_hotspots(unlinked):
+            super().__call__(painter, area)
 
-    def _tree(self, ink: Ink, card: QRectF) -> None:
+    def _tree(self, painter: Painter, card: QRectF) -> None:
         built = self.picture.built
         hint = f"a red edge: not in the {self.picture.compared_with} one"
-        inside = ink.card(card, "Your tree", hint, spare=90)
-        ink.zoom_buttons(card)
+        inside = painter.card(card, "Your tree", hint, spare=90)
+        painter.zoom_buttons(card)
         if built.is_finished and self.done == self.picture.steps:
             what, answers = self.picture.outcome
             if built.is_beside_guess:  # neither a tick nor a cross
-                ink.text(cut(inside, 18), what, size=12, bold=True)
+                painter.text(cut(inside, 18), what, size=12, bold=True)
             else:
-                ink.judgement(cut(inside, 18), built.is_true_tree, what)
-            if ink.hides_answers:
+                painter.right_or_wrong(cut(inside, 18), built.is_true_tree, what)
+            if painter.hides_answers:
                 answers = ""
-            ink.paragraph(inside, answers, size=12, gap=4)
+            painter.paragraph(inside, answers, size=12, gap=4)
         wrong = [node for node in range(self.done) if built.side.twins[node] is None]
-        tree = self._tree_picture(ink)
+        tree = self._tree_picture(painter)
         tree.valences = None  # here red must mean only one thing
-        dataclasses.replace(tree, wrong=frozenset(wrong), shows_plan=False).paint(ink, inside)
+        dataclasses.replace(tree, wrong=frozenset(wrong), shows_plan=False).paint(painter, inside)

@@ -11,7 +11,7 @@ from engine.inference.trace import Trace
 from explorer.draw.equations import INSIDE_PANEL, paint_opened
 from explorer.draw.heat import paint_values, state_grid
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import WRAPPED, Ink, Panel, titled
+from explorer.draw.painter import WRAPPED, Painter, Panel, titled
 from explorer.draw.timeline import step_at, step_number
 from explorer.views.base import pane_names
 from explorer.views.stack.scene import StackPicture, StackScene
@@ -37,8 +37,8 @@ class InsideScene:
         self.step = step_at(self.playhead)
         self.phase = self.playhead - self.step
         self.is_verdict = self.step == self.scene.picture.positions
-        if self.scene.lit is not None and not self.is_verdict:
-            self.step, self.phase = self.scene.lit, 1.0
+        if self.scene.highlight is not None and not self.is_verdict:
+            self.step, self.phase = self.scene.highlight, 1.0
 
     @property
     def opened(self) -> Opened | None:
@@ -46,18 +46,18 @@ class InsideScene:
             return self.scene.picture.verdict
         return self.scene.picture.opened(self.step) if self.step >= 0 else None
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         overview, card = columns(area, area.width() * (0.3 if area.width() > 1100 else 0.22), 0)
-        self.scene.overview(ink, overview)
-        ink.panel(INSIDE_PANEL, card, self._inside)
+        self.scene.overview(painter, overview)
+        painter.panel(INSIDE_PANEL, card, self._inside)
 
-    def _inside(self, ink: Ink, card: QRectF) -> None:
+    def _inside(self, painter: Painter, card: QRectF) -> None:
         if self.step < 0:
-            ink.advice(ink.card(card, "Inside"), "Step on, or point at a step on the left.")
+            painter.advice(painter.card(card, "Inside"), "Step on, or point at a step on the left.")
         elif self.is_verdict and self.opened is None:
-            ink.note(ink.card(card, "Inside"), "Working…")
+            painter.note(painter.card(card, "Inside"), "Working…")
         else:
-            paint_opened(ink, card, self.opened, self.unit, self.phase)
+            paint_opened(painter, card, self.opened, self.unit, self.phase)
 
 
 class PairPicture:
@@ -115,67 +115,69 @@ class PairScene:
     scenes: list[StackScene | SequenceScene]
     playhead: float
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
         width = (area.width() - _MIDDLE - 20) / 2
         left, middle, right = columns(area, width, _MIDDLE, 0)
-        with ink.standing_for(picture.sides[1].index, picture.sides[1].nodes):
-            self.scenes[1].pane(ink, right, picture.names[1])
-        self.scenes[0].pane(ink, left, picture.names[0])
-        ink.panel(LATEST_STATES_PANEL, middle, titled("Latest states", "", self._middle))
+        with painter.mapping_hotspots(picture.sides[1].index, picture.sides[1].nodes):
+            self.scenes[1].pane(painter, right, picture.names[1])
+        self.scenes[0].pane(painter, left, picture.names[0])
+        painter.panel(LATEST_STATES_PANEL, middle, titled("Latest states", "", self._middle))
 
-    def _middle(self, ink: Ink, area: QRectF) -> None:
+    def _middle(self, painter: Painter, area: QRectF) -> None:
         for number in range(2):
-            self._state(ink, area, number)
+            self._state(painter, area, number)
         if self.playhead < self.picture.positions:
             return
         if self.picture.meeting:
-            self._meeting(ink, area)
+            self._meeting(painter, area)
         else:
-            self._answers(ink, area)
+            self._answers(painter, area)
 
-    def _state(self, ink: Ink, area: QRectF, number: int) -> None:
+    def _state(self, painter: Painter, area: QRectF, number: int) -> None:
         trace = self.picture.panes[number].trace
         position = int(self.picture.playhead_of(number, self.playhead)) - 1
-        ink.caption(cut(area, 16), self.picture.names[number])
+        painter.caption(cut(area, 16), self.picture.names[number])
         name = cut(area, 20)
         strip = cut(area, 34, 10)
         if position < 0:
-            return ink.box(strip, None, ink.theme.line, 0, dashed=True)
+            return painter.box(strip, None, painter.theme.line, 0, dashed=True)
         sign = "◆ " if position in self.picture.panes[number].patched else ""
-        ink.text(name, sign + trace.side.name(position), bold=True)
+        painter.text(name, sign + trace.side.name(position), bold=True)
         limit = self.picture.panes[0 if self.picture.meeting else number].trace.limit
-        paint_values(ink, strip, state_grid(trace.model, trace.states[position]), -limit, limit)
+        paint_values(painter, strip, state_grid(trace.model, trace.states[position]), -limit, limit)
 
-    def _meeting(self, ink: Ink, area: QRectF) -> None:
+    def _meeting(self, painter: Painter, area: QRectF) -> None:
         assert self.picture.meeting
-        theme = ink.theme
+        theme = painter.theme
         distance, usual = self.picture.meeting
-        ink.text(cut(area, 22), "How far apart?", size=12, bold=True)
+        painter.text(cut(area, 22), "How far apart?", size=12, bold=True)
         bars = [("A and B", distance, theme.orange)]
         if usual is not None:
             bars.append(("their parts, on average", usual, theme.faint))
         longest = max(distance, usual or 0) or 1.0
         for name, value, colour in bars:
-            ink.caption(cut(area, 16), f"{name}: {value:.2f}")
-            ink.bar(cut(area, 14, 3), value / longest, colour)
+            painter.caption(cut(area, 16), f"{name}: {value:.2f}")
+            painter.bar(cut(area, 14, 3), value / longest, colour)
         truth = self.picture.verdicts[0].truth
         if truth is not None:
             describe = self.picture.sides[0].model.task.notation.describe
             cut(area, 8)
-            ink.caption(cut(area, 16), "In truth")
-            ink.text(area, describe(truth), size=13, align=WRAPPED, bold=True)
+            painter.caption(cut(area, 16), "In truth")
+            painter.text(area, describe(truth), size=13, align=WRAPPED, bold=True)
 
-    def _answers(self, ink: Ink, area: QRectF) -> None:
-        theme = ink.theme
+    def _answers(self, painter: Painter, area: QRectF) -> None:
+        theme = painter.theme
         if step_at(self.playhead) < self.picture.positions:
-            return ink.advice(area, "One more step gives their verdicts.")
+            return painter.advice(area, "One more step gives their verdicts.")
         describe = self.picture.sides[0].model.task.notation.describe
         for name, verdict in zip(self.picture.names, self.picture.verdicts, strict=True):
             sign, colour = "", theme.blue
             if verdict.truth is not None:
                 is_right = verdict.prediction == verdict.truth
                 sign, colour = ("✓ ", theme.good) if is_right else ("✗ ", theme.bad)
-            ink.caption(cut(area, 16), f"{name}, {verdict.confidence:.0%} sure")
-            ink.text(cut(area, 20), sign + describe(verdict.prediction or ""), colour, bold=True)
-            ink.bar(cut(area, 12, 10), verdict.confidence, colour)
+            painter.caption(cut(area, 16), f"{name}, {verdict.confidence:.0%} sure")
+            painter.text(
+                cut(area, 20), sign + describe(verdict.prediction or ""), colour, bold=True
+            )
+            painter.bar(cut(area, 12, 10), verdict.confidence, colour)

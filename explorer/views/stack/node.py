@@ -10,7 +10,7 @@ from engine.analysis.stack import StackTrace
 from engine.inference.trained import Trained
 from explorer.draw.heat import paint_scale, paint_values, state_grid
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Spot
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import patched_positions
 
 _LINE = 11  # of headings, for one variable
@@ -33,11 +33,11 @@ class TruthTables:
     probe: Probe
     node: int
 
-    def paint(self, ink: Ink, area: QRectF) -> None:
+    def paint(self, painter: Painter, area: QRectF) -> None:
         tables = self.tables
         truth = tables.truth[self.node]
         rows, across = truth.shape
-        longest_name = max(ink.width_of(f"{name} →", 10) for name in tables.column_names)
+        longest_name = max(painter.width_of(f"{name} →", 10) for name in tables.column_names)
         margin = max(_LETTER * len(tables.row_names), min(longest_name, 46)) + 5
         half = (area.width() - margin - 10) / 2
         width = min(44, half / across)
@@ -47,89 +47,97 @@ class TruthTables:
 
         block = cut(area, 18 + headings + rows * height)
         left, right = columns(block.adjusted(margin, 0, 0, 0), half, 0)
-        self._variables(ink, QRectF(block.left(), block.top() + 18, margin - 4, 0), height)
+        self._variables(painter, QRectF(block.left(), block.top() + 18, margin - 4, 0), height)
         for place, title, values in (
             (left, "True meaning", truth),
             (right, "From the vector", tables.reading[self.node] > 0),
         ):
-            ink.caption(cut(place, 18).adjusted(0, 0, 10, 0), title)
-            self._column_headings(ink, place, width, across)
-            self._cells(ink, place, width, height, values)
+            painter.caption(cut(place, 18).adjusted(0, 0, 10, 0), title)
+            self._column_headings(painter, place, width, across)
+            self._cells(painter, place, width, height, values)
         if tables.row_names:
-            ink.caption(cut(area, 15), f"rows: {', '.join(tables.row_names)}")
-        self._agreement(ink, cut(area, 20))
-        self._probe_scores(ink, cut(area, 15))
+            painter.caption(cut(area, 15), f"rows: {', '.join(tables.row_names)}")
+        self._agreement(painter, cut(area, 20))
+        self._probe_scores(painter, cut(area, 15))
 
-    def _variables(self, ink: Ink, margin: QRectF, height: float) -> None:
+    def _variables(self, painter: Painter, margin: QRectF, height: float) -> None:
         """Down the left: the name of each line of headings, and then each row's values."""
-        muted = ink.theme.muted
+        muted = painter.theme.muted
         for name in self.tables.column_names:
-            ink.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
+            painter.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
         count = len(self.tables.row_names)
         for row in range(2**count):
             band = cut(margin, height).adjusted(0, 0, 0, -2)
             if height >= 8:
                 size = min(10, int(height))
-                ink.text(band, _values(row, count), muted, size, RIGHT, mono=True)
+                painter.text(band, _values(row, count), muted, size, RIGHT, mono=True)
 
-    def _column_headings(self, ink: Ink, area: QRectF, width: float, across: int) -> None:
+    def _column_headings(self, painter: Painter, area: QRectF, width: float, across: int) -> None:
         """Off the top of `area`."""
         count = len(self.tables.column_names)
         for variable in range(count):
             band = cut(area, _LINE)
             for column in range(across):
                 cell = QRectF(band.left() + column * width, band.top(), width - 2, _LINE)
-                ink.text(cell, _values(column, count)[variable], ink.theme.muted, 10, CENTRE)
+                painter.text(
+                    cell, _values(column, count)[variable], painter.theme.muted, 10, CENTRE
+                )
 
     def _cells(
-        self, ink: Ink, area: QRectF, width: float, height: float, values: np.ndarray
+        self, painter: Painter, area: QRectF, width: float, height: float, values: np.ndarray
     ) -> None:
-        theme = ink.theme
+        theme = painter.theme
         tables = self.tables
         alarm = theme.bad if tables.is_reliable else theme.orange
         for (row, column), value in np.ndenumerate(values):
             left = area.left() + column * width
             cell = QRectF(left, area.top() + row * height + 1, width - 2, height - 2)
             is_wrong = bool(value != tables.truth[self.node, row, column])
-            ink.box(cell, theme.solid if value else theme.well, alarm if is_wrong else None, 3, 2.2)
+            painter.box(
+                cell, theme.solid if value else theme.well, alarm if is_wrong else None, 3, 2.2
+            )
             if cell.height() >= 10:
                 colour = theme.card if value else theme.muted
                 size = min(11, int(cell.height()))
-                ink.text(cell, "T" if value else "F", colour, size, CENTRE, bold=is_wrong)
+                painter.text(cell, "T" if value else "F", colour, size, CENTRE, bold=is_wrong)
             reading = tables.reading[self.node, row, column]
             tip = f"{tables.assignment(row, column)}; the probe reads {reading:+.3f}"
-            ink.mark(cell, Spot(tip=tip))
+            painter.add_hotspot(cell, Hotspot(tip=tip))
 
-    def _agreement(self, ink: Ink, band: QRectF) -> None:
+    def _agreement(self, painter: Painter, band: QRectF) -> None:
         wrong = int(self.tables.wrong[self.node])
         cases = self.tables.truth[self.node].size
         text = f"{wrong} of {cases} cases differ" if wrong else f"all {cases} cases agree"
         if self.tables.is_reliable:
-            ink.judgement(band, wrong == 0, text)
+            painter.right_or_wrong(band, wrong == 0, text)
         else:  # neither a tick nor a cross: the probe, not the model, may be why
-            ink.text(band, f"{text}, by a weak probe", ink.theme.muted, 12)
+            painter.text(band, f"{text}, by a weak probe", painter.theme.muted, 12)
 
-    def _probe_scores(self, ink: Ink, band: QRectF) -> None:
+    def _probe_scores(self, painter: Painter, band: QRectF) -> None:
         trained, untrained = self.probe.accuracy, self.probe.control
-        ink.caption(band, f"read rightly: {trained.tables:.0%}, untrained {untrained.tables:.0%}")
+        painter.caption(
+            band, f"read rightly: {trained.tables:.0%}, untrained {untrained.tables:.0%}"
+        )
         tip = (
             f"A linear probe reads {trained.tables:.1%} of tables that it was never fitted to "
             f"without any mistake ({trained.rows:.1%} of their cases).\nThe same probe on "
             f"untrained weights reads {untrained.tables:.1%} ({untrained.rows:.1%} of their cases)."
         )
-        ink.mark(band, Spot(tip=tip))
+        painter.add_hotspot(band, Hotspot(tip=tip))
 
 
-def paint_gates(ink: Ink, area: QRectF, gates: dict[str, np.ndarray], position: int) -> None:
+def paint_gates(
+    painter: Painter, area: QRectF, gates: dict[str, np.ndarray], position: int
+) -> None:
     """Off the top of `area`: each gate's mean, and its value for every unit."""
     for name, values in gates.items():
         band = cut(area, _GATE)
-        ink.caption(band, f"{name} {values[position].mean():.2f}")
-        paint_values(ink, band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
+        painter.caption(band, f"{name} {values[position].mean():.2f}")
+        paint_values(painter, band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
 
 
 def paint_probabilities(
-    ink: Ink, area: QRectF, model: Trained, probabilities: np.ndarray, truth: str | None
+    painter: Painter, area: QRectF, model: Trained, probabilities: np.ndarray, truth: str | None
 ) -> None:
     """The likeliest labels, as far as there is room. Grades keep their own order."""
     room = max(1, min(5, int(area.height() / _METER)))
@@ -138,8 +146,10 @@ def paint_probabilities(
         shown.sort(reverse=True)
     for index in shown:
         label = model.labels[index]
-        colour = ink.theme.good if label == truth else ink.theme.blue
-        ink.meter(cut(area, _METER), model.describe(label), float(probabilities[index]), colour, 92)
+        colour = painter.theme.good if label == truth else painter.theme.blue
+        painter.meter(
+            cut(area, _METER), model.describe(label), float(probabilities[index]), colour, 92
+        )
 
 
 @dataclass
@@ -148,46 +158,46 @@ class NodePanel:
     probe: Probe | None
     tables: Tables | None
 
-    def paint(self, ink: Ink, area: QRectF, node: int) -> None:
+    def paint(self, painter: Painter, area: QRectF, node: int) -> None:
         if node < 0:
-            return ink.advice(area, "Nothing is on the stack yet.")
+            return painter.advice(area, "Nothing is on the stack yet.")
         trace = self.trace
-        with ink.within(area.adjusted(-2, -2, 2, 8)):
+        with painter.within(area.adjusted(-2, -2, 2, 8)):
             name = trace.side.name(node)
-            size = 18 if ink.width_of(name, 18, True) < area.width() else 13
-            ink.text(cut(area, 24), name, size=size, bold=True)
+            size = 18 if painter.width_of(name, 18, True) < area.width() else 13
+            painter.text(cut(area, 24), name, size=size, bold=True)
             grid = state_grid(trace.model, trace.states[node])
             maker = "◆ a patch" if node in patched_positions(trace.side) else f"step {node + 1:,}"
-            ink.caption(cut(area, 18, 3), f"{maker} makes these {grid.size:,} numbers")
+            painter.caption(cut(area, 18, 3), f"{maker} makes these {grid.size:,} numbers")
 
             gates = {} if trace.tree.is_leaf(node) else trace.gates
             if area.height() - _GATE * len(gates) < AROUND_TABLES + 80:  # the meaning comes first
                 gates = {}
             spare = area.height() - 22 - _GATE * len(gates) - AROUND_TABLES - 88
             height = max(14, min(spare, 64 if len(grid) > 1 else 34))
-            paint_values(ink, cut(area, height, 2), grid, -trace.limit, trace.limit)
-            paint_scale(ink, cut(area, 16, 4), -trace.limit, trace.limit)
-            paint_gates(ink, area, gates, node)
+            paint_values(painter, cut(area, height, 2), grid, -trace.limit, trace.limit)
+            paint_scale(painter, cut(area, 16, 4), -trace.limit, trace.limit)
+            paint_gates(painter, area, gates, node)
             cut(area, 3)
-            self._meaning(ink, area, node)
+            self._meaning(painter, area, node)
 
-    def _meaning(self, ink: Ink, area: QRectF, node: int) -> None:
+    def _meaning(self, painter: Painter, area: QRectF, node: int) -> None:
         trace = self.trace
         below = area.adjusted(0, 6, 0, 0)
         if not trace.side.is_whole(node):
-            ink.note(below, self._why_no_meaning(node))
+            painter.note(below, self._why_no_meaning(node))
         elif self.tables and self.probe:
-            TruthTables(self.tables, self.probe, node).paint(ink, area)
+            TruthTables(self.tables, self.probe, node).paint(painter, area)
         elif can_probe(trace.model) and not trace.side.question.node_truths:
-            ink.note(below, "Truth tables are shown for up to six variables.")
+            painter.note(below, "Truth tables are shown for up to six variables.")
         elif can_probe(trace.model):
-            ink.advice(below, "Learning to read truth tables out of this model's vectors…")
-        elif trace.probabilities is not None and ink.hides_answers:
-            ink.note(below, "Its answer is hidden until you have given yours.")
+            painter.advice(below, "Learning to read truth tables out of this model's vectors…")
+        elif trace.probabilities is not None and painter.hides_answers:
+            painter.note(below, "Its answer is hidden until you have given yours.")
         elif trace.probabilities is not None:
-            self._prediction(ink, area, node, trace.probabilities[node])
+            self._prediction(painter, area, node, trace.probabilities[node])
         else:
-            ink.note(below, "This model labels pairs, so a single node has no label.")
+            painter.note(below, "This model labels pairs, so a single node has no label.")
 
     def _why_no_meaning(self, node: int) -> str:
         trace = self.trace
@@ -200,12 +210,14 @@ class NodePanel:
         meaning = "truth table" if trace.model.task.table_variables else "value to predict"
         return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
 
-    def _prediction(self, ink: Ink, area: QRectF, node: int, probabilities: np.ndarray) -> None:
+    def _prediction(
+        self, painter: Painter, area: QRectF, node: int, probabilities: np.ndarray
+    ) -> None:
         model = self.trace.model
         truth = self.trace.truths[node]
         predicted = model.labels[probabilities.argmax()]
         if truth is not None and not model.config.is_numeric:
             text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
-            ink.judgement(cut(area, 22), truth == predicted, text)
-        ink.caption(cut(area, 18), "Predicted at this node")
-        paint_probabilities(ink, area, model, probabilities, truth)
+            painter.right_or_wrong(cut(area, 22), truth == predicted, text)
+        painter.caption(cut(area, 18), "Predicted at this node")
+        paint_probabilities(painter, area, model, probabilities, truth)

@@ -18,7 +18,7 @@ from engine.trees.spans import Agreement
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.draw.timeline import between, ease, step_number
 from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
@@ -214,7 +214,7 @@ def _upper_half(card: QRectF) -> QRectF:
 class StackScene:
     picture: StackPicture
     playhead: float
-    lit: int | None = None
+    highlight: int | None = None
     camera: Camera = field(default_factory=Camera)
     is_binary: bool = False  # even if the tree was written otherwise
 
@@ -227,40 +227,42 @@ class StackScene:
         self.stack = self.trace.tree.stack_after(self.done)
         self._token: QRectF | None = None  # where the one that is being read was painted
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
-        self._tokens(ink, area, "Input", self.picture.input.hint)
+        self._tokens(painter, area, "Input", self.picture.input.hint)
         stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
-        self.overview(ink, tree)
-        title = "Top of the stack" if self.lit is None else "Selected node"
-        ink.panel(NODE_PANEL, detail, titled(title, "", self._node))
-        ink.panel(STACK_PANEL, stack, self._stack)
+        self.overview(painter, tree)
+        title = "Top of the stack" if self.highlight is None else "Selected node"
+        painter.panel(NODE_PANEL, detail, titled(title, "", self._node))
+        painter.panel(STACK_PANEL, stack, self._stack)
 
-    def _node(self, ink: Ink, area: QRectF) -> None:
+    def _node(self, painter: Painter, area: QRectF) -> None:
         panel = NodePanel(self.trace, self.picture.probe, self.picture.tables)
-        panel.paint(ink, area, self.done - 1 if self.lit is None else self.lit)
+        panel.paint(painter, area, self.done - 1 if self.highlight is None else self.highlight)
 
-    def pane(self, ink: Ink, area: QRectF, title: str) -> None:
+    def pane(self, painter: Painter, area: QRectF, title: str) -> None:
         """The tokens and the tree alone, to stand beside another's."""
         area = QRectF(area)
-        self._tokens(ink, area, title, "")
-        self.overview(ink, area)
+        self._tokens(painter, area, title, "")
+        self.overview(painter, area)
 
-    def _tokens(self, ink: Ink, area: QRectF, title: str, hint: str) -> None:
+    def _tokens(self, painter: Painter, area: QRectF, title: str, hint: str) -> None:
         """In a band that is cut off the top of `area`."""
 
-        def paint(ink: Ink, inside: QRectF) -> None:
-            strip = TokenStrip(self.picture.input, self.trace.unknown, self.playhead, self.lit)
-            self._token = strip.paint(ink, inside)
+        def paint(painter: Painter, inside: QRectF) -> None:
+            strip = TokenStrip(
+                self.picture.input, self.trace.unknown, self.playhead, self.highlight
+            )
+            self._token = strip.paint(painter, inside)
 
-        ink.panel(
+        painter.panel(
             INPUT_PANEL, cut(area, self.picture.input.height, GAP), titled(title, hint, paint)
         )
 
-    def overview(self, ink: Ink, card: QRectF) -> None:
-        ink.panel(TREE_PANEL, card, self._tree)
+    def overview(self, painter: Painter, card: QRectF) -> None:
+        painter.panel(TREE_PANEL, card, self._tree)
 
-    def _tree(self, ink: Ink, card: QRectF) -> None:
+    def _tree(self, painter: Painter, card: QRectF) -> None:
         trace = self.trace
         written = None if self.is_binary else self.picture.written
         hints = []
@@ -275,22 +277,24 @@ class StackScene:
         if trace.agreement and trace.agreement.crossing:
             kind = "guessed" if self.picture.is_guess else "true"
             hints.append(f"red where it cuts across the {kind} one")
-        inside = ink.card(card, "Tree", ", ".join(hints), spare=90)
-        ink.zoom_buttons(card)
+        inside = painter.card(card, "Tree", ", ".join(hints), spare=90)
+        painter.zoom_buttons(card)
         if trace.valences is not None:
-            ink.caption(cut(inside, 16), "red − is negative, green + positive")
+            painter.caption(cut(inside, 16), "red − is negative, green + positive")
         if trace.agreement:
-            self._finding(ink, cut(inside, 18), trace.agreement)
+            self._finding(painter, cut(inside, 18), trace.agreement)
         if written:
-            written.paint(ink, inside, self._tree_picture(ink))
+            written.paint(painter, inside, self._tree_picture(painter))
         else:
-            self._tree_picture(ink).paint(ink, inside)
+            self._tree_picture(painter).paint(painter, inside)
 
-    def _tree_picture(self, ink: Ink) -> TreePicture:
+    def _tree_picture(self, painter: Painter) -> TreePicture:
         trace = self.trace
 
-        def paint_state(ink: Ink, strip: QRectF, node: int) -> None:
-            paint_heat(ink, strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit)
+        def paint_state(painter: Painter, strip: QRectF, node: int) -> None:
+            paint_heat(
+                painter, strip, trace.states[node : node + 1, :16], -trace.limit, trace.limit
+            )
 
         return TreePicture(
             self.shape,
@@ -298,26 +302,26 @@ class StackScene:
             decorate=paint_state,
             camera=self.camera,
             active=self.active,
-            lit=self.lit,
+            highlight=self.highlight,
             flagged=self.picture.flagged,
             is_flag_sure=self.picture.tables is None or self.picture.tables.is_reliable,
-            badge=(lambda _: "") if ink.hides_answers else self.picture.badge,
-            valences=None if ink.hides_answers else trace.valences,
+            badge=(lambda _: "") if painter.hides_answers else self.picture.badge,
+            valences=None if painter.hides_answers else trace.valences,
             patched=self.picture.patched,
             wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
         )
 
-    def _wash(self, ink: Ink, node: int) -> str:
+    def _wash(self, painter: Painter, node: int) -> str:
         valences = self.trace.valences
-        if valences is None or ink.hides_answers:
-            return ink.theme.card
-        return ink.theme.valence(valences[node])
+        if valences is None or painter.hides_answers:
+            return painter.theme.card
+        return painter.theme.valence(valences[node])
 
-    def _finding(self, ink: Ink, band: QRectF, agreement: Agreement) -> None:
-        colour = ink.theme.muted
+    def _finding(self, painter: Painter, band: QRectF, agreement: Agreement) -> None:
+        colour = painter.theme.muted
         if not self.picture.is_guess and (agreement.missed or agreement.found):
-            colour = ink.theme.bad if agreement.missed else ink.theme.good
-        ink.text(band, self.picture.finding, colour, 12)
+            colour = painter.theme.bad if agreement.missed else painter.theme.good
+        painter.text(band, self.picture.finding, colour, 12)
 
     def _state_on_card(self, node: int) -> np.ndarray:
         """As much of a state as a card can show clearly."""
@@ -330,9 +334,9 @@ class StackScene:
         is_whole = self._state_on_card(0).size == self.trace.states.shape[1]
         return "a vector on each card" if is_whole else "the start of each vector"
 
-    def _stack(self, ink: Ink, card: QRectF) -> None:
+    def _stack(self, painter: Painter, card: QRectF) -> None:
         """The pile of cards. One that is being shifted flies in from its token."""
-        area = ink.card(card, "Stack", self._hint() if card.width() >= 250 else "")
+        area = painter.card(card, "Stack", self._hint() if card.width() >= 250 else "")
         top = len(self.stack)
         is_reducing = self.active is not None and not self.shape.is_leaf[self.active]
         if is_reducing:
@@ -350,64 +354,68 @@ class StackScene:
             return QRectF(area.left() + 22, y, area.width() - 22, pitch - 6)
 
         if self.playhead == 0:
-            ink.caption(area, "empty", CENTRE)
+            painter.caption(area, "empty", CENTRE)
         if sunk >= 1:
             heading = QRectF(area.left(), area.top() - 22, area.width() - HELP_ROOM, 18)
-            ink.caption(heading, f"{int(sunk):,} more below", RIGHT)
+            painter.caption(heading, f"{int(sunk):,} more below", RIGHT)
         at_rest = top - 2 if is_reducing else top
-        with ink.within(area.adjusted(-2, -2, 2, 2)):
+        with painter.within(area.adjusted(-2, -2, 2, 2)):
             for index in range(int(sunk), top):
                 place = slot(index)
                 number = QRectF(area.left() - 2, place.top(), 24, place.height())
-                ink.caption(number, f"{index % 1000}")
+                painter.caption(number, f"{index % 1000}")
                 if index < at_rest:
-                    self._card(ink, place, self.stack[index])
+                    self._card(painter, place, self.stack[index])
             if is_reducing:
-                self._reduce(ink, slot, progress)
+                self._reduce(painter, slot, progress)
         if self.active is not None and not is_reducing:
             start = self._token or slot(top).translated(0, -pitch / 2)
-            self._card(ink, between(start, slot(top), progress), self.active, is_flying=True)
+            self._card(painter, between(start, slot(top), progress), self.active, is_flying=True)
 
-    def _reduce(self, ink: Ink, slot: Callable[[int], QRectF], progress: float) -> None:
+    def _reduce(self, painter: Painter, slot: Callable[[int], QRectF], progress: float) -> None:
         """The top two cards fade into one slot, and their parent comes down on them."""
-        theme = ink.theme
+        theme = painter.theme
         top = len(self.stack)
         target = slot(top - 2)
-        with ink.within(opacity=1 - progress**2):
-            self._card(ink, target, self.stack[-2], role="left")
-            self._card(ink, between(slot(top - 1), target, progress), self.stack[-1], role="right")
+        with painter.within(opacity=1 - progress**2):
+            self._card(painter, target, self.stack[-2], role="left")
+            self._card(
+                painter, between(slot(top - 1), target, progress), self.stack[-1], role="right"
+            )
         place = between(slot(top), target, progress)
-        ink.box(place, theme.card, theme.orange, width=1.5, dashed=True)
-        self._name(ink, place, self.done, theme.orange)
-        ink.mark(place, Spot(tip="Open this step", action=("inside",)))
+        painter.box(place, theme.card, theme.orange, width=1.5, dashed=True)
+        self._name(painter, place, self.done, theme.orange)
+        painter.add_hotspot(place, Hotspot(tip="Open this step", action=("inside",)))
         formula = "cell(left, right)"
-        ink.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
-        with ink.within(opacity=ease(2 * progress - 1)):
-            self._card(ink, place, self.done)
+        painter.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
+        with painter.within(opacity=ease(2 * progress - 1)):
+            self._card(painter, place, self.done)
 
-    def _name(self, ink: Ink, place: QRectF, node: int, colour: str, margin: float = 0) -> None:
+    def _name(
+        self, painter: Painter, place: QRectF, node: int, colour: str, margin: float = 0
+    ) -> None:
         line = _upper_half(place).adjusted(0, 0, -margin, 0)
-        ink.text(line, self.shape.name(node), colour, 13 if place.height() > 36 else 11)
+        painter.text(line, self.shape.name(node), colour, 13 if place.height() > 36 else 11)
 
     def _card(
-        self, ink: Ink, place: QRectF, node: int, role: str = "", is_flying: bool = False
+        self, painter: Painter, place: QRectF, node: int, role: str = "", is_flying: bool = False
     ) -> None:
-        theme = ink.theme
-        if is_flying or node == self.lit:
-            ink.box(place, theme.blue_wash, theme.blue, width=1.6)
+        theme = painter.theme
+        if is_flying or node == self.highlight:
+            painter.box(place, theme.blue_wash, theme.blue, width=1.6)
         elif role:
-            ink.box(place, theme.orange_wash, theme.orange, width=1.6)
+            painter.box(place, theme.orange_wash, theme.orange, width=1.6)
         else:
-            ink.box(place, self._wash(ink, node), theme.line)
-        ink.mark(place, Spot(node))
-        valences = None if ink.hides_answers else self.trace.valences
+            painter.box(place, self._wash(painter, node), theme.line)
+        painter.add_hotspot(place, Hotspot(node))
+        valences = None if painter.hides_answers else self.trace.valences
         margin = 40 if role else 0 if valences is None else 12
-        self._name(ink, place, node, theme.text, margin)
-        ink.text(_upper_half(place), role, theme.orange, 11, RIGHT)
+        self._name(painter, place, node, theme.text, margin)
+        painter.text(_upper_half(place), role, theme.orange, 11, RIGHT)
         limit = self.trace.limit
-        paint_values(ink, _lower_half(place), self._state_on_card(node), -limit, limit, node)
+        paint_values(painter, _lower_half(place), self._state_on_card(node), -limit, limit, node)
         if valences is not None and not role:
             corner = QPointF(place.right() - 14, _upper_half(place).center().y())
-            paint_valence_sign(ink, corner, valences[node])
+            paint_valence_sign(painter, corner, valences[node])
         if node in self.picture.patched:
-            paint_patch_sign(ink, QPointF(place.left(), _upper_half(place).center().y()), node)
+            paint_patch_sign(painter, QPointF(place.left(), _upper_half(place).center().y()), node)

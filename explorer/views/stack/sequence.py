@@ -11,7 +11,7 @@ from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_scale, paint_values, panel_width
 from explorer.draw.layout import cell_at, columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, Ink, Panel, Spot, titled
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.draw.timeline import step_at, step_number
 from explorer.views.stack.node import paint_gates, paint_probabilities
@@ -70,68 +70,72 @@ class SequencePicture(StepsPicture):
 class SequenceScene:
     picture: SequencePicture
     playhead: float
-    lit: int | None = None
+    highlight: int | None = None
     camera: Camera = field(default_factory=Camera)
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
         hint = "no stack: one state must hold all that has been read; a row for each unit"
         if self.picture.trace.side.edits:
             hint = f"with {edits_with_key(self.picture.trace.side)}; {hint}"
-        self.pane(ink, main, "State after each token", hint)
-        title = "The state now" if self.lit is None else "Selected token"
-        ink.panel(STATE_PANEL, detail, titled(title, "", self._detail))
+        self.pane(painter, main, "State after each token", hint)
+        title = "The state now" if self.highlight is None else "Selected token"
+        painter.panel(STATE_PANEL, detail, titled(title, "", self._detail))
 
     @property
     def shown(self) -> int:
-        return step_at(self.playhead) if self.lit is None else self.lit
+        return step_at(self.playhead) if self.highlight is None else self.highlight
 
-    def pane(self, ink: Ink, card: QRectF, title: str, hint: str = "") -> None:
+    def pane(self, painter: Painter, card: QRectF, title: str, hint: str = "") -> None:
         """The states alone, as they stand beside another's."""
 
-        def paint(ink: Ink, card: QRectF) -> None:
-            self._bands(ink, ink.card(card, title, hint, spare=90), self.shown)
-            ink.zoom_buttons(card)
+        def paint(painter: Painter, card: QRectF) -> None:
+            self._bands(painter, painter.card(card, title, hint, spare=90), self.shown)
+            painter.zoom_buttons(card)
 
-        ink.panel(STATES_PANEL, card, paint)
+        painter.panel(STATES_PANEL, card, paint)
 
-    def overview(self, ink: Ink, card: QRectF) -> None:
-        self.pane(ink, card, "States")
+    def overview(self, painter: Painter, card: QRectF) -> None:
+        self.pane(painter, card, "States")
 
-    def _bands(self, ink: Ink, area: QRectF, shown: int) -> None:
+    def _bands(self, painter: Painter, area: QRectF, shown: int) -> None:
         picture = self.picture
         view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
-        axis = TokenAxis(ink, view, self.camera, picture.symbols)
-        ink.mark(view.adjusted(0, 0, 0, LABEL_HEIGHT), lambda point: Spot(axis.position_at(point)))
+        axis = TokenAxis(painter, view, self.camera, picture.symbols)
+        painter.add_hotspot(
+            view.adjusted(0, 0, 0, LABEL_HEIGHT), lambda point: Hotspot(axis.position_at(point))
+        )
         rest = QRectF(view)
 
         def next_band(name: str, height: float) -> QRectF:
             band = cut(rest, height - _BETWEEN_BANDS, _BETWEEN_BANDS)
-            ink.caption(QRectF(area.left(), band.top(), _MARGIN - 8, band.height()), name, RIGHT)
-            ink.box(band, None, ink.theme.line, 0, dashed=True)
+            painter.caption(
+                QRectF(area.left(), band.top(), _MARGIN - 8, band.height()), name, RIGHT
+            )
+            painter.box(band, None, painter.theme.line, 0, dashed=True)
             return band
 
         for_gates = view.height() * _GATES_SHARE if picture.mean_gates else 0
         for name in picture.parts:
             band = next_band(name, (view.height() - for_gates) / len(picture.parts))
-            self._part(ink, axis, band, name)
+            self._part(painter, axis, band, name)
         for name in picture.mean_gates:
             band = next_band(f"{name} gate", for_gates / len(picture.mean_gates))
-            self._gate(ink, axis, band, name)
+            self._gate(painter, axis, band, name)
 
-        axis.paint_labels(ink, shown)
+        axis.paint_labels(painter, shown)
         if shown >= 0:
             column = axis.cell(view.adjusted(0, 0, 0, -_BETWEEN_BANDS), shown)
-            with ink.within(view.adjusted(-2, -2, 2, 2)):
-                ink.box(column, None, ink.theme.text, 2, 1.8)
+            with painter.within(view.adjusted(-2, -2, 2, 2)):
+                painter.box(column, None, painter.theme.text, 2, 1.8)
         for position in picture.patched.intersection(axis.in_sight):
             top = QPointF(axis.cell(view, position).center().x(), view.top())
-            paint_patch_sign(ink, top, position)
+            paint_patch_sign(painter, top, position)
 
     def _read_so_far(self, axis: TokenAxis, band: QRectF) -> QRectF:
         return axis.cell(band, 0, self.playhead).intersected(band)
 
-    def _part(self, ink: Ink, axis: TokenAxis, band: QRectF, name: str) -> None:
+    def _part(self, painter: Painter, axis: TokenAxis, band: QRectF, name: str) -> None:
         states = self.picture.parts[name]  # (positions, units)
         limit = self.picture.limits[name]
         in_sight = axis.in_sight
@@ -140,60 +144,60 @@ class SequenceScene:
         if read.isEmpty():
             return
 
-        def spot(point: QPointF) -> Spot:
+        def hotspot(point: QPointF) -> Hotspot:
             unit, _ = cell_at(band, grid.shape, point)
             position = axis.position_at(point)
-            return Spot(position, f"{name}[{unit}] = {states[position, unit]:.6g}")
+            return Hotspot(position, f"{name}[{unit}] = {states[position, unit]:.6g}")
 
-        with ink.within(read):
-            paint_heat(ink, axis.cell(band, in_sight.start, len(in_sight)), grid, -limit, limit)
-            ink.mark(band, spot)
+        with painter.within(read):
+            paint_heat(painter, axis.cell(band, in_sight.start, len(in_sight)), grid, -limit, limit)
+            painter.add_hotspot(band, hotspot)
 
-    def _gate(self, ink: Ink, axis: TokenAxis, band: QRectF, name: str) -> None:
+    def _gate(self, painter: Painter, axis: TokenAxis, band: QRectF, name: str) -> None:
         """A bar for each token: how far open the gate is, on average."""
         means = self.picture.mean_gates[name]
         read = self._read_so_far(axis, band)
         if read.isEmpty():
             return
 
-        def spot(point: QPointF) -> Spot:
+        def hotspot(point: QPointF) -> Hotspot:
             position = axis.position_at(point)
-            return Spot(position, f"the {name} gate's mean is {means[position]:.4f}")
+            return Hotspot(position, f"the {name} gate's mean is {means[position]:.4f}")
 
-        with ink.within(read):
+        with painter.within(read):
             for position in axis.in_sight[:: axis.stride]:
                 cell = axis.cell(band, position, axis.stride)
                 has_number = cell.width() >= 28 and cell.height() >= 14
                 gap = 1 if cell.width() > 6 else 0
                 bar = cell.adjusted(gap, cell.height() * (1 - means[position]), -gap, 0)
-                colour = QColor(ink.theme.blue)
+                colour = QColor(painter.theme.blue)
                 colour.setAlphaF(0.35 if has_number else 0.8)
-                ink.painter.fillRect(bar, colour)
+                painter.qt.fillRect(bar, colour)
                 if has_number:
-                    ink.text(cell, f"{means[position]:.2f}", size=10, align=CENTRE)
-            ink.mark(band, spot)
+                    painter.text(cell, f"{means[position]:.2f}", size=10, align=CENTRE)
+            painter.add_hotspot(band, hotspot)
 
-    def _detail(self, ink: Ink, area: QRectF) -> None:
+    def _detail(self, painter: Painter, area: QRectF) -> None:
         position = self.shown
         if position < 0:
-            return ink.advice(area, "Point at a token, or step on.")
+            return painter.advice(area, "Point at a token, or step on.")
         picture = self.picture
         trace = picture.trace
-        ink.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
+        painter.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
         facts = f"token {position + 1:,} of {picture.positions:,}"
         if position in picture.patched:
             facts += "  ·  ◆ patched"
         if trace.unknown[position]:
             facts += "  ·  a word that the model does not know"
-        ink.caption(cut(area, 18, 3), facts)
+        painter.caption(cut(area, 18, 3), facts)
         for name, part in picture.parts.items():
             limit = picture.limits[name]
-            ink.caption(cut(area, 16), f"{name}, {part.shape[1]} values")
-            paint_values(ink, cut(area, 20, 1), part[position : position + 1], -limit, limit)
-            paint_scale(ink, cut(area, 16, 4), -limit, limit)
+            painter.caption(cut(area, 16), f"{name}, {part.shape[1]} values")
+            paint_values(painter, cut(area, 20, 1), part[position : position + 1], -limit, limit)
+            paint_scale(painter, cut(area, 16, 4), -limit, limit)
         if trace.gates:
-            ink.caption(cut(area, 18), "Gates, from shut (0) to open (1)")
-            paint_gates(ink, area, trace.gates, position)
-        if trace.probabilities is not None and area.height() >= 44 and not ink.hides_answers:
-            ink.caption(cut(area, 24), "Its answer if the input ended here")
-            paint_probabilities(ink, area, trace.model, trace.probabilities[position], None)
+            painter.caption(cut(area, 18), "Gates, from shut (0) to open (1)")
+            paint_gates(painter, area, trace.gates, position)
+        if trace.probabilities is not None and area.height() >= 44 and not painter.hides_answers:
+            painter.caption(cut(area, 24), "Its answer if the input ended here")
+            paint_probabilities(painter, area, trace.model, trace.probabilities[position], None)

@@ -16,10 +16,10 @@ from explorer.draw.export import Rows
 from explorer.draw.painter import Scene
 from explorer.state.document import Beside, Document
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from explorer.ui.controls import button, row
 from explorer.views.base import View
-from explorer.views.stack import KeyedOptions
+from explorer.views.stack import StackOptions
 from explorer.views.stack.by_hand import BuiltPicture
 from explorer.views.stack.layouts import InsideScene, PairPicture
 from explorer.views.stack.scene import StackPicture
@@ -102,14 +102,14 @@ class StackTab(SteppedTab):
         self.by_hand = button("By hand", tip, self._switch_hand)
         self.by_hand.setCheckable(True)
         self.hand = HandControls()
-        self.key: tuple[str, ...] = ()  # the true tree, while a lesson's page has one
+        self.true_tree: tuple[str, ...] = ()  # the answer key, while a lesson's page has one
         self._hand_is_for: _Input | None = None
         self._moves_made: dict[_Input | None, str] = {}  # under None, those of a restored document
         self._task_name = document.task.name  # of the task that By hand was set for
         self._show_hand()
-        self.transport.add(self.by_hand)
-        self.transport.add(self.binary)
-        self.transport.add(self.inside)
+        self.player.add(self.by_hand)
+        self.player.add(self.binary)
+        self.player.add(self.inside)
 
         self.inside.toggled.connect(lambda _: self.canvas.update())
         self.binary.toggled.connect(lambda _: self.canvas.update())
@@ -117,15 +117,15 @@ class StackTab(SteppedTab):
         self.hand.moved.connect(self._keep_moves)
         document.texts_replaced.connect(self._follow_task)
 
-    def options(self, model: Trained) -> KeyedOptions:
+    def options(self, model: Trained) -> StackOptions:
         has_probe = fitted_probe(model) is not None
-        return KeyedOptions(
+        return StackOptions(
             probe=has_probe,
             inside=self.inside.isChecked(),
             unit=self.unit,
             binary=self.binary.isChecked(),
             moves=self.moves,
-            key=self.key,
+            true_tree=self.true_tree,
         )
 
     # Building the tree by hand
@@ -139,7 +139,7 @@ class StackTab(SteppedTab):
         if self.by_hand.isChecked() and model and not can_build(model):
             self.by_hand.setChecked(False)
             advice = "Choose a tree model, such as tree-lstm."
-            return self.document.trouble.emit(f"{model.name} is not told a tree. {advice}")
+            return self.document.error_message.emit(f"{model.name} is not told a tree. {advice}")
         self._show_hand()
         self.document.inputs_changed.emit()  # the Beside button follows too
 
@@ -154,7 +154,7 @@ class StackTab(SteppedTab):
         advice = "Press Shift to take the first word."
         if self.hand.moves:  # Home has wound the picture back
             advice = "Press Space to replay your moves."
-        self.transport.swap_player(self.hand, self.by_hand.isChecked(), advice)
+        self.player.swap_player(self.hand, self.by_hand.isChecked(), advice)
         self.inside.setVisible(not self.by_hand.isChecked())
 
     def beside_choices(self) -> list[Beside]:
@@ -265,13 +265,13 @@ class StackTab(SteppedTab):
         scene = self.scene()
         return scene.opened if isinstance(scene, InsideScene) else None
 
-    def save_into(self, saved: Saved) -> Saved:
+    def save_into(self, saved: SavedState) -> SavedState:
         saved = super().save_into(saved)
         return structs.replace(
             saved, inside=self.inside.isChecked(), binary=self.binary.isChecked(), moves=self.moves
         )
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         super().restore(saved)
         self.inside.setChecked(saved.inside)
         self.binary.setChecked(saved.binary)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
 from engine.trees.tree import OPEN
-from explorer.draw.painter import CENTRE, Ink, Spot
+from explorer.draw.painter import CENTRE, Hotspot, Painter
 from explorer.draw.timeline import ease
 
 _EACH_WAY = 45  # tokens either side of the one being read; more could not be on screen
@@ -97,30 +97,30 @@ class TokenStrip:
     input: Input
     unknown: np.ndarray  # by node
     playhead: float
-    lit: int | None
+    highlight: int | None
 
     def __post_init__(self) -> None:
         self.done = math.floor(self.playhead)
         self.phase = self.playhead - self.done
 
-    def paint(self, ink: Ink, area: QRectF) -> QRectF:
+    def paint(self, painter: Painter, area: QRectF) -> QRectF:
         """Returns the place of the token that is being read."""
         current = self.input.token_of(self.done)
         spare = max(0, area.height() - _CHIP_HEIGHT - self.input.below)
         area = area.adjusted(0, spare / 2, 0, -spare / 2)
-        chips = self._lay_out(ink, area.adjusted(0, 0, 0, -self.input.below), current)
-        with ink.within(area.adjusted(-3, -4, 3, 4)):
-            if self.lit is not None:
-                self._light(ink, chips, self.lit)
+        chips = self._lay_out(painter, area.adjusted(0, 0, 0, -self.input.below), current)
+        with painter.within(area.adjusted(-3, -4, 3, 4)):
+            if self.highlight is not None:
+                self._light(painter, chips, self.highlight)
             for index, chip in chips.items():
                 if chip.intersects(area):
-                    self._chip(ink, chip, index)
-                    self._decision(ink, chip, index)
-                    self._probability(ink, chip, index)
-            self._mark_cut_ends(ink, area, chips)
+                    self._chip(painter, chip, index)
+                    self._decision(painter, chip, index)
+                    self._probability(painter, chip, index)
+            self._mark_cut_ends(painter, area, chips)
         return chips[current]
 
-    def _mark_cut_ends(self, ink: Ink, area: QRectF, chips: dict[int, QRectF]) -> None:
+    def _mark_cut_ends(self, painter: Painter, area: QRectF, chips: dict[int, QRectF]) -> None:
         """An ellipsis covers each end past which the input goes on."""
         first = chips.get(0)
         last = chips.get(len(self.input.tokens) - 1)
@@ -131,14 +131,16 @@ class TokenStrip:
             ends.append(area.right() + 3 - _ELLIPSIS_WIDTH)
         for left in ends:
             cover = QRectF(left, area.top() - 4, _ELLIPSIS_WIDTH, area.height() + 8)
-            ink.box(cover, ink.theme.card, radius=0)
-            ink.text(cover.adjusted(0, 0, 0, -self.input.below), "…", ink.theme.muted, 14, CENTRE)
+            painter.box(cover, painter.theme.card, radius=0)
+            painter.text(
+                cover.adjusted(0, 0, 0, -self.input.below), "…", painter.theme.muted, 14, CENTRE
+            )
 
-    def _lay_out(self, ink: Ink, area: QRectF, current: int) -> dict[int, QRectF]:
+    def _lay_out(self, painter: Painter, area: QRectF, current: int) -> dict[int, QRectF]:
         count = len(self.input.tokens)
         start = max(0, min(current - _EACH_WAY, count - 2 * _EACH_WAY))
         shown = range(start, min(count, start + 2 * _EACH_WAY))
-        widths = [self._width(ink, index) for index in shown]
+        widths = [self._width(painter, index) for index in shown]
         lefts = np.cumsum([0, *widths])
 
         # The middle of the strip glides from the token before to this one.
@@ -151,23 +153,23 @@ class TokenStrip:
             chips[index] = QRectF(area.left() + left - scroll, area.top(), width - 4, area.height())
         return chips
 
-    def _width(self, ink: Ink, index: int) -> float:
+    def _width(self, painter: Painter, index: int) -> float:
         if self.input.is_skipped[index]:
             return 16
         least = 36 if self.input.step_probabilities else 0
-        return max(least, min(ink.width_of(self.input.tokens[index], 14, mono=True), 110) + 22)
+        return max(least, min(painter.width_of(self.input.tokens[index], 14, mono=True), 110) + 22)
 
-    def _light(self, ink: Ink, chips: dict[int, QRectF], lit: int) -> None:
-        subtree = range(self.input.tree.first[lit], lit + 1)
+    def _light(self, painter: Painter, chips: dict[int, QRectF], highlight: int) -> None:
+        subtree = range(self.input.tree.first[highlight], highlight + 1)
         inside = [chip for index, chip in chips.items() if self.input.nodes[index] in subtree]
         if inside:
             around = inside[0].united(inside[-1]).adjusted(-2, -3, 2, 3)
-            ink.box(around, ink.theme.blue_wash, ink.theme.blue, 7)
+            painter.box(around, painter.theme.blue_wash, painter.theme.blue, 7)
 
-    def _decision(self, ink: Ink, chip: QRectF, index: int) -> None:
+    def _decision(self, painter: Painter, chip: QRectF, index: int) -> None:
         if self.input.decisions is None:
             return
-        theme = ink.theme
+        theme = painter.theme
         probabilities = self.input.decisions[index]
         place = QRectF(chip.center().x() - 13, chip.bottom() + 4, 26, _DECISION_HEIGHT - 1)
         for reduces, probability in enumerate(probabilities.tolist()):
@@ -175,38 +177,44 @@ class TokenStrip:
             colour = theme.faint
             if reduces == probabilities.argmax():
                 colour = theme.orange if reduces else theme.blue
-            ink.box(track, theme.well, radius=0)
-            ink.box(track.adjusted(0, track.height() * (1 - probability), 0, 0), colour, radius=0)
+            painter.box(track, theme.well, radius=0)
+            painter.box(
+                track.adjusted(0, track.height() * (1 - probability), 0, 0), colour, radius=0
+            )
             digit = QRectF(track.left() - 2, track.bottom(), 12, 11)
-            ink.text(digit, str(reduces), theme.muted, 9, CENTRE)
-        ink.mark(place, Spot(self.input.nodes[index], self.input.decision_text(index)))
+            painter.text(digit, str(reduces), theme.muted, 9, CENTRE)
+        painter.add_hotspot(
+            place, Hotspot(self.input.nodes[index], self.input.decision_text(index))
+        )
 
-    def _probability(self, ink: Ink, chip: QRectF, step: int) -> None:
+    def _probability(self, painter: Painter, chip: QRectF, step: int) -> None:
         if not self.input.step_probabilities:
             return
         probability = self.input.step_probabilities[step]
         place = QRectF(chip.left() - 2, chip.bottom() + 1, chip.width() + 4, 14)
         is_close = probability is not None and probability < 0.75
-        colour = ink.theme.text if is_close else ink.theme.muted
+        colour = painter.theme.text if is_close else painter.theme.muted
         text = "·" if probability is None else f"{probability:.0%}"
-        ink.text(place, text, colour, 10, CENTRE, bold=is_close)
-        ink.mark(place, Spot(step, self.input.confidence_text(step).capitalize()))
+        painter.text(place, text, colour, 10, CENTRE, bold=is_close)
+        painter.add_hotspot(place, Hotspot(step, self.input.confidence_text(step).capitalize()))
 
-    def _chip(self, ink: Ink, chip: QRectF, index: int) -> None:
-        theme = ink.theme
+    def _chip(self, painter: Painter, chip: QRectF, index: int) -> None:
+        theme = painter.theme
         node = self.input.nodes[index]
         is_unknown = bool(self.unknown[node])
         accent = theme.blue if self.input.tree.is_leaf(node) else theme.orange
         if self.input.is_skipped[index]:
             colour = theme.faint
         elif node < self.done:
-            ink.box(chip, theme.well, theme.line, 5, dashed=is_unknown)
+            painter.box(chip, theme.well, theme.line, 5, dashed=is_unknown)
             colour = theme.muted
         elif node == self.done and self.phase:
-            ink.box(chip, accent, accent, 5, dashed=is_unknown)
+            painter.box(chip, accent, accent, 5, dashed=is_unknown)
             colour = theme.card
         else:
-            ink.box(chip, theme.card, accent, 5, dashed=is_unknown)
+            painter.box(chip, theme.card, accent, 5, dashed=is_unknown)
             colour = accent
-        ink.text(chip, self.input.tokens[index], colour, 14, CENTRE, mono=True)
-        ink.mark(chip, Spot(node, "The model does not know this word" if is_unknown else ""))
+        painter.text(chip, self.input.tokens[index], colour, 14, CENTRE, mono=True)
+        painter.add_hotspot(
+            chip, Hotspot(node, "The model does not know this word" if is_unknown else "")
+        )

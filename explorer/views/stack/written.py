@@ -1,7 +1,7 @@
 """A tree as it was written, over the binary steps that a model takes through it.
 
 Each class here is painted in place of the binary tree's `TreePicture`, and reads from that which
-nodes are made, active and lit.
+nodes are made, active and highlighted.
 """
 
 import dataclasses
@@ -12,7 +12,7 @@ from PySide6.QtCore import QPointF, QRectF
 from engine.inference.trace import Side
 from engine.trees.syntax import Syntax
 from explorer.draw.arcs import Arc, WordRow, arc_levels
-from explorer.draw.painter import Ink, Spot
+from explorer.draw.painter import Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
 from explorer.draw.tree import Skeleton, TreePicture, paint_badge, paint_valence_sign
 
@@ -40,7 +40,7 @@ class Phrases:
             step = self.binary.parents[step]
         return None if step is None else self._lowest[step]
 
-    def paint(self, ink: Ink, area: QRectF, binary: TreePicture) -> None:
+    def paint(self, painter: Painter, area: QRectF, binary: TreePicture) -> None:
         steps = self.steps.tolist()
         decorate = binary.decorate
         # Of the nodes that share a step, only the highest gets the badge.
@@ -51,20 +51,21 @@ class Phrases:
             binary,
             shape=self.skeleton,
             made=binary.made[self.steps],
-            decorate=decorate and (lambda ink, strip, node: decorate(ink, strip, steps[node])),
+            decorate=decorate
+            and (lambda painter, strip, node: decorate(painter, strip, steps[node])),
             active=self._worked_on(binary.active),
-            lit=self._worked_on(binary.lit),
+            highlight=self._worked_on(binary.highlight),
             flagged=None if binary.flagged is None else self._lowest.get(binary.flagged),
             badge=lambda node: binary.badge(steps[node]) if is_top[node] else "",
             valences=None if binary.valences is None else binary.valences[self.steps],
             patched=frozenset(node for node in patched if node is not None),
         )
 
-        def in_binary_tree(spot: Spot) -> Spot:
-            return spot if spot.node is None else spot._replace(node=steps[spot.node])
+        def in_binary_tree(hotspot: Hotspot) -> Hotspot:
+            return hotspot if hotspot.node is None else hotspot._replace(node=steps[hotspot.node])
 
-        with ink.changing_spots(in_binary_tree):
-            picture.paint(ink, area)
+        with painter.changing_hotspots(in_binary_tree):
+            picture.paint(painter, area)
 
 
 class Dependencies:
@@ -86,47 +87,49 @@ class Dependencies:
             step = self._parents[step]
         return self.syntax.nodes.index(step)
 
-    def _arc(self, ink: Ink, word: int, binary: TreePicture) -> Arc:
-        theme = ink.theme
+    def _arc(self, painter: Painter, word: int, binary: TreePicture) -> Arc:
+        theme = painter.theme
         join = self.joins[word]
         colour = theme.muted if binary.made[join] else theme.faint
         width = 1.3
         if join == binary.active:
             colour, width = theme.orange, 2
-        elif binary.lit == self.syntax.nodes[word]:
+        elif binary.highlight == self.syntax.nodes[word]:
             colour, width = theme.blue, 2
         label = self.syntax.categories[word] or ""
         return Arc(self.syntax.parents[word], word, colour, label, not binary.made[join], width)
 
-    def paint(self, ink: Ink, area: QRectF, binary: TreePicture) -> None:
-        theme = ink.theme
-        row = WordRow(ink, area, binary.camera, self.words)
+    def paint(self, painter: Painter, area: QRectF, binary: TreePicture) -> None:
+        theme = painter.theme
+        row = WordRow(painter, area, binary.camera, self.words)
         height = 42 if row.has_room else 76
         room = min(area.height() - height - 24, 38 * (max(self.levels) + 1))
         base = area.center().y() + (room - height - 8) / 2
-        with ink.within(area.adjusted(-8, -2, 8, 6)):
-            arcs = [self._arc(ink, word, binary) for word in range(len(self.words))]
-            row.paint_arcs(ink, arcs, self.levels, base, room)
+        with painter.within(area.adjusted(-8, -2, 8, 6)):
+            arcs = [self._arc(painter, word, binary) for word in range(len(self.words))]
+            row.paint_arcs(painter, arcs, self.levels, base, room)
             for word in row.in_sight:
                 node = self.syntax.nodes[word]
                 box = row.box(word, base + 1, height)
                 is_made = bool(binary.made[node])
                 valence = 0 if binary.valences is None or not is_made else binary.valences[node]
                 fill = theme.valence(valence) if valence else theme.card
-                stroke = theme.blue if node == binary.lit else theme.faint
-                ink.box(box, fill, stroke, 6 if row.has_room else 2, dashed=not is_made)
-                row.paint_word(ink, word, box.adjusted(0, 0, 0, -14))
-                ink.mark(box, Spot(node, binary.shape.name(node)))
+                stroke = theme.blue if node == binary.highlight else theme.faint
+                painter.box(box, fill, stroke, 6 if row.has_room else 2, dashed=not is_made)
+                row.paint_word(painter, word, box.adjusted(0, 0, 0, -14))
+                painter.add_hotspot(box, Hotspot(node, binary.shape.name(node)))
                 if is_made and binary.decorate and box.width() > 12:
                     strip = QRectF(box.left() + 5, box.bottom() - 14, box.width() - 10, 9)
-                    binary.decorate(ink, strip, node)
+                    binary.decorate(painter, strip, node)
                 if is_made and row.has_room:
-                    paint_badge(ink, box.center().x(), box.bottom() + 10, binary.badge(node))
+                    paint_badge(painter, box.center().x(), box.bottom() + 10, binary.badge(node))
                 elif is_made:
-                    paint_valence_sign(ink, QPointF(box.center().x(), box.bottom() + 7), valence, 3)
+                    paint_valence_sign(
+                        painter, QPointF(box.center().x(), box.bottom() + 7), valence, 3
+                    )
             for node in binary.patched:
                 word = self._word_of(node)
-                paint_patch_sign(ink, row.box(word, base + 1, height).topLeft(), node)
+                paint_patch_sign(painter, row.box(word, base + 1, height).topLeft(), node)
 
 
 def as_written(side: Side) -> Phrases | Dependencies | None:

@@ -7,7 +7,7 @@ from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
-from explorer.views.base import Options, Shown, View
+from explorer.views.base import Options, TraceSide, View
 from explorer.views.why.scene import WhyPicture, WhyScene
 
 
@@ -44,7 +44,7 @@ class WhyView(View):
             )
         return picture
 
-    def pair(self, first: Shown, second: Shown, options: WhyOptions) -> WhyPicture:
+    def pair(self, first: TraceSide, second: TraceSide, options: WhyOptions) -> WhyPicture:
         return self._picture([first.trace, second.trace], options)
 
     def scene(self, picture: WhyPicture, options: WhyOptions, focus: Focus) -> Scene:

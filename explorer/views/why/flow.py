@@ -16,7 +16,7 @@ from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
 from explorer.draw.layout import cell_at, cut
-from explorer.draw.painter import RIGHT, Ink, Spot
+from explorer.draw.painter import RIGHT, Hotspot, Painter
 from explorer.draw.tree import Shape, TreePicture
 
 _MARGIN = 50  # for the names of the rows
@@ -111,12 +111,12 @@ class FlowPicture:
             return f"{place}: not in the sample"
         return f"{place}, taken from the changed input,\nmoves those log-odds by {effect:+.3g}."
 
-    def spot(self, row: int, position: int) -> Spot:
+    def hotspot(self, row: int, position: int) -> Hotspot:
         node = int(self.side.nodes[position])
-        spot = Spot(position, self.tip(row, position))
+        hotspot = Hotspot(position, self.tip(row, position))
         if node in self.word_of_node and (self.shape is None or self.shape.is_leaf[position]):
-            return spot._replace(action=("word", self.side.index, self.word_of_node[node]))
-        return spot
+            return hotspot._replace(action=("word", self.side.index, self.word_of_node[node]))
+        return hotspot
 
 
 @dataclass
@@ -124,111 +124,115 @@ class FlowPanel:
     picture: FlowPicture
     title: str
     camera: Camera
-    lit: int | None
+    highlight: int | None
 
-    def paint(self, ink: Ink, card: QRectF) -> None:
+    def paint(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture
-        area = ink.card(card, self.title, spare=90)
-        ink.zoom_buttons(card)
-        ink.paragraph(area, picture.story, size=12, gap=6)
+        area = painter.card(card, self.title, spare=90)
+        painter.zoom_buttons(card)
+        painter.paragraph(area, picture.story, size=12, gap=6)
         legend_width = area.width() - 140
-        main = cut(area, area.height() - ink.height_of(picture.legend, legend_width, 11) - 2, 2)
-        with ink.standing_for(picture.side.index, picture.side.nodes):
+        main = cut(area, area.height() - painter.height_of(picture.legend, legend_width, 11) - 2, 2)
+        with painter.mapping_hotspots(picture.side.index, picture.side.nodes):
             if picture.shape:
-                self._tree(ink, main, picture.shape)
+                self._tree(painter, main, picture.shape)
             else:
-                self._grid(ink, main)
+                self._grid(painter, main)
         names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
-        paint_scale(ink, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
-        ink.paragraph(area.adjusted(0, 0, -140, 0), picture.legend, ink.theme.muted, 11)
+        paint_scale(painter, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
+        painter.paragraph(area.adjusted(0, 0, -140, 0), picture.legend, painter.theme.muted, 11)
 
-    def _tree(self, ink: Ink, area: QRectF, shape: Shape) -> None:
+    def _tree(self, painter: Painter, area: QRectF, shape: Shape) -> None:
         picture = self.picture
         values = picture.values[0]
 
         def tint(node: int) -> QColor:
             if np.isnan(values[node]) or values[node] == 0:
-                return QColor(ink.theme.faint)
-            return colour_of(ink, values[node], -1, 1)
+                return QColor(painter.theme.faint)
+            return colour_of(painter, values[node], -1, 1)
 
-        def paint_share(ink: Ink, strip: QRectF, node: int) -> None:
+        def paint_share(painter: Painter, strip: QRectF, node: int) -> None:
             if np.isnan(values[node]):
-                return ink.box(strip, None, ink.theme.faint, 0, dashed=True)
-            ink.painter.fillRect(strip, colour_of(ink, values[node], -1, 1))
+                return painter.box(strip, None, painter.theme.faint, 0, dashed=True)
+            painter.qt.fillRect(strip, colour_of(painter, values[node], -1, 1))
 
         def badge(node: int) -> str:
             if node != picture.flow.position:
                 return ""
             return f"→ {picture.symbol(picture.flow.outcome.change.becomes)}"
 
-        def with_effect(spot: Spot) -> Spot:
-            return spot if spot.node is None else picture.spot(0, spot.node)
+        def with_effect(hotspot: Hotspot) -> Hotspot:
+            return hotspot if hotspot.node is None else picture.hotspot(0, hotspot.node)
 
         tree = TreePicture(
             shape,
             made=np.ones(len(values), bool),
             decorate=paint_share,
             camera=self.camera,
-            lit=self.lit,
+            highlight=self.highlight,
             badge=badge,
             tint=tint,
             path=frozenset(np.flatnonzero(np.abs(values) > 0.5).tolist()),
         )
-        with ink.changing_spots(with_effect):
-            tree.paint(ink, area)
+        with painter.changing_hotspots(with_effect):
+            tree.paint(painter, area)
 
-    def _grid(self, ink: Ink, area: QRectF) -> None:
+    def _grid(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
-        theme = ink.theme
+        theme = painter.theme
         rows = len(picture.values)
         below = LABEL_HEIGHT + (_OUTLINES if picture.outlines else 0)
         height = min(area.height() - below, rows * _TALLEST_ROW)
         top = area.top() + (area.height() - below - height) / 2
         width = min(area.width() - _MARGIN, len(picture.symbols) * _WIDEST_COLUMN)
         view = QRectF(area.left() + _MARGIN, top, width, height)
-        axis = TokenAxis(ink, view, self.camera, picture.symbols)
+        axis = TokenAxis(painter, view, self.camera, picture.symbols)
         grid = picture.values[::-1]  # the input at the bottom, as in a tree
         pitch = height / rows
 
-        with ink.within(view.adjusted(-1, -1, 1, below)):
-            paint_heat(ink, axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1)
+        with painter.within(view.adjusted(-1, -1, 1, below)):
+            paint_heat(
+                painter, axis.cell(view, 0, len(picture.symbols)), np.nan_to_num(grid), -1, 1
+            )
             for row, position in np.argwhere(np.isnan(grid) | (np.abs(grid) >= 0.1)).tolist():
                 band = QRectF(view.left(), view.top() + row * pitch, view.width(), pitch)
-                self._cell(ink, axis.cell(band, position), grid[row, position])
-            ink.box(axis.cell(view, picture.flow.position), None, theme.text, 0, 1.2, dashed=True)
-            if self.lit is not None:
-                ink.box(axis.cell(view, self.lit), None, theme.blue, 0, 1.8)
-            self._outlines(ink, axis, view.bottom() + LABEL_HEIGHT)
-        ink.box(view, None, theme.line, 0)
-        axis.paint_labels(ink, picture.flow.position)
+                self._cell(painter, axis.cell(band, position), grid[row, position])
+            painter.box(
+                axis.cell(view, picture.flow.position), None, theme.text, 0, 1.2, dashed=True
+            )
+            if self.highlight is not None:
+                painter.box(axis.cell(view, self.highlight), None, theme.blue, 0, 1.8)
+            self._outlines(painter, axis, view.bottom() + LABEL_HEIGHT)
+        painter.box(view, None, theme.line, 0)
+        axis.paint_labels(painter, picture.flow.position)
         stride = int(1 + 12 // pitch)  # so that the names of the rows do not overlap
         for number, row_name in enumerate(reversed(picture.flow.rows)):
             if number % stride == 0:
                 band = QRectF(area.left() - 4, view.top() + number * pitch, _MARGIN - 2, pitch)
-                ink.caption(band, row_name.name, RIGHT)
+                painter.caption(band, row_name.name, RIGHT)
 
-        def spot(point: QPointF) -> Spot:
+        def hotspot(point: QPointF) -> Hotspot:
             row, _ = cell_at(view, grid.shape, point)
-            return picture.spot(rows - 1 - row, axis.position_at(point))
+            return picture.hotspot(rows - 1 - row, axis.position_at(point))
 
-        ink.mark(view.adjusted(0, 0, 0, LABEL_HEIGHT), spot)
+        painter.add_hotspot(view.adjusted(0, 0, 0, LABEL_HEIGHT), hotspot)
 
-    def _cell(self, ink: Ink, cell: QRectF, value: float) -> None:
+    def _cell(self, painter: Painter, cell: QRectF, value: float) -> None:
         if np.isnan(value):
-            ink.painter.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(ink.theme.faint))
+            painter.qt.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(painter.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
-            ground = colour_of(ink, value, -1, 1)
-            paint_number(ink, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
+            ground = colour_of(painter, value, -1, 1)
+            paint_number(painter, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
 
-    def _outlines(self, ink: Ink, axis: TokenAxis, top: float) -> None:
+    def _outlines(self, painter: Painter, axis: TokenAxis, top: float) -> None:
         """A bracket under each subtree of the parse."""
         outlines = self.picture.outlines
         levels = 1 + max((level for _, _, level in outlines), default=0)
         step = min(7, (_OUTLINES - 4) / levels)
-        ink.pen(ink.theme.muted)
+        painter.pen(painter.theme.muted)
         for start, size, level in outlines:
             span = axis.cell(axis.view, start, size).adjusted(1.5, 0, -1.5, 0)
             y = top + 3 + level * step
-            ink.painter.drawLine(QLineF(span.left(), y, span.right(), y))
+            painter.qt.drawLine(QLineF(span.left(), y, span.right(), y))
             for x in (span.left(), span.right()):
-                ink.painter.drawLine(QLineF(x, y - 3, x, y))
+                painter.qt.drawLine(QLineF(x, y - 3, x, y))

@@ -17,12 +17,22 @@ from engine.runs.measures import number_text
 from explorer.draw.focus import Focus
 from explorer.draw.heat import colour_of, paint_number
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, PAD, RIGHT, WRAPPED, Ink, Panel, Scene, Spot
+from explorer.draw.painter import (
+    CENTRE,
+    HELP_ROOM,
+    PAD,
+    RIGHT,
+    WRAPPED,
+    Hotspot,
+    Painter,
+    Panel,
+    Scene,
+)
 from explorer.draw.tree import Shape, TreePicture
 from explorer.views.why.flow import FlowPanel, FlowPicture
 
 _ROW = 18
-_LEAST_LIMIT = 0.01  # of the colour scale, or rounding alone would look like a finding
+_MIN_LIMIT = 0.01  # of the colour scale, or rounding alone would look like a finding
 
 FINDING_PANEL = Panel(
     "finding",
@@ -94,23 +104,23 @@ class RankingPanel:
     about: str
     unit: str = " points"
 
-    def paint(self, ink: Ink, card: QRectF) -> None:
-        area = ink.card(card, "Heads", self.hint)
-        ink.paragraph(area, self.about, ink.theme.muted, 11, gap=4)
+    def paint(self, painter: Painter, card: QRectF) -> None:
+        area = painter.card(card, "Heads", self.hint)
+        painter.paragraph(area, self.about, painter.theme.muted, 11, gap=4)
         if not self.heads:
             return
-        limit = max(_LEAST_LIMIT, *(abs(each.effect) for each in self.heads))
-        self._grid(ink, area, limit)
+        limit = max(_MIN_LIMIT, *(abs(each.effect) for each in self.heads))
+        self._grid(painter, area, limit)
         room_for = max(0, int(area.height() / _ROW))
         for rank, each in enumerate(self.heads[:room_for], 1):
-            self._row(ink, cut(area, _ROW), rank, each, limit)
+            self._row(painter, cut(area, _ROW), rank, each, limit)
 
-    def _spot(self, rank: int, each: Ranked) -> Spot:
+    def _hotspot(self, rank: int, each: Ranked) -> Hotspot:
         tip = f"Layer {each.layer + 1}, head {each.head + 1}: {100 * each.effect:+.3g}{self.unit}"
         tip += f"\nRank {rank} of {len(self.heads)}. A click opens it."
-        return Spot(tip=tip, action=("head", each.layer, each.head, each.side))
+        return Hotspot(tip=tip, action=("head", each.layer, each.head, each.side))
 
-    def _grid(self, ink: Ink, area: QRectF, limit: float) -> None:
+    def _grid(self, painter: Painter, area: QRectF, limit: float) -> None:
         """Off the top of `area`: a row for each layer, with each head's rank in its cell."""
         layers = 1 + max(each.layer for each in self.heads)
         heads = 1 + max(each.head for each in self.heads)
@@ -120,26 +130,26 @@ class RankingPanel:
         for rank, each in enumerate(self.heads, 1):
             left, top = grid.left() + each.head * across, grid.top() + each.layer * down
             cell = QRectF(left, top, across - 1, down - 1)
-            ground = colour_of(ink, each.effect, -limit, limit)
-            ink.painter.fillRect(cell, ground)
-            ink.mark(cell, self._spot(rank, each))
+            ground = colour_of(painter, each.effect, -limit, limit)
+            painter.qt.fillRect(cell, ground)
+            painter.add_hotspot(cell, self._hotspot(rank, each))
             if min(across - 6, down) < 11:
                 continue
             if abs(each.effect) > 0.1 * limit:
-                paint_number(ink, cell, str(rank), ground)
+                paint_number(painter, cell, str(rank), ground)
             else:
-                ink.text(cell, str(rank), ink.theme.muted, 10, CENTRE)
+                painter.text(cell, str(rank), painter.theme.muted, 10, CENTRE)
             if each.head == 0:
-                ink.caption(QRectF(area.left(), top, 14, down), str(each.layer + 1), RIGHT)
+                painter.caption(QRectF(area.left(), top, 14, down), str(each.layer + 1), RIGHT)
             if each.layer == 0:
-                ink.caption(QRectF(left, top - 14, across, 13), str(each.head + 1), CENTRE)
+                painter.caption(QRectF(left, top - 14, across, 13), str(each.head + 1), CENTRE)
 
-    def _row(self, ink: Ink, band: QRectF, rank: int, each: Ranked, limit: float) -> None:
-        ink.text(band, f"{rank}.  layer {each.layer + 1}, head {each.head + 1}", size=12)
-        colour = ink.theme.orange if each.effect > 0 else ink.theme.blue
-        ink.bar(band.adjusted(134, 0, -48, 0), abs(each.effect) / limit, colour)
-        ink.caption(band, f"{100 * each.effect:+.2f}".replace("-", "−"), RIGHT)
-        ink.mark(band, self._spot(rank, each))
+    def _row(self, painter: Painter, band: QRectF, rank: int, each: Ranked, limit: float) -> None:
+        painter.text(band, f"{rank}.  layer {each.layer + 1}, head {each.head + 1}", size=12)
+        colour = painter.theme.orange if each.effect > 0 else painter.theme.blue
+        painter.bar(band.adjusted(134, 0, -48, 0), abs(each.effect) / limit, colour)
+        painter.caption(band, f"{100 * each.effect:+.2f}".replace("-", "−"), RIGHT)
+        painter.add_hotspot(band, self._hotspot(rank, each))
 
 
 def _answer(explanation: Explanation) -> str:
@@ -189,14 +199,14 @@ class WhyScene:
     picture: WhyPicture
     focus: Focus
 
-    def __call__(self, ink: Ink, area: QRectF) -> None:
+    def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         explanations = self.picture.explanations
         if len(explanations) == 2:
-            return self._two_models(ink, area)
+            return self._two_models(painter, area)
         (explanation,) = explanations
-        band = cut(area, self._finding_height(ink, area, explanation), GAP)
-        ink.panel(FINDING_PANEL, band, partial(self._finding, explanation=explanation))
+        band = cut(area, self._finding_height(painter, area, explanation), GAP)
+        painter.panel(FINDING_PANEL, band, partial(self._finding, explanation=explanation))
 
         panels: list[tuple[Panel, float, Scene]] = []  # each with its width
         if self.picture.mend:
@@ -211,42 +221,44 @@ class WhyScene:
             panels.append((RANKING_PANEL, _HEADS_WIDTH, ranking_on_input(explanation).paint))
         cards = columns(area, *(width for _, width, _ in panels))
         for card, (panel, _, paint) in zip(cards, panels, strict=True):
-            ink.panel(panel, card, paint)
+            painter.panel(panel, card, paint)
 
-    def _two_models(self, ink: Ink, area: QRectF) -> None:
+    def _two_models(self, painter: Painter, area: QRectF) -> None:
         explanations = self.picture.explanations
         halves = columns(area, (area.width() - GAP) / 2, 0)
-        height = max(self._finding_height(ink, halves[0], each) for each in explanations)
+        height = max(self._finding_height(painter, halves[0], each) for each in explanations)
         for number, (half, explanation) in enumerate(zip(halves, explanations, strict=True)):
             finding = partial(self._finding, explanation=explanation)
-            ink.panel(FINDING_PANEL, cut(half, height, GAP), finding)
+            painter.panel(FINDING_PANEL, cut(half, height, GAP), finding)
             title = f"Where a change flows in {explanation.trace.model.name}"
-            ink.panel(FLOW_PANEL, half, partial(self._flow, number=number, title=title))
+            painter.panel(FLOW_PANEL, half, partial(self._flow, number=number, title=title))
 
-    def _finding_height(self, ink: Ink, area: QRectF, explanation: Explanation) -> float:
+    def _finding_height(self, painter: Painter, area: QRectF, explanation: Explanation) -> float:
         width = area.width() - 2 * PAD - HELP_ROOM
-        sentence = ink.height_of(explanation.sentence, width, 15, bold=True)
-        return 23 + ink.height_of(self.picture.answers[explanation], width) + min(sentence, 58)
+        sentence = painter.height_of(explanation.sentence, width, 15, bold=True)
+        return 23 + painter.height_of(self.picture.answers[explanation], width) + min(sentence, 58)
 
-    def _finding(self, ink: Ink, card: QRectF, explanation: Explanation) -> None:
-        theme = ink.theme
-        area = ink.card(card).adjusted(0, 0, -HELP_ROOM, 0)
+    def _finding(self, painter: Painter, card: QRectF, explanation: Explanation) -> None:
+        theme = painter.theme
+        area = painter.card(card).adjusted(0, 0, -HELP_ROOM, 0)
         is_mistake = explanation.is_mistake
         colour = theme.text
         if explanation.trace.verdict.truth is not None:
             colour = theme.bad if is_mistake else theme.good
-        ink.paragraph(area, self.picture.answers[explanation], colour, gap=4)
+        painter.paragraph(area, self.picture.answers[explanation], colour, gap=4)
         colour = theme.text if is_mistake else theme.muted
-        ink.text(area.adjusted(0, 0, 0, 4), explanation.sentence, colour, 15, WRAPPED, is_mistake)
+        painter.text(
+            area.adjusted(0, 0, 0, 4), explanation.sentence, colour, 15, WRAPPED, is_mistake
+        )
 
-    def _culprit(self, ink: Ink, card: QRectF) -> None:
+    def _culprit(self, painter: Painter, card: QRectF) -> None:
         mend, shape = self.picture.mend, self.picture.culprit_shape
         assert mend and shape
-        theme = ink.theme
+        theme = painter.theme
         fields = shape.side.model.task.fields
         hint = f"in {fields[mend.side]}" if len(fields) == 2 else ""
-        area = ink.card(card, "The culprit", hint, spare=90)
-        ink.zoom_buttons(card)
+        area = painter.card(card, "The culprit", hint, spare=90)
+        painter.zoom_buttons(card)
         culprit = range(shape.tree.first[mend.node], mend.node + 1)
 
         def tint(node: int) -> QColor:
@@ -257,23 +269,23 @@ class WhyScene:
             made=np.ones(len(shape.tree), bool),
             decorate=None,
             camera=self.focus.camera,
-            lit=self.focus.lit_node if self.focus.lit_side == mend.side else None,
+            highlight=self.focus.highlight_node if self.focus.highlight_side == mend.side else None,
             tint=tint,
             wrong=frozenset(culprit),
             flagged=mend.node,
             flag_tip=f"The answer is right if this is written {mend.becomes}",
         )
-        with ink.standing_for(mend.side, np.arange(len(shape.tree))):
-            tree.paint(ink, cut(area, area.height() - 18, 2))
-        ink.caption(area, f"Rewritten, it is right, and {mend.verdict.confidence:.0%} sure.")
+        with painter.mapping_hotspots(mend.side, np.arange(len(shape.tree))):
+            tree.paint(painter, cut(area, area.height() - 18, 2))
+        painter.caption(area, f"Rewritten, it is right, and {mend.verdict.confidence:.0%} sure.")
 
-    def _flow(self, ink: Ink, card: QRectF, number: int, title: str) -> None:
+    def _flow(self, painter: Painter, card: QRectF, number: int, title: str) -> None:
         if not self.picture.flows:
             reason = "No change of one word was found."
             for model in (explanation.trace.model for explanation in self.picture.explanations):
                 if Offer.PATCHING not in model.offers:
                     reason = f"{model.name} is called as a whole, so no state in it can be patched."
-            return ink.note(ink.card(card, title), reason)
+            return painter.note(painter.card(card, title), reason)
         picture = self.picture.flows[number]
-        lit = self.focus.lit_in(picture.side)
-        FlowPanel(picture, title, self.focus.camera, lit).paint(ink, card)
+        highlight = self.focus.highlight_in(picture.side)
+        FlowPanel(picture, title, self.focus.camera, highlight).paint(painter, card)

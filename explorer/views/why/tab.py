@@ -14,9 +14,9 @@ from engine.inference.trained import Trained
 from engine.tasks.base import Question
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
-from explorer.state.stored import Saved
+from explorer.state.stored import SavedState
 from explorer.ui import dialogs
-from explorer.ui.controls import STRETCH, Choice, button, combo, label, row
+from explorer.ui.controls import STRETCH, ButtonGroup, button, combo, label, row
 from explorer.views.base import View
 from explorer.views.tab import TraceTab
 from explorer.views.why import WhyOptions
@@ -42,7 +42,7 @@ class HeadRanker(QWidget):
         self.progress.setAccessibleName("Heads that have been tried")
         self.progress.setFixedWidth(130)
         self.cancel = button("Cancel", "Stop ranking the heads", self._stop)
-        self.scope = Choice("Rank the heads on", ("This input", "A data set"))
+        self.scope = ButtonGroup("Rank the heads on", ("This input", "A data set"))
         tip = "Rank the heads on a labelled file of your own"
         self.file = button("File…", tip, self._choose_file)
         self.setLayout(row(self.progress, self.cancel, label("  Heads on"), self.scope, self.file))
@@ -96,12 +96,14 @@ class HeadRanker(QWidget):
     def _receive(self, ranking: HeadRanking) -> None:
         self._found = ranking
         self._show_busy(False)
-        self.document.news.emit("  ".join([f"Ranked on {ranking.tested_on}.", *ranking.notes]))
+        self.document.status_message.emit(
+            "  ".join([f"Ranked on {ranking.tested_on}.", *ranking.notes])
+        )
         self.changed.emit()
 
     def _refuse(self, reason: str) -> None:
         self._stop()
-        self.document.trouble.emit(f"The heads were not ranked: {reason}")
+        self.document.error_message.emit(f"The heads were not ranked: {reason}")
 
     def _stop(self) -> None:
         self._job.cancel()
@@ -159,7 +161,7 @@ class WhyTab(TraceTab):
             return WhyOptions(self._chosen.word, self._chosen.becomes)
         return WhyOptions()
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedState) -> None:
         self._chosen = None
 
     def _choose(self, word: tuple[int, int], becomes: str | None = None) -> None:
@@ -181,7 +183,7 @@ class WhyTab(TraceTab):
             return super()._refuse(reason)
         self._chosen = None
         self.refresh()
-        self.document.trouble.emit(f"Not changed: {reason}.")
+        self.document.error_message.emit(f"Not changed: {reason}.")
 
     def picture_changed(self, is_new_input: bool) -> None:
         picture = self.picture

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from PySide6.QtCore import QSize
 
+from engine.arguments import PathName, as_path
 from engine.errors import InputError, check_index, counted
-from engine.inference.model import PathName, as_path
 from engine.inference.trace import Side, Trace
 from engine.runs.storage import write_output
 from explorer.draw import export, single_panel
@@ -130,7 +130,7 @@ class Figure:
 
 
 def _subject(view: View, first: TraceSide, second: TraceSide | None) -> str:
-    """The line above a panel that is drawn alone."""
+    """Write the line above a panel that is drawn alone."""
     if second and second.side != first.side:
         return single_panel.subject([first.trace], None)
     traces = [first.trace, second.trace] if second else [first.trace]

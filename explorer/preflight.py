@@ -74,13 +74,13 @@ def wanted_platform() -> str:
 
 
 def platform_arguments() -> list[str]:
-    """For QApplication, so that it takes the platform that has been checked."""
+    """Return the arguments that make QApplication take the platform that was checked."""
     platform = wanted_platform()
     return ["-platform", platform] if platform in _BY_PLATFORM else []
 
 
 def missing_packages(platform: str) -> list[str]:
-    """By their Debian names."""
+    """List the system packages that Qt lacks, by their Debian names."""
     if not sys.platform.startswith("linux"):
         return []
     needed = _ALWAYS | _BY_PLATFORM.get(platform, {})

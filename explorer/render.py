@@ -20,7 +20,7 @@ from explorer import start_qt, views
 
 
 def _option_value(text: str) -> Any:
-    """As in JSON, such as 2, true or [0, 3]. Anything else is a string."""
+    """Read a value as JSON, such as 2, true or [0, 3]. Anything else is a string."""
     try:
         return json.loads(text)
     except ValueError:

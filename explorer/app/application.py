@@ -66,7 +66,7 @@ def wait_until_closed(window: Window) -> None:
 
 
 def report_errors_to(window: Window) -> None:
-    """Until the window closes, an exception that nobody caught becomes a dialog."""
+    """Show every uncaught exception in a dialog, until the window closes."""
     shown: set[str] = set()  # a fault in painting would otherwise reopen its dialog for ever
     hook_before = sys.excepthook
 
@@ -87,7 +87,7 @@ def report_errors_to(window: Window) -> None:
 
 
 def _has_event_loop() -> bool:
-    """A Qt program's own, or IPython's after `%gui qt`."""
+    """Say whether an event loop runs: a Qt program's own, or IPython's after `%gui qt`."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
     in_ipython = str(getattr(shell, "active_eventloop", "")).startswith("qt")
@@ -106,7 +106,7 @@ def show_trace(trace: Trace, block: bool | None) -> None:
 
 
 def run(file: Path | None, code: Sequence[Path] = ()) -> int:
-    """The window as a program of its own."""
+    """Run the window as a program of its own, and return the exit status."""
     application = QApplication(["treelens", *preflight.platform_arguments()])
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))

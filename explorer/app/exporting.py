@@ -82,7 +82,7 @@ class Exporter:
 
     @property
     def writing(self) -> Path | None:
-        """The file that is being exported, if any."""
+        """Return the file that is being exported, if any."""
         return self._path if self._job.busy else None
 
     def ask(self, suffix: str) -> None:

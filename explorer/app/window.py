@@ -183,7 +183,7 @@ class Window(QMainWindow):
         self._close_soon()
 
     def _close_soon(self) -> None:
-        """After the dialog that asked has gone."""
+        """Close the window once the dialog that asked has gone."""
         QTimer.singleShot(0, self, self.close)
 
     def _ask_about_export(self, path: Path) -> None:

@@ -24,7 +24,7 @@ class Arc(NamedTuple):
 
 
 def arc_levels(ends: Sequence[tuple[int, int]]) -> list[int]:
-    """Each arc stands one level above all the shorter ones that it passes over."""
+    """Give each arc a level, one above all the shorter arcs that it passes over."""
     levels = [0] * len(ends)
     last_word = max(map(max, ends), default=0)
     over_gap = np.zeros(last_word + 1, int)  # the highest level so far, after each word
@@ -38,7 +38,7 @@ def arc_levels(ends: Sequence[tuple[int, int]]) -> list[int]:
 
 
 class WordRow:
-    """Each word gets room by its length."""
+    """A row of words, each with room in proportion to its length."""
 
     def __init__(
         self, painter: Painter, area: QRectF, camera: Camera, words: Sequence[str]

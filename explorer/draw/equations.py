@@ -251,7 +251,7 @@ class WorkingPanel:
             painter.add_hotspot(band, Hotspot(tip=f"{name} = {line.equation}\n{numbers}"))
 
     def _arithmetic(self, line: ElidedLabel) -> str:
-        """Its equation with the shown unit's numbers put in."""
+        """Write the line's equation with the shown unit's numbers put in."""
         result = _number(self._at_unit(line, line.value))
         if not line.arithmetic:
             return result

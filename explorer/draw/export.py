@@ -163,7 +163,7 @@ def picture_bytes(figure: Drawing, suffix: str) -> bytes:
 
 
 def pdf_of_pages(pages: Iterable[Drawing], size: QSize) -> bytes:
-    """On A4, whose proportions `size` has. Each page is painted before the next is asked for."""
+    """Make an A4 PDF; `size` has those proportions. Pages are asked for one at a time."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     pdf = _pdf_writer(buffer, size)
@@ -203,7 +203,7 @@ def _pdf_writer(buffer: QBuffer, size: QSize) -> QPdfWriter:
 
 
 def _timetable(steps: int, glides: bool) -> tuple[list[float], list[int]]:
-    """Each frame's position, and its milliseconds. A long animation gets fewer frames a step."""
+    """List each frame's playhead and milliseconds. A long animation gets fewer frames a step."""
     frames_a_step = min(8 if glides else 1, _MAX_FRAMES // max(steps, 1))
     if frames_a_step >= 1:
         positions = [i / frames_a_step for i in range(steps * frames_a_step + 1)]

@@ -1,4 +1,4 @@
-"""What a scene is told of the person who looks at it."""
+"""The state that a scene is drawn in: the step, the highlight and the zoom."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ class Camera:
     y: float = 0.5
 
     def frame(self, area: QRectF, zoom_y: float | None = None) -> QRectF:
-        """Where the whole picture lies; it always covers `area`."""
+        """Return the rectangle of the whole zoomed picture, which always covers `area`."""
         width = area.width() * self.zoom
         height = area.height() * (zoom_y or self.zoom)
         left = min(area.left(), max(area.right() - width, area.center().x() - self.x * width))
@@ -36,7 +36,7 @@ class Focus:
     highlight_node: int | None = None  # what `highlight` stands for in the typed parse
 
     def highlight_in(self, side: Side) -> int | None:
-        """The highlighted position in any model's side."""
+        """Find the highlighted position in a side, which may be another model's."""
         if self.highlight_node is None or self.highlight_side != side.index:
             return None
         return side.position_of(self.highlight_node)

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage
 
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from explorer.draw.layout import cell_at
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.theme import legible_on
@@ -19,13 +19,13 @@ def _ramp(painter: Painter, low: float) -> np.ndarray:
 
 
 def colour_of(painter: Painter, value: float, low: float, high: float) -> QColor:
-    """The colour that one value has in a heat map."""
+    """Return the colour that one value has in a heat map."""
     level = int(np.clip((value - low) * 255 / (high - low), 0, 255))
     return QColor(int(_ramp(painter, low)[level]))
 
 
 def paint_heat(painter: Painter, area: QRectF, grid: np.ndarray, low: float, high: float) -> None:
-    """A matrix as a heat map that fills `area`."""
+    """Paint a matrix as a heat map that fills `area`."""
     scaled = (grid - low) * (255 / (high - low))
     levels = np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)  # unlike clip, this makes NaN 0
     if not painter.on_screen:  # SVG and PDF viewers blur small images when they enlarge them
@@ -57,7 +57,7 @@ def paint_values(
 
 
 def subscript(grid: np.ndarray, row: int, column: int) -> str:
-    """As in "[2, 5]", or "[5]" if there is only one row."""
+    """Write a cell's index, as in "[2, 5]", or "[5]" if there is only one row."""
     return f"[{column}]" if len(grid) == 1 else f"[{row}, {column}]"
 
 
@@ -78,11 +78,11 @@ def paint_scale(
 def paint_number(
     painter: Painter, cell: QRectF, text: str, background: QColor, size: int = 10
 ) -> None:
-    """On a coloured cell, in whichever of black and white can be read there."""
+    """Write on a coloured cell, in whichever of black and white can be read there."""
     painter.text(cell, text, legible_on(background), size, CENTRE)
 
 
-def state_grid(model: Trained, vector: np.ndarray) -> np.ndarray:
+def state_grid(model: Model, vector: np.ndarray) -> np.ndarray:
     """Reshape a state vector into the rows in which it is drawn."""
     return vector.reshape(model.network.encoder.state_rows, -1)
 

@@ -1,7 +1,7 @@
-"""What every scene paints with.
+"""The painter that every scene draws with.
 
-A scene is a function `paint(painter, area)`. The `Painter` draws boxes and text in the theme's colours,
-and records what lies where, so that the mouse can find it.
+A scene is a function `paint(painter, area)`. The `Painter` wraps Qt's own, which is `painter.qt`.
+It draws boxes and text in the theme's colours, and records hotspots for the mouse to find.
 """
 
 import threading
@@ -35,7 +35,7 @@ _ZOOM_BUTTONS = ("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, 
 
 
 class Hotspot(NamedTuple):
-    """What is under the mouse."""
+    """A part of a picture that the mouse can point at or click."""
 
     node: int | None = None  # the position that it highlights
     tip: str = ""
@@ -60,7 +60,7 @@ class Panel:
 
 @lru_cache(maxsize=256)
 def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontMetricsF]:
-    """Each thread gets its own, since a font's caches belong to one thread."""
+    """Return a font and its metrics. Each thread gets its own, since Qt's are not shared."""
     font = QFont(MONOSPACE) if mono else QFont()
     font.setPixelSize(size)
     font.setBold(bold)
@@ -96,7 +96,7 @@ class Painter:
     # Panels
 
     def panel(self, panel: Panel, area: QRectF, paint: "Scene") -> None:
-        """A scene paints only through this, so that any of its panels can be shown alone."""
+        """Paint one panel. A scene paints only through this, so that any can be shown alone."""
         while panel in self.panels:
             panel = replace(panel, number=panel.number + 1)
         self.panels[panel] = QRectF(area)
@@ -115,7 +115,7 @@ class Painter:
         return self._alone is not None
 
     def alone(self, scene: "Scene", panel: Panel | None, area: QRectF) -> None:
-        """One panel of the scene, in all of `area`. With None, they are only listed."""
+        """Paint one panel of the scene in all of `area`. With None, only list the panels."""
         self._alone = panel, area
         scene(self, QRectF(area))
         self._alone = None
@@ -125,7 +125,7 @@ class Painter:
     def add_hotspot(
         self, area: QRectF, hotspot: Hotspot | Callable[[QPointF], Hotspot | None]
     ) -> None:
-        """Record what lies in `area`: one hotspot, or a function that gives the hotspot at a point."""
+        """Record a hotspot in `area`, or a function that gives the hotspot at a point in it."""
         if self.qt.hasClipping():
             area = area.intersected(self.qt.clipBoundingRect())
         self.hotspots.append((area, hotspot))
@@ -158,7 +158,7 @@ class Painter:
             self.hotspots[index] = area, changed
 
     def mapping_hotspots(self, side: int, nodes: np.ndarray) -> AbstractContextManager[None]:
-        """For a panel about another side or model: its positions stand for these typed nodes."""
+        """Map the block's hotspots to these typed nodes, for a panel of another side or model."""
 
         def as_typed(hotspot: Hotspot) -> Hotspot:
             if hotspot.node is None:
@@ -220,14 +220,14 @@ class Painter:
         return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:_LONGEST_LINE])
 
     def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
-        """The height of the text when it is wrapped to this width."""
+        """Measure the height of the text when it is wrapped to this width."""
         metrics = _font(size, bold, False, self._thread)[1]
         return metrics.boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
 
     def paragraph(
         self, area: QRectF, text: str, colour: str | None = None, size: int = 13, gap: float = 0
     ) -> None:
-        """Wrapped text, in a band that is cut off the top of `area`."""
+        """Write wrapped text in a band that is cut off the top of `area`."""
         band = cut(area, self.height_of(text, area.width(), size), gap)
         self.text(band, text, colour, size, WRAPPED)
 
@@ -241,7 +241,7 @@ class Painter:
         bold: bool = False,
         mono: bool = False,
     ) -> None:
-        """Plain text, shortened with an ellipsis where it does not fit."""
+        """Write plain text, shortened with an ellipsis where it does not fit."""
         font, metrics = _font(size, bold, mono, self._thread)
         if self._degrees and _is_sign(text):
             x = {LEFT: area.left() + size / 2, RIGHT: area.right() - size / 2}
@@ -262,7 +262,7 @@ class Painter:
         self.text(area, text, self.theme.muted, 11, align)
 
     def note(self, area: QRectF, text: str) -> None:
-        """A sentence or two in place of a picture."""
+        """Write a sentence or two in place of a picture."""
         self.text(area, text, self.theme.muted, 12, WRAPPED)
 
     def right_or_wrong(self, area: QRectF, is_right: bool, text: str) -> None:
@@ -270,14 +270,14 @@ class Painter:
         self.text(area, f"{sign}  {text}", colour, 12, bold=True)
 
     def advice(self, area: QRectF, text: str) -> None:
-        """A note that would make no sense in a file, such as what to press or to wait for."""
+        """Write a note on screen only, such as what to press or to wait for."""
         if self.on_screen:
             self.note(area, text)
 
     # Cards and their parts
 
     def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
-        """A titled panel; returns its inside. `spare` is kept free after the title and hint."""
+        """Paint a titled card, and return its inside. `spare` is kept free after the hint."""
         self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
         inside = area.adjusted(PAD, 8, -PAD, -10)
         help_room = self._help_button(area)
@@ -288,7 +288,7 @@ class Painter:
         return inside
 
     def _help_button(self, card: QRectF) -> float:
-        """Returns the width that it takes from the card's heading."""
+        """Paint the "?", and return the width that it takes from the card's heading."""
         if self._painting is None or not self.shows_help:
             return 0
         disc = QRectF(card.right() - 24, card.top() + 9, 16, 16)
@@ -314,7 +314,7 @@ class Painter:
     def meter(
         self, area: QRectF, name: str, share: float, colour: str, label_width: float = 110
     ) -> None:
-        """A name, a bar and a percentage."""
+        """Paint a name, a bar and a percentage."""
         self.text(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
         self.bar(area.adjusted(label_width, 0, -42, 0), share, colour)
         self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
@@ -324,7 +324,7 @@ Scene = Callable[[Painter, QRectF], None]
 
 
 def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
-    """A card, and what goes in it."""
+    """Make a scene of a titled card, whose inside `paint_inside` fills."""
 
     def paint(painter: Painter, card: QRectF) -> None:
         inside = painter.card(card, title, hint)
@@ -335,7 +335,7 @@ def titled(title: str, hint: str, paint_inside: Scene) -> Scene:
 
 
 def message(text: str) -> Scene:
-    """A card with only this text in it."""
+    """Make a scene of a card with only this text in it."""
 
     def paint(painter: Painter, area: QRectF) -> None:
         inside = painter.card(area).adjusted(area.width() / 6, 0, -area.width() / 6, 0)

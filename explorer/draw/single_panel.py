@@ -19,14 +19,14 @@ def main_panel(panels: Sequence[Panel]) -> Panel:
 
 
 def models_of(traces: Sequence[Trace], side: int | None) -> str:
-    """The models' names, with their steps and edits. `side` is the one on show, if only one is."""
+    """Name the models, with their steps and edits. `side` is the one on show, if only one is."""
     names = []
     for trace in traces:
         model = trace.model
         name = model.name
         if model.step == 0:
             name += ", untrained"
-        elif model.run.checkpoints():
+        elif model.source.checkpoints():
             name += f" at step {model.step:,}"
         names.append(f"{name}, with {summary(trace.edits)}" if trace.edits else name)
     models = " beside ".join(names)
@@ -36,14 +36,14 @@ def models_of(traces: Sequence[Trace], side: int | None) -> str:
 
 
 def subject(traces: Sequence[Trace], side: int | None) -> str:
-    """The models and the inputs."""
+    """Describe the models and the inputs in one line."""
     fields = traces[0].model.task.fields
     inputs = [f"{field}: {text}" for field, text in zip(fields, traces[0].texts, strict=False)]
     return "   ·   ".join([models_of(traces, side), *inputs])
 
 
 def alone(scene: Scene, panel: Panel, above: str, below: str = "") -> Scene:
-    """One panel of a scene, with text above and below it."""
+    """Make a scene of one panel of another, with text above and below it."""
 
     def paint(painter: Painter, area: QRectF) -> None:
         area = QRectF(area)

@@ -62,12 +62,12 @@ class Theme:
         return _ramp(self.well, self.blue, "#0b2350" if self.name == "light" else "#eaf2ff")
 
     def valence(self, value: float) -> str:
-        """From red at -1 to green at 1, pale enough to write on."""
+        """Return a colour from red at -1 to green at 1, pale enough to write on."""
         ramp = self._valences
         return QColor(int(ramp[round(127.5 + 127.5 * 0.62 * min(max(value, -1), 1))])).name()
 
     def strong_valence(self, value: float) -> str:
-        """The same for a dot, with grey at 0."""
+        """Return the colour of a dot, from red at -1 through grey to green at 1."""
         ramp = _ramp(self.bad, self.faint, self.good)
         return QColor(int(ramp[round(127.5 + 127.5 * value)])).name()
 

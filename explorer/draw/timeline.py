@@ -25,32 +25,32 @@ class Stepped(Protocol):
 
 
 def step_at(playhead: float) -> int:
-    """The step under way, or the last one done; -1 at the start."""
+    """Return the step under way, or the last one done; -1 at the start."""
     return math.ceil(playhead) - 1
 
 
 def ease(t: float) -> float:
-    """From 0 to 1 as `t` goes from 0 to 1, starting and stopping gently."""
+    """Go from 0 to 1 as `t` does, but start and stop gently."""
     t = min(1.0, max(0.0, t))
     return t * t * (3 - 2 * t)
 
 
 def between(start: QRectF, end: QRectF, t: float) -> QRectF:
-    """The rectangle that is a fraction `t` of the way from one to the other."""
+    """Return the rectangle that is a fraction `t` of the way from one to the other."""
     corner = start.topLeft() + (end.topLeft() - start.topLeft()) * t
     size = start.size() + (end.size() - start.size()) * t
     return QRectF(corner, size)
 
 
 def step_number(step: int, steps: int) -> str:
-    """How a caption begins."""
+    """Write the start of a caption, such as "Step 3 of 9:"."""
     return f"Step {step + 1:,} of {steps:,}:"
 
 
 def paint_timeline(
     painter: Painter, area: QRectF, picture: Stepped, playhead: float, advice: str = ""
 ) -> None:
-    """`advice` says how to begin."""
+    """Paint the caption and the strip of steps. `advice` says how to begin."""
     area = QRectF(area)
     current = step_at(playhead)
     caption = picture.caption(current)
@@ -96,7 +96,7 @@ def _mark(painter: Painter, place: QRectF, picture: Stepped, step: int, is_done:
 
 
 def captioned(scene: Scene, picture: Stepped, playhead: float) -> Scene:
-    """For export, where there is no player bar."""
+    """Add the timeline below a scene, for a file, which has no player bar."""
 
     def paint(painter: Painter, area: QRectF) -> None:
         area = QRectF(area)

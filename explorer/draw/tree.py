@@ -140,7 +140,7 @@ class TreePicture:
 
     @cached_property
     def _involved(self) -> set[int]:
-        """The active node and its children."""
+        """Return the active node and its children."""
         if self.active is None:
             return set()
         return {self.active, *np.flatnonzero(self.shape.parents == self.active).tolist()}
@@ -219,7 +219,7 @@ class TreePicture:
         return np.stack([layout.xs[:-1], tops[:-1], layout.xs[parents], bottoms[parents]], 1)
 
     def _edges_in_sight(self, area: QRectF, ends: np.ndarray) -> np.ndarray:
-        """Of too many, it keeps the longest and an even sample of the rest."""
+        """Choose the edges to draw. Of too many, keep the longest and a sample of the rest."""
         x0, y0, x1, y1 = ends.T
         is_seen = (np.maximum(x0, x1) > area.left()) & (np.minimum(x0, x1) < area.right())
         is_seen &= (y0 > area.top()) & (y1 < area.bottom())
@@ -286,7 +286,7 @@ class TreePicture:
         return leaves_covered * across - 8
 
     def _box_style(self, painter: Painter, node: int) -> tuple[str, str, float]:
-        """Its fill, its stroke, and the stroke's width."""
+        """Return a node's fill, its stroke, and the stroke's width."""
         theme = painter.theme
         fill = theme.card
         stroke = theme.faint if self.made[node] else theme.line

@@ -72,7 +72,7 @@ class Slots:
         return self._by_task[curve.config.task]
 
     def _free_slot(self, curve: Curve, shown: list[int]) -> int:
-        """Its preset's own if no other has had that, so that separate reports agree too."""
+        """Pick the preset's usual colour if it is free, so that separate reports agree."""
         presets = sorted(presets_for(curve.config.find_task()), key=lambda name: name not in _FIRST)
         usual = presets.index(curve.config.preset)
         uses = Counter(self._known(curve).values())
@@ -308,7 +308,7 @@ class Chart(QWidget):
 
 
 def chart_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
-    """The exported figure, with no window."""
+    """Draw the chart into a file's bytes, with no window."""
     owner = QWidget()
     chart = Chart(Document(owner))
     chart.setParent(owner)

@@ -1,4 +1,4 @@
-"""A confusion matrix: a row for each true label, shaded by its own shares."""
+"""Predictions against the truth: a confusion matrix for labels, a scatter plot for numbers."""
 
 import math
 from collections import Counter

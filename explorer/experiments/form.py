@@ -55,7 +55,7 @@ def _path(entry: QLineEdit) -> Path | None:
 
 
 def _list_devices() -> list[str]:
-    """From a child process, since the window must not import torch."""
+    """Ask a child process for the devices, since the window must not import torch."""
     child = subprocess.run([*ENGINE, "list-devices"], capture_output=True)
     if child.returncode != 0:
         complaint = child.stderr.decode(errors="replace").strip().splitlines()
@@ -206,7 +206,7 @@ class TrainForm(QWidget):
         self.edited.emit()
 
     def _change_data(self) -> None:
-        """What was said of the last file does not hold for this one."""
+        """Forget what was said of the last data file, which does not hold for this one."""
         self.encoding.choose(None)
         self.label_box.show_choices(None)
         self.settings.setText(self.settings.text().removeprefix(self._for_scores).lstrip())
@@ -214,7 +214,7 @@ class TrainForm(QWidget):
         self._find_label_choices()
 
     def _find_label_choices(self) -> None:
-        """For a path that was typed, and so had no preview."""
+        """Find the label columns of a file whose path was typed, and so had no preview."""
 
         def unreadable(_reason: str) -> None:
             """It may be half typed. If not, training will say what is wrong."""
@@ -287,13 +287,13 @@ class TrainForm(QWidget):
             self._finding_devices.start(_list_devices, found, failed)
 
     def _assignments(self) -> dict[str, str]:
-        """The Settings field, as keys and values."""
+        """Read the Settings field as keys and values."""
         # "lr=0.1, 0.3" is one setting, so the space after a comma goes unless a key= follows.
         text = re.sub(r",\s+(?!\S*=)", ",", self.settings.text())
         return read_assignments(text.split())
 
     def configs(self) -> list[Config]:
-        """One for each preset, seed and combination of settings, or an InputError."""
+        """Make a config for each preset, seed and set of settings, or raise InputError."""
         if not self._ticked_presets():
             raise InputError("tick at least one preset")
         changes = self._assignments()

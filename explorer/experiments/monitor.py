@@ -194,7 +194,7 @@ class Monitor(QWidget):
         return "  ·  ".join(parts)
 
     def _seconds_a_step(self) -> float:
-        """Over the later half of the run so far, since early steps may have shorter inputs."""
+        """Time a step over the later half of the run, since early inputs may be shorter."""
         middle_step, _, middle_seconds = self.losses[len(self.losses) // 2 - 1]
         last_step, _, last_seconds = self.losses[-1]
         return float((last_seconds - middle_seconds) / max(1, last_step - middle_step))

@@ -89,7 +89,7 @@ class Plot(pg.PlotWidget):
         self.resize(size_on_screen)
 
     def _paint_items(self, painter: Painter, area: QRectF) -> None:
-        """As vectors: pyqtgraph's own SVG exporter fails on a plain plot."""
+        """Paint the items as vectors, since pyqtgraph's SVG exporter fails on a plain plot."""
         zoom = min(area.width() / self.width(), area.height() / self.height())
         into_area = QTransform().translate(area.left(), area.top()).scale(zoom, zoom)
         view = self.plotItem.vb

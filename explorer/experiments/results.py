@@ -1,4 +1,4 @@
-"""All runs, their curves, and one curve's confusions and mistakes."""
+"""The Results tab: all runs, their curves, and one curve's confusions and mistakes."""
 
 import heapq
 import math
@@ -17,7 +17,6 @@ from engine.inference.model import Model
 from engine.models.presets import PRESETS
 from engine.runs.config import differences
 from engine.runs.folder import Run
-from engine.runs.hub import HubRun
 from engine.runs.measures import Fit, Score, number_text
 from engine.runs.results import Mistake
 from engine.tasks import all_tasks
@@ -258,7 +257,7 @@ class ResultsTab(Tab):
         self.setFocusProxy(self.table_of_runs)
 
     def suits(self, model: Model) -> bool:
-        return not isinstance(model.run, HubRun)
+        return model.source.training_run is not None
 
     def showEvent(self, event: QShowEvent) -> None:
         self.runs.watch()

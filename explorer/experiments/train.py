@@ -1,4 +1,4 @@
-"""The form, the queue and the monitor together."""
+"""The Train tab: the form, the queue and the monitor together."""
 
 from pathlib import Path
 

@@ -149,7 +149,7 @@ class Lessons(QObject):
             self._show()
 
     def show_editor(self) -> None:
-        """Unlike `set_editing`, this leaves the window as it is."""
+        """Show the editor and, unlike `set_editing`, leave the rest of the window as it is."""
         assert self.lesson
         self._marking.cancel()
         self._is_asking = False
@@ -225,8 +225,8 @@ class Lessons(QObject):
 
     def _attempt(self) -> Attempt:
         document = self.document
-        run = self._setting.trace.model.run if self._setting else None
-        model = document.model_for(lambda each: each.run == run)
+        source = self._setting.trace.model.source if self._setting else None
+        model = document.model_for(lambda each: each.source == source)
         return Attempt(
             picked=self.reader.picked,
             typed=self.reader.entry.text(),
@@ -273,7 +273,7 @@ class Lessons(QObject):
 
     @property
     def headline(self) -> str:
-        """For a presented panel: the page's title, and its question or else the answer."""
+        """Return the text above a presented panel: the title, and the question or its answer."""
         lesson = self.lesson
         if lesson is None or lesson.page is None:
             return ""

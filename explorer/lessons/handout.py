@@ -57,7 +57,7 @@ class HandoutPage:
             self._paint(painter, QRectF(0, 0, area.width() / zoom, area.height() / zoom))
 
     def _halves(self, area: QRectF) -> list[QRectF]:
-        """For the text and the question."""
+        """Split the area between the text and the question."""
         if not self.question:
             return [area.adjusted(0, 0, -area.width() * 0.2, 0), QRectF()]
         text, _, question = columns(area, area.width() * 0.54, 20, 0)

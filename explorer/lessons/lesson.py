@@ -9,10 +9,10 @@ import msgspec
 
 from engine.analysis.exercises import Exercise, check_form
 from engine.errors import InputError, quoted
+from engine.inference.hub import MODEL_NAME, PREFIX
 from engine.paths import ASSETS
 from engine.runs import storage
 from engine.runs.folder import bundled_runs
-from engine.runs.hub import MODEL_NAME, PREFIX
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
@@ -138,7 +138,7 @@ def folder_name(name: str) -> str:
 
 
 def bundled_lessons() -> dict[str, Path]:
-    """Each file by its title. That comes from the file's name, so a menu need not read it."""
+    """Map titles to files. A title comes from the file's name, so a menu need not read it."""
     lessons = {}
     for path in sorted((ASSETS / "lessons").glob(f"*{LESSON_SUFFIX}")):
         number, _, words = path.stem.partition("-")

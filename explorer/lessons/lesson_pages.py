@@ -7,24 +7,23 @@ from msgspec import structs
 from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
 from engine.errors import InputError
 from engine.inference.edits import Ablate
-from engine.inference.loading import load_run
+from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
+from engine.inference.loading import source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.runs.hub import HubRun, NeedsDownload, is_hub_name
 from engine.tasks import all_tasks, get_task
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
 from explorer.lessons.open_lesson import OpenLesson, user_curves
-from explorer.state import stored
 from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace.opener import Opener, Outcomes
 
 
 def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
-    """The page's Hugging Face models that are not here. A lesson never offers to fetch them."""
+    """Find the page's Hugging Face models that are not here. A lesson never fetches them."""
     absent: Outcomes = {}
     for name in filter(is_hub_name, page.model_names):
         try:
-            HubRun.named(name, folder).folder()
+            HubSource.named(name, folder).folder()
         except NeedsDownload:
             absent[name] = "it is not on this computer; File > Open Hugging Face model fetches it"
         except InputError as error:
@@ -46,9 +45,9 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
         if CARRIED + run.name not in page.model_names:
             opener.document.forget(run)
     for model in opener.document.models:  # or an author would see a run beside its own copy
-        is_original = model.run not in lesson.runs and not model.run.is_bundled
+        is_original = model.source not in lesson.runs and not model.source.is_bundled
         if is_original and CARRIED + folder_name(model.name) in page.model_names:
-            opener.document.forget(model.run)
+            opener.document.forget(model.source)
     opener.pages.stack.true_tree = page.question.key if page.question else ()
     opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
 
@@ -65,7 +64,7 @@ def put_away(opener: Opener, lesson: OpenLesson) -> None:
 
 
 def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting | None:
-    """What a page's question is about, whatever the student does to the window.
+    """Load what a page's question is about, whatever the student does to the window.
 
     An InputError says that the question does not fit the page.
     """
@@ -74,7 +73,7 @@ def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting |
     if not state.models:
         raise InputError("the page names no model")
     saved = state.models[-1]
-    model = load_run(stored.run_named(saved.name, folder), step=saved.checkpoint)
+    model = source_named(saved.name, folder).load(step=saved.checkpoint)
     if model.task is not get_task(state.task):
         raise InputError(f"{model.name} is not a model for {state.task}")
     question = model.reader.read(*filter(str.strip, state.texts))
@@ -84,27 +83,20 @@ def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting |
     return setting
 
 
-def _can_be_named(model: Model) -> bool:
-    """Can another computer find it by name? If not, the lesson has to carry its weights."""
-    return model.run.is_bundled or (isinstance(model.run, HubRun) and not model.run.is_local)
-
-
 def _obstacle(model: Model) -> str:
-    """Why the model cannot be on a page; empty if it can."""
-    if isinstance(model.run, HubRun) and model.run.is_local:
-        return f"{model.name} is a Hugging Face folder, which a lesson cannot carry"
+    """Say why the model cannot be on a page, or return "" if it can."""
     if model.config.code:
         return f"{model.name} needs code of your own, and a lesson runs none"
-    return ""
+    return model.source.lesson_obstacle
 
 
 def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
-    """The window's state, with its models taken into the lesson; and notes of what is left out."""
+    """Take the window's state and models into the lesson, and note what is left out."""
     document = opener.document
     if document.task.name not in all_tasks():
         raise InputError("this task is code of your own, and a lesson runs none")
     state = opener.snapshot(lesson.folder)
-    by_name = {stored.name_of(model.run, lesson.folder): model for model in document.models}
+    by_name = {model.source.name_in(lesson.folder): model for model in document.models}
     on_show = opener.pages.model_bar.model
     notes = []
     models = []
@@ -118,7 +110,7 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
         else:
             models.append(saved)
     if on_show:  # last, even if it was never chosen
-        name = stored.name_of(on_show.run, lesson.folder)
+        name = on_show.source.name_in(lesson.folder)
         last = next((saved for saved in models if saved.name == name), SavedModel(name))
         models = [saved for saved in models if saved is not last]
         models.append(last)
@@ -127,7 +119,7 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
     if document.has_patches:
         notes.append("A page does not keep patched states.")
     kept = {saved.name: by_name[saved.name] for saved in models}
-    own = {name: model for name, model in kept.items() if not _can_be_named(model)}
+    own = {name: model for name, model in kept.items() if model.source.must_be_carried}
     state = structs.replace(state, models=tuple(models))
     if len(state.curves) + len(state.models) >= MAX_MODELS:
         raise InputError(f"a page has fewer than {MAX_MODELS} models")

@@ -13,10 +13,9 @@ from msgspec import structs
 
 from engine.analysis.exercises import KINDS, Mark
 from engine.errors import InputError, explain
-from engine.inference.loading import load_run
+from engine.inference.loading import load_run, source_named
 from engine.inference.model import Model
 from engine.runs.folder import Run
-from engine.runs.hub import HubRun
 from engine.runs.packed import PackedRun, pack, unpack
 from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
 from explorer.state import stored
@@ -70,9 +69,9 @@ class OpenLesson:
         opened = cls(Lesson(path.stem))
         models = {}
         for saved in state.models:
-            run = stored.run_named(saved.name, path.resolve().parent)
-            if not run.is_bundled and not isinstance(run, HubRun):
-                models[saved.name] = load_run(run, step=saved.checkpoint)
+            source = source_named(saved.name, path.resolve().parent)
+            if source.must_be_carried:
+                models[saved.name] = source.load(step=saved.checkpoint)
         curves = user_curves(state, path.resolve().parent)
         opened.add_page(Page(opened.carry(state, models, curves)))
         opened.lesson.check()
@@ -123,7 +122,7 @@ class OpenLesson:
 
     @property
     def score(self) -> tuple[int, int]:
-        """How many questions were answered rightly, and how many there are."""
+        """Count the questions that were answered rightly, and all the questions."""
         right = sum(self._was_right.values())
         return right, sum(page.question is not None for page in self.pages)
 
@@ -191,7 +190,7 @@ class OpenLesson:
 
     def _copy_in(self, model: Model) -> str:
         """Copy the weights in memory, not the run's folder. Returns the name of the copy."""
-        if model.run in self.runs:
+        if model.source in self.runs:
             return model.name
         name, packed = self._place_for(folder_name(model.name), _packed(model))
         unpack(packed, self.folder / name)
@@ -211,12 +210,13 @@ class OpenLesson:
 
 def user_curves(state: SavedState, folder: Path) -> dict[str, Model]:
     """Load the person's own runs among `state.curves`, keyed by their names there."""
-    runs = {name: stored.run_named(name, folder) for name in state.curves}
-    return {name: load_run(run) for name, run in runs.items() if not run.is_bundled}
+    sources = {name: source_named(name, folder) for name in state.curves}
+    return {name: source.load() for name, source in sources.items() if not source.is_bundled}
 
 
 def _packed(model: Model) -> PackedRun:
-    run = model.run
+    run = model.source.training_run
+    assert run  # nothing else has to be carried
     results = None
     if run.results_file.exists() and not model.config.code and load_run(run).step == model.step:
         results = run.results(model.config)

@@ -77,7 +77,7 @@ class Reader(QWidget):
         return self._group.checkedId() if self._group.checkedId() >= 0 else None
 
     def show_page(self, lesson: OpenLesson, is_tour: bool) -> None:
-        """Its question waits for `show_question`."""
+        """Show the page's text. Its question waits for `show_question`."""
         page = lesson.page
         assert page
         self.name.say(lesson.lesson.title.upper(), "title")

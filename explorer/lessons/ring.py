@@ -61,7 +61,7 @@ class Ring(QWidget):
         return QRectF(self.mapFromGlobal(widget.mapToGlobal(QPoint())), widget.size())
 
     def area(self) -> QRectF:
-        """What the ring goes round. A null rectangle if the part is not on show."""
+        """Return the rectangle to ring, which is null if the part is not on show."""
         whole = QRectF()
         for widget in self._controls().get(self.part, ()):
             whole |= self._place_of(widget)

@@ -10,12 +10,11 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError, ParseError
 from engine.inference.edits import Ablate, Edits
-from engine.inference.loading import load_run
 from engine.inference.model import Model
-from engine.inference.trained import Trained
 from engine.inference.verdict import Verdict, ask
 from engine.runs.config import presets_for
-from engine.runs.folder import Run, bundled_runs
+from engine.runs.folder import bundled_runs
+from engine.runs.model_source import ModelSource
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
@@ -26,7 +25,7 @@ _TIME_TO_PAINT = 0.02  # seconds
 
 _MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
-Beside = Run | Literal["other side"] | None  # what a tab shows beside its picture
+Beside = ModelSource | Literal["other side"] | None  # what a tab shows beside its picture
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Answer:
 
 
 def _read(task: Task, texts: Sequence[str]) -> Answer:
-    """Unlike `Task.read`, this goes on after a bad field, so that each can show its own error."""
+    """Parse the fields. Unlike `Task.read`, go on after a bad one, so each shows its error."""
     required = len(texts) - task.optional_fields
     parse = task.parser_for(texts)
     parsed = []
@@ -93,7 +92,7 @@ def answer(
 def answer_later(
     by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
 ) -> dict[Model, Verdict]:
-    """The verdicts that `answer` postponed."""
+    """Compute the verdicts that `answer` postponed."""
     time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
     return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}
 
@@ -108,7 +107,7 @@ class NodeAddress(NamedTuple):
 class Head(NamedTuple):
     """An attention head to open."""
 
-    model: Trained
+    model: Model
     layer: int
     head: int
     side: int | None  # the side that shows it best, if either does
@@ -148,14 +147,14 @@ class Document(QObject):
         self.beside: Beside = None  # for the tabs that can show two things at once
         self.selected: NodeAddress | None = None  # by a click
         self.pointed: NodeAddress | None = None  # under the mouse
-        self.edits: dict[Run, Edits] = {}
+        self.edits: dict[ModelSource, Edits] = {}
         self.user_code = UserCode(self)
         self.theme: Theme = LIGHT
         self.scale = 1.0
         self.hides_answers = False  # while a lesson asks for them
-        self._loaded: dict[Run, Model] = {}
-        self._checkpoints: dict[Run, int | None] = {}
-        self._chosen: list[Run] = []  # the most recent last
+        self._loaded: dict[ModelSource, Model] = {}
+        self._checkpoints: dict[ModelSource, int | None] = {}
+        self._chosen: list[ModelSource] = []  # the most recent last
         self._texts_by_task: dict[Task, tuple[str, ...]] = {}  # when the person left each task
         self._asked: tuple[str, ...] | None = None  # the texts of `question`
         self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
@@ -191,7 +190,7 @@ class Document(QObject):
             self.load(self._texts_by_task.get(task, task.samples[0].texts), task)
 
     def say_with_answer(self, remark: str) -> None:
-        """Show this with the next answer, whose notes would wipe out any `status_message` sent before."""
+        """Show this with the next answer, whose notes would wipe out a message sent before."""
         self._next_remark = remark
 
     def restore(
@@ -206,11 +205,11 @@ class Document(QObject):
         self._loading.cancel()
         self.restoring.emit()
         self._set_task(task)
-        self._chosen = [run for run in self._chosen if not run.is_bundled]
+        self._chosen = [source for source in self._chosen if not source.is_bundled]
         self.edits = {}
         for model, checkpoint, edits in models:
             self._keep(model, checkpoint)
-            self.edits[model.run] = edits
+            self.edits[model.source] = edits
         self.side = min(max(side, 0), len(task.fields) - 1)
         self.beside = beside
         self._replace_texts(texts)
@@ -228,9 +227,9 @@ class Document(QObject):
         self.side = 0
         self.beside = None
         self.selected = self.pointed = None
-        for run in bundled_runs():
-            if run not in self._loaded and run.config().task == task.name:
-                self._loaded[run] = bundled_model(run)
+        for source in bundled_runs():
+            if source not in self._loaded and source.config().task == task.name:
+                self._loaded[source] = bundled_model(source)
 
     def _ask(self, postponed: Sequence[Model] = ()) -> None:
         """Start on the verdicts. Those of `postponed` models follow in a second job."""
@@ -273,37 +272,37 @@ class Document(QObject):
         self.verdicts = {**self.verdicts, **verdicts}
         self.answered.emit()
 
-    def question_for(self, model: Trained) -> Question | None:
+    def question_for(self, model: Model) -> Question | None:
         return self._by_reader.get(model.reader)
 
     # The models
 
     @property
     def models(self) -> list[Model]:
-        """Those for the task: the person's own, then the bundled ones in the task's order."""
+        """List the task's models: the person's own, then the bundled ones in the task's order."""
         for_task = [model for model in self._loaded.values() if model.task is self.task]
-        own = [model for model in for_task if not model.run.is_bundled]
-        bundled = [model for model in for_task if model.run.is_bundled]
+        own = [model for model in for_task if not model.source.is_bundled]
+        bundled = [model for model in for_task if model.source.is_bundled]
         presets = list(presets_for(self.task))
         return own + sorted(bundled, key=lambda model: presets.index(model.config.preset))
 
     def _by_preference(self) -> list[Model]:
-        """The most recently chosen first, then those that were never chosen."""
-        chosen = [self._loaded[run] for run in reversed(self._chosen)]
+        """List the models, the most recently chosen first and those never chosen last."""
+        chosen = [self._loaded[source] for source in reversed(self._chosen)]
         chosen = [model for model in chosen if model.task is self.task]
         return chosen + [model for model in self.models if model not in chosen]
 
     def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
-        """The most recently chosen model that passes the test."""
+        """Return the most recently chosen model that passes the test."""
         return next((model for model in self._by_preference() if suits(model)), None)
 
     def models_to_save(self) -> list[Loaded]:
         """The models that `restore` needs to bring back the edits and the order of preference."""
         models = self._by_preference()
-        while models and models[-1].run not in self._chosen and not self.edits_of(models[-1]):
+        while models and models[-1].source not in self._chosen and not self.edits_of(models[-1]):
             models.pop()
         return [
-            Loaded(model, self._checkpoints.get(model.run), self.edits_of(model))
+            Loaded(model, self._checkpoints.get(model.source), self.edits_of(model))
             for model in reversed(models)
         ]
 
@@ -311,7 +310,7 @@ class Document(QObject):
         """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
         if model is self._by_preference()[0]:
             return
-        self._keep(model, self._checkpoints.get(model.run))
+        self._keep(model, self._checkpoints.get(model.source))
         if self.question_for(model) is self.question:
             self.inputs_changed.emit()
         else:
@@ -319,8 +318,8 @@ class Document(QObject):
 
     def adopt(self, model: Model, checkpoint: int | None = None) -> None:
         """Load and choose a model, or another checkpoint of one, with an input that it can read."""
-        if self._loaded.get(model.run) is model:
-            checkpoint = self._checkpoints.get(model.run)
+        if self._loaded.get(model.source) is model:
+            checkpoint = self._checkpoints.get(model.source)
         self._keep(model, checkpoint)
         task = model.task
         texts = self.texts if task is self.task else self._texts_by_task.get(task)
@@ -333,9 +332,12 @@ class Document(QObject):
         self.model_chosen.emit(model)
 
     def open_run(
-        self, run: Run, checkpoint: int | None = None, then: Callable[[Model], None] | None = None
+        self,
+        source: ModelSource,
+        checkpoint: int | None = None,
+        then: Callable[[Model], None] | None = None,
     ) -> None:
-        """Load a run's model off the event loop, and adopt it."""
+        """Load a model off the event loop, and adopt it."""
 
         def loaded(model: Model) -> None:
             self.adopt(model, checkpoint)
@@ -343,71 +345,71 @@ class Document(QObject):
                 then(model)
 
         def refused(reason: str) -> None:
-            self.user_code.forget(run)  # it may have been the wrong file, so ask again
+            self.user_code.forget(source)  # it may have been the wrong file, so ask again
             self.error_message.emit(reason)
 
-        code = self.user_code.files_of(run)
-        self._loading.start(lambda: load_run(run, code, checkpoint), loaded, refused)
+        code = self.user_code.files_of(source)
+        self._loading.start(lambda: source.load(code, checkpoint), loaded, refused)
 
     @property
     def is_working(self) -> bool:
         """Is a model or an answer on its way?"""
         return self._loading.busy or self._answering.busy
 
-    def forget(self, run: Run) -> None:
-        """Unload the run's model, if it is loaded."""
-        if run in self._loaded:
-            self._drop(run)
+    def forget(self, source: ModelSource) -> None:
+        """Unload the source's model, if it is loaded."""
+        if source in self._loaded:
+            self._drop(source)
             self._ask()
 
     def _keep(self, model: Model, checkpoint: int | None) -> None:
         """Store it as the chosen model, and unload the oldest own ones if there are too many."""
-        self._loaded[model.run] = model
-        self._checkpoints[model.run] = checkpoint
-        if model.run in self._chosen:
-            self._chosen.remove(model.run)
-        self._chosen.append(model.run)
-        same_task = [run for run in self._chosen if self._loaded[run].task is model.task]
-        own = [run for run in same_task if not run.is_bundled]
-        for run in own[:-_MAX_USER_MODELS]:
-            self._drop(run)
+        self._loaded[model.source] = model
+        self._checkpoints[model.source] = checkpoint
+        if model.source in self._chosen:
+            self._chosen.remove(model.source)
+        self._chosen.append(model.source)
+        same_task = [source for source in self._chosen if self._loaded[source].task is model.task]
+        own = [source for source in same_task if not source.is_bundled]
+        for source in own[:-_MAX_USER_MODELS]:
+            self._drop(source)
 
-    def _drop(self, run: Run) -> None:
-        del self._loaded[run]
-        self._checkpoints.pop(run, None)
-        self.edits.pop(run, None)
-        self._chosen = [other for other in self._chosen if other != run]
-        if self.beside == run:
+    def _drop(self, source: ModelSource) -> None:
+        del self._loaded[source]
+        self._checkpoints.pop(source, None)
+        self.edits.pop(source, None)
+        self._chosen = [other for other in self._chosen if other != source]
+        if self.beside == source:
             self.beside = None
 
-    def edits_of(self, model: Trained) -> Edits:
-        return self.edits.get(model.run, ())
+    def edits_of(self, model: Model) -> Edits:
+        return self.edits.get(model.source, ())
 
-    def ablations_of(self, model: Trained) -> Edits:
-        """The edits that hold for any input."""
+    def ablations_of(self, model: Model) -> Edits:
+        """Return the model's ablations, which unlike patches hold for any input."""
         return _ablations(self.edits_of(model))
 
     @property
     def has_patches(self) -> bool:
         return any(self.edits_of(model) != self.ablations_of(model) for model in self.models)
 
-    def set_edits(self, model: Trained, edits: Edits) -> None:
-        self.edits[model.run] = edits
+    def set_edits(self, model: Model, edits: Edits) -> None:
+        self.edits[model.source] = edits
         self._ask()
 
     def _drop_patches(self) -> None:
         """A patch names a position of one input, and means nothing in another."""
-        for run, edits in self.edits.items():
+        for source, edits in self.edits.items():
             ablations = _ablations(edits)
             if ablations != edits:
-                self.edits[run] = ablations
+                self.edits[source] = ablations
                 self.say_with_answer("The input has changed, so no state is patched any more.")
 
     # The selection, and the look
 
     @property
     def highlight(self) -> NodeAddress | None:
-        """The place that every picture highlights."""
+        """Return the node that every picture highlights."""
         return self.pointed or self.selected
 
     def highlight_node(self, side: int) -> int | None:
@@ -451,9 +453,9 @@ class Document(QObject):
 
 
 @cache
-def bundled_model(run: Run) -> Model:
-    """Loaded once in a process, so that its probe is not fitted again for every page or window."""
-    return load_run(run)
+def bundled_model(source: ModelSource) -> Model:
+    """Load it once in a process, so that its probe is not fitted for every page or window."""
+    return source.load()
 
 
 def _ablations(edits: Edits) -> Edits:
@@ -461,6 +463,6 @@ def _ablations(edits: Edits) -> Edits:
 
 
 def _has_inputs_for(texts: Sequence[str], model: Model) -> bool:
-    """Where a task's second field is optional, a model takes either one input or two."""
+    """Say whether the model takes this many inputs, where the second one is optional."""
     filled = [text for text in texts if text.strip()]
     return not model.task.optional_fields or len(filled) == model.config.sides

@@ -80,7 +80,7 @@ class Job(QObject):
         self._threads.shutdown(wait=False)
 
     def _run(self, request: _Request) -> None:
-        """The only method that runs on another thread."""
+        """Do the work. This is the only method that runs on another thread."""
         try:
             with cancellation.when(request.unwanted):
                 cancellation.check()

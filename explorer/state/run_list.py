@@ -39,7 +39,7 @@ class Entry:
 
     @property
     def progress(self) -> float:
-        """From 0 to 1, whatever the events claim."""
+        """Return the share of steps done, from 0 to 1 whatever the events claim."""
         if not self.config:
             return 0
         steps = self.config.settings.steps

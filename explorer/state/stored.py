@@ -1,6 +1,5 @@
 """What the window keeps on disk: saved documents, and its own settings."""
 
-import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,8 +7,6 @@ import msgspec
 
 from engine import paths
 from engine.runs import storage
-from engine.runs.folder import Run, bundled_runs
-from engine.runs.hub import PREFIX, HubRun, is_hub_name
 
 SUFFIX = ".treelens"
 LESSON_SUFFIX = ".lesson"
@@ -88,27 +85,3 @@ class Preferences(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def preferences_file() -> Path:
     return paths.home() / "settings.json"
-
-
-def name_of(run: Run, folder: Path) -> str:
-    """How a document that is saved in `folder` names the run.
-
-    A run inside that folder gets a relative path, so that the two can be moved together.
-    """
-    if isinstance(run, HubRun):
-        source = name_of(Run(run.path), folder) if run.is_local else run.source
-        return PREFIX + source
-    if run.is_bundled:
-        return run.name
-    if run.path.is_relative_to(folder):
-        return f"./{run.path.relative_to(folder).as_posix()}"
-    return os.fspath(run.path)
-
-
-def run_named(name: str, folder: Path) -> Run:
-    """The inverse of `name_of`."""
-    if is_hub_name(name):
-        return HubRun.named(name, folder)
-    if name in [run.name for run in bundled_runs()]:
-        return Run.find(paths.BUNDLED_MODELS / name)
-    return Run.find(folder / name)

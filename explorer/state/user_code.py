@@ -5,10 +5,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.runs.code import Code, Origin
 from engine.runs.config import Config
 from engine.runs.folder import Run
+from engine.runs.model_source import ModelSource
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.state.jobs import Job
@@ -21,7 +22,7 @@ class UserCode(QObject):
         super().__init__(parent)
         self.tasks: dict[str, Task] = dict(all_tasks())  # built in, and then the person's own
         self._paths: dict[str, Path] = {}  # by digest
-        self._of_run: dict[Run, dict[str, Path]] = {}  # by part
+        self._of_run: dict[ModelSource, dict[str, Path]] = {}  # by part
         self._executing = Job(self)
 
     def open(
@@ -37,17 +38,17 @@ class UserCode(QObject):
 
         self._executing.start(lambda: Code.open(files), opened, failed)
 
-    def name(self, run: Run, part: str, file: Path) -> None:
+    def name(self, run: ModelSource, part: str, file: Path) -> None:
         """Record that this file defines that part of the run: its cell, encoder or task."""
         self._of_run.setdefault(run, {})[part] = file
 
-    def adopt(self, model: Trained) -> None:
+    def adopt(self, model: Model) -> None:
         """Record the files of a model that was loaded from Python, where they were named."""
         files = {file.name: file for file in model.code}
         for origin in model.config.code:
-            self.name(model.run, origin.part, files[origin.file])
+            self.name(model.source, origin.part, files[origin.file])
 
-    def forget(self, run: Run) -> None:
+    def forget(self, run: ModelSource) -> None:
         self._of_run.pop(run, None)
 
     def lacking(self, run: Run, config: Config) -> Origin | None:
@@ -63,5 +64,5 @@ class UserCode(QObject):
             self.name(run, origin.part, self._paths[origin.digest])
         return None
 
-    def files_of(self, run: Run) -> list[Path]:
+    def files_of(self, run: ModelSource) -> list[Path]:
         return list(dict.fromkeys(self._of_run.get(run, {}).values()))

@@ -16,7 +16,7 @@ _MIN_DRAG = 4  # pixels; a hand shakes a little in a click
 
 
 def as_plain(text: str, wrap: bool = True) -> str:
-    """For a tooltip, which would otherwise read typed text as HTML."""
+    """Escape text for a tooltip, which would otherwise read it as HTML."""
     if not text:
         return ""
     white_space = "pre-wrap" if wrap else "pre"
@@ -82,7 +82,7 @@ class Canvas(QWidget):
         )
 
     def zoom(self, factor: float, at: QPointF | None = None) -> None:
-        """A factor of 0 shows everything. The point under `at` stays where it is."""
+        """Zoom about the point `at`. A factor of 0 shows everything."""
         if not (self.painter and self.painter.zoomable):
             return
         view, frame = self.painter.zoomable  # what is in sight, and where the whole picture lies

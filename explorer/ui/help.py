@@ -53,7 +53,7 @@ class HelpNote(QFrame):
         action()
 
     def show_under(self, corner: QPoint, scale: float) -> None:
-        """With its top right at `corner`, as far as the window allows."""
+        """Show the note with its top right at `corner`, as far as the window allows."""
         width = round(_WIDTH * scale)
         self.setFixedSize(width, self.heightForWidth(width))
         window = self.parent()

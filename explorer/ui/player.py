@@ -1,4 +1,4 @@
-"""Play, step, scrub and speed."""
+"""The playhead of an animation, and the bar that plays, steps and scrubs it."""
 
 import math
 from collections.abc import Callable
@@ -48,6 +48,8 @@ def play_or_pause(colour: str, is_playing: bool) -> QIcon:
 
 
 class Playhead(QObject):
+    """A position between 0 and the number of steps. 2.5 is half way through the third."""
+
     moved = Signal()
 
     def __init__(self, parent: QObject) -> None:

@@ -80,7 +80,7 @@ def _collecting_on_this_thread() -> Iterator[None]:
 
 
 def _collect_what_is_due() -> None:
-    """By Python's own rule: the oldest generation whose count has passed its threshold."""
+    """Collect the oldest generation whose count has passed its threshold, as Python would."""
     counts = gc.get_count()
     thresholds = gc.get_threshold()
     for generation in (2, 1, 0):

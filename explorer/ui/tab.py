@@ -32,15 +32,15 @@ class Tab(QWidget):
         """Move the playhead, if the tab has one, to where the picture is whole."""
 
     def step(self, direction: int) -> bool:
-        """For PageDown (1) and PageUp (-1). False if there is nowhere further to go."""
+        """Step on (1) or back (-1). Return False if there is nowhere further to go."""
         return False
 
     def captions(self) -> tuple[str, str]:
-        """For a panel that stands alone: what it is of, and what is happening in it."""
+        """Return the lines above and below a panel that stands alone."""
         return "", ""
 
     def figure(self) -> Drawing | None:
-        """For export, as are the next three. None if the tab has nothing of that kind."""
+        """Return the picture to export. This and the next three give None if there is none."""
         return None
 
     def animation(self) -> Animation | None:
@@ -53,10 +53,10 @@ class Tab(QWidget):
         return None
 
     def zoom(self, factor: float) -> None:
-        """A factor of 0 shows everything."""
+        """Zoom the picture. A factor of 0 shows everything."""
 
     def save_into(self, saved: SavedState) -> SavedState:
-        """A copy of the document with the state of this tab's controls in it."""
+        """Return a copy of the document with the state of this tab's controls in it."""
         return saved
 
     def restore(self, saved: SavedState) -> None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from engine.errors import InputError
+from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
@@ -35,7 +35,7 @@ class TraceSide(NamedTuple):
 
 
 class View(ABC):
-    """It works out a *picture*, the data to be drawn, and makes the *scene* that paints it."""
+    """A view works out a *picture*, the data to be drawn, and makes the *scene* that paints it."""
 
     name: str
     needs: frozenset[Offer]
@@ -51,15 +51,15 @@ class View(ABC):
     def title(self) -> str:
         return self.name.capitalize()
 
-    def suits(self, model: Trained) -> bool:
+    def suits(self, model: Model) -> bool:
         return self.needs <= model.offers
 
     @abstractmethod
     def picture(self, trace: Trace, side: int, options: Any) -> Any:
-        """All the slow work, done once. The window calls this on a thread, so no widgets here."""
+        """Do all the slow work, once. The window calls this on a thread, so use no widgets."""
 
     def pair(self, first: TraceSide, second: TraceSide, options: Any) -> Any:
-        """As `picture`, for a view that compares."""
+        """Work out the picture of two traces side by side, in a view that compares."""
         raise InputError(f"the {self.name} view shows nothing beside its trace")
 
     def picture_of(self, first: TraceSide, second: TraceSide | None, options: Any) -> Any:
@@ -72,17 +72,17 @@ class View(ABC):
 
     @abstractmethod
     def scene(self, picture: Any, options: Any, focus: Focus) -> Scene:
-        """Called for every frame. The scene's hotspots, like `focus.highlight`, name positions."""
+        """Return what paints one frame. Its hotspots, like `focus.highlight`, name positions."""
 
     def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:
-        """For a file: complete by itself, with nothing left to arrive later."""
+        """Return the scene for a file, with nothing left to arrive later."""
         return self.scene(picture, options, Focus())
 
     def animation(self, picture: Any, options: Any) -> SceneAnimation | None:
         return None
 
     def table(self, picture: Any, options: Any) -> Sequence[Sequence[Any]] | None:
-        """The numbers behind the picture, with a row of headings."""
+        """Return the numbers behind the picture, with a row of headings."""
         return None
 
 
@@ -90,11 +90,11 @@ class SteppedView(View):
     """An animation. Its picture is a `timeline.Stepped` with a `table`."""
 
     def finished(self, picture: Any) -> float:
-        """The playhead at which the picture is whole."""
+        """Return the playhead at which the picture is whole."""
         return picture.steps
 
     def first_playhead(self, picture: Any) -> float:
-        """Where the window's playhead starts."""
+        """Return the playhead at which the window opens the picture."""
         return self.finished(picture)
 
     def still(self, picture: Any, options: Any, playhead: float | None = None) -> Scene:

@@ -12,7 +12,6 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 from engine.errors import as_sentence
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from explorer.draw import single_panel
 from explorer.draw.export import Animation, Drawing, Rows
 from explorer.draw.focus import Focus
@@ -66,15 +65,15 @@ class TraceTab(Tab):
 
     # For a subclass with controls
 
-    def options(self, model: Trained) -> Options:
-        """What the controls say, for a picture of this model."""
+    def options(self, model: Model) -> Options:
+        """Read the controls as the options for a picture of this model."""
         return self.view.options()
 
     def picture_changed(self, is_new_input: bool) -> None:
         """Bring the controls up to date with `picture`, which may be None."""
 
     def act(self, name: str, *arguments: Any) -> None:
-        """A click on a hotspot that has an action."""
+        """Handle a click on a hotspot that has an action."""
 
     # The picture
 
@@ -98,12 +97,12 @@ class TraceTab(Tab):
             choices.append(OTHER_SIDE)
         if model and self.view.compares_models:
             others = [each for each in self.document.models if each is not model]
-            choices += [other.run for other in others if self.suits(other)]
+            choices += [other.source for other in others if self.suits(other)]
         return choices
 
     @property
     def _beside(self) -> Beside:
-        """What the document wants beside the picture, if this tab can show that."""
+        """Return what the document wants beside the picture, if this tab can show that."""
         beside = self.document.beside
         return beside if beside and beside in self.beside_choices() else None
 
@@ -135,7 +134,7 @@ class TraceTab(Tab):
         side = 0 if beside == OTHER_SIDE else self.document.side
         edits = self.document.edits_of(model)
         options = self.options(model)
-        other = next((each for each in self.document.models if each.run == beside), None)
+        other = next((each for each in self.document.models if each.source == beside), None)
         other_question = self.document.question_for(other) if other else None
         other_edits = self.document.edits_of(other) if other else ()
 
@@ -209,7 +208,7 @@ class TraceTab(Tab):
 
     @property
     def _shares_selection(self) -> bool:
-        """False if the picture is of an earlier input, or its model reads another tree."""
+        """Say whether the picture is of the current input, read as the same tree."""
         question = self.document.question
         if self.trace is None or question is None:
             return False
@@ -305,7 +304,7 @@ class TraceTab(Tab):
 
 
 class SteppedTab(TraceTab):
-    """With a playhead and its buttons."""
+    """The tab of an animated view, with a playhead and its buttons."""
 
     view: SteppedView
     _extra_export_height = HEIGHT_IN_EXPORT

@@ -1,4 +1,4 @@
-"""Always there: the input fields, how they were read, the verdict and the notes."""
+"""The top of the window: the input fields, how they were read, the verdict and the notes."""
 
 from collections.abc import Callable
 from functools import partial

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QProcess, Qt
 from PySide6.QtWidgets import QLabel, QProgressBar, QProgressDialog, QWidget
 
-from engine.inference.loading import load_run
+from engine.inference.hub import HubSource, NeedsDownload
 from engine.inference.model import Model
-from engine.runs.hub import HubRun, NeedsDownload
 from engine.runs.launcher import ENGINE
 from explorer.state.jobs import Job
 from explorer.ui import dialogs
@@ -17,25 +16,25 @@ _MEGABYTE = 10**6
 CANCELLED = "it was not opened"
 
 
-def _load_if_here(run: HubRun) -> Model | None:
+def _load_if_here(source: HubSource) -> Model | None:
     try:
-        return load_run(run)
+        return source.load()
     except NeedsDownload:
         return None
 
 
 class HubLoader(QObject):
-    """One attempt. It ends in `opened`, or in `failed` with a reason."""
+    """One attempt to open a model. It ends in `opened`, or in `failed` with a reason."""
 
     def __init__(
         self,
         parent: QWidget,
-        run: HubRun,
+        source: HubSource,
         opened: Callable[[Model], None],
         failed: Callable[[str], None],
     ) -> None:
         super().__init__(parent)
-        self.run = run
+        self.source = source
         self._window = parent.window()
         self._opened = opened
         self._failed = failed
@@ -77,18 +76,20 @@ class HubLoader(QObject):
             self._end()
             self._opened(model)
 
-        run = self.run
-        self._show_progress(f"Opening {run.name}…")
-        self._loading.start(lambda: _load_if_here(run), loaded, self._fail)
+        source = self.source
+        self._show_progress(f"Opening {source.name}…")
+        self._loading.start(lambda: _load_if_here(source), loaded, self._fail)
 
     def _ask_to_look(self) -> None:
-        dialogs.ask(self._window, self.run.question, {"Ask for its size": self._look}, self.cancel)
+        dialogs.ask(
+            self._window, self.source.question, {"Ask for its size": self._look}, self.cancel
+        )
 
     def _look(self) -> None:
         self._start("--size")
 
     def _ask_to_download(self) -> None:
-        text = self.run.download_question(self._size)
+        text = self.source.download_question(self._size)
         dialogs.ask(self._window, text, {"Download": self._start_download}, self.cancel)
 
     def _start_download(self) -> None:
@@ -96,8 +97,8 @@ class HubLoader(QObject):
         self._start("--lines")
 
     def _start(self, option: str) -> None:
-        self._show_progress(f"Asking for {self.run.source}…")
-        self._download.start(ENGINE[0], [*ENGINE[1:], "download", option, self.run.source])
+        self._show_progress(f"Asking for {self.source.address}…")
+        self._download.start(ENGINE[0], [*ENGINE[1:], "download", option, self.source.address])
 
     def _show_download(self) -> None:
         while self._download.canReadLine() and self._progress:
@@ -105,7 +106,7 @@ class HubLoader(QObject):
             if not fetched:
                 continue
             done, total = round(fetched / _MEGABYTE), round(self._size / _MEGABYTE)
-            self._progress.setLabelText(f"Downloading {self.run.name}: {done:,} of {total:,} MB")
+            self._progress.setLabelText(f"Downloading {self.source.name}: {done:,} of {total:,} MB")
             self._bar.setMaximum(total)  # the dialog's own setValue would run an event loop
             self._bar.setValue(done)
 

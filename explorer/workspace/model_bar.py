@@ -7,7 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from engine.inference.model import Model
-from engine.runs.folder import Run
+from engine.runs.model_source import ModelSource
 from explorer.state.document import OTHER_SIDE, Beside, Document
 from explorer.ui.controls import ButtonGroup, button, combo, label, row, slider
 from explorer.ui.player import play_or_pause
@@ -38,7 +38,7 @@ class BesideButton(QPushButton):
         self.style().polish(self)
 
     def _name(self, choice: Beside) -> str:
-        if isinstance(choice, Run):
+        if isinstance(choice, ModelSource):
             return choice.name.replace("&", "&&")
         return "A beside B" if choice == OTHER_SIDE else "Nothing"
 
@@ -52,7 +52,7 @@ class BesideButton(QPushButton):
 
 
 class Checkpoints(QWidget):
-    """At the last checkpoint of a run that is still training, playing waits for the next.
+    """A slider over a run's checkpoints. While the run trains, playing waits for the next.
 
     A run that was explored or played is followed until the person pauses or moves the slider, so
     playing starts again by itself when that run trains on.
@@ -70,7 +70,7 @@ class Checkpoints(QWidget):
         self._is_paused = False  # then playing goes on from here, and not from the start
         self._timer = QTimer(self, interval=_MILLISECONDS_EACH)
         self._was_drawing = False  # at the timer's last tick
-        self._followed: Run | None = None
+        self._followed: ModelSource | None = None
         self._last_known = 0  # of its checkpoints, when it was last playing
         self._watch = QTimer(self, interval=_MILLISECONDS_EACH)
 
@@ -94,10 +94,10 @@ class Checkpoints(QWidget):
         return self._timer.isActive()
 
     def show_model(self, model: Model | None) -> None:
-        if model is None or self.model is None or model.run != self.model.run:
+        if model is None or self.model is None or model.source != self.model.source:
             self._pause()
         self.model = model
-        self._steps = model.run.checkpoints() if model and not model.run.is_bundled else []
+        self._steps = model.source.checkpoints() if model and not model.source.is_bundled else []
         self.setVisible(len(self._steps) > 1 or self.is_playing)
         if model is None or model.step not in self._steps:
             return
@@ -112,7 +112,7 @@ class Checkpoints(QWidget):
             self._let_go()
         if self.model and index < len(self._steps):
             self._asked_for = self._steps[index]
-            self.document.open_run(self.model.run, self._asked_for)
+            self.document.open_run(self.model.source, self._asked_for)
 
     def _toggle(self) -> None:
         if self.is_playing:
@@ -125,13 +125,13 @@ class Checkpoints(QWidget):
         self._start()
 
     def _explore(self, model: Model) -> None:
-        if not model.run.is_bundled:
-            self._follow(model.run)
-        if model.run.is_running():
+        if not model.source.is_bundled:
+            self._follow(model.source)
+        if model.source.is_running():
             self.show_model(model)
             self._play_if_training()
 
-    def _follow(self, run: Run) -> None:
+    def _follow(self, run: ModelSource) -> None:
         self._followed = run
         self._last_known = max(run.checkpoints(), default=0)
         self._watch.start()
@@ -143,15 +143,18 @@ class Checkpoints(QWidget):
 
     def _play_if_training(self) -> None:
         model = self.model
-        if self.is_playing or model is None or model.run != self._followed:
+        if self.is_playing or model is None or model.source != self._followed:
             return
-        if model.run.is_running() or max(model.run.checkpoints(), default=0) > self._last_known:
+        if (
+            model.source.is_running()
+            or max(model.source.checkpoints(), default=0) > self._last_known
+        ):
             self._asked_for = model.step
             self._start()
 
     def _start(self) -> None:
         assert self.model
-        self._follow(self.model.run)
+        self._follow(self.model.source)
         self._is_paused = False
         self._timer.start()
         self.setVisible(True)
@@ -168,7 +171,7 @@ class Checkpoints(QWidget):
         was_drawing, self._was_drawing = self._was_drawing, self._is_drawing()
         if self._was_drawing or was_drawing:  # a slow picture is finished, and then seen for a tick
             return
-        run = self.model.run
+        run = self.model.source
         is_running = run.is_running()  # asked first, so that its very last checkpoint is seen
         later = [step for step in run.checkpoints() if step > self._asked_for]
         self._last_known = max(later, default=self._asked_for)
@@ -184,7 +187,7 @@ class Checkpoints(QWidget):
 
 
 def _name(model: Model) -> str:
-    return f"{model.run.name} (untrained)" if model.step == 0 else model.run.name
+    return f"{model.source.name} (untrained)" if model.step == 0 else model.source.name
 
 
 class ModelBar(QWidget):
@@ -221,7 +224,7 @@ class ModelBar(QWidget):
         return self.document.model_for(self.tab.suits)
 
     def set_subject(self, tab: Tab, name: str) -> None:
-        """For a tab that shows stored results, which no checkpoint changes.
+        """Name what a tab shows, if that is stored results, which no checkpoint changes.
 
         `name` is that of a run that is not loaded, or empty if they are the chosen model's.
         """

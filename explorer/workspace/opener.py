@@ -8,11 +8,12 @@ from msgspec import structs
 
 from engine.errors import InputError, explain, quoted
 from engine.inference.edits import Ablate, ablated_heads
-from engine.inference.loading import load_run
+from engine.inference.hub import PREFIX, HubSource, holds_pretrained, is_hub_name
+from engine.inference.loading import source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.runs.folder import Run, runs_in
-from engine.runs.hub import PREFIX, HubRun, holds_pretrained, is_hub_name
+from engine.runs.model_source import ModelSource
 from explorer.state import stored
 from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded, bundled_model
 from explorer.state.run_list import RunList, read_entry
@@ -33,7 +34,7 @@ def _beside(saved: SavedState, folder: Path) -> Beside:
     if saved.both_sides:
         return OTHER_SIDE
     try:
-        return stored.run_named(saved.beside, folder) if saved.beside else None
+        return source_named(saved.beside, folder) if saved.beside else None
     except InputError:  # it is among the document's models too, and is reported with those
         return None
 
@@ -47,7 +48,7 @@ class Opener:
         self.report_missing: Callable[[list[str]], None] = self._tell_missing
 
     def open(self, path: Path) -> None:
-        """A document, a lesson, a run folder or a sweep's, a Hugging Face model, code, or data."""
+        """Open a document, a lesson, a run or sweep, a Hugging Face model, code, or data."""
         if is_hub_name(path.as_posix()):
             return self.open_pretrained(path.as_posix())
         path = path.resolve()
@@ -95,22 +96,20 @@ class Opener:
                 dialogs.tell(self.pages, f"Could not open it: {reason}")
 
         try:
-            run = HubRun.named(name if is_hub_name(name) else PREFIX + name)
+            source = HubSource.named(name if is_hub_name(name) else PREFIX + name)
         except InputError as error:
             return failed(str(error))
-        HubLoader(self.pages, run, opened, failed)
+        HubLoader(self.pages, source, opened, failed)
 
     def open_trace(self, trace: Trace) -> None:
         """Show the trace's model, input and edits, on the first tab that can."""
         model = trace.model
-        assert isinstance(model, Model)
         self.document.user_code.adopt(model)
-        if not model.run.is_bundled and not isinstance(model.run, HubRun):
-            self.runs.elsewhere.append(model.run)
-        checkpoint = model.step if model.step in model.run.checkpoints() else None
-        self.pages.tab.restore(
-            SavedState(tab="")
-        )  # the opening example's step is not for this input
+        if (run := model.source.training_run) and not run.is_bundled:
+            self.runs.elsewhere.append(run)
+        checkpoint = model.step if model.step in model.source.checkpoints() else None
+        # The opening example's step is not for this input.
+        self.pages.tab.restore(SavedState(tab=""))
         self.document.restore(model.task, trace.texts, [Loaded(model, checkpoint, trace.edits)], 0)
         self.document.picture_wanted.emit(model)
 
@@ -140,7 +139,8 @@ class Opener:
         curves = []
         for name in saved.curves:
             try:
-                curves.append(stored.run_named(name, folder))
+                if run := source_named(name, folder).training_run:
+                    curves.append(run)
             except InputError as error:
                 missing.append(f"{name}: {error}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
@@ -167,9 +167,8 @@ class Opener:
             self.restore(saved, folder, {**outcomes, name: "its code was not named"})
 
         with suppress(InputError, OSError):  # `_load` will say so
-            run = stored.run_named(name, folder)
-            config = run.config()
-            if self.document.user_code.lacking(run, config):
+            run = source_named(name, folder).training_run
+            if run and self.document.user_code.lacking(run, config := run.config()):
                 with_code(self.pages.tab, run, config, go_on, go_on_without)
                 return True
         return False
@@ -188,10 +187,10 @@ class Opener:
             self.restore(saved, folder, {**outcomes, name: outcome})
 
         try:
-            run = HubRun.named(name, folder)
+            source = HubSource.named(name, folder)
         except InputError as error:
             return go_on(str(error))
-        HubLoader(self.pages, run, go_on, go_on)
+        HubLoader(self.pages, source, go_on, go_on)
 
     def _load(
         self, saved: SavedModel, folder: Path, missing: list[str], outcomes: Outcomes
@@ -200,14 +199,14 @@ class Opener:
         opened = outcomes.get(saved.name)
         if isinstance(opened, str):
             raise InputError(opened)
-        run = stored.run_named(saved.name, folder)
+        source = source_named(saved.name, folder)
         checkpoint = saved.checkpoint
-        if checkpoint is not None and checkpoint not in run.checkpoints():
+        if checkpoint is not None and checkpoint not in source.checkpoints():
             missing.append(f"{saved.name} has no step {checkpoint:,}, so it has its best weights.")
             checkpoint = None
-        if run.is_bundled:
-            opened = bundled_model(run)
-        model = opened or load_run(run, self.document.user_code.files_of(run), checkpoint)
+        if source.is_bundled:
+            opened = bundled_model(source)
+        model = opened or source.load(self.document.user_code.files_of(source), checkpoint)
         edits = []
         for layer, head in saved.heads_off:
             ablation = Ablate(layer, head)
@@ -220,15 +219,15 @@ class Opener:
         return Loaded(model, checkpoint, tuple(edits))
 
     def snapshot(self, folder: Path) -> SavedState:
-        """The window's state, for a file in that folder."""
+        """Return the window's state, for a file in that folder."""
         document = self.document
         models = []
         for model, checkpoint, edits in document.models_to_save():
             heads_off = tuple(sorted(ablated_heads(edits)))
-            models.append(SavedModel(stored.name_of(model.run, folder), checkpoint, heads_off))
+            models.append(SavedModel(model.source.name_in(folder), checkpoint, heads_off))
         beside = ""
-        if isinstance(document.beside, Run):
-            beside = stored.name_of(document.beside, folder)
+        if isinstance(document.beside, ModelSource):
+            beside = document.beside.name_in(folder)
         saved = SavedState(
             document.task.name,
             document.texts,
@@ -241,7 +240,7 @@ class Opener:
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)
         if self.pages.tab is self.pages.results:
-            curves = tuple(stored.name_of(run, folder) for run in self.pages.results.chosen_runs)
+            curves = tuple(run.name_in(folder) for run in self.pages.results.chosen_runs)
             saved = structs.replace(saved, curves=curves)
         return saved
 
@@ -256,7 +255,7 @@ class Opener:
             document.error_message.emit(
                 f"Saved {path}, but a document does not keep patched states."
             )
-        elif any(not model.run.is_bundled for model, _, _ in document.models_to_save()):
+        elif any(not model.source.is_bundled for model, _, _ in document.models_to_save()):
             document.status_message.emit(f"Saved {path}. {_NO_WEIGHTS}")
         else:
             document.status_message.emit(f"Saved {path}")

@@ -149,7 +149,7 @@ class AttentionView(View):
         return scene
 
     def animation(self, picture: Picture, options: AttentionOptions) -> SceneAnimation:
-        """Through the heads, layer by layer."""
+        """Go through the heads, layer by layer."""
         main = main_picture(picture)
 
         def scene_at(playhead: float) -> Scene:

@@ -1,4 +1,4 @@
-"""One attention head, large: as a map, or as lines from queries to keys."""
+"""One attention head, large: as a map, as lines, or as arcs against a dependency tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -197,7 +197,7 @@ class HeadPicture:
 
 
 def _hatch(painter: Painter, area: QRectF, is_hidden: np.ndarray) -> None:
-    """One rectangle for each run of hidden keys in a row."""
+    """Hatch the masked keys, with one rectangle for each run of them in a row."""
     height = area.height() / is_hidden.shape[0]
     width = area.width() / is_hidden.shape[1]
     # A row changes twice for each run: at its start, and at its stop.

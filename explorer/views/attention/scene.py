@@ -104,7 +104,7 @@ class AttentionPicture:
         return self._distance_scores[layer, head]
 
     def cell(self, layer: int, head: int, query: int | None, key: int | None) -> AttentionCell:
-        """By default the last query, and the key that it looks at most."""
+        """Pick a weight: by default the last query's, on the key that it looks at most."""
         last = len(self.labels) - 1
         query = last if query is None else min(query, last)
         if key is None:

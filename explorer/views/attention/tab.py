@@ -10,9 +10,9 @@ from PySide6.QtGui import QKeyEvent
 
 from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.models.encoder import Offer
-from engine.runs.folder import Run
+from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
@@ -53,9 +53,13 @@ class AttentionTab(TraceTab):
         self.head = 0
         self.cell: tuple[int, int] | None = None  # (query, key) of the weight that Inside opens
         self.continuation = ""
-        self._head_is_of: Run | None = None  # the model for which `layer` and `head` were set
+        self._head_is_of: ModelSource | None = (
+            None  # the model for which `layer` and `head` were set
+        )
         self._is_picked = False  # by the person, and not for being the head that matters most
-        self._second_heads: dict[Run, tuple[int, int]] = {}  # of the models that stood beside
+        self._second_heads: dict[
+            ModelSource, tuple[int, int]
+        ] = {}  # of the models that stood beside
         self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
 
@@ -86,10 +90,10 @@ class AttentionTab(TraceTab):
 
     # Which head, and which side
 
-    def _knows_head(self, model: Trained) -> bool:
+    def _knows_head(self, model: Model) -> bool:
         """Do `layer` and `head` hold for this model? If not, the view chooses a head."""
         is_from_document = self._is_picked and self._head_is_of is None  # so for any model
-        return model.run == self._head_is_of or is_from_document
+        return model.source == self._head_is_of or is_from_document
 
     def _forget_head(self) -> None:
         if not self._is_picked:
@@ -99,14 +103,14 @@ class AttentionTab(TraceTab):
         self.picture = None
         self.layer = head.layer
         self.head = head.head
-        self._head_is_of = head.model.run
+        self._head_is_of = head.model.source
         self._is_picked = True
         if head.side is not None:
             self.document.show_side(head.side)
         self.refresh()
 
     def refresh(self) -> None:
-        """Until a head is chosen, a side that is too short for a map gives way to the other."""
+        """Compute the picture. Until a head is chosen, turn from a side too short for a map."""
         model = self.document.model_for(self.suits)
         question = self.document.question
         if self.isVisible() and model and question and not self._knows_head(model):
@@ -115,7 +119,7 @@ class AttentionTab(TraceTab):
                 return self.document.show_side(lengths.index(max(lengths)))  # which refreshes
         super().refresh()
 
-    def options(self, model: Trained) -> AttentionOptions:
+    def options(self, model: Model) -> AttentionOptions:
         encoder = model.network.encoder
         form = self._form_name
         options: dict[str, Any] = dict(
@@ -133,13 +137,13 @@ class AttentionTab(TraceTab):
         if self._knows_head(model):
             options["layer"] = _clamped(self.layer, encoder.attention_layers)
             options["head"] = _clamped(self.head, encoder.heads)
-        if isinstance(beside := self.document.beside, Run) and beside in self._second_heads:
+        if isinstance(beside := self.document.beside, ModelSource) and beside in self._second_heads:
             options["beside_layer"], options["beside_head"] = self._second_heads[beside]
         return msgspec.convert(options, AttentionOptions)
 
     @property
     def shown_options(self) -> AttentionOptions:
-        """Of a long input only one layer is at hand. It stays on show until the next arrives."""
+        """Keep the layer that is loaded until the next arrives; a long input has only one."""
         options = super().shown_options
         if self.cell:
             options = structs.replace(options, query=self.cell[0], key=self.cell[1])
@@ -169,10 +173,10 @@ class AttentionTab(TraceTab):
                 self.layer = self._main.layer
                 self.head = self._main.head
                 self._is_picked = False
-            self._head_is_of = model.run
+            self._head_is_of = model.source
         if isinstance(self.picture, AttentionPair) and not self.picture.shares_head:
             second = self.picture.second
-            self._second_heads[second.trace.model.run] = second.layer, second.head
+            self._second_heads[second.trace.model.source] = second.layer, second.head
         self._show_head(self.layer, self.head)
         self._sample()
 
@@ -181,7 +185,7 @@ class AttentionTab(TraceTab):
             self._is_picked = True
             self._show_head(*arguments)
         elif name == "second head" and isinstance(self.picture, AttentionPair):
-            self._second_heads[self.picture.second.trace.model.run] = arguments
+            self._second_heads[self.picture.second.trace.model.source] = arguments
             self.refresh()
         elif name == "cell":
             self.cell = arguments
@@ -279,7 +283,7 @@ class AttentionTab(TraceTab):
             super().keyPressEvent(event)
 
     def step(self, direction: int) -> bool:
-        """Through the heads, layer by layer."""
+        """Step through the heads, layer by layer."""
         if self.picture is None:
             return False
         heads = self._main.heads

@@ -31,7 +31,7 @@ class BatchView(SteppedView):
         return BatchScene(picture, focus.playhead, highlight)
 
     def first_playhead(self, picture: BatchPicture) -> float:
-        """Just after the cell's first call, when every panel has something in it."""
+        """Start just after the cell's first call, when every panel has something in it."""
         return 1 + int(picture.is_reduce.argmax())
 
     def still(

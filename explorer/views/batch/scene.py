@@ -116,7 +116,7 @@ def column_edges(min_widths: np.ndarray, room: float) -> np.ndarray:
 
 
 def left_of(edges: np.ndarray, column: int) -> float:
-    """Where a column begins. Padding that is sliding in or out may lie beyond the last."""
+    """Return where a column begins. Padding that slides in or out may lie beyond the last."""
     last = len(edges) - 1
     if column <= last:
         return edges.item(column)
@@ -132,7 +132,7 @@ def _above_the_number(box: QRectF) -> QRectF:
 
 
 def paint_padding(painter: Painter, strip: QRectF, cells: Iterable[QRectF]) -> None:
-    """One outline for all the cells: most of a matrix is padding, and outlines are slow to draw."""
+    """Paint one outline for all the padding cells, since outlines are slow to draw."""
     theme = painter.theme
     painter.box(strip, theme.card, theme.line, 4, dashed=True)
     if strip.height() >= _ROOM_FOR_A_NUMBER:
@@ -203,11 +203,11 @@ class BatchPicture:
         return f"{start}call {call + 1} of {len(self.timeline.calls)} reduces {reduced}"
 
     def buffer_row(self, row: int, node: int) -> int:
-        """Where a node's vector is stored."""
+        """Return the row of the buffer that holds a node's vector."""
         return int(self.timeline.row_of[self.trace.starts[row] + node])
 
     def reduces_in(self, call: int) -> list[list[tuple[int, int]]]:
-        """For each row of a call's matrix, the (row, node) of every subtree that it makes."""
+        """List, for each row of a call's matrix, the (row, node) of every subtree it makes."""
         starts = self.trace.starts
         by_buffer_row: dict[int, list[tuple[int, int]]] = {}
         for index in np.flatnonzero(self.timeline.call_of == call).tolist():
@@ -365,7 +365,7 @@ class BatchScene:
     def _padding(
         self, painter: Painter, band: QRectF, row: int, cell: Callable[[int, int], QRectF]
     ) -> None:
-        """One strip. A row may need more or less of it once the opening brackets are dropped."""
+        """Paint a row's padding, which may grow or shrink once opening brackets are dropped."""
         tokens = len(self.picture.entries[row])
         nodes = len(self.trace.trees[row])
         columns_before = len(self.picture.widths_before)

@@ -7,7 +7,7 @@ from msgspec import structs
 from PySide6.QtWidgets import QLineEdit
 
 from engine.errors import InputError, ParseError
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.tasks.base import MAX_CHARACTERS, Task
 from engine.trees.schedule import SCHEDULES
 from explorer.state.document import Document
@@ -84,7 +84,7 @@ class BatchTab(SteppedTab):
     def act(self, name: str, *arguments: Any) -> None:
         self.schedule.buttons[SCHEDULES.index(arguments[0])].click()
 
-    def options(self, model: Trained) -> BatchOptions:
+    def options(self, model: Model) -> BatchOptions:
         return msgspec.convert(
             {"schedule": SCHEDULES[self.schedule.index], "more": self.more}, BatchOptions
         )

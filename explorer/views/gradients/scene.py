@@ -118,7 +118,7 @@ class GradientPicture:
         return f"{_layer_name(state.layer)}, {token}"
 
     def reached_at(self, step: int) -> State:
-        """The state that a step ends on."""
+        """Return the state that a step ends on."""
         from_the_end = self.steps - 1 - max(step, 0)
         if self.route == Route.THROUGH_LAYERS:
             return State(from_the_end, self.positions - 1)

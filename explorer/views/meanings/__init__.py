@@ -3,8 +3,8 @@
 from engine.analysis.meanings import place_meanings, untrained
 from engine.analysis.population import variables_for
 from engine.errors import InputError
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.models.encoder import Offer
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
@@ -24,7 +24,7 @@ class MeaningsView(View):
     suited_to = "a model that gives a whole input one label"
     options = MeaningsOptions
 
-    def suits(self, model: Trained) -> bool:
+    def suits(self, model: Model) -> bool:
         return super().suits(model) and not model.task.objective.per_token
 
     def picture(self, trace: Trace, side: int, options: MeaningsOptions) -> MeaningsPicture:

@@ -356,7 +356,7 @@ class MeaningsScene:
 def _label(
     painter: Painter, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
 ) -> None:
-    """Beside a point, on the first side where it covers nothing in `taken`; else not at all."""
+    """Label a point on the first side where that covers nothing in `taken`, if any."""
     width = min(painter.width_of(text, 11), 130) + 6
     for dx, dy in ((8, -7), (-8 - width, -7), (-width / 2, -22), (-width / 2, 8)):
         place = QRectF(x + dx, y + dy, width, 14)

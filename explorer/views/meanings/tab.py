@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.trees.tree import Tree
 from explorer.draw.painter import Hotspot
 from explorer.state.document import Document
@@ -27,7 +27,7 @@ class MeaningsTab(TraceTab):
         self.weights.chosen.connect(lambda _: self.refresh())
         self.canvas.pointed.connect(self._ring_point)
 
-    def options(self, model: Trained) -> MeaningsOptions:
+    def options(self, model: Model) -> MeaningsOptions:
         variables = self._variables_for.get(self.document.texts, ())
         return MeaningsOptions(variables, untrained=self._is_untrained, point=self._pointed)
 

@@ -83,7 +83,7 @@ class StackView(SteppedView):
         return PairScene(picture, scenes, focus.playhead)
 
     def finished(self, picture: Picture) -> float:
-        """Before the verdict, which takes the room of the tree."""
+        """Stop before the verdict, which takes the room of the tree."""
         return min(picture.positions, picture.steps)
 
     def still(self, picture: Picture, options: Any, playhead: float | None = None) -> Scene:

@@ -13,7 +13,7 @@ from explorer.views.stack.scene import StackPicture, StackScene
 
 
 class BuiltPicture(StackPicture):
-    """Its steps are the moves made so far."""
+    """The picture of a tree that is built by hand, whose steps are the moves so far."""
 
     letters = "SR"
 
@@ -39,7 +39,7 @@ class BuiltPicture(StackPicture):
 
     @property
     def outcome(self) -> tuple[str, str]:
-        """Of a finished tree: what it is, and what the model then answers."""
+        """Say what the finished tree is, and what the model then answers."""
         built = self.built
         model = self.trace.model
         assert built.verdict

@@ -1,4 +1,4 @@
-"""Two stacks under one playhead: A beside B, or one model beside another."""
+"""Other arrangements of the stack's panels: with one step opened up, or two side by side."""
 
 from dataclasses import dataclass
 
@@ -101,7 +101,7 @@ class PairPicture:
         return f"{step_number(step, self.positions)}  " + "   ·   ".join(doings)
 
     def table(self) -> list[list[object]]:
-        """One below the other, each with its own headings."""
+        """Put the two panes' tables one below the other, each with its own headings."""
         rows: list[list[object]] = []
         for name, pane in zip(self.names, self.panes, strict=True):
             headings, *body = pane.table()

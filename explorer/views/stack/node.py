@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.analysis.probe import Probe, Tables, can_probe
 from engine.analysis.stack import StackTrace
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from explorer.draw.heat import paint_scale, paint_values, state_grid
 from explorer.draw.layout import columns, cut
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
@@ -22,7 +22,7 @@ _METER = 19
 
 
 def _values(index: int, variables: int) -> str:
-    """Of a row's or a column's variables, as in "TF". All true comes first."""
+    """Spell the values of a row's or a column's variables, as in "TF". All true is first."""
     bits = [index >> shift & 1 for shift in reversed(range(variables))]
     return "".join("F" if bit else "T" for bit in bits)
 
@@ -137,7 +137,7 @@ def paint_gates(
 
 
 def paint_probabilities(
-    painter: Painter, area: QRectF, model: Trained, probabilities: np.ndarray, truth: str | None
+    painter: Painter, area: QRectF, model: Model, probabilities: np.ndarray, truth: str | None
 ) -> None:
     """The likeliest labels, as far as there is room. Grades keep their own order."""
     room = max(1, min(5, int(area.height() / _METER)))

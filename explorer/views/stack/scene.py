@@ -70,7 +70,7 @@ class StepsPicture(ABC):
 
     @abstractmethod
     def doing(self, step: int) -> str:
-        """As in "shifts a"."""
+        """Say what a step does, as in "shifts a"."""
 
     @abstractmethod
     def step_caption(self, step: int) -> str: ...
@@ -136,7 +136,7 @@ class StackPicture(StepsPicture):
         )
 
     def _reason(self, step: int) -> str:
-        """What a model that finds its own tree has decided."""
+        """Say what a model that finds its own tree has decided at this step."""
         if self.input.step_probabilities:
             return f"  ({self.input.confidence_text(step)})"
         if self.input.decisions is None:
@@ -154,7 +154,7 @@ class StackPicture(StepsPicture):
 
     @property
     def finding(self) -> str:
-        """How a found tree compares with the true one."""
+        """Say how a found tree compares with the true one."""
         agreement = self.trace.agreement
         assert agreement
         parts = len(agreement.found) + len(agreement.missed)
@@ -247,7 +247,7 @@ class StackScene:
         self.overview(painter, area)
 
     def _tokens(self, painter: Painter, area: QRectF, title: str, hint: str) -> None:
-        """In a band that is cut off the top of `area`."""
+        """Paint the input in a band that is cut off the top of `area`."""
 
         def paint(painter: Painter, inside: QRectF) -> None:
             strip = TokenStrip(
@@ -324,7 +324,7 @@ class StackScene:
         painter.text(band, self.picture.finding, colour, 12)
 
     def _state_on_card(self, node: int) -> np.ndarray:
-        """As much of a state as a card can show clearly."""
+        """Return as much of a state as a card can show clearly."""
         grid = state_grid(self.trace.model, self.trace.states[node])
         return grid[:2, :32] if len(grid) > 1 else grid[:, :64]
 

@@ -87,7 +87,7 @@ class SequenceScene:
         return step_at(self.playhead) if self.highlight is None else self.highlight
 
     def pane(self, painter: Painter, card: QRectF, title: str, hint: str = "") -> None:
-        """The states alone, as they stand beside another's."""
+        """Paint the states alone, to stand beside another model's or side's."""
 
         def paint(painter: Painter, card: QRectF) -> None:
             self._bands(painter, painter.card(card, title, hint, spare=90), self.shown)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from engine.analysis.by_hand import REDUCE, SHIFT, can_build, refusal
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
 from engine.analysis.workings import Opened
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from explorer.draw.equations import working_table
 from explorer.draw.export import Rows
 from explorer.draw.painter import Scene
@@ -91,7 +91,7 @@ class StackTab(SteppedTab):
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
         self._fitting = Job(self)
-        self._being_fitted: Trained | None = None
+        self._being_fitted: Model | None = None
         self._opening = Job(self, patience=0.03)
         self._being_opened: Any = None  # the picture whose verdict `_opening` works out
         self.inside = button("Inside", "Open each step: its equations and its numbers (I)")
@@ -117,7 +117,7 @@ class StackTab(SteppedTab):
         self.hand.moved.connect(self._keep_moves)
         document.texts_replaced.connect(self._follow_task)
 
-    def options(self, model: Trained) -> StackOptions:
+    def options(self, model: Model) -> StackOptions:
         has_probe = fitted_probe(model) is not None
         return StackOptions(
             probe=has_probe,

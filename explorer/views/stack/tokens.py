@@ -71,7 +71,7 @@ class Input:
         return _PROBABILITY_HEIGHT if self.step_probabilities else 0
 
     def confidence_text(self, step: int) -> str:
-        """How sure the parser was of a step."""
+        """Say how sure the parser was of a step."""
         assert self.step_probabilities
         probability = self.step_probabilities[step]
         if probability is None:

@@ -69,7 +69,7 @@ class Phrases:
 
 
 class Dependencies:
-    """Under each word is the state of all that depends on it, once that is made."""
+    """A dependency tree. Under each word is the state of all that depends on it."""
 
     def __init__(self, side: Side, syntax: Syntax) -> None:
         tree = side.parse
@@ -133,7 +133,7 @@ class Dependencies:
 
 
 def as_written(side: Side) -> Phrases | Dependencies | None:
-    """None if the binary tree shows all that was typed, or is the model's own."""
+    """Return the tree as it was written, or None if the binary tree will do."""
     syntax = side.syntax
     if syntax is None or side.parse is not side.typed_parse:
         return None

@@ -92,7 +92,7 @@ class FlowPicture:
 
     @property
     def legend(self) -> str:
-        """What the colours measure."""
+        """Say what the colours measure."""
         flow = self.flow
         legend = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
         legend += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from engine.analysis.ablation import HeadRanking, rank_heads
 from engine.analysis.changes import substitutes, words_of
+from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.inference.trained import Trained
 from engine.tasks.base import Question
 from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
@@ -156,7 +156,7 @@ class WhyTab(TraceTab):
         )
         self.ranker.changed.connect(self._show_ranking)
 
-    def options(self, model: Trained) -> WhyOptions:
+    def options(self, model: Model) -> WhyOptions:
         if self._chosen and self._chosen.question == self.document.question_for(model):
             return WhyOptions(self._chosen.word, self._chosen.becomes)
         return WhyOptions()
@@ -237,7 +237,7 @@ class WhyTab(TraceTab):
         return meaning is None or bool(meaning.substitutes(word, model.config.words))
 
     def _allow_typing(self, is_allowed: bool) -> None:
-        """Without an exact meaning, any word may stand anywhere."""
+        """Let any word be typed, or not. A task without exact meanings allows any."""
         if is_allowed == self.becomes.isEditable():
             return
         self.becomes.setEditable(is_allowed)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from engine.analysis.workings import Opened
-from engine.models.working import ElidedLabel
+from engine.models.working import Line
 from explorer.draw.heat import paint_heat, subscript
 from explorer.draw.layout import cell_at, cut
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
@@ -38,7 +38,7 @@ def _number(value: float) -> str:
     return text.replace("-", "−")
 
 
-def _stages(lines: dict[str, ElidedLabel]) -> list[list[str]]:
+def _stages(lines: dict[str, Line]) -> list[list[str]]:
     """Columns of lines, each of which reads only those to its left."""
     depth: dict[str, int] = {}
     for name, line in lines.items():
@@ -78,17 +78,17 @@ class WorkingPanel:
                 sizes = sizes * (np.resize(_grid(line.value), len(sizes)) > 0)
         return int(sizes.argmax())
 
-    def _index(self, line: ElidedLabel) -> int:
+    def _index(self, line: Line) -> int:
         """The element to write out, counted along the grid's rows. Of logits, the largest."""
         if self.opened.labels and line.name in ("logits", "answer"):
             return int(line.value.argmax())
         return self.shown_unit % line.value.size
 
-    def _at_unit(self, line: ElidedLabel, values: np.ndarray) -> float:
+    def _at_unit(self, line: Line, values: np.ndarray) -> float:
         grid = _grid(np.broadcast_to(values, line.value.shape))  # an operand may be smaller
         return float(grid.flat[self._index(line)])
 
-    def _place(self, line: ElidedLabel, index: int) -> str:
+    def _place(self, line: Line, index: int) -> str:
         grid = _grid(line.value)
         if grid.size == 1:
             return ""
@@ -174,7 +174,7 @@ class WorkingPanel:
             at = path.pointAtPercent(progress)
             painter.box(QRectF(at.x() - 3.5, at.y() - 3.5, 7, 7), painter.theme.orange, radius=3.5)
 
-    def _box(self, painter: Painter, box: QRectF, line: ElidedLabel) -> None:
+    def _box(self, painter: Painter, box: QRectF, line: Line) -> None:
         theme = painter.theme
         is_known = self._is_known(line.name)
         is_result = line.name in (self.opened.working.state_parts or list(self.lines)[-1:])
@@ -202,7 +202,7 @@ class WorkingPanel:
         if inside.height() >= 5:
             self._strip(painter, inside, line)
 
-    def _strip(self, painter: Painter, area: QRectF, line: ElidedLabel) -> None:
+    def _strip(self, painter: Painter, area: QRectF, line: Line) -> None:
         grid = _grid(line.value)
         limit = 1.0 if line.is_share else float(np.abs(grid).max()) or 1.0
         paint_heat(painter, area, grid, 0 if line.is_share else -limit, limit)
@@ -231,7 +231,7 @@ class WorkingPanel:
     # The equations
 
     def _equation(
-        self, painter: Painter, band: QRectF, line: ElidedLabel, size: int, longest: float
+        self, painter: Painter, band: QRectF, line: Line, size: int, longest: float
     ) -> None:
         """`longest` is the width of the longest equation, after which the numbers begin."""
         theme = painter.theme
@@ -250,7 +250,7 @@ class WorkingPanel:
             painter.text(band.adjusted(half, 0, 0, 0), numbers, theme.blue, size)
             painter.add_hotspot(band, Hotspot(tip=f"{name} = {line.equation}\n{numbers}"))
 
-    def _arithmetic(self, line: ElidedLabel) -> str:
+    def _arithmetic(self, line: Line) -> str:
         """Write the line's equation with the shown unit's numbers put in."""
         result = _number(self._at_unit(line, line.value))
         if not line.arithmetic:

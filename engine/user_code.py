@@ -88,7 +88,7 @@ def execute(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def _execute(path: Path) -> tuple[dict[str, Any], str]:
-    name = f"own_code_{_digest([path])}"
+    name = f"user_code_{_digest([path])}"
     loader = SourceFileLoader(name, str(path))  # a traceback asks for one
     module = importlib.util.module_from_spec(ModuleSpec(name, loader))
     module.__file__ = str(path)

@@ -9,7 +9,7 @@ from engine.data.dependencies import Sentence
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.reading import Convention, Reading, ReadOptions
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 
 Lines = list[tuple[int, str]]  # each with its number
 _FIELDS = 10
@@ -116,7 +116,9 @@ def _label_comment(file: DataFile, options: ReadOptions) -> str | None:
     keys = {_comment(line)[0] for line in file.lines if _is_comment(line)}
     asked = options.label_column
     if asked is not None and asked not in keys:
-        raise InputError(f"{file.path} has no comment '# {asked} = ...' for --label-column")
+        raise InputError(
+            f"{file.path} has no comment '# {asked} = ...' for {option('label_column')}"
+        )
     for key in (asked, options.convention.label_column, "label"):
         if key in keys:
             return key
@@ -148,6 +150,6 @@ def read_conllu(
     if comment is None:
         reading.add_note(
             f"no sentence has a comment '# label = ...', so each is labelled with {source}. "
-            "--label-column names another comment"
+            f"{option('label_column')} names another comment"
         )
     return reading

@@ -11,7 +11,7 @@ import chardet
 from engine import inputs
 from engine.data import sheets
 from engine.data.formats import refuse_binary_format
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 
 MAX_FILE_BYTES = 10**9
 MAX_ROW_CHARACTERS = 10**6
@@ -71,7 +71,9 @@ def _detect(path: Path, data: bytes, is_old: bool) -> str:
     )
     encoding = found["encoding"]
     if encoding is None:
-        raise InputError(f"{path}: this is not text. If it is, name its encoding with --encoding")
+        raise InputError(
+            f"{path}: this is not text. If it is, name its encoding with {option('encoding')}"
+        )
     if encoding.upper().startswith(("UTF-16", "UTF-32")):
         return encoding.upper()
     # Other encodings seldom make valid UTF-8 by chance, so a file that mostly does is damaged.
@@ -92,11 +94,11 @@ def _decode(path: Path, data: bytes, encoding: str) -> str:
         line = 1 + before.count("\n") + before.count("\r") - before.count("\r\n")
         raise InputError(
             f"{path}, line {line}: the byte {data[error.start]:#04x} is not valid in {encoding}. "
-            "Mend that line, or name the file's encoding with --encoding"
+            f"Mend that line, or name the file's encoding with {option('encoding')}"
         ) from None
     except (LookupError, ValueError):
         raise InputError(
-            f"--encoding takes a name such as utf-8 or cp1251, not {quoted(encoding)}"
+            f"{option('encoding')} takes a name such as utf-8 or cp1251, not {quoted(encoding)}"
         ) from None
 
 

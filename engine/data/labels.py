@@ -39,8 +39,8 @@ def numbers_of(labels: Sequence[str]) -> np.ndarray:
         number = meaning(label)
         if not isinstance(number, Decimal) or abs(number) > 1e30:
             raise InputError(
-                f"with numeric=true every label is a number, and {quoted(label)} is not. "
-                f"{option('label_column')} names another column"
+                f"with {setting('numeric', True)} every label is a number, and {quoted(label)} "
+                f"is not. {option('label_column')} names another column"
             )
     return np.array([float(meaning(label)) for label in labels])
 
@@ -54,7 +54,7 @@ class Spellings:
     """The spelling of each label: the model's, or else the commonest in its first file."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
-        self.known = set(known)  # a run of format 1 may tell `Pos` from `pos`
+        self.known = set(known)  # an old run may tell `Pos` from `pos`
         self.chosen = {meaning(label): label for label in known}
 
     def unify(self, reading: Reading) -> None:

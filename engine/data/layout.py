@@ -11,9 +11,11 @@ from engine.data.delimited import Row
 from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.reading import ReadOptions, UnclearColumns
-from engine.errors import InputError, counted, quoted
+from engine.errors import InputError, counted, option, quoted
 
-OWN_LABELS_ADVICE = "For labels of your own, train with --task trees"
+
+def user_labels_advice() -> str:
+    return f"For labels of your own, train with {option('task', 'trees')}"
 
 
 class Layout(NamedTuple):
@@ -68,11 +70,14 @@ def _named_label(columns: list[Column], schema: Schema, options: ReadOptions) ->
         column = named(columns, options.label_column)
         if column is None:
             raise InputError(
-                f"there is no column {quoted(options.label_column)} for --label-column; "
-                f"it has {counted(len(columns), 'column')}: {titles(columns)}"
+                f"there is no column {quoted(options.label_column)} "
+                f"for {option('label_column')}; it has {counted(len(columns), 'column')}: "
+                f"{titles(columns)}"
             )
         if column.kind == Kind.TREE or len(columns) <= min(schema.sides):
-            raise InputError(f"--label-column names {titles([column])}, which holds an input")
+            raise InputError(
+                f"{option('label_column')} names {titles([column])}, which holds an input"
+            )
         return column
     if len(columns) <= min(schema.sides):
         return None
@@ -110,7 +115,8 @@ def _only_label(columns: list[Column], options: ReadOptions) -> Column | None:
 
 def _at_most_one(labels: list[Column]) -> Column | None:
     if len(labels) > 1:
-        message = f"the label could be in {titles(labels, ' or ')}. Choose with --label-column"
+        choices = titles(labels, " or ")
+        message = f"the label could be in {choices}. Choose with {option('label_column')}"
         names = [c.name if named(labels, c.name) is c else str(c.index + 1) for c in labels]
         raise UnclearColumns(message, names)
     return labels[0] if labels else None
@@ -221,7 +227,7 @@ def _layout_by_truth(
     cells = [cell for column in best.inputs for cell in sample(column.cells)]
     are_words = Kind.TREE not in map(schema.kind, cells) and any(len(cell) > 1 for cell in cells)
     if best.label is None and are_words:  # which would pass for variables
-        raise InputError(f"its columns hold only lone words. {OWN_LABELS_ADVICE}")
+        raise InputError(f"its columns hold only lone words. {user_labels_advice()}")
     ties = [layout for each, layout in fits if each == best_fit and layout.label is best.label]
     if len(ties) > 1:
         raise _unclear_inputs(dict.fromkeys(column for tie in ties for column in tie.inputs))

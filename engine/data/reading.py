@@ -8,8 +8,15 @@ import msgspec
 
 from engine.data.examples import Example
 from engine.data.files import DataFile
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 from engine.trees.styles import Style
+
+# Ways in which an old run read its training data, and must read it again to resume.
+Quirk = Literal[
+    "files by prefix",  # a file's part is told only by how its name begins, so `val` is none
+    "numbers are data",  # a first row of 0,1,2 is not pandas' header
+    "round brackets",  # every input is a tree in round brackets, with no wrapper to take off
+]
 
 
 class UnclearColumns(InputError):
@@ -28,6 +35,7 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     label_column: str | None = None  # its heading or, where there are none, its number from 1
     input_columns: tuple[str, ...] = ()  # their headings, A's first
     rules: Literal[1, 2, 3] = 3  # the format of the config with which its run began
+    quirks: tuple[Quirk, ...] = ()
 
     @property
     def is_old(self) -> bool:
@@ -65,10 +73,9 @@ class ReadOptions:
         """An old run must find the rows that it began with, even where today's rules would stop."""
         return self.is_own_data and self.convention.is_old
 
-    @property
-    def follows_format_1(self) -> bool:
-        """Format 1 knew no `val` file, no pandas header, no wrapper and only round brackets."""
-        return self.is_own_data and self.convention.rules == 1
+    def has_quirk(self, quirk: Quirk) -> bool:
+        """Tell whether to read in this old way, which holds only for the run's training data."""
+        return self.is_own_data and quirk in self.convention.quirks
 
 
 @dataclass
@@ -103,4 +110,6 @@ class Reading:
 
 def refuse_label_column(file: DataFile, options: ReadOptions, format_name: str) -> None:
     if options.label_column is not None:
-        raise InputError(f"{file.path} is {format_name}, so --label-column has no column to name")
+        raise InputError(
+            f"{file.path} is {format_name}, so {option('label_column')} has no column to name"
+        )

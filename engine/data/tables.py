@@ -13,7 +13,7 @@ from engine.data.formats import refuse_text_format
 from engine.data.header import find_header
 from engine.data.layout import Layout, find_layout
 from engine.data.reading import Convention, Reading, ReadOptions, UnclearColumns
-from engine.errors import InputError, counted
+from engine.errors import InputError, counted, option
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
     else:
         asked = filter(None, (options.label_column, options.convention.label_column))
         above, header = find_header(rows, schema, {a.lower() for a in asked if not a.isdigit()})
-    if options.follows_format_1 and headings.is_numbered(header) and not schema.make:
+    if options.has_quirk("numbers are data") and headings.is_numbered(header) and not schema.make:
         above, header = above - 1, []
     for row in rows[: above - bool(header)]:
         reading.add_title(row.line, ", ".join(row.filled))
@@ -114,7 +114,9 @@ def _split(file: DataFile) -> tuple[Reading, list[Row], bool]:
         header = [Row(0, found.keys)] if found.keys else []
         return reading, header + found.rows, bool(header)
     if conllu.is_conllu(file):
-        raise InputError(f"{file.path}: these are CoNLL-U dependency trees; give --task trees")
+        raise InputError(
+            f"{file.path}: these are CoNLL-U dependency trees; give {option('task', 'trees')}"
+        )
     refuse_text_format(file.path, file.lines)
     separator, rows = split_lines(file.lines)
     return Reading(file, f"{SEPARATORS[separator]}-separated"), rows, False

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from engine import nn, own_files
+from engine import nn, user_code
 from engine.errors import InputError
 from engine.models.own import is_torch_class
 from engine.tasks import all_tasks, get_task
@@ -66,7 +66,7 @@ def _is_something_else(part: str, value: Any) -> bool:
 
 
 def _open_file(path: Path) -> list[Origin]:
-    defined, digest = own_files.execute(path)
+    defined, digest = user_code.execute(path)
     parts = [part for part in (TASK, CELL, ENCODER) if part in defined]
     if CELL in parts:
         parts = [part for part in parts if not _is_something_else(part, defined[part])]

@@ -15,17 +15,20 @@ from engine.data.labels import Spellings
 from engine.data.reading import Convention, ReadOptions, TreeForm
 from engine.data.snapshot import Snapshot
 from engine.data.vocabulary import OpenVocabulary, Vocabulary
-from engine.errors import InputError
+from engine.errors import InputError, option
 from engine.metrics import Metric
 from engine.models.network import Network
 from engine.models.own import is_torch_class
-from engine.models.preset import Preset, Problem
+from engine.models.preset import Problem
 from engine.models.presets import PRESETS, TREE_PRESETS
 from engine.models.settings import Settings
 from engine.objectives import Objective
 from engine.runs import storage
 from engine.runs.code import CELL, ENCODER, TASK, Code, Files, Origin
 from engine.runs.devices import check_backend, choose_backend
+from engine.runs.task_presets import default_settings as default_settings  # SHIM
+from engine.runs.task_presets import find_preset
+from engine.runs.task_presets import presets_for as presets_for  # SHIM
 from engine.tasks import get_task
 from engine.tasks.base import Task
 from engine.tasks.exact.task import unopened
@@ -47,43 +50,17 @@ _CHOSEN_FIELDS = (
 )
 
 
-def _can_learn(preset: Preset, task: Task) -> bool:
-    if task.objective.causal and not preset.can_be_causal:
-        return False
-    if preset.needs_truth_tables and not task.table_variables:
-        return False
-    if preset.tasks:  # it is made for those alone
-        return task.name in preset.tasks
-    return task.suits_any_preset
-
-
-def presets_for(task: Task) -> dict[str, Preset]:
-    """Those that can learn this task, its first choice first."""
-    suitable = {name: preset for name, preset in PRESETS.items() if _can_learn(preset, task)}
-    return {task.first_preset: suitable[task.first_preset], **suitable}
-
-
-def find_preset(name: str, task: Task) -> Preset:
-    presets = presets_for(task)
-    if name not in presets:
-        raise InputError(f"{task.name} has no preset {name!r}; choose from {', '.join(presets)}")
-    return presets[name]
-
-
-def default_settings(preset: str, task: Task) -> Settings:
-    return find_preset(preset, task).defaults(task.recipe or task.name).changed(task.settings)
-
-
 def check_data_options(label_column: object, encoding: object, has_data: bool) -> None:
     """Check the options that say how a file is read: its label column's name, and its encoding."""
+    data = option("data", "PATH")
     if encoding is not None and not (isinstance(encoding, str) and has_data):
-        raise InputError("--encoding takes a name such as cp1251, and needs --data PATH")
+        raise InputError(f"{option('encoding')} takes a name such as cp1251, and needs {data}")
     if label_column is None:
         return
     if not isinstance(label_column, str) or not label_column.strip():
         raise InputError(f"the label column is a heading, or a number from 1, not {label_column!r}")
     if not has_data:
-        raise InputError("--label-column names a column of a file: give --data PATH")
+        raise InputError(f"{option('label_column')} names a column of a file: give {data}")
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -98,11 +75,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     split: str | None = None
     backend: str = "auto"
     device: str = "cpu"
-    cell: str | None = None  # the name of its Cell's file, which is all that format 1 had
     code: tuple[Origin, ...] = ()
     command: str = ""
     package: str = engine.__version__
-    tree_order: bool = False  # as in formats 1 and 2: every model gets the words of the binary tree
+    tree_order: bool = False  # does even a sequence model get its words in the tree's order?
     # Known once the data has been read:
     words: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -127,14 +103,20 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)
 
-    def own(self, part: str) -> Any:
-        """A person's class or task, or None."""
+    def user_part(self, part: str) -> Any:
+        """Give the class or the task that the run takes from a person's file, or None."""
         origin = self.origin(part)
         return origin.value if origin else None
 
     @property
+    def cell(self) -> str | None:
+        """Name the file that the run's Cell came from, if it has one."""
+        origin = self.origin(CELL)
+        return origin.file if origin else None
+
+    @property
     def needs_torch(self) -> bool:
-        return is_torch_class(self.own(CELL)) or is_torch_class(self.own(ENCODER))
+        return is_torch_class(self.user_part(CELL)) or is_torch_class(self.user_part(ENCODER))
 
     def choose_backend(self, processes: int) -> tuple[str, str]:
         """The backend and the device to train on."""
@@ -156,7 +138,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
         check_data_options(self.label_column, self.encoding, self.data is not None)
         if preset.needs_own_encoder and not self.origin(ENCODER):
-            raise InputError(f"the model {preset.name} is a file's Encoder: give --code FILE")
+            raise InputError(
+                f"the model {preset.name} is a file's Encoder: give {option('code', 'FILE')}"
+            )
         if self.origin(CELL) and not preset.takes_own_cell:
             raise InputError(f"{preset.name} has no place for a cell of your own")
         for name in ("seed", "max_size", "largest_size"):
@@ -325,20 +309,19 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def with_code(self, files: Files) -> "Config":
         """Execute the files that a person has named, and take this run's own parts from them."""
         if files and not self.code:
-            raise InputError("this run has no code of its own, so it takes no --code or --cell")
+            raise InputError(f"this run has no code of its own, so it takes no {option('code')}")
         parts = Code.open(files).parts
         for origin in self.code:
             if origin.part not in parts:
                 raise InputError(
                     f"this run takes its {origin.part} from {origin.file}. A run never executes "
-                    "code by itself: name that file again with --code FILE, or in Python with "
-                    "code=FILE"
+                    f"code by itself: name that file again with {option('code', 'FILE')}"
                 )
         config = self.changed(code=tuple(parts[origin.part] for origin in self.code))
         task = config.find_task()
         if task.name != self.task:
             raise InputError(f"this run is for the task {self.task}, not {task.name}")
-        if self.words and config.own(TASK) and task.labels != self.labels:
+        if self.words and config.user_part(TASK) and task.labels != self.labels:
             raise InputError(f"the task {task.name} had other labels when this run was trained")
         return config
 
@@ -353,43 +336,19 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             causal=task.objective.causal,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
-            own_cell=self.own(CELL),
-            own_encoder=self.own(ENCODER),
+            own_cell=self.user_part(CELL),
+            own_encoder=self.user_part(ENCODER),
         )
         return PRESETS[self.preset].build(self.settings, problem)
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), FORMAT)
 
-    @classmethod
-    def load(cls, path: Path) -> "Config":
-        stored = storage.read_json(path, FORMAT)
-        with storage.damage_in(path):
-            convention = stored.get("convention") or {}
-            if isinstance(convention, dict) and "rules" not in convention:
-                rules = 1 if not convention else 2  # format 1 recorded no convention
-                stored["convention"] = convention | {"rules": rules if stored.get("words") else 3}
-            config = msgspec.convert(stored, cls)
-            if config.cell and not config.code:
-                config = config.changed(code=(Origin(CELL, config.cell),))
-            task = config.find_task()
-            # Format 1 lists the settings of every preset; those of the others are passed over.
-            settings = msgspec.convert(
-                stored["settings"], find_preset(config.preset, task).settings
-            )
-            config = config.changed(settings=settings)
-            if "brackets" not in stored["settings"]:
-                config = config._as_before_brackets()
-            if config.words and config.sides == 0 and not task.has("trees"):
-                config = config.changed(sides=1)  # format 1 gave running text no sides
-            config.check()
-        return config
+    @staticmethod  # SHIM
+    def load(path: Path) -> "Config":  # SHIM
+        from engine.runs.migration import load_config  # SHIM
 
-    def _as_before_brackets(self) -> "Config":
-        """Formats 1 and 2 gave a sequence model the parse, unless it was one that hid it."""
-        is_hidden = self.preset in ("feedback", "learned-stack") and not self.origin(TASK)
-        settings = self.settings.changed({"brackets": self.may_choose_brackets and not is_hidden})
-        return self.changed(settings=settings, tree_order=True)
+        return load_config(path)  # SHIM
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:

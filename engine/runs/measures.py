@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.data.scores import pearson
+from engine.metrics import number_text as number_text  # SHIM
+from engine.metrics import pearson
 
 Confusion = Counter[tuple[str, str]]  # by true label and prediction
 _Z = 1.96  # 95% of a normal distribution lies within this many standard deviations
@@ -106,10 +107,3 @@ class Fit(NamedTuple):
             "MSE": number_text(self.mse),
             "Variance": number_text(self.variance),
         }
-
-
-def number_text(number: float, spec: str = ".4g") -> str:
-    """Write a number for people, with a dash for NaN and with no exponent in the thousands."""
-    if math.isnan(number):
-        return "–"
-    return format(number, ",.0f" if 999.5 <= abs(number) < 1e9 else spec)

@@ -11,10 +11,11 @@ from typing import Any
 
 from engine.data.labels import labels_of
 from engine.data.reading import ReadOptions
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.runs.code import CELL, ENCODER, NO_CODE, TASK, Code
-from engine.runs.config import Config, default_settings, find_preset
+from engine.runs.config import Config
+from engine.runs.task_presets import default_settings, find_preset
 from engine.tasks import get_task
 from engine.tasks.sources import Source
 
@@ -39,7 +40,7 @@ def configure(
     if data is not None and not data.exists():
         raise InputError(f"{data}: there is no such file or folder")
     if data is None and default.find_task().generator is None:
-        raise InputError(f"the {task} task needs data: give --data PATH")
+        raise InputError(f"the {task} task needs data: give {option('data', 'PATH')}")
     options = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() & {"seed", "max_size"}:
         if not isinstance(options[name], numbers.Integral):
@@ -58,7 +59,9 @@ def configure(
     )
     config.check()
     if config.needs_torch and config.backend == "numpy":
-        raise InputError("a torch.nn.Module trains on torch, so it cannot have --backend numpy")
+        raise InputError(
+            f"a torch.nn.Module trains on torch, so it cannot have {option('backend', 'numpy')}"
+        )
     return config.changed(command=_command(config, default, data, code))
 
 
@@ -107,7 +110,6 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
         task_name,
         default_settings(name, task),
         max_size=task.benchmark.max_size,
-        cell=next((origin.file for origin in origins if origin.part == CELL), None),
         code=origins,
     )
 
@@ -117,9 +119,9 @@ def check_used(code: Code, configs: Sequence[Config]) -> None:
     used = {origin.digest for config in configs for origin in config.code}
     takers = [name for name, preset in PRESETS.items() if preset.takes_own_cell]
     advice = {
-        TASK: "--task with its name",
+        TASK: f"{option('task')} with its name",
         CELL: f"one of {', '.join(takers)}",
-        ENCODER: "--model own",
+        ENCODER: option("model", "own"),
     }
     for origin in code.parts.values():
         if origin.digest not in used:

@@ -18,7 +18,7 @@ FORMAT = 2
 SHARED_MARK = "‡"
 SHARED_REMARK = f"{SHARED_MARK} Training may hold these examples too, so they are not in the total."
 # One explains a figure that no report gives, and the other what every report says anyway.
-_NOTES_OF_FORMAT_1 = "Accuracy counts a score", "The model was given the bare words"
+_OBSOLETE_NOTES = "Accuracy counts a score", "The model was given the bare words"
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
@@ -150,7 +150,7 @@ class Results:
         counts: Counter[tuple[int, str, str]] = Counter()
         for size, truth, prediction, count in found.counts:
             counts[size, truth, prediction] += count
-        notes = [note for note in found.notes if not note.startswith(_NOTES_OF_FORMAT_1)]
+        notes = [note for note in found.notes if not note.startswith(_OBSOLETE_NOTES)]
         fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts, "notes": notes}
         return cls(**fields)
 

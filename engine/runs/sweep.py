@@ -11,7 +11,7 @@ from typing import Any
 
 from engine import paths
 from engine.data.snapshot import Snapshot
-from engine.errors import DamagedFile, InputError, quoted
+from engine.errors import DamagedFile, InputError, option, quoted
 from engine.models.presets import all_settings
 from engine.runs.code import NO_CODE, Code
 from engine.runs.config import Config, differences
@@ -140,7 +140,7 @@ def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
 def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
     """All the folders are made at once, so that `--resume` knows the whole sweep."""
     if out and (out.is_file() or Run(out).config_file.exists()):
-        raise InputError(f"{out} is a file or a single run; choose another --out")
+        raise InputError(f"{out} is a file or a single run; choose another {option('out')}")
     # A sweep that has been widened names its runs differently, but need not train them again.
     stored = _readable(runs_in(out) if out else [])
     earlier = {repr(config.choices()): run for run, config in stored.items()}
@@ -154,8 +154,8 @@ def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
     for run, config in zip(runs, sweep, strict=True):
         if run in stored and (found := differences(stored[run], config)):
             raise InputError(
-                f"{run.path} was set up with another {next(iter(found))}; choose another --out, "
-                "or go on as it was with --resume"
+                f"{run.path} was set up with another {next(iter(found))}; "
+                f"choose another {option('out')}, or go on as it was with {option('resume')}"
             )
     for run, config in zip(runs, sweep, strict=True):
         if not run.config_file.exists():

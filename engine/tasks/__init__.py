@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from functools import cache
 
-from engine.errors import InputError
+from engine.errors import InputError, option
 from engine.tasks.base import Task
 
 
@@ -23,6 +23,6 @@ def all_tasks() -> dict[str, Task]:
 def get_task(name: str) -> Task:
     if name not in all_tasks():
         raise InputError(
-            f"unknown task {name!r}; choose from {', '.join(all_tasks())}, or give --code"
+            f"unknown task {name!r}; choose from {', '.join(all_tasks())}, or give {option('code')}"
         )
     return all_tasks()[name]

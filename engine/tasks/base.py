@@ -113,7 +113,7 @@ class Sample(NamedTuple):
 class Task(ABC):
     """Reads typed text and data files. `listops.py` is a whole example."""
 
-    name: str  # for `--task`
+    name: str  # by which a person chooses it
     title: str  # for the menu
     asks = "Which label does this input have?"  # what a model has to answer, in a plain sentence
     size_name: str  # the unit of an example's size, in the plural

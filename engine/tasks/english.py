@@ -8,7 +8,7 @@ from engine.data.files import DataFile
 from engine.data.labels import labels_of
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.sentences import as_typed
-from engine.errors import InputError, quoted
+from engine.errors import InputError, option, quoted
 from engine.tasks.base import Sample, TreeRules
 from engine.tasks.trees import TreesNotation, TreesTask
 from engine.trees.tree import Tree
@@ -22,7 +22,6 @@ GRADES = {
 }
 _SIGNS = dict(zip(GRADES, ("−−", "−", "", "+", "++"), strict=True))
 _ROWS_TO_JUDGE = 8  # fewer may all be negative by chance
-_ADVICE = "to learn labels of your own, train with --task trees"
 
 
 class EnglishNotation(TreesNotation):
@@ -79,10 +78,11 @@ class EnglishTask(TreesTask):
             )
         reading = super().read_rows(file, replace(options, form=self.rules.form, sides=1))
         labels = labels_of(reading.examples)
+        advice = f"to learn labels of your own, train with {option('task', 'trees')}"
         if others := sorted(labels - set(GRADES)):
             raise InputError(
                 f"{file.path} has the label {quoted(others[0])}, and English has 0 to 4, "
-                f"from very negative to very positive; {_ADVICE}"
+                f"from very negative to very positive; {advice}"
             )
         is_other_scale = len(labels) > 1 and labels.isdisjoint({"3", "4"})
         if (
@@ -92,7 +92,7 @@ class EnglishTask(TreesTask):
         ):
             raise InputError(
                 f"{file.path} has only the labels {', '.join(sorted(labels))}, and in English "
-                f"0 is very negative and 1 negative. If so, add a row graded 3 or 4; {_ADVICE}"
+                f"0 is very negative and 1 negative. If so, add a row graded 3 or 4; {advice}"
             )
         return reading
 

@@ -13,11 +13,11 @@ from engine.data import folders
 from engine.data.examples import Example
 from engine.data.files import checksum
 from engine.data.labels import Spellings
-from engine.data.layout import OWN_LABELS_ADVICE
+from engine.data.layout import user_labels_advice
 from engine.data.reading import Convention, Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
-from engine.errors import InputError, counted
+from engine.errors import InputError, counted, option
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator, draw_test
 from engine.trees.syntax import is_marker
@@ -25,10 +25,13 @@ from engine.trees.syntax import is_marker
 _MAX_GENERATED_VALIDATION = 4000
 _ROWS_TO_FIND_A_LABEL = 200
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
-_NO_TEST = (
-    "This run kept no data for a test, so this is the validation data that chose its checkpoint. "
-    "Give --data for a test, or train it again."
-)
+
+
+def _no_test_note() -> str:
+    return (
+        "This run kept no data for a test, so this is the validation data that chose its "
+        f"checkpoint. Give {option('data')} for a test, or train it again."
+    )
 
 
 def is_wrong_format(reading: Reading) -> bool:
@@ -39,7 +42,7 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
-    advice = "" if task.has_own_labels else f"{OWN_LABELS_ADVICE}. "
+    advice = "" if task.has_own_labels else f"{user_labels_advice()}. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
@@ -100,7 +103,7 @@ class Source:
             raise InputError(f"{first}. {wrong_format_message(self.task, reading)}")
         if not self.skip_bad_rows:
             more = f" ({len(others):,} more)" if others else ""
-            raise InputError(f"{first}{more}. --skip-bad-rows leaves such rows out")
+            raise InputError(f"{first}{more}. {option('skip_bad_rows', True)} leaves such rows out")
         self.notes.append(
             f"Skipped {counted(len(reading.bad_rows), 'bad row')}; the first is {first}"
         )
@@ -112,7 +115,7 @@ class Source:
         listed = self.snapshot.folder(self.path)
         if listed is None:
             return [self.path] if part == "train" else []
-        files = self.task.files_by_part(listed, self.options.follows_format_1)[part]
+        files = self.task.files_by_part(listed, self.options.has_quirk("files by prefix"))[part]
         return [file for file in files if part != "test" or not self._is_unlabelled(file)]
 
     def _is_unlabelled(self, file: Path) -> bool:
@@ -131,7 +134,7 @@ class Source:
         """Give a number by which the data that trains a model, and chooses it, is known again."""
         files = [*self._training_files(), *self.files("validation")]
         if self.options.convention.is_old and files != [self.path]:
-            return 0  # formats 1 and 2 recorded none for a folder
+            return 0  # an old run recorded none for a folder
         # Without test files the same rows are split otherwise, and so are other data.
         of_files = checksum(self.snapshot.file(file, self.options) for file in files)
         return of_files + bool(self.files("test"))
@@ -155,7 +158,7 @@ class Source:
     @property
     def _generator(self) -> Generator:
         if self.task.generator is None:
-            raise InputError(f"the {self.task.name} task needs data: give --data PATH")
+            raise InputError(f"the {self.task.name} task needs data: give {option('data', 'PATH')}")
         return self.task.generator
 
     def _trainable(self, examples: list[Example]) -> list[Example]:
@@ -182,7 +185,7 @@ class Source:
         examples = self._examples(self._training_files())
         is_one_table = files == [self.path] and self.task.has("examples")
         if self.files("test") or (self.options.convention.is_old and not is_one_table):
-            return examples, []  # formats 1 and 2 split a test off nothing else
+            return examples, []  # an old run split a test off nothing else
         return self._hold_out(examples)
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
@@ -229,7 +232,7 @@ class Source:
             examples = self._examples(files)
         elif self.options.is_own_data:
             _, examples = self._training_and_test()
-            self.notes.append(_HELD_OUT_TENTH if examples else _NO_TEST)
+            self.notes.append(_HELD_OUT_TENTH if examples else _no_test_note())
             self.has_no_test = not examples
             examples = examples or self.training(0)[1]
         else:

@@ -17,7 +17,7 @@ from engine.data.layout import Layout
 from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.sentences import words_only
 from engine.data.tables import open_table
-from engine.errors import InputError
+from engine.errors import InputError, option, setting
 from engine.tasks import tree_reading
 from engine.tasks.base import Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.parts import Notation
@@ -28,10 +28,16 @@ from engine.trees.styles import Style
 from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
-_NO_LABEL = "the row has no label; name its column with --label-column, or label the tree's root"
 # 2024-03-05, or Mon Apr 06, and then perhaps a time.
 _DAY = r"\d+[-/.]\d+[-/.]\d+|[A-Z]\w\w,? [\w ]{6,11}(?= \d+:)"
 _DATE = re.compile(rf"({_DAY})([ T]\d+:\d\d[ A-Z\d:.+-]*)?")
+
+
+def _no_label_error() -> InputError:
+    return InputError(
+        f"the row has no label; name its column with {option('label_column')}, "
+        "or label the tree's root"
+    )
 
 
 def _leaf_count(tree: Tree) -> int:
@@ -53,7 +59,7 @@ def _example(label: str | None, sides: list[ReadTree], texts: list[str]) -> Exam
         raise InputError("the row's label is empty")
     label = label or root_label
     if label is None:
-        raise InputError(_NO_LABEL)
+        raise _no_label_error()
     # Labels of another kind than the row's, such as a parser's categories, are not learned.
     if meaning(root_label or "") != meaning(label):
         node_labels = ()
@@ -68,7 +74,7 @@ def _table_row(style: Style, form: TreeForm, label: str | None, texts: list[str]
         raise InputError("in this file every opening bracket needs a label straight after it")
     sides = [tree_reading.from_cell(text, style, form, hides_root=label is None) for text in texts]
     if label is None and not is_one_bracket(styles.with_round_brackets(texts[0])):
-        raise InputError(_NO_LABEL)
+        raise _no_label_error()
     return _example(label, sides, texts)
 
 
@@ -80,7 +86,7 @@ def _treebank_entry(form: TreeForm, label: str | None, texts: list[str]) -> Exam
     return _example(label, [side], texts)
 
 
-def _as_in_format_1(labelled: bool, form: TreeForm, label: str | None, texts: list[str]) -> Example:
+def _bracketed_row(labelled: bool, form: TreeForm, label: str | None, texts: list[str]) -> Example:
     sides = [tree_reading.from_brackets(text, labelled, form, hides_root=True) for text in texts]
     return _example(label, sides, texts)
 
@@ -98,7 +104,7 @@ def _kind(cell: str) -> Kind:
 def _style(layout: Layout, options: ReadOptions) -> Style:
     """Choose one style for a whole table: that of the training file, wherever it can be."""
     texts = [cell for column in layout.inputs for cell in sample(column.cells)]
-    if options.follows_format_1:
+    if options.has_quirk("round brackets"):
         return "labelled" if 2 * sum(map(styles.looks_labelled, texts)) > len(texts) else "plain"
     apparent = styles.guess_style(texts, sample(layout.label.cells) if layout.label else [])
     in_training = options.convention.style
@@ -182,8 +188,8 @@ class TreesTask(Task):
         is_new = options.form.categories and not options.convention.is_old
         if is_new and _shows_labels(reading.examples):
             raise InputError(
-                f"in {file.path} the categories hold the labels, so categories=true would show "
-                "the model its answers"
+                f"in {file.path} the categories hold the labels, so {setting('categories', True)} "
+                "would show the model its answers"
             )
         return reading
 
@@ -193,14 +199,14 @@ class TreesTask(Task):
         refuse_tagged_words(file.path, file.lines)
         if treebanks.is_treebank(file):
             make = partial(_treebank_entry, options.form)
-            if options.follows_format_1:
-                make = partial(_as_in_format_1, True, options.form)
+            if options.has_quirk("round brackets"):
+                make = partial(_bracketed_row, True, options.form)
             return treebanks.read_treebank(file, make, options)
         table = open_table(file, Schema((1, 2), _kind), options)
         style = _style(table.layout, options)
         make = partial(_table_row, style, options.form)
-        if options.follows_format_1:
-            make = partial(_as_in_format_1, style == "labelled", options.form)
+        if options.has_quirk("round brackets"):
+            make = partial(_bracketed_row, style == "labelled", options.form)
         reading = table.read(make, style == "sentences")
         reading.format += f", {styles.STYLE_NAMES[style]}"
         reading.convention = msgspec.structs.replace(reading.convention, style=style)

@@ -103,7 +103,7 @@ def test_words_beyond_the_limit_are_counted(tmp_path, monkeypatch, caplog):
     assert "33.3% of the training words are read as unknown" in caplog.text
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_run_reads_words_and_its_file_as_it_was_trained_to(version, tmp_path, monkeypatch):
     """Its file has two possible labels, rows labelled "-", and stops that stick to words."""
     monkeypatch.chdir(ROOT / "tests" / "stored")

@@ -16,6 +16,7 @@ import pytest
 import engine
 from engine.errors import DamagedFile
 from engine.runs import events, storage
+from engine.runs.code import CELL, Origin
 from engine.runs.folder import Run
 from engine.training.distributed import ProcessGroup
 from engine.training.loop import Trainer
@@ -64,7 +65,9 @@ def tensors(file):
 @pytest.mark.parametrize("backend", ["numpy", "torch"])
 def test_a_cell_with_a_scalar_parameter_trains_resumes_and_loads(backend, data, tmp_path):
     cell = CASES / "scalar_cell.py"
-    config = tiny_config(data=data, steps=STEPS).changed(cell=cell.name, backend=backend)
+    config = tiny_config(data=data, steps=STEPS).changed(
+        code=(Origin(CELL, cell.name),), backend=backend
+    )
     run = Run.create(config, tmp_path / "run")
     assert train(run, at_step_6, cell) == "stopped"
     model = engine.train(resume=run.path, code=cell)

@@ -7,7 +7,7 @@ from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
-from engine import cancellation, own_files
+from engine import cancellation, user_code
 from engine.data.columns import Kind, Schema
 from engine.data.examples import Example
 from engine.data.files import DataFile
@@ -131,7 +131,7 @@ class ExactTask(OwnTask):
         values: dict[int, Any] = {}
         depths: dict[int, int] = {}
         labels: list[str | None] = [None] * len(tree)
-        with own_files.blaming(f"the task {self.name}"):
+        with user_code.blaming(f"the task {self.name}"):
             for node, word in enumerate(tree.words):
                 if operation := self.grammar.operation(tree, node):
                     operator, operands = operation
@@ -203,7 +203,7 @@ class _Generator(Generator):
 
     def _one(self, depth: int, rng: Random) -> Example:
         """Its size is the depth that it has, whatever was asked for."""
-        with own_files.blaming("generate(depth, rng)"):
+        with user_code.blaming("generate(depth, rng)"):
             text = self.task.generate(depth, rng)
         if not isinstance(text, str):
             raise InputError(f"generate must return a string, not {type(text).__name__}")
@@ -241,12 +241,12 @@ class _Meaning(Meaning):
     def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
         """An atom of the same value. That of the whole would be the answer itself."""
         atoms = [Tree((atom,)) for atom in self.grammar.atoms]
-        with own_files.blaming("value(atom)"):
+        with user_code.blaming("value(atom)"):
             atom_values = [self.task.value(atom) for atom in self.grammar.atoms]
         for node, value in self.task.evaluate(tree).values.items():
             if node == tree.root or tree.is_leaf(node):
                 continue
-            with own_files.blaming(f"comparing two values of {self.task.name} with =="):
+            with user_code.blaming(f"comparing two values of {self.task.name} with =="):
                 equals = [
                     atom for atom, own in zip(atoms, atom_values, strict=True) if own == value
                 ]

@@ -1,0 +1,60 @@
+"""Reading a stored config. Only this file knows how formats 1 and 2 differ from today's."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from engine.data.reading import Quirk
+from engine.runs import storage
+from engine.runs.code import CELL, TASK
+from engine.runs.config import FORMAT, Config
+from engine.runs.task_presets import find_preset
+
+
+def load_config(path: Path) -> Config:
+    """Read a config of any released format, and check it.
+
+    load_config(Path("runs/lstm/config.json")).preset  # 'lstm'
+    """
+    stored = storage.read_json(path, FORMAT)
+    with storage.damage_in(path):
+        config = msgspec.convert(_with_convention(_with_code(stored)), Config)
+        task = config.find_task()
+        # Format 1 lists the settings of every preset; those of the others are passed over.
+        settings = msgspec.convert(stored["settings"], find_preset(config.preset, task).settings)
+        config = config.changed(settings=settings)
+        if "brackets" not in stored["settings"]:
+            config = _with_brackets(config)
+        if config.words and config.sides == 0 and not task.has("trees"):
+            config = config.changed(sides=1)  # format 1 gave running text no sides
+        config.check()
+    return config
+
+
+def _with_code(stored: dict[str, Any]) -> dict[str, Any]:
+    """Turn `cell`, the name of a Cell's file, into an entry of `code`."""
+    fields = dict(stored)
+    cell = fields.pop("cell", None)
+    if cell and not fields.get("code"):
+        fields["code"] = [{"part": CELL, "file": cell}]
+    return fields
+
+
+def _with_convention(stored: dict[str, Any]) -> dict[str, Any]:
+    """Record the rules by which the run read its data. One that has not begun takes today's."""
+    convention = stored.get("convention") or {}
+    if not isinstance(convention, dict):
+        return stored  # it is damaged, as converting it will say
+    rules = 2 if convention else 1  # format 1 recorded no convention
+    convention = {"rules": rules if stored.get("words") else FORMAT} | convention
+    if convention["rules"] == 1:
+        convention["quirks"] = get_args(Quirk)
+    return stored | {"convention": convention}
+
+
+def _with_brackets(config: Config) -> Config:
+    """Give a sequence model the parse, as formats 1 and 2 did unless the model hid it."""
+    is_hidden = config.preset in ("feedback", "learned-stack") and not config.origin(TASK)
+    settings = config.settings.changed({"brackets": config.may_choose_brackets and not is_hidden})
+    return config.changed(settings=settings, tree_order=True)

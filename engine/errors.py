@@ -83,7 +83,7 @@ class CommandLineSpelling(Spelling):
 PYTHON = Spelling()
 COMMAND_LINE = CommandLineSpelling()
 # It is one for the whole process, since a front end's threads must all spell alike.
-_spelling: Spelling = COMMAND_LINE  # SHIM
+_spelling: Spelling = PYTHON
 
 
 @contextmanager

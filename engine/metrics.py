@@ -35,7 +35,7 @@ class Metric(ABC):
     # The curve that is watched during training. It rises to 1, and is shown times `scale`.
     validation_title: str
     validation_keys: tuple[str, str]  # that of the curve, then another for its table
-    validation_baseline_key: str | None
+    validation_has_majority: bool  # is the majority's share its baseline?
 
     @abstractmethod
     def brief(self, figures: Figures) -> str:
@@ -70,7 +70,7 @@ class Accuracy(Metric):
     unanswered = "counted as wrong"
     validation_title = "Validation accuracy, %"
     validation_keys = "accuracy", "majority"
-    validation_baseline_key = "majority"
+    validation_has_majority = True
 
     def brief(self, figures: Figures) -> str:
         return f"{figures['accuracy']:.1%}"
@@ -104,7 +104,7 @@ class SquaredError(Metric):
     unanswered = "given the mean of the other answers"
     validation_title = "Validation, Pearson's r"
     validation_keys = "pearson", "mse"
-    validation_baseline_key = None
+    validation_has_majority = False
 
     def brief(self, figures: Figures) -> str:
         return f"r {number_text(figures['pearson'], '.3f')}, MSE {number_text(figures['mse'])}"

@@ -6,20 +6,19 @@ An objective takes its targets from a batch, and owns the loss, the answer and t
         print(step, loss)
 """
 
-from importlib import import_module  # SHIM
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.data.batch import Batch
 from engine.metrics import ACCURACY, SQUARED_ERROR, Metric, pearson
+from engine.models.batch import Batch
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
 
-_COLLAPSED_SHARE = 0.98
+_COLLAPSED_SHARE = 0.98  # of the predictions being one class
 
 
 class Answers(NamedTuple):
@@ -75,10 +74,6 @@ class Objective:
     unused_settings: tuple[str, ...] = ()
     validation_batches: int | None = None  # the most that one validation pass reads
 
-    @property
-    def per_token(self) -> bool:  # SHIM
-        return self.causal
-
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
         """Run the network, and give (answers, classes): a row for each of the batch's labels."""
         return network(batch, sites)
@@ -100,6 +95,10 @@ class Objective:
         """Pair each true number with the predicted one. An answer that is a class has neither."""
         return []
 
+    def order(self, classes: list[int]) -> list[int]:
+        """Put some of the classes, given likeliest first, into the order in which to show them."""
+        return classes
+
     def mention(self, name: str) -> str:
         """Write a class as it appears in a sentence."""
         return f"“{name}”"
@@ -107,12 +106,6 @@ class Objective:
     def rank(self, score: float, loss: float) -> tuple[float, float]:
         """Rank a checkpoint by its validation. The highest is kept."""
         return score, -loss
-
-    def words_and_labels(self, train: Any, fold: Any) -> Any:  # SHIM
-        task = import_module("engine.tasks").get_task("text" if self.causal else "trees")
-        words = import_module("engine.data.vocabulary").common_words(train, fold)
-        labels = task.labelling(self.metric is SQUARED_ERROR).find_labels(train)
-        return (labels if self.causal else words), labels
 
     def collapsed_class(self, answers: Answers) -> int | None:
         """Find the class that the model nearly always gives, though the targets vary."""
@@ -169,6 +162,9 @@ class Number(Objective):
         assert batch.scores is not None
         return list(zip(batch.scores, self.value(np.exp(log_probabilities)), strict=True))
 
+    def order(self, classes: list[int]) -> list[int]:
+        return sorted(classes, reverse=True)
+
     def mention(self, name: str) -> str:
         return f"the grade “{name}”"
 
@@ -190,6 +186,5 @@ class NextToken(Objective):
         return 0.0, -loss
 
 
-MAX_WORDS = 50_000  # SHIM
 LABEL = Label()
 NEXT_TOKEN = NextToken()

@@ -79,7 +79,7 @@ def render(
     ] = None,
     code: Annotated[
         list[Path] | None,
-        typer.Option("--code", "--cell", metavar="FILE", help="The models' own. It is executed."),
+        typer.Option("--code", metavar="FILE", help="The models' own. It is executed."),
     ] = None,
     beside: Annotated[
         str | None, typer.Option(metavar="B|MODEL", help="Draw B, or another model, beside it.")

@@ -69,11 +69,14 @@ def cli(capsys):
 
 @pytest.fixture
 def window(qtbot):
+    from engine.errors import spelling
+    from explorer.app.application import WindowSpelling
     from tests.driver import Driver
 
-    driver = Driver(qtbot)
-    yield driver
-    driver.finish()
+    with spelling(WindowSpelling()):
+        driver = Driver(qtbot)
+        yield driver
+        driver.finish()
 
 
 def pytest_runtest_setup(item):

@@ -15,14 +15,14 @@ from engine import paths
 from engine.inference.evaluation import evaluate, score
 from engine.inference.held_out import held_out_examples
 from engine.inference.loading import load_run
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.runs import storage
 from engine.runs.folder import Run
 from engine.runs.request import configure
 from engine.runs.results import Results
 
 
-def tested(model: Trained, data: Path | None) -> Results:
+def tested(model: Model, data: Path | None) -> Results:
     """The public logic files hold the training sizes too, and those count in no total."""
     examples, name, notes, shared_sizes, _ = held_out_examples(model, data)
     if cut_off := model.config.max_size:

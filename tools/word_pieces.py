@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 from huggingface_hub import hf_hub_download
 
-from engine.data.word_pieces import LEVELS, PIECES_FILE, VECTORS_FILE, WIDTH
+from engine.models.word_pieces import LEVELS, PIECES_FILE, VECTORS_FILE, WIDTH
 from engine.runs import storage
 
 SOURCE = "google-bert/bert-base-uncased"

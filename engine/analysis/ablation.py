@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,9 @@ from engine import backends, cancellation
 from engine.analysis.reruns import Reruns, softmax
 from engine.arguments import PathName, as_column, as_path
 from engine.backends import AnyTensor
-from engine.data.examples import Example
 from engine.errors import InputError, counted
-from engine.inference.edits import Ablate, Edit, Edits, checked_edits
-from engine.inference.evaluation import answer_all, score
+from engine.inference.edits import Ablate, Edit, checked_edits
+from engine.inference.evaluation import measure
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
 from engine.inference.trace import Trace
@@ -46,6 +44,13 @@ class HeadError(NamedTuple):
     layer: int
     head: int
     mse: float
+
+
+# By the key of the metric.
+_RANKED_HEADS: dict[str, type[HeadAccuracy | HeadError]] = {
+    "accuracy": HeadAccuracy,
+    "mse": HeadError,
+}
 
 
 @dataclass(frozen=True)
@@ -119,18 +124,6 @@ def head_that_matters(trace: Trace) -> tuple[int, int] | None:
     return layer, head
 
 
-def _sampled(model: Model, examples: Sequence[Example], count: int) -> tuple[list[Example], str]:
-    """Return at most `count` examples or passages, and words to put before the data's name."""
-    if model.task.objective.per_token:
-        text = "".join(str(example.sides[0]) for example in examples)
-        length = count * int(model.config.longest_input) + 1
-        how = f"the first {length:,} characters of " if length < len(text) else ""
-        return [Example((text[:length],), "", 0)], how
-    if len(examples) <= count:
-        return list(examples), ""
-    return Random(0).sample(examples, count), f"{count:,} sampled from "
-
-
 def check_heads(model: Model, sample: int | None) -> None:
     if not isinstance(model, Model):
         raise InputError(f"this takes a model, from engine.load(…), not {type(model).__name__}")
@@ -171,18 +164,15 @@ def rank_heads(
     notes += model.all_notes
     how = ""
     if sample or path is None:
-        examples, how = _sampled(model, examples, sample or SAMPLE)
-    is_numeric = model.config.is_numeric
+        examples, how = model.task.sample(examples, sample or SAMPLE, model.config.longest_input)
+    metric = model.objective.metric
     dataset = model.dataset(examples)
-    unedited = answer_all(model, dataset, edits)
-    answers = len(unedited.rows)
-    if not model.task.objective.per_token and (too_long := len(examples) - answers):
-        cost = "given the mean of the other answers" if is_numeric else "counted as wrong"
-        notes.append(f"Too long for this model, and {cost}: {counted(too_long, 'example')}.")
-        answers = len(examples)
-
-    def squared_error(edits: Edits) -> float:
-        return score(model, examples, name, edits=edits).squared_error or 0.0
+    unedited, answers = measure(model, examples, dataset, edits)
+    count = len(examples) if model.task.has("examples") else len(answers.rows)
+    if too_long := count - len(answers.rows):
+        notes.append(
+            f"Too long for this model, and {metric.unanswered}: {counted(too_long, 'example')}."
+        )
 
     encoder = model.network.encoder
     places = list(np.ndindex(encoder.attention_layers, encoder.heads))
@@ -191,13 +181,7 @@ def rank_heads(
         cancellation.check()
         if progress:
             progress(len(heads), len(places))
-        without = (*edits, Ablate(layer, head))
-        if is_numeric:
-            heads.append(HeadError(layer, head, squared_error(without)))
-        else:
-            right = answer_all(model, dataset, without).right
-            heads.append(HeadAccuracy(layer, head, right / answers))
-    heads.sort(key=lambda each: each[2], reverse=is_numeric)
-    if is_numeric:
-        return HeadRanking(heads, "mse", squared_error(edits), answers, how + name, notes)
-    return HeadRanking(heads, "accuracy", unedited.right / answers, answers, how + name, notes)
+        without, _ = measure(model, examples, dataset, (*edits, Ablate(layer, head)))
+        heads.append(_RANKED_HEADS[metric.key](layer, head, without))
+    heads.sort(key=lambda each: each[2], reverse=not metric.higher_is_better)
+    return HeadRanking(heads, metric.key, unedited, count, how + name, notes)

@@ -8,12 +8,12 @@ from functools import cached_property
 from engine.analysis.stack import StackTrace, trace_side
 from engine.errors import InputError, counted, quoted
 from engine.inference.model import Model
-from engine.inference.positions import is_guess as is_guess  # SHIM
+from engine.inference.positions import is_guess
 from engine.inference.trace import Side, Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
+from engine.parses.spans import word_spans
 from engine.tasks.base import Question
-from engine.trees.spans import word_spans
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 SHIFT, REDUCE = "S", "R"

@@ -10,7 +10,7 @@ from engine.inference.edits import Patch, ablated_heads
 from engine.inference.model import Model
 from engine.inference.trace import Side
 from engine.models.encoder import AttentionCell, Offer
-from engine.models.working import Working
+from engine.models.equations import Working
 
 _TOLERANCE = 1e-3  # relative to the largest number; the model itself works in float32
 

@@ -16,7 +16,6 @@ from engine.models.encoder import Offer
 from engine.tasks.base import Task
 
 MAX_OPTIONS = 10
-MOST_OPTIONS = MAX_OPTIONS  # SHIM
 
 
 class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

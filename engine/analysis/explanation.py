@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.analysis.ablation import HeadEffect, head_effects
-from engine.analysis.patching import flows as flows  # SHIM
 from engine.analysis.reruns import Reruns, check_explainable
 from engine.analysis.rewrites import Diagnosis, diagnose
 from engine.errors import InputError
 from engine.inference.trace import Trace
-from engine.runs.measures import number_text
+from engine.metrics import number_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,8 +27,7 @@ class Explanation:
     @property
     def target_text(self) -> str:
         model = self.trace.model
-        kind = "the grade " if model.config.is_numeric else ""
-        return f"{kind}“{model.task.notation.describe(self.target)}”"
+        return model.objective.mention(model.task.notation.describe(self.target))
 
     @property
     def answer(self) -> str:

@@ -6,7 +6,6 @@ from random import Random
 from typing import NamedTuple
 
 from engine.data.examples import Example
-from engine.errors import InputError
 from engine.inference.edits import Edits, checked_edits
 from engine.inference.evaluation import answer_all
 from engine.inference.held_out import held_out_examples
@@ -18,7 +17,6 @@ from engine.tasks.base import Question, Task
 Texts = tuple[str, ...]
 _BATCH_SIZE = 100
 _ROUNDS_A_SIZE = 6
-_NEAREST = 30
 
 
 class Search(NamedTuple):
@@ -30,8 +28,7 @@ class Search(NamedTuple):
 def _candidates(model: Model, rng: Random) -> Iterator[list[Example]]:
     """Yield generated examples, from short to far beyond training, or else the run's test data."""
     task = model.task
-    if task.objective.per_token:
-        raise InputError("running text has no single right answer to fail")
+    task.require("examples", "single right answer to fail")
     if task.generator is None:
         examples = held_out_examples(model, None).examples
         rng.shuffle(examples)
@@ -100,9 +97,4 @@ def random_input(model: Model, size: int, seed: int) -> Texts:
     if task.generator:
         return task.notation.write_example(next(task.generator.generate(size, size, rng)))
     examples = held_out_examples(model, None).examples
-    if task.objective.per_token:
-        text = examples[0].sides[0]
-        start = rng.randrange(max(1, len(text) - size))
-        return (task.notation.write(text[start : start + size]),)
-    nearest = sorted(examples, key=lambda example: abs(example.size - size))[:_NEAREST]
-    return model.written(rng.choice(nearest))
+    return model.written(task.example_near(examples, size, rng))

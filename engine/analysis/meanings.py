@@ -110,9 +110,8 @@ def _common_words(model: Model, limit: int) -> Population:
 
 def _held_out(model: Model, limit: int, longest: float) -> Population:
     examples, name, *_ = held_out_examples(model, None)
-    if model.config.is_numeric:  # colour by the nearest grade
-        grades = [model.labels[index] for index in model.dataset(examples).labels]
-        examples = [e._replace(label=g) for e, g in zip(examples, grades, strict=True)]
+    classes = model.config.class_of(examples)
+    examples = [each._replace(label=name) for each, name in zip(examples, classes, strict=True)]
     Random(0).shuffle(examples)
     found = _first_distinct(_labelled_sides(examples), limit, longest)
     texts = {}
@@ -121,9 +120,14 @@ def _held_out(model: Model, limit: int, longest: float) -> Population:
             if tuple(side) in found:
                 texts[tuple(side)] = text
     described = f"held-out inputs from {name}"
-    kind = _label_kind(model.config.sides, "nearest grade" if model.config.is_numeric else "label")
+    kind = _label_kind(model.config.sides, model.objective.class_name)
     return Population(
-        list(found), list(found.values()), described, kind, texts, not model.config.is_numeric
+        list(found),
+        list(found.values()),
+        described,
+        kind,
+        texts,
+        model.objective.classes_are_targets,
     )
 
 

@@ -18,18 +18,17 @@ from engine import autograd, backends, cancellation
 from engine.analysis.reruns import Reruns, encode_all, softmax
 from engine.analysis.rewrites import Rewrite
 from engine.backends import AnyTensor
-from engine.data.batch import UNKNOWN_ID
 from engine.data.examples import TypedTokens
-from engine.data.scores import numbers_of
 from engine.errors import InputError, check_index, quoted
 from engine.inference.model import Model
 from engine.inference.parses import found_trees
 from engine.inference.trace import Side, Trace
+from engine.models.batch import UNKNOWN_ID
 from engine.models.encoder import Encoder, Offer
 from engine.models.sites import Hook, Site
+from engine.parses.syntax import is_marker
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
-from engine.trees.syntax import is_marker
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 _MAX_CHANGED_TOKENS = 2500  # in the changed sides that a model is asked about
@@ -96,7 +95,7 @@ def substitutes(model: Model, question: Question, word: str) -> list[str]:
         return list(model.task.meaning.substitutes(word, set(in_use)))
     if is_marker(word):
         return []
-    if model.task.objective.per_token:
+    if model.objective.causal:
         others = in_use
     elif model.config.sides == 2:
         others = [*model.config.words[:_COMMON_WORDS], *in_use]
@@ -239,8 +238,8 @@ def _outcome(reruns: Reruns, change: Change, question: Question, logits: np.ndar
     is_followed = bool(logits.argmax() == towards and before.argmax() != towards)
     shift = float(log_odds(logits - before, towards, away))
     predictions = labels[before.argmax()], labels[logits.argmax()]
-    is_numeric = reruns.model.config.is_numeric
-    value = float(numbers_of(labels) @ softmax(logits)) if is_numeric else None
+    number = reruns.model.objective.value(softmax(logits))
+    value = None if number is None else float(number)
     return Outcome(change, question, *predictions, away, towards, shift, is_followed, value)
 
 

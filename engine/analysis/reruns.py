@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine import autograd, cancellation
-from engine.data.batch import by_similar_length
 from engine.errors import InputError
 from engine.inference.edits import Edits, Patch, hooks_for
 from engine.inference.model import Model
 from engine.inference.trace import Trace
+from engine.models.batch import by_similar_length
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Sites
 from engine.trees.forest import Ints

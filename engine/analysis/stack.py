@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine import autograd
-from engine.data.batch import UNKNOWN_ID
-from engine.data.scores import numbers_of
 from engine.inference import parses
 from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
+from engine.models.batch import UNKNOWN_ID
 from engine.models.encoder import Offer
+from engine.parses.spans import Agreement
 from engine.trees.forest import Ints
-from engine.trees.spans import Agreement
 from engine.trees.tree import Tree
 
 _MAX_COMPARED = 40  # nodes of a side
@@ -45,9 +44,9 @@ class StackTrace:
     @cached_property
     def values(self) -> np.ndarray | None:
         """Return the number that each state gives, if the model predicts numbers."""
-        if not self.model.config.is_numeric or self.probabilities is None:
+        if self.probabilities is None:
             return None
-        return self.probabilities @ numbers_of(self.model.labels)
+        return self.model.objective.value(self.probabilities)
 
     @property
     def tree(self) -> Tree:

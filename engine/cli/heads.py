@@ -12,7 +12,7 @@ from engine.analysis.relations import RelationHeads, are_relations_meant, relati
 from engine.cli import options
 from engine.inference.evaluation import headed
 from engine.inference.loading import load
-from engine.runs.measures import number_text
+from engine.metrics import number_text
 
 
 def heads(

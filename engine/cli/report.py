@@ -13,7 +13,7 @@ from engine.cli import options
 from engine.errors import InputError, explain
 from engine.inference.evaluation import headed
 from engine.inference.loading import load_together, read_weights
-from engine.inference.trained import untrained_note
+from engine.inference.model import untrained_note
 from engine.runs import guard
 from engine.runs.config import Config, check_data_options
 from engine.runs.folder import Run

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from engine import streams
 from engine.cli import options
 from engine.cli.evaluate import show_results
-from engine.inference.trained import untrained_note
+from engine.inference.model import untrained_note
 from engine.metrics import ACCURACY, Metric
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
@@ -123,7 +123,7 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
                         out.print(data)
                     where = f"on {backend} ({device})"
                     baseline = (
-                        f"; majority {majority:.1%}" if metric.validation_baseline_key else ""
+                        f"; majority {majority:.1%}" if metric.validation_has_majority else ""
                     )
                     out.print(f"{examples:,} examples {where}{baseline}")
                 case Step(step, loss):

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.data.batch import FIRST_WORD_ID, Batch, by_similar_length
 from engine.data.examples import Example
 from engine.data.labels import numbers_of
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
+from engine.models.batch import FIRST_WORD_ID, Batch, by_similar_length
 from engine.trees.forest import Ints
 
 _CHARACTERS_AT_ONCE = 2048

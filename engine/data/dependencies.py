@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from engine import cancellation
 from engine.errors import InputError
-from engine.trees.brackets import BRACKET_WORDS, with_spans
-from engine.trees.syntax import Syntax
+from engine.parses.brackets import with_spans
+from engine.parses.syntax import Syntax
+from engine.trees.escapes import BRACKET_WORDS
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 _TYPED_WORD = re.compile(r"(\S+)/([0-9]{1,9})/([^\W\d][^\s/]*)")  # word, head, relation

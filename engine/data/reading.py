@@ -9,7 +9,7 @@ import msgspec
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.errors import InputError, option, quoted
-from engine.trees.styles import Style
+from engine.parses.styles import Style
 
 # Ways in which an old run read its training data, and must read it again to resume.
 Quirk = Literal[

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from engine.trees.brackets import BRACKET_WORDS
+from engine.trees.escapes import BRACKET_WORDS
 from engine.trees.tree import CLOSE, OPEN, Span
 
 _CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
@@ -24,8 +24,6 @@ _WORD = re.compile(
 # One character for one, so that every word keeps its place in the text.
 _PLAIN = str.maketrans("’‘ʼ\u2010\u2011\u200b\ufeff\0", "'''--   ")
 _SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", **BRACKET_WORDS}
-_TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
-_ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)
 
 
 def tokenise(text: str) -> Iterator[tuple[str, Span]]:
@@ -46,11 +44,6 @@ def _as_letter(sign: str) -> str:
     """Accents, Indic vowel signs and Persian's non-joiner are parts of words, but not to `\\w`."""
     is_mark = unicodedata.category(sign).startswith("M") and sign != "\ufe0f"  # that makes emoji
     return "x" if is_mark or sign == "\u200c" else sign
-
-
-def as_typed(word: str) -> str:
-    """Without a treebank's own spellings of brackets, quotes and slashes."""
-    return _ESCAPE.sub(lambda match: _TYPED[match[0].lower()], word)
 
 
 def words_only(tokens: Sequence[str]) -> list[str]:

@@ -9,8 +9,8 @@ from engine.data.columns import MakeExample
 from engine.data.files import DataFile
 from engine.data.reading import Convention, Reading, ReadOptions, refuse_label_column
 from engine.errors import InputError
-from engine.trees.brackets import hide_escapes, spell_escapes
-from engine.trees.styles import STYLE_NAMES, looks_labelled, with_round_brackets, without_wrapper
+from engine.parses.brackets import hide_escapes, spell_escapes
+from engine.parses.styles import STYLE_NAMES, looks_labelled, with_round_brackets, without_wrapper
 
 _OPENING_LINES = 400
 # Such as <S ID=7> and <DOCID>7</DOCID>, comments, and the Penn Treebank's *x* copyright *x*.

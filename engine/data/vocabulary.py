@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID, UNKNOWN_ID, Batch
 from engine.data.examples import Example
+from engine.models.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID, UNKNOWN_ID, Batch
 from engine.trees.tree import CLOSE, OPEN
 
 MAX_WORDS = 50_000

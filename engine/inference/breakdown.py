@@ -11,7 +11,7 @@ from engine.data.examples import Example
 from engine.data.labels import meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.runs import guard
 from engine.runs.measures import Fit, Score
 from engine.runs.results import Breakdown, Results
@@ -25,7 +25,7 @@ MEASURES = ("depth", "size", "label")  # which need no column
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
-def depth(model: Trained, example: Example) -> int:
+def depth(model: Model, example: Example) -> int:
     """Of its deepest side: the most operators, lists or phrases that hold one word."""
     if isinstance(model.task, TreesTask):  # whose binary tree differs from model to model
         style = model.config.convention.style
@@ -42,7 +42,7 @@ def depth(model: Trained, example: Example) -> int:
     return deepest
 
 
-def _group(model: Trained, row: Answered, by: str) -> str:
+def _group(model: Model, row: Answered, by: str) -> str:
     if by.lower() == "depth":
         return str(depth(model, row.example))
     if by.lower() == "label":
@@ -62,9 +62,7 @@ def _measure(rows: Sequence[Answered]) -> Score | Fit:
     return Score.of(Counter((row.truth, row.prediction) for row in rows))
 
 
-def broken_down(
-    model: Trained, results: Results, by: str, examples: Sequence[Example]
-) -> Breakdown:
+def broken_down(model: Model, results: Results, by: str, examples: Sequence[Example]) -> Breakdown:
     """Measure each group. `by` is one of `MEASURES`, or the column that `examples` have kept."""
     if [example.sides for example in examples] != [row.example.sides for row in results.answered]:
         raise InputError("the data changed while it was read")
@@ -91,7 +89,7 @@ def check_predictions_file(path: Path, data: Path | None) -> None:
     guard.check_output(path)  # now, before the slow evaluation
 
 
-def _record(model: Trained, results: Results, number: int) -> dict[str, object]:
+def _record(model: Model, results: Results, number: int) -> dict[str, object]:
     row = results.answered[number]
     texts = model.written(row.example)
     record: dict[str, object] = dict(zip(("left", "right"), texts, strict=False))
@@ -109,7 +107,7 @@ def _record(model: Trained, results: Results, number: int) -> dict[str, object]:
     return record
 
 
-def write_predictions(model: Trained, results: Results, path: Path) -> None:
+def write_predictions(model: Model, results: Results, path: Path) -> None:
     """Write a row for each example, in the order of the data."""
     records = [_record(model, results, number) for number in range(len(results.answered))]
     suffix = path.suffix.lower()

@@ -9,8 +9,8 @@ import numpy as np
 
 from engine import backends
 from engine.backends import AnyTensor
-from engine.data.batch import Batch
 from engine.errors import InputError, check_index, counted
+from engine.models.batch import Batch
 from engine.models.encoder import Offer
 from engine.models.network import Network
 from engine.models.sites import Hook, Site

@@ -10,33 +10,33 @@ from pathlib import Path
 import numpy as np
 
 from engine import backends
-from engine.data.batch import UNKNOWN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
-from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError, counted, option
 from engine.inference.breakdown import broken_down
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.held_out import held_out_examples
+from engine.inference.model import Model
 from engine.inference.parses import parse_f1, with_own_trees
-from engine.inference.trained import Trained
+from engine.models.batch import UNKNOWN_ID
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
+from engine.models.word_pieces import has_no_pieces
 from engine.objectives import Answers
+from engine.parses.syntax import is_marker
 from engine.runs.measures import Fit
 from engine.runs.results import Mistake, Results
 from engine.tasks.labelling import Answered
 from engine.trees.forest import Ints
-from engine.trees.syntax import is_marker
 
 _MISTAKES_OF_A_KIND = 4
 _MISTAKE_TOKENS = 600
 
 
 def answer_all(
-    model: Trained, data: Dataset, edits: Edits = (), most_batches: int | None = None
+    model: Model, data: Dataset, edits: Edits = (), most_batches: int | None = None
 ) -> Answers:
     """Answer a data set, on whichever backend the model is. Examples too long are left out."""
     network = model.network.eval()
@@ -75,7 +75,7 @@ def answer_all(
 
 
 def measure(
-    model: Trained, examples: Sequence[Example], data: Dataset, edits: Edits = ()
+    model: Model, examples: Sequence[Example], data: Dataset, edits: Edits = ()
 ) -> tuple[float, Answers]:
     """Give the value of the model's metric on these examples, whose data set is `data`."""
     answers = answer_all(model, data, edits)
@@ -84,7 +84,7 @@ def measure(
     return labelling.measure(examples, answers), answers
 
 
-def _check_rows(model: Trained, edits: Edits, rows: Ints, counts: Ints) -> None:
+def _check_rows(model: Model, edits: Edits, rows: Ints, counts: Ints) -> None:
     for row, lengths in zip(rows, counts.reshape(len(rows), -1).tolist(), strict=True):
         for edit in edits:
             try:
@@ -94,7 +94,7 @@ def _check_rows(model: Trained, edits: Edits, rows: Ints, counts: Ints) -> None:
 
 
 def score(
-    model: Trained,
+    model: Model,
     examples: Sequence[Example],
     tested_on: str,
     notes: Sequence[str] = (),
@@ -144,7 +144,7 @@ def score(
     )
 
 
-def _unknown_share(model: Trained, examples: Sequence[Example]) -> float | None:
+def _unknown_share(model: Model, examples: Sequence[Example]) -> float | None:
     """Give the share of the words that the model cannot read, if its words came from data."""
     if model.task.words:
         return None
@@ -157,7 +157,7 @@ def _unknown_share(model: Trained, examples: Sequence[Example]) -> float | None:
     return sum(words[word] for word in unknown) / max(1, words.total())
 
 
-def _some_mistakes(model: Trained, answered: Sequence[Answered]) -> list[Mistake]:
+def _some_mistakes(model: Model, answered: Sequence[Answered]) -> list[Mistake]:
     """Pick the first few of each size, truth and prediction, or each size's worst numbers."""
     seen: Counter[tuple[int, str, str] | int] = Counter()
     mistakes = []
@@ -177,7 +177,7 @@ def _error(row: Answered) -> float:
     return abs(row.numbers[0] - row.numbers[1]) if row.numbers else row.truth != row.prediction
 
 
-def _sampling_notes(model: Trained, examples: Sequence[Example]) -> list[str]:
+def _sampling_notes(model: Model, examples: Sequence[Example]) -> list[str]:
     usual = model.task.table_variables
     count = count_with_any(examples, set(model.config.variables) - set(usual))
     if not count:
@@ -195,7 +195,7 @@ def headed(note: str) -> str:
 
 
 def evaluate(
-    model: Trained,
+    model: Model,
     data: Path | None,
     skip_bad_rows: bool = False,
     edits: Edits = (),

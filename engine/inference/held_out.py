@@ -9,7 +9,7 @@ from engine.data.examples import Example
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, option, quoted
 from engine.inference.breakdown import MEASURES
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.runs.config import check_data_options
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
@@ -26,7 +26,7 @@ class HeldOut(NamedTuple):
 
 
 def held_out_examples(
-    model: Trained,
+    model: Model,
     data: Path | None,
     skip_bad_rows: bool = False,
     label_column: str | None = None,
@@ -39,7 +39,7 @@ def held_out_examples(
     model.check_testable()
     config = model.config
     if data is None and model.task.generator is None:
-        data = model.own_data
+        data = model.training_data
         if data is None:
             raise InputError(
                 f"{model.name} comes with no examples, so it needs data: "
@@ -53,7 +53,12 @@ def held_out_examples(
     snapshot = snapshot or Snapshot()
     is_own_data = data is not None and _was_trained_on(model, data, snapshot)
     source = config.source(data, is_own_data, skip_bad_rows, label_column, by, encoding, snapshot)
-    if data and not is_own_data and data.resolve() == model.own_data and not source.files("test"):
+    if (
+        data
+        and not is_own_data
+        and data.resolve() == model.training_data
+        and not source.files("test")
+    ):
         raise InputError(
             f"{data} has changed since {model.name} was trained on it, so the rows that were held "
             f"out are no longer known. Give {option('data')} a file of rows that it has not seen"
@@ -73,7 +78,7 @@ def held_out_examples(
     return _without_seen(model, HeldOut(examples, data.name, source.notes), data, snapshot)
 
 
-def _was_trained_on(model: Trained, data: Path, snapshot: Snapshot) -> bool:
+def _was_trained_on(model: Model, data: Path, snapshot: Snapshot) -> bool:
     config = model.config
     if config.convention.is_old and data.is_dir():
         return config.data == str(data.resolve())
@@ -83,7 +88,7 @@ def _was_trained_on(model: Trained, data: Path, snapshot: Snapshot) -> bool:
     return False
 
 
-def _generated(model: Trained, examples: list[Example], source: Source) -> HeldOut:
+def _generated(model: Model, examples: list[Example], source: Source) -> HeldOut:
     config = model.config
     trained_sizes = range(config.largest_size + 1)
     shared = [size for size in source.shared_sizes if size in trained_sizes]
@@ -99,7 +104,7 @@ def _generated(model: Trained, examples: list[Example], source: Source) -> HeldO
     return HeldOut(examples, "seeded generated examples", source.notes, shared)
 
 
-def _check_old_split(model: Trained, source: Source) -> None:
+def _check_old_split(model: Model, source: Source) -> None:
     """The held-out rows of an old run are found again only if its file reads as it did then."""
     config = model.config
     if not config.convention.is_old or model.network.parser:
@@ -114,7 +119,7 @@ def _check_old_split(model: Trained, source: Source) -> None:
         )
 
 
-def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot) -> HeldOut:
+def _without_seen(model: Model, given: HeldOut, data: Path, snapshot: Snapshot) -> HeldOut:
     """Leave out a copy of the training data, and count any other rows that the model has met."""
     examples, name, notes, *_ = given
     config = model.config
@@ -124,9 +129,9 @@ def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot
             f"Training generated examples of up to {largest}, so only larger ones are surely new."
         )
         return given._replace(notes=[*notes, note])
-    if model.own_data is None:
+    if model.training_data is None:
         return given
-    own = config.source(model.own_data, is_own_data=True, snapshot=snapshot)
+    own = config.source(model.training_data, is_own_data=True, snapshot=snapshot)
     for part, role in (("train", "training"), ("validation", "validation")):
         if data.resolve() in own.files(part):
             return _renamed_as(given, role)
@@ -138,7 +143,9 @@ def _without_seen(model: Trained, given: HeldOut, data: Path, snapshot: Snapshot
         return _renamed_as(given, "training")
     if seen <= set(map(own.input_of, examples)):
         count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
-        note = f"Left out {count}: they are a copy of the training data in {model.own_data.name}."
+        note = (
+            f"Left out {count}: they are a copy of the training data in {model.training_data.name}."
+        )
         return HeldOut(unseen, name, [*notes, note])
     return given._replace(seen=set(examples) - set(unseen))
 
@@ -148,7 +155,7 @@ def _renamed_as(given: HeldOut, role: str) -> HeldOut:
     return HeldOut(given.examples, f"the {role} data in {given.name}", [*given.notes, warning])
 
 
-def _seen_inputs(model: Trained, own: Source) -> set[Hashable]:
+def _seen_inputs(model: Model, own: Source) -> set[Hashable]:
     """Read the training and validation inputs again, if they are still there."""
     settings = model.config.settings
     with suppress(InputError, OSError):

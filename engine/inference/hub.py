@@ -73,8 +73,6 @@ class HubSource(ModelSource):
     def download_question(self, size: int) -> str:
         return f"{self.address} takes {max(1, round(size / 1e6)):,} MB. Download it now?"
 
-    source = property(lambda self: self.address)  # SHIM
-
     def name_in(self, folder: Path) -> str:
         return PREFIX + (self._path_from(folder) if self.is_local else self.address)
 

@@ -116,8 +116,6 @@ def load_run(
     download: bool | None = False,
 ) -> Model:
     """Load the model of a run folder, which has nothing to download."""
-    if not isinstance(run, Run):  # SHIM
-        return load_source(run)  # SHIM
     stored = run.config()
     config = stored.with_code(code)
     if slots is not None:

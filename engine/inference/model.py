@@ -13,25 +13,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from engine import nn
-from engine.arguments import PathName as PathName  # SHIM
-from engine.arguments import as_column as as_column  # SHIM
-from engine.arguments import as_path as as_path  # SHIM
-from engine.arguments import as_paths as as_paths  # SHIM
+from engine.arguments import PathName, as_column, as_path
 from engine.autograd import Tensor
-from engine.data.batch import Batch
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
-from engine.data.word_pieces import has_no_pieces
 from engine.errors import InputError, counted
 from engine.inference.edits import Edit, Edits, checked_edits
+from engine.models.batch import Batch
 from engine.models.encoder import Offer
+from engine.models.equations import Line, Working
 from engine.models.network import Network
 from engine.models.parser import SHIFT
-from engine.models.presets import PRESETS, TREE_PRESETS
+from engine.models.presets import PRESETS
 from engine.models.sites import UNWATCHED, Sites
-from engine.models.working import Line, Working
+from engine.models.word_pieces import has_no_pieces
+from engine.objectives import Objective
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.config import Config
@@ -173,8 +171,8 @@ class Model:
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
         columns = _as_names(by)
-        if self.task.objective.per_token and (columns or file):
-            raise InputError("running text has no examples to group or to list")
+        if columns or file:
+            self.task.require("examples", "examples to group or to list")
         if file:
             breakdown.check_predictions_file(file, path or self.training_data)
         model = self._moved(backend, device)
@@ -287,11 +285,13 @@ class Model:
     def dataset(self, examples: Sequence[Example]) -> Dataset:
         return self.config.dataset(examples)
 
+    @cached_property
+    def objective(self) -> Objective:
+        return self.config.objective
+
     @property
     def labels(self) -> tuple[str, ...]:
         return self.config.labels
-
-    own_data = property(lambda self: self.training_data)  # SHIM
 
     @property
     def training_data(self) -> Path | None:
@@ -313,7 +313,7 @@ class Model:
         preset = PRESETS[self.config.preset]
         if self.config.settings.attends_by_tree:
             return "Is told the tree: each token looks only at its own subtree"
-        if preset in TREE_PRESETS:
+        if preset.follows_tree:
             return preset.description
         _, _, how_it_works = preset.description.rpartition(": ")
         return f"Reads {self.config.reads}: {how_it_works}"

@@ -6,10 +6,10 @@ import numpy as np
 
 from engine.data.examples import Example
 from engine.data.sentences import words_only
-from engine.inference.trained import Trained
+from engine.inference.model import Model
 from engine.models.recursive import RecursiveEncoder
+from engine.parses import spans
 from engine.tasks.tree_reading import has_tree
-from engine.trees import spans
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 # A model may shift brackets like any other word. They are spelt as in the Penn Treebank.
@@ -18,7 +18,7 @@ _AT_ONCE = 1000
 _SENTENCES_AT_ONCE = 200
 
 
-def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
+def found_trees(model: Model, sides: Sequence[Sequence[str]]) -> list[Tree]:
     """Each has a leaf for every token that the model reads."""
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder)
@@ -36,25 +36,25 @@ def found_trees(model: Trained, sides: Sequence[Sequence[str]]) -> list[Tree]:
     return trees
 
 
-def _bracket_leaves(model: Trained) -> set[str]:
+def _bracket_leaves(model: Model) -> set[str]:
     """The leaves that are no words of the true tree. In a treebank, -LRB- is an ordinary word."""
     signs = (OPEN, CLOSE) if model.config.gets_parse else model.task.notation.punctuation
     return {BRACKET_LEAVES.get(sign, sign) for sign in signs}
 
 
-def written(model: Trained, tree: Tree) -> str:
+def written(model: Model, tree: Tree) -> str:
     """In brackets, and so without the leaves that were brackets."""
     return str(spans.without_leaves(tree, _bracket_leaves(model)))
 
 
-def agreement(model: Trained, found: Tree, true: Tree) -> spans.Agreement:
+def agreement(model: Model, found: Tree, true: Tree) -> spans.Agreement:
     notation = model.task.notation
     if not notation.is_parse(true):
         return spans.Agreement([], [], [])
     return spans.compare(found, true, notation.is_whole, _bracket_leaves(model))
 
 
-def twins(model: Trained, found: Tree, true: Tree) -> dict[int, int]:
+def twins(model: Model, found: Tree, true: Tree) -> dict[int, int]:
     """Each found node that has the same words as a true node, with that node.
 
     Of several that differ only in brackets the last counts, as it is the one that is passed on.
@@ -65,7 +65,7 @@ def twins(model: Trained, found: Tree, true: Tree) -> dict[int, int]:
     return {node: true_node[span] for span, node in last_node.items() if span in true_node}
 
 
-def parsed_by(parser: Trained, examples: Sequence[Example]) -> list[Example]:
+def parsed_by(parser: Model, examples: Sequence[Example]) -> list[Example]:
     """With the trees that this model's parser gives their bare words."""
     sentences = [words_only(side) for example in examples for side in example.sides]
     trees: list[Tree] = []
@@ -79,7 +79,7 @@ def parsed_by(parser: Trained, examples: Sequence[Example]) -> list[Example]:
     ]
 
 
-def _against_written(model: Trained, own: Tree, true: Tree, text: str) -> spans.Agreement:
+def _against_written(model: Model, own: Tree, true: Tree, text: str) -> spans.Agreement:
     """Nodes that were only added to make the written tree binary are not asked for."""
     typed = model.reader.read(text)
     (syntax,) = typed.syntaxes
@@ -88,9 +88,7 @@ def _against_written(model: Trained, own: Tree, true: Tree, text: str) -> spans.
     return spans.compare(own, true, lambda _, node: node in phrases, ())
 
 
-def with_own_trees(
-    model: Trained, examples: Sequence[Example]
-) -> tuple[list[Example], float | None]:
+def with_own_trees(model: Model, examples: Sequence[Example]) -> tuple[list[Example], float | None]:
     """The examples as the model's parser reads their bare words, and its span F1 on their trees.
 
     A single word and the whole sentence are not counted. The F1 is None if there are no trees.
@@ -105,7 +103,7 @@ def with_own_trees(
     return parsed, _pooled_f1(agreements)
 
 
-def parse_f1(model: Trained, examples: Sequence[Example]) -> float | None:
+def parse_f1(model: Model, examples: Sequence[Example]) -> float | None:
     """Of the trees that the model finds, against the true ones."""
     sides = [side for example in examples for side in example.sides]
     agreements = []

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.data.batch import CLOSE_ID
 from engine.inference.model import Model
 from engine.inference.parses import found_trees, twins
+from engine.models.batch import CLOSE_ID
 from engine.models.encoder import Offer
 from engine.tasks.base import Question, Task
 from engine.tasks.tree_reading import has_tree

@@ -11,14 +11,14 @@ from typing import Any
 
 from engine import backends
 from engine.autograd import Tensor
-from engine.data.batch import Batch
 from engine.data.datasets import Dataset, Labelled
 from engine.data.examples import Example
 from engine.data.reading import TreeForm
-from engine.data.sentences import as_typed, words_only
+from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, is_expected, is_out_of_memory, quoted
 from engine.inference.model import Model, parse_english
+from engine.models.batch import Batch
 from engine.models.settings import Settings
 from engine.models.sites import UNWATCHED, Sites
 from engine.runs.config import Config
@@ -28,6 +28,7 @@ from engine.tasks.base import Parsed, Question
 from engine.tasks.pieces import PiecesReader
 from engine.tasks.sources import Source
 from engine.tasks.tree_reading import has_tree
+from engine.trees.escapes import as_typed
 
 _MAX_PIECES = 1024  # whatever the model allows: its maps grow with the square
 _PIECES_LISTED = 20
@@ -227,11 +228,11 @@ def _opened(folder: Path, address: str) -> tuple[Any, Any]:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json, so it is no Hugging Face model")
     backends.import_torch()
-    from engine.models import pretrained  # late: torch and transformers take seconds to load
+    from engine.models import huggingface
 
     try:
-        if pretrained.names_only_safetensors(folder):
-            return pretrained.open_folder(folder)
+        if huggingface.names_only_safetensors(folder):
+            return huggingface.open_folder(folder)
     except Exception as error:  # the library raises every kind for a folder that it cannot read
         if is_out_of_memory(error):
             raise

@@ -16,9 +16,9 @@ from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Offer
 from engine.models.sites import Hook, Site, Sites
+from engine.parses.syntax import Syntax
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
-from engine.trees.syntax import Syntax
 from engine.trees.tree import Tree
 
 T = TypeVar("T")
@@ -385,7 +385,7 @@ def _continue_text(
     model: Model, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
 ) -> str:
     """Sample characters one by one, each from the model's distribution after those before it."""
-    if not model.task.objective.per_token:
+    if not model.objective.causal:
         raise InputError(f"{model.name} cannot continue a text, as it gives one answer")
     if not isinstance(temperature, Real) or not temperature > 0:
         raise InputError(f"the temperature must be above 0, not {temperature!r}")

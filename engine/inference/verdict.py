@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import autograd
-from engine.data.batch import UNKNOWN_ID, by_similar_length
 from engine.errors import InputError
 from engine.inference import parses
 from engine.inference.edits import Edits, checked_edits, hooks_for
-from engine.inference.trained import Trained
+from engine.inference.model import Model
+from engine.models.batch import UNKNOWN_ID, by_similar_length
 from engine.models.encoder import Offer
 from engine.models.sites import Sites
 from engine.tasks.base import Question
@@ -46,12 +46,12 @@ class Verdict:
         return f"Verdict({', '.join(facts)})"
 
 
-def ask(model: Trained, question: Question, edits: Edits = ()) -> Verdict:
+def ask(model: Model, question: Question, edits: Edits = ()) -> Verdict:
     model.check_edits(checked_edits(model.network, edits), question.sides)
     return ask_all(model, [question], edits)[0]
 
 
-def ask_all(model: Trained, questions: Sequence[Question], edits: Edits = ()) -> list[Verdict]:
+def ask_all(model: Model, questions: Sequence[Question], edits: Edits = ()) -> list[Verdict]:
     """In batches. The edits have been checked."""
     verdicts: dict[int, Verdict] = {}
     readable = []
@@ -73,7 +73,7 @@ def _no_answer(question: Question, refusal: InputError) -> Verdict:
     return Verdict(None, question.truth, {}, (f"No answer: {refusal}.", *question.notes))
 
 
-def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> list[Verdict]:
+def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> list[Verdict]:
     sides = [side for question in questions for side in question.sides]
     batch = model.vocabulary.encode(sides)
     sites = Sites(hooks_for(model.network, edits, batch))
@@ -109,7 +109,7 @@ def _ask_batch(model: Trained, questions: Sequence[Question], edits: Edits) -> l
     return verdicts
 
 
-def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
+def _parsed(model: Model, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
     """For each input, the trees that the model found for its sides; or None."""
     per_input = model.config.sides
     if Offer.OWN_TREE not in model.offers:
@@ -118,7 +118,7 @@ def _parsed(model: Trained, sides: list[Sequence[str]]) -> Sequence[tuple[str, .
     return [tuple(trees[start : start + per_input]) for start in range(0, len(trees), per_input)]
 
 
-def _training_notes(model: Trained, question: Question) -> list[str]:
+def _training_notes(model: Model, question: Question) -> list[str]:
     notes = model.all_notes
     largest = model.config.largest_size
     if question.size > largest and model.task.has("sizes"):
@@ -126,7 +126,7 @@ def _training_notes(model: Trained, question: Question) -> list[str]:
     return notes
 
 
-def _sampling_notes(model: Trained, question: Question, ids: Ints) -> list[str]:
+def _sampling_notes(model: Model, question: Question, ids: Ints) -> list[str]:
     tried = model.network.encoder.assignments_tried(ids)
     possible = 2**question.variables
     if tried is None or tried >= possible:
@@ -134,7 +134,7 @@ def _sampling_notes(model: Trained, question: Question, ids: Ints) -> list[str]:
     return [f"The drawn worlds hold {tried:,} of the {possible:,} assignments; another may decide."]
 
 
-def _unspelt_notes(model: Trained, question: Question) -> list[str]:
+def _unspelt_notes(model: Model, question: Question) -> list[str]:
     """Even a model that reads words by their pieces has none for an emoji."""
     words = model.unspelt_words(question)
     return [f"{model.name} has no pieces for: {_listed(words)}"] if words else []
@@ -145,7 +145,7 @@ def _listed(words: list[str]) -> str:
     return ", ".join(words[:_UNKNOWN_WORDS_LISTED]) + more
 
 
-def _unknown_word_notes(model: Trained, question: Question) -> list[str]:
+def _unknown_word_notes(model: Model, question: Question) -> list[str]:
     words = dict.fromkeys(token for side in question.sides for token in side)
     unknown = [word for word in words if model.vocabulary[word] == UNKNOWN_ID]
     return [f"Unknown to {model.name}: {_listed(unknown)}"] if unknown else []

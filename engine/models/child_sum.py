@@ -123,4 +123,5 @@ CHILD_SUM = Preset(
     tuned={"trees": dict(TREEBANK_RECIPE, width=64)},
     tasks=("trees",),
     reads_curried_trees=True,
+    follows_tree=True,
 )

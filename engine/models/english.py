@@ -130,6 +130,7 @@ ENGLISH = Preset(
     tasks=_TASKS,
     reads_any_word=True,
     learns_to_parse=True,
+    follows_tree=True,
 )
 ENGLISH_TRANSFORMER = Preset(
     "english-transformer",

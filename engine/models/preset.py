@@ -36,6 +36,7 @@ class Preset:
     settings: type[Settings]
     build: Callable[[Any, Problem], Network]  # from its own settings; on the numpy backend
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
+    follows_tree: bool = False  # it computes along the input's tree; the others read a sequence
     can_be_causal: bool = False
     takes_own_cell: bool = False
     needs_own_encoder: bool = False

@@ -30,15 +30,6 @@ PRESETS = {
         user_code.OWN,
     )
 }
-# These compute along a tree. The others read a sequence: see `Config.gets_parse`.
-TREE_PRESETS = (
-    worlds.WORLDS,
-    tree.TREE_RNN,
-    tree.TREE_LSTM,
-    tree.TREE_GATED,
-    child_sum.CHILD_SUM,
-    english.ENGLISH,
-)
 
 
 def all_settings() -> dict[str, Setting]:

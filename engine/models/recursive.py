@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine import backends, nn, own_files
+from engine import backends, nn, user_code
 from engine.backends import AnyTensor, take_rows
 from engine.models.batch import Batch
 from engine.models.cells import RuleCell
@@ -92,7 +92,7 @@ class RecursiveEncoder(Encoder):
     def _compose(self, left: AnyTensor, right: AnyTensor) -> AnyTensor:
         if self.built_in:
             return self.op(left, right)
-        with own_files.blaming("Cell"):
+        with user_code.blaming("Cell"):
             return self.op(left, right)
 
     def run_edited(

@@ -121,6 +121,7 @@ TREE_RNN = Preset(
         "trees": dict(TREEBANK_RECIPE, width=64),
     },
     takes_own_cell=True,
+    follows_tree=True,
 )
 TREE_LSTM = Preset(
     "tree-lstm",
@@ -134,6 +135,7 @@ TREE_LSTM = Preset(
         "trees": TREEBANK_RECIPE,
     },
     takes_own_cell=True,
+    follows_tree=True,
 )
 TREE_GATED = Preset(
     "tree-gated",
@@ -146,4 +148,5 @@ TREE_GATED = Preset(
         "trees": dict(TREEBANK_RECIPE, width=64),
     },
     takes_own_cell=True,
+    follows_tree=True,
 )

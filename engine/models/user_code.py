@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated, Any
 
-from engine import autograd, nn, own_files
+from engine import autograd, nn, user_code
 from engine.errors import InputError
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -29,7 +29,7 @@ def build_cell(kind: Any, width: int, dropout: float) -> nn.Module:
         cell.what = "Cell"
         cell.eval()(children, children)
         return cell.train()
-    with own_files.blaming(_CELL):
+    with user_code.blaming(_CELL):
         cell = kind(width, dropout=dropout)
         parent = cell(children, children)
     if not isinstance(parent, autograd.Tensor) or parent.shape != children.shape:

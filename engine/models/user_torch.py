@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from engine import backends, nn, own_files
+from engine import backends, nn, user_code
 from engine.autograd import Parameter, Tensor
 from engine.backends import AnyTensor, on_numpy
 from engine.errors import InputError
@@ -47,7 +47,7 @@ class TorchModule(nn.Module):
             if tensor.dtype in _STORABLE:
                 name = first_paths.setdefault(id(tensor), path)
                 self.weight_at[path] = name
-                with own_files.blaming(what):
+                with user_code.blaming(what):
                     self.weights[name] = Parameter(backends.to_numpy(tensor), tensor.requires_grad)
             elif path not in self.transient:
                 raise InputError(
@@ -57,7 +57,7 @@ class TorchModule(nn.Module):
 
     def _build(self, device: torch.device) -> None:
         """Make a new module for this device, since a used one may cache tensors on another."""
-        with torch.random.fork_rng(devices=[]), own_files.blaming(self.what):
+        with torch.random.fork_rng(devices=[]), user_code.blaming(self.what):
             torch.default_generator.manual_seed(self.seed)  # torch.manual_seed seeds the GPUs too
             module = self.make()
             self.module = module if device.type == "cpu" else module.to(device)
@@ -69,7 +69,7 @@ class TorchModule(nn.Module):
     def call(self, method: str, *inputs: AnyTensor) -> Any:
         """Whichever backend the weights and the inputs are on, the result is torch's."""
         tensors = [_as_torch(x) for x in inputs]
-        with _calling, own_files.blaming(self.what):
+        with _calling, user_code.blaming(self.what):
             if tensors[0].device != self.device:
                 self._build(tensors[0].device)
             self._install_weights()

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.data import word_pieces
+from engine.models import word_pieces
 from engine.models.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch
 from engine.trees.forest import Ints
 

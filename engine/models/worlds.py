@@ -210,4 +210,5 @@ WORLDS = Preset(
         )
     },
     needs_truth_tables=True,
+    follows_tree=True,
 )

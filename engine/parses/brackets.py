@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.errors import ParseError
+from engine.trees.escapes import BRACKET_WORDS
 from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
 
-BRACKET_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}  # as treebanks spell a bracket that is a word
 _TOKEN = re.compile(r"[()]|[^()\s]+")
 # A no-break space inside a treebank's leaf is part of the word.
 _LABELLED_TOKEN = re.compile(r"[()]|(?<=\()[^()\s]+|[^()\s]+(?:\u00a0[^()\s]+)*")

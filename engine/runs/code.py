@@ -13,7 +13,7 @@ import msgspec
 
 from engine import nn, user_code
 from engine.errors import InputError
-from engine.models.own import is_torch_class
+from engine.models.user_code import is_torch_class
 from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.exact.task import ExactTask

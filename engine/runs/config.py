@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 import engine
-from engine.data.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.labels import Spellings
@@ -17,18 +16,17 @@ from engine.data.snapshot import Snapshot
 from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError, option
 from engine.metrics import Metric
+from engine.models.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
 from engine.models.network import Network
-from engine.models.own import is_torch_class
 from engine.models.preset import Problem
-from engine.models.presets import PRESETS, TREE_PRESETS
+from engine.models.presets import PRESETS
 from engine.models.settings import Settings
+from engine.models.user_code import is_torch_class
 from engine.objectives import Objective
 from engine.runs import storage
 from engine.runs.code import CELL, ENCODER, TASK, Code, Files, Origin
 from engine.runs.devices import check_backend, choose_backend
-from engine.runs.task_presets import default_settings as default_settings  # SHIM
 from engine.runs.task_presets import find_preset
-from engine.runs.task_presets import presets_for as presets_for  # SHIM
 from engine.tasks import get_task
 from engine.tasks.base import Task
 from engine.tasks.exact.task import unopened
@@ -156,7 +154,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Does the setting `brackets` apply? Logic always has Bowman's, as published figures do."""
         preset = PRESETS.get(self.preset)  # a Hugging Face model has none
         task = self.find_task()
-        if preset is None or preset in TREE_PRESETS or preset.reads_any_word:
+        if preset is None or preset.follows_tree or preset.reads_any_word:
             return False
         is_logic = task.types_brackets and not self.origin(TASK)
         return not (is_logic or not task.has("trees") or self.settings.attends_by_tree)
@@ -179,7 +177,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return "the typed text"
         if not self.gets_parse:
             given = "words"
-        elif PRESETS[self.preset] in TREE_PRESETS or self.settings.attends_by_tree:
+        elif PRESETS[self.preset].follows_tree or self.settings.attends_by_tree:
             given = "the tree"
         else:
             given = "words and brackets"
@@ -214,10 +212,6 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return task.table_variables
 
     @property
-    def is_numeric(self) -> bool:  # SHIM
-        return self.settings.numeric and self.find_task().has_own_labels
-
-    @property
     def labelling(self) -> Labelling:
         return self.find_task().labelling(self.settings.numeric)
 
@@ -237,7 +231,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         has_categories = self.find_task().has_own_labels
         categories = self.settings.categories and may_see_categories and has_categories
         is_curried = categories or preset.reads_curried_trees
-        keeps_order = preset not in TREE_PRESETS and not self.tree_order
+        keeps_order = not preset.follows_tree and not self.tree_order
         return TreeForm(
             is_curried,
             categories,
@@ -343,12 +337,6 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), FORMAT)
-
-    @staticmethod  # SHIM
-    def load(path: Path) -> "Config":  # SHIM
-        from engine.runs.migration import load_config  # SHIM
-
-        return load_config(path)  # SHIM
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:

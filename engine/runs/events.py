@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from engine.runs.measures import number_text
+from engine.metrics import Figures, number_text
 
 _TAIL_BYTES = 16_384
 
@@ -57,6 +57,12 @@ class Validation(_Tagged, frozen=True, omit_defaults=True):
         if self.pearson is not None or self.mse is not None:
             return (1 + (self.pearson or 0)) / 2  # from 0 to 1, as an accuracy is
         return self.accuracy if self.parse_f1 is None else (self.accuracy + self.parse_f1) / 2
+
+    @property
+    def figures(self) -> Figures:
+        """Give what a `Metric` may want of it, with NaN for what was not measured."""
+        measured = {"accuracy": self.accuracy, "pearson": self.pearson, "mse": self.mse}
+        return {key: math.nan if value is None else value for key, value in measured.items()}
 
     def __str__(self) -> str:
         text = f"validation loss {self.loss:.4f}"
@@ -132,7 +138,7 @@ class History:
     steps: list[tuple[int, float, float]] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
     scores: dict[int, float] = field(default_factory=dict)  # of the validations, by step
-    fits: dict[int, tuple[float, float]] = field(default_factory=dict)  # r and MSE, or NaN, by step
+    figures: dict[int, Figures] = field(default_factory=dict)  # likewise
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
     finished_at: int | None = None  # the step
@@ -159,8 +165,7 @@ class History:
                 self.validations = [point for point in self.validations if point[0] < step]
                 self.validations.append((step, loss, accuracy))
                 self.scores[step] = event.score
-                r, mse = (math.nan if x is None else x for x in (event.pearson, event.mse))
-                self.fits[step] = r, mse
+                self.figures[step] = event.figures
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
                 self.steps = [point for point in self.steps if point[0] <= step]

@@ -17,9 +17,11 @@ from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, option, quoted
 from engine.runs import events, guard, storage
 from engine.runs.config import Config
+from engine.runs.migration import load_config
 from engine.runs.model_source import ModelSource
 from engine.runs.request import command_line
-from engine.runs.results import NO_ANSWER, Results
+from engine.runs.results import Results
+from engine.tasks.labelling import NO_ANSWER
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
 _SIGNS_OF_A_RUN = "config.json", "events.jsonl", "state.safetensors", "lock"
@@ -155,7 +157,7 @@ class Run(ModelSource):
         with storage.mended_by("Put back a copy, or delete this run's folder and train it again"):
             if not self.config_file.exists():
                 raise DamagedFile(f"{self.config_file} is missing")
-            config = Config.load(self.config_file)
+            config = load_config(self.config_file)
         for name in filter(None, (config.data, config.settings.vectors)):
             inputs.note(Path(name))
         return config

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.metrics import number_text as number_text  # SHIM
-from engine.metrics import pearson
+from engine.metrics import number_text, pearson
 
 Confusion = Counter[tuple[str, str]]  # by true label and prediction
 _Z = 1.96  # 95% of a normal distribution lies within this many standard deviations

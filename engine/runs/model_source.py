@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from importlib import import_module  # SHIM
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from engine.runs.folder import Run
@@ -19,10 +18,6 @@ class ModelSource(ABC):
     """
 
     path: Path
-
-    def load(self, *arguments: Any, **options: Any) -> Any:  # SHIM
-        loading = import_module("engine.inference.loading")  # SHIM
-        return loading.load_source(self, *arguments, **options)  # SHIM
 
     @abstractmethod
     def name_in(self, folder: Path) -> str:

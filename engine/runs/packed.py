@@ -17,6 +17,7 @@ from engine.models.presets import all_settings
 from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.folder import Run
+from engine.runs.migration import load_config
 from engine.runs.results import Results
 
 
@@ -100,7 +101,7 @@ def unpack(packed: PackedRun, folder: Path) -> Run:
     run = Run(folder)
     run.checkpoint_file(0).parent.mkdir(parents=True, exist_ok=True)
     run.config_file.write_text(json.dumps(packed.config))
-    _refuse_code(Config.load(run.config_file))
+    _refuse_code(load_config(run.config_file))
     for step, weights in packed.weights.items():
         run.checkpoint_file(step).write_bytes(weights)
     best = packed.best if packed.best in packed.weights else max(packed.weights)

@@ -11,7 +11,6 @@ import msgspec
 
 from engine.runs import storage
 from engine.runs.measures import Confusion, Fit, Score
-from engine.tasks.labelling import NO_ANSWER as NO_ANSWER  # SHIM
 from engine.tasks.labelling import Answered
 
 FORMAT = 2

@@ -18,10 +18,10 @@ from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.vocabulary import common_words
 from engine.errors import InputError, ParseError, UnreadableInput, counted
 from engine.objectives import Objective
+from engine.parses.styles import Style
+from engine.parses.syntax import Syntax
 from engine.tasks.labelling import Labelling, Scores, UserLabels
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
-from engine.trees.styles import Style
-from engine.trees.syntax import Syntax
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 MAX_CHARACTERS = 200_000

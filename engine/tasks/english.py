@@ -7,10 +7,10 @@ import msgspec
 from engine.data.files import DataFile
 from engine.data.labels import labels_of
 from engine.data.reading import Reading, ReadOptions, TreeForm
-from engine.data.sentences import as_typed
 from engine.errors import InputError, option, quoted
 from engine.tasks.base import Sample, TreeRules
 from engine.tasks.trees import TreesNotation, TreesTask
+from engine.trees.escapes import as_typed
 from engine.trees.tree import Tree
 
 GRADES = {

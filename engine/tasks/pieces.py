@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.data.sentences import as_typed
 from engine.errors import ParseError, counted
 from engine.tasks.base import Parse, Pieces, Question, TreeRules
 from engine.tasks.english import EnglishTask
 from engine.tasks.tree_reading import ReadTree
+from engine.trees.escapes import as_typed
 from engine.trees.tree import Span
 
 _SPACES = str.maketrans({"Ġ": "␣", "▁": "␣", "Ċ": "↵"})  # as tokenisers spell them

@@ -18,9 +18,9 @@ from engine.data.reading import Convention, Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted, option
+from engine.parses.syntax import is_marker
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator, draw_test
-from engine.trees.syntax import is_marker
 
 _MAX_GENERATED_VALIDATION = 4000
 _ROWS_TO_FIND_A_LABEL = 200

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from engine.data import conllu, dependencies, sentences
 from engine.data.reading import TreeForm
 from engine.errors import InputError, ParseError, option, quoted
+from engine.parses import styles
+from engine.parses.brackets import is_one_bracket, read_brackets, read_sentence, with_spans
+from engine.parses.styles import Style
+from engine.parses.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.tasks.base import MAX_NODES, Parse
-from engine.trees import styles
-from engine.trees.brackets import is_one_bracket, read_brackets, read_sentence, with_spans
-from engine.trees.styles import Style
-from engine.trees.syntax import Syntax, curried, flat, placed_in, read_syntax
 from engine.trees.tree import Tree
 
 _DEPTH_CHANGES = {"(": 1, ")": -1}

@@ -18,14 +18,14 @@ from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.data.sentences import words_only
 from engine.data.tables import open_table
 from engine.errors import InputError, option, setting
+from engine.parses import styles
+from engine.parses.brackets import is_one_bracket
+from engine.parses.styles import Style
+from engine.parses.syntax import Syntax, is_marker, marker_of
 from engine.tasks import tree_reading
 from engine.tasks.base import Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.parts import Notation
 from engine.tasks.tree_reading import ReadTree
-from engine.trees import styles
-from engine.trees.brackets import is_one_bracket
-from engine.trees.styles import Style
-from engine.trees.syntax import Syntax, is_marker, marker_of
 from engine.trees.tree import Tree
 
 # 2024-03-05, or Mon Apr 06, and then perhaps a time.

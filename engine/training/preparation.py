@@ -11,13 +11,13 @@ from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
+from engine.data.vocabulary import MAX_WORDS
 from engine.data.word_vector_files import read_vectors
-from engine.errors import InputError, counted
+from engine.errors import InputError, counted, setting
+from engine.inference.model import bundled_parser
 from engine.inference.parses import parsed_by
-from engine.inference.trained import bundled_parser
 from engine.models.batch import UNKNOWN_ID
 from engine.models.presets import PRESETS
-from engine.objectives import MAX_WORDS
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
 from engine.tasks.sources import Source
@@ -59,8 +59,8 @@ def prepare_data(
         words = tuple(dict.fromkeys([*task.words, *config.variables, *punctuation]))
         labels = task.labels
     else:
-        words, labels = config.objective.words_and_labels(train, task.fold)
-        labels = task.labels or labels
+        words = task.find_words(train)
+        labels = task.labels or config.labelling.find_labels(train)
     vectors = {}
     if settings.vectors and not unused_settings(config, ["vectors"]):
         if needs_vectors:
@@ -95,7 +95,7 @@ def _vocabulary_notes(data: Dataset) -> list[str]:
     share = unknown / np.count_nonzero(data.ids >= UNKNOWN_ID)
     return [
         f"{share:.1%} of the training words are read as unknown: those seen once, and any beyond "
-        f"the {MAX_WORDS:,} commonest. A word in --set vectors=FILE is always known."
+        f"the {MAX_WORDS:,} commonest. A word in {setting('vectors', 'FILE')} is always known."
     ]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from engine.errors import DamagedFile, InputError
+from engine.errors import DamagedFile, InputError, option, setting
 from engine.runs import storage
 from engine.runs.code import Files
 from engine.runs.config import Config
@@ -78,12 +78,13 @@ def _moved(config: Config, move: Move) -> Config:
 
 def missing_file(config: Config, needs_vectors: bool = True) -> str | None:
     """Say how to go on, if a file that the run reads is no longer where it was."""
-    files = {"--data PATH": config.data}
+    files = {option("data", "PATH"): config.data}
     if needs_vectors and not unused_settings(config, ["vectors"]):
-        files["--set vectors=FILE"] = config.settings.vectors
-    for option, name in files.items():
+        files[setting("vectors", "FILE")] = config.settings.vectors
+    for how, name in files.items():
         if name and not Path(name).exists():
-            return f"{name}: there is no such file; if it has moved, give --resume with {option}"
+            advice = f"if it has moved, give {option('resume')} with {how}"
+            return f"{name}: there is no such file; {advice}"
     return None
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from engine import nn
 from engine.data.reading import ReadOptions
 from engine.data.snapshot import Snapshot
-from engine.errors import DamagedFile, InputError, explain
+from engine.errors import DamagedFile, InputError, explain, option, setting
 from engine.models.presets import PRESETS
 from engine.runs import sweep
 from engine.runs.code import Code, Files
@@ -80,7 +80,7 @@ def _check_resume(options: Options, code: Files, folder: Path) -> Job:
     move = _move(options)
     runs = Run.find_all(folder)
     if any(run.is_bundled for run in runs):
-        raise InputError("a bundled model is finished; train a new one with --model")
+        raise InputError(f"a bundled model is finished; train a new one with {option('model')}")
     configs = {}
     unreadable = []
     for run in runs:
@@ -104,8 +104,9 @@ def _move(options: Options) -> Move:
     others = dataclasses.replace(options, data=None, backend=None, device=None, settings=settings)
     if others != Options():
         raise InputError(
-            "--resume continues a run as it was set up, and takes only --code, --device, "
-            "--backend, and the new place of its --data or of --set vectors"
+            f"{option('resume')} continues a run as it was set up, and takes only "
+            f"{option('code')}, {option('device')}, {option('backend')}, and the new place of its "
+            f"{option('data')} or of {setting('vectors')}"
         )
     file = Path(os.path.expanduser(str(vectors))) if vectors else None  # noqa: PTH111
     return Move(options.data, file, options.backend, options.device)
@@ -113,7 +114,8 @@ def _move(options: Options) -> Move:
 
 def _check_new(options: Options, files: Files) -> Job:
     if options.model is None:
-        raise InputError(f"give --model (one of {', '.join(PRESETS)}) or --resume DIR")
+        names = ", ".join(PRESETS)
+        raise InputError(f"give {option('model')} (one of {names}) or {option('resume', 'DIR')}")
     changes = dict(options.settings)
     if options.steps is not None:
         changes["steps"] = options.steps
@@ -141,7 +143,8 @@ def _check_new(options: Options, files: Files) -> Job:
     task = configs[0].find_task()
     if options.task is None and task.labels and not task.generator:
         first, *_, last = (f"{label} as {task.notation.describe(label)}" for label in task.labels)
-        cautions.append(f"this reads {first} and {last}; for other labels give --task trees")
+        advice = f"for other labels give {option('task', 'trees')}"
+        cautions.append(f"this reads {first} and {last}; {advice}")
     return Job(configs, files, options.out, warnings=tuple(cautions))
 
 

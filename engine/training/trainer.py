@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 
 from engine.data.snapshot import Snapshot
-from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory
+from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory, option
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
+from engine.inference.model import Model
 from engine.inference.parses import with_own_trees
-from engine.inference.trained import Trained
 from engine.nn.module import is_finite
 from engine.runs import events, launcher, storage
 from engine.runs.code import Files
@@ -34,7 +34,6 @@ _STEP_EVENTS = 1000  # in a run, unless its steps are slow
 _SECONDS_BETWEEN_SAVES = 20
 _SECONDS_BETWEEN_EVENTS = 2
 _LONGEST_MESSAGE = 1000  # so that the last event lies within what `events.latest` reads
-_COLLAPSED_SHARE = 0.98  # of the predictions being one class
 _WORST_LOSS = 1e30  # JSON has no infinity
 
 
@@ -155,7 +154,7 @@ class Trainer:
                 raise
             # The step may be half done, so the last save is the one to keep.
             advice = (
-                f"{explain(error)}. Free some and go on with --resume {self.run.path}, "
+                f"{explain(error)}. Free some and go on with {option('resume', self.run.path)}, "
                 "or start again with a smaller batch_size or model."
             )
             self._record_failure(advice)
@@ -206,7 +205,8 @@ class Trainer:
         try:
             return config.choose_backend(self.group.world_size)
         except InputError as error:
-            raise type(error)(f"{error}. --resume takes another --device or --backend") from None
+            advice = f"{option('resume')} takes another {option('device')} or {option('backend')}"
+            raise type(error)(f"{error}. {advice}") from None
 
     def _with_code(self) -> Config:
         config = self.config.with_code(self.code)
@@ -313,7 +313,7 @@ class Trainer:
         objective = self.train_state.objective
         try:
             with self.stop.interrupting(), np.errstate(all="ignore"):
-                model = Trained(self.run, self.config, network, progress.step)
+                model = Model(self.run, self.config, network, progress.step)
                 validation = self.data.validation
                 parse_f1 = None
                 if network.parser:
@@ -338,18 +338,12 @@ class Trainer:
             progress.best_loss = answers.loss
         progress.validated = progress.step
         self._record(event)
-        if not self.config.is_numeric:  # its number can vary while its likeliest grade stays
-            self._warn_of_collapse(answers.predictions, answers.truths)
+        self._warn_of_collapse(objective.collapsed_class(answers))
 
-    def _warn_of_collapse(self, predictions: np.ndarray, truths: np.ndarray) -> None:
+    def _warn_of_collapse(self, favourite: int | None) -> None:
         step = self.progress.step
         is_early = step < self.config.settings.steps / 4
-        if is_early or self._warned_of_collapse:
-            return
-        favourite = np.bincount(predictions).argmax()
-        predicted_share = (predictions == favourite).mean()
-        true_share = (truths == favourite).mean()
-        if predicted_share > _COLLAPSED_SHARE > true_share:
+        if favourite is not None and not (is_early or self._warned_of_collapse):
             self._warned_of_collapse = True
             warning = (
                 f"Warning: at step {step}, predictions have collapsed to the majority class "

@@ -13,6 +13,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QObject, QThread, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from engine.errors import CommandLineSpelling, spelling
 from engine.inference.trace import Trace
 from engine.paths import ASSETS
 from explorer import preflight
@@ -105,6 +106,14 @@ def show_trace(trace: Trace, block: bool | None) -> None:
         wait_until_closed(window)
 
 
+class WindowSpelling(CommandLineSpelling):
+    """Writes a setting as it is typed on the Train tab, and the rest as in the command it shows."""
+
+    def setting(self, name: str, value: object) -> str:
+        return super().setting(name, value).removeprefix("--set ")
+
+
+@spelling(WindowSpelling())
 def run(file: Path | None, code: Sequence[Path] = ()) -> int:
     """Run the window as a program of its own, and return the exit status."""
     application = QApplication(["treelens", *preflight.platform_arguments()])

@@ -8,8 +8,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
-from engine.analysis.workings import Opened
-from engine.models.working import Line
+from engine.analysis.equations import WorkedStep
+from engine.models.equations import Line
 from explorer.draw.heat import paint_heat, subscript
 from explorer.draw.layout import cell_at, cut
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
@@ -56,7 +56,7 @@ def _stages(lines: dict[str, Line]) -> list[list[str]]:
 
 @dataclass
 class WorkingPanel:
-    opened: Opened
+    opened: WorkedStep
     unit: int | None = None  # by default, the largest of the last vector
     phase: float = 1.0  # how far the numbers have flowed
 
@@ -279,7 +279,7 @@ class WorkingPanel:
             painter.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
 
 
-def working_table(opened: Opened) -> list[list[object]]:
+def working_table(opened: WorkedStep) -> list[list[object]]:
     rows: list[list[object]] = [["line", "equation", "values"]]
     for line in opened.working.lines.values():
         rows.append([line.name, line.equation, *_grid(line.value).ravel()])
@@ -287,7 +287,7 @@ def working_table(opened: Opened) -> list[list[object]]:
 
 
 def paint_opened(
-    painter: Painter, card: QRectF, opened: Opened | None, unit: int | None, phase: float = 1.0
+    painter: Painter, card: QRectF, opened: WorkedStep | None, unit: int | None, phase: float = 1.0
 ) -> None:
     if opened is None:
         return painter.note(

@@ -11,7 +11,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from engine.inference.trace import Side
-from engine.trees.layout import place_nodes
+from engine.parses.layout import place_nodes
 from explorer.draw.focus import Camera
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign

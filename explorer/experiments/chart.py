@@ -15,8 +15,8 @@ from PySide6.QtWidgets import QWidget
 from engine.analysis import report
 from engine.analysis.comparison import Curve, Point, unlike_published
 from engine.errors import counted
-from engine.runs.config import presets_for
-from engine.runs.measures import number_text
+from engine.metrics import ACCURACY, Metric, number_text
+from engine.runs.task_presets import presets_for
 from engine.tasks.base import Task
 from explorer.draw.export import Drawing, picture_bytes
 from explorer.draw.layout import columns, cut
@@ -123,18 +123,19 @@ class Chart(QWidget):
         document.appearance_changed.connect(self.draw)
 
     @property
-    def is_numeric(self) -> bool:
-        return any(curve.config.is_numeric for curve in self.curves)
+    def measure(self) -> Metric:
+        """Give the metric of the curves. Runs with different ones are never drawn together."""
+        return self.curves[0].config.metric if self.curves else ACCURACY
 
     @property
     def title(self) -> str:
-        return "Error by size" if self.is_numeric else "Accuracy by size"
+        return f"{self.measure.name} by size"
 
     @property
     def hint(self) -> str:
         """Say what the marks round a point mean."""
         has_bands = any(len(curve.runs) > 1 for curve in self.curves)
-        bars = "bars: rough 95% interval" if self.is_numeric else "bars: 95% interval"
+        bars = f"bars: {self.measure.interval_name}"
         return bars + has_bands * "; bands: one standard deviation over seeds"
 
     @property
@@ -145,15 +146,10 @@ class Chart(QWidget):
         lines = [*report.about(self.curves), *report.notes(self.curves)]
         return " ".join(sorted(lines, key=lambda line: not line.startswith("Warning")))
 
-    @property
-    def _scale(self) -> int:
-        return 1 if self.is_numeric else 100
-
     def draw(self) -> None:
         task = self.curves[0].config.find_task() if self.curves else self.document.task
         self._keys = []
-        measure = "mean squared error" if self.is_numeric else "accuracy, %"
-        self.plot.start_again(task.size_heading or task.size_name, measure)
+        self.plot.start_again(task.size_heading or task.size_name, self.measure.axis)
         for number, slot in enumerate(self._slots.of(self.curves)):
             self._add_curve(number, slot)
         points = [point for curve in self.curves for point in curve.points]
@@ -176,7 +172,7 @@ class Chart(QWidget):
         self.plot.getAxis("bottom").setTicks([ticks])
         margin = max(0.3, (ticks[-1][0] - ticks[0][0]) / 25)
         self.plot.setXRange(ticks[0][0] - margin, ticks[-1][0] + margin, padding=0.01)
-        if self.is_numeric:  # the bar of a few examples would flatten the rest, so it may run off
+        if self.measure.ceiling is None:  # a wide bar would flatten the rest, so it may run off
             highest = max(max(point.mean + point.spread, point.baseline) for point in points)
             self.plot.setYRange(0, 1.15 * highest or 1)
         else:
@@ -188,7 +184,7 @@ class Chart(QWidget):
         is_ours = key.style == Qt.PenStyle.SolidLine
         return self.plot.add_curve(
             list(values),
-            [self._scale * value for value in values.values()],
+            [self.measure.scale * value for value in values.values()],
             pen=pen(key.colour, 2 if is_ours else 1.3, key.style),
             symbol=key.symbol,
             symbolSize=8 if is_ours else 6,
@@ -208,7 +204,7 @@ class Chart(QWidget):
 
         def tip(x: float, y: float, data: Any) -> str:
             point = points[x]
-            low, high = (number_text(self._scale * end, ".3g") for end in point.interval)
+            low, high = (number_text(self.measure.scale * end, ".3g") for end in point.interval)
             counts = f"{counted(point.examples, 'example')}, {counted(point.runs, 'run')}"
             return f"{_figures(curve, point)} on {counts}; 95% interval {low} to {high}"
 
@@ -222,7 +218,9 @@ class Chart(QWidget):
     def _add_uncertainty(self, curve: Curve, colour: str) -> None:
         """Draw a bar for the luck of the test's examples, and a band for that of the seeds."""
         sizes = np.array([point.middle for point in curve.points])
-        ends = self._scale * np.array([point.interval for point in curve.points])  # (points, 2)
+        ends = self.measure.scale * np.array(
+            [point.interval for point in curve.points]
+        )  # (points, 2)
         wash = QColor(colour)
         wash.setAlpha(150)
         bars = dict(pen=pg.mkPen(wash, width=1.3), connect="pairs", antialias=True)
@@ -230,9 +228,9 @@ class Chart(QWidget):
         if len(curve.runs) > 1:
             means = np.array([point.mean for point in curve.points])
             spreads = np.array([point.spread for point in curve.points])
-            most = None if self.is_numeric else 1
-            lower = pg.PlotCurveItem(sizes, self._scale * (means - spreads).clip(0, most))
-            upper = pg.PlotCurveItem(sizes, self._scale * (means + spreads).clip(0, most))
+            ceiling = self.measure.ceiling
+            lower = pg.PlotCurveItem(sizes, self.measure.scale * (means - spreads).clip(0, ceiling))
+            upper = pg.PlotCurveItem(sizes, self.measure.scale * (means + spreads).clip(0, ceiling))
             wash.setAlpha(55)
             self.plot.addItem(pg.FillBetweenItem(lower, upper, brush=wash))
 
@@ -240,7 +238,7 @@ class Chart(QWidget):
         """Draw how a model that ignores its input would do, if all curves share their data."""
         baselines = [_baseline_by_size(curve) for curve in self.curves]
         if all(other == baselines[0] for other in baselines):
-            name = "always the mean" if self.is_numeric else "majority"
+            name = self.measure.baseline_name
             values = baselines[0]
             if len(values) == 1:  # a line needs two ends
                 values = {size + end: y for size, y in values.items() for end in (-0.25, 0.25)}
@@ -269,7 +267,8 @@ class Chart(QWidget):
         return max(_NARROWEST_LEGEND, 30 + math.ceil(widest))
 
     def _paint_legend(self, painter: Painter, area: QRectF) -> None:
-        has_totals = self.is_numeric or not painter.on_screen  # the table of runs has the accuracy
+        # On screen, the table of runs has the accuracy.
+        has_totals = self.measure is not ACCURACY or not painter.on_screen
         lines = sum(2 if key.total and has_totals else 1 for key in self._keys)
         pitch = max(12, min(19, area.height() / max(1, lines)))
         for name, colour, style, symbol, total in self._keys:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from engine.runs.measures import number_text
+from engine.metrics import number_text
 from engine.tasks.base import Task
 from explorer.draw.heat import paint_number
 from explorer.draw.layout import cut
@@ -48,7 +48,7 @@ class ConfusionScene:
         if self.task.labels and label not in self.task.labels:  # such as that for no answer
             return label
         words = self.task.notation.describe(label)
-        if words == label or self.task.objective.per_token:
+        if words == label or not self.task.has("examples"):
             return words
         return f"{words}  {label}"
 

@@ -22,10 +22,11 @@ from engine.errors import InputError, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.models.settings import read_assignments
 from engine.runs.code import ENCODER, NO_CODE, Code
-from engine.runs.config import Config, default_settings, presets_for
+from engine.runs.config import Config
 from engine.runs.devices import BACKENDS
 from engine.runs.launcher import ENGINE
 from engine.runs.sweep import configure_all, read_seeds
+from engine.runs.task_presets import default_settings, presets_for
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
 from explorer.experiments.preview import EncodingBox, LabelBox

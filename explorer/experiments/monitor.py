@@ -8,8 +8,8 @@ import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtWidgets import QBoxLayout, QProgressBar, QSizePolicy, QWidget
 
+from engine.metrics import ACCURACY, Metric
 from engine.runs.events import History
-from engine.runs.measures import number_text
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import columns
 from explorer.draw.painter import Painter, Panel
@@ -60,9 +60,10 @@ def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
     return column(top, plot, spacing=2)
 
 
-def _with_pearson(history: History) -> list[tuple[int, float, float]]:
-    """List the validations of a model that predicts numbers, with r in place of accuracy."""
-    return [(step, loss, history.fits[step][0]) for step, loss, _ in history.validations]
+def _validation_curve(history: History, metric: Metric) -> list[tuple[int, float, float]]:
+    """List the step and the loss of each validation, with the figure that the metric watches."""
+    watched, _ = metric.validation_keys
+    return [(step, loss, history.figures[step][watched]) for step, loss, _ in history.validations]
 
 
 class Monitor(QWidget):
@@ -106,13 +107,12 @@ class Monitor(QWidget):
             self._job.cancel()
             return self._draw()
 
-        is_numeric = self._is_numeric
+        metric = self._metric
 
         def read() -> tuple[np.ndarray, np.ndarray]:
             with self._reading:
                 history.refresh()
-                validations = _with_pearson(history) if is_numeric else history.validations
-                return _thinned(history.steps), _thinned(validations)
+                return _thinned(history.steps), _thinned(_validation_curve(history, metric))
 
         def keep(curves: tuple[np.ndarray, np.ndarray]) -> None:
             self.losses, self.validations = curves
@@ -147,28 +147,21 @@ class Monitor(QWidget):
         plot.add_curve(steps, losses, pen=pen(theme.blue))
         plot.add_curve(validation_steps, validation_losses, pen=None, **dots)
 
-        self.score_title.setText(self._score_name.upper())
-        self.score_hint.say("" if self._is_numeric else "dashes: majority")
+        metric = self._metric
+        self.score_title.setText(metric.validation_title.upper())
+        self.score_hint.say("dashes: majority" if metric.validation_has_majority else "")
         plot = self.accuracy_plot
         plot.start_again("step", "")
         plot.setXRange(0, total)
-        if self._is_numeric:
-            plot.setYRange(np.nanmin(scores, initial=0), 1)
-        else:
-            plot.setYRange(0, 100)
-            scores = 100 * scores
-        plot.add_curve(validation_steps, scores, pen=pen(theme.orange, 2), **dots)
-        if self.history and self.history.majority is not None and not self._is_numeric:
+        plot.setYRange(metric.scale * np.nanmin(scores, initial=0), metric.scale)
+        plot.add_curve(validation_steps, metric.scale * scores, pen=pen(theme.orange, 2), **dots)
+        if self.history and self.history.majority is not None and metric.validation_has_majority:
             dashes = pen(theme.muted, 1, Qt.PenStyle.DashLine)
             plot.addLine(y=100 * self.history.majority, pen=dashes)
 
     @property
-    def _is_numeric(self) -> bool:
-        return bool(self.entry and self.entry.config and self.entry.config.is_numeric)
-
-    @property
-    def _score_name(self) -> str:
-        return "Validation, Pearson's r" if self._is_numeric else "Validation accuracy, %"
+    def _metric(self) -> Metric:
+        return self.entry.config.metric if self.entry and self.entry.config else ACCURACY
 
     def _status(self, total: int) -> str:
         if not self.entry:
@@ -177,12 +170,9 @@ class Monitor(QWidget):
         parts = [self.entry.run.name, state]
         if self.entry.config:
             parts.append(f"step {step:,} of {total:,}")
-        if self.history and self.history.validations and self._is_numeric:
-            pearson, mse = self.history.fits[self.history.validations[-1][0]]
-            parts.append(f"validation r {number_text(pearson, '.3f')}, MSE {number_text(mse)}")
-        elif self.history and self.history.validations:
-            _, _, accuracy = self.history.validations[-1]
-            parts.append(f"validation {accuracy:.1%}")
+        if self.history and self.history.validations:
+            validated, _, _ = self.history.validations[-1]
+            parts.append(f"validation {self._metric.brief(self.history.figures[validated])}")
         if len(self.losses) > 1 and state == "running":
             parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
         elif len(self.losses) > 1:
@@ -209,7 +199,7 @@ class Monitor(QWidget):
 
     def figure(self) -> Drawing:
         caption = "\n".join(filter(None, [self.status.full_text, self._source, self.notes.text()]))
-        title, hint = self._score_name, self.score_hint.full_text
+        title, hint = self._metric.validation_title, self.score_hint.full_text
 
         def paint_card(plot: Plot, title: str, hint: str, painter: Painter, card: QRectF) -> None:
             inside = painter.card(card, title, hint)
@@ -233,17 +223,12 @@ class Monitor(QWidget):
         if not (self.history and self.entry):
             return None
         about = self.entry.run.name, self.entry.config.reads if self.entry.config else ""
-        scores: Rows
-        if self._is_numeric:
-            headings = "pearson", "mse"
-            scores = [
-                (*point, self.history.fits[point[0]][1]) for point in _with_pearson(self.history)
-            ]
-        else:
-            headings = "accuracy", "majority"
-            scores = [(*point, self.history.majority) for point in self.history.validations]
+        headings = self._metric.validation_keys
+        validation = []
+        for step, loss, _ in self.history.validations:
+            figures = {"majority": self.history.majority, **self.history.figures[step]}
+            validation.append(("validation", step, loss, *map(figures.get, headings), *about))
         training = [
             ("training", step, loss, "", "", *about) for step, loss, _ in self.history.steps
         ]
-        validation = [("validation", *point, *about) for point in scores]
         return [("data", "step", "loss", *headings, "run", "reads"), *training, *validation]

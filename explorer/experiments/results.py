@@ -14,10 +14,12 @@ from engine.analysis import report
 from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
 from engine.errors import InputError, explain
 from engine.inference.model import Model
+from engine.metrics import ACCURACY, number_text
 from engine.models.presets import PRESETS
 from engine.runs.config import differences
 from engine.runs.folder import Run
-from engine.runs.measures import Fit, Score, number_text
+from engine.runs.measures import Fit, Score
+from engine.runs.model_source import ModelSource
 from engine.runs.results import Mistake
 from engine.tasks import all_tasks
 from explorer.draw.export import Drawing, Rows
@@ -125,7 +127,8 @@ def _rank(mistake: Mistake) -> float:
 def _answers(entry: Entry, mistake: Mistake) -> list[str]:
     if mistake.numbers:
         return [number_text(number) for number in mistake.numbers]
-    sign = "≈" if entry.config and entry.config.is_numeric else ""  # format 1 kept only grades
+    is_exact = entry.config is None or entry.config.objective.classes_are_targets
+    sign = "" if is_exact else "≈"  # format 1 kept only the grade of a number
     return [sign + mistake.truth, sign + mistake.prediction]
 
 
@@ -211,7 +214,7 @@ class ResultsTab(Tab):
         self._confusion_scene: ConfusionScene | ScatterScene | None = None
         self._task_shown = ""
         self._wanted_runs: list[Run] = []  # by a document, until they can be chosen
-        self._run_followed: Run | None = None  # of the chosen model, when this tab last looked
+        self._run_followed: ModelSource | None = None  # of the model that was last chosen
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
         self.table_of_runs.headerItem().setToolTip(3, "On sizes beyond any in training")
@@ -302,7 +305,7 @@ class ResultsTab(Tab):
         tested = set(curve.runs)
         return [entry for entry in self.table_of_runs.selection if entry.tested in tested]
 
-    def _curve_of(self, run: Run) -> Curve | None:
+    def _curve_of(self, run: ModelSource) -> Curve | None:
         tested = next((e.tested for e in self.table_of_runs.selection if e.run == run), None)
         return next((curve for curve in self.chart.curves if tested in curve.runs), None)
 
@@ -337,7 +340,7 @@ class ResultsTab(Tab):
             as_plain(f"Not drawn: {objection}" if objection else _PUBLISHED_TIP)
         )
         self.chart.with_published = objection is None and self.published.isChecked()
-        self.published.setVisible(not self.chart.is_numeric)
+        self.published.setVisible(self.chart.measure is ACCURACY)
         self.chart_title.setText(self.chart.title.upper())
         self.chart.draw()
 
@@ -349,10 +352,10 @@ class ResultsTab(Tab):
         if curve:
             task = curve.config.find_task()
             name = curve.name
-            if curve.config.is_numeric:
-                self._confusion_scene = _scatter(name, curve)
-            else:
+            if curve.config.objective.classes_are_targets:
                 self._confusion_scene = ConfusionScene(task, name, curve.confusion())
+            else:
+                self._confusion_scene = _scatter(name, curve)
             runs = {entry.run for entry in self._entries_of(curve)}
             if model := self.document.model_for(lambda model: model.run in runs):
                 self._run_followed = model.run

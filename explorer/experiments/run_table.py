@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from engine.runs.folder import Run
+from engine.runs.model_source import ModelSource
 from explorer.state.run_list import Entry
 from explorer.ui.canvas import as_plain
 
@@ -44,7 +44,7 @@ class RunTable(QTreeWidget):
         super().__init__()
         columns = {**_FIRST_COLUMNS, **more_columns}
         self._columns = list(columns.values())
-        self._items: dict[Run, _Item] = {}
+        self._items: dict[ModelSource, _Item] = {}
         self.setAccessibleName(name)
         self.setHeaderLabels(list(columns))
         self.setRootIsDecorated(False)
@@ -82,7 +82,7 @@ class RunTable(QTreeWidget):
         if self.selection != selected_before:
             self.chosen.emit()
 
-    def choose(self, runs: Sequence[Run]) -> None:
+    def choose(self, runs: Sequence[ModelSource]) -> None:
         items = [self._items[run] for run in runs if run in self._items]
         with QSignalBlocker(self):
             self.clearSelection()

@@ -6,16 +6,16 @@ from functools import partial
 from msgspec import structs
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
-from engine.analysis.by_hand import is_guess
 from engine.analysis.exercises import (
     KINDS,
-    MOST_OPTIONS,
+    MAX_OPTIONS,
     Exercise,
     check_form,
     check_solvable,
     needs_key,
 )
 from engine.errors import InputError, explain
+from engine.inference.positions import is_guess
 from engine.trees.tree import Tree
 from explorer.lessons import lesson_pages
 from explorer.lessons.controller import Lessons
@@ -53,7 +53,7 @@ class QuestionDialog(QDialog):
         self.kind.setCurrentIndex(list(KINDS).index(shown.kind))
         self.prompt = text_box("What you ask", shown.prompt)
         self.options = text_box("One answer on each line", "\n".join(shown.options))
-        self.right = QSpinBox(minimum=1, maximum=MOST_OPTIONS, value=shown.right + 1)
+        self.right = QSpinBox(minimum=1, maximum=MAX_OPTIONS, value=shown.right + 1)
         self.without = QLineEdit(" ".join(shown.without), placeholderText="and, say; or nothing")
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
         self.key = label(role="prose", wrap=True)

@@ -8,7 +8,7 @@ from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
 from engine.errors import InputError
 from engine.inference.edits import Ablate
 from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
-from engine.inference.loading import source_named
+from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.tasks import all_tasks, get_task
@@ -73,7 +73,7 @@ def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting |
     if not state.models:
         raise InputError("the page names no model")
     saved = state.models[-1]
-    model = source_named(saved.name, folder).load(step=saved.checkpoint)
+    model = load_source(source_named(saved.name, folder), step=saved.checkpoint)
     if model.task is not get_task(state.task):
         raise InputError(f"{model.name} is not a model for {state.task}")
     question = model.reader.read(*filter(str.strip, state.texts))

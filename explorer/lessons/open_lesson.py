@@ -13,7 +13,7 @@ from msgspec import structs
 
 from engine.analysis.exercises import KINDS, Mark
 from engine.errors import InputError, explain
-from engine.inference.loading import load_run, source_named
+from engine.inference.loading import load_run, load_source, source_named
 from engine.inference.model import Model
 from engine.runs.folder import Run
 from engine.runs.packed import PackedRun, pack, unpack
@@ -71,7 +71,7 @@ class OpenLesson:
         for saved in state.models:
             source = source_named(saved.name, path.resolve().parent)
             if source.must_be_carried:
-                models[saved.name] = source.load(step=saved.checkpoint)
+                models[saved.name] = load_source(source, step=saved.checkpoint)
         curves = user_curves(state, path.resolve().parent)
         opened.add_page(Page(opened.carry(state, models, curves)))
         opened.lesson.check()
@@ -211,7 +211,7 @@ class OpenLesson:
 def user_curves(state: SavedState, folder: Path) -> dict[str, Model]:
     """Load the person's own runs among `state.curves`, keyed by their names there."""
     sources = {name: source_named(name, folder) for name in state.curves}
-    return {name: source.load() for name, source in sources.items() if not source.is_bundled}
+    return {name: load_source(source) for name, source in sources.items() if not source.is_bundled}
 
 
 def _packed(model: Model) -> PackedRun:

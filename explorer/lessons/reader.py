@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QButtonGroup, QLineEdit, QRadioButton, QScrollArea, QWidget
 
-from engine.analysis.exercises import KINDS, MOST_OPTIONS
+from engine.analysis.exercises import KINDS, MAX_OPTIONS
 from engine.tasks.base import MAX_CHARACTERS
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row, set_role
@@ -39,7 +39,7 @@ class Reader(QWidget):
         self.text = label(role="prose", wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.prompt = label(role="asks", wrap=True)
-        self.options = [_Option() for _ in range(MOST_OPTIONS)]
+        self.options = [_Option() for _ in range(MAX_OPTIONS)]
         self._group = QButtonGroup(self)
         for number, option in enumerate(self.options):
             self._group.addButton(option.dot, number)

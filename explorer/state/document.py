@@ -10,11 +10,12 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError, ParseError
 from engine.inference.edits import Ablate, Edits
+from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
-from engine.runs.config import presets_for
 from engine.runs.folder import bundled_runs
 from engine.runs.model_source import ModelSource
+from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
@@ -349,7 +350,7 @@ class Document(QObject):
             self.error_message.emit(reason)
 
         code = self.user_code.files_of(source)
-        self._loading.start(lambda: source.load(code, checkpoint), loaded, refused)
+        self._loading.start(lambda: load_source(source, code, checkpoint), loaded, refused)
 
     @property
     def is_working(self) -> bool:
@@ -455,7 +456,7 @@ class Document(QObject):
 @cache
 def bundled_model(source: ModelSource) -> Model:
     """Load it once in a process, so that its probe is not fitted for every page or window."""
-    return source.load()
+    return load_source(source)
 
 
 def _ablations(edits: Edits) -> Edits:

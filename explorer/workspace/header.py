@@ -7,9 +7,9 @@ from PySide6.QtCore import QEvent, QPoint, QRectF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetricsF, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QLineEdit, QWidget
 
-from engine.analysis.by_hand import is_guess
 from engine.errors import ParseError
 from engine.inference.model import Model
+from engine.inference.positions import is_guess
 from engine.tasks.base import MAX_CHARACTERS
 from engine.trees.tree import Span
 from explorer.draw.painter import Hotspot, Painter

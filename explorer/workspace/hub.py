@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QProcess, Qt
 from PySide6.QtWidgets import QLabel, QProgressBar, QProgressDialog, QWidget
 
 from engine.inference.hub import HubSource, NeedsDownload
+from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.runs.launcher import ENGINE
 from explorer.state.jobs import Job
@@ -18,7 +19,7 @@ CANCELLED = "it was not opened"
 
 def _load_if_here(source: HubSource) -> Model | None:
     try:
-        return source.load()
+        return load_source(source)
     except NeedsDownload:
         return None
 

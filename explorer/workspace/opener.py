@@ -9,7 +9,7 @@ from msgspec import structs
 from engine.errors import InputError, explain, quoted
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.hub import PREFIX, HubSource, holds_pretrained, is_hub_name
-from engine.inference.loading import source_named
+from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.runs.folder import Run, runs_in
@@ -206,7 +206,7 @@ class Opener:
             checkpoint = None
         if source.is_bundled:
             opened = bundled_model(source)
-        model = opened or source.load(self.document.user_code.files_of(source), checkpoint)
+        model = opened or load_source(source, self.document.user_code.files_of(source), checkpoint)
         edits = []
         for layer, head in saved.heads_off:
             ablation = Ablate(layer, head)

@@ -58,9 +58,9 @@ class Suggestions(QWidget):
         """Inputs come from the task's generator, or else from the model's own data."""
         task = self.document.task
         model = self.current_model()
-        has_inputs = bool(task.generator) or model is None or model.own_data is not None
+        has_inputs = bool(task.generator) or model is None or model.training_data is not None
         self.vary.setEnabled(has_inputs)
-        self.find_button.setEnabled(has_inputs and not task.objective.per_token)
+        self.find_button.setEnabled(has_inputs and task.has("examples"))
         self.setToolTip("" if has_inputs else "This model comes without data to draw inputs from")
 
     def _model(self) -> Model | None:

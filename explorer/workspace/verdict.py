@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
-from engine.runs.measures import number_text
+from engine.metrics import number_text
 from engine.tasks.base import Question, Task
 from explorer.draw.layout import cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel

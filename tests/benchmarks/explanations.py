@@ -8,7 +8,7 @@ from random import Random
 from threadpoolctl import threadpool_limits
 
 import engine
-from engine.analysis import meanings, population
+from engine.analysis import meanings
 from engine.analysis.failures import find_failure
 from engine.analysis.rewrites import diagnose
 from engine.tasks.logic import TASK
@@ -29,7 +29,7 @@ def mistakes(model, inputs):
 
 def seconds(name, model, pair):
     meanings.state_map.cache_clear()
-    population._generated.cache_clear()
+    meanings._generated.cache_clear()
     view = get_view(name)
     start = time.perf_counter()
     view.picture(model.trace(*pair), 0, view.options())

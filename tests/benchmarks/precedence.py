@@ -18,9 +18,9 @@ from engine.data.examples import distinct
 from engine.models.cells import GatedCell
 from engine.models.heads import MLPHead
 from engine.nn.optimisers import Muon
+from engine.parses import spans
 from engine.tasks.logic import TASK, subformulas
 from engine.training.process import keep_freed_memory
-from engine.trees import spans
 from engine.trees.tree import Tree
 
 WORDS = ["end", "[", "]", *TASK.words]  # square brackets, so that they can be leaves of a Tree

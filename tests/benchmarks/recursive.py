@@ -16,7 +16,7 @@ from torch.profiler import profile
 from engine.recursive import LSTMOp, Recursive, RNNOp
 from engine.tasks import get_task
 from engine.trees.forest import read_padded
-from engine.trees.projections import lay_out
+from engine.trees.fused import lay_out
 from engine.trees.schedule import plan
 from tests.benchmarks.timing import in_turn, report
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import engine
-from engine.data import word_pieces
 from engine.data.sentences import words_only
+from engine.models import word_pieces
 
 FOLDS = 5
 

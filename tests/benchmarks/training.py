@@ -13,8 +13,8 @@ import torch
 
 from engine import nn
 from engine.cli import main
-from engine.runs.config import presets_for
 from engine.runs.request import configure
+from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
 from engine.training.distributed import ProcessGroup

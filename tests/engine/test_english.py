@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import engine
 from engine.data.sentences import tokenise
 from engine.models import parser
-from engine.trees.spans import word_spans
+from engine.parses.spans import word_spans
 from engine.trees.tree import Tree
 from tests.support import close
 

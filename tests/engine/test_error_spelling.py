@@ -3,14 +3,7 @@
 import pytest
 
 import engine
-from engine import errors  # SHIM
 from engine.errors import InputError
-
-
-@pytest.fixture(autouse=True)  # SHIM
-def python_spelling():  # SHIM
-    with errors.spelling(errors.PYTHON):  # SHIM
-        yield  # SHIM
 
 
 @pytest.fixture
@@ -33,8 +26,7 @@ def test_each_front_end_names_its_own_options(arguments, flags, in_python, in_a_
         engine.train("lstm", task="trees", data=table, **arguments)
     assert " --" not in str(caught.value)
     command = "train", "--model", "lstm", "--task", "trees", "--data", table
-    with errors.spelling(errors.COMMAND_LINE):  # SHIM
-        assert in_a_shell in cli(*command, *flags, code=2)
+    assert in_a_shell in cli(*command, *flags, code=2)
 
 
 def test_python_is_shown_values_as_it_would_write_them():

@@ -15,8 +15,8 @@ import engine
 from engine import Ablate, Patch
 from engine.analysis import patching, rewrites
 from engine.analysis.ablation import head_that_matters
-from engine.analysis.pairs import clocks
 from engine.analysis.patching import flows
+from engine.analysis.stack import clocks
 from engine.tasks.logic import TASK as LOGIC
 from engine.tasks.logic import relation
 from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands

@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 
 import engine
 from engine import autograd, nn
-from engine.data.batch import CLOSE_ID, OPEN_ID, Batch
 from engine.inference import parses
+from engine.models.batch import CLOSE_ID, OPEN_ID, Batch
 from engine.models.cells import GatedCell
-from engine.models.controller import Controller
 from engine.models.feedback import stick_breaking
+from engine.models.learned_stack import Controller, soft_tops
 from engine.models.prefixes import by_time
-from engine.models.soft_stack import soft_tops
+from engine.parses import spans
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
 from engine.training.state import TrainState
-from engine.trees import executor, spans
+from engine.trees import executor
 from engine.trees.schedule import plan
 from engine.trees.tree import Tree
 from tests.support import bundled, close, tiny_config

@@ -13,7 +13,7 @@ from engine.data.sentences import words_only
 from engine.errors import InputError
 from engine.runs.folder import Run
 from engine.runs.request import configure
-from engine.training.loop import Trainer
+from engine.training.trainer import Trainer
 from tests.support import ARITHMETIC, CASES, ROOT
 
 SMALL = dict(task="trees", steps=2, width=8, head_width=8)

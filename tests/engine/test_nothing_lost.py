@@ -20,7 +20,7 @@ from engine.runs.folder import Run, runs_in, user_runs
 from engine.runs.packed import PackedRun, pack, unpack
 from engine.runs.request import configure
 from engine.training.distributed import ProcessGroup
-from engine.training.loop import Trainer
+from engine.training.trainer import Trainer
 from engine.training.worker import work_queue
 from tests.support import CELL, ROOT, tiny_config, wait_for
 

@@ -15,14 +15,14 @@ from torch.utils.checkpoint import checkpoint
 
 import engine
 from engine.analysis.failures import find_failure
-from engine.models.from_torch import TorchModule
+from engine.models.user_torch import TorchModule
 from engine.runs import launcher
 from engine.runs.code import Code
 from engine.runs.events import Validation
 from engine.runs.folder import Run
 from engine.runs.request import configure
 from engine.training.distributed import join_process_group
-from engine.training.loop import Trainer
+from engine.training.trainer import Trainer
 from engine.training.worker import work_queue
 from tests.support import ARITHMETIC, ENCODER, close
 

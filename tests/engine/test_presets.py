@@ -8,7 +8,7 @@ import torch
 
 from engine import nn
 from engine.models.presets import PRESETS
-from engine.runs.config import presets_for
+from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data

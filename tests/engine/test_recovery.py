@@ -19,8 +19,8 @@ from engine.runs import events, storage
 from engine.runs.code import CELL, Origin
 from engine.runs.folder import Run
 from engine.training.distributed import ProcessGroup
-from engine.training.loop import Trainer
 from engine.training.state import TrainState
+from engine.training.trainer import Trainer
 from tests.support import CASES, ROOT, engine_process, tiny_config, wait_for
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links, modes and pipes")

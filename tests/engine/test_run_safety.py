@@ -16,7 +16,7 @@ from engine.inference.loading import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
 from engine.training.distributed import gpu_for_rank
-from engine.training.loop import CHECKPOINTS
+from engine.training.trainer import CHECKPOINTS
 from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_for
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")

@@ -7,8 +7,7 @@ import torch
 import engine
 from engine import nn
 from engine.models.encoder import Offer
-from engine.models.from_torch import TorchModule
-from engine.models.own_encoder import OwnEncoder
+from engine.models.user_torch import OwnEncoder, TorchModule
 from tests.support import close
 
 SMALL = dict(width=8, head_width=8, examples=100, batch_size=8, validation_size=20, steps=3)

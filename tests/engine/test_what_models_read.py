@@ -10,21 +10,21 @@ from hypothesis import strategies as st
 import engine
 from engine import nn
 from engine.analysis import rewrites
-from engine.analysis.explanation import flows
-from engine.analysis.pairs import clocks
-from engine.analysis.workings import open_attention
+from engine.analysis.equations import open_attention
+from engine.analysis.patching import flows
+from engine.analysis.stack import clocks
 from engine.errors import InputError
 from engine.inference import verdict
 from engine.inference.evaluation import score
 from engine.inference.model import Model
 from engine.models.encoder import AttentionCell
 from engine.runs.code import Code
-from engine.runs.config import Config
 from engine.runs.folder import Run
+from engine.runs.migration import load_config
 from engine.runs.request import configure
 from engine.tasks.tree_reading import written_depth
 from engine.training.preparation import prepare_data
-from engine.training.sampler import BatchSampler
+from engine.training.state import BatchSampler
 from tests.support import ARITHMETIC, CASES, ENCODER, ROOT, close
 
 ATTACHMENT = CASES / "unsound" / "attachment.tsv"
@@ -229,9 +229,9 @@ def test_a_config_from_before_the_setting_is_migrated_once(
     stored = json.loads(file.read_text())
     del stored["settings"]["brackets"], stored["tree_order"]
     file.write_text(json.dumps(stored))
-    config = Config.load(file)
+    config = load_config(file)
     config.save(file)
-    assert Config.load(file) == config
+    assert load_config(file) == config
     assert tokens_read(built(config.with_code([ARITHMETIC] if data is None else [])), text) == read
 
 

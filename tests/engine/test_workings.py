@@ -7,9 +7,8 @@ import pytest
 
 import engine
 from engine import Ablate, Patch
-from engine.analysis.meanings import _steadied, place_meanings, principal_axes
-from engine.analysis.population import variables_for
-from engine.analysis.workings import open_attention, open_step, open_verdict
+from engine.analysis.equations import open_attention, open_step, open_verdict
+from engine.analysis.meanings import _steadied, place_meanings, principal_axes, variables_for
 from engine.models.encoder import AttentionCell
 from engine.models.sites import Site, Sites
 from engine.tasks.logic import relation

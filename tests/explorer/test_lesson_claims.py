@@ -9,10 +9,9 @@ from engine.analysis.attention import trace_attention
 from engine.analysis.by_hand import Built
 from engine.analysis.exercises import Exercise
 from engine.analysis.explanation import explain
-from engine.analysis.pairs import meeting
-from engine.analysis.population import variables_for
+from engine.analysis.meanings import variables_for
 from engine.analysis.probe import fit_probe, read_tables
-from engine.analysis.stack import trace_stack
+from engine.analysis.stack import meeting, trace_stack
 from engine.runs.folder import bundled_runs
 from explorer.lessons.lesson import TOUR, bundled_lessons
 from explorer.lessons.lesson_pages import setting_of

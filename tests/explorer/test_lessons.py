@@ -360,7 +360,7 @@ def test_a_lesson_fetches_nothing_and_reads_no_data_that_it_names(window, tmp_pa
     content["pages"][1] = {"state": {"task": "english", "models": [{"name": "hf:no/such-model"}]}}
     (tmp_path / "a.lesson").write_text(json.dumps(content))
     open_file(window, tmp_path / "a.lesson")
-    assert window.tab.trace.model.own_data is None
+    assert window.tab.trace.model.training_data is None
     window.press("Next")
     assert "not on this computer" in window.dialog.text()
     assert [each.text() for each in window.dialog.buttons()] == ["OK"]

@@ -187,7 +187,7 @@ def test_the_window_reads_a_file_in_the_encoding_that_is_chosen(window):
     form.label_box.columns.textActivated.emit("score")
     window.settle()
     (config,) = form.configs()
-    assert (config.encoding, config.label_column, config.is_numeric) == (None, "score", True)
+    assert (config.encoding, config.label_column, config.metric.key) == (None, "score", "mse")
 
 
 def test_each_model_reads_the_typed_tree_in_its_own_style(window):

@@ -11,7 +11,8 @@ from engine import paths
 from engine.errors import InputError
 from engine.runs import launcher
 from engine.runs.folder import Permit, Run
-from engine.runs.results import NO_ANSWER, Results
+from engine.runs.results import Results
+from engine.tasks.labelling import NO_ANSWER
 from tests.support import tiny_config, wait_for
 
 ENDLESS = 10**6

@@ -7,8 +7,8 @@ from collections import Counter
 import engine
 import explorer
 from engine.analysis import comparison
-from engine.analysis.explanation import flows
-from engine.analysis.population import population_for
+from engine.analysis.meanings import population_for
+from engine.analysis.patching import flows
 from engine.inference.edits import Ablate
 from engine.runs.results import Results
 from explorer.draw import theme

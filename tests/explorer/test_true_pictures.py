@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QApplication
 import engine
 import explorer
 from engine.analysis import probe
-from engine.analysis.controls import arcs_between_neighbours, by_distance_alone
+from engine.analysis.attention import arcs_between_neighbours, by_distance_alone
+from engine.analysis.equations import open_attention, open_step, open_verdict
 from engine.analysis.exercises import Attempt, Exercise, Setting, check_fits, mark
 from engine.analysis.meanings import place_meanings, untrained
-from engine.analysis.workings import open_attention, open_step, open_verdict
 from engine.errors import InputError
 from engine.models.encoder import AttentionCell
 from explorer.draw import patches, tree

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from engine.analysis.ablation import head_that_matters
 from engine.analysis.attention import AttentionTrace, trace_attention
-from engine.analysis.workings import open_verdict
+from engine.analysis.equations import open_verdict
 from engine.errors import InputError, check_index
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
@@ -101,7 +101,7 @@ class AttentionView(View):
         elif options.inside:
             cell = picture.cell(picture.layer, picture.head, options.query, options.key)
             picture.opened(cell)  # worked out here, on the thread, and kept for the scene
-        elif trace.model.task.objective.per_token and options.continuation is None:
+        elif trace.model.objective.causal and options.continuation is None:
             picture.continuation = trace.continuation(SAMPLED_CHARACTERS, options.temperature)
         return picture
 

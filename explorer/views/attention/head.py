@@ -7,8 +7,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPen
 
-from engine.analysis.attention import Outline
-from engine.analysis.controls import arcs_between_neighbours
+from engine.analysis.attention import Outline, arcs_between_neighbours
 from engine.analysis.words import choices, word_positions
 from engine.inference.trace import Side
 from explorer.draw.arcs import Arc, WordRow, arc_levels

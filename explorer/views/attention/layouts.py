@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
-from engine.analysis.workings import Opened
+from engine.analysis.equations import WorkedStep
 from explorer.draw.equations import INSIDE_PANEL, paint_opened
 from explorer.draw.layout import GAP, columns
 from explorer.draw.painter import Hotspot, Painter
@@ -16,7 +16,7 @@ from explorer.views.base import pane_names
 @dataclass
 class OpenedScene:
     scene: AttentionScene
-    opened: Opened | None
+    opened: WorkedStep | None
     unit: int | None
 
     def __call__(self, painter: Painter, area: QRectF) -> None:

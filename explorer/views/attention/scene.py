@@ -7,12 +7,12 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.analysis.attention import AttentionTrace, at_temperature, distance_score, maps_of_layer
-from engine.analysis.by_hand import is_guess
+from engine.analysis.equations import WorkedStep, open_attention
 from engine.analysis.words import WordSide
-from engine.analysis.workings import Opened, open_attention
+from engine.inference.positions import is_guess
 from engine.inference.trace import LayerMaps, Side
+from engine.metrics import number_text
 from engine.models.encoder import AttentionCell
-from engine.runs.measures import number_text
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat
 from explorer.draw.layout import columns, cut
@@ -57,8 +57,8 @@ class AttentionPicture:
         self.is_unranked = False  # too many tokens to find the head that matters most
         self.trace = trace
         self.layer, self.head = layer, head  # to show, unless another is asked for
-        self.verdict: Opened | None = None  # if it was asked for
-        self._opened: dict[AttentionCell, Opened | None] = {}  # one at most
+        self.verdict: WorkedStep | None = None  # if it was asked for
+        self._opened: dict[AttentionCell, WorkedStep | None] = {}  # one at most
         self.labels = trace.side.symbols
         pieces = trace.side.question.pieces
         is_special = pieces.is_special if pieces else [False] * len(self.labels)
@@ -111,7 +111,7 @@ class AttentionPicture:
             key = int(self.maps(layer).weights[head, query].argmax())
         return AttentionCell(layer, head, query, min(key, last))
 
-    def opened(self, cell: AttentionCell) -> Opened | None:
+    def opened(self, cell: AttentionCell) -> WorkedStep | None:
         opened = self._opened
         if cell not in opened:
             scores = self.matrix(cell.layer, cell.head, "mask")[cell.query]
@@ -239,7 +239,7 @@ class AttentionScene:
             matrix, self.picture.labels, self.camera, self.highlight, self._highlighted_subtree()
         )
         head.patched = self.picture.patched
-        head.is_running_text = self.trace.model.task.objective.per_token
+        head.is_running_text = self.trace.model.objective.causal
         if self.cell:
             head.opened = self.cell.query, self.cell.key
         if self.lines:
@@ -289,7 +289,7 @@ class AttentionScene:
         heading = f"Answer with {edits_with_key(self.picture.side)}"
         painter.caption(cut(area, 18), heading if edits else "Answer, with every head on")
         temperature = 1.0
-        if trace.model.task.objective.per_token:
+        if trace.model.objective.causal:
             temperature = self.temperature
             painter.caption(cut(area, 18), f"at temperature {temperature:g}")
         probabilities = at_temperature(trace.verdict, temperature)

@@ -343,7 +343,7 @@ class AttentionTab(TraceTab):
 
     @property
     def _continues_text(self) -> bool:
-        return self.trace is not None and self.trace.model.task.objective.per_token
+        return self.trace is not None and self.trace.model.objective.causal
 
     def _sample_again(self) -> None:
         self._seed += 1

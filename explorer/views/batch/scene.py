@@ -11,8 +11,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
-from engine.data.batch import PADDING_ID
 from engine.inference.trace import Side
+from engine.models.batch import PADDING_ID
 from engine.models.encoder import Offer
 from engine.trees.tree import OPEN
 from explorer.draw.layout import GAP, columns, cut

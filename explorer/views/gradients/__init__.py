@@ -1,7 +1,7 @@
 """Gradients: the backward pass, and a check of it by finite differences."""
 
-from engine.analysis.gradients import trace_gradients
 from engine.errors import check_index
+from engine.inference.gradients import trace_gradients
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer
 from explorer.draw.focus import Focus

@@ -9,8 +9,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from engine.analysis.gradients import GradientTrace
-from engine.inference.gradients import Check, Outcome
+from engine.inference.gradients import Check, GradientTrace, Outcome
 from engine.models.encoder import Offer
 from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera

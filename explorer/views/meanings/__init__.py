@@ -1,7 +1,6 @@
 """Meanings: a map of the states of many inputs, with the typed one and its parts on it."""
 
-from engine.analysis.meanings import place_meanings, untrained
-from engine.analysis.population import variables_for
+from engine.analysis.meanings import place_meanings, untrained, variables_for
 from engine.errors import InputError
 from engine.inference.model import Model
 from engine.inference.trace import Trace
@@ -25,7 +24,7 @@ class MeaningsView(View):
     options = MeaningsOptions
 
     def suits(self, model: Model) -> bool:
-        return super().suits(model) and not model.task.objective.per_token
+        return super().suits(model) and not model.objective.causal
 
     def picture(self, trace: Trace, side: int, options: MeaningsOptions) -> MeaningsPicture:
         task = trace.model.task

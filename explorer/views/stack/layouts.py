@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from engine.analysis.pairs import clocks, meeting
-from engine.analysis.workings import Opened
+from engine.analysis.equations import WorkedStep
+from engine.analysis.stack import clocks, meeting
 from engine.inference.trace import Trace
 from explorer.draw.equations import INSIDE_PANEL, paint_opened
 from explorer.draw.heat import paint_values, state_grid
@@ -41,7 +41,7 @@ class InsideScene:
             self.step, self.phase = self.scene.highlight, 1.0
 
     @property
-    def opened(self) -> Opened | None:
+    def opened(self) -> WorkedStep | None:
         if self.is_verdict:
             return self.scene.picture.verdict
         return self.scene.picture.opened(self.step) if self.step >= 0 else None

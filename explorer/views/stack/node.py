@@ -141,8 +141,8 @@ def paint_probabilities(
 ) -> None:
     """The likeliest labels, as far as there is room. Grades keep their own order."""
     room = max(1, min(5, int(area.height() / _METER)))
-    shown = np.argsort(-probabilities)[:room].tolist()
-    if model.task.notation.valences or model.config.is_numeric:
+    shown = model.objective.order(np.argsort(-probabilities)[:room].tolist())
+    if model.task.notation.valences:
         shown.sort(reverse=True)
     for index in shown:
         label = model.labels[index]
@@ -216,7 +216,7 @@ class NodePanel:
         model = self.trace.model
         truth = self.trace.truths[node]
         predicted = model.labels[probabilities.argmax()]
-        if truth is not None and not model.config.is_numeric:
+        if truth is not None and model.objective.classes_are_targets:
             text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
             painter.right_or_wrong(cut(area, 22), truth == predicted, text)
         painter.caption(cut(area, 18), "Predicted at this node")

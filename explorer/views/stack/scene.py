@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
-from engine.analysis.by_hand import is_guess
+from engine.analysis.equations import WorkedStep, open_step, open_verdict
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
-from engine.analysis.workings import Opened, open_step, open_verdict
+from engine.inference.positions import is_guess
 from engine.inference.verdict import ask
-from engine.trees.spans import Agreement
+from engine.parses.spans import Agreement
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
 from explorer.draw.layout import GAP, columns, cut
@@ -65,8 +65,8 @@ class StepsPicture(ABC):
         self.positions = len(is_reduce)
         self.steps = self.positions + 1
         self.is_reduce = np.append(is_reduce, False)
-        self.verdict: Opened | None = None  # until `open_verdict` is called
-        self._opened: dict[int, Opened | None] = {}  # one step at most
+        self.verdict: WorkedStep | None = None  # until `open_verdict` is called
+        self._opened: dict[int, WorkedStep | None] = {}  # one step at most
 
     @abstractmethod
     def doing(self, step: int) -> str:
@@ -82,7 +82,7 @@ class StepsPicture(ABC):
             return "Last:  the vectors of A and B become the verdict"
         return "Last:  the final vector becomes the verdict"
 
-    def opened(self, position: int) -> Opened | None:
+    def opened(self, position: int) -> WorkedStep | None:
         opened = self._opened
         if position not in opened:
             opened = self._opened = {position: open_step(self.trace.side, position)}

@@ -8,8 +8,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from engine.analysis.by_hand import REDUCE, SHIFT, can_build, refusal
+from engine.analysis.equations import WorkedStep
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
-from engine.analysis.workings import Opened
 from engine.inference.model import Model
 from explorer.draw.equations import working_table
 from explorer.draw.export import Rows
@@ -259,7 +259,7 @@ class StackTab(SteppedTab):
         opened = self._opened_step()
         return working_table(opened) if opened else super().table()
 
-    def _opened_step(self) -> Opened | None:
+    def _opened_step(self) -> WorkedStep | None:
         if self._is_at_verdict:
             self.picture.open_verdict()
         scene = self.scene()

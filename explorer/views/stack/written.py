@@ -10,7 +10,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.inference.trace import Side
-from engine.trees.syntax import Syntax
+from engine.parses.syntax import Syntax
 from explorer.draw.arcs import Arc, WordRow, arc_levels
 from explorer.draw.painter import Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign

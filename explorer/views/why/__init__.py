@@ -1,7 +1,8 @@
 """Why: the rewrite that mends a mistake, where a change flows, and the heads that matter."""
 
 from engine.analysis.ablation import rank_heads
-from engine.analysis.explanation import explain, flows
+from engine.analysis.explanation import explain
+from engine.analysis.patching import flows
 from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.models.encoder import Offer

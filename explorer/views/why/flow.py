@@ -6,12 +6,11 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from engine.analysis.by_hand import is_guess
-from engine.analysis.changes import word_nodes, words_of
-from engine.analysis.extents import subtree_extents
-from engine.analysis.patching import Flow
+from engine.analysis.attention import subtree_extents
+from engine.analysis.patching import Flow, word_nodes, words_of
+from engine.inference.positions import is_guess
+from engine.metrics import number_text
 from engine.models.encoder import Offer
-from engine.runs.measures import number_text
 from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
@@ -86,9 +85,8 @@ class FlowPicture:
         describe = self.side.model.task.notation.describe
         labels = self.side.model.labels
         outcome = self.flow.outcome
-        kind = "the grade " if self.side.model.config.is_numeric else ""
         towards, away = describe(labels[outcome.towards]), describe(labels[outcome.away])
-        return f"{kind}“{towards}” against “{away}”"
+        return f"{self.side.model.objective.mention(towards)} against “{away}”"
 
     @property
     def legend(self) -> str:

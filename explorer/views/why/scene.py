@@ -12,8 +12,8 @@ from engine.analysis.ablation import NEGLIGIBLE, HeadRanking
 from engine.analysis.explanation import Explanation
 from engine.analysis.patching import Flow
 from engine.inference.edits import summary
+from engine.metrics import number_text
 from engine.models.encoder import Offer
-from engine.runs.measures import number_text
 from explorer.draw.focus import Focus
 from explorer.draw.heat import colour_of, paint_number
 from explorer.draw.layout import GAP, columns, cut

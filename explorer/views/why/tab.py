@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from engine.analysis.ablation import HeadRanking, rank_heads
-from engine.analysis.changes import substitutes, words_of
+from engine.analysis.patching import substitutes, words_of
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.tasks.base import Question

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from engine.data.sentences import as_typed
 from engine.paths import ASSETS
+from engine.trees.escapes import as_typed
 
 PIECES_FILE = ASSETS / "words" / "pieces-1.txt"
 VECTORS_FILE = ASSETS / "words" / "vectors-1.safetensors"

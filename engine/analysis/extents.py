@@ -1,2 +1,0 @@
-# SHIM
-from engine.analysis.attention import subtree_extents  # noqa: F401

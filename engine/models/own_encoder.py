@@ -1,2 +1,0 @@
-# SHIM
-from engine.models.user_torch import OwnEncoder  # noqa: F401

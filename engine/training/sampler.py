@@ -1,5 +1,0 @@
-# SHIM
-from engine.training.state import (
-    DROPOUT,  # noqa: F401
-    BatchSampler,  # noqa: F401
-)

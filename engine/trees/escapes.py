@@ -1,0 +1,14 @@
+"""How a treebank spells the signs that would break its brackets, such as -LRB- for "("."""
+
+import re
+
+from engine.trees.tree import CLOSE, OPEN
+
+BRACKET_WORDS = {OPEN: "-LRB-", CLOSE: "-RRB-"}
+_TYPED = {"-lrb-": OPEN, "-rrb-": CLOSE, "``": '"', "''": '"', "\\/": "/", "\\*": "*"}
+_ESCAPE = re.compile("|".join(map(re.escape, _TYPED)), re.IGNORECASE)
+
+
+def as_typed(word: str) -> str:
+    """Undo a treebank's own spellings of brackets, quotes and slashes."""
+    return _ESCAPE.sub(lambda match: _TYPED[match[0].lower()], word)

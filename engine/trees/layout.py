@@ -1,2 +1,0 @@
-# SHIM
-from engine.parses.layout import place_nodes  # noqa: F401

@@ -3,7 +3,7 @@
 
 python3 run.py [ARGS]       the same as `treelens ARGS`; with none, the window
 python3 run.py add NAME     install torch, hub, parquet or qt now, and not when it is first needed
-python3 run.py test [ARGS]  install everything, and run the tests; ARGS go to pytest
+python3 run.py test [ARGS]  install everything, and run the tests; --quick runs a subset
 """
 
 import sys

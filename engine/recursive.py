@@ -211,7 +211,7 @@ def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes
     else:
         device = next(model.parameters(), input).device
         table = embedding(torch.from_numpy(schedule.words).to(device))  # (leaves, hidden)
-        schedule = schedule.with_own_leaves()
+        schedule = schedule.with_separate_leaves()
     if type(op) in (RNNOp, LSTMOp):
         op.check_width(table.shape[1])
     if len(schedule.children) == 0:

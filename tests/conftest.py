@@ -19,6 +19,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The core, what is read from it, and the window's first tab. They start few processes.
+QUICK = (
+    "engine/autograd", "engine/nn", "engine/models", "engine/test_", "engine/tasks",
+    "engine/inference", "engine/analysis", "explorer/views/test_stack", "stories/test_lecture",
+)  # fmt: skip
+
 
 @pytest.fixture(autouse=True, scope="session")
 def short_tests_after_training():
@@ -77,6 +83,17 @@ def window(qtbot):
         driver = Driver(qtbot)
         yield driver
         driver.finish()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests in QUICK")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--quick") and collection_path.name.startswith("test_"):
+        name = collection_path.relative_to(Path(__file__).parent).as_posix()
+        return not name.startswith(QUICK)
+    return None
 
 
 def pytest_runtest_setup(item):

@@ -12,6 +12,7 @@ import tomllib
 import types
 
 import msgspec
+import numpy as np
 import pytest
 import typer
 
@@ -366,5 +367,8 @@ def test_a_view_is_added_as_the_manual_says(request, cli, qapp, tmp_path, monkey
     assert "not " in (tmp_path / "lengths.svg").read_text("utf-8")
     window = request.getfixturevalue("window")
     window.go("Lengths")
-    assert not window.tab.canvas.grab().isNull()
-    assert [row[0] for row in window.tab.table()[:3]] == ["token", "not", "a"]
+    side = window.tab.trace.sides[0]
+    lengths = np.sqrt((side.states[-1] ** 2).sum(1))
+    rows = [f"{token}  {length:.2f}" for token, length in zip(side.tokens, lengths, strict=True)]
+    assert [text for text in window.drawn() if text != "?"] == rows
+    assert [row[1] for row in window.tab.table()[1:]] == pytest.approx(lengths)

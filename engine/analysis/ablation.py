@@ -17,7 +17,7 @@ from engine.inference.evaluation import measure
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
 
@@ -93,7 +93,7 @@ def _ablate_each_copy(layer: int, length: int, copies: Ints) -> Hook:
 def head_effects(reruns: Reruns) -> list[HeadEffect]:
     """Measure each head's effect on one input, the largest first, whichever its sign."""
     encoder = reruns.model.network.encoder
-    if Offer.HEADS not in encoder.offers:
+    if Capability.HEADS not in encoder.offers:
         return []
     sides = reruns.trace.sides
     before = softmax(reruns.original_logits)[reruns.target]
@@ -127,7 +127,7 @@ def head_that_matters(trace: Trace) -> tuple[int, int] | None:
 def check_heads(model: Model, sample: int | None) -> None:
     if not isinstance(model, Model):
         raise InputError(f"this takes a model, from engine.load(…), not {type(model).__name__}")
-    if Offer.ATTENTION not in model.offers:
+    if Capability.ATTENTION not in model.offers:
         raise InputError(f"{model.name} has no attention heads")
     if sample is not None and not (isinstance(sample, int) and sample >= 1):
         raise InputError(f"the sample is a whole number from 1 up, not {sample!r}")
@@ -152,7 +152,7 @@ def rank_heads(
         engine.rank_heads(engine.load("feedback"), sample=50).heads[0]
     """
     check_heads(model, sample)
-    if Offer.HEADS not in model.offers:
+    if Capability.HEADS not in model.offers:
         raise InputError(f"the heads of {model.name} cannot be switched off from outside")
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")

@@ -11,7 +11,7 @@ from engine.inference.model import Model
 from engine.inference.positions import is_guess
 from engine.inference.trace import Side, Trace
 from engine.inference.verdict import Verdict, ask
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.parses.spans import word_spans
 from engine.tasks.base import Question
 from engine.trees.tree import CLOSE, OPEN, Tree
@@ -22,7 +22,7 @@ _NODES_IN_A_NAME = 40
 
 def can_build(model: Model) -> bool:
     """Say whether the model composes whatever tree it is given."""
-    return Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
+    return Capability.STACK in model.offers and Capability.FOUND_TREE not in model.offers
 
 
 def words_of(tree: Tree) -> list[str]:

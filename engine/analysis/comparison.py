@@ -16,8 +16,8 @@ from engine.runs.config import Config
 from engine.runs.measures import Confusion, Fit, Score
 from engine.runs.results import SHARED_MARK, Results
 
-_MOST_SIZES = 14  # beyond that they are put in bins
-_MOST_BINS = 11
+_MAX_SIZES = 14  # beyond that they are put in bins
+_MAX_BINS = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,12 +220,12 @@ def _name(group: list[TestedRun], varying: list[str]) -> str:
 def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
     """The smallest and largest size of each. None straddles a cut-off or the shared sizes."""
     sizes = sorted({size for run in runs for size in run.by_size})
-    if len(sizes) <= _MOST_SIZES:
+    if len(sizes) <= _MAX_SIZES:
         return [(size, size) for size in sizes]
     cut_offs = sorted({run.config.max_size for run in runs if run.config.max_size is not None})
     round_widths = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
     for width in round_widths:
-        if len({(size - 1) // width for size in sizes}) <= _MOST_BINS:
+        if len({(size - 1) // width for size in sizes}) <= _MAX_BINS:
             break
 
     def bin_of(size: int) -> tuple[object, ...]:

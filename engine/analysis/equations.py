@@ -9,8 +9,8 @@ from engine.analysis.reruns import encode_all
 from engine.inference.edits import Patch, ablated_heads
 from engine.inference.model import Model
 from engine.inference.trace import Side
-from engine.models.encoder import AttentionCell, Offer
-from engine.models.equations import Working
+from engine.models.encoder import AttentionCell, Capability
+from engine.models.equations import Equations
 
 _TOLERANCE = 1e-3  # relative to the largest number; the model itself works in float32
 
@@ -20,7 +20,7 @@ class WorkedStep:
     """The equations of one step, and whether their result is what the forward pass computed."""
 
     subject: str
-    working: Working
+    equations: Equations
     agrees: bool | None  # None if it was not worked out independently
     edit: str = ""  # why the forward pass went on with something else
     labels: tuple[str, ...] = ()  # for the verdict: the name of each logit
@@ -42,25 +42,27 @@ def open_step(side: Side, position: int) -> WorkedStep | None:
     states = side.states[0]
     patches = [edit for edit in side.edits if isinstance(edit, Patch)]
     is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
-    if Offer.STACK not in side.model.offers:
+    if Capability.STACK not in side.model.offers:
         earlier = [position - 1] if position else []
         subject = f"read  {side.symbols[position]}"
     elif side.parse and not side.parse.is_leaf(position):
         earlier = list(side.parse.children(position))
         subject = f"reduce “{side.name(earlier[0])}” with “{side.name(earlier[1])}”"
     else:
-        shifted = Working()
+        shifted = Equations()
         vector = _by_slot(side.model, states[position])
         about = "the patch" if is_patched else "the word's own vector"
         shifted.given("word", vector, f"a shift puts {about} on the stack")
         return WorkedStep(f"shift  {side.name(position)}", shifted, agrees=None)
     with autograd.no_grad():
-        working = side.model.network.encoder.step_working(side.ids[position], list(states[earlier]))
-    if working is None:
+        equations = side.model.network.encoder.step_equations(
+            side.ids[position], list(states[earlier])
+        )
+    if equations is None:
         return None
-    agrees = _agree(working.result, states[position]) if working.is_independent else None
+    agrees = _agree(equations.result, states[position]) if equations.is_independent else None
     edit = "a patch then replaces this state" if is_patched else ""
-    return WorkedStep(subject, working, agrees, edit)
+    return WorkedStep(subject, equations, agrees, edit)
 
 
 def open_attention(
@@ -69,36 +71,38 @@ def open_attention(
     """Work through the `weight` that the forward pass made. `scores` is the query's masked row."""
     with autograd.no_grad():
         encoder = side.model.network.encoder
-        working = encoder.attention_working(side.ids, side.states, scores, cell, side.counters)
-    if working is None:
+        equations = encoder.attention_equations(side.ids, side.states, scores, cell, side.counters)
+    if equations is None:
         return None
     symbols = side.symbols
     query = f"token {cell.query + 1} “{symbols[cell.query]}”"
     key = f"token {cell.key + 1} “{symbols[cell.key]}”"
     is_off = (cell.layer, cell.head) in ablated_heads(side.edits)
     edit = "this head is off, so nothing is fetched" if is_off else ""
-    agrees = _agree(working["weight"], np.array(weight))
-    return WorkedStep(f"{query} looks at {key}", working, agrees, edit)
+    agrees = _agree(equations["weight"], np.array(weight))
+    return WorkedStep(f"{query} looks at {key}", equations, agrees, edit)
 
 
 def open_verdict(side: Side, probabilities: dict[str, float]) -> WorkedStep:
     """Work from the vectors of all the question's sides to the verdict's `probabilities`."""
     model, question = side.model, side.question
-    working = Working()
+    equations = Equations()
     roots = list(model.task.fields[: len(question.sides)])
     vectors = []
     for index, (name, tokens) in enumerate(zip(roots, question.sides, strict=True)):
         vectors.append(encode_all(model, [tokens], side.edits, index))
-        working.given(
+        equations.given(
             name, _by_slot(model, vectors[-1]), f"the vector that stands for all of {name}"
         )
     with autograd.no_grad():
-        model.write_logits(working, roots, [autograd.tensor(vector) for vector in vectors])
-    working.softmax("answer", "logits")
+        model.write_logits(equations, roots, [autograd.tensor(vector) for vector in vectors])
+    equations.softmax("answer", "logits")
     made = np.array([probabilities[label] for label in model.labels])
     subject = (
         "the two roots become the verdict" if len(roots) == 2 else "the root becomes the verdict"
     )
     labels = tuple(map(model.task.notation.describe, model.labels))
     truth = model.labels.index(question.truth) if question.truth in model.labels else None
-    return WorkedStep(subject, working, _agree(working.result, made), labels=labels, truth=truth)
+    return WorkedStep(
+        subject, equations, _agree(equations.result, made), labels=labels, truth=truth
+    )

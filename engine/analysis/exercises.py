@@ -12,7 +12,7 @@ from engine.errors import InputError, counted
 from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.tasks.base import Task
 
 MAX_OPTIONS = 10
@@ -239,7 +239,7 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError("only formulas of logic can be equivalent")
     if kind == "equivalent" and (unknown := set(exercise.without) - set(model.task.words)):
         raise InputError(f"the models see no word {min(unknown)!r}; forbid not, and, or or")
-    if kind == "head" and Offer.HEADS not in model.offers:
+    if kind == "head" and Capability.HEADS not in model.offers:
         raise InputError(f"{model.name} has no heads to switch off")
     if kind == "head" and verdict.prediction != verdict.truth:
         raise InputError(f"{model.name} is wrong about this input already")

@@ -10,7 +10,7 @@ from engine.inference.edits import Edits, checked_edits
 from engine.inference.evaluation import answer_all
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
-from engine.inference.parses import with_own_trees
+from engine.inference.parses import with_found_trees
 from engine.inference.verdict import ask
 from engine.tasks.base import Question, Task
 
@@ -79,7 +79,7 @@ def find_failure(
     for examples in _candidates(model, Random(seed)):
         if cancelled():
             break
-        read = with_own_trees(model, examples)[0] if model.network.parser else examples
+        read = with_found_trees(model, examples)[0] if model.network.parser else examples
         answers = answer_all(model, model.dataset(read), edits)
         tried += len(answers.rows)
         wrong = answers.rows[answers.truths != answers.predictions]

@@ -24,7 +24,7 @@ from engine.inference.model import Model
 from engine.inference.parses import found_trees
 from engine.inference.trace import Side, Trace
 from engine.models.batch import UNKNOWN_ID
-from engine.models.encoder import Encoder, Offer
+from engine.models.encoder import Capability, Encoder
 from engine.models.sites import Hook, Site
 from engine.parses.syntax import is_marker
 from engine.tasks.base import Question
@@ -156,7 +156,7 @@ def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
         as_typed = trace.model.reader.read(" ".join(tokens.typed))
         if as_typed.sides[0] != tokens:  # to put * for + can regroup the text
             return False
-    if Offer.OWN_TREE not in trace.model.offers:
+    if Capability.FOUND_TREE not in trace.model.offers:
         return True
     own = trace.sides[side].parse
     (found,) = found_trees(trace.model, [question.sides[side]])
@@ -394,7 +394,7 @@ def flows(
     effect is chosen: if possible within the `culprit`, the part whose rewrite mends the mistake.
     """
     first = traces[0]
-    if not all(Offer.PATCHING in trace.model.offers for trace in traces):
+    if not all(Capability.PATCHING in trace.model.offers for trace in traces):
         return []
     if word:
         check_word(first.question, *word)

@@ -40,12 +40,12 @@ class Preview:
 
     @property
     def has_scores(self) -> bool:
-        return self.task.has_own_labels and are_scores(self.examples)
+        return self.task.has_user_labels and are_scores(self.examples)
 
     @property
     def label_choices(self) -> Sequence[str]:
         """List the columns that `--label-column` may name, where labels are a person's own."""
-        has_choice = self.readings and self.task.has_own_labels
+        has_choice = self.readings and self.task.has_user_labels
         return self.readings[0].label_choices if has_choice else self.rival_labels
 
     @property
@@ -93,12 +93,12 @@ def guess_task(file: DataFile) -> Task:
     """The first that reads most of the file's opening rows. Running text reads anything."""
     running_text = get_task("text")
     tasks = [task for task in all_tasks().values() if task.is_guessed and task is not running_text]
-    with_own_labels = next(task for task in tasks if task.has_own_labels)
+    with_own_labels = next(task for task in tasks if task.has_user_labels)
     if not records.is_json_list(file):  # which can only be read whole
         file = dataclasses.replace(file, text="\n".join(file.text.split("\n")[:_OPENING_LINES]))
     for task in tasks:
         try:
-            if _is_convincing(task.read_rows(file, ReadOptions(most_rows=_OPENING_LINES))):
+            if _is_convincing(task.read_rows(file, ReadOptions(max_rows=_OPENING_LINES))):
                 return task
         except UnclearColumns:
             if task is with_own_labels:
@@ -164,7 +164,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
     for reading in filter(is_wrong_format, source.readings):
         diagnosis = wrong_format_message(source.task, reading)
         notes.append(f"Warning: in {reading.file.path.name}, {diagnosis}.")
-    if source.task.has_own_labels and (train := examples.pop("train")):
+    if source.task.has_user_labels and (train := examples.pop("train")):
         notes += [as_sentence(scores_advice())] if are_scores(train) else odd_label_warnings(train)
         for part, later in examples.items():
             notes += unseen_label_warnings(later, labels_of(train), part)

@@ -19,7 +19,7 @@ import numpy as np
 from engine import autograd, cancellation
 from engine.analysis.stack import StackTrace
 from engine.inference.model import Model
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.network import Network
 from engine.tasks.base import Task
 from engine.trees.tree import Tree
@@ -28,7 +28,7 @@ RELIABLE_ACCURACY = 0.9  # of whole tables; below it, a mistake may well be the 
 RELIABLE_LEAD = 0.25  # over the control; below it, training is not what the probe reads
 _PAIRS = 1500
 _LARGEST_SIZE = 12
-_MOST_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
+_MAX_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
 _HELD_OUT_SHARE = 0.2
 _RIDGE = 1e-3
 _BATCH_SIZE = 200
@@ -157,7 +157,7 @@ def can_probe(model: Model) -> bool:
 
     In a found tree, a node may also take in its neighbours' brackets.
     """
-    is_told = Offer.STACK in model.offers and Offer.OWN_TREE not in model.offers
+    is_told = Capability.STACK in model.offers and Capability.FOUND_TREE not in model.offers
     return is_told and bool(model.task.table_variables)
 
 
@@ -176,7 +176,7 @@ def fit_probe(model: Model) -> Probe:
         return probe
     with _fitting:
         largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
-        limit = _MOST_NUMBERS // model.network.encoder.width
+        limit = _MAX_NUMBERS // model.network.encoder.width
         keys = _fingerprints_of(model)
         for key, network in zip(keys, (model.network, model.untrained), strict=True):
             if key not in _fits:
@@ -220,7 +220,7 @@ def read_tables(probe: Probe, trace: StackTrace) -> Tables:
     variables = trace.model.task.table_variables
     words = {word for tree in trace.side.question.trees for word in tree.words}
     is_used = [name in words for name in variables]
-    used = tuple(trace.side.question.in_own_names(name) for name in variables if name in words)
+    used = tuple(trace.side.question.in_typed_names(name) for name in variables if name in words)
     node_tables = trace.truths
     has_table = np.array([table is not None for table in node_tables])
 

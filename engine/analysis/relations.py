@@ -81,7 +81,7 @@ def are_relations_meant(model: Model, data: Path, encoding: str | None = None) -
     if not files or not conllu.is_conllu(load_file(files[0], encoding)):
         return False
     convention = model.config.convention
-    return not (model.task.has_own_labels and convention.label_column)
+    return not (model.task.has_user_labels and convention.label_column)
 
 
 def _sentences(

@@ -14,7 +14,7 @@ from engine.inference.edits import Edits, Patch, hooks_for
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.models.batch import by_similar_length
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.sites import Hook, Sites
 from engine.trees.forest import Ints
 
@@ -23,13 +23,13 @@ MAX_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
 
 
 def check_explainable(trace: Trace) -> None:
-    if Offer.VECTORS not in trace.model.offers:
+    if Capability.VECTORS not in trace.model.offers:
         raise InputError(f"{trace.model.name} is not explained; only its attention can be shown")
     if any(isinstance(edit, Patch) for edit in trace.edits):
         raise InputError("an explanation compares many inputs, and a patch belongs to only one")
     if len(trace.model.labels) < 2:
         raise InputError(f"{trace.model.name} knows only one answer, so nothing can change it")
-    has_attention = Offer.ATTENTION in trace.model.offers
+    has_attention = Capability.ATTENTION in trace.model.offers
     limit = MAX_NODES_WITH_ATTENTION if has_attention else MAX_NODES
     nodes = max(map(len, trace.question.trees or trace.question.sides))
     if nodes > limit:

@@ -72,7 +72,7 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
         return model.reader.with_side(question, candidate.side, tree)
 
     def write(tokens: Sequence[str]) -> str:
-        return question.in_own_names(model.task.notation.write(tokens))
+        return question.in_typed_names(model.task.notation.write(tokens))
 
     for start in range(0, len(affordable), _BATCH_SIZE):
         some = affordable[start : start + _BATCH_SIZE]

@@ -11,7 +11,7 @@ from engine.inference import parses
 from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
 from engine.models.batch import UNKNOWN_ID
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.parses.spans import Agreement
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
@@ -73,7 +73,7 @@ def trace_side(side: Side) -> StackTrace:
         with autograd.no_grad():
             probabilities = model.logits_from(autograd.tensor(states)).softmax(-1).numpy()
     agreement = None
-    if Offer.OWN_TREE in model.offers and side.parse and side.typed_parse:
+    if Capability.FOUND_TREE in model.offers and side.parse and side.typed_parse:
         agreement = parses.agreement(model, side.parse, side.typed_parse)
     return StackTrace(
         model=model,

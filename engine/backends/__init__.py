@@ -16,7 +16,7 @@ from engine.backends import on_numpy
 from engine.errors import BrokenTorch, InputError
 
 AnyTensor = Any  # ours or torch's
-_OURS = (Tensor, np.ndarray, list)
+_OURS = (Tensor, np.ndarray, list, tuple)
 
 
 def import_torch() -> ModuleType:

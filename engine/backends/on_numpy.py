@@ -141,7 +141,7 @@ def is_recording() -> bool:
     return graph.recording.get()
 
 
-def with_own_backward(
+def with_custom_backward(
     fast: Callable[..., Any], plain: Callable[..., Tensor], *inputs: Tensor
 ) -> Tensor:
     """Record `fast(*inputs)`, which returns a value and its backward function, as one operation.

@@ -182,7 +182,7 @@ def dropout(x: Tensor, probability: float, rng: np.random.Generator) -> Tensor:
     return x * kept / (1 - probability)
 
 
-class _OwnBackward(torch.autograd.Function):
+class _CustomBackward(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, fast: Any, plain: Any, *inputs: Tensor) -> Tensor:
         value, ctx.backward_function = fast(*[x.detach() for x in inputs])
@@ -220,7 +220,7 @@ def is_recording() -> bool:
     return torch.is_grad_enabled()
 
 
-def with_own_backward(
+def with_custom_backward(
     fast: Callable[..., Any], plain: Callable[..., Tensor], *inputs: Tensor
 ) -> Tensor:
     device = inputs[0].device.type
@@ -228,4 +228,4 @@ def with_own_backward(
     has_tangents = any(unpack_dual(x).tangent is not None for x in inputs)
     if autocasting or has_tangents or torch._C._are_functorch_transforms_active():
         return plain(*inputs)
-    return _OwnBackward.apply(fast, plain, *inputs)
+    return _CustomBackward.apply(fast, plain, *inputs)

@@ -16,7 +16,7 @@ from engine.errors import quoted
 
 T = TypeVar("T")
 MakeExample = Callable[[str | None, list[str]], Example]  # from a label, if any, and the inputs
-_MOST_COLUMNS = 200
+_MAX_COLUMNS = 200
 _COLUMNS_LISTED = 12
 
 
@@ -79,7 +79,7 @@ def sample(items: list[T], about: int = 100) -> list[T]:
 def columns_of(header: Cells, body: list[Row], schema: Schema) -> list[Column]:
     width = max([min(schema.sides), len(header), *(len(row.cells) for row in body)])
     columns = []
-    for index in range(min(width, _MOST_COLUMNS)):
+    for index in range(min(width, _MAX_COLUMNS)):
         cells = [row.cell(index) for row in body]
         kinds = [schema.kind(cell) if cell else Kind.NONE for cell in sample(cells)] or [Kind.NONE]
         kind = sorted(kinds, reverse=True)[(len(kinds) - 1) // 4]

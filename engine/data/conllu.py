@@ -132,7 +132,7 @@ def read_conllu(
     source = "the root word's part of speech" if comment is None else f"comment {quoted(comment)}"
     reading = Reading(file, "CoNLL-U dependency trees", f"label from {source}")
     reading.convention = Convention("plain", comment)
-    for block in itertools.islice(_blocks(file), options.most_rows):
+    for block in itertools.islice(_blocks(file), options.max_rows):
         cancellation.check()
         line, _ = block[0]
         try:

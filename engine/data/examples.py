@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_MOST_REPEATS = 2000
+_MAX_REPEATS = 2000
 
 
 class TypedTokens(tuple[str, ...]):
@@ -41,7 +41,7 @@ def distinct(examples: Iterator[Example], count: int) -> list[Example]:
     """`count` different examples, or as many as turn up before they only repeat."""
     found: dict[object, Example] = {}  # by its trees, however they were typed
     repeats = 0
-    while len(found) < count and repeats < _MOST_REPEATS:
+    while len(found) < count and repeats < _MAX_REPEATS:
         example = next(examples)
         repeats = repeats + 1 if example.sides in found else 0
         found.setdefault(example.sides, example)

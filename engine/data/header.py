@@ -7,7 +7,7 @@ from engine.data.columns import Kind, Schema, columns_of, sample
 from engine.data.delimited import Cells, Row
 from engine.data.labels import is_number
 
-_MOST_TITLES = 20
+_MAX_TITLES = 20
 _HEADING = re.compile(r"[\d\s%#]*[^\W\d][\w\s%#.,:'’/()?-]*")  # it has a letter, and no odd sign
 
 
@@ -16,10 +16,10 @@ def find_header(rows: list[Row], schema: Schema, asked: set[str]) -> tuple[int, 
 
     `asked` holds headings that are known to be wanted, in lower case.
     """
-    rows = rows[:_MOST_TITLES] + sample(rows[_MOST_TITLES:], 2000)
+    rows = rows[:_MAX_TITLES] + sample(rows[_MAX_TITLES:], 2000)
     is_wide = any(len(row.filled) > 1 for row in rows[-3:])
     titles = None
-    for at, row in enumerate(rows[:_MOST_TITLES]):
+    for at, row in enumerate(rows[:_MAX_TITLES]):
         below = [other for other in rows[at + 1 :] if other.cells != row.cells]
         if is_wide and len(row.filled) == 1 and not _is_made_of_words_in(row, below):
             continue

@@ -61,9 +61,9 @@ class ReadOptions:
     convention: Convention = field(default_factory=Convention)
     labels: tuple[str, ...] = ()  # those that the model knows, if it has been trained
     sides: int | None = None  # the inputs in a row, if a model or an earlier file has fixed that
-    most_variables: int | None = None  # in a row of formulas, if the model has such a limit
-    most_rows: int | None = None  # for a quick look; the columns are found as for the whole
-    is_own_data: bool = False  # is this the very data that the model was trained on?
+    max_variables: int | None = None  # in a row of formulas, if the model has such a limit
+    max_rows: int | None = None  # for a quick look; the columns are found as for the whole
+    is_training_data: bool = False  # is this the very data that the model was trained on?
     form: TreeForm = TreeForm()
     group_column: str | None = None  # its cells are kept, if there is one of this name
     ignores_labels: bool = False  # of CoNLL-U, when only its arcs are wanted
@@ -71,11 +71,11 @@ class ReadOptions:
     @property
     def follows_old_rules(self) -> bool:
         """An old run must find the rows that it began with, even where today's rules would stop."""
-        return self.is_own_data and self.convention.is_old
+        return self.is_training_data and self.convention.is_old
 
     def has_quirk(self, quirk: Quirk) -> bool:
         """Tell whether to read in this old way, which holds only for the run's training data."""
-        return self.is_own_data and quirk in self.convention.quirks
+        return self.is_training_data and quirk in self.convention.quirks
 
 
 @dataclass

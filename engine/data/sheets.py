@@ -29,12 +29,12 @@ def as_cell(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
-def read_sheet(path: Path, data: bytes, most_bytes: int) -> Sheet | None:
+def read_sheet(path: Path, data: bytes, max_bytes: int) -> Sheet | None:
     """Read a workbook or a Parquet file. Any other file gives None."""
     if data.startswith(b"PAR1\x15"):
-        return _read_parquet(path, data, most_bytes)
+        return _read_parquet(path, data, max_bytes)
     if data.startswith(b"PK\x03\x04") and path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _read_workbook(path, data, most_bytes)
+        return _read_workbook(path, data, max_bytes)
     return None
 
 
@@ -46,13 +46,13 @@ def _cells(rows: Iterable[Iterable[Any]]) -> list[list[str]]:
     return cells
 
 
-def _read_workbook(path: Path, data: bytes, most_bytes: int) -> Sheet:
+def _read_workbook(path: Path, data: bytes, max_bytes: int) -> Sheet:
     import openpyxl  # late: it is slow to import
 
     sheets = {}
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        if sum(part.file_size for part in parts) > most_bytes:
+        if sum(part.file_size for part in parts) > max_bytes:
             raise InputError(f"{path}: {_TOO_LARGE}")
         with warnings.catch_warnings(action="ignore"):  # of styles and charts that it passes over
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -76,14 +76,14 @@ def _read_workbook(path: Path, data: bytes, most_bytes: int) -> Sheet:
     return Sheet(f"the sheet {quoted(names[0])} of a workbook", sheets[names[0]], has_header=False)
 
 
-def _read_parquet(path: Path, data: bytes, most_bytes: int) -> Sheet:
+def _read_parquet(path: Path, data: bytes, max_bytes: int) -> Sheet:
     optional.require("parquet")
     import pyarrow.parquet
 
     try:
         file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > most_bytes:
+        if sum(group.total_byte_size for group in groups) > max_bytes:
             raise InputError(f"{path}: {_TOO_LARGE}")
         table = file.read()
     except (pyarrow.ArrowException, OSError) as error:

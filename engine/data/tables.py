@@ -36,7 +36,7 @@ class Table:
         if reading.file.sheet or not refuses_extra_cells:
             width = len(self.columns)
         unagreed = 0
-        for row in itertools.islice(self.body, self.options.most_rows):
+        for row in itertools.islice(self.body, self.options.max_rows):
             cancellation.check()
             try:
                 if any(row.cells[width:]):

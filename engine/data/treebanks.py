@@ -106,7 +106,7 @@ def read_treebank(file: DataFile, make: MakeExample, options: ReadOptions) -> Re
     refuse_label_column(file, options, "a treebank")
     reading = Reading(file, f"a treebank: {STYLE_NAMES['labelled']}", "the label is the root's")
     reading.convention = Convention("labelled")
-    for line, entry in itertools.islice(_entries(_tree_lines(file.lines)), options.most_rows):
+    for line, entry in itertools.islice(_entries(_tree_lines(file.lines)), options.max_rows):
         cancellation.check()
         is_prose = entry[0] != "(" and entry.count("(") == entry.count(")") < 2
         if is_prose and not (reading.examples or reading.bad_rows):

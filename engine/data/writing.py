@@ -47,8 +47,8 @@ def latex_text(rows: Rows, remark: str = "") -> str:
     name_width = max(len(str(row[0])) for row in rows)
     cell_width = max(len(str(cell)) for row in rows for cell in row[1:]) + _CELL_PADDING
     columns = len(rows[0]) - 1
-    most_across = max(1, (_PAGE_WIDTH - name_width) // cell_width)
-    blocks = math.ceil(columns / most_across)
+    max_across = max(1, (_PAGE_WIDTH - name_width) // cell_width)
+    blocks = math.ceil(columns / max_across)
     across = math.ceil(columns / blocks)  # so that the blocks are about equally wide
     lines = [r"\begin{tabular}{l" + "r" * across + "}"]
     for start in range(1, columns + 1, across):

@@ -11,7 +11,7 @@ from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
 from engine.models.batch import Batch
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.network import Network
 from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
@@ -57,9 +57,9 @@ class Ablate(Edit):
 
     def check(self, network: Network) -> None:
         encoder = network.encoder
-        if Offer.ATTENTION not in encoder.offers:
+        if Capability.ATTENTION not in encoder.offers:
             raise InputError(f"{self!r}: this model has no attention heads")
-        if Offer.HEADS not in encoder.offers:
+        if Capability.HEADS not in encoder.offers:
             raise InputError(f"{self!r}: this model's heads cannot be switched off from outside")
         _check_index(self, "layer", self.layer, encoder.attention_layers, "the model's attention")
         _check_index(self, "head", self.head, encoder.heads, "each layer")
@@ -108,7 +108,7 @@ class Patch(Edit):
 
     def check(self, network: Network) -> None:
         encoder = network.encoder
-        if Offer.PATCHING not in encoder.offers:
+        if Capability.PATCHING not in encoder.offers:
             raise InputError(f"{self!r}: this model's states cannot be patched")
         _check_index(self, "side", self.side, network.sides, "an input")
         if self._is_of_counters:

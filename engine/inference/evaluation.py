@@ -19,9 +19,9 @@ from engine.inference.breakdown import broken_down
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
-from engine.inference.parses import parse_f1, with_own_trees
+from engine.inference.parses import parse_f1, with_found_trees
 from engine.models.batch import UNKNOWN_ID
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.sites import Sites
 from engine.models.word_pieces import has_no_pieces
 from engine.objectives import Answers
@@ -36,7 +36,7 @@ _MISTAKE_TOKENS = 600
 
 
 def answer_all(
-    model: Model, data: Dataset, edits: Edits = (), most_batches: int | None = None
+    model: Model, data: Dataset, edits: Edits = (), max_batches: int | None = None
 ) -> Answers:
     """Answer a data set, on whichever backend the model is. Examples too long are left out."""
     network = model.network.eval()
@@ -48,7 +48,7 @@ def answer_all(
     confidences: list[float] = []
     losses: list[float] = []
     numbers: list[tuple[float, float]] = []
-    for chosen in itertools.islice(data.sweep(model.config.longest_input), most_batches):
+    for chosen in itertools.islice(data.sweep(model.config.longest_input), max_batches):
         batch = data.batch(chosen)
         if edits:
             _check_rows(model, edits, chosen, network.encoder.position_counts(batch))
@@ -109,8 +109,8 @@ def score(
     as_given = examples
     f1 = None
     if model.network.parser:
-        as_given, f1 = with_own_trees(model, examples)
-    elif Offer.OWN_TREE in model.offers and is_held_out.any():
+        as_given, f1 = with_found_trees(model, examples)
+    elif Capability.FOUND_TREE in model.offers and is_held_out.any():
         f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)))
     data = model.dataset(as_given)
     answers = answer_all(model, data, edits)

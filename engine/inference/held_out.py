@@ -14,7 +14,7 @@ from engine.runs.config import check_data_options
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 
-_MOST_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
+_MAX_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
 
 
 class HeldOut(NamedTuple):
@@ -51,11 +51,13 @@ def held_out_examples(
             )
     check_data_options(label_column, encoding, has_data=data is not None)
     snapshot = snapshot or Snapshot()
-    is_own_data = data is not None and _was_trained_on(model, data, snapshot)
-    source = config.source(data, is_own_data, skip_bad_rows, label_column, by, encoding, snapshot)
+    is_training_data = data is not None and _was_trained_on(model, data, snapshot)
+    source = config.source(
+        data, is_training_data, skip_bad_rows, label_column, by, encoding, snapshot
+    )
     if (
         data
-        and not is_own_data
+        and not is_training_data
         and data.resolve() == model.training_data
         and not source.files("test")
     ):
@@ -71,7 +73,7 @@ def held_out_examples(
 
     if data is None:
         return _generated(model, examples, source)
-    if is_own_data and not source.files("test"):
+    if is_training_data and not source.files("test"):
         _check_old_split(model, source)
         name = f"the validation data of {data.name}" if source.has_no_test else data.name
         return HeldOut(examples, name, source.notes)
@@ -83,7 +85,7 @@ def _was_trained_on(model: Model, data: Path, snapshot: Snapshot) -> bool:
     if config.convention.is_old and data.is_dir():
         return config.data == str(data.resolve())
     with suppress(InputError):  # its own data can be read as it was in training
-        source = config.source(data, is_own_data=True, snapshot=snapshot)
+        source = config.source(data, is_training_data=True, snapshot=snapshot)
         return config.file_checksum != 0 and source.checksum() == config.file_checksum
     return False
 
@@ -97,7 +99,7 @@ def _generated(model: Model, examples: list[Example], source: Source) -> HeldOut
         shared = list(trained_sizes)
     elif kept_none_out:  # that would leave no test, so it is worth making the training set again
         own_data = Path(config.data) if config.data else None
-        own = config.source(own_data, is_own_data=True, snapshot=source.snapshot)
+        own = config.source(own_data, is_training_data=True, snapshot=source.snapshot)
         seen = _seen_inputs(model, own)
         examples = [each for each in examples if each.sides not in seen or each.size in shared]
         shared = shared if seen else list(trained_sizes)
@@ -109,7 +111,7 @@ def _check_old_split(model: Model, source: Source) -> None:
     config = model.config
     if not config.convention.is_old or model.network.parser:
         return
-    again = config.source(source.path, is_own_data=True, snapshot=source.snapshot)
+    again = config.source(source.path, is_training_data=True, snapshot=source.snapshot)
     train = config.fitting(again.training(0)[0])
     if config.dataset(train).fingerprint() != config.fingerprint:
         raise InputError(
@@ -131,7 +133,7 @@ def _without_seen(model: Model, given: HeldOut, data: Path, snapshot: Snapshot) 
         return given._replace(notes=[*notes, note])
     if model.training_data is None:
         return given
-    own = config.source(model.training_data, is_own_data=True, snapshot=snapshot)
+    own = config.source(model.training_data, is_training_data=True, snapshot=snapshot)
     for part, role in (("train", "training"), ("validation", "validation")):
         if data.resolve() in own.files(part):
             return _renamed_as(given, role)
@@ -160,7 +162,7 @@ def _seen_inputs(model: Model, own: Source) -> set[Hashable]:
     settings = model.config.settings
     with suppress(InputError, OSError):
         size = sum(file.stat().st_size for file in own.files("train"))
-        can_compare = size <= _MOST_BYTES_COMPARED and model.task.has("examples")
+        can_compare = size <= _MAX_BYTES_COMPARED and model.task.has("examples")
         if can_compare and (own.path is None or _was_trained_on(model, own.path, own.snapshot)):
             parts = own.training(settings.examples, settings.wide)
             return {own.input_of(example) for part in parts for example in part}

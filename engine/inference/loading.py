@@ -17,7 +17,7 @@ from engine.errors import InputError, option
 from engine.inference.hub import HubSource, is_hub_name
 from engine.inference.model import Model
 from engine.inference.pretrained import load_pretrained
-from engine.models.worlds import MOST_SLOTS
+from engine.models.worlds import MAX_SLOTS
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage
 from engine.runs.code import Files
@@ -126,8 +126,8 @@ def load_run(
 def _with_slots(config: Config, slots: int, name: str) -> Config:
     if not config.settings.drawn_worlds:
         raise InputError(f"{name} draws no worlds, so its slots cannot be chosen")
-    if not isinstance(slots, numbers.Integral) or not 1 <= slots <= MOST_SLOTS:
-        raise InputError(f"slots must be a whole number from 1 to {MOST_SLOTS:,}, not {slots!r}")
+    if not isinstance(slots, numbers.Integral) or not 1 <= slots <= MAX_SLOTS:
+        raise InputError(f"slots must be a whole number from 1 to {MAX_SLOTS:,}, not {slots!r}")
     return config.changed(settings=config.settings.changed({"test_slots": int(slots)}))
 
 

@@ -22,8 +22,8 @@ from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted
 from engine.inference.edits import Edit, Edits, checked_edits
 from engine.models.batch import Batch
-from engine.models.encoder import Offer
-from engine.models.equations import Line, Working
+from engine.models.encoder import Capability
+from engine.models.equations import Equations, Line
 from engine.models.network import Network
 from engine.models.parser import SHIFT
 from engine.models.presets import PRESETS
@@ -244,13 +244,13 @@ class Model:
         """Return the (inputs, labels) logits, given the rows of `run_side` for each side."""
         return self.network.head(*sides)
 
-    def write_logits(self, working: Working, names: list[str], sides: list[Tensor]) -> None:
+    def write_logits(self, equations: Equations, names: list[str], sides: list[Tensor]) -> None:
         """Write `logits_from` out as equations, from the lines `names` to one named "logits"."""
-        if hasattr(self.network.head, "work_through"):
-            self.network.head.work_through(working, names)
+        if hasattr(self.network.head, "write_equations"):
+            self.network.head.write_equations(equations, names)
         else:
             logits = self.logits_from(*sides).numpy()[0]
-            working.add(Line("logits", f"head({', '.join(names)})", logits, tuple(names)))
+            equations.add(Line("logits", f"head({', '.join(names)})", logits, tuple(names)))
 
     def with_start_token(self) -> "Model":
         """Return the model whose heads are to be scored. Ours read as they were trained to."""
@@ -323,7 +323,7 @@ class Model:
         return self.task.notation.describe(label)
 
     @property
-    def offers(self) -> frozenset[Offer]:
+    def offers(self) -> frozenset[Capability]:
         """Name what its traces hold, such as "states" or "attention"."""
         return self.network.encoder.offers
 
@@ -350,7 +350,7 @@ class Model:
         self.check_sides(question)
         given = map(self.vocabulary.tokens, question.sides)
         if max(map(len, given)) > self.config.longest_input:
-            limit = int(self.config.settings.most_positions)
+            limit = int(self.config.settings.max_positions)
             length = max(self._position_counts(question.sides))
             raise InputError(f"{self.name} reads at most {limit:,} tokens, not {length:,}")
 

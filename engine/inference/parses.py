@@ -88,7 +88,9 @@ def _against_written(model: Model, own: Tree, true: Tree, text: str) -> spans.Ag
     return spans.compare(own, true, lambda _, node: node in phrases, ())
 
 
-def with_own_trees(model: Model, examples: Sequence[Example]) -> tuple[list[Example], float | None]:
+def with_found_trees(
+    model: Model, examples: Sequence[Example]
+) -> tuple[list[Example], float | None]:
     """The examples as the model's parser reads their bare words, and its span F1 on their trees.
 
     A single word and the whole sentence are not counted. The F1 is None if there are no trees.
@@ -96,9 +98,11 @@ def with_own_trees(model: Model, examples: Sequence[Example]) -> tuple[list[Exam
     parsed = parsed_by(model, examples)
     agreements = []
     for example, own in zip(examples, parsed, strict=True):
-        for text, true_side, own_side in zip(example.texts, example.sides, own.sides, strict=True):
+        for text, true_side, found_side in zip(
+            example.texts, example.sides, own.sides, strict=True
+        ):
             if has_tree(text):
-                trees = Tree.from_tokens(own_side), Tree.from_tokens(true_side)
+                trees = Tree.from_tokens(found_side), Tree.from_tokens(true_side)
                 agreements.append(_against_written(model, *trees, text))
     return parsed, _pooled_f1(agreements)
 

@@ -12,7 +12,7 @@ import numpy as np
 from engine.inference.model import Model
 from engine.inference.parses import found_trees, twins
 from engine.models.batch import CLOSE_ID
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.tasks.base import Question, Task
 from engine.tasks.tree_reading import has_tree
 from engine.trees.forest import Ints
@@ -57,7 +57,7 @@ def find_positions(model: Model, question: Question, index: int) -> Positions:
     else:
         nodes = np.array(typed.token_nodes)[read]
         completes = np.array(tokens) != OPEN
-    if Offer.OWN_TREE not in model.offers:
+    if Capability.FOUND_TREE not in model.offers:
         return Positions(tokens, ids, nodes, completes, read, typed)
 
     # The model finds its own tree, and has a position for each node of that.

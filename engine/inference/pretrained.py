@@ -246,7 +246,7 @@ def load_pretrained(source: ModelSource, folder: Path, address: str) -> Model:
     """Load the model in `folder`. Errors call it by its `address`."""
     with _offline():
         network, tokenizer = _opened(folder, address)
-    max_pieces = int(min(network.most_pieces, tokenizer.model_max_length, _MAX_PIECES))
+    max_pieces = int(min(network.max_pieces, tokenizer.model_max_length, _MAX_PIECES))
     config = PretrainedConfig(
         "pretrained",
         "english",

@@ -14,7 +14,7 @@ from engine.inference.gradients import BackwardPass
 from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.sites import Hook, Site, Sites
 from engine.parses.syntax import Syntax
 from engine.tasks.base import Question
@@ -113,7 +113,7 @@ class Side:
         if self.question.pieces:
             return list(self.question.pieces.symbols)
         symbol = self.model.task.notation.symbol
-        return [self.question.in_own_names(symbol(token)) for token in self.tokens]
+        return [self.question.in_typed_names(symbol(token)) for token in self.tokens]
 
     @property
     def typed_parse(self) -> Tree | None:
@@ -189,12 +189,12 @@ class Side:
 
     def name(self, position: int) -> str:
         """Say in a few words what the position stands for."""
-        return self.question.in_own_names(self._name_in_letters(position))
+        return self.question.in_typed_names(self._name_in_letters(position))
 
     def node_name(self, node: int) -> str:
         """Say in a few words what a node of `typed_parse` stands for."""
         assert self.typed_parse
-        return self.question.in_own_names(
+        return self.question.in_typed_names(
             self.model.task.notation.node_text(self.typed_parse, node)
         )
 
@@ -226,16 +226,16 @@ class Side:
     @property
     def steps(self) -> tuple[str, ...] | None:
         """Say what makes each state: "shift", "reduce" or "read". A transformer has None."""
-        if Offer.STACK in self._encoder.offers and self.parse:
+        if Capability.STACK in self._encoder.offers and self.parse:
             return tuple("reduce" if word is None else "shift" for word in self.parse.words)
-        if Offer.STEPS in self._encoder.offers:
+        if Capability.STEPS in self._encoder.offers:
             return ("read",) * len(self)
         return None
 
     @property
     def states(self) -> np.ndarray:
         """Return the (layers, positions, width) states. A transformer's layer 0 is its input."""
-        if Offer.STATES not in self._encoder.offers:
+        if Capability.STATES not in self._encoder.offers:
             raise InputError(f"{self.model.name} returns no states")
         return self._once("states", self._record_states)
 
@@ -253,7 +253,7 @@ class Side:
     @property
     def gates(self) -> dict[str, np.ndarray]:
         """Return any gates by name, as (positions, gate width). They are 0 at a tree's words."""
-        if Offer.GATES not in self._encoder.offers:
+        if Capability.GATES not in self._encoder.offers:
             return {}
         return dict(self._once("gates", self._record_gates))
 
@@ -275,19 +275,19 @@ class Side:
     @property
     def scores(self) -> np.ndarray | None:
         """Return `attention` before the mask and the softmax, with -inf if never computed."""
-        return self._maps(Site.SCORES) if Offer.HEADS in self._encoder.offers else None
+        return self._maps(Site.SCORES) if Capability.HEADS in self._encoder.offers else None
 
     @property
     def mask(self) -> np.ndarray | None:
         """Return the (query, key) mask, which is true where attention may not look, or None."""
-        if Offer.HEADS not in self._encoder.offers:
+        if Capability.HEADS not in self._encoder.offers:
             return None
         hidden = self._once(Site.MASK, lambda: self._record(Site.MASK)[0])
         return np.broadcast_to(hidden, (1, 1, len(self), len(self)))[0, 0]
 
     def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
         """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
-        if Offer.HEADS not in self._encoder.offers and self.attention is not None:
+        if Capability.HEADS not in self._encoder.offers and self.attention is not None:
             for layer, weights in enumerate(self.attention):  # such an encoder returns only these
                 no_scores = np.zeros_like(weights)
                 no_mask = np.zeros_like(weights[0], bool)
@@ -299,7 +299,7 @@ class Side:
             network.encode(self._batch, _LayerByLayer(hooks, receive))
 
     def _maps(self, site: Site) -> np.ndarray | None:
-        if Offer.ATTENTION not in self._encoder.offers:
+        if Capability.ATTENTION not in self._encoder.offers:
             return None
         shape = self._encoder.heads, len(self), len(self)
         return self._once(site, lambda: _stacked(self._record(site), shape))
@@ -317,7 +317,7 @@ class Side:
     @property
     def backward(self) -> BackwardPass:
         """Return the backward pass behind `gradients`, with its loss, margin and target."""
-        if Offer.PATCHING not in self.model.offers:
+        if Capability.PATCHING not in self.model.offers:
             raise InputError(f"{self.model.name} gives no gradients")
         return self._once(
             "backward", lambda: BackwardPass(self.model, self.question, self.index, self.edits)

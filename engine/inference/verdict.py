@@ -11,7 +11,7 @@ from engine.inference import parses
 from engine.inference.edits import Edits, checked_edits, hooks_for
 from engine.inference.model import Model
 from engine.models.batch import UNKNOWN_ID, by_similar_length
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.models.sites import Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
@@ -112,7 +112,7 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
 def _parsed(model: Model, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
     """For each input, the trees that the model found for its sides; or None."""
     per_input = model.config.sides
-    if Offer.OWN_TREE not in model.offers:
+    if Capability.FOUND_TREE not in model.offers:
         return [None] * (len(sides) // per_input)
     trees = [parses.written(model, tree) for tree in parses.found_trees(model, sides)]
     return [tuple(trees[start : start + per_input]) for start in range(0, len(trees), per_input)]

@@ -12,7 +12,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.errors import InputError
-from engine.models.equations import Working, with_children
+from engine.models.equations import Equations, with_children
 from engine.nn.module import weights
 from engine.trees.fused import Tensors
 
@@ -129,10 +129,10 @@ class RNNCell(RuleCell):
     def __init__(self, hidden_size: int, dropout: float = 0.0) -> None:
         super().__init__(RNNRule(), hidden_size, dropout)
 
-    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
-        working = with_children(left, right)
-        working.layer("parent", "tanh", ["left", "right"], self.weight, self.bias)
-        return working
+    def equations(self, left: np.ndarray, right: np.ndarray) -> Equations:
+        equations = with_children(left, right)
+        equations.layer("parent", "tanh", ["left", "right"], self.weight, self.bias)
+        return equations
 
 
 class TreeLSTMCell(RuleCell):
@@ -142,27 +142,29 @@ class TreeLSTMCell(RuleCell):
     def gates(self, left: AnyTensor, right: AnyTensor) -> dict[str, AnyTensor]:
         return LSTMRule().gates(left, right, self.weight, self.bias)
 
-    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
-        working = Working()
+    def equations(self, left: np.ndarray, right: np.ndarray) -> Equations:
+        equations = Equations()
         for side, state in (("left", left), ("right", right)):
             h, c = np.split(state, 2)
-            working.given(f"h {side}", h, f"what the {side} child shows")
-            working.given(f"c {side}", c, f"the {side} child's memory")
+            equations.given(f"h {side}", h, f"what the {side} child shows")
+            equations.given(f"c {side}", c, f"the {side} child's memory")
         memories = {"keep left": "c left", "keep right": "c right"}
-        self.work_through(working, ["h left", "h right"], memories)
-        return working
+        self.write_equations(equations, ["h left", "h right"], memories)
+        return equations
 
-    def work_through(self, working: Working, h_lines: list[str], memories: dict[str, str]) -> None:
+    def write_equations(
+        self, equations: Equations, h_lines: list[str], memories: dict[str, str]
+    ) -> None:
         """`h_lines` names the lines of the two h's. `memories` maps each forget gate to its c."""
         to_input, *to_forget, to_output, to_new = split_outputs(self.weight, self.bias, 5)
         for gate, linear in zip(memories, to_forget, strict=False):
-            working.layer(gate, "σ", h_lines, *linear)
-        working.layer("input", "σ", h_lines, *to_input)
-        working.layer("new", "tanh", h_lines, *to_new)
-        working.layer("output", "σ", h_lines, *to_output)
-        working.sum_of_products("c", *memories.items(), ("input", "new"))
-        working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
-        working.state_parts = "h", "c"
+            equations.layer(gate, "σ", h_lines, *linear)
+        equations.layer("input", "σ", h_lines, *to_input)
+        equations.layer("new", "tanh", h_lines, *to_new)
+        equations.layer("output", "σ", h_lines, *to_output)
+        equations.sum_of_products("c", *memories.items(), ("input", "new"))
+        equations.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
+        equations.state_parts = "h", "c"
 
 
 class GatedCell(nn.Module):
@@ -192,14 +194,14 @@ class GatedCell(nn.Module):
         keep_left, keep_right, write, _ = self._gates_and_candidate(left, right)
         return {"keep left": keep_left, "keep right": keep_right, "input": write}
 
-    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
-        working = with_children(left, right)
-        working.layer("hidden", "relu", ["left", "right"], self.hidden.weight, self.hidden.bias)
+    def equations(self, left: np.ndarray, right: np.ndarray) -> Equations:
+        equations = with_children(left, right)
+        equations.layer("hidden", "relu", ["left", "right"], self.hidden.weight, self.hidden.bias)
         *to_gates, to_new = split_outputs(self.output.weight, self.output.bias, 4)
         for gate, linear in zip(("keep left", "keep right", "input"), to_gates, strict=True):
-            working.layer(gate, "σ", ["hidden"], *linear)
-        working.layer("new", "", ["hidden"], *to_new)
+            equations.layer(gate, "σ", ["hidden"], *linear)
+        equations.layer("new", "", ["hidden"], *to_new)
         kept = ("keep left", "left"), ("keep right", "right")
-        working.sum_of_products("mix", *kept, ("input", "new"))
-        working.layer_norm("parent", "mix", self.norm)
-        return working
+        equations.sum_of_products("mix", *kept, ("input", "new"))
+        equations.layer_norm("parent", "mix", self.norm)
+        return equations

@@ -14,7 +14,7 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.models.batch import Batch
 from engine.models.cells import split_outputs
-from engine.models.equations import Working
+from engine.models.equations import Equations
 from engine.models.heads import MLPHead
 from engine.models.network import Network
 from engine.models.preset import TREEBANK_RECIPE, Preset, Problem
@@ -56,27 +56,29 @@ class ChildSumCell(nn.Module):
         keep = self.gates(node, child)["keep child"]
         return self._state(x, sum_h + child_h, kept_c + keep * child_c)
 
-    def working(self, node: np.ndarray, child: np.ndarray) -> Working:
+    def equations(self, node: np.ndarray, child: np.ndarray) -> Equations:
         _, _, x, sum_h, kept_c = np.split(node, 5)
         child_h, child_c, *_ = np.split(child, 5)
-        working = Working()
-        working.given("x", x, "the vector of the node's word or category")
-        working.given("h so far", sum_h, "the sum of its earlier children's h")
-        working.given("child h", child_h, "what the new child shows")
-        working.given("child c", child_c, "the new child's memory")
-        working.given("c so far", kept_c, "what it has kept of its earlier children's memories")
-        working.pointwise("sum h", "{} + {}", np.add, "h so far", "child h")
-        working.layer("keep child", "σ", ["x", "child h"], self.forget.weight, self.forget.bias)
+        equations = Equations()
+        equations.given("x", x, "the vector of the node's word or category")
+        equations.given("h so far", sum_h, "the sum of its earlier children's h")
+        equations.given("child h", child_h, "what the new child shows")
+        equations.given("child c", child_c, "the new child's memory")
+        equations.given("c so far", kept_c, "what it has kept of its earlier children's memories")
+        equations.pointwise("sum h", "{} + {}", np.add, "h so far", "child h")
+        equations.layer("keep child", "σ", ["x", "child h"], self.forget.weight, self.forget.bias)
         names = "c so far", "keep child", "child c"
-        working.pointwise("kept c", "{} + {} × {}", lambda a, b, c: a + b * c, *names)
+        equations.pointwise("kept c", "{} + {} × {}", lambda a, b, c: a + b * c, *names)
         to_input, to_output, to_new = split_outputs(self.update.weight, self.update.bias, 3)
-        working.layer("input", "σ", ["x", "sum h"], *to_input)
-        working.layer("output", "σ", ["x", "sum h"], *to_output)
-        working.layer("new", "tanh", ["x", "sum h"], *to_new)
-        working.pointwise("c", "{} + {} × {}", lambda a, b, c: a + b * c, "kept c", "input", "new")
-        working.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
-        working.state_parts = _PARTS
-        return working
+        equations.layer("input", "σ", ["x", "sum h"], *to_input)
+        equations.layer("output", "σ", ["x", "sum h"], *to_output)
+        equations.layer("new", "tanh", ["x", "sum h"], *to_new)
+        equations.pointwise(
+            "c", "{} + {} × {}", lambda a, b, c: a + b * c, "kept c", "input", "new"
+        )
+        equations.pointwise("h", "{} × tanh({})", lambda gate, c: gate * np.tanh(c), "output", "c")
+        equations.state_parts = _PARTS
+        return equations
 
 
 class ChildSumEncoder(TreeEncoder):
@@ -87,7 +89,7 @@ class ChildSumEncoder(TreeEncoder):
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
         schedule, rows, _ = super().plan(batch, sites, name)
-        return ForestPlan(schedule.with_own_leaves(), rows, schedule.words)
+        return ForestPlan(schedule.with_separate_leaves(), rows, schedule.words)
 
     def table(self, plan: ForestPlan) -> AnyTensor:
         return self.op.without_children(self.embedding(plan.words))
@@ -101,10 +103,10 @@ class ChildSumHead(MLPHead):
             return super().forward(_h_of(a))
         return super().forward(_h_of(a), _h_of(b))
 
-    def work_through(self, working: Working, roots: list[str]) -> None:
+    def write_equations(self, equations: Equations, roots: list[str]) -> None:
         for name in roots:
-            working.given(name, np.split(working[name], 5)[0], f"h at the root of {name}")
-        super().work_through(working, roots)
+            equations.given(name, np.split(equations[name], 5)[0], f"h at the root of {name}")
+        super().write_equations(equations, roots)
 
 
 def _build(settings: TreeSettings, problem: Problem) -> Network:

@@ -10,7 +10,7 @@ import numpy as np
 from engine import nn
 from engine.backends import AnyTensor
 from engine.models.batch import OPEN_ID, Batch
-from engine.models.equations import Working
+from engine.models.equations import Equations
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Ints
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from engine.models.learned_stack import Controller
 
 
-class Offer(StrEnum):
+class Capability(StrEnum):
     """What an encoder can show. A view names those that it needs."""
 
     VECTORS = "vectors"  # one for each side, from which our head makes the answer
@@ -29,11 +29,11 @@ class Offer(StrEnum):
     HEADS = "heads"  # their scores too, and each head can be switched off
     STEPS = "steps"  # the states are made one after another, so they can be played
     STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
-    OWN_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
+    FOUND_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
 
 
-EDITABLE_STATES = frozenset({Offer.VECTORS, Offer.STATES, Offer.PATCHING})
-EDITABLE_ATTENTION = frozenset({Offer.ATTENTION, Offer.HEADS})
+EDITABLE_STATES = frozenset({Capability.VECTORS, Capability.STATES, Capability.PATCHING})
+EDITABLE_ATTENTION = frozenset({Capability.ATTENTION, Capability.HEADS})
 
 
 class AttentionCell(NamedTuple):
@@ -51,7 +51,7 @@ class Encoder(nn.Module, ABC):
     Positions "count through the batch": they number its sequences' positions end to end.
     """
 
-    offers: frozenset[Offer]
+    offers: frozenset[Capability]
     width: int  # of a state
     state_layers = 1
     state_rows = 1  # a state is best seen as a grid with this many rows
@@ -60,13 +60,13 @@ class Encoder(nn.Module, ABC):
     heads = 0  # in each attention layer
     has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
-    controller: "Controller | None" = None  # with OWN_TREE
+    controller: "Controller | None" = None  # with FOUND_TREE
     faults: tuple[str, ...] = ()  # these keep a run from starting, but not from going on
 
     @property
     def learns_from_nodes(self) -> bool:
         """Does each node of the true tree get a vector, so that its label can be learned?"""
-        return Offer.STACK in self.offers and Offer.OWN_TREE not in self.offers
+        return Capability.STACK in self.offers and Capability.FOUND_TREE not in self.offers
 
     @property
     def drops_out(self) -> bool:
@@ -92,18 +92,18 @@ class Encoder(nn.Module, ABC):
         """If it draws worlds: how many different assignments they give these tokens' variables."""
         return None
 
-    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working | None:
+    def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations | None:
         """With STEPS: how a state is made from its token's id and the states that it reads."""
         return None
 
-    def attention_working(
+    def attention_equations(
         self,
         ids: Ints,
         states: np.ndarray,
         scores: np.ndarray,
         cell: AttentionCell,
         counters: np.ndarray | None = None,
-    ) -> Working | None:
+    ) -> Equations | None:
         """With ATTENTION: how one weight is made, as a line named "weight".
 
         `states` is (layers, positions, width), and `scores` the query's row, masked.

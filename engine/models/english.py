@@ -42,7 +42,7 @@ class SentenceEncoder(TreeEncoder):
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
         schedule, rows, _ = super().plan(batch, sites, name)
-        return ForestPlan(schedule.with_own_leaves(), rows, Words.of(schedule.words, batch))
+        return ForestPlan(schedule.with_separate_leaves(), rows, Words.of(schedule.words, batch))
 
     def table(self, plan: ForestPlan) -> AnyTensor:
         output_gate, c = self.words(plan.words).chunk(2, -1)

@@ -1,6 +1,6 @@
 """One step of a model, written out line by line as on a blackboard, with its numbers.
 
-A working is done again in numpy from the model's weights. Each line computes its value from the
+The step is done again in numpy from the model's weights. Each line computes its value from the
 very numbers that it shows, and whoever draws it compares the result with the forward pass's own.
 """
 
@@ -48,7 +48,7 @@ class Line(NamedTuple):
     is_share: bool = False  # it lies between 0 and 1, as a gate or a probability does
 
 
-class Working:
+class Equations:
     """Lines by name, in order. Most methods add one, whose sources are names of earlier lines."""
 
     def __init__(self) -> None:
@@ -150,8 +150,8 @@ class Working:
         return tuple(self[name] for name in names)
 
 
-def with_children(left: np.ndarray, right: np.ndarray) -> Working:
-    working = Working()
-    working.given("left", left, "the left child's state")
-    working.given("right", right, "the right child's state")
-    return working
+def with_children(left: np.ndarray, right: np.ndarray) -> Equations:
+    equations = Equations()
+    equations.given("left", left, "the left child's state")
+    equations.given("right", right, "the right child's state")
+    return equations

@@ -12,7 +12,7 @@ from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
 from engine.models.batch import Batch
 from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
-from engine.models.equations import Line, Working
+from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -33,7 +33,7 @@ class FeedbackSettings(HeadSettings, frozen=True, kw_only=True):
     context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
 
     @property
-    def most_positions(self) -> float:
+    def max_positions(self) -> float:
         return self.context
 
 
@@ -160,40 +160,40 @@ class FeedbackEncoder(Encoder):
                     maps[:, :, query, :query] = backends.to_numpy(row)[..., ::-1]
                 sites.record(site, maps)
 
-    def attention_working(
+    def attention_equations(
         self,
         ids: Ints,
         states: np.ndarray,
         scores: np.ndarray,
         cell: AttentionCell,
         counters: np.ndarray | None = None,
-    ) -> Working:
+    ) -> Equations:
         _, head, query, key = cell
-        working = Working()
-        working.given("row", states[0, query], "the vector of the token that looks")
+        equations = Equations()
+        equations.given("row", states[0, query], "the vector of the token that looks")
         if key >= query:
             reason = "0, as only earlier tokens have a state"
-            working.add(Line("weight", reason, np.zeros(1), ("row",)))
-            return working
-        working.given("column", states[1, key], "the finished state of the token looked at")
+            equations.add(Line("weight", reason, np.zeros(1), ("row",)))
+            return equations
+        equations.given("column", states[1, key], "the finished state of the token looked at")
         units = slice(head * _KEY_WIDTH, (head + 1) * _KEY_WIDTH)
         assert self.query.bias is not None
-        working.layer("query", "", ["row"], self.query.weight[:, units], self.query.bias[units])
-        working.layer("key", "", ["column"], self.key.numpy()[head].T)
+        equations.layer("query", "", ["row"], self.query.weight[:, units], self.query.bias[units])
+        equations.layer("key", "", ["column"], self.key.numpy()[head].T)
         strides = self.strides(ids).numpy() if counters is None else counters
         counts_apart = abs(strides[key + 1 : query + 1, head].sum())
         offset = self.offsets.numpy()[min(query - key - 1, _MAX_OFFSET - 1), head]
-        working.score("query", "key", (offset - counts_apart) * _BIAS_GAIN)
+        equations.score("query", "key", (offset - counts_apart) * _BIAS_GAIN)
 
         # exp(-logaddexp(0, z)) is 1 - σ(z), and never overflows.
         left_over = np.exp(-np.logaddexp(0, scores[key + 1 : query]).sum())
-        weight = np.exp(-np.logaddexp(0, -working["score"])) * left_over
+        weight = np.exp(-np.logaddexp(0, -equations["score"])) * left_over
         equation = "σ(score) × what nearer tokens have left"
-        operands = working["score"], left_over
+        operands = equations["score"], left_over
         line = Line("weight", equation, weight, ("score",), "σ({}) × {}", operands, is_share=True)
-        working.add(line)
-        working.sum_of_products("fetched", ("weight", "column"))
-        return working
+        equations.add(line)
+        equations.sum_of_products("fetched", ("weight", "column"))
+        return equations
 
 
 def _build(settings: FeedbackSettings, problem: Problem) -> Network:

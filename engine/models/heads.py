@@ -8,7 +8,7 @@ from engine import nn
 from engine.backends import AnyTensor
 from engine.models.cells import MakeLinear
 from engine.models.encoder import Encoder
-from engine.models.equations import Working
+from engine.models.equations import Equations
 from engine.models.network import Network
 from engine.models.preset import Problem
 from engine.models.settings import Settings, about
@@ -42,14 +42,14 @@ class MLPHead(nn.Module):
         x = self.hidden(self.dropout(x)).relu()
         return self.output(x)
 
-    def work_through(self, working: Working, roots: list[str]) -> None:
+    def write_equations(self, equations: Equations, roots: list[str]) -> None:
         """From the lines of the roots to one named "logits"."""
         if len(roots) == 2:
-            working.pointwise("both", "{} × {}", np.multiply, *roots)
-            working.pointwise("apart", "|{} − {}|", lambda a, b: abs(a - b), *roots)
+            equations.pointwise("both", "{} × {}", np.multiply, *roots)
+            equations.pointwise("apart", "|{} − {}|", lambda a, b: abs(a - b), *roots)
             roots = [*roots, "both", "apart"]
-        working.layer("hidden", "relu", roots, self.hidden.weight, self.hidden.bias)
-        working.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
+        equations.layer("hidden", "relu", roots, self.hidden.weight, self.hidden.bias)
+        equations.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
 
 
 def with_head(encoder: Encoder, settings: HeadSettings, problem: Problem) -> Network:

@@ -20,7 +20,7 @@ from engine import backends, cancellation
 from engine.autograd import Tensor
 from engine.errors import InputError
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.encoder import EDITABLE_ATTENTION, Encoder, Offer
+from engine.models.encoder import EDITABLE_ATTENTION, Capability, Encoder
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
@@ -79,7 +79,7 @@ transformers.AttentionMaskInterface.register(_OURS, eager_mask)
 class PretrainedEncoder(Encoder):
     """Its states can be read, but neither patched nor differentiated."""
 
-    offers = EDITABLE_ATTENTION | {Offer.STATES}
+    offers = EDITABLE_ATTENTION | {Capability.STATES}
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -146,7 +146,7 @@ class PretrainedNetwork(Network):
         return Tensor(np.stack(rows))
 
     @property
-    def most_pieces(self) -> float:
+    def max_pieces(self) -> float:
         model = self.encoder.model
         embeddings = getattr(model.base_model, "embeddings", None)
         table = getattr(embeddings, "position_embeddings", None)
@@ -245,5 +245,5 @@ def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
         raise InputError("its tokeniser has more pieces than the model has vectors")
     network = PretrainedNetwork(model.eval(), kind, tokenizer.mask_token_id)
     some_ids = tokenizer("The cat sat on the mat.")["input_ids"]
-    _check_against_library(network, some_ids[: int(min(network.most_pieces, 16))])
+    _check_against_library(network, some_ids[: int(min(network.max_pieces, 16))])
     return network, tokenizer

@@ -240,6 +240,10 @@ class LearnedStack(Network):
     def weight_count(self) -> int:
         return super().weight_count() - count_weights(self.scouts)
 
+    def hidden_matrices(self) -> list[AnyTensor]:
+        stacked = [p for p in self.scouts.parameters() if p.ndim == 3]  # a matrix for each scout
+        return super().hidden_matrices() + stacked
+
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:
             return None

@@ -12,8 +12,8 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.models.batch import PADDING_ID, Batch
 from engine.models.cells import TreeLSTMCell
-from engine.models.encoder import EDITABLE_STATES, Offer
-from engine.models.equations import Working
+from engine.models.encoder import EDITABLE_STATES, Capability
+from engine.models.equations import Equations
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
@@ -24,7 +24,7 @@ from engine.trees.forest import Forest, Ints, chains
 class SequenceEncoder(RecursiveEncoder):
     """Position n holds h and c, side by side, after the n-th token."""
 
-    offers = EDITABLE_STATES | {Offer.GATES, Offer.STEPS}
+    offers = EDITABLE_STATES | {Capability.GATES, Capability.STEPS}
     state_parts = ("h", "c")
 
     def __init__(self, words: int, width: int) -> None:
@@ -51,15 +51,15 @@ class SequenceEncoder(RecursiveEncoder):
         gates = self.op.gates(left, right)  # "keep right" has no memory cell to keep
         return {"input": gates["input"], "forget": gates["keep left"], "output": gates["output"]}
 
-    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working:
+    def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations:
         leaves = self.leaves().numpy()
         h, c = np.split(earlier[0] if earlier else leaves[PADDING_ID], 2)
-        working = Working()
-        working.given("c before", c, "the memory so far")
-        working.given("h before", h, "what the state showed after the token before")
-        working.given("token", leaves[word, : len(h)], "the token's own vector")
-        self.op.work_through(working, ["h before", "token"], {"forget": "c before"})
-        return working
+        equations = Equations()
+        equations.given("c before", c, "the memory so far")
+        equations.given("h before", h, "what the state showed after the token before")
+        equations.given("token", leaves[word, : len(h)], "the token's own vector")
+        self.op.write_equations(equations, ["h before", "token"], {"forget": "c before"})
+        return equations
 
 
 def _build(settings: HeadSettings, problem: Problem) -> Network:

@@ -49,6 +49,11 @@ class Network(nn.Module):
         """The number of weights, without any that serve only in training."""
         return count_weights(self)
 
+    def hidden_matrices(self) -> list[AnyTensor]:
+        """List the parameters that Muon may train. The others are left to AdamW."""
+        tables = {id(table) for module in self.modules() for table in module.lookup_tables()}
+        return [p for p in self.parameters() if p.ndim == 2 and id(p) not in tables]
+
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """What this step minimises beside the loss of its answers."""
         return self.parser.loss(batch) if self.parser else None

@@ -25,8 +25,8 @@ class Problem:
     causal: bool = False  # it answers at every token, so it must not see those that follow
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
-    own_cell: Any = None  # a person's class
-    own_encoder: Any = None  # likewise
+    user_cell: Any = None  # a person's class
+    user_encoder: Any = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Preset:
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
     follows_tree: bool = False  # it computes along the input's tree; the others read a sequence
     can_be_causal: bool = False
-    takes_own_cell: bool = False
-    needs_own_encoder: bool = False
+    takes_user_cell: bool = False
+    needs_user_encoder: bool = False
     reads_every_token: bool = False  # with both brackets of the parse
     reads_typed_tokens: bool = False  # its limit on positions counts just the typed tokens
     needs_truth_tables: bool = False  # its shape only suits formulas

@@ -111,7 +111,7 @@ class RecursiveEncoder(Encoder):
         def cell(left: AnyTensor, right: AnyTensor) -> AnyTensor:
             return sites.edit(Site.STATES, 0, op(left, right), next(positions))
 
-        return executor.run(schedule.with_own_leaves(), leaves, cell, wanted)
+        return executor.run(schedule.with_separate_leaves(), leaves, cell, wanted)
 
     def _gates_by_position(self, plan: ForestPlan, buffer: AnyTensor) -> dict[str, np.ndarray]:
         schedule = plan.schedule

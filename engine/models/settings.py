@@ -109,7 +109,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, **checked)
 
     @property
-    def most_positions(self) -> float:
+    def max_positions(self) -> float:
         """How many positions the encoder can read."""
         return math.inf
 

@@ -13,7 +13,7 @@ from engine.backends import AnyTensor, take_rows
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
 from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
-from engine.models.equations import Line, Working
+from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
@@ -44,7 +44,7 @@ class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
     context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
 
     @property
-    def most_positions(self) -> float:
+    def max_positions(self) -> float:
         return self.context
 
     @property
@@ -203,14 +203,14 @@ class Transformer(Encoder):
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
 
-    def attention_working(
+    def attention_equations(
         self,
         ids: Ints,
         states: np.ndarray,
         scores: np.ndarray,
         cell: AttentionCell,
         counters: np.ndarray | None = None,
-    ) -> Working:
+    ) -> Equations:
         layer, head, query, key = cell
         which = 0 if self.settings.shared_layers else layer
         block = self.blocks[which]
@@ -225,26 +225,26 @@ class Transformer(Encoder):
             strides = (self.strides(ids) if counters is None else Tensor(counters))[None]
         bias = self._position_biases(len(ids), strides)[which]
 
-        working = Working()
-        working.given("row", normed[0], "the state of the token that looks, normalised")
-        working.given("column", normed[1], "the state of the token looked at, normalised")
-        working.layer("query", "", ["row"], to_q)
-        working.layer("key", "", ["column"], to_k)
-        working.score("query", "key", None if bias is None else float(bias[0, head, query, key]))
+        equations = Equations()
+        equations.given("row", normed[0], "the state of the token that looks, normalised")
+        equations.given("column", normed[1], "the state of the token looked at, normalised")
+        equations.layer("query", "", ["row"], to_q)
+        equations.layer("key", "", ["column"], to_k)
+        equations.score("query", "key", None if bias is None else float(bias[0, head, query, key]))
         if np.isinf(scores[key]):
-            working.add(Line("weight", "0, as the mask hides it", np.zeros(1), ("score",)))
+            equations.add(Line("weight", "0, as the mask hides it", np.zeros(1), ("score",)))
         else:
             peak = scores.max()
             total = np.exp(scores - peak).sum()
-            weight = np.exp(working["score"] - peak) / total
-            operands = working["score"], peak, total
+            weight = np.exp(equations["score"] - peak) / total
+            operands = equations["score"], peak, total
             equation = "exp(score − row's max) / row's sum"
             arithmetic = "exp({} − {}) / {}"
             line = Line("weight", equation, weight, ("score",), arithmetic, operands, is_share=True)
-            working.add(line)
-        working.layer("value", "", ["column"], to_v)
-        working.sum_of_products("fetched", ("weight", "value"))
-        return working
+            equations.add(line)
+        equations.layer("value", "", ["column"], to_v)
+        equations.sum_of_products("fetched", ("weight", "value"))
+        return equations
 
 
 def _representatives(batch: Batch) -> Ints:

@@ -9,8 +9,8 @@ import numpy as np
 from engine import autograd, nn
 from engine.models.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
-from engine.models.encoder import EDITABLE_STATES, Offer
-from engine.models.equations import Line, Working, with_children
+from engine.models.encoder import EDITABLE_STATES, Capability
+from engine.models.equations import Equations, Line, with_children
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
@@ -43,14 +43,14 @@ class TreeEncoder(RecursiveEncoder):
     ) -> None:
         super().__init__(embedding, op, schedule, built_in)
         self.width = embedding.weight.shape[1]
-        self.offers = EDITABLE_STATES | {Offer.STEPS, Offer.STACK}
+        self.offers = EDITABLE_STATES | {Capability.STEPS, Capability.STACK}
         if hasattr(op, "gates"):
-            self.offers |= {Offer.GATES}
+            self.offers |= {Capability.GATES}
 
     def follow(self, controller: "Controller") -> None:
         """From now on it is not told the parse."""
         self.controller = controller
-        self.offers |= {Offer.OWN_TREE}
+        self.offers |= {Capability.FOUND_TREE}
 
     def reads(self, ids: Ints) -> np.ndarray:
         return self.controller.reads(ids) if self.controller else super().reads(ids)
@@ -66,21 +66,21 @@ class TreeEncoder(RecursiveEncoder):
             return self.controller.forest(batch)
         return read_forest(batch.ids, batch.lengths)
 
-    def step_working(self, word: int, earlier: Sequence[np.ndarray]) -> Working:
+    def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations:
         if self.built_in:
-            return self.op.working(*earlier)
+            return self.op.equations(*earlier)
         # Of a person's own cell, only what goes in, its gates and what comes out can be seen.
-        working = with_children(*earlier)
-        working.is_independent = False
+        equations = with_children(*earlier)
+        equations.is_independent = False
         left, right = (autograd.tensor(state[None]) for state in earlier)
         children = "left", "right"
-        gates = self.gates(left, right) if Offer.GATES in self.offers else {}
+        gates = self.gates(left, right) if Capability.GATES in self.offers else {}
         for name, gate in gates.items():
             line = Line(f"{name} gate", "gates(left, right)", gate.numpy().ravel(), children)
-            working.add(line._replace(is_share=True))
+            equations.add(line._replace(is_share=True))
         parent = self.op(left, right).numpy()[0]
-        working.add(Line("parent", "cell(left, right)", parent, tuple(working.lines)))
-        return working
+        equations.add(Line("parent", "cell(left, right)", parent, tuple(equations.lines)))
+        return equations
 
 
 def _rnn_cell(settings: TreeSettings) -> nn.Module:
@@ -101,12 +101,12 @@ def _gated_cell(settings: TreeSettings) -> nn.Module:
 def _build(
     make_cell: Callable[[Any], nn.Module], settings: TreeSettings, problem: Problem
 ) -> Network:
-    if problem.own_cell:
-        cell = build_cell(problem.own_cell, settings.width, settings.dropout)
+    if problem.user_cell:
+        cell = build_cell(problem.user_cell, settings.width, settings.dropout)
     else:
         cell = make_cell(settings)
     embedding = nn.Embedding(problem.words, settings.width, std=0.3)
-    encoder = TreeEncoder(embedding, cell, settings.schedule, built_in=not problem.own_cell)
+    encoder = TreeEncoder(embedding, cell, settings.schedule, built_in=not problem.user_cell)
     return with_head(encoder, settings, problem)
 
 
@@ -120,7 +120,7 @@ TREE_RNN = Preset(
         "listops": LISTOPS_RECIPE,
         "trees": dict(TREEBANK_RECIPE, width=64),
     },
-    takes_own_cell=True,
+    takes_user_cell=True,
     follows_tree=True,
 )
 TREE_LSTM = Preset(
@@ -134,7 +134,7 @@ TREE_LSTM = Preset(
         "listops": LISTOPS_RECIPE,
         "trees": TREEBANK_RECIPE,
     },
-    takes_own_cell=True,
+    takes_user_cell=True,
     follows_tree=True,
 )
 TREE_GATED = Preset(
@@ -147,6 +147,6 @@ TREE_GATED = Preset(
         "listops": dict(LISTOPS_RECIPE, width=64),
         "trees": dict(TREEBANK_RECIPE, width=64),
     },
-    takes_own_cell=True,
+    takes_user_cell=True,
     follows_tree=True,
 )

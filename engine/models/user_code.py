@@ -38,18 +38,18 @@ def build_cell(kind: Any, width: int, dropout: float) -> nn.Module:
     return cell
 
 
-class OwnSettings(HeadSettings, frozen=True, kw_only=True):
+class UserSettings(HeadSettings, frozen=True, kw_only=True):
     context: Annotated[int, about("Most tokens read", 1, 100_000)] = 1024
 
     @property
-    def most_positions(self) -> float:
+    def max_positions(self) -> float:
         return self.context
 
 
-def _build(settings: OwnSettings, problem: Problem) -> Network:
-    from engine.models.user_torch import OwnEncoder  # late: it loads torch
+def _build(settings: UserSettings, problem: Problem) -> Network:
+    from engine.models.user_torch import UserEncoder  # late: it loads torch
 
-    encoder = OwnEncoder(problem.own_encoder, problem.words, settings.width)
+    encoder = UserEncoder(problem.user_encoder, problem.words, settings.width)
     if not encoder.parameters():
         raise InputError("Encoder has no parameters to train")
     return with_head(encoder, settings, problem)
@@ -59,9 +59,9 @@ _RECIPE = dict(width=64, batch_size=64, steps=3000, lr=2e-3)
 OWN = Preset(
     "own",
     "The Encoder of your own code",
-    OwnSettings,
+    UserSettings,
     _build,
     tuned=dict.fromkeys(["logic", "listops", "trees"], _RECIPE),
-    needs_own_encoder=True,
+    needs_user_encoder=True,
     reads_every_token=True,
 )

@@ -16,7 +16,7 @@ from engine.autograd import Parameter, Tensor
 from engine.backends import AnyTensor, on_numpy
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, OPEN_ID, PADDING_ID, UNKNOWN_ID, Batch
-from engine.models.encoder import Encoder, Offer
+from engine.models.encoder import Capability, Encoder
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.trees.forest import Ints
 
@@ -62,6 +62,10 @@ class TorchModule(nn.Module):
             module = self.make()
             self.module = module if device.type == "cpu" else module.to(device)
         self.device = device
+
+    def lookup_tables(self) -> list[AnyTensor]:
+        """Go by their names, since a user's table of positions may be a bare parameter."""
+        return [w for name, w in self.weights.items() if "embedding" in name or "positions" in name]
 
     def forward(self, *inputs: AnyTensor) -> Any:
         return self.call("__call__", *inputs)
@@ -123,7 +127,9 @@ class TorchCell(TorchModule):
 
     def forward(self, *children: AnyTensor) -> AnyTensor:
         if isinstance(children[0], Tensor):
-            return on_numpy.with_own_backward(self._through_torch, self._through_torch, *children)
+            return on_numpy.with_custom_backward(
+                self._through_torch, self._through_torch, *children
+            )
         return self._parents(*children)
 
     def _through_torch(self, *children: Tensor) -> Any:
@@ -192,7 +198,7 @@ def _stacked(value: Any) -> Any:
     return value
 
 
-class OwnEncoder(Encoder):
+class UserEncoder(Encoder):
     """It is called as a whole, so what it returns can be seen but not edited."""
 
     def __init__(self, kind: Any, words: int, width: int) -> None:
@@ -209,14 +215,14 @@ class OwnEncoder(Encoder):
         rounding = 0.03 * alone.abs().max()  # a few steps of bfloat16
         if (vectors[1] - alone).abs().max() > rounding:
             self.faults += (_DEPENDS_ON_BATCH,)
-        self.offers = frozenset({Offer.VECTORS})
+        self.offers = frozenset({Capability.VECTORS})
         if states is not None:
-            self.offers |= {Offer.STATES}
+            self.offers |= {Capability.STATES}
             self.state_layers = states.shape[1]
         if attention is not None and attention.ndim < 5:
             self.faults += (_AXES_UNCLEAR,)  # averaged layers would look like one layer's heads
         elif attention is not None:
-            self.offers |= {Offer.ATTENTION}
+            self.offers |= {Capability.ATTENTION}
             self.attention_layers, self.heads = attention.shape[1:3]
 
     def _call(self, padded: Ints, device: torch.device | None) -> _Output:
@@ -261,7 +267,9 @@ class OwnEncoder(Encoder):
         with torch.no_grad():
             vector, states, attention = self._call(plan, None)
         for site, layers in ((Site.STATES, states), (Site.ATTENTION, attention)):
-            if layers is None or (site is Site.ATTENTION and Offer.ATTENTION not in self.offers):
+            if layers is None or (
+                site is Site.ATTENTION and Capability.ATTENTION not in self.offers
+            ):
                 continue
             for layer in layers.unbind(1):
                 sites.record(site, backends.to_numpy(layer))

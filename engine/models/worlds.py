@@ -11,7 +11,7 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.models.equations import Line, Working, with_children
+from engine.models.equations import Equations, Line, with_children
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.settings import Settings, about
@@ -19,10 +19,10 @@ from engine.models.tree import ScheduleSetting, TreeEncoder
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 
-MOST_SLOTS = 4096
+MAX_SLOTS = 4096
 _EPS = 1e-6
-Slots = Annotated[int, about("Number of imagined worlds in training", 1, MOST_SLOTS)]
-TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MOST_SLOTS)]
+Slots = Annotated[int, about("Number of imagined worlds in training", 1, MAX_SLOTS)]
+TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MAX_SLOTS)]
 Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
 
 
@@ -59,9 +59,11 @@ class SlotMLP(nn.Module):
         x = (self.first @ x + self.first_bias).relu()  # (batch, hidden, slots)
         return self.second @ x + self.second_bias
 
-    def work_through(self, working: Working, sources: list[str], hidden: str, result: str) -> None:
-        working.layer(hidden, "relu", sources, self.first.numpy().T, self.first_bias)
-        working.layer(result, "", [hidden], self.second.numpy().T, self.second_bias)
+    def write_equations(
+        self, equations: Equations, sources: list[str], hidden: str, result: str
+    ) -> None:
+        equations.layer(hidden, "relu", sources, self.first.numpy().T, self.first_bias)
+        equations.layer(result, "", [hidden], self.second.numpy().T, self.second_bias)
 
 
 class WorldsCell(nn.Module):
@@ -79,16 +81,16 @@ class WorldsCell(nn.Module):
         both = both.reshape(len(both), 2 * self.channels, -1)  # (batch, 2 * channels, slots)
         return self.normalise(self.mlp(both))
 
-    def working(self, left: np.ndarray, right: np.ndarray) -> Working:
+    def equations(self, left: np.ndarray, right: np.ndarray) -> Equations:
         left = left.reshape(self.channels, -1).T  # (slots, channels)
         right = right.reshape(self.channels, -1).T
-        working = with_children(left, right)
-        self.mlp.work_through(working, ["left", "right"], "hidden", "new")
-        new = working["new"]  # (slots, channels)
+        equations = with_children(left, right)
+        self.mlp.write_equations(equations, ["left", "right"], "hidden", "new")
+        new = equations["new"]  # (slots, channels)
         size = np.sqrt((new**2).mean(1, keepdims=True) + _EPS)
         equation = "new / its root mean square in the slot"
-        working.add(Line("parent", equation, new / size, ("new",), "{} / {}", (new, size)))
-        return working
+        equations.add(Line("parent", equation, new / size, ("new",), "{} / {}", (new, size)))
+        return equations
 
 
 def toss_coins(rng: np.random.Generator, variables: int, slots: int) -> np.ndarray:
@@ -172,18 +174,18 @@ class WorldsHead(nn.Module):
             pooled = nn.cat([pooled, found.mean(-1)], -1)
         return self.output(backends.of(a).elu(self.hidden(pooled)))
 
-    def work_through(self, working: Working, roots: list[str]) -> None:
+    def write_equations(self, equations: Equations, roots: list[str]) -> None:
         """From the lines of the roots to one named "logits"."""
-        working.pointwise("both", "{} × {}", np.multiply, *roots)
-        self.compare.work_through(working, [*roots, "both"], "pairs", "found")
-        found = working["found"]  # (slots, features)
-        working.add(Line("any", "the most that was found in any slot", found.max(0), ("found",)))
+        equations.pointwise("both", "{} × {}", np.multiply, *roots)
+        self.compare.write_equations(equations, [*roots, "both"], "pairs", "found")
+        found = equations["found"]  # (slots, features)
+        equations.add(Line("any", "the most that was found in any slot", found.max(0), ("found",)))
         pooled = ["any"]
         if self.counts:
-            working.add(Line("mean", "the mean over the slots", found.mean(0), ("found",)))
+            equations.add(Line("mean", "the mean over the slots", found.mean(0), ("found",)))
             pooled.append("mean")
-        working.layer("hidden", "elu", pooled, self.hidden.weight, self.hidden.bias)
-        working.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
+        equations.layer("hidden", "elu", pooled, self.hidden.weight, self.hidden.bias)
+        equations.layer("logits", "", ["hidden"], self.output.weight, self.output.bias)
 
 
 def _build(settings: WorldsSettings, problem: Problem) -> Network:

@@ -54,6 +54,9 @@ class Embedding(Module):
     def __init__(self, in_size: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(in_size, embed_size, std=std)
 
+    def lookup_tables(self) -> list[AnyTensor]:
+        return [self.weight]
+
     def forward(self, ids: Any) -> AnyTensor:
         return backends.take_rows(self.weight, checked_ids(ids, len(self.weight), "id"))
 
@@ -63,6 +66,9 @@ class PositionalEmbedding(Module):
 
     def __init__(self, n_timesteps: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(n_timesteps, embed_size, std=std)
+
+    def lookup_tables(self) -> list[AnyTensor]:
+        return [self.weight]
 
     def forward(self, ids: Any) -> AnyTensor:
         length = np.shape(ids)[-1]

@@ -114,6 +114,10 @@ class Module:
     def parameters(self) -> list[AnyTensor]:
         return [parameter for _, parameter in self.named_parameters()]
 
+    def lookup_tables(self) -> list[AnyTensor]:
+        """List its own parameters that are read row by row, and never multiplied as a matrix."""
+        return []
+
     def zero_grad(self) -> None:
         for parameter in self.parameters():
             parameter.grad = None

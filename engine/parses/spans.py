@@ -63,17 +63,17 @@ def compare(
 ) -> Agreement:
     """`ignored` are leaves of the model's `own` tree that the `true` one does not have."""
     true_spans = word_spans(true)
-    own_spans = word_spans(own, ignored)
+    found_spans = word_spans(own, ignored)
     parts = [node for node in true.inner if node != true.root and is_whole(true, node)]
-    made = set(own_spans)
+    made = set(found_spans)
     found = [node for node in parts if true_spans[node] in made]
     missed = [node for node in parts if true_spans[node] not in made]
     _, words = true_spans[true.root]
-    crossing = _crossing(own, own_spans, [true_spans[node] for node in parts], words)
+    crossing = _crossing(own, found_spans, [true_spans[node] for node in parts], words)
     return Agreement(found, missed, crossing)
 
 
-def _crossing(own: Tree, own_spans: list[Span], parts: list[Span], words: int) -> list[int]:
+def _crossing(own: Tree, found_spans: list[Span], parts: list[Span], words: int) -> list[int]:
     """The nodes of `own` that cross one of the true `parts`, found in linear time."""
     # For each gap between words: how far the parts that start or stop there reach, each way.
     reach = [(gap, gap) for gap in range(words + 1)]
@@ -82,12 +82,12 @@ def _crossing(own: Tree, own_spans: list[Span], parts: list[Span], words: int) -
         reach[stop] = covering(reach[stop], (start, stop))
 
     # A node crosses a part if one of the gaps inside it reaches beyond it.
-    reach_of_node = list(own_spans)
+    reach_of_node = list(found_spans)
     crossing = []
     for node in own.inner:
         left, right = own.children(node)
-        start, stop = own_spans[node]
-        gap = own_spans[right][0]
+        start, stop = found_spans[node]
+        gap = found_spans[right][0]
         reach_of_node[node] = covering(reach_of_node[left], reach_of_node[right])
         joins_words = start < gap < stop  # or else one child is ignored, and the span is not new
         if joins_words:

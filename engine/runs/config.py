@@ -135,11 +135,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             choices = ", ".join(task.benchmark.splits) or "none"
             raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
         check_data_options(self.label_column, self.encoding, self.data is not None)
-        if preset.needs_own_encoder and not self.origin(ENCODER):
+        if preset.needs_user_encoder and not self.origin(ENCODER):
             raise InputError(
                 f"the model {preset.name} is a file's Encoder: give {option('code', 'FILE')}"
             )
-        if self.origin(CELL) and not preset.takes_own_cell:
+        if self.origin(CELL) and not preset.takes_user_cell:
             raise InputError(f"{preset.name} has no place for a cell of your own")
         for name in ("seed", "max_size", "largest_size"):
             value = getattr(self, name)
@@ -194,7 +194,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         The model's own limit is in positions, and most models skip some of a parse's brackets.
         """
-        positions = self.settings.most_positions
+        positions = self.settings.max_positions
         preset = PRESETS[self.preset]
         has_no_brackets = not self.find_task().has("trees") or self.reads_as_written
         if positions == math.inf or has_no_brackets or preset.reads_every_token:
@@ -228,7 +228,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         preset = PRESETS[self.preset]
         # A category's marker shows where its phrase begins.
         may_see_categories = not (preset.reads_any_word or self.reads_as_written)
-        has_categories = self.find_task().has_own_labels
+        has_categories = self.find_task().has_user_labels
         categories = self.settings.categories and may_see_categories and has_categories
         is_curried = categories or preset.reads_curried_trees
         keeps_order = not preset.follows_tree and not self.tree_order
@@ -243,22 +243,22 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def source(
         self,
         data: Path | None,
-        is_own_data: bool,
+        is_training_data: bool,
         skip_bad_rows: bool = False,
         label_column: str | None = None,
         group_column: str | None = None,
         encoding: str | None = None,
         snapshot: Snapshot | None = None,
     ) -> Source:
-        """Reads as this run read its training data. `is_own_data` if it is that very data."""
+        """Reads as this run read its training data. `is_training_data` if it is that very data."""
         options = ReadOptions(
-            label_column=label_column or (self.label_column if is_own_data else None),
-            encoding=encoding or (self.encoding if is_own_data else None),
+            label_column=label_column or (self.label_column if is_training_data else None),
+            encoding=encoding or (self.encoding if is_training_data else None),
             convention=self.convention,
             labels=self.labels,
             sides=self.sides or None,
-            most_variables=len(self.variables),
-            is_own_data=is_own_data,
+            max_variables=len(self.variables),
+            is_training_data=is_training_data,
             form=self.tree_form,
             group_column=group_column,
         )
@@ -291,7 +291,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.labelling.fitting(examples, self.vocabulary(), longest)
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
-        positions = self.settings.most_positions
+        positions = self.settings.max_positions
         return self.labelling.dataset(
             examples, self.vocabulary(), self.labels, self.sides, positions
         )
@@ -330,8 +330,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             causal=task.objective.causal,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
-            own_cell=self.user_part(CELL),
-            own_encoder=self.user_part(ENCODER),
+            user_cell=self.user_part(CELL),
+            user_encoder=self.user_part(ENCODER),
         )
         return PRESETS[self.preset].build(self.settings, problem)
 

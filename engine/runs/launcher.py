@@ -40,8 +40,8 @@ def _detached(arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
 def start(run: Run, code: Files = ()) -> subprocess.Popen[bytes]:
     """Start a trainer, which takes the run off the queue once it holds the lock."""
     guard.check_run_folder(run.path)  # before its log is opened
-    own_code = [f"--code={file}" for file in code]
-    return _detached(["train", "--resume", str(run.path), "--queued", *own_code], run.log_file)
+    code_flags = [f"--code={file}" for file in code]
+    return _detached(["train", "--resume", str(run.path), "--queued", *code_flags], run.log_file)
 
 
 def enqueue(run: Run, code: Files = ()) -> None:

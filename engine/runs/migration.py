@@ -33,11 +33,13 @@ def load_config(path: Path) -> Config:
 
 
 def _with_code(stored: dict[str, Any]) -> dict[str, Any]:
-    """Turn `cell`, the name of a Cell's file, into an entry of `code`."""
+    """Turn `cell`, the name of a Cell's file, into an entry of `code`, in the command too."""
     fields = dict(stored)
     cell = fields.pop("cell", None)
     if cell and not fields.get("code"):
         fields["code"] = [{"part": CELL, "file": cell}]
+    if cell and isinstance(fields.get("command"), str):
+        fields["command"] = fields["command"].replace(" --cell ", " --code ")
     return fields
 
 

@@ -85,7 +85,7 @@ def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions)
 
     # The preset is made for several. Its last takes any labels, and the others only their own.
     *with_fixed_labels, general = tasks
-    source = Source(get_task(general), data, options=dataclasses.replace(options, most_rows=500))
+    source = Source(get_task(general), data, options=dataclasses.replace(options, max_rows=500))
     if files := source.files("train"):
         reading = source.read_file(files[0])
         labels = labels_of(reading.examples)
@@ -101,8 +101,8 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
     preset = find_preset(name, task)
     has_place = {
         TASK: task is code.task,
-        CELL: preset.takes_own_cell,
-        ENCODER: preset.needs_own_encoder,
+        CELL: preset.takes_user_cell,
+        ENCODER: preset.needs_user_encoder,
     }
     origins = tuple(origin for part, origin in code.parts.items() if has_place[part])
     return Config(
@@ -117,7 +117,7 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
 def check_used(code: Code, configs: Sequence[Config]) -> None:
     """A file that none of the runs takes anything from was named by mistake."""
     used = {origin.digest for config in configs for origin in config.code}
-    takers = [name for name, preset in PRESETS.items() if preset.takes_own_cell]
+    takers = [name for name, preset in PRESETS.items() if preset.takes_user_cell]
     advice = {
         TASK: f"{option('task')} with its name",
         CELL: f"one of {', '.join(takers)}",
@@ -171,7 +171,7 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return "data from files"
     if key in _BUILT_IN_CELL_SETTINGS and config.cell:
         return "your own cell"
-    if key in _OWN_DATA_SETTINGS and not task.has_own_labels:
+    if key in _OWN_DATA_SETTINGS and not task.has_user_labels:
         return f"the {task.name} task"
     if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
         return config.preset

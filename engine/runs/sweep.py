@@ -18,7 +18,7 @@ from engine.runs.config import Config, differences
 from engine.runs.folder import Run, runs_in
 from engine.runs.request import configure, unused_settings
 
-MOST_RUNS = 500
+MAX_RUNS = 500
 
 
 def read_seeds(text: str) -> list[int]:
@@ -33,8 +33,8 @@ def read_seeds(text: str) -> list[int]:
         first = int(match[1])
         last = int(match[2] or first)
         count = last - first + 1
-        if count < 1 or len(seeds) + count > MOST_RUNS:
-            raise InputError(f"give from 1 to {MOST_RUNS} seeds")
+        if count < 1 or len(seeds) + count > MAX_RUNS:
+            raise InputError(f"give from 1 to {MAX_RUNS} seeds")
         seeds |= dict.fromkeys(range(first, last + 1))
     return list(seeds)
 
@@ -69,8 +69,8 @@ def configure_all(
     """
     values = [values_of(key, given) for key, given in changes.items()]
     count = len(presets) * len(seeds) * math.prod(map(len, values))
-    if count > MOST_RUNS:
-        raise InputError(f"that is {count:,} runs, and the limit is {MOST_RUNS}")
+    if count > MAX_RUNS:
+        raise InputError(f"that is {count:,} runs, and the limit is {MAX_RUNS}")
     configs: dict[str, Config] = {}  # by command: a setting of one preset does not repeat another
     unused_by_run = []
     for seed, preset, *chosen in itertools.product(seeds, presets, *values):
@@ -93,7 +93,7 @@ def with_checksums(sweep: Sequence[Config], snapshot: Snapshot) -> list[Config]:
     first = sweep[0]
     if first.data is None or len(sweep) == 1:
         return list(sweep)
-    source = first.source(Path(first.data), is_own_data=True, snapshot=snapshot)
+    source = first.source(Path(first.data), is_training_data=True, snapshot=snapshot)
     checksum = source.checksum()
     for file in source.files("test"):
         with suppress(InputError):  # the test will say what is wrong with it

@@ -80,7 +80,7 @@ class Question:
             return self.trees == other.trees
         return self is other or self.sides == other.sides
 
-    def in_own_names(self, text: str) -> str:
+    def in_typed_names(self, text: str) -> str:
         """Something written in the models' letters, with the names that the person typed."""
         if not self.names:
             return text
@@ -146,13 +146,13 @@ class Task(ABC):
         return self.meaning.table_variables if self.meaning else ()
 
     @property
-    def has_own_labels(self) -> bool:
+    def has_user_labels(self) -> bool:
         """Are its labels whatever a person's file says?"""
         return not self.labels
 
     def labelling(self, numeric: bool = False) -> Labelling:
         """Say how its examples become targets. `numeric` is the setting of that name."""
-        if not self.has_own_labels:
+        if not self.has_user_labels:
             return Labelling()
         return Scores() if numeric else UserLabels()
 
@@ -225,7 +225,7 @@ class Task(ABC):
 
     def texts_with(self, question: Question, side: int, text: str) -> Sequence[str]:
         """The question's texts, with this one, which is in the models' letters, for one side."""
-        return [*question.texts[:side], question.in_own_names(text), *question.texts[side + 1 :]]
+        return [*question.texts[:side], question.in_typed_names(text), *question.texts[side + 1 :]]
 
     def with_side(self, question: Question, side: int, tree: Tree) -> Question:
         """The question with one side written anew.

@@ -72,7 +72,7 @@ class EnglishTask(TreesTask):
         super().__init__(TreeRules(form=TreeForm(is_english=True), labels=self.labels, parse=parse))
 
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
-        if not options.is_own_data:  # the bundled models are old, but were trained on no table
+        if not options.is_training_data:  # the bundled models are old, but were trained on no table
             options = replace(
                 options, convention=msgspec.structs.replace(options.convention, rules=3)
             )

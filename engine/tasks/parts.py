@@ -13,7 +13,7 @@ from engine.trees.tree import Tree
 
 _NODES_IN_A_NAME = 40
 _TESTS_A_SIZE = 500
-_MOST_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
+_MAX_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
 
 
 class Notation:
@@ -106,7 +106,7 @@ def draw_test(
         draws = itertools.count()
         stream = zip(generator.generate(size, size, rng), draws, strict=False)
         found = distinct((example for example, _ in stream), _TESTS_A_SIZE)
-        if next(draws) > (1 + _MOST_REPEATS) * len(found):
+        if next(draws) > (1 + _MAX_REPEATS) * len(found):
             shared_sizes.append(size)
         examples += found
     return tuple(examples), tuple(shared_sizes)

@@ -42,7 +42,7 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
-    advice = "" if task.has_own_labels else f"{user_labels_advice()}. "
+    advice = "" if task.has_user_labels else f"{user_labels_advice()}. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
@@ -120,10 +120,10 @@ class Source:
 
     def _is_unlabelled(self, file: Path) -> bool:
         """A benchmark such as GLUE keeps the labels of its test file to itself."""
-        if not self.task.has_own_labels or self.options.convention.is_old:
+        if not self.task.has_user_labels or self.options.convention.is_old:
             return False
         if file not in self._unlabelled:
-            options = ReadOptions(encoding=self.options.encoding, most_rows=_ROWS_TO_FIND_A_LABEL)
+            options = ReadOptions(encoding=self.options.encoding, max_rows=_ROWS_TO_FIND_A_LABEL)
             self._unlabelled[file] = False
             with suppress(InputError):  # reading it in earnest will say what is wrong
                 reading = self.task.read_rows(self.snapshot.file(file, options), options)
@@ -141,7 +141,7 @@ class Source:
 
     def input_of(self, example: Example) -> Hashable:
         """Two parses of one sentence are the same input, since some models see only the words."""
-        if not self.task.has_own_labels or self.options.convention.is_old:
+        if not self.task.has_user_labels or self.options.convention.is_old:
             return example.sides
         return tuple(
             " ".join(word for word in words_only(side) if not is_marker(word)).lower()
@@ -230,7 +230,7 @@ class Source:
             examples = list(drawn)
         elif files := self.files("test"):
             examples = self._examples(files)
-        elif self.options.is_own_data:
+        elif self.options.is_training_data:
             _, examples = self._training_and_test()
             self.notes.append(_HELD_OUT_TENTH if examples else _no_test_note())
             self.has_no_test = not examples

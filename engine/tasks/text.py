@@ -97,7 +97,7 @@ class TextTask(Task):
     token_name = "characters"
     lacks = frozenset({"examples", "sizes", "trees"})
     data_name = "running text"
-    has_own_labels = False
+    has_user_labels = False
     notation = TextNotation()
     samples = (
         Sample("The middle of a word", ("To be, or not to be, that is the quest",)),

@@ -69,9 +69,9 @@ def from_words(text: str, parse: Parse | None) -> ReadTree:
     if not found:
         raise ParseError("expected a sentence", len(text) + 1)
     if 2 * len(found) - 1 > MAX_NODES:
-        most_words = MAX_NODES // 2
-        _, (start, _) = found[most_words]
-        raise ParseError(f"the limit is {most_words:,} words", start + 1)
+        max_words = MAX_NODES // 2
+        _, (start, _) = found[max_words]
+        raise ParseError(f"the limit is {max_words:,} words", start + 1)
     words = [word for word, _ in found]
     reduces = [None] * (len(words) - 1)
     steps: list[str | None] = [*words, *reduces]

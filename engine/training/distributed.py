@@ -23,7 +23,7 @@ class ProcessGroup:
         """It alone touches the run folder, which the others may not be able to see."""
         return self.rank == 0
 
-    def own_device(self, name: str) -> str:
+    def local_device(self, name: str) -> str:
         """The device that this process takes when the run asks for `name`."""
         return name
 
@@ -90,7 +90,7 @@ class _TorchGroup(ProcessGroup):
         self._on_leaving.callback(self.dist.destroy_process_group, group)
         return group
 
-    def own_device(self, name: str) -> str:
+    def local_device(self, name: str) -> str:
         if not name.startswith("cuda"):
             return name
         local_rank = int(os.environ.get("LOCAL_RANK", 0))

@@ -42,7 +42,7 @@ def prepare_data(
     task = config.find_task()
     settings = config.settings
     data_path = Path(config.data) if config.data else None
-    source = config.source(data_path, is_own_data=True, snapshot=snapshot)
+    source = config.source(data_path, is_training_data=True, snapshot=snapshot)
     train, validation = source.training(settings.examples, settings.wide)
     train, validation = _fitting(config, train, validation, source.notes)
     if PRESETS[config.preset].learns_to_parse:
@@ -139,7 +139,7 @@ def _fitting(
     """Without the examples that are too long for the model."""
     before = len(train) + len(validation)
     train, validation = config.fitting(train), config.fitting(validation)
-    limit = f"{config.settings.most_positions:,} tokens"
+    limit = f"{config.settings.max_positions:,} tokens"
     if not train or not validation:
         raise InputError(f"too few examples fit in {limit}")
     if dropped := before - len(train) - len(validation):

@@ -78,18 +78,6 @@ class Diverged(Exception):
     """The loss, a gradient or a weight is infinite or NaN."""
 
 
-def _hidden_matrices(network: nn.Module) -> list[Any]:
-    """What Muon trains. Lookup tables, vectors and thin matrices are left to AdamW."""
-    matrices = []
-    for name, parameter in network.named_parameters():
-        is_table = "embedding" in name or "positions" in name
-        is_stacked = name.startswith("scouts.")  # its first axis runs over the scouts
-        is_matrix = parameter.ndim == (3 if is_stacked else 2)
-        if is_matrix and min(parameter.shape[-2:]) >= 32 and not is_table:
-            matrices.append(parameter)
-    return matrices
-
-
 def _start_words_from(vectors: Mapping[str, np.ndarray], network: Any, config: Config) -> None:
     """Words that have no vector, and any units left over, keep their random start."""
     table = network.encoder.embedding.weight.data
@@ -123,7 +111,7 @@ class TrainState:
         self.parameters = self.network.parameters()
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
-        matrices = _hidden_matrices(self.network) if settings.optimiser == "muon" else []
+        matrices = self.network.hidden_matrices() if settings.optimiser == "muon" else []
         self.optimiser = Muon(self.parameters, matrices, **options)  # with none, it is AdamW
 
     def train(self, start: int = 0) -> Iterator[float]:

@@ -16,7 +16,7 @@ from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of
 from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
 from engine.inference.model import Model
-from engine.inference.parses import with_own_trees
+from engine.inference.parses import with_found_trees
 from engine.nn.module import is_finite
 from engine.runs import events, launcher, storage
 from engine.runs.code import Files
@@ -175,7 +175,7 @@ class Trainer:
             if missing := resume.missing_file(config):
                 raise InputError(missing)
             backend, device = self._choose_backend(config)
-            device = group.own_device(device)
+            device = group.local_device(device)
             self._held.enter_context(limit_threads(config.settings.threads))
             # A group may only stop together, between steps.
             with self.stop.interrupting() if group.world_size == 1 else nullcontext():
@@ -317,9 +317,9 @@ class Trainer:
                 validation = self.data.validation
                 parse_f1 = None
                 if network.parser:
-                    parsed, parse_f1 = with_own_trees(model, self.data.validation_examples)
+                    parsed, parse_f1 = with_found_trees(model, self.data.validation_examples)
                     validation = self.config.dataset(parsed)
-                answers = answer_all(model, validation, most_batches=objective.validation_batches)
+                answers = answer_all(model, validation, max_batches=objective.validation_batches)
         finally:
             network.train()
         weights = network.state_dict()

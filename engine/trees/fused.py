@@ -72,7 +72,7 @@ def run(
 
     if len(schedule.children) == 0:  # only bare words
         return plain(table, weight, bias)
-    return ops.with_own_backward(fast, plain, table, weight, bias)
+    return ops.with_custom_backward(fast, plain, table, weight, bias)
 
 
 class Span(NamedTuple):

@@ -28,7 +28,7 @@ class Schedule:
         """(start, stop) of each call, among the inner rows."""
         return list(itertools.pairwise(self.bounds))
 
-    def with_own_leaves(self) -> "Schedule":
+    def with_separate_leaves(self) -> "Schedule":
         """For a table with a row for each leaf, rather than for each word of the vocabulary."""
         return replace(self, words=np.arange(len(self.words)))
 

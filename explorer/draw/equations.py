@@ -55,13 +55,13 @@ def _stages(lines: dict[str, Line]) -> list[list[str]]:
 
 
 @dataclass
-class WorkingPanel:
+class EquationsPanel:
     opened: WorkedStep
     unit: int | None = None  # by default, the largest of the last vector
     phase: float = 1.0  # how far the numbers have flowed
 
     def __post_init__(self) -> None:
-        self.lines = self.opened.working.lines
+        self.lines = self.opened.equations.lines
         self.stages = _stages(self.lines)
         self.stage_of = {name: n for n, names in enumerate(self.stages) for name in names}
         self.reached = self.phase * (len(self.stages) - 1)  # the stage that they have got to
@@ -177,7 +177,7 @@ class WorkingPanel:
     def _box(self, painter: Painter, box: QRectF, line: Line) -> None:
         theme = painter.theme
         is_known = self._is_known(line.name)
-        is_result = line.name in (self.opened.working.state_parts or list(self.lines)[-1:])
+        is_result = line.name in (self.opened.equations.state_parts or list(self.lines)[-1:])
         stroke = theme.orange if is_result else theme.faint
         painter.box(box, theme.card, stroke, 6, 1.6 if is_result else 1, dashed=not is_known)
         painter.add_hotspot(box, Hotspot(tip=f"{line.name}: {line.equation}"))
@@ -279,9 +279,9 @@ class WorkingPanel:
             painter.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
 
 
-def working_table(opened: WorkedStep) -> list[list[object]]:
+def equations_table(opened: WorkedStep) -> list[list[object]]:
     rows: list[list[object]] = [["line", "equation", "values"]]
-    for line in opened.working.lines.values():
+    for line in opened.equations.lines.values():
         rows.append([line.name, line.equation, *_grid(line.value).ravel()])
     return rows
 
@@ -293,4 +293,4 @@ def paint_opened(
         return painter.note(
             painter.card(card, "Inside"), "This model does not write its steps out."
         )
-    WorkingPanel(opened, unit, phase).paint(painter, card)
+    EquationsPanel(opened, unit, phase).paint(painter, card)

@@ -162,7 +162,7 @@ class TrainForm(QWidget):
         self._set_code(self.code.updated(code))
         if ENCODER in code.parts:
             for name, box in self.presets.items():
-                box.setChecked(PRESETS[name].needs_own_encoder)
+                box.setChecked(PRESETS[name].needs_user_encoder)
 
     def _set_code(self, code: Code) -> None:
         task = self.task
@@ -227,9 +227,9 @@ class TrainForm(QWidget):
             widget.setVisible(path is not None)
         task, options = (
             self.task,
-            ReadOptions(self.label_box.choice, self.encoding.choice, most_rows=500),
+            ReadOptions(self.label_box.choice, self.encoding.choice, max_rows=500),
         )
-        if path and task.has_own_labels:
+        if path and task.has_user_labels:
             self._finding_labels.start(
                 lambda: preview_or_question(path, task, options),
                 self._show_label_choices,
@@ -258,7 +258,7 @@ class TrainForm(QWidget):
         """Show only the presets that suit the task."""
         names = [name for name in self.presets if name in presets_for(self.task)]
         if ENCODER not in self.code.parts:
-            names = [name for name in names if not PRESETS[name].needs_own_encoder]
+            names = [name for name in names if not PRESETS[name].needs_user_encoder]
         across = 3 if max(map(len, names)) <= _LONGEST_OF_THREE else 2
         for name, box in self.presets.items():
             self._preset_grid.removeWidget(box)

@@ -353,7 +353,7 @@ class Document(QObject):
         self._loading.start(lambda: load_source(source, code, checkpoint), loaded, refused)
 
     @property
-    def is_working(self) -> bool:
+    def is_busy(self) -> bool:
         """Is a model or an answer on its way?"""
         return self._loading.busy or self._answering.busy
 

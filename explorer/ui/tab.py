@@ -24,7 +24,7 @@ class Tab(QWidget):
         return False
 
     @property
-    def is_working(self) -> bool:
+    def is_busy(self) -> bool:
         """Is its picture out of date?"""
         return False
 

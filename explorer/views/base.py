@@ -9,7 +9,7 @@ import msgspec
 from engine.errors import InputError
 from engine.inference.model import Model
 from engine.inference.trace import Side, Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.draw.timeline import captioned
@@ -38,7 +38,7 @@ class View(ABC):
     """A view works out a *picture*, the data to be drawn, and makes the *scene* that paints it."""
 
     name: str
-    needs: frozenset[Offer]
+    needs: frozenset[Capability]
     suited_to: str  # the models that offer that, in words
     example = "worlds"  # the bundled model that `render` takes if none is named
     options: type[Options] = Options

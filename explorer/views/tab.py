@@ -81,7 +81,7 @@ class TraceTab(Tab):
         return self.view.suits(model)
 
     @property
-    def is_working(self) -> bool:
+    def is_busy(self) -> bool:
         return self.job.busy
 
     @property

@@ -202,7 +202,7 @@ class ModelBar(QWidget):
         self._listed: list[Model] = []
         self._subjects: dict[Tab, str] = {}  # see `set_subject`
 
-        self.checkpoints = Checkpoints(document, lambda: document.is_working or self.tab.is_working)
+        self.checkpoints = Checkpoints(document, lambda: document.is_busy or self.tab.is_busy)
         self.models = combo("Model")
         self.models.setToolTip("Model (Ctrl+] and Ctrl+[)")
         self.models.setMinimumContentsLength(13)

@@ -144,7 +144,7 @@ if __name__ == "__main__":
     threadpoolctl.threadpool_limits(1)
     torch.set_num_threads(1)
     for name, each in presets_for(get_task("logic")).items():
-        if not each.needs_own_encoder:
+        if not each.needs_user_encoder:
             preset(name)
     with tempfile.TemporaryDirectory() as folder:
         reading("logic", "7-9", folder)

@@ -6,6 +6,7 @@ import pytest
 
 import engine
 from engine import nn
+from tests.support import ROOT
 
 
 def squared_output(model, x):
@@ -44,6 +45,15 @@ def test_the_caller_can_validate_and_break():
         if step == 1:
             break
     assert modes == [True, True] and len(list(batches)) == 3
+
+
+def test_the_example_learns_logic_and_writes_nothing(tmp_path, home):
+    example = ROOT / "assets" / "examples" / "from_scratch.py"
+    (folder := tmp_path / "empty").mkdir()
+    done = subprocess.run([sys.executable, example], cwd=folder, capture_output=True, check=True)
+    name, accuracy = done.stdout.split()[-2:]
+    assert name == b"accuracy" and float(accuracy) >= 0.9
+    assert not any(folder.iterdir()) and not home.exists()
 
 
 def test_the_module_does_not_hide_the_function():

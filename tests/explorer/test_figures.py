@@ -1,6 +1,7 @@
 """Pictures and the window from a person's own Python."""
 
 import base64
+import dataclasses
 import io
 import itertools
 import os
@@ -64,9 +65,14 @@ def pixels(figure):
 def test_a_model_has_the_views_that_its_encoder_can_serve(name, qapp):
     trace = bundled(name).trace(*PAIR)
     served = [*VIEWS_OF[name], "why", "meanings"]
+    # The same input and words, so only what the model computed can make the pictures differ.
+    untrained = dataclasses.replace(trace.model, network=trace.model.untrained).trace(*PAIR)
     for view in views.NAMES:
         if view in served:
-            assert len(np.unique(pixels(explorer.figure(trace, view)))) > 30
+            figure, control = (explorer.figure(each, view) for each in (trace, untrained))
+            assert np.array_equal(pixels(figure), pixels(explorer.figure(trace, view)))
+            shows_weights = view != "batch" or name == "learned-stack"
+            assert np.array_equal(pixels(figure), pixels(control)) != shows_weights, view
         else:
             with pytest.raises(ValueError, match=f"it has: {', '.join(served)}"):
                 explorer.figure(trace, view)

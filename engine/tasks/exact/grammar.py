@@ -14,7 +14,7 @@ from engine.tasks.base import MAX_NODES
 from engine.tasks.parts import Notation
 from engine.trees.tree import Span, Tree
 
-MOST_NESTING = 100
+MAX_NESTING = 100
 _NODES_IN_A_NAME = 60
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "×": "*", "÷": "/", "（": "(", "）": ")"})
 
@@ -188,8 +188,8 @@ class _Parser:
             self._add(None, start)  # ( a ( + b ) )
 
     def _operand(self, nesting: int) -> None:
-        if nesting > MOST_NESTING:
-            raise ParseError(f"the limit is {MOST_NESTING} brackets deep", self.start + 1)
+        if nesting > MAX_NESTING:
+            raise ParseError(f"the limit is {MAX_NESTING} brackets deep", self.start + 1)
         if self.next in self.grammar.atoms:
             self._shift()
         elif self.next in self.grammar.functions:

@@ -16,11 +16,11 @@ from engine.data.reading import Reading, ReadOptions
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
 from engine.tasks.base import Question, Sample, Task, check_characters
-from engine.tasks.exact.grammar import MOST_NESTING, Grammar
+from engine.tasks.exact.grammar import MAX_NESTING, Grammar
 from engine.tasks.parts import Benchmark, Generator, Meaning
 from engine.trees.tree import Tree
 
-_MOST_MISSES = 1000
+_MAX_MISSES = 1000
 _USUAL_SETTINGS = dict(steps=3000, examples=50_000)
 
 
@@ -32,7 +32,7 @@ class Expression(NamedTuple):
     tokens: Sequence[str] = ()  # if it was typed: its `TypedTokens`
 
 
-class OwnTask(Task):
+class UserTask(Task):
     """All that is known of a person's task without its file: enough to list and compare runs."""
 
     asks = "What does this expression work out to?"
@@ -60,13 +60,13 @@ class OwnTask(Task):
 @cache
 def unopened(name: str, labels: tuple[str, ...]) -> Task:
     """Stands in for a person's task whose file has not been named."""
-    task = OwnTask()
+    task = UserTask()
     task.name = task.title = name
     task.labels = labels
     return task
 
 
-class ExactTask(OwnTask):
+class ExactTask(UserTask):
     """A task of your own. Subclass it, and put an instance in your file as `TASK`.
 
     Give it a `name`, its `labels` and its words, and write `generate`, `value` and `apply`.
@@ -111,7 +111,7 @@ class ExactTask(OwnTask):
             raise InputError('`functions` gives each one\'s number of arguments: {"max": 2}')
         if isinstance(self.atoms, str) and " " in self.atoms:
             self.atoms = self.atoms.split()
-        self.test_depth = self.test_depth or min(2 * self.train_depth, MOST_NESTING)
+        self.test_depth = self.test_depth or min(2 * self.train_depth, MAX_NESTING)
         levels = [words.split() if isinstance(words, str) else words for words in self.infix]
         self.notation = self.grammar = Grammar(self.atoms, levels, self.functions)
         self.words = self.grammar.words
@@ -219,10 +219,10 @@ class _Generator(Generator):
     def generate(
         self, low: int, high: int, rng: Random, variables: int | None = None
     ) -> Iterator[Example]:
-        if not 1 <= low <= high <= MOST_NESTING:
-            raise InputError(f"a size of {self.task.name} is a depth from 1 to {MOST_NESTING}")
+        if not 1 <= low <= high <= MAX_NESTING:
+            raise InputError(f"a size of {self.task.name} is a depth from 1 to {MAX_NESTING}")
         misses = 0
-        while misses < _MOST_MISSES:
+        while misses < _MAX_MISSES:
             cancellation.check()
             example = self._one(rng.randint(low, high), rng)
             misses += 1

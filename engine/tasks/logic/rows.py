@@ -59,13 +59,13 @@ def canonical(text: str) -> Side | None:
 
 
 def _in_any_notation(
-    texts: list[str], dialects: list[Dialect] | None, most_variables: int | None
+    texts: list[str], dialects: list[Dialect] | None, max_variables: int | None
 ) -> Example:
     formulas, truth, _ = read_pair(texts, dialects or dialects_of_file(texts))
     letters = choose_letters(formulas)
-    if most_variables and len(letters) > most_variables:
+    if max_variables and len(letters) > max_variables:
         raise InputError(
-            f"the model knows {most_variables} variables, but this row has {len(letters)} "
+            f"the model knows {max_variables} variables, but this row has {len(letters)} "
             f"(the bundled worlds and learned-stack know {len(ALPHABET)})"
         )
     sides = tuple(lower(formula, letters).tokens for formula in formulas)
@@ -73,10 +73,10 @@ def _in_any_notation(
 
 
 def _example(
-    dialects: list[Dialect] | None, most_variables: int | None, label: str | None, texts: list[str]
+    dialects: list[Dialect] | None, max_variables: int | None, label: str | None, texts: list[str]
 ) -> Example:
     a, b = map(canonical, texts)
-    example = pair(a, b) if a and b else _in_any_notation(texts, dialects, most_variables)
+    example = pair(a, b) if a and b else _in_any_notation(texts, dialects, max_variables)
     if label:
         _check_label(label, example.label)
     return example
@@ -109,4 +109,4 @@ def read_rows(file: DataFile, options: ReadOptions) -> Reading:
     elif len(dialects) > 1 and table.layout.label:  # the labels are evidence too
         fits = [_count_true(table, dialect) for dialect in dialects]
         dialects = [each for each, fit in zip(dialects, fits, strict=True) if fit == max(fits)]
-    return table.read(partial(_example, dialects, options.most_variables))
+    return table.read(partial(_example, dialects, options.max_variables))

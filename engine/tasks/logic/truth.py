@@ -92,9 +92,9 @@ def _check_limits(formulas: Sequence[Formula], names: Sequence[str]) -> None:
         extra = next(term for term in terms if term.name == names[MAX_VARIABLES])
         reason = f"exact truth is limited to {MAX_VARIABLES} variables, and there are {len(names)}"
         raise ParseError(reason, extra.span[0] + 1)
-    most_terms = _TERMS_AT_ANY_SIZE // 2 ** (len(names) - _VARIABLES_AT_ANY_SIZE)
-    if len(terms) > most_terms:
-        limit = f"{most_terms:,} names and operators"
+    max_terms = _TERMS_AT_ANY_SIZE // 2 ** (len(names) - _VARIABLES_AT_ANY_SIZE)
+    if len(terms) > max_terms:
+        limit = f"{max_terms:,} names and operators"
         raise ParseError(f"with {len(names)} variables, exact truth is limited to {limit}", 1)
 
 

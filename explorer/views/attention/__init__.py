@@ -9,8 +9,8 @@ from engine.analysis.attention import AttentionTrace, trace_attention
 from engine.analysis.equations import open_verdict
 from engine.errors import InputError, check_index
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
-from explorer.draw.equations import working_table
+from engine.models.encoder import Capability
+from explorer.draw.equations import equations_table
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.views.attention.layouts import AttentionPair, AttentionPairScene, OpenedScene
@@ -56,7 +56,7 @@ def main_picture(picture: Picture) -> AttentionPicture:
 
 class AttentionView(View):
     name = "attention"
-    needs = frozenset({Offer.ATTENTION})
+    needs = frozenset({Capability.ATTENTION})
     suited_to = "a transformer"
     example = "transformer"
     options = AttentionOptions
@@ -70,10 +70,10 @@ class AttentionView(View):
         trace, side = shown
         if not options.temperature > 0:
             raise InputError(f"the temperature must be above 0, not {options.temperature!r}")
-        if options.stage != "softmax" and Offer.HEADS not in trace.model.offers:
+        if options.stage != "softmax" and Capability.HEADS not in trace.model.offers:
             raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
         by_word = options.arcs or (options.by_word and options.stage == "softmax")
-        if layer is None and head is None and Offer.PATCHING not in trace.model.offers:
+        if layer is None and head is None and Capability.PATCHING not in trace.model.offers:
             layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, by_word))
         encoder = trace.model.network.encoder
         is_unranked = False
@@ -93,7 +93,7 @@ class AttentionView(View):
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
-        if (options.inside or options.verdict) and Offer.PATCHING not in trace.model.offers:
+        if (options.inside or options.verdict) and Capability.PATCHING not in trace.model.offers:
             raise InputError(f"{trace.model.name} does not write its steps out")
         picture = self._maps(TraceSide(trace, side), options.layer, options.head, options)
         if options.verdict:
@@ -162,7 +162,7 @@ class AttentionView(View):
         stage = "softmax" if options.lines or options.arcs else options.stage
         scene = self.scene(picture, options, Focus())
         if isinstance(scene, OpenedScene) and scene.opened:
-            return working_table(scene.opened)
+            return equations_table(scene.opened)
         scenes = [scene.first, scene.second] if isinstance(scene, AttentionPairScene) else [scene]
         return [
             row

@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeyEvent
 from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.model import Model
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
 from explorer.state.document import Document, Head
@@ -123,12 +123,12 @@ class AttentionTab(TraceTab):
         encoder = model.network.encoder
         form = self._form_name
         options: dict[str, Any] = dict(
-            stage=self._stage_name if Offer.HEADS in model.offers else "softmax",
+            stage=self._stage_name if Capability.HEADS in model.offers else "softmax",
             lines=form == "Lines",
             arcs=form == "Arcs",
             by_word=self.units.index == _WORDS,
-            inside=form == "Inside" and Offer.PATCHING in model.offers,
-            verdict=form == "Verdict" and Offer.PATCHING in model.offers,
+            inside=form == "Inside" and Capability.PATCHING in model.offers,
+            verdict=form == "Verdict" and Capability.PATCHING in model.offers,
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
@@ -235,14 +235,14 @@ class AttentionTab(TraceTab):
     @property
     def _offers_heads(self) -> bool:
         """Can its scores be read and its heads switched off? Some models give only their maps."""
-        return self.trace is None or Offer.HEADS in self.trace.model.offers
+        return self.trace is None or Capability.HEADS in self.trace.model.offers
 
     def _show_forms(self) -> None:
         """Enable only the forms that suit the picture."""
         if self.trace is None or self.picture is None:
             return
         is_pair = isinstance(self.picture, AttentionPair)
-        can_open = Offer.PATCHING in self.trace.model.offers and not is_pair
+        can_open = Capability.PATCHING in self.trace.model.offers and not is_pair
         has_arcs = bool(self._main.trace.arcs)
         for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
             self.form.buttons[_FORMS.index(name)].setEnabled(suits)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from engine.analysis.batching import trace_batch
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.views.base import Options, SteppedView
@@ -18,7 +18,7 @@ class BatchOptions(Options, frozen=True):
 
 class BatchView(SteppedView):
     name = "batch"
-    needs = frozenset({Offer.STACK})
+    needs = frozenset({Capability.STACK})
     suited_to = "a tree model"
     options = BatchOptions
     shows_one_side = False

@@ -13,7 +13,7 @@ from PySide6.QtCore import QPointF, QRectF
 from engine.analysis.batching import BatchTrace, Timeline
 from engine.inference.trace import Side
 from engine.models.batch import PADDING_ID
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from engine.trees.tree import OPEN
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
@@ -76,9 +76,9 @@ def entries_of(side: Side) -> list[Entry]:
     assert tree
 
     def symbol(token: str) -> str:
-        return side.question.in_own_names(side.model.task.notation.symbol(token))
+        return side.question.in_typed_names(side.model.task.notation.symbol(token))
 
-    if Offer.OWN_TREE not in side.model.offers:
+    if Capability.FOUND_TREE not in side.model.offers:
         return [
             Entry(symbol(token), side.model.vocabulary[token], node, token == OPEN)
             for token, node in zip(tree.tokens, tree.token_nodes, strict=True)
@@ -174,7 +174,7 @@ class BatchPicture:
         # Of the columns, before and after the opening brackets are dropped
         self.widths_before = column_widths(self.entries)
         self.widths_after = column_widths(kept)
-        self.induces_trees = Offer.OWN_TREE in trace.model.offers
+        self.induces_trees = Capability.FOUND_TREE in trace.model.offers
         self.steps = self.timeline.steps + 1
         self.calls = np.full(self.steps, -1)  # the call that each step makes, or -1
         np.maximum.at(self.calls, self.timeline.step_of + 1, self.timeline.call_of)

@@ -3,7 +3,7 @@
 from engine.errors import check_index
 from engine.inference.gradients import trace_gradients
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.draw.timeline import step_at
@@ -20,7 +20,7 @@ class GradientOptions(Options, frozen=True):
 
 class GradientsView(SteppedView):
     name = "gradients"
-    needs = frozenset({Offer.PATCHING})
+    needs = frozenset({Capability.PATCHING})
     suited_to = "a model whose states can be differentiated"
     options = GradientOptions
 

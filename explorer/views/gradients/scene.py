@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from engine.inference.gradients import Check, GradientTrace, Outcome
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera
 from explorer.draw.heat import (
@@ -84,7 +84,7 @@ class GradientPicture:
         self.patched = patched_states(trace.side)
         self.checks: dict[State, Check] = {}  # those that have been made so far
         self.shape: Shape | None = None
-        if Offer.STACK in trace.model.offers:
+        if Capability.STACK in trace.model.offers:
             self.route = Route.DOWN_A_TREE
             self.shape = Shape(trace.side)
             self.is_reduce = ~self.shape.is_leaf[::-1]

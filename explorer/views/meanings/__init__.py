@@ -4,7 +4,7 @@ from engine.analysis.meanings import place_meanings, untrained, variables_for
 from engine.errors import InputError
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.views.base import Options, View
@@ -19,7 +19,7 @@ class MeaningsOptions(Options, frozen=True):
 
 class MeaningsView(View):
     name = "meanings"
-    needs = frozenset({Offer.VECTORS})
+    needs = frozenset({Capability.VECTORS})
     suited_to = "a model that gives a whole input one label"
     options = MeaningsOptions
 

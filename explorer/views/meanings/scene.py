@@ -99,7 +99,7 @@ class MeaningsPicture:
     def name(self, row: int) -> str:
         tree = Tree.from_tokens(self.population.inputs[row])
         text = self.task.notation.node_text(tree, tree.root)
-        return self.meanings.trace.question.in_own_names(text)
+        return self.meanings.trace.question.in_typed_names(text)
 
     def meaning_name(self, row: int) -> str:
         """A label, or the shortest formula on the map that means the same."""
@@ -178,7 +178,7 @@ class MeaningsScene:
         population = self.picture.population
         hint = f"{len(population.inputs):,} {population.described}"
         if variables := ", ".join(self.picture.variables):
-            hint += f" over {self.picture.meanings.trace.question.in_own_names(variables)}"
+            hint += f" over {self.picture.meanings.trace.question.in_typed_names(variables)}"
         title = "Map of untrained weights" if self.picture.is_untrained else "Map"
         inside = painter.card(card, title, hint, spare=90)
         painter.zoom_buttons(card)

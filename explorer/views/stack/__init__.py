@@ -6,7 +6,7 @@ from engine.analysis.by_hand import Built
 from engine.analysis.probe import can_probe, fit_probe
 from engine.analysis.stack import trace_stack
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Camera, Focus
 from explorer.draw.painter import Scene
 from explorer.views.base import Options, SteppedView, TraceSide
@@ -41,7 +41,7 @@ def _scene_of(
 
 class StackView(SteppedView):
     name = "stack"
-    needs = frozenset({Offer.STATES, Offer.STEPS})
+    needs = frozenset({Capability.STATES, Capability.STEPS})
     suited_to = "a tree model or an LSTM"
     options = StackOptions
     compares_sides = True
@@ -53,7 +53,7 @@ class StackView(SteppedView):
         if options.moves is not None:
             return BuiltPicture(Built(trace, side, options.moves.upper(), options.true_tree), probe)
         states = trace_stack(trace, side)
-        if Offer.STACK not in trace.model.offers:
+        if Capability.STACK not in trace.model.offers:
             return SequencePicture(states)
         return StackPicture(states, probe)
 

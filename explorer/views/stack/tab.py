@@ -11,7 +11,7 @@ from engine.analysis.by_hand import REDUCE, SHIFT, can_build, refusal
 from engine.analysis.equations import WorkedStep
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
 from engine.inference.model import Model
-from explorer.draw.equations import working_table
+from explorer.draw.equations import equations_table
 from explorer.draw.export import Rows
 from explorer.draw.painter import Scene
 from explorer.state.document import Beside, Document
@@ -194,8 +194,8 @@ class StackTab(SteppedTab):
     # The picture
 
     @property
-    def is_working(self) -> bool:
-        return super().is_working or self._fitting.busy
+    def is_busy(self) -> bool:
+        return super().is_busy or self._fitting.busy
 
     def picture_changed(self, is_new_input: bool) -> None:
         shown_before = self.playhead.target
@@ -257,7 +257,7 @@ class StackTab(SteppedTab):
         if self.picture is None:
             return None
         opened = self._opened_step()
-        return working_table(opened) if opened else super().table()
+        return equations_table(opened) if opened else super().table()
 
     def _opened_step(self) -> WorkedStep | None:
         if self._is_at_verdict:

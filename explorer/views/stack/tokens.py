@@ -25,7 +25,7 @@ class Input:
     def __init__(self, side: Side) -> None:
         assert side.parse
         self.tree = tree = side.parse
-        in_own_names = side.question.in_own_names
+        in_typed_names = side.question.in_typed_names
         self.decisions = side.decisions
         self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
         if self.decisions is not None:
@@ -33,7 +33,7 @@ class Input:
                 "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
             )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
-            self.tokens = [in_own_names(side.tokens[node]) for node in self.nodes]
+            self.tokens = [in_typed_names(side.tokens[node]) for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
         elif self.step_probabilities:
             self.hint = "the parser shifts a word, or reduces (R); under each step, its probability"
@@ -46,7 +46,7 @@ class Input:
         else:
             self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
             self.nodes = tree.token_nodes
-            self.tokens = list(map(in_own_names, tree.tokens))
+            self.tokens = list(map(in_typed_names, tree.tokens))
             self.is_skipped = [token == OPEN for token in self.tokens]
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
 

@@ -5,7 +5,7 @@ from engine.analysis.explanation import explain
 from engine.analysis.patching import flows
 from engine.errors import InputError
 from engine.inference.trace import Trace
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.views.base import Options, TraceSide, View
@@ -21,7 +21,7 @@ class WhyOptions(Options, frozen=True):
 
 class WhyView(View):
     name = "why"
-    needs = frozenset({Offer.VECTORS})
+    needs = frozenset({Capability.VECTORS})
     suited_to = "a model that Treelens has trained"
     example = "transformer"
     options = WhyOptions

@@ -10,7 +10,7 @@ from engine.analysis.attention import subtree_extents
 from engine.analysis.patching import Flow, word_nodes, words_of
 from engine.inference.positions import is_guess
 from engine.metrics import number_text
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
@@ -28,7 +28,7 @@ class FlowPicture:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self.side = side = flow.side
-        self.shape = Shape(side) if Offer.STACK in side.model.offers else None
+        self.shape = Shape(side) if Capability.STACK in side.model.offers else None
         self.symbols = side.symbols
         shares = flow.shares
         self.is_in_shares = shares is not None
@@ -54,7 +54,7 @@ class FlowPicture:
         return outlines
 
     def symbol(self, word: str) -> str:
-        return self.side.question.in_own_names(self.side.model.task.notation.symbol(word))
+        return self.side.question.in_typed_names(self.side.model.task.notation.symbol(word))
 
     @property
     def story(self) -> str:

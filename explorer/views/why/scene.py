@@ -13,7 +13,7 @@ from engine.analysis.explanation import Explanation
 from engine.analysis.patching import Flow
 from engine.inference.edits import summary
 from engine.metrics import number_text
-from engine.models.encoder import Offer
+from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.heat import colour_of, paint_number
 from explorer.draw.layout import GAP, columns, cut
@@ -283,7 +283,7 @@ class WhyScene:
         if not self.picture.flows:
             reason = "No change of one word was found."
             for model in (explanation.trace.model for explanation in self.picture.explanations):
-                if Offer.PATCHING not in model.offers:
+                if Capability.PATCHING not in model.offers:
                     reason = f"{model.name} is called as a whole, so no state in it can be patched."
             return painter.note(painter.card(card, title), reason)
         picture = self.picture.flows[number]

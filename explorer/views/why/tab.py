@@ -214,7 +214,7 @@ class WhyTab(TraceTab):
         side, word, becomes = self.picture.flows[0].flow.outcome.change
 
         def shown(word: str) -> str:
-            return question.in_own_names(task.notation.symbol(word))
+            return question.in_typed_names(task.notation.symbol(word))
 
         self._words = []
         for each_side, field in enumerate(task.fields[: len(question.sides)]):

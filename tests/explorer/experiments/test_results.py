@@ -9,7 +9,7 @@ from engine.runs.events import Validation, latest
 from engine.runs.results import Results
 from explorer.draw.export import picture_bytes
 from explorer.experiments.chart import Slots
-from tests.engine.test_reports import prices
+from tests.engine.analysis.test_reports import prices
 from tests.support import close, tiny_config
 
 

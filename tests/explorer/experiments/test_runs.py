@@ -11,7 +11,7 @@ from engine import paths
 from engine.errors import InputError
 from engine.runs import launcher
 from engine.runs.folder import Permit, Run
-from engine.runs.results import Results
+from engine.runs.results import SHARED_REMARK, Results
 from engine.tasks.labelling import NO_ANSWER
 from tests.support import tiny_config, wait_for
 
@@ -46,9 +46,8 @@ def test_published_rows_stand_only_beside_the_same_test_and_cut_off(window):
 
 
 def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
-    copy_of_bundled("no overlap", results={"notes": []})
     tab = window.go("Results")
-    assert tab.notes.text().endswith("that the model was trained on it.")
+    assert tab.notes.text().endswith(SHARED_REMARK)
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
     assert tab.confusion.height() > tab.height() / 3
     window.click_row(tab.table_of_runs, "no overlap")

@@ -77,7 +77,7 @@ import sys
 from pathlib import Path
 from PySide6.QtWidgets import QApplication, QPushButton
 from explorer.app.application import open_window, wait_until_closed
-from explorer.figures.export import Drawing
+from explorer.draw.export import Drawing
 application = QApplication([])
 window = open_window()
 while not window.tab.picture:

@@ -197,7 +197,7 @@ def test_labels_that_differ_only_in_spelling_are_one_and_odd_ones_get_warnings(t
     found = read(["Pos", "pos", "pos", "2", "2.0", "2", "02"])
     assert found.as_dict()["labels"] == {"2": 4, "pos": 3}
     assert "'Pos' as 'pos'" in found.notes[0]
-    assert "numeric=true" in read(n * 7 % 300 for n in range(300)).notes[0]
+    assert "numeric=True" in read(n * 7 % 300 for n in range(300)).notes[0]
     with pytest.raises(InputError, match="the labels are scores"):
         rows = [[n / 7, f"( a{n} b )"] for n in range(40)]
         trained(written(tmp_path, [["label", "tree"], *rows]))
@@ -403,7 +403,7 @@ def test_a_script_or_a_log_is_not_data(tmp_path):
 
 def test_a_table_whose_words_pass_for_formulas_points_to_the_trees_task(tmp_path):
     file = written(tmp_path, [["Fine, I think.", "Positive", "Ann"]] * 5)
-    with pytest.raises(InputError, match=r"lone words\. .* --task trees"):
+    with pytest.raises(InputError, match=r"lone words\. .* task=.trees."):
         engine.train("tree-rnn", data=file)
 
 

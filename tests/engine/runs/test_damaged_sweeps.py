@@ -11,7 +11,7 @@ from engine.runs import launcher
 from engine.runs.folder import Run
 from engine.runs.sweep import with_checksums
 from engine.training.worker import work_queue
-from tests.engine.test_nothing_lost import config_in, project, train  # noqa: F401
+from tests.engine.runs.test_nothing_lost import config_in, project, train  # noqa: F401
 
 
 @pytest.fixture(name="folder")

@@ -59,7 +59,7 @@ def tokens_read(model, text):
 
 def accuracy_on_attachment(model):
     """Each sentence is there twice, with two parses and two labels."""
-    options = model.config.source(ATTACHMENT, is_own_data=True).options
+    options = model.config.source(ATTACHMENT, is_training_data=True).options
     examples = model.task.read_file(ATTACHMENT, options).examples
     return score(model, examples, "all the rows").summary()["accuracy"]
 

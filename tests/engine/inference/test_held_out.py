@@ -27,7 +27,7 @@ def table(path, numbers):
 
 
 def parts(config):
-    source = config.source(config.data and Path(config.data), is_own_data=True)
+    source = config.source(config.data and Path(config.data), is_training_data=True)
     train, validation = source.training(config.settings.examples)
     return train, validation, source.test(), source.shared_sizes
 

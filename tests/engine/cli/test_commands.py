@@ -74,7 +74,7 @@ def test_generate_then_eval(cli, tmp_path):
     [
         ("predict a& b", "A, character 3"),
         ("predict a", "takes 2"),
-        ("predict Fine. a", "--model english"),
+        ("predict Fine? a", "--model english"),
         ("render stack [MAX -o x.png", "--model listops"),
         ("predict a b --model nothing", "neither a run folder nor a bundled model"),
         ("eval worlds --data nowhere", "no such file"),

@@ -65,7 +65,7 @@ def test_files_above_the_cut_off_stay_unread(tmp_path):
 def test_one_file_is_split_three_ways_by_the_seed(tmp_path):
     rows = [f"[SM {a} {b} ]\n" for a in range(10) for b in range(10)]
     (tmp_path / "all").write_text("".join(rows * 2))
-    source = Source(LISTOPS, tmp_path / "all", seed=3, options=ReadOptions(is_own_data=True))
+    source = Source(LISTOPS, tmp_path / "all", seed=3, options=ReadOptions(is_training_data=True))
     train, validation, test = (set(part) for part in (*source.training(0), source.test()))
     assert (len(train), len(validation), len(test), len(train | validation | test)) == (
         81,

@@ -16,7 +16,7 @@ from explorer.experiments.chart import chart_bytes
 from explorer.experiments.plots import Plot
 from explorer.views.why import scene
 from explorer.views.why.flow import FlowPicture
-from tests.engine.test_reports import prices
+from tests.engine.analysis.test_reports import prices
 from tests.support import bundled, close, tiny_config
 
 
@@ -71,8 +71,8 @@ def test_a_regression_is_explained_by_its_value_and_its_error(tmp_path, cli, qtb
     assert found.accuracy is None and errors == sorted(errors, reverse=True)
     close(found.mse, model.evaluate()["mse"], 1e-5)
     close(errors[0], model.evaluate(edits=[Ablate(*found.heads[0][:2])])["mse"], 1e-5)
-    assert "accuracy" not in json.dumps(found.summary()) + scene.over_data(found).about
-    close(scene.over_data(found).heads[0].effect, 1 - errors[0] / found.mse)  # better is above 0
+    assert "accuracy" not in json.dumps(found.summary()) + scene.ranking_over_data(found).about
+    close(scene.ranking_over_data(found).heads[0].effect, 1 - errors[0] / found.mse)
     printed = cli("heads", model.run.path)
     assert "MSE without it" in printed and "ccuracy" not in printed
 

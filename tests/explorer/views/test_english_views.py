@@ -9,7 +9,7 @@ import explorer
 from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace import hub
 from tests import tiny_pretrained
-from tests.engine.test_real_trees import CONLLU
+from tests.engine.data.test_real_trees import CONLLU
 
 SENTENCE = "The plot isn't bad, but the jokes fall flat."
 ARCS = "the/2/det cats/3/nsubj sat/0/root"

@@ -6,8 +6,8 @@ import torch
 
 import engine
 from engine import nn
-from engine.models.encoder import Offer
-from engine.models.user_torch import OwnEncoder, TorchModule
+from engine.models.encoder import Capability
+from engine.models.user_torch import TorchModule, UserEncoder
 from tests.support import close
 
 SMALL = dict(width=8, head_width=8, examples=100, batch_size=8, validation_size=20, steps=3)
@@ -52,7 +52,7 @@ def build(text):
     names = {}
     exec(text, names)
     with nn.seeded(0):
-        return OwnEncoder(names["Encoder"], 10, 8)
+        return UserEncoder(names["Encoder"], 10, 8)
 
 
 def train(text, folder, preset="own"):
@@ -109,7 +109,7 @@ def test_what_cannot_be_stored_is_refused_before_training(dtype, tmp_path):
 )
 def test_attention_is_shown_only_if_it_has_axes_for_layers_and_heads(attention, layers):
     encoder = build(source(attention=attention))
-    assert (Offer.ATTENTION in encoder.offers) == bool(layers) != bool(encoder.faults)
+    assert (Capability.ATTENTION in encoder.offers) == bool(layers) != bool(encoder.faults)
     if layers:
         assert (encoder.attention_layers, encoder.heads) == (layers, 2)
 

@@ -25,9 +25,9 @@ FUNCTIONS = dict(
 )
 
 
-def check_arithmetic(working):
+def check_arithmetic(equations):
     """What is shown for a unit must really give that unit's value."""
-    for line in working.lines.values():
+    for line in equations.lines.values():
         if not line.arithmetic:
             continue
         text = line.arithmetic.format(*(f"x[{n}]" for n in range(len(line.operands))))
@@ -46,15 +46,15 @@ def test_a_written_step_ends_on_the_state(name):
     side = trace.sides[0]
     for position in range(len(side)):
         opened = open_step(side, position)
-        close(opened.working.result, side.states[0, position], 1e-4)
-        check_arithmetic(opened.working)
+        close(opened.equations.result, side.states[0, position], 1e-4)
+        check_arithmetic(opened.equations)
         assert opened.agrees is (None if side.steps[position] == "shift" else True)
     for gate, values in side.gates.items():
-        close(opened.working[gate], values[-1], 1e-5)
+        close(opened.equations[gate], values[-1], 1e-5)
     verdict = open_verdict(side, trace.verdict.probabilities)
     expected = [trace.verdict.probabilities[label] for label in trace.model.labels]
-    close(verdict.working.result, expected, 1e-5)
-    check_arithmetic(verdict.working)
+    close(verdict.equations.result, expected, 1e-5)
+    check_arithmetic(verdict.equations)
 
 
 def test_the_check_fails_when_the_pass_went_on_with_another_state():
@@ -71,8 +71,8 @@ def test_ones_own_cell_shows_its_gates_and_its_parent():
     model = engine.train(model="tree-rnn", steps=1, code=CELL, examples=100, width=8)
     side = model.trace(*PAIR).sides[0]
     opened = open_step(side, 4)
-    assert list(opened.working.lines) == ["left", "right", "new gate", "parent"]
-    close(opened.working["new gate"], side.gates["new"][4], 1e-6)
+    assert list(opened.equations.lines) == ["left", "right", "new gate", "parent"]
+    close(opened.equations["new gate"], side.gates["new"][4], 1e-6)
     assert opened.agrees is None
 
 
@@ -85,12 +85,12 @@ def test_a_written_attention_weight_is_the_maps(name, texts):
     for _ in range(40):
         cell = AttentionCell(*(rng.randrange(size) for size in side.attention.shape))
         scores = np.where(side.mask[cell.query], -np.inf, side.scores[cell[:3]])
-        working = open_attention(side, cell, scores, side.attention[cell]).working
-        close(working["weight"][0], side.attention[cell], 1e-4)
+        equations = open_attention(side, cell, scores, side.attention[cell]).equations
+        close(equations["weight"][0], side.attention[cell], 1e-4)
         if np.isfinite(side.scores[cell]):
-            close(working["score"][0], side.scores[cell], 1e-3)
+            close(equations["score"][0], side.scores[cell], 1e-3)
         if name != "shakespeare":
-            check_arithmetic(working)
+            check_arithmetic(equations)
     assert open_verdict(side, trace.verdict.probabilities).agrees
 
 
@@ -101,7 +101,7 @@ def test_what_a_head_fetches_is_the_sum_of_its_cells_unless_it_is_off():
     network.encode(trace.model.vocabulary.encode(trace.question.sides[:1]), sites)
     cells = [AttentionCell(2, 1, 4, key) for key in range(len(side))]
     opened = [open_attention(side, c, side.scores[2, 1, 4], side.attention[c]) for c in cells]
-    fetched = sum(each.working["fetched"] for each in opened)
+    fetched = sum(each.equations["fetched"] for each in opened)
     close(fetched, sites.recorded[Site.HEADS][2].detach().numpy()[0, 1, 4], 1e-4)
     off = trace.model.trace(*PAIR, edits=[Ablate(2, 1)]).sides[0]
     assert "is off" in open_attention(off, cells[0], off.scores[2, 1, 4], 0).edit

@@ -24,7 +24,7 @@ from explorer.state.stored import SavedState
 from explorer.views import get_view
 from explorer.views.attention import head
 from tests.driver import Key
-from tests.explorer.test_lessons import STORED, build, open_file, reader
+from tests.explorer.lessons.test_lessons import STORED, build, open_file, reader
 from tests.support import TINY, bundled
 
 SENTENCE = "The first hour drags and the dialogue is clumsy."
@@ -166,7 +166,7 @@ def test_a_guess_is_called_a_guess_and_a_typed_tree_is_not(painted, model, view)
 def matrices(opened):
     return [
         name
-        for line in opened.working.lines.values()
+        for line in opened.equations.lines.values()
         for name in re.findall(r"W\w*(?=·)", line.equation)
     ]
 
@@ -328,7 +328,7 @@ def player(window, monkeypatch):
     player = window.window.pages.model_bar.checkpoints
     for timer in (player._timer, player._watch):
         timer.setInterval(20)
-    monkeypatch.setattr(probe, "_MOST_NUMBERS", 2000)
+    monkeypatch.setattr(probe, "_MAX_NUMBERS", 2000)
     return player
 
 

@@ -11,8 +11,6 @@ from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.nn.module import assign, fits
 
-_THINNEST = 32  # Muon leaves thinner matrices to AdamW
-
 
 def _storage(tensor: AnyTensor) -> Any:
     """The tensor's values, to be changed in place unseen by the autograd."""
@@ -192,7 +190,7 @@ class Muon(AdamW):
         self, params: Iterable[AnyTensor], matrices: Iterable[AnyTensor], **options: Any
     ) -> None:
         super().__init__(params, **options)
-        self.matrices = {id(m) for m in matrices if min(m.shape[-2:]) >= _THINNEST}
+        self.matrices = {id(matrix) for matrix in matrices}
 
     def _direction(self, i: int, gradient: Any) -> Any:
         if id(self.params[i]) not in self.matrices:

@@ -24,6 +24,7 @@ from engine.trees.forest import Ints
 _EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate random streams, all from one seed
 MODEL_PREFIX = "model/"  # of the keys in state.safetensors
 OPTIMISER_PREFIX = "optimiser/"
+_THINNEST = 32  # thinner matrices are left to AdamW
 _MAX_WEIGHTS = 500_000_000
 
 
@@ -112,6 +113,7 @@ class TrainState:
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
         matrices = self.network.hidden_matrices() if settings.optimiser == "muon" else []
+        matrices = [matrix for matrix in matrices if min(matrix.shape[-2:]) >= _THINNEST]
         self.optimiser = Muon(self.parameters, matrices, **options)  # with none, it is AdamW
 
     def train(self, start: int = 0) -> Iterator[float]:

@@ -71,8 +71,7 @@ def test_a_model_has_the_views_that_its_encoder_can_serve(name, qapp):
         if view in served:
             figure, control = (explorer.figure(each, view) for each in (trace, untrained))
             assert np.array_equal(pixels(figure), pixels(explorer.figure(trace, view)))
-            shows_weights = view != "batch" or name == "learned-stack"
-            assert np.array_equal(pixels(figure), pixels(control)) != shows_weights, view
+            assert not np.array_equal(pixels(figure), pixels(control)), view
         else:
             with pytest.raises(ValueError, match=f"it has: {', '.join(served)}"):
                 explorer.figure(trace, view)

@@ -103,14 +103,13 @@ def test_bad_input_is_a_value_error_that_names_its_cause(act, cause):
         act(bundled("transformer"))
 
 
-def test_every_flag_that_a_message_names_is_an_argument():
-    files = [file for file in (ROOT / "engine").rglob("*.py") if file.parent.name != "cli"]
-    source = "\n".join(file.read_text("utf-8") for file in files)
-    flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z][a-z-]+)", source)}
-    for function in (engine.load, engine.train, engine.Model.evaluate):
-        flags -= set(inspect.signature(function).parameters)
-    # One in docstrings, a hidden one, torchrun's and pip's.
-    assert flags == {"json", "queued", "nproc_per_node", "upgrade", "force_reinstall", "index_url"}
+def test_every_option_that_a_message_names_is_an_argument():
+    source = "\n".join(file.read_text("utf-8") for file in (ROOT / "engine").rglob("*.py"))
+    named = set(re.findall(r"""\boption\(["'](\w+)""", source))
+    functions = engine.load, engine.train, engine.Model.evaluate
+    assert (
+        {"data", "slots"} < named <= {p for f in functions for p in inspect.signature(f).parameters}
+    )
 
 
 @pytest.mark.parametrize("name", LOGIC_MODELS)

@@ -46,6 +46,7 @@ def test_published_rows_stand_only_beside_the_same_test_and_cut_off(window):
 
 
 def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
+    copy_of_bundled("no overlap", results={"notes": [], "shared_sizes": []})
     tab = window.go("Results")
     assert tab.notes.text().endswith(SHARED_REMARK)
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())

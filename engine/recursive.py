@@ -1,4 +1,4 @@
-"""A batched recursive network for PyTorch, on the same cells and executor as the presets."""
+"""`Recursive` is a batched recursive network for PyTorch, on the presets' cells and executor."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,13 +41,13 @@ class _RuleOp(nn.Module):
 
 
 class RNNOp(_RuleOp):
-    """tanh of a linear map of both children, then dropout."""
+    """Joins two children by the tanh of a linear map of both, and then applies dropout."""
 
     rule = RNNRule()
 
 
 class LSTMOp(_RuleOp):
-    """A binary Tree-LSTM, then dropout. A vector is h and c side by side."""
+    """Applies a binary Tree-LSTM and then dropout. A vector is h and c side by side."""
 
     rule = LSTMRule()
 
@@ -144,7 +144,9 @@ class Recursive(nn.Module):
     def forward(
         self, input: Tensor, *, leaves: Tensor | None = None, return_nodes: bool = False
     ) -> Any:
-        """`leaves`, of shape (time, batch, hidden), gives each word's vector in place of the
+        """Encode each column of `input` as one vector.
+
+        `leaves`, of shape (time, batch, hidden), gives each word's vector in place of the
         embedding. With `return_nodes` the result is a pair: the roots, and in that same shape the
         vector at every word and closing bracket, with zeros elsewhere.
         """
@@ -154,7 +156,7 @@ class Recursive(nn.Module):
 
     @property
     def _padding(self) -> int | None:
-        """The padding id: the embedding's, unless that was replaced by one that has none."""
+        """Return the embedding's padding id, or ours if it was replaced by one that has none."""
         own = getattr(self.embedding, "padding_idx", None)
         return self.padding_idx if own is None else own
 

@@ -16,7 +16,10 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
 ) -> bool:
-    """True, or an AssertionError that names the wrong element. Works on float64 copies."""
+    """Check gradients against finite differences, on float64 copies of the inputs.
+
+    Return True, or raise an AssertionError that names the wrong element.
+    """
     if isinstance(inputs, Tensor):
         inputs = [inputs]
     copies = list(inputs)

@@ -13,7 +13,7 @@ from engine.autograd.tensors import Tensor
 
 
 def tensor(data: Any, requires_grad: bool = False, dtype: Any = None) -> Tensor:
-    """A tensor with its own copy of `data`."""
+    """Make a tensor with its own copy of `data`."""
     made = Tensor(data, requires_grad=requires_grad, dtype=dtype)
     made.data = made.data.copy()
     return made
@@ -40,7 +40,7 @@ def ones(
 def rand(
     *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
 ) -> Tensor:
-    """Uniform between 0 and 1."""
+    """Draw values uniformly between 0 and 1."""
     values = default_rng(rng).random(_size(shape), np.float32)
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 
@@ -48,7 +48,7 @@ def rand(
 def randn(
     *shape: Any, requires_grad: bool = False, dtype: Any = np.float32, rng: Generator | None = None
 ) -> Tensor:
-    """Normal, with mean 0 and variance 1."""
+    """Draw values from the normal distribution with mean 0 and variance 1."""
     values = default_rng(rng).standard_normal(_size(shape))
     return Tensor(values, requires_grad=requires_grad, dtype=dtype)
 
@@ -76,7 +76,7 @@ def randn_like(other: Tensor, **options: Any) -> Tensor:
 def randint(
     low: int, high: Any, size: Sequence[int] | None = None, *, rng: Generator | None = None
 ) -> Tensor:
-    """`randint(high, size)` or `randint(low, high, size)`; `high` is left out."""
+    """Draw integers below `high`, as `randint(high, size)` or `randint(low, high, size)`."""
     if size is None:
         return randint(0, low, high, rng=rng)
     return Tensor(default_rng(rng).integers(low, high, size))

@@ -71,7 +71,7 @@ def normalise_columns(x: Array, *, eps: float) -> Result:
 
 
 def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
-    """softmax(q @ k.T / sqrt(d) + bias) @ v. A bias of -inf masks a key.
+    """Compute softmax(q @ k.T / sqrt(d) + bias) @ v. A bias of -inf masks a key.
 
     `q`, `k` and `v` are (..., time, d), and `bias` broadcasts to (..., query, key).
     """
@@ -102,7 +102,7 @@ def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
 
 
 def cross_entropy(logits: Array, *, targets: Array) -> Result:
-    """The mean of -log p(target), for logits (..., classes) and targets (...)."""
+    """Compute the mean of -log p(target), for logits (..., classes) and targets (...)."""
     shape = logits.shape
     log_probabilities, _ = log_softmax(logits.reshape(-1, shape[-1]), axis=-1)  # (N, classes)
     count = len(log_probabilities)

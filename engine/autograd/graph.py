@@ -62,7 +62,7 @@ class Node:
 
 
 def joint_pullbacks(backward: Callable[[Array], Sequence[Any]], count: int) -> list[Pullback]:
-    """Pullbacks for an operation whose `count` gradients all come from one call of `backward`."""
+    """Make the pullbacks of an operation whose `backward` gives all `count` gradients at once."""
     last_gradient: Array | None = None
     input_gradients: Sequence[Any] = ()
 
@@ -77,7 +77,7 @@ def joint_pullbacks(backward: Callable[[Array], Sequence[Any]], count: int) -> l
 
 
 def add_rows(target: Array, rows: Array, values: Array) -> None:
-    """`target[rows] += values`, where a row may be named more than once."""
+    """Do `target[rows] += values`, where a row may be named more than once."""
     if rows.size == 0:
         return
     rows = rows.ravel() % len(target)  # -1 and the last row are the same row
@@ -118,7 +118,7 @@ def _unbroadcast(gradient: Array, node: Node) -> Array:
 
 
 class _Totals:
-    """The gradient that each waiting node has received so far."""
+    """Holds the gradient that each waiting node has received so far."""
 
     def __init__(self) -> None:
         self.gradients: dict[Node, Array] = {}
@@ -145,7 +145,7 @@ class _Totals:
 
 
 def backward(root: Node, gradient: Array, retain_graph: bool = False) -> None:
-    """Visit the newest node first. By its turn, all that used it have added to its gradient."""
+    """Backpropagate from `root`, newest node first, so that each gradient is whole by its turn."""
     totals = _Totals()
     totals.add(root, gradient)
     waiting = [(-root.serial, root)]  # a heap gives its smallest entry first

@@ -13,7 +13,7 @@ _WHOLE_AXIS = slice(None)
 
 
 def numpy_steps(index: Any, ndim: int) -> list[Any]:
-    """One or two numpy indexes, to apply in turn to an array with `ndim` axes."""
+    """Return one or two numpy indexes, to apply in turn to an array with `ndim` axes."""
     if not isinstance(index, tuple):
         return [_plain(index)]
     items = [_plain(item) for item in index]
@@ -35,7 +35,7 @@ def numpy_steps(index: Any, ndim: int) -> list[Any]:
 
 
 def _plain(item: Any) -> Any:
-    """A slice, None, an ellipsis, an int, an array of int64 or a Boolean mask."""
+    """Convert an item to a slice, None, an ellipsis, an int, an int64 array or a Boolean mask."""
     if item is None or item is Ellipsis or type(item) in (slice, int):
         return item
     array = np.array(item)  # a copy, because the backward pass reads it later
@@ -57,7 +57,7 @@ def _axes_used(item: Any) -> int:
 
 
 def _without_ellipsis(items: list[Any], ndim: int) -> list[Any]:
-    """In numpy an ellipsis keeps two arrays apart even when it stands for no axes."""
+    """Expand the ellipsis, which in numpy keeps two arrays apart even if it stands for no axes."""
     if sum(item is Ellipsis for item in items) > 1:
         raise IndexError("an index can hold only one ellipsis")
     skipped = ndim - sum(_axes_used(item) for item in items)

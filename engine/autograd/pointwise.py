@@ -90,7 +90,7 @@ def relu(x: Array) -> Result:
 
 
 def gelu(x: Array) -> Result:
-    """x times the standard normal's distribution function."""
+    """Multiply x by the standard normal's distribution function at x."""
     cdf = (0.5 + 0.5 * _erf(x / math.sqrt(2))).astype(x.dtype)
     return x * cdf, (lambda g: g * (cdf + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),)
 

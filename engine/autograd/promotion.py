@@ -1,4 +1,4 @@
-"""Which dtype the result has when the operands differ. The rules are torch's, not numpy's.
+"""These rules choose the result's dtype when the operands differ. They are torch's, not numpy's.
 
 The highest kind wins: float over integer over Boolean. Among operands of that kind, those with
 axes choose the precision; failing that, those without axes; failing that, it is the default.
@@ -43,7 +43,7 @@ def _kind(operand: Any) -> int:
 
 
 def result_type(operands: Sequence[Any]) -> DType:
-    """The common dtype of arrays and plain numbers."""
+    """Find the common dtype of arrays and plain numbers."""
     kind = max(_kind(x) for x in operands)
     arrays = [x for x in operands if isinstance(x, np.ndarray) and _kind(x) == kind]
     if not arrays:
@@ -55,7 +55,7 @@ def result_type(operands: Sequence[Any]) -> DType:
 
 
 def pair_type(a: Any, b: Any) -> DType:
-    """`result_type([a, b])`, with short cuts for equal dtypes and for floats with a number."""
+    """Return `result_type([a, b])`, quickly for equal dtypes and for floats with a number."""
     array, other = (a, b) if isinstance(a, np.ndarray) else (b, a)
     if isinstance(array, np.ndarray):
         dtype = array.dtype

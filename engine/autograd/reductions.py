@@ -42,7 +42,7 @@ def log_softmax(x: Array, *, axis: int) -> Result:
 
 
 def matmul(a: Array, b: Array) -> Result:
-    """Both sides have at least two axes; `Tensor` lifts vectors first."""
+    """Multiply matrices. Both sides have at least two axes; `Tensor` lifts vectors first."""
     return a @ b, (lambda g: g @ b.mT, lambda g: a.mT @ g)
 
 
@@ -60,13 +60,13 @@ def group_size(shape: Shape, axes: Axes) -> int:
 
 
 def in_groups(x: Array, axes: Axes) -> Array:
-    """`x` as (results, group size)."""
+    """Reshape `x` to (results, group size)."""
     with_axes_last = np.moveaxis(x, axes, range(-len(axes), 0))
     return with_axes_last.reshape(-1, group_size(x.shape, axes))
 
 
 def flat_positions(shape: Shape, axes: Axes, indices: Array) -> Array:
-    """From an index into each group to that element's position in the flattened array."""
+    """Turn an index into each group into that element's position in the flattened array."""
     positions = in_groups(np.arange(math.prod(shape)).reshape(shape), axes)
     chosen = positions[np.arange(len(positions)), indices.ravel()]  # (results,)
     return chosen.reshape(indices.shape)

@@ -27,12 +27,12 @@ def select(x: Array, *, index: Any) -> Result:
 
 
 def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
-    """The index [:, :, start:stop], with the range at `axis`."""
+    """Build the index [:, :, start:stop], with the range at `axis`."""
     return (slice(None),) * axis + (slice(start, stop),)
 
 
 def piece_bounds(length: int, sizes: int | Sequence[int]) -> list[tuple[int, int]]:
-    """(start, stop) of each piece, when an axis of this length is split."""
+    """Return the (start, stop) of each piece, when an axis of this length is split."""
     if isinstance(sizes, int):
         if sizes < 1:
             raise ValueError(f"the size of a piece must be positive, not {sizes}")

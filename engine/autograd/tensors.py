@@ -26,7 +26,7 @@ _FLOAT32 = np.dtype(np.float32)
 
 
 def wrap(array: Array) -> "Tensor":
-    """A tensor on this very array, with none of the constructor's checks."""
+    """Wrap this very array in a tensor, with none of the constructor's checks."""
     tensor = Tensor.__new__(Tensor)
     tensor.data = array
     tensor.node = None
@@ -46,7 +46,7 @@ def apply(operation: Operation, *inputs: "Tensor", **options: Any) -> "Tensor":
 
 
 def _cast(x: Any, dtype: Any) -> "Tensor":
-    """A tensor, array, list or number as a tensor of this dtype. Gradients flow through."""
+    """Convert a tensor, array, list or number to a tensor of this dtype. Gradients flow through."""
     if not isinstance(x, Tensor):
         return wrap(np.asarray(x).astype(dtype, copy=False))
     if x.data.dtype == dtype:
@@ -55,7 +55,7 @@ def _cast(x: Any, dtype: Any) -> "Tensor":
 
 
 def _unwrap(x: Any) -> Any:
-    """An operand as `promotion` takes it: an array, or a plain number."""
+    """Convert an operand to what `promotion` takes: an array, or a plain number."""
     if isinstance(x, Tensor):
         return x.data
     return x if isinstance(x, NUMBERS) else Tensor(x).data
@@ -414,13 +414,13 @@ class Tensor:
         return largest.reshape(reductions.reduced_shape(self.shape, axes, keepdim))
 
     def argmax(self, dim: Dims = None, keepdim: bool = False) -> "Tensor":
-        """Over several axes, the index is into those axes flattened."""
+        """Find the index of the largest value. Several axes are flattened into one first."""
         axes = self._axes(dim)
         indices = reductions.in_groups(self.data, axes).argmax(-1)  # (results,)
         return wrap(indices.reshape(reductions.reduced_shape(self.shape, axes, keepdim)))
 
     def max(self, dim: Dims = None, keepdim: bool = False) -> "Tensor | Maximum":
-        """Given `dim`: the values and their indices. Of equal values, the first is taken."""
+        """Return the largest value or, given `dim`, the values and their first indices."""
         if dim is None:
             return self.amax(None, keepdim)
         indices = self.argmax(dim, keepdim)
@@ -451,7 +451,7 @@ class Tensor:
 
     @property
     def T(self) -> "Tensor":
-        """All axes in reverse order."""
+        """Reverse the order of the axes."""
         return apply(shapes.reverse_axes, self)
 
     def __getitem__(self, index: Any) -> "Tensor":
@@ -461,7 +461,7 @@ class Tensor:
         return result
 
     def split(self, sizes: int | Sequence[int], dim: int = 0) -> tuple["Tensor", ...]:
-        """Into pieces of these sizes or, given one size, as many such pieces as there are."""
+        """Split into pieces of these sizes or, given one size, into as many such as there are."""
         axis = normalize_axis_index(dim, self.ndim)
         return tuple(
             apply(shapes.select, self, index=shapes.along(axis, start, stop))
@@ -469,7 +469,7 @@ class Tensor:
         )
 
     def chunk(self, chunks: int, dim: int = 0) -> tuple["Tensor", ...]:
-        """Into at most so many pieces, all of one size except perhaps the last."""
+        """Split into at most `chunks` pieces, all of one size except perhaps the last."""
         length = self.shape[dim]
         if length == 0:
             return self.split([0] * chunks, dim)
@@ -499,13 +499,13 @@ def _matmul(left: Any, right: Any) -> Tensor:
 
 
 def where(condition: Any, a: Any, b: Any) -> Tensor:
-    """`a` where the condition holds, and `b` elsewhere."""
+    """Take `a` where the condition holds, and `b` elsewhere."""
     mask = np.asarray(condition, bool).copy()  # the backward pass reads it later
     return apply(pointwise.where, *_promote(a, b), condition=mask)
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join along an axis that they have."""
+    """Join tensors along an axis that they already have."""
     if len({x.dtype for x in tensors}) > 1:
         dtype = promotion.result_type([_unwrap(x) for x in tensors])
         tensors = [_cast(x, dtype) for x in tensors]
@@ -513,6 +513,6 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join along a new axis."""
+    """Join tensors along a new axis."""
     with_new_axis = [x.reshape(np.expand_dims(x.data, dim).shape) for x in tensors]
     return cat(with_new_axis, dim)

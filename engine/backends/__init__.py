@@ -31,7 +31,7 @@ def import_torch() -> ModuleType:
 
 @cache
 def named(name: str) -> ModuleType:
-    """The backend called "numpy" or "torch"."""
+    """Return the backend called "numpy" or "torch"."""
     if name == "numpy":
         return on_numpy
     if name != "torch":
@@ -43,7 +43,7 @@ def named(name: str) -> ModuleType:
 
 
 def of(tensor: AnyTensor) -> ModuleType:
-    """The backend that this tensor belongs to. Callers name it `ops`."""
+    """Return the backend that this tensor belongs to. Callers name it `ops`."""
     return on_numpy if isinstance(tensor, _OURS) else named("torch")
 
 
@@ -52,6 +52,6 @@ def to_numpy(tensor: AnyTensor) -> np.ndarray:
 
 
 def take_rows(table: AnyTensor, rows: np.ndarray) -> AnyTensor:
-    """`table[rows]`, with the indices moved to the table's own device."""
+    """Return `table[rows]`, with the indices moved to the table's own device."""
     ops = of(table)
     return ops.take(table, ops.constant(rows, table))

@@ -22,13 +22,13 @@ def is_declared_parameter(x: Tensor) -> bool:
 
 
 def constant(values: Any, like: Tensor) -> Tensor:
-    """`values` as a tensor on the device of `like` and, if they are floats, in its precision."""
+    """Make a tensor on the device of `like` and, if `values` are floats, in its precision."""
     values = np.asarray(values)
     return Tensor(values, dtype=like.dtype if values.dtype.kind == "f" else None)
 
 
 def indexes(values: Array, like: Tensor) -> Tensor:
-    """For `take` and `add_rows`, on the device of `like`."""
+    """Make a tensor of indexes for `take` and `add_rows`, on the device of `like`."""
     return wrap(values)
 
 
@@ -45,7 +45,7 @@ def to_numpy(x: Any) -> Array:
 
 
 def storage(x: Tensor) -> Array:
-    """The tensor's own memory, to be changed in place unseen by the autograd."""
+    """Return the tensor's own memory, to be changed in place unseen by the autograd."""
     return x.data
 
 
@@ -54,7 +54,7 @@ def trim_cache(like: Tensor) -> None:
 
 
 def squared_norm(memory: Array) -> Any:
-    """The sum of squares of a tensor's `storage`."""
+    """Sum the squares of a tensor's `storage`."""
     if memory.dtype == np.float16:  # 256 squared would overflow
         memory = memory.astype(np.float32)
     return (memory * memory).sum()
@@ -127,17 +127,17 @@ def dropout(x: Tensor, probability: float, rng: np.random.Generator) -> Tensor:
 
 
 def tanh_backward(gradient: Tensor, y: Tensor) -> Tensor:
-    """The gradient of x, given that of y = tanh(x)."""
+    """Compute the gradient of x, given that of y = tanh(x)."""
     return wrap(gradient.data * (1 - y.data * y.data))
 
 
 def sigmoid_backward(gradient: Tensor, y: Tensor) -> Tensor:
-    """The gradient of x, given that of y = sigmoid(x)."""
+    """Compute the gradient of x, given that of y = sigmoid(x)."""
     return wrap(gradient.data * y.data * (1 - y.data))
 
 
 def is_recording() -> bool:
-    """False under `no_grad`."""
+    """Say whether operations are being recorded. Under `no_grad` they are not."""
     return graph.recording.get()
 
 

@@ -47,7 +47,7 @@ def find_device(name: str) -> str:
 
 
 def _why_no_cuda() -> str:
-    """A build without CUDA and a driver that is too old would otherwise both look like no GPU."""
+    """Say why there is no CUDA. A CPU build or an old driver would otherwise look like no GPU."""
     try:
         torch.cuda.init()
     except (AssertionError, RuntimeError) as error:

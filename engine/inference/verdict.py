@@ -52,7 +52,7 @@ def ask(model: Model, question: Question, edits: Edits = ()) -> Verdict:
 
 
 def ask_all(model: Model, questions: Sequence[Question], edits: Edits = ()) -> list[Verdict]:
-    """In batches. The edits have been checked."""
+    """Answer the questions in batches. The edits must have been checked."""
     verdicts: dict[int, Verdict] = {}
     readable = []
     for row, question in enumerate(questions):

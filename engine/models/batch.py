@@ -1,4 +1,4 @@
-"""What a model is given."""
+"""A model is given a `Batch`: sequences of ids, and in training their targets."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,12 +28,12 @@ class Batch:
         return np.cumsum(self.lengths) - self.lengths
 
     def keeping(self, kept: np.ndarray) -> "Batch":
-        """The same sequences with only the ids where `kept` is true."""
+        """Return the same sequences with only the ids where `kept` is true."""
         lengths = np.add.reduceat(kept.astype(np.int64), self.starts)
         return Batch(self.ids[kept], lengths, spellings=self.spellings)
 
     def places(self, sequences: Ints) -> Ints:
-        """(sequences, time): where each of their tokens is in `ids`, and -1 past their ends."""
+        """Find where their tokens are in `ids`, as (sequences, time), with -1 past their ends."""
         lengths = self.lengths[sequences, None]  # (sequences, 1)
         time = np.arange(lengths.max())
         return np.where(time < lengths, self.starts[sequences, None] + time, -1)

@@ -23,7 +23,7 @@ def _linear(left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTenso
 
 
 class RNNRule:
-    """tanh of a linear map of both children (Socher et al., 2011)."""
+    """Computes the tanh of a linear map of both children (Socher et al., 2011)."""
 
     parts = 1  # of a vector
 
@@ -44,7 +44,7 @@ class RNNRule:
 
 
 class LSTMRule:
-    """A binary Tree-LSTM (Tai et al., 2015). A vector is h and c side by side."""
+    """Computes a binary Tree-LSTM (Tai et al., 2015). A vector is h and c side by side."""
 
     parts = 2
 
@@ -93,7 +93,7 @@ class LSTMRule:
     def gates(
         self, left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTensor
     ) -> dict[str, AnyTensor]:
-        """Under the names that people see. A forget gate near 1 keeps that child's memory."""
+        """Compute the gates, by name. A forget gate near 1 keeps that child's memory."""
         h_left, _ = left.chunk(2, -1)
         h_right, _ = right.chunk(2, -1)
         *z_gates, _ = _linear(h_left, h_right, weight, bias).chunk(5, -1)
@@ -155,7 +155,7 @@ class TreeLSTMCell(RuleCell):
     def write_equations(
         self, equations: Equations, h_lines: list[str], memories: dict[str, str]
     ) -> None:
-        """`h_lines` names the lines of the two h's. `memories` maps each forget gate to its c."""
+        """Add the cell's lines. `h_lines` names both h's; `memories` maps forget gates to c's."""
         to_input, *to_forget, to_output, to_new = split_outputs(self.weight, self.bias, 5)
         for gate, linear in zip(memories, to_forget, strict=False):
             equations.layer(gate, "σ", h_lines, *linear)
@@ -168,7 +168,7 @@ class TreeLSTMCell(RuleCell):
 
 
 class GatedCell(nn.Module):
-    """The cell of Ordered Memory (Shen et al., 2019)."""
+    """Mixes both children and a new vector by gates, as in Ordered Memory (Shen et al., 2019)."""
 
     def __init__(
         self, hidden_size: int, dropout: float = 0.0, linear: MakeLinear = nn.Linear

@@ -96,7 +96,7 @@ class ChildSumEncoder(TreeEncoder):
 
 
 class ChildSumHead(MLPHead):
-    """It reads h alone."""
+    """Classifies from the h part of each state alone."""
 
     def forward(self, a: AnyTensor, b: AnyTensor = None) -> AnyTensor:
         if b is None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Capability(StrEnum):
-    """What an encoder can show. A view names those that it needs."""
+    """Names something that an encoder can show. A view lists those that it needs."""
 
     VECTORS = "vectors"  # one for each side, from which our head makes the answer
     STATES = "states"  # a vector at each position
@@ -74,26 +74,26 @@ class Encoder(nn.Module, ABC):
         return any(isinstance(module, nn.Dropout) and module.active for module in self.modules())
 
     def node_vectors(self, batch: Batch, nodes: Ints) -> AnyTensor:
-        """(nodes, width), if it `learns_from_nodes`. The nodes count through the batch."""
+        """If it `learns_from_nodes`, encode these nodes of the whole batch as (nodes, width)."""
         return self(self.plan(batch), UNWATCHED, nodes)
 
     def reads(self, ids: Ints) -> np.ndarray:
-        """Which tokens are positions. An opening bracket says nothing that its partner does not."""
+        """Mark the tokens that are positions. An opening bracket adds nothing to its partner."""
         return ids != OPEN_ID
 
     def position_counts(self, batch: Batch) -> Ints:
-        """(sequences,): how many positions each has."""
+        """Count the positions of each sequence, as (sequences,)."""
         return batch.keeping(self.reads(batch.ids)).lengths
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
-        """Called before each training step. Draw only from `rng`, so that a resume is exact."""
+        """Prepare for a training step. Draw only from `rng`, so that a resume is exact."""
 
     def assignments_tried(self, ids: Ints) -> int | None:
-        """If it draws worlds: how many different assignments they give these tokens' variables."""
+        """Count the different assignments that its drawn worlds, if any, give these variables."""
         return None
 
     def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations | None:
-        """With STEPS: how a state is made from its token's id and the states that it reads."""
+        """With STEPS, write out how a state is made from its token's id and earlier states."""
         return None
 
     def attention_equations(
@@ -104,7 +104,7 @@ class Encoder(nn.Module, ABC):
         cell: AttentionCell,
         counters: np.ndarray | None = None,
     ) -> Equations | None:
-        """With ATTENTION: how one weight is made, as a line named "weight".
+        """With ATTENTION, write out how one weight is made, as a line named "weight".
 
         `states` is (layers, positions, width), and `scores` the query's row, masked.
         `counters` is (positions, heads), in place of the words' own.
@@ -113,10 +113,10 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Any:
-        """All the index work, in numpy. Equal parts may be computed once unless `sites` edits."""
+        """Do all the index work, in numpy. Equal parts may be shared unless `sites` edits."""
 
     @abstractmethod
     def forward(
         self, plan: Any, sites: Sites = UNWATCHED, positions: Ints | None = None
     ) -> AnyTensor:
-        """(sequences, width); or, given `positions` that count through the batch, a row each."""
+        """Encode as (sequences, width) or, given `positions` in the whole batch, a row each."""

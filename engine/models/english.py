@@ -32,7 +32,7 @@ class EnglishSettings(HeadSettings, frozen=True, kw_only=True):
 
 
 class SentenceEncoder(TreeEncoder):
-    """A Tree-LSTM whose leaves are made from word vectors, as in Tai et al. (2015)."""
+    """Runs a Tree-LSTM whose leaves are made from word vectors, as in Tai et al. (2015)."""
 
     def __init__(self, settings: EnglishSettings, problem: Problem) -> None:
         words = WordVectors(problem.words, settings.width, settings.vector_dropout)
@@ -88,7 +88,7 @@ class WordTransformer(Transformer):
         return self._means(self.plan(batch), UNWATCHED, starts, stops)
 
     def _means(self, plan: Padded, sites: Sites, starts: Ints, stops: Ints) -> AnyTensor:
-        """(spans, width): the mean state of each span. Its words count through the batch."""
+        """Average each span's states, as (spans, width). Its words count through the batch."""
         words = np.arange(plan.batch.lengths.sum())
         states = super().forward(plan, sites, words)  # (words, width)
         is_inside = (starts[:, None] <= words) & (words < stops[:, None])  # (spans, words)

@@ -61,7 +61,7 @@ class Equations:
 
     @property
     def result(self) -> np.ndarray:
-        """The state that it ends on, as one flat vector."""
+        """Return the state that the step ends on, as one flat vector."""
         parts = self.state_parts or list(self.lines)[-1:]
         return np.concatenate([self[name].T.ravel() for name in parts])
 
@@ -69,13 +69,13 @@ class Equations:
         self.lines[line.name] = line._replace(value=np.atleast_1d(np.asarray(line.value, float)))
 
     def given(self, name: str, value: np.ndarray, about: str) -> None:
-        """An input, which no equation computes."""
+        """Add an input, which no equation computes."""
         self.add(Line(name, about, value))
 
     def layer(
         self, name: str, function: str, sources: Sequence[str], weight: Any, bias: Any = None
     ) -> None:
-        """function(x @ weight + bias), where x is the sources side by side."""
+        """Add function(x @ weight + bias), where x is the sources side by side."""
         x = np.concatenate([self[source] for source in sources], -1)
         weighted = x @ backends.to_numpy(weight)
         inputs = sources[0] if len(sources) == 1 else f"[{', '.join(sources)}]"
@@ -95,7 +95,7 @@ class Equations:
         self.add(Line(name, equation, value, tuple(sources), arithmetic, operands, is_gate))
 
     def sum_of_products(self, name: str, *pairs: tuple[str, str]) -> None:
-        """a × b + c × d + ..., unit by unit, for the pairs (a, b), (c, d) and so on."""
+        """Add a × b + c × d + ..., unit by unit, for the pairs (a, b), (c, d) and so on."""
         sources = tuple(source for pair in pairs for source in pair)
         equation = " + ".join(f"{a} × {b}" for a, b in pairs)
         value = sum(self[a] * self[b] for a, b in pairs)
@@ -107,7 +107,7 @@ class Equations:
     def pointwise(
         self, name: str, form: str, function: Callable[..., np.ndarray], *sources: str
     ) -> None:
-        """`form` has {} for each source."""
+        """Add a function of the sources, unit by unit. `form` spells it, with {} for each."""
         operands = self._values(sources)
         self.add(Line(name, form.format(*sources), function(*operands), sources, form, operands))
 
@@ -131,7 +131,7 @@ class Equations:
         self.add(Line(name, equation, value, (source,), arithmetic, operands, is_share=True))
 
     def score(self, query: str, key: str, position: float | None) -> None:
-        """An attention score, from a query, a key and what their positions add."""
+        """Add an attention score, from a query, a key and what their positions add."""
         self.sum_of_products("products", (query, key))
         total = self["products"].sum()
         width = len(self[query])

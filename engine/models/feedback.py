@@ -38,7 +38,7 @@ class FeedbackSettings(HeadSettings, frozen=True, kw_only=True):
 
 
 def stick_breaking(scores: AnyTensor) -> AnyTensor:
-    """Weights from (..., keys) scores, nearest key first. They sum to at most one.
+    """Turn (..., keys) scores, nearest key first, into weights that sum to at most one.
 
     Each key takes the share sigmoid(score) of what nearer keys have left, so the nearest match
     wins however many others follow, where a softmax would spread its weight over them all.
@@ -135,13 +135,13 @@ class FeedbackEncoder(Encoder):
         return take_rows(finished, plan.rows_at(positions))
 
     def _queries(self, inputs: AnyTensor) -> AnyTensor:
-        """(rows, heads, width): q . (K h) is (q K) . h, so the memory needs no keys of its own."""
+        """Compute q K, as (rows, heads, width). As q . (K h) is (q K) . h, no keys are needed."""
         q = self.query(inputs).reshape(-1, self.heads, _KEY_WIDTH)
         q = q.transpose(0, 1)  # (heads, rows, key width)
         return (q @ self.key * _KEY_WIDTH**-0.5).transpose(0, 1)
 
     def _block(self, x: AnyTensor, fetched: AnyTensor) -> AnyTensor:
-        """The gated cell of `tree-gated`, with the token and each head's result as its children."""
+        """Apply the cell of `tree-gated`, with the token and each head's result as its children."""
         parts = nn.cat([x, fetched.reshape(len(x), -1)], -1)  # (rows, parts * width)
         y = self.output(self.hidden(parts).relu())
         gates, candidate = y.split([parts.shape[-1], self.width], -1)
@@ -149,7 +149,7 @@ class FeedbackEncoder(Encoder):
         return self.norm(kept.sum(1) + candidate)
 
     def _record_maps(self, sites: Sites, scores: list[AnyTensor], weights: list[AnyTensor]) -> None:
-        """Of a batch of one sequence, as (1, heads, query, key)."""
+        """Record the maps of a batch of one sequence, as (1, heads, query, key)."""
         time = len(scores) + 1
         sites.record(Site.MASK, ~np.tri(time, k=-1, dtype=bool))
         # A later token has no state yet when its score would be needed.

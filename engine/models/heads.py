@@ -1,4 +1,4 @@
-"""From the vectors of one side, or of two, to the logits of the labels."""
+"""A head turns the vectors of one side, or of two, into the logits of the labels."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from engine.models.settings import Settings, about
 
 
 class HeadSettings(Settings, frozen=True, kw_only=True):
-    """For a preset that uses `with_head`."""
+    """Holds the settings of a preset that uses `with_head`."""
 
     width: Annotated[int, about("Size of a state vector", 2, 4096)] = 128
     head_width: Annotated[int, about("Hidden size of the classifier", 1, 4096)] = 128
@@ -43,7 +43,7 @@ class MLPHead(nn.Module):
         return self.output(x)
 
     def write_equations(self, equations: Equations, roots: list[str]) -> None:
-        """From the lines of the roots to one named "logits"."""
+        """Add the lines that lead from those of the roots to one named "logits"."""
         if len(roots) == 2:
             equations.pointwise("both", "{} × {}", np.multiply, *roots)
             equations.pointwise("apart", "|{} − {}|", lambda a, b: abs(a - b), *roots)
@@ -53,7 +53,7 @@ class MLPHead(nn.Module):
 
 
 def with_head(encoder: Encoder, settings: HeadSettings, problem: Problem) -> Network:
-    """A linear head for the next token, and two layers for a label."""
+    """Put a head on the encoder: a linear one for the next token, or two layers for a label."""
     head: nn.Module
     if problem.causal:
         head = nn.Linear(encoder.width, problem.classes)

@@ -27,26 +27,26 @@ class Network(nn.Module):
 
     @property
     def ops(self) -> ModuleType:
-        """The backend of its logits."""
+        """Return the backend that its logits are on."""
         return backends.of(self.parameters()[0])
 
     def encode(
         self, batch: Batch, sites: Sites = UNWATCHED, positions: Ints | None = None
     ) -> AnyTensor:
-        """A vector for each sequence, or for each of these positions."""
+        """Compute a vector for each sequence, or for each of these positions."""
         return self.encoder(self.encoder.plan(batch, sites), sites, positions)
 
     def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
-        """(inputs, classes): the logits. Both sides of a pair go through the one encoder."""
+        """Compute the logits, (inputs, classes). Both sides of a pair share the one encoder."""
         vectors = self.encode(batch, sites)  # (inputs * sides, width)
         return self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
-        """Called before each training step. Draw only from `rng`, so that a resume is exact."""
+        """Prepare for a training step. Draw only from `rng`, so that a resume is exact."""
         self.encoder.begin_step(step, rng)
 
     def weight_count(self) -> int:
-        """The number of weights, without any that serve only in training."""
+        """Count the weights, without any that serve only in training."""
         return count_weights(self)
 
     def hidden_matrices(self) -> list[AnyTensor]:
@@ -55,9 +55,9 @@ class Network(nn.Module):
         return [p for p in self.parameters() if p.ndim == 2 and id(p) not in tables]
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
-        """What this step minimises beside the loss of its answers."""
+        """Return what this step minimises beside the loss of its answers, if anything."""
         return self.parser.loss(batch) if self.parser else None
 
     def logits_at(self, batch: Batch, positions: Ints, sites: Sites = UNWATCHED) -> AnyTensor:
-        """(positions, classes), for a head that reads one vector."""
+        """Compute the logits, (positions, classes), with a head that reads one vector."""
         return self.head(self.encode(batch, sites, positions))

@@ -29,7 +29,7 @@ Steps = list[Step]
 
 
 class _Gaps:
-    """The index work for reading sentences both ways. A sentence of n words has n + 1 gaps."""
+    """Holds the indexes for reading sentences both ways. A sentence of n words has n + 1 gaps."""
 
     def __init__(self, lengths: Ints) -> None:
         words = int(lengths.sum())
@@ -46,13 +46,13 @@ class _Gaps:
 
 
 def _reversed_within(lengths: Ints) -> Ints:
-    """For sequences laid end to end: the order that turns each one round."""
+    """Return the order that reverses each of some sequences that are laid end to end."""
     ends = np.cumsum(lengths)
     return np.repeat(2 * ends - lengths - 1, lengths) - np.arange(ends[-1])
 
 
 class _LSTM(nn.Module):
-    """As the `lstm` preset, it is a Tree-LSTM on a chain."""
+    """Runs an LSTM as the `lstm` preset does: as a Tree-LSTM on a chain."""
 
     def __init__(self, width: int) -> None:
         self.start = nn.Embedding(1, width, std=0.3)
@@ -60,7 +60,7 @@ class _LSTM(nn.Module):
         self.cell.bias.data[width : 2 * width] = 1  # the forget gate starts open
 
     def forward(self, x: AnyTensor, gaps: _Gaps) -> AnyTensor:
-        """(words, width) -> (gaps, width): h, after all the words before each gap."""
+        """Map (words, width) to (gaps, width): the h after all the words before each gap."""
         h = nn.cat([x, self.start.weight])
         leaves = nn.cat([h, backends.of(h).zeros(h.shape, h)], -1)  # a word has no memory cell
         cell = self.cell
@@ -79,14 +79,14 @@ class Parser(nn.Module):
         self.output = nn.Linear(_HIDDEN, 2)
 
     def _read(self, layer: int, x: AnyTensor, gaps: _Gaps) -> tuple[AnyTensor, AnyTensor]:
-        """What each gap knows of the words to its left, and of those to its right."""
+        """Compute what each gap knows of the words to its left, and of those to its right."""
         for_rightward, for_leftward = x.chunk(2, -1)
         left = self.rightward[layer](for_rightward, gaps)
         right = self.leftward[layer](take_rows(for_leftward, gaps.words_reversed), gaps)
         return self.dropout(left), self.dropout(take_rows(right, gaps.gaps_reversed))
 
     def _edges(self, words: Batch) -> tuple[Sequence[AnyTensor], Ints]:
-        """What each gap adds to the hidden layer as the left, the middle and the right edge.
+        """Compute what each gap adds to the hidden layer as the left, middle and right edge.
 
         Each of the three is (gaps, hidden). With them comes the first gap of each sentence.
         """
@@ -98,7 +98,7 @@ class Parser(nn.Module):
         return self.edges(nn.cat([left, right], -1)).chunk(3, -1), gaps.first
 
     def loss(self, trees: Batch) -> AnyTensor | None:
-        """The cross-entropy of the true action, at every step that offers a choice."""
+        """Compute the cross-entropy of the true action, at every step that offers a choice."""
         words = trees.keeping((trees.ids != OPEN_ID) & (trees.ids != CLOSE_ID))
         (left, middle, right), first_gaps = self._edges(words)
         choices = []
@@ -121,7 +121,7 @@ class Parser(nn.Module):
         bias = backends.to_numpy(self.output.bias)
 
         def reduce_logits(tops: Ints) -> np.ndarray:
-            """(stacks, 3): the last three edges of each -> the logit of a reduce."""
+            """Score a reduce for each stack, from its last three edges: `tops` is (stacks, 3)."""
             hidden = left[tops[:, 0]] + middle[tops[:, 1]] + right[tops[:, 2]]
             logits = hidden.clip(min=0) @ weight + bias
             return logits[:, REDUCE] - logits[:, SHIFT]
@@ -133,7 +133,7 @@ class Parser(nn.Module):
 
 
 def _true_choices(ids: Ints, first: int) -> list[tuple[int, ...]]:
-    """For each step of one tree that offers a choice: the top three edges, and the true action."""
+    """List the top three edges and the true action, at each step of a tree that has a choice."""
     actions = [REDUCE if token == CLOSE_ID else SHIFT for token in ids[ids != OPEN_ID].tolist()]
     last = first + actions.count(SHIFT)
     choices = []
@@ -169,7 +169,7 @@ class _Hypothesis(NamedTuple):
 
 
 def _beam_search(first: int, last: int, reduce_logits: Callable[[Ints], np.ndarray]) -> Steps:
-    """Several hypotheses are kept, so a step that looks second best can still win in the end."""
+    """Find the likeliest steps by beam search, so one that looks second best can still win."""
     beam = [_Hypothesis(0.0, (first,))]
     for _ in range(2 * (last - first) - 1):
         cancellation.check()
@@ -193,12 +193,12 @@ def _beam_search(first: int, last: int, reduce_logits: Callable[[Ints], np.ndarr
 
 
 def _has_choice(stack: tuple[int, ...], last: int) -> bool:
-    """There are two phrases to reduce, and a word to shift."""
+    """Are there two phrases to reduce, and also a word to shift?"""
     return len(stack) >= 3 and stack[-1] < last
 
 
 def _after(stack: tuple[int, ...], action: int) -> tuple[int, ...]:
-    """A shift adds an edge after the next word. A reduce removes that between the top two."""
+    """Apply an action: a shift adds the next edge; a reduce drops that between the top two."""
     if action == SHIFT:
         return (*stack, stack[-1] + 1)
     return (*stack[:-2], stack[-1])

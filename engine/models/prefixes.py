@@ -9,7 +9,7 @@ from engine.trees.forest import Ints
 
 
 class Step(NamedTuple):
-    """A row for each prefix of this length. Sequences that have ended have no row."""
+    """Holds a row for each prefix of this length. Sequences that have ended have no row."""
 
     ids: Ints  # the last token of each
     earlier_rows: Ints  # in the step before: the same prefix without that token
@@ -22,12 +22,12 @@ class Prefixes(NamedTuple):
     ends: Ints  # the last position of each sequence
 
     def rows_at(self, positions: Ints | None) -> Ints:
-        """By default, at the end of each sequence."""
+        """Find the rows of these positions or, by default, of the end of each sequence."""
         return self.rows[self.ends if positions is None else positions]
 
 
 def by_time(batch: Batch, share: bool) -> Prefixes:
-    """With `share`, equal prefixes get one row."""
+    """Lay a batch out as a step for each time. With `share`, equal prefixes get one row."""
     starts = batch.starts
     id_count = int(batch.ids.max()) + 1
     sequences = np.arange(len(starts))

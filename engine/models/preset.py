@@ -1,4 +1,4 @@
-"""What a named model declares: its settings, their defaults for each task, and how it is built."""
+"""A preset declares a named model: its settings, their defaults by task, and how it is built."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ TREEBANK_RECIPE = dict(
 
 @dataclass(frozen=True)
 class Problem:
-    """All that a model is told about its task and data."""
+    """Holds all that a model is told about its task and data."""
 
     words: int  # the size of the vocabulary
     classes: int

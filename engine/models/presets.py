@@ -33,7 +33,7 @@ PRESETS = {
 
 
 def all_settings() -> dict[str, Setting]:
-    """Those of any preset."""
+    """Collect the settings of all the presets, by name."""
     return {
         name: setting
         for preset in PRESETS.values()

@@ -41,15 +41,15 @@ class RecursiveEncoder(Encoder):
     def forest(self, batch: Batch) -> Forest: ...
 
     def position_nodes(self, forest: Forest) -> Ints | slice:
-        """The nodes of the forest that are positions."""
+        """Select the nodes of the forest that are positions."""
         return slice(None)
 
     def leaves(self) -> AnyTensor:
-        """A row for each word."""
+        """Return the leaves' vectors, with a row for each word."""
         return self.embedding.weight
 
     def table(self, plan: ForestPlan) -> AnyTensor:
-        """The vectors that `plan.schedule.words` index. Some encoders make them per batch."""
+        """Return the vectors that `plan.schedule.words` index. Some are made for each batch."""
         return self.leaves()
 
     def gates(self, left: AnyTensor, right: AnyTensor) -> Mapping[str, AnyTensor]:
@@ -61,7 +61,7 @@ class RecursiveEncoder(Encoder):
         return self.built_in and not (dropout and dropout.active)
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
-        """`name` chooses another schedule than the model's own."""
+        """Schedule the batch's forest. `name` chooses another schedule than the model's own."""
         forest = self.forest(batch)
         # An edit to one subtree must leave its equals alone, and so must a dropout mask.
         share = self.is_deterministic and not sites.hooks and not self.drops_out
@@ -98,7 +98,7 @@ class RecursiveEncoder(Encoder):
     def run_edited(
         self, plan: ForestPlan, sites: Sites, wanted: Ints, op: executor.Cell
     ) -> AnyTensor:
-        """Each state is edited as it is made, before its parent reads it."""
+        """Run the cell, and edit each state as it is made, before its parent reads it."""
         schedule = plan.schedule
         leaf_count = len(schedule.words)
         position_of_row = np.full(leaf_count + len(schedule.children), -1)

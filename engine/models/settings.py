@@ -17,7 +17,7 @@ _NO_LIMIT = sys.float_info.max  # infinity itself is no setting
 
 
 def about(meaning: str, low: float | None = None, high: float = _NO_LIMIT) -> msgspec.Meta:
-    """What a setting means and, for a number, its range."""
+    """Annotate a setting with what it means and, for a number, its range."""
     if low is None:
         return msgspec.Meta(description=meaning)
     return msgspec.Meta(description=meaning, ge=low, le=high)
@@ -39,7 +39,7 @@ class Setting(NamedTuple):
 
     @property
     def choices(self) -> dict[str, Any]:
-        """By their spelling; empty for a number."""
+        """Return the allowed values, by their spelling. A number has none."""
         kind = get_args(self.annotation)[0]
         values = (False, True) if kind is bool else get_args(kind)
         return {str(value).lower(): value for value in values}
@@ -55,7 +55,7 @@ class Setting(NamedTuple):
         return f"{number} from {limits.ge:,} to {limits.le:,}"
 
     def read(self, value: Any) -> Any:
-        """From the value itself, or from its text."""
+        """Convert and check a value, which may be given as text."""
         kind = get_args(self.annotation)[0]
         if self.is_text:
             return str(value)
@@ -103,14 +103,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.asdict(self)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """With these values, checked. Keys that belong to other presets are passed over."""
+        """Return a copy with these values, checked. Keys of other presets are passed over."""
         own = self.described()
         checked = {key: own[key].read(value) for key, value in changes.items() if key in own}
         return msgspec.structs.replace(self, **checked)
 
     @property
     def max_positions(self) -> float:
-        """How many positions the encoder can read."""
+        """Return how many positions the encoder can read."""
         return math.inf
 
     @property
@@ -120,12 +120,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def drawn_worlds(self) -> int:
-        """How many worlds it draws to answer. If any, it can read every variable of its task."""
+        """Count the worlds that it draws to answer. With any, it can read every variable."""
         return 0
 
     @property
     def unused(self) -> tuple[str, ...]:
-        """The settings that the values of the others leave without effect."""
+        """List the settings that the values of the others leave without effect."""
         return ()
 
     def check(self, causal: bool) -> None:

@@ -43,14 +43,14 @@ def with_every_row(value: AnyTensor, positions: Ints) -> AnyTensor:
 
 
 class Sites:
-    """What to change and what to record in one pass. With neither, the pass may take short cuts."""
+    """Says what to change and record in one pass. With neither, the pass may take short cuts."""
 
     def __init__(self, hooks: Sequence[Hook] = (), record: Collection[Site] = ()) -> None:
         self.hooks = hooks
         self.recorded: dict[Site, list[Any]] = {site: [] for site in record}  # layer by layer
 
     def rows_to_compute(self, ids: Ints) -> Ints:
-        """Copies of one sequence stay equal until the first edit, so till then one row will do."""
+        """Keep one row if all are copies of one sequence, which stay equal until the first edit."""
         are_copies = bool(self.hooks) and not self.recorded and (ids == ids[0]).all()
         return ids[:1] if are_copies else ids
 

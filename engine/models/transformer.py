@@ -69,7 +69,7 @@ class Padded(NamedTuple):
     batch: Batch
 
     def flat_indexes(self, positions: Ints | None) -> Ints:
-        """Where these positions are; by default, the last of each sequence."""
+        """Find the flat indexes of these positions or, by default, of each sequence's last."""
         lengths = self.batch.lengths
         if positions is None:
             return self.starts + lengths - 1
@@ -80,7 +80,7 @@ class Padded(NamedTuple):
 
 
 def _outside_subtree(ids: Ints) -> np.ndarray:
-    """(batch, 1, query, key): a closing bracket sees its own subtree, and a word sees itself."""
+    """Mask all but each token's own subtree, as (batch, 1, query, key). A word sees itself."""
     is_leaf = ids != CLOSE_ID
     first = np.array([first_leaves(row) for row in is_leaf])  # (batch, query): where subtrees begin
     times = np.arange(ids.shape[1])
@@ -142,7 +142,7 @@ class Transformer(Encoder):
         return self.embedding(ids)
 
     def _run(self, group: Group, plan: Padded, sites: Sites) -> AnyTensor:
-        """(rows, time, width), after the final norm."""
+        """Run one group through the blocks and the final norm, giving (rows, time, width)."""
         ids, positions = group
         check_length(ids.shape[1], self.settings.context)
         ids = sites.rows_to_compute(ids)
@@ -177,14 +177,14 @@ class Transformer(Encoder):
         return with_every_row(self.norm(x), positions)
 
     def _mask(self, ids: Ints) -> np.ndarray:
-        """True where a query may not look; it broadcasts to (rows, heads, query, key)."""
+        """Mark where a query may not look. The mask broadcasts to (rows, heads, query, key)."""
         padding = (ids == PADDING_ID)[:, None, None, :]  # (rows, 1, 1, key)
         if self.settings.tree_attention:
             return padding | _outside_subtree(ids)
         return padding if padding.any() else padding[:1]  # without padding, one row serves all
 
     def _position_biases(self, time: int, strides: AnyTensor | None) -> list[AnyTensor]:
-        """For each block, what position adds to the scores: (rows or 1, heads, query, key).
+        """Compute what position adds to each block's scores: (rows or 1, heads, query, key).
 
         With counters, `strides` is (rows, time, heads).
         """
@@ -248,14 +248,14 @@ class Transformer(Encoder):
 
 
 def _representatives(batch: Batch) -> Ints:
-    """For each sequence, one that stands for all those equal to it."""
+    """For each sequence, choose one that stands for all those equal to it."""
     keys = [ids.tobytes() for ids in np.split(batch.ids, batch.starts[1:])]
     sequence_of_key = {key: sequence for sequence, key in enumerate(keys)}
     return np.array([sequence_of_key[key] for key in keys])
 
 
 def _group_starts(lengths: list[int]) -> list[int]:
-    """For `lengths`, longest first. A new group starts where padding would cost too much."""
+    """Start a new group wherever padding would cost too much. `lengths` come longest first."""
     starts = [0]
     for row, length in enumerate(lengths):
         longest = lengths[starts[-1]]
@@ -267,7 +267,7 @@ def _group_starts(lengths: list[int]) -> list[int]:
 
 
 def pad_in_groups(batch: Batch, share: bool) -> Padded:
-    """With `share`, equal sequences get one row."""
+    """Pad the batch in groups of similar length. With `share`, equal sequences get one row."""
     representatives = _representatives(batch) if share else np.arange(len(batch.lengths))
     computed = np.array(list(dict.fromkeys(representatives.tolist())))
     longest_first = computed[np.argsort(-batch.lengths[computed], kind="stable")]

@@ -48,7 +48,7 @@ class TreeEncoder(RecursiveEncoder):
             self.offers |= {Capability.GATES}
 
     def follow(self, controller: "Controller") -> None:
-        """From now on it is not told the parse."""
+        """Take the trees from this controller from now on, in place of the given parse."""
         self.controller = controller
         self.offers |= {Capability.FOUND_TREE}
 

@@ -31,7 +31,7 @@ def _as_torch(x: AnyTensor) -> torch.Tensor:
 
 class TorchModule(nn.Module):
     def __init__(self, make: Callable[[], torch.nn.Module], what: str) -> None:
-        """`what` names it in errors."""
+        """Build the module with `make`, and take over its weights. `what` names it in errors."""
         self.make = make
         self.what = what
         self.seed = int(nn.module.generator().integers(2**62))
@@ -64,14 +64,14 @@ class TorchModule(nn.Module):
         self.device = device
 
     def lookup_tables(self) -> list[AnyTensor]:
-        """Go by their names, since a user's table of positions may be a bare parameter."""
+        """Find the tables by name, since a user's table of positions may be a bare parameter."""
         return [w for name, w in self.weights.items() if "embedding" in name or "positions" in name]
 
     def forward(self, *inputs: AnyTensor) -> Any:
         return self.call("__call__", *inputs)
 
     def call(self, method: str, *inputs: AnyTensor) -> Any:
-        """Whichever backend the weights and the inputs are on, the result is torch's."""
+        """Call a method of the module. On either backend, the result is torch's."""
         tensors = [_as_torch(x) for x in inputs]
         with _calling, user_code.blaming(self.what):
             if tensors[0].device != self.device:
@@ -133,7 +133,7 @@ class TorchCell(TorchModule):
         return self._parents(*children)
 
     def _through_torch(self, *children: Tensor) -> Any:
-        """The parents on our autograd, with a backward pass as far as the children."""
+        """Compute the parents for our autograd, with a backward pass as far as the children."""
         inputs = [_as_torch(child).requires_grad_() for child in children]
         with torch.enable_grad():
             parents = self._parents(*(x.clone() for x in inputs))  # it may work in place
@@ -152,7 +152,7 @@ class TorchCell(TorchModule):
 
 
 def check_shape(rule: str, value: Any, expected: tuple[int | str, ...]) -> None:
-    """An axis that is given by a name may have any size."""
+    """Refuse a value of another shape. An axis that is given by a name may have any size."""
     shape = tuple(value.shape) if isinstance(value, torch.Tensor) else ()
     fits = len(shape) == len(expected) and all(
         isinstance(wanted, str) or size == wanted
@@ -199,7 +199,7 @@ def _stacked(value: Any) -> Any:
 
 
 class UserEncoder(Encoder):
-    """It is called as a whole, so what it returns can be seen but not edited."""
+    """Wraps a user's Encoder. It is called as a whole, so its states can be seen but not edited."""
 
     def __init__(self, kind: Any, words: int, width: int) -> None:
         self.own = TorchModule(lambda: kind(words, width), "Encoder(vocabulary_size, width)")
@@ -253,7 +253,7 @@ class UserEncoder(Encoder):
         return np.ones(len(ids), bool)
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Ints:
-        """(batch, time)"""
+        """Pad the ids into (batch, time)."""
         places = batch.places(np.arange(len(batch.lengths)))
         return np.where(places >= 0, batch.ids[places], PADDING_ID)
 

@@ -40,12 +40,12 @@ def _rows(word: str) -> tuple[int, ...]:
 
 
 def has_no_pieces(word: str) -> bool:
-    """As an emoji has none."""
+    """Is the word unknown even in pieces, as an emoji is?"""
     return set(_rows(word)) == {_tokenizer().token_to_id(_NO_PIECE)}
 
 
 def vectors(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each (words, WIDTH): the mean of a word's pieces, and the last of them."""
+    """Return the mean of each word's pieces, and the last of them. Each is (words, WIDTH)."""
     rows = [_rows(word) for word in words]
     counts = np.array([len(each) for each in rows])
     ends = np.cumsum(counts)

@@ -19,7 +19,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, ids: Ints, batch: Batch) -> "Words":
-        """Padding, and a word that training has dropped, are spelt as nothing."""
+        """Look up the spellings. Padding, and a word that training dropped, are spelt as ""."""
         spelling = batch.spellings
         return cls(ids, [spelling[id_] if id_ >= FIRST_WORD_ID else "" for id_ in ids.tolist()])
 
@@ -35,7 +35,7 @@ class WordVectors(nn.Module):
         self.projection = nn.Linear(fixed_width + _LEARNED_WIDTH, width)
 
     def forward(self, words: Words) -> AnyTensor:
-        """(words, width)"""
+        """Compute a vector for each word, as (words, width)."""
         table = self.embedding.weight
         ops = backends.of(table)
         means, last_pieces = word_pieces.vectors(words.spellings)

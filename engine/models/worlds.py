@@ -45,7 +45,7 @@ class WorldsSettings(Settings, frozen=True, kw_only=True):
 
 
 class SlotMLP(nn.Module):
-    """Two layers on each column of (batch, channels, slots), with the same weights for all."""
+    """Applies the same two layers to each column of (batch, channels, slots)."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         # The biases start at zero. Random ones drown the differences between slots, which are all
@@ -72,7 +72,7 @@ class WorldsCell(nn.Module):
         self.mlp = SlotMLP(2 * channels, 4 * channels, channels)
 
     def normalise(self, x: AnyTensor) -> AnyTensor:
-        """Each slot to a root mean square of one."""
+        """Scale each slot to a root mean square of one."""
         grid = x.reshape(len(x), self.channels, -1)  # (batch, channels, slots)
         return backends.of(x).normalise_columns(grid, _EPS).reshape(len(x), -1)
 
@@ -94,7 +94,7 @@ class WorldsCell(nn.Module):
 
 
 def toss_coins(rng: np.random.Generator, variables: int, slots: int) -> np.ndarray:
-    """(variables, slots), of 0 and 1. From one seed, more slots only add to the same worlds."""
+    """Draw (variables, slots) of 0 and 1. From one seed, more slots only add to the same worlds."""
     return (rng.random((slots, variables)) < 0.5).T.astype(np.float32)
 
 
@@ -134,7 +134,7 @@ class DrawnWorldsEncoder(TreeEncoder):
 
 
 class LearnedWorldsEncoder(TreeEncoder):
-    """With `draws=false`: each word has weights of its own for each slot."""
+    """Gives each word its own weights for each slot. `draws=false` chooses it."""
 
     def __init__(self, settings: WorldsSettings, problem: Problem) -> None:
         channels, slots = settings.channels, settings.slots
@@ -175,7 +175,7 @@ class WorldsHead(nn.Module):
         return self.output(backends.of(a).elu(self.hidden(pooled)))
 
     def write_equations(self, equations: Equations, roots: list[str]) -> None:
-        """From the lines of the roots to one named "logits"."""
+        """Add the lines that lead from those of the roots to one named "logits"."""
         equations.pointwise("both", "{} × {}", np.multiply, *roots)
         self.compare.write_equations(equations, [*roots, "both"], "pairs", "found")
         found = equations["found"]  # (slots, features)

@@ -20,7 +20,7 @@ class Maps(NamedTuple):
 
 
 def _key_mask(padding_mask: Any, x: AnyTensor) -> np.ndarray:
-    """(batch, time) -> (batch, 1, 1, key). One row may serve the whole batch."""
+    """Reshape a (batch, time) mask to (batch, 1, 1, key). One row may serve the whole batch."""
     is_padding = backends.to_numpy(padding_mask).astype(bool)
     batch_and_time = tuple(x.shape[:2])
     if is_padding.shape not in (batch_and_time, (1, *batch_and_time[1:])):
@@ -57,7 +57,7 @@ class MultiHeadSelfAttention(Module):
     def forward(
         self, x: AnyTensor, padding_mask: Any = None, *, return_weights: bool = False
     ) -> Any:
-        """`x` is (batch, time, in_size); `padding_mask` is (batch, time), true at padding."""
+        """Attend over (batch, time, in_size). `padding_mask` is (batch, time), true at padding."""
         mask = None if padding_mask is None else _key_mask(padding_mask, x)
         heads, maps = self.attend(x, mask, return_maps=return_weights)
         y = self.mix(heads)
@@ -70,7 +70,7 @@ class MultiHeadSelfAttention(Module):
         bias: AnyTensor = None,
         return_maps: bool = False,
     ) -> tuple[AnyTensor, Maps | None]:
-        """Each head's result, (batch, heads, time, head width), and the maps if they are asked for.
+        """Compute each head's result, (batch, heads, time, head width), and if asked the maps.
 
         `mask` is as in `Maps`, and `bias` is added to the scores.
         """
@@ -106,19 +106,19 @@ class MultiHeadSelfAttention(Module):
         return heads, maps
 
     def _split_heads(self, x: AnyTensor) -> AnyTensor:
-        """(batch, time, width) -> (batch, heads, time, head width)"""
+        """Split (batch, time, width) into (batch, heads, time, head width)."""
         batch, time, _ = x.shape
         return x.reshape(batch, time, self.n_heads, -1).transpose(1, 2)
 
     def mix(self, heads: AnyTensor) -> AnyTensor:
-        """(batch, heads, time, head width) -> (batch, time, out_size)"""
+        """Mix the heads, (batch, heads, time, head width), into (batch, time, out_size)."""
         batch, n_heads, time, head_width = heads.shape
         side_by_side = heads.transpose(1, 2).reshape(batch, time, n_heads * head_width)
         return self.dropout(self.output(side_by_side))
 
 
 class Block(Module):
-    """Attention and then an MLP, each with a LayerNorm before it and a residual connection."""
+    """Applies attention and then an MLP, each after a LayerNorm and with a residual connection."""
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from engine.nn.module import Module, generator, weights
 
 
 def checked_ids(ids: Any, count: int, what: str) -> np.ndarray:
-    """As int64, each from 0 to `count` - 1. Indexing alone would accept a negative id."""
+    """Return the ids as int64, checked to lie in 0 to `count` - 1. Indexing would accept -1."""
     ids = backends.to_numpy(ids)
     if ids.dtype.kind not in "iu":
         raise InputError(f"each {what} must be an integer, not {ids.dtype}")
@@ -27,7 +27,7 @@ def check_length(tokens: int, limit: int) -> None:
 
 
 def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
-    """`x` as a tensor like `weight`, checked to have `width` features."""
+    """Convert `x` to a tensor like `weight`, and check that it has `width` features."""
     if isinstance(x, np.ndarray | list):
         x = backends.of(weight).constant(np.asarray(x, float), weight)
     if tuple(x.shape[-1:]) != (width,):
@@ -36,7 +36,7 @@ def _as_input(x: Any, weight: AnyTensor, width: int) -> AnyTensor:
 
 
 class Linear(Module):
-    """x @ weight + bias: (..., in_size) -> (..., out_size)"""
+    """Computes x @ weight + bias, from (..., in_size) to (..., out_size)."""
 
     def __init__(self, in_size: int, out_size: int, bias: bool = True) -> None:
         # torch starts with smaller weights and random biases, which can stall `worlds`.
@@ -49,7 +49,7 @@ class Linear(Module):
 
 
 class Embedding(Module):
-    """A learned vector for each of `in_size` ids: (...) -> (..., embed_size)"""
+    """Looks up a learned vector for each of `in_size` ids, from (...) to (..., embed_size)."""
 
     def __init__(self, in_size: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(in_size, embed_size, std=std)
@@ -62,7 +62,7 @@ class Embedding(Module):
 
 
 class PositionalEmbedding(Module):
-    """A learned vector for each position. Of its input it reads only the length."""
+    """Gives a learned vector to each position. Of its input it reads only the length."""
 
     def __init__(self, n_timesteps: int, embed_size: int, *, std: float = 1.0) -> None:
         self.weight = weights(n_timesteps, embed_size, std=std)
@@ -77,7 +77,7 @@ class PositionalEmbedding(Module):
 
 
 class LayerNorm(Module):
-    """Each vector to mean 0 and variance 1, and then a learned scale and shift."""
+    """Normalises each vector to mean 0 and variance 1, and applies a learned scale and shift."""
 
     def __init__(self, n_embed: int, eps: float = 1e-5) -> None:
         self.weight = weights(n_embed, mean=1.0)
@@ -126,7 +126,7 @@ class Softmax(Module):
 
 
 class FullyConnected(Module):
-    """The MLP of a transformer block."""
+    """Applies the two-layer MLP of a transformer block."""
 
     def __init__(self, in_size: int, out_size: int, dropout_prob: float = 0) -> None:
         self.expand = Linear(in_size, 4 * in_size)
@@ -139,7 +139,7 @@ class FullyConnected(Module):
 
 
 class CrossEntropyLoss(Module):
-    """The mean of -log p(target), for logits (..., classes) and targets (...)."""
+    """Computes the mean of -log p(target), for logits (..., classes) and targets (...)."""
 
     def forward(self, logits: AnyTensor, targets: Any) -> AnyTensor:
         targets = checked_ids(targets, logits.shape[-1], "class")

@@ -36,13 +36,13 @@ def seeded(seed: int, max_weights: float = math.inf) -> Iterator[None]:
 
 
 def generator() -> np.random.Generator:
-    """The random generator of the enclosing `seeded` block, or else a fresh one."""
+    """Return the random generator of the enclosing `seeded` block, or else a fresh one."""
     source = _source.get()
     return np.random.default_rng() if source is None else source.rng
 
 
 def weights(*shape: int, std: float = 0.0, mean: float = 0.0) -> Parameter:
-    """A new float32 parameter, normally distributed."""
+    """Make a new float32 parameter, normally distributed."""
     source = _source.get()
     if source is not None:
         source.weights_left -= math.prod(shape)
@@ -53,7 +53,7 @@ def weights(*shape: int, std: float = 0.0, mean: float = 0.0) -> Parameter:
 
 
 def _is_parameter(value: Any) -> bool:
-    """A declared parameter, frozen or not, or any other leaf tensor that wants a gradient."""
+    """Is it a declared parameter, frozen or not, or another leaf tensor that wants a gradient?"""
     is_tensor = hasattr(value, "requires_grad") and hasattr(value, "is_leaf")
     if not is_tensor:
         return False
@@ -72,7 +72,7 @@ class _Member(NamedTuple):
 
 
 def _walk(holder: Any, prefix: str, visited: set[int]) -> Iterator[_Member]:
-    """Depth first, in order of assignment. Saved optimiser states rely on this order."""
+    """Yield the members depth first, in order of assignment, as saved optimiser states expect."""
     visited.add(id(holder))
     container = vars(holder) if isinstance(holder, Module) else holder
     entries = container.items() if isinstance(container, dict) else enumerate(container)
@@ -96,7 +96,7 @@ class Module:
         return _walk(self, prefix="", visited=set())
 
     def modules(self) -> list["Module"]:
-        """This module and all that are inside it, each once."""
+        """List this module and all that are inside it, each once."""
         by_identity: dict[int, Module] = {id(self): self}
         for member in self._members():
             if isinstance(member.value, Module):
@@ -104,7 +104,7 @@ class Module:
         return list(by_identity.values())
 
     def named_parameters(self) -> list[tuple[str, AnyTensor]]:
-        """Each parameter once, frozen or not, under the first path that reaches it."""
+        """List each parameter once, frozen or not, under the first path that reaches it."""
         by_identity: dict[int, tuple[str, AnyTensor]] = {}
         for member in self._members():
             if _is_parameter(member.value):

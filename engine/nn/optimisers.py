@@ -13,19 +13,19 @@ from engine.nn.module import assign, fits
 
 
 def _storage(tensor: AnyTensor) -> Any:
-    """The tensor's values, to be changed in place unseen by the autograd."""
+    """Return the tensor's values, to be changed in place unseen by the autograd."""
     return backends.of(tensor).storage(tensor)
 
 
 def _as_list(params: Iterable[AnyTensor]) -> list[AnyTensor]:
-    """A lone tensor counts as a list of one. Iterating over it would give its rows."""
+    """List the parameters. A lone tensor is a list of one, since iterating would give its rows."""
     if hasattr(params, "requires_grad"):
         return [params]
     return list(params)
 
 
 def _first_positions(params: list[AnyTensor]) -> list[int]:
-    """Where each parameter is first listed. A tied weight is easily listed twice."""
+    """Find where each parameter is first listed. A tied weight is easily listed twice."""
     by_identity: dict[int, int] = {}
     for position, parameter in enumerate(params):
         by_identity.setdefault(id(parameter), position)
@@ -69,7 +69,7 @@ class Optimiser:
         raise NotImplementedError
 
     def _named_averages(self, positions: Iterable[int]) -> dict[str, AnyTensor]:
-        """The key "3.1" is average 1 of parameter 3, counting only those at `positions`."""
+        """Name the averages: "3.1" is average 1 of parameter 3, counting those at `positions`."""
         named = {}
         for number, position in enumerate(positions):
             for which, average in enumerate(self.averages[position]):
@@ -97,7 +97,7 @@ class Optimiser:
 
 
 class SGD(Optimiser):
-    """Stochastic gradient descent, with momentum."""
+    """Does stochastic gradient descent, with momentum."""
 
     def __init__(
         self,
@@ -204,7 +204,7 @@ class Muon(AdamW):
 
 
 def _orthogonalised(matrix: Any) -> Any:
-    """Five Newton-Schulz steps, which drive every singular value towards 1."""
+    """Take five Newton-Schulz steps, which drive every singular value towards 1."""
     if matrix.ndim == 3:  # a stack of matrices
         result = matrix * 0
         for index in range(len(matrix)):
@@ -235,7 +235,7 @@ def clip_grad_norm_(params: Iterable[AnyTensor], max_norm: float) -> float:
 
 
 def one_cycle(step: int, steps: int, warmup: float = 0.1) -> float:
-    """The share of the full rate at `step`, from 0: a straight rise, then half a cosine down."""
+    """Return the share of the full rate at `step`, from 0: a straight rise, then half a cosine."""
     warmup_steps = max(1, round(warmup * steps))
     if step < warmup_steps:
         return (step + 1) / warmup_steps

@@ -94,7 +94,7 @@ def tokens_of(text: str, labelled: bool) -> Iterator[re.Match[str]]:
 
 
 def with_spans(words: Sequence[str | None], of_leaves: Iterable[Span]) -> Tree:
-    """From a tree in post-order, and where each of its words was typed."""
+    """Build a tree from its post-order words, and from where each of them was typed."""
     leaves = iter(of_leaves)
     spans: list[Span] = []
     stack: list[Span] = []
@@ -110,7 +110,7 @@ def with_spans(words: Sequence[str | None], of_leaves: Iterable[Span]) -> Tree:
 
 
 def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
-    """If `labelled`, the first word in each bracket is its label.
+    """Read a binary tree. If `labelled`, the first word in each bracket is its label.
 
     A node with more than two children leans right, and the new nodes have no label. A chain of
     nodes with one child becomes one node, with the topmost label.
@@ -151,7 +151,7 @@ def read_sentence(text: str, max_nodes: int) -> LabelledTree:
 
 
 def outermost_pieces(text: str) -> list[Span]:
-    """The words and the bracketed trees that no bracket encloses."""
+    """Find the words and the bracketed trees that no bracket encloses."""
     pieces = []
     depth = 0
     start = 0

@@ -1,4 +1,4 @@
-"""What a run is: everything needed to build its model and to train it again."""
+"""A run's config holds everything needed to build its model and to train it again."""
 
 import math
 from collections.abc import Sequence
@@ -90,7 +90,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, **fields)
 
     def choices(self) -> dict[str, Any]:
-        """All that a person chose."""
+        """Return all that the user chose, by name."""
         chosen = {name: getattr(self, name) for name in _CHOSEN_FIELDS}
         files = dict.fromkeys(str(origin) for origin in self.code)
         if self.encoding:
@@ -117,7 +117,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return is_torch_class(self.user_part(CELL)) or is_torch_class(self.user_part(ENCODER))
 
     def choose_backend(self, processes: int) -> tuple[str, str]:
-        """The backend and the device to train on."""
+        """Choose the backend and the device to train on."""
         return choose_backend("torch" if self.needs_torch else self.backend, self.device, processes)
 
     def find_task(self) -> Task:
@@ -170,7 +170,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def reads(self) -> str:
-        """What the model is given of an input, in a few words."""
+        """Say in a few words what the model is given of an input."""
         if not self.find_task().has("trees"):
             return "characters"
         if not self.gets_parse and self.origin(TASK):
@@ -190,7 +190,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def longest_input(self) -> float:
-        """The most `Vocabulary.tokens` that a side may have.
+        """Return the most `Vocabulary.tokens` that a side may have.
 
         The model's own limit is in positions, and most models skip some of a parse's brackets.
         """
@@ -205,7 +205,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The words for truth values that the model can read."""
+        """List the words for truth values that the model can read."""
         task = self.find_task()
         if task.meaning and self.settings.drawn_worlds:
             return task.meaning.variables
@@ -250,7 +250,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         encoding: str | None = None,
         snapshot: Snapshot | None = None,
     ) -> Source:
-        """Reads as this run read its training data. `is_training_data` if it is that very data."""
+        """Open `data` to be read as the training data was. It may be that very data."""
         options = ReadOptions(
             label_column=label_column or (self.label_column if is_training_data else None),
             encoding=encoding or (self.encoding if is_training_data else None),
@@ -320,7 +320,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return config
 
     def build(self) -> Network:
-        """A new model on the numpy backend. Any code of its own is open: see `with_code`."""
+        """Build a new model on the numpy backend. Any user code must be open: see `with_code`."""
         task = self.find_task()
         word_ids = enumerate(self.words, FIRST_WORD_ID)
         problem = Problem(
@@ -340,7 +340,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
-    """A setting that only one of the two presets has is None for the other."""
+    """Pair the choices that differ. A setting that only one preset has is None for the other."""
     a = first.choices()
     b = second.choices()
     pairs = {name: (a.get(name), b.get(name)) for name in a | b}

@@ -1,1 +1,1 @@
-"""The training loop, and the processes that run it."""
+"""A run adds data, validation, saving, stopping and several processes to `engine.fit`."""

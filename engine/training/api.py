@@ -1,4 +1,4 @@
-"""`engine.train` and `engine.sweep`."""
+"""`engine.train` and `engine.sweep` train runs from Python."""
 
 import copy
 import dataclasses
@@ -78,7 +78,7 @@ def train(
 
 
 def sweep(model: str | Sequence[str] | None = None, **options: Any) -> list[Model]:
-    """As `train`, but the model, the seed and any setting may be lists. Each combination is a run.
+    """Train as `train` does, once for each combination. Model, seed and settings may be lists.
 
     `out` is then a folder of runs. The same call again goes on where it was interrupted.
 
@@ -88,7 +88,7 @@ def sweep(model: str | Sequence[str] | None = None, **options: Any) -> list[Mode
 
 
 def _options(given: dict[str, Any]) -> Options:
-    """Any keyword that is not an option is a setting."""
+    """Sort keywords into `Options`. Any keyword that is not an option is a setting."""
     assigned = given.pop("set", ())
     if not isinstance(assigned, Mapping):
         assigned = read_assignments([assigned] if isinstance(assigned, str) else assigned)
@@ -132,7 +132,7 @@ def _train_all(
 
 
 def _load_in_every_process(run: Run, code: Files, group: ProcessGroup) -> Model:
-    """Only the main process can read the run folder, so it sends the others the weights."""
+    """Load the run in the main process, which alone can read it, and send it to the others."""
     with group.failing_together():
         model = load_run(run, code) if group.is_main_process else None
     if model is not None:

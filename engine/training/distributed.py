@@ -20,18 +20,18 @@ class ProcessGroup:
 
     @property
     def is_main_process(self) -> bool:
-        """It alone touches the run folder, which the others may not be able to see."""
+        """Is this the one process that touches the run folder? The others may not even see it."""
         return self.rank == 0
 
     def local_device(self, name: str) -> str:
-        """The device that this process takes when the run asks for `name`."""
+        """Return the device that this process takes when the run asks for `name`."""
         return name
 
     def connect(self, device: str) -> None:
         """Get ready to exchange gradients that are on `device`."""
 
     def broadcast(self, value: Any) -> Any:
-        """The main process's `value`."""
+        """Return the main process's `value`, in every process."""
         return value
 
     def from_main_process(self, work: Callable[[], T]) -> T:

@@ -1,4 +1,4 @@
-"""From a config to data in arrays."""
+"""Preparation reads the data that a config names, and turns it into arrays."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -38,7 +38,7 @@ class Prepared(NamedTuple):
 def prepare_data(
     config: Config, snapshot: Snapshot | None = None, needs_vectors: bool = True
 ) -> Prepared:
-    """A finished run needs no file of vectors: its config has their words."""
+    """Read and encode a run's data. A finished run needs no vectors: its config has their words."""
     task = config.find_task()
     settings = config.settings
     data_path = Path(config.data) if config.data else None
@@ -100,7 +100,7 @@ def _vocabulary_notes(data: Dataset) -> list[str]:
 
 
 def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
-    """A plain sentence is read as a chain, which no parser should learn."""
+    """Parse the plain sentences, which were read as chains that no parser should learn."""
     plain = [example for example in train if not all(map(has_tree, example.texts))]
     if not plain:
         return train
@@ -113,7 +113,7 @@ def _with_trees(train: list[Example], notes: list[str]) -> list[Example]:
 
 
 def _word_vectors(config: Config, source: Source) -> dict[str, np.ndarray]:
-    """Every word of the run's data keeps its vector, though only the training words learn."""
+    """Read the vectors. Every word of the data keeps its own, though only training words learn."""
     fold = source.task.fold
     readings = list(source.readings)
     for file in source.files("test"):
@@ -136,7 +136,7 @@ def _word_vectors(config: Config, source: Source) -> dict[str, np.ndarray]:
 def _fitting(
     config: Config, train: list[Example], validation: list[Example], notes: list[str]
 ) -> tuple[list[Example], list[Example]]:
-    """Without the examples that are too long for the model."""
+    """Leave out the examples that are too long for the model."""
     before = len(train) + len(validation)
     train, validation = config.fitting(train), config.fitting(validation)
     limit = f"{config.settings.max_positions:,} tokens"

@@ -1,4 +1,4 @@
-"""What training changes in the whole process: its signal handlers, threads and allocator."""
+"""Training changes the whole process: its signal handlers, its threads and its allocator."""
 
 import _thread
 import ctypes
@@ -18,7 +18,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each step's arrays back to the system, then faults them in again.
+    """Keep glibc from handing each step's arrays back to the system, only to fault them in again.
 
     This cannot be undone, so it is for a process that does nothing but train.
     """
@@ -38,7 +38,7 @@ class _ThreadLimits:
 
     @contextmanager
     def __call__(self, threads: int) -> Iterator[None]:
-        """0 leaves the choice to the libraries."""
+        """Limit the threads inside this block. 0 leaves the choice to the libraries."""
         with self._lock:
             if threads:
                 self._limits.enter_context(threadpoolctl.threadpool_limits(threads))
@@ -60,7 +60,7 @@ class Stopped(BaseException):
 
 
 def _signals_to_borrow() -> list[signal.Signals]:
-    """Only the main thread gets signals, and a handler written in C could not be put back."""
+    """List the signals to handle: none off the main thread, and none whose handler is in C."""
     if threading.current_thread() is not threading.main_thread():
         return []
     wanted = [signal.SIGINT, signal.SIGTERM]

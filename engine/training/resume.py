@@ -1,4 +1,4 @@
-"""Letting a run go on: with another device, with its files moved, or with its weights lost."""
+"""A run can go on with another device, with its files moved, or with its weights lost."""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from engine.training.state import MODEL_PREFIX, part_of
 
 
 class Move(NamedTuple):
-    """What `--resume` may change. None leaves it as it is."""
+    """Holds what a resume may change. None leaves a field as it is."""
 
     data: Path | None = None
     vectors: Path | None = None
@@ -115,7 +115,7 @@ def keep_as_best(run: Run, step: int) -> None:
 
 
 def restore_best(run: Run, config: Config, history: History) -> Checkpoint | None:
-    """The best checkpoint that is left, else the latest, else the weights of the last save."""
+    """Restore the best checkpoint that is left, else the latest, else the last save's weights."""
     objective = config.objective
     validated = [Checkpoint(at, loss, history.scores[at]) for at, loss, _ in history.validations]
     # The sort is stable, so a tie goes to the earlier step, as it does in training.

@@ -1,4 +1,4 @@
-"""Starting or resuming runs, for the command line and for Python."""
+"""The command line and Python both start and resume runs through this module."""
 
 import dataclasses
 import os
@@ -25,7 +25,7 @@ from engine.training.trainer import Trainer
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Those of `treelens train` that describe new runs. None means the default."""
+    """Holds the options of `treelens train` that describe new runs. None means the default."""
 
     model: str | Sequence[str] | None = None
     task: str | None = None
@@ -68,7 +68,7 @@ class Job(NamedTuple):
 
 
 def check_request(options: Options, code: Files, resume: Path | None, group: ProcessGroup) -> Job:
-    """The main process decides, since no other need be able to see the run folder."""
+    """Check a request in the main process, since no other need be able to see the run folder."""
     if resume:
         job = group.from_main_process(lambda: _check_resume(options, code, resume))
     else:
@@ -199,7 +199,7 @@ def _create_runs(job: Job, group: ProcessGroup, snapshot: Snapshot) -> list[Run]
 
 
 def _try_out(config: Config, processes: int) -> None:
-    """A missing device, or a fault in a person's file, should show before the data is read."""
+    """Catch a missing device, or a fault in a user's file, before the data is read."""
     config.choose_backend(processes)
     if config.code:
         with nn.seeded(0):

@@ -1,4 +1,4 @@
-"""What a run gives to `engine.fit`, and the state that a resume needs."""
+"""`TrainState` gives `engine.fit` what it needs for a run, and holds what a resume needs."""
 
 import dataclasses
 import math
@@ -44,7 +44,7 @@ class BatchSampler:
             self._stages = up_to_size[up_to_size >= fewest]
 
     def rows(self, step: int) -> Ints:
-        """Drawn from the short examples during the curriculum, and then in shuffled epochs."""
+        """Choose a step's rows: short examples during the curriculum, then shuffled epochs."""
         total = len(self.data)
         batch_size = self.settings.batch_size
         if not self.data.has_epochs:
@@ -63,7 +63,7 @@ class BatchSampler:
         return self._order[start : start + batch_size]
 
     def batch(self, step: int, rows: Ints) -> Batch:
-        """With word dropout, some of its words are replaced by the unknown word."""
+        """Make the batch of these rows. Word dropout replaces some words by the unknown word."""
         batch = self.data.batch(rows)
         if not self.settings.word_dropout:
             return batch
@@ -80,7 +80,7 @@ class Diverged(Exception):
 
 
 def _start_words_from(vectors: Mapping[str, np.ndarray], network: Any, config: Config) -> None:
-    """Words that have no vector, and any units left over, keep their random start."""
+    """Copy vectors into the embedding. Other words, and spare units, keep their random start."""
     table = network.encoder.embedding.weight.data
     fitted = fitted_to(np.stack(list(vectors.values())), table.shape[1], float(table.std()))
     vocabulary = config.vocabulary()
@@ -179,7 +179,7 @@ class TrainState:
 
 
 def part_of(state: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
-    """The entries whose keys have this prefix, without it."""
+    """Return the entries whose keys have this prefix, with the prefix removed."""
     return {
         key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)
     }

@@ -1,4 +1,4 @@
-"""Training a run folder from wherever it stands, to its end or to a stop."""
+"""`Trainer` takes a run folder from wherever it stands, to its end or to a stop."""
 
 import dataclasses
 import math
@@ -39,7 +39,7 @@ _WORST_LOSS = 1e30  # JSON has no infinity
 
 @dataclass
 class Progress:
-    """Saved with the state."""
+    """Records how far a run has come. It is saved with the state."""
 
     step: events.StepNumber = 0
     seconds: events.Finite = 0.0
@@ -49,7 +49,7 @@ class Progress:
 
 
 def _checkpoint_steps(steps: int) -> set[int]:
-    """Closer together early on, where the model changes fastest."""
+    """Choose the steps of the checkpoints, closer together early on, where most changes."""
     return {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
 
 
@@ -79,7 +79,7 @@ class Trainer:
         self._warned_of_collapse = False
 
     def train(self, queued: bool = False) -> Ending:
-        """If the run was `queued`, a stop that was asked for while it waited still counts."""
+        """Train until the end or a stop. A stop asked for while it was `queued` still counts."""
         group = self.group
         with self._held:
             self.config, is_finished = group.from_main_process(lambda: self._claim(queued))
@@ -91,7 +91,7 @@ class Trainer:
             return "finished"
 
     def _claim(self, queued: bool) -> tuple[Config, bool]:
-        """Lock the folder. Gives its config, and whether the run has finished already."""
+        """Lock the folder. Return its config, and whether the run has finished already."""
         run = self.run
         self._held.enter_context(run.locked())
         self._held.callback(storage.remove, run.stop_file)
@@ -215,7 +215,7 @@ class Trainer:
         return config
 
     def _read_state(self) -> tuple[dict[str, np.ndarray] | None, Progress]:
-        """The saved weights and optimiser, if there are any, and how far they had come."""
+        """Read the saved weights and optimiser, if there are any, and how far they had come."""
         file = self.run.state_file
         if not file.exists():
             if resume.is_only_copy(self.run):
@@ -290,7 +290,7 @@ class Trainer:
             raise Stopped
 
     def _save(self, may_wait: bool) -> None:
-        """The best weights go first, so that the saved state never records a best that is lost.
+        """Save the best weights before the state, so that it never records a best that is lost.
 
         If a file is in use and the save `may_wait`, it is left for the next one.
         """

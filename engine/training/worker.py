@@ -1,4 +1,4 @@
-"""The one detached process that works off the queue, a trainer at a time."""
+"""One detached process works off the queue, a trainer at a time."""
 
 from engine.runs import launcher
 from engine.runs.folder import Run, try_lock

@@ -47,13 +47,13 @@ def encode(
 
 
 def upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:
-    """These indexes on the device of `like`, moved there in one transfer."""
+    """Move these indexes to the device of `like`, in one transfer."""
     joined = backends.of(like).indexes(np.concatenate(indexes), like)
     return joined.split([len(index) for index in indexes])
 
 
 def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTensor:
-    """The `wanted` rows of the buffer, with leaves taken from `table`. `cell` may be anything."""
+    """Run any `cell` over the schedule, with leaves from `table`, and return the `wanted` rows."""
     ops = backends.of(table)
     routes = find_routes(schedule, wanted)
     outgoing, arrangement = upload(table, routes.outgoing, routes.arrangement)

@@ -23,28 +23,28 @@ class Forest:
 
     @property
     def positions(self) -> Ints:
-        """Each node's index within its own tree."""
+        """Return each node's index within its own tree."""
         sizes = np.diff(self.roots, prepend=-1)  # (trees,)
         first_nodes = self.roots + 1 - sizes
         return np.arange(len(self.words)) - np.repeat(first_nodes, sizes)
 
 
 def stable_order(values: Ints) -> Ints:
-    """The indexes that sort these values, none negative. Equal ones keep their order."""
+    """Return the indexes that sort these values, none negative. Equal ones keep their order."""
     if values.max(initial=0) < 2**16:  # numpy sorts 16-bit keys in linear time
         return np.argsort(values.astype(np.uint16), kind="stable")
     return np.argsort(values, kind="stable")
 
 
 def inverse_permutation(order: Ints) -> Ints:
-    """For each index, where it stands in `order`."""
+    """Find where each index stands in `order`."""
     inverse = np.empty_like(order)
     inverse[order] = np.arange(len(order))
     return inverse
 
 
 def _previous_equal(values: Ints) -> Ints:
-    """For each entry, the index of the last earlier one with its value (arbitrary if none)."""
+    """For each entry, find the index of the last earlier one with its value (arbitrary if none)."""
     order = stable_order(values)  # which puts equal values side by side
     previous = np.empty_like(order)
     previous[order[0]] = 0
@@ -53,12 +53,12 @@ def _previous_equal(values: Ints) -> Ints:
 
 
 def _stack_sizes(is_shift: Mask, is_reduce: Mask) -> Ints:
-    """The stack's size after each step. A shift pushes one; a reduce pops two and pushes one."""
+    """Find the stack's size after each step. A shift adds one, and a reduce takes one away."""
     return np.cumsum(is_shift.astype(np.int64) - is_reduce)
 
 
 def read_forest(ids: Ints, lengths: Sequence[int] | Ints, parens: Sequence[int] = (0, 1)) -> Forest:
-    """From well-formed sequences laid end to end."""
+    """Read a forest from well-formed sequences of bracketed ids, laid end to end."""
     open_id, close_id = parens
     # Without its opening brackets, a sequence is its tree in post-order.
     is_node = ids != open_id  # (tokens,)
@@ -76,7 +76,7 @@ def read_forest(ids: Ints, lengths: Sequence[int] | Ints, parens: Sequence[int] 
 
 
 def chains(ids: Ints, lengths: Ints, start: int) -> Forest:
-    """Sequences as trees that lean left: the word `start`, then a leaf and a reduce for each id."""
+    """Turn sequences into left-leaning trees: the word `start`, then a leaf and a reduce per id."""
     sizes = 2 * lengths + 1
     roots = np.cumsum(sizes) - 1
     # Before a token's leaf come two nodes for each earlier token, and every start word so far.
@@ -91,7 +91,7 @@ def chains(ids: Ints, lengths: Ints, start: int) -> Forest:
 
 
 def _well_formed(ids: Ints, lengths: Ints, parens: Sequence[int]) -> bool:
-    """Is each sequence one binary tree? Quick, but it cannot say what is wrong."""
+    """Is each sequence one binary tree? This check is quick, but cannot say what is wrong."""
     if not lengths.all():
         return False
     is_open = ids == parens[0]
@@ -136,7 +136,7 @@ class _Group:
 def _first_fault(
     column: list[int], vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> _Fault | None:
-    """The slow check, token by token, which can say what is wrong."""
+    """Check a column slowly, token by token, to say what is wrong with it."""
     open_id, close_id = parens
     whole = _Group(position=0)
     groups = [whole]
@@ -172,7 +172,7 @@ def _first_fault(
 def read_padded(
     padded: Ints, vocabulary_size: float, padding: int | None, parens: Sequence[int]
 ) -> Forest:
-    """From a (time, batch) matrix, which is checked first. Errors count from 0, as indexes do."""
+    """Check a (time, batch) matrix of bracketed ids, and read its forest. Errors count from 0."""
     columns = np.ascontiguousarray(padded.T, np.int64)  # (batch, time)
     is_token = columns != padding
     ids = columns[is_token]  # (tokens,): the columns end to end
@@ -189,7 +189,7 @@ def read_padded(
 
 
 def node_places(padded: Ints, padding: int | None, parens: Sequence[int]) -> Ints:
-    """Where each node of `read_padded`'s forest is in `padded.ravel()`."""
+    """Find where each node of `read_padded`'s forest is in `padded.ravel()`."""
     is_node = (padded != padding) & (padded != parens[0])  # (time, batch)
     columns, times = np.nonzero(is_node.T)  # column by column, as the forest has them
     return times * padded.shape[1] + columns

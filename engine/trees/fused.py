@@ -36,16 +36,16 @@ class Rule(Protocol):
     parts: int  # 1 for h alone, and 2 for h and c
 
     def forward(self, left: AnyTensor, right: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> Any:
-        """The parent, in ordinary operations."""
+        """Compute the parent, in ordinary operations."""
 
     def activate(self, z: AnyTensor, memories: Tensors) -> tuple[Tensors, Any]:
-        """The parent's [h] or [h, c], and whatever `backward` needs saved.
+        """Compute the parent's [h] or [h, c], and whatever `backward` needs saved.
 
         `memories` is [] or [c_left, c_right].
         """
 
     def backward(self, gradients: Tensors, saved: Any) -> tuple[AnyTensor, Tensors]:
-        """From the gradients of `activate`'s results to those of its arguments."""
+        """Turn the gradients of `activate`'s results into those of its arguments."""
 
 
 def run(
@@ -56,7 +56,7 @@ def run(
     bias: AnyTensor,
     wanted: Ints,
 ) -> AnyTensor:
-    """The same as `executor.run` with the cell `rule.forward`, but quicker."""
+    """Do what `executor.run` does with the cell `rule.forward`, but faster."""
     ops = backends.of(table)
     for_backward = ops.is_recording()  # asked here, since torch turns it off inside `fast`
 
@@ -95,7 +95,7 @@ class Layout:
 
 
 def _spans(counts: Ints) -> list[list[Span]]:
-    """From the (blocks, 4) numbers of rows in each place of each block."""
+    """Find each block's spans, from the (blocks, 4) numbers of rows in each of its places."""
     spans = []
     first_row = 0
     next_target = [0, int(counts[:, :2].sum())]  # for each side
@@ -179,13 +179,13 @@ class _FusedPass:
         return [make(shape, self.table) for _ in range(self.rule.parts)]
 
     def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
-        """Each side's indexes, cut up as [call][side]."""
+        """Cut up each side's indexes as [call][side]."""
         call_sizes = self.layout.block_sizes[1:]
         pieces = [of_side.split(call_sizes) for of_side in indexes]
         return list(zip(*pieces, strict=True))
 
     def _by_block(self, buffers: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
-        """Views of the buffers, as [block][part]. Block 0 is the words, and k + 1 is call k."""
+        """Return views of the buffers, as [block][part]. Block 0 is the words, and k + 1 call k."""
         pieces = [buffer.split(self.layout.block_sizes) for buffer in buffers]
         return list(zip(*pieces, strict=True))
 
@@ -214,7 +214,7 @@ class _FusedPass:
         return ops.cat([ops.take(buffer, self.wanted) for buffer in self.buffers], -1)
 
     def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
-        """The gradients of the table, the weight and the bias, given that of the wanted rows."""
+        """Compute the gradients of the table, weight and bias, given that of the wanted rows."""
         ops = self.ops
         grad_buffers = self._new_buffers(ops.zeros)
         grad_h, *grad_memories = grad_buffers
@@ -225,7 +225,7 @@ class _FusedPass:
         transposed = [weight.transpose(0, 1) for weight in self.weights]
 
         def gradients_of(block: int) -> Tensors:
-            """Complete them with what comes back through the block's projections."""
+            """Complete a block's gradients with what comes back through its projections."""
             for side, rows, targets in self.layout.spans[block]:
                 ops.add_product(grad_h[rows], grad_projections[targets], transposed[side])
             return grad_blocks[block]
@@ -244,7 +244,7 @@ class _FusedPass:
         return grad_table, *self._grad_weight_and_bias(grad_projections)
 
     def _grad_weight_and_bias(self, grad_projections: AnyTensor) -> tuple[AnyTensor, AnyTensor]:
-        """One product for each side, over all its projections."""
+        """Compute the gradients of the weight and the bias, with one product for each side."""
         h = self.buffers[0]
         grad_by_side = grad_projections.split([len(rows) for rows in self.projected])
         grad_weight = self.ops.zeros((2 * self.size, len(self.half_bias)), self.table)

@@ -25,11 +25,11 @@ class Schedule:
 
     @property
     def calls(self) -> list[tuple[int, int]]:
-        """(start, stop) of each call, among the inner rows."""
+        """List the (start, stop) of each call, among the inner rows."""
         return list(itertools.pairwise(self.bounds))
 
     def with_separate_leaves(self) -> "Schedule":
-        """For a table with a row for each leaf, rather than for each word of the vocabulary."""
+        """Adapt the schedule to a table that has a row for each leaf, not for each word."""
         return replace(self, words=np.arange(len(self.words)))
 
 
@@ -39,7 +39,7 @@ def check_schedule(name: str) -> None:
 
 
 def _heights(forest: Forest, inner: Ints) -> Ints:
-    """A leaf has height 0, and a parent one more than its taller child."""
+    """Find each node's height: 0 for a leaf, and for a parent one more than its taller child's."""
     heights = [0] * len(forest.words)  # a list, which a Python loop reads faster than an array
     for node, left in zip(inner.tolist(), forest.left[inner].tolist(), strict=True):
         left_height = heights[left]
@@ -50,7 +50,7 @@ def _heights(forest: Forest, inner: Ints) -> Ints:
 
 
 def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
-    """Each node's representative, one node that stands for all equal subtrees; and their heights.
+    """Find each node's representative, which stands for all equal subtrees, and their heights.
 
     Two leaves are equal if their words are, and two inner nodes if their children are.
     """
@@ -75,7 +75,10 @@ def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
 
 
 def plan(forest: Forest, name: str = "level", share: bool = False) -> Schedule:
-    """`share` lets "level" compute equal subtrees once, which needs a deterministic cell."""
+    """Group the nodes into calls. With `share`, "level" computes equal subtrees once.
+
+    That needs a deterministic cell.
+    """
     check_schedule(name)
     nodes = np.arange(len(forest.words))
     is_inner = forest.words < 0

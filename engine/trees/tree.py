@@ -9,12 +9,12 @@ Span = tuple[int, int]
 
 
 def covering(first: Span, second: Span) -> Span:
-    """The shortest span that includes both."""
+    """Return the shortest span that includes both."""
     return min(first[0], second[0]), max(first[1], second[1])
 
 
 def first_leaves(is_leaf: Iterable[bool]) -> list[int]:
-    """Each node's leftmost leaf, for binary trees in post-order."""
+    """Find each node's leftmost leaf, for binary trees in post-order."""
     first: list[int] = []
     for node, leaf in enumerate(is_leaf):
         if leaf:
@@ -34,7 +34,7 @@ class Tree:
 
     @classmethod
     def from_tokens(cls, tokens: Iterable[str]) -> "Tree":
-        """From bracketed tokens that are known to be well formed."""
+        """Build a tree from bracketed tokens that are known to be well formed."""
         return cls(tuple(None if t == CLOSE else t for t in tokens if t != OPEN))
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ class Tree:
 
     @cached_property
     def first(self) -> list[int]:
-        """Each node's leftmost leaf: its subtree is the nodes from there to itself."""
+        """List each node's leftmost leaf. Its subtree is the nodes from there to itself."""
         return first_leaves(word is not None for word in self.words)
 
     def children(self, node: int) -> tuple[int, int]:
@@ -66,7 +66,7 @@ class Tree:
 
     @cached_property
     def parents(self) -> list[int]:
-        """The root's is -1."""
+        """List each node's parent. The root's is -1."""
         parents = [-1] * len(self)
         for node in self.inner:
             left, right = self.children(node)
@@ -83,7 +83,7 @@ class Tree:
 
     @cached_property
     def token_nodes(self) -> list[int]:
-        """The node of each bracketed token; both brackets of an inner node name it."""
+        """List the node of each bracketed token. Both brackets of an inner node name it."""
         opened_before: list[list[int]] = [[] for _ in self.words]  # each leaf, outermost first
         for node in reversed(self.inner):
             opened_before[self.first[node]].append(node)
@@ -95,7 +95,7 @@ class Tree:
 
     @cached_property
     def token_spans(self) -> list[Span]:
-        """Each node's tokens, as (start, stop)."""
+        """List each node's range of tokens, as (start, stop)."""
         starts: dict[int, int] = {}
         stops: dict[int, int] = {}
         for position, node in enumerate(self.token_nodes):
@@ -114,13 +114,13 @@ class Tree:
         return Tree(self.words[self.first[node] : node + 1])
 
     def replace(self, node: int, words: Sequence[str | None]) -> "Tree":
-        """This tree with the subtree at `node` exchanged for another, given in post-order."""
+        """Return this tree with the subtree at `node` exchanged for one given in post-order."""
         before = self.words[: self.first[node]]
         after = self.words[node + 1 :]
         return Tree((*before, *words, *after))
 
     def stack_after(self, steps: int) -> list[int]:
-        """The nodes on the stack, bottom first, once `steps` of them have been made."""
+        """List the nodes on the stack, bottom first, once `steps` of them have been made."""
         stack = []
         node = steps - 1
         while node >= 0:
@@ -129,7 +129,7 @@ class Tree:
         return stack[::-1]
 
     def node_at(self, character: int) -> int | None:
-        """The smallest node whose typed text includes this character."""
+        """Find the smallest node whose typed text includes this character."""
         lengths = {
             node: stop - start
             for node, (start, stop) in enumerate(self.spans)

@@ -47,7 +47,7 @@ class Convention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class TreeForm:
     """How a model wants its trees. By default they lean right, and have no categories."""
 
-    is_curried: bool = False  # every child and every node is kept: see `trees.syntax`
+    is_curried: bool = False  # every child and every node is kept: see `parses.syntax`
     categories: bool = False  # and so are the categories
     is_english: bool = False  # a sentence is cut into words as a treebank's are
     keeps_order: bool = False  # of a sentence's words, by lifting any arcs that cross

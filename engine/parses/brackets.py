@@ -47,50 +47,78 @@ class _Group:
     children: int = 0
 
 
-class _Builder:
-    """Shift and reduce, making the nodes in post-order."""
-
-    def __init__(self, max_nodes: int) -> None:
-        self.max_nodes = max_nodes
-        self.words: list[str | None] = []
-        self.spans: list[Span] = []
-        self.labels: list[str | None] = []
-        self.starts: list[int] = []  # in the text, of each subtree on the stack
-
-    def shift(self, word: str, span: Span) -> None:
-        reduces_to_come = len(self.starts)
-        if len(self.words) + 1 + reduces_to_come > self.max_nodes:
-            raise ParseError(f"the limit is {self.max_nodes:,} nodes", span[0] + 1)
-        self._add(word, span)
-        self.starts.append(span[0])
-
-    def reduce(self, group: _Group, stop: int) -> None:
-        """Join the group's children from the right. The top node takes its span and its label."""
-        for _ in range(group.children - 1):
-            self.starts.pop()
-            _, right_stop = self.spans[-1]
-            self._add(None, (self.starts[-1], right_stop))
-        self.starts[-1] = group.start
-        self.spans[-1] = (group.start, stop)
-        if group.label:
-            self.labels[-1] = group.label
-
-    def _add(self, word: str | None, span: Span) -> None:
-        self.words.append(word)
-        self.spans.append(span)
-        self.labels.append(None)
-
-    def finish(self, outside: _Group, text: str) -> LabelledTree:
-        """`outside` counts the subtrees that no bracket encloses."""
-        if not self.words:
-            raise ParseError("expected a word or a bracketed tree", len(text) + 1)
-        if outside.children > 1:
-            self.reduce(outside, len(text))
-        return LabelledTree(Tree(tuple(self.words), tuple(self.spans)), tuple(self.labels))
+# A word, or None for a phrase; its span in the text; its label; and its number of children.
+WrittenNode = tuple[str | None, Span, str | None, int]
 
 
-def tokens_of(text: str, labelled: bool) -> Iterator[re.Match[str]]:
-    return (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text)
+def read_nodes(text: str, labelled: bool, allow_lone_label: bool = False) -> Iterator[WrittenNode]:
+    """Yield the words and phrases of a bracketed text in post-order. The last is the root.
+
+    If `labelled`, the first word in each bracket is its label. With `allow_lone_label`, a label
+    that stands alone in its bracket is a word, and not an error.
+    """
+    outside = _Group(0)
+    groups = [outside]
+    for match in (_LABELLED_TOKEN if labelled else _TOKEN).finditer(text):
+        token = match[0]
+        group = groups[-1]
+        if token == OPEN:
+            groups.append(_Group(match.start()))
+        elif token == CLOSE:
+            if group is outside:
+                raise ParseError("this bracket closes nothing", match.end())
+            if group.children:
+                yield None, (group.start, match.end()), group.label, group.children
+            elif group.label and allow_lone_label:
+                yield group.label, (group.start, match.end()), None, 0
+            else:
+                raise ParseError("expected a word before this bracket", match.end())
+            groups.pop()
+            groups[-1].children += 1
+        elif labelled and group is not outside and not group.children and group.label is None:
+            group.label = token
+        else:
+            yield spell_escapes(token), match.span(), None, 0
+            group.children += 1
+    if groups[-1] is not outside:
+        raise ParseError("this bracket is never closed; expected ')'", groups[-1].start + 1)
+    yield from _root_over(outside.children, text)
+
+
+def _root_over(count: int, text: str) -> Iterator[WrittenNode]:
+    """Yield a root for the `count` subtrees that no bracket encloses, if they need one."""
+    if count == 0:
+        raise ParseError("expected a word or a bracketed tree", len(text) + 1)
+    if count > 1:
+        yield None, (0, len(text)), None, count
+
+
+def _binarised(nodes: Iterable[WrittenNode], max_nodes: int) -> LabelledTree:
+    """Join each phrase's children from the right. The top node takes its span and its label."""
+    words: list[str | None] = []
+    spans: list[Span] = []
+    labels: list[str | None] = []
+    starts: list[int] = []  # in the text, of each subtree on the stack
+    for word, span, label, children in nodes:
+        if word is not None:
+            reduces_to_come = len(starts)
+            if len(words) + 1 + reduces_to_come > max_nodes:
+                raise ParseError(f"the limit is {max_nodes:,} nodes", span[0] + 1)
+            words.append(word)
+            spans.append(span)
+            labels.append(None)
+            starts.append(span[0])
+            continue
+        for _ in range(children - 1):
+            starts.pop()
+            words.append(None)
+            spans.append((starts[-1], spans[-1][1]))
+            labels.append(None)
+        starts[-1] = span[0]
+        spans[-1] = span
+        if label:
+            labels[-1] = label
+    return LabelledTree(Tree(tuple(words), tuple(spans)), tuple(labels))
 
 
 def with_spans(words: Sequence[str | None], of_leaves: Iterable[Span]) -> Tree:
@@ -115,39 +143,20 @@ def read_brackets(text: str, labelled: bool, max_nodes: int) -> LabelledTree:
     A node with more than two children leans right, and the new nodes have no label. A chain of
     nodes with one child becomes one node, with the topmost label.
     """
-    builder = _Builder(max_nodes)
-    outside = _Group(0)
-    groups = [outside]
-    for match in tokens_of(text, labelled):
-        token = match[0]
-        group = groups[-1]
-        if token == OPEN:
-            groups.append(_Group(match.start()))
-        elif token == CLOSE:
-            if group is outside:
-                raise ParseError("this bracket closes nothing", match.end())
-            if not group.children:
-                raise ParseError("expected a word before this bracket", match.end())
-            builder.reduce(groups.pop(), match.end())
-            groups[-1].children += 1
-        elif labelled and group is not outside and not group.children and group.label is None:
-            group.label = token
-        else:
-            builder.shift(spell_escapes(token), match.span())
-            group.children += 1
-    if groups[-1] is not outside:
-        raise ParseError("this bracket is never closed; expected ')'", groups[-1].start + 1)
-    return builder.finish(outside, text)
+    return _binarised(read_nodes(text, labelled), max_nodes)
 
 
 def read_sentence(text: str, max_nodes: int) -> LabelledTree:
-    """Words with no parse lean right. A bracket is punctuation, and need not be closed."""
-    builder = _Builder(max_nodes)
-    outside = _Group(0)
-    for match in _TOKEN.finditer(text):
-        builder.shift(BRACKET_WORDS.get(match[0], match[0]), match.span())
-        outside.children += 1
-    return builder.finish(outside, text)
+    """Read plain words as a tree that leans right. A bracket is only punctuation."""
+
+    def nodes() -> Iterator[WrittenNode]:
+        count = 0
+        for match in _TOKEN.finditer(text):
+            yield BRACKET_WORDS.get(match[0], match[0]), match.span(), None, 0
+            count += 1
+        yield from _root_over(count, text)
+
+    return _binarised(nodes(), max_nodes)
 
 
 def outermost_pieces(text: str) -> list[Span]:

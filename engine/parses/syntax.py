@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from engine.errors import ParseError
-from engine.parses.brackets import spell_escapes, tokens_of
+from engine.parses.brackets import read_nodes
 from engine.parses.spans import word_spans
-from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
+from engine.trees.tree import Span, Tree, covering
 
 _MARKER = re.compile(r"‹\S*›")  # not <NP>, since treebanks have words such as <unk>
 
@@ -64,61 +64,24 @@ class Syntax:
         return all(len(self.children[node]) == 2 or self.is_tag(node) for node in phrases)
 
 
-@dataclass
-class _Phrase:
-    """A phrase whose bracket is still open."""
-
-    start: int
-    children: list[int]
-    category: str | None = None
-
-
 def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
-    """If `labelled`, the first word in a bracket is its category; alone in it, it is a word."""
+    """Read a tree as written. If `labelled`, a bracket's first word is a category, unless alone."""
     words: list[str | None] = []
     categories: list[str | None] = []
     parents: list[int] = []
     spans: list[Span] = []
-    outside = _Phrase(0, [])
-    phrases = [outside]
-
-    def add(word: str | None, span: Span, phrase: _Phrase | None = None) -> None:
-        if len(words) >= max_nodes:
+    stack: list[int] = []  # the nodes that have no parent yet
+    written = read_nodes(text, labelled, allow_lone_label=True)
+    for node, (word, span, category, children) in enumerate(written):
+        if node >= max_nodes:
             raise ParseError(f"the limit is {max_nodes:,} nodes", span[0] + 1)
-        if phrase:
-            for child in phrase.children:
-                parents[child] = len(words)
-        phrases[-1].children.append(len(words))
+        for _ in range(children):
+            parents[stack.pop()] = node
+        stack.append(node)
         words.append(word)
-        categories.append(phrase.category if phrase else None)
+        categories.append(category)
         parents.append(-1)
         spans.append(span)
-
-    for match in tokens_of(text, labelled):
-        phrase = phrases[-1]
-        if match[0] == OPEN:
-            phrases.append(_Phrase(match.start(), []))
-        elif match[0] == CLOSE:
-            if phrase is outside:
-                raise ParseError("this bracket closes nothing", match.end())
-            if not phrase.children and not phrase.category:
-                raise ParseError("expected a word before this bracket", match.end())
-            phrases.pop()
-            span = phrase.start, match.end()
-            if phrase.children:
-                add(None, span, phrase)
-            else:
-                add(phrase.category, span)
-        elif labelled and phrase is not outside and not phrase.children and not phrase.category:
-            phrase.category = match[0]
-        else:
-            add(spell_escapes(match[0]), match.span())
-    if phrases[-1] is not outside:
-        raise ParseError("this bracket is never closed; expected ')'", phrases[-1].start + 1)
-    if not words:
-        raise ParseError("expected a word or a bracketed tree", len(text) + 1)
-    if len(outside.children) > 1:
-        add(None, (0, len(text)), _Phrase(0, list(outside.children)))
     return Syntax(tuple(words), tuple(categories), tuple(parents), tuple(spans))
 
 

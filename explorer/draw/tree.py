@@ -11,7 +11,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from engine.inference.trace import Side
-from engine.parses.layout import place_nodes
+from engine.trees.forest import Ints
 from explorer.draw.focus import Camera
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
@@ -23,12 +23,35 @@ _SLANTED_ROOM = 50  # under a tree whose words are too long to stand side by sid
 _LONGEST_SYMBOL = 4  # characters; words of logic and ListOps can be cut and still be known
 
 
+def _place_nodes(parents: Sequence[int]) -> tuple[np.ndarray, Ints]:
+    """Return the (nodes, 2) places of a tree in post-order, and each node's leftmost leaf.
+
+    Leaves are at x = 0, 1, 2 and y = 0, and a parent is midway above its outermost children.
+    """
+    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]  # the root's list is last
+    x = [0.0] * len(parents)
+    y = [0] * len(parents)
+    first = list(range(len(parents)))
+    leaves_so_far = 0
+    for node, parent in enumerate(parents):
+        children[parent].append(node)
+        below = children[node]
+        if below:
+            x[node] = (x[below[0]] + x[below[-1]]) / 2
+            y[node] = 1 + max(y[child] for child in below)
+            first[node] = first[below[0]]
+        else:
+            x[node] = leaves_so_far
+            leaves_so_far += 1
+    return np.array([x, y]).T, np.array(first)
+
+
 class Skeleton:
     """The layout and names of any tree in post-order. It is made once, and not for each frame."""
 
     def __init__(self, parents: Sequence[int], name_of: Callable[[int], str]) -> None:
         self.parents = np.array(parents)
-        self.places, self.first = place_nodes(parents)  # (nodes, 2), and each one's first leaf
+        self.places, self.first = _place_nodes(parents)  # (nodes, 2), and each one's first leaf
         nodes = np.arange(len(parents))
         self.is_leaf = self.first == nodes
         self.is_narrow = self.first >= nodes - 1  # a word, or a tag above one

@@ -1,4 +1,4 @@
-"""Changes to a formula: those that keep its meaning, and those that make it smaller."""
+"""The meaning of formulas: equal rewrites, smaller formulas, and why a relation is wrong."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from random import Random
@@ -7,7 +7,6 @@ from engine.errors import InputError
 from engine.tasks.logic.generator import formulas_over
 from engine.tasks.logic.lowering import ALPHABET, LETTERS, lower
 from engine.tasks.logic.parser import parse
-from engine.tasks.logic.refutation import refutation
 from engine.tasks.logic.shortest import shorter_equivalents, swapped_operands
 from engine.tasks.logic.subformulas import (
     DUAL,
@@ -18,7 +17,7 @@ from engine.tasks.logic.subformulas import (
     negation,
     parts,
 )
-from engine.tasks.logic.truth import node_tables
+from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, node_tables
 from engine.tasks.parts import Meaning
 from engine.trees.tree import Tree
 
@@ -76,6 +75,43 @@ def _swap_operands(text: str, rng: Random) -> str:
     return _text_with(tree, node, joined(y, connective, x))
 
 
+_REGIONS = ("both true", "A true and B false", "B true and A false", "both false")
+# What each relation says of those: no row (0), some row (1), or nothing.
+_CLAIMS = {
+    "=": (None, 0, 0, None),
+    "<": (None, 0, 1, None),
+    ">": (None, 1, 0, None),
+    "^": (0, 1, 1, 0),
+    "|": (0, 1, 1, 1),
+    "v": (1, 1, 1, 0),
+    "#": (1, 1, 1, 1),
+}
+
+
+def _refutation(a: int, b: int, names: Mapping[str, str], wrong: str) -> str:
+    """Name the rows of the truth table that show the relation `wrong` to be wrong.
+
+    The tables are over a to f, and `names` has a name for each letter that is used.
+    """
+    rows_of_each = a & b, a & ~b, b & ~a, ALWAYS ^ (a | b)
+    regions = list(zip(_REGIONS, rows_of_each, _CLAIMS[wrong], strict=True))
+    for region, rows, claim in regions:
+        if claim == 0 and rows:
+            count = rows.bit_count() // 2 ** (len(LETTER_TABLES) - len(names))
+            first = rows & -rows  # its lowest bit
+            values = ", ".join(
+                f"{name} = {'T' if LETTER_TABLES[letter] & first else 'F'}"
+                for letter, name in names.items()
+            )
+            if count == 1:
+                return f"It misses the one row of {2 ** len(names)} with {region}: {values}."
+            return f"It misses {count} rows of {2 ** len(names)} with {region}, such as {values}."
+    for region, rows, claim in regions:
+        if claim == 1 and not rows:
+            return f"No row of the truth table has {region}."
+    return ""
+
+
 class LogicMeaning(Meaning):
     variables = ALPHABET
     table_variables = LETTERS
@@ -100,7 +136,7 @@ class LogicMeaning(Meaning):
             return ""
         a, b = (node_tables(tree)[-1] or 0 for tree in trees)
         used = {letter: names.get(letter, letter) for letter in LETTERS if letter in words}
-        return refutation(a, b, used, wrong)
+        return _refutation(a, b, used, wrong)
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
         """Another connective; or another variable, of the input or new to it."""

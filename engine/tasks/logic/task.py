@@ -4,21 +4,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions
 from engine.errors import ParseError, as_sentence, counted
 from engine.tasks.base import Question, Sample, Task
 from engine.tasks.logic import rows
-from engine.tasks.logic.benchmark import BENCHMARK
 from engine.tasks.logic.edits import LogicMeaning
 from engine.tasks.logic.formula import Formula, write
-from engine.tasks.logic.generator import LogicGenerator
+from engine.tasks.logic.generator import LARGEST_PUBLIC_SIZE, LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first, parses
 from engine.tasks.logic.readings import choices, in_words, readings
 from engine.tasks.logic.subformulas import OPERATORS, count_operators, has_double_negation
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, table_relation
+from engine.tasks.parts import Benchmark
 from engine.trees.tree import Tree
 
 _USUAL_VARIABLES = 4
@@ -36,6 +37,34 @@ def _unusual_notes(
     if variables > _USUAL_VARIABLES:
         found.append("more than four variables")
     return [f"Unlike the usual training data: {', '.join(found)}."] if found else []
+
+
+def _contains(patterns: list[str], example: Example) -> bool:
+    text = " ".join((*example.sides[0], *example.sides[1]))
+    return any(pattern in text for pattern in patterns)
+
+
+def _from_seven_operators(*percents: int) -> dict[int, float]:
+    return {size: percent / 100 for size, percent in enumerate(percents, 7)}
+
+
+# How the literature trains and tests on the pairs of Bowman et al. (2015).
+BENCHMARK = Benchmark(
+    max_size=6,
+    last_size=LARGEST_PUBLIC_SIZE,
+    splits={
+        "A": partial(_contains, ["( and ( not a ) )"]),
+        "B": partial(_contains, ["( and ( not "]),
+        "C": partial(_contains, ["( and ( not ", "( or ( not "]),
+    },
+    # Table 5 of Tan et al. (2023), Sparse Universal Transformer.
+    published={
+        "LSTM": _from_seven_operators(88, 84, 80, 78, 71, 69),
+        "Transformer": _from_seven_operators(51, 52, 51, 51, 51, 48),
+        "Sparse Universal Transformer": _from_seven_operators(98, 97, 94, 90, 88, 81),
+    },
+    test_counts={7: 4707, 8: 3347, 9: 2230, 10: 1444, 11: 864, 12: 853},
+)
 
 
 class LogicTask(Task):

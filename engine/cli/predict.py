@@ -79,7 +79,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
             bar = "█" * round(_BAR_LENGTH * probability)
             table.add_row(describe(label), f"{probability:6.1%} {bar}")
         out.print(table)
-        if model.config.objective.causal:
+        if model.objective.causal:
             (prompt,) = question.texts
             out.print(prompt + model.trace(prompt).continuation())
     for note in verdict.notes:

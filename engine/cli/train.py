@@ -86,7 +86,7 @@ def train(
     if group.is_main_process and not job.is_sweep:
         _report(outcomes[0], job)
     elif group.is_main_process:
-        _report_sweep(outcomes, job)
+        _report_sweep(outcomes)
     if any(outcome.refusal for outcome in outcomes):
         raise typer.Exit(2)
     if any(outcome.state == "failed" for outcome in outcomes):
@@ -160,7 +160,7 @@ def _test_scores(run: Run) -> dict[str, str]:
     return scores
 
 
-def _report_sweep(outcomes: list[Outcome], job: Job) -> None:
+def _report_sweep(outcomes: list[Outcome]) -> None:
     out = options.console()
     scores = [
         _test_scores(run) if state == "finished" and run.results_file.exists() else {}

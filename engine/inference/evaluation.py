@@ -40,7 +40,7 @@ def answer_all(
 ) -> Answers:
     """Answer a data set, on whichever backend the model is. Examples too long are left out."""
     network = model.network.eval()
-    objective = model.config.objective
+    objective = model.objective
     ops = network.ops
     rows: list[int] = []
     truths: list[int] = []

@@ -86,7 +86,7 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
 
     labels = model.labels
-    objective = model.config.objective
+    objective = model.objective
     verdicts = []
     for number, question in enumerate(questions):
         notes = [*question.notes, *_training_notes(model, question)]

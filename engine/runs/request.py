@@ -20,7 +20,7 @@ from engine.tasks import get_task
 from engine.tasks.sources import Source
 
 _GENERATOR_SETTINGS = ("examples", "wide")
-_OWN_DATA_SETTINGS = ("categories", "numeric", "vectors")
+_USER_DATA_SETTINGS = ("categories", "numeric", "vectors")
 _BUILT_IN_CELL_SETTINGS = ("forget_bias",)
 
 
@@ -171,7 +171,7 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return "data from files"
     if key in _BUILT_IN_CELL_SETTINGS and config.cell:
         return "your own cell"
-    if key in _OWN_DATA_SETTINGS and not task.has_user_labels:
+    if key in _USER_DATA_SETTINGS and not task.has_user_labels:
         return f"the {task.name} task"
     if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
         return config.preset

@@ -60,15 +60,13 @@ class WordRow:
         width = self.widths[word] - (6 if self.has_room else 1)
         return QRectF(self.xs[word] - width / 2, top, width, height)
 
-    def paint_word(
-        self, painter: Painter, word: int, box: QRectF, colour: str | None = None
-    ) -> None:
+    def paint_word(self, painter: Painter, word: int, box: QRectF) -> None:
         if self.has_room:
-            painter.text(box, self.words[word], colour, 13 if self.scale >= 0.95 else 11, CENTRE)
+            painter.text(box, self.words[word], None, 13 if self.scale >= 0.95 else 11, CENTRE)
         elif box.width() >= 8:
             with painter.turned(box.center(), -90):
                 turned = QRectF(-box.height() / 2, -8, box.height(), 16)
-                painter.text(turned, self.words[word], colour, 11, CENTRE)
+                painter.text(turned, self.words[word], None, 11, CENTRE)
 
     def paint_arcs(
         self, painter: Painter, arcs: Sequence[Arc], levels: Sequence[int], base: float, room: float

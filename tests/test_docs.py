@@ -357,9 +357,26 @@ def test_the_layout_lists_every_module_in_the_order_of_their_imports(package):
     assert listed == [name for layer in reversed(layers) for name in layer.split(" | ")]
 
 
+def example(heading):
+    after = text("architecture.md").split(f"## {heading}")[1]
+    return re.search("```python\n(.*?)```", after, re.DOTALL)[1]
+
+
+def test_a_model_is_added_as_the_manual_says(qapp, monkeypatch):
+    names = {}
+    exec(example("Add a model"), names)
+    monkeypatch.setitem(PRESETS, "bag", names["BAG"])
+    model = engine.train("bag", steps=3, examples=200)
+    trace = model.trace("a and b", "b and a")
+    first, second = (side.states[0, -1] for side in trace.sides)
+    assert first == pytest.approx(second, abs=1e-6) and first.any()  # a bag has no order
+    for view in ("gradients", "why", "meanings"):
+        assert explorer.figure(trace, view).table()[1:]
+
+
 def test_a_view_is_added_as_the_manual_says(request, cli, qapp, tmp_path, monkeypatch):
     module = types.ModuleType("explorer.views.lengths")
-    exec(re.search("```python\n(.*?)```", text("architecture.md"), re.DOTALL)[1], vars(module))
+    exec(example("Add a view"), vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setattr(views, "NAMES", (*views.NAMES, "lengths"))
 

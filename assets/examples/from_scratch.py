@@ -6,7 +6,7 @@ import engine
 from engine import autograd, nn, trees
 from engine.tasks.logic import relation
 
-WORDS = ["(", ")", "not", "and", "or", "a", "b", "c", "d"]
+WORDS = ["(", ")", "not", "and", "or", "a", "b", "c", "d"]  # ids 0 and 1 must be the brackets
 RELATIONS = ["=", "<", ">", "^", "|", "v", "#"]
 WIDTH, STEPS, BATCH_SIZE, LEARNING_RATE = 48, 1500, 64, 0.01
 rng = random.Random(0)
@@ -31,7 +31,7 @@ def example(pair):
 class TreeModel(nn.Module):
     def __init__(self):
         self.embedding = nn.Embedding(len(WORDS), WIDTH)
-        self.compose = nn.FullyConnected(2 * WIDTH, WIDTH)
+        self.compose = nn.FullyConnected(2 * WIDTH, WIDTH)  # two layers
         self.norm = nn.LayerNorm(WIDTH)
         self.hidden, self.output = nn.Linear(3 * WIDTH, 128), nn.Linear(128, len(RELATIONS))
 
@@ -56,7 +56,7 @@ test, train = examples[:1000], examples[1000:]  # no pair is in both
 
 with nn.seeded(0):
     model = TreeModel()
-optimiser = nn.AdamW(model.parameters(), lr=0, weight_decay=0.1)
+optimiser = nn.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.1)
 batches = (rng.sample(train, BATCH_SIZE) for _ in range(STEPS))
 for step, loss in engine.fit(model, batches, loss_of, optimiser):
     optimiser.lr = LEARNING_RATE * nn.one_cycle(step, STEPS)

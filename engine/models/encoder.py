@@ -53,6 +53,7 @@ class Encoder(nn.Module, ABC):
 
     offers: frozenset[Capability]
     width: int  # of a state
+    embedding: nn.Embedding  # its table of words, which the setting `vectors` fills
     state_layers = 1
     state_rows = 1  # a state is best seen as a grid with this many rows
     state_parts: tuple[str, ...] = ("state",)  # the names of its equal parts, side by side

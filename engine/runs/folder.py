@@ -113,7 +113,10 @@ class Run(ModelSource):
             paths_of_runs = listed(str(Path(model) / run.name) for run in sweep)
             raise InputError(f"{model} is a folder of runs; name one of them: {paths_of_runs}")
         names = ", ".join(run.name for run in bundled_runs())
-        raise InputError(f"{model} is neither a run folder nor a bundled model ({names})")
+        raise InputError(
+            f"{model} is neither a run folder nor a bundled model ({names}). "
+            f"Your own runs go by the names of their folders, in {paths.runs_folder()}"
+        )
 
     @classmethod
     def find_all(cls, name: str | Path) -> list["Run"]:

@@ -209,7 +209,15 @@ class Task(ABC):
                 parsed.append(parse(text))
             except ParseError as error:
                 raise UnreadableInput(f"{name}, {error}") from error
-        return dataclasses.replace(self.ask(parsed), texts=texts)
+        question = dataclasses.replace(self.ask(parsed), texts=texts)
+        if question.trees or not self.has("trees"):
+            return question
+        # The task has not said where each node was typed, so each stands for all of its text.
+        trees = map(Tree.from_tokens, question.sides)
+        spanned = [
+            Tree(t.words, ((0, len(x)),) * len(t)) for t, x in zip(trees, texts, strict=True)
+        ]
+        return dataclasses.replace(question, trees=tuple(spanned))
 
     def read_quickly(self, *texts: str) -> Question:
         """As `read`, for many inputs: it may leave out what only pictures need."""

@@ -239,7 +239,8 @@ class ListOpsTask(Task):
         )
 
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
-        return read_table(file, Schema((1,), _kind, _is_label, _example), options)
+        schema = Schema(sides=(1,), kind=_kind, is_label=_is_label, make=_example)
+        return read_table(file, schema, options)
 
 
 TASK = ListOpsTask()

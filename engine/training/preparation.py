@@ -57,10 +57,9 @@ def prepare_data(
     if task.words:
         punctuation = task.notation.punctuation if config.reads_as_written else ()
         words = tuple(dict.fromkeys([*task.words, *config.variables, *punctuation]))
-        labels = task.labels
     else:
         words = task.find_words(train)
-        labels = task.labels or config.labelling.find_labels(train)
+    labels = task.labels or config.labelling.find_labels(train)
     vectors = {}
     if settings.vectors and not unused_settings(config, ["vectors"]):
         if needs_vectors:

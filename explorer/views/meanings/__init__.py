@@ -20,7 +20,7 @@ class MeaningsOptions(Options, frozen=True):
 class MeaningsView(View):
     name = "meanings"
     needs = frozenset({Capability.VECTORS})
-    suited_to = "a model that gives a whole input one label"
+    suited_to = "a model that labels a whole input from one vector"
     options = MeaningsOptions
 
     def suits(self, model: Model) -> bool:

@@ -82,6 +82,11 @@ class Objective:
         """Give the mean loss to learn from, and the number of answers that it is the mean of."""
         return nn.CrossEntropyLoss()(self.logits(network, batch), batch.labels), len(batch.labels)
 
+    def each_loss(self, network: Network, batch: Batch) -> AnyTensor:
+        """Give the loss of each answer, as (answers,), for a search that weighs them unequally."""
+        log_probabilities = self.logits(network, batch).log_softmax(-1)
+        return -log_probabilities[np.arange(len(batch.labels)), batch.labels]
+
     def losses(self, log_probabilities: np.ndarray, batch: Batch) -> np.ndarray:
         """Give each answer's loss in a test. An unknown class costs as much as the least likely."""
         charged = np.where(batch.labels < 0, log_probabilities.argmin(-1), batch.labels)
@@ -148,9 +153,12 @@ class Number(Objective):
         return np.stack([np.interp(batch.scores, self.grades, peak) for peak in peaks], 1)
 
     def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
+        return self.each_loss(network, batch).mean(), len(batch.labels)
+
+    def each_loss(self, network: Network, batch: Batch) -> AnyTensor:
         log_probabilities = network(batch).log_softmax(-1)
         targets = backends.of(log_probabilities).constant(self.targets(batch), log_probabilities)
-        return -(targets * log_probabilities).sum(-1).mean(), len(batch.labels)
+        return -(targets * log_probabilities).sum(-1)
 
     def losses(self, log_probabilities: np.ndarray, batch: Batch) -> np.ndarray:
         return (-self.targets(batch) * log_probabilities).sum(1)
@@ -176,7 +184,7 @@ class NextToken(Objective):
     """Language modelling: at each token of a text, the one that follows."""
 
     causal = True
-    unused_settings = ("head_width", "head_dropout", "curriculum", "validation_size")
+    unused_settings = ("head_width", "head_dropout", "curriculum", "balance", "validation_size")
     validation_batches = 12
 
     def logits(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:

@@ -21,8 +21,9 @@ settings.load_profile("seeded")
 
 # The core, what is read from it, and the window's first tab. They start few processes.
 QUICK = (
-    "engine/autograd", "engine/nn", "engine/models", "engine/test_", "engine/tasks",
-    "engine/inference", "engine/analysis", "explorer/views/test_stack", "stories/test_lecture",
+    "engine/autograd", "engine/nn", "engine/models/test_presets", "engine/test_recursive",
+    "engine/tasks", "engine/inference/test_api", "engine/inference/test_edits",
+    "stories/test_lecture",
 )  # fmt: skip
 
 

@@ -13,7 +13,6 @@ from engine import streams
 from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.inference.model import untrained_note
-from engine.metrics import ACCURACY, Metric
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config
@@ -104,11 +103,11 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
         bar = progress.add_task("Preparing data", visible=False)
         numbers = itertools.count(1)
-        metric: Metric = ACCURACY
+        config = job.configs[0]
 
-        def begin(run: Run, config: Config) -> None:
-            nonlocal metric
-            metric = config.metric
+        def begin(run: Run, its_config: Config) -> None:
+            nonlocal config
+            config = its_config
             progress.reset(bar, total=config.settings.steps, visible=False)
             if job.is_sweep and group.is_main_process:
                 out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
@@ -123,11 +122,16 @@ def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outc
                         out.print(data)
                     where = f"on {backend} ({device})"
                     baseline = (
-                        f"; majority {majority:.1%}" if metric.validation_has_majority else ""
+                        f"; majority {majority:.1%}"
+                        if config.metric.validation_has_majority
+                        else ""
                     )
                     out.print(f"{examples:,} examples {where}{baseline}")
                 case Step(step, loss):
-                    progress.update(bar, completed=step, description=f"loss {loss:.3f}")
+                    total = config.settings.end_of_start(step)
+                    progress.update(
+                        bar, completed=step, total=total, description=f"loss {loss:.3f}"
+                    )
                 case Validation(step):
                     out.print(f"step {step:>7,}   {event}")
                 case Note(text):

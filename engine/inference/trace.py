@@ -144,11 +144,7 @@ class Side:
     def decisions(self) -> np.ndarray | None:
         """Return each token's probabilities of 0, 1 and 2 reduces, unless told the parse."""
         controller = self._encoder.controller
-        if controller is None:
-            return None
-        with autograd.no_grad():
-            by_word = controller.probabilities().numpy()[controller.best_table]  # (words, 3)
-        return by_word[self._batch.ids[controller.reads(self._batch.ids)]]
+        return controller.decisions(self._batch.ids) if controller else None
 
     @property
     def nodes(self) -> Ints:

@@ -1,11 +1,11 @@
 """A model is given a `Batch`: sequences of ids, and in training their targets."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.trees.forest import Ints
+from engine.trees.forest import Forest, Ints
 
 OPEN_ID, CLOSE_ID, PADDING_ID, UNKNOWN_ID = range(4)
 FIRST_WORD_ID = 4
@@ -22,6 +22,7 @@ class Batch:
     node_labels: Ints | None = None  # for each node of the forest; -1 where there is none
     scores: np.ndarray | None = None  # the true numbers, if those are what is predicted
     spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
+    forest: Forest | None = None  # trees for a model to try, in place of those that it would find
 
     @property
     def starts(self) -> Ints:
@@ -31,6 +32,17 @@ class Batch:
         """Return the same sequences with only the ids where `kept` is true."""
         lengths = np.add.reduceat(kept.astype(np.int64), self.starts)
         return Batch(self.ids[kept], lengths, spellings=self.spellings)
+
+    def repeated(self, times: int) -> "Batch":
+        """Return so many copies of the batch, end to end, with the targets of whole inputs."""
+        return replace(
+            self,
+            ids=np.tile(self.ids, times),
+            lengths=np.tile(self.lengths, times),
+            labels=np.tile(self.labels, times),
+            node_labels=None,
+            scores=None if self.scores is None else np.tile(self.scores, times),
+        )
 
     def places(self, sequences: Ints) -> Ints:
         """Find where their tokens are in `ids`, as (sequences, time), with -1 past their ends."""

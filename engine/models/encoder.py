@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,7 @@ from engine.backends import AnyTensor
 from engine.models.batch import OPEN_ID, Batch
 from engine.models.equations import Equations
 from engine.models.sites import UNWATCHED, Sites
-from engine.trees.forest import Ints
-
-if TYPE_CHECKING:
-    from engine.models.learned_stack import Controller
+from engine.trees.forest import Forest, Ints
 
 
 class Capability(StrEnum):
@@ -45,6 +42,22 @@ class AttentionCell(NamedTuple):
     key: int
 
 
+class TreeFinder(nn.Module, ABC):
+    """Chooses the shifts and reduces of a model that is not told the tree."""
+
+    def reads(self, ids: Ints) -> np.ndarray:
+        """Mark the tokens that it shifts."""
+        return np.ones(len(ids), bool)
+
+    def decisions(self, ids: Ints) -> np.ndarray | None:
+        """Give each shifted token's probabilities of 0, 1 and 2 reduces, if it has such things."""
+        return None
+
+    @abstractmethod
+    def forest(self, batch: Batch) -> Forest:
+        """Find a tree for each sequence, with a leaf for each token that it reads."""
+
+
 class Encoder(nn.Module, ABC):
     """Gives a state to each position of each sequence. The last stands for the whole sequence.
 
@@ -61,7 +74,7 @@ class Encoder(nn.Module, ABC):
     heads = 0  # in each attention layer
     has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
-    controller: "Controller | None" = None  # with FOUND_TREE
+    controller: TreeFinder | None = None  # with FOUND_TREE
     faults: tuple[str, ...] = ()  # these keep a run from starting, but not from going on
 
     @property

@@ -7,16 +7,17 @@ likeliest actions of the best table, so the batched executor computes its tree l
 """
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
-from engine import backends, nn
+from engine import autograd, backends, nn
 from engine.backends import AnyTensor, take_rows
-from engine.errors import InputError
-from engine.models import tree, worlds
+from engine.models import tree
 from engine.models.batch import Batch
 from engine.models.cells import GatedCell
+from engine.models.composer import ComposerSettings, alike_words, build_composer
+from engine.models.encoder import TreeFinder
 from engine.models.heads import MLPHead
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -24,14 +25,12 @@ from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, 
 from engine.models.settings import about
 from engine.nn.module import count_weights, weights
 from engine.trees.executor import Cell
-from engine.trees.forest import Forest, Ints, read_forest
+from engine.trees.forest import REDUCE, Forest, Ints, from_moves
 
 ACTIONS = 3  # after its shift, a token reduces 0, 1 or 2 times
 # These numbers must move by whole units, which would take an optimiser many small steps.
 _LOGIT_GAIN = 16.0
 _LOSS_GAIN = 4.0
-_REDUCE = -1  # the closing bracket of the sequences that `forest` writes
-_NO_ID = -2  # they have no opening one
 _DEPTH = 8  # what sinks below this is forgotten; the search reads only short inputs
 _WIDTH = 24  # narrower ones use the blur of a soft stack to tell variables apart
 _SOFT_SHARE = 0.65  # of the search steps use soft actions; the rest use the likeliest
@@ -40,28 +39,11 @@ _SCOUT_ROWS = 64
 _SCOUT_TOKENS = 30
 
 
-class LearnedStackSettings(tree.TreeSettings, frozen=True, kw_only=True):
-    search_steps: Annotated[int, about("Steps in which a stack looks for its tree", 0, 10**9)] = 400
+class LearnedStackSettings(ComposerSettings, frozen=True, kw_only=True):
     scouts: Annotated[int, about("Independent searches for the tree", 1, 64)] = 6
-    composer: Annotated[
-        Literal["gated", "worlds"], about("The cell and head: of tree-gated, or of worlds")
-    ] = "gated"
-    slots: worlds.Slots = 64
-    test_slots: worlds.TestSlots = 320
-    channels: worlds.Channels = 8
-
-    @property
-    def drawn_worlds(self) -> int:
-        return self.test_slots if self.composer == "worlds" else 0
-
-    @property
-    def unused(self) -> tuple[str, ...]:
-        if self.composer == "worlds":
-            return "width", "head_width", "head_dropout", "dropout"
-        return "slots", "test_slots", "channels"
 
 
-class Controller(nn.Module):
+class Controller(TreeFinder):
     """Holds a table for each of the `Scouts`, and follows the one whose scout has the least loss.
 
     A bracket is a word like any other. Only the tokens in `parse_ids` are kept from it. The words
@@ -87,6 +69,11 @@ class Controller(nn.Module):
         """(tables, words, ACTIONS)"""
         logits = self.logits[:, self.rows] * _LOGIT_GAIN
         return logits.softmax(-1)
+
+    def decisions(self, ids: Ints) -> np.ndarray:
+        with autograd.no_grad():
+            by_word = self.probabilities().numpy()[self.best_table]  # (words, ACTIONS)
+        return by_word[ids[self.reads(ids)]]
 
     def likeliest(self) -> Ints:
         """(tables, words): the likeliest number of reduces after each word."""
@@ -121,10 +108,10 @@ class Controller(nn.Module):
             for word in ids[start : start + length]:
                 reduces = min(reduces_of_word[word], depth)
                 steps.append(word)
-                steps += [_REDUCE] * reduces
+                steps += [REDUCE] * reduces
                 depth += 1 - reduces
-            steps += [_REDUCE] * (depth - 1)
-        return read_forest(np.array(steps), 2 * batch.lengths - 1, parens=(_NO_ID, _REDUCE))
+            steps += [REDUCE] * (depth - 1)
+        return from_moves(steps, batch.lengths)
 
 
 def soft_tops(
@@ -223,10 +210,11 @@ class Scouts(nn.Module):
 
 
 class LearnedStack(Network):
-    def __init__(self, composer: Network, settings: LearnedStackSettings, problem: Problem) -> None:
+    def __init__(self, settings: LearnedStackSettings, problem: Problem) -> None:
+        composer = build_composer(settings, problem)
         super().__init__(composer.encoder, composer.head, composer.sides)
         assert isinstance(self.encoder, tree.TreeEncoder)
-        alike = problem.variable_ids if settings.drawn_worlds else ()
+        alike = alike_words(settings, problem)
         self.controller = Controller(settings.scouts, problem.words, problem.parse_ids, alike)
         self.encoder.follow(self.controller)
         self.scouts = Scouts(settings.scouts, problem)
@@ -271,22 +259,11 @@ def _shortest_rows(batch: Batch, labels: np.ndarray) -> Batch:
     return Batch(batch.ids[places[places >= 0]], batch.lengths[sequences], labels[rows])
 
 
-def _build(settings: LearnedStackSettings, problem: Problem) -> Network:
-    if settings.composer == "gated":
-        composer = tree.TREE_GATED.build(settings, problem)
-    elif problem.variable_ids:
-        own = worlds.WorldsSettings(draws=True).changed(settings.as_dict())
-        composer = worlds.WORLDS.build(own, problem)
-    else:
-        raise InputError("composer=worlds needs a task with variables, such as logic")
-    return LearnedStack(composer, settings, problem)
-
-
 LEARNED_STACK = Preset(
     "learned-stack",
     "Is not told the tree: it learns by itself when to reduce",
     LearnedStackSettings,
-    _build,
+    LearnedStack,
     tuned={
         "logic": dict(
             LOGIC_RECIPE,

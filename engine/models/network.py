@@ -1,7 +1,7 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from engine.trees.forest import Ints
 
 if TYPE_CHECKING:
     from engine.models.parser import Parser
+    from engine.objectives import Objective
+
+
+class Loss(NamedTuple):
+    total: AnyTensor  # what a step minimises
+    of_answers: AnyTensor  # the objective's part of that, which is what is reported
+    answers: int  # how many that is the mean of
 
 
 class Network(nn.Module):
@@ -53,6 +60,12 @@ class Network(nn.Module):
         """List the parameters that Muon may train. The others are left to AdamW."""
         tables = {id(table) for module in self.modules() for table in module.lookup_tables()}
         return [p for p in self.parameters() if p.ndim == 2 and id(p) not in tables]
+
+    def loss(self, objective: "Objective", batch: Batch) -> Loss:
+        """Compute the loss of one training step."""
+        of_answers, answers = objective.loss(self, batch)
+        extra = self.extra_loss(batch)
+        return Loss(of_answers if extra is None else of_answers + extra, of_answers, answers)
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         """Return what this step minimises beside the loss of its answers, if anything."""

@@ -37,6 +37,7 @@ class Preset:
     build: Callable[[Any, Problem], Network]  # from its own settings; on the numpy backend
     tuned: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by the task's name
     follows_tree: bool = False  # it computes along the input's tree; the others read a sequence
+    reads_as_written: bool = False  # on every task: it is never given the brackets of the parse
     can_be_causal: bool = False
     takes_user_cell: bool = False
     needs_user_encoder: bool = False

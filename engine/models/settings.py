@@ -69,6 +69,10 @@ class Setting(NamedTuple):
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     steps: Annotated[int, about("Optimiser steps", 1, 10**9)] = 1000
+    starts: Annotated[
+        int, about("Most times that the steps are begun with new weights", 1, 1000)
+    ] = 1
+    good_enough: Annotated[float, about("Validation score after which none is begun", 0, 1)] = 0.99
     batch_size: Annotated[int, about("Examples in a step, over all processes", 1, 10**6)] = 64
     optimiser: Annotated[
         Literal["adamw", "muon"], about("Muon orthogonalises each matrix's update")
@@ -79,6 +83,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     clip: Annotated[float, about("Largest gradient norm", 1e-9)] = 1.0
     curriculum: Annotated[
         float, about("Share of the steps that start with short examples", 0, 1)
+    ] = 0.0
+    balance: Annotated[
+        float, about("How far rare labels are drawn like common ones as a curriculum starts", 0, 1)
     ] = 0.0
     word_dropout: Annotated[float, about("Share of training words shown as unknown", 0, 1)] = 0.0
     examples: Annotated[int, about("How many to generate, without --data", 20, 10**8)] = 150_000
@@ -107,6 +114,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         own = self.described()
         checked = {key: own[key].read(value) for key, value in changes.items() if key in own}
         return msgspec.structs.replace(self, **checked)
+
+    @property
+    def max_steps(self) -> int:
+        """Count the steps of a run that needs all of its starts."""
+        return self.steps * self.starts
+
+    def end_of_start(self, step: int) -> int:
+        """Give the last step of the start that is under way once so many steps are done."""
+        return min(self.max_steps, self.steps * max(1, math.ceil(step / self.steps)))
+
+    @property
+    def tighter_word(self) -> str:
+        """Name the connective that is to bind more tightly, where a task could write it so."""
+        return ""
 
     @property
     def max_positions(self) -> float:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from engine import autograd, nn
 from engine.models.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
-from engine.models.encoder import EDITABLE_STATES, Capability
+from engine.models.encoder import EDITABLE_STATES, Capability, TreeFinder
 from engine.models.equations import Equations, Line, with_children
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -19,9 +19,6 @@ from engine.models.settings import about
 from engine.models.user_code import build_cell
 from engine.trees.forest import Forest, Ints, read_forest
 from engine.trees.schedule import ScheduleName
-
-if TYPE_CHECKING:
-    from engine.models.learned_stack import Controller
 
 ScheduleSetting = Annotated[ScheduleName, about("How a tree model batches its nodes")]
 
@@ -47,7 +44,7 @@ class TreeEncoder(RecursiveEncoder):
         if hasattr(op, "gates"):
             self.offers |= {Capability.GATES}
 
-    def follow(self, controller: "Controller") -> None:
+    def follow(self, controller: TreeFinder) -> None:
         """Take the trees from this controller from now on, in place of the given parse."""
         self.controller = controller
         self.offers |= {Capability.FOUND_TREE}

@@ -156,6 +156,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         task = self.find_task()
         if preset is None or preset.follows_tree or preset.reads_any_word:
             return False
+        if preset.reads_as_written:
+            return False
         is_logic = task.types_brackets and not self.origin(TASK)
         return not (is_logic or not task.has("trees") or self.settings.attends_by_tree)
 
@@ -164,7 +166,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Is the model given the input's tree, in any form? If not, it gets what was written."""
         if self.may_choose_brackets:
             return self.settings.brackets
-        if not self.find_task().has("trees"):
+        if not self.find_task().has("trees") or self.reads_as_written:
             return False
         return not self.tree_form.is_english
 
@@ -175,6 +177,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return "characters"
         if not self.gets_parse and self.origin(TASK):
             return "the typed text"
+        if not self.gets_parse and self.find_task().types_brackets:
+            return "words and the brackets that are needed"
         if not self.gets_parse:
             given = "words"
         elif PRESETS[self.preset].follows_tree or self.settings.attends_by_tree:
@@ -186,6 +190,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def reads_as_written(self) -> bool:
         """Is the parse taken out before the words become ids?"""
+        if self.preset in PRESETS and PRESETS[self.preset].reads_as_written:
+            return True
         return self.may_choose_brackets and not (self.settings.brackets or self.tree_order)
 
     @property
@@ -280,7 +286,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if PRESETS[self.preset].reads_any_word:
             return OpenVocabulary(self.words, task.fold)
         if self.reads_as_written:
-            return Vocabulary(self.words, task.fold, True, tokens=task.notation.as_written)
+            notation = task.notation.binding(self.settings.tighter_word)
+            return Vocabulary(self.words, task.fold, True, tokens=notation.as_written)
         return Vocabulary(self.words, task.fold, bracketed=task.has("trees"))
 
     def fitting(self, examples: list[Example]) -> list[Example]:

@@ -175,6 +175,12 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return f"the {task.name} task"
     if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
         return config.preset
+    if key == "binds" and task.notation.binding("or") is task.notation:
+        return f"the {task.name} task"
+    if key == "balance" and not config.settings.curriculum:
+        return "a run without a curriculum"
+    if key == "good_enough" and config.settings.starts == 1:
+        return "a run with one start"
     if key == "brackets" and not config.may_choose_brackets:
         return f"{config.preset} on the {task.name} task, which reads {config.reads}"
     if key == "categories" and config.reads_as_written:

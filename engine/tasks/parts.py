@@ -27,6 +27,10 @@ class Notation:
         """The tokens of a side as its writer gave them, with nothing of its parse."""
         return words_only(side)
 
+    def binding(self, tighter_word: str) -> "Notation":
+        """Return the notation in which this connective binds more tightly, if there is a choice."""
+        return self
+
     def write(self, tokens: Sequence[str]) -> str:
         """One side as a person would type it."""
         return self.separator.join(tokens)

@@ -25,6 +25,7 @@ _EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate random streams, all from o
 MODEL_PREFIX = "model/"  # of the keys in state.safetensors
 OPTIMISER_PREFIX = "optimiser/"
 _THINNEST = 32  # thinner matrices are left to AdamW
+_SEEDS_APART = 2**64  # so that a later start is not the first of another seed
 _MAX_WEIGHTS = 500_000_000
 
 
@@ -50,10 +51,8 @@ class BatchSampler:
         if not self.data.has_epochs:
             return self.rng(_STEP, step).integers(total, size=batch_size)
         curriculum_steps = self.settings.curriculum * self.settings.steps
-        if step < curriculum_steps:
-            stage = int(step / curriculum_steps * len(self._stages))
-            drawn = self.rng(_STEP, step).integers(self._stages[stage], size=batch_size)
-            return self._by_size[drawn]
+        if (in_start := step % self.settings.steps) < curriculum_steps:
+            return self._curriculum_rows(step, in_start / curriculum_steps)
         steps_per_epoch = max(1, total // batch_size)
         epoch, place = divmod(step, steps_per_epoch)
         if epoch != self._epoch:
@@ -61,6 +60,16 @@ class BatchSampler:
             self._order = self.rng(_EPOCH, epoch).permutation(total)
         start = place * batch_size
         return self._order[start : start + batch_size]
+
+    def _curriculum_rows(self, step: int, progress: float) -> Ints:
+        allowed = self._by_size[: self._stages[int(progress * len(self._stages))]]
+        rng, batch_size = self.rng(_STEP, step), self.settings.batch_size
+        if not self.settings.balance:
+            return allowed[rng.integers(len(allowed), size=batch_size)]
+        labels = self.data.labels[allowed]
+        kinds = self.data.sizes[allowed] * (labels.max() + 1) + labels
+        odds = np.bincount(kinds)[kinds] ** (-self.settings.balance * (1 - progress))
+        return rng.choice(allowed, batch_size, p=odds / odds.sum())
 
     def batch(self, step: int, rows: Ints) -> Batch:
         """Make the batch of these rows. Word dropout replaces some words by the unknown word."""
@@ -99,36 +108,49 @@ class TrainState:
         group: ProcessGroup,
         vectors: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        self.settings = settings = config.settings
+        self.config = config
+        self.vectors = vectors
+        self.settings = config.settings
         self.objective = config.objective
-        with nn.seeded(config.seed, _MAX_WEIGHTS):
-            network = config.build()
-        if vectors:
-            _start_words_from(vectors, network, config)
-        self.network = network.to(backend, device)
-        self.sampler = BatchSampler(data, settings, config.seed)
+        self.network = self._new_network(start=0).to(backend, device)
+        self.optimiser = self._new_optimiser()
+        self.sampler = BatchSampler(data, self.settings, config.seed)
         self.group = group
         self.has_torch_code = config.needs_torch
         self.parameters = self.network.parameters()
         self.dropouts = [m for m in self.network.modules() if isinstance(m, nn.Dropout)]
+
+    def _new_network(self, start: int) -> Network:
+        with nn.seeded(self.config.seed + start * _SEEDS_APART, _MAX_WEIGHTS):
+            network = self.config.build()
+        if self.vectors:
+            _start_words_from(self.vectors, network, self.config)
+        return network
+
+    def _new_optimiser(self) -> Muon:
+        settings = self.settings
         options = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
         matrices = self.network.hidden_matrices() if settings.optimiser == "muon" else []
         matrices = [matrix for matrix in matrices if min(matrix.shape[-2:]) >= _THINNEST]
-        self.optimiser = Muon(self.parameters, matrices, **options)  # with none, it is AdamW
+        return Muon(self.network.parameters(), matrices, **options)  # with none, it is AdamW
 
-    def train(self, start: int = 0) -> Iterator[float]:
-        """Run `fit` from step `start` to the last, and yield each step's loss."""
-        batches = map(self.begin_step, range(start, self.settings.steps))
+    def train(self, first_step: int = 0) -> Iterator[float]:
+        """Run `fit` from this step to the last of the last start, and yield each step's loss."""
+        batches = map(self.begin_step, range(first_step, self.settings.max_steps))
         steps = fit(self.network, batches, self._loss_of, optimiser=self)
         while True:
             with np.errstate(all="ignore"):  # `step` catches an overflow, as `Diverged`
                 if next(steps, None) is None:
                     return
-            yield self._loss
+            yield self._mean_loss
 
     def begin_step(self, step: int) -> Batch:
         """Seed all that is random in this step, and return this process's share of its batch."""
         group = self.group
+        start, step_in_start = divmod(step, self.settings.steps)
+        if start > 0 and step_in_start == 0:
+            self.network.load_state_dict(self._new_network(start).state_dict())
+            self.optimiser = self._new_optimiser()
         rows = self.sampler.rows(step)
         if len(rows) < group.world_size:
             raise InputError(
@@ -139,16 +161,13 @@ class TrainState:
             dropout.rng = rng
         if self.has_torch_code:  # its dropout draws from torch's own generator
             self.network.ops.seed(int(rng.integers(2**62)))
-        self.network.begin_step(step, rng)
+        self.network.begin_step(step_in_start, rng)
         self._step = step
         return self.sampler.batch(step, rows[group.rank :: group.world_size])
 
     def _loss_of(self, network: Network, batch: Batch) -> AnyTensor:
-        """Return what is minimised. Only the objective's part of it is reported."""
-        loss, self._answers = self.objective.loss(network, batch)
-        self._objective_loss = loss.detach()
-        extra_loss = network.extra_loss(batch)
-        return loss if extra_loss is None else loss + extra_loss
+        self._loss = network.loss(self.objective, batch)
+        return self._loss.total
 
     def zero_grad(self) -> None:
         self.optimiser.zero_grad()
@@ -156,12 +175,13 @@ class TrainState:
     def step(self) -> None:
         """Average the processes' gradients, clip them, and update at the scheduled rate."""
         settings = self.settings
-        loss = self._objective_loss
-        self._loss = self.group.average_gradients(self.parameters, loss.item(), self._answers)
+        _, loss, answers = self._loss
+        self._mean_loss = self.group.average_gradients(self.parameters, loss.item(), answers)
         gradient_norm = nn.clip_grad_norm_(self.parameters, settings.clip)
-        if not math.isfinite(self._loss) or not math.isfinite(gradient_norm):
+        if not math.isfinite(self._mean_loss) or not math.isfinite(gradient_norm):
             raise Diverged(f"the loss stopped being finite at step {self._step + 1}")
-        self.optimiser.lr = settings.lr * nn.one_cycle(self._step, settings.steps, settings.warmup)
+        share = nn.one_cycle(self._step % settings.steps, settings.steps, settings.warmup)
+        self.optimiser.lr = settings.lr * share
         self.optimiser.step()
         backends.of(loss).trim_cache(loss)
 

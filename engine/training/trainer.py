@@ -17,6 +17,7 @@ from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
 from engine.inference.model import Model
 from engine.inference.parses import with_found_trees
+from engine.models.settings import Settings
 from engine.nn.module import is_finite
 from engine.runs import events, launcher, storage
 from engine.runs.code import Files
@@ -48,9 +49,11 @@ class Progress:
     best_loss: float = _WORST_LOSS
 
 
-def _checkpoint_steps(steps: int) -> set[int]:
-    """Choose the steps of the checkpoints, closer together early on, where most changes."""
-    return {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
+def _checkpoint_steps(settings: Settings) -> set[int]:
+    """Choose steps that lie closer together early in each start, where a model changes fastest."""
+    steps = settings.steps
+    in_start = {round(steps * (i / CHECKPOINTS) ** 1.5) for i in range(CHECKPOINTS + 1)}
+    return {start * steps + step for start in range(settings.starts) for step in in_start}
 
 
 class Trainer:
@@ -97,7 +100,8 @@ class Trainer:
         self._held.callback(storage.remove, run.stop_file)
         config = run.config()
         self._history.refresh()
-        is_finished = self._history.finished_at == config.settings.steps
+        steps, last = config.settings.steps, config.settings.max_steps
+        is_finished = self._history.finished_at in range(steps, last + 1, steps)
         if not is_finished:
             self._record(Claim())
         if queued:
@@ -115,7 +119,7 @@ class Trainer:
 
     def _mend_finished_run(self) -> None:
         """Replace lost weights or results. Whatever goes wrong here, the run stays finished."""
-        end = End(self.config.settings.steps, "finished")
+        end = End(self._history.finished_at or 0, "finished")
         if events.latest(self.run.events_file)[-1:] != [end]:
             self._record(end)
         self.listener(Note("This run has finished, so there is nothing left to train."))
@@ -252,22 +256,31 @@ class Trainer:
     def _run_steps(self) -> None:
         progress = self.progress
         steps = self.config.settings.steps
-        self._checkpoint_steps = _checkpoint_steps(steps)
+        self._checkpoint_steps = _checkpoint_steps(self.config.settings)
         self._last_save = last_event = time.monotonic()
         self._began = time.monotonic() - progress.seconds
         losses: list[float] = []  # since the last step event
         self._between_steps()
-        for loss in self.train_state.train(progress.step):
+        each_loss = self.train_state.train(progress.step)
+        while not self._is_done():
+            losses.append(next(each_loss))
             progress.step += 1
-            losses.append(loss)
             now = time.monotonic()
-            has_enough = len(losses) >= steps / _STEP_EVENTS or progress.step == steps
+            has_enough = len(losses) >= steps / _STEP_EVENTS or progress.step % steps == 0
             if has_enough or now - last_event > _SECONDS_BETWEEN_EVENTS:
                 mean = round(sum(losses) / len(losses), 6)
                 self._record(Step(progress.step, mean, round(now - self._began, 2)))
                 losses = []
                 last_event = now
             self._between_steps()
+
+    def _is_done(self) -> bool:
+        """Say whether a start has just ended, and no other is to follow it."""
+        settings, step = self.config.settings, self.progress.step
+        if step == 0 or step % settings.steps:
+            return False
+        is_good_enough = self.progress.best_accuracy >= settings.good_enough
+        return step >= settings.max_steps or self.group.any(is_good_enough)
 
     def _between_steps(self) -> None:
         """Validate, save and stop, each if it is due."""
@@ -280,7 +293,7 @@ class Trainer:
                     self._validate()
 
         stopping = group.any(self.stop.requested)
-        is_last_chance = stopping or progress.step >= self.config.settings.steps
+        is_last_chance = stopping or self._is_done()
         now = time.monotonic()
         progress.seconds = now - self._began
         if is_last_chance or at_checkpoint or now - self._last_save > _SECONDS_BETWEEN_SAVES:
@@ -342,7 +355,7 @@ class Trainer:
 
     def _warn_of_collapse(self, favourite: int | None) -> None:
         step = self.progress.step
-        is_early = step < self.config.settings.steps / 4
+        is_early = step < self.config.settings.max_steps / 4
         if favourite is not None and not (is_early or self._warned_of_collapse):
             self._warned_of_collapse = True
             warning = (

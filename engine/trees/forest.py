@@ -11,6 +11,7 @@ from engine.errors import InputError
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+REDUCE = -1
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ def read_forest(ids: Ints, lengths: Sequence[int] | Ints, parens: Sequence[int] 
     node_of_token = np.cumsum(is_node) - 1
     last_tokens = np.cumsum(lengths) - 1  # (trees,)
     return Forest(words, left, roots=node_of_token[last_tokens])
+
+
+def from_moves(moves: Sequence[int], leaves: Ints) -> Forest:
+    """Read the moves of a parser: an id for each shift, or `REDUCE`. `leaves` is for each tree."""
+    return read_forest(np.array(moves), 2 * leaves - 1, parens=(REDUCE - 1, REDUCE))
 
 
 def chains(ids: Ints, lengths: Ints, start: int) -> Forest:

@@ -122,7 +122,11 @@ class Monitor(QWidget):
 
     def _draw(self, problem: str = "") -> None:
         entry = self.entry
-        total = entry.config.settings.steps if entry and entry.config else 1000
+        total = (
+            entry.config.settings.end_of_start(entry.status.step)
+            if entry and entry.config
+            else 1000
+        )
         self._draw_curves(total)
         self.progress.setValue(round(_PROGRESS_NOTCHES * entry.progress) if entry else 0)
         self.status.say(self._status(total))

@@ -42,7 +42,7 @@ class Entry:
         """Return the share of steps done, from 0 to 1 whatever the events claim."""
         if not self.config:
             return 0
-        steps = self.config.settings.steps
+        steps = self.config.settings.end_of_start(self.status.step)
         return min(self.status.step, steps) / max(steps, 1)
 
 

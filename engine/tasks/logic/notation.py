@@ -4,15 +4,51 @@ from collections.abc import Sequence
 
 from engine.tasks.logic.formula import SYMBOLS
 from engine.tasks.logic.parser import parse
-from engine.tasks.logic.subformulas import OPERATORS, is_formula, parts
+from engine.tasks.logic.subformulas import DUAL, OPERATORS, is_formula, parts
 from engine.tasks.logic.truth import RELATIONS
 from engine.tasks.parts import Notation
-from engine.trees.tree import Tree
+from engine.trees.tree import CLOSE, OPEN, Tree
 
 _NODES_IN_A_FULL_NAME = 60
 
 
 class LogicNotation(Notation):
+    punctuation = (OPEN, CLOSE)
+
+    def __init__(self, tighter_word: str = "and") -> None:
+        self.levels = {DUAL[tighter_word]: 0, tighter_word: 1, "not": 2}
+
+    def binding(self, tighter_word: str) -> Notation:
+        return LogicNotation(tighter_word) if tighter_word else self
+
+    def as_written(self, side: Sequence[str]) -> Sequence[str]:
+        """Write a formula with only the brackets that its tree needs: `a or not b and c`."""
+        tree = Tree.from_tokens(side)
+        tokens = []
+        waiting: list[str | tuple[int, int]] = [(tree.root, 0)]  # the next one last
+        while waiting:
+            item = waiting.pop()
+            if isinstance(item, str):
+                tokens.append(item)
+            else:
+                waiting += reversed(self._written_parts(tree, *item))
+        return tokens
+
+    def _written_parts(self, tree: Tree, node: int, level: int) -> list[str | tuple[int, int]]:
+        """List a node's words, and its operands with the level below which each needs brackets."""
+        connective, operands = parts(tree, node)
+        if connective is None:
+            return [str(tree.words[node])]
+        own = self.levels[connective]
+        if connective == "not":
+            return [connective, (operands[0], own)]
+        inside: list[str | tuple[int, int]] = [
+            (operands[0], own),
+            connective,
+            (operands[1], own + 1),
+        ]
+        return inside if own >= level else [OPEN, *inside, CLOSE]
+
     def describe(self, label: str) -> str:
         return RELATIONS[label]
 

@@ -36,7 +36,8 @@ def three_steps(config, backend, device="cpu"):
     train_state = TrainState(config, data, backend, device, ProcessGroup())
     steps = train_state.train()
     losses = [next(steps)]
-    gradients = [p.grad.cpu() if backend == "torch" else p.grad for p in train_state.parameters]
+    gradients = [p.grad for p in train_state.parameters if p.grad is not None]
+    gradients = [each.cpu() if backend == "torch" else each for each in gradients]
     losses += [next(steps), next(steps)]
     batch = data.batch(np.arange(8))
     scores = train_state.objective.logits(train_state.network.eval(), batch)

@@ -10,6 +10,7 @@ from explorer import preflight
 COMMANDS = (
     "predict",
     "explain",
+    "score",
     "preview",
     "train",
     "eval",
@@ -27,20 +28,23 @@ def _names_a_file(arguments: list[str]) -> bool:
     return Path(arguments[0]).exists() or not arguments[0].isalpha()  # else a mistyped command
 
 
-def _leading_code(arguments: list[str]) -> tuple[list[Path], list[str]]:
-    """The window's `--code FILE`s, and the other arguments. A command reads its own."""
+def _leading_options(arguments: list[str]) -> tuple[list[Path], str | None, list[str]]:
+    """Return the window's `--code` and `--device`, and the rest. A command reads its own."""
     if arguments and arguments[0] in COMMANDS:
-        return [], arguments
+        return [], None, arguments
     parser = argparse.ArgumentParser("treelens", add_help=False, allow_abbrev=False)
     parser.add_argument("--code", action="append", type=Path, default=[])
+    parser.add_argument("--device")
     known, others = parser.parse_known_args(arguments)
-    if known.code and others and others[0] in COMMANDS:
-        return [], [others[0], *(f"--code={file}" for file in known.code), *others[1:]]
-    return known.code, others
+    if others and others[0] in COMMANDS:
+        own = [f"--code={file}" for file in known.code]
+        own += [f"--device={known.device}"] if known.device else []
+        return [], None, [others[0], *own, *others[1:]]
+    return known.code, known.device, others
 
 
 def opens_window(arguments: list[str]) -> bool:
-    _, others = _leading_code(arguments)
+    *_, others = _leading_options(arguments)
     return not others or _names_a_file(others)
 
 
@@ -56,7 +60,7 @@ def _why_no_window() -> str | None:
 
 def main() -> int:
     streams.use_utf8()
-    code, arguments = _leading_code(sys.argv[1:])
+    code, device, arguments = _leading_options(sys.argv[1:])
     if not opens_window(sys.argv[1:]):
         from engine import cli
         from engine.cli import report
@@ -71,4 +75,4 @@ def main() -> int:
         return 2
     from explorer.app.application import run
 
-    return run(file, code)
+    return run(file, code, device)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +14,11 @@ from engine.analysis.reruns import Reruns, softmax
 from engine.arguments import PathName, as_column, as_path
 from engine.backends import AnyTensor
 from engine.errors import InputError, counted
-from engine.inference.edits import Ablate, Edit, checked_edits
+from engine.inference import minimal_pairs
+from engine.inference.edits import Ablate, Edit, Edits, checked_edits
 from engine.inference.evaluation import measure
 from engine.inference.held_out import held_out_examples
+from engine.inference.language import Method
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.models.encoder import Capability
@@ -82,7 +86,7 @@ def _ablate_each_copy(layer: int, length: int, copies: Ints) -> Hook:
     """Make a hook by which copy n of the side loses head n. This batch holds the `copies`."""
 
     def silence(heads: AnyTensor, positions: Ints) -> AnyTensor:
-        silenced = heads.numpy().copy()  # (copies, heads, time, head width)
+        silenced = backends.to_numpy(heads).copy()  # (copies, heads, time, head width)
         head_off = copies[positions[:, 0] // length]  # (copies,); each has `length` positions
         silenced[np.arange(len(silenced)), head_off] = 0
         return backends.of(heads).constant(silenced, heads)
@@ -157,6 +161,9 @@ def rank_heads(
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
     column = as_column(label_column)
+    if minimal_pairs.is_meant(model, path, encoding):
+        minimal_pairs.check_options(True, Method(), column)
+        return _rank_on_pairs(model, path, sample, edits, skip_bad_rows, encoding, progress)
     examples, name, notes, shared_sizes, _ = held_out_examples(
         model, path, skip_bad_rows, column, encoding=encoding
     )
@@ -174,14 +181,46 @@ def rank_heads(
             f"Too long for this model, and {metric.unanswered}: {counted(too_long, 'example')}."
         )
 
+    heads = _rank(model, lambda off: measure(model, examples, dataset, (*edits, off))[0], progress)
+    return HeadRanking(heads, metric.key, unedited, count, how + name, notes)
+
+
+def _rank_on_pairs(
+    model: Model,
+    path: Path | None,
+    sample: int | None,
+    edits: Edits,
+    skip_bad_rows: bool,
+    encoding: str | None,
+    progress: Progress | None,
+) -> HeadRanking:
+    data, name = minimal_pairs.read_data(path, encoding, skip_bad_rows)
+    items = data.items
+    if sample and sample < len(items):
+        items, name = Random(0).sample(items, sample), f"{sample:,} sampled from {name}"
+
+    def accuracy(*off: Ablate) -> float:
+        judgements, _ = minimal_pairs.judge_all(model, items, Method(), (*edits, *off))
+        return sum(each.is_right for each in judgements) / len(items)
+
+    notes = [*model.all_notes, *data.notes, f"Method: {model.language_model().description}."]
+    unedited = accuracy()
+    return HeadRanking(
+        _rank(model, accuracy, progress), "accuracy", unedited, len(items), name, notes
+    )
+
+
+def _rank(
+    model: Model, without: Callable[[Ablate], float], progress: Progress | None
+) -> list[HeadAccuracy | HeadError]:
+    """Measure the model without each head. The one that is missed most comes first."""
     encoder = model.network.encoder
+    metric = model.objective.metric
     places = list(np.ndindex(encoder.attention_layers, encoder.heads))
     heads: list[HeadAccuracy | HeadError] = []
     for layer, head in places:
         cancellation.check()
         if progress:
             progress(len(heads), len(places))
-        without, _ = measure(model, examples, dataset, (*edits, Ablate(layer, head)))
-        heads.append(_RANKED_HEADS[metric.key](layer, head, without))
-    heads.sort(key=lambda each: each[2], reverse=not metric.higher_is_better)
-    return HeadRanking(heads, metric.key, unedited, count, how + name, notes)
+        heads.append(_RANKED_HEADS[metric.key](layer, head, without(Ablate(layer, head))))
+    return sorted(heads, key=lambda each: each[2], reverse=not metric.higher_is_better)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.analysis.ablation import HeadEffect, head_effects
+from engine.analysis.preference import PairExplanation, explain_pair
 from engine.analysis.reruns import Reruns, check_explainable
 from engine.analysis.rewrites import Diagnosis, diagnose
-from engine.errors import InputError
+from engine.errors import InputError, option
+from engine.inference.language import Method
 from engine.inference.trace import Trace
 from engine.metrics import number_text
 
@@ -27,7 +29,7 @@ class Explanation:
     @property
     def target_text(self) -> str:
         model = self.trace.model
-        return model.objective.mention(model.task.notation.describe(self.target))
+        return model.objective.mention(model.describe(self.target))
 
     @property
     def answer(self) -> str:
@@ -36,7 +38,7 @@ class Explanation:
         question = self.trace.question
         verdict = self.trace.verdict
         assert verdict.prediction is not None
-        describe = model.task.notation.describe
+        describe = model.describe
         answer = f"“{describe(verdict.prediction)}” ({verdict.confidence:.0%})"
         if verdict.value is not None:
             value = number_text(verdict.value)
@@ -74,14 +76,32 @@ class Explanation:
         }
 
 
-def explain(trace: Trace) -> Explanation:
-    """Find the smallest rewrite that mends a mistake, and each head's effect on the answer.
+def explain(
+    trace: Trace, *, change: tuple[str, str] | None = None, no_start_token: bool = False
+) -> Explanation | PairExplanation:
+    """Explain an answer, or a language model's preference in a minimal pair.
 
-    trace = engine.load("transformer").trace("not not (a or b)", "a or b")
-    engine.explain(trace).sentence
+    For a pair, `change` is a word of the first sentence and what it becomes.
+
+        trace = engine.load("transformer").trace("not not (a or b)", "a or b")
+        engine.explain(trace).sentence
     """
     if not isinstance(trace, Trace):
         raise InputError(f"this takes a trace, from model.trace(…), not {type(trace).__name__}")
+    is_two_words = isinstance(change, tuple | list) and [*map(type, change)] == [str, str]
+    if change is not None and not is_two_words:
+        raise InputError(f"{option('change')} takes a word and what it becomes, not {change!r:.60}")
+    if trace.question.minimal_pair:
+        word, becomes = change or (None, None)
+        return explain_pair(trace, word, becomes, Method(not no_start_token))
+    if change or no_start_token:
+        name = option("change") if change else option("no_start_token", True)
+        raise InputError(f"{name} is for a language model and two sentences")
+    return explain_answer(trace)
+
+
+def explain_answer(trace: Trace) -> Explanation:
+    """Find the smallest rewrite that mends a mistake, and each head's effect on the answer."""
     check_explainable(trace)
     reruns = Reruns(trace)
     return Explanation(

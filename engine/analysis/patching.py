@@ -20,7 +20,7 @@ from engine.analysis.rewrites import Rewrite
 from engine.backends import AnyTensor
 from engine.data.examples import TypedTokens
 from engine.errors import InputError, check_index, quoted
-from engine.inference.model import Model
+from engine.inference.model import Model, bundled_parser
 from engine.inference.parses import found_trees
 from engine.inference.trace import Side, Trace
 from engine.models.batch import UNKNOWN_ID
@@ -28,10 +28,12 @@ from engine.models.encoder import Capability, Encoder
 from engine.models.sites import Hook, Site
 from engine.parses.syntax import is_marker
 from engine.tasks.base import Question
+from engine.tasks.pieces import PiecesReader
 from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 _MAX_CHANGED_TOKENS = 2500  # in the changed sides that a model is asked about
+_MAX_CHANGED_PIECES = 400  # the same for a pretrained model, which is far slower
 _MIN_ASKED = 6
 _MAX_TRUTHS = 400  # changes whose true answer is worked out
 _QUICK_VARIABLES = 16  # each one more doubles the work of finding a truth
@@ -95,6 +97,10 @@ def substitutes(model: Model, question: Question, word: str) -> list[str]:
         return list(model.task.meaning.substitutes(word, set(in_use)))
     if is_marker(word):
         return []
+    if question.pieces:  # any word can be read, so borrow some from the bundled English model
+        others = list(dict.fromkeys([*_strong_words(bundled_parser()), *in_use]))
+        is_word = word.replace("-", "").isalnum()  # and not a gap to fill, say
+        return [each for each in others if is_word and each.isalpha() and each != word.lower()]
     if model.objective.causal:
         others = in_use
     elif model.config.sides == 2:
@@ -119,6 +125,8 @@ def _retyped(model: Model, side: Sequence[str], tree: Tree) -> Sequence[str]:
 def changed(model: Model, question: Question, change: Change) -> Question:
     """Return the question after the change. Only a task with an exact meaning gives its truth."""
     side, word, becomes = change
+    if isinstance(model.reader, PiecesReader):
+        return model.reader.with_word(question, word_nodes(question, side)[word], becomes)
     sides, trees = list(question.sides), list(question.trees)
     if trees:
         node = word_nodes(question, side)[word]
@@ -139,6 +147,14 @@ def check_change(trace: Trace, change: Change) -> None:
     """Check a change that a person gave. Its word has passed `check_word`."""
     model, question = trace.model, trace.question
     was = words_of(question, change.side)[change.word]
+    if question.pieces:
+        after = changed(model, question, change)
+        model.check_answerable(replace(after, minimal_pair=()))
+        if not _keeps_tree(trace, change.side, after):
+            raise InputError(
+                f"{quoted(change.becomes)} must differ from {quoted(was)}, and have as many pieces"
+            )
+        return
     if model.vocabulary[change.becomes] == UNKNOWN_ID:
         raise InputError(f"{model.name} does not know {quoted(change.becomes)}")
     if model.task.meaning:
@@ -152,6 +168,9 @@ def check_change(trace: Trace, change: Change) -> None:
 def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
     """Say whether the model's tree stays the same. In another, states have no counterparts."""
     tokens = question.sides[side]
+    if question.pieces:  # it has no tree, but each piece needs a counterpart
+        own_tokens = trace.question.sides[side]
+        return len(tokens) == len(own_tokens) and tokens != own_tokens
     if isinstance(tokens, TypedTokens) and trace.model.config.reads_as_written:
         as_typed = trace.model.reader.read(" ".join(tokens.typed))
         if as_typed.sides[0] != tokens:  # to put * for + can regroup the text
@@ -185,7 +204,8 @@ def candidates(trace: Trace, word: tuple[int, int] | None = None) -> dict[Change
         of_real_words = [c for c in changes if not _is_punctuation(words[c.side][c.word])]
         changes = of_real_words or changes
     Random(0).shuffle(changes)
-    wanted = max(_MIN_ASKED, _MAX_CHANGED_TOKENS // max(map(len, question.sides)))
+    budget = _MAX_CHANGED_PIECES if question.pieces else _MAX_CHANGED_TOKENS
+    wanted = max(_MIN_ASKED, budget // max(map(len, question.sides)))
     cost_of_a_truth = 2 ** max(0, question.variables - _QUICK_VARIABLES)
     max_truths = max(_MIN_ASKED, _MAX_TRUTHS // cost_of_a_truth)
     new_truth: dict[Change, Question] = {}
@@ -345,7 +365,7 @@ def _patch_each_copy(
     def patch(states: AnyTensor, positions: Ints) -> AnyTensor:
         copy = copies[positions // length]  # shaped as positions, which run on from copy to copy
         is_target = (positions >= 0) & (positions % length == targets[copy])
-        patched = states.numpy().copy()
+        patched = backends.to_numpy(states).copy()
         patched[is_target] = values[copy[is_target]]
         return backends.of(states).constant(patched, states)
 
@@ -360,7 +380,9 @@ def trace_flow(reruns: Reruns, outcome: Outcome) -> Flow:
     words = words_of(trace.question, index)
     node = word_nodes(trace.question, index)[outcome.change.word]
     at_node = np.flatnonzero(side.nodes == node).tolist()  # with any brackets typed round the word
-    word = next(at for at in at_node if side.tokens[at] == words[outcome.change.word])
+    if not side.pieces:
+        at_node = [at for at in at_node if side.tokens[at] == words[outcome.change.word]]
+    word = at_node[0] if at_node else int(np.flatnonzero(side.ids != donor.ids)[0])
     rows = _rows(trace.model.network.encoder)
 
     # To replace a state by an equal one can change nothing, so only the others are run.

@@ -20,11 +20,20 @@ from engine.trees.forest import Ints
 
 MAX_NODES = 1000  # of a side
 MAX_NODES_WITH_ATTENTION = 250  # whose cost grows with the square
+MAX_PIECES = 80  # of a pretrained model, whose every pass costs far more
+
+
+def is_explainable(model: Model) -> bool:
+    """Say whether it has an answer, and a forward pass that can be run again with a change."""
+    return bool(model.labels) and not model.offers.isdisjoint(
+        {Capability.VECTORS, Capability.HEADS}
+    )
 
 
 def check_explainable(trace: Trace) -> None:
-    if Capability.VECTORS not in trace.model.offers:
+    if not is_explainable(trace.model):
         raise InputError(f"{trace.model.name} is not explained; only its attention can be shown")
+    trace.model.check_answerable(trace.question)
     if any(isinstance(edit, Patch) for edit in trace.edits):
         raise InputError("an explanation compares many inputs, and a patch belongs to only one")
     if len(trace.model.labels) < 2:
@@ -32,8 +41,10 @@ def check_explainable(trace: Trace) -> None:
     has_attention = Capability.ATTENTION in trace.model.offers
     limit = MAX_NODES_WITH_ATTENTION if has_attention else MAX_NODES
     nodes = max(map(len, trace.question.trees or trace.question.sides))
+    unit = "nodes a side" if trace.question.trees else "characters"
+    if trace.question.pieces:
+        nodes, limit, unit = len(trace.sides[0]), MAX_PIECES, "pieces"
     if nodes > limit:
-        unit = "nodes a side" if trace.question.trees else "characters"
         raise InputError(
             f"{trace.model.name} is explained on at most {limit:,} {unit}, and this has {nodes:,}"
         )

@@ -5,6 +5,7 @@ Attention to a word is the sum over its pieces, and attention from it is their m
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class WordSide(Side):
     """A position for each word, and for each special token. It has attention, and no states."""
 
     def __init__(self, side: Side) -> None:
-        pieces = side.question.pieces
+        pieces = side.pieces
         assert pieces
         self.by_piece = side
         is_special = np.array(pieces.is_special)
@@ -33,11 +34,13 @@ class WordSide(Side):
             nodes=tuple(pieces.nodes[group[0]] for group in groups),
             spans=tuple((pieces.spans[g[0]][0], pieces.spans[g[-1]][1]) for g in groups),
             is_special=tuple(pieces.is_special[group[0]] for group in groups),
-            symbols=words,
+            symbols=tuple(map(partial(_marked, pieces), words, groups)),
             covered=words,
         )
-        question = dataclasses.replace(side.question, sides=(words,), pieces=merged)
-        super().__init__(side.model, question, 0, side.edits)
+        sides, all_pieces = list(side.question.sides), list(side.question.pieces)
+        sides[side.index], all_pieces[side.index] = words, merged
+        question = dataclasses.replace(side.question, sides=tuple(sides), pieces=tuple(all_pieces))
+        super().__init__(side.model, question, side.index, side.edits)
 
     def _merged(self, weights: np.ndarray) -> np.ndarray:
         """Merge (..., pieces, pieces) weights into (..., words, words)."""
@@ -68,6 +71,13 @@ class WordSide(Side):
 def _spelling(pieces: Pieces, group: list[int]) -> str:
     typed = "".join(pieces.covered[piece] for piece in group).strip()
     return typed or pieces.symbols[group[0]]
+
+
+def _marked(pieces: Pieces, word: str, group: list[int]) -> str:
+    """Keep the mark of an unknown piece, as in ❤→[UNK], on its word."""
+    marks = (pieces.symbols[at].partition(f"{pieces.covered[at]}→")[2] for at in group)
+    mark = next(filter(None, marks), "")
+    return f"{word}→{mark}" if mark else word
 
 
 def by_word(side: Side) -> Side:

@@ -9,7 +9,7 @@ import typer
 
 import engine
 from engine import backends, streams
-from engine.cli import download, evaluate, generate, heads, predict, preview, report, train
+from engine.cli import download, evaluate, generate, heads, predict, preview, report, score, train
 from engine.cli.explain import explain as explain_command
 from engine.errors import COMMAND_LINE, InputError, UnreadableInput, explain, is_expected, spelling
 from engine.training.worker import work_queue
@@ -32,7 +32,7 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Explore tree models. `treelens [--code FILE] [FILE]`, with no command, opens the window."""
+    """Explore tree models. `treelens [--code FILE] [--device NAME] [FILE]` opens the window."""
 
 
 def _list_devices() -> None:
@@ -64,6 +64,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
     commands: dict[str, Callable[..., Any]] = {
         "predict": predict.predict,
         "explain": explain_command,
+        "score": score.score,
         "preview": preview.preview,
         "train": train.train,
         "eval": evaluate.evaluate,

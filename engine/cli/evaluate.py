@@ -11,7 +11,9 @@ from rich.table import Table
 
 from engine.cli import options
 from engine.inference.evaluation import headed
+from engine.inference.language import Method
 from engine.inference.loading import load
+from engine.inference.minimal_pairs import PairResults
 from engine.runs.measures import Fit, Score
 from engine.runs.results import SHARED_MARK, SHARED_REMARK, Results
 from engine.tasks.base import Task
@@ -64,7 +66,19 @@ def show_results(task: Task, results: Results) -> None:
     _show_notes(out, results)
 
 
-def _show_notes(out: Console, results: Results) -> None:
+def _show_pairs(results: PairResults) -> None:
+    out = options.console()
+    out.print(f"Tested on {results.tested_on}; {results.method}")
+    for column in (None, *results.by):
+        table = options.table(column or "Suite", "Items", "Accuracy", "95% interval")
+        for name, score in [*results.grouped(column).items(), ("all", results.overall)]:
+            interval = "{:.1%} to {:.1%}".format(*score.interval)
+            table.add_row(name, f"{score.n:,}", f"{score.accuracy:.2%}", interval)
+        options.print_uncut(out, table)
+    _show_notes(out, results)
+
+
+def _show_notes(out: Console, results: Results | PairResults) -> None:
     for note in results.notes:
         out.print(headed(note))
 
@@ -90,24 +104,30 @@ def evaluate(
     predictions: Annotated[
         Path | None, typer.Option(help="Write each answer to this .csv, .tsv or .jsonl file.")
     ] = None,
+    no_start_token: options.NoStartToken = False,
+    mask_rest_of_word: options.MaskRestOfWord = False,
 ) -> None:
-    """Measure accuracy by size, beside the majority rate; for numbers, Pearson's r and MSE."""
+    """Measure accuracy by size, or by suite of minimal pairs; for numbers, Pearson's r and MSE."""
     loaded = load(model, code=code, slots=slots)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
-    with options.console(stderr=True).status("Evaluating"):
+    with options.progress_bar("Evaluating") as progress:
         results = loaded.results(
             data,
             skip_bad_rows=skip_bad_rows,
             backend=backend or "auto",
-            device=device or "cpu",
+            device=device,
             label_column=label_column,
             encoding=encoding,
             show_summary=out.print,
             by=by,
             predictions=predictions,
+            method=Method(not no_start_token, mask_rest_of_word),
+            progress=progress,
         )
     if as_json:
         print(json.dumps(results.summary()))
         _show_notes(out, results)
+    elif isinstance(results, PairResults):
+        _show_pairs(results)
     else:
         show_results(loaded.task, results)

@@ -1,14 +1,44 @@
 """`treelens explain`."""
 
 import json
+from typing import Annotated
+
+import typer
 
 from engine.analysis import explanation
 from engine.analysis.ablation import NEGLIGIBLE
+from engine.analysis.preference import PairExplanation
 from engine.cli import options
+from engine.cli.score import word_table
+from engine.errors import InputError, quoted
 from engine.inference.loading import load
 from engine.paths import BUNDLED_MODELS
 
 _HEADS_LISTED = 8
+
+
+def _print_pair(found: PairExplanation) -> None:
+    out = options.console()
+    for score in found.scores:
+        options.print_uncut(out, word_table(score))
+    if found.run is None:
+        return
+    title = "The logit lens, where the choice is made"
+    tokens = found.tokens if found.patching else []
+    out.print(f"Each state's share of the change, in %. {title}:" if tokens else f"{title}:")
+    table = options.table("Layer", *tokens, "Likeliest", "Bits")
+    for layer, (piece, bits) in enumerate(found.lens()):
+        effect = found.patching.effect[layer] if found.patching else ()
+        shares = [str(round(100 * share) or "") for share in effect]
+        table.add_row(str(layer or "input"), *shares, repr(piece), f"{bits:+.1f}")
+    options.print_uncut(out, table)
+    off = {(layer, head): bits for layer, head, bits in found.heads()}
+    shares_by_head = {(layer, head): f"{share:.0%}" for layer, head, share in found.heads(True)}
+    table = options.table("Layer", "Head", "Share, if patched", "Bits, if off")
+    for layer, head in list(shares_by_head or off)[:_HEADS_LISTED]:
+        share = shares_by_head.get((layer, head), "")
+        table.add_row(str(layer + 1), str(head + 1), share, f"{off[layer, head]:+.2f}")
+    out.print(table)
 
 
 def explain(
@@ -18,15 +48,33 @@ def explain(
     as_json: options.AsJson = False,
     code: options.Code = None,
     slots: options.Slots = None,
+    change: Annotated[
+        str | None,
+        typer.Option(metavar="WORD=OTHER", help="In a minimal pair: the change to follow."),
+    ] = None,
+    no_start_token: options.NoStartToken = False,
+    device: options.Device = None,
 ) -> None:
-    """Find the smallest rewrite that mends a mistake, and the heads that matter."""
-    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
-    found = explanation.explain(loaded.trace(a) if b is None else loaded.trace(a, b))
+    """Find the smallest rewrite that mends a mistake, or why a sentence is preferred."""
+    word, sign, other = (change or "").partition("=")
+    if change is not None and not (word and sign):
+        raise InputError(f"--change takes WORD=OTHER, such as keys=key, not {quoted(change)}")
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots, device=device)
+    trace = loaded.trace(a) if b is None else loaded.trace(a, b)
+    found = explanation.explain(
+        trace, change=(word.strip(), other) if change else None, no_start_token=no_start_token
+    )
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     if as_json:
         print(json.dumps(found.summary()))
     out.print(found.answer, style="bold")
     out.print(found.sentence)
+    if isinstance(found, PairExplanation):
+        if not as_json:
+            _print_pair(found)
+        for note in [f"Method: {found.scores[0].method}.", *(f"Note: {n}" for n in found.notes)]:
+            out.print(note)
+        return
     if found.heads and abs(found.heads[0].effect) < NEGLIGIBLE:
         out.print("No head matters here by itself.")
     elif found.heads and not as_json:

@@ -4,7 +4,6 @@ import json
 from typing import Annotated
 
 import typer
-from rich.progress import Progress
 from rich.table import Table
 
 from engine.analysis.ablation import SAMPLE, HeadRanking, rank_heads
@@ -26,17 +25,12 @@ def heads(
     as_json: options.AsJson = False,
     code: options.Code = None,
     skip_bad_rows: options.SkipBadRows = False,
+    device: options.Device = None,
 ) -> None:
     """Rank the attention heads by the accuracy or MSE without each, or, on CoNLL-U, by relation."""
-    loaded = load(model, code=code)
-    errors = options.console(stderr=True)
+    loaded = load(model, code=code, device=device)
     found: HeadRanking | RelationHeads
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        job = bar.add_task("Trying each head", total=None)
-
-        def progress(done: int, total: int) -> None:
-            bar.update(job, completed=done, total=total)
-
+    with options.progress_bar("Trying each head") as progress:
         if data and not label_column and are_relations_meant(loaded, data, encoding):
             found = relation_heads(
                 loaded,

@@ -1,11 +1,14 @@
 """What several commands share."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Column, Table
 
 First = Annotated[str, typer.Argument(metavar="A", help="A formula, sentence, tree or prompt.")]
@@ -42,11 +45,27 @@ SkipBadRows = Annotated[
 Slots = Annotated[int | None, typer.Option(help="worlds: how many assignments to try.")]
 Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, mps or auto.")]
 Backend = Annotated[str | None, typer.Option(help="auto (the default), numpy or torch.")]
+NoStartToken = Annotated[
+    bool, typer.Option("--no-start-token", help="Put nothing before a sentence's first piece.")
+]
+MaskRestOfWord = Annotated[
+    bool,
+    typer.Option("--mask-rest-of-word", help="A masked model: hide a word's later pieces too."),
+]
 
 
 def console(stderr: bool = False) -> Console:
     """It prints text as it is, so that `[MAX 2 ]` is not taken for markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a bar in a terminal. The function that it gives is told so many of so many."""
+    errors = console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        job = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(job, completed=done, total=total)
 
 
 def print_uncut(out: Console, table: Table) -> None:

@@ -24,9 +24,10 @@ def predict(
     as_json: options.AsJson = False,
     code: options.Code = None,
     slots: options.Slots = None,
+    device: options.Device = None,
 ) -> None:
     """Give a model's answer, and the true one if it is known. Put -- before a leading -."""
-    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots)
+    loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots, device=device)
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
     if as_json:
@@ -38,7 +39,7 @@ def predict(
 def _print_json(question: Question, verdict: Verdict) -> None:
     received = [str(side) for side in question.trees or question.sides]
     if question.pieces:
-        received = [" ".join(question.sides[0])]
+        received = [" ".join(pieces.symbols) for pieces in question.pieces]
     facts: dict[str, object] = {
         "left": received[0],
         "right": received[1] if len(received) == 2 else None,
@@ -57,9 +58,10 @@ def _print_json(question: Question, verdict: Verdict) -> None:
 def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     out = options.console()
     describe = model.describe
+    fields = (model.reader if len(question.texts) == 2 else model.task).fields
     is_read_by_own_parser = model.network.parser and verdict.parsed  # its trees are printed below
     if not is_read_by_own_parser:
-        for name, reading in zip(model.task.fields, question.readings, strict=False):
+        for name, reading in zip(fields, question.readings, strict=False):
             out.print(f"{name} read as  {reading}")
     for name, tree in zip(model.task.fields, verdict.parsed or (), strict=False):
         out.print(f"{name} parsed by {model.name} as  {tree}")
@@ -79,7 +81,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
             bar = "█" * round(_BAR_LENGTH * probability)
             table.add_row(describe(label), f"{probability:6.1%} {bar}")
         out.print(table)
-        if model.objective.causal:
+        if model.objective.causal and not question.minimal_pair:
             (prompt,) = question.texts
             out.print(prompt + model.trace(prompt).continuation())
     for note in verdict.notes:

@@ -11,7 +11,7 @@ from engine.analysis import report
 from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
 from engine.cli import options
 from engine.errors import InputError, explain
-from engine.inference.evaluation import headed
+from engine.inference.evaluation import evaluate, headed
 from engine.inference.loading import load_together, read_weights
 from engine.inference.model import untrained_note
 from engine.runs import guard
@@ -70,7 +70,7 @@ def _comparable(
         whole = list(_read_each(runs, lambda run: read_weights(run, run.model_file)))
         models = load_together([run.path for run in whole], code)
         return {
-            run: TestedRun.of(model.config, model.results(data, encoding=encoding))
+            run: TestedRun.of(model.config, evaluate(model, data, encoding=encoding))
             for run, model in zip(whole, models, strict=True)
         }
 

@@ -59,6 +59,7 @@ class Labelled(Dataset):
         whole = vocabulary.encode([side for example in examples for side in example.sides])
         self.ids = whole.ids
         self.spellings = whole.spellings
+        self.segments = whole.segments
         self.lengths = whole.lengths.reshape(len(examples), sides)
         self.tokens = self.lengths.sum(1)  # (rows,)
         self.starts = np.cumsum(self.tokens) - self.tokens  # of each row, in `ids`
@@ -79,7 +80,8 @@ class Labelled(Dataset):
         return self._class_ids([*below_root, example.label])
 
     def batch(self, rows: Ints) -> Batch:
-        ids = self.ids[_ranges(self.starts[rows], self.tokens[rows])].astype(np.int64)
+        places = _ranges(self.starts[rows], self.tokens[rows])
+        ids = self.ids[places].astype(np.int64)
         node_labels = None
         if self.node_labels:
             node_labels = np.concatenate([self.node_labels[row] for row in rows])
@@ -89,6 +91,7 @@ class Labelled(Dataset):
             labels=self.labels[rows],
             node_labels=node_labels,
             spellings=self.spellings,
+            segments=None if self.segments is None else self.segments[places],
         )
 
     def sweep(self, longest: float = np.inf) -> Iterator[Ints]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from engine.trees.escapes import BRACKET_WORDS
 from engine.trees.tree import CLOSE, OPEN, Span
 
+# Chinese characters and Japanese kana, which are written without spaces between words.
+UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))\b"
 _WORD = re.compile(
     rf"""
@@ -38,6 +40,16 @@ def tokenise(text: str) -> Iterator[tuple[str, Span]]:
         elif word == "'" and opens:
             word = "`"
         yield word, match.span()
+
+
+def tokenise_any_script(text: str) -> Iterator[tuple[str, Span]]:
+    """Cut as `tokenise` does, but make a word of each character that is `UNSPACED`."""
+    for word, (start, stop) in tokenise(text):
+        if not re.search(f"[{UNSPACED}]", word):
+            yield word, (start, stop)
+            continue
+        for part in re.finditer(f"[{UNSPACED}]|[^{UNSPACED}]+", word):
+            yield part[0], (start + part.start(), start + part.end())
 
 
 def _as_letter(sign: str) -> str:

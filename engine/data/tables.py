@@ -74,7 +74,7 @@ def read_table(file: DataFile, schema: Schema, options: ReadOptions) -> Reading:
 
 
 def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
-    reading, rows, has_header = _split(file)
+    reading, rows, has_header = split_rows(file)
     if has_header:
         above, header = 1, rows[0].cells
     else:
@@ -101,7 +101,7 @@ def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
     return Table(reading, columns, layout, body, options)
 
 
-def _split(file: DataFile) -> tuple[Reading, list[Row], bool]:
+def split_rows(file: DataFile) -> tuple[Reading, list[Row], bool]:
     """Give the rows that are not empty, and whether the first is known to be the header."""
     if file.sheet:
         rows = [Row(line, cells) for line, cells in enumerate(file.sheet.rows, 1) if any(cells)]

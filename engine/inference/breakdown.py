@@ -81,7 +81,7 @@ def broken_down(model: Model, results: Results, by: str, examples: Sequence[Exam
 
 def check_predictions_file(path: Path, data: Path | None) -> None:
     if path.suffix.lower() not in (*_SEPARATORS, ".jsonl"):
-        raise InputError(f"cannot write predictions as {path.name}; use .csv, .tsv or .jsonl")
+        raise InputError(f"cannot write a table as {path.name}; use .csv, .tsv or .jsonl")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: there is no such folder")
     if data:
@@ -110,6 +110,11 @@ def _record(model: Model, results: Results, number: int) -> dict[str, object]:
 def write_predictions(model: Model, results: Results, path: Path) -> None:
     """Write a row for each example, in the order of the data."""
     records = [_record(model, results, number) for number in range(len(results.answered))]
+    write_records(records, path)
+
+
+def write_records(records: Sequence[dict[str, object]], path: Path) -> None:
+    """Write rows with the same keys, to a file that has passed `check_predictions_file`."""
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
         text = "".join(json.dumps(record) + "\n" for record in records)

@@ -6,7 +6,6 @@ What is differentiated is the margin, log(p / (1 - p)) for the target's probabil
 a function of it, -log(sigmoid(margin)), whose slope rounds to nothing when the model is sure.
 """
 
-import copy
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache, partial
@@ -14,8 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from engine import autograd
+from engine import autograd, backends
 from engine.autograd import Tensor
+from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
@@ -64,10 +64,7 @@ class Check(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _in_float64(model: Model) -> Model:
-    precise = copy.deepcopy(model.network).to("numpy", dtype=float)
-    for parameter in precise.parameters():
-        parameter.requires_grad = False
-    return replace(model, network=precise)
+    return replace(model, network=model.network.in_float64())
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
@@ -99,6 +96,8 @@ class BackwardPass:
     """`target` is the truth or, where there is none, the model's own answer."""
 
     def __init__(self, model: Model, question: Question, side: int, edits: Edits = ()) -> None:
+        is_joined = len(question.sides) == 1  # then a pair's own answer does not come from it
+        model.check_answerable(replace(question, minimal_pair=()) if is_joined else question)
         self._model = _in_float64(model)
         network = self._model.network
         self._side = side
@@ -114,14 +113,15 @@ class BackwardPass:
         if len(model.labels) < 2:
             raise InputError(f"{model.name} knows only one answer, so nothing can change it")
         self._positions = counts[side]
-        self._other_vectors = {
-            other: self._vectors(other, []) for other in range(len(counts)) if other != side
-        }
+        # The two sentences of a minimal pair have an answer each, and never meet.
+        others = [1 - side] if model.config.sides == 2 else []
+        self._other_vectors = {other: self._vectors(other, []) for other in others}
 
-        zeros: list[tuple[int, Ints, Tensor]] = []  # each with its layer and its positions
+        zeros: list[tuple[int, Ints, AnyTensor]] = []  # each with its layer and its positions
 
-        def add_zero(layer: int, states: Tensor, positions: Ints) -> Tensor:
-            zero = autograd.zeros(states.shape, requires_grad=True, dtype=float)
+        def add_zero(layer: int, states: AnyTensor, positions: Ints) -> AnyTensor:
+            zero = backends.of(states).constant(np.zeros(states.shape), states)
+            zero.requires_grad = True
             zeros.append((layer, positions, zero))
             return states + zero
 
@@ -136,14 +136,15 @@ class BackwardPass:
         margin.backward()
 
         self.target = model.labels[self._target_class]
-        self.margin = float(margin)
+        self.margin = float(margin.detach())
         self.loss = float(np.logaddexp(0, -self.margin))
-        self._largest_logit = float(np.abs(logits.data).max())
+        self._largest_logit = float(np.abs(backends.to_numpy(logits)).max())
         self.margin_gradients = np.zeros((layers, self._positions, network.encoder.width))
         for layer, positions, zero in zeros:
             if zero.grad is not None:
+                gradient = backends.to_numpy(zero.grad)
                 is_position = positions >= 0
-                self.margin_gradients[layer, positions[is_position]] = zero.grad.data[is_position]
+                self.margin_gradients[layer, positions[is_position]] = gradient[is_position]
 
     @property
     def loss_gradients(self) -> np.ndarray:
@@ -163,9 +164,11 @@ class BackwardPass:
         up = position
         down = position + self._positions
 
-        def add_nudge(states: Tensor, positions: Ints) -> Tensor:
+        def add_nudge(states: AnyTensor, positions: Ints) -> AnyTensor:
             signs = np.select([positions == up, positions == down], [1.0, -1.0], default=0.0)
-            return states + Tensor(signs[..., None] * nudge) if signs.any() else states
+            if not signs.any():
+                return states
+            return states + backends.of(states).constant(signs[..., None] * nudge, states)
 
         with autograd.no_grad():
             vectors = self._vectors(self._side, [Hook(Site.STATES, layer, add_nudge)], copies=2)

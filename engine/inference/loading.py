@@ -33,6 +33,7 @@ def load(
     code: PathName | Sequence[PathName] | None = None,
     slots: int | None = None,
     download: bool | None = None,
+    device: str | None = None,
 ) -> Model:
     """Load a bundled model or your run by its name, a run by its folder, or `hf:NAME-OR-FOLDER`.
 
@@ -40,12 +41,13 @@ def load(
     `checkpoint`. A run with code of its own needs its files again as `code`, and executes them.
     `slots` is how many assignments a `worlds` model tries, in place of its `test_slots`.
     A Hugging Face model is only fetched with `download=True`, or after you have been asked.
+    It computes on `device`, such as "cuda".
 
         model = engine.load("tree-lstm")
     """
     source = find_source(model)
     step = _checked_step(source, checkpoint)
-    return load_source(source, as_paths(code, "code"), step, slots, download)
+    return load_source(source, as_paths(code, "code"), step, slots, download).on(device)
 
 
 def find_source(model: PathName) -> ModelSource:

@@ -19,8 +19,9 @@ from engine.data.datasets import Dataset
 from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
-from engine.errors import InputError, counted
-from engine.inference.edits import Edit, Edits, checked_edits
+from engine.errors import InputError, counted, option
+from engine.inference.edits import Ablate, Edit, Edits, checked_edits
+from engine.inference.language import CausalModel, LanguageModel, Method
 from engine.models.batch import Batch
 from engine.models.encoder import Capability
 from engine.models.equations import Equations, Line
@@ -40,6 +41,8 @@ from engine.runs.results import Results
 from engine.tasks.base import Parsed, Question, Task, TreeRules
 
 if TYPE_CHECKING:
+    from engine.inference.minimal_pairs import PairResults
+    from engine.inference.surprisal import Progress, Score
     from engine.inference.trace import Trace
     from engine.inference.verdict import Verdict
 
@@ -110,6 +113,35 @@ class Model:
 
         return Trace(self, self.reader.read(*_strings(texts)), edits)
 
+    def score(
+        self,
+        texts: str | Iterable[str],
+        *,
+        no_start_token: bool = False,
+        mask_rest_of_word: bool = False,
+        edits: Edit | Iterable[Edit] = (),
+        device: str | None = None,
+        progress: "Progress | None" = None,
+    ) -> "list[Score]":
+        """Return a language model's surprisal at each word of each text, in bits.
+
+        score = engine.load("shakespeare").score(["Thou art a fool"])[0]
+        score.words, score.surprisal, score.total
+        """
+        from engine.inference.surprisal import checked_text, each_score
+
+        method = Method(not no_start_token, mask_rest_of_word)
+        language = self.moved("auto", device).language_model(
+            method, checked_edits(self.network, edits)
+        )
+        checked = []
+        for number, text in enumerate(_strings(_items(texts))):
+            try:
+                checked.append(checked_text(text))
+            except InputError as error:
+                raise InputError(f"item {number}: {error}") from error
+        return list(each_score(language, checked, progress))
+
     def evaluate(
         self,
         data: PathName | None = None,
@@ -118,14 +150,17 @@ class Model:
         label_column: str | int | None = None,
         skip_bad_rows: bool = False,
         backend: str = "auto",
-        device: str = "cpu",
+        device: str | None = None,
         by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
         encoding: str | None = None,
+        no_start_token: bool = False,
+        mask_rest_of_word: bool = False,
     ) -> dict[str, Any]:
         """Return what `treelens eval --json` prints. Its notes are logged as warnings.
 
         `data` is a file or a folder. Without it the examples are generated, or are the run's own.
+        A language model is tested on minimal pairs.
         `by` breaks the figures down by "depth", "label" or a column of the data, or by each of a
         list of these.
         `predictions` is a file in which to write each answer.
@@ -146,6 +181,7 @@ class Model:
             by,
             predictions,
             encoding,
+            Method(not no_start_token, mask_rest_of_word),
         )
         for note in results.notes:
             logger.warning("%s", evaluation.headed(note))
@@ -157,25 +193,41 @@ class Model:
         edits: Edit | Iterable[Edit] = (),
         skip_bad_rows: bool = False,
         backend: str = "auto",
-        device: str = "cpu",
+        device: str | None = None,
         label_column: str | int | None = None,
         show_summary: Callable[[str], None] | None = None,
         by: str | Sequence[str] | None = None,
         predictions: PathName | None = None,
         encoding: str | None = None,
-    ) -> Results:
+        method: Method = Method(),
+        progress: "Progress | None" = None,
+    ) -> "Results | PairResults":
         """Test the model as `evaluate` does, and return the results before they are summed up."""
-        from engine.inference import breakdown, evaluation
+        from engine.inference import breakdown, evaluation, minimal_pairs
 
         path = None if data is None else as_path(data, "data")
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
         columns = _as_names(by)
+        is_of_pairs = minimal_pairs.is_meant(self, path, encoding)
+        minimal_pairs.check_options(is_of_pairs, method, label_column)
+        if is_of_pairs:
+            return minimal_pairs.evaluate_pairs(
+                self.moved(backend, device),
+                path,
+                method,
+                edits=checked,
+                by=columns,
+                encoding=encoding,
+                skip_bad_rows=skip_bad_rows,
+                predictions=file,
+                progress=progress,
+            )
         if columns or file:
             self.task.require("examples", "examples to group or to list")
         if file:
             breakdown.check_predictions_file(file, path or self.training_data)
-        model = self._moved(backend, device)
+        model = self.moved(backend, device)
         results = evaluation.evaluate(
             model,
             path,
@@ -190,11 +242,43 @@ class Model:
             breakdown.write_predictions(self, results, file)
         return results
 
-    def _moved(self, backend: str, device: str) -> "Model":
-        backend, device = choose_backend(backend, device)
+    def moved(self, backend: str, device: str | None) -> "Model":
+        """Return the model on a backend and a device, to score or to test many inputs."""
+        backend, device = choose_backend(backend, device or "cpu")
         if backend == "numpy":
             return self
         return dataclasses.replace(self, network=copy.deepcopy(self.network).to(backend, device))
+
+    def on(self, device: str | None) -> "Model":
+        """Return the model on a device where it can be traced too. Ours are traced in numpy."""
+        if device not in (None, "cpu", "auto"):
+            raise InputError(
+                f"{self.name} is traced on the CPU; it takes {option('device')} only to be "
+                "scored or tested"
+            )
+        return self
+
+    @property
+    def is_language_model(self) -> bool:
+        """Say whether it gives a text a probability."""
+        return self.objective.causal
+
+    @property
+    def is_causal_language_model(self) -> bool:
+        """Say whether it does so from left to right."""
+        return self.objective.causal
+
+    def language_model(self, method: Method = Method(), edits: Edits = ()) -> LanguageModel:
+        """Return the means to score texts with it, or raise an InputError."""
+        if not self.is_language_model:
+            raise InputError(
+                f"{self.name} is no language model, so it gives a text no probability; "
+                "try shakespeare, or hf:openai-community/gpt2"
+            )
+        return self._as_language_model(method, edits)
+
+    def _as_language_model(self, method: Method, edits: Edits) -> LanguageModel:
+        return CausalModel(self, method, edits)
 
     @property
     def run(self) -> ModelSource:
@@ -332,7 +416,7 @@ class Model:
         return self.config.vocabulary()
 
     def check_sides(self, question: Question) -> None:
-        if len(question.sides) != self.config.sides:
+        if len(question.sides) != self.config.sides and not question.minimal_pair:
             raise InputError(
                 f"{self.name} takes {self.config.sides} input(s), not {len(question.sides)}"
             )
@@ -363,6 +447,12 @@ class Model:
 
     def check_edits(self, edits: Edits, sides: Sequence[Sequence[str]]) -> None:
         """Raise an InputError if an edit lies outside the input with these sides."""
+        if (
+            self.is_language_model
+            and len(sides) == 2
+            and not all(isinstance(each, Ablate) for each in edits)
+        ):
+            raise InputError("a patch belongs to one text, so trace that text alone")
         if edits and len(sides) == self.config.sides:  # or the input gets no answer anyway
             counts = self._position_counts(sides)
             for edit in edits:
@@ -378,7 +468,7 @@ def _items(inputs: Any) -> Iterable[Any]:
     if hasattr(inputs, "itertuples"):  # a pandas table would give its headings, not its rows
         return inputs.itertuples(index=False)
     if not isinstance(inputs, Iterable) or isinstance(inputs, Mapping | Set):
-        raise InputError(f"predict takes a list of inputs, not {type(inputs).__name__}")
+        raise InputError(f"this takes a list of inputs, not {type(inputs).__name__}")
     return inputs
 
 

@@ -50,8 +50,10 @@ def find_positions(model: Model, question: Question, index: int) -> Positions:
     if typed is None:
         return Positions(tokens, ids, read, np.zeros(len(read), bool), read, None)
     if question.pieces:
-        nodes = np.array(question.pieces.nodes)
-        return Positions(tokens, ids, nodes, ~np.array(question.pieces.is_special), read, typed)
+        nodes = np.array(question.pieces[index].nodes)
+        return Positions(
+            tokens, ids, nodes, ~np.array(question.pieces[index].is_special), read, typed
+        )
     if model.config.reads_as_written:
         nodes, completes, read = _as_written(tokens, typed, model.task.notation.punctuation)
     else:

@@ -1,5 +1,6 @@
 """A Hugging Face model as one more model of the English task."""
 
+import copy
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from engine import backends
 from engine.autograd import Tensor
 from engine.data.datasets import Dataset, Labelled
@@ -17,15 +20,18 @@ from engine.data.reading import TreeForm
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, is_expected, is_out_of_memory, quoted
+from engine.inference.edits import Edits
+from engine.inference.language import LanguageModel, Method
 from engine.inference.model import Model, parse_english
+from engine.inference.pretrained_language import MaskedModel, PretrainedCausalModel, start_token_of
 from engine.models.batch import Batch
 from engine.models.settings import Settings
 from engine.models.sites import UNWATCHED, Sites
 from engine.runs.config import Config
 from engine.runs.model_source import ModelSource
 from engine.tasks import get_task
-from engine.tasks.base import Parsed, Question
-from engine.tasks.pieces import PiecesReader
+from engine.tasks.base import PREFERENCES, Parsed, Question
+from engine.tasks.pieces import PiecesReader, Segmented, encode
 from engine.tasks.sources import Source
 from engine.tasks.tree_reading import has_tree
 from engine.trees.escapes import as_typed
@@ -59,13 +65,24 @@ class PretrainedConfig(Config, frozen=True):
         return replace(super().source(*arguments, **options), task=get_task("trees"))
 
 
+class _PieceVocabulary(Vocabulary):
+    """Hands the segment ids of pairs on to the model."""
+
+    def encode(self, sides: Sequence[Sequence[str]]) -> Batch:
+        batch = super().encode(sides)
+        if not any(isinstance(side, Segmented) for side in sides):
+            return batch
+        segments = [s.segments if isinstance(s, Segmented) else [0] * len(s) for s in sides]
+        return replace(batch, segments=np.concatenate(segments))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class PretrainedModel(Model):
     """A model that reads text with a Hugging Face tokeniser, from `engine.load("hf:NAME")`."""
 
     tokenizer: Any = None
     kind: str = "bare"  # or "classifier", "masked" or "causal"
-    start_id: int | None = None  # a token to put before a text, where the tokeniser puts none
+    start: str | None = None  # a token to put before a text, where the tokeniser puts none
 
     def __repr__(self) -> str:
         weights = counted(self.network.weight_count(), "weight")
@@ -73,7 +90,7 @@ class PretrainedModel(Model):
 
     @cached_property
     def reader(self) -> PiecesReader:
-        return PiecesReader(self.tokenizer, _parse_unless_too_long, self.start_id)
+        return PiecesReader(self.tokenizer, self.kind, _parse_unless_too_long, self.start)
 
     def run_side(self, batch: Batch, sites: Sites = UNWATCHED) -> Tensor:
         """Return the logits themselves: there is one side, and the head is inside the network."""
@@ -87,23 +104,34 @@ class PretrainedModel(Model):
 
         An idle head rests on the first token, so that must not be a word if heads are to be scored.
         """
-        tokenizer = self.tokenizer
-        if tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"][0]:
+        if encode(self.tokenizer, "a")["special_tokens_mask"][0]:
             return self
-        # Without a start token, a model saw the end of another text there in training.
-        start_id = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
-        if start_id is None:
+        start = start_token_of(self.tokenizer)
+        if start is None:
             raise InputError(
                 f"{self.name}'s tokeniser has no start or end token, so its habit of looking at "
                 "the first word cannot be told from a relation"
             )
-        return replace(self, start_id=start_id)
+        return replace(self, start=start)
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.kind in ("causal", "masked")
+
+    @property
+    def is_causal_language_model(self) -> bool:
+        return self.kind == "causal"
+
+    def _as_language_model(self, method: Method, edits: Edits) -> LanguageModel:
+        return (PretrainedCausalModel if self.kind == "causal" else MaskedModel)(
+            self, method, edits
+        )
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         by_id = {number: piece for piece, number in self.tokenizer.get_vocab().items()}
         spellings = [by_id.get(number, f" {number}") for number in range(max(by_id) + 1)]
-        return Vocabulary(spellings, str, bracketed=False)
+        return _PieceVocabulary(spellings, str, bracketed=False)
 
     @property
     def labels_listed(self) -> int | None:
@@ -118,36 +146,41 @@ class PretrainedModel(Model):
         return "A transformer from Hugging Face, trained by others"
 
     def describe(self, label: str) -> str:
-        if self.kind == "classifier":
+        if self.kind == "classifier" or label in PREFERENCES:
             return label
         shown = label.replace("\n", "↵").strip() or "␣"
         return f"next: {shown}" if self.kind == "causal" else shown
 
     def check_readable(self, question: Question) -> None:
-        limit, length = self.config.longest_input, len(question.sides[0])
+        limit, length = self.config.longest_input, max(map(len, question.sides))
         if length > limit:
             raise InputError(
                 f"{self.name} reads at most {limit:,} pieces, and this has {length:,}; "
                 "nothing is cut off for you"
             )
-        self._check_pieces(question.sides[0])
+        for side in question.sides:
+            self.check_ids(self.tokenizer.convert_tokens_to_ids(list(side)))
 
-    def _check_pieces(self, pieces: Sequence[str]) -> None:
+    def check_ids(self, ids: Sequence[int]) -> None:
         """Refuse a spare token of the tokeniser, as for an image, that the model lacks."""
         encoder: Any = self.network.encoder
-        vectors = encoder.model.get_input_embeddings().num_embeddings
-        for piece in pieces:
-            if self.tokenizer.convert_tokens_to_ids(piece) >= vectors:
-                raise InputError(f"{self.name} has no vector for the token {quoted(piece)}")
+        if max(ids, default=0) >= encoder.model.get_input_embeddings().num_embeddings:
+            piece = self.tokenizer.convert_ids_to_tokens(max(ids))
+            raise InputError(f"{self.name} has no vector for the token {quoted(piece)}")
 
     def check_answerable(self, question: Question) -> None:
         self.check_readable(question)
         if self.kind == "bare":
             raise InputError(f"{self.name} has no head that gives a text one label or one word")
         mask = self.tokenizer.mask_token
-        if self.kind == "masked" and question.sides[0].count(mask) != 1:
+        if (
+            self.kind == "masked"
+            and not question.minimal_pair
+            and question.sides[0].count(mask) != 1
+        ):
             raise InputError(
-                f"{self.name} fills a gap, so type {mask} in place of exactly one word"
+                f"{self.name} fills a gap, so type {mask} in place of exactly one word; "
+                "or give it two sentences to compare"
             )
 
     def check_testable(self) -> None:
@@ -155,9 +188,8 @@ class PretrainedModel(Model):
             raise InputError(f"{self.name} is no classifier, so it has no accuracy on labels")
 
     def unspelt_words(self, question: Question) -> list[str]:
-        assert question.pieces
         unknown = self.tokenizer.unk_token
-        pairs = zip(question.sides[0], question.pieces.covered, strict=True)
+        pairs = zip(question.sides[0], question.pieces[0].covered, strict=True)
         return [text for piece, text in pairs if piece == unknown and text not in ("", unknown)]
 
     def dataset(self, examples: Sequence[Example]) -> Dataset:
@@ -171,9 +203,9 @@ class PretrainedModel(Model):
                     f"the data has the label {quoted(example.label)}, and {self.name} answers "
                     + ", ".join(f"{label} ({n})" for n, label in list(by_number.items())[:10])
                 )
-            sides = tuple(self.reader.tokens_of(text) for text in self.written(example))
-            self._check_pieces(sides[0])
-            in_pieces.append(Example(sides, known[example.label], example.size))
+            tokens = self.reader.tokens_of(*self.written(example))  # a pair is one sequence
+            self.check_ids(self.tokenizer.convert_tokens_to_ids(list(tokens)))
+            in_pieces.append(Example((tokens,), known[example.label], example.size))
         return Labelled(in_pieces, self.vocabulary, self.labels, 1)
 
     def written(self, example: Example) -> tuple[str, ...]:
@@ -183,10 +215,17 @@ class PretrainedModel(Model):
             texts.append(" ".join(map(as_typed, words_only(side))) if has_tree(text) else text)
         return tuple(texts)
 
-    def _moved(self, backend: str, device: str) -> Model:
-        if device not in ("cpu", "auto"):
-            raise InputError(f"{self.name} runs on the CPU only")
-        return self
+    def moved(self, backend: str, device: str | None) -> Model:
+        return self.on(device)
+
+    def on(self, device: str | None) -> Model:
+        network: Any = self.network
+        found = device and backends.named("torch").find_device(device)
+        if found in (None, str(network.encoder.model.device)):
+            return self
+        network = copy.deepcopy(network)
+        network.encoder.model.to(found)
+        return replace(self, network=network)
 
 
 def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
@@ -228,11 +267,11 @@ def _opened(folder: Path, address: str) -> tuple[Any, Any]:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json, so it is no Hugging Face model")
     backends.import_torch()
-    from engine.models import huggingface
+    from engine.models import huggingface_folder
 
     try:
-        if huggingface.names_only_safetensors(folder):
-            return huggingface.open_folder(folder)
+        if huggingface_folder.names_only_safetensors(folder):
+            return huggingface_folder.open_folder(folder)
     except Exception as error:  # the library raises every kind for a folder that it cannot read
         if is_out_of_memory(error):
             raise

@@ -17,7 +17,7 @@ from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
 from engine.models.sites import Hook, Site, Sites
 from engine.parses.syntax import Syntax
-from engine.tasks.base import Question
+from engine.tasks.base import Pieces, Question
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
@@ -108,10 +108,15 @@ class Side:
         return self._positions.ids
 
     @property
+    def pieces(self) -> Pieces | None:
+        """Return what ties each piece to the typed text, if the model has a tokeniser."""
+        return self.question.pieces[self.index] if self.question.pieces else None
+
+    @property
     def symbols(self) -> list[str]:
         """Return each token's short form, as pictures show it."""
-        if self.question.pieces:
-            return list(self.question.pieces.symbols)
+        if self.pieces:
+            return list(self.pieces.symbols)
         symbol = self.model.task.notation.symbol
         return [self.question.in_typed_names(symbol(token)) for token in self.tokens]
 
@@ -167,8 +172,8 @@ class Side:
 
         A bracket stands for its whole subtree.
         """
-        if self.question.pieces:
-            return np.array(self.question.pieces.spans)
+        if self.pieces:
+            return np.array(self.pieces.spans)
         if self.typed_parse is None:
             return np.stack([self.nodes, self.nodes + 1], 1)
         return np.array(self.typed_parse.spans)[self.nodes]
@@ -197,8 +202,8 @@ class Side:
     def _name_in_letters(self, position: int) -> str:
         """Name the position with the model's letters for the variables, not the typed names."""
         notation = self.model.task.notation
-        if self.question.pieces:
-            return self.question.pieces.symbols[position]
+        if self.pieces:
+            return self.pieces.symbols[position]
         if self.typed_parse and self.is_typed_node(position):
             return notation.node_text(self.typed_parse, int(self.nodes[position]))
         if self.parse is None or self.parse is self.typed_parse:
@@ -237,6 +242,23 @@ class Side:
 
     def _record_states(self) -> np.ndarray:
         return _stacked(self._record(Site.STATES), (len(self), self._encoder.width))
+
+    @property
+    def lens(self) -> np.ndarray:
+        """Return the (layers, positions) pieces that would be likeliest if each layer were last.
+
+        This is the logit lens. Its layers are those of `states`, and it needs a language model.
+        """
+        return self._once("lens", self._read_lens)
+
+    def _read_lens(self) -> np.ndarray:
+        language = self.model.language_model()
+        if Capability.PATCHING not in self.model.offers:
+            raise InputError(f"the states of {self.model.name} cannot be passed to its output")
+        best = np.concatenate([logits.argmax(-1) for logits in language.lens(self.states)])
+        pieces = np.array(self.model.labels, object)[best].reshape(self.states.shape[:2])
+        pieces.flags.writeable = False
+        return pieces
 
     @property
     def counters(self) -> np.ndarray | None:
@@ -360,6 +382,12 @@ class Trace:
         if self._verdict is None:
             self._verdict = ask(self.model, self.question, self.edits)
         return self._verdict
+
+    def of_side(self, index: int) -> "Trace":
+        """Return the trace that gives a side its own answer. In a minimal pair, each has one."""
+        if len(self.sides) <= self.model.config.sides:
+            return self
+        return Trace(self.model, self.model.reader.read(self.texts[index]), self.edits)
 
     def continuation(self, length: int = 200, temperature: float = 0.8, seed: int = 0) -> str:
         """Sample `length` characters of a text model after the prompt, under the same edits."""

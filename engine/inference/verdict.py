@@ -10,10 +10,11 @@ from engine.errors import InputError
 from engine.inference import parses
 from engine.inference.edits import Edits, checked_edits, hooks_for
 from engine.inference.model import Model
+from engine.inference.surprisal import Score, check_pair
 from engine.models.batch import UNKNOWN_ID, by_similar_length
 from engine.models.encoder import Capability
 from engine.models.sites import Sites
-from engine.tasks.base import Question
+from engine.tasks.base import PREFERENCES, Question
 from engine.trees.forest import Ints
 
 _UNKNOWN_WORDS_LISTED = 10
@@ -55,18 +56,35 @@ def ask_all(model: Model, questions: Sequence[Question], edits: Edits = ()) -> l
     """Answer the questions in batches. The edits must have been checked."""
     verdicts: dict[int, Verdict] = {}
     readable = []
+    pairs: dict[int, tuple[str, str]] = {}
     for row, question in enumerate(questions):
         try:
             model.check_answerable(question)
+            if question.minimal_pair:
+                pairs[row] = check_pair(*question.minimal_pair)
+                continue
         except InputError as refusal:
             verdicts[row] = _no_answer(question, refusal)
         else:
             readable.append(row)
+    if pairs:
+        scores = model.score([text for pair in pairs.values() for text in pair], edits=edits)
+        verdicts.update(zip(pairs, map(preference_verdict, scores[::2], scores[1::2]), strict=True))
     tokens = [sum(map(len, questions[row].sides)) for row in readable]
     for rows in by_similar_length(np.array(readable, np.int64), np.array(tokens, np.int64)):
         answered = _ask_batch(model, [questions[row] for row in rows], edits)
         verdicts.update(zip(rows.tolist(), answered, strict=True))
     return [verdicts[row] for row in range(len(questions))]
+
+
+def preference_verdict(a: Score, b: Score) -> Verdict:
+    """Answer a minimal pair. Each probability is that sentence's share of the two."""
+    margin = b.total - a.total
+    share = float(np.exp2(-np.logaddexp2(0, -margin)))
+    prefers_a, prefers_b, tie = PREFERENCES
+    shares = sorted({prefers_a: share, prefers_b: 1 - share}.items(), key=lambda each: -each[1])
+    notes = (f"Method: {a.method}.", *dict.fromkeys([*a.notes, *b.notes]))
+    return Verdict(shares[0][0] if margin else tie, None, dict(shares), notes)
 
 
 def _no_answer(question: Question, refusal: InputError) -> Verdict:

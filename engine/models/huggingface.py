@@ -1,13 +1,12 @@
 """A Hugging Face transformer behind the `Encoder` interface. Importing this loads torch.
 
-The library lets us supply the attention function. Ours shows its work to a `Sites`, as every
-other encoder does, and a model is only accepted if that leaves the library's own result unchanged.
+The library lets us supply the attention function, and hooks on its blocks give the states. Both
+show their work to a `Sites`, as every other encoder does.
 """
 
-import json
-from contextvars import ContextVar
-from dataclasses import dataclass
-from pathlib import Path
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, Literal
 
@@ -16,34 +15,23 @@ import torch
 import transformers
 from transformers.masking_utils import eager_mask
 
-from engine import backends, cancellation
+from engine import backends
 from engine.autograd import Tensor
+from engine.backends import AnyTensor
 from engine.errors import InputError
+from engine.models import branches, torch_sites
 from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import EDITABLE_ATTENTION, Capability, Encoder
 from engine.models.network import Network
-from engine.models.sites import UNWATCHED, Site, Sites
+from engine.models.overrides import Override, logits_from_site
+from engine.models.prefix_tree import PrefixTree
+from engine.models.sites import UNWATCHED, Hook, Site, Sites, with_every_row
+from engine.models.torch_modes import InFloat64, WithOneDnn
 from engine.trees.forest import Ints
 
 Kind = Literal["classifier", "masked", "causal", "bare"]
-_OURS = "treelens"
-_AUTO_CLASSES: dict[Kind, str] = {
-    "classifier": "AutoModelForSequenceClassification",
-    "masked": "AutoModelForMaskedLM",
-    "causal": "AutoModelForCausalLM",
-    "bare": "AutoModel",
-}
-_ONLY_DATA: dict[str, Any] = dict(local_files_only=True, trust_remote_code=False)
-
-
-@dataclass
-class _Pass:
-    sites: Sites
-    positions: Ints  # (1, time): where in the batch this sequence stands
-    layer: int = 0  # the next to attend
-
-
-_this_pass: ContextVar[_Pass] = ContextVar("pass")  # each thread has its own
+OUR_ATTENTION = "treelens"
+_TOKENS_AT_ONCE = 1024
 
 
 def _attend(
@@ -55,34 +43,45 @@ def _attend(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each is (1, heads, time, head width). The mask is zero where a query may look."""
-    cancellation.check()
-    this = _this_pass.get()
+    """Attend. Each is (rows, heads, time, head width); the mask is zero where a query may look."""
+    this = torch_sites.current_pass.get()
+    assert this
     sharing = query.shape[1] // key.shape[1]  # several heads may share their keys and values
     key = key.repeat_interleave(sharing, 1)
     value = value.repeat_interleave(sharing, 1)
     scores = query @ key.transpose(2, 3) * (scaling or query.shape[-1] ** -0.5)
-    mask = torch.zeros(1, 1, 1, 1) if attention_mask is None else attention_mask
+    mask = scores.new_zeros(1, 1, 1, 1) if attention_mask is None else attention_mask
     weights = (scores + mask).softmax(-1)
-    this.sites.record(Site.SCORES, scores.numpy())
-    this.sites.record(Site.MASK, (mask < 0).numpy())
-    this.sites.record(Site.ATTENTION, weights.numpy())
-    heads = this.sites.visit(Site.HEADS, this.layer, weights @ value, this.positions)
-    this.layer += 1
+    torch_sites.record(Site.SCORES, scores)
+    torch_sites.record(Site.MASK, mask < 0)
+    torch_sites.record(Site.ATTENTION, weights)
+    heads = torch_sites.visit(Site.HEADS, this.attention_layer, weights @ value)
+    this.attention_layer += 1
     return heads.transpose(1, 2), weights
 
 
-transformers.AttentionInterface.register(_OURS, _attend)
-transformers.AttentionMaskInterface.register(_OURS, eager_mask)
+transformers.AttentionInterface.register(OUR_ATTENTION, _attend)
+transformers.AttentionMaskInterface.register(OUR_ATTENTION, eager_mask)
+
+
+def _as_result(x: torch.Tensor) -> AnyTensor:
+    """Return it as our tensor, unless a backward pass is to start from it."""
+    return x if x.requires_grad else Tensor(backends.to_numpy(x))
 
 
 class PretrainedEncoder(Encoder):
-    """Its states can be read, but neither patched nor differentiated."""
+    """The library's model. Its states are the library's, so the last is after any final norm."""
 
     offers = EDITABLE_ATTENTION | {Capability.STATES}
+    is_precise = False  # it computes in float64
+    # These short cuts are switched on as the model opens, if they leave its results as they are:
+    runs_batches = False  # sequences of one length run together, and copies as one until edited
+    runs_trees = False  # see `PrefixTree`
+    runs_branches = False  # see `branches`
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.blocks: list[torch.nn.Module] = []  # empty unless their states are sites
         self.width = model.config.hidden_size
         self.heads = model.config.num_attention_heads
         self.attention_layers = model.config.num_hidden_layers
@@ -91,26 +90,50 @@ class PretrainedEncoder(Encoder):
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Batch:
         return batch
 
-    def run(self, module: Any, batch: Batch, sites: Sites) -> Any:
-        """The library's output for each sequence in turn. One at a time, they need no padding."""
-        for start, length in zip(batch.starts.tolist(), batch.lengths.tolist(), strict=True):
-            positions = np.arange(start, start + length)[None]
-            ids = torch.as_tensor(batch.ids[positions] - FIRST_WORD_ID, dtype=torch.long)
-            _this_pass.set(_Pass(sites, positions))
-            with torch.no_grad():
-                output = module(input_ids=ids, output_hidden_states=True, return_dict=True)
-            for states in output.hidden_states[: self.state_layers]:
-                sites.record(Site.STATES, states.numpy())
-            yield output
+    def mode(self) -> AbstractContextManager[Any]:
+        """Return the context in which the library's model is to be called."""
+        if self.is_precise:
+            return InFloat64()
+        return WithOneDnn() if WithOneDnn.suits(self.model.device) else nullcontext()
+
+    def on_device(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(values, dtype=torch.long, device=self.model.device)
+
+    def groups(self, batch: Batch) -> Iterator[Ints]:
+        """Yield the (rows, time) positions of sequences of one length, which need no padding."""
+        for length in np.unique(batch.lengths).tolist():
+            alike = np.flatnonzero(batch.lengths == length)
+            at_once = max(1, _TOKENS_AT_ONCE // length) if self.runs_batches else 1
+            for first in range(0, len(alike), at_once):
+                yield batch.places(alike[first : first + at_once])
+
+    def run(self, module: Any, batch: Batch, positions: Ints, sites: Sites) -> Any:
+        """Call the library on one of the batch's `groups`."""
+        ids = sites.rows_to_compute(batch.ids[positions])
+        inputs: dict[str, Any] = dict(input_ids=self.on_device(ids - FIRST_WORD_ID))
+        if batch.segments is not None:
+            inputs["token_type_ids"] = self.on_device(batch.segments[positions[: len(ids)]])
+        if getattr(self.model.config, "use_cache", False):
+            inputs["use_cache"] = False
+        asks_library = sites.records(Site.STATES) and not self.blocks
+        with torch_sites.watching(sites, positions), self.mode():
+            output = module(**inputs, output_hidden_states=asks_library, return_dict=True)
+            for states in output.hidden_states[: self.state_layers] if asks_library else ():
+                torch_sites.record(Site.STATES, states)
+        return output
 
     def forward(
         self, plan: Batch, sites: Sites = UNWATCHED, positions: Ints | None = None
-    ) -> Tensor:
-        outputs = self.run(self.model.base_model, plan, sites)
-        states = np.concatenate([output.hidden_states[-1][0].numpy() for output in outputs])
+    ) -> AnyTensor:
+        groups = list(self.groups(plan))
+        states = []
+        for group in groups:
+            last = self.run(self.model.base_model, plan, group, sites).last_hidden_state
+            states.append(with_every_row(last, group).flatten(0, 1))
+        row_of_position = np.argsort(np.concatenate([group.ravel() for group in groups]))
         if positions is None:
             positions = np.cumsum(plan.lengths) - 1  # the last of each sequence
-        return Tensor(states[positions])
+        return _as_result(torch.cat(states)[row_of_position[positions]])
 
 
 class PretrainedNetwork(Network):
@@ -131,19 +154,100 @@ class PretrainedNetwork(Network):
     def weight_count(self) -> int:
         return int(self.encoder.model.num_parameters())
 
-    def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> Tensor:
-        """(inputs, classes): of the labels, of the next piece, or of the masked piece."""
-        outputs = self.encoder.run(self.encoder.model, batch, sites)
-        rows = []
-        for output, ids in zip(outputs, np.split(batch.ids, batch.starts[1:]), strict=True):
-            logits = output.logits[0].numpy()
-            if self.kind == "causal":
-                logits = logits[-1]
-            elif self.kind == "masked":
-                mask_position = (ids - FIRST_WORD_ID).tolist().index(self.mask_id)
-                logits = logits[mask_position]
-            rows.append(logits)
-        return Tensor(np.stack(rows))
+    def in_float64(self) -> "PretrainedNetwork":
+        """Return a view of it that widens each weight as it is used, since a copy is large."""
+        if self.encoder.model.device.type == "mps":
+            raise InputError("gradients are computed in float64, which the device mps lacks")
+        precise = copy.copy(self)
+        precise.encoder = copy.copy(self.encoder)
+        precise.encoder.is_precise = True
+        return precise
+
+    def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        """Return (inputs, classes) logits: of the labels, the next piece, or the masked piece."""
+        if self.kind == "causal":
+            return self.logits_at(batch, np.cumsum(batch.lengths) - 1, sites)
+        if self.kind == "masked":
+            masks = np.flatnonzero(batch.ids - FIRST_WORD_ID == self.mask_id)
+            return self.logits_at(batch, masks, sites)
+        encoder = self.encoder
+        groups = list(encoder.groups(batch))
+        logits = [
+            with_every_row(encoder.run(encoder.model, batch, group, sites).logits, group)
+            for group in groups
+        ]
+        in_order = np.argsort(np.concatenate([group[:, 0] for group in groups]))
+        return _as_result(torch.cat(logits)[in_order])
+
+    def logits_at(self, batch: Batch, positions: Ints, sites: Sites = UNWATCHED) -> AnyTensor:
+        """Return a language model's (positions, pieces) logits."""
+        encoder = self.encoder
+
+        def keep_wanted(states: torch.Tensor, places: Ints) -> torch.Tensor:
+            return states[np.nonzero(np.isin(places, positions))]
+
+        # The output matrix is a third of GPT-2's work, so it gets only the rows that are wanted.
+        sites = copy.copy(sites)
+        sites.hooks = [*sites.hooks, Hook(Site.READOUT, encoder.attention_layers, keep_wanted)]
+        logits, found = [], []
+        for group in encoder.groups(batch):
+            rows = encoder.run(encoder.model, batch, group, sites).logits
+            if rows.ndim == 3:  # the model went round its output layer, and so round the hook
+                rows = keep_wanted(with_every_row(rows, group), group)
+            logits.append(rows)
+            found.append(group[np.isin(group, positions)])
+        places = np.concatenate(found)
+        order = np.argsort(places)
+        return _as_result(torch.cat(logits)[order[np.searchsorted(places[order], positions)]])
+
+    def tree_surprisals(
+        self, tree: PrefixTree, nodes: Ints, targets: Ints, hooks: Sequence[Hook]
+    ) -> np.ndarray:
+        """Run a tree as one sequence, and return -log P(target) after each of these nodes."""
+        encoder = self.encoder
+        is_hidden = torch.as_tensor(~tree.visible(), device=encoder.model.device)
+        mask = is_hidden[None, None] * torch.finfo(torch.float32).min
+        with torch_sites.watching(Sites(hooks), np.array([tree.depths])), encoder.mode():
+            logits = encoder.model(
+                input_ids=encoder.on_device([tree.ids]) - FIRST_WORD_ID,
+                position_ids=encoder.on_device([tree.depths]),
+                attention_mask=mask,
+                use_cache=False,
+            ).logits[0]
+        chosen = logits[nodes, targets]
+        # This is logsumexp, in place: a second array of all the logits would cost time.
+        peaks = logits.amax(-1, keepdim=True)
+        totals = logits.sub_(peaks).exp_().sum(-1).log_() + peaks[:, 0]
+        return backends.to_numpy(totals[nodes] - chosen)
+
+    def branch_logits(
+        self, ids: Ints, overrides: Sequence[Override], hooks: Sequence[Hook]
+    ) -> np.ndarray:
+        """Return the (overrides, pieces) logits at the last position. They come sorted by layer."""
+        encoder = self.encoder
+        last_layer = encoder.attention_layers
+        calls = self._block_calls(ids, hooks)
+        in_blocks = [each for each in overrides if each.layer < last_layer]
+        with encoder.mode():
+            states = branches.last_states(calls, in_blocks, hooks)
+        states += [calls[-1].result[0, -1]] * (len(overrides) - len(in_blocks))
+
+        def after_norm(final: torch.Tensor, places: Ints) -> torch.Tensor:
+            for row, override in zip(final, (overrides[n] for n in places[:, 0]), strict=True):
+                if override.layer == last_layer and override.start == len(ids) - 1:
+                    override.write(row, 0)
+            return final
+
+        final_hook = Hook(Site.STATES, last_layer, after_norm)
+        results = backends.to_numpy(torch.stack(states))
+        return logits_from_site(self, Site.LAST_BLOCK, last_layer, results, [final_hook])
+
+    def _block_calls(self, ids: Ints, hooks: Sequence[Hook]) -> list[branches.BlockCall]:
+        encoder = self.encoder
+        batch = Batch(ids, np.array([len(ids)]))
+        with branches.noting_calls() as calls:
+            encoder.run(encoder.model.base_model, batch, np.arange(len(ids))[None], Sites(hooks))
+        return calls
 
     @property
     def max_pieces(self) -> float:
@@ -153,97 +257,3 @@ class PretrainedNetwork(Network):
         padding = getattr(table, "padding_idx", None)  # RoBERTa counts its positions from there
         positions = getattr(model.config, "max_position_embeddings", np.inf)
         return positions if padding is None else positions - padding - 1
-
-
-def names_only_safetensors(folder: Path) -> bool:
-    """The library follows any file names that the settings or an index give."""
-    index = folder / "model.safetensors.index.json"
-    names = [json.loads((folder / "config.json").read_bytes()).get("transformers_weights")]
-    if (folder / "model.safetensors").is_file():
-        names.append("model.safetensors")
-    if index.is_file():
-        names += json.loads(index.read_bytes())["weight_map"].values()
-    names = [name for name in names if name is not None]
-    is_adapted = (folder / "adapter_config.json").exists()  # it would bring weights of its own
-    return bool(names) and all(name.endswith(".safetensors") for name in names) and not is_adapted
-
-
-def _kind(config: Any) -> Kind:
-    architecture = " ".join(config.architectures or ())
-    is_single_label = config.problem_type in (None, "single_label_classification")
-    gives_one_label = config.num_labels > 1 and is_single_label
-    if "ForSequenceClassification" in architecture and gives_one_label:
-        return "classifier"
-    if "ForMaskedLM" in architecture:
-        return "masked"
-    if "LMHeadModel" in architecture or "ForCausalLM" in architecture:
-        return "causal"
-    return "bare"
-
-
-def _check_kind_of_model(folder: Path) -> None:
-    settings = json.loads((folder / "config.json").read_bytes())
-    if settings.get("model_type") not in transformers.CONFIG_MAPPING:
-        if "auto_map" in settings:
-            raise InputError("it needs code of its own, and Treelens runs no such code")
-        raise InputError("its config.json names no kind of model that `transformers` knows")
-    if settings.get("quantization_config"):
-        raise InputError("its weights are quantised")
-
-
-def _check_against_library(network: PretrainedNetwork, ids: list[int]) -> None:
-    """Switch to our attention function, and refuse the model if that changes its results."""
-    encoder = network.encoder
-    with torch.no_grad():
-        own = encoder.model.base_model(
-            torch.tensor([ids]), output_attentions=True, output_hidden_states=True, return_dict=True
-        )
-    if own.hidden_states[-1].shape != own.hidden_states[0].shape:
-        encoder.state_layers -= 1  # OPT-350m gives its last state only in a narrower projection
-    encoder.model.set_attn_implementation(_OURS)
-    sites = Sites(record=[Site.ATTENTION])
-    batch = Batch(np.array(ids) + FIRST_WORD_ID, np.array([len(ids)]))
-    states = encoder(batch, sites, np.arange(len(ids))).numpy()
-    maps = sites.recorded[Site.ATTENTION]
-    if not np.isfinite(states).all():
-        raise InputError("its states are not finite")
-    agrees = (
-        len(maps) == len(own.attentions) == encoder.attention_layers
-        and np.allclose(maps, torch.stack(own.attentions).numpy(), rtol=0, atol=1e-5)
-        and np.allclose(states, own.hidden_states[-1][0].numpy(), rtol=1e-3, atol=1e-3)
-    )
-    if not agrees:
-        raise InputError("its attention is of a kind that Treelens cannot follow")
-
-
-def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
-    """The network and the library's tokeniser. It runs no code from the folder."""
-    _check_kind_of_model(folder)
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    config = transformers.AutoConfig.from_pretrained(folder, **_ONLY_DATA)
-    if config.is_encoder_decoder:
-        raise InputError("it has an encoder and a decoder, and Treelens shows models of one stack")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_ONLY_DATA)
-    if len(tokenizer) <= len(tokenizer.all_special_ids) or not tokenizer.is_fast:
-        raise InputError("it has no tokeniser that Treelens can use; save one into the folder")
-    kind = _kind(config)
-    model, report = getattr(transformers, _AUTO_CLASSES[kind]).from_pretrained(
-        folder,
-        use_safetensors=True,
-        attn_implementation="eager",
-        dtype=torch.float32,
-        output_loading_info=True,
-        **_ONLY_DATA,
-    )
-    # The library would fill the gaps at random. A bare model's pooler is never used here.
-    missing = [key for key in report["missing_keys"] if kind != "bare" or "pooler" not in key]
-    if missing:
-        raise InputError(f"its weights lack {min(missing)}")
-    spare = range(model.get_input_embeddings().num_embeddings, len(tokenizer))
-    if not set(spare) <= tokenizer.added_tokens_decoder.keys():
-        raise InputError("its tokeniser has more pieces than the model has vectors")
-    network = PretrainedNetwork(model.eval(), kind, tokenizer.mask_token_id)
-    some_ids = tokenizer("The cat sat on the mat.")["input_ids"]
-    _check_against_library(network, some_ids[: int(min(network.max_pieces, 16))])
-    return network, tokenizer

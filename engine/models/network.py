@@ -1,5 +1,6 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
+import copy
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -55,6 +56,13 @@ class Network(nn.Module):
     def weight_count(self) -> int:
         """Count the weights, without any that serve only in training."""
         return count_weights(self)
+
+    def in_float64(self) -> "Network":
+        """Return a copy for exact gradients of its states. Its weights get none."""
+        precise = copy.deepcopy(self).to("numpy", dtype=float)
+        for parameter in precise.parameters():
+            parameter.requires_grad = False
+        return precise
 
     def hidden_matrices(self) -> list[AnyTensor]:
         """List the parameters that Muon may train. The others are left to AdamW."""

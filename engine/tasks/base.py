@@ -70,7 +70,8 @@ class Question:
     names: tuple[tuple[str, str], ...] = ()  # each letter that stands for another name, with that
     syntaxes: tuple[Syntax | None, ...] = ()  # each tree as it was written, if that is not binary
     decisions: tuple[Sequence[float | None] | None, ...] = ()  # of a parser, for each tree and node
-    pieces: Pieces | None = None  # then the one side holds these, and not its tree's tokens
+    pieces: tuple[Pieces, ...] = ()  # then each side holds its own, and not its tree's tokens
+    minimal_pair: tuple[str, ...] = ()  # two sentences, if a language model is to compare them
     choices: tuple[Choice, ...] = ()  # if there are any, it is read as the first, and has no truth
     doubt: str = ""  # the note that says the choices in words
 
@@ -101,6 +102,10 @@ class TreeRules:
     form: TreeForm = dataclasses.field(default_factory=TreeForm)
     labels: tuple[str, ...] = ()  # if any are given, other names in a tree are only categories
     parse: Parse | None = None
+
+
+PAIR_QUESTION = "Which sentence does the model find likelier, A or B?"
+PREFERENCES = ("prefers A", "prefers B", "a tie")  # a language model's answers to that
 
 
 class Sample(NamedTuple):

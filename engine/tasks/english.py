@@ -1,5 +1,6 @@
 """English sentences, with the five grades of the Stanford Sentiment Treebank as their labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -45,14 +46,14 @@ class EnglishTask(TreesTask):
     title = "English"
     asks = "How negative or positive is this sentence?"
     size_name = "words"
-    fields = ("Text",)
+    fields: tuple[str, ...] = ("Text",)
     optional_fields = 0
     labels = tuple(GRADES)
     first_preset = "english"
     is_guessed = False
     suits_any_preset = False
     notation = EnglishNotation()
-    samples = (
+    samples: Sequence[Sample] = (
         Sample("Watch “not” and “but” turn it", ("The plot isn't bad, but the jokes fall flat.",)),
         Sample("The other way round", ("The jokes fall flat, but the cast is wonderful.",)),
         Sample("A negation", ("This film is not very good.",)),

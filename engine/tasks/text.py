@@ -15,7 +15,7 @@ from engine.data.reading import Reading, ReadOptions, refuse_label_column
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, ParseError
 from engine.objectives import NEXT_TOKEN, Answers, Objective
-from engine.tasks.base import Examples, Question, Sample, Task, check_characters
+from engine.tasks.base import Examples, Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.labelling import Labelling, Names, Tally
 from engine.tasks.parts import Notation
 
@@ -92,14 +92,14 @@ class TextTask(Task):
     title = "Text"
     asks = "Which character comes next?"
     size_name = "characters"
-    fields = ("Prompt",)
+    fields: tuple[str, ...] = ("Prompt",)
     first_preset = "transformer"
     token_name = "characters"
     lacks = frozenset({"examples", "sizes", "trees"})
     data_name = "running text"
     has_user_labels = False
     notation = TextNotation()
-    samples = (
+    samples: Sequence[Sample] = (
         Sample("The middle of a word", ("To be, or not to be, that is the quest",)),
         Sample("A speaker's name", ("KING RICHARD II",)),
         Sample("After a question", ("What light through yonder window breaks?",)),
@@ -114,6 +114,9 @@ class TextTask(Task):
     def ask(self, parsed: Sequence[str]) -> Question:
         (text,) = parsed
         return Question((text,), None, len(text), readings=(f"{len(text)} characters",))
+
+    def with_tree_rules(self, rules: TreeRules) -> Task:
+        return _PROMPT_OR_PAIR
 
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         refuse_label_column(file, options, "running text")
@@ -161,4 +164,19 @@ class TextTask(Task):
         return {"Example": repr(examples[0].sides[0][:60])} if examples else {}
 
 
+class PromptOrPair(TextTask):
+    """What a model of running text reads: a prompt, or a minimal pair."""
+
+    fields = ("A", "B")
+    optional_fields = 1
+    samples = (*TextTask.samples, Sample("A minimal pair", ("Thou art a fool", "Thou are a fool")))
+
+    def ask(self, parsed: Sequence[str]) -> Question:
+        texts = tuple(parsed)
+        readings = tuple(f"{len(text)} characters" for text in texts)
+        pair = texts if len(texts) == 2 else ()
+        return Question(texts, None, max(map(len, texts)), readings=readings, minimal_pair=pair)
+
+
 TASK = TextTask()
+_PROMPT_OR_PAIR = PromptOrPair()

@@ -63,9 +63,9 @@ def from_dependencies(sentence: dependencies.Sentence, form: TreeForm) -> ReadTr
     return ReadTree(tree, (None,) * len(tree), syntax=syntax)
 
 
-def from_words(text: str, parse: Parse | None) -> ReadTree:
+def from_words(text: str, parse: Parse | None, any_script: bool = False) -> ReadTree:
     """English, cut into words. With no parser its tree leans right."""
-    found = list(sentences.tokenise(text))
+    found = list((sentences.tokenise_any_script if any_script else sentences.tokenise)(text))
     if not found:
         raise ParseError("expected a sentence", len(text) + 1)
     if 2 * len(found) - 1 > MAX_NODES:

@@ -28,7 +28,9 @@ _process_settings = ExitStack()  # in force while there are any
 atexit.register(_process_settings.close)  # before Qt's own exit, if no event loop ever got to it
 
 
-def open_window(file: Path | None = None, code: Sequence[Path] = ()) -> Window:
+def open_window(
+    file: Path | None = None, code: Sequence[Path] = (), device: str | None = None
+) -> Window:
     """Needs a QApplication. Closing the window deletes it, and leaves the process as it was."""
     application = QApplication.instance()
     assert isinstance(application, QApplication)
@@ -36,6 +38,7 @@ def open_window(file: Path | None = None, code: Sequence[Path] = ()) -> Window:
         if not _windows:
             undone_on_error.enter_context(process.set_up_for_windows(application))
         window = Window()
+        window.document.device = device
         window.start(file, code)
         _process_settings.push(undone_on_error.pop_all())
     _windows.append(window)
@@ -114,14 +117,14 @@ class WindowSpelling(CommandLineSpelling):
 
 
 @spelling(WindowSpelling())
-def run(file: Path | None, code: Sequence[Path] = ()) -> int:
+def run(file: Path | None, code: Sequence[Path] = (), device: str | None = None) -> int:
     """Run the window as a program of its own, and return the exit status."""
     application = QApplication(["treelens", *preflight.platform_arguments()])
     application.setApplicationName("Treelens")
     application.setWindowIcon(QIcon(str(ASSETS / "icons" / "treelens.svg")))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     is_first_time = not stored.preferences_file().exists()
-    window = open_window(file, code)
+    window = open_window(file, code, device)
     report_errors_to(window)
     if is_first_time and not file and not code:
         QTimer.singleShot(_BEFORE_TOUR, window, lambda: window.lessons.open(TOUR))

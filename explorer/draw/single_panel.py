@@ -31,13 +31,14 @@ def models_of(traces: Sequence[Trace], side: int | None) -> str:
         names.append(f"{name}, with {summary(trace.edits)}" if trace.edits else name)
     models = " beside ".join(names)
     if side is not None and len(traces[0].sides) > 1:
-        models += f", on {traces[0].model.task.fields[side]}"
+        models += f", on {traces[0].model.reader.fields[side]}"
     return models
 
 
 def subject(traces: Sequence[Trace], side: int | None) -> str:
     """Describe the models and the inputs in one line."""
-    fields = traces[0].model.task.fields
+    model = traces[0].model
+    fields = (model.reader if len(traces[0].texts) == 2 else model.task).fields
     inputs = [f"{field}: {text}" for field, text in zip(fields, traces[0].texts, strict=False)]
     return "   ·   ".join([models_of(traces, side), *inputs])
 

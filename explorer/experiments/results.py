@@ -26,12 +26,23 @@ from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Hotspot, Painter, Panel, message
 from explorer.experiments.chart import ACCURACY_BY_SIZE_PANEL, Chart
 from explorer.experiments.confusion import CONFUSION_PANEL, ConfusionScene, ScatterScene
+from explorer.experiments.pairs import PairsPage
 from explorer.experiments.run_table import RunTable
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
 from explorer.ui import dialogs
 from explorer.ui.canvas import Canvas, as_plain
-from explorer.ui.controls import ElidedLabel, button, card, check_box, column, label, row
+from explorer.ui.controls import (
+    STRETCH,
+    ButtonGroup,
+    ElidedLabel,
+    button,
+    card,
+    check_box,
+    column,
+    label,
+    row,
+)
 from explorer.ui.help import heading
 from explorer.ui.opening import explore
 from explorer.ui.tab import Tab
@@ -197,6 +208,10 @@ def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
     return bundled + own
 
 
+def _has_run(model: Model) -> bool:
+    return model.source.training_run is not None
+
+
 def _scatter(name: str, curve: Curve) -> ScatterScene:
     return ScatterScene(name, [row[1:] for run in curve.runs for row in run.results.numbers])
 
@@ -227,8 +242,13 @@ class ResultsTab(Tab):
         self.confusion = Canvas(document, "Confusion matrix", self._paint_confusion)
         self.mistakes = MistakeList()
         self.about_mistakes = ElidedLabel()
+        self.page_of_runs = QWidget()
+        self.pairs = PairsPage(document)
+        self.page = ButtonGroup("Show", ("Runs", "Minimal pairs"))
+        self._model_followed: Model | None = None  # by the choice of the page
         self._lay_out()
 
+        self.page.chosen.connect(self._show_page)
         self.table_of_runs.chosen.connect(self._show_selection)
         self.published.toggled.connect(lambda _: self._draw_chart())
         self.chart.point_clicked.connect(self._pick_point)
@@ -256,11 +276,45 @@ class ResultsTab(Tab):
         mistakes = card(column(top, self.mistakes, spacing=2))
         details = row((self.confusion, 1), (mistakes, 1), spacing=10)
         right = column((chart, 3), (details, 2), spacing=10)
-        self.setLayout(row((runs, 8), (right, 17), spacing=10))
+        self.page_of_runs.setLayout(row((runs, 8), (right, 17), spacing=10))
+        switch = row(self.page, (self.pairs.controls, 1), STRETCH, spacing=18)
+        self.setLayout(column(switch, (self.page_of_runs, 1), (self.pairs, 1), spacing=10))
+        for hidden in (self.page, self.pairs, self.pairs.controls):
+            hidden.hide()
         self.setFocusProxy(self.table_of_runs)
 
     def suits(self, model: Model) -> bool:
-        return model.source.training_run is not None
+        return _has_run(model) or model.is_language_model
+
+    @property
+    def shows_pairs(self) -> bool:
+        return self.page.index == 1
+
+    def _show_page(self, index: int) -> None:
+        self.page.show_choice(index)
+        self.page_of_runs.setVisible(not self.shows_pairs)
+        self.pairs.setVisible(self.shows_pairs)
+        self.pairs.controls.setVisible(self.shows_pairs)
+        self.setFocusProxy(self.pairs if self.shows_pairs else self.table_of_runs)
+        model = self.pairs.model if self.shows_pairs else self.document.model_for(_has_run)
+        if model:
+            self._model_followed = model
+            self.document.choose(model)
+        if self.shows_pairs:
+            self.subject_changed.emit("")
+        else:
+            self._follow_document()
+
+    def _follow_kind_of_model(self) -> None:
+        """Turn to the pairs for a model that has no run, and back for one that has no pairs."""
+        self.page.setVisible(self.pairs.model is not None)
+        model = self.document.model_for(self.suits)
+        if model is not self._model_followed:
+            self._model_followed = model
+            can_show_pairs = model is not None and model.is_language_model
+            wants_pairs = can_show_pairs and (self.shows_pairs or not (model and _has_run(model)))
+            if wants_pairs != self.shows_pairs:
+                self._show_page(int(wants_pairs))
 
     def showEvent(self, event: QShowEvent) -> None:
         self.runs.watch()
@@ -268,6 +322,7 @@ class ResultsTab(Tab):
 
     def _show_runs(self) -> None:
         if self.isVisible():
+            self._follow_kind_of_model()
             self.table_of_runs.show_entries(_bottom_to_top(list(self.runs.entries.values())))
             self._follow_document()
 
@@ -277,9 +332,11 @@ class ResultsTab(Tab):
 
     def _follow_document(self) -> None:
         """Turn to the task and the model, if they have changed."""
-        if not self.isVisible() or not self.runs.entries:
+        if self.isVisible():
+            self._follow_kind_of_model()
+        if not self.isVisible() or not self.runs.entries or self.shows_pairs:
             return
-        model = self.document.model_for(self.suits)
+        model = self.document.model_for(_has_run)
         wanted = self._wanted_runs
         if wanted and self.document.question and all(run in self.runs.entries for run in wanted):
             self._wanted_runs = []
@@ -329,7 +386,7 @@ class ResultsTab(Tab):
         self.notes.setToolTip(as_plain(caption))
         self.notes.setVisible(bool(caption))
 
-        model = self.document.model_for(self.suits)
+        model = self.document.model_for(_has_run)
         chosen_curve = self._curve_of(model.run) if model else None
         self._focus(chosen_curve or next(iter(self.chart.curves), None))
 
@@ -346,6 +403,8 @@ class ResultsTab(Tab):
 
     def _focus(self, curve: Curve | None) -> None:
         """Show this curve's confusions and mistakes, and have the Model box agree."""
+        if self.shows_pairs:  # a run that ends meanwhile must not choose its model
+            return
         self.curve = curve
         self._confusion_scene = None
         subject = ""
@@ -428,10 +487,15 @@ class ResultsTab(Tab):
             self.runs.refresh()
 
     def figure(self) -> Drawing | None:
+        if self.shows_pairs:
+            return self.pairs.figure()
         return self.chart.figure() if self.chart.curves else None
 
     def table(self) -> Rows | None:
+        if self.shows_pairs:
+            return self.pairs.table()
         return report.numbers(self.chart.curves) if self.chart.curves else None
 
     def latex(self) -> bytes | None:
-        return report.table_bytes(self.chart.curves, ".tex") if self.chart.curves else None
+        has_curves = self.chart.curves and not self.shows_pairs
+        return report.table_bytes(self.chart.curves, ".tex") if has_curves else None

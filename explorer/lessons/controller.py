@@ -192,7 +192,8 @@ class Lessons(QObject):
         self.document.hide_answers(lesson.hides_answers and not self.is_editing)
         self.shown.emit()
         if page:
-            lesson_pages.show_page(self.opener, lesson)
+            is_bundled = lesson.path is not None and lesson.path.is_relative_to(ASSETS)
+            lesson_pages.show_page(self.opener, lesson, may_ask=is_bundled)
         self._show_ring()
         if self.is_editing:
             return self.editor.show_lesson(lesson)

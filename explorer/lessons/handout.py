@@ -180,7 +180,7 @@ def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> e
         picture = message(tab.why_empty if isinstance(tab, TraceTab) else f"The {tab.title} tab.")
     inputs = [
         f"{name}:  {text}"
-        for name, text in zip(document.task.fields, document.texts, strict=True)
+        for name, text in zip(document.fields, document.texts, strict=False)
         if text
     ]
     if isinstance(tab, TraceTab) and tab.trace:

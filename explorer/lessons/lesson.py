@@ -49,7 +49,8 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         state = self.state
         for text in (*state.texts, *(state.batch or ()), state.moves or ""):
             _check_length("an input", text, MAX_CHARACTERS)
-        if len(state.texts) > len(all_tasks()[state.task].fields):
+        may_be_pair = state.task in ("english", "text")  # a language model reads a B too
+        if len(state.texts) > (2 if may_be_pair else len(all_tasks()[state.task].fields)):
             raise InputError(f"it has more inputs than {state.task} takes")
         heads_off = sum(len(model.heads_off) for model in state.models)
         if len(self.model_names) > MAX_MODELS or heads_off > _MAX_HEADS_OFF:
@@ -138,9 +139,9 @@ def folder_name(name: str) -> str:
 
 
 def bundled_lessons() -> dict[str, Path]:
-    """Map titles to files. A title comes from the file's name, so a menu need not read it."""
+    """Map numbered titles to files."""
     lessons = {}
     for path in sorted((ASSETS / "lessons").glob(f"*{LESSON_SUFFIX}")):
-        number, _, words = path.stem.partition("-")
-        lessons[f"{number}  {words.replace('-', ' ').capitalize()}"] = path
+        number, _, _ = path.stem.partition("-")
+        lessons[f"{number}  {json.loads(path.read_bytes())['title']}"] = path
     return lessons

@@ -19,7 +19,7 @@ from explorer.workspace.opener import Opener, Outcomes
 
 
 def _absent_pretrained(page: Page, folder: Path) -> Outcomes:
-    """Find the page's Hugging Face models that are not here. A lesson never fetches them."""
+    """Find the page's Hugging Face models that are not here."""
     absent: Outcomes = {}
     for name in filter(is_hub_name, page.model_names):
         try:
@@ -38,7 +38,8 @@ def _opening_state(page: Page) -> SavedState:
     return page.state
 
 
-def show_page(opener: Opener, lesson: OpenLesson) -> None:
+def show_page(opener: Opener, lesson: OpenLesson, may_ask: bool = False) -> None:
+    """Show the page. Only if it `may_ask` does it offer to download a model that it lacks."""
     page = lesson.page
     assert page
     for run in lesson.runs:
@@ -49,7 +50,8 @@ def show_page(opener: Opener, lesson: OpenLesson) -> None:
         if is_original and CARRIED + folder_name(model.name) in page.model_names:
             opener.document.forget(model.source)
     opener.pages.stack.true_tree = page.question.key if page.question else ()
-    opener.restore(_opening_state(page), lesson.folder, _absent_pretrained(page, lesson.folder))
+    absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
+    opener.restore(_opening_state(page), lesson.folder, absent)
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:

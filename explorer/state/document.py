@@ -25,6 +25,7 @@ from explorer.state.user_code import UserCode
 _TIME_TO_PAINT = 0.02  # seconds
 
 _MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
+_B_IS_UNREAD = "A model of one input reads A alone."
 OTHER_SIDE: Final = "other side"
 Beside = ModelSource | Literal["other side"] | None  # what a tab shows beside its picture
 
@@ -42,7 +43,9 @@ class Answer:
 
 def _read(task: Task, texts: Sequence[str]) -> Answer:
     """Parse the fields. Unlike `Task.read`, go on after a bad one, so each shows its error."""
-    required = len(texts) - task.optional_fields
+    is_b_unread = any(text.strip() for text in texts[len(task.fields) :])
+    texts = texts[: len(task.fields)]
+    required = len(task.fields) - task.optional_fields
     parse = task.parser_for(texts)
     parsed = []
     errors: dict[int, InputError] = {}
@@ -55,7 +58,9 @@ def _read(task: Task, texts: Sequence[str]) -> Answer:
     if errors:
         return Answer(errors=errors)
     try:
-        return Answer(replace(task.ask(parsed), texts=tuple(texts[: len(parsed)])))
+        question = task.ask(parsed)
+        notes = (*question.notes, _B_IS_UNREAD) if is_b_unread else question.notes
+        return Answer(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
     except ParseError as error:  # about the pair, so it has no one character
         return Answer(errors={len(texts) - 1: InputError(error.reason)})
 
@@ -132,6 +137,7 @@ class Document(QObject):
     model_chosen = Signal(object)  # the window turns to a tab that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
     head_wanted = Signal(object)  # a Head, on the Attention tab
+    why_wanted = Signal()  # the Why tab, on the input
     help_wanted = Signal(object, object)  # a VisiblePanel, and where on the screen its "?" is
     status_message = Signal(str)  # a message for the line under the fields
     error_message = Signal(str)  # the same, shown as an error
@@ -152,6 +158,7 @@ class Document(QObject):
         self.user_code = UserCode(self)
         self.theme: Theme = LIGHT
         self.scale = 1.0
+        self.device: str | None = None  # on which pretrained models compute
         self.hides_answers = False  # while a lesson asks for them
         self._loaded: dict[ModelSource, Model] = {}
         self._checkpoints: dict[ModelSource, int | None] = {}
@@ -166,6 +173,11 @@ class Document(QObject):
 
     # The input
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Name the inputs. A task of one has a B too, while a model is open that reads two."""
+        return max((self.task, *(each.reader for each in self.models)), key=_field_count).fields
+
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
         self._drop_patches()
@@ -179,7 +191,7 @@ class Document(QObject):
         self._replace_texts(texts)
 
     def _replace_texts(self, texts: Sequence[str]) -> None:
-        fields = len(self.task.fields)
+        fields = len(self.fields)
         blanks = [""] * (fields - len(texts))
         self.texts = (*texts[:fields], *blanks)
         self.texts_replaced.emit()
@@ -211,7 +223,7 @@ class Document(QObject):
         for model, checkpoint, edits in models:
             self._keep(model, checkpoint)
             self.edits[model.source] = edits
-        self.side = min(max(side, 0), len(task.fields) - 1)
+        self.side = min(max(side, 0), len(self.fields) - 1)
         self.beside = beside
         self._replace_texts(texts)
 
@@ -307,6 +319,9 @@ class Document(QObject):
             for model in reversed(models)
         ]
 
+    def loaded(self, source: ModelSource) -> Model | None:
+        return self._loaded.get(source)
+
     def choose(self, model: Model) -> None:
         """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
         if model is self._by_preference()[0]:
@@ -326,7 +341,7 @@ class Document(QObject):
         texts = self.texts if task is self.task else self._texts_by_task.get(task)
         if texts is None or not _has_inputs_for(texts, model):
             texts = next(each.texts for each in task.samples if _has_inputs_for(each.texts, model))
-        if task is self.task and texts == self.texts:
+        if task is self.task and texts == self.texts and len(texts) == len(self.fields):
             self._ask()
         else:
             self.load(texts, task)
@@ -361,7 +376,10 @@ class Document(QObject):
         """Unload the source's model, if it is loaded."""
         if source in self._loaded:
             self._drop(source)
-            self._ask()
+            if len(self.texts) == len(self.fields):
+                self._ask()
+            else:
+                self._replace_texts(self.texts)
 
     def _keep(self, model: Model, checkpoint: int | None) -> None:
         """Store it as the chosen model, and unload the oldest own ones if there are too many."""
@@ -457,6 +475,10 @@ class Document(QObject):
 def bundled_model(source: ModelSource) -> Model:
     """Load it once in a process, so that its probe is not fitted for every page or window."""
     return load_source(source)
+
+
+def _field_count(task: Task) -> int:
+    return len(task.fields)
 
 
 def _ablations(edits: Edits) -> Edits:

@@ -113,7 +113,7 @@ class SteppedView(View):
 
 def pane_names(first: Side, second: Side) -> tuple[str, str]:
     if first.index != second.index:
-        fields = first.model.task.fields
+        fields = first.model.reader.fields
         return fields[first.index], fields[second.index]
     if first.model.name != second.model.name:
         return first.model.name, second.model.name

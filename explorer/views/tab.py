@@ -93,7 +93,11 @@ class TraceTab(Tab):
     def beside_choices(self) -> list[Beside]:
         model = self.document.model_for(self.suits)
         choices: list[Beside] = []
-        if model and self.view.compares_sides and model.config.sides == 2:
+        question = self.document.question_for(model) if model else None
+        has_two_sides = model and (
+            model.config.sides == 2 or (question and len(question.sides) == 2)
+        )
+        if self.view.compares_sides and has_two_sides:
             choices.append(OTHER_SIDE)
         if model and self.view.compares_models:
             others = [each for each in self.document.models if each is not model]
@@ -108,7 +112,10 @@ class TraceTab(Tab):
 
     @property
     def shows_sides(self) -> bool:
-        return self.view.shows_one_side and self._beside != OTHER_SIDE
+        model = self.document.model_for(self.suits)
+        question = self.document.question_for(model) if model else None
+        has_one_side = question is not None and len(question.sides) == 1
+        return self.view.shows_one_side and self._beside != OTHER_SIDE and not has_one_side
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:
@@ -131,7 +138,7 @@ class TraceTab(Tab):
         # The thread must touch no widget and no document, so all that it needs is read here.
         view = self.view
         beside = self._beside
-        side = 0 if beside == OTHER_SIDE else self.document.side
+        side = 0 if beside == OTHER_SIDE else min(self.document.side, len(question.sides) - 1)
         edits = self.document.edits_of(model)
         options = self.options(model)
         other = next((each for each in self.document.models if each.source == beside), None)

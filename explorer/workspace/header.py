@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLineEdit, QWidget
 from engine.errors import ParseError
 from engine.inference.model import Model
 from engine.inference.positions import is_guess
-from engine.tasks.base import MAX_CHARACTERS
+from engine.tasks.base import MAX_CHARACTERS, PAIR_QUESTION
 from engine.trees.tree import Span
 from explorer.draw.painter import Hotspot, Painter
 from explorer.state.document import Document, NodeAddress
@@ -130,6 +130,7 @@ class Header(QFrame):
     def follow_model(self) -> None:
         model = self.current_model()
         self.about_model.say(f"{model.name}:  {model.description}" if model else "")
+        self._show_question()
         self.suggestions.follow_model()
         self.verdict.update()
 
@@ -140,7 +141,7 @@ class Header(QFrame):
     def _size_verdict(self) -> None:
         scale = self.document.scale
         width = min(590 * scale, self.width() * 0.53)
-        if len(self.document.task.fields) == 1 and self.verdict_scene.columns == 1:
+        if len(self.document.fields) == 1 and self.verdict_scene.columns == 1:
             width *= 0.7  # a sentence needs the room more
         height = self.verdict_scene.height * scale
         self.verdict.setFixedSize(round(width), round(height))
@@ -148,19 +149,30 @@ class Header(QFrame):
     def resizeEvent(self, event: object) -> None:
         self._size_verdict()
 
+    def _show_question(self) -> None:
+        """Say what the model on show is asked, which for a pretrained one is not the task's."""
+        model = self.current_model()
+        question = self.document.question_for(model) if model else None
+        asks = model.reader.asks if model else self.document.task.asks
+        self.asks.say(PAIR_QUESTION if question and question.minimal_pair else asks, "asks")
+
     def _show_texts(self) -> None:
-        task = self.document.task
-        self.asks.say(task.asks, "asks")
+        task, names = self.document.task, self.document.fields
+        self._show_question()
         required = len(task.fields) - task.optional_fields
+        can_compare = any(model.is_language_model for model in self.document.models)
+        hint = (
+            "for a minimal pair: the bad sentence" if can_compare else "only for a model of pairs"
+        )
         for side, field in enumerate(self.fields):
-            is_used = side < len(task.fields)
+            is_used = side < len(names)
             for widget in (self.names[side], field, self.readings[side]):
                 widget.setVisible(is_used)
             if not is_used:
                 continue
-            self.names[side].setText(task.fields[side])
-            field.setAccessibleName(f"Input {task.fields[side]}")
-            field.setPlaceholderText("" if side < required else "only for a model of pairs")
+            self.names[side].setText(names[side])
+            field.setAccessibleName(f"Input {names[side]}")
+            field.setPlaceholderText("" if side < required else hint)
             field.selectAll()
             with QSignalBlocker(field):
                 field.insert(self.document.texts[side])  # unlike setText, this can be undone

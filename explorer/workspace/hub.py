@@ -17,9 +17,9 @@ _MEGABYTE = 10**6
 CANCELLED = "it was not opened"
 
 
-def _load_if_here(source: HubSource) -> Model | None:
+def _load_if_here(source: HubSource, device: str | None) -> Model | None:
     try:
-        return load_source(source)
+        return load_source(source).on(device)
     except NeedsDownload:
         return None
 
@@ -33,10 +33,12 @@ class HubLoader(QObject):
         source: HubSource,
         opened: Callable[[Model], None],
         failed: Callable[[str], None],
+        device: str | None = None,
     ) -> None:
         super().__init__(parent)
         self.source = source
         self._window = parent.window()
+        self._device = device
         self._opened = opened
         self._failed = failed
         self._loading = Job(self)
@@ -77,9 +79,9 @@ class HubLoader(QObject):
             self._end()
             self._opened(model)
 
-        source = self.source
+        source, device = self.source, self._device
         self._show_progress(f"Opening {source.name}…")
-        self._loading.start(lambda: _load_if_here(source), loaded, self._fail)
+        self._loading.start(lambda: _load_if_here(source, device), loaded, self._fail)
 
     def _ask_to_look(self) -> None:
         dialogs.ask(

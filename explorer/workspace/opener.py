@@ -99,7 +99,7 @@ class Opener:
             source = HubSource.named(name if is_hub_name(name) else PREFIX + name)
         except InputError as error:
             return failed(str(error))
-        HubLoader(self.pages, source, opened, failed)
+        HubLoader(self.pages, source, opened, failed, self.document.device)
 
     def open_trace(self, trace: Trace) -> None:
         """Show the trace's model, input and edits, on the first tab that can."""
@@ -190,7 +190,9 @@ class Opener:
             source = HubSource.named(name, folder)
         except InputError as error:
             return go_on(str(error))
-        HubLoader(self.pages, source, go_on, go_on)
+        if model := self.document.loaded(source):  # as on each page of a lesson
+            return go_on(model)
+        HubLoader(self.pages, source, go_on, go_on, self.document.device)
 
     def _load(
         self, saved: SavedModel, folder: Path, missing: list[str], outcomes: Outcomes

@@ -59,6 +59,7 @@ class Pages(QWidget):
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)
+        document.why_wanted.connect(lambda: self.show_tab("Why"))
         document.head_wanted.connect(self._show_head)
         self.results.subject_changed.connect(partial(self.model_bar.set_subject, self.results))
 

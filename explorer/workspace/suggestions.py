@@ -43,7 +43,8 @@ class Suggestions(QWidget):
         task = self.document.task
         examples = self.examples.menu()
         examples.clear()
-        for sample in task.samples:
+        readers = [model.reader for model in self.document.models]
+        for sample in max((each.samples for each in (task, *readers)), key=len):
             examples.addAction(sample.title, partial(self.document.load, sample.texts))
         vary = self.vary.menu()
         vary.clear()

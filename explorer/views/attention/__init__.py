@@ -9,7 +9,7 @@ from engine.analysis.attention import AttentionTrace, trace_attention
 from engine.analysis.equations import open_verdict
 from engine.errors import InputError, check_index
 from engine.inference.trace import Trace
-from engine.models.encoder import Capability
+from engine.models.encoder import EDITABLE_STATES, Capability
 from explorer.draw.equations import equations_table
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
@@ -73,12 +73,12 @@ class AttentionView(View):
         if options.stage != "softmax" and Capability.HEADS not in trace.model.offers:
             raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
         by_word = options.arcs or (options.by_word and options.stage == "softmax")
-        if layer is None and head is None and Capability.PATCHING not in trace.model.offers:
+        if layer is None and head is None and not trace.model.offers >= EDITABLE_STATES:
             layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, by_word))
         encoder = trace.model.network.encoder
         is_unranked = False
         if layer is None and head is None:
-            found = head_that_matters(trace)
+            found = head_that_matters(trace.of_side(side))
             is_unranked = found is None
             layer, head = found or (0, 0)
         layer = 0 if layer is None else layer
@@ -93,16 +93,21 @@ class AttentionView(View):
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
-        if (options.inside or options.verdict) and Capability.PATCHING not in trace.model.offers:
+        if (options.inside or options.verdict) and not trace.model.offers >= EDITABLE_STATES:
             raise InputError(f"{trace.model.name} does not write its steps out")
         picture = self._maps(TraceSide(trace, side), options.layer, options.head, options)
         if options.verdict:
-            picture.verdict = open_verdict(trace.sides[side], trace.verdict.probabilities)
+            own = trace.of_side(side)
+            picture.verdict = open_verdict(
+                own.sides[side if own is trace else 0], own.verdict.probabilities
+            )
         elif options.inside:
             cell = picture.cell(picture.layer, picture.head, options.query, options.key)
             picture.opened(cell)  # worked out here, on the thread, and kept for the scene
         elif trace.model.objective.causal and options.continuation is None:
-            picture.continuation = trace.continuation(SAMPLED_CHARACTERS, options.temperature)
+            picture.continuation = trace.of_side(side).continuation(
+                SAMPLED_CHARACTERS, options.temperature
+            )
         return picture
 
     def pair(self, first: TraceSide, second: TraceSide, options: AttentionOptions) -> AttentionPair:

@@ -60,7 +60,7 @@ class AttentionPicture:
         self.verdict: WorkedStep | None = None  # if it was asked for
         self._opened: dict[AttentionCell, WorkedStep | None] = {}  # one at most
         self.labels = trace.side.symbols
-        pieces = trace.side.question.pieces
+        pieces = trace.side.pieces
         is_special = pieces.is_special if pieces else [False] * len(self.labels)
         words = [position for position, special in enumerate(is_special) if not special]
         self.last_word = max(words, default=0)
@@ -120,7 +120,7 @@ class AttentionPicture:
         return opened[cell]
 
     def table(self, layer: int, head: int, stage: str) -> list[list[object]]:
-        tokens = self.trace.side.tokens
+        tokens = self.labels if self.trace.side.pieces else self.trace.side.tokens
         rows: list[list[object]] = [["query", *tokens]]
         for token, values in zip(tokens, self.matrix(layer, head, stage), strict=True):
             rows.append([token, *values])

@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeyEvent
 from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.model import Model
-from engine.models.encoder import Capability
+from engine.models.encoder import EDITABLE_STATES, Capability
 from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
 from explorer.state.document import Document, Head
@@ -127,8 +127,8 @@ class AttentionTab(TraceTab):
             lines=form == "Lines",
             arcs=form == "Arcs",
             by_word=self.units.index == _WORDS,
-            inside=form == "Inside" and Capability.PATCHING in model.offers,
-            verdict=form == "Verdict" and Capability.PATCHING in model.offers,
+            inside=form == "Inside" and model.offers >= EDITABLE_STATES,
+            verdict=form == "Verdict" and model.offers >= EDITABLE_STATES,
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
@@ -230,7 +230,7 @@ class AttentionTab(TraceTab):
         """Does a model on show split words into pieces, as BERT does?"""
         if isinstance(self.picture, AttentionPair) and self.picture.second.side.question.pieces:
             return True
-        return self.trace is not None and self.trace.question.pieces is not None
+        return self.trace is not None and bool(self.trace.question.pieces)
 
     @property
     def _offers_heads(self) -> bool:
@@ -242,7 +242,7 @@ class AttentionTab(TraceTab):
         if self.trace is None or self.picture is None:
             return
         is_pair = isinstance(self.picture, AttentionPair)
-        can_open = Capability.PATCHING in self.trace.model.offers and not is_pair
+        can_open = self.trace.model.offers >= EDITABLE_STATES and not is_pair
         has_arcs = bool(self._main.trace.arcs)
         for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
             self.form.buttons[_FORMS.index(name)].setEnabled(suits)

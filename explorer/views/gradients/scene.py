@@ -173,7 +173,7 @@ class GradientScene:
         backward = trace.backward
         is_truth = backward.target == trace.side.question.truth
         kind = "the truth" if is_truth else "the model's own answer"
-        target = trace.model.task.notation.describe(backward.target)
+        target = trace.model.describe(backward.target)
         hint = f"margin {backward.margin:.3g} for {kind}, {target}"
         if trace.side.edits:
             hint += f"; with {edits_with_key(trace.side)}"

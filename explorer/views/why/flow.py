@@ -61,7 +61,6 @@ class FlowPicture:
         """The change, and what it does to the truth and to the model."""
         model = self.side.model
         question = self.side.question
-        notation = model.task.notation
         outcome = self.flow.outcome
         side, word, becomes = outcome.change
         was = self.symbol(words_of(question, side)[word])
@@ -71,18 +70,18 @@ class FlowPicture:
         if outcome.value is not None:
             return f"{change} the model says {number_text(outcome.value)}."
         still = "still " if outcome.prediction == outcome.old_prediction else ""
-        says = f"the model {still}says “{notation.describe(outcome.prediction)}”"
+        says = f"the model {still}says “{model.describe(outcome.prediction)}”"
         truth = outcome.question.truth
         if truth is None:
             return f"{change} {says}."
         verb = "stays" if truth == question.truth else "becomes"
         if outcome.prediction == truth:
             says = "the model said so already" if still else "the model then says so"
-        return f"{change} the truth {verb} “{notation.describe(truth)}”; {says}."
+        return f"{change} the truth {verb} “{model.describe(truth)}”; {says}."
 
     @property
     def _contrast(self) -> str:
-        describe = self.side.model.task.notation.describe
+        describe = self.side.model.describe
         labels = self.side.model.labels
         outcome = self.flow.outcome
         towards, away = describe(labels[outcome.towards]), describe(labels[outcome.away])

@@ -103,6 +103,7 @@ class RankingPanel:
     hint: str
     about: str
     unit: str = " points"
+    scale: float = 100  # from an effect to that unit
 
     def paint(self, painter: Painter, card: QRectF) -> None:
         area = painter.card(card, "Heads", self.hint)
@@ -116,7 +117,8 @@ class RankingPanel:
             self._row(painter, cut(area, _ROW), rank, each, limit)
 
     def _hotspot(self, rank: int, each: Ranked) -> Hotspot:
-        tip = f"Layer {each.layer + 1}, head {each.head + 1}: {100 * each.effect:+.3g}{self.unit}"
+        effect = f"{self.scale * each.effect:+.3g}{self.unit}"
+        tip = f"Layer {each.layer + 1}, head {each.head + 1}: {effect}"
         tip += f"\nRank {rank} of {len(self.heads)}. A click opens it."
         return Hotspot(tip=tip, action=("head", each.layer, each.head, each.side))
 
@@ -133,22 +135,28 @@ class RankingPanel:
             ground = colour_of(painter, each.effect, -limit, limit)
             painter.qt.fillRect(cell, ground)
             painter.add_hotspot(cell, self._hotspot(rank, each))
+            self._number_axes(painter, area, cell, each)
             if min(across - 6, down) < 11:
                 continue
             if abs(each.effect) > 0.1 * limit:
                 paint_number(painter, cell, str(rank), ground)
             else:
                 painter.text(cell, str(rank), painter.theme.muted, 10, CENTRE)
-            if each.head == 0:
-                painter.caption(QRectF(area.left(), top, 14, down), str(each.layer + 1), RIGHT)
-            if each.layer == 0:
-                painter.caption(QRectF(left, top - 14, across, 13), str(each.head + 1), CENTRE)
+
+    def _number_axes(self, painter: Painter, area: QRectF, cell: QRectF, each: Ranked) -> None:
+        """Number a cell's row or column, if it is at the edge. In a dense grid, only some."""
+        if each.head == 0 and (each.layer + 1) % int(1 + 9.9 // cell.height()) == 0:
+            band = QRectF(area.left(), cell.top(), 14, cell.height() + 1)
+            painter.caption(band, str(each.layer + 1), RIGHT)
+        if each.layer == 0 and (each.head + 1) % int(1 + 14 // cell.width()) == 0:
+            band = QRectF(cell.left() - 6, cell.top() - 14, cell.width() + 13, 13)
+            painter.caption(band, str(each.head + 1), CENTRE)
 
     def _row(self, painter: Painter, band: QRectF, rank: int, each: Ranked, limit: float) -> None:
         painter.text(band, f"{rank}.  layer {each.layer + 1}, head {each.head + 1}", size=12)
         colour = painter.theme.orange if each.effect > 0 else painter.theme.blue
         painter.bar(band.adjusted(134, 0, -48, 0), abs(each.effect) / limit, colour)
-        painter.caption(band, f"{100 * each.effect:+.2f}".replace("-", "−"), RIGHT)
+        painter.caption(band, f"{self.scale * each.effect:+.2f}".replace("-", "−"), RIGHT)
         painter.add_hotspot(band, self._hotspot(rank, each))
 
 
@@ -178,9 +186,10 @@ class WhyPicture:
         for picture in self.flows:
             flow = picture.flow
             name = picture.side.model.name
+            shown = picture.symbols if picture.side.pieces else picture.side.tokens
             for (row, position), effect in np.ndenumerate(flow.effects):
                 if not np.isnan(effect):
-                    place = flow.rows[row].name, position + 1, picture.side.tokens[position]
+                    place = flow.rows[row].name, position + 1, shown[position]
                     rows.append([name, "log-odds, with a state patched", *place, effect])
         for explanation in self.explanations:
             name = explanation.trace.model.name

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import structs
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -12,7 +13,7 @@ from engine.analysis.patching import substitutes, words_of
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.tasks.base import Question
-from explorer.state.document import Document, Head
+from explorer.state.document import Beside, Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs
@@ -20,6 +21,7 @@ from explorer.ui.controls import STRETCH, ButtonGroup, button, combo, label, row
 from explorer.views.base import View
 from explorer.views.tab import TraceTab
 from explorer.views.why import WhyOptions
+from explorer.views.why.pair import PairPicture
 
 _SAMPLE_OF_A_FILE = 1000
 _THIS_INPUT = 0  # the buttons of `scope`
@@ -147,22 +149,32 @@ class WhyTab(TraceTab):
         self.becomes.setMinimumContentsLength(7)
         self.becomes.setInsertPolicy(self.becomes.InsertPolicy.NoInsert)
         self.ranker = HeadRanker(document)
+        self.heads = ButtonGroup("Rank each head", ("Patched", "Off"))
+        self.heads.hide()
         change = label("  Change"), self.word, label("to"), self.becomes
-        self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker))
+        self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker, self.heads))
 
         self.word.activated.connect(lambda index: self._choose(self._words[index]))
         self.becomes.activated.connect(
             lambda index: self._choose_substitute(self._substitutes[index])
         )
         self.ranker.changed.connect(self._show_ranking)
+        self.heads.chosen.connect(lambda _: self.refresh())
 
     def options(self, model: Model) -> WhyOptions:
+        options = WhyOptions(heads="off" if self.heads.index else "patched")
         if self._chosen and self._chosen.question == self.document.question_for(model):
-            return WhyOptions(self._chosen.word, self._chosen.becomes)
-        return WhyOptions()
+            return structs.replace(options, word=self._chosen.word, becomes=self._chosen.becomes)
+        return options
+
+    def beside_choices(self) -> list[Beside]:
+        model = self.document.model_for(self.suits)
+        question = self.document.question_for(model) if model else None
+        return [] if question and question.minimal_pair else super().beside_choices()
 
     def restore(self, saved: SavedState) -> None:
         self._chosen = None
+        self.heads.show_choice(0)
 
     def _choose(self, word: tuple[int, int], becomes: str | None = None) -> None:
         assert self.trace
@@ -170,7 +182,8 @@ class WhyTab(TraceTab):
         self.refresh()
 
     def _choose_substitute(self, becomes: str) -> None:
-        self._choose(self._words[self.word.currentIndex()], becomes)
+        if self.word.currentIndex() >= 0:
+            self._choose(self._words[self.word.currentIndex()], becomes)
 
     def _choose_typed_substitute(self) -> None:
         if self.becomes.findText(self.becomes.currentText()) < 0:  # else it is `activated`
@@ -187,13 +200,39 @@ class WhyTab(TraceTab):
 
     def picture_changed(self, is_new_input: bool) -> None:
         picture = self.picture
-        self.load.setEnabled(picture is not None and picture.mend is not None)
-        is_of_one_model = picture is not None and len(picture.explanations) == 1
-        self.ranker.setVisible(is_of_one_model and bool(picture.explanations[0].heads))
+        is_pair = isinstance(picture, PairPicture)
+        self.load.setVisible(not is_pair)
+        self.heads.setVisible(is_pair and picture.found.patching is not None)
+        if is_pair:
+            self.ranker.setVisible(bool(picture.heads))
+        else:
+            self.load.setEnabled(picture is not None and picture.mend is not None)
+            is_of_one_model = picture is not None and len(picture.explanations) == 1
+            self.ranker.setVisible(is_of_one_model and bool(picture.explanations[0].heads))
         if self.trace:
             self.ranker.follow(self.trace)
         self._show_ranking()
-        self._show_change()
+        if is_pair:
+            self._show_change_in_pair(picture)
+        else:
+            self._show_change()
+
+    def _show_change_in_pair(self, picture: PairPicture) -> None:
+        found = picture.found
+        self._words = [(0, number) for number in picture.changeable]
+        self._substitutes = [found.patching.becomes] if found.patching else []
+        for box in (self.word, self.becomes):
+            box.clear()
+            box.setEnabled(bool(self._words))
+        spans = found.pair.word_spans
+        for number in picture.changeable:
+            self.word.addItem(f"{found.cuts[0].text[slice(*spans[number])]}   (word {number + 1})")
+        changed = found.change.span if found.change else None
+        shown = [spans[number] for number in picture.changeable]
+        self.word.setPlaceholderText("A's words to B's" if changed else "")
+        self.word.setCurrentIndex(shown.index(changed) if changed in shown else -1)
+        self.becomes.addItems(self._substitutes)
+        self._allow_typing(True)
 
     def _show_ranking(self) -> None:
         if self.picture is not None:
@@ -217,7 +256,7 @@ class WhyTab(TraceTab):
             return question.in_typed_names(task.notation.symbol(word))
 
         self._words = []
-        for each_side, field in enumerate(task.fields[: len(question.sides)]):
+        for each_side, field in enumerate(model.reader.fields[: len(question.sides)]):
             for number, text in enumerate(words_of(question, each_side)):
                 if self._can_change(text):
                     self._words.append((each_side, number))

@@ -1,0 +1,97 @@
+"""`treelens score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Column, Table
+
+from engine.cli import options
+from engine.data.pairs import read_sentences
+from engine.errors import InputError, counted
+from engine.inference import breakdown
+from engine.inference.loading import load
+from engine.inference.surprisal import Score
+
+_LONGEST_BAR = 40  # a block for each bit
+
+
+def word_table(score: Score) -> Table:
+    """Make a table with a row and a bar for each word."""
+    table = Table("Word", Column("Bits", justify="right"), "", box=box.SIMPLE_HEAD)
+    for number, (word, bits) in enumerate(zip(score.words, score.surprisal, strict=True)):
+        bar = "█" * min(_LONGEST_BAR, round(bits))
+        table.add_row(word, f"{bits:.2f}", "unknown" if number in score.unknown else bar)
+    table.add_row("Total", f"{score.total:.2f}", style="bold")
+    return table
+
+
+def _records(scores: list[Score]) -> list[dict[str, object]]:
+    return [
+        dict(
+            sentence=sentence + 1,
+            position=number + 1,
+            word=word,
+            surprisal=bits,
+            unknown=number in score.unknown,
+            method=" ".join([f"bits; {score.method}.", *score.notes]),
+        )
+        for sentence, score in enumerate(scores)
+        for number, (word, bits) in enumerate(zip(score.words, score.surprisal, strict=True))
+    ]
+
+
+def score(
+    texts: Annotated[
+        list[str] | None, typer.Argument(metavar="[TEXT]...", help="Sentences, each in quotes.")
+    ] = None,
+    *,
+    model: Annotated[
+        str, typer.Option(help="A language model: hf:NAME-OR-FOLDER, shakespeare, or a run folder.")
+    ],
+    data: Annotated[
+        Path | None, typer.Option(help="A sentence on each line, or a table of them.")
+    ] = None,
+    no_start_token: options.NoStartToken = False,
+    mask_rest_of_word: options.MaskRestOfWord = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="Write a row for each word: .csv, .tsv or .jsonl."),
+    ] = None,
+    as_json: options.AsJson = False,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    device: options.Device = None,
+    code: options.Code = None,
+) -> None:
+    """Give each word's surprisal, in bits."""
+    if not texts and data is None:
+        raise InputError("give a sentence, or a file of them with --data")
+    if output:
+        breakdown.check_predictions_file(output, data)
+    from_file, notes = read_sentences(data, encoding, skip_bad_rows) if data else ([], [])
+    loaded = load(model, code=code)
+    with options.progress_bar("Scoring") as progress:
+        scores = loaded.score(
+            [*(texts or ()), *from_file],
+            no_start_token=no_start_token,
+            mask_rest_of_word=mask_rest_of_word,
+            device=device,
+            progress=progress,
+        )
+    out = options.console(stderr=as_json)  # standard output must hold the JSON alone
+    out.print(f"Surprisal in bits, from {loaded.name}: {scores[0].method}")
+    if output:
+        breakdown.write_records(_records(scores), output)
+        out.print(f"Wrote {counted(len(scores), 'sentence')} to {output}")
+    if as_json:
+        sentences = [each.summary() for each in scores]
+        print(json.dumps({"unit": "bits", "method": scores[0].method, "sentences": sentences}))
+    elif not output:
+        for each in scores:
+            options.print_uncut(out, word_table(each))
+    notes += [*loaded.all_notes, *(note for each in scores for note in each.notes)]
+    for note in dict.fromkeys(notes):
+        out.print(f"Note: {note}")

@@ -13,13 +13,13 @@ OPEN_THE_WINDOW = """
 import sys, engine
 from PySide6.QtWidgets import QApplication
 from explorer.app.application import open_window
-from explorer.state.lesson import TOUR, bundled_lessons
+from explorer.lessons.lesson import TOUR, bundled_lessons
 assert engine.__file__.startswith(sys.prefix), engine.__file__
 application = QApplication([])
 window = open_window(None)
 assert len(window.document.models) == 8
 window.show_tab("Results")
-assert len(bundled_lessons()) == 5 and TOUR.is_file()
+assert len(bundled_lessons()) == 6 and TOUR.is_file()
 window.close()
 """
 

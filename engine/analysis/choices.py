@@ -18,8 +18,9 @@ from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.prefix_tree import shared_length
 from engine.trees.tree import Span
 
-_WORDS_TRIED = 12  # the nearest to the choice
-_ALTERNATIVES = 4  # for each of those
+_WORDS_TRIED = 30  # the nearest to the choice
+_WORDS_WITH_ALTERNATIVES = 10  # the nearest of those
+_ALTERNATIVES = 4  # for each
 _OTHER_NUMBER = dict(
     pair
     for one, many in (
@@ -158,7 +159,7 @@ class ScoredPair:
         a, model = self.cuts[0], self.language.model
         last_piece = {stop: at for at, (_, stop) in enumerate(a.spans) if at}
         found = []
-        for span in spans:
+        for span in spans[:_WORDS_WITH_ALTERNATIVES]:
             if span[1] not in last_piece:
                 continue
             piece = last_piece[span[1]]
@@ -224,8 +225,9 @@ class ScoredPair:
             return fork, self._clearest_change(fork, spans)
         change = self._replaced(span, becomes, fork.piece)
         if not self._keeps_choice(change, fork):
+            was = quoted(self.cuts[0].text[slice(*span)])
             raise InputError(
-                f"{quoted(self.cuts[0].text[slice(*span)])} cannot be changed to {quoted(becomes)}: "
+                f"{was} cannot be changed to {quoted(becomes)}: "
                 f"to {self.language.model.name} that is the same word, or an unknown one"
             )
         return fork, change

@@ -85,13 +85,13 @@ class SuitesScene:
         axis = cut(area, 16, 2).adjusted(names, 0, -122, 0)
         bottom = area.top() + _ROW * (len(self.groups) + 1)
         rows: list[tuple[str | None, Score]] = [(None, self.results.overall), *self.groups.items()]
-        for name, score in rows:
-            self._row(painter, cut(area, _ROW), axis, name, score)
         for share in (0, 0.5, 1):
             x = axis.left() + share * axis.width()
             painter.caption(QRectF(x - 25, axis.top(), 50, 16), f"{share:.0%}", CENTRE)
             painter.pen(theme.faint, dashed=share == 0.5)
             painter.qt.drawLine(QLineF(x, axis.bottom(), x, bottom))
+        for name, score in rows:
+            self._row(painter, cut(area, _ROW), axis, name, score)
 
     def _row(
         self, painter: Painter, band: QRectF, axis: QRectF, name: str | None, score: Score
@@ -166,10 +166,11 @@ class PairsPage(QWidget):
     def _lay_out(self) -> None:
         self.failures.setRootIsDecorated(False)
         self.failures.setAccessibleName("Failures")
-        self.failures.setHeaderLabels(["A, the good sentence, and B", "Margin"])
+        self.failures.setHeaderLabels(["The good sentence, above the bad one", "Margin"])
         header = self.failures.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         scroller = QScrollArea(widgetResizable=True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

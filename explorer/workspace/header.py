@@ -141,7 +141,7 @@ class Header(QFrame):
     def _size_verdict(self) -> None:
         scale = self.document.scale
         width = min(590 * scale, self.width() * 0.53)
-        if len(self.document.fields) == 1 and self.verdict_scene.columns == 1:
+        if len(self.document.task.fields) == 1 and self.verdict_scene.columns == 1:
             width *= 0.7  # a sentence needs the room more
         height = self.verdict_scene.height * scale
         self.verdict.setFixedSize(round(width), round(height))

@@ -51,7 +51,7 @@ HEADS_PANEL = Panel(
 
 _ROW_NAMES = 50  # the width for the names of the layers
 _WIDEST_COLUMN = 96
-_NARROWEST_WORD = 26  # below this, words get bars and no names
+_NARROWEST_WORD = 20  # below this, words get bars and no names
 _VISIBLE = str.maketrans({"\n": "↵", "\t": "⇥"})
 
 
@@ -131,7 +131,7 @@ class PairScene:
 
     def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
-        height = min(190, max(116, area.height() * 0.27))
+        height = min(190, max(122, area.height() * 0.28))
         painter.panel(SURPRISAL_PANEL, cut(area, height, GAP), self._surprisal)
         if not self.picture.lens:
             return painter.panel(PATCHING_PANEL, area, self._patching)
@@ -164,7 +164,7 @@ class PairScene:
             left = band.left() + 22
             for column, pitch in zip(self.picture.columns, pitches, strict=True):
                 cell = QRectF(left, band.top(), pitch, band.height())
-                self._word(painter, cell, side, column, most)
+                self._word(painter, cell, side, column, most, has_figures=min(pitches) >= 46)
                 left += pitch
             is_preferred = found.margin > 0 if side == 0 else found.margin < 0
             total = f"= {score.total:,.1f} bits"
@@ -181,11 +181,17 @@ class PairScene:
             widths.append(10 + max(24, *(painter.width_of(w, 13, column.differs) for w in words)))
         spare = (room - sum(widths)) / len(widths)
         if spare >= 0:
-            return [width + min(spare, 44) for width in widths]
+            return [width + min(spare, 60) for width in widths]
         return [width * room / sum(widths) for width in widths]
 
     def _word(
-        self, painter: Painter, cell: QRectF, side: int, column: WordColumn, most: float
+        self,
+        painter: Painter,
+        cell: QRectF,
+        side: int,
+        column: WordColumn,
+        most: float,
+        has_figures: bool,
     ) -> None:
         number = column.words[side]
         if number is None:
@@ -194,14 +200,14 @@ class PairScene:
         score = self.picture.found.scores[side]
         word, bits = score.words[number], score.surprisal[number]
         is_unknown = number in score.unknown
-        is_named = cell.width() >= _NARROWEST_WORD * 0.8
+        is_named = cell.width() >= _NARROWEST_WORD
         if column.differs:
             painter.box(cell.adjusted(0, -1, 0, 1), theme.orange_wash, radius=4)
         label = QRectF(cell.left(), cell.bottom() - 17, cell.width(), 17)
         height = max(1.0, (cell.height() - 19) * bits / most)
-        has_figure = cell.width() >= 46
+        has_figure = cell.width() >= 46 and (column.differs or has_figures)
         width = min(18, cell.width() * (0.3 if has_figure else 0.7))
-        left = cell.center().x() - (width + 26 * has_figure) / 2
+        left = min(cell.center().x() - width / 2, cell.right() - width - 27 * has_figure)
         bar = QRectF(left, label.top() - height, width, height)
         painter.qt.fillRect(bar, QColor(theme.orange if column.differs else theme.blue))
         if has_figure:
@@ -219,7 +225,7 @@ class PairScene:
     def _rows(self, area: QRectF) -> QRectF:
         """Return the part of a card's inside that has a row for each layer. Two cards share it."""
         top = area.top() + 34
-        height = min(area.bottom() - LABEL_HEIGHT + 4 - top, 48 * len(self.picture.lens))
+        height = min(area.bottom() - LABEL_HEIGHT - top, 48 * len(self.picture.lens))
         return QRectF(area.left(), top, area.width(), height)
 
     def _patching(self, painter: Painter, card: QRectF) -> None:
@@ -254,7 +260,7 @@ class PairScene:
             changed = axis.cell(view, patching.changed.start, len(patching.changed))
             painter.box(changed, None, theme.text, 0, 1.2, dashed=True)
         painter.box(view, None, theme.line, 0)
-        axis.paint_labels(painter, patching.changed.start)
+        self._name_tokens(painter, axis, patching.changed)
         for layer in range(0, layers, int(1 + 11 // pitch)):
             band = QRectF(
                 rows.left() - 4, view.bottom() - (layer + 1) * pitch, _ROW_NAMES - 2, pitch
@@ -272,6 +278,20 @@ class PairScene:
             return Hotspot(tip=tip, action=("word", 0, word) if can_change else ())
 
         painter.add_hotspot(view.adjusted(0, 0, 0, LABEL_HEIGHT), hotspot)
+
+    def _name_tokens(self, painter: Painter, axis: TokenAxis, changed: range) -> None:
+        """Write each piece under its column. Where they are too wide, they take two lines."""
+        names = [token.removeprefix("␣") or token for token in self.picture.tokens]
+        is_wide = any(painter.width_of(name, 12) > axis.pitch - 2 for name in names[1:])
+        if axis.pitch < 12 or not is_wide:
+            return axis.paint_labels(painter, changed.start)
+        view = axis.view
+        with painter.within(QRectF(view.left() - 30, view.bottom(), view.width() + 42, 32)):
+            for at in axis.in_sight:
+                line = QRectF(0, view.bottom() + 2 + 13 * (at % 2), 0, 14)
+                cell = axis.cell(line, at).adjusted(2 - axis.pitch / 2, 0, axis.pitch / 2 - 2, 0)
+                colour = painter.theme.blue if at in changed else painter.theme.text
+                painter.text(cell, names[at], colour, 11, CENTRE)
 
     def _lens(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture

@@ -136,7 +136,7 @@ class RankingPanel:
             painter.qt.fillRect(cell, ground)
             painter.add_hotspot(cell, self._hotspot(rank, each))
             self._number_axes(painter, area, cell, each)
-            if min(across - 6, down) < 11:
+            if min(across - 6, down) < 11 or (len(self.heads) > 99 and rank > 9):  # too crowded
                 continue
             if abs(each.effect) > 0.1 * limit:
                 paint_number(painter, cell, str(rank), ground)

@@ -60,7 +60,7 @@ def test_the_tour():
     assert Claims(0, "Welcome").verdict.truth == ">"
     hard = Claims(0, "They can be wrong")
     assert hard.verdict.truth == ">" and hard.mistakes() == {"lstm": "<", "transformer": "<"}
-    assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 5
+    assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 6
     assert hard.trace.texts == hard.model.task.samples[0].texts  # on which the window opens
     mend = explain(Claims(0, "Ask why").trace).diagnosis.mend
     assert (mend.side, mend.verdict.prediction) == (0, ">")

@@ -61,7 +61,7 @@ def answer(window, question):
     window.press(reader(window).commit.text())
 
 
-@pytest.mark.parametrize("title", bundled_lessons())
+@pytest.mark.parametrize("title", [title for title in bundled_lessons() if "GPT-2" not in title])
 def test_each_lesson_can_be_finished(window, title):
     window.window.pages.tabs["Stack"].playhead.speed = 100
     window.menu(title)

@@ -1,4 +1,4 @@
-"""The `transformers` library called plainly, one sentence at a time. It shares no code with ours."""
+"""The `transformers` library called plainly, one sentence at a time. It is our oracle."""
 
 import numpy as np
 import torch

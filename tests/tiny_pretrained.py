@@ -36,13 +36,24 @@ def _untrained(kind):
         tokenizer = _byte_pairs(transformers.RobertaTokenizer, specials)
         model = transformers.RobertaModel
         options |= dict(intermediate_size=16)
+    elif kind == "albert":  # its layers are all one block
+        tokenizer, model = _word_pieces(), transformers.AlbertForMaskedLM
+        options |= dict(intermediate_size=16, embedding_size=8)
+    elif kind == "bert-pairs":
+        tokenizer, model = _word_pieces(), transformers.BertForSequenceClassification
+        options |= dict(_LABELS, intermediate_size=16)
+    elif kind == "llama":  # its start token is not its end token, and neither is number 0
+        tokenizer = _byte_pairs(transformers.GPT2Tokenizer, ["<pad>", "<|endoftext|>", "<s>"])
+        tokenizer.bos_token = "<s>"
+        model = transformers.LlamaForCausalLM
+        options |= dict(intermediate_size=16, num_key_value_heads=1)
     elif kind in ("opt", "gemma"):
         tokenizer = _byte_pairs(transformers.GPT2Tokenizer, ["<|endoftext|>"])
         model, more = {
             "opt": ("OPTForCausalLM", dict(ffn_dim=16, word_embed_proj_dim=8, init_std=0.5)),
             "gemma": (
                 "Gemma3ForCausalLM",
-                dict(intermediate_size=16, num_key_value_heads=1, head_dim=8),
+                dict(intermediate_size=16, num_key_value_heads=1, head_dim=8, sliding_window=6),
             ),
         }[kind]
         model = getattr(transformers, model)

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine import autograd
 from engine.analysis.choices import Change, Choice, ScoredPair, check_length
 from engine.errors import InputError, option, quoted
-from engine.inference.language import Cut, LanguageModel, Method
+from engine.inference.language import Cut, LanguageModel, Method, Rerun
 from engine.inference.surprisal import Score, check_pair, score_of
 from engine.inference.trace import Trace
 from engine.inference.verdict import preference_verdict
-from engine.models.batch import Batch
 from engine.models.encoder import Capability
 from engine.models.overrides import Override
 from engine.models.prefix_tree import shared_length
@@ -33,6 +31,7 @@ class Run(NamedTuple):
     states: np.ndarray  # (layers, positions, width)
     heads: np.ndarray  # (layers, heads, positions, head width)
     bits: float
+    rerun: Rerun
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +57,9 @@ def run_for(language: LanguageModel, cut: Cut, piece: int, choice: Choice) -> Ru
     check_length(language, cut, piece)
     ids, at = language.context(cut, piece)
     sites = Sites(language.hooks, record=[Site.STATES, Site.HEADS])
-    with autograd.no_grad():
-        batch = Batch(ids, np.array([len(ids)]))
-        logits = language.network.logits_at(batch, np.array([at]), sites).numpy()[0]
+    logits, rerun = language.run(ids, at, sites)
     states, heads = (np.concatenate(list(map(np.asarray, v))) for v in sites.recorded.values())
-    return Run(ids, at, states, heads, float(choice.bits(logits)))
+    return Run(ids, at, states, heads, float(choice.bits(logits)), rerun)
 
 
 def patch_states(
@@ -87,7 +84,7 @@ def patch_states(
     effect = np.zeros(differs.shape)
     if cells:
         overrides = [Override(layer, at, values[layer, at : at + 1]) for layer, at in cells]
-        moved = choice.bits(language.rerun(run.ids, run.at, overrides)) - run.bits
+        moved = choice.bits(run.rerun(overrides)) - run.bits
         effect[differs] = moved / (donor.bits - run.bits)
     changed = range(first, len(run.ids) - after)
     return Patching(was, change.becomes, changed, donor.bits, effect, donor, counterparts)
@@ -186,7 +183,7 @@ class PairExplanation:
             whole = patching.bits - run.bits
         places = [(layer, head) for layer, head in np.ndindex(run.heads.shape[:2])]
         overrides = [Override(n, start, values[n, head, start:], head) for n, head in places]
-        effects = (choice.bits(self.language.rerun(run.ids, run.at, overrides)) - run.bits) / whole
+        effects = (choice.bits(run.rerun(overrides)) - run.bits) / whole
         found = [
             Head(*place, effect) for place, effect in zip(places, effects.tolist(), strict=True)
         ]

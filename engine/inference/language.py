@@ -3,11 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from engine import backends, cancellation
+from engine import autograd, backends, cancellation
 from engine.errors import InputError, option
 from engine.inference.edits import Ablate, Edits
 from engine.models.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch, by_similar_length
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 NATS_IN_A_BIT = math.log(2)
 Advance = Callable[[float], None]  # so many more sentences, or parts of one, are done
+Rerun = Callable[[Sequence[Override]], np.ndarray]  # sorted by layer; a row of logits for each
 _STATES_AT_ONCE = 256  # each gets a logit for every piece
 
 
@@ -90,9 +92,11 @@ class LanguageModel(ABC):
             logits = self.network.logits_at(batch, positions, Sites(self.hooks))
             return backends.to_numpy(logits.log_softmax(-1))
 
-    def rerun(self, ids: Ints, at: int, overrides: Sequence[Override]) -> np.ndarray:
-        """Return the (overrides, classes) logits of a `context`. They come sorted by layer."""
-        return logits_with_each(self.network, ids, at, overrides, self.hooks)
+    def run(self, ids: Ints, at: int, sites: Sites) -> tuple[np.ndarray, Rerun]:
+        """Run a `context`. Return its logits, and a function that runs it again with overrides."""
+        with autograd.no_grad():
+            logits = self.network.logits_at(Batch(ids, np.array([len(ids)])), np.array([at]), sites)
+        return logits.numpy()[0], partial(logits_with_each, self.network, ids, at, hooks=self.hooks)
 
     def site_of_lens(self, layer: int) -> tuple[Site, int]:
         """Name the site from which a layer's states go on to the final norm and the output."""

@@ -1,6 +1,7 @@
 """Hugging Face language models, causal and masked."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -8,11 +9,10 @@ import numpy as np
 
 from engine.errors import InputError, option, quoted
 from engine.inference.edits import Edits
-from engine.inference.language import Advance, CausalModel, Cut, LanguageModel, Method
+from engine.inference.language import Advance, CausalModel, Cut, LanguageModel, Method, Rerun
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.overrides import Override
 from engine.models.prefix_tree import prefix_trees
-from engine.models.sites import Site
+from engine.models.sites import Site, Sites
 from engine.tasks.pieces import encode, symbols_of
 from engine.trees.forest import Ints
 
@@ -84,10 +84,11 @@ class PretrainedCausalModel(_WithTokeniser, CausalModel):
         for index, nats in super().score_windows([windows[number] for number in long]):
             yield long[index], nats
 
-    def rerun(self, ids: Ints, at: int, overrides: Sequence[Override]) -> np.ndarray:
+    def run(self, ids: Ints, at: int, sites: Sites) -> tuple[np.ndarray, Rerun]:
         if not self.network.encoder.runs_branches:
-            return super().rerun(ids, at, overrides)
-        return self.network.branch_logits(ids, overrides, self.hooks)
+            return super().run(ids, at, sites)
+        logits, calls = self.network.run_noting_calls(ids, sites)
+        return logits, partial(self.network.branch_logits, calls, hooks=self.hooks)
 
 
 class MaskedModel(_WithTokeniser):

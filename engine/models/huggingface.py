@@ -221,12 +221,12 @@ class PretrainedNetwork(Network):
         return backends.to_numpy(totals[nodes] - chosen)
 
     def branch_logits(
-        self, ids: Ints, overrides: Sequence[Override], hooks: Sequence[Hook]
+        self, calls: list[branches.BlockCall], overrides: Sequence[Override], hooks: Sequence[Hook]
     ) -> np.ndarray:
         """Return the (overrides, pieces) logits at the last position. They come sorted by layer."""
         encoder = self.encoder
         last_layer = encoder.attention_layers
-        calls = self._block_calls(ids, hooks)
+        length = calls[0].states.shape[1]
         in_blocks = [each for each in overrides if each.layer < last_layer]
         with encoder.mode():
             states = branches.last_states(calls, in_blocks, hooks)
@@ -234,7 +234,7 @@ class PretrainedNetwork(Network):
 
         def after_norm(final: torch.Tensor, places: Ints) -> torch.Tensor:
             for row, override in zip(final, (overrides[n] for n in places[:, 0]), strict=True):
-                if override.layer == last_layer and override.start == len(ids) - 1:
+                if override.layer == last_layer and override.start == length - 1:
                     override.write(row, 0)
             return final
 
@@ -242,12 +242,12 @@ class PretrainedNetwork(Network):
         results = backends.to_numpy(torch.stack(states))
         return logits_from_site(self, Site.LAST_BLOCK, last_layer, results, [final_hook])
 
-    def _block_calls(self, ids: Ints, hooks: Sequence[Hook]) -> list[branches.BlockCall]:
-        encoder = self.encoder
-        batch = Batch(ids, np.array([len(ids)]))
+    def run_noting_calls(
+        self, ids: Ints, sites: Sites
+    ) -> tuple[np.ndarray, list[branches.BlockCall]]:
+        """Return the logits at a sequence's last position, and how each block was called."""
         with branches.noting_calls() as calls:
-            encoder.run(encoder.model.base_model, batch, np.arange(len(ids))[None], Sites(hooks))
-        return calls
+            return self(Batch(ids, np.array([len(ids)])), sites).numpy()[0], calls
 
     @property
     def max_pieces(self) -> float:

@@ -165,7 +165,8 @@ def _branches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
     values = np.random.default_rng(0).normal(size=(1, network.encoder.width))
     overrides = [Override(0, start, values) for start in (len(ids) // 2, len(ids) - 1)]
     slowly = logits_with_each(network, ids, len(ids) - 1, overrides)
-    return _agree(network.branch_logits(ids, overrides, ()), slowly)
+    _, calls = network.run_noting_calls(ids, Sites())
+    return _agree(network.branch_logits(calls, overrides, ()), slowly)
 
 
 def _try_short_cuts(network: PretrainedNetwork, ids: Ints) -> None:

@@ -58,13 +58,11 @@ def agreement(folder):
         else:
             own = [library_scores.causal(model, tokenizer, text).sum() for text in texts]
             other = ours.score(texts, no_start_token=True)
-        gap, control = (
+        gap, control = (  # the control is the other method, which should differ
             np.abs(np.array([each.total for each in scores]) * math.log(2) - own).max()
             for scores in (ours.score(texts), other)
         )
-        print(
-            f"{name}: {len(texts)} texts, largest gap {gap:.1e} nats; by the other method {control:.1f}"
-        )
+        print(f"{name}: {len(texts)} texts, largest gap {gap:.1e} nats; control {control:.1f}")
 
 
 def syntaxgym(folder):
@@ -166,23 +164,42 @@ def patching(folder):
 
 
 _MEASURE = """
-import resource, sys, engine
+import gc, resource, sys, engine
+
+def size_of(root):
+    seen, waiting = {}, [root]
+    while waiting:
+        if id(each := waiting.pop()) not in seen and not isinstance(each, type):
+            seen[id(each)] = sys.getsizeof(each)
+            waiting += gc.get_referents(each)
+    return sum(seen.values())
+
 model = engine.load(sys.argv[1])
 results = model.results(sys.argv[2])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024, results.overall.n)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+print(peak, size_of(results) // 2**20, results.overall.n)
 """
 
 
-def memory(folder, model=f"hf:{GPT2}"):
-    """BLiMP has 67 files. The samples are taken in turn to make as many."""
+def memory(folder, model=None):
+    """BLiMP has 67 files. The samples are taken in turn to make as many.
+
+    Unless a model is named, it is a random GPT-2 of one narrow layer, with the real vocabulary.
+    """
+    if model is None:
+        with tempfile.TemporaryDirectory() as scratch:
+            config = transformers.GPT2Config(n_layer=1, n_embd=32, n_head=2)
+            transformers.GPT2LMHeadModel(config).save_pretrained(scratch)
+            transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(scratch)
+            return memory(folder, f"hf:{scratch}")
     files = sorted(folder.glob("blimp/*"))
     for count in (1, 67):
         with tempfile.TemporaryDirectory() as scratch:
             for number in range(count):
                 Path(scratch, f"{number}.jsonl").write_text(files[number % len(files)].read_text())
             command = [sys.executable, "-c", _MEASURE, model, scratch]
-            megabytes, pairs = subprocess.check_output(command, text=True).split()
-        print(f"{int(pairs):,} pairs: a peak of {megabytes} MB", flush=True)
+            peak, kept, pairs = subprocess.check_output(command, text=True).split()
+        print(f"{int(pairs):,} pairs: a peak of {peak} MB; the results take {kept} MB", flush=True)
 
 
 if __name__ == "__main__":

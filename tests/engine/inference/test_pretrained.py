@@ -84,8 +84,6 @@ def test_a_head_that_is_off_is_one_whose_output_weights_are_zero(tiny, tmp_path)
     close(trace.sides[0].attention, torch.cat(own.attentions), 1e-5)
     close(trace.verdict.probabilities["fun"], own.logits[0].softmax(-1)[1], 1e-5)
     assert abs(trace.verdict.confidence - model.trace(SENTENCE).verdict.confidence) > 1e-3
-    with pytest.raises(ValueError, match="patch"):
-        model.trace(SENTENCE, edits=[engine.Patch(0, 0, 0, np.zeros(16))])
 
 
 def test_an_analysis_needs_only_the_model_s_sites(tiny):
@@ -111,7 +109,13 @@ def test_attention_to_a_word_is_summed_and_from_it_averaged(tiny):
 
 
 def test_pieces_of_bytes_are_shown_as_text(tiny):
-    assert tiny["gpt2"].model.trace("the cat é").sides[0].symbols == ["the", "␣cat", "␣", "�", "�"]
+    assert tiny["gpt2"].model.trace("the cat é").sides[0].symbols == [
+        "the",
+        "␣cat",
+        "␣",
+        "é₁",
+        "é₂",
+    ]
 
 
 def as_conllu(sentence):
@@ -185,7 +189,7 @@ def test_a_classifier_is_tested_on_label_names_or_their_numbers(tiny, tmp_path):
         rows = [f"{spell(a)},{t}" for a, t in zip([*answers[:2], wrong], texts, strict=True)]
         (tmp_path / "reviews.csv").write_text("\n".join(["label,text", *rows]))
         assert model.evaluate(tmp_path / "reviews.csv")["accuracy"] == pytest.approx(2 / 3)
-    with pytest.raises(ValueError, match="no classifier"):
+    with pytest.raises(ValueError, match="holds no minimal pairs"):
         tiny["gpt2"].model.evaluate(tmp_path / "reviews.csv")
 
 

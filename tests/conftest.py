@@ -1,5 +1,7 @@
 import os
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 # Before numpy and Qt load. Child processes inherit these.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -55,6 +57,23 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("TREELENS_DATA does not name the public data")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory):
+    """Gives a tiny Hugging Face model of a kind: ours, the library's own, and its tokeniser."""
+    import engine
+    from tests import tiny_pretrained
+
+    @cache
+    def build(kind):
+        folder = tmp_path_factory.mktemp(kind, numbered=True)
+        library, tokenizer = tiny_pretrained.save(kind, folder)
+        name = f"hf:{folder}"
+        model = engine.load(name)
+        return SimpleNamespace(name=name, model=model, library=library, tokenizer=tokenizer)
+
+    return build
 
 
 @pytest.fixture

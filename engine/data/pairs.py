@@ -171,13 +171,15 @@ def _files_in(path: Path) -> list[Path]:
     return [f for f in sorted(path.iterdir()) if f.is_file() and not f.name.startswith((".", "~$"))]
 
 
+def holds_pairs(path: Path, encoding: str | None) -> bool:
+    """Say whether a file, or any in a folder, is a suite or has good and bad sentences."""
+    return any(_has_pairs(file, encoding) for file in _files_in(path))
+
+
 def are_pairs_meant(path: Path, text_suffix: str, encoding: str | None) -> bool:
     """Tell pairs from running text. A model's own text was in a file that ends in `text_suffix`."""
-    return any(
-        (file.suffix.lower() in TABLE_SUFFIXES and file.suffix != text_suffix and file == path)
-        or _has_pairs(file, encoding)
-        for file in _files_in(path)
-    )
+    is_table = path.suffix.lower() in TABLE_SUFFIXES and path.suffix != text_suffix
+    return is_table or holds_pairs(path, encoding)
 
 
 class _Refusals:

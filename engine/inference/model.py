@@ -17,6 +17,7 @@ from engine.arguments import PathName, as_column, as_path
 from engine.autograd import Tensor
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
+from engine.data.pairs import holds_pairs
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, option
@@ -228,16 +229,15 @@ class Model:
         if file:
             breakdown.check_predictions_file(file, path or self.training_data)
         model = self.moved(backend, device)
-        results = evaluation.evaluate(
-            model,
-            path,
-            skip_bad_rows,
-            checked,
-            as_column(label_column),
-            show_summary,
-            columns,
-            encoding,
-        )
+        column = as_column(label_column)
+        try:
+            results = evaluation.evaluate(
+                model, path, skip_bad_rows, checked, column, show_summary, columns, encoding
+            )
+        except InputError:
+            if path and holds_pairs(path, encoding):
+                self.language_model()  # it raises the error that names the real cause
+            raise
         if file:
             breakdown.write_predictions(self, results, file)
         return results

@@ -61,6 +61,8 @@ def _untrained(kind):
     else:
         tokenizer = _byte_pairs(transformers.GPT2Tokenizer, ["<|endoftext|>"])
         model = transformers.GPT2LMHeadModel
+        if kind == "gpt2-classifier":  # with no padding token, the library runs no batch of it
+            model = transformers.GPT2ForSequenceClassification
         options |= dict(bos_token_id=0, eos_token_id=0)
     config = model.config_class(vocab_size=len(tokenizer), attn_implementation="eager", **options)
     if kind == "gemma":

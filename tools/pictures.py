@@ -17,7 +17,7 @@ from explorer.draw import theme
 from explorer.lessons.lesson import bundled_lessons
 from explorer.state.document import OTHER_SIDE, NodeAddress
 from explorer.state.jobs import Job
-from explorer.state.stored import SavedState
+from explorer.state.stored import SavedModel, SavedState
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
@@ -118,6 +118,10 @@ def renew() -> None:
     by_hand = SavedState(texts=("not rain and wind", "wind"), moves="SSSSRRR", step=7)
     window.opener.restore(by_hand, IMAGES)
     save("by-hand")
+    pair = "The keys to the cabinet are here.", "The keys to the cabinet is here."
+    gpt2 = (SavedModel("hf:openai-community/gpt2"),)  # it must have been downloaded
+    window.opener.restore(SavedState("english", pair, gpt2, "Why"), IMAGES)
+    save("pair")
     window.close()
     trace = engine.load("worlds").trace("not (a and b) or c", "not a")
     explorer.figure(trace, "stack").save(IMAGES / "stack.gif")

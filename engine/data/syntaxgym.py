@@ -110,8 +110,8 @@ class SuiteItem:
 
 
 def is_suite(file: DataFile) -> bool:
-    has_keys = re.search(r'"(conditions|predictions|region_meta)"\s*:', file.text)
-    return file.text.lstrip().startswith("{") and bool(has_keys)
+    keys = set(re.findall(r'"(items|conditions|predictions|region_meta)"\s*:', file.text))
+    return len(keys) > 1
 
 
 def _read_item(suite: str, number: str, item: _Item, prediction: Operation) -> SuiteItem:
@@ -150,7 +150,7 @@ def _parse(file: DataFile) -> tuple[_Suite, list[Operation]]:
         suite = msgspec.convert(content, _Suite, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"this SyntaxGym suite is damaged: {error}") from None
-    if suite.meta.metric != "sum":
+    if suite.meta.metric.strip().lower() != "sum":
         raise InputError(f"its metric is {quoted(suite.meta.metric)}; Treelens takes only 'sum'")
     if not suite.predictions:
         raise InputError("it makes no prediction")

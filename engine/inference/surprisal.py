@@ -1,6 +1,7 @@
 """How surprising each word of a text is to a language model."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from engine.trees.tree import Span
 
 Progress = Callable[[int, int], None]  # so many of so many sentences are done
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_UNSEEN = re.compile(r"  |[^\S \n]|[\x00-\x08\x0e-\x1f\xad\u200b\ufeff]")  # easy to overlook
 _SENTENCES_AT_ONCE = 2000  # more would share more beginnings, and take more memory
 
 
@@ -78,6 +80,11 @@ def score_of(language: LanguageModel, cut: Cut, nats: np.ndarray, method: str) -
         {int(word_of[at]) for at, id_ in enumerate(cut.ids) if id_ == language.unknown_id}
     )
     notes = language.notes(cut)
+    if _UNSEEN.search(cut.text) or not unicodedata.is_normalized("NFC", cut.text):
+        notes.append(
+            "A double or unusual space, an invisible character, or an accent apart from its letter "
+            "is scored as it stands."
+        )
     if unknown:
         notes.append(
             f"{language.model.name} does not know some {language.unit}, so the surprisal of a "

@@ -134,14 +134,19 @@ def _check_against_library(encoder: PretrainedEncoder, ids: Ints) -> None:
 
 
 def _batches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
-    """Run two copies with an edit half way up, first singly and then together."""
+    """Run two copies and two other sequences, each with its own edit, singly and then together."""
     encoder = network.encoder
-    batch = Batch(np.tile(ids, 2), np.array([len(ids)] * 2))
-    sites = Sites([Hook(Site.HEADS, encoder.attention_layers // 2, lambda heads, _: heads / 2)])
+    shorter = ids[1:]
+    lengths = np.array([len(ids), len(ids), len(shorter), len(shorter)])
+    batch = Batch(np.concatenate([ids, ids, shorter, shorter[::-1]]), lengths)
+
+    def scale(heads: torch.Tensor, positions: Ints) -> torch.Tensor:
+        return heads * torch.as_tensor(positions[:, None, :, None] / len(ids), dtype=heads.dtype)
 
     def results() -> np.ndarray:
+        sites = Sites([Hook(Site.HEADS, encoder.attention_layers // 2, scale)])
         if network.kind in ("causal", "masked"):
-            return network.logits_at(batch, batch.starts, sites).numpy()
+            return network.logits_at(batch, np.cumsum(lengths) - 1, sites).numpy()
         return (encoder if network.kind == "bare" else network)(batch, sites).numpy()
 
     singly = results()

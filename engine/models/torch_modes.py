@@ -56,6 +56,7 @@ class WithOneDnn(TorchFunctionMode):
 
 
 def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    if x.requires_grad or weight.numel() < _LARGE_MATRIX or not weight.is_contiguous():
+    is_small = weight.numel() < _LARGE_MATRIX or x.numel() == x.shape[-1]
+    if is_small or x.requires_grad or not weight.is_contiguous():
         return torch.nn.functional.linear(x, weight, bias)
     return torch.nn.functional.linear(x.to_mkldnn(), weight, bias).to_dense()

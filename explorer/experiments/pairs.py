@@ -23,6 +23,7 @@ from engine.inference.edits import Edits, summary
 from engine.inference.language import Method
 from engine.inference.minimal_pairs import PairResults, evaluate_pairs
 from engine.inference.model import Model
+from engine.models.prefix_tree import shared_length
 from engine.runs.measures import Score
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import cut
@@ -60,6 +61,15 @@ _ROW = 26
 _AROUND_ROWS = 110  # the height of the card's title, its axis and its remark
 _MAX_GROUPS = 200  # a column with more values than this names rows, and not groups
 _MAX_LISTED = 200
+
+
+def _from_difference(failure: Judgement) -> str:
+    """Write the two sentences on two lines. A long shared beginning would hide the difference."""
+    good, bad = failure.good.split(), failure.bad.split()
+    shared = shared_length(good, bad)
+    first = max(0, shared - 4) if len(" ".join(good[:shared])) > 36 else 0
+    opening = "… " if first else ""
+    return "\n".join(opening + " ".join(words[first:])[:300] for words in (good, bad))
 
 
 @dataclass
@@ -308,9 +318,10 @@ class PairsPage(QWidget):
         self._listed = heapq.nsmallest(_MAX_LISTED, failed, key=lambda each: each.margin)
         self.failures.clear()
         for each in self._listed:
-            text = "\n".join(" ".join(sentence.split())[:300] for sentence in (each.good, each.bad))
-            item = QTreeWidgetItem([text, f"{each.margin:+.2f}".replace("-", "−")])
-            item.setToolTip(0, as_plain(text))
+            item = QTreeWidgetItem(
+                [_from_difference(each), f"{each.margin:+.2f}".replace("-", "−")]
+            )
+            item.setToolTip(0, as_plain(f"{each.good[:500]}\n{each.bad[:500]}"))
             self.failures.addTopLevelItem(item)
         about = f"{len(failed):,}" + (f" in {group}" if group else "")
         if len(failed) > _MAX_LISTED:

@@ -13,6 +13,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 _COLLECTION_INTERVAL = 50  # milliseconds; after a longer wait, a collection itself takes long
+_MANY_MODULES = 100
 
 
 @contextmanager
@@ -65,13 +66,24 @@ def _collecting_on_this_thread() -> Iterator[None]:
     freezes = gc.get_freeze_count() == 0
     if freezes:
         gc.freeze()
+    modules = modules_at_first = len(sys.modules)
+
+    def collect() -> None:
+        nonlocal modules
+        if freezes and len(sys.modules) > modules + _MANY_MODULES:  # torch is being imported
+            modules = len(sys.modules)
+            gc.freeze()
+        _collect_what_is_due()
+
     timer = QTimer(interval=_COLLECTION_INTERVAL)
-    timer.timeout.connect(_collect_what_is_due)
+    timer.timeout.connect(collect)
     timer.start()
     try:
         yield
     finally:
         timer.stop()
+        if modules > modules_at_first:  # then some of the windows' objects are frozen too
+            gc.unfreeze()
         gc.collect()  # the last of the windows' objects, while no other thread can
         if freezes:
             gc.unfreeze()

@@ -177,7 +177,7 @@ def size_of(root):
 model = engine.load(sys.argv[1])
 results = model.results(sys.argv[2])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-print(peak, size_of(results) // 2**20, results.overall.n)
+print(peak, round(size_of(results) / 2**20, 1), results.overall.n)
 """
 
 
@@ -193,7 +193,7 @@ def memory(folder, model=None):
             transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(scratch)
             return memory(folder, f"hf:{scratch}")
     files = sorted(folder.glob("blimp/*"))
-    for count in (1, 67):
+    for count in (1, len(files), 67):
         with tempfile.TemporaryDirectory() as scratch:
             for number in range(count):
                 Path(scratch, f"{number}.jsonl").write_text(files[number % len(files)].read_text())

@@ -171,11 +171,13 @@ def test_gradients_are_torch_s_and_pass_their_check(pretrained, kind, text):
     assert side.backward.check(0, 1).outcome == Outcome.AGREE
 
 
-def test_a_classifier_s_flow_is_made_of_patches(pretrained):
-    model = pretrained("distilbert").model
+@pytest.mark.parametrize("kind", ["distilbert", "gpt2-classifier"])
+def test_a_classifier_s_flow_is_made_of_patches(pretrained, kind):
+    model = pretrained(kind).model
+    assert model.network.encoder.runs_batches == (kind == "distilbert")
     trace = model.trace("a good film")
-    (flow,) = flows([trace], (0, 1), "bad")
-    donor = model.trace("a bad film").sides[0].states
+    (flow,) = flows([trace], (0, 1), "film")
+    donor = model.trace("a film film").sides[0].states
     labels = [model.labels[each] for each in (flow.outcome.towards, flow.outcome.away)]
     for (layer, at), effect in np.ndenumerate(flow.effects):
         verdict = model.trace(

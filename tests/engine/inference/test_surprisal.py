@@ -146,6 +146,11 @@ def test_a_stray_space_does_not_change_the_next_word(pretrained):
     assert tidy.probabilities == stray.probabilities != other.probabilities
 
 
+def test_what_cannot_be_seen_in_a_text_is_noted(pretrained):
+    scores = pretrained("gpt2").model.score(["a café", "a\xa0café", "a cafe\u0301", "a  café"])
+    assert [bool(score.notes) for score in scores] == [False, True, True, True]
+
+
 def test_pieces_are_shown_as_text_and_unknown_ones_are_marked(pretrained):
     side = pretrained("gpt2").model.trace("a❤\tb").sides[0]
     assert side.symbols == ["a", "❤₁", "❤₂", "❤₃", "⇥", "b"]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+_ROUND_ROWS = 16
 _LARGE_MATRIX = 2**16  # below so many weights, changing the layout costs more than it saves
 
 
@@ -59,4 +60,10 @@ def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) ->
     is_small = weight.numel() < _LARGE_MATRIX or x.numel() == x.shape[-1]
     if is_small or x.requires_grad or not weight.is_contiguous():
         return torch.nn.functional.linear(x, weight, bias)
-    return torch.nn.functional.linear(x.to_mkldnn(), weight, bias).to_dense()
+    rows = x.flatten(0, -2)
+    count = len(rows)
+    # oneDNN keeps code for each shape that it has met, so the number of rows is rounded up.
+    if count > _ROUND_ROWS and count % _ROUND_ROWS:
+        rows = torch.nn.functional.pad(rows, (0, 0, 0, -count % _ROUND_ROWS))
+    result = torch.nn.functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
+    return result[:count].unflatten(0, x.shape[:-1])

@@ -4,12 +4,11 @@ import heapq
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt, QTimer
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import (
     QFrame,
     QHeaderView,
-    QProgressBar,
     QScrollArea,
     QTreeWidget,
     QTreeWidgetItem,
@@ -44,6 +43,7 @@ from explorer.ui.controls import (
     row,
 )
 from explorer.ui.help import heading
+from explorer.ui.progress import ThreadProgress
 
 SUITES_PANEL = Panel(
     "suites",
@@ -140,8 +140,6 @@ class PairsPage(QWidget):
         self._why_empty = ""
         self._columns: list[str | None] = [None]  # of the entries of `group`
         self._listed: list[Judgement] = []
-        self._done = [0, 0]  # sentences, of so many; the working thread writes it
-        self._timer = QTimer(self, interval=100)
 
         tip = "A few dozen model-written pairs that come with Treelens"
         self.examples = button("Bundled pairs", tip, lambda: self.test(None))
@@ -152,9 +150,7 @@ class PairsPage(QWidget):
         self.start_token = check_box("Start token", tip, True)
         self.group = combo("Group by")
         self.group.setMinimumContentsLength(12)
-        self.progress = QProgressBar(textVisible=False)
-        self.progress.setAccessibleName("Sentences that have been scored")
-        self.progress.setFixedWidth(160)
+        self.progress = ThreadProgress("Sentences that have been scored")
         self.cancel = button("Cancel", "Stop the test", lambda: self._refuse("it was cancelled"))
         self.controls = QWidget()  # the tab puts them beside its own
         self.canvas = Canvas(document, "Accuracy by suite", self._paint)
@@ -162,14 +158,13 @@ class PairsPage(QWidget):
         self.about_failures = ElidedLabel()
         self.notes = ElidedLabel()
         self._lay_out()
-        self._show_busy(False)
+        self._hide_progress()
 
         self.start_token.toggled.connect(lambda _: self._start())
         self.group.activated.connect(lambda _: self._show_groups())
         self.canvas.clicked.connect(self._pick_group)
         self.failures.itemClicked.connect(self._open)
         self.failures.itemActivated.connect(self._open)
-        self._timer.timeout.connect(self._show_progress)
         document.inputs_changed.connect(self._follow_model)
         document.appearance_changed.connect(self._size_canvas)
 
@@ -229,10 +224,8 @@ class PairsPage(QWidget):
         self.start_token.setVisible(is_causal)
         method = Method(self.start_token.isChecked() or not is_causal)
         data, skips = self._data, self._skips_bad_rows
-        self._done = done = [0, 0]
-
-        def note_progress(sentences: int, total: int) -> None:
-            done[:] = sentences, total
+        note_progress = self.progress.start()
+        self.cancel.show()
 
         def work() -> PairResults | BadRows:
             try:
@@ -243,11 +236,10 @@ class PairsPage(QWidget):
                 return error
 
         self._show(None, "Scoring…")
-        self._show_busy(True)
         self.job.start(work, self._receive, self._refuse)
 
     def _receive(self, found: PairResults | BadRows) -> None:
-        self._show_busy(False)
+        self._hide_progress()
         if isinstance(found, PairResults):
             return self._show(found)
         self._refuse(found.cause)
@@ -256,22 +248,12 @@ class PairsPage(QWidget):
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
-        self._show_busy(False)
+        self._hide_progress()
         self._show(None, as_sentence(f"not tested: {reason}"))
 
-    def _show_busy(self, is_busy: bool) -> None:
-        self.progress.setVisible(is_busy)
-        self.cancel.setVisible(is_busy)
-        self._show_progress()
-        if is_busy:
-            self._timer.start()
-        else:
-            self._timer.stop()
-
-    def _show_progress(self) -> None:
-        sentences, total = self._done
-        self.progress.setRange(0, total)
-        self.progress.setValue(sentences)
+    def _hide_progress(self) -> None:
+        self.progress.stop()
+        self.cancel.hide()
 
     def _show(self, results: PairResults | None, why_empty: str = "") -> None:
         self.results, self._why_empty = results, why_empty

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import structs
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
 
 from engine.analysis.ablation import HeadRanking, rank_heads
 from engine.analysis.patching import substitutes, words_of
@@ -18,6 +18,7 @@ from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs
 from explorer.ui.controls import STRETCH, ButtonGroup, button, combo, label, row
+from explorer.ui.progress import ThreadProgress
 from explorer.views.base import View
 from explorer.views.tab import TraceTab
 from explorer.views.why import WhyOptions
@@ -36,22 +37,17 @@ class HeadRanker(QWidget):
         self.document = document
         self._trace: Trace | None = None
         self._found: HeadRanking | None = None
-        self._done = [0, 0]  # passes, of so many; the working thread writes it
         self._job = Job(self)
-        self._timer = QTimer(self, interval=100)
 
-        self.progress = QProgressBar(textVisible=False)
-        self.progress.setAccessibleName("Heads that have been tried")
-        self.progress.setFixedWidth(130)
+        self.progress = ThreadProgress("Heads that have been tried")
         self.cancel = button("Cancel", "Stop ranking the heads", self._stop)
         self.scope = ButtonGroup("Rank the heads on", ("This input", "A data set"))
         tip = "Rank the heads on a labelled file of your own"
         self.file = button("File…", tip, self._choose_file)
         self.setLayout(row(self.progress, self.cancel, label("  Heads on"), self.scope, self.file))
-        self._show_busy(False)
+        self._hide_progress()
 
         self.scope.chosen.connect(self._choose_scope)
-        self._timer.timeout.connect(self._show_progress)
 
     @property
     def ranking(self) -> HeadRanking | None:
@@ -80,10 +76,8 @@ class HeadRanker(QWidget):
         if self._trace is None:
             return
         self._found = None
-        self._done = done = [0, 0]
-
-        def note_progress(passes: int, total: int) -> None:
-            done[:] = passes, total
+        note_progress = self.progress.start()
+        self.cancel.show()
 
         sample = _SAMPLE_OF_A_FILE if file else None
         trace = self._trace
@@ -92,12 +86,11 @@ class HeadRanker(QWidget):
         )
         self._job.start(work, self._receive, self._refuse)
         self.scope.show_choice(_A_DATA_SET)
-        self._show_busy(True)
         self.changed.emit()
 
     def _receive(self, ranking: HeadRanking) -> None:
         self._found = ranking
-        self._show_busy(False)
+        self._hide_progress()
         self.document.status_message.emit(
             "  ".join([f"Ranked on {ranking.tested_on}.", *ranking.notes])
         )
@@ -110,21 +103,11 @@ class HeadRanker(QWidget):
     def _stop(self) -> None:
         self._job.cancel()
         self.scope.show_choice(_THIS_INPUT)
-        self._show_busy(False)
+        self._hide_progress()
 
-    def _show_busy(self, is_busy: bool) -> None:
-        self.progress.setVisible(is_busy)
-        self.cancel.setVisible(is_busy)
-        self._show_progress()
-        if is_busy:
-            self._timer.start()
-        else:
-            self._timer.stop()
-
-    def _show_progress(self) -> None:
-        passes, total = self._done
-        self.progress.setRange(0, max(1, total))
-        self.progress.setValue(passes)
+    def _hide_progress(self) -> None:
+        self.progress.stop()
+        self.cancel.hide()
 
 
 class _Chosen(NamedTuple):

@@ -98,7 +98,7 @@ def test_a_model_that_ignores_positions_takes_no_trees(tmp_path, monkeypatch):
 @pytest.mark.skipif(not WithOneDnn.suits(torch.device("cpu")), reason="torch has no oneDNN here")
 def test_onednn_gives_what_torch_does():
     torch.manual_seed(0)
-    x, weight, bias = torch.randn(5, 300), torch.randn(400, 300), torch.randn(400)
+    x, weight, bias = torch.randn(21, 300), torch.randn(400, 300), torch.randn(400)
     with WithOneDnn():
         found = torch.nn.functional.linear(x[None], weight, None), torch.addmm(bias, x, weight.T)
     close(found[0][0], x @ weight.T, 1e-4)

@@ -47,9 +47,9 @@ from explorer.ui.progress import ThreadProgress
 
 SUITES_PANEL = Panel(
     "suites",
-    "The share of each suite's items that the model gets right. A pair is right if the good "
-    "sentence is the likelier one, and a SyntaxGym item if its prediction holds. The line is a 95% "
-    "interval (Wilson's). Guessing gets half of all pairs right. Click a suite for its failures.",
+    "The share of each suite's items that the model gets right, with a 95% interval. A pair is "
+    "right if the good sentence is the likelier one, and a SyntaxGym item if its prediction "
+    "holds. Click a suite for its failures.",
     tells_answer=True,
 )
 FAILURES_PANEL = Panel(

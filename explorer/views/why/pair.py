@@ -22,8 +22,8 @@ from explorer.views.why.scene import Ranked, RankingPanel, ranking_over_data
 SURPRISAL_PANEL = Panel(
     "surprisal",
     "A word's surprisal is −log₂ of its probability: one more bit means half as likely. The model "
-    "prefers the sentence with the smaller total, and the difference is the margin. Words that "
-    "differ are in bold. Click a word of A to change it.",
+    "prefers the sentence with the smaller total, and the difference is the margin. Click a word "
+    "of A to change it.",
     tells_answer=True,
 )
 PATCHING_PANEL = Panel(

@@ -106,7 +106,7 @@ def test_bad_input_is_a_value_error_that_names_its_cause(act, cause):
 def test_every_option_that_a_message_names_is_an_argument():
     source = "\n".join(file.read_text("utf-8") for file in (ROOT / "engine").rglob("*.py"))
     named = set(re.findall(r"""\boption\(["'](\w+)""", source))
-    functions = engine.load, engine.train, engine.Model.evaluate
+    functions = engine.load, engine.train, engine.Model.evaluate, engine.explain
     assert (
         {"data", "slots"} < named <= {p for f in functions for p in inspect.signature(f).parameters}
     )

@@ -83,6 +83,12 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     look()
     window.menu("Text")
     look()
+    window.type("Thou art", "Thou are")
+    window.go("Why")
+    look()
+    window.go("Results")
+    window.press("Minimal pairs")
+    look()
     assert seen == all_panels().keys()
     assert all(2 <= len(re.findall(r"\.( |$)", p.help)) <= 3 for p in all_panels().values())
 

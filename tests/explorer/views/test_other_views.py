@@ -214,6 +214,7 @@ def test_a_picture_may_be_any_value(window, picture, monkeypatch):
             return message(f"{len(picture)} numbers")
 
     monkeypatch.setattr(window.go("Meanings"), "view", PlainView())
+    window.tab.picture = None  # or a slow machine would paint the old one with the new view
     window.type("a")
     assert window.drawn() == [f"{len(picture)} numbers"]
     assert window.tab.figure() and window.tab.captions()[0]

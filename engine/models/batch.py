@@ -1,6 +1,6 @@
 """A model is given a `Batch`: sequences of ids, and in training their targets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +24,11 @@ class Batch:
     spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
     forest: Forest | None = None  # trees for a model to try, in place of those that it would find
     segments: Ints | None = None  # for each id: 1 in the second text of a pair that is read as one
+
+    @staticmethod
+    def of(sequences: Sequence[Ints | Sequence[int]]) -> "Batch":
+        """Put sequences of ids end to end."""
+        return Batch(np.concatenate(sequences), np.array([len(each) for each in sequences]))
 
     @property
     def starts(self) -> Ints:

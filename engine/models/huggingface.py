@@ -78,6 +78,7 @@ class PretrainedEncoder(Encoder):
     runs_batches = False  # sequences of one length run together, and copies as one until edited
     runs_trees = False  # see `PrefixTree`
     runs_branches = False  # see `branches`
+    runs_onednn = False  # see `WithOneDnn`
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -94,7 +95,9 @@ class PretrainedEncoder(Encoder):
         """Return the context in which the library's model is to be called."""
         if self.is_precise:
             return InFloat64()
-        return WithOneDnn() if WithOneDnn.suits(self.model.device) else nullcontext()
+        if self.runs_onednn and WithOneDnn.suits(self.model.device):
+            return WithOneDnn()
+        return nullcontext()
 
     def on_device(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.long, device=self.model.device)
@@ -247,7 +250,7 @@ class PretrainedNetwork(Network):
     ) -> tuple[np.ndarray, list[branches.BlockCall]]:
         """Return the logits at a sequence's last position, and how each block was called."""
         with branches.noting_calls() as calls:
-            return self(Batch(ids, np.array([len(ids)])), sites).numpy()[0], calls
+            return self(Batch.of([ids]), sites).numpy()[0], calls
 
     @property
     def max_pieces(self) -> float:

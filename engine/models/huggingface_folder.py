@@ -22,6 +22,7 @@ from engine.models.huggingface import OUR_ATTENTION, Kind, PretrainedEncoder, Pr
 from engine.models.overrides import Override, logits_with_each
 from engine.models.prefix_tree import prefix_trees
 from engine.models.sites import Hook, Site, Sites
+from engine.models.torch_modes import WithOneDnn
 from engine.models.torch_sites import watch_input, watch_output
 from engine.trees.forest import Ints
 
@@ -35,7 +36,7 @@ _ONLY_DATA: dict[str, Any] = dict(local_files_only=True, trust_remote_code=False
 
 
 def names_only_safetensors(folder: Path) -> bool:
-    """The library follows any file names that the settings or an index give."""
+    """Say whether all weights are safetensors. The library follows any name that it is given."""
     index = folder / "model.safetensors.index.json"
     names = [json.loads((folder / "config.json").read_bytes()).get("transformers_weights")]
     if (folder / "model.safetensors").is_file():
@@ -70,10 +71,6 @@ def _check_kind_of_model(folder: Path) -> None:
         raise InputError("its weights are quantised")
 
 
-def _one(ids: Ints) -> Batch:
-    return Batch(ids, np.array([len(ids)]))
-
-
 def _agree(ours: Any, theirs: Any) -> bool:
     is_alike = np.shape(ours) == np.shape(theirs)
     return is_alike and np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
@@ -98,7 +95,7 @@ def _watch_blocks(encoder: PretrainedEncoder, ids: Ints, own_states: np.ndarray)
     if encoder.state_layers > last:
         handles.append(watch_output(stack, Site.STATES, last))
     sites = Sites(record=[Site.STATES])
-    encoder(_one(ids), sites)
+    encoder(Batch.of([ids]), sites)
     if _agree(sites.recorded[Site.STATES], own_states):
         encoder.offers |= {Capability.PATCHING}
         return
@@ -119,7 +116,7 @@ def _check_against_library(encoder: PretrainedEncoder, ids: Ints) -> None:
         encoder.state_layers -= 1  # OPT-350m gives its last state only in a narrower projection
     encoder.model.set_attn_implementation(OUR_ATTENTION)
     sites = Sites(record=[Site.ATTENTION])
-    states = encoder(_one(ids), sites, np.arange(len(ids))).numpy()
+    states = encoder(Batch.of([ids]), sites, np.arange(len(ids))).numpy()
     maps = sites.recorded[Site.ATTENTION]
     if not np.isfinite(states).all():
         raise InputError("its states are not finite")
@@ -133,12 +130,22 @@ def _check_against_library(encoder: PretrainedEncoder, ids: Ints) -> None:
     _watch_blocks(encoder, ids, torch.stack(own.hidden_states[: encoder.state_layers]).numpy())
 
 
+def _onednn_agrees(network: PretrainedNetwork, ids: Ints) -> bool:
+    """Compute the last states with torch's usual library, and then with oneDNN."""
+    encoder = network.encoder
+    plainly = encoder(Batch.of([ids])).numpy()
+    for module in encoder.model.modules():
+        if isinstance(module, Conv1D):  # the same numbers, in the order that `WithOneDnn` needs
+            module.weight.data = module.weight.data.T.contiguous().T
+    encoder.runs_onednn = True
+    return _agree(encoder(Batch.of([ids])).numpy(), plainly)
+
+
 def _batches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
     """Run two copies and two other sequences, each with its own edit, singly and then together."""
     encoder = network.encoder
     shorter = ids[1:]
-    lengths = np.array([len(ids), len(ids), len(shorter), len(shorter)])
-    batch = Batch(np.concatenate([ids, ids, shorter, shorter[::-1]]), lengths)
+    batch = Batch.of([ids, ids, shorter, shorter[::-1]])
 
     def scale(heads: torch.Tensor, positions: Ints) -> torch.Tensor:
         return heads * torch.as_tensor(positions[:, None, :, None] / len(ids), dtype=heads.dtype)
@@ -146,7 +153,7 @@ def _batches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
     def results() -> np.ndarray:
         sites = Sites([Hook(Site.HEADS, encoder.attention_layers // 2, scale)])
         if network.kind in ("causal", "masked"):
-            return network.logits_at(batch, np.cumsum(lengths) - 1, sites).numpy()
+            return network.logits_at(batch, np.cumsum(batch.lengths) - 1, sites).numpy()
         return (encoder if network.kind == "bare" else network)(batch, sites).numpy()
 
     singly = results()
@@ -162,11 +169,12 @@ def _trees_agree(network: PretrainedNetwork, ids: Ints) -> bool:
     found = network.tree_surprisals(tree, np.array(tree.paths[1]), targets, ())
     every = np.arange(len(ids))
     return _agree(
-        found, -network.logits_at(_one(ids), every).log_softmax(-1).numpy()[every, targets]
+        found, -network.logits_at(Batch.of([ids]), every).log_softmax(-1).numpy()[every, targets]
     )
 
 
 def _branches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
+    """Override a state in the middle and one at the end, as branches and as whole copies."""
     values = np.random.default_rng(0).normal(size=(1, network.encoder.width))
     overrides = [Override(0, start, values) for start in (len(ids) // 2, len(ids) - 1)]
     slowly = logits_with_each(network, ids, len(ids) - 1, overrides)
@@ -175,6 +183,8 @@ def _branches_agree(network: PretrainedNetwork, ids: Ints) -> bool:
 
 
 def _try_short_cuts(network: PretrainedNetwork, ids: Ints) -> None:
+    """Switch on each short cut that gives the results of the plain way."""
+
     def passes(trial: Callable[[PretrainedNetwork, Ints], bool]) -> bool:
         try:
             return trial(network, ids)
@@ -184,6 +194,7 @@ def _try_short_cuts(network: PretrainedNetwork, ids: Ints) -> None:
             return False
 
     encoder = network.encoder
+    encoder.runs_onednn = WithOneDnn.suits(encoder.model.device) and passes(_onednn_agrees)
     encoder.runs_batches = bool(encoder.blocks) and passes(_batches_agree)
     if network.kind == "causal":
         encoder.runs_trees = passes(_trees_agree)
@@ -191,7 +202,7 @@ def _try_short_cuts(network: PretrainedNetwork, ids: Ints) -> None:
 
 
 def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
-    """The network and the library's tokeniser. It runs no code from the folder."""
+    """Return the network and the library's tokeniser. No code from the folder is run."""
     _check_kind_of_model(folder)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -218,9 +229,6 @@ def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
     if not set(spare) <= tokenizer.added_tokens_decoder.keys():
         raise InputError("its tokeniser has more pieces than the model has vectors")
     network = PretrainedNetwork(model.eval().requires_grad_(False), kind, tokenizer.mask_token_id)
-    for module in model.modules():
-        if isinstance(module, Conv1D):  # the same numbers, in the order that `WithOneDnn` needs
-            module.weight.data = module.weight.data.T.contiguous().T
     if kind in ("causal", "masked") and (output_layer := model.get_output_embeddings()):
         watch_input(output_layer, Site.READOUT, network.encoder.attention_layers)
     some_ids = np.array(tokenizer("The cat sat on the mat.")["input_ids"]) + FIRST_WORD_ID

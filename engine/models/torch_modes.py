@@ -39,6 +39,7 @@ class WithOneDnn(TorchFunctionMode):
 
     @staticmethod
     def suits(device: torch.device) -> bool:
+        """Say whether this is an x86 processor, and torch has oneDNN switched on."""
         is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
         is_present = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
         return device.type == "cpu" and is_x86 and bool(is_present)
@@ -57,6 +58,7 @@ class WithOneDnn(TorchFunctionMode):
 
 
 def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """Compute a linear layer, by oneDNN where that pays."""
     is_small = weight.numel() < _LARGE_MATRIX or x.numel() == x.shape[-1]
     if is_small or x.requires_grad or not weight.is_contiguous():
         return torch.nn.functional.linear(x, weight, bias)

@@ -11,6 +11,7 @@ import transformers
 
 import engine
 from engine.inference import pretrained_language
+from engine.models import torch_modes
 from engine.models.prefix_tree import prefix_trees
 from engine.models.torch_modes import WithOneDnn
 from tests import library_scores, tiny_pretrained
@@ -96,13 +97,25 @@ def test_a_model_that_ignores_positions_takes_no_trees(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not WithOneDnn.suits(torch.device("cpu")), reason="torch has no oneDNN here")
-def test_onednn_gives_what_torch_does():
-    torch.manual_seed(0)
-    x, weight, bias = torch.randn(21, 300), torch.randn(400, 300), torch.randn(400)
-    with WithOneDnn():
-        found = torch.nn.functional.linear(x[None], weight, None), torch.addmm(bias, x, weight.T)
-    close(found[0][0], x @ weight.T, 1e-4)
-    close(found[1], x @ weight.T + bias, 1e-4)
+@pytest.mark.parametrize("kind", ["gpt2", "llama"])
+@pytest.mark.parametrize("fault", [None, "wrong", "missing"])
+def test_onednn_is_used_only_if_it_gives_what_torch_does(tmp_path, monkeypatch, kind, fault):
+    library, tokenizer = tiny_pretrained.save(kind, tmp_path)
+    to_mkldnn, shapes = torch.Tensor.to_mkldnn, []
+
+    def converted(rows):
+        if fault == "missing":
+            raise RuntimeError("could not create a primitive")
+        shapes.append(rows.shape)
+        return to_mkldnn(rows + 1 if fault else rows)
+
+    monkeypatch.setattr(torch_modes, "_LARGE_MATRIX", 0)
+    monkeypatch.setattr(torch.Tensor, "to_mkldnn", converted)
+    model = engine.load(f"hf:{tmp_path}")
+    shapes.clear()
+    own = [library_scores.causal(library, tokenizer, text).sum() * BITS for text in TEXTS]
+    close([score.total for score in model.score(TEXTS)], own, 1e-4)
+    assert bool(shapes) == (fault is None)
 
 
 def test_bad_input_is_refused(pretrained):

@@ -14,7 +14,7 @@ from engine.analysis.reruns import MAX_PIECES
 from engine.errors import InputError, quoted
 from engine.inference.language import NATS_IN_A_BIT, Cut, LanguageModel
 from engine.inference.surprisal import word_spans
-from engine.models.batch import FIRST_WORD_ID, Batch
+from engine.models.batch import FIRST_WORD_ID
 from engine.models.prefix_tree import shared_length
 from engine.trees.tree import Span
 
@@ -55,7 +55,16 @@ class Change(NamedTuple):
     piece: int  # where the choice's piece then is
 
 
+class _LaterChoice(NamedTuple):
+    """A choice at a piece that two sentences share, after those in which they differ."""
+
+    choice: Choice
+    change: Change  # from A to the other sentence
+    lead: float  # how much more it adds to the margin than the differing pieces do
+
+
 def check_length(language: LanguageModel, cut: Cut, piece: int) -> None:
+    """Refuse a choice whose context is too long to be run again for every state."""
     length, limit = len(language.context(cut, piece)[0]), min(MAX_PIECES, language.limit)
     if length > limit:
         raise InputError(
@@ -82,6 +91,16 @@ def _other_number(word: str) -> list[str]:
 def _without_punctuation(text: str, span: Span) -> Span:
     core = re.search(r"\w(.*\w)?", text[slice(*span)])
     return (span[0] + core.start(), span[0] + core.end()) if core else span
+
+
+def _differing_words(text: str, other: str) -> tuple[Span, str]:
+    """Find the stretch of whole words in which two texts differ, and what `other` has there."""
+    words = [re.findall(r"\S+\s*", each + " ") for each in (text, other)]
+    before = shared_length(*words)
+    after = shared_length(*(each[before:][::-1] for each in words))
+    was, becomes = ("".join(each[before : len(each) - after]).strip() for each in words)
+    start = len("".join(words[0][:before]))
+    return (start, start + len(was)), becomes
 
 
 @dataclass(frozen=True)
@@ -116,16 +135,14 @@ class ScoredPair:
         return span[1] <= start or (span[0] >= stop and not self.language.is_causal)
 
     def _replaced(self, span: Span, becomes: str, piece: int) -> Change:
+        """Put other text in the place of a span of A, and follow a piece to its new position."""
         a = self.cuts[0]
         cut = self.language.cut(a.text[: span[0]] + becomes + a.text[span[1] :])
         is_before = span[0] < a.spans[piece][0]
         return Change(span, becomes, cut, piece + is_before * (len(cut.ids) - len(a.ids)))
 
-    def _later_choice(self, other: Cut, nats: np.ndarray) -> tuple[Choice, Change, float] | None:
-        """Find the piece after their differences that adds most to A's margin over `other`.
-
-        Also return how much more that is than the differing pieces themselves add.
-        """
+    def _later_choice(self, other: Cut, nats: np.ndarray) -> _LaterChoice | None:
+        """Find the piece after their differences that adds most to A's margin over `other`."""
         a, own = self.cuts[0], self.nats[0]
         first = shared_length(a.ids, other.ids)
         count = shared_length(a.ids[first:][::-1], other.ids[first:][::-1])
@@ -139,20 +156,13 @@ class ScoredPair:
         sign = 1 if margin >= 0 else -1
         piece = max(gaps, key=lambda at: sign * gaps[at])
         lead = sign * (gaps[piece] - (margin - sum(gaps.values())))
-        words = [re.findall(r"\S+\s*", cut.text + " ") for cut in (a, other)]
-        before = shared_length(*words)
-        after = shared_length(*(each[before:][::-1] for each in words))
-        was, becomes = ("".join(each[before : len(each) - after]).strip() for each in words)
-        start = len("".join(words[0][:before]))
-        change = Change((start, start + len(was)), becomes, other, piece + shift)
-        return Choice(piece, a.ids[piece] - FIRST_WORD_ID, None), change, lead
+        change = Change(*_differing_words(a.text, other.text), other, piece + shift)
+        return _LaterChoice(Choice(piece, a.ids[piece] - FIRST_WORD_ID, None), change, lead)
 
-    def _bits_after(self, changes: list[Change], choice: Choice) -> np.ndarray:
-        contexts = [self.language.context(change.cut, change.piece) for change in changes]
-        lengths = np.array([len(ids) for ids, _ in contexts])
-        batch = Batch(np.concatenate([ids for ids, _ in contexts]), lengths)
-        positions = batch.starts + np.array([at for _, at in contexts], np.int64)
-        return choice.bits(self.language.log_probabilities(batch, positions))
+    def _in_other_number(self, spans: list[Span]) -> list[tuple[Span, str]]:
+        """List the singular or plural of each of these words."""
+        text = self.cuts[0].text
+        return [(span, word) for span in spans for word in _other_number(text[slice(*span)])]
 
     def _alternatives(self, spans: list[Span]) -> list[tuple[Span, str]]:
         """List the words that the model itself finds likeliest in the place of each of these."""
@@ -163,9 +173,8 @@ class ScoredPair:
             if span[1] not in last_piece:
                 continue
             piece = last_piece[span[1]]
-            ids, at = self.language.context(a, piece)
-            row = self.language.log_probabilities(Batch(ids, np.array([len(ids)])), np.array([at]))
-            likeliest = [model.labels[each].strip() for each in np.argsort(-row[0])[:20].tolist()]
+            (row,) = self.language.predict([(a, piece)])
+            likeliest = [model.labels[each].strip() for each in np.argsort(-row)[:20].tolist()]
             kept = a.text[span[0] : a.spans[piece][0]]  # of a word of several pieces
             words = [kept + each for each in likeliest if each.isalpha()]
             found += [(span, word) for word in words[:_ALTERNATIVES]]
@@ -176,17 +185,16 @@ class ScoredPair:
         a = self.cuts[0]
         spans = sorted(spans, key=lambda span: abs(span[0] - a.spans[choice.piece][0]))
         spans = spans[:_WORDS_TRIED]
-        of_number = [(span, w) for span in spans for w in _other_number(a.text[slice(*span)])]
         check_length(self.language, a, choice.piece)
-        sign = np.sign(self._bits_after([Change((0, 0), "", a, choice.piece)], choice))
+        sign = np.sign(choice.bits(self.language.predict([(a, choice.piece)])))
         best, least = None, np.inf
-        for is_last_resort in (False, True):
-            candidates = self._alternatives(spans) if is_last_resort else of_number
-            changes = [self._replaced(span, word, choice.piece) for span, word in candidates]
+        for candidates in (self._in_other_number, self._alternatives):
+            changes = [self._replaced(*each, choice.piece) for each in candidates(spans)]
             changes = [change for change in changes if self._keeps_choice(change, choice)]
             alike = [change for change in changes if len(change.cut.ids) == len(a.ids)]
             if changes := alike or changes:
-                kept = sign * self._bits_after(changes, choice)
+                after = self.language.predict([(change.cut, change.piece) for change in changes])
+                kept = sign * choice.bits(after)
                 if kept.min() < least:
                     best, least = changes[int(kept.argmin())], kept.min()
             if least < 0:
@@ -194,6 +202,7 @@ class ScoredPair:
         return best
 
     def _keeps_choice(self, change: Change, choice: Choice) -> bool:
+        """Say whether it makes another sentence, which the model can read and has the choice."""
         ids = change.cut.ids
         fits = len(self.language.context(change.cut, change.piece)[0]) <= self.language.limit
         is_there = 0 < change.piece < len(ids) and ids[change.piece] == choice.good + FIRST_WORD_ID
@@ -214,10 +223,10 @@ class ScoredPair:
         fork = self._fork
         span = None if word is None else self.word_spans[word]
         if span and not self._is_context(span):
-            return self._after_change(span, becomes)[:2]
+            return self._after_change(span, becomes)
         later = None if span else self._later_choice(self.cuts[1], self.nats[1])
-        if later and (fork is None or later[2] > 0):
-            return later[:2]
+        if later and (fork is None or later.lead > 0):
+            return later.choice, later.change
         if fork is None:
             raise InputError("the sentences have no pieces that the model can choose between")
         if span is None or becomes is None:
@@ -232,15 +241,15 @@ class ScoredPair:
             )
         return fork, change
 
-    def _after_change(self, span: Span, becomes: str | None) -> tuple[Choice, Change, float]:
+    def _after_change(self, span: Span, becomes: str | None) -> tuple[Choice, Change]:
         """Follow a word that is not read at the fork to the later piece that it affects most."""
         a = self.cuts[0]
         later = None
         if becomes is not None:
             other = self._replaced(span, becomes, 0).cut
-            (nats,) = self.language.surprisals([other], lambda _: None)
+            (nats,) = self.language.surprisals([other])
             later = self._later_choice(other, nats)
         if later is None:
             word = quoted(a.text[slice(*span)])
             raise InputError(f"to change {word} moves no choice; change a word before it")
-        return later
+        return later.choice, later.change

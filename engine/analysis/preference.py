@@ -54,11 +54,13 @@ class Head(NamedTuple):
 
 
 def run_for(language: LanguageModel, cut: Cut, piece: int, choice: Choice) -> Run:
+    """Run the pass that predicts a piece, and keep its states and its heads' results."""
     check_length(language, cut, piece)
     ids, at = language.context(cut, piece)
     sites = Sites(language.hooks, record=[Site.STATES, Site.HEADS])
     logits, rerun = language.run(ids, at, sites)
-    states, heads = (np.concatenate(list(map(np.asarray, v))) for v in sites.recorded.values())
+    states = np.concatenate([np.asarray(layer) for layer in sites.recorded[Site.STATES]])
+    heads = np.concatenate([np.asarray(layer) for layer in sites.recorded[Site.HEADS]])
     return Run(ids, at, states, heads, float(choice.bits(logits)), rerun)
 
 
@@ -239,6 +241,7 @@ def _follow(found: PairExplanation, word: int | None, becomes: str | None) -> No
 
 
 def _find_word(found: PairExplanation, word: str | int) -> int:
+    """Return the number of a word of A, which is given as text or by that number."""
     score = found.scores[0]
     spans = found.pair.word_spans
     numbers = [
@@ -262,22 +265,18 @@ def explain_pair(
     method: Method = Method(),
 ) -> PairExplanation:
     """Explain a trace's minimal pair. `word` is a word of A, or its number, to be changed."""
+    if becomes is not None and not (becomes := becomes.strip()):
+        raise InputError("a word cannot be changed to nothing")
     language = trace.model.language_model(method, trace.edits)
     cuts = [language.cut(text) for text in check_pair(*trace.question.minimal_pair)]
-    nats = language.surprisals(cuts, lambda _: None)
-    scores = [
-        score_of(language, *each, language.description) for each in zip(cuts, nats, strict=True)
-    ]
+    nats = language.surprisals(cuts)
+    scores = [score_of(language, *each) for each in zip(cuts, nats, strict=True)]
     notes = list(dict.fromkeys([*trace.model.all_notes, *scores[0].notes, *scores[1].notes]))
     found = PairExplanation(trace, ScoredPair(language, cuts, nats), scores, notes)
-    if becomes is not None and not becomes.strip():
-        raise InputError("a word cannot be changed to nothing")
     try:
         if Capability.PATCHING not in trace.model.offers:
             raise InputError(f"the states of {trace.model.name} cannot be patched")
-        _follow(
-            found, None if word is None else _find_word(found, word), becomes and becomes.strip()
-        )
+        _follow(found, None if word is None else _find_word(found, word), becomes)
     except InputError as error:
         if word is not None:
             raise

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -78,8 +79,20 @@ class LanguageModel(ABC):
         """Return what the model reads to predict a piece, and the position that predicts it."""
 
     @abstractmethod
-    def surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
-        """Return each piece's surprisal in nats. One that is not scored has 0."""
+    def _surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
+        """Do the work of `surprisals`, for texts that all differ in their pieces."""
+
+    def surprisals(
+        self, cuts: Sequence[Cut], advance: Advance = lambda _: None
+    ) -> list[np.ndarray]:
+        """Return each piece's surprisal in nats. One that is not scored has 0.
+
+        Texts with the same pieces are scored once, so that they tie exactly.
+        """
+        distinct = {tuple(cut.ids): cut for cut in cuts}
+        advance(len(cuts) - len(distinct))
+        nats = dict(zip(distinct, self._surprisals(list(distinct.values()), advance), strict=True))
+        return [nats[tuple(cut.ids)] for cut in cuts]
 
     def notes(self, cut: Cut) -> list[str]:
         """Say how this text's scoring differs from the `description`."""
@@ -92,10 +105,16 @@ class LanguageModel(ABC):
             logits = self.network.logits_at(batch, positions, Sites(self.hooks))
             return backends.to_numpy(logits.log_softmax(-1))
 
+    def predict(self, pieces: Sequence[tuple[Cut, int]]) -> np.ndarray:
+        """Return a row of log-probabilities for each of these pieces, from its `context`."""
+        sequences, positions = zip(*(self.context(*each) for each in pieces), strict=True)
+        batch = Batch.of(sequences)
+        return self.log_probabilities(batch, batch.starts + np.array(positions))
+
     def run(self, ids: Ints, at: int, sites: Sites) -> tuple[np.ndarray, Rerun]:
         """Run a `context`. Return its logits, and a function that runs it again with overrides."""
         with autograd.no_grad():
-            logits = self.network.logits_at(Batch(ids, np.array([len(ids)])), np.array([at]), sites)
+            logits = self.network.logits_at(Batch.of([ids]), np.array([at]), sites)
         return logits.numpy()[0], partial(logits_with_each, self.network, ids, at, hooks=self.hooks)
 
     def site_of_lens(self, layer: int) -> tuple[Site, int]:
@@ -107,12 +126,8 @@ class LanguageModel(ABC):
 
         It yields the logits of a few states at a time, layer after layer.
         """
-        layers, positions, width = states.shape
-        by_site: dict[tuple[Site, int], list[int]] = {}
-        for layer in range(layers):
-            by_site.setdefault(self.site_of_lens(layer), []).append(layer)
-        for site, alike in by_site.items():
-            rows = states[alike].reshape(len(alike) * positions, width)
+        for site, layers in groupby(range(len(states)), self.site_of_lens):
+            rows = np.concatenate([states[layer] for layer in layers])
             for first in range(0, len(rows), _STATES_AT_ONCE):
                 cancellation.check()
                 yield logits_from_site(self.network, *site, rows[first : first + _STATES_AT_ONCE])
@@ -133,7 +148,7 @@ class CausalModel(LanguageModel):
         self.start = self.find_start_token() if method.start_token else None
 
     def find_start_token(self) -> str | None:
-        """In running text, a line break is what comes before a beginning."""
+        """Name the token that comes before a beginning. In running text, it is a line break."""
         return "\n" if "\n" in self.model.labels else None
 
     @property
@@ -148,6 +163,7 @@ class CausalModel(LanguageModel):
         return self.with_start(text, ids, [(at, at + 1) for at in range(len(text))])
 
     def with_start(self, text: str, ids: list[int], spans: list[Span]) -> Cut:
+        """Put any start token before a text's pieces."""
         is_special = [False] * len(ids)
         if self.start is not None:
             ids = [self.model.vocabulary[self.start], *ids]
@@ -172,7 +188,7 @@ class CausalModel(LanguageModel):
             f"scored in windows of that size, each {self._stride:,} further on."
         ]
 
-    def surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
+    def _surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
         # A window is the pieces that are read, and then the last one that is predicted.
         windows, places = [], []
         for number, cut in enumerate(cuts):
@@ -194,7 +210,7 @@ class CausalModel(LanguageModel):
         lengths = np.array([len(window) - 1 for window in windows], np.int64)
         weight = 1 + len(self.model.labels) // 5000  # with many classes, logits fill the memory
         for rows in by_similar_length(np.arange(len(windows)), weight * lengths):
-            batch = Batch(np.concatenate([windows[row][:-1] for row in rows]), lengths[rows])
+            batch = Batch.of([windows[row][:-1] for row in rows])
             targets = np.concatenate([windows[row][1:] for row in rows]) - FIRST_WORD_ID
             every = np.arange(len(targets))
             found = self.log_probabilities(batch, every)

@@ -1,7 +1,7 @@
 """Hugging Face language models, causal and masked."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from engine.errors import InputError, option, quoted
 from engine.inference.edits import Edits
 from engine.inference.language import Advance, CausalModel, Cut, LanguageModel, Method, Rerun
-from engine.models.batch import FIRST_WORD_ID, Batch
+from engine.models.batch import FIRST_WORD_ID
 from engine.models.prefix_tree import prefix_trees
 from engine.models.sites import Site, Sites
 from engine.tasks.pieces import encode, symbols_of
@@ -18,6 +18,7 @@ from engine.trees.forest import Ints
 
 _TREE_NODES = 256
 _MASKED_COPIES = 128  # in a batch
+_MASKED_TOKENS = 4096  # in those
 
 
 def start_token_of(tokenizer: Any) -> str | None:
@@ -30,6 +31,8 @@ def start_token_of(tokenizer: Any) -> str | None:
 
 
 class _WithTokeniser(LanguageModel):
+    """A language model whose pieces are those of a Hugging Face tokeniser."""
+
     model: Any
     network: Any
     unit = "pieces"
@@ -107,7 +110,7 @@ class MaskedModel(_WithTokeniser):
             )
         self.mask_id = self.tokenizer.mask_token_id + FIRST_WORD_ID
 
-    @property
+    @cached_property
     def description(self) -> str:
         masked = "each piece masked alone, and the rest of its word in sight"
         if self.method.mask_rest_of_word:
@@ -138,14 +141,9 @@ class MaskedModel(_WithTokeniser):
         ids[piece:stop] = self.mask_id
         return ids, piece
 
-    def surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
+    def _surprisals(self, cuts: Sequence[Cut], advance: Advance) -> list[np.ndarray]:
         found = [np.zeros(len(cut.ids)) for cut in cuts]
-        # Sentences that are the same in pieces are scored once, so that they tie exactly.
-        first_alike: dict[tuple[int, ...], int] = {}
-        for number, cut in enumerate(cuts):
-            found[number] = found[first_alike.setdefault(tuple(cut.ids), number)]
-        advance(len(cuts) - len(first_alike))
-        by_length = sorted(first_alike.values(), key=lambda number: len(cuts[number].ids))
+        by_length = sorted(range(len(cuts)), key=lambda number: len(cuts[number].ids))
         for length, numbers in groupby(by_length, lambda number: len(cuts[number].ids)):
             wanted = [
                 (number, piece)
@@ -153,12 +151,10 @@ class MaskedModel(_WithTokeniser):
                 for piece in range(length)
                 if not cuts[number].is_special[piece]
             ]
-            at_once = max(1, min(_MASKED_COPIES, 4096 // length))
+            at_once = max(1, min(_MASKED_COPIES, _MASKED_TOKENS // length))
             for first in range(0, len(wanted), at_once):
                 some = wanted[first : first + at_once]
-                ids = np.concatenate([self.context(cuts[n], piece)[0] for n, piece in some])
-                batch = Batch(ids, np.full(len(some), length))
-                rows = self.log_probabilities(batch, batch.starts + np.array(some)[:, 1])
+                rows = self.predict([(cuts[number], piece) for number, piece in some])
                 for row, (number, piece) in zip(rows, some, strict=True):
                     found[number][piece] = -row[cuts[number].ids[piece] - FIRST_WORD_ID]
                     advance(1 / cuts[number].is_special.count(False))

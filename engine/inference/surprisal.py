@@ -67,7 +67,7 @@ def word_spans(cut: Cut) -> list[Span]:
     return spans
 
 
-def score_of(language: LanguageModel, cut: Cut, nats: np.ndarray, method: str) -> Score:
+def score_of(language: LanguageModel, cut: Cut, nats: np.ndarray) -> Score:
     """Add the pieces' surprisals up by word. A space goes with the word after it."""
     if not np.isfinite(nats).all():
         raise InputError(f"{language.model.name} gives {quoted(cut.text)} no finite surprisal")
@@ -90,14 +90,13 @@ def score_of(language: LanguageModel, cut: Cut, nats: np.ndarray, method: str) -
             f"{language.model.name} does not know some {language.unit}, so the surprisal of a "
             "word that has one says little."
         )
-    return Score(cut.text, words, bits.tolist(), spans, unknown, method, tuple(notes))
+    return Score(cut.text, words, bits.tolist(), spans, unknown, language.description, tuple(notes))
 
 
 def each_score(
     language: LanguageModel, texts: Sequence[str], progress: Progress | None = None
 ) -> Iterator[Score]:
     """Score the texts in order. They have passed `checked_text`."""
-    method = language.description
     done = 0.0
 
     def advance(sentences: float) -> None:
@@ -110,13 +109,9 @@ def each_score(
         for text in texts:
             language.cut(text)
     for first in range(0, len(texts), _SENTENCES_AT_ONCE):
-        some = texts[first : first + _SENTENCES_AT_ONCE]
-        # A text that comes twice is scored once, so that it has the very same figures.
-        cuts = {text: language.cut(text) for text in some}
-        advance(len(some) - len(cuts))
-        nats = dict(zip(cuts, language.surprisals(list(cuts.values()), advance), strict=True))
-        for text in some:
-            yield score_of(language, cuts[text], nats[text], method)
+        cuts = [language.cut(text) for text in texts[first : first + _SENTENCES_AT_ONCE]]
+        for cut, nats in zip(cuts, language.surprisals(cuts, advance), strict=True):
+            yield score_of(language, cut, nats)
 
 
 def check_pair(first: str, second: str) -> tuple[str, str]:

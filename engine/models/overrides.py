@@ -59,7 +59,7 @@ def logits_with_each(
         for first in range(0, len(alike), at_once):
             cancellation.check()
             some = alike[first : first + at_once]
-            batch = Batch(np.tile(ids, len(some)), np.full(len(some), len(ids)))
+            batch = Batch.of([ids] * len(some))
             sites = Sites([Hook(site, layer, partial(_override_each_row, some)), *hooks])
             with autograd.no_grad():
                 rows.append(network.logits_at(batch, batch.starts + at, sites).numpy())
@@ -75,7 +75,7 @@ def logits_from_site(
         return backends.of(value).constant(states[positions], value)
 
     # Any token will do, since the hook replaces all that was made of it.
-    batch = Batch(np.full(len(states), FIRST_WORD_ID), np.ones(len(states), np.int64))
+    batch = Batch.of([[FIRST_WORD_ID]] * len(states))
     sites = Sites([Hook(site, layer, replace), *hooks])
     with autograd.no_grad():
         return network.logits_at(batch, batch.starts, sites).numpy()

@@ -90,7 +90,7 @@ def symbols_of(
 
 
 def _sentence(text: str, side: ReadTree, leaves: list[int]) -> tuple[str, list[Span]]:
-    """What the model is to read, and where each leaf stands in that."""
+    """Return what the model is to read, and where each leaf stands in that."""
     if side.decisions is not None:  # it was typed as plain text
         return text, [side.tree.spans[leaf] for leaf in leaves]
     words = [as_typed(side.tree.words[leaf] or "") for leaf in leaves]
@@ -100,7 +100,7 @@ def _sentence(text: str, side: ReadTree, leaves: list[int]) -> tuple[str, list[S
 
 
 def _owner(piece: Span, words: np.ndarray) -> int:
-    """The word that has most of the piece's characters. A space goes with the word after it."""
+    """Find the word with most of the piece's characters. A space goes with the word after it."""
     start, stop = piece
     shared = np.minimum(words[:, 1], stop) - np.maximum(words[:, 0], start)
     if shared.max() > 0:
@@ -117,7 +117,7 @@ def _joined(first: _Text, second: _Text) -> Tree:
 
 
 class PiecesReader(EnglishTask):
-    """The parse is only there to hold the attention against. The model never sees it.
+    """Reads text for a pretrained model. Its parse is only there to hold the attention against.
 
     A causal model reads A and B one by one. Any other reads them as one sequence of two segments.
     """

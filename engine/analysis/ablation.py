@@ -161,7 +161,7 @@ def rank_heads(
     edits = checked_edits(model.network, edits)
     path = None if data is None else as_path(data, "data")
     column = as_column(label_column)
-    if minimal_pairs.is_meant(model, path, encoding):
+    if model.is_tested_on_pairs(path, encoding):
         minimal_pairs.check_options(True, Method(), column)
         return _rank_on_pairs(model, path, sample, edits, skip_bad_rows, encoding, progress)
     examples, name, notes, shared_sizes, _ = held_out_examples(
@@ -194,20 +194,21 @@ def _rank_on_pairs(
     encoding: str | None,
     progress: Progress | None,
 ) -> HeadRanking:
+    """Rank a language model's heads by its accuracy on minimal pairs without each."""
     data, name = minimal_pairs.read_data(path, encoding, skip_bad_rows)
     items = data.items
     if sample and sample < len(items):
         items, name = Random(0).sample(items, sample), f"{sample:,} sampled from {name}"
 
-    def accuracy(*off: Ablate) -> float:
-        judgements, _ = minimal_pairs.judge_all(model, items, Method(), (*edits, *off))
-        return sum(each.is_right for each in judgements) / len(items)
+    def judged(*off: Ablate) -> tuple[float, list[str]]:
+        judgements, notes = minimal_pairs.judge_all(model, items, Method(), (*edits, *off))
+        return sum(each.is_right for each in judgements) / len(items), notes
 
-    notes = [*model.all_notes, *data.notes, f"Method: {model.language_model().description}."]
-    unedited = accuracy()
-    return HeadRanking(
-        _rank(model, accuracy, progress), "accuracy", unedited, len(items), name, notes
-    )
+    unedited, of_scores = judged()
+    method = f"Method: {model.language_model().description}."
+    notes = [*model.all_notes, *data.notes, *of_scores, method]
+    heads = _rank(model, lambda off: judged(off)[0], progress)
+    return HeadRanking(heads, "accuracy", unedited, len(items), name, notes)
 
 
 def _rank(

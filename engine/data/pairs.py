@@ -214,7 +214,7 @@ def read_pairs(path: Path, encoding: str | None = None, skip_bad_rows: bool = Fa
             continue
         file = load_file(each, encoding)
         if syntaxgym.is_suite(file):
-            data.items += syntaxgym.read_suite(file, refusals.of(each), data.notes)
+            data.items += syntaxgym.read_suite(file, refusals.of(each))
         else:
             data.items += _read_table(file, refusals.of(each))
     if path.is_dir():

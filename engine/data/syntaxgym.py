@@ -38,6 +38,7 @@ class Judgement(NamedTuple):
     good: str
     bad: str
     margin: float  # in bits, by which the comparison of those two holds
+    later: tuple[bool, ...] = ()  # whether each later prediction of its suite holds
 
 
 class _Region(msgspec.Struct):
@@ -72,21 +73,21 @@ class _Suite(msgspec.Struct):
 
 @dataclass(frozen=True, slots=True)
 class SuiteItem:
-    """One item. It is right if its suite's prediction holds."""
+    """One item. It is right if its suite's first prediction holds."""
 
     suite: str
     number: str
     conditions: tuple[str, ...]
     sentences: tuple[str, ...]  # of each condition
     regions: dict[Region, Span]  # in those
-    prediction: Operation
+    predictions: list[Operation]
 
     def cell(self, column: str) -> str | None:
         """Return None, since a suite has no columns."""
         return None
 
     def judge(self, scores: Sequence[Scored]) -> Judgement:
-        """Test the prediction. The pair is from its first comparison that fails, if any does."""
+        """Test each prediction. The pair is from the first one's first comparison that fails."""
 
         def surprisal(region: Region) -> float:
             score = scores[self.conditions.index(region.condition)]
@@ -94,7 +95,7 @@ class SuiteItem:
             words = zip(score.spans, score.surprisal, strict=True)
             return sum(bits for (first, _), bits in words if start <= first < stop)
 
-        comparisons = list(comparisons_in(self.prediction))
+        comparisons = list(comparisons_in(self.predictions[0]))
         shown = next((c for c in comparisons if not value_of(c, surprisal)), comparisons[0])
         low, high = (shown.right, shown.left) if shown.sign == ">" else (shown.left, shown.right)
         margin = value_of(high, surprisal) - value_of(low, surprisal)
@@ -105,8 +106,9 @@ class SuiteItem:
         is_first_bad = (shown.sign == ">") == any(regions_in(shown.left))
         names = (second, first) if is_first_bad else (first, second)
         good, bad = (self.sentences[self.conditions.index(name)] for name in names)
-        is_right = bool(value_of(self.prediction, surprisal))
-        return Judgement(is_right, good, bad, -abs(margin) if shown.sign == "=" else margin)
+        is_right, *later = (bool(value_of(each, surprisal)) for each in self.predictions)
+        margin = -abs(margin) if shown.sign == "=" else margin
+        return Judgement(is_right, good, bad, margin, tuple(later))
 
 
 def is_suite(file: DataFile) -> bool:
@@ -114,7 +116,7 @@ def is_suite(file: DataFile) -> bool:
     return len(keys) > 1
 
 
-def _read_item(suite: str, number: str, item: _Item, prediction: Operation) -> SuiteItem:
+def _read_item(suite: str, number: str, item: _Item, predictions: list[Operation]) -> SuiteItem:
     """Join each condition's regions by one space, even before a comma, as SyntaxGym does."""
     sentences: dict[str, str] = {}
     regions: dict[Region, Span] = {}
@@ -132,7 +134,7 @@ def _read_item(suite: str, number: str, item: _Item, prediction: Operation) -> S
             raise InputError(f"the condition {quoted(name)} is empty")
         regions[Region(name, None)] = 0, len(text)
         sentences[name] = text
-    for wanted in regions_in(prediction):
+    for wanted in (region for each in predictions for region in regions_in(each)):
         if wanted.condition not in sentences:
             raise InputError(f"it has no condition {quoted(wanted.condition)}")
         if wanted not in regions:
@@ -140,7 +142,7 @@ def _read_item(suite: str, number: str, item: _Item, prediction: Operation) -> S
                 f"the condition {quoted(wanted.condition)} has no region {wanted.number}"
             )
     return SuiteItem(
-        suite, number, tuple(sentences), tuple(sentences.values()), regions, prediction
+        suite, number, tuple(sentences), tuple(sentences.values()), regions, predictions
     )
 
 
@@ -158,26 +160,18 @@ def _parse(file: DataFile) -> tuple[_Suite, list[Operation]]:
     return suite, list(map(parse_prediction, texts))
 
 
-def read_suite(
-    file: DataFile, refuse: Callable[[str, InputError], None], notes: list[str]
-) -> list[SuiteItem]:
+def read_suite(file: DataFile, refuse: Callable[[str, InputError], None]) -> list[SuiteItem]:
     """Read a suite's items. `refuse` is given the place of each bad one, and the cause."""
     try:
         suite, predictions = _parse(file)
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
     name = suite.meta.name or file.path.stem
-    prediction = predictions[0]
-    if len(predictions) > 1:
-        notes.append(
-            f"{name} makes {len(predictions)} predictions. Only the first is tested, "
-            "as in SyntaxGym's published verdicts."
-        )
     items = []
     for count, item in enumerate(suite.items, 1):
         number = str(count if item.item_number is None else item.item_number)
         try:
-            items.append(_read_item(name, number, item, prediction))
+            items.append(_read_item(name, number, item, predictions))
         except InputError as error:
             refuse(f"item {number}", error)
     return items

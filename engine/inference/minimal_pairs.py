@@ -1,13 +1,14 @@
 """A language model's accuracy on minimal pairs."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from engine.data.pairs import Item, PairData, are_pairs_meant, read_pairs
+from engine.data.pairs import Item, PairData, read_pairs
 from engine.data.syntaxgym import Judgement
 from engine.errors import InputError, counted, option
 from engine.inference import breakdown
@@ -21,22 +22,24 @@ from engine.runs.measures import Score
 EXAMPLE_PAIRS = ASSETS / "pairs" / "examples.csv"
 
 
-def is_meant(model: Model, data: Path | None, encoding: str | None = None) -> bool:
-    """Say whether a test is of minimal pairs. A model of running text can be tested on that too."""
-    if not model.is_language_model:
-        return False
-    if model.task.has("examples"):  # its task has labels, and it has none
-        return True
-    own_suffix = Path(model.config.data or "").suffix
-    return data is not None and are_pairs_meant(data, own_suffix, encoding)
-
-
 def _accuracy(right: int, n: int) -> Score:
     return Score(n, right / n, majority=1.0)  # the good sentence is always the right answer
 
 
 def _as_json(score: Score) -> dict[str, Any]:
     return {"accuracy": score.accuracy, "n": score.n, "interval": list(score.interval)}
+
+
+def _by_prediction(items: Sequence[Item], judgements: list[Judgement]) -> dict[str, list[float]]:
+    """Measure each prediction alone and then all together, for the suites that make several."""
+    rows = defaultdict(list)
+    for item, each in zip(items, judgements, strict=True):
+        if each.later:
+            rows[item.suite].append((each.is_right, *each.later))
+    return {
+        suite: [*map(fmean, zip(*holds, strict=False)), fmean(map(all, holds))]
+        for suite, holds in rows.items()
+    }
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +61,8 @@ class PairResults:
         """Name each item's suite, or its group under a column."""
         if column is None:
             return [item.suite for item in self.data.items]
-        return [item.cell(column) or "(none)" for item in self.data.items]
+        heading = self.data.column(column)
+        return [item.cell(heading) or "(none)" for item in self.data.items]
 
     def grouped(self, column: str | None = None) -> dict[str, Score]:
         """Measure each suite or group, in the order of the data."""
@@ -68,20 +72,22 @@ class PairResults:
 
     def summary(self) -> dict[str, Any]:
         """Return what `treelens eval --json` prints."""
-        summary = _as_json(self.overall) | {"method": self.method}
+        summary: dict[str, Any] = _as_json(self.overall) | {"method": self.method}
         keys: dict[str, str | None] = {"suites": None, **{f"by_{name}": name for name in self.by}}
         for key, column in keys.items():
             summary[key] = {name: _as_json(each) for name, each in self.grouped(column).items()}
+        for suite, (*alone, together) in _by_prediction(self.data.items, self.judgements).items():
+            summary["suites"][suite] |= {"predictions": alone, "all_predictions": together}
         return summary
 
     def records(self) -> Iterable[dict[str, object]]:
         """Yield a row for each item, for a file of predictions."""
-        for item, (is_right, good, bad, margin) in zip(
-            self.data.items, self.judgements, strict=True
-        ):
-            record = dict(suite=item.suite, item=item.number, good=good, bad=bad)
-            groups = {name: item.cell(name) or "" for name in self.by if name not in record}
-            yield {**record, **groups, "margin": margin, "correct": is_right, "method": self.method}
+        headings = list(map(self.data.column, self.by))
+        for item, each in zip(self.data.items, self.judgements, strict=True):
+            record = dict(suite=item.suite, item=item.number, good=each.good, bad=each.bad)
+            groups = {name: item.cell(name) or "" for name in headings if name not in record}
+            outcome = dict(margin=each.margin, correct=each.is_right, method=self.method)
+            yield {**record, **groups, **outcome}
 
 
 def judge_all(
@@ -104,6 +110,13 @@ def judge_all(
     notes = [f"{note} That holds for {counted(n, 'sentence')}." for note, n in noted.items()]
     if ties := sum(each.margin == 0 and not each.is_right for each in judgements):
         notes.append(f"A tie counts as wrong, and there is one in {counted(ties, 'item')}.")
+    for suite, (*alone, together) in _by_prediction(items, judgements).items():
+        shares = ", ".join(f"{share:.1%}" for share in alone)
+        notes.append(
+            f"{suite} makes {len(alone)} predictions, and its accuracy is that of the first, as in "
+            f"SyntaxGym's published verdicts. In order they hold for {shares} of its items, and "
+            f"all together for {together:.1%}."
+        )
     return judgements, notes
 
 
@@ -130,10 +143,11 @@ def evaluate_pairs(
     if predictions:
         breakdown.check_predictions_file(predictions, data)
     pairs, name = read_data(data, encoding, skip_bad_rows)
-    columns = [pairs.column(each) for each in by]
+    for column in by:
+        pairs.column(column)  # refuse an unknown one now, and not after the scoring
     judgements, notes = judge_all(model, pairs.items, method, edits, progress)
     notes = [*model.all_notes, *pairs.notes, *notes]
-    results = PairResults(pairs, judgements, name, description, notes, columns)
+    results = PairResults(pairs, judgements, name, description, notes, list(by))
     if predictions:
         breakdown.write_records(list(results.records()), predictions)
     return results

@@ -17,7 +17,7 @@ from engine.arguments import PathName, as_column, as_path
 from engine.autograd import Tensor
 from engine.data.datasets import Dataset
 from engine.data.examples import Example
-from engine.data.pairs import holds_pairs
+from engine.data.pairs import are_pairs_meant, holds_pairs
 from engine.data.sentences import words_only
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError, counted, option
@@ -210,7 +210,7 @@ class Model:
         checked = checked_edits(self.network, edits)
         file = None if predictions is None else as_path(predictions, "predictions")
         columns = _as_names(by)
-        is_of_pairs = minimal_pairs.is_meant(self, path, encoding)
+        is_of_pairs = self.is_tested_on_pairs(path, encoding)
         minimal_pairs.check_options(is_of_pairs, method, label_column)
         if is_of_pairs:
             return minimal_pairs.evaluate_pairs(
@@ -267,6 +267,12 @@ class Model:
     def is_causal_language_model(self) -> bool:
         """Say whether it does so from left to right."""
         return self.objective.causal
+
+    def is_tested_on_pairs(self, data: Path | None, encoding: str | None) -> bool:
+        """Say whether a test on this data is of minimal pairs, and not of running text."""
+        if data is None or not self.is_language_model:
+            return False
+        return are_pairs_meant(data, Path(self.config.data or "").suffix, encoding)
 
     def language_model(self, method: Method = Method(), edits: Edits = ()) -> LanguageModel:
         """Return the means to score texts with it, or raise an InputError."""

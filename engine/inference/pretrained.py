@@ -122,6 +122,10 @@ class PretrainedModel(Model):
     def is_causal_language_model(self) -> bool:
         return self.kind == "causal"
 
+    def is_tested_on_pairs(self, data: Path | None, encoding: str | None) -> bool:
+        """Say whether it is a language model, which has no other test."""
+        return self.is_language_model
+
     def _as_language_model(self, method: Method, edits: Edits) -> LanguageModel:
         return (PretrainedCausalModel if self.kind == "causal" else MaskedModel)(
             self, method, edits

@@ -59,7 +59,7 @@ def test_every_kind_of_table_gives_the_same_figures(model, tmp_path):
         found = model.evaluate(file, by="kind")
         assert (found["n"], found["accuracy"]) == (3, 2 / 3) and "start token" in found["method"]
         assert list(found["suites"]) == ["mine"]
-        groups = found.get("by_kind") or found["by_Kind"]
+        groups = found["by_kind"]
         assert {name: each["accuracy"] for name, each in groups.items()} == {
             "noise": 0.5,
             "order": 1,
@@ -78,6 +78,17 @@ def test_a_suite_is_judged_on_its_regions(model, tmp_path):
     assert wrong.margin == pytest.approx(bad.surprisal[1] - good.surprisal[1], abs=1e-3)
     for formula in ("(2;%b%) > (2;%a%)", "[(2;%b%) - (2;%a%)] > 0", "0 < (2;%b%) - (2;%a%)"):
         assert model.results(suite(tmp_path / "s.json", formula)).judgements == results.judgements
+
+
+def test_every_prediction_of_a_suite_is_tested(model, tmp_path):
+    formulas = ["(2;%a%) < (2;%b%)", "(2;%a%) > (2;%b%)", "(1;%a%) > 0"]
+    results = model.results(suite(tmp_path / "s.json", predictions=formulas))
+    found = results.summary()["suites"]["mine"]
+    assert (found["accuracy"], found["n"]) == (0.5, 2)
+    assert (found["predictions"], found["all_predictions"]) == ([0.5, 0.5, 1], 0)
+    assert "50.0%, 50.0%, 100.0% of its items" in results.notes[0]
+    with pytest.raises(ValueError, match="no region 9"):
+        model.results(suite(tmp_path / "s.json", predictions=[*formulas, "(9;%a%) > 0"]))
 
 
 @pytest.mark.parametrize(
@@ -166,6 +177,11 @@ def test_heads_are_ranked_on_the_bundled_pairs(pretrained):
     assert ranking.answers == 36 and len({head.accuracy for head in ranking.heads}) > 1
     for layer, head, accuracy in ranking.heads:
         assert model.evaluate(edits=engine.Ablate(layer, head))["accuracy"] == accuracy
+
+
+def test_a_ranking_of_heads_says_how_its_pairs_were_scored(model, tmp_path):
+    long = table(tmp_path / "t.csv", [("my lord " * 9 + "is", "my lord are", "x")])
+    assert any("windows" in note for note in engine.rank_heads(model, long).notes)
 
 
 def test_the_public_suites_are_read(public_data):

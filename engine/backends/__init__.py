@@ -4,7 +4,12 @@
 fits its input, so it is written once.
 """
 
+import ctypes
+import importlib.util
+import os
+import sys
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -19,8 +24,27 @@ AnyTensor = Any  # ours or torch's
 _OURS = (Tensor, np.ndarray, list, tuple)
 
 
+def _load_torch_libraries() -> None:
+    """Load torch's largest library on Linux, while other threads go on.
+
+    An import holds the GIL for the second that this takes, so the window would freeze. A call
+    through ctypes lets go of it. Any failure is left for the import to mend or report.
+    """
+    if sys.platform != "linux" or "torch" in sys.modules:
+        return
+    spec = importlib.util.find_spec("torch")
+    dlopen = getattr(ctypes.CDLL(None), "dlopen", None)
+    if spec and spec.origin and dlopen:
+        folder = Path(spec.origin).parent / "lib"
+        dlopen.restype = ctypes.c_void_p
+        # These are the order and the modes in which torch itself loads them.
+        if dlopen(bytes(folder / "libtorch_global_deps.so"), os.RTLD_NOW | os.RTLD_GLOBAL):
+            dlopen(bytes(folder / "libtorch_cpu.so"), os.RTLD_NOW)
+
+
 def import_torch() -> ModuleType:
     optional.require("torch")
+    _load_torch_libraries()
     try:
         import torch
     except Exception as error:  # a missing library is an OSError, and a wrong one may be anything

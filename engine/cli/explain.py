@@ -19,8 +19,8 @@ _HEADS_LISTED = 8
 
 def _print_pair(found: PairExplanation) -> None:
     out = options.console()
-    for score in found.scores:
-        options.print_uncut(out, word_table(score))
+    for name, score in zip("AB", found.scores, strict=True):
+        options.print_uncut(out, word_table(score, f"Word of {name}"))
     if found.run is None:
         return
     title = "The logit lens, where the choice is made"

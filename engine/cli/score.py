@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Column, Table
 
 from engine.cli import options
-from engine.data.pairs import read_sentences
+from engine.data.pairs import Sentence, read_sentences
 from engine.errors import InputError, counted
 from engine.inference import breakdown
 from engine.inference.loading import load
@@ -18,9 +18,9 @@ from engine.inference.surprisal import Score
 _LONGEST_BAR = 40  # a block for each bit
 
 
-def word_table(score: Score) -> Table:
+def word_table(score: Score, heading: str = "Word") -> Table:
     """Make a table with a row and a bar for each word."""
-    table = Table("Word", Column("Bits", justify="right"), "", box=box.SIMPLE_HEAD)
+    table = Table(heading, Column("Bits", justify="right"), "", box=box.SIMPLE_HEAD)
     for number, (word, bits) in enumerate(zip(score.words, score.surprisal, strict=True)):
         bar = "█" * min(_LONGEST_BAR, round(bits))
         table.add_row(word, f"{bits:.2f}", "unknown" if number in score.unknown else bar)
@@ -28,19 +28,25 @@ def word_table(score: Score) -> Table:
     return table
 
 
-def _records(scores: list[Score]) -> list[dict[str, object]]:
-    return [
-        dict(
-            sentence=sentence + 1,
-            position=number + 1,
-            word=word,
-            surprisal=bits,
-            unknown=number in score.unknown,
-            method=" ".join([f"bits; {score.method}.", *score.notes]),
-        )
-        for sentence, score in enumerate(scores)
-        for number, (word, bits) in enumerate(zip(score.words, score.surprisal, strict=True))
-    ]
+def _records(sentences: list[Sentence], scores: list[Score]) -> list[dict[str, object]]:
+    """Make a row for each word. It ends with its sentence's cells, such as item and condition."""
+    headings = dict.fromkeys(heading for each in sentences for heading in each.cells)
+    records = []
+    for count, (sentence, score) in enumerate(zip(sentences, scores, strict=True), 1):
+        for number, (word, bits) in enumerate(zip(score.words, score.surprisal, strict=True)):
+            record: dict[str, object] = dict(
+                sentence=count,
+                position=number + 1,
+                word=word,
+                surprisal=bits,
+                unknown=number in score.unknown,
+                method=" ".join([f"bits; {score.method}.", *score.notes]),
+            )
+            for heading in headings:
+                key = f"data_{heading}" if heading in record else heading
+                record[key] = sentence.cells.get(heading, "")
+            records.append(record)
+    return records
 
 
 def score(
@@ -69,13 +75,17 @@ def score(
     """Give each word's surprisal, in bits."""
     if not texts and data is None:
         raise InputError("give a sentence, or a file of them with --data")
+    for number, text in enumerate(texts or (), 1):
+        if not text.strip():
+            raise InputError(f"sentence {number} is empty")
     if output:
         breakdown.check_predictions_file(output, data)
     from_file, notes = read_sentences(data, encoding, skip_bad_rows) if data else ([], [])
+    sentences = [*(Sentence(text, {}) for text in texts or ()), *from_file]
     loaded = load(model, code=code)
     with options.progress_bar("Scoring") as progress:
         scores = loaded.score(
-            [*(texts or ()), *from_file],
+            [each.text for each in sentences],
             no_start_token=no_start_token,
             mask_rest_of_word=mask_rest_of_word,
             device=device,
@@ -84,11 +94,11 @@ def score(
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     out.print(f"Surprisal in bits, from {loaded.name}: {scores[0].method}")
     if output:
-        breakdown.write_records(_records(scores), output)
+        breakdown.write_records(_records(sentences, scores), output)
         out.print(f"Wrote {counted(len(scores), 'sentence')} to {output}")
     if as_json:
-        sentences = [each.summary() for each in scores]
-        print(json.dumps({"unit": "bits", "method": scores[0].method, "sentences": sentences}))
+        summaries = [each.summary() for each in scores]
+        print(json.dumps({"unit": "bits", "method": scores[0].method, "sentences": summaries}))
     elif not output:
         for each in scores:
             options.print_uncut(out, word_table(each))

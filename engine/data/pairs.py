@@ -1,10 +1,12 @@
 """Files of sentences, and of minimal pairs: BLiMP's, SyntaxGym's, and a person's own tables."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from engine import cancellation
 from engine.data import headings, records, syntaxgym
@@ -20,7 +22,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xlsm", ".parquet
 _GOOD = "good grammatical acceptable correct right gram".split()
 _BAD = "bad ungrammatical unacceptable incorrect wrong ungram".split()
 _SUITE = ["uid", "suite"]
+_ITEM = ["item", "pairid", "id"]
 _SENTENCE = ["sentence", "sentences", "text", "stimulus"]
+_JUDGEMENT_MARK = re.compile(r"[*?#]+\s*")
 _MAX_TITLES = 20
 Refuse = Callable[[str, InputError], None]  # is given a bad row's place, and the cause
 
@@ -43,7 +47,7 @@ class Pair:
     """Two sentences. It is right if the model finds the first less surprising."""
 
     suite: str
-    number: str  # its line
+    number: str  # as its table numbers it, or else its line
     sentences: tuple[str, str]  # the good one, and the bad one
     columns: tuple[str, ...]  # the other headings of its table
     cells: tuple[str, ...]
@@ -123,7 +127,18 @@ def _rows(file: DataFile, refuse: Refuse) -> list[Row]:
     return rows
 
 
-def _read_table(file: DataFile, refuse: Refuse) -> list[Item]:
+def _without_mark(good: str, bad: str) -> str:
+    """Take a linguist's star off the bad sentence, or the model would win the pair by that."""
+    mark = _JUDGEMENT_MARK.match(bad)
+    return bad[mark.end() :] if mark and not good.startswith(mark[0]) else bad
+
+
+def _note_marks(path: Path, count: int) -> list[str]:
+    sentences = counted(count, "bad sentence")
+    return [f"{path.name}: the *, ? or # before {sentences} was left out."] if count else []
+
+
+def _read_table(file: DataFile, refuse: Refuse, notes: list[str]) -> list[Item]:
     rows = _rows(file, refuse)
     try:
         at = _pair_header(rows)
@@ -135,13 +150,15 @@ def _read_table(file: DataFile, refuse: Refuse) -> list[Item]:
             "or give a file of BLiMP or SyntaxGym"
         )
     header = rows[at].cells
-    good, bad, suite = (_find(header, names) for names in (_GOOD, _BAD, _SUITE))
+    good, bad, suite, item = (_find(header, names) for names in (_GOOD, _BAD, _SUITE, _ITEM))
     assert good is not None and bad is not None
     others = [index for index in range(len(header)) if index not in (good, bad)]
     columns = tuple(header[index] for index in others)
     pairs: list[Item] = []
+    marked = 0
     for row in _body(rows, at, refuse):
-        sentences = row.cell(good), row.cell(bad)
+        sentences = row.cell(good), _without_mark(row.cell(good), row.cell(bad))
+        marked += sentences[1] != row.cell(bad)
         if not all(sentences):
             refuse(f"line {row.line}", InputError("a sentence is empty"))
         elif sentences[0] == sentences[1]:
@@ -150,7 +167,9 @@ def _read_table(file: DataFile, refuse: Refuse) -> list[Item]:
             # Most cells come again and again, and `intern` keeps each of them once.
             name = sys.intern(("" if suite is None else row.cell(suite)) or file.path.stem)
             cells = tuple(sys.intern(row.cell(index)) for index in others)
-            pairs.append(Pair(name, sys.intern(str(row.line)), sentences, columns, cells))
+            number = sys.intern(("" if item is None else row.cell(item)) or str(row.line))
+            pairs.append(Pair(name, number, sentences, columns, cells))
+    notes += _note_marks(file.path, marked)
     return pairs
 
 
@@ -216,7 +235,7 @@ def read_pairs(path: Path, encoding: str | None = None, skip_bad_rows: bool = Fa
         if syntaxgym.is_suite(file):
             data.items += syntaxgym.read_suite(file, refusals.of(each))
         else:
-            data.items += _read_table(file, refusals.of(each))
+            data.items += _read_table(file, refusals.of(each), data.notes)
     if path.is_dir():
         passed_over += [f"{f.name}/" for f in sorted(path.glob("[!.]*")) if f.is_dir()]
     if passed_over:
@@ -228,14 +247,19 @@ def read_pairs(path: Path, encoding: str | None = None, skip_bad_rows: bool = Fa
     return data
 
 
+class Sentence(NamedTuple):
+    text: str
+    cells: dict[str, str]  # the rest of its row, by heading
+
+
 def read_sentences(
     path: Path, encoding: str | None = None, skip_bad_rows: bool = False
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[Sentence], list[str]]:
     """Read a sentence from each line, or from each row of a table. Also return any notes."""
     file = load_file(path, encoding)
     if not (file.sheet or path.suffix.lower() in TABLE_SUFFIXES or records.is_json(file)):
         refuse_text_format(path, file.lines)
-        return [line.strip() for line in file.lines if line.strip()], []
+        return [Sentence(line.strip(), {}) for line in file.lines if line.strip()], []
     refusals = _Refusals()
     refuse = refusals.of(path)
     rows = _rows(file, refuse)
@@ -249,14 +273,23 @@ def read_sentences(
         raise InputError(
             f"{path}: head the column of sentences 'sentence', or give a .txt file of one a line"
         )
-    columns = [column for each in names if (column := _find(rows[at].cells, each)) is not None]
+    header = rows[at].cells
+    columns = [column for each in names if (column := _find(header, each)) is not None]
     sentences = []
+    marked = 0
     for row in _body(rows, at, refuse):
-        if all(row.cell(column) for column in columns):
-            sentences += [row.cell(column) for column in columns]
-        else:
+        texts = [row.cell(column) for column in columns]
+        cells = {name: row.cell(n) for n, name in enumerate(header) if name and n not in columns}
+        if not all(texts):
             refuse(f"line {row.line}", InputError("a sentence is empty"))
-    notes: list[str] = []
+        elif len(texts) == 1:
+            sentences.append(Sentence(texts[0], cells))
+        else:
+            good, bad = texts[0], _without_mark(*texts)
+            marked += bad != texts[1]
+            sentences.append(Sentence(good, cells | {"member": "good"}))
+            sentences.append(Sentence(bad, cells | {"member": "bad"}))
+    notes = _note_marks(path, marked)
     refusals.settle(skip_bad_rows, notes)
     if not sentences:
         raise InputError(f"{path} holds no sentences")

@@ -188,3 +188,31 @@ def test_the_public_suites_are_read(public_data):
     assert len(read_pairs(public_data / "pairs" / "syntaxgym").items) == 248
     blimp = read_pairs(public_data / "pairs" / "blimp" / "npi_present_1.jsonl")
     assert len(blimp.items) == 1000 and blimp.items[0].cell("field") == "semantics"
+
+
+def test_a_star_is_no_part_of_the_bad_sentence(model, tmp_path):
+    starred = [
+        (good, mark + bad, kind)
+        for mark, (good, bad, kind) in zip(["*", "?? ", "*"], PAIRS, strict=True)
+    ]
+    data = read_pairs(table(tmp_path / "a.csv", [*starred, ("#1 is", "#1 are", "x")]))
+    assert [item.sentences[1] for item in data.items] == [*(pair[1] for pair in PAIRS), "#1 are"]
+    assert "3 bad sentences" in data.notes[0]
+
+
+def test_an_item_keeps_the_number_that_its_table_gives_it(tmp_path):
+    rows = [("17", "a b", "a c"), ("", "a b", "a d")]
+    data = read_pairs(table(tmp_path / "a.csv", rows, "Item,good,bad"))
+    assert [item.number for item in data.items] == ["17", "3"]
+
+
+def test_scored_words_keep_the_columns_of_their_table(cli, tmp_path):
+    file = table(tmp_path / "a.csv", [("art", "*are", "sg", "verb")], "good,bad,kind,word")
+    cli("score", "thou", "--model", "shakespeare", "--data", file, "-o", tmp_path / "out.jsonl")
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert [(row["word"], row["member"], row["kind"], row["data_word"]) for row in rows] == [
+        ("thou", "", "", ""),
+        ("art", "good", "sg", "verb"),
+        ("are", "bad", "sg", "verb"),
+    ]
+    assert "sentence 2 is empty" in cli("score", "a", " ", "--model", "shakespeare", code=2)

@@ -26,6 +26,7 @@ class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     right: int = 0  # which of those, from 0
     without: tuple[str, ...] = ()  # words that an equivalent formula may not use
     key: tuple[str, ...] = ()  # the true tree as bracketed tokens, where no grammar gives it
+    hides_answers: bool = False  # a choice that the window would give away
 
 
 class Setting(NamedTuple):

@@ -1,6 +1,7 @@
 """A Hugging Face model as one more model of the English task."""
 
 import copy
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -242,6 +243,7 @@ def _answers(network: Any, tokenizer: Any) -> tuple[str, ...]:
     else:
         spelt = min(len(tokenizer), config.vocab_size)
         names = tokenizer.batch_decode([[number] for number in range(spelt)])
+        names = [re.sub("\ufffd+", "[part of a character]", name) for name in names]
         names += [""] * (config.vocab_size - len(names))
     counts = Counter(names)
     return tuple(name if counts[name] == 1 else f"{name}#{n}" for n, name in enumerate(names))

@@ -61,13 +61,19 @@ _ROW = 26
 _AROUND_ROWS = 110  # the height of the card's title, its axis and its remark
 _MAX_GROUPS = 200  # a column with more values than this names rows, and not groups
 _MAX_LISTED = 200
+_LONGEST_BEGINNING = 56  # in characters
 
 
 def _from_difference(failure: Judgement) -> str:
-    """Write the two sentences on two lines. A long shared beginning would hide the difference."""
+    """Write the two sentences on two lines, without the words that would hide the difference.
+
+    As much of their beginning is kept as fits, since it often holds the subject.
+    """
     good, bad = failure.good.split(), failure.bad.split()
     shared = shared_length(good, bad)
-    first = max(0, shared - 4) if len(" ".join(good[:shared])) > 36 else 0
+    first = max(0, shared - 1)
+    while first and len(" ".join(good[first - 1 : shared])) <= _LONGEST_BEGINNING:
+        first -= 1
     opening = "… " if first else ""
     return "\n".join(opening + " ".join(words[first:])[:300] for words in (good, bad))
 

@@ -24,7 +24,17 @@ from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs
-from explorer.ui.controls import STRETCH, button, column, combo, label, row, set_role, text_box
+from explorer.ui.controls import (
+    STRETCH,
+    button,
+    check_box,
+    column,
+    combo,
+    label,
+    row,
+    set_role,
+    text_box,
+)
 from explorer.views.stack.by_hand import BuiltPicture
 
 
@@ -54,6 +64,8 @@ class QuestionDialog(QDialog):
         self.prompt = text_box("What you ask", shown.prompt)
         self.options = text_box("One answer on each line", "\n".join(shown.options))
         self.right = QSpinBox(minimum=1, maximum=MAX_OPTIONS, value=shown.right + 1)
+        tip = "Cover the verdict, and each panel that gives it away, until the student commits"
+        self.hides_answers = check_box("Cover the model's answer", tip, shown.hides_answers)
         self.without = QLineEdit(" ".join(shown.without), placeholderText="and, say; or nothing")
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
         self.key = label(role="prose", wrap=True)
@@ -69,6 +81,7 @@ class QuestionDialog(QDialog):
         self._form.addRow("Question", self.prompt)
         self._form.addRow("Answers", self.options)
         self._form.addRow("The right one is number", self.right)
+        self._form.addRow("", self.hides_answers)
         self._form.addRow("Without the words", self.without)
         self._form.addRow("The right tree", self._key_row)
         self._form.addRow("Explanation", self.explanation)
@@ -93,7 +106,8 @@ class QuestionDialog(QDialog):
         if kind == "choice":
             lines = self.options.toPlainText().splitlines()
             options = tuple(line.strip() for line in lines if line.strip())
-            return Exercise(kind, prompt, explanation, options, right=self.right.value() - 1)
+            right, hides = self.right.value() - 1, self.hides_answers.isChecked()
+            return Exercise(kind, prompt, explanation, options, right, hides_answers=hides)
         if kind == "equivalent":
             words = self.without.text().lower().replace(",", " ").split()
             return Exercise(kind, prompt, explanation, without=tuple(words))
@@ -108,6 +122,7 @@ class QuestionDialog(QDialog):
         kind = self.exercise.kind
         self._form.setRowVisible(self.options, kind == "choice")
         self._form.setRowVisible(self.right, kind == "choice")
+        self._form.setRowVisible(self.hides_answers, kind == "choice")
         self._form.setRowVisible(self.without, kind == "equivalent")
         self._form.setRowVisible(self._key_row, kind == "true tree" and self._needs_key)
 

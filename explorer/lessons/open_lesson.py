@@ -116,9 +116,9 @@ class OpenLesson:
     @property
     def hides_answers(self) -> bool:
         question = self.page.question if self.page else None
-        return bool(
-            question and KINDS[question.kind].hides_answers and not self.progress.is_settled
-        )
+        if question is None or self.progress.is_settled:
+            return False
+        return question.hides_answers or KINDS[question.kind].hides_answers
 
     @property
     def score(self) -> tuple[int, int]:

@@ -178,6 +178,21 @@ class Header(QFrame):
                 field.insert(self.document.texts[side])  # unlike setText, this can be undone
             field.setCursorPosition(0)
 
+    def _notes_of_models(self) -> list[str]:
+        """List the verdicts' notes. Beside a pretrained model, each says whose it is."""
+        document = self.document
+        names_by_note: dict[str, list[str]] = {}
+        for model, verdict in document.verdicts.items():
+            for note in verdict.notes if verdict else ():
+                names_by_note.setdefault(note, []).append(model.name)
+        if all(model.source.training_run for model in document.verdicts):
+            return list(names_by_note)
+        about_input = document.question.notes if document.question else ()
+        return [
+            note if note in about_input or names[0] in note else f"{', '.join(names)}: {note}"
+            for note, names in names_by_note.items()
+        ]
+
     def _show_answer(self) -> None:
         document = self.document
         for side in range(len(self.fields)):
@@ -185,8 +200,7 @@ class Header(QFrame):
         notes = [document.remark]
         if document.question:
             notes += document.question.notes
-        for verdict in filter(None, document.verdicts.values()):
-            notes += verdict.notes
+        notes += self._notes_of_models()
         if document.question:  # the buttons say its doubt
             notes = [note for note in notes if note != document.question.doubt]
         text = "  ".join(dict.fromkeys(notes)).strip()

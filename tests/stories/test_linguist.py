@@ -1,10 +1,16 @@
 """A linguist types a minimal pair, asks why, and tests a file of pairs."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import engine
 import explorer
+from engine.data.syntaxgym import Judgement
 from engine.inference.hub import HubSource, NeedsDownload
+from explorer.experiments.pairs import _from_difference
 from explorer.lessons.lesson import Lesson, bundled_lessons
 
 PAIR = "the cat b the cat sat.", "the cat b the cat cat."
@@ -86,6 +92,42 @@ def test_a_file_is_tested_and_a_failure_opens(window, gpt2, tmp_path):
     assert not page.isVisible() and window.window.pages.model_bar.model is not gpt2
 
 
+def test_a_note_says_which_model_it_is_about(window, gpt2):
+    window.type(*PAIR)
+    assert f"{gpt2.name}: Method: left to right" in window.notes
+
+
+def test_a_failure_is_listed_with_its_subject_and_its_difference():
+    def listed(beginning):
+        return _from_difference(Judgement(False, f"{beginning} runs.", f"{beginning} run.", -1))
+
+    assert listed("The cat that the dogs that the boy owns chase").startswith("The cat that")
+    good, bad = listed("very " * 50 + "old dog").splitlines()
+    assert good.startswith("… very") and bad.endswith("dog run.") and len(good) < 70
+
+
+def test_a_long_pair_still_names_the_words_that_differ(window):
+    window.menu("Text")
+    window.type("O a " * 29 + "thou art", "O a " * 29 + "thou are")
+    window.go("Why")
+    assert {"art", "are"} <= set(window.drawn())
+
+
+def test_no_answer_is_a_broken_character(pretrained):
+    labels = pretrained("gpt2").model.labels
+    assert "\ufffd" not in "".join(labels) and len(set(labels)) == len(labels)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is it loaded beforehand")
+def test_torch_s_library_is_loaded_before_the_import_that_holds_the_gil():
+    code = (
+        "import sys; from engine import backends; backends._load_torch_libraries(); "
+        "assert 'libtorch_cpu' in open('/proc/self/maps').read() and 'torch' not in sys.modules; "
+        "assert backends.import_torch().ones(2).sum() == 2"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_our_own_text_model_takes_a_pair_too(window):
     window.menu("Text")
     window.type("Thou art a fool", "Thou are a fool")
@@ -117,6 +159,16 @@ def test_the_lesson_says_what_it_needs_before_it_asks(window, monkeypatch):
     window.press("Next")
     assert "Download it from Hugging Face?" in window.dialog.text()
     window.press("Cancel")
+
+
+def test_the_lesson_covers_what_it_asks_about(window, monkeypatch, pretrained):
+    folder = pretrained("gpt2").name.removeprefix("hf:")
+    monkeypatch.setattr(HubSource, "folder", lambda source: Path(folder))
+    window.menu("6  Does GPT-2")
+    window.window.lessons.turn(2)
+    window.until(lambda: window.tab.title == "Why" and window.tab.picture)
+    assert "Hidden until you have answered." in window.drawn()
+    assert not any("prefers" in text for text in window.drawn(window.header.verdict))
 
 
 def test_what_the_lesson_says_of_gpt2_is_so():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +72,7 @@ def aligned(a: list[str], b: list[str]) -> list[WordColumn]:
 
 
 def _signed(number: float) -> str:
-    return f"{number:+.1f}".replace("-", "−")
+    return f"{number:+z.1f}".replace("-", "−")
 
 
 def _layer_name(layer: int) -> str:
@@ -182,7 +182,13 @@ class PairScene:
         spare = (room - sum(widths)) / len(widths)
         if spare >= 0:
             return [width + min(spare, 60) for width in widths]
-        return [width * room / sum(widths) for width in widths]
+        # The words that differ keep their width if they can, or a long pair would hide them.
+        differs = [column.differs for column in self.picture.columns]
+        kept = sum(compress(widths, differs))
+        if kept > room / 2:
+            return [width * room / sum(widths) for width in widths]
+        shrink = (room - kept) / (sum(widths) - kept)
+        return [w if keeps else w * shrink for w, keeps in zip(widths, differs, strict=True)]
 
     def _word(
         self,
@@ -281,8 +287,9 @@ class PairScene:
 
     def _name_tokens(self, painter: Painter, axis: TokenAxis, changed: range) -> None:
         """Write each piece under its column. Where they are too wide, they take two lines."""
-        names = [token.removeprefix("␣") or token for token in self.picture.tokens]
-        is_wide = any(painter.width_of(name, 12) > axis.pitch - 2 for name in names[1:])
+        tokens = self.picture.tokens
+        names = [token.removeprefix("␣") or token for token in tokens]
+        is_wide = any(painter.width_of(token, 12, True) > axis.pitch - 2 for token in tokens[1:])
         if axis.pitch < 12 or not is_wide:
             return axis.paint_labels(painter, changed.start)
         view = axis.view
@@ -306,7 +313,7 @@ class PairScene:
         pitch = rows.height() / len(picture.lens)
         values = [bits for _, bits in picture.lens]
         low, high = min(0, *values), max(0, *values)
-        track = rows.adjusted(rows.width() * 0.5, 0, -40, 0)
+        track = rows.adjusted(rows.width() * 0.5, 0, -46, 0)
         scale = track.width() / max(high - low, 1e-6)
         zero = track.left() - low * scale
         for layer, (piece, bits) in enumerate(picture.lens):
@@ -330,9 +337,8 @@ class PairScene:
             return ranking_over_data(picture.ranking)
         if picture.patches_heads:
             heads = [Ranked(*head, side=0) for head in picture.heads]
-            return RankingPanel(
-                heads, "patched", "Ranked by each one's share of the change, in %", "%"
-            )
+            about = "Each cell is a rank; below, the share of the change, in %"
+            return RankingPanel(heads, "patched", about, "%")
         heads = [Ranked(*head, side=0) for head in picture.heads]
-        about = "Ranked by the bits gained or lost without each"
+        about = "Each cell is a rank; below, the bits gained without the head"
         return RankingPanel(heads, "switched off", about, " bits", scale=1)

@@ -1,6 +1,7 @@
 """The Results tab's page for a language model: its accuracy on minimal pairs, and its failures."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,18 +62,17 @@ _ROW = 26
 _AROUND_ROWS = 110  # the height of the card's title, its axis and its remark
 _MAX_GROUPS = 200  # a column with more values than this names rows, and not groups
 _MAX_LISTED = 200
-_LONGEST_BEGINNING = 56  # in characters
 
 
-def _from_difference(failure: Judgement) -> str:
+def _from_difference(failure: Judgement, fits: Callable[[str], bool]) -> str:
     """Write the two sentences on two lines, without the words that would hide the difference.
 
-    As much of their beginning is kept as fits, since it often holds the subject.
+    As much of their beginning is kept as `fits`, since it often holds the subject.
     """
     good, bad = failure.good.split(), failure.bad.split()
     shared = shared_length(good, bad)
     first = max(0, shared - 1)
-    while first and len(" ".join(good[first - 1 : shared])) <= _LONGEST_BEGINNING:
+    while first and all(fits(" ".join(words[first - 1 : shared + 1])) for words in (good, bad)):
         first -= 1
     opening = "… " if first else ""
     return "\n".join(opening + " ".join(words[first:])[:300] for words in (good, bad))
@@ -169,6 +169,7 @@ class PairsPage(QWidget):
         self.start_token.toggled.connect(lambda _: self._start())
         self.group.activated.connect(lambda _: self._show_groups())
         self.canvas.clicked.connect(self._pick_group)
+        self.failures.header().sectionResized.connect(lambda *_: self._write_failures())
         self.failures.itemClicked.connect(self._open)
         self.failures.itemActivated.connect(self._open)
         document.inputs_changed.connect(self._follow_model)
@@ -306,11 +307,10 @@ class PairsPage(QWidget):
         self._listed = heapq.nsmallest(_MAX_LISTED, failed, key=lambda each: each.margin)
         self.failures.clear()
         for each in self._listed:
-            item = QTreeWidgetItem(
-                [_from_difference(each), f"{each.margin:+.2f}".replace("-", "−")]
-            )
+            item = QTreeWidgetItem(["", f"{each.margin:+.2f}".replace("-", "−")])
             item.setToolTip(0, as_plain(f"{each.good[:500]}\n{each.bad[:500]}"))
             self.failures.addTopLevelItem(item)
+        self._write_failures()
         about = f"{len(failed):,}" + (f" in {group}" if group else "")
         if len(failed) > _MAX_LISTED:
             about += f"; the worst {_MAX_LISTED} are listed"
@@ -318,6 +318,14 @@ class PairsPage(QWidget):
         if self.scene:
             self.scene.chosen = group
         self.canvas.update()
+
+    def _write_failures(self) -> None:
+        """Write the listed pairs to suit the width of their column."""
+        width_of = self.failures.fontMetrics().horizontalAdvance
+        room = self.failures.columnWidth(0) - width_of("… … ")
+        for number, failure in enumerate(self._listed):
+            if item := self.failures.topLevelItem(number):
+                item.setText(0, _from_difference(failure, lambda text: width_of(text) <= room))
 
     def _open(self, item: QTreeWidgetItem) -> None:
         failure = self._listed[self.failures.indexOfTopLevelItem(item)]

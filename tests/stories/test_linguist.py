@@ -99,7 +99,8 @@ def test_a_note_says_which_model_it_is_about(window, gpt2):
 
 def test_a_failure_is_listed_with_its_subject_and_its_difference():
     def listed(beginning):
-        return _from_difference(Judgement(False, f"{beginning} runs.", f"{beginning} run.", -1))
+        failure = Judgement(False, f"{beginning} runs.", f"{beginning} run.", -1)
+        return _from_difference(failure, fits=lambda text: len(text) <= 60)
 
     assert listed("The cat that the dogs that the boy owns chase").startswith("The cat that")
     good, bad = listed("very " * 50 + "old dog").splitlines()

@@ -337,8 +337,8 @@ class PairScene:
             return ranking_over_data(picture.ranking)
         if picture.patches_heads:
             heads = [Ranked(*head, side=0) for head in picture.heads]
-            about = "Each cell is a rank; below, the share of the change, in %"
+            about = "Cells are ranks; bars are % of the change"
             return RankingPanel(heads, "patched", about, "%")
         heads = [Ranked(*head, side=0) for head in picture.heads]
-        about = "Each cell is a rank; below, the bits gained without the head"
+        about = "Cells are ranks; bars are bits gained without it"
         return RankingPanel(heads, "switched off", about, " bits", scale=1)

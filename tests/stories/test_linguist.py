@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +11,10 @@ import engine
 import explorer
 from engine.data.syntaxgym import Judgement
 from engine.inference.hub import HubSource, NeedsDownload
+from explorer.draw.focus import Focus
 from explorer.experiments.pairs import _from_difference
 from explorer.lessons.lesson import Lesson, bundled_lessons
+from explorer.views.why.pair import PairPicture, PairScene
 
 PAIR = "the cat b the cat sat.", "the cat b the cat cat."
 
@@ -107,11 +110,11 @@ def test_a_failure_is_listed_with_its_subject_and_its_difference():
     assert good.startswith("… very") and bad.endswith("dog run.") and len(good) < 70
 
 
-def test_a_long_pair_still_names_the_words_that_differ(window):
-    window.menu("Text")
-    window.type("O a " * 29 + "thou art", "O a " * 29 + "thou are")
-    window.go("Why")
-    assert {"art", "are"} <= set(window.drawn())
+def test_a_crowded_pair_keeps_room_for_the_words_that_differ():
+    trace = engine.load("shakespeare").trace("O " * 20 + "art", "O " * 20 + "are")
+    scene = PairScene(PairPicture(engine.explain(trace), patches_heads=False), Focus())
+    *others, last = scene._pitches(SimpleNamespace(width_of=lambda *_: 30), room=240)
+    assert last == 40 and others == pytest.approx([10] * 20)
 
 
 def test_no_answer_is_a_broken_character(pretrained):

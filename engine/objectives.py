@@ -1,4 +1,4 @@
-"""What a model is trained to say: a label or a number for each input, or the next token.
+"""What a model is trained to say: a label, a number, an output sequence, or the next token.
 
 An objective takes its targets from a batch, and owns the loss, the answer and the metric.
 
@@ -6,6 +6,7 @@ An objective takes its targets from a batch, and owns the loss, the answer and t
         print(step, loss)
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from engine.metrics import ACCURACY, SQUARED_ERROR, Metric, pearson
 from engine.models.batch import Batch
 from engine.models.network import Network
 from engine.models.sites import UNWATCHED, Sites
+from engine.models.writer import MAX_OUTPUT, Output, Writer
 from engine.trees.forest import Ints
 
 _COLLAPSED_SHARE = 0.98  # of the predictions being one class
@@ -30,6 +32,22 @@ class Answers(NamedTuple):
     confidences: list[float]  # the probability of each prediction
     losses: np.ndarray
     scores: np.ndarray | None = None  # (answers, 2): each true number, and the predicted one
+    outputs: Sequence[Output] = ()  # of a model that writes. Then each different output is a class
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        """Put the answers of several batches end to end."""
+        no_ints = np.zeros(0, np.int64)
+        scores = [part.scores for part in parts if part.scores is not None]
+        return cls(
+            np.concatenate([no_ints, *(part.rows for part in parts)]),
+            np.concatenate([no_ints, *(part.truths for part in parts)]),
+            np.concatenate([no_ints, *(part.predictions for part in parts)]),
+            [confidence for part in parts for confidence in part.confidences],
+            np.concatenate([np.zeros(0), *(part.losses for part in parts)]),
+            np.concatenate(scores) if scores else None,
+            [output for part in parts for output in part.outputs],
+        )
 
     @property
     def loss(self) -> float:
@@ -55,6 +73,14 @@ class Answers(NamedTuple):
         return float(((predicted - true) ** 2).mean())
 
 
+class Prediction(NamedTuple):
+    """A model's answer to one input."""
+
+    probabilities: dict[str, float]  # of the answers that are listed, likeliest first
+    value: float | None = None  # if the answer is a number
+    notes: tuple[str, ...] = ()
+
+
 def mean_loss(losses: np.ndarray, is_guess: np.ndarray) -> float:
     """Average the losses. Those that could only be guesses may raise the mean, but not lower it."""
     if len(losses) == 0:
@@ -69,6 +95,7 @@ class Objective:
 
     metric: Metric = ACCURACY
     causal = False  # may a position see only those before it? Then the model can continue a text
+    writes = False  # is an answer a sequence of the classes, and not one of them?
     class_name = "label"  # what an example's class is to its target
     classes_are_targets = True  # so that the likeliest class is simply right or wrong
     unused_settings: tuple[str, ...] = ()
@@ -91,6 +118,33 @@ class Objective:
         """Give each answer's loss in a test. An unknown class costs as much as the least likely."""
         charged = np.where(batch.labels < 0, log_probabilities.argmin(-1), batch.labels)
         return -log_probabilities[np.arange(len(charged)), charged]
+
+    def answers(self, network: Network, batch: Batch, rows: Ints, sites: Sites) -> Answers:
+        """Answer a batch of a test, which holds these rows of its data set."""
+        logits = self.logits(network, batch, sites)
+        log_probabilities = backends.to_numpy(logits.log_softmax(-1))  # (answers, classes)
+        network.ops.trim_cache(logits)
+        scores = self.scores(log_probabilities, batch)
+        return Answers(
+            np.repeat(rows, len(batch.labels) // len(rows)),  # more than one in running text
+            batch.labels,
+            log_probabilities.argmax(-1),
+            np.exp(log_probabilities.max(-1)).tolist(),
+            self.losses(log_probabilities, batch),
+            np.array(scores) if scores else None,
+        )
+
+    def predict(
+        self, network: Network, batch: Batch, sites: Sites, names: Sequence[str], most: int | None
+    ) -> list[Prediction]:
+        """Answer inputs that have no targets. `names` are the classes', and `most` are listed."""
+        predictions = []
+        for row in network(batch, sites).softmax(-1).numpy():
+            likeliest = np.argsort(-row, kind="stable")[:most].tolist()
+            by_name = dict(zip((names[n] for n in likeliest), row[likeliest].tolist(), strict=True))
+            value = self.value(row)
+            predictions.append(Prediction(by_name, None if value is None else float(value)))
+        return predictions
 
     def value(self, probabilities: np.ndarray) -> np.ndarray | None:
         """Give the number that (..., classes) stand for, or None if the answer is a class."""
@@ -194,5 +248,60 @@ class NextToken(Objective):
         return 0.0, -loss
 
 
+class OutputSequence(Objective):
+    """Transduction: a sequence of words for each input, which is right only if every word is."""
+
+    writes = True
+    unused_settings = ("head_width", "head_dropout")
+
+    def _per_word(self, network: Network, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
+        """Give each output's loss for one of its words. Its end counts as a word."""
+        assert isinstance(network, Writer)
+        surprisal = network.surprisal(batch, sites)
+        words = np.array([len(output) + 1.0 for output in batch.outputs])
+        return surprisal / network.ops.constant(words, surprisal)
+
+    def loss(self, network: Network, batch: Batch) -> tuple[AnyTensor, int]:
+        return self._per_word(network, batch).mean(), len(batch.outputs)
+
+    def each_loss(self, network: Network, batch: Batch) -> AnyTensor:
+        """Give the loss of each whole output, so that a search can weigh by its probability."""
+        assert isinstance(network, Writer)
+        return network.surprisal(batch)
+
+    def answers(self, network: Network, batch: Batch, rows: Ints, sites: Sites) -> Answers:
+        assert isinstance(network, Writer)
+        # An output that runs on far past every target is wrong already, and slow to finish.
+        limit = min(MAX_OUTPUT, 2 * max(map(len, batch.outputs)) + 10)
+        outputs = network.write(batch, sites, limit)
+        losses = self._per_word(network, batch, sites)
+        network.ops.trim_cache(losses)
+        is_right = [
+            output.matches(target) for output, target in zip(outputs, batch.outputs, strict=True)
+        ]
+        return Answers(
+            rows,
+            batch.labels,
+            np.where(is_right, batch.labels, -1),
+            [output.probability for output in outputs],
+            backends.to_numpy(losses),
+            outputs=outputs,
+        )
+
+    def predict(
+        self, network: Network, batch: Batch, sites: Sites, names: Sequence[str], most: int | None
+    ) -> list[Prediction]:
+        assert isinstance(network, Writer)
+        note = f"The output had not ended at the limit of {MAX_OUTPUT} words."
+        return [
+            Prediction({output.text(names): output.probability}, notes=(note,) * output.is_cut)
+            for output in network.write(batch, sites)
+        ]
+
+    def collapsed_class(self, answers: Answers) -> None:
+        """Find none, since wrong outputs are not told apart."""
+
+
 LABEL = Label()
+OUTPUT_SEQUENCE = OutputSequence()
 NEXT_TOKEN = NextToken()

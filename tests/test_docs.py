@@ -223,7 +223,7 @@ def test_json_has_the_documented_keys(cli, tmp_path):
         (
             "eval",
             ["learned-stack", "--data", data],
-            {"pearson", "mse", "variance", "unknown_words"},
+            {"pearson", "mse", "variance", "unknown_words", "by_output_length"},
         ),
     ]:
         printed = json.loads(cli(command, *arguments, "--json"))

@@ -54,7 +54,8 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
     # The command is spelled against today's defaults, and names no folder of this machine.
     source = Path(config.data) if config.data else None
     settings = config.settings.as_dict()
-    command = configure(config.preset, config.task, settings, source, seed=config.seed).command
+    chosen = dict(seed=config.seed, split=config.split)
+    command = configure(config.preset, config.task, settings, source, **chosen).command
     if source:
         command = command.replace(str(source), source.name)
     config = config.changed(command=command, data=source.name if source else None)

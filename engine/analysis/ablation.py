@@ -132,7 +132,8 @@ def check_heads(model: Model, sample: int | None) -> None:
     if not isinstance(model, Model):
         raise InputError(f"this takes a model, from engine.load(…), not {type(model).__name__}")
     if Capability.ATTENTION not in model.offers:
-        raise InputError(f"{model.name} has no attention heads")
+        where = " in its encoder" if Capability.CROSS_ATTENTION in model.offers else ""
+        raise InputError(f"{model.name} has no attention heads{where}")
     if sample is not None and not (isinstance(sample, int) and sample >= 1):
         raise InputError(f"the sample is a whole number from 1 up, not {sample!r}")
 

@@ -140,6 +140,15 @@ class Curve(NamedTuple):
         """Were its runs tested on different examples?"""
         return any(run.truths != self.runs[0].truths for run in self.runs[1:])
 
+    def by_length(self) -> dict[int, tuple[int, int]]:
+        """Count the right outputs of each length, and all the outputs, over its runs."""
+        counts: dict[int, tuple[int, int]] = {}
+        for run in self.runs:
+            for length, (n, accuracy, _) in run.results.by_length.items():
+                right, total = counts.get(length, (0, 0))
+                counts[length] = right + round(n * accuracy), total + n
+        return counts
+
     def confusion(self) -> Confusion:
         total = Confusion()
         for run in self.runs:

@@ -8,7 +8,9 @@ import numpy as np
 
 from engine import cancellation
 from engine.analysis.by_hand import Built, can_build, is_tree_over, words_of
-from engine.errors import InputError, counted
+from engine.analysis.outputs import first_difference
+from engine.data.labels import listed
+from engine.errors import InputError, counted, quoted
 from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
@@ -119,6 +121,29 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     return Mark(True, "The two have the same truth table.")
 
 
+def _mark_output(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
+    """Compare typed words with the true output. A word may be cut short, as to its initial."""
+    _check_same_input(setting, attempt)
+    model = setting.trace.model
+    plain = model.task.notation.plain
+    names = {plain(word).casefold(): word for word in model.labels}
+    words = []
+    for typed in attempt.typed.replace(",", " ").split():
+        start = plain(typed).casefold()
+        meant = [start] if start in names else [name for name in names if name.startswith(start)]
+        if len(meant) != 1:
+            raise InputError(f"{quoted(typed)} is not one of {listed(map(plain, model.labels))}")
+        words.append(names[meant[0]])
+    if not words:
+        raise InputError("type the words first, with spaces between them")
+    place = first_difference(words, (setting.trace.question.truth or "").split())
+    if place is None:
+        return Mark(True)
+    if place == len(words):
+        return Mark(False, "It is right so far, but it goes on.")
+    return Mark(False, f"It first goes wrong at word {place + 1}.")
+
+
 def _mark_mistake(setting: Setting, verdict: Verdict) -> Mark:
     """Mark the attempt as right if the model is wrong."""
     model = setting.trace.model
@@ -188,6 +213,7 @@ class Kind(NamedTuple):
     mark: Callable[[Exercise, Setting, Attempt], Mark]
     is_picked: bool = False  # from a list, with one try
     hides_answers: bool = False  # the verdict would give it away
+    is_typed: bool = False  # in a field under the question
     is_built: bool = False  # by hand, on the Stack tab
 
 
@@ -197,7 +223,10 @@ KINDS = {
     "prediction": Kind(
         "Say what the model will answer", _mark_pick, is_picked=True, hides_answers=True
     ),
-    "equivalent": Kind("Type an equivalent of the formula on show", _mark_equivalent),
+    "equivalent": Kind(
+        "Type an equivalent of the formula on show", _mark_equivalent, is_typed=True
+    ),
+    "output": Kind("Type the true output", _mark_output, hides_answers=True, is_typed=True),
     "fool": Kind("Find an input that fools the model", _mark_fool),
     "head": Kind("Switch off one head so that the model is wrong", _mark_head),
     "true tree": Kind("Build the true tree by hand", _mark_true_tree, is_built=True),
@@ -230,9 +259,16 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
     model = setting.trace.model
     model.check_answerable(setting.trace.question)
     verdict = setting.trace.verdict
+    if KINDS[kind].is_picked and model.objective.writes:
+        raise InputError(f"{model.name} writes its answers, so there is no list to choose from")
+    if kind == "output" and not model.objective.writes:
+        raise InputError(f"{model.name} chooses a label, and writes no output")
     if KINDS[kind].is_picked and len(model.labels) > MAX_OPTIONS:
         raise InputError(f"{model.name} has too many answers to choose from")
-    if kind in ("truth", "head") and verdict.truth not in model.labels:
+    has_truth = (
+        verdict.truth is not None if model.objective.writes else verdict.truth in model.labels
+    )
+    if kind in ("truth", "head", "output") and not has_truth:
         raise InputError("this input has no true answer")
     if kind == "fool" and model.task.meaning is None:
         raise InputError("only a task with exact answers can tell when a model is fooled")

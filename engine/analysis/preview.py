@@ -98,7 +98,8 @@ def guess_task(file: DataFile) -> Task:
         file = dataclasses.replace(file, text="\n".join(file.text.split("\n")[:_OPENING_LINES]))
     for task in tasks:
         try:
-            if _is_convincing(task.read_rows(file, ReadOptions(max_rows=_OPENING_LINES))):
+            reading = task.read_rows(file, ReadOptions(max_rows=_OPENING_LINES))
+            if _is_convincing(reading) and task.is_meant_by(reading):
                 return task
         except UnclearColumns:
             if task is with_own_labels:

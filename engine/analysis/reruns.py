@@ -25,12 +25,13 @@ MAX_PIECES = 80  # of a pretrained model, whose every pass costs far more
 
 def is_explainable(model: Model) -> bool:
     """Say whether it has an answer, and a forward pass that can be run again with a change."""
-    return bool(model.labels) and not model.offers.isdisjoint(
-        {Capability.VECTORS, Capability.HEADS}
-    )
+    has_answer = bool(model.labels) and not model.objective.writes
+    return has_answer and not model.offers.isdisjoint({Capability.VECTORS, Capability.HEADS})
 
 
 def check_explainable(trace: Trace) -> None:
+    if trace.model.objective.writes:
+        raise InputError(f"{trace.model.name} writes a sequence, and only one label is explained")
     if not is_explainable(trace.model):
         raise InputError(f"{trace.model.name} is not explained; only its attention can be shown")
     trace.model.check_answerable(trace.question)

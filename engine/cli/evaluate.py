@@ -54,6 +54,11 @@ def show_results(task: Task, results: Results) -> None:
         out.print(_table(by, breakdown.measures, breakdown.shared, results))
     if not results.breakdowns:
         out.print(_table_of_sizes(task, results))
+    if results.by_length and not results.breakdowns:
+        lengths = {str(length): score for length, score in results.by_length.items()}
+        out.print(_table("words out", lengths, set(), results))
+    if results.by_length:
+        out.print("Accuracy is exact match: an output counts only if every word of it is right.")
     if results.shared_sizes:
         out.print(SHARED_REMARK)
     if results.shared_sizes and results.breakdowns:

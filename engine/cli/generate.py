@@ -24,7 +24,7 @@ def _read_sizes(text: str) -> tuple[int, int]:
 
 def generate(
     task: Annotated[
-        str | None, typer.Option(help="logic (the default), listops or your own.")
+        str | None, typer.Option(help="logic (the default), listops, scan or your own.")
     ] = None,
     size: Annotated[str, typer.Option(help="A size such as 200, or a range such as 7-12.")] = "1-6",
     count: Annotated[int, typer.Option(min=1, help="How many rows.")] = 10,
@@ -52,4 +52,5 @@ def generate(
         texts = example.texts or [" ".join(side) for side in example.sides]
         if readable:
             texts = found.notation.write_example(example)
-        print(example.label, *texts, sep="\t")
+        cells = [*texts, example.label] if found.objective.writes else [example.label, *texts]
+        print(*cells, sep="\t")

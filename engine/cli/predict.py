@@ -10,6 +10,7 @@ from engine.inference.loading import load
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
 from engine.metrics import number_text
+from engine.models.encoder import Capability
 from engine.paths import BUNDLED_MODELS
 from engine.tasks.base import Question
 
@@ -55,6 +56,20 @@ def _print_json(question: Question, verdict: Verdict) -> None:
     print(json.dumps(facts))
 
 
+def _working(model: Model, question: Question, verdict: Verdict) -> Table | str:
+    """Show what lies behind an answer: the rules that made it, or else its probability."""
+    if Capability.TEMPLATES in model.offers:
+        words = set(map(model.task.notation.symbol, model.vocabulary.tokens(question.sides[0])))
+        return "\n".join(f"  {rule}" for rule in model.rules() if rule.word in words)
+    if model.objective.writes:
+        return f"Probability of this output: {verdict.confidence:.1%}"
+    table = Table("Answer", "Probability", box=box.SIMPLE_HEAD)
+    for label, probability in list(verdict.probabilities.items())[:_LABELS_LISTED]:
+        bar = "█" * round(_BAR_LENGTH * probability)
+        table.add_row(model.describe(label), f"{probability:6.1%} {bar}")
+    return table
+
+
 def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     out = options.console()
     describe = model.describe
@@ -76,11 +91,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
         if verdict.truth is not None:
             answer += " ✓" if verdict.prediction == verdict.truth else " ✗"
         out.print(answer, style="bold")
-        table = Table("Answer", "Probability", box=box.SIMPLE_HEAD)
-        for label, probability in list(verdict.probabilities.items())[:_LABELS_LISTED]:
-            bar = "█" * round(_BAR_LENGTH * probability)
-            table.add_row(describe(label), f"{probability:6.1%} {bar}")
-        out.print(table)
+        out.print(_working(model, question, verdict))
         if model.objective.causal and not question.minimal_pair:
             (prompt,) = question.texts
             out.print(prompt + model.trace(prompt).continuation())

@@ -38,6 +38,7 @@ class Schema:
     # A task that computes its own labels gives these two. The second refuses a false label.
     is_label: Callable[[str], bool] | None = None
     make: MakeExample | None = None
+    has_outputs: bool = False  # the label is a sequence of words, and so looks like an input
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from engine.data.labels import numbers_of
 from engine.data.vocabulary import Vocabulary
 from engine.errors import InputError
 from engine.models.batch import FIRST_WORD_ID, Batch, by_similar_length
+from engine.models.writer import MAX_OUTPUT
 from engine.trees.forest import Ints
 
 _CHARACTERS_AT_ONCE = 2048
@@ -21,6 +22,7 @@ class Dataset(ABC):
     ids: Ints
     labels: Ints
     sizes: Ints  # of each row
+    output_lengths: Ints = np.zeros(0, np.int64)  # of each row, if its label is an output
     has_epochs: bool  # is it worth going through the rows in turn?
 
     def __len__(self) -> int:
@@ -120,6 +122,34 @@ class Scored(Labelled):
 
     def fingerprint(self) -> int:
         return zlib.crc32(self.scores.astype("<f8").tobytes(), super().fingerprint())
+
+
+class Written(Labelled):
+    """Examples whose labels are outputs. A word that is not among `words` gets the class -1."""
+
+    def __init__(
+        self, examples: Sequence[Example], vocabulary: Vocabulary, words: Sequence[str]
+    ) -> None:
+        different = list(dict.fromkeys(example.label for example in examples))
+        super().__init__(examples, vocabulary, different, sides=1)
+        classes = {word: number for number, word in enumerate(words)}
+        self.outputs = [  # by label
+            np.array([classes.get(word, -1) for word in output.split()], np.int64)
+            for output in different
+        ]
+        self.output_lengths = np.array([len(output) for output in self.outputs])[self.labels]
+
+    def batch(self, rows: Ints) -> Batch:
+        outputs = [self.outputs[label] for label in self.labels[rows].tolist()]
+        return dataclasses.replace(super().batch(rows), outputs=outputs)
+
+    def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
+        rows = np.flatnonzero((self.tokens <= longest) & (self.output_lengths <= MAX_OUTPUT))
+        return by_similar_length(rows, (self.tokens + self.output_lengths)[rows])
+
+    def fingerprint(self) -> int:
+        words = np.concatenate([np.append(output, -2) for output in self.outputs])
+        return zlib.crc32(words.astype("<i4").tobytes(), super().fingerprint())
 
 
 class Passages(Dataset):

@@ -28,6 +28,10 @@ def find_header(rows: list[Row], schema: Schema, asked: set[str]) -> tuple[int, 
         if Kind.TREE in map(schema.kind, row.filled):
             break
         is_familiar = any(headings.is_familiar(cell) or cell.lower() in asked for cell in unique)
+        if schema.has_outputs:  # "left" and "a" are then likely to be words of the data
+            names = [*headings.INPUTS, *headings.OUTPUTS]
+            is_familiar |= any(headings.simplified(cell) in names for cell in unique)
+            is_familiar &= not _is_made_of_words_in(row, below)
         if is_familiar or headings.is_numbered(row.cells):
             return at + 1, row.cells
         if unique != row.filled:

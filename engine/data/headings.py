@@ -15,6 +15,8 @@ SECOND_OF_PAIR = (
     "sentence2 question2 text2 textb sent2 s2 evidence sentence textpair"
 ).split()
 LONE_INPUTS = "tree expression text sentence review tweet message".split()
+INPUTS = "input inputs in command commands source src question prompt text sentence".split()
+OUTPUTS = "output outputs out action actions target targets tgt trg translation".split()
 REMARKS = "note notes remark remarks".split()
 FOLDS = "fold split".split()
 

@@ -43,6 +43,8 @@ def find_layout(
     columns: list[Column], body: list[Row], schema: Schema, options: ReadOptions
 ) -> Layout:
     label = _named_label(columns, schema, options)
+    if schema.has_outputs:
+        return _input_and_output(label, columns, schema, options)
     others = [column for column in columns if column is not label]
     if schema.make:
         return _layout_by_truth(label, others, body, schema)
@@ -62,6 +64,29 @@ def find_layout(
             inputs.remove(label)
         inputs = _only_inputs(inputs, schema, options)
     return Layout(label, inputs)
+
+
+def _input_and_output(
+    output: Column | None, columns: list[Column], schema: Schema, options: ReadOptions
+) -> Layout:
+    """Go by the headings. Failing those, the input is the first of two columns of words."""
+    if options.label_column is None:
+        named_so = headed(columns, [options.convention.label_column, *headings.OUTPUTS])
+        output = next(iter(named_so), output)
+    others = [column for column in columns if column is not output]
+    inputs = headed(others, [*options.convention.input_columns, *headings.INPUTS])[:1]
+    rest = [column for column in others if column not in inputs and column.cells]
+    wanted = (output is None) + (not inputs)
+    if len(rest) > wanted > 0:
+        rest = [column for column in _usable(rest, schema) if not column.holds_row_numbers]
+    if len(rest) > wanted > 0:
+        rest = [column for column in rest if column.kind >= Kind.SENTENCE] or rest
+    if wanted and len(rest) != wanted:
+        raise InputError(
+            f"it needs a column of inputs and one of outputs, and has {titles(columns)}. "
+            "Give two of them the headings 'input' and 'output'"
+        )
+    return Layout(output or rest[-1], inputs or rest[:1])
 
 
 def _named_label(columns: list[Column], schema: Schema, options: ReadOptions) -> Column | None:

@@ -68,9 +68,13 @@ class Table:
         return label is not None and headings.simplified(label.heading) == "goldlabel"
 
 
-def read_table(file: DataFile, schema: Schema, options: ReadOptions) -> Reading:
-    assert schema.make
-    return open_table(file, schema, options).read(schema.make)
+def read_table(
+    file: DataFile, schema: Schema, options: ReadOptions, make: MakeExample | None = None
+) -> Reading:
+    """Read every row with `make`, which by default is the schema's."""
+    make = make or schema.make
+    assert make
+    return open_table(file, schema, options).read(make, refuses_extra_cells=schema.has_outputs)
 
 
 def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
@@ -97,7 +101,7 @@ def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
         raise UnclearColumns(f"{file.path}: {error}", error.choices, opening) from None
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
-    _describe(reading, columns, layout)
+    _describe(reading, columns, layout, "output" if schema.has_outputs else "label")
     return Table(reading, columns, layout, body, options)
 
 
@@ -122,11 +126,11 @@ def split_rows(file: DataFile) -> tuple[Reading, list[Row], bool]:
     return Reading(file, f"{SEPARATORS[separator]}-separated"), rows, False
 
 
-def _describe(reading: Reading, columns: list[Column], layout: Layout) -> None:
+def _describe(reading: Reading, columns: list[Column], layout: Layout, answer: str) -> None:
     label, inputs = layout
     others = [column for column in columns if column not in inputs and column.cells]
     unused = [column for column in others if column is not label]
-    parts = [f"label in {titles([label])}" if label else "no label column"]
+    parts = [f"{answer} in {titles([label])}" if label else "no label column"]
     parts.append(f"input in {titles(inputs, ' and ')}")
     if unused:
         parts.append(f"not used: {titles(unused)}")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from engine import backends
 from engine.data.datasets import Dataset
 from engine.data.examples import Example, count_with_any
 from engine.data.sentences import words_only
@@ -27,7 +26,7 @@ from engine.models.word_pieces import has_no_pieces
 from engine.objectives import Answers
 from engine.parses.syntax import is_marker
 from engine.runs.measures import Fit
-from engine.runs.results import Mistake, Results
+from engine.runs.results import Mistake, Results, scores_by_length
 from engine.tasks.labelling import Answered
 from engine.trees.forest import Ints
 
@@ -40,38 +39,15 @@ def answer_all(
 ) -> Answers:
     """Answer a data set, on whichever backend the model is. Examples too long are left out."""
     network = model.network.eval()
-    objective = model.objective
-    ops = network.ops
-    rows: list[int] = []
-    truths: list[int] = []
-    predictions: list[int] = []
-    confidences: list[float] = []
-    losses: list[float] = []
-    numbers: list[tuple[float, float]] = []
+    parts = []
     for chosen in itertools.islice(data.sweep(model.config.longest_input), max_batches):
         batch = data.batch(chosen)
         if edits:
             _check_rows(model, edits, chosen, network.encoder.position_counts(batch))
-        with ops.no_grad():
+        with network.ops.no_grad():
             sites = Sites(hooks_for(network, edits, batch))
-            logits = objective.logits(network, batch, sites)
-            log_probabilities = backends.to_numpy(logits.log_softmax(-1))  # (answers, classes)
-        ops.trim_cache(logits)
-        answers_a_row = len(batch.labels) // len(chosen)  # more than one in running text
-        rows += np.repeat(chosen, answers_a_row).tolist()
-        truths += batch.labels.tolist()
-        predictions += log_probabilities.argmax(-1).tolist()
-        confidences += np.exp(log_probabilities.max(-1)).tolist()
-        losses += objective.losses(log_probabilities, batch).tolist()
-        numbers += objective.scores(log_probabilities, batch)
-    return Answers(
-        np.array(rows, np.int64),
-        np.array(truths, np.int64),
-        np.array(predictions, np.int64),
-        confidences,
-        np.array(losses),
-        np.array(numbers) if numbers else None,
-    )
+            parts.append(model.objective.answers(network, batch, chosen, sites))
+    return Answers.joined(parts)
 
 
 def measure(
@@ -131,6 +107,7 @@ def score(
         reads=model.config.reads,
         unknown_words=_unknown_share(model, examples) if unknown is None else unknown,
         answered=answered,
+        by_length=scores_by_length(tally.by_length),
     )
     if answers.scores is None:
         return results
@@ -165,7 +142,7 @@ def _some_mistakes(model: Model, answered: Sequence[Answered]) -> list[Mistake]:
         if not _error(row) or sum(map(len, row.example.sides)) > _MISTAKE_TOKENS:
             continue
         size = row.example.size
-        kind = size if row.numbers else (size, row.truth, row.prediction)
+        kind = size if row.numbers or model.objective.writes else (size, row.truth, row.prediction)
         seen[kind] += 1
         if seen[kind] <= _MISTAKES_OF_A_KIND:
             texts = model.written(row.example)

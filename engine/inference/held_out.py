@@ -103,7 +103,11 @@ def _generated(model: Model, examples: list[Example], source: Source) -> HeldOut
         seen = _seen_inputs(model, own)
         examples = [each for each in examples if each.sides not in seen or each.size in shared]
         shared = shared if seen else list(trained_sizes)
-    return HeldOut(examples, "seeded generated examples", source.notes, shared)
+    is_fixed = model.task.generator and model.task.generator.fixed_split(config.split)
+    name = "seeded generated examples"
+    if is_fixed:
+        name = "the held-out commands" + (f" of split {config.split}" if config.split else "")
+    return HeldOut(examples, name, source.notes, shared)
 
 
 def _check_old_split(model: Model, source: Source) -> None:
@@ -125,7 +129,8 @@ def _without_seen(model: Model, given: HeldOut, data: Path, snapshot: Snapshot) 
     """Leave out a copy of the training data, and count any other rows that the model has met."""
     examples, name, notes, *_ = given
     config = model.config
-    if config.data is None and any(example.size <= config.largest_size for example in examples):
+    may_have_generated = config.data is None and not config.split  # a split's test is all new
+    if may_have_generated and any(example.size <= config.largest_size for example in examples):
         largest = f"{config.largest_size} {model.task.size_name}"
         note = (
             f"Training generated examples of up to {largest}, so only larger ones are surely new."

@@ -43,6 +43,7 @@ from engine.tasks.base import Parsed, Question, Task, TreeRules
 
 if TYPE_CHECKING:
     from engine.inference.minimal_pairs import PairResults
+    from engine.inference.rules import Rule
     from engine.inference.surprisal import Progress, Score
     from engine.inference.trace import Trace
     from engine.inference.verdict import Verdict
@@ -341,6 +342,15 @@ class Model:
         else:
             logits = self.logits_from(*sides).numpy()[0]
             equations.add(Line("logits", f"head({', '.join(names)})", logits, tuple(names)))
+
+    def rules(self) -> "list[Rule]":
+        """Return the rule that a model of templates has for each word, the loosest first.
+
+        print(*engine.load("scan-templates").rules(), sep="\\n")  # x twice → x x, and 12 more
+        """
+        from engine.inference.rules import rules_of
+
+        return rules_of(self)
 
     def with_start_token(self) -> "Model":
         """Return the model whose heads are to be scored. Ours read as they were trained to."""

@@ -8,6 +8,7 @@ from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.inference.model import Model
 from engine.models.recursive import RecursiveEncoder
+from engine.models.templates import TemplateEncoder
 from engine.parses import spans
 from engine.tasks.tree_reading import has_tree
 from engine.trees.tree import CLOSE, OPEN, Tree
@@ -21,7 +22,7 @@ _SENTENCES_AT_ONCE = 200
 def found_trees(model: Model, sides: Sequence[Sequence[str]]) -> list[Tree]:
     """Each has a leaf for every token that the model reads."""
     encoder = model.network.encoder
-    assert isinstance(encoder, RecursiveEncoder)
+    assert isinstance(encoder, RecursiveEncoder | TemplateEncoder)
     batch = model.vocabulary.encode(sides)
     given = map(model.vocabulary.tokens, sides)
     tokens = [BRACKET_LEAVES.get(token, token) for side in given for token in side]

@@ -16,6 +16,7 @@ from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
 from engine.models.sites import Hook, Site, Sites
+from engine.models.writer import Writer
 from engine.parses.syntax import Syntax
 from engine.tasks.base import Pieces, Question
 from engine.trees.forest import Ints
@@ -302,6 +303,29 @@ class Side:
             return None
         hidden = self._once(Site.MASK, lambda: self._record(Site.MASK)[0])
         return np.broadcast_to(hidden, (1, 1, len(self), len(self)))[0, 0]
+
+    @property
+    def cross_attention(self) -> np.ndarray | None:
+        """Return a decoder's (layers, heads, output word, position) weights, or None.
+
+        The rows are the words that the model wrote and then its choice to end.
+        """
+        if Capability.CROSS_ATTENTION not in self._encoder.offers:
+            return None
+        return self._once(Site.CROSS_ATTENTION, self._record_writing)
+
+    def _record_writing(self) -> np.ndarray:
+        network = self.model.network
+        assert isinstance(network, Writer)
+        hooks = hooks_for(network, self.edits, self._batch, [self.index])
+        sites = Sites(hooks, record=[Site.CROSS_ATTENTION])
+        with autograd.no_grad():
+            (output,) = network.write(self._batch, sites)
+        maps = sites.recorded[Site.CROSS_ATTENTION]  # word by word, and in each layer by layer
+        by_word = _stacked(
+            maps, (maps[0].shape[1], len(self))
+        )  # (words * layers, heads, positions)
+        return by_word.reshape(len(output.words) + 1, -1, *by_word.shape[1:]).transpose(1, 2, 0, 3)
 
     def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
         """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""

@@ -96,18 +96,18 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
     batch = model.vocabulary.encode(sides)
     sites = Sites(hooks_for(model.network, edits, batch))
     with autograd.no_grad():
-        probabilities = model.network(batch, sites).softmax(-1).numpy()  # (questions, classes)
-    likeliest_first = np.argsort(-probabilities, kind="stable")[:, : model.labels_listed].tolist()
+        predictions = model.objective.predict(
+            model.network, batch, sites, model.labels, model.labels_listed
+        )
     first_tokens = batch.starts[:: model.config.sides]  # (questions,)
     ids_of_each = np.split(batch.ids, first_tokens[1:])
     parsed_of_each = _parsed(model, sides)
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
 
-    labels = model.labels
-    objective = model.objective
     verdicts = []
     for number, question in enumerate(questions):
-        notes = [*question.notes, *_training_notes(model, question)]
+        by_label, value, of_answer = predictions[number]
+        notes = [*question.notes, *of_answer, *_training_notes(model, question)]
         notes += _sampling_notes(model, question, ids_of_each[number])
         if any_unknown:
             notes += _unknown_word_notes(model, question)
@@ -116,13 +116,8 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
         parsed = parsed_of_each[number]
         if model.network.parser and any(question.decisions):
             parsed = tuple(map(str, question.trees))
-        row = probabilities[number].tolist()
-        order = likeliest_first[number]
-        by_label = {labels[index]: row[index] for index in order}
-        number_given = objective.value(probabilities[number])
-        value = None if number_given is None else float(number_given)
         verdicts.append(
-            Verdict(labels[order[0]], question.truth, by_label, tuple(notes), parsed, value)
+            Verdict(next(iter(by_label)), question.truth, by_label, tuple(notes), parsed, value)
         )
     return verdicts
 

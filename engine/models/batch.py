@@ -10,6 +10,7 @@ from engine.trees.forest import Forest, Ints
 OPEN_ID, CLOSE_ID, PADDING_ID, UNKNOWN_ID = range(4)
 FIRST_WORD_ID = 4
 _TOKENS_AT_ONCE = 6000
+_PADDING_A_GROUP = 120  # another group of outputs costs about as much as so many words of padding
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Batch:
     ids: Ints
     lengths: Ints
     labels: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    outputs: Sequence[Ints] = ()  # the classes of each one's words, if words are what is predicted
     node_labels: Ints | None = None  # for each node of the forest; -1 where there is none
     scores: np.ndarray | None = None  # the true numbers, if those are what is predicted
     spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
@@ -46,15 +48,35 @@ class Batch:
             ids=np.tile(self.ids, times),
             lengths=np.tile(self.lengths, times),
             labels=np.tile(self.labels, times),
+            outputs=list(self.outputs) * times,
             node_labels=None,
             scores=None if self.scores is None else np.tile(self.scores, times),
         )
+
+    def rows(self, rows: Ints) -> "Batch":
+        """Return only these inputs of one side each, with their outputs."""
+        places = self.places(rows)
+        outputs = [self.outputs[row] for row in rows.tolist()]
+        return Batch(self.ids[places[places >= 0]], self.lengths[rows], outputs=outputs)
 
     def places(self, sequences: Ints) -> Ints:
         """Find where their tokens are in `ids`, as (sequences, time), with -1 past their ends."""
         lengths = self.lengths[sequences, None]  # (sequences, 1)
         time = np.arange(lengths.max())
         return np.where(time < lengths, self.starts[sequences, None] + time, -1)
+
+
+def by_similar_output(outputs: Sequence[Ints]) -> list[Ints]:
+    """Sort the rows of a batch into groups whose outputs need little padding."""
+    lengths = np.array([len(output) for output in outputs])
+    order = np.argsort(-lengths, kind="stable")
+    cuts, longest, padding = [], lengths.max(), 0
+    for place, length in enumerate(lengths[order].tolist()):
+        padding += longest - length
+        if padding > _PADDING_A_GROUP:
+            cuts.append(place)
+            longest, padding = length, 0
+    return np.split(order, cuts)
 
 
 def by_similar_length(rows: Ints, tokens: Ints) -> Iterator[Ints]:

@@ -24,6 +24,8 @@ class Capability(StrEnum):
     GATES = "gates"
     ATTENTION = "attention"  # its maps
     HEADS = "heads"  # their scores too, and each head can be switched off
+    CROSS_ATTENTION = "cross-attention"  # the maps of a decoder, from its output to the input
+    TEMPLATES = "templates"  # each word has a rule that can be read
     STEPS = "steps"  # the states are made one after another, so they can be played
     STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
     FOUND_TREE = "own tree"  # it chooses those steps itself, and is not told the parse

@@ -10,7 +10,7 @@ the current one, and moves towards those that gave the least loss (Monte Carlo E
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +66,25 @@ def parse(ids: Sequence[int], strengths: Sequence[float], steps: Sequence[int]) 
     return moves + [REDUCE] * (len(waiting) - 1)
 
 
-def _forest(batch: Batch, strengths: np.ndarray, steps: Ints) -> Forest:
+@dataclass(frozen=True)
+class HeadedForest(Forest):
+    """Also says which child is the head, since (a b) may be either word with a part."""
+
+    takes_left: np.ndarray  # (tokens,): does it have a left part?
+
+
+def parse_all(batch: Batch, strengths: np.ndarray, steps: Ints) -> HeadedForest:
     """Parse a batch, given a strength and a step for each of its tokens."""
     columns = batch.ids.tolist(), strengths.tolist(), steps.tolist()
     moves = []
     for start, length in zip(batch.starts.tolist(), batch.lengths.tolist(), strict=True):
         moves += parse(*(column[start : start + length] for column in columns))
-    return from_moves(moves, batch.lengths)
+    forest = from_moves(moves, batch.lengths)
+    # A token has a left part unless it binds more tightly than the one before it.
+    rises = np.roll(steps, 1) + steps
+    takes_left = np.where(rises == 0, strengths <= np.roll(strengths, 1), rises < 0)
+    takes_left[batch.starts] = False
+    return HeadedForest(forest.words, forest.left, forest.roots, takes_left)
 
 
 class Ladder(TreeFinder):
@@ -81,7 +93,16 @@ class Ladder(TreeFinder):
     Its weights are multiplied by `gain`, so that it learns that much faster than the rest.
     """
 
-    def __init__(self, words: int, gain: float, alike: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self,
+        words: int,
+        gain: float,
+        alike: tuple[int, ...] = (),
+        max_strength: float = MAX_STRENGTH,
+        posterior_share: float = _POSTERIOR_SHARE,
+    ) -> None:
+        self.max_strength = max_strength
+        self.posterior_share = posterior_share
         self.gain = gain
         self.rows = np.array([alike[0] if word in alike else word for word in range(words)])
         self.strength = weights(words)  # zero: at first no word binds more tightly than another
@@ -105,13 +126,13 @@ class Ladder(TreeFinder):
         backends.of(self.strength).storage(self.strength)[self.rows[word]] = strength / self.gain
 
     def forest(self, batch: Batch) -> Forest:
-        return batch.forest or _forest(batch, self.strengths[batch.ids], self.steps[batch.ids])
+        return batch.forest or parse_all(batch, self.strengths[batch.ids], self.steps[batch.ids])
 
     def keep_in_bounds(self) -> None:
         """Clip the weights, so that the search never becomes too sure to try something else."""
         storage = backends.of(self.strength).storage
         strength, logits = storage(self.strength), storage(self.step_logits)
-        strength[...] = strength.clip(-MAX_STRENGTH / self.gain, MAX_STRENGTH / self.gain)
+        strength[...] = strength.clip(-self.max_strength / self.gain, self.max_strength / self.gain)
         logits -= storage(self.step_logits.amax(1, keepdim=True))
         logits[...] = logits.clip(-_MAX_LOG_ODDS / self.gain, None)
 
@@ -140,7 +161,7 @@ class Ladder(TreeFinder):
             is_chosen = ops.constant(np.eye(len(STEPS))[choices], means)  # (draws, 3)
             log_probabilities = log_probabilities + (options * is_chosen).sum(-1)
 
-        forest = _forest(batch, strengths[draw_of_token], STEPS[choices[draw_of_token]])
+        forest = parse_all(batch, strengths[draw_of_token], STEPS[choices[draw_of_token]])
         totals = log_probabilities.cumsum(0)  # an input's draws are side by side
         ends = take_rows(totals, np.cumsum(np.bincount(input_of_draw, minlength=inputs)) - 1)
         return forest, ends - ops.cat([ends[:1] * 0, ends[:-1]])
@@ -165,7 +186,7 @@ class Ladder(TreeFinder):
 
         # How likely each of an input's ladders is, now that its label has been seen.
         posterior = backends.to_numpy((-losses).softmax(0))
-        shares = _POSTERIOR_SHARE * posterior + (1 - _POSTERIOR_SHARE) / ladders
+        shares = self.posterior_share * posterior + (1 - self.posterior_share) / ladders
         of_model = (losses * ops.constant(shares, losses)).sum(0).mean()
         advantages = ops.constant(posterior - 1 / ladders, losses)
         of_ladder = -(log_probabilities.reshape(ladders, -1) * advantages).sum(0).mean()

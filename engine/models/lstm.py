@@ -12,11 +12,20 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.models.batch import PADDING_ID, Batch
 from engine.models.cells import TreeLSTMCell
+from engine.models.decoders import EncoderDecoder, LSTMDecoder
 from engine.models.encoder import EDITABLE_STATES, Capability
 from engine.models.equations import Equations
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
-from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.preset import (
+    FEW_RECIPE,
+    LISTOPS_RECIPE,
+    LOGIC_RECIPE,
+    SEQUENCES_RECIPE,
+    TREEBANK_RECIPE,
+    Preset,
+    Problem,
+)
 from engine.models.recursive import RecursiveEncoder
 from engine.trees.forest import Forest, Ints, chains
 
@@ -63,7 +72,11 @@ class SequenceEncoder(RecursiveEncoder):
 
 
 def _build(settings: HeadSettings, problem: Problem) -> Network:
-    return with_head(SequenceEncoder(problem.words, settings.width), settings, problem)
+    encoder = SequenceEncoder(problem.words, settings.width)
+    if problem.writes:
+        decoder = LSTMDecoder(problem.classes + 1, settings.width)
+        return EncoderDecoder(encoder, decoder, problem.classes)
+    return with_head(encoder, settings, problem)
 
 
 LSTM = Preset(
@@ -75,5 +88,8 @@ LSTM = Preset(
         "logic": dict(LOGIC_RECIPE, width=192, steps=14_000, curriculum=0.1),
         "listops": dict(LISTOPS_RECIPE, width=256),
         "trees": TREEBANK_RECIPE,
+        "sequences": dict(SEQUENCES_RECIPE, width=128, lr=1e-2),
+        "few": dict(FEW_RECIPE, width=64),
     },
+    can_write=True,
 )

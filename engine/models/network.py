@@ -27,6 +27,7 @@ class Loss(NamedTuple):
 
 class Network(nn.Module):
     parser: "Parser | None" = None  # it makes the trees for the encoder, once it has learned to
+    review_step: int | None = None  # before which it is to `review` many examples at once
 
     def __init__(self, encoder: Encoder, head: nn.Module, sides: int) -> None:
         self.encoder = encoder
@@ -52,6 +53,9 @@ class Network(nn.Module):
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         """Prepare for a training step. Draw only from `rng`, so that a resume is exact."""
         self.encoder.begin_step(step, rng)
+
+    def review(self, batch: Batch) -> None:
+        """Change the weights in a way that no gradient could, given many training examples."""
 
     def weight_count(self) -> int:
         """Count the weights, without any that serve only in training."""

@@ -10,6 +10,10 @@ from engine.models.settings import Settings
 # Ways of training that suit several presets.
 LOGIC_RECIPE = dict(batch_size=128, examples=300_000, optimiser="muon", lr=5e-3, weight_decay=0.05)
 LISTOPS_RECIPE = dict(LOGIC_RECIPE, steps=8000, curriculum=0.6)
+SEQUENCES_RECIPE = dict(
+    steps=2000, optimiser="muon", lr=6e-3, warmup=0.05, weight_decay=0.05, validation_size=300
+)
+FEW_RECIPE = dict(steps=300, lr=5e-3)  # for a handful of examples
 TREEBANK_RECIPE = dict(
     steps=1500, batch_size=32, lr=5e-3, head_dropout=0.3, word_dropout=0.1, weight_decay=0.1
 )
@@ -23,6 +27,7 @@ class Problem:
     classes: int
     sides: int  # 1, or 2 if an input is a pair
     causal: bool = False  # it answers at every token, so it must not see those that follow
+    writes: bool = False  # its answer is a sequence of the classes
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
     user_cell: Any = None  # a person's class
@@ -39,6 +44,9 @@ class Preset:
     follows_tree: bool = False  # it computes along the input's tree; the others read a sequence
     reads_as_written: bool = False  # on every task: it is never given the brackets of the parse
     can_be_causal: bool = False
+    can_write: bool = False  # an output sequence
+    only_writes: bool = False
+    poor_fit: str = ""  # what a run says if none of its starts was good enough
     takes_user_cell: bool = False
     needs_user_encoder: bool = False
     reads_every_token: bool = False  # with both brackets of the parse

@@ -10,8 +10,10 @@ from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import msgspec
+import numpy as np
 
 from engine.errors import InputError, quoted
+from engine.trees.forest import Ints
 
 _NO_LIMIT = sys.float_info.max  # infinity itself is no setting
 
@@ -148,6 +150,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def unused(self) -> tuple[str, ...]:
         """List the settings that the values of the others leave without effect."""
         return ()
+
+    def chances(self, sizes: Ints, output_lengths: Ints) -> np.ndarray | None:
+        """Give each training example's chance of being drawn, or None to take them all in turn."""
+        return None
 
     def check(self, causal: bool) -> None:
         """Refuse values that are each allowed, but do not go together."""

@@ -26,6 +26,7 @@ class Site(StrEnum):
     SCORES = "scores"  # before the mask and the softmax: (batch, heads, query, key)
     MASK = "mask"  # true where a key is hidden; it broadcasts to the scores
     ATTENTION = "attention"  # as the scores
+    CROSS_ATTENTION = "cross-attention"  # of a decoder: (batch, heads, output word, position)
 
 
 class Hook(NamedTuple):

@@ -12,11 +12,19 @@ from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
+from engine.models.decoders import EncoderDecoder, TransformerDecoder
 from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
 from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
-from engine.models.preset import LISTOPS_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.preset import (
+    FEW_RECIPE,
+    LISTOPS_RECIPE,
+    SEQUENCES_RECIPE,
+    TREEBANK_RECIPE,
+    Preset,
+    Problem,
+)
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites, with_every_row
 from engine.nn.layers import check_length
@@ -286,7 +294,12 @@ def pad_in_groups(batch: Batch, share: bool) -> Padded:
 
 
 def _build(settings: TransformerSettings, problem: Problem) -> Network:
-    return with_head(Transformer(problem.words, settings, problem.causal), settings, problem)
+    encoder = Transformer(problem.words, settings, problem.causal)
+    if problem.writes:
+        shape = settings.width, settings.layers, settings.heads
+        decoder = TransformerDecoder(problem.classes + 1, *shape, settings.dropout)
+        return EncoderDecoder(encoder, decoder, problem.classes)
+    return with_head(encoder, settings, problem)
 
 
 _COUNTING = dict(shared_layers=True, positions="counted")
@@ -311,6 +324,8 @@ TRANSFORMER = Preset(
         ),
         "listops": dict(LISTOPS_RECIPE, **_COUNTING, width=64),
         "trees": dict(TREEBANK_RECIPE, width=64, layers=2),
+        "sequences": dict(SEQUENCES_RECIPE, width=48, layers=2),
+        "few": dict(FEW_RECIPE, width=24, layers=2, heads=2),
         "text": dict(
             width=112,
             layers=3,
@@ -324,4 +339,5 @@ TRANSFORMER = Preset(
         ),
     },
     can_be_causal=True,
+    can_write=True,
 )

@@ -77,6 +77,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: str = ""
     package: str = engine.__version__
     tree_order: bool = False  # does even a sequence model get its words in the tree's order?
+    writes: bool = False  # outputs. A run must say so, since its task's file may not be open
     # Known once the data has been read:
     words: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -124,7 +125,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         origin = self.origin(TASK)
         if origin is None:
             return get_task(self.task)
-        return origin.value if origin.is_open else unopened(self.task, self.labels)
+        return origin.value if origin.is_open else unopened(self.task, self.labels, self.writes)
 
     def check(self) -> None:
         task = self.find_task()
@@ -293,7 +294,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def fitting(self, examples: list[Example]) -> list[Example]:
         """Leave out the examples that are too long for the model. Running text is cut to fit."""
         longest = self.longest_input
-        if longest == math.inf:
+        if longest == math.inf and not self.writes:
             return examples
         return self.labelling.fitting(examples, self.vocabulary(), longest)
 
@@ -322,7 +323,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         task = config.find_task()
         if task.name != self.task:
             raise InputError(f"this run is for the task {self.task}, not {task.name}")
-        if self.words and config.user_part(TASK) and task.labels != self.labels:
+        has_other_labels = task.labels not in ((), self.labels)  # an output's words need no list
+        is_changed = has_other_labels or task.objective.writes != self.writes
+        if self.words and config.user_part(TASK) and is_changed:
             raise InputError(f"the task {task.name} had other labels when this run was trained")
         return config
 
@@ -335,6 +338,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             classes=len(self.labels),
             sides=self.sides,
             causal=task.objective.causal,
+            writes=task.objective.writes,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
             user_cell=self.user_part(CELL),

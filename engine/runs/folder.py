@@ -168,6 +168,8 @@ class Run(ModelSource):
     def results(self, config: Config) -> Results:
         """Read the results of the test after training. Their labels must be this run's."""
         results = Results.load(self.results_file)
+        if config.objective.writes:  # its answers are no labels
+            return results
         answers = [(truth, prediction) for _, truth, prediction in results.counts]
         answers += [(mistake.truth, mistake.prediction) for mistake in results.mistakes]
         used = {prediction for _, prediction in answers}

@@ -77,6 +77,8 @@ def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions)
     """The task to train on when none is named."""
     if code.task:
         return code.task.name
+    if preset in PRESETS and PRESETS[preset].only_writes:
+        return "sequences" if data else "scan"
     tasks = PRESETS[preset].tasks if preset in PRESETS else ()
     if not tasks:
         return "logic"
@@ -111,6 +113,7 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
         default_settings(name, task),
         max_size=task.benchmark.max_size,
         code=origins,
+        writes=task.objective.writes,
     )
 
 

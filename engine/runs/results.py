@@ -57,6 +57,7 @@ class _Stored(msgspec.Struct):
     shared_sizes: list[Size] = []
     reads: str = ""
     unknown_words: Share | None = None
+    by_length: list[tuple[Size, Count, Share, Share]] = []  # the output's length, then a `Score`
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Results:
     shared_sizes: list[int] = field(default_factory=list)
     reads: str = ""  # what the model was given of each example
     unknown_words: float | None = None  # their share, where the model's words came from data
+    by_length: dict[int, Score] = field(default_factory=dict)  # of the true output, if it has one
     # These are not stored:
     answered: Sequence[Answered] = field(default=(), compare=False, repr=False)
     breakdowns: dict[str, Breakdown] = field(default_factory=dict, repr=False)
@@ -128,7 +130,10 @@ class Results:
             summary["unknown_words"] = self.unknown_words
         sizes = {str(size): measure for size, measure in self.by_size().items()}
         summary["by_size"] = _as_json(sizes, set(map(str, self.shared_sizes)))
-        if isinstance(overall, Score):
+        if self.by_length:
+            lengths = self.by_length.items()
+            summary["by_output_length"] = {str(n): score.as_json() for n, score in lengths}
+        elif isinstance(overall, Score):
             summary["confusion"] = {}
             for (truth, prediction), count in sorted(self.confusion().items()):
                 summary["confusion"].setdefault(truth, {})[prediction] = count
@@ -139,6 +144,7 @@ class Results:
     def save(self, path: Path) -> None:
         stored = {name: getattr(self, name) for name in _Stored.__struct_fields__}
         stored["counts"] = [[*kind, count] for kind, count in sorted(self.counts.items())]
+        stored["by_length"] = [[length, *score] for length, score in self.by_length.items()]
         storage.write_json(path, stored, FORMAT)
 
     @classmethod
@@ -151,7 +157,16 @@ class Results:
             counts[size, truth, prediction] += count
         notes = [note for note in found.notes if not note.startswith(_OBSOLETE_NOTES)]
         fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts, "notes": notes}
+        fields["by_length"] = {row[0]: Score(*row[1:]) for row in found.by_length}
         return cls(**fields)
+
+
+def scores_by_length(counts: Counter[tuple[int, str, str]] | None) -> dict[int, Score]:
+    """Measure each length of output, given counts by length, truth and prediction."""
+    confusions: dict[int, Confusion] = defaultdict(Counter)
+    for (length, truth, prediction), count in sorted((counts or {}).items()):
+        confusions[length][truth, prediction] = count
+    return {length: Score.of(confusion) for length, confusion in confusions.items()}
 
 
 def _as_json(measures: dict[str, Score | Fit], shared: set[str]) -> dict[str, Any]:

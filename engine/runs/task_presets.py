@@ -10,6 +10,8 @@ from engine.tasks.base import Task
 def _can_learn(preset: Preset, task: Task) -> bool:
     if task.objective.causal and not preset.can_be_causal:
         return False
+    if not preset.can_write if task.objective.writes else preset.only_writes:
+        return False
     if preset.needs_truth_tables and not task.table_variables:
         return False
     if preset.tasks:  # it is made for those alone

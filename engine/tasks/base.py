@@ -197,6 +197,10 @@ class Task(ABC):
         options = options or ReadOptions()
         return self.read_rows(load_file(path, options.encoding), options)
 
+    def is_meant_by(self, reading: Reading) -> bool:
+        """Say whether a file that reads well may be taken for this task, when none is named."""
+        return True
+
     def with_tree_rules(self, rules: TreeRules) -> "Task":
         """This task, reading what is typed as one model wants it."""
         return self

@@ -48,6 +48,7 @@ class Tally(NamedTuple):
     notes: list[str]
     answered: Sequence[Answered] = ()
     unknown_share: float | None = None  # of the tokens, if the answers themselves show it
+    by_length: Counter[tuple[int, str, str]] | None = None  # as `counts`, by the output's length
 
 
 class Labelling:

@@ -50,6 +50,10 @@ class Notation:
         """A label's short form, for the corner of a node."""
         return label
 
+    def plain(self, word: str) -> str:
+        """A word of an output, without any part that is only there for machines."""
+        return word
+
     def relate(self, label: str) -> str:
         """The label of a pair, as what its second input is to its first."""
         return self.describe(label)
@@ -79,12 +83,17 @@ class Generator(ABC):
 
     test_sizes: Sequence[int]
     unused_settings: tuple[str, ...] = ("wide",)
+    is_handful = False  # is its training set small enough to be shown whole?
 
     @abstractmethod
     def generate(
         self, low: int, high: int, rng: Random, variables: int | None = None
     ) -> Iterator[Example]:
         """Examples of these sizes, without end; some may repeat."""
+
+    def fixed_split(self, name: str | None) -> tuple[list[Example], list[Example]] | None:
+        """Give all of a split's training and test examples, if the language is small enough."""
+        return None
 
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random

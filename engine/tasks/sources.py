@@ -27,10 +27,10 @@ _ROWS_TO_FIND_A_LABEL = 200
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 
 
-def _no_test_note() -> str:
+def _no_test_note(is_old: bool) -> str:
     return (
         "This run kept no data for a test, so this is the validation data that chose its "
-        f"checkpoint. Give {option('data')} for a test, or train it again."
+        f"checkpoint. Give {option('data')} for a test{', or train it again' if is_old else ''}."
     )
 
 
@@ -42,7 +42,7 @@ def is_wrong_format(reading: Reading) -> bool:
 def wrong_format_message(task: Task, reading: Reading) -> str:
     bad = len(reading.bad_rows)
     rows = counted(bad + len(reading.examples), "row")
-    advice = "" if task.has_user_labels else f"{user_labels_advice()}. "
+    advice = "" if task.has_user_labels or task.objective.writes else f"{user_labels_advice()}. "
     return (
         f"{bad:,} of {rows} cannot be read, so the file may be for another task than "
         f"{task.name}, or in a format that Treelens does not read. "
@@ -202,6 +202,12 @@ class Source:
             self.notes.append(f"Left out of training by {reason}: {dropped}.")
         if not validation:
             train, validation = self._hold_out(train)
+        if train and not validation:  # a task may find them too few to part with any
+            validation = train
+            self.notes.append(
+                f"With only {counted(len(train), 'example')}, none is held out: "
+                "the validation figures are those of the training data."
+            )
         if not train or not validation:
             limit = "" if self.max_size is None else f" of size at most {self.max_size}"
             different = counted(len({e.sides for e in [*train, *validation]}), "different input")
@@ -211,6 +217,9 @@ class Source:
         return train, validation
 
     def _generated_training(self, count: int, wide: float) -> list[Example]:
+        if fixed := self._generator.fixed_split(self.split):
+            examples = fixed[0]
+            return examples if len(examples) <= count else Random(self.seed).sample(examples, count)
         examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
         if not self.split:
             if self.options.convention.is_old:
@@ -225,6 +234,8 @@ class Source:
 
     def test(self) -> list[Example]:
         """Give the test examples. Of a model's own data, that is only what training left aside."""
+        if self.path is None and (fixed := self._generator.fixed_split(self.split)):
+            return fixed[1]
         if self.path is None:
             drawn, self.shared_sizes = draw_test(self._generator)
             examples = list(drawn)
@@ -232,7 +243,8 @@ class Source:
             examples = self._examples(files)
         elif self.options.is_training_data:
             _, examples = self._training_and_test()
-            self.notes.append(_HELD_OUT_TENTH if examples else _no_test_note())
+            is_old = self.options.convention.is_old
+            self.notes.append(_HELD_OUT_TENTH if examples else _no_test_note(is_old))
             self.has_no_test = not examples
             examples = examples or self.training(0)[1]
         else:
@@ -242,7 +254,8 @@ class Source:
             longer = [example for example in held if example.size > (self.max_size or 0)]
             examples = longer or held
             self.shared_sizes = ()
-            self.notes.append(f"Only the longer pairs that hold the pattern of split {self.split}.")
+            which = "longer pairs" if self.max_size else "examples"
+            self.notes.append(f"Only the {which} that hold the pattern of split {self.split}.")
         if not examples:
             raise InputError("no example is left to test on")
         return examples

@@ -1,5 +1,6 @@
 """Preparation reads the data that a config names, and turns it into arrays."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -18,6 +19,7 @@ from engine.inference.model import bundled_parser
 from engine.inference.parses import parsed_by
 from engine.models.batch import UNKNOWN_ID
 from engine.models.presets import PRESETS
+from engine.models.writer import MAX_OUTPUT
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
 from engine.tasks.sources import Source
@@ -139,6 +141,9 @@ def _fitting(
     before = len(train) + len(validation)
     train, validation = config.fitting(train), config.fitting(validation)
     limit = f"{config.settings.max_positions:,} tokens"
+    if config.writes:
+        of_input = f"{limit} in or " if config.settings.max_positions < math.inf else ""
+        limit = f"{of_input}{MAX_OUTPUT} words out"
     if not train or not validation:
         raise InputError(f"too few examples fit in {limit}")
     if dropped := before - len(train) - len(validation):

@@ -21,9 +21,10 @@ from engine.runs.config import Config
 from engine.training.distributed import ProcessGroup
 from engine.trees.forest import Ints
 
-_EPOCH, _STEP, _WORDS, DROPOUT = range(4)  # separate random streams, all from one seed
+_EPOCH, _STEP, _WORDS, DROPOUT, _REVIEW = range(5)  # separate random streams, all from one seed
 MODEL_PREFIX = "model/"  # of the keys in state.safetensors
 OPTIMISER_PREFIX = "optimiser/"
+_REVIEWED = 400  # examples
 _THINNEST = 32  # thinner matrices are left to AdamW
 _SEEDS_APART = 2**64  # so that a later start is not the first of another seed
 _MAX_WEIGHTS = 500_000_000
@@ -37,6 +38,7 @@ class BatchSampler:
         self.settings = settings
         self.seed = seed
         self._epoch: int | None = None
+        self._chances = settings.chances(data.sizes, data.output_lengths)
         if settings.curriculum:
             self._by_size = np.argsort(data.sizes, kind="stable")
             _, counts = np.unique(data.sizes, return_counts=True)
@@ -48,6 +50,8 @@ class BatchSampler:
         """Choose a step's rows: short examples during the curriculum, then shuffled epochs."""
         total = len(self.data)
         batch_size = self.settings.batch_size
+        if self._chances is not None:
+            return self.rng(_STEP, step).choice(total, batch_size, p=self._chances)
         if not self.data.has_epochs:
             return self.rng(_STEP, step).integers(total, size=batch_size)
         curriculum_steps = self.settings.curriculum * self.settings.steps
@@ -70,6 +74,11 @@ class BatchSampler:
         kinds = self.data.sizes[allowed] * (labels.max() + 1) + labels
         odds = np.bincount(kinds)[kinds] ** (-self.settings.balance * (1 - progress))
         return rng.choice(allowed, batch_size, p=odds / odds.sum())
+
+    def sample(self, step: int) -> Batch:
+        """Draw many examples for a network to review. Every process gets the same."""
+        rows = self.rng(_REVIEW, step).choice(len(self.data), _REVIEWED, p=self._chances)
+        return self.data.batch(np.unique(rows))
 
     def batch(self, step: int, rows: Ints) -> Batch:
         """Make the batch of these rows. Word dropout replaces some words by the unknown word."""
@@ -162,6 +171,8 @@ class TrainState:
         if self.has_torch_code:  # its dropout draws from torch's own generator
             self.network.ops.seed(int(rng.integers(2**62)))
         self.network.begin_step(step_in_start, rng)
+        if step_in_start == self.network.review_step:
+            self.network.review(self.sampler.sample(step))
         self._step = step
         return self.sampler.batch(step, rows[group.rank :: group.world_size])
 

@@ -17,6 +17,7 @@ from engine.inference.evaluation import answer_all, evaluate
 from engine.inference.loading import changed_files, load_weights
 from engine.inference.model import Model
 from engine.inference.parses import with_found_trees
+from engine.models.presets import PRESETS
 from engine.models.settings import Settings
 from engine.nn.module import is_finite
 from engine.runs import events, launcher, storage
@@ -145,6 +146,7 @@ class Trainer:
         try:
             self._prepare()
             self._run_steps()
+            self._warn_of_poor_fit()
             if self.group.is_main_process:
                 self._test(self._record)
         except Stopped:
@@ -363,6 +365,14 @@ class Trainer:
                 f"{self.config.labels[favourite]!r}. Try more steps or another learning rate."
             )
             self._record(Note(warning))
+
+    def _warn_of_poor_fit(self) -> None:
+        best = self.progress.best_accuracy
+        advice = PRESETS[self.config.preset].poor_fit
+        if advice and best < self.config.settings.good_enough:
+            self._record(
+                Note(f"Warning: the best start reached {best:.1%} in validation. {advice}")
+            )
 
     def _test(self, listener: Callable[[Event], None]) -> None:
         data = Path(self.config.data) if self.config.data else None

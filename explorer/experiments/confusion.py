@@ -1,4 +1,6 @@
-"""Predictions against the truth: a confusion matrix for labels, a scatter plot for numbers."""
+"""Predictions against the truth: a confusion matrix for labels, a scatter plot for numbers,
+and for sequences the accuracy by their length.
+"""
 
 import math
 from collections import Counter
@@ -17,7 +19,8 @@ from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
 CONFUSION_PANEL = Panel(
     "confusion",
     "Each row is a true answer, and each column what the model said. Counts off the diagonal "
-    "are mistakes; click a cell to list some. For numbers, each dot is one example.",
+    "are mistakes; click a cell to list some. For numbers, each dot is one example; for "
+    "sequences, each bar is the share of the outputs of one length that are exactly right.",
 )
 
 _MAX_LABELS = 12
@@ -93,6 +96,39 @@ class ConfusionScene:
             painter.box(cell, None, theme.orange, radius=1, width=2)
         tip = f"true {self._name(truth)}, predicted {self._name(prediction)}: {count:,}"
         painter.add_hotspot(cell, Hotspot(tip=tip, action=("cell", truth, prediction)))
+
+
+@dataclass
+class LengthsScene:
+    name: str
+    counts: dict[int, tuple[int, int]]  # by the true output's length: those that are right, and all
+
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        painter.panel(CONFUSION_PANEL, area, self._paint)
+
+    def _paint(self, painter: Painter, card: QRectF) -> None:
+        theme = painter.theme
+        area = painter.card(card, "By output length", self.name)
+        if not self.counts:
+            return painter.note(area, "No example was kept for a test.")
+        plot = cut(area, area.height() - 16, 2).adjusted(38, 6, 0, 0)
+        for text, y in (("100%", plot.top()), ("0", plot.bottom() - 5)):
+            painter.caption(QRectF(area.left(), y - 7, 33, 14), text, RIGHT)
+        low, high = min(self.counts), max(self.counts)
+        below = area.adjusted(38, 0, 0, 0)
+        painter.caption(below, str(low))
+        painter.caption(below, "words in the true output", CENTRE)
+        painter.caption(below, str(high), RIGHT)
+        width = plot.width() / (high - low + 1)
+        for length, (right, total) in self.counts.items():
+            bar = QRectF(
+                plot.left() + (length - low) * width, plot.top(), width * 0.8, plot.height()
+            )
+            painter.box(bar, theme.well, radius=0)
+            painter.box(bar.adjusted(0, bar.height() - 1, 0, 0), theme.muted, radius=0)
+            filled = bar.adjusted(0, bar.height() * (1 - right / total), 0, 0)
+            painter.box(filled, theme.blue, radius=0)
+            painter.add_hotspot(bar, Hotspot(tip=f"length {length}: {right:,} of {total:,} right"))
 
 
 @dataclass

@@ -25,7 +25,12 @@ from engine.tasks import all_tasks
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Hotspot, Painter, Panel, message
 from explorer.experiments.chart import ACCURACY_BY_SIZE_PANEL, Chart
-from explorer.experiments.confusion import CONFUSION_PANEL, ConfusionScene, ScatterScene
+from explorer.experiments.confusion import (
+    CONFUSION_PANEL,
+    ConfusionScene,
+    LengthsScene,
+    ScatterScene,
+)
 from explorer.experiments.pairs import PairsPage
 from explorer.experiments.run_table import RunTable
 from explorer.state.document import Document
@@ -60,6 +65,7 @@ MISTAKES_PANEL = Panel(
 )
 
 _MAX_CURVES = 10
+_LONGEST_OUTPUT = 14  # characters, in the list of mistakes
 _LONGEST_NOTES = 480  # characters under the chart; the tooltip has them all
 _PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
 
@@ -138,6 +144,9 @@ def _rank(mistake: Mistake) -> float:
 def _answers(entry: Entry, mistake: Mistake) -> list[str]:
     if mistake.numbers:
         return [number_text(number) for number in mistake.numbers]
+    if entry.config and entry.config.objective.writes:
+        outputs = map(entry.config.find_task().notation.badge, (mistake.truth, mistake.prediction))
+        return [textwrap.shorten(output, _LONGEST_OUTPUT, placeholder=" …") for output in outputs]
     is_exact = entry.config is None or entry.config.objective.classes_are_targets
     sign = "" if is_exact else "≈"  # format 1 kept only the grade of a number
     return [sign + mistake.truth, sign + mistake.prediction]
@@ -226,7 +235,7 @@ class ResultsTab(Tab):
         super().__init__(document)
         self.runs = runs
         self.curve: Curve | None = None  # whose confusions and mistakes are shown
-        self._confusion_scene: ConfusionScene | ScatterScene | None = None
+        self._confusion_scene: ConfusionScene | LengthsScene | ScatterScene | None = None
         self._task_shown = ""
         self._wanted_runs: list[Run] = []  # by a document, until they can be chosen
         self._run_followed: ModelSource | None = None  # of the model that was last chosen
@@ -411,7 +420,9 @@ class ResultsTab(Tab):
         if curve:
             task = curve.config.find_task()
             name = curve.name
-            if curve.config.objective.classes_are_targets:
+            if curve.config.objective.writes:
+                self._confusion_scene = LengthsScene(name, curve.by_length())
+            elif curve.config.objective.classes_are_targets:
                 self._confusion_scene = ConfusionScene(task, name, curve.confusion())
             else:
                 self._confusion_scene = _scatter(name, curve)

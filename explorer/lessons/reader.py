@@ -43,7 +43,7 @@ class Reader(QWidget):
         self._group = QButtonGroup(self)
         for number, option in enumerate(self.options):
             self._group.addButton(option.dot, number)
-        self.entry = QLineEdit(placeholderText="Type your formula", maxLength=MAX_CHARACTERS)
+        self.entry = QLineEdit(placeholderText="Type your answer", maxLength=MAX_CHARACTERS)
         self.entry.setAccessibleName("Your answer")
         self.commit = button("Check", "Commit to this answer", self.committed.emit, "primary")
         self.reveal = button("Show the answer", "Give up, and read why", self.gave_up.emit)
@@ -100,7 +100,7 @@ class Reader(QWidget):
         self.prompt.setText(question.prompt)
         self.prompt.show()
         self._show_options(options, progress.picked, progress.is_settled)
-        self.entry.setVisible(question.kind == "equivalent")
+        self.entry.setVisible(KINDS[question.kind].is_typed)
         self.entry.setText(progress.typed)
         self.entry.setReadOnly(progress.is_settled)
         self.commit.setText("Commit" if KINDS[question.kind].is_picked else "Check")

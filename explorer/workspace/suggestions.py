@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from engine.analysis.failures import Search, find_failure, random_input
 from engine.errors import InputError
 from engine.inference.model import Model
+from engine.models.encoder import Capability
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.ui import dialogs
@@ -135,9 +136,9 @@ class Suggestions(QWidget):
         if self._cancelled.is_set():
             self.document.status_message.emit(f"{subject} was cancelled after {inputs}.")
         elif search.texts:
-            remark = (
-                f"{model.name} gets this wrong; found among {inputs}, then shrunk. See the Why tab."
-            )
+            remark = f"{model.name} gets this wrong; found among {inputs}, then shrunk."
+            if Capability.VECTORS in model.offers:
+                remark += " See the Why tab."
             if model.task.meaning is None:
                 remark = f"{model.name} gets this wrong: its label in the data is {search.label}."
             if model in self.document.models:

@@ -41,7 +41,9 @@ class VerdictScene:
 
     @property
     def truth(self) -> str:
-        return "" if self._true_label is None else self.task.notation.describe(self._true_label)
+        notation = self.task.notation
+        brief = notation.badge if self.task.objective.writes else notation.describe
+        return "" if self._true_label is None else brief(self._true_label)
 
     @property
     def rows(self) -> int:
@@ -85,7 +87,7 @@ class VerdictScene:
                 why = "depends on the notation" + ("; choose below" if painter.on_screen else "")
             return painter.text(band.adjusted(52, 0, 0, 0), why, muted)
         painter.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
-        if self.truth != self._true_label:
+        if self.truth != self._true_label and not self.task.objective.writes:
             painter.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)
 
     def _row(self, painter: Painter, band: QRectF, model: Model, verdict: Verdict | None) -> None:
@@ -126,6 +128,9 @@ class VerdictScene:
         elif verdict.truth is not None:
             colour = theme.bad
             painter.text(band, "✗", colour, 12)
+        if model.objective.writes:  # an output needs all the room
+            output = model.task.notation.badge(verdict.prediction) or "(nothing)"
+            return painter.text(band.adjusted(15, 0, 0, 0), output, size=12)
         words = model.describe(verdict.prediction)
         painter.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
         if model.step == 0:

@@ -2,26 +2,30 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
 from engine import cancellation, user_code
+from engine.data import input_output
 from engine.data.columns import Kind, Schema
 from engine.data.examples import Example
 from engine.data.files import DataFile
 from engine.data.labels import meaning
 from engine.data.reading import Reading, ReadOptions
-from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
-from engine.tasks.base import Question, Sample, Task, check_characters
+from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
 from engine.tasks.exact.grammar import MAX_NESTING, Grammar
+from engine.tasks.labelling import Labelling
+from engine.tasks.outputs import Outputs
 from engine.tasks.parts import Benchmark, Generator, Meaning
 from engine.trees.tree import Tree
 
 _MAX_MISSES = 1000
 _USUAL_SETTINGS = dict(steps=3000, examples=50_000)
+_WRITING_SETTINGS = dict(examples=10_000)
 
 
 class Expression(NamedTuple):
@@ -43,6 +47,17 @@ class UserTask(Task):
     first_preset = "tree-gated"
     recipe = "logic"
     samples: Sequence[Sample] = ()
+    has_user_labels = False
+    writes = False  # is the label of an expression a sequence of words?
+
+    def labelling(self, numeric: bool = False) -> Labelling:
+        return Outputs() if self.writes else Labelling()
+
+    def begin_writing(self) -> None:
+        """Make this a task whose answers are sequences."""
+        self.writes = True
+        self.first_preset = "transformer"
+        self.recipe = "sequences"
 
     def _without_file(self) -> InputError:
         return InputError(f"the file of the task {self.name} has not been named")
@@ -58,11 +73,13 @@ class UserTask(Task):
 
 
 @cache
-def unopened(name: str, labels: tuple[str, ...]) -> Task:
+def unopened(name: str, labels: tuple[str, ...], writes: bool = False) -> Task:
     """Stands in for a person's task whose file has not been named."""
     task = UserTask()
     task.name = task.title = name
     task.labels = labels
+    if writes:
+        task.begin_writing()
     return task
 
 
@@ -94,19 +111,17 @@ class ExactTask(UserTask):
     def apply(self, operator: str, *values: Any) -> Any:
         """The value of an operator or a function on these values."""
 
-    def label(self, value: Any) -> str:
-        """One of `labels`."""
-        return str(value)
+    def label(self, value: Any) -> Any:
+        """One of `labels`; or a list or tuple of words, which models then learn to write."""
+        is_output = isinstance(value, list | tuple) and str(value) not in self.labels
+        return value if is_output else str(value)
 
     def __init__(self) -> None:
         name = getattr(self, "name", "")
         if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
             raise InputError("a task needs a `name` of letters, digits, - and _")
         self.title = getattr(self, "title", name.capitalize())
-        self.settings = {**_USUAL_SETTINGS, **self.settings}
         self.labels = tuple(dict.fromkeys(map(str, self.labels)))
-        if len(self.labels) < 2:
-            raise InputError("a task needs at least two `labels`")
         if not isinstance(self.functions, Mapping):
             raise InputError('`functions` gives each one\'s number of arguments: {"max": 2}')
         if isinstance(self.atoms, str) and " " in self.atoms:
@@ -115,6 +130,11 @@ class ExactTask(UserTask):
         levels = [words.split() if isinstance(words, str) else words for words in self.infix]
         self.notation = self.grammar = Grammar(self.atoms, levels, self.functions)
         self.words = self.grammar.words
+        if self._first_label_is_a_sequence():
+            self.begin_writing()
+        elif len(self.labels) < 2:
+            raise InputError("a task needs at least two `labels`, or a list of words as its value")
+        self.settings = {**(_WRITING_SETTINGS if self.writes else _USUAL_SETTINGS), **self.settings}
         self.benchmark = Benchmark(max_size=self.train_depth)
         self.generator = _Generator(self)
         self.meaning = _Meaning(self)
@@ -123,29 +143,56 @@ class ExactTask(UserTask):
             raise InputError("generate must draw only from `rng`, or no run can be repeated")
         self.samples = [Sample(text, (text,)) for text in self.examples or generated[0].texts]
 
+    def _first_label_is_a_sequence(self) -> bool:
+        """Try one input. A tuple that is itself one of the `labels` is a class like any other."""
+        with suppress(Exception):  # `_first_generated` says what is wrong
+            tree, _ = self.grammar.parse(self.generate(self.train_depth, Random(0)))
+            label = self.label(self._values(tree)[0][tree.root])
+            return isinstance(label, list | tuple) and str(label) not in self.labels
+        return False
+
     def _first_generated(self) -> list[Example]:
         stream = _Generator(self).generate(self.train_depth, self.train_depth, Random(0))
         return list(islice(stream, 5))
 
-    def evaluate(self, tree: Tree) -> Expression:
+    def _values(self, tree: Tree) -> tuple[dict[int, Any], int]:
+        """Work out the value of each whole node, and the depth of the tree."""
         values: dict[int, Any] = {}
         depths: dict[int, int] = {}
+        for node, word in enumerate(tree.words):
+            if operation := self.grammar.operation(tree, node):
+                operator, operands = operation
+                values[node] = self.apply(operator, *(values[each] for each in operands))
+                depths[node] = 1 + max(depths[each] for each in operands)
+            elif word in self.grammar.atoms:
+                values[node], depths[node] = self.value(str(word)), 0
+            value = values.get(node)  # one that doubles at each level would fill the memory
+            if self.writes and isinstance(value, list | tuple) and len(value) > MAX_NODES:
+                raise InputError(f"the limit is {MAX_NODES:,} words in a value")
+        return values, depths[tree.root]
+
+    def _label_text(self, value: Any) -> str:
+        label = self.label(value)
+        if self.writes and isinstance(label, list | tuple):
+            return " ".join(word for item in label for word in str(item).split())
+        return str(label)
+
+    def is_answer(self, label: str | None) -> bool:
+        """Say whether a model could give this. The words of an output need not be listed."""
+        if self.writes and label is not None:
+            return not self.labels or set(label.split()) <= set(self.labels)
+        return label in self.labels
+
+    def evaluate(self, tree: Tree) -> Expression:
         labels: list[str | None] = [None] * len(tree)
         with user_code.blaming(f"the task {self.name}"):
-            for node, word in enumerate(tree.words):
-                if operation := self.grammar.operation(tree, node):
-                    operator, operands = operation
-                    values[node] = self.apply(operator, *(values[each] for each in operands))
-                    depths[node] = 1 + max(depths[each] for each in operands)
-                elif word in self.grammar.atoms:
-                    values[node], depths[node] = self.value(str(word)), 0
-                else:
-                    continue
-                labels[node] = str(self.label(values[node]))
-        if labels[-1] not in self.labels:
+            values, depth = self._values(tree)
+            for node, value in values.items():
+                labels[node] = self._label_text(value)
+        if not self.is_answer(labels[-1]):
             text = quoted(self.notation.write(tree.tokens))
-            raise InputError(f"{text} has the label {labels[-1]!r}, which is not in `labels`")
-        return Expression(tree, values, labels, depths[tree.root])
+            raise InputError(f"{text} has the label {labels[-1]!r:.200}, which is not in `labels`")
+        return Expression(tree, values, labels, depth)
 
     def parse(self, text: str) -> Expression:
         check_characters(text)
@@ -160,7 +207,7 @@ class ExactTask(UserTask):
         reading = f"{self.notation.write(tree.tokens)}  ·  depth {depth}"
         # A bare atom is never an example, so a model cannot be expected to answer for one.
         truths = [
-            label if label in self.labels and not tree.is_leaf(node) else None
+            label if self.is_answer(label) and not tree.is_leaf(node) else None
             for node, label in enumerate(labels)
         ]
         return Question(
@@ -179,6 +226,9 @@ class ExactTask(UserTask):
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         labels = set(map(meaning, self.labels))
 
+        def is_label(cell: str) -> bool:
+            return kind(cell) != Kind.TREE if self.writes else meaning(cell) in labels
+
         def row(label: str | None, texts: list[str]) -> Example:
             example = self.example(texts[0])
             if label and meaning(label) != meaning(example.label):
@@ -192,8 +242,7 @@ class ExactTask(UserTask):
                 return Kind.NONE
             return Kind.TREE if len(tree) > 1 else Kind.WORD
 
-        schema = Schema((1,), kind, lambda cell: meaning(cell) in labels, row)
-        return read_table(file, schema, options)
+        return input_output.read_rows(file, Schema((1,), kind, is_label, row), row, options)
 
 
 class _Generator(Generator):
@@ -256,7 +305,7 @@ class _Meaning(Meaning):
     def simpler(self, tree: Tree) -> Iterator[Tree]:
         labels = self.task.evaluate(tree).labels
         for node in reversed(tree.inner[:-1]):
-            if labels[node] in self.task.labels:  # a part of `1 + 2 < 3` is no input by itself
+            if self.task.is_answer(labels[node]):  # a part of `1 + 2 < 3` is no input by itself
                 yield tree.subtree(node)
         for node, atom in reversed(list(self.shorter(tree))):
             yield tree.replace(node, atom.words)

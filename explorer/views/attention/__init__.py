@@ -8,17 +8,19 @@ from engine.analysis.ablation import head_that_matters
 from engine.analysis.attention import AttentionTrace, trace_attention
 from engine.analysis.equations import open_verdict
 from engine.errors import InputError, check_index
+from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.models.encoder import EDITABLE_STATES, Capability
 from explorer.draw.equations import equations_table
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
+from explorer.views.attention.cross import CrossPicture, CrossScene
 from explorer.views.attention.layouts import AttentionPair, AttentionPairScene, OpenedScene
 from explorer.views.attention.scene import AttentionPicture, AttentionScene
 from explorer.views.base import Options, SceneAnimation, TraceSide, View
 
 SAMPLED_CHARACTERS = 160
-Picture = AttentionPicture | AttentionPair
+Picture = AttentionPicture | AttentionPair | CrossPicture
 
 
 class AttentionOptions(Options, frozen=True):
@@ -50,7 +52,7 @@ def _head_that_follows_tree(trace: AttentionTrace) -> tuple[int, int]:
     return divmod(int((scores - on_itself).argmax()), scores.shape[1])
 
 
-def main_picture(picture: Picture) -> AttentionPicture:
+def main_picture(picture: AttentionPicture | AttentionPair) -> AttentionPicture:
     return picture.first if isinstance(picture, AttentionPair) else picture
 
 
@@ -63,6 +65,9 @@ class AttentionView(View):
     compares_sides = True
     compares_models = True
     not_in_a_pair = ("inside", "verdict")
+
+    def suits(self, model: Model) -> bool:
+        return super().suits(model) or Capability.CROSS_ATTENTION in model.offers
 
     def _maps(
         self, shown: TraceSide, layer: int | None, head: int | None, options: AttentionOptions
@@ -89,7 +94,12 @@ class AttentionView(View):
         picture.is_unranked = is_unranked
         return picture
 
-    def picture(self, trace: Trace, side: int, options: AttentionOptions) -> AttentionPicture:
+    def picture(self, trace: Trace, side: int, options: AttentionOptions) -> Picture:
+        if Capability.CROSS_ATTENTION in trace.model.offers:
+            forms = options.lines, options.arcs, options.inside, options.verdict
+            if any(forms) or options.stage != "softmax":
+                raise InputError(f"the attention of {trace.model.name} is only shown as a map")
+            return CrossPicture(trace, options.layer, options.head)
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
@@ -111,6 +121,9 @@ class AttentionView(View):
         return picture
 
     def pair(self, first: TraceSide, second: TraceSide, options: AttentionOptions) -> AttentionPair:
+        for model in (first.trace.model, second.trace.model):
+            if Capability.CROSS_ATTENTION in model.offers:
+                raise InputError(f"the output of {model.name} leaves no room for another picture")
         main = self._maps(first, options.layer, options.head, options)
         if first.side != second.side and first.trace.model is second.trace.model:
             return AttentionPair(main, self._maps(second, main.layer, main.head, options))
@@ -118,6 +131,10 @@ class AttentionView(View):
         return AttentionPair(main, beside)
 
     def scene(self, picture: Picture, options: AttentionOptions, focus: Focus) -> Scene:
+        if isinstance(picture, CrossPicture):
+            head = picture.chosen(options.layer, options.head)
+            return CrossScene(picture, *head, focus.highlight, focus.camera)
+
         def scene_of(
             of: AttentionPicture, head: tuple[int, int], highlight: int | None
         ) -> AttentionScene:
@@ -155,7 +172,7 @@ class AttentionView(View):
 
     def animation(self, picture: Picture, options: AttentionOptions) -> SceneAnimation:
         """Go through the heads, layer by layer."""
-        main = main_picture(picture)
+        main = picture if isinstance(picture, CrossPicture) else main_picture(picture)
 
         def scene_at(playhead: float) -> Scene:
             layer, head = divmod(int(playhead), main.heads)
@@ -164,6 +181,8 @@ class AttentionView(View):
         return SceneAnimation(scene_at, main.layers * main.heads - 1, glides=False)
 
     def table(self, picture: Picture, options: AttentionOptions) -> list[list[object]]:
+        if isinstance(picture, CrossPicture):
+            return picture.table(*picture.chosen(options.layer, options.head))
         stage = "softmax" if options.lines or options.arcs else options.stage
         scene = self.scene(picture, options, Focus())
         if isinstance(scene, OpenedScene) and scene.opened:

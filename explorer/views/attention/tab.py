@@ -11,14 +11,16 @@ from PySide6.QtGui import QKeyEvent
 from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.model import Model
+from engine.models.decoders import EncoderDecoder
 from engine.models.encoder import EDITABLE_STATES, Capability
 from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
-from explorer.state.document import Document, Head
+from explorer.state.document import Beside, Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui.controls import ButtonGroup, WrappingRow, button, check_box, label, slider
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
+from explorer.views.attention.cross import CrossPicture
 from explorer.views.attention.layouts import AttentionPair
 from explorer.views.attention.scene import STAGES, AttentionPicture
 from explorer.views.base import View
@@ -85,7 +87,8 @@ class AttentionTab(TraceTab):
         self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
         looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
         sampling = self._temperature_name, self.temperature, self.again
-        self.rows.insertWidget(0, WrappingRow(looks, [*sampling, self.switch, self.all_on]))
+        self._controls = WrappingRow(looks, [*sampling, self.switch, self.all_on])
+        self.rows.insertWidget(0, self._controls)
         document.texts_replaced.connect(self._forget_head)
 
     # Which head, and which side
@@ -120,6 +123,11 @@ class AttentionTab(TraceTab):
         super().refresh()
 
     def options(self, model: Model) -> AttentionOptions:
+        if isinstance(model.network, EncoderDecoder):  # it has one form, and no other controls
+            if not self._knows_head(model):
+                return AttentionOptions()
+            layers, heads = model.network.head.attention_shape
+            return AttentionOptions(_clamped(self.layer, layers), _clamped(self.head, heads))
         encoder = model.network.encoder
         form = self._form_name
         options: dict[str, Any] = dict(
@@ -155,7 +163,18 @@ class AttentionTab(TraceTab):
     def _main(self) -> AttentionPicture:
         return main_picture(self.picture)
 
+    @property
+    def _is_cross(self) -> bool:
+        return isinstance(self.picture, CrossPicture)
+
+    def beside_choices(self) -> list[Beside]:
+        model = self.document.model_for(self.suits)
+        is_cross = model is not None and Capability.CROSS_ATTENTION in model.offers
+        return [] if is_cross else super().beside_choices()
+
     def _is_at_hand(self, layer: int) -> bool:
+        if self._is_cross:
+            return True
         pictures = [self._main]
         if isinstance(self.picture, AttentionPair) and self.picture.shares_head:
             pictures.append(self.picture.second)
@@ -252,6 +271,9 @@ class AttentionTab(TraceTab):
         self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
 
     def _show_controls(self) -> None:
+        self._controls.setVisible(not self._is_cross)
+        if self._is_cross:
+            return self.canvas.update()
         self._show_forms()
         self.units.setVisible(self._has_pieces)
         self.units.setEnabled(self._form_name != "Arcs")
@@ -296,7 +318,7 @@ class AttentionTab(TraceTab):
     def _move_row(self, direction: int) -> None:
         if self.picture is None:
             return
-        shown = self._main.trace.side
+        shown = self.picture.side if self._is_cross else self._main.trace.side
         # The position at which each row starts; a word's row covers all of its pieces.
         rows = shown.firsts.tolist() if isinstance(shown, WordSide) else list(range(len(shown)))
         highlight = self.focus().highlight
@@ -309,7 +331,7 @@ class AttentionTab(TraceTab):
         self._click(Hotspot(rows[row]))
 
     def _move_cell(self, down: int, across: int) -> None:
-        if self.picture is not None:
+        if self.picture is not None and not self._is_cross:
             options = self.shown_options
             layer = self._main.layer if options.layer is None else options.layer
             _, _, query, key = self._main.cell(layer, self.head, options.query, options.key)
@@ -326,7 +348,7 @@ class AttentionTab(TraceTab):
         return ablated_heads(self.document.edits_of(self.trace.model))
 
     def _switch(self) -> None:
-        if not self._offers_heads:
+        if self._is_cross or not self._offers_heads:
             return
         self._is_picked = True
         self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})

@@ -21,7 +21,7 @@ class GradientOptions(Options, frozen=True):
 class GradientsView(SteppedView):
     name = "gradients"
     needs = frozenset({Capability.PATCHING})
-    suited_to = "a model whose states can be differentiated"
+    suited_to = "a model with one answer, whose states can be differentiated"
     options = GradientOptions
 
     def picture(self, trace: Trace, side: int, options: GradientOptions) -> GradientPicture:

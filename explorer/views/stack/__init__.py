@@ -5,6 +5,8 @@ from typing import Any
 from engine.analysis.by_hand import Built
 from engine.analysis.probe import can_probe, fit_probe
 from engine.analysis.stack import trace_stack
+from engine.errors import InputError
+from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.models.encoder import Capability
 from explorer.draw.focus import Camera, Focus
@@ -12,11 +14,12 @@ from explorer.draw.painter import Scene
 from explorer.views.base import Options, SteppedView, TraceSide
 from explorer.views.stack.by_hand import BuiltPicture, BuiltScene
 from explorer.views.stack.layouts import InsideScene, PairPicture, PairScene
+from explorer.views.stack.rules import RulesPicture, RulesScene
 from explorer.views.stack.scene import StackPicture, StackScene
 from explorer.views.stack.sequence import SequencePicture, SequenceScene
 
 Single = StackPicture | SequencePicture
-Picture = Single | PairPicture
+Picture = Single | PairPicture | RulesPicture
 
 
 class StackOptions(Options, frozen=True):
@@ -42,13 +45,25 @@ def _scene_of(
 class StackView(SteppedView):
     name = "stack"
     needs = frozenset({Capability.STATES, Capability.STEPS})
-    suited_to = "a tree model or an LSTM"
+    suited_to = "a tree model, or an LSTM that gives a label"
     options = StackOptions
     compares_sides = True
     compares_models = True
     not_in_a_pair = ("inside", "moves")
 
-    def picture(self, trace: Trace, side: int, options: StackOptions) -> Single:
+    def suits(self, model: Model) -> bool:
+        return super().suits(model) or Capability.TEMPLATES in model.offers
+
+    def picture(self, trace: Trace, side: int, options: StackOptions) -> Single | RulesPicture:
+        if Capability.TEMPLATES not in trace.model.offers:
+            return self._states(trace, side, options)
+        if options.inside or options.moves is not None:
+            raise InputError(
+                f"{trace.model.name} has rules, and no steps to open or to make by hand"
+            )
+        return RulesPicture(trace.sides[side])
+
+    def _states(self, trace: Trace, side: int, options: StackOptions) -> Single:
         probe = fit_probe(trace.model) if options.probe and can_probe(trace.model) else None
         if options.moves is not None:
             return BuiltPicture(Built(trace, side, options.moves.upper(), options.true_tree), probe)
@@ -58,10 +73,15 @@ class StackView(SteppedView):
         return StackPicture(states, probe)
 
     def pair(self, first: TraceSide, second: TraceSide, options: StackOptions) -> PairPicture:
-        panes = [self.picture(*shown, StackOptions(probe=False)) for shown in (first, second)]
+        for model in (first.trace.model, second.trace.model):
+            if Capability.TEMPLATES in model.offers:
+                raise InputError(f"the rules of {model.name} leave no room for another picture")
+        panes = [self._states(*shown, StackOptions(probe=False)) for shown in (first, second)]
         return PairPicture(panes, (first.trace, second.trace))
 
     def scene(self, picture: Picture, options: StackOptions, focus: Focus) -> Scene:
+        if isinstance(picture, RulesPicture):
+            return RulesScene(picture, focus.playhead, focus.highlight, focus.camera)
         if isinstance(picture, PairPicture):
             return self._pair_scene(picture, options, focus)
         scene = _scene_of(picture, focus.playhead, focus.highlight, focus.camera, options.binary)

@@ -11,6 +11,7 @@ from engine.analysis.by_hand import REDUCE, SHIFT, can_build, refusal
 from engine.analysis.equations import WorkedStep
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
 from engine.inference.model import Model
+from engine.models.encoder import Capability
 from explorer.draw.equations import equations_table
 from explorer.draw.export import Rows
 from explorer.draw.painter import Scene
@@ -22,6 +23,7 @@ from explorer.views.base import View
 from explorer.views.stack import StackOptions
 from explorer.views.stack.by_hand import BuiltPicture
 from explorer.views.stack.layouts import InsideScene, PairPicture
+from explorer.views.stack.rules import RulesPicture
 from explorer.views.stack.scene import StackPicture
 from explorer.views.tab import SteppedTab
 
@@ -121,7 +123,7 @@ class StackTab(SteppedTab):
         has_probe = fitted_probe(model) is not None
         return StackOptions(
             probe=has_probe,
-            inside=self.inside.isChecked(),
+            inside=self.inside.isChecked() and Capability.STATES in model.offers,
             unit=self.unit,
             binary=self.binary.isChecked(),
             moves=self.moves,
@@ -158,7 +160,9 @@ class StackTab(SteppedTab):
         self.inside.setVisible(not self.by_hand.isChecked())
 
     def beside_choices(self) -> list[Beside]:
-        return [] if self.by_hand.isChecked() else super().beside_choices()
+        model = self.document.model_for(self.suits)
+        has_rules = model is not None and Capability.TEMPLATES in model.offers
+        return [] if self.by_hand.isChecked() or has_rules else super().beside_choices()
 
     def refresh(self) -> None:
         model = self.document.model_for(self.suits)
@@ -203,7 +207,9 @@ class StackTab(SteppedTab):
         if isinstance(self.picture, BuiltPicture) and not is_new_input:
             self._show_last_move(shown_before)
         is_pair = isinstance(self.picture, PairPicture)
-        self.inside.setEnabled(not is_pair)
+        has_rules = isinstance(self.picture, RulesPicture)
+        self.inside.setEnabled(not is_pair and not has_rules)
+        self.by_hand.setEnabled(not has_rules)
         panes = self.picture.panes if is_pair else [self.picture]
         self.binary.setVisible(any(isinstance(p, StackPicture) and p.written for p in panes))
         self._open_verdict()

@@ -32,7 +32,7 @@ Picture = WhyPicture | PairPicture
 class WhyView(View):
     name = "why"
     needs: frozenset[Capability] = frozenset()  # see `suits`
-    suited_to = "a model that gives an answer"
+    suited_to = "a model that gives one answer, and not a sequence"
     example = "transformer"
     options = WhyOptions
     shows_one_side = False

@@ -32,9 +32,10 @@ def test_bundled_models_are_small_trained_and_say_how(run):
         assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
     assert model.config.command.startswith(f"treelens train --model {model.config.preset}")
     if model.task.generator:
-        fresh = score(
-            model, list(itertools.islice(model.task.generator.generate(1, 5, Random(9)), 100)), ""
-        )
+        examples = model.task.generator.generate(1, 5, Random(9))
+        if split := model.config.split:  # the transformer is there to fail on what that holds out
+            examples = itertools.filterfalse(model.task.benchmark.splits[split], examples)
+        fresh = score(model, list(itertools.islice(examples, 100)), "")
         # The ListOps transformer is the contrast that does not solve its task; chance is 0.1.
         assert fresh.score().accuracy >= (0.5 if run.name == "listops-feedback" else 0.9)
     elif model.task.name == "english":

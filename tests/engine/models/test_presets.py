@@ -15,7 +15,11 @@ from engine.training.preparation import prepare_data
 from engine.training.state import TrainState
 from tests.support import close, tiny_config
 
-BUILT_IN = [name for name, preset in PRESETS.items() if not preset.needs_user_encoder]
+BUILT_IN = [
+    name
+    for name, preset in PRESETS.items()
+    if not (preset.needs_user_encoder or preset.only_writes)
+]
 LOGIC_PRESETS = [name for name in presets_for(get_task("logic")) if name in BUILT_IN]
 VARIANTS = [
     *((preset, {}) for preset in LOGIC_PRESETS),

@@ -89,6 +89,13 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     window.go("Results")
     window.press("Minimal pairs")
     look()
+    window.go("Stack")
+    window.menu("SCAN")
+    look()
+    window.go("Attention")
+    look()
+    window.menu("7  A language")
+    look()
     assert seen == all_panels().keys()
     assert all(2 <= len(re.findall(r"\.( |$)", p.help)) <= 3 for p in all_panels().values())
 

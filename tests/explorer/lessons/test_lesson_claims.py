@@ -7,9 +7,10 @@ import pytest
 import engine
 from engine.analysis.attention import trace_attention
 from engine.analysis.by_hand import Built
-from engine.analysis.exercises import Exercise
+from engine.analysis.exercises import Attempt, Exercise, Setting, mark
 from engine.analysis.explanation import explain
 from engine.analysis.meanings import variables_for
+from engine.analysis.outputs import studied
 from engine.analysis.probe import fit_probe, read_tables
 from engine.analysis.stack import meeting, trace_stack
 from engine.runs.folder import bundled_runs
@@ -35,7 +36,7 @@ class Claims:
         question = self.page.question
         self.words = self.page.text + (question.explanation if question else "")
         self.right = question and question.options and question.options[question.right]
-        any_question = Exercise("truth", "?")
+        any_question = Exercise("output" if number == 7 else "truth", "?")
         self.trace = setting_of(any_question, self.page.state, lesson(number).folder).trace
         self.model, self.verdict = self.trace.model, self.trace.verdict
 
@@ -60,7 +61,7 @@ def test_the_tour():
     assert Claims(0, "Welcome").verdict.truth == ">"
     hard = Claims(0, "They can be wrong")
     assert hard.verdict.truth == ">" and hard.mistakes() == {"lstm": "<", "transformer": "<"}
-    assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 6
+    assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 7
     assert hard.trace.texts == hard.model.task.samples[0].texts  # on which the window opens
     mend = explain(Claims(0, "Ask why").trace).diagnosis.mend
     assert (mend.side, mend.verdict.prediction) == (0, ">")
@@ -208,3 +209,44 @@ def test_a_model_finds_its_own_tree():
 def folders_removed():
     yield
     lesson.cache_clear()
+
+
+def test_a_language_from_14_examples():
+    titles = "Fourteen examples", "A word with two neighbours", "Longer than any example"
+    answers = "p p p", "pink Blue p", "o, o, o, p, g, p"
+    for title, answer in zip(titles, answers, strict=True):
+        page = Claims(7, title)
+        setting, question = Setting(page.trace, 0), page.page.question
+        attempt = Attempt(typed=answer, texts=page.trace.texts)
+        assert mark(question, setting, attempt).is_right
+        assert not mark(question, setting, attempt._replace(typed=f"{answer} g")).is_right
+    examples = studied(page.model)
+    assert [each.text for each in examples if "zek" in each.text] == ["zek"] and len(examples) == 14
+    lengths = [len(each.text.split()) for each in examples]
+    assert sum(length > 3 for length in lengths) == 4 and max(lengths) < page.trace.question.size
+
+    for title in ("A transformer tries", "A model of rules tries"):
+        assert not any(each.is_learned for each in studied(Claims(7, title).model))
+    _, others = page.model.task.generator.fixed_split(None)
+    right = {}
+    for title in ("Fourteen ticks", "The rules that you found"):
+        page = Claims(7, title)
+        assert all(each.is_learned for each in studied(page.model))
+        verdicts = page.model.predict([each.texts for each in others])
+        right[page.right] = sum(each.prediction == each.truth for each in verdicts)
+    assert (
+        right["Fewer than 10"] < 10 and right["Its shape suits this language"] == len(others) == 586
+    )
+    assert (
+        page.model.network.weight_count() < Claims(7, "Fourteen ticks").model.network.weight_count()
+    )
+
+    scan = Claims(7, "Would more examples help?")
+    assert scan.verdict.prediction != scan.verdict.truth
+    (walking,) = scan.model.predict(["walk around left twice"])
+    assert walking.prediction == walking.truth
+    train, _ = scan.model.task.generator.fixed_split("jump")
+    assert len(set(train)) > 13_000
+    models = scan.model, bundled("scan-templates")
+    transformer, templates = (each.run.results(each.config).score().accuracy for each in models)
+    assert transformer < 0.01 and templates == 1

@@ -48,6 +48,8 @@ def answer(window, question):
     """As the page's explanation would have a student do it."""
     if question.kind == "equivalent":
         window.fill(reader(window).entry, "not a and not b")
+    elif question.kind == "output":
+        window.fill(reader(window).entry, window.document.question.truth.lower())
     elif question.kind == "fool":
         window.type("(a or b) and ((c and a) or b)", "b")
     elif question.kind == "head":
@@ -68,7 +70,7 @@ def test_each_lesson_can_be_finished(window, title):
     lessons = window.window.lessons
     assert title.endswith(lessons.lesson.lesson.title)
     for page in lessons.lesson.pages:
-        assert not window.dialog and window.tab.figure()
+        assert not window.dialog and (window.tab.figure() or page.state.tab == "Train")
         assert (reader(window).text.text(), window.document.texts) == (page.text, page.state.texts)
         assert not page.points_at or not lessons.ring.area().isNull()
         if page.question:
@@ -80,7 +82,8 @@ def test_each_lesson_can_be_finished(window, title):
     right, asked = re.findall(r"\d+", window.dialog.text())
     assert right == asked and int(asked) >= 3
     window.press("Close the lesson")
-    assert not lessons.panel.isVisible() and len(window.document.models) == 8
+    bundled_ones = 8 if window.document.task.name == "logic" else 0  # the lesson's own have gone
+    assert not lessons.panel.isVisible() and len(window.document.models) == bundled_ones
 
 
 def test_the_answer_stays_hidden_until_the_student_commits(window):

@@ -75,7 +75,7 @@ def held_out_examples(
         return _generated(model, examples, source)
     if is_training_data and not source.files("test"):
         _check_old_split(model, source)
-        name = f"the validation data of {data.name}" if source.has_no_test else data.name
+        name = f"the {source.stand_in} data of {data.name}" if source.stand_in else data.name
         return HeldOut(examples, name, source.notes)
     return _without_seen(model, HeldOut(examples, data.name, source.notes), data, snapshot)
 
@@ -129,6 +129,11 @@ def _without_seen(model: Model, given: HeldOut, data: Path, snapshot: Snapshot) 
     """Leave out a copy of the training data, and count any other rows that the model has met."""
     examples, name, notes, *_ = given
     config = model.config
+    generator = model.task.generator
+    if config.data is None and generator and (fixed := generator.fixed_split(config.split)):
+        trained = {example.sides for example in fixed[0]}
+        met = {example for example in examples if example.sides in trained}
+        return _renamed_as(given, "training") if met == set(examples) else given._replace(seen=met)
     may_have_generated = config.data is None and not config.split  # a split's test is all new
     if may_have_generated and any(example.size <= config.largest_size for example in examples):
         largest = f"{config.largest_size} {model.task.size_name}"

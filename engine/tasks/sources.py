@@ -27,7 +27,12 @@ _ROWS_TO_FIND_A_LABEL = 200
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 
 
-def _no_test_note(is_old: bool) -> str:
+def _no_test_note(stand_in: str, is_old: bool) -> str:
+    if stand_in == "training":
+        return (
+            "Warning: this run kept no data for a test, so these figures are of the rows that it "
+            f"was trained on. Give {option('data')} for a test."
+        )
     return (
         "This run kept no data for a test, so this is the validation data that chose its "
         f"checkpoint. Give {option('data')} for a test{', or train it again' if is_old else ''}."
@@ -67,7 +72,7 @@ class Source:
     # What it has found so far:
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    has_no_test: bool = False  # so that `test` could give only the validation data
+    stand_in: str = ""  # "validation" or "training", if `test` could give only that data
     shared_sizes: Sequence[int] = ()  # of a generated test: see `draw_test`
     _unlabelled: dict[Path, bool] = field(default_factory=dict)
 
@@ -243,10 +248,12 @@ class Source:
             examples = self._examples(files)
         elif self.options.is_training_data:
             _, examples = self._training_and_test()
-            is_old = self.options.convention.is_old
-            self.notes.append(_HELD_OUT_TENTH if examples else _no_test_note(is_old))
-            self.has_no_test = not examples
-            examples = examples or self.training(0)[1]
+            if examples:
+                self.notes.append(_HELD_OUT_TENTH)
+            else:
+                train, examples = self.training(0)
+                self.stand_in = "training" if examples is train else "validation"
+                self.notes.append(_no_test_note(self.stand_in, self.options.convention.is_old))
         else:
             examples = self._examples(self._files_without_test())
         if self.split:

@@ -92,6 +92,19 @@ def test_a_handful_is_all_trained_on_and_the_run_says_that_it_has_no_test(tmp_pa
     out = cli("train", "--model", "templates", "--data", data, "--steps", 2, "--set", "starts=1")
     out = " ".join(out.split())
     assert "With only 4 examples, none is held out" in out and "kept no data for a test" in out
+    assert "Tested on the training data of rows.tsv" in out
+
+
+def test_a_file_of_commands_is_also_scored_without_those_that_were_trained_on(tmp_path, cli):
+    engine.train("templates", task="made-up", steps=2, starts=1, out=tmp_path / "run")
+
+    def report(*rows):
+        data = write(tmp_path / "rows.tsv", rows)
+        return " ".join(cli("eval", tmp_path / "run", "--data", data).split())
+
+    studied = "sul ku tov", "GREEN BLUE"
+    assert "1 of these 2 examples" in report(studied, ("zek bo", "PINK PINK PINK"))
+    assert "Tested on the training data in rows.tsv" in report(studied)
 
 
 def test_a_task_of_your_own_may_give_sequences(tmp_path, cli):

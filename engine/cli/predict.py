@@ -87,7 +87,7 @@ def _print_report(model: Model, question: Question, verdict: Verdict) -> None:
     if verdict.value is not None:
         out.print(f"{model.name}: {number_text(verdict.value)}", style="bold")
     elif verdict.prediction is not None:
-        answer = f"{model.name}: {describe(verdict.prediction)}"
+        answer = f"{model.name}: {describe(verdict.prediction) or '(nothing)'}"
         if verdict.truth is not None:
             answer += " ✓" if verdict.prediction == verdict.truth else " ✗"
         out.print(answer, style="bold")

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QPainterPath, QPolygonF
 from engine.analysis.outputs import Pose, can_walk, first_difference, studied, walk
 from engine.errors import counted
 from engine.inference.model import Model
+from engine.models.writer import CUT_MARK
 from engine.tasks import get_task
 from explorer.draw.layout import columns, cut
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
@@ -146,11 +147,14 @@ class Comparison:
 
     @property
     def finding(self) -> str:
+        is_cut = CUT_MARK in self.output[-1:] and CUT_MARK not in self.chips.numbers
+        written = len(self.output) - is_cut
         if self.truth is None:
-            return counted(len(self.output), "word")
+            return "cut off at " * is_cut + counted(written, "word")
         if self.parts_at is None:
             return f"✓  right, in {counted(len(self.output), 'word')}"
-        lengths = f"it wrote {len(self.output)}, and the truth has {len(self.truth)}"
+        verb = "was cut off at" if is_cut else "wrote"
+        lengths = f"it {verb} {written}, and the truth has {len(self.truth)}"
         return f"✗  they part at word {self.parts_at + 1}; {lengths}"
 
     def paint_output(self, painter: Painter, card: QRectF) -> None:

@@ -19,7 +19,7 @@ class BatchOptions(Options, frozen=True):
 class BatchView(SteppedView):
     name = "batch"
     needs = frozenset({Capability.STACK})
-    suited_to = "a tree model"
+    suited_to = "a tree model that gives one answer"
     options = BatchOptions
     shows_one_side = False
 

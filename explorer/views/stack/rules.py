@@ -82,9 +82,10 @@ class RulesPicture:
         if step < 0:
             return "No rule has been applied."
         word = self.words[self.phrases[step].head]
-        action = f"apply the rule of  {word}" if self.rule(step) else f"{word}  has no rule"
+        if not self.rule(step):
+            return f"{step_number(step, self.steps)}  {word}  has no rule"
         where = f"  to  {self.text(step)}" if self.phrases[step].parts else ""
-        return f"{step_number(step, self.steps)}  {action}{where}"
+        return f"{step_number(step, self.steps)}  apply the rule of  {word}{where}"
 
     def table(self) -> list[list[object]]:
         rows: list[list[object]] = [["step", "words", "rule", "output", "truth"]]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from engine.analysis.explanation import explain
     from engine.analysis.relations import relation_heads
     from engine.analysis.words import by_word
-    from engine.inference.edits import Ablate, Patch
+    from engine.inference.edits import Ablate, Bind, Patch
     from engine.inference.loading import load
     from engine.inference.model import Model
     from engine.inference.trace import Side, Trace
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "1.0.0"
 __all__ = [
     "Ablate",
+    "Bind",
     "ExactTask",
     "Model",
     "Patch",
@@ -48,6 +49,7 @@ __all__ = [
 
 _MODULES = {
     "Ablate": "engine.inference.edits",
+    "Bind": "engine.inference.edits",
     "Patch": "engine.inference.edits",
     "Model": "engine.inference.model",
     "load": "engine.inference.loading",

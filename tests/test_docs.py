@@ -217,7 +217,7 @@ def test_json_has_the_documented_keys(cli, tmp_path):
     data = tmp_path / "rows.tsv"
     data.write_text(cli("generate", "--count", 3))
     for command, arguments, for_other_models in [
-        ("predict", ["a", "b", "--model", "learned-stack"], {"value"}),
+        ("predict", ["a", "b", "--model", "precedence"], {"value"}),
         ("explain", ["a", "b"], set()),
         ("preview", [data], set()),
         (

@@ -69,6 +69,11 @@ def renew() -> None:
     stack.playhead.seek(7)
     save("inside")
     stack.inside.click()
+    texts = document.texts
+    document.load(["a or not b and (c or d)", "a"])
+    show("Stack", "precedence").playhead.seek(8)
+    save("ladder")
+    document.load(texts)
     show("Meanings", "tree-rnn")
     document.load(["not (a and b)", "not a or not b"])
     save("meanings")

@@ -85,9 +85,9 @@ def trace_batch(trace: Trace, more: Sequence[str]) -> BatchTrace:
     if (nodes := sum(map(len, trees))) > MAX_BATCH_NODES:
         raise InputError(f"the Batch view shows at most {MAX_BATCH_NODES:,} nodes, not {nodes:,}")
     batch = model.vocabulary.encode([side.question.sides[side.index] for side in sides])
-    forest = encoder.forest(batch)
     side_numbers = list(range(len(own))) + [-1] * len(more)  # no patch names side -1
     sites = Sites(hooks_for(model.network, trace.edits, batch, side_numbers))
+    forest = encoder.forest(batch, sites)
 
     timelines = {}
     vectors = {}

@@ -17,7 +17,7 @@ from engine import autograd, cancellation
 from engine.analysis.reruns import encode_all
 from engine.data.examples import Example, TypedTokens
 from engine.errors import InputError
-from engine.inference.edits import Ablate, Edits
+from engine.inference.edits import Edits, Patch
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
 from engine.inference.trace import Trace
@@ -285,7 +285,7 @@ def _parts(trace: Trace, side: int) -> list[int]:
 
 def place_meanings(trace: Trace, variables: tuple[str, ...]) -> Meanings:
     model, question = trace.model, trace.question
-    if not all(isinstance(edit, Ablate) for edit in trace.edits):
+    if any(isinstance(edit, Patch) for edit in trace.edits):
         raise InputError("the map holds many inputs, and a patch belongs to only one")
     found = state_map(model, variables, trace.edits)
     marks = []

@@ -178,7 +178,7 @@ def _keeps_tree(trace: Trace, side: int, question: Question) -> bool:
     if Capability.FOUND_TREE not in trace.model.offers:
         return True
     own = trace.sides[side].parse
-    (found,) = found_trees(trace.model, [question.sides[side]])
+    (found,) = found_trees(trace.model, [question.sides[side]], trace.edits)
     return own is not None and found.first == own.first
 
 

@@ -8,6 +8,7 @@ from rich.table import Table
 from engine.cli import options
 from engine.inference.loading import load
 from engine.inference.model import Model
+from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
 from engine.metrics import number_text
 from engine.models.encoder import Capability
@@ -31,13 +32,14 @@ def predict(
     loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots, device=device)
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)
+    binding = Trace(loaded, question).binding if verdict.parsed else None
     if as_json:
-        _print_json(question, verdict)
+        _print_json(question, verdict, binding)
     else:
         _print_report(loaded, question, verdict)
 
 
-def _print_json(question: Question, verdict: Verdict) -> None:
+def _print_json(question: Question, verdict: Verdict, binding: dict[str, float] | None) -> None:
     received = [str(side) for side in question.trees or question.sides]
     if question.pieces:
         received = [" ".join(pieces.symbols) for pieces in question.pieces]
@@ -53,6 +55,8 @@ def _print_json(question: Question, verdict: Verdict) -> None:
         facts["parsed"] = verdict.parsed
     if verdict.value is not None:
         facts["value"] = verdict.value
+    if binding is not None:
+        facts["binding"] = binding
     print(json.dumps(facts))
 
 

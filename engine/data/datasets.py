@@ -23,6 +23,7 @@ class Dataset(ABC):
     labels: Ints
     sizes: Ints  # of each row
     output_lengths: Ints = np.zeros(0, np.int64)  # of each row, if its label is an output
+    longest_sides: Ints  # of each row, in tokens
     has_epochs: bool  # is it worth going through the rows in turn?
 
     def __len__(self) -> int:
@@ -63,6 +64,7 @@ class Labelled(Dataset):
         self.spellings = whole.spellings
         self.segments = whole.segments
         self.lengths = whole.lengths.reshape(len(examples), sides)
+        self.longest_sides = self.lengths.max(1)
         self.tokens = self.lengths.sum(1)  # (rows,)
         self.starts = np.cumsum(self.tokens) - self.tokens  # of each row, in `ids`
         self.sizes = np.array([example.size for example in examples])
@@ -97,7 +99,7 @@ class Labelled(Dataset):
         )
 
     def sweep(self, longest: float = np.inf) -> Iterator[Ints]:
-        rows = np.flatnonzero(self.lengths.max(1) <= longest)
+        rows = np.flatnonzero(self.longest_sides <= longest)
         return by_similar_length(rows, self.tokens[rows])
 
 

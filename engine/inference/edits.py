@@ -1,8 +1,10 @@
 """Changes to a forward pass. Each becomes a hook on one of the encoder's sites."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,16 @@ import numpy as np
 from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
-from engine.models.batch import Batch
+from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import Capability
+from engine.models.ladder import Ladder
 from engine.models.network import Network
 from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
 
 
 class Edit(ABC):
-    """An `Ablate` or a `Patch`."""
+    """An `Ablate`, a `Patch` or a `Bind`."""
 
     @abstractmethod
     def check(self, network: Network) -> None:
@@ -147,6 +150,35 @@ class Patch(Edit):
         return Hook(Site.STATES, int(self.layer), replace)
 
 
+@dataclass(frozen=True)
+class Bind(Edit):
+    """Give a word another binding strength, in a model that has learned precedence.
+
+    engine.load("precedence").trace("a and b or c", "a", edits=[engine.Bind("or", 0.5)])
+    """
+
+    word: str
+    strength: float
+
+    def check(self, network: Network) -> None:
+        if not isinstance(network.encoder.controller, Ladder):
+            raise InputError(f"{self!r}: this model has no binding strengths")
+        if not isinstance(self.word, str):
+            raise InputError(f"{self!r}: the word must be a string")
+        if network.id_of(self.word) < FIRST_WORD_ID:
+            raise InputError(f"{self!r}: this model does not know that word")
+        if not (isinstance(self.strength, Real) and math.isfinite(self.strength)):
+            raise InputError(f"{self!r}: the strength must be a finite number")
+
+    def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
+        word = network.id_of(self.word)
+
+        def move(strengths: np.ndarray, rows: Ints) -> np.ndarray:
+            return np.where(rows == rows[word], self.strength, strengths)
+
+        return Hook(Site.STRENGTHS, 0, move)
+
+
 Edits = tuple[Edit, ...]
 
 
@@ -155,7 +187,7 @@ def checked_edits(network: Network, edits: Edit | Iterable[Edit]) -> Edits:
     listed = tuple(edits) if isinstance(edits, Iterable) else (edits,)
     for edit in listed:
         if not isinstance(edit, Edit):
-            raise InputError(f"an edit is an engine.Ablate or an engine.Patch, not {edit!r}")
+            raise InputError(f"an edit is an engine.Ablate, Patch or Bind, not {edit!r}")
         edit.check(network)
     return listed
 
@@ -185,4 +217,6 @@ def summary(edits: Edits) -> str:
         parts.append(f"{counted(heads, 'head')} off")
     if patches := sum(isinstance(edit, Patch) for edit in edits):
         parts.append(f"{counted(patches, 'state')} patched")
+    if moved := len({edit.word for edit in edits if isinstance(edit, Bind)}):
+        parts.append(f"{counted(moved, 'word')} moved")
     return " and ".join(parts)

@@ -87,7 +87,7 @@ def score(
     if model.network.parser:
         as_given, f1 = with_found_trees(model, examples)
     elif Capability.FOUND_TREE in model.offers and is_held_out.any():
-        f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)))
+        f1 = parse_f1(model, list(itertools.compress(examples, is_held_out)), edits)
     data = model.dataset(as_given)
     answers = answer_all(model, data, edits)
     labelling = model.config.labelling

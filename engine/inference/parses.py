@@ -6,9 +6,11 @@ import numpy as np
 
 from engine.data.examples import Example
 from engine.data.sentences import words_only
+from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
 from engine.models.recursive import RecursiveEncoder
 from engine.models.templates import TemplateEncoder
+from engine.models.sites import Sites
 from engine.parses import spans
 from engine.tasks.tree_reading import has_tree
 from engine.trees.tree import CLOSE, OPEN, Tree
@@ -19,7 +21,7 @@ _AT_ONCE = 1000
 _SENTENCES_AT_ONCE = 200
 
 
-def found_trees(model: Model, sides: Sequence[Sequence[str]]) -> list[Tree]:
+def found_trees(model: Model, sides: Sequence[Sequence[str]], edits: Edits = ()) -> list[Tree]:
     """Each has a leaf for every token that the model reads."""
     encoder = model.network.encoder
     assert isinstance(encoder, RecursiveEncoder | TemplateEncoder)
@@ -27,7 +29,7 @@ def found_trees(model: Model, sides: Sequence[Sequence[str]]) -> list[Tree]:
     given = map(model.vocabulary.tokens, sides)
     tokens = [BRACKET_LEAVES.get(token, token) for side in given for token in side]
     leaves = (tokens[index] for index in np.flatnonzero(encoder.reads(batch.ids)).tolist())
-    forest = encoder.forest(batch)
+    forest = encoder.forest(batch, Sites(hooks_for(model.network, edits, batch)))
     words = [next(leaves) if is_leaf else None for is_leaf in (forest.words >= 0).tolist()]
     trees = []
     start = 0
@@ -108,13 +110,13 @@ def with_found_trees(
     return parsed, _pooled_f1(agreements)
 
 
-def parse_f1(model: Model, examples: Sequence[Example]) -> float | None:
+def parse_f1(model: Model, examples: Sequence[Example], edits: Edits = ()) -> float | None:
     """Of the trees that the model finds, against the true ones."""
     sides = [side for example in examples for side in example.sides]
     agreements = []
     for start in range(0, len(sides), _AT_ONCE):
         some = sides[start : start + _AT_ONCE]
-        for tree, side in zip(found_trees(model, some), some, strict=True):
+        for tree, side in zip(found_trees(model, some, edits), some, strict=True):
             agreements.append(agreement(model, tree, Tree.from_tokens(side)))
     return _pooled_f1(agreements)
 

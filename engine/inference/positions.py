@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.inference.edits import Edits
 from engine.inference.model import Model
 from engine.inference.parses import found_trees, twins
 from engine.models.batch import CLOSE_ID
@@ -39,7 +40,7 @@ def is_guess(task: Task, question: Question, index: int) -> bool:
     return not (question.texts and has_tree(question.texts[index]))
 
 
-def find_positions(model: Model, question: Question, index: int) -> Positions:
+def find_positions(model: Model, question: Question, index: int, edits: Edits) -> Positions:
     side = question.sides[index]
     given = model.vocabulary.tokens(side)
     typed = question.trees[index] if question.trees else None
@@ -63,7 +64,7 @@ def find_positions(model: Model, question: Question, index: int) -> Positions:
         return Positions(tokens, ids, nodes, completes, read, typed)
 
     # The model finds its own tree, and has a position for each node of that.
-    (found,) = found_trees(model, [side])
+    (found,) = found_trees(model, [side], edits)
     is_leaf = np.array([word is not None for word in found.words])
     leaves = iter(tokens)
     found_tokens = tuple(next(leaves) if leaf else CLOSE for leaf in is_leaf)

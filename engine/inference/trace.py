@@ -15,6 +15,7 @@ from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
+from engine.models.ladder import Ladder
 from engine.models.sites import Hook, Site, Sites
 from engine.models.writer import Writer
 from engine.parses.syntax import Syntax
@@ -95,7 +96,7 @@ class Side:
     @property
     def _positions(self) -> Positions:
         return self._once(
-            "positions", lambda: find_positions(self.model, self.question, self.index)
+            "positions", lambda: find_positions(self.model, self.question, self.index, self.edits)
         )
 
     @property
@@ -417,6 +418,23 @@ class Trace:
         """Sample `length` characters of a text model after the prompt, under the same edits."""
         prompt = "".join(self.question.sides[0])
         return _continue_text(self.model, prompt, length, temperature, seed, self.edits)
+
+    @property
+    def binding(self) -> dict[str, float] | None:
+        """Return how tightly each word binds, the tightest first, if the model has learned that.
+
+        It lists the words of the input and, if the task has a fixed vocabulary, all of that.
+        """
+        ladder = self.model.network.encoder.controller
+        if not isinstance(ladder, Ladder):
+            return None
+        ids, task = self.model.vocabulary, self.model.task
+        batch = ids.encode(self.question.sides)
+        strengths = ladder.edited_strengths(Sites(hooks_for(self.model.network, self.edits, batch)))
+        typed = (word for side in self.question.sides for word in ids.tokens(side))
+        words = dict.fromkeys([*task.words, *task.notation.punctuation, *typed])
+        found = {word: float(strengths[ids[word]]) for word in words}
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
 
     @property
     def subject(self) -> str:

@@ -101,7 +101,7 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
         )
     first_tokens = batch.starts[:: model.config.sides]  # (questions,)
     ids_of_each = np.split(batch.ids, first_tokens[1:])
-    parsed_of_each = _parsed(model, sides)
+    parsed_of_each = _parsed(model, sides, edits)
     any_unknown = bool((batch.ids == UNKNOWN_ID).any())
 
     verdicts = []
@@ -122,12 +122,14 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
     return verdicts
 
 
-def _parsed(model: Model, sides: list[Sequence[str]]) -> Sequence[tuple[str, ...] | None]:
+def _parsed(
+    model: Model, sides: list[Sequence[str]], edits: Edits
+) -> Sequence[tuple[str, ...] | None]:
     """For each input, the trees that the model found for its sides; or None."""
     per_input = model.config.sides
     if Capability.FOUND_TREE not in model.offers:
         return [None] * (len(sides) // per_input)
-    trees = [parses.written(model, tree) for tree in parses.found_trees(model, sides)]
+    trees = [parses.written(model, tree) for tree in parses.found_trees(model, sides, edits)]
     return [tuple(trees[start : start + per_input]) for start in range(0, len(trees), per_input)]
 
 

@@ -17,6 +17,7 @@ class ComposerSettings(tree.TreeSettings, frozen=True, kw_only=True):
     slots: worlds.Slots = 64
     test_slots: worlds.TestSlots = 320
     channels: worlds.Channels = 8
+    centring: worlds.Centring = 0.0
 
     @property
     def drawn_worlds(self) -> int:
@@ -26,7 +27,7 @@ class ComposerSettings(tree.TreeSettings, frozen=True, kw_only=True):
     def unused(self) -> tuple[str, ...]:
         if self.composer == "worlds":
             return "width", "head_width", "head_dropout", "dropout"
-        return "slots", "test_slots", "channels"
+        return "slots", "test_slots", "channels", "centring"
 
 
 def build_composer(settings: ComposerSettings, problem: Problem) -> Network:

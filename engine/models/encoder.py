@@ -56,7 +56,7 @@ class TreeFinder(nn.Module, ABC):
         return None
 
     @abstractmethod
-    def forest(self, batch: Batch) -> Forest:
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
         """Find a tree for each sequence, with a leaf for each token that it reads."""
 
 

@@ -19,6 +19,7 @@ from engine import backends
 from engine.backends import AnyTensor, take_rows
 from engine.models.batch import Batch
 from engine.models.encoder import TreeFinder
+from engine.models.sites import UNWATCHED, Site, Sites
 from engine.nn.module import weights
 from engine.trees.forest import REDUCE, Forest, Ints, from_moves
 
@@ -27,7 +28,7 @@ STEPS = np.array([0, 1, -1])
 MAX_STRENGTH = 3.0
 _MAX_LOG_ODDS = 3.0
 _START_LOG_ODDS = 1.5  # of no step, against either other
-_STEP_COST = 0.002  # so that a word takes no step unless that helps
+_STEP_COST = 0.001  # so that a word takes no step unless that helps
 _POSTERIOR_SHARE = 0.5  # the rest of the model also learns from the worse trees, or it locks in
 
 
@@ -122,11 +123,14 @@ class Ladder(TreeFinder):
         """Return each word's likeliest step, as (words,)."""
         return STEPS[backends.to_numpy(self.step_logits).argmax(1)][self.rows]
 
-    def set_strength(self, word: int, strength: float) -> None:
-        backends.of(self.strength).storage(self.strength)[self.rows[word]] = strength / self.gain
+    def edited_strengths(self, sites: Sites) -> np.ndarray:
+        """Pass the strengths through their site. A word's position there is its row."""
+        return sites.edit(Site.STRENGTHS, 0, self.strengths, self.rows)
 
-    def forest(self, batch: Batch) -> Forest:
-        return batch.forest or parse_all(batch, self.strengths[batch.ids], self.steps[batch.ids])
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
+        if batch.forest:
+            return batch.forest
+        return parse_all(batch, self.edited_strengths(sites)[batch.ids], self.steps[batch.ids])
 
     def keep_in_bounds(self) -> None:
         """Clip the weights, so that the search never becomes too sure to try something else."""

@@ -7,7 +7,7 @@ likeliest actions of the best table, so the batched executor computes its tree l
 """
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
@@ -19,13 +19,17 @@ from engine.models.cells import GatedCell
 from engine.models.composer import ComposerSettings, alike_words, build_composer
 from engine.models.encoder import TreeFinder
 from engine.models.heads import MLPHead
-from engine.models.network import Network
+from engine.models.network import Loss, Network
 from engine.models.prefixes import Prefixes, by_time
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.settings import about
+from engine.models.sites import UNWATCHED, Sites
 from engine.nn.module import count_weights, weights
 from engine.trees.executor import Cell
 from engine.trees.forest import REDUCE, Forest, Ints, from_moves
+
+if TYPE_CHECKING:
+    from engine.objectives import Objective
 
 ACTIONS = 3  # after its shift, a token reduces 0, 1 or 2 times
 # These numbers must move by whole units, which would take an optimiser many small steps.
@@ -41,6 +45,11 @@ _SCOUT_TOKENS = 30
 
 class LearnedStackSettings(ComposerSettings, frozen=True, kw_only=True):
     scouts: Annotated[int, about("Independent searches for the tree", 1, 64)] = 6
+
+    @property
+    def lead_steps(self) -> int:
+        """With centring the cell waits for the search, and the curriculum waits with it."""
+        return min(self.search_steps, self.steps // 5) if self.centring else 0
 
 
 class Controller(TreeFinder):
@@ -94,7 +103,7 @@ class Controller(TreeFinder):
         error = self.losses * _LOSS_GAIN - ops.constant(centred, self.losses)
         return (error * error).mean()
 
-    def forest(self, batch: Batch) -> Forest:
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
         """Each token takes its likeliest action, as far as the stack allows.
 
         Whatever is left on the stack at the end is reduced to one tree.
@@ -219,6 +228,7 @@ class LearnedStack(Network):
         self.encoder.follow(self.controller)
         self.scouts = Scouts(settings.scouts, problem)
         self.search_steps = min(settings.search_steps, settings.steps)
+        self.lead_steps = settings.lead_steps
         self.step = 0
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
@@ -231,6 +241,13 @@ class LearnedStack(Network):
     def hidden_matrices(self) -> list[AnyTensor]:
         stacked = [p for p in self.scouts.parameters() if p.ndim == 3]  # a matrix for each scout
         return super().hidden_matrices() + stacked
+
+    def loss(self, objective: "Objective", batch: Batch) -> Loss:
+        if self.step >= self.lead_steps:
+            return super().loss(objective, batch)
+        # The cell would not unlearn what the first, wrong trees taught it.
+        of_answers, answers = objective.loss(self, batch)
+        return Loss(self.extra_loss(batch), of_answers, answers)
 
     def extra_loss(self, batch: Batch) -> AnyTensor | None:
         if self.step >= self.search_steps:
@@ -259,6 +276,9 @@ def _shortest_rows(batch: Batch, labels: np.ndarray) -> Batch:
     return Batch(batch.ids[places[places >= 0]], batch.lengths[sequences], labels[rows])
 
 
+_RECIPE = dict(
+    LOGIC_RECIPE, width=64, steps=1500, warmup=0.02, examples=100_000, validation_size=500
+)
 LEARNED_STACK = Preset(
     "learned-stack",
     "Is not told the tree: it learns by itself when to reduce",
@@ -266,13 +286,20 @@ LEARNED_STACK = Preset(
     LearnedStack,
     tuned={
         "logic": dict(
-            LOGIC_RECIPE,
-            width=64,
-            steps=1500,
-            warmup=0.02,
-            examples=100_000,
-            validation_size=500,
+            _RECIPE,
+            composer="worlds",
+            slots=32,
+            lr=1.5e-2,
+            clip=0.05,
+            search_steps=300,
+            curriculum=0.6,
+            balance=0.7,
+            centring=0.9,
+            weight_decay=0,
+            examples=30_000,
+            starts=4,
         ),
+        "exact": _RECIPE,
         "listops": dict(
             LISTOPS_RECIPE, width=64, warmup=0.01, curriculum=0, search_steps=1200, scouts=4
         ),

@@ -27,6 +27,7 @@ from engine.models.preset import (
     Problem,
 )
 from engine.models.recursive import RecursiveEncoder
+from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Forest, Ints, chains
 
 
@@ -45,7 +46,7 @@ class SequenceEncoder(RecursiveEncoder):
     def reads(self, ids: Ints) -> np.ndarray:
         return np.ones(len(ids), bool)
 
-    def forest(self, batch: Batch) -> Forest:
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
         return chains(batch.ids, batch.lengths, start=PADDING_ID)
 
     def position_nodes(self, forest: Forest) -> Ints:

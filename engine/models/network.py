@@ -1,6 +1,7 @@
 """A whole model: an encoder, and a head that turns its vectors into logits."""
 
 import copy
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,6 +29,7 @@ class Loss(NamedTuple):
 class Network(nn.Module):
     parser: "Parser | None" = None  # it makes the trees for the encoder, once it has learned to
     review_step: int | None = None  # before which it is to `review` many examples at once
+    id_of: Callable[[str], int]  # for an edit that names a word; the model itself never asks
 
     def __init__(self, encoder: Encoder, head: nn.Module, sides: int) -> None:
         self.encoder = encoder

@@ -20,8 +20,8 @@ from engine.models.tree import TreeEncoder
 if TYPE_CHECKING:
     from engine.objectives import Objective
 
-_LADDER_RATE = 0.05  # its learning rate, whatever that of the rest is
-_COUNTER_DELAY = 0.15  # of the search. A counter that starts at once stands in for the strengths
+_LADDER_RATE = 0.08  # its learning rate, whatever that of the rest is
+_COUNTER_DELAY = 0.2  # of the search. A counter that starts at once stands in for the strengths
 
 
 class PrecedenceSettings(ComposerSettings, frozen=True, kw_only=True):
@@ -29,6 +29,10 @@ class PrecedenceSettings(ComposerSettings, frozen=True, kw_only=True):
     binds: Annotated[
         Literal["and", "or"], about("The connective that binds more tightly in what it reads")
     ] = "and"
+
+    @property
+    def learns_by_length(self) -> bool:
+        return True  # so that the strengths are sorted out before the first brackets come
 
     @property
     def tighter_word(self) -> str:
@@ -60,6 +64,20 @@ class Precedence(Network):
         return Loss(*losses, answers=len(batch.labels))
 
 
+_RECIPE = dict(
+    steps=1000,
+    search_steps=700,
+    starts=10,
+    good_enough=0.998,
+    batch_size=32,
+    curriculum=1,
+    balance=0.7,
+    warmup=0.02,
+    validation_size=500,
+)
+_GATED_RECIPE = dict(
+    _RECIPE, width=32, starts=3, batch_size=64, optimiser="muon", lr=1e-2, curriculum=0.7
+)
 PRECEDENCE = Preset(
     "precedence",
     "Is not told the tree: it learns which words bind more tightly",
@@ -67,20 +85,17 @@ PRECEDENCE = Preset(
     Precedence,
     tuned={
         "logic": dict(
+            _RECIPE,
             composer="worlds",
             slots=32,
-            steps=1000,
-            search_steps=700,
-            starts=6,
-            batch_size=32,
-            curriculum=0.8,
-            balance=1,
+            channels=6,  # with more, the cell can make up for a wrong tree
+            centring=0.7,
             lr=2e-2,
-            warmup=0.02,
             clip=0.05,
             examples=30_000,
-            validation_size=300,
         ),
+        "listops": dict(_GATED_RECIPE, examples=50_000),
+        "exact": _GATED_RECIPE,
         "trees": dict(TREEBANK_RECIPE, width=64),
     },
     reads_as_written=True,

@@ -58,4 +58,6 @@ class Preset:
     learns_to_parse: bool = False  # from the training trees
 
     def defaults(self, task: str) -> Settings:
+        if task == "exact" and task not in self.tuned:  # a user's task is most like logic
+            task = "logic"
         return self.settings().changed(self.tuned.get(task, {}))

@@ -38,7 +38,7 @@ class RecursiveEncoder(Encoder):
         self.built_in = built_in
 
     @abstractmethod
-    def forest(self, batch: Batch) -> Forest: ...
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest: ...
 
     def position_nodes(self, forest: Forest) -> Ints | slice:
         """Select the nodes of the forest that are positions."""
@@ -62,7 +62,7 @@ class RecursiveEncoder(Encoder):
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED, name: str | None = None) -> ForestPlan:
         """Schedule the batch's forest. `name` chooses another schedule than the model's own."""
-        forest = self.forest(batch)
+        forest = self.forest(batch, sites)
         # An edit to one subtree must leave its equals alone, and so must a dropout mask.
         share = self.is_deterministic and not sites.hooks and not self.drops_out
         schedule = plan(forest, name or self.schedule, share)

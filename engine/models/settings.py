@@ -127,6 +127,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return min(self.max_steps, self.steps * max(1, math.ceil(step / self.steps)))
 
     @property
+    def lead_steps(self) -> int:
+        """Count the steps of a start that go by before a curriculum begins."""
+        return 0
+
+    @property
+    def learns_by_length(self) -> bool:
+        """Say whether a curriculum goes by the number of tokens, in place of the task's sizes."""
+        return False
+
+    @property
     def tighter_word(self) -> str:
         """Name the connective that is to bind more tightly, where a task could write it so."""
         return ""

@@ -18,6 +18,7 @@ class Site(StrEnum):
     STATES = "states"  # (..., width)
     COUNTERS = "counters"  # what each token adds to each head's counter: (..., heads), in layer 0
     HEADS = "heads"  # each head's result, before they are mixed: (batch, heads, time, head width)
+    STRENGTHS = "strengths"  # how tightly each word of the vocabulary binds: (words,), in layer 0
     # These can only be edited, and only in a pretrained model. Their layer is its last:
     LAST_BLOCK = "last block"  # its result, before any final norm: (batch, time, width)
     READOUT = "readout"  # what the output matrix is given: (batch, time, width)

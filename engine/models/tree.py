@@ -16,6 +16,7 @@ from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
 from engine.models.settings import about
+from engine.models.sites import UNWATCHED, Sites
 from engine.models.user_code import build_cell
 from engine.trees.forest import Forest, Ints, read_forest
 from engine.trees.schedule import ScheduleName
@@ -58,9 +59,9 @@ class TreeEncoder(RecursiveEncoder):
             return 2 * tokens - 1
         return tokens
 
-    def forest(self, batch: Batch) -> Forest:
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
         if self.controller:
-            return self.controller.forest(batch)
+            return self.controller.forest(batch, sites)
         return read_forest(batch.ids, batch.lengths)
 
     def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations:

@@ -14,7 +14,9 @@ from engine.backends import AnyTensor
 from engine.models.equations import Equations, Line, with_children
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
+from engine.models.recursive import ForestPlan
 from engine.models.settings import Settings, about
+from engine.models.sites import UNWATCHED, Sites
 from engine.models.tree import ScheduleSetting, TreeEncoder
 from engine.nn.module import weights
 from engine.trees.forest import Ints
@@ -24,6 +26,9 @@ _EPS = 1e-6
 Slots = Annotated[int, about("Number of imagined worlds in training", 1, MAX_SLOTS)]
 TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MAX_SLOTS)]
 Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
+Centring = Annotated[
+    float, about("Share of the steps that hide from the classifier what all worlds share", 0, 1)
+]
 
 
 class WorldsSettings(Settings, frozen=True, kw_only=True):
@@ -33,6 +38,7 @@ class WorldsSettings(Settings, frozen=True, kw_only=True):
         bool, about("Draw each variable's slots afresh at each step; false learns those of a to f")
     ] = False
     channels: Channels = 8
+    centring: Centring = 0.0
     schedule: ScheduleSetting = "level"
 
     @property
@@ -41,7 +47,7 @@ class WorldsSettings(Settings, frozen=True, kw_only=True):
 
     @property
     def unused(self) -> tuple[str, ...]:
-        return () if self.draws else ("test_slots",)
+        return () if self.draws else ("test_slots", "centring")
 
 
 class SlotMLP(nn.Module):
@@ -112,9 +118,26 @@ class DrawnWorldsEncoder(TreeEncoder):
         self.is_variable = np.isin(np.arange(problem.words), problem.variable_ids)
         self.test_coins = toss_coins(np.random.default_rng(0), problem.words, settings.test_slots)
         self.coins = self.test_coins
+        self.centring_steps = settings.centring * settings.steps
+        self.centring = 0.0
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         self.coins = toss_coins(rng, len(self.is_variable), self.slots)
+        self.centring = 1 - step / self.centring_steps if step < self.centring_steps else 0.0
+
+    def forward(
+        self, plan: ForestPlan, sites: Sites = UNWATCHED, positions: Ints | None = None
+    ) -> AnyTensor:
+        """Early in training, take away from each vector what is the same in all of its worlds.
+
+        Else "not" may only mark its result and leave the negating to the classifier, which can
+        never work deep inside a formula.
+        """
+        vectors = super().forward(plan, sites, positions)
+        if not (self.training and self.centring):
+            return vectors
+        grids = vectors.reshape(len(vectors), self.state_rows, -1)  # (batch, channels, slots)
+        return (grids - self.centring * grids.mean(-1, keepdim=True)).reshape(len(vectors), -1)
 
     def assignments_tried(self, ids: Ints) -> int:
         variables = np.unique(ids[self.is_variable[ids]])

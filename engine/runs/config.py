@@ -17,6 +17,7 @@ from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError, option
 from engine.metrics import Metric
 from engine.models.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
+from engine.models.ladder import Ladder
 from engine.models.network import Network
 from engine.models.preset import Problem
 from engine.models.presets import PRESETS
@@ -287,7 +288,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if PRESETS[self.preset].reads_any_word:
             return OpenVocabulary(self.words, task.fold)
         if self.reads_as_written:
-            notation = task.notation.binding(self.settings.tighter_word)
+            notation = task.notation.with_tighter(self.settings.tighter_word)
             return Vocabulary(self.words, task.fold, True, tokens=notation.as_written)
         return Vocabulary(self.words, task.fold, bracketed=task.has("trees"))
 
@@ -344,7 +345,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             user_cell=self.user_part(CELL),
             user_encoder=self.user_part(ENCODER),
         )
-        return PRESETS[self.preset].build(self.settings, problem)
+        network = PRESETS[self.preset].build(self.settings, problem)
+        if isinstance(network.encoder.controller, Ladder):
+            network.id_of = self.vocabulary().__getitem__
+        return network
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), FORMAT)

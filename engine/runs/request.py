@@ -178,7 +178,7 @@ def _ignored_by(config: Config, key: str) -> str | None:
         return f"the {task.name} task"
     if key in ("categories", "vectors") and PRESETS[config.preset].reads_any_word:
         return config.preset
-    if key == "binds" and task.notation.binding("or") is task.notation:
+    if key == "binds" and task.notation.with_tighter("or") is task.notation:
         return f"the {task.name} task"
     if key == "balance" and not config.settings.curriculum:
         return "a run without a curriculum"

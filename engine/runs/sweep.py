@@ -19,6 +19,8 @@ from engine.runs.folder import Run, runs_in
 from engine.runs.request import configure, unused_settings
 
 MAX_RUNS = 500
+# At these values they are left out of a folder's digest, so that older sweeps are found again.
+_LATER_SETTINGS = dict(brackets=False, starts=1, good_enough=0.99, balance=0, centring=0)
 
 
 def read_seeds(text: str) -> list[int]:
@@ -122,8 +124,9 @@ def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
         return out / "_".join(parts)
     task = [] if config.task == "logic" else [config.task]
     chosen = config.choices()
-    if not config.settings.brackets:  # so that folders are named as before there was that setting
-        del chosen["brackets"]
+    for name, default in _LATER_SETTINGS.items():
+        if chosen.get(name) == default:
+            del chosen[name]
     digest = zlib.crc32(repr(chosen).encode()) % 16**6  # keeps other sweeps' runs apart
     return paths.runs_folder() / "_".join([*task, *parts, f"{digest:06x}"])
 

@@ -27,7 +27,7 @@ class Notation:
         """The tokens of a side as its writer gave them, with nothing of its parse."""
         return words_only(side)
 
-    def binding(self, tighter_word: str) -> "Notation":
+    def with_tighter(self, tighter_word: str) -> "Notation":
         """Return the notation in which this connective binds more tightly, if there is a choice."""
         return self
 

@@ -40,8 +40,9 @@ class BatchSampler:
         self._epoch: int | None = None
         self._chances = settings.chances(data.sizes, data.output_lengths)
         if settings.curriculum:
-            self._by_size = np.argsort(data.sizes, kind="stable")
-            _, counts = np.unique(data.sizes, return_counts=True)
+            self._sizes = data.longest_sides if settings.learns_by_length else data.sizes
+            self._by_size = np.argsort(self._sizes, kind="stable")
+            _, counts = np.unique(self._sizes, return_counts=True)
             up_to_size = np.cumsum(counts)  # each stage allows so many of the smallest examples
             fewest = min(len(data), 4 * settings.batch_size)
             self._stages = up_to_size[up_to_size >= fewest]
@@ -55,8 +56,9 @@ class BatchSampler:
         if not self.data.has_epochs:
             return self.rng(_STEP, step).integers(total, size=batch_size)
         curriculum_steps = self.settings.curriculum * self.settings.steps
-        if (in_start := step % self.settings.steps) < curriculum_steps:
-            return self._curriculum_rows(step, in_start / curriculum_steps)
+        into_curriculum = step % self.settings.steps - self.settings.lead_steps
+        if 0 <= into_curriculum < curriculum_steps:
+            return self._curriculum_rows(step, into_curriculum / curriculum_steps)
         steps_per_epoch = max(1, total // batch_size)
         epoch, place = divmod(step, steps_per_epoch)
         if epoch != self._epoch:
@@ -71,7 +73,7 @@ class BatchSampler:
         if not self.settings.balance:
             return allowed[rng.integers(len(allowed), size=batch_size)]
         labels = self.data.labels[allowed]
-        kinds = self.data.sizes[allowed] * (labels.max() + 1) + labels
+        kinds = self._sizes[allowed] * (labels.max() + 1) + labels
         odds = np.bincount(kinds)[kinds] ** (-self.settings.balance * (1 - progress))
         return rng.choice(allowed, batch_size, p=odds / odds.sum())
 

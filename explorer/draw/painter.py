@@ -42,6 +42,7 @@ class Hotspot(NamedTuple):
     action: tuple[Any, ...] = ()  # what a click asks of the tab: a name, and its arguments
     side: int | None = None  # if not the side on show
     is_typed: bool = False  # `node` is a node of the typed parse, and not a position
+    drag: Callable[[QPointF], tuple[Any, ...]] | None = None  # the action of dragging it to a point
 
 
 @dataclass(frozen=True)

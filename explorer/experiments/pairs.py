@@ -209,7 +209,7 @@ class PairsPage(QWidget):
         if (
             self.isVisible()
             and model
-            and self._tested != (model, self.document.ablations_of(model))
+            and self._tested != (model, self.document.lasting_edits_of(model))
         ):
             self._start()
 
@@ -225,7 +225,7 @@ class PairsPage(QWidget):
         model = self.model
         if model is None:
             return
-        edits = self.document.ablations_of(model)
+        edits = self.document.lasting_edits_of(model)
         self._tested = model, edits
         is_causal = model.is_causal_language_model
         self.start_token.setVisible(is_causal)

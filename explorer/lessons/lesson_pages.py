@@ -118,8 +118,8 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
         models.append(last)
     if opener.pages.tab is opener.pages.train:
         notes.append("On the Train tab a student sees their own runs, and not your curves.")
-    if document.has_patches:
-        notes.append("A page does not keep patched states.")
+    if document.unsaved_edits:
+        notes.append(f"A page does not keep this: {document.unsaved_edits}.")
     kept = {saved.name: by_name[saved.name] for saved in models}
     own = {name: model for name, model in kept.items() if model.source.must_be_carried}
     state = structs.replace(state, models=tuple(models))

@@ -9,7 +9,7 @@ from typing import Final, Literal, NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError, ParseError
-from engine.inference.edits import Ablate, Edits
+from engine.inference.edits import Ablate, Edits, Patch, summary
 from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
@@ -404,13 +404,15 @@ class Document(QObject):
     def edits_of(self, model: Model) -> Edits:
         return self.edits.get(model.source, ())
 
-    def ablations_of(self, model: Model) -> Edits:
-        """Return the model's ablations, which unlike patches hold for any input."""
-        return _ablations(self.edits_of(model))
+    def lasting_edits_of(self, model: Model) -> Edits:
+        """Return the model's edits that hold for any input, as patches do not."""
+        return _without_patches(self.edits_of(model))
 
     @property
-    def has_patches(self) -> bool:
-        return any(self.edits_of(model) != self.ablations_of(model) for model in self.models)
+    def unsaved_edits(self) -> str:
+        """Sum up the edits that a file cannot keep, as in "1 state patched". Often it is empty."""
+        edits = (edit for model in self.models for edit in self.edits_of(model))
+        return summary(tuple(edit for edit in edits if not isinstance(edit, Ablate)))
 
     def set_edits(self, model: Model, edits: Edits) -> None:
         self.edits[model.source] = edits
@@ -419,9 +421,9 @@ class Document(QObject):
     def _drop_patches(self) -> None:
         """A patch names a position of one input, and means nothing in another."""
         for source, edits in self.edits.items():
-            ablations = _ablations(edits)
-            if ablations != edits:
-                self.edits[source] = ablations
+            lasting = _without_patches(edits)
+            if lasting != edits:
+                self.edits[source] = lasting
                 self.say_with_answer("The input has changed, so no state is patched any more.")
 
     # The selection, and the look
@@ -481,8 +483,8 @@ def _field_count(task: Task) -> int:
     return len(task.fields)
 
 
-def _ablations(edits: Edits) -> Edits:
-    return tuple(edit for edit in edits if isinstance(edit, Ablate))
+def _without_patches(edits: Edits) -> Edits:
+    return tuple(edit for edit in edits if not isinstance(edit, Patch))
 
 
 def _has_inputs_for(texts: Sequence[str], model: Model) -> bool:

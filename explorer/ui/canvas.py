@@ -43,6 +43,7 @@ class Canvas(QWidget):
         self.shows_help = True
         self.painter: Painter | None = None  # of the last painting
         self._pressed: QPointF | None = None
+        self._held: Hotspot | None = None  # what the button was pressed on
         self._has_dragged = False
         self.setAccessibleName(name)
         self.setMouseTracking(True)
@@ -105,6 +106,7 @@ class Canvas(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed = event.position()
+        self._held = self.hotspot_at(event.position())
         self._has_dragged = False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -116,6 +118,8 @@ class Canvas(QWidget):
             return
         self._pressed = event.position()
         self._has_dragged = True
+        if self._held and self._held.drag:
+            return self.clicked.emit(Hotspot(action=self._held.drag(event.position() / self.scale)))
         if self.painter and self.painter.zoomable:
             view, frame = self.painter.zoomable
             self._centre_on(view.center() - moved / self.scale, frame)
@@ -123,7 +127,9 @@ class Canvas(QWidget):
 
     def _hover(self, hotspot: Hotspot | None, event: QMouseEvent) -> None:
         self.pointed.emit(hotspot)
-        if hotspot and hotspot.action:
+        if hotspot and hotspot.drag:
+            self.setCursor(Qt.CursorShape.OpenHandCursor)
+        elif hotspot and hotspot.action:
             self.setCursor(Qt.CursorShape.PointingHandCursor)
         else:
             self.setCursor(Qt.CursorShape.ArrowCursor)

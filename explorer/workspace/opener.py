@@ -253,9 +253,9 @@ class Opener:
             saved.save(path)
         except (InputError, OSError) as error:
             return dialogs.tell(self.pages, f"Not saved: {explain(error)}")
-        if document.has_patches:
+        if document.unsaved_edits:
             document.error_message.emit(
-                f"Saved {path}, but a document does not keep patched states."
+                f"Saved {path}, but a document does not keep this: {document.unsaved_edits}."
             )
         elif any(not model.source.is_bundled for model, _, _ in document.models_to_save()):
             document.status_message.emit(f"Saved {path}. {_NO_WEIGHTS}")

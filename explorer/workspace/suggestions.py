@@ -122,7 +122,7 @@ class Suggestions(QWidget):
             return
         self._cancelled = threading.Event()
         seed = self.rng.getrandbits(32)
-        edits = self.document.ablations_of(model)
+        edits = self.document.lasting_edits_of(model)
         work = partial(find_failure, model, seed, self._cancelled.is_set, edits)
         self.find_button.setMinimumWidth(self.find_button.width())
         self.find_button.setText("Cancel")

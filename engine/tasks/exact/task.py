@@ -45,7 +45,7 @@ class UserTask(Task):
     fields = ("A",)
     types_brackets = True
     first_preset = "tree-gated"
-    recipe = "logic"
+    recipe = "exact"
     samples: Sequence[Sample] = ()
     has_user_labels = False
     writes = False  # is the label of an expression a sequence of words?

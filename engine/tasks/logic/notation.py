@@ -18,7 +18,7 @@ class LogicNotation(Notation):
     def __init__(self, tighter_word: str = "and") -> None:
         self.levels = {DUAL[tighter_word]: 0, tighter_word: 1, "not": 2}
 
-    def binding(self, tighter_word: str) -> Notation:
+    def with_tighter(self, tighter_word: str) -> Notation:
         return LogicNotation(tighter_word) if tighter_word else self
 
     def as_written(self, side: Sequence[str]) -> Sequence[str]:

@@ -66,7 +66,7 @@ def _in_any_notation(
     if max_variables and len(letters) > max_variables:
         raise InputError(
             f"the model knows {max_variables} variables, but this row has {len(letters)} "
-            f"(the bundled worlds and learned-stack know {len(ALPHABET)})"
+            f"(worlds, learned-stack and precedence know {len(ALPHABET)})"
         )
     sides = tuple(lower(formula, letters).tokens for formula in formulas)
     return Example(sides, truth, max(map(count_operators, sides)))

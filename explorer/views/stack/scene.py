@@ -10,6 +10,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.analysis.equations import WorkedStep, open_step, open_verdict
+from engine.analysis.precedence import trace_ladder
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace
 from engine.inference.positions import is_guess
@@ -20,8 +21,9 @@ from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
-from explorer.draw.timeline import between, ease, step_number
+from explorer.draw.timeline import between, ease, step_at, step_number
 from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
+from explorer.views.stack.ladder import LADDER_PANEL, LadderPanel, reason
 from explorer.views.stack.node import NodePanel
 from explorer.views.stack.tokens import Input, TokenStrip
 from explorer.views.stack.written import as_written
@@ -53,6 +55,7 @@ NODE_PANEL = Panel(
 )
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
+_LADDER_WIDTH = 216
 _MISSED_LISTED = 8
 _NAME_IN_A_CAPTION = 14
 
@@ -106,6 +109,7 @@ class StackPicture(StepsPicture):
         super().__init__(trace, ~self.shape.is_leaf)
         self.probe = probe
         self.input = Input(trace.side)
+        self.ladder = trace_ladder(trace.side)
         self.tables = None
         if probe and trace.side.question.node_truths:
             self.tables = read_tables(probe, trace)
@@ -128,6 +132,9 @@ class StackPicture(StepsPicture):
             return f"{whole[:_NAME_IN_A_CAPTION]}…" if is_long else whole
 
         start = step_number(step, self.positions)
+        if self.ladder:
+            move = "shift" if self.shape.is_leaf[step] else "reduce"
+            return f"{start}  {move}, as {reason(self.ladder, step)}"
         if self.shape.is_leaf[step]:
             return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"
         left, right = self.trace.tree.children(step)
@@ -230,7 +237,14 @@ class StackScene:
     def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         self._tokens(painter, area, "Input", self.picture.input.hint)
-        stack, tree, detail = columns(area, min(300, area.width() * 0.21), 0, panel_width(area))
+        stack_width, detail_width = min(300, area.width() * 0.21), panel_width(area)
+        if self.picture.ladder:
+            stack_width *= 0.7
+            ladder, area = columns(area, _LADDER_WIDTH, 0)
+            painter.panel(
+                LADDER_PANEL, ladder, LadderPanel(self.picture.ladder, step_at(self.playhead))
+            )
+        stack, tree, detail = columns(area, stack_width, 0, detail_width)
         self.overview(painter, tree)
         title = "Top of the stack" if self.highlight is None else "Selected node"
         painter.panel(NODE_PANEL, detail, titled(title, "", self._node))

@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from engine.analysis.by_hand import REDUCE, SHIFT, can_build, refusal
 from engine.analysis.equations import WorkedStep
 from engine.analysis.probe import can_probe, fit_probe, fitted_probe
+from engine.errors import InputError
+from engine.inference.edits import Bind, checked_edits
 from engine.inference.model import Model
 from engine.models.encoder import Capability
 from explorer.draw.equations import equations_table
@@ -240,6 +242,25 @@ class StackTab(SteppedTab):
     def act(self, name: str, *arguments: Any) -> None:
         if name == "inside":
             self.inside.setChecked(True)
+        elif name == "bind":
+            self._bind(Bind(*arguments))
+        elif name == "unbind":
+            self._bind(None)
+
+    def _bind(self, moved: Bind | None) -> None:
+        """Move a word to another rung or, with None, put them all back."""
+        assert self.trace
+        model = self.trace.model
+        try:
+            edits = checked_edits(model.network, [moved] if moved else [])
+        except InputError:
+            return self.document.error_message.emit(f"{model.name} does not know that word.")
+        kept = [
+            edit
+            for edit in self.document.edits_of(model)
+            if not isinstance(edit, Bind) or (moved and edit.word != moved.word)
+        ]
+        self.document.set_edits(model, (*kept, *edits))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_H:

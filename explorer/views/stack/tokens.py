@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
+from engine.models.encoder import Capability
 from engine.trees.tree import OPEN
 from explorer.draw.painter import CENTRE, Hotspot, Painter
 from explorer.draw.timeline import ease
@@ -28,10 +29,12 @@ class Input:
         in_typed_names = side.question.in_typed_names
         self.decisions = side.decisions
         self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
-        if self.decisions is not None:
-            self.hint = (
-                "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
-            )
+        if Capability.FOUND_TREE in side.model.offers:
+            self.hint = "every token shifts, and the model chooses when to reduce"
+            if self.decisions is not None:
+                self.hint = (
+                    "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
+                )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
             self.tokens = [in_typed_names(side.tokens[node]) for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)

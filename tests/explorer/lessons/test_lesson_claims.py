@@ -201,6 +201,11 @@ def test_a_model_finds_its_own_tree():
     assert long.says(f"A has {long.trace.question.size},") and not long.missed()
     assert long.verdict.prediction == "<" and {"lstm", "transformer"} <= long.mistakes().keys()
     assert long.model.config.settings.steps > found.model.config.settings.steps
+    bare = Claims(5, "Without the brackets")
+    binding = bare.trace.binding
+    assert binding["and"] > binding["or"] and bare.verdict.prediction == "#"
+    moved = bare.model.trace(*bare.trace.texts, edits=[engine.Bind("or", binding["and"] + 0.3)])
+    assert bare.right == "That A entails B" and moved.verdict.prediction == "<"
     figures = f"right {accuracy('learned-stack', 12)} of the time, and lstm {accuracy('lstm', 12)}"
     assert Claims(5, "What you have seen").says(figures)
 

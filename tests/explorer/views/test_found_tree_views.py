@@ -1,9 +1,11 @@
 """Watching a model find its tree."""
 
 import pytest
+from PySide6.QtCore import QPoint
 
 import engine
 from engine.runs import storage
+from tests.driver import LEFT
 from tests.support import bundled
 
 PAIR = "(a or b) and not c", "a"
@@ -101,3 +103,38 @@ def test_a_keystroke_shows_no_stale_verdict_and_every_model_answers_in_the_end(w
     window.settle()
     assert seen[0][0].prediction == "^" and seen[0][1:] == [None] * 7
     assert [verdict.prediction for verdict in document.verdicts.values()] == ["^"] * 8
+
+
+def test_a_word_is_dragged_along_the_ladder_and_put_back(window, qtbot):
+    window.document.load(("a and b or c", "a"))
+    window.choose("precedence")
+    tab = window.go("Stack")
+    model, canvas = tab.trace.model, tab.canvas
+    tab.playhead.seek(6)
+    window.settle()
+    assert tab.picture.caption(2).startswith("Step 3 of 9:  reduce, as “a” binds more tightly than")
+    assert window.document.verdicts[model].prediction == "#"
+
+    def rung(word):
+        canvas.repaint()
+        places = [area for area, spot in canvas.painter.hotspots if is_rung(spot, word)]
+        return (places[0].center() * window.document.scale).toPoint()
+
+    def is_rung(spot, word):
+        return getattr(spot, "tip", "").startswith(f"{word}: strength")
+
+    assert rung("not").y() < rung("and").y() < rung("or").y()
+    above_and = rung("and") - QPoint(0, 10)
+    qtbot.mousePress(canvas, LEFT, pos=rung("or"))
+    window.hover(canvas, above_and)
+    qtbot.mouseRelease(canvas, LEFT, pos=above_and)
+    window.settle()
+    assert abs(rung("or").y() - above_and.y()) <= 2
+    assert tab.trace.sides[0].tree == "( ( a and ) ( ( b or ) c ) )"
+    assert window.document.verdicts[model].prediction == "<"
+
+    window.document.load(("a and c or b", "a"))  # the word stays where it was put
+    window.settle()
+    assert window.document.verdicts[model].prediction == "<"
+    window.click(canvas, window.find(canvas, action=("unbind",)))
+    assert window.document.verdicts[model].prediction == "#"

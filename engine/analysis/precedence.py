@@ -5,6 +5,7 @@ from typing import NamedTuple
 from engine.inference.edits import hooks_for
 from engine.inference.trace import Side
 from engine.models.ladder import Binding, Ladder, bindings
+from engine.models.precedence import ladder_of
 from engine.models.sites import Sites
 
 _MAX_OTHER_WORDS = 20  # a task's whole vocabulary is listed if it is no larger
@@ -57,6 +58,11 @@ class LadderTrace:
             heads.append(right if takes_its_left else left)
         return comparisons
 
+    def takes_left_part(self, leaf: int) -> bool:
+        """Say whether this word is shifted only to be joined to the part before it."""
+        waiting, _ = self.comparisons[leaf]
+        return waiting is not None and self.bindings[waiting] >= self.bindings[leaf]
+
     def rungs(self) -> list[Rung]:
         """List the side's words and, for a small language, all the others: the tightest first."""
         model = self.side.model
@@ -75,5 +81,5 @@ class LadderTrace:
 
 def trace_ladder(side: Side) -> LadderTrace | None:
     """Return None for a model that has no ladder."""
-    ladder = side.model.network.encoder.controller
-    return LadderTrace(side, ladder) if isinstance(ladder, Ladder) else None
+    ladder = ladder_of(side.model.network)
+    return LadderTrace(side, ladder) if ladder else None

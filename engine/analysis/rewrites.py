@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine import cancellation
+from engine.data.examples import TypedTokens
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask_all
 from engine.tasks.base import Question
@@ -62,7 +63,7 @@ def search(trace: Trace, equivalents: Equivalents) -> Search:
 
     def rewritten(candidate: _Candidate) -> Question:
         cancellation.check()
-        if model.config.reads_as_written and model.task.notation.punctuation:
+        if model.config.reads_as_written and isinstance(question.sides[0], TypedTokens):
             # To write the whole anew would also drop brackets elsewhere, which this model reads.
             (text,) = question.texts
             start, stop = question.trees[0].spans[candidate.node]

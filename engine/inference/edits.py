@@ -14,8 +14,8 @@ from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
 from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import Capability
-from engine.models.ladder import Ladder
 from engine.models.network import Network
+from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site
 from engine.trees.forest import Ints
 
@@ -161,12 +161,12 @@ class Bind(Edit):
     strength: float
 
     def check(self, network: Network) -> None:
-        if not isinstance(network.encoder.controller, Ladder):
+        if ladder_of(network) is None:
             raise InputError(f"{self!r}: this model has no binding strengths")
         if not isinstance(self.word, str):
             raise InputError(f"{self!r}: the word must be a string")
         if network.id_of(self.word) < FIRST_WORD_ID:
-            raise InputError(f"{self!r}: this model does not know that word")
+            raise InputError(f"{self!r}: this model does not know that word; see `trace.binding`")
         if not (isinstance(self.strength, Real) and math.isfinite(self.strength)):
             raise InputError(f"{self!r}: the strength must be a finite number")
 

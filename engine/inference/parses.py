@@ -9,8 +9,8 @@ from engine.data.sentences import words_only
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
 from engine.models.recursive import RecursiveEncoder
-from engine.models.templates import TemplateEncoder
 from engine.models.sites import Sites
+from engine.models.templates import TemplateEncoder
 from engine.parses import spans
 from engine.tasks.tree_reading import has_tree
 from engine.trees.tree import CLOSE, OPEN, Tree

@@ -9,13 +9,13 @@ import numpy as np
 from engine import autograd
 from engine.errors import InputError, counted, quoted
 from engine.inference import parses
-from engine.inference.edits import Edit, Edits, checked_edits, hooks_for
+from engine.inference.edits import Bind, Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
 from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
-from engine.models.ladder import Ladder
+from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site, Sites
 from engine.models.writer import Writer
 from engine.parses.syntax import Syntax
@@ -206,7 +206,8 @@ class Side:
         notation = self.model.task.notation
         if self.pieces:
             return self.pieces.symbols[position]
-        if self.typed_parse and self.is_typed_node(position):
+        is_regrouped = any(isinstance(edit, Bind) for edit in self.edits)
+        if self.typed_parse and self.is_typed_node(position) and not is_regrouped:
             return notation.node_text(self.typed_parse, int(self.nodes[position]))
         if self.parse is None or self.parse is self.typed_parse:
             return notation.symbol(self.tokens[position])
@@ -425,8 +426,8 @@ class Trace:
 
         It lists the words of the input and, if the task has a fixed vocabulary, all of that.
         """
-        ladder = self.model.network.encoder.controller
-        if not isinstance(ladder, Ladder):
+        ladder = ladder_of(self.model.network)
+        if ladder is None:
             return None
         ids, task = self.model.vocabulary, self.model.task
         batch = ids.encode(self.question.sides)

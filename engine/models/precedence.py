@@ -64,6 +64,11 @@ class Precedence(Network):
         return Loss(*losses, answers=len(batch.labels))
 
 
+def ladder_of(network: Network) -> Ladder | None:
+    """Give a network's ladder, if its trees depend on nothing else."""
+    return network.ladder if isinstance(network, Precedence) else None
+
+
 _RECIPE = dict(
     steps=1000,
     search_steps=700,

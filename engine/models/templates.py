@@ -201,7 +201,7 @@ class TemplateEncoder(Encoder):
         copies = np.isin(self.choices(words), (LEFT, RIGHT)).any(1)
         return np.where(copies, self.controller.strengths[words], 2 * _MAX_STRENGTH)
 
-    def forest(self, batch: Batch) -> HeadedForest:
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> HeadedForest:
         if isinstance(batch.forest, HeadedForest):  # the search has drawn these
             return batch.forest
         batch = self.known(batch)

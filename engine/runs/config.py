@@ -17,8 +17,8 @@ from engine.data.vocabulary import OpenVocabulary, Vocabulary
 from engine.errors import InputError, option
 from engine.metrics import Metric
 from engine.models.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
-from engine.models.ladder import Ladder
 from engine.models.network import Network
+from engine.models.precedence import ladder_of
 from engine.models.preset import Problem
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
@@ -346,7 +346,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             user_encoder=self.user_part(ENCODER),
         )
         network = PRESETS[self.preset].build(self.settings, problem)
-        if isinstance(network.encoder.controller, Ladder):
+        if ladder_of(network):
             network.id_of = self.vocabulary().__getitem__
         return network
 

@@ -265,6 +265,9 @@ class Trainer:
         self._between_steps()
         each_loss = self.train_state.train(progress.step)
         while not self._is_done():
+            start, step_in_start = divmod(progress.step, steps)
+            if start and not step_in_start:
+                self._record(Note(f"Validation is not good enough, so start {start + 1} begins."))
             losses.append(next(each_loss))
             progress.step += 1
             now = time.monotonic()

@@ -134,6 +134,8 @@ class StackPicture(StepsPicture):
         start = step_number(step, self.positions)
         if self.ladder:
             move = "shift" if self.shape.is_leaf[step] else "reduce"
+            if move == "shift" and self.ladder.takes_left_part(step):
+                move = "shift, to reduce at once"
             return f"{start}  {move}, as {reason(self.ladder, step)}"
         if self.shape.is_leaf[step]:
             return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"

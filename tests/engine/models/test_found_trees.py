@@ -159,7 +159,7 @@ def test_predict_gives_the_found_trees_and_eval_scores_them(cli, tmp_path):
     assert json.loads(cli("eval", "learned-stack", "--data", data, "--json"))["parse_f1"] == 1
     assert "parse_f1" not in bundled("tree-rnn").evaluate(data)
 
-    fresh = engine.train(model="learned-stack", steps=1, search_steps=0, examples=200, width=4)
+    fresh = engine.train(model="learned-stack", steps=1, starts=1, search_steps=0, examples=200)
     assert fresh.evaluate(data)["parse_f1"] < 0.7
     assert fresh.predict([("(a or b) and c", "a")])[0].parsed == (
         "( a ( or ( b ( and c ) ) ) )",

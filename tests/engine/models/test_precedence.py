@@ -99,6 +99,7 @@ def test_a_moved_word_changes_the_tree_and_the_answer():
     assert model.predict([pair], edits=[moved]) == [trace.verdict]
     assert trace.binding["or"] == pytest.approx(moved.strength)
     assert model.trace(*pair).binding == binding
+    assert trace.sides[0].name(8) == "a ∧ b ∨ c" and engine.explain(trace).is_mistake
 
 
 @pytest.mark.parametrize(

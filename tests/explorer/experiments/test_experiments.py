@@ -102,7 +102,7 @@ def test_a_folder_that_cannot_be_written_is_named(window):
 
 def test_results_lead_from_a_point_or_a_cell_to_a_mistake(window):
     tab = window.go("Results")
-    assert len(tab.chart.curves) == 8
+    assert len(tab.chart.curves) == 9
     window.click_row(tab.table_of_runs, "transformer")
     results = Results.load(Run.find("transformer").results_file)
     (curve,) = tab.chart.curves

@@ -27,7 +27,7 @@ def colours(chart):
 def test_a_run_keeps_its_name_and_its_colour(window):
     tab = window.go("Results")
     together = colours(tab.chart)
-    assert len(set(together.values())) == 8
+    assert len(set(together.values())) == 9
     for name in ("transformer", "tree-gated"):
         window.click_row(tab.table_of_runs, name)
         assert colours(tab.chart) == {name: together[name]}

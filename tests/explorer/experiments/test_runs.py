@@ -65,7 +65,7 @@ def test_results_and_the_model_box_name_the_same_model(window):
 
     assert names() == ("worlds", "worlds")
     window.choose("lstm")
-    assert names() == ("lstm", "lstm") and len(tab.chart.curves) == 8
+    assert names() == ("lstm", "lstm") and len(tab.chart.curves) == 9
     window.click_row(tab.table_of_runs, "transformer")
     assert names() == ("transformer", "transformer")
     window.click_row(tab.table_of_runs, "mine")

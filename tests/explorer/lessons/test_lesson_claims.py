@@ -61,7 +61,7 @@ def test_the_tour():
     assert Claims(0, "Welcome").verdict.truth == ">"
     hard = Claims(0, "They can be wrong")
     assert hard.verdict.truth == ">" and hard.mistakes() == {"lstm": "<", "transformer": "<"}
-    assert len(LOGIC_MODELS) == 8 and len(bundled_lessons()) == 7
+    assert len(LOGIC_MODELS) == 9 and len(bundled_lessons()) == 7
     assert hard.trace.texts == hard.model.task.samples[0].texts  # on which the window opens
     mend = explain(Claims(0, "Ask why").trace).diagnosis.mend
     assert (mend.side, mend.verdict.prediction) == (0, ">")
@@ -153,7 +153,7 @@ def test_attention():
 def test_why_trees_generalise():
     assert {run.config().largest_size for run in LOGIC_MODELS.values()} == {6}
     short = Claims(4, "Short practice, long test")
-    assert short.says("all eight are right") and len(LOGIC_MODELS) == 8 and not short.mistakes()
+    assert short.says("all nine are right") and len(LOGIC_MODELS) == 9 and not short.mistakes()
     long = Claims(4, "Twice as long")
     assert long.says(f"{long.trace.question.size} operators")
     assert long.verdict.prediction == long.verdict.truth == "<"

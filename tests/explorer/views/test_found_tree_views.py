@@ -17,6 +17,7 @@ def run():
     model = engine.train(
         model="learned-stack",
         steps=2,
+        starts=1,
         search_steps=0,
         examples=200,
         composer="worlds",
@@ -59,11 +60,11 @@ def test_exploring_a_live_run_follows_its_new_checkpoints(window, run):
     assert window.tab.trace.model.step == 2
 
 
-def test_eight_verdicts_take_no_more_height_than_one(window):
-    eight = len(window.document.verdicts), window.header.verdict.height()
+def test_nine_verdicts_take_no_more_height_than_one(window):
+    nine = len(window.document.verdicts), window.header.verdict.height()
     window.menu("ListOps")
     assert len(window.document.verdicts) <= 3
-    assert eight == (8, window.header.verdict.height())
+    assert nine == (9, window.header.verdict.height())
 
 
 def test_seven_variables_draw_a_stack_but_no_truth_table(window):
@@ -101,8 +102,8 @@ def test_a_keystroke_shows_no_stale_verdict_and_every_model_answers_in_the_end(w
     window.until(lambda: seen)
     document.type_text(1, "not a and")  # an error, before the other models have answered
     window.settle()
-    assert seen[0][0].prediction == "^" and seen[0][1:] == [None] * 7
-    assert [verdict.prediction for verdict in document.verdicts.values()] == ["^"] * 8
+    assert seen[0][0].prediction == "^" and seen[0][1:] == [None] * 8
+    assert [verdict.prediction for verdict in document.verdicts.values()] == ["^"] * 9
 
 
 def test_a_word_is_dragged_along_the_ladder_and_put_back(window, qtbot):

@@ -117,7 +117,7 @@ def renew() -> None:
         if not run.is_bundled:
             run.request_stop()
     wait(lambda: not any(entry.active for entry in window.runs.entries.values()))
-    found = engine.train(model="learned-stack", steps=120, examples=5000)
+    found = engine.train(model="learned-stack", steps=120, starts=1, examples=5000)
     document.open_run(found.run, found.run.checkpoints()[4])
     wait()
     show("Stack").playhead.seek(1000)

@@ -20,7 +20,8 @@ VERDICT_PANEL = Panel(
 )
 
 _ROW_HEIGHT = 22
-_TIGHT_ROW_HEIGHT = 16.5  # four of these fit where three would
+_TIGHT_ROW_HEIGHT = 16.5
+_USUAL_ROWS = 5  # as the bundled logic models fill; fewer keep that height, so that nothing jumps
 _COLUMN_GAP = 18
 
 
@@ -59,7 +60,7 @@ class VerdictScene:
 
     @property
     def height(self) -> float:
-        return 42 + self.rows * self.row_height
+        return 42 + max(self.rows, _USUAL_ROWS) * _TIGHT_ROW_HEIGHT
 
     def __call__(self, painter: Painter, area: QRectF) -> None:
         painter.panel(VERDICT_PANEL, area, self._paint)

@@ -13,10 +13,10 @@ from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
 
 LADDER_PANEL = Panel(
     "ladder",
-    "How tightly each word binds, as the model has learned it from the answers alone. The stack "
-    "shifts while the words bind ever more tightly, and reduces when the next one does not. A "
-    "word with +1 or −1 moves a counter, and a higher count beats any strength: that is how "
-    "brackets can work. Drag a word to another rung, and the tree and the answer follow.",
+    "How tightly each word binds, as the model has learned it from the answers alone: drag one, "
+    "and the tree and the answer follow. The stack shifts while the words bind ever more "
+    "tightly, and reduces when the next one does not. A word with +1 or −1 moves a counter, and a "
+    "higher count beats any strength, which is how brackets can work.",
 )
 
 _REACH = MAX_STRENGTH + 0.5  # so that a word can be dragged past any other

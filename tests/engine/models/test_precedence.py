@@ -1,6 +1,7 @@
 """The parser of `precedence`, its search, and runs of several starts."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
@@ -160,7 +161,7 @@ def test_a_resume_is_exact_across_starts(stop_at, tmp_path, monkeypatch):
 
     def stopping(state, step):
         if step + 1 == stop_at:
-            Run(tmp_path / "run").request_stop()
+            signal.raise_signal(signal.SIGINT)
         return begin_step(state, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

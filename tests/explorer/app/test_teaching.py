@@ -74,6 +74,8 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     window.choose("transformer")
     look()
     window.go("Stack")
+    window.choose("precedence")
+    look()
     window.choose("lstm")
     look()
     window.press("Inside")

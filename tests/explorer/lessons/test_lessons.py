@@ -82,7 +82,7 @@ def test_each_lesson_can_be_finished(window, title):
     right, asked = re.findall(r"\d+", window.dialog.text())
     assert right == asked and int(asked) >= 3
     window.press("Close the lesson")
-    bundled_ones = 8 if window.document.task.name == "logic" else 0  # the lesson's own have gone
+    bundled_ones = 9 if window.document.task.name == "logic" else 0  # the lesson's own have gone
     assert not lessons.panel.isVisible() and len(window.document.models) == bundled_ones
 
 

@@ -17,9 +17,9 @@ from explorer.lessons.lesson import TOUR, bundled_lessons
 assert engine.__file__.startswith(sys.prefix), engine.__file__
 application = QApplication([])
 window = open_window(None)
-assert len(window.document.models) == 8
+assert len(window.document.models) == 9
 window.show_tab("Results")
-assert len(bundled_lessons()) == 6 and TOUR.is_file()
+assert len(bundled_lessons()) == 7 and TOUR.is_file()
 window.close()
 """
 

@@ -93,7 +93,7 @@ class FeedbackEncoder(Encoder):
         tokens = zip(
             plan.steps,
             inputs.split(sizes),
-            self._queries(inputs).split(sizes),
+            self._queries(inputs, sites, every_position).split(sizes),
             strides[:, :, None].split(sizes),
             strict=True,
         )
@@ -120,7 +120,8 @@ class FeedbackEncoder(Encoder):
                 all_weights.append(attention)
             if sites.hooks:  # that site has an axis of time
                 fetched = sites.edit(Site.HEADS, 0, fetched[:, :, None], step.positions[:, None])
-            state = sites.edit(Site.STATES, 1, self._block(x, fetched), step.positions)
+            state = self._block(x, fetched, sites, step.positions)
+            state = sites.edit(Site.STATES, 1, state, step.positions)
             states.append(state)
             # The nearest key comes first.
             memory = nn.cat([state[:, None], memory], 1)
@@ -134,19 +135,21 @@ class FeedbackEncoder(Encoder):
             self._record_maps(sites, all_scores, all_weights)
         return take_rows(finished, plan.rows_at(positions))
 
-    def _queries(self, inputs: AnyTensor) -> AnyTensor:
+    def _queries(self, inputs: AnyTensor, sites: Sites, positions: Ints) -> AnyTensor:
         """Compute q K, as (rows, heads, width). As q . (K h) is (q K) . h, no keys are needed."""
-        q = self.query(inputs).reshape(-1, self.heads, _KEY_WIDTH)
-        q = q.transpose(0, 1)  # (heads, rows, key width)
+        q = sites.edit(Site.QUERIES, 0, self.query(inputs), positions)
+        q = q.reshape(-1, self.heads, _KEY_WIDTH).transpose(0, 1)  # (heads, rows, key width)
         return (q @ self.key * _KEY_WIDTH**-0.5).transpose(0, 1)
 
-    def _block(self, x: AnyTensor, fetched: AnyTensor) -> AnyTensor:
+    def _block(self, x: AnyTensor, fetched: AnyTensor, sites: Sites, positions: Ints) -> AnyTensor:
         """Apply the cell of `tree-gated`, with the token and each head's result as its children."""
-        parts = nn.cat([x, fetched.reshape(len(x), -1)], -1)  # (rows, parts * width)
-        y = self.output(self.hidden(parts).relu())
-        gates, candidate = y.split([parts.shape[-1], self.width], -1)
+        joined = sites.edit(Site.ATTENTION_OUTPUT, 0, fetched.reshape(len(x), -1), positions)
+        parts = nn.cat([x, joined], -1)  # (rows, parts * width)
+        hidden = sites.edit(Site.HIDDEN, 0, self.hidden(parts).relu(), positions)
+        gates, candidate = self.output(hidden).split([parts.shape[-1], self.width], -1)
+        candidate = sites.edit(Site.FEED_OUTPUT, 0, candidate, positions)
         kept = (gates.sigmoid() * parts).reshape(len(x), -1, self.width)  # (rows, parts, width)
-        return self.norm(kept.sum(1) + candidate)
+        return self.norm(sites.edit(Site.FEED_SUM, 0, kept.sum(1) + candidate, positions))
 
     def _record_maps(self, sites: Sites, scores: list[AnyTensor], weights: list[AnyTensor]) -> None:
         """Record the maps of a batch of one sequence, as (1, heads, query, key)."""

@@ -19,6 +19,20 @@ class Site(StrEnum):
     COUNTERS = "counters"  # what each token adds to each head's counter: (..., heads), in layer 0
     HEADS = "heads"  # each head's result, before they are mixed: (batch, heads, time, head width)
     STRENGTHS = "strengths"  # how tightly each word of the vocabulary binds: (words,), in layer 0
+    # So can these, along a token's way through a transformer. Each is (batch, time, its width):
+    EMBEDDING = "embedding"  # the token's own vector, in layer 0
+    POSITION = "position"  # the vector of its place, in layer 0, if there is one
+    ATTENTION_NORM = "attention_norm"  # the result of the block's first norm
+    QUERIES = "queries"  # these three are shaped as HEADS
+    KEYS = "keys"
+    VALUES = "values"
+    ATTENTION_OUTPUT = "attention_output"  # the heads joined: what attention adds to the stream
+    ATTENTION_SUM = "attention_sum"  # the stream with that added
+    FEED_NORM = "feed_forward_norm"  # the result of the block's second norm
+    HIDDEN = "hidden"  # the feed-forward layer's units, after their activation
+    FEED_OUTPUT = "feed_forward_output"  # what that layer adds to the stream
+    FEED_SUM = "feed_forward_sum"  # the stream with that added
+    FINAL_NORM = "final_norm"  # the result of a norm after the last block, in that block's layer
     # These can only be edited, and only in a pretrained model. Their layer is its last:
     LAST_BLOCK = "last block"  # its result, before any final norm: (batch, time, width)
     READOUT = "readout"  # what the output matrix is given: (batch, time, width)

@@ -161,28 +161,51 @@ class Transformer(Encoder):
                 ids = group.ids
         mask = self._mask(ids)
         biases = self._position_biases(ids.shape[1], strides)
-        wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
 
-        x = self.embed(ids, plan)  # (rows, time, width)
+        x = sites.visit(Site.EMBEDDING, 0, self.embed(ids, plan), positions)  # (rows, time, width)
         if self.settings.positions == "absolute":
-            x = x + self.positions(ids)
+            x = x + sites.visit(Site.POSITION, 0, self.positions(ids)[None], positions)
         x = sites.visit(Site.STATES, 0, x, positions)
         for layer in range(self.attention_layers):
             cancellation.check()
-            which = 0 if self.settings.shared_layers else layer
-            block = self.blocks[which]
-            heads, maps = block.attention.attend(
-                block.attention_norm(x), mask, biases[which], wants_maps
-            )
-            if maps:
-                sites.record(Site.SCORES, maps.scores)
-                sites.record(Site.MASK, maps.mask)
-                sites.record(Site.ATTENTION, maps.weights)
-            heads = sites.visit(Site.HEADS, layer, heads, positions)
-            x = x + block.attention.mix(heads)
-            x = block.feed_forward(x)
+            x = self._block(layer, x, mask, biases[self._which(layer)], sites, positions)
             x = sites.visit(Site.STATES, layer + 1, x, positions)
-        return with_every_row(self.norm(x), positions)
+        x = sites.visit(Site.FINAL_NORM, self.attention_layers - 1, self.norm(x), positions)
+        return with_every_row(x, positions)
+
+    def _which(self, layer: int) -> int:
+        return 0 if self.settings.shared_layers else layer
+
+    def _block(
+        self,
+        layer: int,
+        x: AnyTensor,
+        mask: np.ndarray,
+        bias: AnyTensor,
+        sites: Sites,
+        positions: Ints,
+    ) -> AnyTensor:
+        """Do what `nn.Block` does, with a site after each part. `x` is the residual stream."""
+        block = self.blocks[self._which(layer)]
+
+        def at(site: Site, value: AnyTensor) -> AnyTensor:
+            return sites.visit(site, layer, value, positions)
+
+        q, k, v = block.attention.project(at(Site.ATTENTION_NORM, block.attention_norm(x)))
+        q, k, v = at(Site.QUERIES, q), at(Site.KEYS, k), at(Site.VALUES, v)
+        wants_maps = sites.records(Site.SCORES, Site.MASK, Site.ATTENTION)
+        heads, maps = block.attention.attend(q, k, v, mask, bias, wants_maps)
+        if maps:
+            sites.record(Site.SCORES, maps.scores)
+            sites.record(Site.MASK, maps.mask)
+            sites.record(Site.ATTENTION, maps.weights)
+        attended = at(Site.ATTENTION_OUTPUT, block.attention.mix(at(Site.HEADS, heads)))
+        x = at(Site.ATTENTION_SUM, x + attended)
+
+        normed = at(Site.FEED_NORM, block.feed_norm(x))
+        hidden = at(Site.HIDDEN, block.feed.expand(normed).relu())  # (rows, time, 4 * width)
+        fed = at(Site.FEED_OUTPUT, block.feed.dropout(block.feed.contract(hidden)))
+        return at(Site.FEED_SUM, x + fed)
 
     def _mask(self, ids: Ints) -> np.ndarray:
         """Mark where a query may not look. The mask broadcasts to (rows, heads, query, key)."""
@@ -220,7 +243,7 @@ class Transformer(Encoder):
         counters: np.ndarray | None = None,
     ) -> Equations:
         layer, head, query, key = cell
-        which = 0 if self.settings.shared_layers else layer
+        which = self._which(layer)
         block = self.blocks[which]
         attention = block.attention
         to_q, to_k, to_v = (

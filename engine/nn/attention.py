@@ -59,13 +59,22 @@ class MultiHeadSelfAttention(Module):
     ) -> Any:
         """Attend over (batch, time, in_size). `padding_mask` is (batch, time), true at padding."""
         mask = None if padding_mask is None else _key_mask(padding_mask, x)
-        heads, maps = self.attend(x, mask, return_maps=return_weights)
+        heads, maps = self.attend(*self.project(x), mask, return_maps=return_weights)
         y = self.mix(heads)
         return (y, maps.weights) if maps else y
 
+    def project(self, x: AnyTensor) -> list[AnyTensor]:
+        """Compute the queries, the keys and the values, each (batch, heads, time, head width)."""
+        if x.ndim != 3:
+            raise InputError(f"attention takes (batch, time, features), not {tuple(x.shape)}")
+        check_length(x.shape[1], self.n_timesteps)
+        return [self._split_heads(linear(x)) for linear in (self.query, self.key, self.value)]
+
     def attend(
         self,
-        x: AnyTensor,
+        q: AnyTensor,
+        k: AnyTensor,
+        v: AnyTensor,
         mask: np.ndarray | None = None,
         bias: AnyTensor = None,
         return_maps: bool = False,
@@ -74,14 +83,8 @@ class MultiHeadSelfAttention(Module):
 
         `mask` is as in `Maps`, and `bias` is added to the scores.
         """
-        if x.ndim != 3:
-            raise InputError(f"attention takes (batch, time, features), not {tuple(x.shape)}")
-        ops = backends.of(x)
-        time = x.shape[1]
-        check_length(time, self.n_timesteps)
-        q = self._split_heads(self.query(x))
-        k = self._split_heads(self.key(x))
-        v = self._split_heads(self.value(x))
+        ops = backends.of(q)
+        time = q.shape[2]
         if mask is None:
             mask = np.zeros((1, 1, 1, time), bool)
         if self.causal:
@@ -89,7 +92,7 @@ class MultiHeadSelfAttention(Module):
             mask = mask | is_future
 
         if not (return_maps or self.dropout.active):  # the same as below, as one quick operation
-            mask_and_bias = ops.constant(np.where(mask, -np.inf, 0.0), x)
+            mask_and_bias = ops.constant(np.where(mask, -np.inf, 0.0), q)
             if bias is not None:
                 mask_and_bias = mask_and_bias + bias
             return ops.attention(q, k, v, mask_and_bias), None
@@ -97,7 +100,7 @@ class MultiHeadSelfAttention(Module):
         scores = q @ k.transpose(-1, -2) * q.shape[-1] ** -0.5  # (batch, heads, query, key)
         if bias is not None:
             scores = scores + bias
-        is_masked = ops.constant(mask, x)
+        is_masked = ops.constant(mask, q)
         # A finite fill and a second one give zeros, not NaN, where every key is masked.
         weights = scores.masked_fill(is_masked, -1e30).softmax(-1)
         weights = weights.masked_fill(is_masked, 0.0)

@@ -97,6 +97,10 @@ def spelling(chosen: Spelling) -> Iterator[None]:
         _spelling = before
 
 
+def current_spelling() -> Spelling:
+    return _spelling
+
+
 def option(name: str, value: object = None) -> str:
     """Write an option, given by its name in Python, as the person would give it.
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 # Before numpy and Qt load. Child processes inherit these.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["TREELENS_JOBS"] = "1"  # a tiny run is over before another process has started
 os.environ["QT_QPA_PLATFORM"] = "windows" if os.name == "nt" else "offscreen"
 os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child compiles all of Treelens again

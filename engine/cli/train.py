@@ -1,12 +1,18 @@
 """`treelens train`."""
 
-import itertools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich import box
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Column, Table
 
 from engine import streams
@@ -16,7 +22,7 @@ from engine.inference.model import untrained_note
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
 from engine.runs.config import Config
-from engine.runs.events import Claim, Event, Note, Start, Step, Validation
+from engine.runs.events import Claim, End, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
 from engine.runs.sweep import read_seeds
 from engine.training.distributed import ProcessGroup, join_process_group
@@ -56,6 +62,9 @@ def train(
         Path | None,
         typer.Option(help="Continue this run, or folder of runs. Its --device or --data may move."),
     ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(help="Runs of a sweep at once; by default one for each free core.")
+    ] = None,
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
     """Train a model into a run folder. Ctrl-C saves, and --resume continues."""
@@ -74,6 +83,7 @@ def train(
         split=split,
         settings=read_assignments(assignments or []),
         skip_bad_rows=skip_bad_rows,
+        jobs=jobs,
     )
     keep_freed_memory()
     with join_process_group() as group:
@@ -95,49 +105,45 @@ def train(
 def _run_with_progress(job: Job, group: ProcessGroup, queued: bool) -> list[Outcome]:
     out = options.console()
     columns = (
-        TextColumn("{task.description}"),
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
     )
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as progress:
-        bar = progress.add_task("Preparing data", visible=False)
-        numbers = itertools.count(1)
-        config = job.configs[0]
+        bars: dict[Run, tuple[TaskID, Config]] = {}
 
-        def begin(run: Run, its_config: Config) -> None:
-            nonlocal config
-            config = its_config
-            progress.reset(bar, total=config.settings.steps, visible=False)
-            if job.is_sweep and group.is_main_process:
-                out.print(f"Run {next(numbers)} of {len(job.configs)}: {run.name}", style="bold")
-
-        def show(event: Event) -> None:
+        def show(run: Run, event: Event) -> None:
             """Under torchrun, only the main process hears of events."""
+            lead = f"{run.name}: " if job.is_sweep else ""
             match event:
                 case Claim():
-                    progress.update(bar, visible=True)
+                    config = run.config()
+                    total = config.settings.steps
+                    bars[run] = progress.add_task(f"{lead}preparing data", total=total), config
+                    if job.is_sweep:
+                        out.print(
+                            f"Run {len(bars)} of {len(job.configs)}: {run.name}", style="bold"
+                        )
                 case Start(_, majority, examples, backend, device, data):
-                    if data:
+                    if data and run == next(iter(bars)):  # a sweep reads its data once
                         out.print(data)
-                    where = f"on {backend} ({device})"
-                    baseline = (
-                        f"; majority {majority:.1%}"
-                        if config.metric.validation_has_majority
-                        else ""
-                    )
-                    out.print(f"{examples:,} examples {where}{baseline}")
+                    has_majority = bars[run][1].metric.validation_has_majority
+                    baseline = f"; majority {majority:.1%}" if has_majority else ""
+                    out.print(f"{lead}{examples:,} examples on {backend} ({device}){baseline}")
                 case Step(step, loss):
+                    bar, config = bars[run]
                     total = config.settings.end_of_start(step)
-                    progress.update(
-                        bar, completed=step, total=total, description=f"loss {loss:.3f}"
-                    )
+                    description = f"{lead}loss {loss:.3f}"
+                    progress.update(bar, completed=step, total=total, description=description)
                 case Validation(step):
-                    out.print(f"step {step:>7,}   {event}")
+                    out.print(f"{lead}step {step:>7,}   {event}")
                 case Note(text):
-                    options.console(stderr=True).print(text)
+                    options.console(stderr=True).print(lead + text)
+                case End() if run in bars:
+                    progress.update(bars[run][0], visible=False)
 
-        return list(run_job(job, group, show, queued, begin))
+        return run_job(job, group, show, queued)
 
 
 def _report(outcome: Outcome, job: Job) -> None:
@@ -182,6 +188,6 @@ def _report_sweep(outcomes: list[Outcome]) -> None:
         if state == "failed":
             reason = refusal or run.status().message
             options.console(stderr=True).print(f"treelens: {run.name}: {reason}")
-    if outcomes[-1].state == "stopped":
+    if any(outcome.state == "stopped" for outcome in outcomes):
         out.print("Stopped and saved. The same command goes on from here.")
     out.print(f"The runs are in {outcomes[0].run.path.parent}; `treelens report` compares them.")

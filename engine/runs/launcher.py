@@ -97,26 +97,26 @@ def _worker_log() -> Path:
     return paths.runs_folder() / "queue.log"
 
 
-def _turn_file() -> Path:
+def _turn_file(lane: int) -> Path:
     """Name the file that says whose turn it is, since a trainer outlives a killed worker."""
-    return paths.runs_folder() / "queue.turn"
+    return paths.runs_folder() / f"queue.turn{lane or ''}"
 
 
-def train_in_turn(run: Run) -> None:
+def train_in_turn(run: Run, lane: int) -> None:
     if permit := run.permit():  # unless it has just been stopped
-        _turn_file().write_bytes(os.fsencode(run.name))
+        _turn_file(lane).write_bytes(os.fsencode(run.name))
         _wait_for_trainer(start(run, [Path(file) for file in permit.code]), run, permit)
-        wait_for_turn_to_end()
+        wait_for_turn_to_end(lane)
 
 
-def wait_for_turn_to_end() -> None:
+def wait_for_turn_to_end(lane: int) -> None:
     try:
-        name = os.fsdecode(_turn_file().read_bytes())
+        name = os.fsdecode(_turn_file(lane).read_bytes())
     except FileNotFoundError:
         return
     while Run(paths.runs_folder() / name).is_running():
         time.sleep(0.5)
-    _turn_file().unlink(missing_ok=True)
+    _turn_file(lane).unlink(missing_ok=True)
 
 
 def wake_worker() -> subprocess.Popen[bytes] | None:

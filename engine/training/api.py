@@ -41,6 +41,7 @@ def train(
     skip_bad_rows: bool = False,
     code: Code = None,
     resume: PathName | None = None,
+    jobs: int | None = None,
     set: Mapping[str, Any] | Iterable[str] = (),
     **settings: Any,
 ) -> Model:
@@ -71,6 +72,7 @@ def train(
         skip_bad_rows=skip_bad_rows,
         code=code,
         resume=resume,
+        jobs=jobs,
         set=set,
         **settings,
     )
@@ -81,6 +83,7 @@ def sweep(model: str | Sequence[str] | None = None, **options: Any) -> list[Mode
     """Train as `train` does, once for each combination. Model, seed and settings may be lists.
 
     `out` is then a folder of runs. The same call again goes on where it was interrupted.
+    Runs train side by side in other processes: `jobs` of them, or one for each free core.
 
         models = engine.sweep("tree-rnn", seed=range(3), lr=[0.01, 0.003], steps=50)
     """
@@ -116,8 +119,8 @@ def _train_all(
             raise InputError(f"that is {count} runs; engine.sweep trains several")
         for warning in job.warnings:
             warnings.warn(warning, stacklevel=3)
-        outcomes = list(run_job(job, group, _log))
-        if outcomes[-1].state == "stopped":
+        outcomes = run_job(job, group, _log)
+        if any(outcome.state == "stopped" for outcome in outcomes):
             how = "the same call" if is_sweep else f"resume={str(outcomes[-1].run.path)!r}"
             raise KeyboardInterrupt(f"stopped and saved; go on with {how}")
         if refusals := [outcome.refusal for outcome in outcomes if outcome.refusal]:
@@ -151,10 +154,10 @@ def _optional_path(name: PathName | None, what: str) -> Path | None:
     return None if name is None else as_path(name, what)
 
 
-def _log(event: Event) -> None:
+def _log(run: Run, event: Event) -> None:
     logger = logging.getLogger("treelens")
     match event:
         case Note(text):
             logger.warning("%s", text)
         case Validation(step):
-            logger.info("step %d: %s", step, event)
+            logger.info("step %d: %s (%s)", step, event, run.name)

@@ -84,13 +84,13 @@ class StopRequest:
             raise Stopped
 
     @contextmanager
-    def listening(self, stop_file: Path) -> Iterator[None]:
+    def listening(self, stop_file: Path | None) -> Iterator[None]:
         borrowed = _signals_to_borrow()
         done = threading.Event()
 
         def watch() -> None:
             while not done.wait(_SECONDS_BETWEEN_LOOKS):
-                if stop_file.exists():
+                if stop_file and stop_file.exists():
                     self.requested = True
                     if signal.SIGINT in borrowed:
                         _thread.interrupt_main()  # as Ctrl-C would

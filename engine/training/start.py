@@ -2,8 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +13,14 @@ from engine.data.reading import ReadOptions
 from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, InputError, explain, option, setting
 from engine.models.presets import PRESETS
-from engine.runs import sweep
+from engine.runs import cores, sweep
 from engine.runs.code import Code, Files
 from engine.runs.config import Config
-from engine.runs.events import Ending, Event
+from engine.runs.events import Ending
 from engine.runs.folder import Run
 from engine.runs.request import check_used, usual_task
 from engine.training.distributed import ProcessGroup
+from engine.training.parallel import Listener, Result, Turn, train_side_by_side
 from engine.training.resume import Move, move_runs
 from engine.training.trainer import Trainer
 
@@ -41,6 +43,7 @@ class Options:
     split: str | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     skip_bad_rows: bool = False
+    jobs: int | None = None  # runs at once
 
 
 class Outcome(NamedTuple):
@@ -58,6 +61,7 @@ class Job(NamedTuple):
     resumed: list[Run] | None = None
     warnings: tuple[str, ...] = ()
     unreadable: tuple[Outcome, ...] = ()  # runs of a resumed sweep that have no config
+    jobs: int | None = None
 
     @property
     def is_sweep(self) -> bool:
@@ -69,11 +73,12 @@ class Job(NamedTuple):
 
 def check_request(options: Options, code: Files, resume: Path | None, group: ProcessGroup) -> Job:
     """Check a request in the main process, since no other need be able to see the run folder."""
+    jobs = cores.chosen_jobs(options.jobs)
     if resume:
         job = group.from_main_process(lambda: _check_resume(options, code, resume))
     else:
         job = group.from_main_process(lambda: _check_new(options, code))
-    return job._replace(code=code)  # each machine has its own copy of those files
+    return job._replace(code=code, jobs=jobs)  # each machine has its own copy of those files
 
 
 def _check_resume(options: Options, code: Files, folder: Path) -> Job:
@@ -101,7 +106,9 @@ def _check_resume(options: Options, code: Files, folder: Path) -> Job:
 def _move(options: Options) -> Move:
     settings = dict(options.settings)
     vectors = settings.pop("vectors", None)
-    others = dataclasses.replace(options, data=None, backend=None, device=None, settings=settings)
+    others = dataclasses.replace(
+        options, data=None, backend=None, device=None, jobs=None, settings=settings
+    )
     if others != Options():
         raise InputError(
             f"{option('resume')} continues a run as it was set up, and takes only "
@@ -149,32 +156,51 @@ def _check_new(options: Options, files: Files) -> Job:
 
 
 def run_job(
-    job: Job,
-    group: ProcessGroup,
-    listener: Callable[[Event], None],
-    queued: bool = False,
-    on_begin: Callable[[Run, Config], None] = lambda *_: None,
-) -> Iterator[Outcome]:
-    """Train run by run. A stop ends the sweep, and a run that diverges or is damaged does not."""
-    yield from job.unreadable
+    job: Job, group: ProcessGroup, listener: Listener, queued: bool = False
+) -> list[Outcome]:
+    """Train the runs. A stop ends the sweep, and a run that diverges or is damaged does not."""
     snapshot = Snapshot()
     runs = job.resumed or _create_runs(job, group, snapshot)
-    for run, config in zip(runs, job.configs, strict=True):
-        on_begin(run, config)
+    turns = [(run, job.code_for(config)) for run, config in zip(runs, job.configs, strict=True)]
+    is_alone = group.world_size == 1
+    processes = cores.runs_at_once(job.configs, job.jobs) if is_alone else 1
+    if processes > 1:
+        results = train_side_by_side(turns, processes, snapshot, listener)
+    else:
+        results = _train_in_turn(turns, group, snapshot, listener, queued)
+    outcomes = {}
+    try:
+        with closing(results):
+            for run, result in results:
+                # Bad input to a new sweep would fail every run, and a group can only fail together.
+                is_of_this_run = isinstance(result, DamagedFile | PermissionError) or (
+                    job.resumed and isinstance(result, InputError)
+                )
+                if not isinstance(result, Exception):
+                    outcomes[run] = Outcome(run, result)
+                elif job.is_sweep and is_of_this_run and is_alone:
+                    outcomes[run] = Outcome(run, "failed", explain(result))
+                else:
+                    raise result
+    except InputError:
+        if job.resumed is None and group.is_main_process:
+            _discard_if_unstarted(runs, job.out)
+        raise
+    return [*job.unreadable, *(outcomes[run] for run in runs if run in outcomes)]
+
+
+def _train_in_turn(
+    turns: list[Turn], group: ProcessGroup, snapshot: Snapshot, listener: Listener, queued: bool
+) -> Generator[Result, None, None]:
+    for run, code in turns:
         try:
-            state = Trainer(run, group, job.code_for(config), listener, snapshot).train(queued)
+            state = Trainer(run, group, code, partial(listener, run), snapshot).train(queued)
         except (InputError, PermissionError) as error:
-            # Bad input to a new sweep would fail every run, and a group can only fail together.
-            is_of_this_run = job.resumed or isinstance(error, DamagedFile | PermissionError)
-            if job.is_sweep and is_of_this_run and group.world_size == 1:
-                yield Outcome(run, "failed", explain(error))
-                continue
-            if job.resumed is None and group.is_main_process and isinstance(error, InputError):
-                _discard_if_unstarted(runs, job.out)
-            raise
-        yield Outcome(run, state)
-        if state == "stopped":
-            return
+            yield run, error
+        else:
+            yield run, state
+            if state == "stopped":
+                return
 
 
 def _discard_if_unstarted(runs: list[Run], out: Path | None) -> None:

@@ -13,10 +13,11 @@ import pytest
 
 import engine
 from engine.analysis import comparison, report
+from engine.runs import cores, launcher
 from engine.runs.folder import Run, runs_in, user_runs
 from engine.runs.results import Results
 from engine.training.state import TrainState
-from tests.support import tiny_config
+from tests.support import engine_process, tiny_config, wait_for
 
 SMALL = "--steps 4 --set width=8 --set validation_size=20".split()
 
@@ -66,10 +67,60 @@ def test_the_command_to_continue_can_be_pasted(cli, tmp_path, monkeypatch):
     out = tmp_path / "my runs" / "first"
     with monkeypatch.context() as patch:
         patch.setattr(TrainState, "begin_step", interrupted_step)
-        printed = cli("train", "--model", "tree-rnn", *SMALL, "--out", out)
+        printed = cli("train", "--model", "tree-rnn", *SMALL, "--set", "examples=300", "--out", out)
     command = re.search("To continue: treelens (.*)", printed)[1]
     cli(*shlex.split(command))
     assert Run(out).status().state == "finished"
+
+
+def test_runs_side_by_side_end_as_they_do_in_turn(cli, pairs, tmp_path):
+    command = ["train", "--model", "tree-rnn", "--seed", "0-2", *SMALL, "--data", pairs]
+    cli(*command, "--out", tmp_path / "one")
+    printed = cli(*command, "--out", tmp_path / "two", "--jobs", 2)
+    assert "seed=2: step       4" in printed
+    for one, two in zip(runs_in(tmp_path / "one"), runs_in(tmp_path / "two"), strict=True):
+        assert one.model_file.read_bytes() == two.model_file.read_bytes()
+        assert one.results_file.read_bytes() == two.results_file.read_bytes()
+    refusal = cli(*command, "--out", tmp_path / "none", "--jobs", 2, "--label-column", "x", code=2)
+    assert "'x'" in refusal and not (tmp_path / "none").exists()
+    assert "--jobs must be" in cli(*command, "--jobs", 0, code=2)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGKILL")
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_runs_side_by_side_are_saved_however_their_sweep_ends(ending, pairs, tmp_path):
+    command = ["train", "--model", "tree-rnn", "--seed", "0-2", *SMALL, "--steps", 10**8]
+    process = engine_process(*command, "--data", pairs, "--out", tmp_path / "study", "--jobs", 2)
+    runs = [Run(tmp_path / "study" / f"seed={seed}") for seed in range(3)]
+    try:
+        wait_for(lambda: all(run.state_file.exists() for run in runs[:2]))
+    finally:
+        process.send_signal(getattr(signal, ending))
+    assert (process.wait() == 0) == (ending == "SIGINT")
+    wait_for(lambda: [run.status().state for run in runs] == ["stopped", "stopped", "new"])
+
+
+def test_a_sweep_takes_the_free_cores_unless_a_run_wants_them_all(monkeypatch):
+    assert 1 <= cores.free_cores() <= os.cpu_count()
+    monkeypatch.setattr(cores, "free_cores", lambda: 8)
+    plain = [tiny_config()] * 20
+    assert [cores.runs_at_once(plain, None), cores.runs_at_once(plain[:3], None)] == [8, 3]
+    assert cores.runs_at_once([tiny_config(threads=3)] * 20, None) == 2
+    assert cores.runs_at_once([tiny_config().changed(device="cuda")] * 20, None) == 1
+
+
+def test_the_queue_trains_runs_side_by_side(pairs, monkeypatch):
+    monkeypatch.setenv("TREELENS_JOBS", "2")
+    runs = [Run.create(tiny_config(data=pairs, seed=seed, steps=10**8)) for seed in range(3)]
+    for run in runs:
+        launcher.enqueue(run)
+    worker = launcher.wake_worker()
+    try:
+        wait_for(lambda: [run.status().state for run in runs] == ["running", "running", "queued"])
+    finally:
+        for run in reversed(runs):
+            run.request_stop()
+    assert worker.wait() == 0 and not any(run.is_running() for run in runs)
 
 
 def test_a_widened_sweep_keeps_its_runs(pairs, tmp_path):

@@ -4,13 +4,14 @@ Attention to a word is the sum over its pieces, and attention from it is their m
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from engine.errors import InputError
 from engine.inference.trace import LayerMaps, Side
+from engine.models.sites import Hook
 from engine.tasks.base import Pieces
 from engine.trees.forest import Ints
 
@@ -48,7 +49,9 @@ class WordSide(Side):
         counts = np.bincount(self.word_of).astype(weights.dtype)
         return np.add.reduceat(to_words, self.firsts, -2) / counts[:, None]
 
-    def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
+    def each_attention_layer(
+        self, receive: Callable[[int, LayerMaps], None], hooks: Sequence[Hook] = ()
+    ) -> None:
         """Hand on each layer's maps by word. Scores do not add up, so a word has none."""
 
         def merge(layer: int, maps: LayerMaps) -> None:
@@ -56,7 +59,7 @@ class WordSide(Side):
             is_hidden = self._merged((~maps.mask).astype(float)) == 0
             receive(layer, LayerMaps(np.zeros_like(weights), is_hidden, weights))
 
-        self.by_piece.each_attention_layer(merge)
+        self.by_piece.each_attention_layer(merge, hooks)
 
     @property
     def attention(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
 from engine.models.batch import FIRST_WORD_ID, Batch
+from engine.models.block import BRANCH_OUTPUTS
 from engine.models.encoder import Capability
 from engine.models.network import Network
 from engine.models.precedence import ladder_of
@@ -48,26 +49,46 @@ def _check_index(edit: Edit, name: str, index: Any, count: int, owner: str) -> N
 
 @dataclass(frozen=True)
 class Ablate(Edit):
-    """Switch one attention head off: its result is zero at every position, on every side.
+    """Switch one attention head off, or one `part` of a block: "attention" or "feed_forward".
 
-    `layer` and `head` count from 0, as the first two axes of `Side.attention` do.
+    Its result is zero at every position, on every side. `layer` and `head` count from 0, as the
+    first two axes of `Side.attention` do.
 
         model.predict(pairs, edits=[engine.Ablate(layer=2, head=0)])
+        model.predict(pairs, edits=[engine.Ablate(layer=2, part="feed_forward")])
     """
 
     layer: int
-    head: int
+    head: int | None = None
+    part: str | None = None
+
+    def __repr__(self) -> str:
+        given = {"layer": self.layer, "head": self.head, "part": self.part}
+        written = [f"{name}={value!r}" for name, value in given.items() if value is not None]
+        return f"Ablate({', '.join(written)})"
 
     def check(self, network: Network) -> None:
         encoder = network.encoder
         if Capability.ATTENTION not in encoder.offers:
             raise InputError(f"{self!r}: this model has no attention heads")
-        if Capability.HEADS not in encoder.offers:
-            raise InputError(f"{self!r}: this model's heads cannot be switched off from outside")
+        if (self.head is None) == (self.part is None):
+            raise InputError(f"{self!r}: give either a head or a part")
+        if self.part is None:
+            if Capability.HEADS not in encoder.offers:
+                raise InputError(
+                    f"{self!r}: this model's heads cannot be switched off from outside"
+                )
+        elif self.part not in tuple(BRANCH_OUTPUTS):
+            raise InputError(f"{self!r}: the parts are {' and '.join(map(repr, BRANCH_OUTPUTS))}")
+        elif not encoder.offers & {Capability.RESIDUAL, Capability.BLOCK}:
+            raise InputError(f"{self!r}: this model's parts cannot be switched off from outside")
         _check_index(self, "layer", self.layer, encoder.attention_layers, "the model's attention")
-        _check_index(self, "head", self.head, encoder.heads, "each layer")
+        if self.part is None:
+            _check_index(self, "head", self.head, encoder.heads, "each layer")
 
     def hook(self, network: Network, sides: Ints, starts: Ints) -> Hook:
+        if self.part is not None:
+            return Hook(BRANCH_OUTPUTS[self.part], self.layer, lambda added, _: added * 0.0)
         is_off = np.arange(network.encoder.heads) == self.head
         is_off = is_off[:, None, None]  # (heads, 1, 1), against (batch, heads, time, head width)
 
@@ -207,7 +228,14 @@ def hooks_for(
 
 def ablated_heads(edits: Edits) -> frozenset[tuple[int, int]]:
     """Return each head that is switched off, as (layer, head)."""
-    return frozenset((edit.layer, edit.head) for edit in edits if isinstance(edit, Ablate))
+    ablations = [edit for edit in edits if isinstance(edit, Ablate)]
+    return frozenset((edit.layer, edit.head) for edit in ablations if edit.head is not None)
+
+
+def ablated_parts(edits: Edits) -> frozenset[tuple[int, str]]:
+    """Return each part of a block that is switched off, as (layer, part)."""
+    ablations = [edit for edit in edits if isinstance(edit, Ablate)]
+    return frozenset((edit.layer, edit.part) for edit in ablations if edit.part is not None)
 
 
 def summary(edits: Edits) -> str:
@@ -215,6 +243,12 @@ def summary(edits: Edits) -> str:
     parts = []
     if heads := len(ablated_heads(edits)):
         parts.append(f"{counted(heads, 'head')} off")
+    branches = [part for _, part in ablated_parts(edits)]
+    for branch in BRANCH_OUTPUTS:
+        if branch in branches:
+            parts.append(
+                f"{counted(branches.count(branch), branch.replace('_', '-') + ' layer')} off"
+            )
     if patches := sum(isinstance(edit, Patch) for edit in edits):
         parts.append(f"{counted(patches, 'state')} patched")
     if moved := len({edit.word for edit in edits if isinstance(edit, Bind)}):

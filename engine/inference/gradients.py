@@ -6,6 +6,7 @@ What is differentiated is the margin, log(p / (1 - p)) for the target's probabil
 a function of it, -log(sigmoid(margin)), whose slope rounds to nothing when the model is sure.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache, partial
@@ -17,8 +18,10 @@ from engine import autograd, backends
 from engine.autograd import Tensor
 from engine.backends import AnyTensor
 from engine.errors import InputError
+from engine.inference.activations import adding
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
+from engine.models.block import Place
 from engine.models.sites import Hook, Site, Sites
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
@@ -175,6 +178,27 @@ class BackwardPass:
             above = self._margin(self._logits(vectors[:1]))
             below = self._margin(self._logits(vectors[1:]))
         return (float(above) - float(below)) / (2 * _STEP)
+
+    def at_position(self, position: int, places: Sequence[Place]) -> dict[Place, np.ndarray]:
+        """Return the margin's gradient at each of these sites, for one position's vector there."""
+        zeros: dict[Place, AnyTensor] = {}
+
+        def new_zero(place: Place, width: int, like: AnyTensor) -> AnyTensor:
+            zeros[place] = backends.of(like).constant(np.zeros(width), like)
+            zeros[place].requires_grad = True
+            return zeros[place]
+
+        self.margin_with(
+            [adding(each, position, partial(new_zero, each)) for each in places]
+        ).backward()
+        return {
+            place: np.zeros(zero.shape) if zero.grad is None else backends.to_numpy(zero.grad)
+            for place, zero in zeros.items()
+        }
+
+    def margin_with(self, hooks: list[Hook]) -> Tensor:
+        """Compute the margin again, with these changes to the side."""
+        return self._margin(self._logits(self._vectors(self._side, hooks)))
 
     def _vectors(self, side: int, hooks: list[Hook], copies: int = 1) -> Tensor:
         """Run one side. Edits come first, so a patched state's gradient is at its new value."""

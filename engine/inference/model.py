@@ -6,6 +6,7 @@ The modules that run a model import this one, so its methods import them only wh
 import copy
 import dataclasses
 import logging
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -319,7 +320,8 @@ class Model:
         elif form.is_english:  # a model with no parser gets a tree to hold its attention against
             parse = parse_english
         labels = self.labels if convention.label_column else ()
-        return self.task.with_tree_rules(TreeRules(convention.style, form, labels, parse))
+        context = self.config.longest_input if self.objective.causal else math.inf
+        return self.task.with_tree_rules(TreeRules(convention.style, form, labels, parse, context))
 
     # Analyses run the forward pass in these two halves. The sides of a pair do not meet in the
     # first, so a change to one side reruns only that side.

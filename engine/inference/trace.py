@@ -1,19 +1,22 @@
 """All that a model computes for one input. Each part is computed when it is first asked for."""
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral, Real
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from engine import autograd
-from engine.errors import InputError, counted, quoted
+from engine.errors import InputError, check_index, counted, quoted
 from engine.inference import parses
+from engine.inference.activations import reading
 from engine.inference.edits import Bind, Edit, Edits, checked_edits, hooks_for
 from engine.inference.gradients import BackwardPass
 from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
+from engine.inference.writing import write
+from engine.models.block import BRANCH_OUTPUTS
 from engine.models.encoder import Capability
 from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site, Sites
@@ -177,7 +180,7 @@ class Side:
         if self.pieces:
             return np.array(self.pieces.spans)
         if self.typed_parse is None:
-            return np.stack([self.nodes, self.nodes + 1], 1)
+            return np.stack([self.nodes, self.nodes + 1], 1) + self.question.unread
         return np.array(self.typed_parse.spans)[self.nodes]
 
     def is_typed_node(self, position: int) -> bool:
@@ -319,8 +322,7 @@ class Side:
     def _record_writing(self) -> np.ndarray:
         network = self.model.network
         assert isinstance(network, Writer)
-        hooks = hooks_for(network, self.edits, self._batch, [self.index])
-        sites = Sites(hooks, record=[Site.CROSS_ATTENTION])
+        sites = Sites(self._hooks(), record=[Site.CROSS_ATTENTION])
         with autograd.no_grad():
             (output,) = network.write(self._batch, sites)
         maps = sites.recorded[Site.CROSS_ATTENTION]  # word by word, and in each layer by layer
@@ -329,18 +331,61 @@ class Side:
         )  # (words * layers, heads, positions)
         return by_word.reshape(len(output.words) + 1, -1, *by_word.shape[1:]).transpose(1, 2, 0, 3)
 
-    def each_attention_layer(self, receive: Callable[[int, LayerMaps], None]) -> None:
-        """Call `receive(layer, maps)` for each layer in turn, without holding them all at once."""
+    @property
+    def residual(self) -> dict[str, np.ndarray] | None:
+        """Return what each block adds to the residual stream, or None if the model has none.
+
+        "attention" and "feed_forward" are each (layers, positions, width).
+        """
+        if Capability.RESIDUAL not in self._encoder.offers:
+            return None
+        shape = len(self), self._encoder.width
+
+        def added(site: Site) -> np.ndarray:
+            return self._once(site, lambda: _stacked(self._record(site), shape))
+
+        return {part: added(site) for part, site in BRANCH_OUTPUTS.items()}
+
+    def block(self, layer: int) -> dict[str, np.ndarray]:
+        """Return every vector inside one block, in order, by name, as (positions, its width).
+
+        side.block(0)["hidden"]  # the units of the first feed-forward layer
+        """
+        if Capability.BLOCK not in self._encoder.offers:
+            raise InputError(f"{self.model.name} does not show the parts of a transformer's block")
+        check_index("layer", layer, self._encoder.attention_layers, "the model's attention")
+        stage = next(each for each in self._encoder.stages() if each.layer == layer)
+        not_inside = Site.STATES, Site.ATTENTION
+        places = [part.place for part in stage.parts if part.place[0] not in not_inside]
+        rows: dict[Site, list[np.ndarray]] = {site: [] for site, _ in places}
+
+        def keep(site: Site, positions: Ints, vectors: np.ndarray) -> None:
+            rows[site].append(vectors.copy())  # one sequence passes in order
+
+        self._run(Sites(self._hooks([reading(each, partial(keep, each[0])) for each in places])))
+        return {str(site): np.concatenate(vectors) for site, vectors in rows.items()}
+
+    def _hooks(self, more: Sequence[Hook] = ()) -> list[Hook]:
+        return [*hooks_for(self.model.network, self.edits, self._batch, [self.index]), *more]
+
+    def _run(self, sites: Sites) -> None:
+        with autograd.no_grad():
+            self.model.network.encode(self._batch, sites)
+
+    def each_attention_layer(
+        self, receive: Callable[[int, LayerMaps], None], hooks: Sequence[Hook] = ()
+    ) -> None:
+        """Call `receive(layer, maps)` for each layer in turn, without holding them all at once.
+
+        `hooks` join that pass, after those of the edits.
+        """
         if Capability.HEADS not in self._encoder.offers and self.attention is not None:
             for layer, weights in enumerate(self.attention):  # such an encoder returns only these
                 no_scores = np.zeros_like(weights)
                 no_mask = np.zeros_like(weights[0], bool)
                 receive(layer, LayerMaps(no_scores, no_mask, weights))
             return
-        network = self.model.network
-        hooks = hooks_for(network, self.edits, self._batch, [self.index])
-        with autograd.no_grad():
-            network.encode(self._batch, _LayerByLayer(hooks, receive))
+        self._run(_LayerByLayer(self._hooks(hooks), receive))
 
     def _maps(self, site: Site) -> np.ndarray | None:
         if Capability.ATTENTION not in self._encoder.offers:
@@ -369,14 +414,11 @@ class Side:
 
     def _record(self, site: Site) -> list[Any]:
         """Run the encoder on this side, and return what passed the site, layer by layer."""
-        network = self.model.network
-        hooks = hooks_for(network, self.edits, self._batch, [self.index])
         wanted = [site]
         if site == Site.ATTENTION:
             wanted.append(Site.MASK)  # whoever draws the maps wants the mask too
-        sites = Sites(hooks, record=wanted)
-        with autograd.no_grad():
-            network.encode(self._batch, sites)
+        sites = Sites(self._hooks(), record=wanted)
+        self._run(sites)
         if sites.recorded.get(Site.MASK):
             self._computed[Site.MASK] = sites.recorded[Site.MASK][0]
         return sites.recorded[site]
@@ -417,8 +459,10 @@ class Trace:
 
     def continuation(self, length: int = 200, temperature: float = 0.8, seed: int = 0) -> str:
         """Sample `length` characters of a text model after the prompt, under the same edits."""
-        prompt = "".join(self.question.sides[0])
-        return _continue_text(self.model, prompt, length, temperature, seed, self.edits)
+        if not self.model.objective.causal:
+            raise InputError(f"{self.model.name} cannot continue a text, as it gives one answer")
+        draws = write(self.model, self.sides[0].ids, length, temperature, seed, self.edits)
+        return "".join(self.model.labels[draw.drawn] for draw in draws)
 
     @property
     def binding(self) -> dict[str, float] | None:
@@ -446,29 +490,3 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<Trace of {self.subject}: {self.verdict!r}>"
-
-
-def _continue_text(
-    model: Model, prompt: str, length: int, temperature: float, seed: int, edits: Edits = ()
-) -> str:
-    """Sample characters one by one, each from the model's distribution after those before it."""
-    if not model.objective.causal:
-        raise InputError(f"{model.name} cannot continue a text, as it gives one answer")
-    if not isinstance(temperature, Real) or not temperature > 0:
-        raise InputError(f"the temperature must be above 0, not {temperature!r}")
-    for name, number in (("length", length), ("seed", seed)):
-        if not isinstance(number, Integral) or number < 0:
-            raise InputError(f"the {name} must be a whole number and not negative, not {number!r}")
-    rng = np.random.default_rng(seed)
-    context = int(model.config.longest_input)
-    text = prompt
-    for _ in range(length):
-        dropped = max(0, len(text) - context)
-        batch = model.vocabulary.encode([text[dropped:]])
-        in_sight = tuple(kept for edit in edits if (kept := edit.after_dropping(dropped)))
-        sites = Sites(hooks_for(model.network, in_sight, batch))
-        with autograd.no_grad():
-            logits = model.network(batch, sites).numpy()[0] / temperature
-        # The largest logit after Gumbel noise is a draw from their softmax.
-        text += model.labels[np.argmax(logits + rng.gumbel(size=len(logits)))]
-    return text[len(prompt) :]

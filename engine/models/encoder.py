@@ -10,6 +10,7 @@ import numpy as np
 from engine import nn
 from engine.backends import AnyTensor
 from engine.models.batch import OPEN_ID, Batch
+from engine.models.block import Stage
 from engine.models.equations import Equations
 from engine.models.sites import UNWATCHED, Sites
 from engine.trees.forest import Forest, Ints
@@ -24,6 +25,8 @@ class Capability(StrEnum):
     GATES = "gates"
     ATTENTION = "attention"  # its maps
     HEADS = "heads"  # their scores too, and each head can be switched off
+    RESIDUAL = "residual"  # what attention and the feed-forward layer add to the stream
+    BLOCK = "block"  # every part of its blocks, and either branch can be switched off
     CROSS_ATTENTION = "cross-attention"  # the maps of a decoder, from its output to the input
     TEMPLATES = "templates"  # each word has a rule that can be read
     STEPS = "steps"  # the states are made one after another, so they can be played
@@ -111,6 +114,10 @@ class Encoder(nn.Module, ABC):
     def step_equations(self, word: int, earlier: Sequence[np.ndarray]) -> Equations | None:
         """With STEPS, write out how a state is made from its token's id and earlier states."""
         return None
+
+    def stages(self) -> list[Stage]:
+        """With BLOCK, describe the embedding, each block and the output, part by part."""
+        return []
 
     def attention_equations(
         self,

@@ -10,8 +10,16 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
+from engine.models import feedback_parts
 from engine.models.batch import Batch
-from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
+from engine.models.block import Stage
+from engine.models.encoder import (
+    EDITABLE_ATTENTION,
+    EDITABLE_STATES,
+    AttentionCell,
+    Capability,
+    Encoder,
+)
 from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -50,7 +58,7 @@ def stick_breaking(scores: AnyTensor) -> AnyTensor:
 class FeedbackEncoder(Encoder):
     """Layer 0 of its states is its input, and layer 1 the finished states."""
 
-    offers = EDITABLE_STATES | EDITABLE_ATTENTION
+    offers = EDITABLE_STATES | EDITABLE_ATTENTION | {Capability.BLOCK}
     state_layers = 2
     attention_layers = 1
     has_counters = True
@@ -162,6 +170,9 @@ class FeedbackEncoder(Encoder):
                 for query, row in enumerate(rows, 1):
                     maps[:, :, query, :query] = backends.to_numpy(row)[..., ::-1]
                 sites.record(site, maps)
+
+    def stages(self) -> list[Stage]:
+        return feedback_parts.stages(self, _BIAS_GAIN)
 
     def attention_equations(
         self,

@@ -5,7 +5,7 @@ show their work to a `Sites`, as every other encoder does.
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, Literal
@@ -21,6 +21,7 @@ from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.models import branches, torch_sites
 from engine.models.batch import FIRST_WORD_ID, Batch
+from engine.models.block import Stage
 from engine.models.encoder import EDITABLE_ATTENTION, Capability, Encoder
 from engine.models.network import Network
 from engine.models.overrides import Override, logits_from_site
@@ -46,6 +47,10 @@ def _attend(
     """Attend. Each is (rows, heads, time, head width); the mask is zero where a query may look."""
     this = torch_sites.current_pass.get()
     assert this
+    layer = this.attention_layer
+    query = torch_sites.visit(Site.QUERIES, layer, query)
+    key = torch_sites.visit(Site.KEYS, layer, key)
+    value = torch_sites.visit(Site.VALUES, layer, value)
     sharing = query.shape[1] // key.shape[1]  # several heads may share their keys and values
     key = key.repeat_interleave(sharing, 1)
     value = value.repeat_interleave(sharing, 1)
@@ -55,7 +60,7 @@ def _attend(
     torch_sites.record(Site.SCORES, scores)
     torch_sites.record(Site.MASK, mask < 0)
     torch_sites.record(Site.ATTENTION, weights)
-    heads = torch_sites.visit(Site.HEADS, this.attention_layer, weights @ value)
+    heads = torch_sites.visit(Site.HEADS, layer, weights @ value)
     this.attention_layer += 1
     return heads.transpose(1, 2), weights
 
@@ -79,6 +84,7 @@ class PretrainedEncoder(Encoder):
     runs_trees = False  # see `PrefixTree`
     runs_branches = False  # see `branches`
     runs_onednn = False  # see `WithOneDnn`
+    describe_stages: "Callable[[PretrainedEncoder], list[Stage]]"  # with BLOCK
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -90,6 +96,9 @@ class PretrainedEncoder(Encoder):
 
     def plan(self, batch: Batch, sites: Sites = UNWATCHED) -> Batch:
         return batch
+
+    def stages(self) -> list[Stage]:
+        return self.describe_stages(self)
 
     def mode(self) -> AbstractContextManager[Any]:
         """Return the context in which the library's model is to be called."""

@@ -19,6 +19,7 @@ from engine.models import branches
 from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import Capability
 from engine.models.huggingface import OUR_ATTENTION, Kind, PretrainedEncoder, PretrainedNetwork
+from engine.models.huggingface_blocks import watch_parts
 from engine.models.overrides import Override, logits_with_each
 from engine.models.prefix_tree import prefix_trees
 from engine.models.sites import Hook, Site, Sites
@@ -234,5 +235,6 @@ def open_folder(folder: Path) -> tuple[PretrainedNetwork, Any]:
     some_ids = np.array(tokenizer("The cat sat on the mat.")["input_ids"]) + FIRST_WORD_ID
     some_ids = some_ids[: int(min(network.max_pieces, 16))]
     _check_against_library(network.encoder, some_ids)
+    watch_parts(network, some_ids)
     _try_short_cuts(network, some_ids)
     return network, tokenizer

@@ -3,6 +3,7 @@
 If it is given the parse, it skips the opening brackets, so its n-th token is the tree's n-th node.
 """
 
+from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +13,15 @@ from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
+from engine.models.block import BlockWeights, Stage, Token, affine, embedding, norms_first, output
 from engine.models.decoders import EncoderDecoder, TransformerDecoder
-from engine.models.encoder import EDITABLE_ATTENTION, EDITABLE_STATES, AttentionCell, Encoder
+from engine.models.encoder import (
+    EDITABLE_ATTENTION,
+    EDITABLE_STATES,
+    AttentionCell,
+    Capability,
+    Encoder,
+)
 from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -100,7 +108,8 @@ def _outside_subtree(ids: Ints) -> np.ndarray:
 class Transformer(Encoder):
     """Layer 0 of its states is its input, and layer n is what the n-th block leaves."""
 
-    offers = EDITABLE_STATES | EDITABLE_ATTENTION
+    offers = EDITABLE_STATES | EDITABLE_ATTENTION | {Capability.RESIDUAL, Capability.BLOCK}
+    readout = "the answer is made from the last token's vector"
 
     def __init__(self, words: int, settings: TransformerSettings, causal: bool = False) -> None:
         self.settings = settings
@@ -234,6 +243,36 @@ class Transformer(Encoder):
             biases = [bias - apart for bias in biases]
         return [bias * _BIAS_GAIN for bias in biases]
 
+    def stages(self) -> list[Stage]:
+        has_position = self.settings.positions == "absolute"
+        note = "every block has the same weights" if self.settings.shared_layers else ""
+        stages = [embedding(has_position)]
+        for layer in range(self.attention_layers):
+            block = self.blocks[self._which(layer)]
+            attention, feed = block.attention, block.feed
+            weights = BlockWeights(
+                self.heads,
+                block.attention_norm,
+                affine(attention.query),
+                affine(attention.key),
+                affine(attention.value),
+                affine(attention.output),
+                block.feed_norm,
+                affine(feed.expand),
+                "ReLU",
+                affine(feed.contract),
+                None if has_position else partial(self._bias_of_token, layer),
+            )
+            stages.append(norms_first(layer, weights, note))
+        last = self.attention_layers
+        normed = Site.FINAL_NORM, last - 1
+        return [*stages, output((Site.STATES, last), self.readout, self.norm, normed)]
+
+    def _bias_of_token(self, layer: int, token: Token) -> np.ndarray:
+        strides = None if token.counters is None else Tensor(token.counters)[None]
+        bias = self._position_biases(len(token.ids), strides)[self._which(layer)]
+        return bias.numpy()[0, :, token.position]
+
     def attention_equations(
         self,
         ids: Ints,
@@ -319,6 +358,7 @@ def pad_in_groups(batch: Batch, share: bool) -> Padded:
 def _build(settings: TransformerSettings, problem: Problem) -> Network:
     encoder = Transformer(problem.words, settings, problem.causal)
     if problem.writes:
+        encoder.readout = "a decoder looks at every token's vector as it writes"
         shape = settings.width, settings.layers, settings.heads
         decoder = TransformerDecoder(problem.classes + 1, *shape, settings.dropout)
         return EncoderDecoder(encoder, decoder, problem.classes)

@@ -59,7 +59,8 @@ class MultiHeadSelfAttention(Module):
     ) -> Any:
         """Attend over (batch, time, in_size). `padding_mask` is (batch, time), true at padding."""
         mask = None if padding_mask is None else _key_mask(padding_mask, x)
-        heads, maps = self.attend(*self.project(x), mask, return_maps=return_weights)
+        q, k, v = self.project(x)
+        heads, maps = self.attend(q, k, v, mask, return_maps=return_weights)
         y = self.mix(heads)
         return (y, maps.weights) if maps else y
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -74,6 +75,7 @@ class Question:
     minimal_pair: tuple[str, ...] = ()  # two sentences, if a language model is to compare them
     choices: tuple[Choice, ...] = ()  # if there are any, it is read as the first, and has no truth
     doubt: str = ""  # the note that says the choices in words
+    unread: int = 0  # the characters at the start of a prompt that lie beyond the model's context
 
     def is_like(self, other: "Question") -> bool:
         """Is it the same input, so that a node of one is a node of the other?"""
@@ -102,6 +104,7 @@ class TreeRules:
     form: TreeForm = dataclasses.field(default_factory=TreeForm)
     labels: tuple[str, ...] = ()  # if any are given, other names in a tree are only categories
     parse: Parse | None = None
+    context: float = math.inf  # the most tokens that it reads
 
 
 PAIR_QUESTION = "Which sentence does the model find likelier, A or B?"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -116,7 +117,7 @@ class TextTask(Task):
         return Question((text,), None, len(text), readings=(f"{len(text)} characters",))
 
     def with_tree_rules(self, rules: TreeRules) -> Task:
-        return _PROMPT_OR_PAIR
+        return _reader(rules.context)
 
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
         refuse_label_column(file, options, "running text")
@@ -171,12 +172,29 @@ class PromptOrPair(TextTask):
     optional_fields = 1
     samples = (*TextTask.samples, Sample("A minimal pair", ("Thou art a fool", "Thou are a fool")))
 
+    def __init__(self, context: float) -> None:
+        self.context = context
+
+    def _end_of(self, prompt: str) -> Question:
+        """Read what the model would have in sight, had it written the prompt itself."""
+        read = int(self.context)
+        return Question(
+            (prompt[-read:],),
+            None,
+            read,
+            notes=(f"Only the last {read:,} characters are read.",),
+            readings=(f"the last {read:,} of {len(prompt):,} characters: {prompt[-read:]}",),
+            unread=len(prompt) - read,
+        )
+
     def ask(self, parsed: Sequence[str]) -> Question:
         texts = tuple(parsed)
+        if len(texts) == 1 and len(texts[0]) > self.context:
+            return self._end_of(texts[0])
         readings = tuple(f"{len(text)} characters" for text in texts)
         pair = texts if len(texts) == 2 else ()
         return Question(texts, None, max(map(len, texts)), readings=readings, minimal_pair=pair)
 
 
 TASK = TextTask()
-_PROMPT_OR_PAIR = PromptOrPair()
+_reader = cache(PromptOrPair)  # models with one context share a reader, and so a question

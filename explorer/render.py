@@ -33,11 +33,11 @@ def _start_offscreen() -> None:
     start_qt.start_for_pictures()
 
 
-def draw_report(curves: Sequence[Curve], suffix: str) -> bytes:
+def draw_report(curves: Sequence[Curve], suffix: str, inches: tuple[float, float]) -> bytes:
     _start_offscreen()
-    from explorer.experiments.chart import chart_bytes
+    from explorer.experiments.paper import figure_bytes
 
-    return chart_bytes(curves, suffix)
+    return figure_bytes(curves, suffix, inches)
 
 
 def _render_lesson(file: Path, output: Path, with_answers: bool) -> None:

@@ -16,6 +16,7 @@ class Arithmetic(ExactTask):
     examples = ["(3 + 4) * 2", "3 + 4 * 2", "(1 - 2 * (3 + 4)) * (9 - 6) + 8"]
     drops_brackets = True  # generate brackets everything, which would show an LSTM the parse
     train_depth, test_depth = 3, 8
+    splits = {"times-nine": lambda text: "* 9" in text}  # for --split times-nine
     settings = dict(steps=1500)
 
     def generate(self, depth, rng):

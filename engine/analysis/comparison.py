@@ -1,23 +1,27 @@
-"""Runs side by side as curves of accuracy, or of squared error, by size, averaged over seeds."""
+"""Runs side by side as curves of accuracy or squared error, by size or by group, over seeds."""
 
 import itertools
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.errors import option
+from engine.errors import InputError, option, quoted
 from engine.runs.code import TASK
 from engine.runs.config import Config
+from engine.runs.items import in_order
 from engine.runs.measures import Confusion, Fit, Score
 from engine.runs.results import SHARED_MARK, Results
 
+TOTAL = -1  # the size of the point that stands for a whole test
 _MAX_SIZES = 14  # beyond that they are put in bins
 _MAX_BINS = 11
+# A run may have been resumed on another device, which makes it no other experiment.
+_ASIDE = "seed", "backend", "device"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +34,10 @@ class TestedRun:
     overall: Score | Fit
     beyond: Score | Fit | None  # on sizes above any in training
     by_size: dict[int, Score | Fit]
+    name: str = ""  # of its folder
 
     @classmethod
-    def of(cls, config: Config, results: Results) -> "TestedRun":
+    def of(cls, config: Config, results: Results, name: str = "") -> "TestedRun":
         def is_beyond(size: int) -> bool:
             return size > config.largest_size and size not in results.shared_sizes
 
@@ -43,6 +48,7 @@ class TestedRun:
             overall=results.overall(),
             beyond=results.grouped(is_beyond).get(True),
             by_size=results.by_size(config.find_task().benchmark.last_size),
+            name=name,
         )
 
     @cached_property
@@ -112,6 +118,17 @@ class Point(NamedTuple):
     def middle(self) -> float:
         return (self.size + self.largest) / 2
 
+    @property
+    def name(self) -> str:
+        """Give its label without the mark."""
+        return self.label.removesuffix(SHARED_MARK) if self.is_shared else self.label
+
+    def figure(self, key: str) -> float | None:
+        """Give one of its means, for JSON."""
+        if key == "n":
+            return self.examples
+        return None if math.isnan(self.means[key]) else self.means[key]
+
 
 class Curve(NamedTuple):
     """Runs that differ only in their seed."""
@@ -120,10 +137,49 @@ class Curve(NamedTuple):
     key: str  # all that they have in common, which is the same whatever else is on show
     runs: list[TestedRun]
     points: list[Point]
+    short: str  # its name without the number of seeds
+    model: str  # the name that it shares with the curves that differ from it only in `varied`
+    varied: dict[str, Any]  # its own value of each choice in which those differ
+    by: str = ""  # what its points stand for, if not sizes: "depth", "label" or a column
+    is_sweep: bool = False  # then `by` is a setting
 
     @property
     def config(self) -> Config:
         return self.runs[0].config
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Give those of `varied` that are settings, and not options such as the data."""
+        settings = self.config.all_settings()
+        return {key: value for key, value in self.varied.items() if key in settings}
+
+    @property
+    def axis(self) -> str:
+        task = self.config.find_task()
+        return self.by or task.size_heading or task.size_name
+
+    @property
+    def has_order(self) -> bool:
+        """Say whether a line from one point to the next means anything."""
+        return self.is_sweep or self.by in ("", "depth")
+
+    @property
+    def cut_off(self) -> int | None:
+        """Give the last place on its axis that training reached."""
+        if self.is_sweep:
+            return None
+        return {"": self.config.max_size, "depth": self.config.max_depth}.get(self.by)
+
+    def budget(self, key: str) -> int | None:
+        """Give the mean of its runs' "parameters" or "examples_seen", if all are known."""
+        counts = [getattr(run.results.training, key, None) for run in self.runs]
+        return None if None in counts else round(_mean([count or 0 for count in counts]))
+
+    def validation(self, key: str) -> float | None:
+        """Give the mean of a figure of its runs on validation data, if all are known."""
+        known = [run.results.training.validation for run in self.runs if run.results.training]
+        figures = [each[key] for each in known if key in each]
+        return _mean(figures) if len(figures) == len(self.runs) else None
 
     @property
     def tested_on(self) -> str:
@@ -133,12 +189,13 @@ class Curve(NamedTuple):
     def total(self) -> Point | None:
         """Give the figures of the whole test, if any of it was kept from training."""
         measures = [run.overall for run in self.runs if run.overall.n]
-        return Point.of(measures, 0, 0, "all", is_shared=False) if measures else None
+        return Point.of(measures, TOTAL, TOTAL, "all", is_shared=False) if measures else None
 
     @property
     def tests_differ(self) -> bool:
         """Were its runs tested on different examples?"""
-        return any(run.truths != self.runs[0].truths for run in self.runs[1:])
+        digests = {run.results.items.digest for run in self.runs if run.results.items}
+        return len(digests) > 1 or any(run.truths != self.runs[0].truths for run in self.runs)
 
     def by_length(self) -> dict[int, tuple[int, int]]:
         """Count the right outputs of each length, and all the outputs, over its runs."""
@@ -156,74 +213,168 @@ class Curve(NamedTuple):
         return total
 
 
+def spelt(value: Any) -> str:
+    """Write a setting's value as `--set` takes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def by_value(value: Any) -> tuple[bool, Any]:
+    """Sort the values of a setting by this key."""
+    is_number = isinstance(value, int | float)
+    return not is_number, value if is_number else str(value)
+
+
 def curves(
-    runs: Sequence[TestedRun], folders: Mapping[TestedRun, Path] | None = None
+    runs: Sequence[TestedRun],
+    folders: Mapping[TestedRun, Path] | None = None,
+    by: str | None = None,
 ) -> list[Curve]:
-    """Make one for each set of runs that differ only in their seed.
+    """Make one for each set of runs that differ only in their seed, with settings in order.
 
     A curve of one run takes the name of its folder, and no two curves have the same name.
+    The points are sizes, or groups of `by`; by default depths, if the runs were cut off at one.
     """
     groups: dict[str, list[TestedRun]] = {}
     for run in runs:
-        # A run may have been resumed on another device, which makes it no other experiment.
-        aside = "seed", "backend", "device"
-        all_but_seed = {name: value for name, value in run.choices.items() if name not in aside}
+        all_but_seed = {name: value for name, value in run.choices.items() if name not in _ASIDE}
         config = run.config
         given = run.results.tested_on, config.reads, config.file_checksum, config.convention.rules
         groups.setdefault(f"{given} {all_but_seed}", []).append(run)
-    bins = _bins(runs)
-    names = _names(list(groups.values()), folders or {})
-    return [
-        Curve(name, key, group, _points(group, bins))
-        for name, (key, group) in zip(names, groups.items(), strict=True)
+    varied = _varied({key: group[0] for key, group in groups.items()})
+    models = list(dict.fromkeys(run.config.model_name for run in runs))
+
+    def place(key: str) -> tuple[int, list[tuple[bool, Any]]]:
+        model = groups[key][0].config.model_name
+        return models.index(model), list(map(by_value, varied[key].values()))
+
+    by = _grouping(runs, by)
+    points = _points_by_group(runs, by) if by else partial(_points, bins=_bins(runs))
+    found = [
+        Curve("", key, groups[key], points(groups[key]), "", "", varied[key], by)
+        for key in sorted(groups, key=place)
     ]
+    return _named(found, folders or {})
 
 
-def _names(groups: Sequence[list[TestedRun]], folders: Mapping[TestedRun, Path]) -> list[str]:
-    varying = _varying_choices([group[0] for group in groups])
-    names = [
-        folders[group[0]].name
-        if len(group) == 1 and folders
-        else _name(group, varying[group[0].config.preset])
-        for group in groups
-    ]
-    if folders:  # two sweeps each have a run called seed=0
+def _grouping(runs: Sequence[TestedRun], by: str | None) -> str:
+    if not runs or by == "size":
+        return ""
+    if by in (None, "depth") and runs[0].config.find_task().size_is_depth:
+        return ""
+    if by is None:
+        has_depths = all(run.results.has_groups("depth") for run in runs)
+        return "depth" * (has_depths and any(run.config.max_depth is not None for run in runs))
+    return by
+
+
+def _varied(runs: Mapping[str, TestedRun]) -> dict[str, dict[str, Any]]:
+    """Give each run's values of the choices in which the runs of its model differ."""
+    values: dict[str, dict[str, set[Any]]] = {}  # by model and choice
+    names = dict.fromkeys(key for run in runs.values() for key in run.choices if key not in _ASIDE)
+    for run in runs.values():
+        of_model = values.setdefault(run.config.model_name, {name: set() for name in names})
+        for name, seen in of_model.items():
+            seen.add(run.choices.get(name))
+    return {
+        key: {
+            name: run.choices.get(name)
+            for name, seen in values[run.config.model_name].items()
+            if len(seen) > 1
+        }
+        for key, run in runs.items()
+    }
+
+
+def _named(found: Sequence[Curve], folders: Mapping[TestedRun, Path]) -> list[Curve]:
+    def different(name: Callable[[Curve], str]) -> list[str]:
         names = [
-            f"{folders[group[0]].parent.name}/{name}" if names.count(name) > 1 else name
-            for name, group in zip(names, groups, strict=True)
+            folders[c.runs[0]].name if len(c.runs) == 1 and folders else name(c) for c in found
         ]
+        if folders:  # two sweeps each have a run called seed=0
+            names = [
+                f"{folders[curve.runs[0]].parent.name}/{name}" if names.count(name) > 1 else name
+                for name, curve in zip(names, found, strict=True)
+            ]
+        return [
+            f"{name}, no. {names[: number + 1].count(name)}" if names.count(name) > 1 else name
+            for number, name in enumerate(names)
+        ]
+
+    names = different(lambda curve: _name(curve, _seeds(curve.runs)))
+    shorts = different(_name)
     return [
-        f"{name}, no. {names[: number + 1].count(name)}" if names.count(name) > 1 else name
-        for number, name in enumerate(names)
+        curve._replace(
+            name=name,
+            short=short,
+            model=curve.config.model_name if curve.varied else short,
+        )
+        for curve, name, short in zip(found, names, shorts, strict=True)
     ]
 
 
-def _varying_choices(runs: Sequence[TestedRun]) -> dict[str, list[str]]:
-    """For each preset, the choices in which its runs differ, the seed aside."""
-    first_of_preset: dict[str, TestedRun] = {}
-    varying: dict[str, list[str]] = {}
-    for run in runs:
-        first = first_of_preset.setdefault(run.config.preset, run)
-        names = varying.setdefault(run.config.preset, [])
-        for name, value in run.choices.items():
-            if value != first.choices.get(name) and name != "seed" and name not in names:
-                names.append(name)
-    return varying
+def _seeds(runs: Sequence[TestedRun]) -> str:
+    seeds = len({run.config.seed for run in runs})
+    if seeds < len(runs):
+        return f"{len(runs)} runs that repeat a seed"
+    return f"{seeds} seeds" if seeds > 1 else ""
 
 
-def _name(group: list[TestedRun], varying: list[str]) -> str:
-    first = group[0]
-    details = [f"{name}={first.choices.get(name)}" for name in varying]
-    if first.config.cell and "code" not in varying:
-        details.insert(0, first.config.cell)
-    seeds = len({run.config.seed for run in group})
-    if seeds < len(group):
-        details.append(f"{len(group)} runs that repeat a seed")
-    elif seeds > 1:
-        details.append(f"{seeds} seeds")
-    if not details:
-        return first.config.preset
-    return f"{first.config.preset} ({', '.join(details)})"
+def _name(curve: Curve, more: str = "") -> str:
+    config = curve.config
+    cell = "" if "code" in curve.varied else config.cell
+    details = [cell, *(f"{key}={spelt(value)}" for key, value in curve.varied.items()), more]
+    inside = ", ".join(filter(None, details))
+    return f"{config.model_name} ({inside})" if inside else config.model_name
+
+
+def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
+    """Give curves, or all those of a model, other names. Each assignment is OLD=NEW."""
+    known = dict.fromkeys(name for c in found for name in (c.model, c.short, c.name))
+    new = {}
+    for assignment in assignments:  # either name may hold a sign of its own, as lr=0.01 does
+        old = max(
+            (name for name in known if assignment.startswith(f"{name}=")), key=len, default=""
+        )
+        new[old] = assignment[len(old) + 1 :].strip()
+        if not old or not new[old]:
+            names = ", ".join(dict.fromkeys(name for c in found for name in (c.model, c.short)))
+            raise InputError(
+                f"{option('name')} takes OLD=NEW, not {quoted(assignment)}; the names are: {names}"
+            )
+
+    def with_new_name(curve: Curve) -> Curve:
+        if name := new.get(curve.short) or new.get(curve.name):
+            model = name if curve.model == curve.short else new.get(curve.model, curve.model)
+            return curve._replace(name=name, short=name, model=model)
+        if model := new.get(curve.model, ""):
+            name = model + _name(curve).removeprefix(curve.model)
+            return curve._replace(name=name, short=name, model=model)
+        return curve
+
+    result = list(map(with_new_name, found))
+    if len({curve.short for curve in result}) < len(result):
+        raise InputError(f"{option('name')} would give two models the same name")
+    return result
+
+
+def _points_by_group(
+    runs: Sequence[TestedRun], by: str
+) -> Callable[[list[TestedRun]], list[Point]]:
+    """Make the function that gives a curve's points. A group has one place in every curve."""
+    measured = {run: run.results.measures_by(by) for run in runs}
+    names = sorted({name for measures, _ in measured.values() for name in measures}, key=in_order)
+    are_depths = by == "depth" and all(name.isdecimal() for name in names)
+    places = {name: int(name) if are_depths else place for place, name in enumerate(names)}
+
+    def points(group: list[TestedRun]) -> list[Point]:
+        shared = {name for run in group for name in measured[run][1]}
+        return [
+            Point.of(measures, place, place, name, name in shared)
+            for name, place in places.items()
+            if (measures := [measured[run][0][name] for run in group if name in measured[run][0]])
+        ]
+
+    return points
 
 
 def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
@@ -288,9 +439,11 @@ def unlike_published(shown: Sequence[Curve]) -> str | None:
     """Why the task's published accuracies cannot stand beside these curves, if they cannot."""
     for curve in shown:
         benchmark = curve.config.find_task().benchmark
+        if curve.by:
+            return "they are by size"
         if not benchmark.published:
             return "none is known for this task"
-        if curve.config.split:
+        if curve.config.split or curve.config.hold_out or curve.config.max_depth is not None:
             return f"{curve.name} was trained with a pattern held out"
         if any(run.config.largest_size != benchmark.max_size for run in curve.runs):
             return f"they were trained up to size {benchmark.max_size}, and {curve.name} was not"

@@ -1,19 +1,21 @@
 """The table of a comparison, for the Results tab and for `treelens report`."""
 
 import math
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
-from engine.analysis.comparison import Curve, Point
+from engine.analysis import study
+from engine.analysis.comparison import TOTAL, Curve, Point
 from engine.data.writing import Rows, csv_text, latex_text
 from engine.runs.results import SHARED_MARK, SHARED_REMARK
 
-_LATEX_LINE = 80  # characters of a remark that fit under a table
-
 
 def _record(curve: Curve, point: Point) -> dict[str, object]:
-    is_total = point.label == "all"
-    record: dict[str, object] = {"model": curve.name, "size": "all" if is_total else point.size}
+    is_total = point.size == TOTAL
+    record: dict[str, object] = {"model": curve.name}
+    if curve.by:
+        record["group"] = point.name
+    else:
+        record["size"] = "all" if is_total else point.size
     metric = curve.config.metric
     for key in metric.companion_keys:
         record |= {key: point.means[key], f"{key}_spread": point.spreads[key]}
@@ -21,14 +23,17 @@ def _record(curve: Curve, point: Point) -> dict[str, object]:
     return record | {
         "examples": point.examples,
         "runs": point.runs,
-        "largest_size": None if is_total else point.largest,
-        "cut_off": curve.config.max_size,
+        "largest_size": None if is_total or curve.by else point.largest,
+        "cut_off": curve.cut_off,
         "interval_low": point.interval[0],
         "interval_high": point.interval[1],
         "shared": point.is_shared,
         "preset": curve.config.preset,
         "reads": curve.config.reads,
         "tested_on": curve.tested_on,
+        "parameters": curve.budget("parameters"),
+        "examples_seen": curve.budget("examples_seen"),
+        "validation": study.validation(curve),
     }
 
 
@@ -49,7 +54,7 @@ def numbers(curves: Sequence[Curve]) -> Rows:
 
 
 def _is_beyond_cut_off(curve: Curve, point: Point) -> bool:
-    return curve.config.max_size is not None and point.size > curve.config.max_size
+    return curve.cut_off is not None and point.size > curve.cut_off
 
 
 def _lacks_runs(curve: Curve, point: Point) -> bool:
@@ -67,7 +72,7 @@ def _marks(curve: Curve, point: Point) -> set[str]:
 
 
 def _place(point: Point) -> float:
-    return math.inf if point.label == "all" else point.size
+    return math.inf if point.size == TOTAL else point.size
 
 
 def printed(curves: Sequence[Curve]) -> Rows:
@@ -78,7 +83,7 @@ def printed(curves: Sequence[Curve]) -> Rows:
         for point in _columns(curve):
             place, marks = _place(point), _marks(curve, point)
             common_marks[place] = common_marks.get(place, marks) & marks
-            labels[place] = point.label.rstrip(SHARED_MARK) + "".join(sorted(common_marks[place]))
+            labels[place] = point.name + "".join(sorted(common_marks[place]))
 
     def row(name: str, cells: dict[float, str]) -> list[str]:
         return [name, *(cells.get(place, "") for place in sorted(labels))]
@@ -102,8 +107,8 @@ def printed(curves: Sequence[Curve]) -> Rows:
             [baseline, row("Examples", {at: f"{p.examples:,}" for at, p in points.items()})]
         )
 
-    task = curves[0].config.find_task()
-    rows = [row((task.size_heading or task.size_name).capitalize(), labels)]
+    axis = curves[0].axis
+    rows = [row(axis[0].upper() + axis[1:], labels)]
     is_one_test = all(each == facts[0] for each in facts)
     for own_scores, own_facts in zip(scores, facts, strict=True):
         rows += own_scores if is_one_test else own_scores + own_facts
@@ -152,7 +157,7 @@ def remark(curves: Sequence[Curve]) -> str:
     if any(len(curve.runs) > 1 for curve in curves):
         text += ", mean ± standard deviation"
     if any(_is_beyond_cut_off(curve, point) for curve in curves for point in curve.points):
-        cut_offs = {curve.config.max_size for curve in curves}
+        cut_offs = {curve.cut_off for curve in curves}
         text += ". † Beyond the cut-off"
         if len(cut_offs) == 1:
             text += f" of {cut_offs.pop()}"
@@ -163,8 +168,31 @@ def remark(curves: Sequence[Curve]) -> str:
         baseline = metric.baseline_key.capitalize()
         lines.append(f"The seeds' test sets differ, so {baseline} and Examples are rounded means.")
     if any(_lacks_runs(curve, point) for curve in curves for point in curve.points):
-        lines.append("* From only some of the runs: the others had no test of this size.")
+        lines.append("* From only some of the runs: the others had no such test.")
     return "\n".join([*lines, *about(curves)])
+
+
+def models(curves: Sequence[Curve]) -> Rows:
+    """Give a row for each model: what went into it, and its figures on validation and test."""
+    rows = [["Model", "Seeds", "Reads", "Parameters", "Examples seen", "Validation", "Test"]]
+    for curve in curves:
+        counts = len(curve.runs), curve.budget("parameters"), curve.budget("examples_seen")
+        seeds, *budgets = ("–" if count is None else f"{count:,}" for count in counts)
+        test = curve.config.metric.brief(curve.total.means) if curve.total else "–"
+        validation = study.validation_text(curve)
+        rows.append([curve.short, seeds, curve.config.reads, *budgets, validation, test])
+    return rows
+
+
+def _budgets(curves: Sequence[Curve]) -> list[str]:
+    """Put the columns of `models` that the remark lacks into sentences."""
+    _, _, _, *columns = zip(*models(curves), strict=True)
+    names = [curve.short for curve in curves]
+    return [
+        f"{heading}: {_by_curve(dict(zip(names, cells, strict=True)))}."
+        for heading, *cells in columns
+        if set(cells) != {"–"}
+    ]
 
 
 def notes(curves: Sequence[Curve]) -> list[str]:
@@ -183,6 +211,5 @@ def table_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
     """Write the table as .tex, or else as .csv."""
     if suffix != ".tex":
         return csv_text(numbers(curves)).encode("utf-8", "replace")
-    lines = [*remark(curves).splitlines(), *notes(curves)]
-    wrapped = "\n".join(textwrap.fill(line, _LATEX_LINE) for line in lines)
-    return latex_text(printed(curves), wrapped).encode("utf-8", "replace")
+    lines = [remark(curves), *_budgets(curves), *study.findings(curves), *notes(curves)]
+    return latex_text(printed(curves), "\n".join(lines)).encode("utf-8", "replace")

@@ -1,28 +1,38 @@
 """`treelens report`."""
 
+import dataclasses
+import json
+import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
+from rich.console import Console
 
 from engine import inputs
-from engine.analysis import report
-from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
+from engine.analysis import report, study
+from engine.analysis.comparison import Curve, TestedRun, curves, renamed, why_not_comparable
 from engine.cli import options
-from engine.errors import InputError, explain
-from engine.inference.evaluation import evaluate, headed
+from engine.data.writing import csv_text
+from engine.errors import InputError, explain, option, quoted
+from engine.inference.breakdown import MEASURES
+from engine.inference.evaluation import evaluate_for_report, headed
 from engine.inference.loading import load_together, read_weights
 from engine.inference.model import untrained_note
 from engine.runs import guard
+from engine.runs.budget import training_of
 from engine.runs.config import Config, check_data_options
 from engine.runs.folder import Run
 from engine.runs.storage import mended_by, write_output
 
-Draw = Callable[[Sequence[Curve], str], bytes]  # gives a picture, in the format of a suffix
+Inches = tuple[float, float]
+Draw = Callable[[Sequence[Curve], str, Inches], bytes]  # gives a picture, in a suffix's format
 Found = TypeVar("Found")
 _TABLES = (".csv", ".tex")
 _PICTURES = (".pdf", ".svg", ".png")
+_SMALLEST, _LARGEST = 2, 20  # inches
 
 
 def _finished_config(run: Run) -> Config:
@@ -33,13 +43,17 @@ def _finished_config(run: Run) -> Config:
     return config
 
 
-def _stored_test(run: Run) -> TestedRun:
+def stored_test(run: Run) -> TestedRun:
     config = run.config()
     command = run.resume_command(Path(origin.file) for origin in config.code)
     if not run.results_file.exists():
         raise InputError(f"it has no test results. To test it: {command}")
     with mended_by(f"To test it again: {command}"):
-        return TestedRun.of(config, run.results(config))
+        results = run.results(config)
+    if results.training is None:  # the results of an older run do not hold it
+        with suppress(InputError, OSError):  # and without its weights, it is not known
+            results = dataclasses.replace(results, training=training_of(run, config))
+    return TestedRun.of(config, results, run.name)
 
 
 def _read_each(runs: Iterable[Run], read: Callable[[Run], Found]) -> dict[Run, Found]:
@@ -62,17 +76,17 @@ def _conflict(tests: dict[Run, TestedRun]) -> str | None:
 
 
 def _comparable(
-    configs: dict[Run, Config], data: Path | None, encoding: str | None, code: list[Path]
+    configs: dict[Run, Config], data: Path | None, encoding: str | None, code: list[Path], by: str
 ) -> dict[Run, TestedRun]:
-    """Test the runs again if there is `data`, or `code` that can settle a conflict."""
+    """Test the runs again for `data`, for groups that are not stored, or to settle a conflict."""
 
     def test_again(runs: Iterable[Run]) -> dict[Run, TestedRun]:
         whole = list(_read_each(runs, lambda run: read_weights(run, run.model_file)))
-        models = load_together([run.path for run in whole], code)
-        return {
-            run: TestedRun.of(model.config, evaluate(model, data, encoding=encoding))
-            for run, model in zip(whole, models, strict=True)
-        }
+        tests = {}
+        for run, model in zip(whole, load_together([r.path for r in whole], code), strict=True):
+            results = evaluate_for_report(model, data or model.training_data, by, encoding)
+            tests[run] = TestedRun.of(model.config, results, run.name)
+        return tests
 
     for config in configs.values():
         config.find_task().require("sizes", "sizes to report by; use `treelens eval`")
@@ -80,16 +94,46 @@ def _comparable(
     if is_one_task and data:
         tests = test_again(configs)
     else:
-        tests = _read_each(configs, _stored_test)
-        if is_one_task and code and _conflict(tests):
+        tests = _read_each(configs, stored_test)
+        lacks_groups = by and not all(test.results.has_groups(by) for test in tests.values())
+        if is_one_task and (lacks_groups or (code and _conflict(tests))):
             tests = test_again(tests)
     if conflict := _conflict(tests):
         raise InputError(conflict)
     return tests
 
 
-def _print(found: list[Curve], runs: list[Run]) -> None:
-    out = options.console()
+def _read_by(by: str | None, configs: Iterable[Config]) -> tuple[str | None, str | None]:
+    """Tell what to group the examples by, from the setting to draw along the figure's axis."""
+    configs = list(configs)
+    if by is None or by.lower() not in MEASURES:
+        values = {config.all_settings().get(by or "") for config in configs} - {None}
+        return (None, by) if len(values) > 1 else (by, None)
+    is_size = by.lower() == "depth" and all(each.find_task().size_is_depth for each in configs)
+    return "size" if is_size else by.lower(), None
+
+
+def _read_size(text: str) -> Inches:
+    match = re.fullmatch(r"(\d+\.?\d*) ?[x×] ?(\d+\.?\d*) ?(in|cm)?", text.strip().lower())
+    if match:
+        width, height = (float(match[n]) / (2.54 if match[3] == "cm" else 1) for n in (1, 2))
+        if min(width, height) >= _SMALLEST and max(width, height) <= _LARGEST:
+            return width, height
+    raise InputError(
+        f"{option('size')} is such as 5.5x3.4, in inches, or 8x6cm, with each side from "
+        f"{_SMALLEST} to {_LARGEST} inches; not {quoted(text)}"
+    )
+
+
+def _notes(found: list[Curve], runs: Iterable[Run]) -> list[str]:
+    notes = report.notes(found)
+    # The stored results of an older run do not say this themselves.
+    untrained = [untrained_note(run.name) for run in runs if run.is_untrained()]
+    notes += [note for note in untrained if not any(note in other for other in notes)]
+    return list(map(headed, notes))
+
+
+def _print(out: Console, found: list[Curve]) -> None:
     # Transposed, with a row for each size, since a terminal has more room downward.
     headings, *rows = zip(*report.printed(found), strict=True)
     table = options.table(*(name.replace(" (", "\n(").replace(": ", "\n") for name in headings))
@@ -97,15 +141,14 @@ def _print(found: list[Curve], runs: list[Run]) -> None:
         table.add_row(*row)
     options.print_uncut(out, table)
     out.print(report.remark(found))
-    notes = report.notes(found)
-    # The stored results of an older run do not say this themselves.
-    untrained = [untrained_note(run.name) for run in runs if run.is_untrained()]
-    notes += [note for note in untrained if not any(note in other for other in notes)]
-    for note in notes:
-        out.print(headed(note))
+    names, *models = report.models(found)
+    table = options.table(*names)
+    for model in models:
+        table.add_row(*model)
+    options.print_uncut(out, table)
 
 
-def _cannot_draw(found: Sequence[Curve], suffix: str) -> bytes:
+def _cannot_draw(found: Sequence[Curve], suffix: str, size: Inches) -> bytes:
     raise InputError("a picture needs Qt, so run `treelens report` in place of `python -m engine`")
 
 
@@ -116,35 +159,75 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         runs: Annotated[
             list[str], typer.Argument(metavar="RUN...", help="Runs, or folders of runs.")
         ],
+        by: Annotated[
+            str | None,
+            typer.Option(
+                metavar="size|depth|label|COLUMN|SETTING",
+                help="Group the examples by this, or draw this setting along the axis.",
+            ),
+        ] = None,
         outputs: Annotated[
             list[Path] | None,
             typer.Option("-o", "--output", help="FILE.pdf, .svg, .png, .csv or .tex; repeatable."),
+        ] = None,
+        tidy: Annotated[
+            Path | None, typer.Option(metavar="FILE.csv", help="A row for each run and group.")
+        ] = None,
+        size: Annotated[
+            str, typer.Option(metavar="WxH", help="Of the figure, in inches, or as in 8x6cm.")
+        ] = "5.5x3.4",
+        names: Annotated[
+            list[str] | None,
+            typer.Option("--name", metavar="OLD=NEW", help="Rename a model; repeatable."),
         ] = None,
         data: Annotated[
             Path | None, typer.Option(help="Test on this, in place of each run's own test.")
         ] = None,
         encoding: options.Encoding = None,
         code: options.Code = None,
+        as_json: options.AsJson = False,
     ) -> None:
-        """Compare runs by size: the figure and the table of the Results tab."""
+        """Compare runs: their budgets, their figures, and each difference with its interval."""
         check_data_options(None, encoding, has_data=data is not None)
+        inches = _read_size(size)
         for path in outputs or ():
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
+        if tidy and (tidy.suffix.lower() != ".csv" or tidy in (outputs or ())):
+            raise InputError(f"{option('tidy')} takes a .csv file of its own, not {tidy}")
         configs = _read_each((run for name in runs for run in Run.find_all(name)), _finished_config)
         if data:
             inputs.note(data)
-        for path in outputs or ():
+        for path in filter(None, [*(outputs or ()), tidy]):
             guard.check_output(path)  # now, before the slow tests
-        tests = _comparable(configs, data, encoding, code or [])
-        found = curves(list(tests.values()), {test: run.path for run, test in tests.items()})
-        _print(found, list(tests))
+        group, setting = _read_by(by, configs.values())
+        stored_by = "" if group in (None, "size") else str(group)
+        tests = _comparable(configs, data, encoding, code or [], stored_by)
+        folders = {test: run.path for run, test in tests.items()}
+        found = renamed(curves(list(tests.values()), folders, group), names or [])
+
+        out = options.console(stderr=as_json)  # standard output must hold the JSON alone
+        notes = [*study.findings(found), *_notes(found, tests)]
+        if as_json:
+            print(json.dumps(study.summary(found) | {"notes": notes}))
+        else:
+            _print(out, found)
+        for note in notes:
+            out.print(note)
+        if by is None:
+            setting = next(iter(study.swept_settings(found)), None)
         for path in outputs or ():
             suffix = path.suffix.lower()
             if suffix in _TABLES:
                 write_output(path, report.table_bytes(found, suffix))
             else:
-                write_output(path, draw(found, suffix))
-            print(f"Wrote {path}")
+                drawn = study.along(found, setting) if setting else found
+                write_output(path, draw(drawn, suffix, inches))
+            out.print(f"Wrote {path}")
+        if tidy:
+            is_depth = group == "size" and (by or "").lower() == "depth"
+            rows = study.tidy(found, "depth" if is_depth else found[0].by or "size")
+            write_output(tidy, csv_text(rows).encode("utf-8", "replace"))
+            out.print(f"Wrote {tidy}")
 
     return run

@@ -16,8 +16,11 @@ from rich.progress import (
 from rich.table import Column, Table
 
 from engine import streams
+from engine.analysis import study
+from engine.analysis.comparison import TestedRun, curves
 from engine.cli import options
 from engine.cli.evaluate import show_results
+from engine.cli.report import stored_test
 from engine.inference.model import untrained_note
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
@@ -49,7 +52,16 @@ def train(
     backend: options.Backend = None,
     device: options.Device = None,
     max_size: Annotated[int | None, typer.Option(help="The training cut-off; 6 for logic.")] = None,
-    split: Annotated[str | None, typer.Option(help="logic: hold out pattern A, B or C.")] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(help="Keep deeper trees out of training, and test on them.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Hold out one of the task's patterns: A, B or C for logic.")
+    ] = None,
+    hold_out: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Test on these rows, and train on the rest."),
+    ] = None,
     code: options.Code = None,
     assignments: Annotated[
         list[str] | None,
@@ -80,7 +92,9 @@ def train(
         backend=backend,
         device=device,
         max_size=max_size,
+        max_depth=max_depth,
         split=split,
+        hold_out=hold_out,
         settings=read_assignments(assignments or []),
         skip_bad_rows=skip_bad_rows,
         jobs=jobs,
@@ -159,29 +173,33 @@ def _report(outcome: Outcome, job: Job) -> None:
     out.print(f"Run folder: {run.path}")
 
 
-def _test_scores(run: Run) -> dict[str, str]:
+def _scores(tested: TestedRun) -> dict[str, str]:
     """Give what the model read and how it did, by the headings of a sweep's summary."""
-    config = run.config()
-    results = run.results(config)
-    overall = results.overall()
-    scores = {"Reads": config.reads} | (overall.printed() if overall.n else {})
-    if results.unknown_words is not None:
-        scores["Unknown words"] = f"{results.unknown_words:.1%}"
+    scores = {"Reads": tested.config.reads, "Validation": study.validation_text(*curves([tested]))}
+    if tested.overall.n:
+        scores |= {f"Test:\n{name}": text for name, text in tested.overall.printed().items()}
+    if tested.results.unknown_words is not None:
+        scores["Unknown words"] = f"{tested.results.unknown_words:.1%}"
     return scores
 
 
 def _report_sweep(outcomes: list[Outcome]) -> None:
     out = options.console()
-    scores = [
-        _test_scores(run) if state == "finished" and run.results_file.exists() else {}
+    tested = {
+        run: stored_test(run)
         for run, state, _ in outcomes
-    ]
+        if state == "finished" and run.results_file.exists()
+    }
+    scores = [_scores(tested[run]) if run in tested else {} for run, *_ in outcomes]
     headings = list(dict.fromkeys(heading for each in scores for heading in each))
     columns = [Column(heading, justify="right") for heading in headings]
-    table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD, title="On the test data")
+    table = Table("Run", "State", *columns, box=box.SIMPLE_HEAD)
     for (run, state, _), each in zip(outcomes, scores, strict=True):
         table.add_row(run.name, state, *(each.get(heading, "") for heading in headings))
     options.print_uncut(out, table)
+    if len(tested) == len(outcomes):
+        for line in study.best_settings(curves(list(tested.values()))):
+            out.print(line)
     for run, state, refusal in outcomes:
         if state == "finished" and run.is_untrained():
             out.print(f"Note: {untrained_note(run.name)}")

@@ -28,6 +28,7 @@ class Example(NamedTuple):
     node_labels: tuple[str | None, ...] = ()  # in post-order
     texts: tuple[str, ...] = ()  # as a person would type it, where the sides have lost some of that
     group: str | None = None  # its cell in the column that results are broken down by
+    is_held_out: bool = False  # by its cell in the column of `ReadOptions.hold_out`
 
 
 def count_with_any(examples: Iterable[Example], words: set[str]) -> int:

@@ -55,7 +55,8 @@ def find_layout(
     inputs = named_inputs or _likeliest_inputs(others, schema)
     if label is None:
         rest = [column for column in others if column not in inputs]
-        label = _only_label(_may_be_labels(rest, body), options)
+        splitting = named(columns, options.hold_out[0]) if options.hold_out else None
+        label = _only_label([c for c in _may_be_labels(rest, body) if c is not splitting], options)
     if not named_inputs:
         least_varied = min(inputs, key=lambda column: (column.variety, len("".join(column.cells))))
         is_like_labels = least_varied.kind < Kind.TREE and _is_like_labels(least_varied)

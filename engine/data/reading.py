@@ -66,6 +66,7 @@ class ReadOptions:
     is_training_data: bool = False  # is this the very data that the model was trained on?
     form: TreeForm = TreeForm()
     group_column: str | None = None  # its cells are kept, if there is one of this name
+    hold_out: tuple[str, str] | None = None  # a column, and the value whose rows are for the test
     ignores_labels: bool = False  # of CoNLL-U, when only its arcs are wanted
 
     @property
@@ -91,6 +92,7 @@ class Reading:
     bad_rows: list[str] = field(default_factory=list)  # each names its file, line and cause
     notes: list[str] = field(default_factory=list)
     label_choices: list[str] = field(default_factory=list)  # a table's columns, but for its inputs
+    hold_out_values: list[str] | None = None  # of the column to hold out by, if it has that
 
     @property
     def layout(self) -> str:

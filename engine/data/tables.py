@@ -30,6 +30,9 @@ class Table:
         """Make an example of each row. Beside a sentence, an extra cell may be its cut-off end."""
         reading = self.reading
         group = named(self.columns, self.options.group_column)
+        name, value = self.options.hold_out or (None, None)
+        if splitting := named(self.columns, name):
+            reading.hold_out_values = list(dict.fromkeys(splitting.cells))
         widths = Counter(len(row.cells) for row in self.body)
         usual_width = max(widths, key=lambda width: (widths[width], -width), default=0)
         width = max([usual_width, *(c.index + 1 for c in self.columns if c.heading)])
@@ -50,9 +53,9 @@ class Table:
             if example.label == "-" and self._leaves_out_dashes:
                 unagreed += 1
             else:
-                reading.examples.append(
-                    example._replace(group=row.cell(group.index) if group else None)
-                )
+                cell = row.cell(group.index) if group else None
+                is_held_out = splitting is not None and row.cell(splitting.index) == value
+                reading.examples.append(example._replace(group=cell, is_held_out=is_held_out))
         if unagreed:
             reading.add_note(f"left out {counted(unagreed, 'row')} without an agreed label ('-')")
         return reading

@@ -2,18 +2,23 @@
 
 import csv
 import io
+import itertools
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 Rows = Sequence[Sequence[Any]]
 _PAGE_WIDTH = 68  # in characters: what LaTeX's article has room for
+_HEADING_WIDTH = 18
 _CELL_PADDING = 2.5
 _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$",
-    "–": "--", "†": r"\dag{}", "‡": r"\ddag{}",
+    "–": "--", "†": r"\dag{}", "‡": r"\ddag{}", "`": r"\textasciigrave{}", '"': r'\texttt{"}',
+    "\n": " ", "\r": " ", "¬": r"$\neg$", "∧": r"$\wedge$", "∨": r"$\vee$", "→": r"$\to$",
+    "↔": r"$\leftrightarrow$", "≡": r"$\equiv$", "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$",
     **{sign: "\\" + sign for sign in "&%$#_{}"},
 }  # fmt: skip
 
@@ -32,7 +37,8 @@ def csv_text(rows: Rows, separator: str = ",") -> str:
 
 
 def _escaped(cell: Any) -> str:
-    return str(cell).translate(str.maketrans(_LATEX))
+    parts = re.split(r"(?<=-)(?=-)|(?<=')(?=')", str(cell))  # or -- and '' would be joined
+    return "{}".join(part.translate(str.maketrans(_LATEX)) for part in parts)
 
 
 def _latex_row(row: Sequence[Any]) -> str:
@@ -42,19 +48,49 @@ def _latex_row(row: Sequence[Any]) -> str:
     return line + r" \\"
 
 
+def _width(rows: Rows) -> float:
+    columns = zip(*rows, strict=True)
+    return sum(max(len(str(cell)) for cell in column) + _CELL_PADDING for column in columns)
+
+
 def latex_text(rows: Rows, remark: str = "") -> str:
-    """A table that is too wide for a page goes on below, under its next headings."""
-    name_width = max(len(str(row[0])) for row in rows)
-    cell_width = max(len(str(cell)) for row in rows for cell in row[1:]) + _CELL_PADDING
-    columns = len(rows[0]) - 1
-    max_across = max(1, (_PAGE_WIDTH - name_width) // cell_width)
-    blocks = math.ceil(columns / max_across)
-    across = math.ceil(columns / blocks)  # so that the blocks are about equally wide
+    """Write one table, with the remark under it.
+
+    If it is too wide for a page it is turned, so that its headings run down the side. If it is too
+    wide either way, it goes on below under its next headings.
+    """
+    turned, headings = _turned(rows)
+    if _width(rows) > _PAGE_WIDTH >= _width(turned):
+        rows, across = turned, len(turned[0]) - 1
+    else:
+        headings, across = 1, _columns_in_a_block(rows)
     lines = [r"\begin{tabular}{l" + "r" * across + "}"]
-    for start in range(1, columns + 1, across):
-        header, *body = (_latex_row([row[0], *row[start : start + across]]) for row in rows)
-        lines += [r"\hline", header, r"\hline", *body]
-    lines.append(r"\hline")
-    for line in remark.splitlines():
-        lines.append(rf"\multicolumn{{{across + 1}}}{{l}}{{\footnotesize {_escaped(line)}}} \\")
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    for start in range(1, len(rows[0]), across):
+        block = [_latex_row([row[0], *row[start : start + across]]) for row in rows]
+        lines += [r"\hline", *block[:headings], r"\hline", *block[headings:]]
+    lines += [r"\hline", r"\end{tabular}"]
+    if remark:
+        lines += [r"\par\smallskip{\footnotesize", *map(_escaped, remark.splitlines()), r"\par}"]
+    return "\n".join([*lines, ""])
+
+
+def _turned(rows: Rows) -> tuple[Rows, int]:
+    """Make the rows into columns. Their names may now take several lines, so count those too."""
+    names, *body = zip(*rows, strict=True)
+
+    def lines_of(name: str) -> list[str]:
+        parts = re.split(r" (?=\()", name)  # as in: lstm (3 seeds)
+        return [line for part in parts for line in textwrap.wrap(part, _HEADING_WIDTH)]
+
+    headings = list(itertools.zip_longest(*map(lines_of, names), fillvalue=""))
+    return [*headings, *body], len(headings)
+
+
+def _columns_in_a_block(rows: Rows) -> int:
+    columns = max(1, len(rows[0]) - 1)
+    if _width(rows) <= _PAGE_WIDTH:
+        return columns
+    name_width = max(len(str(row[0])) for row in rows)
+    cell_width = max((len(str(cell)) for row in rows for cell in row[1:]), default=0)
+    most = max(1, (_PAGE_WIDTH - name_width) // (cell_width + _CELL_PADDING))
+    return math.ceil(columns / math.ceil(columns / most))  # so that the blocks are about equal

@@ -1,82 +1,50 @@
 """A test, example by example: its figures by depth or by a column, and the file of predictions."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
+from dataclasses import replace
 from pathlib import Path
 
 from engine import inputs
 from engine.data.examples import Example
-from engine.data.labels import meaning
 from engine.data.writing import csv_text
 from engine.errors import InputError
 from engine.inference.model import Model
 from engine.runs import guard
-from engine.runs.measures import Fit, Score
 from engine.runs.results import Breakdown, Results
 from engine.runs.storage import write_output
 from engine.tasks.labelling import NO_ANSWER, Answered
-from engine.tasks.tree_reading import written_depth
-from engine.tasks.trees import TreesTask
-from engine.trees.tree import Tree
 
 MEASURES = ("depth", "size", "label")  # which need no column
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
-def depth(model: Model, example: Example) -> int:
-    """Of its deepest side: the most operators, lists or phrases that hold one word."""
-    if isinstance(model.task, TreesTask):  # whose binary tree differs from model to model
-        style = model.config.convention.style
-        return max(written_depth(text, style) for text in example.texts)
-    is_whole = model.task.notation.is_whole
-    deepest = 0
-    for side in example.sides:
-        tree = Tree.from_tokens(side)
-        depths = [0] * len(tree)
-        for node in tree.inner:
-            left, right = tree.children(node)
-            depths[node] = max(depths[left], depths[right]) + int(is_whole(tree, node))
-        deepest = max(deepest, depths[tree.root])
-    return deepest
-
-
 def _group(model: Model, row: Answered, by: str) -> str:
     if by.lower() == "depth":
-        return str(depth(model, row.example))
+        return str(model.task.depth(row.example, model.config.convention.style))
     if by.lower() == "label":
         return f"{row.numbers[0]:.15g}" if row.numbers else row.truth
     return str(row.example.size)
 
 
-def _order(name: str) -> tuple[bool, Decimal | str]:
-    """Numbers first, by their value."""
-    value = meaning(name)
-    return isinstance(value, str), value
-
-
-def _measure(rows: Sequence[Answered]) -> Score | Fit:
-    if pairs := [row.numbers for row in rows if row.numbers]:
-        return Fit.of(pairs)
-    return Score.of(Counter((row.truth, row.prediction) for row in rows))
-
-
-def broken_down(model: Model, results: Results, by: str, examples: Sequence[Example]) -> Breakdown:
-    """Measure each group. `by` is one of `MEASURES`, or the column that `examples` have kept."""
+def groups_of(model: Model, results: Results, by: str, examples: Sequence[Example]) -> list[str]:
+    """Name each example's group. `by` is one of `MEASURES`, or the column that they have kept."""
     if [example.sides for example in examples] != [row.example.sides for row in results.answered]:
         raise InputError("the data changed while it was read")
-    groups = [
+    return [
         _group(model, row, by) if example.group is None else example.group
         for example, row in zip(examples, results.answered, strict=True)
     ]
-    held_out: dict[str, list[Answered]] = defaultdict(list)
-    shared: dict[str, list[Answered]] = defaultdict(list)
-    for group, row in zip(groups, results.answered, strict=True):
-        (shared if row.example.size in results.shared_sizes else held_out)[group].append(row)
-    rows = shared | held_out  # shared examples count only in a group that has no others
-    measures = {group: _measure(rows[group]) for group in sorted(rows, key=_order)}
-    return Breakdown(groups, measures, shared.keys() - held_out.keys())
+
+
+def with_groups(results: Results, groups: dict[str, list[str]]) -> Results:
+    return replace(results, items=results.items.with_groups(groups)) if results.items else results
+
+
+def broken_down(model: Model, results: Results, by: str, examples: Sequence[Example]) -> Breakdown:
+    """Measure each group."""
+    groups = groups_of(model, results, by, examples)
+    return Breakdown(groups, *with_groups(results, {by: groups}).measures_by(by))
 
 
 def check_predictions_file(path: Path, data: Path | None) -> None:

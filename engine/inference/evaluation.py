@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from engine.data.examples import Example, count_with_any
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, counted, option
-from engine.inference.breakdown import broken_down
+from engine.inference.breakdown import broken_down, groups_of, with_groups
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
@@ -25,6 +26,8 @@ from engine.models.sites import Sites
 from engine.models.word_pieces import has_no_pieces
 from engine.objectives import Answers
 from engine.parses.syntax import is_marker
+from engine.runs.budget import training_of
+from engine.runs.items import Items
 from engine.runs.measures import Fit
 from engine.runs.results import Mistake, Results, scores_by_length
 from engine.tasks.labelling import Answered
@@ -106,6 +109,7 @@ def score(
         shared_sizes=sorted({example.size for example in examples}.intersection(shared_sizes)),
         reads=model.config.reads,
         unknown_words=_unknown_share(model, examples) if unknown is None else unknown,
+        items=Items.of(answered) if answered else None,
         answered=answered,
         by_length=scores_by_length(tally.by_length),
     )
@@ -212,3 +216,31 @@ def evaluate(
         for column, reading in zip(by, readings, strict=False)
     }
     return dataclasses.replace(results, breakdowns=breakdowns)
+
+
+def evaluate_for_report(
+    model: Model,
+    data: Path | None,
+    by: str = "",
+    encoding: str | None = None,
+    snapshot: Snapshot | None = None,
+) -> Results:
+    """Test a run's model, and keep all that a report needs to do without it.
+
+    That is what went into the run, and each example's depth, label and group of `by`.
+    """
+    snapshot = snapshot or Snapshot()
+    results = evaluate(model, data, by=[by] if by else [], encoding=encoding, snapshot=snapshot)
+    groups = {name: breakdown.groups for name, breakdown in results.breakdowns.items()}
+    examples = [row.example._replace(group=None) for row in results.answered]
+    if not model.objective.writes:
+        groups.setdefault("label", groups_of(model, results, "label", examples))
+    with suppress(InputError):  # plain words have no depth
+        if data and examples and model.config.max_depth is None:  # a column may give it
+            examples = held_out_examples(
+                model, data, by="depth", encoding=encoding, snapshot=snapshot
+            ).examples
+        groups["depth"] = groups_of(model, results, "depth", examples)
+    run = model.source.training_run
+    training = training_of(run, model.config, model.network.weight_count()) if run else None
+    return dataclasses.replace(with_groups(results, groups), breakdowns={}, training=training)

@@ -73,6 +73,8 @@ def held_out_examples(
 
     if data is None:
         return _generated(model, examples, source)
+    if is_training_data and config.hold_out:
+        return HeldOut(examples, f"{data.name} with {config.hold_out}", source.notes)
     if is_training_data and not source.files("test"):
         _check_old_split(model, source)
         name = f"the {source.stand_in} data of {data.name}" if source.stand_in else data.name
@@ -105,6 +107,8 @@ def _generated(model: Model, examples: list[Example], source: Source) -> HeldOut
         shared = shared if seen else list(trained_sizes)
     is_fixed = model.task.generator and model.task.generator.fixed_split(config.split)
     name = "seeded generated examples"
+    if config.split and model.task.benchmark.tests_whole_split:
+        name += f" of split {config.split}"
     if is_fixed:
         name = "the held-out commands" + (f" of split {config.split}" if config.split else "")
     return HeldOut(examples, name, source.notes, shared)

@@ -72,9 +72,14 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     encoding: str | None = None
     max_size: int | None = None
     split: str | None = None
+    hold_out: str | None = None  # COLUMN=VALUE
+    max_depth: int | None = None
+    split_seed: int | None = None  # by which a file's rows are held out; with None, by `seed`
     backend: str = "auto"
     device: str = "cpu"
     code: tuple[Origin, ...] = ()
+    encoder: str = ""  # the name of a person's Encoder, if it was chosen by one
+    encoder_settings: dict[str, bool | int | float | str | None] = {}  # its keyword arguments
     command: str = ""
     package: str = engine.__version__
     tree_order: bool = False  # does even a sequence model get its words in the tree's order?
@@ -95,10 +100,21 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Return all that the user chose, by name."""
         chosen = {name: getattr(self, name) for name in _CHOSEN_FIELDS}
         files = dict.fromkeys(str(origin) for origin in self.code)
-        if self.encoding:
-            chosen["encoding"] = self.encoding
+        for name in ("encoding", "hold_out", "max_depth"):  # older digests lack these
+            if getattr(self, name) is not None:
+                chosen[name] = getattr(self, name)
         chosen["code"] = " ".join(files) or None
-        return chosen | self.settings.as_dict()
+        if self.encoder:
+            chosen["encoder"] = self.encoder
+        return chosen | self.all_settings()
+
+    def all_settings(self) -> dict[str, Any]:
+        return self.settings.as_dict() | self.encoder_settings
+
+    @property
+    def model_name(self) -> str:
+        """Name its kind of model, as `--model` does."""
+        return self.encoder or self.preset
 
     def origin(self, part: str) -> Origin | None:
         return next((origin for origin in self.code if origin.part == part), None)
@@ -133,23 +149,41 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         preset = find_preset(self.preset, task)
         check_backend(self.backend, self.device)
         self.settings.check(causal=task.objective.causal)
-        if self.split is not None and self.split not in task.benchmark.splits:
-            choices = ", ".join(task.benchmark.splits) or "none"
-            raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
         check_data_options(self.label_column, self.encoding, self.data is not None)
+        self._check_split(task)
         if preset.needs_user_encoder and not self.origin(ENCODER):
             raise InputError(
                 f"the model {preset.name} is a file's Encoder: give {option('code', 'FILE')}"
             )
         if self.origin(CELL) and not preset.takes_user_cell:
             raise InputError(f"{preset.name} has no place for a cell of your own")
-        for name in ("seed", "max_size", "largest_size"):
+        for name in ("seed", "max_size", "max_depth", "largest_size"):
             value = getattr(self, name)
             if value is not None and value < 0:
                 raise InputError(f"{name} must be a whole number from 0 up, not {value!r}")
         fewest_sides = len(task.fields) - task.optional_fields
         if self.words and not fewest_sides <= self.sides <= len(task.fields):
             raise InputError(f"{task.name} cannot have {self.sides} sides")
+
+    def _check_split(self, task: Task) -> None:
+        is_known = all(origin.is_open for origin in self.code if origin.part == TASK)
+        if is_known and self.split is not None and self.split not in task.benchmark.splits:
+            choices = ", ".join(task.benchmark.splits) or "none"
+            raise InputError(f"{task.name} has no split {self.split!r}; its splits are: {choices}")
+        if self.max_depth is not None:
+            task.require("trees", "depth")
+            if not self.data and task.generator and task.generator.fixed_split(self.split):
+                raise InputError(f"{task.name} has fixed tests; choose one with {option('split')}")
+        if self.hold_out is None:
+            return
+        if not isinstance(self.hold_out, str) or "=" not in self.hold_out[1:]:
+            raise InputError(f"{option('hold_out')} takes COLUMN=VALUE, not {self.hold_out!r}")
+        if not self.data:
+            raise InputError(
+                f"{option('hold_out')} names a column of a file: give {option('data', 'PATH')}"
+            )
+        if self.split:
+            raise InputError(f"give {option('hold_out')} or {option('split')}, and not both")
 
     @property
     def may_choose_brackets(self) -> bool:
@@ -259,7 +293,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         snapshot: Snapshot | None = None,
     ) -> Source:
         """Open `data` to be read as the training data was. It may be that very data."""
+        column, _, value = (self.hold_out or "").partition("=")
         options = ReadOptions(
+            hold_out=(column.strip(), value.strip()) if column and is_training_data else None,
             label_column=label_column or (self.label_column if is_training_data else None),
             encoding=encoding or (self.encoding if is_training_data else None),
             convention=self.convention,
@@ -273,7 +309,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Source(
             task=self.find_task(),
             path=data,
-            seed=self.seed,
+            seed=self.seed if data is None or self.split_seed is None else self.split_seed,
+            max_depth=self.max_depth,
             max_size=self.max_size,
             split=self.split,
             skip_bad_rows=skip_bad_rows or self.settings.skip_bad_rows,
@@ -324,6 +361,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         task = config.find_task()
         if task.name != self.task:
             raise InputError(f"this run is for the task {self.task}, not {task.name}")
+        config._check_split(task)
         has_other_labels = task.labels not in ((), self.labels)  # an output's words need no list
         is_changed = has_other_labels or task.objective.writes != self.writes
         if self.words and config.user_part(TASK) and is_changed:

@@ -141,6 +141,7 @@ class History:
     figures: dict[int, Figures] = field(default_factory=dict)  # likewise
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
+    examples: int = 0  # to train on
     finished_at: int | None = None  # the step
     _bytes_read: int = 0
     _has_complained: bool = False
@@ -168,6 +169,7 @@ class History:
                 self.figures[step] = event.figures
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
+                self.examples = event.examples
                 self.steps = [point for point in self.steps if point[0] <= step]
                 self.validations = [point for point in self.validations if point[0] <= step]
                 if step != self.finished_at:

@@ -50,6 +50,7 @@ def _number(text: str) -> str:
 def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
     """Take a stored config, which is not checked yet. Any setting of free text may hold a path."""
     config = config | {"data": None, "label_column": None, "command": ""}
+    config.pop("hold_out", None)  # it quotes the data
     if isinstance(settings := config.get("settings"), dict):
         texts = [name for name, setting in all_settings().items() if setting.is_text]
         config["settings"] = settings | {
@@ -89,7 +90,7 @@ def pack(
             return packed
         if config.data:
             results = _totals_alone(results, config.data)
-        results.save(run.results_file)
+        dataclasses.replace(results, items=None).save(run.results_file)
         stored_results = json.loads(run.results_file.read_bytes())
     return msgspec.structs.replace(packed, results=stored_results, best=step)
 

@@ -42,10 +42,13 @@ def configure(
     if data is None and default.find_task().generator is None:
         raise InputError(f"the {task} task needs data: give {option('data', 'PATH')}")
     options = {name: value for name, value in options.items() if value is not None}
-    for name in options.keys() & {"seed", "max_size"}:
+    for name in options.keys() & {"seed", "max_size", "max_depth"}:
         if not isinstance(options[name], numbers.Integral):
             raise InputError(f"{name} must be a whole number from 0 up, not {options[name]!r}")
         options[name] = int(options[name])
+    depth = options.get("max_depth") if default.find_task().size_is_depth else None
+    if depth is not None and options.setdefault("max_size", depth) != depth:
+        raise InputError(f"a size of {task} is a depth, so give {option('max_depth')} alone")
     settings = default.settings.changed(changes)
     if settings.vectors:
         vectors = Path(os.path.expanduser(settings.vectors))  # noqa: PTH111
@@ -112,6 +115,7 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
         task_name,
         default_settings(name, task),
         max_size=task.benchmark.max_size,
+        split_seed=0,  # so that all the runs of a study are tested on the same rows
         code=origins,
         writes=task.objective.writes,
     )
@@ -140,7 +144,8 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         words += ["--data", str(data)]
     for file in code.files_for(config.code):
         words += ["--code", str(file)]
-    for name in ("label_column", "encoding", "seed", "max_size", "split", "backend", "device"):
+    splitting = "max_size", "max_depth", "split", "hold_out"
+    for name in ("label_column", "encoding", "seed", *splitting, "backend", "device"):
         value = getattr(config, name)
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]

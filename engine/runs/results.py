@@ -9,11 +9,13 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
+from engine.errors import InputError
 from engine.runs import storage
+from engine.runs.items import Items, in_order
 from engine.runs.measures import Confusion, Fit, Score
 from engine.tasks.labelling import Answered
 
-FORMAT = 2
+FORMAT = 3
 SHARED_MARK = "‡"
 SHARED_REMARK = f"{SHARED_MARK} Training may hold these examples too, so they are not in the total."
 # One explains a figure that no report gives, and the other what every report says anyway.
@@ -42,6 +44,14 @@ class Breakdown(NamedTuple):
     shared: set[str]  # the groups all of whose examples training may also hold
 
 
+class Training(msgspec.Struct, frozen=True):
+    """What went into the weights that were tested."""
+
+    parameters: Annotated[int, msgspec.Meta(ge=0)]
+    examples_seen: Annotated[int, msgspec.Meta(ge=0)]  # in all its steps, counting repeats
+    validation: dict[str, Number]  # the figures by which the weights were chosen, if known
+
+
 class _Stored(msgspec.Struct):
     counts: list[tuple[Size, str, str, Count]]  # size, truth, prediction, and how many
     loss: float
@@ -58,6 +68,9 @@ class _Stored(msgspec.Struct):
     reads: str = ""
     unknown_words: Share | None = None
     by_length: list[tuple[Size, Count, Share, Share]] = []  # the output's length, then a `Score`
+    # Since format 3:
+    items: Items | None = None
+    training: Training | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,8 @@ class Results:
     reads: str = ""  # what the model was given of each example
     unknown_words: float | None = None  # their share, where the model's words came from data
     by_length: dict[int, Score] = field(default_factory=dict)  # of the true output, if it has one
+    items: Items | None = field(default=None, repr=False)
+    training: Training | None = None
     # These are not stored:
     answered: Sequence[Answered] = field(default=(), compare=False, repr=False)
     breakdowns: dict[str, Breakdown] = field(default_factory=dict, repr=False)
@@ -118,6 +133,52 @@ class Results:
         """Measure each size. Those above `last` are counted with it."""
         return self.grouped(lambda size: min(size, last) if last else size)
 
+    def _measure_rows(self, rows: Sequence[int]) -> Score | Fit:
+        assert self.items
+        if self.numbers:
+            return Fit.of([self.numbers[row][1:] for row in rows])
+        right = sum(self.items.outcomes[row] for row in rows)
+        commonest = max(Counter(self.items.classes[row] for row in rows).values())
+        return Score(len(rows), right / len(rows), commonest / len(rows))
+
+    def has_groups(self, by: str) -> bool:
+        return self.items is not None and by in self.items.groups
+
+    def measures_by(self, by: str) -> tuple[dict[str, Score | Fit], set[str]]:
+        """Measure each group, or with no `by` each size. Also name those that are shared.
+
+        Shared examples count only in a group that has no others.
+        """
+        if not by:
+            by_size = {str(size): measure for size, measure in self.by_size().items()}
+            return by_size, set(map(str, self.shared_sizes))
+        assert self.items
+        held_out: dict[str, list[int]] = defaultdict(list)
+        shared: dict[str, list[int]] = defaultdict(list)
+        for row, group in enumerate(self.items.groups[by]):
+            (shared if self.items.sizes[row] in self.shared_sizes else held_out)[group].append(row)
+        rows = shared | held_out
+        measures = {group: self._measure_rows(rows[group]) for group in sorted(rows, key=in_order)}
+        return measures, shared.keys() - held_out.keys()
+
+    def part(
+        self, by: str, wanted: Callable[[Any], bool] | None
+    ) -> tuple[Score | Fit | None, list[int]]:
+        """Measure the `wanted` groups or sizes, the shared ones aside. Also list their `items`."""
+        if self.items is None and wanted:
+            return self.grouped(lambda n: wanted(n) and n not in self.shared_sizes).get(True), []
+        if self.items is None:
+            return self.overall(), []
+        pairs = zip(
+            self.items.sizes, self.items.groups[by] if by else self.items.sizes, strict=True
+        )
+        rows = [
+            row
+            for row, (size, group) in enumerate(pairs)
+            if size not in self.shared_sizes and (wanted is None or wanted(group))
+        ]
+        return self._measure_rows(rows) if rows else None, rows
+
     def summary(self) -> dict[str, Any]:
         """Give what `eval --json` prints."""
         overall = self.overall()
@@ -145,6 +206,7 @@ class Results:
         stored = {name: getattr(self, name) for name in _Stored.__struct_fields__}
         stored["counts"] = [[*kind, count] for kind, count in sorted(self.counts.items())]
         stored["by_length"] = [[length, *score] for length, score in self.by_length.items()]
+        stored["items"], stored["training"] = msgspec.to_builtins((self.items, self.training))
         storage.write_json(path, stored, FORMAT)
 
     @classmethod
@@ -152,6 +214,8 @@ class Results:
         stored = storage.read_json(path, FORMAT)
         with storage.damage_in(path):
             found = msgspec.convert(stored, _Stored)
+            if found.items and len(found.numbers) not in (0, len(found.items.sizes)):
+                raise InputError("its numbers and its items differ in length")
         counts: Counter[tuple[int, str, str]] = Counter()
         for size, truth, prediction, count in found.counts:
             counts[size, truth, prediction] += count

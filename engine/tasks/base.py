@@ -126,6 +126,7 @@ class Task(ABC):
     asks = "Which label does this input have?"  # what a model has to answer, in a plain sentence
     size_name: str  # the unit of an example's size, in the plural
     size_heading = ""  # for an axis or a column, if not `size_name`
+    size_is_depth = False
     fields: tuple[str, ...]  # the name of each input
     optional_fields = 0
     samples: Sequence[Sample]
@@ -258,6 +259,21 @@ class Task(ABC):
             if list(changed.sides) == sides:
                 return changed
         return self.read(*map(self.notation.write, sides))
+
+    def depth(self, example: Example, style: Style | None) -> int:
+        """Count the most operators, lists or phrases that hold one word of the example."""
+        if self.size_is_depth:
+            return example.size
+        deepest = 0
+        for side in example.sides:
+            tree = Tree.from_tokens(side)
+            depths = [0] * len(tree)
+            for node in tree.inner:
+                left, right = tree.children(node)
+                is_whole = self.notation.is_whole(tree, node)
+                depths[node] = max(depths[left], depths[right]) + int(is_whole)
+            deepest = max(deepest, depths[tree.root])
+        return deepest
 
     def fold(self, word: str) -> str:
         """The vocabulary's spelling of a word."""

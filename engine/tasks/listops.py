@@ -205,6 +205,7 @@ class ListOpsTask(Task):
     title = "ListOps"
     asks = "Which digit do these nested lists work out to?"
     size_name = "levels"
+    size_is_depth = True
     fields = ("A",)
     labels = DIGITS
     words = (*OPERATIONS, "]", *DIGITS)

@@ -13,6 +13,7 @@ from engine.trees.tree import Tree
 
 _NODES_IN_A_NAME = 40
 _TESTS_A_SIZE = 500
+_DRAWS_A_SIZE = 4000  # among which to look for the examples of a split
 _MAX_REPEATS = 0.05  # among a size's test draws; with more, the test is over a tenth of that size
 
 
@@ -125,6 +126,24 @@ def draw_test(
     return tuple(examples), tuple(shared_sizes)
 
 
+@lru_cache(maxsize=8)
+def draw_split_test(
+    generator: Generator, is_held_out: Callable[[Example], bool]
+) -> tuple[Example, ...]:
+    """Draw the same test for every run, of examples that a split keeps out of training."""
+    rng = Random("test")
+    examples: list[Example] = []
+    for size in generator.test_sizes:
+        found: dict[object, Example] = {}
+        for example in itertools.islice(generator.generate(size, size, rng), _DRAWS_A_SIZE):
+            if is_held_out(example):
+                found.setdefault(example.sides, example)
+            if len(found) == _TESTS_A_SIZE:
+                break
+        examples += found.values()
+    return tuple(examples)
+
+
 class Meaning(ABC):
     """What follows from knowing exactly what every input means. No prediction ever uses it."""
 
@@ -173,5 +192,6 @@ class Benchmark:
     max_size: int | None = None  # the usual training cut-off
     last_size: int | None = None  # reports group this size with all above it
     splits: Mapping[str, Callable[[Example], bool]] = field(default_factory=dict)  # is it held out?
+    tests_whole_split: bool = False  # on all that it holds out, and not only beyond the cut-off
     published: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # accuracy by size
     test_counts: Mapping[int, int] = field(default_factory=dict)  # of their examples, by size

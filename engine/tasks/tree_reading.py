@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from engine.data import conllu, dependencies, sentences
 from engine.data.reading import TreeForm
-from engine.errors import InputError, ParseError, option, quoted
+from engine.errors import InputError, ParseError, quoted
 from engine.parses import styles
 from engine.parses.brackets import is_one_bracket, read_brackets, read_sentence, with_spans
 from engine.parses.styles import Style
@@ -134,7 +134,7 @@ def written_depth(text: str, style: Style | None) -> int:
     """Of the tree as it was written, whatever binary tree a model makes of it."""
     is_flat_tree = style != "sentences" and is_one_bracket(text)
     if len(text.split()) > 1 and not (is_flat_tree or has_tree(text)):
-        raise InputError(f"{quoted(text)} has no tree, and so no depth; try {option('by', 'size')}")
+        raise InputError(f"{quoted(text)} has no tree, and so no depth; go by its size")
     syntax = from_typed(text, style, TreeForm(), hides_root=False, parse=None).syntax
     return syntax.depth if syntax else 0
 

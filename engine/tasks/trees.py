@@ -212,6 +212,10 @@ class TreesTask(Task):
         reading.convention = msgspec.structs.replace(reading.convention, style=style)
         return reading
 
+    def depth(self, example: Example, style: Style | None) -> int:
+        """Go by the tree as it was written, since the binary one differs from model to model."""
+        return max(tree_reading.written_depth(text, style) for text in example.texts)
+
     def fold(self, word: str) -> str:
         return word.lower()
 

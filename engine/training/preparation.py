@@ -46,6 +46,8 @@ def prepare_data(
     data_path = Path(config.data) if config.data else None
     source = config.source(data_path, is_training_data=True, snapshot=snapshot)
     train, validation = source.training(settings.examples, settings.wide)
+    if not config.words:  # it has not begun
+        source.check_test()
     train, validation = _fitting(config, train, validation, source.notes)
     if PRESETS[config.preset].learns_to_parse:
         train = _with_trees(train, source.notes)

@@ -40,7 +40,9 @@ class Options:
     backend: str | None = None
     device: str | None = None
     max_size: int | None = None
+    max_depth: int | None = None
     split: str | None = None
+    hold_out: str | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     skip_bad_rows: bool = False
     jobs: int | None = None  # runs at once
@@ -143,7 +145,9 @@ def _check_new(options: Options, files: Files) -> Job:
         backend=options.backend,
         device=options.device,
         max_size=options.max_size,
+        max_depth=options.max_depth,
         split=options.split,
+        hold_out=options.hold_out,
     )
     check_used(code, configs)
     cautions = []

@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory, option
-from engine.inference.evaluation import answer_all, evaluate
+from engine.inference.evaluation import answer_all, evaluate_for_report
 from engine.inference.loading import changed_files, load_weights
 from engine.inference.model import Model
 from engine.inference.parses import with_found_trees
@@ -382,7 +382,7 @@ class Trainer:
         with self.stop.interrupting():
             model = load_weights(self.run, self.config)  # if they do not load, that is a failure
             try:
-                results = evaluate(model, data, snapshot=self.snapshot)
+                results = evaluate_for_report(model, data, snapshot=self.snapshot)
             except (InputError, OSError) as error:
                 listener(Note(f"The model is trained, but could not be tested: {explain(error)}"))
                 return

@@ -1,5 +1,6 @@
 """Accuracy or error by size, with its uncertainty, the baseline, the cut-off and published rows."""
 
+import html
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -8,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QCoreApplication, QEvent, QLineF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QLineF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QTransform
 from PySide6.QtWidgets import QWidget
 
 from engine.analysis import report
-from engine.analysis.comparison import Curve, Point, unlike_published
+from engine.analysis.comparison import Curve, Point
 from engine.errors import counted
 from engine.metrics import ACCURACY, Metric, number_text
 from engine.runs.task_presets import presets_for
 from engine.tasks.base import Task
-from explorer.draw.export import Drawing, picture_bytes
+from explorer.draw.export import Drawing
 from explorer.draw.layout import columns, cut
 from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import Theme
@@ -90,7 +91,7 @@ class _Key(NamedTuple):
     total: str = ""  # the figures of its whole test
 
 
-def _initials(name: str) -> str:
+def initials(name: str) -> str:
     words = name.split()
     return name if len(words) == 1 else "".join(word[0] for word in words)
 
@@ -129,7 +130,7 @@ class Chart(QWidget):
 
     @property
     def title(self) -> str:
-        return f"{self.measure.name} by size"
+        return f"{self.measure.name} by {(self.curves and self.curves[0].by) or 'size'}"
 
     @property
     def hint(self) -> str:
@@ -148,8 +149,9 @@ class Chart(QWidget):
 
     def draw(self) -> None:
         task = self.curves[0].config.find_task() if self.curves else self.document.task
+        axis = self.curves[0].axis if self.curves else task.size_heading or task.size_name
         self._keys = []
-        self.plot.start_again(task.size_heading or task.size_name, self.measure.axis)
+        self.plot.start_again(html.escape(axis), self.measure.axis)
         for number, slot in enumerate(self._slots.of(self.curves)):
             self._add_curve(number, slot)
         points = [point for curve in self.curves for point in curve.points]
@@ -248,13 +250,13 @@ class Chart(QWidget):
         colour = self.document.theme.faint
         symbols = itertools.cycle(SYMBOLS)
         for name, accuracies in task.benchmark.published.items():
-            key = _Key(f"{_initials(name)}, published", colour, Qt.PenStyle.DotLine, next(symbols))
+            key = _Key(f"{initials(name)}, published", colour, Qt.PenStyle.DotLine, next(symbols))
             self._add_line(key, accuracies)
 
     def _add_cut_offs(self, largest_tested: int) -> None:
         theme = self.document.theme
         placing = dict(color=theme.muted, position=0.07, anchors=[(1, 0.5), (1, 0.5)])
-        for cut_off in {curve.config.max_size for curve in self.curves}:
+        for cut_off in {curve.cut_off for curve in self.curves}:
             if cut_off is not None and cut_off < largest_tested:
                 self.plot.addLine(
                     x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=placing
@@ -304,20 +306,3 @@ class Chart(QWidget):
 
         size += QSize(0, caption_height(caption, size.width() - 48))
         return Drawing(paint, size, self.document.theme)
-
-
-def chart_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
-    """Draw the chart into a file's bytes, with no window."""
-    owner = QWidget()
-    chart = Chart(Document(owner))
-    chart.setParent(owner)
-    chart.curves = list(curves)
-    chart.with_published = unlike_published(curves) is None
-    chart.draw()
-    owner.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-    owner.show()  # a plot is only laid out once it is shown
-    try:
-        return picture_bytes(chart.figure(), suffix)
-    finally:
-        owner.deleteLater()
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -463,7 +463,8 @@ class ResultsTab(Tab):
             return point.size <= mistake.size and (is_last or mistake.size <= point.largest)
 
         self._focus(curve)
-        self._list_mistakes(is_at_point, f"size {point.label}, ")
+        if not curve.by:  # a mistake is kept with its size alone
+            self._list_mistakes(is_at_point, f"size {point.label}, ")
 
     def _pick_cell(self, hotspot: Hotspot | None) -> None:
         if hotspot and hotspot.action:

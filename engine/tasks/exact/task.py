@@ -1,9 +1,9 @@
 """`engine.ExactTask`: what a person's own `TASK` is made from."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
@@ -42,6 +42,7 @@ class UserTask(Task):
     asks = "What does this expression work out to?"
     size_name = "levels"
     size_heading = "depth"
+    size_is_depth = True
     fields = ("A",)
     types_brackets = True
     first_preset = "tree-gated"
@@ -98,6 +99,7 @@ class ExactTask(UserTask):
     train_depth = 3  # the cut-off
     test_depth = 0  # the deepest generated test; by default twice the cut-off
     settings: Mapping[str, Any] = {}  # defaults, for any preset
+    splits: Mapping[str, Callable[[str], object]] = {}  # by name: is this text held out?
 
     @abstractmethod
     def generate(self, depth: int, rng: Random) -> str:
@@ -135,13 +137,20 @@ class ExactTask(UserTask):
         elif len(self.labels) < 2:
             raise InputError("a task needs at least two `labels`, or a list of words as its value")
         self.settings = {**(_WRITING_SETTINGS if self.writes else _USUAL_SETTINGS), **self.settings}
-        self.benchmark = Benchmark(max_size=self.train_depth)
+        if not (isinstance(self.splits, Mapping) and all(map(callable, self.splits.values()))):
+            raise InputError('`splits` gives a test for each name: {"nine": lambda t: "9" in t}')
+        splits = {str(name): partial(self._is_split_off, name) for name in self.splits}
+        self.benchmark = Benchmark(self.train_depth, splits=splits, tests_whole_split=True)
         self.generator = _Generator(self)
         self.meaning = _Meaning(self)
         generated = self._first_generated()
         if generated != self._first_generated():
             raise InputError("generate must draw only from `rng`, or no run can be repeated")
         self.samples = [Sample(text, (text,)) for text in self.examples or generated[0].texts]
+
+    def _is_split_off(self, name: str, example: Example) -> bool:
+        with user_code.blaming(f"the split {name}"):
+            return bool(self.splits[name](example.texts[0]))
 
     def _first_label_is_a_sequence(self) -> bool:
         """Try one input. A tuple that is itself one of the `labels` is a class like any other."""

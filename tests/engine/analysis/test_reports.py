@@ -93,10 +93,12 @@ def test_a_report_of_a_regression_has_no_accuracy_in_any_form(regression, cli, t
     total = records(files[0])[-1]
     assert (total["model"], total["size"]) == ("prices", "all")
     close([float(total["pearson"]), float(total["mse"])], [found["pearson"], found["mse"]])
-    for text in (printed, *(file.read_text("utf-8") for file in files[1:])):
+    table, latex, figure = (file.read_text("utf-8") for file in files)
+    for text in (printed, latex):
         assert f"{found['pearson']:.3f}" in text and f"{found['mse']:,.0f}" in text
-    for text in (printed, *(file.read_text("utf-8") for file in files)):
+    for text in (printed, table, latex):
         assert "accuracy" not in text.lower() and "the tree" in text and "train.tsv" in text
+    assert "mean squared error" in figure and "accuracy" not in figure
 
 
 def test_a_report_does_not_write_over_its_data(cli, tmp_path):

@@ -147,7 +147,7 @@ def test_a_sweep_that_learned_nothing_says_so_wherever_it_is_scored(cli, tmp_pat
     compared = cli("report", out)
     for printed in (summary, compared, cli("eval", out / "seed=1")):
         assert printed.count("seed=1 is untrained") == 1
-    assert "test sets differ" in compared  # though each has four examples of one size
+    assert "test sets differ" not in compared  # the seeds share one split
     errors = [run.results(run.config()).squared_error for run in runs_in(out)]
     assert f"{errors[1]:.4g}" in summary
     assert f"{statistics.mean(errors):.4g} ± {statistics.stdev(errors):.3g}" in compared

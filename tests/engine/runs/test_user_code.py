@@ -335,7 +335,7 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (ARITHMETIC.read_text().replace("'+-*'", "'+-/'"), "tree-rnn", "generate made"),
         (ARITHMETIC.read_text().replace('"arithmetic"', '"logic"'), "tree-rnn", "logic already"),
         (ARITHMETIC.read_text().replace("steps=", "step="), "lstm", "'step' in the `settings`"),
-        (ARITHMETIC.read_text().replace("int(atom)", "atom.x"), "tree-rnn", "own.py, line 31"),
+        (ARITHMETIC.read_text().replace("int(atom)", "atom.x"), "tree-rnn", "own.py, line 32"),
         (
             ARITHMETIC.read_text().replace("rng.shuffle", "__import__('random').shuffle"),
             "lstm",

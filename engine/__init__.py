@@ -16,6 +16,7 @@ from engine.fit import fit  # at once, or importing its module later would hide 
 
 if TYPE_CHECKING:
     from engine.analysis.ablation import rank_heads
+    from engine.analysis.class_probe import probe
     from engine.analysis.explanation import explain
     from engine.analysis.relations import relation_heads
     from engine.analysis.words import by_word
@@ -41,6 +42,7 @@ __all__ = [
     "explain",
     "fit",
     "load",
+    "probe",
     "rank_heads",
     "relation_heads",
     "sweep",
@@ -57,6 +59,7 @@ _MODULES = {
     "Trace": "engine.inference.trace",
     "Verdict": "engine.inference.verdict",
     "explain": "engine.analysis.explanation",
+    "probe": "engine.analysis.class_probe",
     "rank_heads": "engine.analysis.ablation",
     "relation_heads": "engine.analysis.relations",
     "by_word": "engine.analysis.words",

@@ -267,7 +267,7 @@ def test_the_python_page_has_every_public_name_with_its_signature():
     results = {f"engine.{name}" for name in ("Model", "Trace", "Side", "Verdict")}
     assert mentioned | results == set(functions)
     assert {name.split(".")[1] for name in results} <= names_in(page)
-    for name in ("predict", "score", "evaluate", "trace"):
+    for name in ("predict", "score", "evaluate", "trace", "vectors"):
         functions[f"model.{name}"] = getattr(engine.Model, name)
     functions["trace.continuation"] = engine.Trace.continuation
     in_tables = {"engine.train", "engine.sweep", "engine.ExactTask", "explorer.figure"}

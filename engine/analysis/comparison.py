@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.errors import InputError, option, quoted
-from engine.runs.code import TASK
+from engine.runs.code import ENCODER, TASK
 from engine.runs.config import Config
 from engine.runs.items import in_order
 from engine.runs.measures import Confusion, Fit, Score
@@ -240,17 +240,18 @@ def curves(
         config = run.config
         given = run.results.tested_on, config.reads, config.file_checksum, config.convention.rules
         groups.setdefault(f"{given} {all_but_seed}", []).append(run)
-    varied = _varied({key: group[0] for key, group in groups.items()})
-    models = list(dict.fromkeys(run.config.model_name for run in runs))
+    firsts = {key: group[0] for key, group in groups.items()}
+    models = _model_names(firsts)
+    varied = _varied(firsts, models)
+    in_turn = list(models.values())
 
     def place(key: str) -> tuple[int, list[tuple[bool, Any]]]:
-        model = groups[key][0].config.model_name
-        return models.index(model), list(map(by_value, varied[key].values()))
+        return in_turn.index(models[key]), list(map(by_value, varied[key].values()))
 
     by = _grouping(runs, by)
     points = _points_by_group(runs, by) if by else partial(_points, bins=_bins(runs))
     found = [
-        Curve("", key, groups[key], points(groups[key]), "", "", varied[key], by)
+        Curve("", key, groups[key], points(groups[key]), "", models[key], varied[key], by)
         for key in sorted(groups, key=place)
     ]
     return _named(found, folders or {})
@@ -267,18 +268,29 @@ def _grouping(runs: Sequence[TestedRun], by: str | None) -> str:
     return by
 
 
-def _varied(runs: Mapping[str, TestedRun]) -> dict[str, dict[str, Any]]:
+def _model_names(runs: Mapping[str, TestedRun]) -> dict[str, str]:
+    """Name each run's model. Several that were each trained as `own` go by their files."""
+    origins = {key: run.config.origin(ENCODER) for key, run in runs.items()}
+    files = {key: Path(each.file).stem for key, each in origins.items() if each}
+    are_several = len(set(files.values())) > 1
+    return {
+        key: run.config.encoder or (files.get(key) if are_several else "") or run.config.preset
+        for key, run in runs.items()
+    }
+
+
+def _varied(runs: Mapping[str, TestedRun], models: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     """Give each run's values of the choices in which the runs of its model differ."""
     values: dict[str, dict[str, set[Any]]] = {}  # by model and choice
     names = dict.fromkeys(key for run in runs.values() for key in run.choices if key not in _ASIDE)
-    for run in runs.values():
-        of_model = values.setdefault(run.config.model_name, {name: set() for name in names})
+    for key, run in runs.items():
+        of_model = values.setdefault(models[key], {name: set() for name in names})
         for name, seen in of_model.items():
             seen.add(run.choices.get(name))
     return {
         key: {
             name: run.choices.get(name)
-            for name, seen in values[run.config.model_name].items()
+            for name, seen in values[models[key]].items()
             if len(seen) > 1
         }
         for key, run in runs.items()
@@ -306,7 +318,7 @@ def _named(found: Sequence[Curve], folders: Mapping[TestedRun, Path]) -> list[Cu
         curve._replace(
             name=name,
             short=short,
-            model=curve.config.model_name if curve.varied else short,
+            model=curve.model if curve.varied else short,
         )
         for curve, name, short in zip(found, names, shorts, strict=True)
     ]
@@ -324,7 +336,7 @@ def _name(curve: Curve, more: str = "") -> str:
     cell = "" if "code" in curve.varied else config.cell
     details = [cell, *(f"{key}={spelt(value)}" for key, value in curve.varied.items()), more]
     inside = ", ".join(filter(None, details))
-    return f"{config.model_name} ({inside})" if inside else config.model_name
+    return f"{curve.model} ({inside})" if inside else curve.model
 
 
 def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
@@ -347,7 +359,7 @@ def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
             model = name if curve.model == curve.short else new.get(curve.model, curve.model)
             return curve._replace(name=name, short=name, model=model)
         if model := new.get(curve.model, ""):
-            name = model + _name(curve).removeprefix(curve.model)
+            name = _name(curve._replace(model=model))
             return curve._replace(name=name, short=name, model=model)
         return curve
 

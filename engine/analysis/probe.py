@@ -17,10 +17,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine import autograd, cancellation
+from engine.analysis import class_probe
+from engine.analysis.class_probe import ClassProbe, ridge
 from engine.analysis.stack import StackTrace
+from engine.errors import InputError
 from engine.inference.model import Model
 from engine.models.encoder import Capability
 from engine.models.network import Network
+from engine.runs.code import TASK
 from engine.tasks.base import Task
 from engine.trees.tree import Tree
 
@@ -30,7 +34,6 @@ _PAIRS = 1500
 _LARGEST_SIZE = 12
 _MAX_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
 _HELD_OUT_SHARE = 0.2
-_RIDGE = 1e-3
 _BATCH_SIZE = 200
 _MAX_FITS_KEPT = 100  # enough for the checkpoints of a few runs
 _LITERAL_NODES = 3  # a variable has one node, and its negation three
@@ -104,17 +107,6 @@ def probe_formulas(task: Task, largest_size: int, limit: int) -> Formulas:
     return Formulas(trees, _bits(tables, len(task.table_variables)), is_held_out)
 
 
-def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Solve ridge regression over the rows or the columns, whichever are fewer."""
-    rows, columns = x.shape
-    is_wide = columns > rows
-    gram = (x @ x.T if is_wide else x.T @ x).astype(float)
-    gram[np.diag_indices_from(gram)] += _RIDGE * np.trace(gram) / columns
-    if is_wide:
-        return x.T @ np.linalg.solve(gram, y).astype(np.float32)
-    return np.linalg.solve(gram, x.T @ y).astype(np.float32)
-
-
 def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray, Accuracy]:
     trees, truth, is_held_out = formulas
     x = np.ones((len(trees), network.encoder.width + 1), np.float32)  # the last column stays 1
@@ -125,7 +117,7 @@ def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray
         with autograd.no_grad():
             x[rows, :-1] = network.encode(batch).numpy()
     targets = np.where(truth, np.float32(1), np.float32(-1))
-    weights = _ridge(x[~is_held_out], targets[~is_held_out])
+    weights = ridge(x[~is_held_out], targets[~is_held_out])
     is_right = (x[is_held_out] @ weights > 0) == truth[is_held_out]  # (formulas, assignments)
     return weights, Accuracy(float(is_right.all(1).mean()), float(is_right.mean()))
 
@@ -134,6 +126,7 @@ def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray
 # the checkpoints of a run have one control.
 _fits: dict[bytes, tuple[np.ndarray, Accuracy]] = {}
 _fingerprints: WeakKeyDictionary[Model, list[bytes]] = WeakKeyDictionary()
+_of_own_tasks: WeakKeyDictionary[Model, ClassProbe | None] = WeakKeyDictionary()
 _fitting = threading.Lock()
 
 
@@ -158,22 +151,35 @@ def can_probe(model: Model) -> bool:
     In a found tree, a node may also take in its neighbours' brackets.
     """
     is_told = Capability.STACK in model.offers and Capability.FOUND_TREE not in model.offers
-    return is_told and bool(model.task.table_variables)
+    is_own_task = model.config.origin(TASK) is not None and Capability.VECTORS in model.offers
+    has_failed = model in _of_own_tasks and _of_own_tasks[model] is None
+    return is_told and (bool(model.task.table_variables) or (is_own_task and not has_failed))
 
 
-def fitted_probe(model: Model) -> Probe | None:
+def fitted_probe(model: Model) -> Probe | ClassProbe | None:
     """Return the probe, if `fit_probe` has already done its work for these weights."""
     if not can_probe(model):
         return None
+    if not model.task.table_variables:
+        return _of_own_tasks.get(model)
     fit, control = map(_fits.get, _fingerprints_of(model))
     return Probe(*fit, control[1]) if fit and control else None
 
 
-def fit_probe(model: Model) -> Probe:
-    """Fit ridge regression from a formula's state to its truth table, once for each model."""
+def fit_probe(model: Model) -> Probe | ClassProbe | None:
+    """Fit ridge regression from a formula's state to its truth table, once for each model.
+
+    For a person's own task it reads the label, unless that task has too few subexpressions.
+    """
     assert model.untrained is not None
     if probe := fitted_probe(model):  # without waiting for another model's fit
         return probe
+    if not model.task.table_variables:
+        try:
+            _of_own_tasks[model] = class_probe.probe(model)
+        except InputError:
+            _of_own_tasks[model] = None
+        return _of_own_tasks[model]
     with _fitting:
         largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
         limit = _MAX_NUMBERS // model.network.encoder.width

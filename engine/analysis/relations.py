@@ -39,6 +39,8 @@ class Relation(NamedTuple):
     n: int  # arcs that were scored
     direction: str
     offset: int | None  # from a dependent to its head word; None if the first word does better
+    heads: list[list[float]]  # by layer and head: each one's accuracy, in its own direction
+    directions: list[list[str]]  # likewise; like the best head, they are picked on the other half
 
 
 @dataclass
@@ -120,6 +122,7 @@ def relation_heads(
     notes = list(model.all_notes)
     sentences = _sentences(as_path(data, "data"), skip_bad_rows, encoding, notes)
     sentences = Random(0).sample(sentences, min(sample or len(sentences), len(sentences)))
+    halves: dict[tuple[str, ...], int] = {}  # a sentence that comes again stays in its half
 
     picking: dict[str, _Tally] = defaultdict(_Tally)  # by relation
     scoring: dict[str, _Tally] = defaultdict(_Tally)
@@ -136,9 +139,10 @@ def relation_heads(
         syntax, attention = side.syntax, side.attention
         assert syntax and attention is not None
         chosen = choices(attention, word_positions(side))  # (layers, heads, words)
+        half = halves.setdefault(tuple(str(word).lower() for word in syntax.words), done % 2)
         for word, (head, name) in enumerate(zip(syntax.parents, syntax.categories, strict=True)):
             if head >= 0 and name:
-                (scoring if done % 2 else picking)[name].add(chosen, word, head)
+                (scoring if half else picking)[name].add(chosen, word, head)
     names = [name for name in scoring if name in picking]
     if not names:
         raise InputError(
@@ -164,4 +168,10 @@ def _best(picking: _Tally, scoring: _Tally) -> Relation:
     right = scoring.offsets[offset]
     if picking.first_word.max() > count:  # some heads favour it even after a start token
         offset, right = None, int(scoring.first_word[picking.first_word.argmax()])
-    return Relation(layer, head, accuracy, right / arcs, arcs, DIRECTIONS[direction], offset)
+    picked = picking.hits.argmax(0)  # (layers, heads): each one's direction
+    heads = np.take_along_axis(scoring.hits, picked[None], 0)[0] / arcs
+    every_head = heads.tolist(), np.array(DIRECTIONS)[picked].tolist()
+    baseline = right / arcs
+    return Relation(
+        layer, head, accuracy, baseline, arcs, DIRECTIONS[direction], offset, *every_head
+    )

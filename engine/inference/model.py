@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
 
 from engine import nn
 from engine.arguments import PathName, as_column, as_path
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from engine.inference.rules import Rule
     from engine.inference.surprisal import Progress, Score
     from engine.inference.trace import Trace
+    from engine.inference.vectors import Nodes
     from engine.inference.verdict import Verdict
 
 
@@ -115,6 +118,25 @@ class Model:
         from engine.inference.trace import Trace
 
         return Trace(self, self.reader.read(*_strings(texts)), edits)
+
+    @overload
+    def vectors(
+        self, texts: str | Iterable[str], *, nodes: Literal[False] = False
+    ) -> np.ndarray: ...
+
+    @overload
+    def vectors(self, texts: str | Iterable[str], *, nodes: Literal[True]) -> "list[Nodes]": ...
+
+    def vectors(self, texts: str | Iterable[str], *, nodes: bool = False) -> Any:
+        """Return the (texts, width) vectors of single inputs, even for a model of pairs.
+
+        With `nodes`, return for each text the `vectors` of all its nodes, and their `spans`.
+
+            engine.load("tree-rnn").vectors(["a and b", "not c"]).shape  # (2, 128)
+        """
+        from engine.inference import vectors
+
+        return (vectors.every_node if nodes else vectors.roots)(self, _strings(_items(texts)))
 
     def score(
         self,
@@ -450,6 +472,9 @@ class Model:
         """Raise an InputError that says why, if the model cannot read the question."""
         self.check_variables(question)
         self.check_sides(question)
+        self.check_length(question)
+
+    def check_length(self, question: Question) -> None:
         given = map(self.vocabulary.tokens, question.sides)
         if max(map(len, given)) > self.config.longest_input:
             limit = int(self.config.settings.max_positions)

@@ -157,6 +157,9 @@ class PretrainedModel(Model):
         return f"next: {shown}" if self.kind == "causal" else shown
 
     def check_readable(self, question: Question) -> None:
+        self.check_length(question)
+
+    def check_length(self, question: Question) -> None:
         limit, length = self.config.longest_input, max(map(len, question.sides))
         if length > limit:
             raise InputError(

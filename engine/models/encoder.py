@@ -36,6 +36,7 @@ class Capability(StrEnum):
 
 EDITABLE_STATES = frozenset({Capability.VECTORS, Capability.STATES, Capability.PATCHING})
 EDITABLE_ATTENTION = frozenset({Capability.ATTENTION, Capability.HEADS})
+WITH_EQUATIONS = EDITABLE_STATES | EDITABLE_ATTENTION  # so that attention can be worked through
 
 
 class AttentionCell(NamedTuple):
@@ -80,6 +81,8 @@ class Encoder(nn.Module, ABC):
     has_counters = False  # one for each head, which bypass the states: see `Site.COUNTERS`
     weighting = "softmax"  # how attention's scores become its weights
     controller: TreeFinder | None = None  # with FOUND_TREE
+    pools = False  # the vector of a sequence is not made from its last state alone
+    is_precise = False  # it is a copy in float64, for exact gradients
     faults: tuple[str, ...] = ()  # these keep a run from starting, but not from going on
 
     @property

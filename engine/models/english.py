@@ -67,6 +67,7 @@ class WordTransformer(Transformer):
     """It reads no brackets, and the mean of its last states stands for the sentence."""
 
     readout = "the answer is made from the mean of every word's vector"
+    pools = True
 
     def __init__(self, settings: WordTransformerSettings, problem: Problem) -> None:
         self.words = WordVectors(problem.words, settings.width, settings.vector_dropout)

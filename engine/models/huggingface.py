@@ -78,7 +78,6 @@ class PretrainedEncoder(Encoder):
     """The library's model. Its states are the library's, so the last is after any final norm."""
 
     offers = EDITABLE_ATTENTION | {Capability.STATES}
-    is_precise = False  # it computes in float64
     # These short cuts are switched on as the model opens, if they leave its results as they are:
     runs_batches = False  # sequences of one length run together, and copies as one until edited
     runs_trees = False  # see `PrefixTree`

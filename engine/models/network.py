@@ -60,12 +60,14 @@ class Network(nn.Module):
         """Change the weights in a way that no gradient could, given many training examples."""
 
     def weight_count(self) -> int:
-        """Count the weights, without any that serve only in training."""
-        return count_weights(self)
+        """Count the weights, without buffers or any that serve only in training."""
+        buffers = sum(getattr(module, "buffer_size", 0) for module in self.modules())
+        return count_weights(self) - buffers
 
     def in_float64(self) -> "Network":
         """Return a copy for exact gradients of its states. Its weights get none."""
         precise = copy.deepcopy(self).to("numpy", dtype=float)
+        precise.encoder.is_precise = True
         for parameter in precise.parameters():
             parameter.requires_grad = False
         return precise

@@ -32,6 +32,7 @@ class Problem:
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
     user_cell: Any = None  # a person's class
     user_encoder: Any = None  # likewise
+    encoder_settings: Mapping[str, Any] = field(default_factory=dict)  # its keyword arguments
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ class InFloat64(TorchFunctionMode):
         if function is torch.Tensor.float:
             function = torch.Tensor.double
         options = {name: _widened(value) for name, value in (options or {}).items()}
-        return function(*map(_widened, arguments), **options)
+        # A new tensor is widened at once, or writing into it would write into a wide copy.
+        return _widened(function(*map(_widened, arguments), **options))
 
 
 class WithOneDnn(TorchFunctionMode):

@@ -7,7 +7,7 @@
 The hooks stay on the module, and do nothing outside `watching`. Each thread has its own pass.
 """
 
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -29,6 +29,7 @@ class Pass:
     sites: Sites
     positions: Ints  # (rows, time): where in the batch each token stands
     attention_layer: int = 0  # the next to attend
+    states_seen: int = 0  # by `watch_layers`
 
 
 current_pass: ContextVar[Pass | None] = ContextVar("pass", default=None)
@@ -95,3 +96,23 @@ def watch_input(module: torch.nn.Module, site: Site, layer: int) -> RemovableHan
 def watch_output(module: torch.nn.Module, site: Site, layer: int) -> RemovableHandle:
     """Make the module's main result a site."""
     return module.register_forward_hook(partial(_visit_output, site, layer))
+
+
+def _visit_next_layer(module: Any, inputs: Any, output: Any) -> Any:
+    this = current_pass.get()
+    if this is None:
+        return None
+    this.states_seen += 1
+
+    def visit_copy(states: torch.Tensor) -> torch.Tensor:
+        visited = visit(Site.STATES, this.states_seen - 1, states)
+        # What is recorded must outlast a later change in place, such as x += positions.
+        return visited.clone() if this.sites.recorded else visited
+
+    return _with_first(output, visit_copy)
+
+
+def watch_layers(modules: Sequence[torch.nn.Module]) -> None:
+    """Make each result of these modules the next layer of states. A module may run many times."""
+    for module in dict.fromkeys(modules):
+        module.register_forward_hook(_visit_next_layer)

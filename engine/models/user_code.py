@@ -1,6 +1,7 @@
 """Models with a user's own `Cell` or `Encoder` in them."""
 
 import sys
+from functools import partial
 from typing import Annotated, Any
 
 from engine import autograd, nn, user_code
@@ -47,9 +48,10 @@ class UserSettings(HeadSettings, frozen=True, kw_only=True):
 
 
 def _build(settings: UserSettings, problem: Problem) -> Network:
-    from engine.models.user_torch import UserEncoder  # late: it loads torch
+    from engine.models.user_encoder import UserEncoder  # late: it loads torch
 
-    encoder = UserEncoder(problem.user_encoder, problem.words, settings.width)
+    kind = partial(problem.user_encoder, **problem.encoder_settings)
+    encoder = UserEncoder(kind, problem.words, settings.width)
     if not encoder.parameters():
         raise InputError("Encoder has no parameters to train")
     return with_head(encoder, settings, problem)

@@ -4,8 +4,9 @@ A run records which file each of its parts came from, but never opens one. A par
 once a person has named its file in this process.
 """
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import msgspec
 
 from engine import nn, user_code
 from engine.errors import InputError
+from engine.models.presets import PRESETS
 from engine.models.user_code import is_torch_class
 from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
@@ -81,12 +83,21 @@ def _open_file(path: Path) -> list[Origin]:
     return origins
 
 
+def _encoder_name(origin: Origin) -> str:
+    """Take its class's `name`, or else its file's, in a form that suits `--model` and a folder."""
+    given = getattr(origin.value, "name", None)
+    name = given if given and isinstance(given, str) else Path(origin.file).stem
+    name = re.sub(r"[^\w-]", "-", name)
+    return f"own-{name}" if name in PRESETS else name
+
+
 @dataclass(frozen=True)
 class Code:
     """Files that a person has named, and that have been executed."""
 
     parts: dict[str, Origin]
     paths: dict[str, Path]  # by digest
+    encoders: dict[str, Origin] = field(default_factory=dict)  # by name; the first is in `parts`
 
     @classmethod
     def open(cls, files: Files) -> "Code":
@@ -94,13 +105,36 @@ class Code:
         for path in files:
             for origin in _open_file(path):
                 first = code.parts.setdefault(origin.part, origin)
+                what = origin.part
+                if origin.part == ENCODER:
+                    name = _encoder_name(origin)
+                    first = code.encoders.setdefault(name, origin)
+                    what = f"an Encoder named {name}; give one of the classes another `name`"
                 if first.digest != origin.digest:
-                    raise InputError(f"{first.file} and {origin.file} both define {origin.part}")
+                    raise InputError(f"{first.file} and {origin.file} both define {what}")
                 code.paths[origin.digest] = path
         return code
 
     def updated(self, newer: "Code") -> "Code":
-        return Code(self.parts | newer.parts, self.paths | newer.paths)
+        return Code(
+            self.parts | newer.parts, self.paths | newer.paths, newer.encoders or self.encoders
+        )
+
+    def with_encoder(self, name: str) -> "Code":
+        """Make this one of its encoders the one that a run takes."""
+        return replace(self, parts=self.parts | {ENCODER: self.encoders[name]})
+
+    def for_run(self, encoder: Origin | None, name: str) -> "Code":
+        """Choose the encoder that a run was trained with: by its text, its name or its file's."""
+        if encoder is None or not self.encoders:
+            return self
+        same_text = [key for key, each in self.encoders.items() if each.digest == encoder.digest]
+        same_file = [key for key, each in self.encoders.items() if each.file == encoder.file]
+        only = list(self.encoders) if len(self.encoders) == 1 and not name else []
+        for key in (*same_text, name, *same_file, *only):
+            if key in self.encoders:
+                return self.with_encoder(key)
+        return replace(self, parts={k: v for k, v in self.parts.items() if k != ENCODER})
 
     @property
     def task(self) -> Task | None:

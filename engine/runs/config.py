@@ -350,7 +350,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Execute the files that a person has named, and take this run's own parts from them."""
         if files and not self.code:
             raise InputError(f"this run has no code of its own, so it takes no {option('code')}")
-        parts = Code.open(files).parts
+        parts = Code.open(files).for_run(self.origin(ENCODER), self.encoder).parts
         for origin in self.code:
             if origin.part not in parts:
                 raise InputError(
@@ -382,6 +382,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
             user_cell=self.user_part(CELL),
             user_encoder=self.user_part(ENCODER),
+            encoder_settings=self.encoder_settings,
         )
         network = PRESETS[self.preset].build(self.settings, problem)
         if ladder_of(network):

@@ -283,7 +283,9 @@ class Run(ModelSource):
 
 def _claim_new_folder(config: Config, tags: Sequence[str]) -> Path:
     task = "" if config.task == "logic" else f"{config.task}-"
-    stem = "-".join([task + config.preset, *tags, time.strftime("%m%d-%H%M"), f"seed{config.seed}"])
+    stem = "-".join(
+        [task + config.model_name, *tags, time.strftime("%m%d-%H%M"), f"seed{config.seed}"]
+    )
     paths.runs_folder().mkdir(parents=True, exist_ok=True)
     for copy in itertools.count(1):
         path = paths.runs_folder() / (stem if copy == 1 else f"{stem}-{copy}")

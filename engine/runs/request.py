@@ -5,7 +5,7 @@ import numbers
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from engine.errors import InputError, option, quoted
 from engine.models.presets import PRESETS, all_settings
 from engine.runs.code import CELL, ENCODER, NO_CODE, TASK, Code
 from engine.runs.config import Config
-from engine.runs.task_presets import default_settings, find_preset
+from engine.runs.encoder_settings import defaults_of, encoder_settings
+from engine.runs.task_presets import default_settings, find_preset, presets_for
 from engine.tasks import get_task
 from engine.tasks.sources import Source
 
@@ -35,8 +36,11 @@ def configure(
     """`changes` are settings. `options` are `Config`'s own fields, where None means the default."""
     changes = changes or {}
     default = _default_config(preset, task, code)
-    _check_names(default.find_task().settings, default, f" in the `settings` of the task {task}")
-    _check_names(changes, default)
+    known = {*all_settings()}.union(*(defaults_of(each.value) for each in code.encoders.values()))
+    of_task = f" in the `settings` of the task {task}"
+    task_settings = default.find_task().settings
+    _check_names(task_settings, known, default, of_task)
+    _check_names(changes, known, default)
     if data is not None and not data.exists():
         raise InputError(f"{data}: there is no such file or folder")
     if data is None and default.find_task().generator is None:
@@ -57,6 +61,7 @@ def configure(
         settings = settings.changed({"vectors": vectors.resolve()})
     config = default.changed(
         settings=settings,
+        encoder_settings=encoder_settings(default.user_part(ENCODER), {**task_settings, **changes}),
         data=str(data.resolve()) if data else None,
         **options,
     )
@@ -68,11 +73,11 @@ def configure(
     return config.changed(command=_command(config, default, data, code))
 
 
-def _check_names(keys: Iterable[str], default: Config, where: str = "") -> None:
+def _check_names(keys: Iterable[str], known: Set[str], default: Config, where: str = "") -> None:
     """A setting of another preset is passed over, so one of no preset has to be refused here."""
     for key in keys:
-        if key not in all_settings():
-            choices = ", ".join(default.settings.described())
+        if key not in known:
+            choices = ", ".join(default.all_settings())
             raise InputError(f"unknown setting {quoted(str(key))}{where}; choose from {choices}")
 
 
@@ -103,6 +108,12 @@ def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions)
 def _default_config(name: str, task_name: str, code: Code) -> Config:
     """It takes those parts of the code that it has a place for."""
     task = code.find_task(task_name)
+    encoder = name if name in code.encoders else ""
+    if encoder:
+        name, code = "own", code.with_encoder(encoder)
+    elif code.encoders and name not in PRESETS:
+        choices = ", ".join([*code.encoders, *presets_for(task)])
+        raise InputError(f"there is no model {quoted(name)}; choose from {choices}")
     preset = find_preset(name, task)
     has_place = {
         TASK: task is code.task,
@@ -110,6 +121,7 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
         ENCODER: preset.needs_user_encoder,
     }
     origins = tuple(origin for part, origin in code.parts.items() if has_place[part])
+    kind = code.parts[ENCODER].value if has_place[ENCODER] and ENCODER in code.parts else None
     return Config(
         name,
         task_name,
@@ -117,6 +129,8 @@ def _default_config(name: str, task_name: str, code: Code) -> Config:
         max_size=task.benchmark.max_size,
         split_seed=0,  # so that all the runs of a study are tested on the same rows
         code=origins,
+        encoder=encoder,
+        encoder_settings=encoder_settings(kind, task.settings),
         writes=task.objective.writes,
     )
 
@@ -130,14 +144,14 @@ def check_used(code: Code, configs: Sequence[Config]) -> None:
         CELL: f"one of {', '.join(takers)}",
         ENCODER: option("model", "own"),
     }
-    for origin in code.parts.values():
+    for origin in (*code.parts.values(), *code.encoders.values()):
         if origin.digest not in used:
             raise InputError(f"the {origin.part} of {origin.file} needs {advice[origin.part]}")
 
 
 def _command(config: Config, default: Config, data: Path | None, code: Code) -> str:
     """It names only what differs from the defaults."""
-    words = ["treelens", "train", "--model", config.preset]
+    words = ["treelens", "train", "--model", config.model_name]
     if config.task != "logic":
         words += ["--task", config.task]
     if data:
@@ -149,8 +163,8 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         value = getattr(config, name)
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
-    for name, value in config.settings.as_dict().items():
-        if value == getattr(default.settings, name):
+    for name, value in config.all_settings().items():
+        if value == default.all_settings()[name]:
             continue
         if name == "steps":
             words += ["--steps", str(value)]
@@ -171,8 +185,10 @@ def unused_settings(config: Config, keys: Iterable[str]) -> dict[str, str]:
 
 def _ignored_by(config: Config, key: str) -> str | None:
     task = config.find_task()
+    if key in config.encoder_settings:
+        return None
     if key not in PRESETS[config.preset].settings.described():
-        return config.preset
+        return config.model_name
     if key in config.settings.unused:
         return f"{config.preset} with these other settings"
     if key in _GENERATOR_SETTINGS and config.data:

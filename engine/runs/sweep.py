@@ -13,8 +13,9 @@ from engine import paths
 from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, InputError, option, quoted
 from engine.models.presets import all_settings
-from engine.runs.code import NO_CODE, Code
+from engine.runs.code import ENCODER, NO_CODE, Code
 from engine.runs.config import Config, differences
+from engine.runs.encoder_settings import defaults_of
 from engine.runs.folder import Run, runs_in
 from engine.runs.request import configure, unused_settings
 
@@ -69,6 +70,10 @@ def configure_all(
 
     A run takes only the settings that apply to it. One that applies to no run is an error.
     """
+    if len(code.encoders) > 1:  # `own` stands for all of them
+        presets = [
+            name for each in presets for name in (code.encoders if each == "own" else [each])
+        ]
     values = [values_of(key, given) for key, given in changes.items()]
     count = len(presets) * len(seeds) * math.prod(map(len, values))
     if count > MAX_RUNS:
@@ -105,10 +110,10 @@ def with_checksums(sweep: Sequence[Config], snapshot: Snapshot) -> list[Config]:
 
 def differing_settings(config: Config, sweep: Sequence[Config]) -> list[str]:
     """As in lr=0.01: those that are not the same in all the runs of its preset."""
-    others = [other.settings.as_dict() for other in sweep if other.preset == config.preset]
+    others = [other.all_settings() for other in sweep if other.model_name == config.model_name]
     return [
         f"{key}={Path(value).stem if isinstance(value, str) else value}"
-        for key, value in config.settings.as_dict().items()
+        for key, value in config.all_settings().items()
         if any(other[key] != value for other in others)
     ]
 
@@ -118,17 +123,22 @@ def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
     parts = differing_settings(config, sweep)
     if any(other.seed != config.seed for other in sweep):
         parts.append(f"seed={config.seed}")
-    if out is None or any(other.preset != config.preset for other in sweep):
-        parts.insert(0, config.preset)
+    if out is None or any(other.model_name != config.model_name for other in sweep):
+        parts.insert(0, config.model_name)
     if out is not None:
         return out / "_".join(parts)
     task = [] if config.task == "logic" else [config.task]
     chosen = config.choices()
-    for name, default in _LATER_SETTINGS.items():
-        if chosen.get(name) == default:
+    for name, default in (_LATER_SETTINGS | _encoder_defaults(config)).items():
+        if name in chosen and chosen[name] == default:
             del chosen[name]
     digest = zlib.crc32(repr(chosen).encode()) % 16**6  # keeps other sweeps' runs apart
     return paths.runs_folder() / "_".join([*task, *parts, f"{digest:06x}"])
+
+
+def _encoder_defaults(config: Config) -> dict[str, Any]:
+    origin = config.origin(ENCODER)
+    return defaults_of(origin.value) if origin and origin.is_open else {}
 
 
 def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
@@ -136,7 +146,9 @@ def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
     configs = {}
     for run in runs:
         with suppress(DamagedFile):
-            configs[run] = run.config()
+            config = run.config()  # an older run had its encoder's defaults without saying so
+            arguments = config.encoder_settings or _encoder_defaults(config)
+            configs[run] = config.changed(encoder_settings=arguments)
     return configs
 
 

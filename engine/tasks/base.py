@@ -236,6 +236,10 @@ class Task(ABC):
         """As `read`, for many inputs: it may leave out what only pictures need."""
         return self.read(*texts)
 
+    def read_alone(self, text: str, with_trees: bool) -> Question:
+        """Read one side by itself, even of a task of pairs. It has no truth to rely on."""
+        return self.read(text) if with_trees else self.read_quickly(text)
+
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         """Of an input that was made, not typed."""
         return self.read_quickly(*(self.notation.write(tree.tokens) for tree in trees)).truth

@@ -217,9 +217,9 @@ def _discard_if_unstarted(runs: list[Run], out: Path | None) -> None:
 
 
 def _create_runs(job: Job, group: ProcessGroup, snapshot: Snapshot) -> list[Run]:
-    one_of_each_preset = {config.preset: config for config in job.configs}
+    one_of_each = {(each.model_name, *each.encoder_settings.values()): each for each in job.configs}
     with group.failing_together():
-        for config in one_of_each_preset.values():
+        for config in one_of_each.values():
             _try_out(config.with_code(job.code_for(config)), group.world_size)
     if len(job.configs) == 1:
         return group.from_main_process(lambda: [Run.create(job.configs[0], job.out)])

@@ -199,7 +199,7 @@ class Monitor(QWidget):
         if not config:
             return ""
         data = Path(config.data).name if config.data else "generated examples"
-        return f"{config.preset}, trained and validated on {data}."
+        return f"{config.model_name}, trained and validated on {data}."
 
     def figure(self) -> Drawing:
         caption = "\n".join(filter(None, [self.status.full_text, self._source, self.notes.text()]))

@@ -175,6 +175,15 @@ class LogicTask(Task):
             texts=texts,
         )
 
+    def read_alone(self, text: str, with_trees: bool) -> Question:
+        if not with_trees and (side := rows.canonical(text)):
+            return Question(sides=(side[0],), truth=None, size=side[2])
+        formula = parse(text)
+        letters = choose_letters([formula])
+        tree = lower(formula, letters)
+        size = count_operators(tree.tokens)
+        return Question((tree.tokens,), None, size, variables=len(letters), trees=(tree,))
+
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         return self.read_quickly(*map(str, trees)).truth
 

@@ -10,7 +10,7 @@ from engine.analysis.equations import open_verdict
 from engine.errors import InputError, check_index
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from engine.models.encoder import EDITABLE_STATES, Capability
+from engine.models.encoder import WITH_EQUATIONS, Capability
 from explorer.draw.equations import equations_table
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
@@ -78,7 +78,7 @@ class AttentionView(View):
         if options.stage != "softmax" and Capability.HEADS not in trace.model.offers:
             raise InputError(f"{trace.model.name} returns only its weights, and not their scores")
         by_word = options.arcs or (options.by_word and options.stage == "softmax")
-        if layer is None and head is None and not trace.model.offers >= EDITABLE_STATES:
+        if layer is None and head is None and not trace.model.offers >= WITH_EQUATIONS:
             layer, head = _head_that_follows_tree(trace_attention(trace, side, 0, by_word))
         encoder = trace.model.network.encoder
         is_unranked = False
@@ -103,7 +103,7 @@ class AttentionView(View):
         for name, position in (("query", options.query), ("key", options.key)):
             if position is not None:
                 check_index("position", position, len(trace.sides[side]), f"the {name}'s side")
-        if (options.inside or options.verdict) and not trace.model.offers >= EDITABLE_STATES:
+        if (options.inside or options.verdict) and not trace.model.offers >= WITH_EQUATIONS:
             raise InputError(f"{trace.model.name} does not write its steps out")
         picture = self._maps(TraceSide(trace, side), options.layer, options.head, options)
         if options.verdict:

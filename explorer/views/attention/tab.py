@@ -12,7 +12,7 @@ from engine.analysis.words import WordSide
 from engine.inference.edits import Ablate, ablated_heads
 from engine.inference.model import Model
 from engine.models.decoders import EncoderDecoder
-from engine.models.encoder import EDITABLE_STATES, Capability
+from engine.models.encoder import WITH_EQUATIONS, Capability
 from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
 from explorer.state.document import Beside, Document, Head
@@ -135,8 +135,8 @@ class AttentionTab(TraceTab):
             lines=form == "Lines",
             arcs=form == "Arcs",
             by_word=self.units.index == _WORDS,
-            inside=form == "Inside" and model.offers >= EDITABLE_STATES,
-            verdict=form == "Verdict" and model.offers >= EDITABLE_STATES,
+            inside=form == "Inside" and model.offers >= WITH_EQUATIONS,
+            verdict=form == "Verdict" and model.offers >= WITH_EQUATIONS,
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
@@ -261,7 +261,7 @@ class AttentionTab(TraceTab):
         if self.trace is None or self.picture is None:
             return
         is_pair = isinstance(self.picture, AttentionPair)
-        can_open = self.trace.model.offers >= EDITABLE_STATES and not is_pair
+        can_open = self.trace.model.offers >= WITH_EQUATIONS and not is_pair
         has_arcs = bool(self._main.trace.arcs)
         for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
             self.form.buttons[_FORMS.index(name)].setEnabled(suits)

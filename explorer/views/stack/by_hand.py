@@ -5,6 +5,7 @@ import dataclasses
 from PySide6.QtCore import QRectF
 
 from engine.analysis.by_hand import Built
+from engine.analysis.class_probe import ClassProbe
 from engine.analysis.probe import Probe
 from engine.inference.verdict import Verdict
 from explorer.draw.layout import cut
@@ -17,7 +18,7 @@ class BuiltPicture(StackPicture):
 
     letters = "SR"
 
-    def __init__(self, built: Built, probe: Probe | None) -> None:
+    def __init__(self, built: Built, probe: Probe | ClassProbe | None) -> None:
         super().__init__(built.states, probe)
         self.built = built
         self.steps = len(built.moves)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from engine.analysis.class_probe import ClassProbe
 from engine.analysis.probe import Probe, Tables, can_probe
 from engine.analysis.stack import StackTrace
 from engine.inference.model import Model
@@ -155,7 +156,7 @@ def paint_probabilities(
 @dataclass
 class NodePanel:
     trace: StackTrace
-    probe: Probe | None
+    probe: Probe | ClassProbe | None
     tables: Tables | None
 
     def paint(self, painter: Painter, area: QRectF, node: int) -> None:
@@ -184,13 +185,14 @@ class NodePanel:
     def _meaning(self, painter: Painter, area: QRectF, node: int) -> None:
         trace = self.trace
         below = area.adjusted(0, 6, 0, 0)
+        has_tables = can_probe(trace.model) and bool(trace.model.task.table_variables)
         if not trace.side.is_whole(node):
             painter.note(below, self._why_no_meaning(node))
-        elif self.tables and self.probe:
+        elif self.tables and isinstance(self.probe, Probe):
             TruthTables(self.tables, self.probe, node).paint(painter, area)
-        elif can_probe(trace.model) and not trace.side.question.node_truths:
+        elif has_tables and not trace.side.question.node_truths:
             painter.note(below, "Truth tables are shown for up to six variables.")
-        elif can_probe(trace.model):
+        elif has_tables:
             painter.advice(below, "Learning to read truth tables out of this model's vectors…")
         elif trace.probabilities is not None and painter.hides_answers:
             painter.note(below, "Its answer is hidden until you have given yours.")
@@ -219,5 +221,19 @@ class NodePanel:
         if truth is not None and model.objective.classes_are_targets:
             text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
             painter.right_or_wrong(cut(area, 22), truth == predicted, text)
+        if isinstance(self.probe, ClassProbe) and not self.trace.tree.is_leaf(node):
+            self._probe_reading(painter, cut(area, 36), node, self.probe)
         painter.caption(cut(area, 18), "Predicted at this node")
         paint_probabilities(painter, area, model, probabilities, truth)
+
+    def _probe_reading(self, painter: Painter, area: QRectF, node: int, probe: ClassProbe) -> None:
+        tip = (
+            f"A linear probe reads {probe.accuracy:.1%} of {probe.n:,} subexpressions that it was "
+            f"never fitted to.\nThe same probe on untrained weights reads {probe.control:.1%}, "
+            f"and the commonest label is right for {probe.majority:.1%}."
+        )
+        painter.add_hotspot(QRectF(area), Hotspot(tip=tip))
+        (reading,) = probe.read(self.trace.states[node : node + 1])
+        painter.text(cut(area, 17), f"A linear probe reads {reading}", size=12)
+        scores = f"read rightly: {probe.accuracy:.0%}, untrained {probe.control:.0%}"
+        painter.caption(cut(area, 15), scores)

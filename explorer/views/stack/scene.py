@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
+from engine.analysis.class_probe import ClassProbe
 from engine.analysis.equations import WorkedStep, open_step, open_verdict
 from engine.analysis.precedence import trace_ladder
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
@@ -104,14 +105,14 @@ class StackPicture(StepsPicture):
 
     letters = "SRV"
 
-    def __init__(self, trace: StackTrace, probe: Probe | None) -> None:
+    def __init__(self, trace: StackTrace, probe: Probe | ClassProbe | None) -> None:
         self.shape = Shape(trace.side)
         super().__init__(trace, ~self.shape.is_leaf)
         self.probe = probe
         self.input = Input(trace.side)
         self.ladder = trace_ladder(trace.side)
         self.tables = None
-        if probe and trace.side.question.node_truths:
+        if isinstance(probe, Probe) and trace.side.question.node_truths:
             self.tables = read_tables(probe, trace)
         self.flagged = lowest_wrong(trace, self.tables)
         self.written = as_written(trace.side)

@@ -172,6 +172,13 @@ def test_a_habit_of_looking_at_the_first_token_is_no_relation(tmp_path):
     subject = engine.relation_heads(model, tmp_path / "random.conllu").relations["nsubj"]
     assert subject.accuracy < 0.5
     assert (subject.baseline, subject.offset) == (1, None)
+    assert np.shape(subject.heads) == model.trace("a").sides[0].attention.shape[:2]
+    assert subject.heads[subject.layer][subject.head] == subject.accuracy
+    assert subject.directions[subject.layer][subject.head] == subject.direction
+
+    (tmp_path / "same.conllu").write_text(rows[0] * 10)  # no sentence is in both halves
+    with pytest.raises(ValueError, match="too few arcs"):
+        engine.relation_heads(model, tmp_path / "same.conllu")
 
 
 def test_a_spare_token_is_refused_only_where_it_is_typed(tiny):

@@ -206,14 +206,14 @@ def test_the_example_encoder_is_shown_as_it_computes(tmp_path):
         {k.removeprefix("own.weights."): torch.tensor(v) for k, v in weights.items()}
     )
     side = model.trace("(3 + 4) * 2").sides[0]
-    own = module.eval()(torch.tensor(side.ids)[None], torch.zeros(1, len(side), dtype=bool))
-    close(side.states, own["states"][0], 1e-5)
-    close(side.attention, own["attention"][0], 1e-5)
+    ids, no_padding = torch.tensor(side.ids)[None], torch.zeros(1, len(side), dtype=bool)
+    own = module.eval()(ids, no_padding)
+    close(side.states[1], module.blocks[0](module.embedding(ids), no_padding)[0][0], 1e-5)
+    close(side.attention, torch.cat(own["attention"]), 1e-5)
     alone, together = model.predict("1 + 2")[0], model.predict(["1 + 2", "(3 + 4) * 2"])[0]
     assert alone.confidence == pytest.approx(together.confidence, abs=1e-5)
-    for edit in (engine.Ablate(0, 0), engine.Patch(0, 0, 0, np.zeros(16))):
-        with pytest.raises(ValueError, match="cannot be"):
-            model.trace("1 + 2", edits=[edit])
+    with pytest.raises(ValueError, match="cannot be"):
+        model.trace("1 + 2", edits=[engine.Ablate(0, 0)])
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -327,7 +327,11 @@ def test_a_torch_cell_has_states_patches_and_true_gradients(tmp_path):
         (TORCH_CELL, "own", "give --code"),
         (BARE_ENCODER.replace("return self", "return states  #"), "own", "(3, 16), not (3, 7, 16)"),
         (BARE_ENCODER.replace("states, _", "1 // (3 // len(ids)); states, _"), "own", "line 13"),
-        (ENCODER.read_text().replace("stack(states, 1)", "stack(states, 2)"), "own", "time, width"),
+        (
+            ENCODER.read_text().replace('"attention": attention', '"states": x[:, 1:]'),
+            "own",
+            "time, width",
+        ),
         (ENCODER.read_text().replace(", average_attn_weights=False", ""), "own", "were averaged"),
         (BARE_ENCODER.replace(", batch_first=True", ""), "own", "depend on the batch"),
         (BARE_ENCODER.replace("- 1])", "- 1]).long()"), "own", "must hold floats"),

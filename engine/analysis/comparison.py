@@ -10,8 +10,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.errors import InputError, option, quoted
-from engine.runs.code import ENCODER, TASK
+from engine.analysis.naming import model_names, named
+from engine.errors import option
+from engine.runs.code import TASK
 from engine.runs.config import Config
 from engine.runs.items import in_order
 from engine.runs.measures import Confusion, Fit, Score
@@ -213,11 +214,6 @@ class Curve(NamedTuple):
         return total
 
 
-def spelt(value: Any) -> str:
-    """Write a setting's value as `--set` takes it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def by_value(value: Any) -> tuple[bool, Any]:
     """Sort the values of a setting by this key."""
     is_number = isinstance(value, int | float)
@@ -241,7 +237,7 @@ def curves(
         given = run.results.tested_on, config.reads, config.file_checksum, config.convention.rules
         groups.setdefault(f"{given} {all_but_seed}", []).append(run)
     firsts = {key: group[0] for key, group in groups.items()}
-    models = _model_names(firsts)
+    models = model_names(firsts)
     varied = _varied(firsts, models)
     in_turn = list(models.values())
 
@@ -254,7 +250,7 @@ def curves(
         Curve("", key, groups[key], points(groups[key]), "", models[key], varied[key], by)
         for key in sorted(groups, key=place)
     ]
-    return _named(found, folders or {})
+    return named(found, folders or {})
 
 
 def _grouping(runs: Sequence[TestedRun], by: str | None) -> str:
@@ -266,17 +262,6 @@ def _grouping(runs: Sequence[TestedRun], by: str | None) -> str:
         has_depths = all(run.results.has_groups("depth") for run in runs)
         return "depth" * (has_depths and any(run.config.max_depth is not None for run in runs))
     return by
-
-
-def _model_names(runs: Mapping[str, TestedRun]) -> dict[str, str]:
-    """Name each run's model. Several that were each trained as `own` go by their files."""
-    origins = {key: run.config.origin(ENCODER) for key, run in runs.items()}
-    files = {key: Path(each.file).stem for key, each in origins.items() if each}
-    are_several = len(set(files.values())) > 1
-    return {
-        key: run.config.encoder or (files.get(key) if are_several else "") or run.config.preset
-        for key, run in runs.items()
-    }
 
 
 def _varied(runs: Mapping[str, TestedRun], models: Mapping[str, str]) -> dict[str, dict[str, Any]]:
@@ -295,78 +280,6 @@ def _varied(runs: Mapping[str, TestedRun], models: Mapping[str, str]) -> dict[st
         }
         for key, run in runs.items()
     }
-
-
-def _named(found: Sequence[Curve], folders: Mapping[TestedRun, Path]) -> list[Curve]:
-    def different(name: Callable[[Curve], str]) -> list[str]:
-        names = [
-            folders[c.runs[0]].name if len(c.runs) == 1 and folders else name(c) for c in found
-        ]
-        if folders:  # two sweeps each have a run called seed=0
-            names = [
-                f"{folders[curve.runs[0]].parent.name}/{name}" if names.count(name) > 1 else name
-                for name, curve in zip(names, found, strict=True)
-            ]
-        return [
-            f"{name}, no. {names[: number + 1].count(name)}" if names.count(name) > 1 else name
-            for number, name in enumerate(names)
-        ]
-
-    names = different(lambda curve: _name(curve, _seeds(curve.runs)))
-    shorts = different(_name)
-    return [
-        curve._replace(
-            name=name,
-            short=short,
-            model=curve.model if curve.varied else short,
-        )
-        for curve, name, short in zip(found, names, shorts, strict=True)
-    ]
-
-
-def _seeds(runs: Sequence[TestedRun]) -> str:
-    seeds = len({run.config.seed for run in runs})
-    if seeds < len(runs):
-        return f"{len(runs)} runs that repeat a seed"
-    return f"{seeds} seeds" if seeds > 1 else ""
-
-
-def _name(curve: Curve, more: str = "") -> str:
-    config = curve.config
-    cell = "" if "code" in curve.varied else config.cell
-    details = [cell, *(f"{key}={spelt(value)}" for key, value in curve.varied.items()), more]
-    inside = ", ".join(filter(None, details))
-    return f"{curve.model} ({inside})" if inside else curve.model
-
-
-def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
-    """Give curves, or all those of a model, other names. Each assignment is OLD=NEW."""
-    known = dict.fromkeys(name for c in found for name in (c.model, c.short, c.name))
-    new = {}
-    for assignment in assignments:  # either name may hold a sign of its own, as lr=0.01 does
-        old = max(
-            (name for name in known if assignment.startswith(f"{name}=")), key=len, default=""
-        )
-        new[old] = assignment[len(old) + 1 :].strip()
-        if not old or not new[old]:
-            names = ", ".join(dict.fromkeys(name for c in found for name in (c.model, c.short)))
-            raise InputError(
-                f"{option('name')} takes OLD=NEW, not {quoted(assignment)}; the names are: {names}"
-            )
-
-    def with_new_name(curve: Curve) -> Curve:
-        if name := new.get(curve.short) or new.get(curve.name):
-            model = name if curve.model == curve.short else new.get(curve.model, curve.model)
-            return curve._replace(name=name, short=name, model=model)
-        if model := new.get(curve.model, ""):
-            name = _name(curve._replace(model=model))
-            return curve._replace(name=name, short=name, model=model)
-        return curve
-
-    result = list(map(with_new_name, found))
-    if len({curve.short for curve in result}) < len(result):
-        raise InputError(f"{option('name')} would give two models the same name")
-    return result
 
 
 def _points_by_group(

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from engine.analysis.comparison import Curve, Point, by_value, spelt
+from engine.analysis.comparison import Curve, Point, by_value
 from engine.analysis.differences import Difference, Sample, sample
+from engine.analysis.naming import spelt
 from engine.metrics import ACCURACY, number_text
 
 UNEQUAL = 1.25  # a budget that is larger than another by more than this is pointed out

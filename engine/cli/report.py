@@ -13,7 +13,8 @@ from rich.console import Console
 
 from engine import inputs
 from engine.analysis import report, study
-from engine.analysis.comparison import Curve, TestedRun, curves, renamed, why_not_comparable
+from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
+from engine.analysis.naming import renamed
 from engine.cli import options
 from engine.data.writing import csv_text
 from engine.errors import InputError, explain, option, quoted

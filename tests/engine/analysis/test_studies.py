@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import engine
-from engine.analysis import comparison, report, study
+from engine.analysis import comparison, naming, report, study
 from engine.analysis.differences import Difference, sample, t_quantile
 from engine.runs.events import History
 from engine.runs.items import Items
@@ -96,7 +96,7 @@ def test_two_models_by_seven_depths_are_one_block_in_which_text_stays_text():
         run_with([1] * 7 + [n] * 7, m, n) for m in ("tree-gated", "transformer") for n in (0, 1)
     ]
     curves = comparison.curves(runs)
-    for found in (curves, comparison.renamed(curves, [r"tree-gated=50% of a_b & \x -- ¬c=d"])):
+    for found in (curves, naming.renamed(curves, [r"tree-gated=50% of a_b & \x -- ¬c=d"])):
         latex = report.table_bytes(found, ".tex").decode()
         assert latex.isascii() and latex.count(r"\hline") == 3
         assert latex.count(r"75.0 $\pm$ 35.4") == 14 and "Parameters: 1,000" in latex
@@ -188,3 +188,14 @@ def test_an_older_run_and_a_bundled_one_have_their_budgets_too(cli):
     settings = engine.load("lstm").config.settings
     assert found["models"][1]["examples_seen"] == settings.steps * settings.batch_size
     assert found["models"][1]["validation"] is found["differences"][0]["interval"] is None
+
+
+def test_a_stored_run_with_a_split_of_its_own_reports_and_tests_as_it_did(cli, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests" / "stored")
+    (stored,) = json.loads(cli("report", "run-format-3-held-out", "--by", "label", "--json"))[
+        "models"
+    ]
+    again = engine.load("run-format-3-held-out").evaluate(by="label")
+    assert stored["tested_on"] == "sentences.csv with verified=no" and stored["n"] == again["n"]
+    for label, figures in again["by_label"].items():
+        assert stored["groups"][label]["accuracy"] == figures["accuracy"]

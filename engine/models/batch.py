@@ -25,6 +25,7 @@ class Batch:
     scores: np.ndarray | None = None  # the true numbers, if those are what is predicted
     spellings: Mapping[int, str] = field(default_factory=dict)  # by id, if any word can be read
     forest: Forest | None = None  # trees for a model to try, in place of those that it would find
+    pairs: Ints | None = None  # (inputs, 2): the sequences of each input, if not just neighbours
     segments: Ints | None = None  # for each id: 1 in the second text of a pair that is read as one
 
     @staticmethod

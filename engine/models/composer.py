@@ -26,8 +26,8 @@ class ComposerSettings(tree.TreeSettings, frozen=True, kw_only=True):
     @property
     def unused(self) -> tuple[str, ...]:
         if self.composer == "worlds":
-            return "width", "head_width", "head_dropout", "dropout"
-        return "slots", "test_slots", "channels", "centring"
+            return "width", "head_width", "head_dropout", "dropout", "extra_pairs"
+        return "slots", "test_slots", "channels", "centring", "extra_pairs"
 
 
 def build_composer(settings: ComposerSettings, problem: Problem) -> Network:

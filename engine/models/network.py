@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from engine import backends, nn
-from engine.backends import AnyTensor
+from engine.backends import AnyTensor, take_rows
 from engine.models.batch import Batch
 from engine.models.encoder import Encoder
 from engine.models.sites import UNWATCHED, Sites
@@ -50,6 +50,8 @@ class Network(nn.Module):
     def forward(self, batch: Batch, sites: Sites = UNWATCHED) -> AnyTensor:
         """Compute the logits, (inputs, classes). Both sides of a pair share the one encoder."""
         vectors = self.encode(batch, sites)  # (inputs * sides, width)
+        if batch.pairs is not None:
+            return self.head(*(take_rows(vectors, side) for side in batch.pairs.T))
         return self.head(*(vectors[side :: self.sides] for side in range(self.sides)))
 
     def begin_step(self, step: int, rng: np.random.Generator) -> None:

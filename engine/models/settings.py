@@ -94,6 +94,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     wide: Annotated[
         float, about("Share of generated logic pairs with up to six variables or nested not", 0, 1)
     ] = 0.0
+    extra_pairs: Annotated[
+        int,
+        about("More generated logic pairs in a step, made from its examples' formulas", 0, 10**6),
+    ] = 0
     validation_size: Annotated[int, about("Most examples in a validation pass", 1, 10**8)] = 2000
     brackets: Annotated[bool, about("Give a sequence model the parse, as brackets")] = False
     categories: Annotated[bool, about("Give the model each node's category, such as NP")] = False

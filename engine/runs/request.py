@@ -20,7 +20,7 @@ from engine.runs.task_presets import default_settings, find_preset, presets_for
 from engine.tasks import get_task
 from engine.tasks.sources import Source
 
-_GENERATOR_SETTINGS = ("examples", "wide")
+_GENERATOR_SETTINGS = ("examples", "wide", "extra_pairs")
 _USER_DATA_SETTINGS = ("categories", "numeric", "vectors")
 _BUILT_IN_CELL_SETTINGS = ("forget_bias",)
 

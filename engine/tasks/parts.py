@@ -9,6 +9,7 @@ from random import Random
 
 from engine.data.examples import Example, distinct
 from engine.data.sentences import words_only
+from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
 _NODES_IN_A_NAME = 40
@@ -83,7 +84,7 @@ class Generator(ABC):
     """Makes labelled examples, so that the task needs no data file."""
 
     test_sizes: Sequence[int]
-    unused_settings: tuple[str, ...] = ("wide",)
+    unused_settings: tuple[str, ...] = ("wide", "extra_pairs")
     is_handful = False  # is its training set small enough to be shown whole?
 
     @abstractmethod
@@ -95,6 +96,10 @@ class Generator(ABC):
     def fixed_split(self, name: str | None) -> tuple[list[Example], list[Example]] | None:
         """Give all of a split's training and test examples, if the language is small enough."""
         return None
+
+    def labels_of_all_pairs(self, sides: Sequence[Sequence[str]]) -> Ints:
+        """For `extra_pairs`: label each generated side with each, by index in the task's labels."""
+        raise NotImplementedError
 
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random

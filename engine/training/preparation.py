@@ -22,9 +22,11 @@ from engine.models.presets import PRESETS
 from engine.models.writer import MAX_OUTPUT
 from engine.runs.config import Config
 from engine.runs.request import unused_settings
+from engine.tasks.parts import draw_test
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 from engine.tasks.tree_reading import has_tree
+from engine.training.extra_pairs import ExtraPairs
 
 
 class Prepared(NamedTuple):
@@ -35,6 +37,7 @@ class Prepared(NamedTuple):
     summary: str  # of the files that were read
     validation_examples: list[Example]
     vectors: dict[str, np.ndarray]  # to start the words from
+    extra_pairs: ExtraPairs | None
 
 
 def prepare_data(
@@ -86,8 +89,20 @@ def prepare_data(
             f"the training data has changed since this run began{cause}, so it cannot resume"
         )
     source.notes += _vocabulary_notes(data)
+    extra_pairs = None
+    if settings.extra_pairs and not unused_settings(config, ["extra_pairs"]):
+        assert task.generator
+        held_out = *validation, *draw_test(task.generator, config.max_size)[0]
+        extra_pairs = ExtraPairs(task.generator, train, data.labels, len(labels), held_out)
     return Prepared(
-        known, data, known.dataset(validation), source.notes, data_summary, validation, vectors
+        known,
+        data,
+        known.dataset(validation),
+        source.notes,
+        data_summary,
+        validation,
+        vectors,
+        extra_pairs,
     )
 
 

@@ -19,6 +19,7 @@ from engine.models.settings import Settings
 from engine.nn.optimisers import Muon
 from engine.runs.config import Config
 from engine.training.distributed import ProcessGroup
+from engine.training.extra_pairs import ExtraPairs
 from engine.trees.forest import Ints
 
 _EPOCH, _STEP, _WORDS, DROPOUT, _REVIEW = range(5)  # separate random streams, all from one seed
@@ -118,8 +119,10 @@ class TrainState:
         device: str,
         group: ProcessGroup,
         vectors: Mapping[str, np.ndarray] | None = None,
+        extra_pairs: ExtraPairs | None = None,
     ) -> None:
         self.config = config
+        self.extra_pairs = extra_pairs
         self.vectors = vectors
         self.settings = config.settings
         self.objective = config.objective
@@ -176,7 +179,12 @@ class TrainState:
         if step_in_start == self.network.review_step:
             self.network.review(self.sampler.sample(step))
         self._step = step
-        return self.sampler.batch(step, rows[group.rank :: group.world_size])
+        rows = rows[group.rank :: group.world_size]
+        batch = self.sampler.batch(step, rows)
+        if self.extra_pairs is None:
+            return batch
+        count = self.settings.extra_pairs // group.world_size
+        return self.extra_pairs.added_to(batch, rows, count, rng)
 
     def _loss_of(self, network: Network, batch: Batch) -> AnyTensor:
         self._loss = network.loss(self.objective, batch)

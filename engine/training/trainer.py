@@ -188,7 +188,7 @@ class Trainer:
                 self.data = data = prepare_data(config, self.snapshot)
             self.config = data.config
             self.train_state = TrainState(
-                self.config, data.train, backend, device, group, data.vectors
+                self.config, data.train, backend, device, group, data.vectors, data.extra_pairs
             )
             if saved is None and (faults := self.train_state.network.encoder.faults):
                 raise InputError(faults[0])

@@ -11,8 +11,15 @@ from engine.tasks.base import MAX_NODES
 from engine.tasks.logic.lowering import ALPHABET, LETTERS
 from engine.tasks.logic.readings import relation
 from engine.tasks.logic.subformulas import has_double_negation
-from engine.tasks.logic.truth import ALWAYS, LETTER_TABLES, table_relation
+from engine.tasks.logic.truth import (
+    ALWAYS,
+    LETTER_TABLES,
+    canonical_table,
+    table_relation,
+    table_relations,
+)
 from engine.tasks.parts import Generator
+from engine.trees.forest import Ints
 
 # A plain tuple, since millions are made and a named one is slower to make.
 Side = tuple[tuple[str, ...], int, int]
@@ -208,6 +215,9 @@ class LogicGenerator(Generator):
         if variables and variables > len(LETTERS):
             return pairs_of_many_variables(low, high, variables, rng)
         return _exact_pairs(low, high, variables or 4, rng)
+
+    def labels_of_all_pairs(self, sides: Sequence[Sequence[str]]) -> Ints:
+        return table_relations([canonical_table(side) for side in sides])
 
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random

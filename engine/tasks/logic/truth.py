@@ -1,8 +1,11 @@
 """Exact truth. A truth table is an integer with one bit for each assignment."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from engine.errors import ParseError
 from engine.tasks.logic.formula import Formula
@@ -72,6 +75,16 @@ def _name_relation(both: int, only_a: int, only_b: int, neither: int) -> str:
 def table_relation(a: int, b: int) -> str:
     """For tables over a to f."""
     return _name_relation(a & b, a & ~b, b & ~a, (a | b) ^ ALWAYS)
+
+
+def table_relations(tables: Sequence[int | None]) -> np.ndarray:
+    """Relate each table over a to f to each, as (A, B) indexes into `RELATIONS`."""
+    b = np.array(tables, np.uint64)
+    a = b[:, None]
+    regions = a & b, a & ~b, b & ~a, ~(a | b)
+    cases = itertools.product((0, 1), repeat=len(regions))
+    by_case = np.array([list(RELATIONS).index(_name_relation(*case)) for case in cases])
+    return by_case.reshape(2, 2, 2, 2)[tuple((region != 0).view(np.int8) for region in regions)]
 
 
 def _evaluate(formula: Formula, tables: dict[str, int]) -> int:

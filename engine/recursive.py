@@ -1,7 +1,6 @@
 """`Recursive` is a batched recursive network for PyTorch, on the presets' cells and executor."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import inf
 from typing import Any, ClassVar
 
@@ -13,10 +12,11 @@ from torch.nn.modules import module as torch_module
 from engine.errors import InputError
 from engine.models.cells import LSTMRule, RNNRule
 from engine.trees import executor, fused
-from engine.trees.forest import node_places, read_padded
-from engine.trees.schedule import check_schedule, plan
+from engine.trees.layout import Layout
+from engine.trees.plan import Plan, PlanOptions, make_plan
+from engine.trees.schedule import check_schedule
 
-__all__ = ["LSTMOp", "RNNOp", "Recursive"]
+__all__ = ["LSTMOp", "Plan", "RNNOp", "Recursive"]
 
 _HOOK_KINDS = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
 
@@ -142,9 +142,9 @@ class Recursive(nn.Module):
         self.share_subtrees = share_subtrees
 
     def forward(
-        self, input: Tensor, *, leaves: Tensor | None = None, return_nodes: bool = False
+        self, input: Tensor | Plan, *, leaves: Tensor | None = None, return_nodes: bool = False
     ) -> Any:
-        """Encode each column of `input` as one vector.
+        """Encode each column of `input` as one vector. It may also be the `plan` of such ids.
 
         `leaves`, of shape (time, batch, hidden), gives each word's vector in place of the
         embedding. With `return_nodes` the result is a pair: the roots, and in that same shape the
@@ -154,6 +154,34 @@ class Recursive(nn.Module):
         encode = torch.compiler.disable(_encode) if torch.compiler.is_compiling() else _encode
         return encode(self, input, leaves, return_nodes)
 
+    def plan(self, input: Tensor, *, leaves: bool = False, return_nodes: bool = False) -> Plan:
+        """Do the part of `forward` that needs no weights, as a `DataLoader`'s worker can.
+
+        The keywords say whether `forward` will be given them.
+
+            model(model.plan(ids))  # the same as model(ids)
+        """
+        _check_ids(input)
+        return make_plan(_ReadIds.apply(input), self._options(leaves, return_nodes))
+
+    def _options(self, has_leaves: bool, return_nodes: bool) -> PlanOptions:
+        is_bare_rule = _is_bare_rule(self.op)
+        share = is_bare_rule if self.share_subtrees is None else self.share_subtrees
+        return PlanOptions(
+            vocabulary_size=getattr(self.embedding, "num_embeddings", self.vocabulary_size),
+            padding=self._padding,
+            parens=tuple(self.parens_id),
+            schedule=self.schedule,
+            share=share,
+            is_fused=is_bare_rule and self.schedule != "sequential" and not _has_hooks(self.op),
+            leaves="given"
+            if has_leaves
+            else "rows"
+            if _is_plain_lookup(self.embedding)
+            else "called",
+            return_nodes=return_nodes,
+        )
+
     @property
     def _padding(self) -> int | None:
         """Return the embedding's padding id, or ours if it was replaced by one that has none."""
@@ -161,18 +189,19 @@ class Recursive(nn.Module):
         return self.padding_idx if own is None else own
 
 
-def _check_inputs(input: Tensor, leaves: Tensor | None, hidden_size: int | None) -> None:
+def _check_ids(input: Tensor) -> None:
     if not isinstance(input, Tensor):
         raise InputError(f"expected a torch tensor of ids, not {type(input).__name__}")
     if input.ndim != 2 or input.is_floating_point() or input.dtype == torch.bool:
         raise InputError(
             f"expected (time, batch) integers, not {input.dtype} of shape {tuple(input.shape)}"
         )
-    if leaves is None:
-        return
+
+
+def _check_leaves(leaves: Tensor, time: int, batch: int, hidden_size: int | None) -> None:
     if not isinstance(leaves, Tensor):
         raise InputError(f"leaves must be a torch tensor, not {type(leaves).__name__}")
-    expected = (*input.shape, hidden_size or leaves.shape[-1])
+    expected = time, batch, hidden_size or leaves.shape[-1]
     if leaves.shape != expected or not leaves.is_floating_point():
         raise InputError(
             f"leaves must be floats of shape (time, batch, hidden) = {expected}, "
@@ -180,58 +209,46 @@ def _check_inputs(input: Tensor, leaves: Tensor | None, hidden_size: int | None)
         )
 
 
-def _encode(model: Recursive, input: Tensor, leaves: Tensor | None, return_nodes: bool) -> Any:
-    _check_inputs(input, leaves, model.hidden_size)
-    embedding = model.embedding
+def _encode(
+    model: Recursive, input: Tensor | Plan, leaves: Tensor | None, return_nodes: bool
+) -> Any:
+    has_leaves = leaves is not None
+    if isinstance(input, Plan):
+        options = model._options(has_leaves, return_nodes)
+        # What was right for `eval()`, say, shares subtrees that dropout must now keep apart.
+        plan = input if input.options == options else make_plan(input.ids, options)
+    else:
+        plan = model.plan(input, leaves=has_leaves, return_nodes=return_nodes)
+    time, batch = plan.ids.shape
     op = model.op
-    time, batch = input.shape
-    if batch == 0:
-        nodes = embedding(input.long()) if leaves is None else leaves  # (time, 0, hidden)
-        roots = nodes.sum(0)  # (0, hidden), and still part of the graph
-        return (roots, nodes) if return_nodes else roots
-
-    # Plan on the CPU.
-    ids = _ReadIds.apply(input)
-    vocabulary_size = getattr(embedding, "num_embeddings", model.vocabulary_size)
-    if leaves is not None:  # the embedding is not read, so any id will do
-        vocabulary_size = inf
-    forest = read_padded(ids, vocabulary_size, model._padding, model.parens_id)
-    is_bare_rule = _is_bare_rule(op)
-    share = is_bare_rule if model.share_subtrees is None else model.share_subtrees
-    if leaves is not None or return_nodes:
-        places = node_places(ids, model._padding, model.parens_id)
-    if leaves is not None:  # each leaf is then a word of its own
-        forest = replace(forest, words=np.where(forest.words < 0, -1, places))
-        share = False
-    schedule = plan(forest, model.schedule, share)
 
     # Find the leaves' vectors.
     if leaves is not None:
+        _check_leaves(leaves, time, batch, model.hidden_size)
         table = leaves.flatten(0, 1)  # (time * batch, hidden)
-    elif _is_plain_lookup(embedding):
-        table = embedding.weight  # (vocabulary, hidden)
+    elif plan.options.leaves == "rows":
+        table = model.embedding.weight  # (vocabulary, hidden)
     else:
-        device = next(model.parameters(), input).device
-        table = embedding(torch.from_numpy(schedule.words).to(device))  # (leaves, hidden)
-        schedule = schedule.with_separate_leaves()
+        (words,) = plan.words.upload(next(model.parameters(), torch.empty(0)))
+        table = model.embedding(words.long())  # (leaves, hidden)
     if type(op) in (RNNOp, LSTMOp):
         op.check_width(table.shape[1])
-    if len(schedule.children) == 0:
+    if len(plan.schedule.children) == 0:
         # Bare words never call the op, but DistributedDataParallel expects its gradients.
         table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
 
-    # Compute.
-    wanted = np.concatenate([schedule.roots, schedule.rows]) if return_nodes else schedule.roots
-    if is_bare_rule and model.schedule != "sequential" and not _has_hooks(op):
-        vectors = fused.run(schedule, table, op.rule, op.weight, op.bias, wanted)
+    if isinstance(plan.steps, Layout):
+        vectors = fused.run(
+            plan.schedule, table, op.rule, op.weight, op.bias, plan.wanted, plan.steps
+        )
     else:
-        vectors = executor.run(schedule, table, op, wanted)
+        vectors = executor.follow(plan.steps, table, op)
     if not return_nodes:
         return vectors
 
     # Put each node's vector at its token.
+    (places,) = plan.places.upload(vectors)
     roots, at_nodes = vectors.split([batch, len(places)])
     roots = roots.clone()  # torch lets nothing change a result of `split` in place
-    nodes = vectors.new_zeros(time * batch, vectors.shape[1])
-    nodes = nodes.index_copy(0, torch.from_numpy(places).to(nodes.device), at_nodes)
-    return roots, nodes.unflatten(0, (time, batch))
+    nodes = vectors.new_zeros(time * batch, vectors.shape[1]).index_copy(0, places.long(), at_nodes)
+    return roots, nodes.reshape(time, batch, vectors.shape[1])

@@ -64,6 +64,11 @@ def take(x: Tensor, rows: Tensor) -> Tensor:
     return x[rows]
 
 
+def sum_rows(x: Tensor, pairs: Tensor) -> Tensor:
+    """Add the two rows of `x` that each of (n, 2) `pairs` names, unseen by the autograd."""
+    return wrap(x.data[pairs.data[:, 0]] + x.data[pairs.data[:, 1]])
+
+
 # These four write into `target`, unseen by the autograd. They are for `trees.fused`.
 
 

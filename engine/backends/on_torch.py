@@ -98,9 +98,8 @@ def constant(values: Any, like: Tensor) -> Tensor:
     return made.to(like.device, like.dtype if made.is_floating_point() else None)
 
 
-def indexes(values: np.ndarray, like: Tensor) -> Tensor:
-    # With 64 bits, index_add_ sorts them first, which takes longer than adding a few rows.
-    return torch.from_numpy(values.astype(np.int32)).to(like.device)
+def indexes(values: np.ndarray | Tensor, like: Tensor) -> Tensor:
+    return torch.as_tensor(values).to(like.device, non_blocking=like.is_cuda)
 
 
 def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
@@ -131,6 +130,10 @@ def take(x: Tensor, rows: Tensor) -> Tensor:
     if rows.ndim == 1:
         return x.index_select(0, rows)  # its backward is far quicker than that of x[rows]
     return x.index_select(0, rows.ravel()).reshape(*rows.shape, *x.shape[1:])
+
+
+def sum_rows(x: Tensor, pairs: Tensor) -> Tensor:
+    return functional.embedding_bag(pairs, x, mode="sum")
 
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:

@@ -43,7 +43,7 @@ class ExtraPairs:
         sides = list(sequence_of_side)
         labels = self.generator.labels_of_all_pairs(sides).ravel()
 
-        # Most of all the pairs have one label. Draw each label as often as the training data has it.
+        # Nearly all of them have one label. Draw each label as often as the training data has it.
         allowed = np.flatnonzero(self._allowed(sides))
         labels = labels[allowed]
         odds = self.label_counts[labels] / np.bincount(labels)[labels]

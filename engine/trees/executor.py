@@ -11,8 +11,7 @@ rows; a call puts its left children first, and then its right ones.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from engine import backends, cancellation
 from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.trees.forest import Ints, inverse_permutation, read_padded, stable_order
+from engine.trees.indexes import Indexes
 from engine.trees.schedule import Schedule, plan
 
 Cell = Callable[[AnyTensor, AnyTensor], AnyTensor]
@@ -46,17 +46,15 @@ def encode(
     return run(schedule, table, cell, schedule.roots)
 
 
-def upload(like: AnyTensor, *indexes: Ints) -> tuple[AnyTensor, ...]:
-    """Move these indexes to the device of `like`, in one transfer."""
-    joined = backends.of(like).indexes(np.concatenate(indexes), like)
-    return joined.split([len(index) for index in indexes])
-
-
 def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTensor:
     """Run any `cell` over the schedule, with leaves from `table`, and return the `wanted` rows."""
+    return follow(find_routes(schedule, wanted), table, cell)
+
+
+def follow(routes: "Routes", table: AnyTensor, cell: Cell) -> AnyTensor:
+    """Do the part of `run` that needs the weights."""
     ops = backends.of(table)
-    routes = find_routes(schedule, wanted)
-    outgoing, arrangement = upload(table, routes.outgoing, routes.arrangement)
+    outgoing, arrangement = routes.indexes.upload(table)
     outgoing = outgoing.split(routes.outgoing_sizes)  # for each source
     arrangement = arrangement.split(routes.arrangement_sizes)  # for each reader
     inboxes: list[list[AnyTensor]] = [[] for _ in arrangement]
@@ -70,12 +68,13 @@ def run(schedule: Schedule, table: AnyTensor, cell: Cell, wanted: Ints) -> AnyTe
                 inboxes[reader].append(chunk)
 
     def receive(reader: int) -> AnyTensor:
-        received = ops.cat(inboxes[reader] or [table[:0]])
+        chunks = inboxes[reader] or [table[:0]]
+        received = ops.cat(chunks) if len(chunks) > 1 else chunks[0]
         inboxes[reader].clear()
         return ops.take(received, arrangement[reader])
 
     send(0, table)
-    n_calls = len(schedule.calls)
+    n_calls = len(arrangement) - 1
     for call in range(n_calls):
         cancellation.check()
         left, right = receive(call).chunk(2)  # each (nodes, width)
@@ -91,12 +90,16 @@ def _check_shape(parents: Any, left: AnyTensor) -> None:
         raise InputError(f"the cell must return its inputs' shape {tuple(left.shape)}, not {got}")
 
 
-@dataclass(frozen=True)
-class Routes:
-    outgoing: Ints  # (reads,): source by source, the rows of its own that it sends
+class Routes(NamedTuple):
+    """Its indexes are two, each (reads,).
+
+    *Outgoing* has, source by source, the rows of its own that it sends. *Arrangement* has, reader
+    by reader, where each row is in its joined chunks.
+    """
+
+    indexes: Indexes
     outgoing_sizes: list[int]  # for each source
     chunk_sizes: list[dict[int, int]]  # for each source, {reader: number of rows}
-    arrangement: Ints  # (reads,): reader by reader, where each row is in its joined chunks
     arrangement_sizes: list[int]  # for each reader
 
 
@@ -136,6 +139,5 @@ def find_routes(schedule: Schedule, wanted: Ints) -> Routes:
     arrival_of_read = inverse_permutation(by_arrival)
     arrangement = arrival_of_read - 2 * bounds[reader_of_read]  # from the reader's first read
 
-    return Routes(
-        outgoing, outgoing_sizes.tolist(), chunk_sizes, arrangement, reads_of_reader.tolist()
-    )
+    indexes = Indexes.of([outgoing, arrangement])
+    return Routes(indexes, outgoing_sizes.tolist(), chunk_sizes, reads_of_reader.tolist())

@@ -6,28 +6,20 @@ Such a cell starts with a linear map of both children, which is a sum of two *pr
 
 So a vector is projected once for each side on which it stands, however many parents read it. Words
 and small subtrees have many parents, and roots have none, which spares over half of the products.
-
-The buffer's rows come in blocks: the different words, and then the results of each call. Inside a
-block they are sorted by the sides on which they stand, so that either side's are one slice:
-
-    | left only | both | right only | neither |
+`layout` says where the vectors and their projections lie.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 from engine import backends, cancellation
 from engine.backends import AnyTensor
 from engine.trees import executor
-from engine.trees.forest import Ints, inverse_permutation, stable_order
+from engine.trees.forest import Ints
+from engine.trees.layout import LEFT, SIDES, Layout, lay_out
 from engine.trees.schedule import Schedule
 
 Tensors = Sequence[AnyTensor]
-LEFT, RIGHT = SIDES = 0, 1
-_PLACE_IN_BLOCK = np.array([[3, 2], [0, 1]])  # by [is a left child, is a right child]
 
 
 class Rule(Protocol):
@@ -55,8 +47,12 @@ def run(
     weight: AnyTensor,
     bias: AnyTensor,
     wanted: Ints,
+    layout: Layout | None = None,
 ) -> AnyTensor:
-    """Do what `executor.run` does with the cell `rule.forward`, but faster."""
+    """Do what `executor.run` does with the cell `rule.forward`, but faster.
+
+    `layout` is `lay_out(schedule, wanted)`, if that has been done already.
+    """
     ops = backends.of(table)
     for_backward = ops.is_recording()  # asked here, since torch turns it off inside `fast`
 
@@ -67,86 +63,12 @@ def run(
         return executor.run(schedule, table, cell, wanted)
 
     def fast(table: AnyTensor, weight: AnyTensor, bias: AnyTensor) -> tuple[AnyTensor, Any]:
-        fused = _FusedPass(lay_out(schedule, wanted), table, rule, weight, bias)
+        fused = _FusedPass(layout or lay_out(schedule, wanted), table, rule, weight, bias)
         return fused.forward(for_backward), fused.backward
 
     if len(schedule.children) == 0:  # only bare words
         return plain(table, weight, bias)
     return ops.with_custom_backward(fast, plain, table, weight, bias)
-
-
-class Span(NamedTuple):
-    """The rows of one block that stand on this side, and where their projections go."""
-
-    side: int
-    rows: slice
-    targets: slice
-
-
-@dataclass(frozen=True)
-class Layout:
-    block_sizes: list[int]
-    words: Ints  # of the first block
-    wanted: Ints  # rows of the buffer
-    children: Ints  # (sides, inner): rows of the buffer
-    terms: Ints  # (sides, inner): the projections of those rows, which add up to each z
-    projected: list[Ints]  # for each side, the row behind each projection; the left ones come first
-    spans: list[list[Span]]  # for each block
-
-
-def _spans(counts: Ints) -> list[list[Span]]:
-    """Find each block's spans, from the (blocks, 4) numbers of rows in each of its places."""
-    spans = []
-    first_row = 0
-    next_target = [0, int(counts[:, :2].sum())]  # for each side
-    for left_only, both, right_only, neither in counts.tolist():
-        of_block = []
-        for side, start, size in (
-            (LEFT, first_row, left_only + both),
-            (RIGHT, first_row + left_only, both + right_only),
-        ):
-            if size:
-                targets = slice(next_target[side], next_target[side] + size)
-                of_block.append(Span(side, slice(start, start + size), targets))
-                next_target[side] += size
-        spans.append(of_block)
-        first_row += left_only + both + right_only + neither
-    return spans
-
-
-def lay_out(schedule: Schedule, wanted: Ints) -> Layout:
-    # Equal words share a row, even if the schedule keeps them apart.
-    words, word_of_leaf = np.unique(schedule.words, return_inverse=True)
-    n_words = len(words)
-    n_rows = n_words + len(schedule.children)
-    merged_row = np.concatenate([word_of_leaf, np.arange(n_words, n_rows)])
-    children = merged_row[schedule.children.T]  # (sides, inner)
-
-    # Sort the rows inside each block.
-    is_child = np.zeros((2, n_rows), np.int64)  # (sides, rows)
-    is_child[LEFT, children[LEFT]] = 1
-    is_child[RIGHT, children[RIGHT]] = 1
-    block_sizes = [n_words, *(stop - start for start, stop in schedule.calls)]
-    block_of_row = np.repeat(np.arange(len(block_sizes)), block_sizes)
-    keys = 4 * block_of_row + _PLACE_IN_BLOCK[is_child[LEFT], is_child[RIGHT]]
-    order = stable_order(keys)
-    sorted_row = inverse_permutation(order)
-    inner_order = order[n_words:] - n_words  # the same order, counting only the inner rows
-    children = sorted_row[children[:, inner_order]]
-    is_child = is_child[:, order]
-
-    # Number the projections: all the left ones, and then all the right ones.
-    projection_of_row = np.cumsum(is_child).reshape(2, n_rows) - 1  # (sides, rows)
-    counts = np.bincount(keys, minlength=4 * len(block_sizes)).reshape(-1, 4)  # (blocks, places)
-    return Layout(
-        block_sizes=block_sizes,
-        words=words[order[:n_words]],
-        wanted=sorted_row[merged_row[wanted]],
-        children=children,
-        terms=np.stack([projection_of_row[side, children[side]] for side in SIDES]),
-        projected=[np.flatnonzero(is_child[side]) for side in SIDES],
-        spans=_spans(counts),
-    )
 
 
 class _FusedPass:
@@ -161,73 +83,71 @@ class _FusedPass:
         self.rule = rule
         self.weights = weight.chunk(2)  # for each side: (size, out)
         self.half_bias = bias / 2  # which each side adds
-        self.size = len(weight) // 2  # of h
-        n_projections = sum(len(rows) for rows in layout.projected)
-        self.projections_shape = n_projections, len(bias)
+        self.buffer_shape = sum(layout.block_sizes), len(weight) // 2  # of h, and of c
+        self.projections_shape = sum(layout.span_sizes), len(bias)
 
-        self.words, self.wanted, *by_side = executor.upload(
-            table, layout.words, layout.wanted, *layout.projected, *layout.children, *layout.terms
-        )
-        self.projected = by_side[0:2]
-        self.children = self._by_call(by_side[2:4])  # [call][side]
-        self.terms = self._by_call(by_side[4:6])  # likewise
-        self.buffers = self._new_buffers(self.ops.empty)  # [h] or [h, c]
+        self.words, self.wanted, *indexes = layout.indexes.upload(table)
+        self.projected = indexes[0:2]
+        self.pairs = indexes[2].reshape(-1, 2).split(layout.block_sizes[1:])  # [call]
+        self.terms = self._by_call(indexes[3:5])  # [call][side]
+        self.children = self._by_call(indexes[5:7]) if rule.parts > 1 else []  # likewise
         self.saved: list[Any] = []  # by each call, for its backward pass
 
-    def _new_buffers(self, make: Callable[..., AnyTensor]) -> list[AnyTensor]:
-        shape = sum(self.layout.block_sizes), self.size
-        return [make(shape, self.table) for _ in range(self.rule.parts)]
-
-    def _by_call(self, indexes: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
+    def _by_call(self, indexes: Tensors) -> list[tuple[AnyTensor, ...]]:
         """Cut up each side's indexes as [call][side]."""
-        call_sizes = self.layout.block_sizes[1:]
-        pieces = [of_side.split(call_sizes) for of_side in indexes]
+        pieces = [of_side.split(self.layout.block_sizes[1:]) for of_side in indexes]
         return list(zip(*pieces, strict=True))
 
-    def _by_block(self, buffers: list[AnyTensor]) -> list[tuple[AnyTensor, ...]]:
-        """Return views of the buffers, as [block][part]. Block 0 is the words, and k + 1 call k."""
-        pieces = [buffer.split(self.layout.block_sizes) for buffer in buffers]
-        return list(zip(*pieces, strict=True))
+    def _spans(self, block: int, h: AnyTensor, pieces: Tensors) -> Iterator[tuple[Any, ...]]:
+        """Yield each side on which some of a block's `h` stand, those, and their projections."""
+        for side, rows in enumerate(self.layout.spans[block]):
+            if rows.start < rows.stop:
+                yield side, h[rows], pieces[side * len(self.layout.spans) + block]
 
     def forward(self, for_backward: bool) -> AnyTensor:
-        ops = self.ops
-        h, *memories = self.buffers
-        blocks = self._by_block(self.buffers)
+        ops, layout = self.ops, self.layout
         projections = ops.empty(self.projections_shape, self.table)
+        pieces = projections.split(layout.span_sizes)
+        memories = [ops.empty(self.buffer_shape, self.table) for _ in range(self.rule.parts - 1)]
+        memory_blocks = [c.split(layout.block_sizes) for c in memories]
+        h_blocks = []
 
-        def store_and_project(block: int, parts: Tensors) -> None:
-            for target, part in zip(blocks[block], parts, strict=True):
-                ops.copy_into(target, part)
-            for side, rows, targets in self.layout.spans[block]:
-                ops.linear_into(projections[targets], h[rows], self.weights[side], self.half_bias)
+        def store_and_project(block: int, h: AnyTensor, *new_memories: AnyTensor) -> None:
+            """Block 0 is the words, and k + 1 the result of call k."""
+            h_blocks.append(h)
+            for blocks, c in zip(memory_blocks, new_memories, strict=True):
+                ops.copy_into(blocks[block], c)
+            for side, x, target in self._spans(block, h, pieces):
+                ops.linear_into(target, x, self.weights[side], self.half_bias)
 
-        word_vectors = ops.take(self.table, self.words)  # (words, parts * size)
-        store_and_project(0, word_vectors.chunk(self.rule.parts, -1))
-        for call, (left_terms, right_terms) in enumerate(self.terms):
+        store_and_project(0, *ops.take(self.table, self.words).chunk(self.rule.parts, -1))
+        for call, pairs in enumerate(self.pairs):
             cancellation.check()
-            z = ops.take(projections, left_terms) + ops.take(projections, right_terms)
+            z = ops.sum_rows(projections, pairs)
             child_memories = [ops.take(c, rows) for c in memories for rows in self.children[call]]
             parents, saved = self.rule.activate(z, child_memories)
             if for_backward:
                 self.saved.append(saved)
-            store_and_project(call + 1, parents)
-        return ops.cat([ops.take(buffer, self.wanted) for buffer in self.buffers], -1)
+            store_and_project(call + 1, *parents)
+        self.h = ops.cat(h_blocks)
+        return ops.cat([ops.take(buffer, self.wanted) for buffer in (self.h, *memories)], -1)
 
     def backward(self, gradient: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
         """Compute the gradients of the table, weight and bias, given that of the wanted rows."""
-        ops = self.ops
-        grad_buffers = self._new_buffers(ops.zeros)
-        grad_h, *grad_memories = grad_buffers
+        ops, layout = self.ops, self.layout
+        grad_buffers = [ops.zeros(self.buffer_shape, self.table) for _ in range(self.rule.parts)]
         for buffer, part in zip(grad_buffers, gradient.chunk(self.rule.parts, -1), strict=True):
             ops.add_rows(buffer, self.wanted, part)
-        grad_blocks = self._by_block(grad_buffers)
+        by_part = [buffer.split(layout.block_sizes) for buffer in grad_buffers]
+        grad_blocks = list(zip(*by_part, strict=True))  # [block][part]
         grad_projections = ops.zeros(self.projections_shape, self.table)
+        pieces = grad_projections.split(layout.span_sizes)
         transposed = [weight.transpose(0, 1) for weight in self.weights]
 
         def gradients_of(block: int) -> Tensors:
             """Complete a block's gradients with what comes back through its projections."""
-            for side, rows, targets in self.layout.spans[block]:
-                ops.add_product(grad_h[rows], grad_projections[targets], transposed[side])
+            for side, grad_h, source in self._spans(block, grad_blocks[block][0], pieces):
+                ops.add_product(grad_h, source, transposed[side])
             return grad_blocks[block]
 
         # Last call first, so that all of a node's parents have added to its gradient by its turn.
@@ -236,7 +156,7 @@ class _FusedPass:
             grad_z, grad_children = self.rule.backward(gradients_of(call + 1), self.saved[call])
             for side in SIDES:
                 ops.add_rows(grad_projections, self.terms[call][side], grad_z)
-                for grad_c in grad_memories:
+                for grad_c in grad_buffers[1:]:
                     ops.add_rows(grad_c, self.children[call][side], grad_children[side])
 
         grad_table = ops.zeros(self.table.shape, self.table)
@@ -245,11 +165,11 @@ class _FusedPass:
 
     def _grad_weight_and_bias(self, grad_projections: AnyTensor) -> tuple[AnyTensor, AnyTensor]:
         """Compute the gradients of the weight and the bias, with one product for each side."""
-        h = self.buffers[0]
+        ops = self.ops
         grad_by_side = grad_projections.split([len(rows) for rows in self.projected])
-        grad_weight = self.ops.zeros((2 * self.size, len(self.half_bias)), self.table)
-        for side, half in enumerate(grad_weight.chunk(2)):
-            x = self.ops.take(h, self.projected[side])  # (projections, size)
-            self.ops.add_product(half, x.transpose(0, 1), grad_by_side[side])
+        halves = [
+            ops.take(self.h, rows).transpose(0, 1) @ grad
+            for rows, grad in zip(self.projected, grad_by_side, strict=True)
+        ]
         grad_bias = grad_by_side[LEFT].sum(0)  # every z has exactly one left term
-        return grad_weight, grad_bias
+        return ops.cat(halves), grad_bias

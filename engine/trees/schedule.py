@@ -46,7 +46,7 @@ def _heights(forest: Forest, inner: Ints) -> Ints:
         right_height = heights[node - 1]
         # Quicker than calling max(), in a loop over every node of the batch.
         heights[node] = 1 + (left_height if left_height > right_height else right_height)
-    return np.array(heights)
+    return np.fromiter(heights, np.int64, len(heights))
 
 
 def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
@@ -56,7 +56,7 @@ def _shared_heights(forest: Forest, inner: Ints) -> tuple[Ints, Ints]:
     """
     n_nodes = len(forest.words)
     # One entry is spare: inner nodes, whose word is -1, write to the last.
-    leaf_of_word = np.zeros(forest.words.max() + 2, np.int64)
+    leaf_of_word = np.zeros(forest.words.max(initial=0) + 2, np.int64)
     leaf_of_word[forest.words] = np.arange(n_nodes)
     representatives = leaf_of_word[forest.words].tolist()  # the loop fills in inner nodes
     heights = [0] * n_nodes

@@ -16,7 +16,7 @@ from torch.profiler import profile
 from engine.recursive import LSTMOp, Recursive, RNNOp
 from engine.tasks import get_task
 from engine.trees.forest import read_padded
-from engine.trees.fused import lay_out
+from engine.trees.layout import lay_out
 from engine.trees.schedule import plan
 from tests.benchmarks.timing import in_turn, report
 
@@ -103,7 +103,7 @@ def floor(model, data):
     rows = []
     for ids in data:
         schedule = plan(read_padded(ids.numpy(), WORDS, PAD, (0, 1)), share=True)
-        rows.append(sum(map(len, lay_out(schedule, schedule.roots).projected)))
+        rows.append(sum(lay_out(schedule, schedule.roots).span_sizes))
     x, z = (weight.new_ones(max(rows), width) for width in weight.shape)
 
     def run(round_):
@@ -155,6 +155,7 @@ if __name__ == "__main__":
         data, model = batches(task, BATCH), make(op)
         torch.testing.assert_close(Folded(model)(data[0]), model(data[0]), atol=1e-4, rtol=1e-4)
         contestants = {"level": timed(model, data), "torchfold": timed(Folded(model), data)}
+        contestants["from a plan"] = timed(model, [model.plan(ids) for ids in data])
         if op is OwnOp:
             contestants["share_subtrees=True"] = timed(make(op, share_subtrees=True), data)
         else:

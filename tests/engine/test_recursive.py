@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.autograd import forward_ad
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from engine.recursive import LSTMOp, Recursive, RNNOp
 from engine.trees.schedule import SCHEDULES
+from tests.benchmarks.launches import count
 from tests.support import bracketed, close, nested_trees
 
 PAD = 6
@@ -369,22 +369,7 @@ def test_autocast(op, device):
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_one_upload_and_no_read_back(op, schedule):
     """Reading a value from the meta device raises, so any read-back fails here."""
-    uploads = []
-
-    class Counting(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            result = function(*args, **(kwargs or {}))
-            if getattr(result, "is_meta", False) and any(
-                getattr(a, "is_cpu", False) and a.ndim for a in args
-            ):
-                uploads.append(function)
-            return result
-
-    model, ids = make(op, schedule=schedule).to("meta"), batch()
-    with Counting():
-        result = model(ids)
-        result.sum().backward()
-    assert (result.shape, result.is_meta, len(uploads)) == ((3, 4), True, 1)
+    assert count(make(op, schedule=schedule), batch())["transfers"] == 1
 
 
 def test_distributed_data_parallel(tmp_path):

@@ -95,11 +95,13 @@ def cli(capsys):
 
 
 @pytest.fixture
-def window(qtbot):
+def window(qtbot, monkeypatch):
     from engine.errors import spelling
     from explorer.app.application import WindowSpelling
     from tests.driver import Driver
 
+    # Or every pause on the Train tab would start a process.
+    monkeypatch.setattr("explorer.experiments.estimate._PAUSE", 10**9)
     with spelling(WindowSpelling()):
         driver = Driver(qtbot)
         yield driver

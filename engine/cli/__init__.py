@@ -12,6 +12,7 @@ from engine import backends, streams
 from engine.cli import download, evaluate, generate, heads, predict, preview, report, score, train
 from engine.cli.explain import explain as explain_command
 from engine.errors import COMMAND_LINE, InputError, UnreadableInput, explain, is_expected, spelling
+from engine.training.timing import time_trial
 from engine.training.worker import work_queue
 
 _READ_LOGIC_BY_DEFAULT = ("predict", "explain", "render")
@@ -77,6 +78,7 @@ def main(arguments: Sequence[str] | None = None, **more_commands: Callable[..., 
         app.command(name)(command)
     app.command("work-queue", hidden=True)(work_queue)
     app.command("list-devices", hidden=True)(_list_devices)
+    app.command("time-trial", hidden=True)(time_trial)
     streams.use_utf8()
     if arguments is None:  # click would read them itself, and on Windows expand the ~ of "~a"
         arguments = sys.argv[1:]

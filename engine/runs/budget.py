@@ -7,6 +7,7 @@ from engine.runs import storage
 from engine.runs.config import Config
 from engine.runs.events import History
 from engine.runs.folder import Run
+from engine.runs.request import unused_settings
 from engine.runs.results import Training
 
 
@@ -23,6 +24,8 @@ def training_of(run: Run, config: Config, parameters: int | None = None) -> Trai
     settings, best_step = config.settings, facts.get("step", 0)
     steps = settings.end_of_start(max([best_step, *history.figures]))
     batch_size = min(settings.batch_size, history.examples or settings.batch_size)
+    if not unused_settings(config, ["extra_pairs"]):
+        batch_size += settings.extra_pairs
     figures = history.figures.get(best_step, {})
     validation = {key: value for key, value in figures.items() if not math.isnan(value)}
     return Training(parameters, steps * batch_size, validation)

@@ -13,6 +13,7 @@ from engine.runs.events import History
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import columns
 from explorer.draw.painter import Painter, Panel
+from explorer.experiments.estimate import duration
 from explorer.experiments.plots import Plot, caption_height, paint_caption, pen
 from explorer.state.document import Document
 from explorer.state.jobs import Job
@@ -48,10 +49,6 @@ def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
     sums = np.add.reduceat(table, starts)  # (groups, 3)
     sizes = np.diff(starts, append=len(table))  # the last group may be short
     return sums / sizes[:, None]
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
 def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
@@ -178,9 +175,9 @@ class Monitor(QWidget):
             validated, _, _ = self.history.validations[-1]
             parts.append(f"validation {self._metric.brief(self.history.figures[validated])}")
         if len(self.losses) > 1 and state == "running":
-            parts.append(f"{_duration((total - step) * self._seconds_a_step())} left")
+            parts.append(f"{duration((total - step) * self._seconds_a_step())} left")
         elif len(self.losses) > 1:
-            parts.append(_duration(self.losses[-1, 2]))
+            parts.append(duration(self.losses[-1, 2]))
         elif state == "running":
             parts.append("preparing data")
         if self.entry.config:

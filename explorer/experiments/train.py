@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtGui import QGuiApplication, QShowEvent
+from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 
 from engine.data.snapshot import Snapshot
@@ -11,6 +11,7 @@ from engine.runs.folder import Run
 from engine.runs.sweep import differing_settings, with_checksums
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Panel
+from explorer.experiments.estimate import Estimate
 from explorer.experiments.form import TrainForm
 from explorer.experiments.monitor import Monitor
 from explorer.experiments.preview import PreviewDialog
@@ -66,6 +67,7 @@ class TrainTab(Tab):
         self.command.setAccessibleName("The same as a command")
         self.command.setMinimumHeight(40)
         self.command.setMaximumHeight(84)
+        self.estimate = Estimate(self)
         self.start = button("Train", "Add these runs to the queue", self._start, "primary")
         self.copy = button("Copy command", "Copy it, to run in a terminal", self._copy_form)
 
@@ -103,6 +105,7 @@ class TrainTab(Tab):
             heading(self.document, NEW_RUNS_PANEL, STRETCH),
             (scroll, 6),
             (self.command, 1),
+            self.estimate.label,
             launch,
             spacing=6,
         )
@@ -116,7 +119,11 @@ class TrainTab(Tab):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.runs.watch()
+        self._show_command()
         self._show_runs()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.estimate.show([])
 
     def _follow_task(self) -> None:
         if self.document.task is not self._task and not self.form.data.text():
@@ -130,12 +137,13 @@ class TrainTab(Tab):
 
     def _show_command(self) -> None:
         try:
-            commands = [config.command for config in self.form.configs()]
-            text = "\n".join(commands)
+            configs = self.form.configs()
+            text = "\n".join(config.command for config in configs)
         except (InputError, OSError) as error:
-            commands = []
+            configs = []
             text = f"Not ready: {explain(error)}"
-        self._commands = commands
+        self._commands = commands = [config.command for config in configs]
+        self.estimate.show(configs if self.isVisible() else [], self.form.code)
         self.command.setPlainText(text)
         self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
         self.start.setEnabled(bool(commands))

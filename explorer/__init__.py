@@ -27,15 +27,17 @@ def figure(
     animate: bool = False,
     theme: str = "light",
     size: tuple[int, int] = (1200, 600),
-    panel: str | None = None,
+    panel: str | list[str] | None = None,
+    slide: bool = False,
     **options: Any,
 ) -> "Figure":
     """Draw a trace as "stack", "batch", "attention", "gradients", "why" or "meanings".
 
     It needs no display. `beside` is the trace's other side, or another model's trace of the same
     input. `step` says how many steps are done, and may be a fraction. With `animate`, a notebook
-    plays them all. `panel` draws one panel alone, such as "tree". `options` are the view's own,
-    such as attention's `layer` and `head`.
+    plays them all. `panel` draws one panel alone, such as "tree", or a list of two. A `slide` is
+    16:9, and can be read on a projector. `options` are the view's own, such as attention's `layer`
+    and `head`, or `block=True`.
 
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         explorer.figure(trace, "attention", layer=2, head=0).save("head.pdf")
@@ -46,7 +48,7 @@ def figure(
     start_qt.start_for_pictures()
     from explorer.figures import Figure
 
-    return Figure(trace, view, side, beside, step, animate, theme, size, panel, options)
+    return Figure(trace, view, side, beside, step, animate, theme, size, panel, slide, options)
 
 
 def show(trace: "Trace", *, block: bool | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import numbers
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -13,10 +14,12 @@ from engine.arguments import PathName, as_path
 from engine.errors import InputError, check_index, counted
 from engine.inference.trace import Side, Trace
 from engine.runs.storage import write_output
-from explorer.draw import export, single_panel
+from explorer.draw import export
+from explorer.draw import slide as slides
 from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
-from explorer.views import all_views, get_view
+from explorer.draw.timeline import step_at
+from explorer.views import all_views, forms_of, get_view
 from explorer.views.base import Options, SteppedView, TraceSide, View
 
 _MIN_SIZE = 900, 480  # that the panels need
@@ -36,10 +39,11 @@ class Figure:
         animate: bool,
         theme: str,
         size: tuple[int, int],
-        panel: str | None,
+        panel: str | Sequence[str] | None,
+        slide: bool,
         options: dict[str, Any],
     ) -> None:
-        self._view = get_view(view)
+        self._view, options = _view_or_form(view, options)
         _check_suits(self._view, trace)
         check_index("side", side, len(trace.sides), "the trace")
         if not isinstance(theme, str) or theme not in THEMES:
@@ -55,7 +59,9 @@ class Figure:
         self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
         self._subject = _subject(self._view, first, second)
-        self._panel = None if panel is None else self._checked_panel(panel)
+        self._is_slide = slide
+        self._has_one_verdict = second is None and self._view.leads_to_verdict(self._options)
+        self._panels = self._checked_panels(panel)
         self._animate = animate
         if animate:
             self._animation()  # a view without one is refused now, and not when it is shown
@@ -92,30 +98,50 @@ class Figure:
     def _bytes(self, suffix: str) -> bytes:
         if suffix == ".gif":
             return export.gif_bytes(*self._animation())
-        return export.picture_bytes(self._framed(self._still()), suffix)
+        return export.picture_bytes(self._framed(self._still(), self._step), suffix)
 
     def _still(self) -> Scene:
         return self._view.still(self._picture, self._options, self._step)
 
-    def _checked_panel(self, name: Any) -> Panel:
+    def _checked_panels(self, names: Any) -> list[Panel]:
+        """Find the panels that are to stand alone. Without any, the whole picture is drawn."""
+        if names is None and not self._is_slide:
+            return []
         panels = export.panels_of(export.Drawing(self._still(), self._size, self._theme))
-        for panel in panels:
-            if panel.name == name:
-                return panel
-        names = ", ".join(dict.fromkeys(panel.name for panel in panels))
-        raise InputError(f"this picture has no panel {name!r}; its panels are: {names}")
+        if names is None:
+            return [slides.main_panel(panels)]
+        listed = names if isinstance(names, list | tuple) else [names]
+        if not 1 <= len(listed) <= 2:
+            raise InputError(f"panel is one name or a list of two, and not {names!r}")
+        known = dict.fromkeys(panel.name for panel in panels)
+        for name in listed:
+            if not isinstance(name, str) or name not in known:
+                raise InputError(
+                    f"this picture has no panel {name!r}; its panels are: {', '.join(known)}"
+                )
+        return [Panel(name) for name in listed]
 
-    def _framed(self, scene: Scene) -> export.Drawing:
-        if self._panel:
-            scene = single_panel.alone(scene, self._panel, self._subject)
-        return export.Drawing(scene, self._size, self._theme)
+    def _framed(self, scene: Scene, playhead: float | None) -> export.Drawing:
+        if not self._panels:
+            return export.Drawing(slides.named(scene, self._subject), self._size, self._theme)
+        captions = slides.Captions(self._subject)
+        if self._is_slide and isinstance(self._view, SteppedView):
+            done = self._view.finished(self._picture) if playhead is None else playhead
+            captions = captions._replace(step=self._picture.caption(step_at(done)))
+        if self._is_slide and self._has_one_verdict:
+            verdict = slides.verdict_line(self._trace.model, self._trace.verdict)
+            captions = captions._replace(verdict=verdict)
+        slide = slides.Slide([slides.Shown(scene, panel) for panel in self._panels], captions)
+        if self._is_slide:
+            return slide.drawing(self._theme)
+        return export.Drawing(slide, self._size, self._theme)
 
     def _animation(self) -> export.Animation:
         animation = self._view.animation(self._picture, self._options)
         if animation is None:
             raise InputError(f"the {self._view.name} view has no animation")
         return export.Animation(
-            lambda at: self._framed(animation.scene_at(at)), animation.steps, animation.glides
+            lambda at: self._framed(animation.scene_at(at), at), animation.steps, animation.glides
         )
 
     def _checked_step(self, step: Any) -> float:
@@ -129,12 +155,26 @@ class Figure:
         return float(step)
 
 
+def _view_or_form(name: str, options: dict[str, Any]) -> tuple[View, dict[str, Any]]:
+    """Return the view, or the form of it that a keyword asks for, with the other keywords."""
+    views = [get_view(name)]
+    others = dict(options)
+    for form in forms_of(name):
+        is_wanted = _plain(others.pop(form.name, False))
+        if not isinstance(is_wanted, bool):
+            raise InputError(f"{form.name} is True or False, and not {is_wanted!r}")
+        views += [form] * is_wanted
+    if len(views) > 2:
+        raise InputError(f"choose either {views[1].name} or {views[2].name}")
+    return views[-1], others
+
+
 def _subject(view: View, first: TraceSide, second: TraceSide | None) -> str:
-    """Write the line above a panel that is drawn alone."""
+    """Write the line above the picture."""
     if second and second.side != first.side:
-        return single_panel.subject([first.trace], None)
+        return slides.subject([first.trace], None)
     traces = [first.trace, second.trace] if second else [first.trace]
-    return single_panel.subject(traces, first.side if view.shows_one_side else None)
+    return slides.subject(traces, first.side if view.shows_one_side else None)
 
 
 def _check_room_for_two(view: View, options: dict[str, Any]) -> None:

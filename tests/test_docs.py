@@ -295,11 +295,14 @@ def test_figures_take_the_documented_keywords(qapp):
     page = section("python.md", "Pictures")
     check_keywords([row[0] for row in table(page, "Keyword")], explorer.figure.__kwdefaults__)
     rows = table(page, "View")
-    assert {row[0].strip('`"') for row in rows} == set(views.NAMES)
-    for view in views.all_views():
+    headings = {f'`"{view.name}"`': view for view in views.all_views()}
+    for name in views.NAMES:
+        headings |= {f'`"{name}"`, `{form.name}=True`': form for form in views.forms_of(name)}
+    assert {row[0] for row in rows} == set(headings)
+    for heading, view in headings.items():
         defaults = msgspec.structs.asdict(view.options())
         check_keywords(
-            [keywords for name, keywords, _ in rows if name.strip('`"') == view.name],
+            [keywords for name, keywords, _ in rows if name == heading],
             {name: value for name, value in defaults.items() if name not in PRIVATE_VIEW_KEYWORDS},
         )
 

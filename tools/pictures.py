@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
 from PySide6.QtWidgets import QApplication
 
 import engine
@@ -64,6 +65,14 @@ def renew() -> None:
     scores = attention.picture.trace.subtree_scores
     attention.act("head", *divmod(int(scores.argmax()), scores.shape[1]))
     save("attention")
+    block = SavedState("logic", document.texts, (SavedModel("transformer"),), "Attention", step=11)
+    window.opener.restore(structs.replace(block, form="Block"), IMAGES)
+    save("block")
+    prompt = ("Now is the winter of our discontent made glorious summer by this",)
+    window.opener.restore(SavedState("text", prompt, (), "Attention", 25, form="Writing"), IMAGES)
+    save("writing")
+    window.opener.restore(block, IMAGES)
+    wait()
     stack = show("Stack", "tree-lstm")
     stack.inside.click()
     stack.playhead.seek(7)

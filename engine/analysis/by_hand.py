@@ -29,11 +29,15 @@ def words_of(tree: Tree) -> list[str]:
     return [word for word in tree.words if word is not None]
 
 
+def moves_of(tokens: Sequence[str]) -> str:
+    """Return the shifts and reduces that build the tree with these bracketed tokens."""
+    return "".join(REDUCE if token == CLOSE else SHIFT for token in tokens if token != OPEN)
+
+
 def is_tree_over(tokens: Sequence[str], words: list[str]) -> bool:
     """Say whether the bracketed tokens are a binary tree over just these words."""
-    moves = "".join(REDUCE if token == CLOSE else SHIFT for token in tokens if token != OPEN)
     try:
-        return _completed(words, moves).tokens == tuple(tokens)
+        return _completed(words, moves_of(tokens)).tokens == tuple(tokens)
     except InputError:
         return False
 

@@ -1,23 +1,34 @@
 """The questions that a lesson can ask. All but a plain choice are marked by computing."""
 
 from collections.abc import Callable
+from random import Random
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from engine import cancellation
-from engine.analysis.by_hand import Built, can_build, is_tree_over, words_of
+from engine.analysis.by_hand import (
+    REDUCE,
+    SHIFT,
+    Built,
+    can_build,
+    is_tree_over,
+    moves_of,
+    refusal,
+    words_of,
+)
 from engine.analysis.outputs import first_difference
 from engine.data.labels import listed
 from engine.errors import InputError, counted, quoted
-from engine.inference.edits import Ablate, Edits, ablated_heads
+from engine.inference.edits import Ablate, Edits, ablated_heads, ablated_parts
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
 from engine.tasks.base import Task
 
 MAX_OPTIONS = 10
+_TREES_TRIED = 300  # for one that changes the answer
 
 
 class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -78,9 +89,7 @@ def _check_same_input(setting: Setting, attempt: Attempt) -> None:
 
 def _check_same_model(setting: Setting, attempt: Attempt) -> None:
     trace = setting.trace
-    has_same_heads = ablated_heads(attempt.edits) == ablated_heads(trace.edits)
-    has_same_edits = has_same_heads and len(attempt.edits) == len(trace.edits)  # so no patch
-    if not has_same_edits or attempt.step not in (None, trace.model.step):
+    if set(attempt.edits) != set(trace.edits) or attempt.step not in (None, trace.model.step):
         raise InputError(
             f"this question is about {trace.model.name} as the page has it; Reset brings it back"
         )
@@ -171,6 +180,8 @@ def _mark_head(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
     off = ablated_heads(attempt.edits) - ablated_heads(trace.edits)
     if len(off) != 1:
         raise InputError(f"switch exactly one head off; you have {counted(len(off), 'head')} off")
+    if ablated_parts(attempt.edits) != ablated_parts(trace.edits):
+        raise InputError("leave the other parts of the blocks as the page has them")
     return _mark_mistake(setting, ask(trace.model, trace.question, attempt.edits))
 
 
@@ -206,6 +217,31 @@ def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     if built.verdict.prediction == setting.trace.verdict.prediction:
         return Mark(False, f"{model.name} still says: {answer}.")
     return Mark(True, f"{model.name} now says: {answer}.")
+
+
+def _random_moves(words: int, rng: Random) -> str:
+    moves = ""
+    while allowed := [move for move in (SHIFT, REDUCE) if not refusal(move, moves, words)]:
+        moves += rng.choice(allowed)
+    return moves
+
+
+def solving_moves(exercise: Exercise, setting: Setting) -> str | None:
+    """Return moves that build a tree which the question asks for, or None if none is found."""
+    trace, side = setting
+    parse = trace.sides[side].typed_parse
+    assert parse
+    if exercise.kind == "true tree":
+        return moves_of(exercise.key or parse.tokens)
+    rng = Random(0)
+    for moves in dict.fromkeys(
+        _random_moves(len(words_of(parse)), rng) for _ in range(_TREES_TRIED)
+    ):
+        cancellation.check()
+        verdict = Built(trace, side, moves).verdict
+        if verdict and verdict.prediction != trace.verdict.prediction:
+            return moves
+    return None
 
 
 class Kind(NamedTuple):

@@ -38,7 +38,7 @@ def _gated_sum(to_gates: Affine) -> Part:
         kept = (gates * np.concatenate([x, token.own["a"]])).reshape(-1, len(x))
         return Worked(kept.sum(0) + f, "{} + {} + {}", (kept[0], kept[1:].sum(0), f))
 
-    formula = "g₀·x + Σ gₕ·aₕ + f, with gates g = σ(W_g·u + b)"
+    formula = "g₀·x + Σ gₕ·aₕ + f, where g is σ(W_g·u + b)"
     return Part("s", "gated sum", formula, (Site.FEED_SUM, 0), ("x", "a", "f"), redo, is_sum=True)
 
 

@@ -31,7 +31,9 @@ from engine.training.preparation import prepare_data
 from engine.training.process import Stopped, StopRequest, limit_threads
 from engine.training.state import Diverged, TrainState
 
-CHECKPOINTS = 20
+CHECKPOINTS = 20  # in each start, at fixed steps
+FALLS = 12  # and one more each time that the loss falls by the first loss over this
+_SMOOTHING = 0.3  # the weight of the newest loss in the running one
 _STEP_EVENTS = 1000  # in a run, unless its steps are slow
 _SECONDS_BETWEEN_SAVES = 20
 _SECONDS_BETWEEN_EVENTS = 2
@@ -48,6 +50,21 @@ class Progress:
     validated: int = -1  # the step of the last validation
     best_accuracy: float = -1.0  # a `Validation.score`, under the name that it is stored by
     best_loss: float = _WORST_LOSS
+    running_loss: float | None = None  # of training; None until a start's first step
+    fall: float = 0.0  # by which it must drop to earn a checkpoint
+    lowest_loss: float = 0.0  # the running loss at the last checkpoint that it earned
+    fell_at: int = -1  # the step of that checkpoint
+
+    def advance(self, loss: float, begins_start: bool) -> None:
+        """Count a step, and note whether the model has changed enough for a checkpoint."""
+        self.step += 1
+        if begins_start or self.running_loss is None:
+            self.running_loss = self.lowest_loss = loss
+            self.fall = abs(loss) / FALLS
+        self.running_loss += _SMOOTHING * (loss - self.running_loss)
+        if self.running_loss < self.lowest_loss - self.fall:
+            self.lowest_loss = self.running_loss
+            self.fell_at = self.step
 
 
 def _checkpoint_steps(settings: Settings) -> set[int]:
@@ -269,7 +286,7 @@ class Trainer:
             if start and not step_in_start:
                 self._record(Note(f"Validation is not good enough, so start {start + 1} begins."))
             losses.append(next(each_loss))
-            progress.step += 1
+            progress.advance(losses[-1], begins_start=not step_in_start)
             now = time.monotonic()
             has_enough = len(losses) >= steps / _STEP_EVENTS or progress.step % steps == 0
             if has_enough or now - last_event > _SECONDS_BETWEEN_EVENTS:
@@ -291,7 +308,7 @@ class Trainer:
         """Validate, save and stop, each if it is due."""
         group = self.group
         progress = self.progress
-        at_checkpoint = progress.step in self._checkpoint_steps
+        at_checkpoint = progress.step in self._checkpoint_steps or progress.step == progress.fell_at
         if at_checkpoint:
             with group.failing_together(), suppress(Stopped):
                 if group.is_main_process and progress.validated < progress.step:

@@ -89,17 +89,34 @@ class Exporter:
         name = self.tab().title.lower() + suffix
         dialogs.choose_new_file(self.window, "Export", name, self.write)
 
-    def ask_for_panel(self, name: str, drawing: Callable[[], export.Drawing | None]) -> None:
+    def ask_for_slide(
+        self,
+        name: str,
+        drawing: Callable[[], export.Drawing | None],
+        animation: Callable[[], export.Animation | None],
+    ) -> None:
         def maker(suffix: str) -> Callable[[], bytes]:
             figure = drawing()
             if figure is None:
                 raise InputError("that panel is no longer on show")
+            if suffix == ".gif" and (frames := animation()):
+                return lambda: export.gif_bytes(*frames)
             data = export.picture_bytes(figure, suffix)
             return lambda: data
 
         file = f"{name.replace(' ', '-')}.png"
+        kinds = (*export.PICTURES, ".gif") if animation() else export.PICTURES
         then = partial(self.write_with, maker)
-        dialogs.choose_new_file(self.window, "Export this panel", file, then, export.PICTURES)
+        dialogs.choose_new_file(self.window, "Export a slide", file, then, kinds)
+
+    def ask_for_replay(self, name: str, animation: export.Animation) -> None:
+        def maker(suffix: str) -> Callable[[], bytes]:
+            if suffix != ".gif":
+                raise InputError("a replay is written as a GIF, so its name must end in .gif")
+            return lambda: export.gif_bytes(*animation)
+
+        then = partial(self.write_with, maker)
+        dialogs.choose_new_file(self.window, "Export the replay", f"{name}.gif", then)
 
     def ask_for_handout(self, lesson: Lesson) -> None:
         then = partial(self.write_with, lambda _: partial(_handout, lesson))

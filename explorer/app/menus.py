@@ -32,8 +32,9 @@ Point at text, a token, a card or a node to light it up everywhere; click to kee
 The wheel zooms and dragging pans. In Attention, the arrows choose a head, Space switches it off,
 and the comma and the full stop choose a row.
 H builds the tree by hand: S shifts, R reduces and U undoes.
-F11 (on a Mac, Control+Command+F) presents the panel under the mouse.
-PageDown and PageUp step.
+In its Block, A and F switch attention and feed-forward off, and G turns to the gradients.
+F11 (on a Mac, Control+Command+F) presents the panel under the mouse. There, Tab changes
+the first panel, 2 the second, and 1 leaves one alone. PageDown and PageUp step.
 
 Task > English takes a sentence, a tree in brackets, or CoNLL-U.
 
@@ -62,7 +63,9 @@ def _add_choices(
     menu.aboutToShow.connect(tick)
 
 
-def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> None:
+def add_file_menu(window: QMainWindow, files: Opener, presenter: Presenter) -> None:
+    exporter = presenter.exporter
+
     def ask_to_open(title: str, kinds: str = "", folder: bool = False) -> Callable[[], None]:
         return lambda: dialogs.choose_path(window, title, files.open, kinds, folder)
 
@@ -78,19 +81,24 @@ def add_file_menu(window: QMainWindow, files: Opener, exporter: Exporter) -> Non
     _add(menu, "Open &data file…", ask_to_open("Data file"), "Ctrl+D")
     _add(menu, "&Save document…", ask_to_save, "Ctrl+S")
     menu.addSeparator()
-    _fill_export_menu(menu.addMenu("&Export"), exporter)
+    _fill_export_menu(menu.addMenu("&Export"), presenter)
     _add(menu, "Copy &picture", exporter.copy_picture, "Ctrl+Shift+C")
     _add(menu, "Copy &numbers", exporter.copy_numbers)
     menu.addSeparator()
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 
 
-def _fill_export_menu(menu: QMenu, exporter: Exporter) -> None:
+def _fill_export_menu(menu: QMenu, presenter: Presenter) -> None:
+    exporter = presenter.exporter
     items = {
         suffix: _add(menu, text, partial(exporter.ask, suffix)) for suffix, text in KINDS.items()
     }
+    menu.addSeparator()
+    _add(menu, "Sl&ide, 16:9…", presenter.export_slide, "Ctrl+E")
+    replay = _add(menu, "&Replay of the training as GIF…", presenter.export_replay)
 
     def enable() -> None:
+        replay.setEnabled(presenter.can_replay)
         items[".gif"].setEnabled(exporter.tab().animation() is not None)
         items[".tex"].setEnabled(exporter.tab().latex() is not None)
 
@@ -128,7 +136,7 @@ def add_view_menu(
     _add(menu, "Next &model", partial(pages.model_bar.choose_next, 1), "Ctrl+]")
     _add(menu, "Previous model", partial(pages.model_bar.choose_next, -1), "Ctrl+[")
     _add(menu, "Switch between A and &B", pages.model_bar.switch_side, "Ctrl+B")
-    present = _add(menu, "Pre&sent one panel", presenter.toggle)
+    present = _add(menu, "Pre&sent", presenter.toggle)
     # macOS keeps F11 for itself. A key that is listed twice would be ambiguous, and do nothing.
     usual = QKeySequence.keyBindings(QKeySequence.StandardKey.FullScreen)
     present.setShortcuts(usual if QKeySequence("F11") in usual else [*usual, QKeySequence("F11")])

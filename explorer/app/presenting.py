@@ -1,165 +1,36 @@
-"""What can be done with one panel: explain it, give it the whole screen, or export it."""
+"""What can be done with a panel: explain it, give it the screen, or export it as a slide."""
 
-from functools import partial
+from functools import cache, partial
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, QTimer
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
+from PySide6.QtWidgets import QWidget
 
+from engine.runs.events import History
 from explorer.app.exporting import Exporter
-from explorer.draw import single_panel
-from explorer.draw.export import Drawing, panels_of
-from explorer.draw.painter import CENTRE, Hotspot, Painter, Panel, Scene, message
+from explorer.app.stage import Stage, canvas_of
+from explorer.draw.export import Animation, Drawing, panels_of
+from explorer.draw.painter import Panel
+from explorer.draw.slide import SCREEN, Shown, Slide, main_panel
+from explorer.lessons.lesson import folder_name
 from explorer.state.run_list import RunList
 from explorer.ui.canvas import Canvas, VisiblePanel
 from explorer.ui.help import HelpNote
-from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
+from explorer.workspace.curve import LEARNING_PANEL, WIDTH_ON_A_SLIDE, Curves, LearningScene
+from explorer.workspace.header import Header
 from explorer.workspace.pages import Pages
-from explorer.workspace.verdict import VERDICT_PANEL
-
-_MARGIN = 8
-_LONGEST_HEADLINE = 360  # characters
-_KEYS = "Tab: another panel    PageDown, PageUp: step    Esc: leave"
-_KEYS_SHOWN_FOR = 4000  # milliseconds
-
-
-def _canvas_of(tab: Tab) -> Canvas | None:
-    return tab.canvas if isinstance(tab, TraceTab) else None
-
-
-def _paint_keys(painter: Painter, area: QRectF) -> None:
-    pill = QRectF(0, 0, painter.width_of(_KEYS, 11) + 24, 22)
-    pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
-    painter.box(pill, painter.theme.solid, radius=11)
-    painter.text(pill, _KEYS, painter.theme.card, 11, CENTRE)
-
-
-class PresentationCanvas(Canvas):
-    """Shows one panel over the whole window. The tab works on beneath, and still gets the keys."""
-
-    def __init__(self, window: QWidget, verdict: Canvas, pages: Pages) -> None:
-        super().__init__(pages.document, "Presented panel", self._paint)
-        self.setParent(window)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.shows_help = False
-        self.pages = pages
-        self.verdict = verdict
-        self.headline = ""
-        self.source: Canvas | None = None  # that has the panel; None for a tab's plots
-        self.panel: Panel | None = None  # None for the main one
-        self._plots: Scene = message("")
-        self._keys_timer = QTimer(self, singleShot=True, interval=_KEYS_SHOWN_FOR)
-        self._keys_timer.timeout.connect(self.update)
-        self.pointed.connect(self._pass_on_pointing)
-        self.clicked.connect(self._pass_on_click)
-        self.hide()
-
-    @property
-    def scale(self) -> float:
-        return min(
-            self.width() / single_panel.SIZE.width(), self.height() / single_panel.SIZE.height()
-        )
-
-    def take(self, source: Canvas | None, panel: Panel | None) -> None:
-        if self.source:
-            self.source.updated.disconnect(self.update)
-        self.source = source
-        self.panel = panel
-        if source:
-            self.camera = source.camera
-            source.updated.connect(self.update)
-        self.draw_plots()
-
-    def tell_keys(self) -> None:
-        self._keys_timer.start()
-
-    def draw_plots(self) -> None:
-        """Draw the tab's plots into an image. They are widgets, so `_paint` cannot lay them out."""
-        figure = self.pages.tab.figure() if self.source is None and self.isVisible() else None
-        self._plots = message("There is nothing to show yet.")
-        if figure:
-            scene = single_panel.alone(
-                figure.scene, self._panel_among(panels_of(figure)), self.headline
-            )
-            image = Drawing(scene, single_panel.SIZE, figure.theme).image(zoom=3)
-
-            def paint(painter: Painter, area: QRectF) -> None:
-                painter.qt.setRenderHint(painter.qt.RenderHint.SmoothPixmapTransform)
-                place = QRectF(QPoint(), single_panel.SIZE)
-                place.moveCenter(area.center())
-                painter.qt.drawImage(place, image)
-
-            self._plots = paint
-        self.update()
-
-    def _panels_in(self, source: Canvas | None) -> list[Panel]:
-        if source:
-            return panels_of(Drawing(source.scene, single_panel.SIZE * 2, self.document.theme))
-        figure = self.pages.tab.figure()
-        return panels_of(figure) if figure else []
-
-    def _panel_among(self, panels: list[Panel]) -> Panel:
-        return self.panel if self.panel in panels else single_panel.main_panel(panels)
-
-    def _paint(self, painter: Painter, area: QRectF) -> None:
-        painter.box(area.adjusted(-1, -1, 1, 1), painter.theme.page, radius=0)
-        inside = area.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        if self.source is None:
-            self._plots(painter, area)
-        elif panels := self._panels_in(self.source):
-            above, below = self.pages.tab.captions()
-            headline = self.headline
-            if len(headline) > _LONGEST_HEADLINE:
-                headline = f"{headline[:_LONGEST_HEADLINE]}…"
-            above = f"{headline}\n{above}".strip()
-            single_panel.alone(self.source.scene, self._panel_among(panels), above, below)(
-                painter, inside
-            )
-        else:  # a message
-            self.source.scene(painter, inside)
-        if self._keys_timer.isActive():
-            _paint_keys(painter, area)
-
-    def _pass_on_pointing(self, hotspot: Hotspot | None) -> None:
-        if self.source:
-            self.source.pointed.emit(hotspot)
-
-    def _pass_on_click(self, hotspot: Hotspot | None) -> None:
-        if self.source:
-            self.source.clicked.emit(hotspot)
-
-    def focusNextPrevChild(self, is_next: bool) -> bool:
-        """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
-        of_tab = _canvas_of(self.pages.tab)
-        choices = [VisiblePanel(panel, of_tab) for panel in self._panels_in(of_tab)]
-        choices.append(VisiblePanel(VERDICT_PANEL, self.verdict))
-        panels = self._panels_in(self.source)
-        current = VisiblePanel(self._panel_among(panels), self.source) if panels else None
-        index = 0
-        if current in choices:
-            direction = 1 if is_next else -1
-            index = choices.index(current) + direction
-        panel, canvas = choices[index % len(choices)]
-        self.take(canvas, panel)
-        return True
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        QApplication.sendEvent(self.pages.tab, event)
-        event.accept()  # the tab has passed on to the window any that it does not use
 
 
 class Presenter(QObject):
     def __init__(
-        self, window: QWidget, verdict: Canvas, runs: RunList, pages: Pages, exporter: Exporter
+        self, window: QWidget, header: Header, runs: RunList, pages: Pages, exporter: Exporter
     ) -> None:
         super().__init__(window)
         self.window = window
         self.document = document = pages.document
         self.pages = pages
         self.exporter = exporter
-        self.stage = PresentationCanvas(window, verdict, pages)
+        self.stage = Stage(window, header, pages)
         self._state_before = Qt.WindowState.WindowNoState
         self._preferred: Panel | None = None
         window.installEventFilter(self)
@@ -178,12 +49,12 @@ class Presenter(QObject):
         return False
 
     def _redraw_plots_soon(self) -> None:
-        if self.is_presenting and self.stage.source is None:
+        if self.is_presenting and canvas_of(self.pages.tab) is None:
             QTimer.singleShot(100, self, self.stage.draw_plots)  # once the tab has drawn them
 
     def _follow_tab(self) -> None:
         if self.is_presenting:
-            self.stage.take(_canvas_of(self.pages.tab), self.stage.panel)
+            self.stage.take(canvas_of(self.pages.tab), self.stage.panel)
             self.stage.setFocus()
             self._redraw_plots_soon()
 
@@ -200,7 +71,8 @@ class Presenter(QObject):
                 return self.present(VisiblePanel(panel, canvas))
         self.present(None)
 
-    def present(self, shown: VisiblePanel | None) -> None:
+    def present(self, shown: VisiblePanel | None, is_single: bool = False) -> None:
+        self.stage.is_single = is_single
         self._state_before = self.window.windowState()
         self.stage.setGeometry(self.window.rect())
         self.stage.show()
@@ -208,7 +80,7 @@ class Presenter(QObject):
         if shown:
             self.stage.take(shown.canvas, shown.panel)
         else:
-            self.stage.take(_canvas_of(self.pages.tab), self._preferred)
+            self.stage.take(canvas_of(self.pages.tab), self._preferred)
         self.stage.tell_keys()
         self.stage.setFocus()
         self.window.showFullScreen()
@@ -217,28 +89,110 @@ class Presenter(QObject):
         if self.is_presenting:
             self.stage.hide()
             self.stage.take(None, None)
+            self.stage.second = None
             self.window.setWindowState(self._state_before)
+        if canvas := canvas_of(self.pages.tab):
+            canvas.focused_button = None
         self.pages.tab.setFocus()
+        self.window.update()
 
     def explain(self, shown: VisiblePanel, corner: QPoint) -> None:
         actions = {}
         if self.drawing(shown):
-            actions["Present (F11)"] = partial(self.present, shown)
+            actions["Present (F11)"] = partial(self.present, shown, is_single=True)
             actions["Export…"] = partial(self._export, shown)
         HelpNote(self.window, shown.panel.help, actions).show_under(corner, self.document.scale)
 
-    def drawing(self, shown: VisiblePanel) -> Drawing | None:
-        """The panel alone, with its captions. A list or a form is no picture."""
-        tab = self.pages.tab
-        if shown.canvas and shown.canvas is not _canvas_of(self.pages.tab):
-            theme, hides = self.document.theme, self.document.hides_answers
-            whole: Drawing | None = Drawing(shown.canvas.scene, single_panel.SIZE, theme, hides)
-        else:
-            whole = tab.figure()
-        if whole is None or shown.panel not in panels_of(whole):
-            return None
-        scene = single_panel.alone(whole.scene, shown.panel, *tab.captions())
-        return whole._replace(scene=scene, size=single_panel.SIZE * 1.25)
+    # Slides. Each is of one panel or, given None, of what is presented or F11 would present.
 
-    def _export(self, shown: VisiblePanel) -> None:
-        self.exporter.ask_for_panel(shown.panel.name, partial(self.drawing, shown))
+    def _slide(self, shown: VisiblePanel | None) -> tuple[Slide, Drawing | None] | None:
+        """Return it with the tab's whole picture. A list or a form is no picture."""
+        stage, tab = self.stage, self.pages.tab
+        whole = tab.figure()
+        if shown is None:
+            first = stage.panel if self.is_presenting else self._preferred
+            is_single = self.is_presenting and stage.is_single
+            panels = stage.arrange(whole.scene if whole else None, first, is_single)
+        elif shown.canvas and shown.canvas is not canvas_of(tab):
+            panels = [Shown(shown.canvas.scene, shown.panel)]
+        else:
+            is_there = whole and shown.panel in panels_of(whole)
+            panels = [Shown(whole.scene, shown.panel)] if whole and is_there else []
+        if not panels:
+            return None
+        slide = Slide(panels, tab.captions()) if shown else stage.slide_of(panels, tab.captions())
+        return slide, whole
+
+    def drawing(self, shown: VisiblePanel | None) -> Drawing | None:
+        found = self._slide(shown)
+        return found[0].drawing(self.document.theme, self.document.hides_answers) if found else None
+
+    def animation(self, shown: VisiblePanel | None) -> Animation | None:
+        tab = self.pages.tab
+        found, frames = self._slide(shown), tab.animation()
+        if found is None or frames is None:
+            return None
+        slide, whole = found
+        moving = {each.panel for each in slide.panels if whole and each.scene is whole.scene}
+        if not moving:
+            return None
+        theme, hides_answers = self.document.theme, self.document.hides_answers
+        caption_at = tab.step_captions()
+
+        def frame_at(playhead: float) -> Drawing:
+            scenes = dict.fromkeys(moving, frames.frame_at(playhead).scene)
+            panels = [
+                each._replace(scene=scenes.get(each.panel, each.scene)) for each in slide.panels
+            ]
+            captions = slide.captions._replace(step=caption_at(playhead))
+            return Slide(panels, captions, slide.headline).drawing(theme, hides_answers)
+
+        return frames._replace(frame_at=frame_at)
+
+    def _export(self, shown: VisiblePanel | None) -> None:
+        name = shown.panel.name if shown else "slide"
+        self.exporter.ask_for_slide(
+            name, partial(self.drawing, shown), partial(self.animation, shown)
+        )
+
+    def export_slide(self) -> None:
+        if self.drawing(None) is None:
+            return self.document.status_message.emit("There is no picture to export.")
+        self._export(None)
+
+    @property
+    def can_replay(self) -> bool:
+        tab = self.pages.tab
+        if not isinstance(tab, TraceTab) or tab.trace is None:
+            return False
+        source = tab.trace.model.source
+        return not source.is_bundled and len(source.checkpoints()) > 1
+
+    def export_replay(self) -> None:
+        """Export the presented or the main panel at each checkpoint, beside the run's curves."""
+        tab = self.pages.tab
+        if not (self.can_replay and isinstance(tab, TraceTab) and tab.trace):
+            return self.document.status_message.emit("Explore a run of your own first.")
+        model, replay = tab.trace.model, tab.replay()
+        steps, run = model.source.checkpoints(), model.source.training_run
+        assert run
+        wanted = self.stage.panel if self.is_presenting else None
+        theme, hides_answers = self.document.theme, self.document.hides_answers
+
+        @cache
+        def curves() -> Curves:
+            history = History(run.events_file)
+            history.refresh()
+            return Curves.of(model, history)
+
+        def frame_at(playhead: float) -> Drawing:
+            step = steps[int(playhead)]
+            scene, captions = replay(step)
+            panels = panels_of(Drawing(scene, SCREEN, theme))
+            shown = [Shown(scene, wanted if wanted in panels else main_panel(panels))]
+            if len(curves().scores):  # a lesson's run has none
+                shown.append(Shown(LearningScene(curves(), step), LEARNING_PANEL, WIDTH_ON_A_SLIDE))
+            return Slide(shown, captions).drawing(theme, hides_answers)
+
+        animation = Animation(frame_at, len(steps) - 1, glides=False)
+        self.exporter.ask_for_replay(folder_name(model.name), animation)

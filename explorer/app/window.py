@@ -27,6 +27,7 @@ from explorer.state.run_list import RunList
 from explorer.state.stored import Preferences
 from explorer.ui import dialogs
 from explorer.ui.controls import column
+from explorer.ui.focus import FocusRing
 from explorer.ui.tab import Tab
 from explorer.views.tab import SteppedTab
 from explorer.workspace.header import Header
@@ -61,13 +62,14 @@ class Window(QMainWindow):
         page.setLayout(column(self.header, (self.pages, 1), spacing=0))
         self.setCentralWidget(page)
         self.lessons = Lessons(self.opener, Ring(page, self.header, self.pages))
+        self.focus_ring = FocusRing(page, self.document)
         self.author = Author(self.lessons)
-        self.presenter = Presenter(self, self.header.verdict, self.runs, self.pages, self.exporter)
+        self.presenter = Presenter(self, self.header, self.runs, self.pages, self.exporter)
         self.opener.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
         self.setMinimumSize(MIN_SIZE)
-        menus.add_file_menu(self, self.opener, self.exporter)
+        menus.add_file_menu(self, self.opener, self.presenter)
         menus.add_task_menu(self, self.pages)
         menus.add_view_menu(self, self.pages, self.header, self.appearance, self.presenter)
         menus.add_lessons_menu(self, self.author, self.exporter)
@@ -138,7 +140,9 @@ class Window(QMainWindow):
         self._show_headline()
 
     def _show_headline(self) -> None:
+        lesson = self.lessons.lesson
         self.presenter.stage.headline = self.lessons.headline
+        self.presenter.stage.text = lesson.page.text if lesson and lesson.page else ""
         self.presenter.stage.draw_plots()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -152,6 +156,10 @@ class Window(QMainWindow):
         if direction > 0 and self.presenter.is_presenting and self.lessons.reveal():
             return
         self.lessons.turn(direction)
+
+    def focusNextPrevChild(self, is_next: bool) -> bool:
+        self.focus_ring.advance(1 if is_next else -1)
+        return True
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.appearance.choose()

@@ -1,6 +1,7 @@
 """One step opened up: a diagram of its vectors, and its equations with one unit's numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,9 +34,17 @@ def _grid(values: np.ndarray) -> np.ndarray:
     return np.atleast_2d(values.T)
 
 
-def _number(value: float) -> str:
+def short_number(value: float) -> str:
     text = f"{value:.2f}" if value == 0 or 0.1 <= abs(value) < 1000 else f"{value:.2g}"
     return text.replace("-", "−")
+
+
+def arithmetic_text(arithmetic: str, operands: Sequence[float], result: float) -> str:
+    """Put numbers in place of each {}, and add the result."""
+    if not arithmetic:
+        return short_number(result)
+    written = arithmetic.format(*map(short_number, operands))
+    return f"{written.replace('+ −', '− ').replace('− −', '+ ')} = {short_number(result)}"
 
 
 def _stages(lines: dict[str, Line]) -> list[list[str]]:
@@ -191,7 +200,7 @@ class EquationsPanel:
             return
         if self.opened.labels and line.name == "answer":
             return self._answers(painter, inside, line.value)
-        number = _number(self._at_unit(line, line.value))
+        number = short_number(self._at_unit(line, line.value))
         if line.value.size == 1:
             size = 14 if painter.width_of(number, 14, bold=True) <= inside.width() else 10
             return painter.text(inside, number, theme.blue, size, CENTRE, bold=True)
@@ -252,12 +261,8 @@ class EquationsPanel:
 
     def _arithmetic(self, line: Line) -> str:
         """Write the line's equation with the shown unit's numbers put in."""
-        result = _number(self._at_unit(line, line.value))
-        if not line.arithmetic:
-            return result
-        operands = [_number(self._at_unit(line, operand)) for operand in line.operands]
-        written = line.arithmetic.format(*operands).replace("+ −", "− ").replace("− −", "+ ")
-        return f"{written} = {result}"
+        operands = [self._at_unit(line, operand) for operand in line.operands]
+        return arithmetic_text(line.arithmetic, operands, self._at_unit(line, line.value))
 
     def _footer(self, painter: Painter, band: QRectF) -> None:
         theme = painter.theme

@@ -42,6 +42,7 @@ class Hotspot(NamedTuple):
     action: tuple[Any, ...] = ()  # what a click asks of the tab: a name, and its arguments
     side: int | None = None  # if not the side on show
     is_typed: bool = False  # `node` is a node of the typed parse, and not a position
+    is_button: bool = False  # so that Tab reaches it
     drag: Callable[[QPointF], tuple[Any, ...]] | None = None  # the action of dragging it to a point
 
 
@@ -56,6 +57,7 @@ class Panel:
     help: str = field(default="", compare=False)
     tells_answer: bool = field(default=False, compare=False)  # so a lesson's question covers it
     is_main: bool = field(default=False, compare=False)  # presented, unless another is asked for
+    partner: str = field(default="", compare=False)  # the name of the panel presented beside it
     number: int = 0  # among those of its name, in the order in which they are painted
 
 
@@ -88,6 +90,8 @@ class Painter:
         self.panels: dict[Panel, QRectF] = {}  # all that the scene has, with their usual places
         self.shows_help = on_screen
         self.hides_answers = False  # while a lesson asks for them
+        self.smallest_text = 0  # on a slide, smaller text and thinner lines are raised to these
+        self.thinnest_line = 0.0
         self._alone: tuple[Panel | None, QRectF] | None = None
         self._painting: Panel | None = None
         self._thread = threading.get_ident()
@@ -117,6 +121,7 @@ class Painter:
 
     def alone(self, scene: "Scene", panel: Panel | None, area: QRectF) -> None:
         """Paint one panel of the scene in all of `area`. With None, only list the panels."""
+        self.panels = {}
         self._alone = panel, area
         scene(self, QRectF(area))
         self._alone = None
@@ -201,6 +206,10 @@ class Painter:
                 self._degrees -= degrees
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
+        """Choose the pen for a line or a curve."""
+        self._set_pen(colour, max(width, self.thinnest_line), dashed)
+
+    def _set_pen(self, colour: str | None, width: float, dashed: bool) -> None:
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
         self.qt.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
 
@@ -213,16 +222,19 @@ class Painter:
         width: float = 1,
         dashed: bool = False,
     ) -> None:
-        self.pen(stroke, width, dashed)
+        self._set_pen(stroke, width, dashed)
         self.qt.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
         self.qt.drawRoundedRect(area, radius, radius)
 
+    def _font(self, size: int, bold: bool, mono: bool) -> tuple[QFont, QFontMetricsF]:
+        return _font(max(size, self.smallest_text), bold, mono, self._thread)
+
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
-        return _font(size, bold, mono, self._thread)[1].horizontalAdvance(text[:_LONGEST_LINE])
+        return self._font(size, bold, mono)[1].horizontalAdvance(text[:_LONGEST_LINE])
 
     def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
         """Measure the height of the text when it is wrapped to this width."""
-        metrics = _font(size, bold, False, self._thread)[1]
+        metrics = self._font(size, bold, False)[1]
         return metrics.boundingRect(QRectF(0, 0, width, 0), WRAPPED, text).height()
 
     def paragraph(
@@ -243,7 +255,7 @@ class Painter:
         mono: bool = False,
     ) -> None:
         """Write plain text, shortened with an ellipsis where it does not fit."""
-        font, metrics = _font(size, bold, mono, self._thread)
+        font, metrics = self._font(size, bold, mono)
         if self._degrees and _is_sign(text):
             x = {LEFT: area.left() + size / 2, RIGHT: area.right() - size / 2}
             middle = QPointF(x.get(align, area.center().x()), area.center().y())
@@ -252,7 +264,7 @@ class Painter:
                 return self.text(upright, text, colour, size, CENTRE, bold, mono)
         if not align & _WRAP:
             align |= _UNCLIPPED
-            if len(text) > max(1, area.width() / size):  # else it surely fits
+            if len(text) > max(1, area.width() / font.pixelSize()):  # else it surely fits
                 text = text[:_LONGEST_LINE]
                 text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1)
         self.qt.setFont(font)
@@ -295,7 +307,7 @@ class Painter:
         disc = QRectF(card.right() - 24, card.top() + 9, 16, 16)
         self.box(disc, None, self.theme.faint, 8)
         self.text(disc, "?", self.theme.muted, 11, CENTRE, bold=True)
-        hotspot = Hotspot(tip="What is this?", action=("help", self._painting))
+        hotspot = Hotspot(tip="What is this?", action=("help", self._painting), is_button=True)
         self.add_hotspot(disc.adjusted(-3, -3, 3, 3), hotspot)
         return HELP_ROOM
 

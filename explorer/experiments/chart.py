@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QTransform
+from PySide6.QtGui import QColor, QPen, QTransform
 from PySide6.QtWidgets import QWidget
 
 from engine.analysis import report
@@ -23,6 +23,7 @@ from explorer.draw.export import Drawing
 from explorer.draw.layout import columns, cut
 from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import Theme
+from explorer.experiments import losses
 from explorer.experiments.plots import Plot, caption_height, caption_metrics, paint_caption, pen
 from explorer.state.document import Document
 from explorer.ui.canvas import Canvas
@@ -37,8 +38,8 @@ ACCURACY_BY_SIZE_PANEL = Panel(
     "accuracy by size",
     "The share of test examples that each model gets right as they grow or, for numbers, its "
     "mean squared error. No model was trained to the right of the cut-off; a long bar means "
-    "few examples, and a hollow point that training may hold them. Click a point to list its "
-    "mistakes.",
+    "few examples, and a hollow point that training may hold them. Running text has no sizes, so "
+    "it gets its loss, and its perplexity: among how many characters the model seems to guess.",
 )
 
 _NARROWEST_LEGEND = 120
@@ -120,7 +121,9 @@ class Chart(QWidget):
         self._slots = Slots()
         self.plot = Plot(document, "Accuracy by size")
         self.legend = Canvas(document, "Legend", self._paint_legend)
-        self.setLayout(row((self.plot, 1), self.legend))
+        self.losses = Canvas(document, "Losses", self._paint_losses)
+        self.losses.hide()
+        self.setLayout(row((self.plot, 1), self.legend, (self.losses, 1)))
         document.appearance_changed.connect(self.draw)
 
     @property
@@ -129,12 +132,20 @@ class Chart(QWidget):
         return self.curves[0].config.metric if self.curves else ACCURACY
 
     @property
+    def is_of_text(self) -> bool:
+        return bool(self.curves) and self.curves[0].config.objective.causal
+
+    @property
     def title(self) -> str:
+        if self.is_of_text:
+            return losses.TITLE
         return f"{self.measure.name} by {(self.curves and self.curves[0].by) or 'size'}"
 
     @property
     def hint(self) -> str:
         """Say what the marks round a point mean."""
+        if self.is_of_text:
+            return losses.HINT
         has_bands = any(len(curve.runs) > 1 for curve in self.curves)
         bars = f"bars: {self.measure.interval_name}"
         return bars + has_bands * "; bands: one standard deviation over seeds"
@@ -147,7 +158,16 @@ class Chart(QWidget):
         lines = [*report.about(self.curves), *report.notes(self.curves)]
         return " ".join(sorted(lines, key=lambda line: not line.startswith("Warning")))
 
+    def _paint_losses(self, painter: Painter, area: QRectF) -> None:
+        if self.is_of_text:
+            of_curves = [key.colour for key in self._keys[: len(self.curves)]]
+            losses.paint_losses(painter, area, losses.losses_of(self.curves), of_curves)
+
     def draw(self) -> None:
+        self.plot.setVisible(not self.is_of_text)
+        self.legend.setVisible(not self.is_of_text)
+        self.losses.setVisible(self.is_of_text)
+        self.losses.update()
         task = self.curves[0].config.find_task() if self.curves else self.document.task
         axis = self.curves[0].axis if self.curves else task.size_heading or task.size_name
         self._keys = []
@@ -276,7 +296,7 @@ class Chart(QWidget):
         for name, colour, style, symbol, total in self._keys:
             band = cut(area, pitch)
             middle = band.center().y()
-            painter.qt.setPen(pen(colour, 1.6, style))
+            painter.qt.setPen(QPen(QColor(colour), max(1.6, painter.thinnest_line), style))
             painter.qt.drawLine(QLineF(band.left(), middle, band.left() + 22, middle))
             if symbol:
                 unit_shape = pg.graphicsItems.ScatterPlotItem.Symbols[symbol]
@@ -293,10 +313,14 @@ class Chart(QWidget):
     def figure(self) -> Drawing:
         legend_width, caption = self._legend_width, self.caption
         size = _PAPER_SIZE + QSize(58 + legend_width, 60)
+        if self.is_of_text:
+            size.setHeight(60 + 34 * (len(self.curves) + 2))
 
         def paint_card(painter: Painter, card: QRectF) -> None:
             inside = painter.card(card, self.title, self.hint)
             paint_caption(painter, inside, caption)
+            if self.is_of_text:
+                return self._paint_losses(painter, inside)
             plot, legend = columns(inside, 0, legend_width)
             self.plot.paint_into(painter, plot, _PAPER_SIZE)
             self._paint_legend(painter, legend)

@@ -39,7 +39,7 @@ _PROGRESS_NOTCHES = 1000
 _LOSS_HINT = "line: training;  dots: validation"
 
 
-def _thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
+def thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
     """Means of neighbouring points, so that drawing costs the same for any length of run."""
     if not points:
         return np.empty((0, 3))
@@ -57,7 +57,7 @@ def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
     return column(top, plot, spacing=2)
 
 
-def _validation_curve(history: History, metric: Metric) -> list[tuple[int, float, float]]:
+def validation_curve(history: History, metric: Metric) -> list[tuple[int, float, float]]:
     """List the step and the loss of each validation, with the figure that the metric watches."""
     watched, _ = metric.validation_keys
     return [(step, loss, history.figures[step][watched]) for step, loss, _ in history.validations]
@@ -69,8 +69,8 @@ class Monitor(QWidget):
         self.document = document
         self.entry: Entry | None = None
         self.history: History | None = None
-        self.losses = _thinned([])  # rows of step, loss, seconds
-        self.validations = _thinned([])  # rows of step, loss, and accuracy or Pearson's r
+        self.losses = thinned([])  # rows of step, loss, seconds
+        self.validations = thinned([])  # rows of step, loss, and accuracy or Pearson's r
         self._job = Job(self)
         self._reading = threading.Lock()  # a replaced request may still be reading the history
 
@@ -97,8 +97,8 @@ class Monitor(QWidget):
         self.entry = entry
         if not is_same_run:
             self.history = History(entry.run.events_file) if entry else None
-            self.losses = _thinned([])
-            self.validations = _thinned([])
+            self.losses = thinned([])
+            self.validations = thinned([])
         history = self.history
         if history is None:
             self._job.cancel()
@@ -109,7 +109,7 @@ class Monitor(QWidget):
         def read() -> tuple[np.ndarray, np.ndarray]:
             with self._reading:
                 history.refresh()
-                return _thinned(history.steps), _thinned(_validation_curve(history, metric))
+                return thinned(history.steps), thinned(validation_curve(history, metric))
 
         def keep(curves: tuple[np.ndarray, np.ndarray]) -> None:
             self.losses, self.validations = curves

@@ -1,11 +1,13 @@
 """pyqtgraph plots in the theme's colours."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetricsF, QTransform
+from PySide6.QtGui import QFont, QFontMetricsF, QPen, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem
 
 from explorer.draw.painter import WRAPPED, Painter
@@ -96,8 +98,9 @@ class Plot(pg.PlotWidget):
         data_area = into_area.mapRect(view.sceneBoundingRect())
         items = self.scene().items(Qt.SortOrder.AscendingOrder)
         exportable = [item for item in items if hasattr(item, "setExportMode")]
+        symbol_scale = painter.qt.transform().m11() if painter.thinnest_line else 1
         for item in exportable:
-            item.setExportMode(True, {"antialias": True, "resolutionScale": 1})
+            item.setExportMode(True, {"antialias": True, "resolutionScale": symbol_scale})
         self.scene().prepareForPaint()
         # Not `scene.render`, which nests clips: Qt's SVG writer never leaves an inner one.
         for item in items:
@@ -108,13 +111,31 @@ class Plot(pg.PlotWidget):
             item.setExportMode(False)
 
 
+@contextmanager
+def _thickened(painter: Painter, item: Any) -> Iterator[None]:
+    """Widen a curve's pen on a slide. It is in the device's pixels, so no scale enlarges it."""
+    usual = item.pen if isinstance(item, pg.InfiniteLine) else None
+    if isinstance(item, pg.PlotCurveItem | pg.ScatterPlotItem):
+        usual = item.opts["pen"]
+    if usual is None or not painter.thinnest_line:
+        yield
+        return
+    thick = QPen(usual)
+    thick.setWidthF(max(usual.widthF(), painter.thinnest_line) * painter.qt.deviceTransform().m11())
+    item.setPen(thick)
+    try:
+        yield
+    finally:
+        item.setPen(usual)
+
+
 def _paint_item(
     painter: Painter, item: QGraphicsItem, into_area: QTransform, data_area: QRectF | None
 ) -> None:
     qpainter = painter.qt
     option = QStyleOptionGraphicsItem()
     option.exposedRect = item.boundingRect()
-    with painter.within(opacity=item.effectiveOpacity()):
+    with painter.within(opacity=item.effectiveOpacity()), _thickened(painter, item):
         qpainter.setBrush(Qt.BrushStyle.NoBrush)  # a curve would be filled with the last one
         if data_area is not None:
             qpainter.setClipRect(data_area)

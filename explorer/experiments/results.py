@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidget
 
 from engine.analysis import report
 from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
+from engine.data.writing import latex_text
 from engine.errors import InputError, explain
 from engine.inference.model import Model
 from engine.metrics import ACCURACY, number_text
@@ -24,6 +25,7 @@ from engine.runs.results import Mistake
 from engine.tasks import all_tasks
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Hotspot, Painter, Panel, message
+from explorer.experiments import losses
 from explorer.experiments.chart import ACCURACY_BY_SIZE_PANEL, Chart
 from explorer.experiments.confusion import (
     CONFUSION_PANEL,
@@ -56,8 +58,9 @@ _MAX_LISTED = 200
 
 RUNS_PANEL = Panel(
     "runs",
-    "Every trained model, with its accuracy on test examples. Longer counts only those that "
-    "are larger than any it was trained on. Choose several with Ctrl or Shift.",
+    "Every trained model, with its accuracy on test examples or, for text, its perplexity (ppl). "
+    "Longer counts only those that are larger than any it was trained on. Choose several with "
+    "Ctrl or Shift.",
 )
 MISTAKES_PANEL = Panel(
     "mistakes",
@@ -196,8 +199,15 @@ def _cell(measure: Score | Fit | None) -> tuple[str, float]:
     return f"r {number_text(measure.pearson, '.3f')}", rank
 
 
+def _overall(entry: Entry) -> tuple[str, float]:
+    if entry.tested and entry.tested.config.objective.causal:
+        perplexity = losses.perplexity(entry.tested.results.loss)
+        return f"ppl {number_text(perplexity, '.3g')}", 1 / perplexity
+    return _cell(entry.tested.overall if entry.tested else None)
+
+
 _COLUMNS = {
-    "All": lambda entry: _cell(entry.tested.overall if entry.tested else None),
+    "All": _overall,
     "Longer": lambda entry: _cell(entry.tested.beyond if entry.tested else None),
 }
 
@@ -388,7 +398,7 @@ class ResultsTab(Tab):
         elif len(tested) < len(selection) or len(found) > _MAX_CURVES:
             about = f"Drawn: finished runs of one task and kind, up to {_MAX_CURVES} curves"
         else:
-            about = f"{self.chart.hint}; click a point"
+            about = self.chart.hint + ("" if self.chart.is_of_text else "; click a point")
         self.about.say(about)
         caption = self.chart.caption
         self.notes.setText(textwrap.shorten(caption, _LONGEST_NOTES, placeholder="…"))
@@ -406,7 +416,7 @@ class ResultsTab(Tab):
             as_plain(f"Not drawn: {objection}" if objection else _PUBLISHED_TIP)
         )
         self.chart.with_published = objection is None and self.published.isChecked()
-        self.published.setVisible(self.chart.measure is ACCURACY)
+        self.published.setVisible(self.chart.measure is ACCURACY and not self.chart.is_of_text)
         self.chart_title.setText(self.chart.title.upper())
         self.chart.draw()
 
@@ -506,8 +516,12 @@ class ResultsTab(Tab):
     def table(self) -> Rows | None:
         if self.shows_pairs:
             return self.pairs.table()
+        if self.chart.is_of_text:
+            return losses.numbers(self.chart.curves)
         return report.numbers(self.chart.curves) if self.chart.curves else None
 
     def latex(self) -> bytes | None:
         has_curves = self.chart.curves and not self.shows_pairs
+        if has_curves and self.chart.is_of_text:
+            return latex_text(losses.printed(self.chart.curves), "").encode("utf-8", "replace")
         return report.table_bytes(self.chart.curves, ".tex") if has_curves else None

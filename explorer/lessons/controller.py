@@ -16,7 +16,7 @@ from explorer.lessons import lesson_pages
 from explorer.lessons.editor import Editor
 from explorer.lessons.lesson import TOUR, Lesson, folder_name
 from explorer.lessons.open_lesson import OpenLesson
-from explorer.lessons.reader import Reader
+from explorer.lessons.reader import SIGNS, Reader
 from explorer.lessons.ring import Ring
 from explorer.state.jobs import Job
 from explorer.state.stored import LESSON_SUFFIX, SavedState
@@ -26,6 +26,7 @@ from explorer.views.tab import SteppedTab
 from explorer.workspace.opener import Opener
 
 _PANEL_WIDTH = 310
+_QUESTIONS_LISTED = 25
 
 
 class Lessons(QObject):
@@ -177,6 +178,11 @@ class Lessons(QObject):
         right, asked = lesson.score
         if asked:
             text = f"You have finished, with {right} of {counted(asked, 'question')} right."
+            lines = [
+                f"{SIGNS[outcome]}  Page {index + 1}: {lesson.pages[index].title}"
+                for index, outcome in lesson.outcomes.items()
+            ]
+            text = "\n".join([text, "", *lines[:_QUESTIONS_LISTED]])
             dialogs.ask(self.panel, text, {"Close the lesson": self.close})
         else:
             self.close()
@@ -189,7 +195,8 @@ class Lessons(QObject):
         self._setting = None
         self._refused = None
         self._is_asking = False
-        self.document.hide_answers(lesson.hides_answers and not self.is_editing)
+        is_read = not self.is_editing
+        self.document.hide_answers(lesson.hides_answers and is_read, lesson.hides_parse and is_read)
         self.shown.emit()
         if page:
             is_bundled = lesson.path is not None and lesson.path.is_relative_to(ASSETS)
@@ -215,7 +222,7 @@ class Lessons(QObject):
         self._setting = setting
         self._refused = None
         self._is_asking = True
-        self.document.hide_answers(self.lesson.hides_answers)
+        self.document.hide_answers(self.lesson.hides_answers, self.lesson.hides_parse)
         options = exercises.options_of(self.lesson.page.question, setting)
         self.reader.show_question(self.lesson, options)
         self.asked.emit()

@@ -168,14 +168,14 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
 def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> export.Drawing:
     page = lesson.page
     assert page
-    lesson_pages.show_page(window.opener, lesson)
+    lesson_pages.show_page(window.opener, lesson, is_solved=with_answers)
     window.settle()
     document, tab = window.document, window.pages.tab
     figure = None if tab is window.pages.train else tab.figure()  # its runs are not the lesson's
     if document.errors:
         picture = message(f"This input cannot be read: {next(iter(document.errors.values()))}")
-    elif figure:
-        picture = figure.scene
+    elif figure:  # the sheet names the models and the inputs itself
+        picture = tab.exported_scene() if isinstance(tab, TraceTab) else figure.scene
     else:
         picture = message(tab.why_empty if isinstance(tab, TraceTab) else f"The {tab.title} tab.")
     inputs = [

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
+from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits, solving_moves
 from engine.errors import InputError
-from engine.inference.edits import Ablate
 from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
 from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
@@ -38,7 +37,19 @@ def _opening_state(page: Page) -> SavedState:
     return page.state
 
 
-def show_page(opener: Opener, lesson: OpenLesson, may_ask: bool = False) -> None:
+def _solved_state(page: Page, folder: Path) -> SavedState:
+    """Return the state of an answer key, in which a tree that was asked for stands built."""
+    state, question = _opening_state(page), page.question
+    if question and KINDS[question.kind].is_built:
+        setting = setting_of(question, page.state, folder)
+        if setting and (moves := solving_moves(question, setting)):
+            return structs.replace(state, tab="Stack", moves=moves, step=len(moves))
+    return state
+
+
+def show_page(
+    opener: Opener, lesson: OpenLesson, may_ask: bool = False, is_solved: bool = False
+) -> None:
     """Show the page. Only if it `may_ask` does it offer to download a model that it lacks."""
     page = lesson.page
     assert page
@@ -51,7 +62,8 @@ def show_page(opener: Opener, lesson: OpenLesson, may_ask: bool = False) -> None
             opener.document.forget(model.source)
     opener.pages.stack.true_tree = page.question.key if page.question else ()
     absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
-    opener.restore(_opening_state(page), lesson.folder, absent)
+    state = _solved_state(page, lesson.folder) if is_solved else _opening_state(page)
+    opener.restore(state, lesson.folder, absent)
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:
@@ -79,7 +91,7 @@ def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting |
     if model.task is not get_task(state.task):
         raise InputError(f"{model.name} is not a model for {state.task}")
     question = model.reader.read(*filter(str.strip, state.texts))
-    trace = Trace(model, question, [Ablate(*head) for head in saved.heads_off])
+    trace = Trace(model, question, saved.ablations)
     setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
     check_fits(exercise, setting)
     return setting

@@ -121,6 +121,18 @@ class OpenLesson:
         return question.hides_answers or KINDS[question.kind].hides_answers
 
     @property
+    def hides_parse(self) -> bool:
+        """Is the student still to find the true tree?"""
+        question = self.page.question if self.page else None
+        return bool(question and question.kind == "true tree" and not self.progress.is_settled)
+
+    @property
+    def outcomes(self) -> dict[int, bool | None]:
+        """Say for each page with a question whether it was answered rightly; None if not yet."""
+        asking = [index for index, page in enumerate(self.pages) if page.question]
+        return {index: self._was_right.get(index) for index in asking}
+
+    @property
     def score(self) -> tuple[int, int]:
         """Count the questions that were answered rightly, and all the questions."""
         right = sum(self._was_right.values())

@@ -10,6 +10,8 @@ from engine.tasks.base import MAX_CHARACTERS
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row, set_role
 
+SIGNS = {True: "✓", False: "✗", None: "○"}  # of a question that is right, wrong, or still open
+
 
 class _Option(QWidget):
     """A radio button's own text would neither wrap nor keep an ampersand."""
@@ -53,6 +55,8 @@ class Reader(QWidget):
         self.reset = button("Reset", "Put the window and the question back as this page has them")
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
+        self.outcomes = label(wrap=True)
+        self.outcomes.setToolTip("The pages with a question: ✓ right, ✗ wrong, ○ still open")
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
         self.entry.textEdited.connect(self.changed)
@@ -70,7 +74,9 @@ class Reader(QWidget):
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setWidget(page)
         turning = row(self.back, self.reset, STRETCH, self.place, self.next, spacing=6)
-        self.setLayout(column(row((self.name, 1), self.leave), (self._scroll, 1), turning))
+        self.setLayout(
+            column(row((self.name, 1), self.leave), (self._scroll, 1), self.outcomes, turning)
+        )
 
     @property
     def picked(self) -> int | None:
@@ -92,6 +98,13 @@ class Reader(QWidget):
         for widget in (*question, self.mark, self.explanation):
             widget.hide()
         self._scroll.verticalScrollBar().setValue(0)
+        self._show_outcomes(lesson)
+
+    def _show_outcomes(self, lesson: OpenLesson) -> None:
+        outcomes = lesson.outcomes
+        signs = [f"{index + 1}\N{NO-BREAK SPACE}{SIGNS[each]}" for index, each in outcomes.items()]
+        self.outcomes.setText(f"Questions, by page:  {'   '.join(signs)}")
+        self.outcomes.setVisible(any(each is not None for each in outcomes.values()))
 
     def show_question(self, lesson: OpenLesson, options: Sequence[str]) -> None:
         assert lesson.page and lesson.page.question
@@ -99,6 +112,7 @@ class Reader(QWidget):
         progress = lesson.progress
         self.prompt.setText(question.prompt)
         self.prompt.show()
+        self._show_outcomes(lesson)
         self._show_options(options, progress.picked, progress.is_settled)
         self.entry.setVisible(KINDS[question.kind].is_typed)
         self.entry.setText(progress.typed)
@@ -131,8 +145,6 @@ class Reader(QWidget):
                 option.words.setText(options[number])
                 option.dot.setAccessibleName(options[number])
         self._group.setExclusive(True)
-        for option in self.options:  # Qt leaves Tab only the last one used, which may be gone
-            option.dot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
     def say(self, text: str, role: str = "error") -> None:
         """Show a message under the question."""

@@ -160,6 +160,7 @@ class Document(QObject):
         self.scale = 1.0
         self.device: str | None = None  # on which pretrained models compute
         self.hides_answers = False  # while a lesson asks for them
+        self.hides_parse = False  # likewise
         self._loaded: dict[ModelSource, Model] = {}
         self._checkpoints: dict[ModelSource, int | None] = {}
         self._chosen: list[ModelSource] = []  # the most recent last
@@ -319,6 +320,10 @@ class Document(QObject):
             for model in reversed(models)
         ]
 
+    def checkpoint_of(self, model: Model) -> int | None:
+        """Return the step that was picked in place of its best weights, if one was."""
+        return self._checkpoints.get(model.source)
+
     def loaded(self, source: ModelSource) -> Model | None:
         return self._loaded.get(source)
 
@@ -418,6 +423,16 @@ class Document(QObject):
         self.edits[model.source] = edits
         self._ask()
 
+    def switch(self, model: Model, ablation: Ablate) -> None:
+        """Switch a head or a part off, or on again."""
+        edits = self.edits_of(model)
+        others = tuple(edit for edit in edits if edit != ablation)
+        self.set_edits(model, others if ablation in edits else (*edits, ablation))
+
+    def switch_all_on(self, model: Model) -> None:
+        edits = self.edits_of(model)
+        self.set_edits(model, tuple(edit for edit in edits if not isinstance(edit, Ablate)))
+
     def _drop_patches(self) -> None:
         """A patch names a position of one input, and means nothing in another."""
         for source, edits in self.edits.items():
@@ -462,9 +477,10 @@ class Document(QObject):
         sides = self.question.trees or self.question.sides
         return place.side < len(sides) and place.node < len(sides[place.side])
 
-    def hide_answers(self, are_hidden: bool) -> None:
-        if are_hidden != self.hides_answers:
+    def hide_answers(self, are_hidden: bool, is_parse_hidden: bool = False) -> None:
+        if (are_hidden, is_parse_hidden) != (self.hides_answers, self.hides_parse):
             self.hides_answers = are_hidden
+            self.hides_parse = is_parse_hidden
             self.appearance_changed.emit()
 
     def set_appearance(self, theme: Theme, scale: float) -> None:

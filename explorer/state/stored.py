@@ -6,11 +6,12 @@ from typing import Any, Self
 import msgspec
 
 from engine import paths
+from engine.inference.edits import Ablate
 from engine.runs import storage
 
 SUFFIX = ".treelens"
 LESSON_SUFFIX = ".lesson"
-DOCUMENT_FORMAT = 2
+DOCUMENT_FORMAT = 3  # format 2 differs only in that it lacks the keys of Block and Writing
 SETTINGS_FORMAT = 1
 
 
@@ -18,6 +19,12 @@ class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str  # of a bundled model or a run folder, or hf:NAME-OR-FOLDER
     checkpoint: int | None = None  # else the best weights
     heads_off: tuple[tuple[int, int], ...] = ()  # (layer, head), from 0
+    parts_off: tuple[tuple[int, str], ...] = ()  # (layer, "attention" or "feed_forward")
+
+    @property
+    def ablations(self) -> list[Ablate]:
+        parts = [Ablate(layer, part=part) for layer, part in self.parts_off]
+        return [*(Ablate(*head) for head in self.heads_off), *parts]
 
 
 class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,6 +51,9 @@ class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     outlines: bool = True
     by_word: bool = True
     temperature: float = 0.8
+    query: int | None = None  # the position that Block follows; None for the last
+    backward: bool = False  # Block shows the gradients
+    seed: int = 0  # of what Writing draws
     untrained: bool = False  # the Meanings tab shows fresh weights
 
     def save(self, path: Path) -> None:

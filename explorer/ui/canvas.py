@@ -3,8 +3,16 @@
 import html
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QCursor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from explorer.draw.focus import Camera
@@ -13,6 +21,8 @@ from explorer.state.document import Document
 
 _MAX_ZOOM = 2000
 _MIN_DRAG = 4  # pixels; a hand shakes a little in a click
+_PRESSING_KEYS = Qt.Key.Key_Space, Qt.Key.Key_Return, Qt.Key.Key_Enter
+_BRIEFLY = Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason
 
 
 def as_plain(text: str, wrap: bool = True) -> str:
@@ -42,6 +52,7 @@ class Canvas(QWidget):
         self.dimmed = False
         self.shows_help = True
         self.painter: Painter | None = None  # of the last painting
+        self.focused_button: int | None = None  # among `buttons`, if Tab has gone to one
         self._pressed: QPointF | None = None
         self._held: Hotspot | None = None  # what the button was pressed on
         self._has_dragged = False
@@ -70,6 +81,28 @@ class Canvas(QWidget):
             if self.dimmed:
                 qpainter.setOpacity(0.6)
                 self.painter.box(area, theme.page, radius=8)
+
+    @property
+    def buttons(self) -> list[tuple[QRectF, Hotspot]]:
+        """List what is painted as a button, such as each "?", with its place on the widget."""
+        found = []
+        for area, hotspot in self.painter.hotspots if self.painter else ():
+            if isinstance(hotspot, Hotspot) and hotspot.is_button:
+                found.append(
+                    (QRectF(area.topLeft() * self.scale, area.size() * self.scale), hotspot)
+                )
+        return found
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        if event.reason() not in _BRIEFLY:
+            self.focused_button = None
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        number, buttons = self.focused_button, self.buttons
+        if number is None or number >= len(buttons) or event.key() not in _PRESSING_KEYS:
+            return super().keyPressEvent(event)
+        area, hotspot = buttons[number]
+        self._press(hotspot, self.mapToGlobal(area.bottomRight().toPoint()))
 
     def hotspot_at(self, position: QPointF) -> Hotspot | None:
         return self.painter.hotspot_at(position / self.scale) if self.painter else None
@@ -105,6 +138,7 @@ class Canvas(QWidget):
         self.zoom(1.25**notches, event.position() / self.scale)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.focused_button = None
         self._pressed = event.position()
         self._held = self.hotspot_at(event.position())
         self._has_dragged = False
@@ -139,14 +173,17 @@ class Canvas(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._pressed = None
         hotspot = self.hotspot_at(event.position())
+        if not self._has_dragged or (hotspot and hotspot.action[:1] in (("zoom",), ("help",))):
+            self._press(hotspot, event.globalPosition().toPoint())
+
+    def _press(self, hotspot: Hotspot | None, on_screen: QPoint) -> None:
         action = hotspot.action if hotspot else ()
         if action and action[0] == "zoom":
             self.zoom(action[1])
         elif action and action[0] == "help":
             QToolTip.hideText()
-            shown = VisiblePanel(action[1], self)
-            self.document.help_wanted.emit(shown, event.globalPosition().toPoint())
-        elif not self._has_dragged:
+            self.document.help_wanted.emit(VisiblePanel(action[1], self), on_screen)
+        else:
             self.clicked.emit(hotspot)
 
     def leaveEvent(self, event: QEvent) -> None:

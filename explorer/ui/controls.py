@@ -108,6 +108,7 @@ def slider(name: str, low: int, high: int, width: int) -> QSlider:
     made.setToolTip(name)
     made.setRange(low, high)
     made.setPageStep(1)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.setFixedWidth(width)
     return made
 

@@ -141,7 +141,6 @@ class PlayerBar(QFrame):
         self.timeline.clicked.connect(lambda hotspot: self._scrub(hotspot, math.ceil))
         self.timeline.dragged.connect(lambda hotspot: self._scrub(hotspot, float))
         self.speed = slider("Speed", -4, 10, 100)
-        self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed.valueChanged.connect(self._set_speed)
 
         self._left = row(*self.buttons, spacing=5)

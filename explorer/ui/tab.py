@@ -1,19 +1,34 @@
 """What the window expects of a tab."""
 
+from collections.abc import Callable
+
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
 from explorer.draw.export import Animation, Drawing, Rows
+from explorer.draw.slide import Captions
 from explorer.state.document import Document
 from explorer.state.stored import SavedState
 
 
 class Tab(QWidget):
+    form_changed = Signal()  # see `shown`
     title: str
 
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.document = document
+
+    @property
+    def forms(self) -> "list[Tab]":
+        """List the tabs that can stand in its place, under its title."""
+        return []
+
+    @property
+    def shown(self) -> "Tab":
+        """Return itself, or the one of its `forms` that is chosen."""
+        return self
 
     def suits(self, model: Model) -> bool:
         return True
@@ -35,9 +50,13 @@ class Tab(QWidget):
         """Step on (1) or back (-1). Return False if there is nowhere further to go."""
         return False
 
-    def captions(self) -> tuple[str, str]:
-        """Return the lines above and below a panel that stands alone."""
-        return "", ""
+    def captions(self) -> Captions:
+        """Return the lines round a panel that stands alone."""
+        return Captions()
+
+    def step_captions(self) -> Callable[[float], str]:
+        """Return what gives the step's line at any playhead. Another thread may call it."""
+        return lambda playhead: ""
 
     def figure(self) -> Drawing | None:
         """Return the picture to export. This and the next three give None if there is none."""

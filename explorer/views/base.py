@@ -78,6 +78,10 @@ class View(ABC):
         """Return the scene for a file, with nothing left to arrive later."""
         return self.scene(picture, options, Focus())
 
+    def leads_to_verdict(self, options: Any) -> bool:
+        """Is the model's verdict on the typed input the answer that the picture leads to?"""
+        return True
+
     def animation(self, picture: Any, options: Any) -> SceneAnimation | None:
         return None
 

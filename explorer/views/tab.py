@@ -2,21 +2,25 @@
 
 import dataclasses
 import importlib.util
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QBoxLayout
 
 from engine.errors import as_sentence
+from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.trace import Trace
-from explorer.draw import single_panel
+from explorer.draw import slide
 from explorer.draw.export import Animation, Drawing, Rows
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Hotspot, Painter, Scene, message
-from explorer.draw.timeline import HEIGHT_IN_EXPORT, captioned
+from explorer.draw.slide import Captions
+from explorer.draw.timeline import HEIGHT_IN_EXPORT, captioned, step_at
 from explorer.state.document import OTHER_SIDE, Beside, Document, NodeAddress
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
@@ -35,12 +39,14 @@ class TraceTab(Tab):
     """Computes its view's picture off the event loop, whenever it is on show and out of date."""
 
     picture_ready = Signal()  # a new picture has arrived, or a reason why there is none
+    form_slot: QBoxLayout  # in a tab with forms, and in theirs: the place of the buttons for those
     _extra_export_height = 0
 
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document)
         self.view = view
         self.title = view.title
+        self.host: TraceTab | None = None  # the tab of which this is a form
         self.picture: Any = None  # whatever the view computes; None while there is none
         self.trace: Trace | None = None  # that the picture shows
         self._traces: list[Trace] = []  # that, and any other model's beside it
@@ -78,7 +84,8 @@ class TraceTab(Tab):
     # The picture
 
     def suits(self, model: Model) -> bool:
-        return self.view.suits(model)
+        """A form's tab is about the same models as its host, which leaves it if it must."""
+        return (self.host or self).view.suits(model)
 
     @property
     def is_busy(self) -> bool:
@@ -132,6 +139,8 @@ class TraceTab(Tab):
         if model is None:
             need = f"{self.title} needs {self.view.suited_to}, and none is open."
             return self._refuse(f"{need} Explore one from Results, or train one in the Train tab.")
+        if not self.view.suits(model):
+            return self._refuse(f"{self.view.title} needs {self.view.suited_to}.")
         question = self.document.question_for(model)
         if question is None:
             return self._refuse(_NO_INPUT)
@@ -272,37 +281,66 @@ class TraceTab(Tab):
 
     # Exports
 
-    def captions(self) -> tuple[str, str]:
-        if self.picture is None:
-            return "", ""
-        return single_panel.subject(self._traces, self.side if self.shows_sides else None), ""
+    def captions(self) -> Captions:
+        if self.picture is None or self.trace is None:
+            return Captions()
+        subject = slide.subject(self._traces, self.side if self.shows_sides else None)
+        model = self.trace.model
+        verdict = self.document.verdicts.get(model) if self._shows_verdict else None
+        return Captions(subject, "", slide.verdict_line(model, verdict))
+
+    @property
+    def _shows_verdict(self) -> bool:
+        return len(self._traces) == 1 and self.view.leads_to_verdict(self.shown_options)
 
     @property
     def models_on_show(self) -> str:
-        return single_panel.models_of(self._traces, self.side if self.shows_sides else None)
+        return slide.models_of(self._traces, self.side if self.shows_sides else None)
 
-    def _exported_scene(self) -> Scene:
+    def exported_scene(self) -> Scene:
         return self.scene()
 
     def figure(self) -> Drawing | None:
         if self.picture is None:
             return None
         size = self.canvas.size() / self.document.scale
-        size += _EXPORT_MARGINS + QSize(0, self._extra_export_height)
-        size = size.expandedTo(_MIN_EXPORT)
+        size += _EXPORT_MARGINS + QSize(0, self._extra_export_height + slide.HEIGHT_OF_SUBJECT)
+        scene = slide.named(self.exported_scene(), self.captions().subject)
         document = self.document
-        return Drawing(self._exported_scene(), size, document.theme, document.hides_answers)
+        return Drawing(scene, size.expandedTo(_MIN_EXPORT), document.theme, document.hides_answers)
 
     def animation(self) -> Animation | None:
         still = self.figure()
         animation = self.view.animation(self.picture, self.shown_options) if still else None
         if still is None or animation is None:
             return None
+        subject = self.captions().subject
 
         def frame_at(playhead: float) -> Drawing:
-            return still._replace(scene=animation.scene_at(playhead))
+            return still._replace(scene=slide.named(animation.scene_at(playhead), subject))
 
         return Animation(frame_at, animation.steps, animation.glides)
+
+    @property
+    def replay_options(self) -> Any:
+        """Return the options for the picture at another checkpoint."""
+        return self.shown_options
+
+    def replay(self) -> Callable[[int], tuple[Scene, Captions]]:
+        """Return what computes the picture at any checkpoint. Another thread may call it."""
+        assert self.trace
+        source, texts, edits = self.trace.model.source, self.trace.texts, self.trace.edits
+        code = self.document.user_code.files_of(source)
+        view, side, options = self.view, self.side, self.replay_options
+        named_side, shows_verdict = side if self.shows_sides else None, self._shows_verdict
+
+        def at(step: int) -> tuple[Scene, Captions]:
+            trace = load_source(source, code, step).trace(*texts, edits=edits)
+            scene = view.still(view.picture(trace, side, options), options)
+            verdict = slide.verdict_line(trace.model, trace.verdict if shows_verdict else None)
+            return scene, Captions(slide.subject([trace], named_side), "", verdict)
+
+        return at
 
     def table(self) -> Rows | None:
         if self.picture is None:
@@ -366,17 +404,20 @@ class SteppedTab(TraceTab):
         self.playhead.step(direction)
         return self.playhead.target != before
 
-    def captions(self) -> tuple[str, str]:
+    def captions(self) -> Captions:
         if self.picture is None:
-            return "", ""
-        above, _ = super().captions()
-        return above, self.picture.caption(self.playhead.current)
+            return Captions()
+        return super().captions()._replace(step=self.picture.caption(self.playhead.current))
+
+    def step_captions(self) -> Callable[[float], str]:
+        picture = self.picture
+        return lambda playhead: picture.caption(step_at(playhead))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not self.player.handle(event):
             super().keyPressEvent(event)
 
-    def _exported_scene(self) -> Scene:
+    def exported_scene(self) -> Scene:
         return captioned(self.scene(), self.picture, self.playhead.position)
 
     def save_into(self, saved: SavedState) -> SavedState:
@@ -392,7 +433,7 @@ class SteppedTab(TraceTab):
 
 def tab_for(view: View, document: Document) -> TraceTab:
     """Make the view's tab: the `TAB` of the `tab.py` in its folder, or else a plain one."""
-    module = importlib.import_module(f"explorer.views.{view.name}")
+    module = importlib.import_module(type(view).__module__)
     is_folder = hasattr(module, "__path__")
     if is_folder and importlib.util.find_spec(f"{module.__name__}.tab"):
         return importlib.import_module(f"{module.__name__}.tab").TAB(document, view)

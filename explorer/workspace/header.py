@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QRectF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetricsF, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QLineEdit
 
 from engine.errors import ParseError
 from engine.inference.model import Model
@@ -30,6 +30,7 @@ class FormulaField(QLineEdit):
         self.document = document
         self.highlight_span: Span | None = None
         self.error_at: int | None = None
+        self.unread = 0  # the characters at its start that the model does not read
         self.setObjectName("formula")
         self.setMaxLength(2 * MAX_CHARACTERS + 2)  # long enough for the parser to refuse it
 
@@ -52,6 +53,10 @@ class FormulaField(QLineEdit):
         theme = self.document.theme
         with QPainter(self) as painter:
             painter.setClipRect(self.rect().adjusted(6, 2, -6, -2))
+            if self.unread:
+                veil = QColor(theme.card)
+                veil.setAlpha(165)
+                painter.fillRect(QRectF(0, 0, max(0, self.x_of(self.unread)), self.height()), veil)
             if self.highlight_span:
                 left, right = map(self.x_of, self.highlight_span)
                 wash = QColor(theme.blue)
@@ -99,6 +104,7 @@ class Header(QFrame):
         document.selection_changed.connect(self._show_selection)
         document.appearance_changed.connect(self._size_verdict)
         document.appearance_changed.connect(self._show_choices)
+        document.appearance_changed.connect(self._show_readings)
         document.status_message.connect(lambda text: self.notes.say(text, "news"))
         document.error_message.connect(lambda text: self.notes.say(text, "error"))
 
@@ -195,8 +201,7 @@ class Header(QFrame):
 
     def _show_answer(self) -> None:
         document = self.document
-        for side in range(len(self.fields)):
-            self._show_reading(side)
+        self._show_readings()
         notes = [document.remark]
         if document.question:
             notes += document.question.notes
@@ -223,15 +228,16 @@ class Header(QFrame):
             old.deleteLater()
         if document.errors or not document.question:
             return
-        before: QWidget = self.fields[-1]
         for title, texts, truth in document.question.choices:
             answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
             shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
             tip = as_plain("\n".join(["Write it so:", *(text[:200] for text in texts)]))
             made = button(f"If {shown}{answer}", tip, partial(document.load, texts), role="choice")
             self.choices.addWidget(made)
-            self.setTabOrder(before, made)
-            before = made
+
+    def _show_readings(self) -> None:
+        for side in range(len(self.fields)):
+            self._show_reading(side)
 
     def _show_reading(self, side: int) -> None:
         question = self.document.question
@@ -243,6 +249,8 @@ class Header(QFrame):
         elif self.document.errors:  # in the other field; this one keeps its last reading
             if line.property("role") == "error":
                 line.say("")
+        elif self.document.hides_parse:
+            line.say("how it is read is hidden until you have answered")
         elif question and side < len(question.readings):
             is_guessed = not question.pieces and is_guess(self.document.task, question, side)
             line.say(f"{'guessed' if is_guessed else 'read'} as  {question.readings[side]}")
@@ -253,7 +261,9 @@ class Header(QFrame):
         question = self.document.question
         if not question or self.document.errors or side >= len(question.sides):
             return
-        node = character  # in running text
+        node = None
+        if character is not None and character >= question.unread:
+            node = character - question.unread  # in running text
         if question.trees and character is not None:
             node = question.trees[side].node_at(character)
         self.document.point(None if node is None else NodeAddress(side, node))
@@ -262,10 +272,11 @@ class Header(QFrame):
         question = self.document.question
         for side, field in enumerate(self.fields):
             node = self.document.highlight_node(side)
-            if not question or node is None or self.document.errors:
+            if not question or node is None or self.document.errors or self.document.hides_parse:
                 field.highlight_span = None
             elif question.trees:
                 field.highlight_span = question.trees[side].spans[node]
             else:
-                field.highlight_span = (node, node + 1)
+                field.highlight_span = (question.unread + node, question.unread + node + 1)
+            field.unread = question.unread if question and side == 0 else 0
             field.update()

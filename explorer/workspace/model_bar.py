@@ -93,6 +93,18 @@ class Checkpoints(QWidget):
     def is_playing(self) -> bool:
         return self._timer.isActive()
 
+    @property
+    def is_replaying(self) -> bool:
+        """Is it playing, or has the person stopped at a checkpoint of their choice?"""
+        if self.model is None or not self._steps:
+            return False
+        return self.is_playing or self.document.checkpoint_of(self.model) is not None
+
+    def open_step(self, step: int) -> None:
+        if step in self._steps:
+            self._let_go()
+            self.slider.setValue(self._steps.index(step))
+
     def show_model(self, model: Model | None) -> None:
         if model is None or self.model is None or model.source != self.model.source:
             self._pause()

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from engine.errors import InputError, explain, quoted
-from engine.inference.edits import Ablate, ablated_heads
+from engine.inference.edits import ablated_heads, ablated_parts
 from engine.inference.hub import PREFIX, HubSource, holds_pretrained, is_hub_name
 from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
@@ -210,12 +210,16 @@ class Opener:
             opened = bundled_model(source)
         model = opened or load_source(source, self.document.user_code.files_of(source), checkpoint)
         edits = []
-        for layer, head in saved.heads_off:
-            ablation = Ablate(layer, head)
+        for ablation in saved.ablations:
             try:
                 ablation.check(model.network)
             except InputError:
-                missing.append(f"{saved.name} has no head {head + 1} in layer {layer + 1}.")
+                what = (
+                    quoted(ablation.part or "")
+                    if ablation.head is None
+                    else f"head {ablation.head + 1}"
+                )
+                missing.append(f"{saved.name} has no {what} in layer {ablation.layer + 1}.")
             else:
                 edits.append(ablation)
         return Loaded(model, checkpoint, tuple(edits))
@@ -225,8 +229,8 @@ class Opener:
         document = self.document
         models = []
         for model, checkpoint, edits in document.models_to_save():
-            heads_off = tuple(sorted(ablated_heads(edits)))
-            models.append(SavedModel(model.source.name_in(folder), checkpoint, heads_off))
+            heads, parts = tuple(sorted(ablated_heads(edits))), tuple(sorted(ablated_parts(edits)))
+            models.append(SavedModel(model.source.name_in(folder), checkpoint, heads, parts))
         beside = ""
         if isinstance(document.beside, ModelSource):
             beside = document.beside.name_in(folder)

@@ -16,7 +16,8 @@ from explorer.ui.tab import Tab
 from explorer.views import all_views
 from explorer.views.attention.tab import AttentionTab
 from explorer.views.stack.tab import StackTab
-from explorer.views.tab import tab_for
+from explorer.views.tab import TraceTab, tab_for
+from explorer.workspace.curve import LearningCurve
 from explorer.workspace.model_bar import ModelBar
 
 _VIEWS_BEFORE_TRAIN = 4  # so that Train and Results keep their keys when a view is added
@@ -45,26 +46,41 @@ class Pages(QWidget):
         self.tab_bar.setAccessibleName("Views")
         self.tab_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.model_bar = ModelBar(document, self.tab)
+        self.curve = LearningCurve(document)
         self._stack = QStackedWidget()
         for tab in in_order:
             self.tab_bar.addTab(tab.title)
-            self._stack.addWidget(tab)
-        self._body = row((self._stack, 1), spacing=10)
+            tab.form_changed.connect(self._follow_form)
+            for each in (tab, *tab.forms):
+                self._stack.addWidget(each)
+                if isinstance(each, TraceTab):
+                    each.picture_ready.connect(self.picture_ready)
+        self._body = row((self._stack, 1), self.curve, spacing=10)
         layout = column(row(self.tab_bar, STRETCH, self.model_bar), (self._body, 1), spacing=7)
         layout.setContentsMargins(14, 3, 14, 10)
         self.setLayout(layout)
 
-        for tab in views:
-            tab.picture_ready.connect(self.picture_ready)
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
         document.model_chosen.connect(self._stay_with)
         document.picture_wanted.connect(self._show_first_tab_for)
         document.why_wanted.connect(lambda: self.show_tab("Why"))
         document.head_wanted.connect(self._show_head)
+        self.model_bar.changed.connect(self._show_curve)
+        self.model_bar.checkpoints.started.connect(self._bring_curve_back)
+        self.curve.checkpoint_chosen.connect(self.model_bar.checkpoints.open_step)
         self.results.subject_changed.connect(partial(self.model_bar.set_subject, self.results))
 
     def add_beside_tabs(self, widget: QWidget) -> None:
         self._body.insertWidget(0, widget)
+
+    def _show_curve(self) -> None:
+        checkpoints = self.model_bar.checkpoints
+        is_wanted = isinstance(self.tab, TraceTab) and checkpoints.is_replaying
+        self.curve.show_model(checkpoints.model if is_wanted else None)
+
+    def _bring_curve_back(self) -> None:
+        self.curve.is_dismissed = False
+        self._show_curve()
 
     def switch_task(self, task: Task) -> None:
         self.document.switch_task(task)
@@ -89,8 +105,12 @@ class Pages(QWidget):
         attention.open_head(head)
         self.show_tab(attention.title)
 
+    def _follow_form(self) -> None:
+        if self.tabs[self.tab.title].shown is not self.tab:
+            self.show_tab(self.tab.title)
+
     def show_tab(self, title: str) -> Tab:
-        self.tab = self.tabs[title]
+        self.tab = self.tabs[title].shown
         self.tab_bar.setCurrentIndex(self.titles.index(title))
         self._stack.setCurrentWidget(self.tab)
         self.model_bar.follow(self.tab)

@@ -71,12 +71,16 @@ class VerdictScene:
         if not self.verdicts:
             advice = "No model yet. Train one in the Train tab."
             painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
-        pitch = (inside.width() + _COLUMN_GAP) / self.columns
+        has_room_for_one = inside.height() >= len(self.verdicts) * _ROW_HEIGHT  # as on a slide
+        rows, height = (
+            (len(self.verdicts), _ROW_HEIGHT) if has_room_for_one else (self.rows, self.row_height)
+        )
+        pitch = (inside.width() + _COLUMN_GAP) / (1 if has_room_for_one else self.columns)
         for index, (model, verdict) in enumerate(self.verdicts.items()):
-            column, row = divmod(index, self.rows)
+            column, row = divmod(index, rows)
             left = inside.left() + column * pitch
-            top = inside.top() + row * self.row_height
-            band = QRectF(left, top, pitch - _COLUMN_GAP, self.row_height)
+            top = inside.top() + row * height
+            band = QRectF(left, top, pitch - _COLUMN_GAP, height)
             self._row(painter, band, model, verdict)
 
     def _truth(self, painter: Painter, band: QRectF) -> None:
@@ -97,7 +101,7 @@ class VerdictScene:
         tip = f"{model.name}, {model.provenance}"
         if model in self.altered:
             name += "*"
-            tip += ", with heads off"
+            tip += ", with parts off or changed"
         notes = verdict.notes if verdict else ()
         painter.add_hotspot(
             band, Hotspot(tip="\n".join([tip, model.description, *notes]), action=("model", model))

@@ -172,7 +172,8 @@ class HeadPicture:
                 weight = float(self.matrix[query, key])
                 colour = QColor(painter.theme.blue)
                 colour.setAlphaF(min(1.0, 0.06 + weight))
-                painter.qt.setPen(QPen(colour, 1 + 2 * weight if self._pitch > 8 else 1))
+                width = max(1, painter.thinnest_line) + (2 * weight if self._pitch > 8 else 0)
+                painter.qt.setPen(QPen(colour, width))
                 painter.qt.drawLine(QLineF(xs[query], top, xs[key], bottom))
             for position in in_sight.tolist():
                 x = xs[position]

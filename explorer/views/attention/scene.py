@@ -31,6 +31,7 @@ HEAD_PANEL = Panel(
     "that it takes most from. Outlines mark the input's subtrees; for a plain sentence they "
     "are a parser's guess. Point at a row to see where it looks.",
     is_main=True,
+    partner="this head",
 )
 THIS_HEAD_PANEL = Panel(
     "this head",
@@ -222,6 +223,8 @@ class AttentionScene:
         elif self.picture.is_guess and self.outlines and not self.lines:
             hint = "the outlines are a guessed parse"
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
+        if (self.layer, self.head) in self.trace.heads_off:
+            title += ", off"
         if owner:
             title = f"{owner}:  {title}"
         if owner or card.width() <= 480:

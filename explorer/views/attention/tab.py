@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from engine.analysis.words import WordSide
-from engine.inference.edits import Ablate, ablated_heads
+from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.model import Model
 from engine.models.decoders import EncoderDecoder
 from engine.models.encoder import WITH_EQUATIONS, Capability
@@ -18,13 +18,24 @@ from explorer.draw.painter import Hotspot
 from explorer.state.document import Beside, Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
-from explorer.ui.controls import ButtonGroup, WrappingRow, button, check_box, label, slider
+from explorer.ui.controls import (
+    ButtonGroup,
+    Item,
+    WrappingRow,
+    button,
+    check_box,
+    label,
+    row,
+    slider,
+)
+from explorer.ui.tab import Tab
+from explorer.views import forms_of
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
 from explorer.views.attention.cross import CrossPicture
 from explorer.views.attention.layouts import AttentionPair
 from explorer.views.attention.scene import STAGES, AttentionPicture
 from explorer.views.base import View
-from explorer.views.tab import TraceTab
+from explorer.views.tab import TraceTab, tab_for
 
 _MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Up: (-1, 0),
@@ -35,7 +46,7 @@ _MOVES: dict[int, tuple[int, int]] = {  # down and across
 _ROW_MOVES: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
 _WORDS = 0  # the buttons of `units`
 _PIECES = 1
-_FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
+_OWN_FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
@@ -65,7 +76,12 @@ class AttentionTab(TraceTab):
         self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
 
-        self.form = ButtonGroup("Show as", _FORMS)
+        self._forms = {form.title: tab_for(form, document) for form in forms_of(view.name)}
+        for tab in self._forms.values():
+            tab.host, tab.title = self, self.title
+        self._form_names = [*_OWN_FORMS, *self._forms]
+        self.form = ButtonGroup("Show as", self._form_names)
+        self.form_slot = row(self.form)
         self.stage = ButtonGroup("Stage", STAGES)
         self.stage.show_choice(STAGES.index("softmax"))
         self.outlines = check_box("Outline subtrees", "Draw the parse on the map", True)
@@ -77,18 +93,25 @@ class AttentionTab(TraceTab):
         self.again = button("Sample again", "Draw another continuation", self._sample_again)
         tip = "Temperature, in tenths: a higher one takes more chances"
         self.temperature = slider(tip, low=1, high=20, width=80)
-        self.temperature.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.temperature.setValue(round(10 * AttentionOptions().temperature))
         self.temperature.valueChanged.connect(lambda _: self._sample())
         self._temperature_name = label()
         tip = "Silence this head, and see the answer move (Space)"
         self.switch = button("Switch head off", tip, self._switch)
         tip = "Switch every head back on"
-        self.all_on = button("All on", tip, lambda: self._set_heads_off(frozenset()))
-        looks = [self.form, self.units, label("  Stage"), self.stage, label(" "), self.outlines]
+        self.all_on = button("All on", tip, self._all_on)
+        self._stage_title = label("  Stage")
+        looks: list[Item] = [
+            self.form_slot,
+            self.units,
+            self._stage_title,
+            self.stage,
+            label(" "),
+            self.outlines,
+        ]
         sampling = self._temperature_name, self.temperature, self.again
-        self._controls = WrappingRow(looks, [*sampling, self.switch, self.all_on])
-        self.rows.insertWidget(0, self._controls)
+        self.rows.insertWidget(0, WrappingRow(looks, [*sampling, self.switch, self.all_on]))
+        document.inputs_changed.connect(self._offer_forms)
         document.texts_replaced.connect(self._forget_head)
 
     # Which head, and which side
@@ -103,6 +126,8 @@ class AttentionTab(TraceTab):
             self._head_is_of = None
 
     def open_head(self, head: Head) -> None:
+        if self.shown is not self:
+            self._choose_form("Map")
         self.picture = None
         self.layer = head.layer
         self.head = head.head
@@ -158,6 +183,10 @@ class AttentionTab(TraceTab):
         if options.layer is None or self._is_at_hand(options.layer):
             return options
         return structs.replace(options, layer=self._main.layer)
+
+    @property
+    def replay_options(self) -> AttentionOptions:
+        return structs.replace(self.shown_options, continuation=None)
 
     @property
     def _main(self) -> AttentionPicture:
@@ -218,20 +247,62 @@ class AttentionTab(TraceTab):
                 self.refresh()
         self._show_controls()
 
-    # The controls
+    # The forms. Block and Writing have tabs of their own, which borrow the row of buttons.
+
+    @property
+    def forms(self) -> list[Tab]:
+        return list(self._forms.values())
+
+    @property
+    def shown(self) -> TraceTab:
+        return self._forms.get(self._form_name, self)
 
     @property
     def _form_name(self) -> str:
-        return _FORMS[self.form.index]
+        return self._form_names[self.form.index]
+
+    def _choose_form(self, name: str) -> None:
+        self.form.show_choice(self._form_names.index(name))
+        if self.form.parent() is not None and self.shown.isAncestorOf(self.form):
+            return
+        focused = next((each for each in self.form.buttons if each.hasFocus()), None)
+        self.shown.form_slot.addWidget(self.form)
+        self.form_changed.emit()
+        self.form.show()
+        if focused:
+            focused.setFocus()
+
+    def _show_form(self, index: int) -> None:
+        self._choose_form(self._form_name)
+        if self._form_name in ("Inside", "Verdict") or self._has_pieces:  # further forward passes
+            self.refresh()
+        self._show_controls()
+
+    def _offer_forms(self) -> None:
+        """Offer only the forms that suit the model and the input, and leave one that does not."""
+        model = self.document.model_for(self.suits)
+        question = self.document.question_for(model) if model else None
+        if model is None or question is None:
+            return
+        is_cross = Capability.CROSS_ATTENTION in model.offers
+        syntaxes = question.syntaxes[self.document.side :] or [None]
+        has_arcs = bool(syntaxes[0] and syntaxes[0].is_dependency) and not is_cross
+        can_open = model.offers >= WITH_EQUATIONS and not self._beside
+        suits = {"Lines": not is_cross, "Arcs": has_arcs, "Inside": can_open, "Verdict": can_open}
+        suits |= {name: tab.view.suits(model) for name, tab in self._forms.items()}
+        for name, each in zip(self._form_names, self.form.buttons, strict=True):
+            each.setEnabled(suits.get(name, True))
+            each.setVisible(each.isEnabled() or name not in ("Arcs", "Writing"))
+        self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
+        if not suits.get(self._form_name, True):
+            self._choose_form("Map")
+            self._show_controls()
+
+    # The other controls
 
     @property
     def _stage_name(self) -> str:
         return STAGES[self.stage.index]
-
-    def _show_form(self, index: int) -> None:
-        if _FORMS[index] in ("Inside", "Verdict") or self._has_pieces:  # further forward passes
-            self.refresh()
-        self._show_controls()
 
     def _show_units(self, index: int) -> None:
         if index == _WORDS:  # a word has weights, but no scores
@@ -256,37 +327,21 @@ class AttentionTab(TraceTab):
         """Can its scores be read and its heads switched off? Some models give only their maps."""
         return self.trace is None or Capability.HEADS in self.trace.model.offers
 
-    def _show_forms(self) -> None:
-        """Enable only the forms that suit the picture."""
-        if self.trace is None or self.picture is None:
-            return
-        is_pair = isinstance(self.picture, AttentionPair)
-        can_open = self.trace.model.offers >= WITH_EQUATIONS and not is_pair
-        has_arcs = bool(self._main.trace.arcs)
-        for name, suits in (("Arcs", has_arcs), ("Inside", can_open), ("Verdict", can_open)):
-            self.form.buttons[_FORMS.index(name)].setEnabled(suits)
-            if not suits and self._form_name == name:
-                self.form.show_choice(0)
-        self.form.buttons[_FORMS.index("Arcs")].setVisible(has_arcs)
-        self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
-
     def _show_controls(self) -> None:
-        self._controls.setVisible(not self._is_cross)
-        if self._is_cross:
-            return self.canvas.update()
-        self._show_forms()
+        for control in (self._stage_title, self.stage, self.switch, self.all_on):
+            control.setVisible(not self._is_cross)
         self.units.setVisible(self._has_pieces)
         self.units.setEnabled(self._form_name != "Arcs")
-        is_off = (self.layer, self.head) in self._heads_off
+        is_off = (self.layer, self.head) in ablated_heads(self._edits)
         is_map = self._form_name not in ("Lines", "Arcs")
         self.switch.setText("Switch head on" if is_off else "Switch head off")
         self.switch.setEnabled(self.picture is not None and self._offers_heads)
-        self.all_on.setEnabled(bool(self._heads_off))
+        self.all_on.setEnabled(any(isinstance(edit, Ablate) for edit in self._edits))
         self.stage.setEnabled(is_map and self._offers_heads)
         if not self._offers_heads:
             self.stage.show_choice(STAGES.index("softmax"))
         self.outlines.setEnabled(is_map)
-        self.outlines.setVisible(not self._continues_text)
+        self.outlines.setVisible(not self._continues_text and not self._is_cross)
         for widget in (self._temperature_name, self.temperature, self.again):
             widget.setVisible(self._continues_text)
         self.canvas.update()
@@ -341,25 +396,18 @@ class AttentionTab(TraceTab):
     # Switching heads off
 
     @property
-    def _heads_off(self) -> frozenset[tuple[int, int]]:
+    def _edits(self) -> Edits:
         """Read from the document, since the picture may still be catching up with it."""
-        if self.trace is None:
-            return frozenset()
-        return ablated_heads(self.document.edits_of(self.trace.model))
+        return self.document.edits_of(self.trace.model) if self.trace else ()
 
     def _switch(self) -> None:
-        if self._is_cross or not self._offers_heads:
-            return
-        self._is_picked = True
-        self._set_heads_off(self._heads_off ^ {(self.layer, self.head)})
+        if self.trace and self._offers_heads and not self._is_cross:
+            self._is_picked = True
+            self.document.switch(self.trace.model, Ablate(self.layer, self.head))
 
-    def _set_heads_off(self, heads: frozenset[tuple[int, int]]) -> None:
-        if self.trace is None:
-            return
-        model = self.trace.model
-        others = [edit for edit in self.document.edits_of(model) if not isinstance(edit, Ablate)]
-        ablations = [Ablate(layer, head) for layer, head in sorted(heads)]
-        self.document.set_edits(model, (*others, *ablations))
+    def _all_on(self) -> None:
+        if self.trace:
+            self.document.switch_all_on(self.trace.model)
 
     # Continuing a text
 
@@ -389,7 +437,7 @@ class AttentionTab(TraceTab):
         self.canvas.update()
 
     def save_into(self, saved: SavedState) -> SavedState:
-        return structs.replace(
+        saved = structs.replace(
             saved,
             layer=self.layer,
             head=self.head,
@@ -399,13 +447,16 @@ class AttentionTab(TraceTab):
             by_word=self.units.index == _WORDS,
             temperature=self.temperature.value() / 10,
         )
+        return saved if self.shown is self else self.shown.save_into(saved)
 
     def restore(self, saved: SavedState) -> None:
         self.job.cancel()  # a picture of the old model must not cut the layer and head down
         self.picture = None
         self.trace = None
         self.cell = None
-        self.form.show_choice(_FORMS.index(saved.form) if saved.form in _FORMS else 0)
+        self._choose_form(saved.form if saved.form in self._form_names else "Map")
+        for tab in self._forms.values():  # only the one on show has the document's step
+            tab.restore(saved if tab is self.shown else structs.replace(saved, tab=""))
         self.stage.show_choice(STAGES.index(saved.stage if saved.stage in STAGES else "softmax"))
         self.outlines.setChecked(saved.outlines)
         self.units.show_choice(_WORDS if saved.by_word else _PIECES)

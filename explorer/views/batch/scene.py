@@ -30,6 +30,7 @@ ID_MATRIX_PANEL = Panel(
     "Several inputs run together, one to a row, with each token's number under it. Short rows "
     "end in padding. Filled cells are those that this step works on.",
     is_main=True,
+    partner="stacks",
 )
 STACKS_PANEL = Panel(
     "stacks",

@@ -35,6 +35,7 @@ BACKWARD_PASS_PANEL = Panel(
     "stronger colour is a larger gradient.",
     tells_answer=True,
     is_main=True,
+    partner="gradient",
 )
 GRADIENT_PANEL = Panel(
     "gradient",

@@ -53,9 +53,9 @@ class GradientsTab(SteppedTab):
         if chosen not in picture.checks:
             self._checking.start(lambda: picture.check(chosen), lambda _: self.canvas.update())
 
-    def _exported_scene(self) -> Scene:
+    def exported_scene(self) -> Scene:
         self.picture.check(self.chosen)  # a file cannot wait for it
-        return super()._exported_scene()
+        return super().exported_scene()
 
 
 TAB = GradientsTab

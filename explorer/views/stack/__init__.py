@@ -79,6 +79,9 @@ class StackView(SteppedView):
         panes = [self._states(*shown, StackOptions(probe=False)) for shown in (first, second)]
         return PairPicture(panes, (first.trace, second.trace))
 
+    def leads_to_verdict(self, options: StackOptions) -> bool:
+        return options.moves is None
+
     def scene(self, picture: Picture, options: StackOptions, focus: Focus) -> Scene:
         if isinstance(picture, RulesPicture):
             return RulesScene(picture, focus.playhead, focus.highlight, focus.camera)

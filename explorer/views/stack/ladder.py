@@ -77,7 +77,9 @@ class LadderPanel:
         painter.caption(band, "↑ tighter")
         if painter.on_screen and any(isinstance(edit, Bind) for edit in self.trace.side.edits):
             painter.text(band, "Put back", painter.theme.blue, 11, RIGHT, bold=True)
-            hotspot = Hotspot(tip="Give every word its learned strength", action=("unbind",))
+            hotspot = Hotspot(
+                tip="Give every word its learned strength", action=("unbind",), is_button=True
+            )
             painter.add_hotspot(band.adjusted(band.width() - 60, 0, 0, 0), hotspot)
 
     def _height_of(self, strength: float) -> float:

@@ -26,6 +26,7 @@ PHRASES_PANEL = Panel(
     "points to, and carries the output that its words stand for. Point at a node to compare that "
     "with the truth, and turn the wheel to zoom.",
     is_main=True,
+    partner="rules",
 )
 
 _FAINTEST = 0.12  # the probability below which a slot is not drawn

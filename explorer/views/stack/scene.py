@@ -47,6 +47,7 @@ TREE_PANEL = Panel(
     "strip in a node is the start of its vector. Point at a node to see it in full, and turn "
     "the wheel to zoom.",
     is_main=True,
+    partner="stack",
 )
 NODE_PANEL = Panel(
     "node",

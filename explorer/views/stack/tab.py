@@ -275,10 +275,10 @@ class StackTab(SteppedTab):
         else:
             super().keyPressEvent(event)
 
-    def _exported_scene(self) -> Scene:
+    def exported_scene(self) -> Scene:
         if self._is_at_verdict:
             self.picture.open_verdict()  # a file cannot wait for it
-        return super()._exported_scene()
+        return super().exported_scene()
 
     def table(self) -> Rows | None:
         if self.picture is None:

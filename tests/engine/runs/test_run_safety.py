@@ -16,7 +16,7 @@ from engine.inference.loading import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
 from engine.training.distributed import gpu_for_rank
-from engine.training.trainer import CHECKPOINTS
+from engine.training.trainer import CHECKPOINTS, FALLS
 from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_for
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
@@ -225,7 +225,7 @@ def test_changed_data_cannot_resume(data, tmp_path, cli):
 
 
 def test_checkpoints_and_events_are_bounded(uninterrupted):
-    assert len(uninterrupted.checkpoints()) == CHECKPOINTS + 1
+    assert CHECKPOINTS < len(uninterrupted.checkpoints()) <= CHECKPOINTS + FALLS
 
 
 def test_a_run_of_format_1_still_opens_and_resumes(tmp_path, cli):

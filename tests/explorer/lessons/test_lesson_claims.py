@@ -149,6 +149,15 @@ def test_attention():
     first = explain(Claims(3, "Let Treelens do the search").trace).heads[0]
     assert (first.layer, first.head) == (0, 0)
 
+    block = Claims(3, "The whole block")
+    assert block.says("8 blocks") and len(block.trace.sides[0].residual["attention"]) == 8
+    out = Claims(3, "Take a branch out")
+    assert out.trace.edits == (engine.Ablate(0, part="attention"),)
+    assert out.verdict.prediction == "#" and out.says("independent")
+    for layer in range(1, 8):
+        edit = engine.Ablate(layer, part="attention")
+        assert out.model.trace(*out.trace.texts, edits=[edit]).verdict.prediction == "<"
+
 
 def test_why_trees_generalise():
     assert {run.config().largest_size for run in LOGIC_MODELS.values()} == {6}

@@ -58,7 +58,8 @@ def answer(window, question):
     elif question.kind.endswith("tree"):
         build(window, "SSSRRSSRR" if question.kind == "true tree" else "SSSSRRR")
     else:
-        pick = {"choice": question.right, "truth": 0, "prediction": 1}[question.kind]
+        says = 6 if question.explanation.startswith("It says independent") else 1
+        pick = {"choice": question.right, "truth": 0, "prediction": says}[question.kind]
         reader(window).options[pick].dot.click()
     window.press(reader(window).commit.text())
 
@@ -79,7 +80,8 @@ def test_each_lesson_can_be_finished(window, title):
             assert reader(window).mark.text().startswith("✓")
             assert reader(window).explanation.text() == page.question.explanation
         window.press(reader(window).next.text())
-    right, asked = re.findall(r"\d+", window.dialog.text())
+    right, asked, *_ = re.findall(r"\d+", window.dialog.text())
+    assert window.dialog.text().count("✓  Page") == int(asked)
     assert right == asked and int(asked) >= 3
     window.press("Close the lesson")
     bundled_ones = 9 if window.document.task.name == "logic" else 0  # the lesson's own have gone
@@ -321,7 +323,7 @@ def carried(lesson):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda x: x.update(format=3), "newer"),
+        (lambda x: x.update(format=4), "newer"),
         (lambda x: x.update(pages=[]), "from 1 to 200 pages"),
         (lambda x: x.update(pages=x["pages"] * 101), "not 202"),
         (lambda x: x["pages"][0].update(text=5), "text"),

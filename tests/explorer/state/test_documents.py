@@ -130,7 +130,7 @@ def test_a_document_opens_with_a_note_when_a_model_is_missing(window, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"format": 3}', "newer"),
+        ('{"format": 4}', "newer"),
         ('{"format": 2, "modles": []}', "modles"),
         ('{"format": 2, "models": [{"name": "worlds", "heads_off": [1]}]}', "heads_off"),
         ("{", "damaged"),

@@ -1,5 +1,7 @@
 """A student types something that can be read in two ways."""
 
+from explorer.ui.focus import Stop, stops_in
+
 
 def texts(window):
     return [field.text() for field in window.header.fields]
@@ -8,7 +10,7 @@ def texts(window):
 def test_one_click_chooses_a_reading(window):
     window.type("a ^ b", "a")
     assert not window.header.verdict_scene.truth
-    assert window.header.fields[1].nextInFocusChain() is window.button("If ^ is “and”: A entails B")
+    assert Stop(window.button("If ^ is “and”: A entails B")) in stops_in(window.header)
     window.menu("De Morgan")
     assert "first choose" in window.notes and texts(window) == ["a ^ b", "a"]
 

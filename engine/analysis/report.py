@@ -1,7 +1,7 @@
 """The table of a comparison, for the Results tab and for `treelens report`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from engine.analysis import study
 from engine.analysis.comparison import TOTAL, Curve, Point
@@ -115,11 +115,13 @@ def printed(curves: Sequence[Curve]) -> Rows:
     return rows + facts[0] if is_one_test else rows
 
 
-def _by_curve(facts: Mapping[str, str]) -> str:
-    """Give a fact once if it holds for all, and otherwise name the curves that each holds for."""
-    names: dict[str, list[str]] = {}
-    for name, fact in facts.items():
-        names.setdefault(fact, []).append(name)
+def _by_curve(curves: Sequence[Curve], facts: Iterable[str]) -> str:
+    """Give a fact once if it holds for all, and otherwise name the models that each holds for."""
+    pairs = list(zip(curves, facts, strict=True))
+    names: dict[str, dict[str, None]] = {}
+    for curve, fact in pairs:
+        is_of_model = all(its == fact for other, its in pairs if other.model == curve.model)
+        names.setdefault(fact, {})[curve.model if is_of_model else curve.short] = None
     if len(names) == 1:
         return next(iter(names))
     return "; ".join(f"{fact} for {', '.join(each)}" for fact, each in names.items() if fact)
@@ -133,14 +135,14 @@ def _mean_percent(shares: Iterable[float | None]) -> str:
 def about(curves: Sequence[Curve]) -> list[str]:
     """Say what the models were tested on and what they read, for every form of a report."""
     lines = [
-        f"Tested on {_by_curve({curve.name: curve.tested_on for curve in curves})}.",
-        f"Input read: {_by_curve({curve.name: curve.config.reads for curve in curves})}.",
+        f"Tested on {_by_curve(curves, (curve.tested_on for curve in curves))}.",
+        f"Input read: {_by_curve(curves, (curve.config.reads for curve in curves))}.",
     ]
-    unknown = {c.name: _mean_percent(run.results.unknown_words for run in c.runs) for c in curves}
-    parse_f1 = {c.name: _mean_percent(run.results.parse_f1 for run in c.runs) for c in curves}
+    unknown = [_mean_percent(run.results.unknown_words for run in c.runs) for c in curves]
+    parse_f1 = [_mean_percent(run.results.parse_f1 for run in c.runs) for c in curves]
     for heading, shares in (("Unknown words", unknown), ("Parse F1", parse_f1)):
-        if any(shares.values()):
-            lines.append(f"{heading}: {_by_curve(shares)}.")
+        if any(shares):
+            lines.append(f"{heading}: {_by_curve(curves, shares)}.")
     if any(point.is_shared for curve in curves for point in curve.points):
         lines.append(SHARED_REMARK)
     if only_totals := [curve.name for curve in curves if not curve.points]:
@@ -187,9 +189,8 @@ def models(curves: Sequence[Curve]) -> Rows:
 def _budgets(curves: Sequence[Curve]) -> list[str]:
     """Put the columns of `models` that the remark lacks into sentences."""
     _, _, _, *columns = zip(*models(curves), strict=True)
-    names = [curve.short for curve in curves]
     return [
-        f"{heading}: {_by_curve(dict(zip(names, cells, strict=True)))}."
+        f"{heading}: {_by_curve(curves, cells)}."
         for heading, *cells in columns
         if set(cells) != {"–"}
     ]

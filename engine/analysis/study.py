@@ -11,7 +11,7 @@ from engine.analysis.naming import spelt
 from engine.metrics import ACCURACY, number_text
 
 UNEQUAL = 1.25  # a budget that is larger than another by more than this is pointed out
-_MAX_CURVES_IN_PAIRS = 4  # more are each compared with the best alone
+_MAX_CURVES_IN_PAIRS = 4  # more are compared only with the best
 
 
 def validation(curve: Curve) -> float | None:
@@ -128,10 +128,27 @@ def _difference_text(found: Difference, curve: Curve) -> str:
 
 
 def _pairs_to_print(curves: Sequence[Curve]) -> list[tuple[int, int]]:
+    """Of many curves, set each model's best against the others', and against its own others."""
+
+    def best_of(numbers: list[int]) -> int:
+        return max(numbers, key=lambda number: validation(curves[number]) or -1)
+
+    def pairs(numbers: list[int]) -> list[tuple[int, int]]:
+        if len(numbers) <= _MAX_CURVES_IN_PAIRS:
+            return list(itertools.combinations(numbers, 2))
+        return against_best(numbers)
+
+    def against_best(numbers: list[int]) -> list[tuple[int, int]]:
+        first = best_of(numbers)
+        return [(first, other) for other in numbers if other != first]
+
+    by_model: dict[str, list[int]] = {}
+    for number, curve in enumerate(curves):
+        by_model.setdefault(curve.model, []).append(number)
     if len(curves) <= _MAX_CURVES_IN_PAIRS:
-        return list(itertools.combinations(range(len(curves)), 2))
-    first = [curve.key for curve in curves].index((best(curves) or curves[0]).key)
-    return [(first, other) for other in range(len(curves)) if other != first]
+        return pairs(list(range(len(curves))))
+    within = itertools.chain.from_iterable(map(against_best, by_model.values()))
+    return [*pairs(list(map(best_of, by_model.values()))), *within]
 
 
 def difference_lines(curves: Sequence[Curve]) -> list[str]:

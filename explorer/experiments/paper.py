@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QPolygonF, QTransform
+from PySide6.QtGui import QColor, QGuiApplication, QPen, QPolygonF, QTransform
 
 from engine.analysis import report
 from engine.analysis.comparison import Curve, Point, unlike_published
@@ -17,8 +17,7 @@ from explorer.draw.export import Drawing, picture_bytes
 from explorer.draw.layout import cut
 from explorer.draw.painter import CENTRE, RIGHT, Painter
 from explorer.draw.theme import PAPER
-from explorer.experiments.chart import SYMBOLS, Slots, colours, initials
-from explorer.experiments.plots import pen
+from explorer.experiments.chart import SYMBOLS, colours, initials
 
 _DPI = 96  # of the units that are drawn in, so that the text is of about 8 points
 _PNG_DPI = 150  # which is then doubled
@@ -38,17 +37,21 @@ class Series(NamedTuple):
     symbol: str | None = None
     points: Sequence[Point] = ()  # if it is a model's, whose uncertainty is drawn too
 
+    @property
+    def pen(self) -> QPen:
+        return QPen(QColor(self.colour), 1.4 if self.points else 1, self.style)
+
 
 def _series(curves: Sequence[Curve]) -> list[Series]:
     found = []
-    for curve, slot in zip(curves, Slots().of(curves), strict=True):
-        colour = colours(PAPER)[slot]
+    looks = itertools.cycle(zip(colours(PAPER), SYMBOLS, strict=True))
+    for curve, (colour, symbol) in zip(curves, looks, strict=False):
         means = {point.middle: point.mean for point in curve.points}
         validation = {
             p.middle: p.means["validation"] for p in curve.points if "validation" in p.means
         }
         name = f"{curve.short}, test" if validation else curve.short
-        found.append(Series(name, colour, _SOLID, means, SYMBOLS[slot], curve.points))
+        found.append(Series(name, colour, _SOLID, means, symbol, curve.points))
         if validation:
             found.append(Series(f"{curve.short}, validation", colour, _DASHED, validation))
     baselines = {(p.middle, float(f"{p.baseline:.9g}")) for curve in curves for p in curve.points}
@@ -146,7 +149,7 @@ class Figure:
                 band = cut(area, _LINE)
             x, y = band.left(), band.center().y()
             if self.has_order or not series.symbol:
-                painter.qt.setPen(pen(series.colour, 1.4, series.style))
+                painter.qt.setPen(series.pen)
                 painter.qt.drawLine(QLineF(x, y, x + _SAMPLE - 6, y))
             _symbol(painter, series, QPointF(x + _SAMPLE / 2 - 3, y))
             painter.text(band.adjusted(_SAMPLE, 0, 0, 0), series.name, size=_TEXT)
@@ -197,7 +200,7 @@ class Figure:
     def _line(self, painter: Painter, series: Series, shift: float) -> None:
         self._uncertainty(painter, series, shift)
         places = [self.at(x + shift, y) for x, y in series.values.items()]
-        painter.qt.setPen(pen(series.colour, 1.4, series.style))
+        painter.qt.setPen(series.pen)
         if self.has_order and len(places) > 1:
             painter.qt.drawPolyline(places)
         elif not series.symbol:  # a level for each group

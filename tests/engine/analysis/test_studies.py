@@ -199,3 +199,14 @@ def test_a_stored_run_with_a_split_of_its_own_reports_and_tests_as_it_did(cli, m
     assert stored["tested_on"] == "sentences.csv with verified=no" and stored["n"] == again["n"]
     for label, figures in again["by_label"].items():
         assert stored["groups"][label]["accuracy"] == figures["accuracy"]
+
+
+def test_of_many_settings_the_best_of_each_model_are_compared_first():
+    runs = [
+        run_with([1, 0], preset, lr=lr, training=Training(1, 1, {"accuracy": 1 - abs(lr - best)}))
+        for preset, best in (("tree-rnn", 0.2), ("lstm", 0.3))
+        for lr in (0.1, 0.2, 0.3)
+    ]
+    lines = study.difference_lines(comparison.curves(runs))
+    assert lines[0].startswith("tree-rnn (lr=0.2) minus lstm (lr=0.3): ")
+    assert sum(" minus " in line for line in lines) == 5

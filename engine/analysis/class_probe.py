@@ -74,7 +74,7 @@ def _parts(model: Model) -> list[Tree]:
 def probe(model: Model, target: Callable[[str], Hashable] | None = None) -> ClassProbe:
     """Fit a linear map from a subexpression's vector to its label, or to `target(text)`.
 
-    found = engine.probe(engine.load("tree-rnn"), lambda text: text.count("not") % 2)
+    found = engine.probe(engine.load("tree-rnn"), lambda text: text.count("¬") % 2)
     found.accuracy, found.control, found.majority
     """
     task = model.task

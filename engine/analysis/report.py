@@ -75,7 +75,7 @@ def _place(point: Point) -> float:
     return math.inf if point.size == TOTAL else point.size
 
 
-def printed(curves: Sequence[Curve]) -> Rows:
+def printed(curves: Sequence[Curve], with_differences: bool = False) -> Rows:
     """Give a column for each size. What all curves have in common there is said only once."""
     labels: dict[float, str] = {}
     common_marks: dict[float, set[str]] = {}
@@ -112,6 +112,8 @@ def printed(curves: Sequence[Curve]) -> Rows:
     is_one_test = all(each == facts[0] for each in facts)
     for own_scores, own_facts in zip(scores, facts, strict=True):
         rows += own_scores if is_one_test else own_scores + own_facts
+    if with_differences and (cells := study.difference_cells(curves)):
+        rows.append(row("Difference (95% interval)", {float(at): cells[at] for at in cells}))
     return rows + facts[0] if is_one_test else rows
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from engine.analysis.comparison import Curve, Point, by_value
 from engine.analysis.differences import Difference, Sample, sample
 from engine.analysis.naming import spelt
-from engine.metrics import ACCURACY, number_text
+from engine.metrics import ACCURACY, Metric
 
 UNEQUAL = 1.25  # a budget that is larger than another by more than this is pointed out
 _MAX_CURVES_IN_PAIRS = 4  # more are compared only with the best
@@ -114,17 +114,18 @@ def _differ_beyond_cut_off(curves: Sequence[Curve]) -> Differ:
     return _differ(curves, lambda size: int(size) > cut_off)
 
 
-def _difference_text(found: Difference, curve: Curve) -> str:
-    def written(value: float) -> str:
-        return f"{100 * value:+.1f}" if is_accuracy else number_text(value, "+.3g")
+def _signed(value: float, metric: Metric) -> str:
+    return f"{100 * value:+.1f}" if metric is ACCURACY else f"{value:+.3g}"
 
-    is_accuracy = curve.config.metric is ACCURACY
-    text = f"{written(found.difference)} {'points' if is_accuracy else 'in MSE'}"
+
+def _difference_text(found: Difference, curve: Curve) -> str:
+    metric = curve.config.metric
+    text = f"{_signed(found.difference, metric)} {'points' if metric is ACCURACY else 'in MSE'}"
     if found.interval is None:
         return text
     low, high = found.interval
     doubt = ", which holds 0" if low <= 0 <= high else ""
-    return f"{text} (95% interval {written(low)} to {written(high)}{doubt})"
+    return f"{text} (95% interval {_signed(low, metric)} to {_signed(high, metric)}{doubt})"
 
 
 def _pairs_to_print(curves: Sequence[Curve]) -> list[tuple[int, int]]:
@@ -189,6 +190,20 @@ def _holds(curve: Curve, point: Point) -> Callable[[Any], bool]:
         return lambda group: group == point.name
     is_open = point.largest == curve.config.find_task().benchmark.last_size
     return lambda size: point.size <= size and (is_open or size <= point.largest)
+
+
+def difference_cells(curves: Sequence[Curve]) -> dict[int, str]:
+    """For a table of two models with several seeds: the difference at each point, by its `size`."""
+    cells = {}
+    metric = curves[0].config.metric
+    for point in curves[0].points if len(curves) == 2 else ():
+        found = _differ(curves, _holds(curves[0], point))(0, 1)
+        if found and found.interval:
+            difference, low, high = (
+                _signed(x, metric) for x in (found.difference, *found.interval)
+            )
+            cells[point.size] = f"{difference} ({low} to {high})"
+    return cells
 
 
 def _differences(curves: Sequence[Curve]) -> Iterator[dict[str, Any]]:

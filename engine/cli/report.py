@@ -136,7 +136,7 @@ def _notes(found: list[Curve], runs: Iterable[Run]) -> list[str]:
 
 def _print(out: Console, found: list[Curve]) -> None:
     # Transposed, with a row for each size, since a terminal has more room downward.
-    headings, *rows = zip(*report.printed(found), strict=True)
+    headings, *rows = zip(*report.printed(found, with_differences=True), strict=True)
     table = options.table(*(name.replace(" (", "\n(").replace(": ", "\n") for name in headings))
     for row in rows:
         table.add_row(*row)

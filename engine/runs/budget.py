@@ -26,6 +26,8 @@ def training_of(run: Run, config: Config, parameters: int | None = None) -> Trai
     batch_size = min(settings.batch_size, history.examples or settings.batch_size)
     if not unused_settings(config, ["extra_pairs"]):
         batch_size += settings.extra_pairs
+    if not unused_settings(config, ["extra_pairs"]):  # each is one more label to learn from
+        batch_size += settings.extra_pairs
     figures = history.figures.get(best_step, {})
     validation = {key: value for key, value in figures.items() if not math.isnan(value)}
     return Training(parameters, steps * batch_size, validation)

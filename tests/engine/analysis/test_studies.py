@@ -186,7 +186,8 @@ def test_an_older_run_and_a_bundled_one_have_their_budgets_too(cli):
     assert model["parameters"] == loaded.network.weight_count() and model["validation"] == 1
     found = json.loads(cli("report", "tree-rnn", "lstm", "--json"))
     settings = engine.load("lstm").config.settings
-    assert found["models"][1]["examples_seen"] == settings.steps * settings.batch_size
+    in_a_step = settings.batch_size + settings.extra_pairs
+    assert found["models"][1]["examples_seen"] == settings.steps * in_a_step
     assert found["models"][1]["validation"] is found["differences"][0]["interval"] is None
 
 
@@ -210,3 +211,17 @@ def test_of_many_settings_the_best_of_each_model_are_compared_first():
     lines = study.difference_lines(comparison.curves(runs))
     assert lines[0].startswith("tree-rnn (lr=0.2) minus lstm (lr=0.3): ")
     assert sum(" minus " in line for line in lines) == 5
+
+
+def test_two_models_have_a_difference_at_each_size():
+    tree = [run_with([1] * 14, seed=seed) for seed in range(3)]
+    lstm = [
+        run_with([1, 0] * 7 if seed else [1, 0, 0, 0] * 3 + [1, 0], "lstm", seed)
+        for seed in range(3)
+    ]
+    curves = comparison.curves(tree + lstm)
+    cells = report.printed(curves, with_differences=True)[3][1:]
+    groups = study.summary(curves)["differences"][0]["groups"].values()
+    for cell, found, point in zip(cells, groups, curves[1].points, strict=True):
+        numbers = [float(number) / 100 for number in re.findall(r"[+-][\d.]+", cell)]
+        close(numbers, [1 - point.mean, *found["interval"]], 1e-3)

@@ -8,6 +8,7 @@ from engine import autograd
 from engine.errors import InputError
 from engine.inference.activations import reading
 from engine.inference.edits import Patch, ablated_heads, ablated_parts
+from engine.inference.gradients import BackwardPass
 from engine.inference.trace import LayerMaps, Side
 from engine.models.block import BRANCH_OUTPUTS, Part, Place, Stage, Token, Worked
 from engine.models.encoder import Capability
@@ -114,9 +115,13 @@ class TokenPath:
         what = "it is" if is_zeroed.all() else "some heads are"
         return Checked(worked, agrees, f"{what} switched off, so the pass goes on with zeros")
 
-    def go_backward(self) -> None:
+    def go_backward(self) -> BackwardPass:
         """Fill `gradients` in, by one backward pass."""
-        gradients = self.side.backward.at_position(self.position, self._places)
+        side = self.side
+        backward = BackwardPass(
+            side.model, side.question, side.index, side.edits, self._places, self.position
+        )
+        gradients = dict(backward.at_places)
         for stage in self.stages:
             parts = {part.symbol: part for part in stage.parts}
             if "α" not in parts:
@@ -130,3 +135,4 @@ class TokenPath:
             slopes = (values * of_z).sum(-1).T  # (heads, keys)
             gradients[parts["α"].place] = np.where(self._is_hidden, 0, slopes)
         self.gradients = gradients
+        return backward

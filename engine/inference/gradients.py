@@ -96,9 +96,20 @@ def _test_direction(gradient: np.ndarray) -> np.ndarray:
 
 
 class BackwardPass:
-    """`target` is the truth or, where there is none, the model's own answer."""
+    """`target` is the truth or, where there is none, the model's own answer.
 
-    def __init__(self, model: Model, question: Question, side: int, edits: Edits = ()) -> None:
+    `at_places` holds the margin's gradient at each of `places`, for the vector of `position` there.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        question: Question,
+        side: int,
+        edits: Edits = (),
+        places: Sequence[Place] = (),
+        position: int = 0,
+    ) -> None:
         is_joined = len(question.sides) == 1  # then a pair's own answer does not come from it
         model.check_answerable(replace(question, minimal_pair=()) if is_joined else question)
         self._model = _in_float64(model)
@@ -128,8 +139,16 @@ class BackwardPass:
             zeros.append((layer, positions, zero))
             return states + zero
 
+        zero_at: dict[Place, AnyTensor] = {}
+
+        def new_zero(place: Place, width: int, like: AnyTensor) -> AnyTensor:
+            zero_at[place] = backends.of(like).constant(np.zeros(width), like)
+            zero_at[place].requires_grad = True
+            return zero_at[place]
+
         layers = network.encoder.state_layers
         hooks = [Hook(Site.STATES, layer, partial(add_zero, layer)) for layer in range(layers)]
+        hooks += [adding(place, position, partial(new_zero, place)) for place in places]
         logits = self._logits(self._vectors(side, hooks))
         if question.truth in model.labels:
             self._target_class = model.labels.index(question.truth)
@@ -142,6 +161,10 @@ class BackwardPass:
         self.margin = float(margin.detach())
         self.loss = float(np.logaddexp(0, -self.margin))
         self._largest_logit = float(np.abs(backends.to_numpy(logits)).max())
+        self.at_places = {
+            place: np.zeros(zero.shape) if zero.grad is None else backends.to_numpy(zero.grad)
+            for place, zero in zero_at.items()
+        }
         self.margin_gradients = np.zeros((layers, self._positions, network.encoder.width))
         for layer, positions, zero in zeros:
             if zero.grad is not None:
@@ -178,27 +201,6 @@ class BackwardPass:
             above = self._margin(self._logits(vectors[:1]))
             below = self._margin(self._logits(vectors[1:]))
         return (float(above) - float(below)) / (2 * _STEP)
-
-    def at_position(self, position: int, places: Sequence[Place]) -> dict[Place, np.ndarray]:
-        """Return the margin's gradient at each of these sites, for one position's vector there."""
-        zeros: dict[Place, AnyTensor] = {}
-
-        def new_zero(place: Place, width: int, like: AnyTensor) -> AnyTensor:
-            zeros[place] = backends.of(like).constant(np.zeros(width), like)
-            zeros[place].requires_grad = True
-            return zeros[place]
-
-        self.margin_with(
-            [adding(each, position, partial(new_zero, each)) for each in places]
-        ).backward()
-        return {
-            place: np.zeros(zero.shape) if zero.grad is None else backends.to_numpy(zero.grad)
-            for place, zero in zeros.items()
-        }
-
-    def margin_with(self, hooks: list[Hook]) -> Tensor:
-        """Compute the margin again, with these changes to the side."""
-        return self._margin(self._logits(self._vectors(self._side, hooks)))
 
     def _vectors(self, side: int, hooks: list[Hook], copies: int = 1) -> Tensor:
         """Run one side. Edits come first, so a patched state's gradient is at its new value."""

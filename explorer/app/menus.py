@@ -32,7 +32,8 @@ Point at text, a token, a card or a node to light it up everywhere; click to kee
 The wheel zooms and dragging pans. In Attention, the arrows choose a head, Space switches it off,
 and the comma and the full stop choose a row.
 H builds the tree by hand: S shifts, R reduces and U undoes.
-In its Block, A and F switch attention and feed-forward off, and G turns to the gradients.
+M shows the map, B the block and W writing. In the block, A and F switch attention and
+feed-forward off, and G turns to the gradients.
 F11 (on a Mac, Control+Command+F) presents the panel under the mouse. There, Tab changes
 the first panel, 2 the second, and 1 leaves one alone. PageDown and PageUp step.
 

@@ -217,6 +217,14 @@ class TraceTab(Tab):
         else:
             message("Working…" if self.job.busy else self.why_empty)(painter, area)
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not (self.host or self).choose_form_by_key(event):
+            super().keyPressEvent(event)
+
+    def choose_form_by_key(self, event: QKeyEvent) -> bool:
+        """Show the form that has this key, if the tab has forms. Say whether one has."""
+        return False
+
     def zoom(self, factor: float) -> None:
         self.canvas.zoom(factor)
 

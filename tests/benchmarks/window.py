@@ -108,8 +108,12 @@ def interaction():
         window.show_tab(title)
         load(12)
         keystrokes(title)
-    for title in ("Stack", "Batch", "Gradients"):
-        playhead = window.show_tab(title).playhead
+    for title in ("Stack", "Batch", "Gradients", "Block"):
+        if title == "Block":
+            QTest.keyClick(window.show_tab("Attention"), "b")
+        else:
+            window.show_tab(title)
+        playhead = window.tab.playhead
         load(50)
 
         def frame(n, playhead=playhead):
@@ -120,6 +124,7 @@ def interaction():
             f"{title}: animation frame, 50 operators",
             [milliseconds(lambda n=n: frame(n)) for n in range(200)],
         )
+    QTest.keyClick(window.tab, "m")
     for title in VIEWS:
         window.show_tab(title)
         blocks = []

@@ -47,6 +47,13 @@ _ROW_MOVES: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
 _WORDS = 0  # the buttons of `units`
 _PIECES = 1
 _OWN_FORMS = ("Map", "Lines", "Arcs", "Inside", "Verdict")
+_FORM_KEYS: dict[int, str] = {
+    Qt.Key.Key_M: "Map",
+    Qt.Key.Key_L: "Lines",
+    Qt.Key.Key_I: "Inside",
+    Qt.Key.Key_B: "Block",
+    Qt.Key.Key_W: "Writing",
+}
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
@@ -271,6 +278,12 @@ class AttentionTab(TraceTab):
         self.form.show()
         if focused:
             focused.setFocus()
+
+    def choose_form_by_key(self, event: QKeyEvent) -> bool:
+        name = _FORM_KEYS.get(event.key())
+        if name:
+            self.form.buttons[self._form_names.index(name)].click()
+        return name is not None
 
     def _show_form(self, index: int) -> None:
         self._choose_form(self._form_name)

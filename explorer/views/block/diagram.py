@@ -211,7 +211,7 @@ class Diagram:
         if arrived < 1 or painter.hides_answers or picture.verdict.prediction is None:
             return
         if picture.backward:
-            text = f"{picture.side.backward.margin:.2f}, for “{picture.target}”"
+            text = f"{picture.margin:.2f}, for “{picture.target}”"
         else:
-            text = picture.side.model.describe(picture.verdict.prediction)
+            text = picture.describe(picture.verdict.prediction)
         painter.text(inside, text, theme.blue, 12, WRAPPED)

@@ -66,11 +66,14 @@ class BlockPicture:
         self.path = TokenPath(side, query)
         self.stages = self.path.stages
         self.verdict = trace.verdict
+        model = trace.model
+        self.describe = model.task.notation.badge if model.objective.writes else model.describe
         self.unedited = ask(trace.model, trace.question) if trace.edits else None
         self.target = ""  # the answer whose margin is differentiated
+        self.margin = 0.0
         if backward:
-            self.path.go_backward()
-            self.target = trace.model.describe(side.backward.target)
+            found = self.path.go_backward()
+            self.target, self.margin = trace.model.describe(found.target), found.margin
         self.numbers = self.path.gradients if backward else self.path.values
         self.lengths = {place: float(np.linalg.norm(each)) for place, each in self.numbers.items()}
 

@@ -19,9 +19,9 @@ from explorer.views.block.picture import BlockPicture, listed
 
 PATH_PANEL = Panel(
     "path",
-    "Click the token to follow, and the stage to look into. In each block, the two bars are the "
-    "lengths of the vectors that attention and the feed-forward layer add. Going backward, they "
-    "are the lengths of the gradients there.",
+    "Click the token to follow, and the stage to look into. In each block, the two bars grow with "
+    "the lengths of the vectors that attention and the feed-forward layer add, as their square "
+    "roots. Going backward, they are of the gradients there.",
 )
 BLOCK_PANEL = Panel(
     "block",
@@ -158,7 +158,8 @@ class BlockScene:
                 painter.text(box, stage.title, size=11, align=CENTRE, bold=is_shown)
             else:
                 tip += ":  attention {:.3g},  feed-forward {:.3g}".format(*lengths)
-                self._block_in_brief(painter, box, stage.layer, [n / longest for n in lengths])
+                shares = [(length / longest) ** 0.5 for length in lengths]  # one may be huge
+                self._block_in_brief(painter, box, stage.layer, shares)
             painter.add_hotspot(box, Hotspot(tip=tip, action=("stage", number)))
 
     def _block_in_brief(
@@ -187,7 +188,7 @@ class BlockScene:
     def _answers(self, painter: Painter, area: QRectF) -> None:
         theme, verdict, before = painter.theme, self.picture.verdict, self.picture.unedited
         side = self.picture.side
-        describe = side.model.describe
+        describe = self.picture.describe
         if verdict.prediction is None:
             return painter.note(area, verdict.notes[0])
         is_tall = area.height() > 8 * _ROW
@@ -228,7 +229,7 @@ class BlockScene:
                 "how m would move if each vector on the way were nudged."
             )
         elif text:
-            text += " The other tokens count as far as attention has carried them there."
+            text += " Attention is the only way from one token to another."
         painter.note(area, text or "This model has no head that gives an answer.")
 
     def _unit_of(self, part: Part) -> int:

@@ -78,14 +78,14 @@ def test_the_check_notices_a_forward_pass_that_does_something_else(monkeypatch):
 def test_each_gradient_is_the_slope_that_a_nudge_finds(name, model_named):
     side = model_named(name).trace(*TEXTS[name]).sides[0]
     path = TokenPath(side, 2)
-    path.go_backward()
+    backward = path.go_backward()
     assert path.gradients.keys() == path.values.keys()
     rng = np.random.default_rng(0)
 
     def margin(place, nudge):
         hook = adding(place, 2, lambda _, like: backends.of(like).constant(nudge, like))
         with autograd.no_grad():
-            return float(side.backward.margin_with([hook]))
+            return float(backward._margin(backward._logits(backward._vectors(0, [hook]))))
 
     for place, gradient in path.gradients.items():
         if place[0] != Site.ATTENTION:

@@ -52,7 +52,7 @@ def test_a_lecturer_steps_opens_a_part_and_switches_it_off(window):
         "BLOCK 1 OF 8" in window.drawn()
         and "zero: nothing here reaches the answer" in window.drawn()
     )
-    window.press("Map")
+    window.key(Key.Key_M)
     window.press("All on")
     assert window.tab.trace.edits == () and "HEADS" in window.drawn()
 

@@ -234,14 +234,16 @@ def solving_moves(exercise: Exercise, setting: Setting) -> str | None:
     if exercise.kind == "true tree":
         return moves_of(exercise.key or parse.tokens)
     rng = Random(0)
-    for moves in dict.fromkeys(
-        _random_moves(len(words_of(parse)), rng) for _ in range(_TREES_TRIED)
-    ):
+    tried = dict.fromkeys(_random_moves(len(words_of(parse)), rng) for _ in range(_TREES_TRIED))
+    found = None
+    for moves in tried:
         cancellation.check()
-        verdict = Built(trace, side, moves).verdict
-        if verdict and verdict.prediction != trace.verdict.prediction:
-            return moves
-    return None
+        built = Built(trace, side, moves)
+        if built.verdict and built.verdict.prediction != trace.verdict.prediction:
+            if built.other_reading:  # the best answer, as it means something
+                return moves
+            found = found or moves
+    return found
 
 
 class Kind(NamedTuple):

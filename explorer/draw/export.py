@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 from xml.dom import minidom
 
+import numpy as np
 from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSize
 from PySide6.QtGui import (
     QColor,
@@ -234,6 +235,11 @@ def gif_bytes(frame_at: Callable[[float], Drawing], steps: int, glides: bool = T
     both.paste(late)
     both.paste(last, (0, late.height))
     palette = both.quantize(255, Image.Quantize.MAXCOVERAGE)
+    # Pillow finds a colour's nearest only roughly, and would turn a white card cream.
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    for _, ground in sorted(last.getcolors(last.width * last.height) or [])[-2:]:
+        colours[np.abs(colours - ground).max(1) <= 6] = ground
+    palette.putpalette(colours.ravel().tolist())
     positions, durations = _timetable(steps, glides)
     frames = (frame(at).quantize(palette=palette, dither=Image.Dither.NONE) for at in positions)
     output = io.BytesIO()

@@ -13,7 +13,7 @@ from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict
 from engine.metrics import number_text
 from explorer.draw.export import Drawing
-from explorer.draw.layout import columns, cut
+from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import Painter, Panel, Scene
 from explorer.draw.theme import Theme
 
@@ -141,15 +141,20 @@ class Slide:
             painter.text(cut(area, _LINE - 2).translated(0, -3), verdict, colour, bold=True)
 
     def _cards(self, painter: Painter, area: QRectF) -> list[QRectF]:
-        """Place the panels as their own scenes do, but leave neither too little of the width."""
+        """Place the panels as their scenes do: a strip above the other, or else side by side."""
         if len(self.panels) == 1:
             return [area]
         places = []
         for scene, panel, width in self.panels:
             painter.alone(scene, None, USUAL_AREA)
-            beyond_the_tab = QRectF(USUAL_AREA.right(), 0, width or USUAL_AREA.width(), 1)
+            beyond_the_tab = QRectF(USUAL_AREA.right(), 0, width or 1, USUAL_AREA.height())
             places.append(beyond_the_tab if width else painter.panels.get(panel, beyond_the_tab))
         first, second = places
+        is_strip = [place.width() > 5 * place.height() for place in places]
+        if is_strip[0] != is_strip[1] and not any(each.width for each in self.panels):
+            rest = QRectF(area)
+            strip = cut(rest, (first if is_strip[0] else second).height(), GAP)
+            return [strip, rest] if is_strip[0] else [rest, strip]
         width = area.width() * min(max(first.width() / (first.width() + second.width()), 0.3), 0.7)
         if first.left() <= second.left():
             return columns(area, width, 0)

@@ -142,7 +142,7 @@ class BlockScene:
 
     def _stages(self, painter: Painter, band: QRectF) -> None:
         theme, stages = painter.theme, self.picture.stages
-        ends = min(84, band.width() / 6)
+        ends = min(84, band.width() / 4)
         width = min(130, (band.width() - 2 * ends) / (len(stages) - 2))
         longest = max(length for stage in stages for length in self._branch_lengths(stage)) or 1
         x = band.left()

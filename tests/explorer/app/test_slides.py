@@ -111,6 +111,7 @@ def test_one_panel_is_exported_as_an_animated_slide(window, tmp_path):
     window.reply(tmp_path / "tree.gif")
     with Image.open(tmp_path / "tree.gif") as gif:
         assert gif.size == (1280, 720) and gif.n_frames > 3
+        assert gif.convert("RGB").getpixel((100, 400)) == (255, 255, 255)
 
     trace = bundled("tree-rnn").trace("not a", "b")
     figure = explorer.figure(
@@ -188,6 +189,7 @@ def test_a_question_hides_the_tree_and_the_key_draws_it(window):
         assert built.is_finished and window.tab.playhead.position == len(built.moves)
         is_same = built.verdict.prediction == built.trace.verdict.prediction
         assert built.is_true_tree == is_same == (kind == "true tree")
+    assert built.moves == "SSSSRRR"  # as its explanation says
 
 
 @pytest.mark.parametrize("title", ["Attention", "Train", "Results"])

@@ -12,7 +12,7 @@ from engine.analysis.patching import flows
 from engine.inference.edits import Ablate
 from engine.runs.results import Results
 from explorer.draw import theme
-from explorer.experiments.chart import chart_bytes
+from explorer.experiments.paper import figure_bytes
 from explorer.experiments.plots import Plot
 from explorer.views.why import scene
 from explorer.views.why.flow import FlowPicture
@@ -45,7 +45,7 @@ def test_wide_numbers_are_all_on_the_axis_of_a_report(qtbot, tmp_path):
     numbers = [(3, 0.0, 350_000.0), (3, 10.0, 350_010.0)]  # an MSE of 1.225e11
     config = regression(tmp_path, "lstm").config
     curves = curves_of({(3, "0", "1"): 2}, config, numbers=numbers, squared_error=1.225e11)
-    assert "1.3e+11" in svg_texts(chart_bytes(curves, ".svg").decode())
+    assert "1.5e+11" in svg_texts(figure_bytes(curves, ".svg", (5.5, 3.2)).decode())
 
 
 def test_the_baseline_of_a_single_size_is_a_line(window):

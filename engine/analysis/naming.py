@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import InputError, option, quoted
+from engine.errors import InputError, quoted
 from engine.runs.code import ENCODER
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
         if not old or not new[old]:
             names = ", ".join(dict.fromkeys(name for c in found for name in (c.model, c.short)))
             raise InputError(
-                f"{option('name')} takes OLD=NEW, not {quoted(assignment)}; the names are: {names}"
+                f"a new name is given as OLD=NEW, not {quoted(assignment)}; the names are: {names}"
             )
 
     def with_new_name(curve: Curve) -> Curve:
@@ -99,5 +99,5 @@ def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
 
     result = list(map(with_new_name, found))
     if len({curve.short for curve in result}) < len(result):
-        raise InputError(f"{option('name')} would give two models the same name")
+        raise InputError("two models would have the same name")
     return result

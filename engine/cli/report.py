@@ -17,7 +17,7 @@ from engine.analysis.comparison import Curve, TestedRun, curves, why_not_compara
 from engine.analysis.naming import renamed
 from engine.cli import options
 from engine.data.writing import csv_text
-from engine.errors import InputError, explain, option, quoted
+from engine.errors import InputError, explain, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.evaluation import evaluate_for_report, headed
 from engine.inference.loading import load_together, read_weights
@@ -121,7 +121,7 @@ def _read_size(text: str) -> Inches:
         if min(width, height) >= _SMALLEST and max(width, height) <= _LARGEST:
             return width, height
     raise InputError(
-        f"{option('size')} is such as 5.5x3.4, in inches, or 8x6cm, with each side from "
+        f"--size is such as 5.5x3.4, in inches, or 8x6cm, with each side from "
         f"{_SMALLEST} to {_LARGEST} inches; not {quoted(text)}"
     )
 
@@ -195,7 +195,7 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
             if path.suffix.lower() not in _TABLES + _PICTURES:
                 raise InputError(f"cannot write {path}; use {', '.join(_PICTURES + _TABLES)}")
         if tidy and (tidy.suffix.lower() != ".csv" or tidy in (outputs or ())):
-            raise InputError(f"{option('tidy')} takes a .csv file of its own, not {tidy}")
+            raise InputError(f"--tidy takes a .csv file of its own, not {tidy}")
         configs = _read_each((run for name in runs for run in Run.find_all(name)), _finished_config)
         if data:
             inputs.note(data)

@@ -101,6 +101,20 @@ def attention(q: Array, k: Array, v: Array, bias: Array) -> Result:
     return y, joint_pullbacks(backward, 4)
 
 
+def stick_breaking(scores: Array) -> Result:
+    """Give each of (..., keys) the share sigmoid(score) of what the keys before it have left."""
+    softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))  # -log(1 - sigmoid)
+    weights = np.exp(scores - softplus.cumsum(-1))
+
+    def pullback(g: Array) -> Array:
+        # A score raises its own log-weight, and its softplus lowers that and all later ones.
+        grad_logs = g * weights
+        from_here_on = grad_logs[..., ::-1].cumsum(-1)[..., ::-1]
+        return grad_logs - np.exp(scores - softplus) * from_here_on
+
+    return weights, (pullback,)
+
+
 def cross_entropy(logits: Array, *, targets: Array) -> Result:
     """Compute the mean of -log p(target), for logits (..., classes) and targets (...)."""
     shape = logits.shape

@@ -457,16 +457,19 @@ class Tensor:
     def __getitem__(self, index: Any) -> "Tensor":
         result = self
         for step in indexing.numpy_steps(index, self.data.ndim):
-            result = apply(shapes.select, result, index=step)
+            result = result._select(step)
         return result
+
+    def _select(self, index: Any) -> "Tensor":
+        if self.node is None:  # the commonest operation of all, so it is worth a short cut
+            return wrap(np.asarray(self.data[index]))
+        return apply(shapes.select, self, index=index)
 
     def split(self, sizes: int | Sequence[int], dim: int = 0) -> tuple["Tensor", ...]:
         """Split into pieces of these sizes or, given one size, into as many such as there are."""
         axis = normalize_axis_index(dim, self.ndim)
-        return tuple(
-            apply(shapes.select, self, index=shapes.along(axis, start, stop))
-            for start, stop in shapes.piece_bounds(self.shape[axis], sizes)
-        )
+        bounds = shapes.piece_bounds(self.shape[axis], sizes)
+        return tuple([self._select(shapes.along(axis, start, stop)) for start, stop in bounds])
 
     def chunk(self, chunks: int, dim: int = 0) -> tuple["Tensor", ...]:
         """Split into at most `chunks` pieces, all of one size except perhaps the last."""

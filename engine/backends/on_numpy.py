@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.autograd import Parameter, Tensor, cat, fused, graph, no_grad
+from engine.autograd import Parameter, Tensor, cat, fused, graph, no_grad, shapes
 from engine.autograd.graph import Array, Result
 from engine.autograd.tensors import apply, widens_float16, wrap
 
@@ -61,7 +61,7 @@ def squared_norm(memory: Array) -> Any:
 
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
-    return x[rows]
+    return apply(shapes.select, x, index=rows.data)
 
 
 def sum_rows(x: Tensor, pairs: Tensor) -> Tensor:
@@ -111,6 +111,11 @@ def normalise_columns(x: Tensor, eps: float = 1e-6) -> Tensor:
 @widens_float16
 def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
     return apply(fused.attention, q, k, v, bias)
+
+
+@widens_float16
+def stick_breaking(scores: Tensor) -> Tensor:
+    return apply(fused.stick_breaking, scores)
 
 
 @widens_float16

@@ -171,6 +171,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(q, k, v, bias)
 
 
+def stick_breaking(scores: Tensor) -> Tensor:
+    return (scores - functional.softplus(scores).cumsum(-1)).exp()
+
+
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.reshape(-1))
 

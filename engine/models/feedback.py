@@ -51,8 +51,7 @@ def stick_breaking(scores: AnyTensor) -> AnyTensor:
     Each key takes the share sigmoid(score) of what nearer keys have left, so the nearest match
     wins however many others follow, where a softmax would spread its weight over them all.
     """
-    softplus = scores.relu() + ((-scores.abs()).exp() + 1).log()  # -log(1 - sigmoid(score))
-    return (scores - softplus.cumsum(-1)).exp()
+    return backends.of(scores).stick_breaking(scores)
 
 
 class FeedbackEncoder(Encoder):

@@ -180,6 +180,8 @@ def test_stick_breaking_gives_the_nearest_match_the_weight():
     shares = np.array([0.1, 0.9, 0.9])
     weights = stick_breaking(autograd.tensor(np.log(shares / (1 - shares))))
     close(weights.numpy(), [0.1, 0.9 * 0.9, 0.9 * 0.1 * 0.9], 1e-6)
+    scores = np.random.default_rng(0).normal(0, 4, (2, 3, 5))
+    assert autograd.gradcheck(stick_breaking, [autograd.tensor(scores, requires_grad=True)])
 
 
 def test_feedback_looks_only_back_and_each_head_matters():

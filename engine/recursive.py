@@ -16,7 +16,7 @@ from engine.trees.layout import Layout
 from engine.trees.plan import Plan, PlanOptions, make_plan
 from engine.trees.schedule import check_schedule
 
-__all__ = ["LSTMOp", "Plan", "RNNOp", "Recursive"]
+__all__ = ["LSTMOp", "RNNOp", "Recursive"]
 
 _HOOK_KINDS = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
 

@@ -20,7 +20,7 @@ from engine.models.sites import UNWATCHED, Sites
 from engine.models.writer import MAX_OUTPUT, Output, Writer
 from engine.trees.forest import Ints
 
-_COLLAPSED_SHARE = 0.98  # of the predictions being one class
+COLLAPSED_SHARE = 0.98  # of the predictions being one class
 
 
 class Answers(NamedTuple):
@@ -171,7 +171,7 @@ class Objective:
         favourite = int(np.bincount(answers.predictions).argmax())
         predicted_share = (answers.predictions == favourite).mean()
         true_share = (answers.truths == favourite).mean()
-        return favourite if predicted_share > _COLLAPSED_SHARE > true_share else None
+        return favourite if predicted_share > COLLAPSED_SHARE > true_share else None
 
 
 class Label(Objective):

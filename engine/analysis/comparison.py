@@ -52,6 +52,10 @@ class TestedRun:
             name=name,
         )
 
+    def cut_off(self, by: str) -> int | None:
+        """Give the last depth that training reached, or with no `by` the last size."""
+        return {"": self.config.max_size, "depth": self.config.max_depth}.get(by)
+
     @cached_property
     def confusion(self) -> Confusion:
         return self.results.confusion()
@@ -143,10 +147,15 @@ class Curve(NamedTuple):
     varied: dict[str, Any]  # its own value of each choice in which those differ
     by: str = ""  # what its points stand for, if not sizes: "depth", "label" or a column
     is_sweep: bool = False  # then `by` is a setting
+    best: int | None = None  # and this is the `size` of the point that validation chose
 
     @property
     def config(self) -> Config:
         return self.runs[0].config
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({run.config.seed for run in self.runs})
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -167,9 +176,7 @@ class Curve(NamedTuple):
     @property
     def cut_off(self) -> int | None:
         """Give the last place on its axis that training reached."""
-        if self.is_sweep:
-            return None
-        return {"": self.config.max_size, "depth": self.config.max_depth}.get(self.by)
+        return None if self.is_sweep else self.runs[0].cut_off(self.by)
 
     def budget(self, key: str) -> int | None:
         """Give the mean of its runs' "parameters" or "examples_seen", if all are known."""
@@ -191,6 +198,12 @@ class Curve(NamedTuple):
         """Give the figures of the whole test, if any of it was kept from training."""
         measures = [run.overall for run in self.runs if run.overall.n]
         return Point.of(measures, TOTAL, TOTAL, "all", is_shared=False) if measures else None
+
+    @property
+    def columns(self) -> list[Point]:
+        """Add the whole test if it has a figure, such as r, that does not follow from its sizes."""
+        total = self.total if self.config.metric.companion_keys else None
+        return [*self.points, total] if total else self.points
 
     @property
     def tests_differ(self) -> bool:
@@ -253,14 +266,18 @@ def curves(
     return named(found, folders or {})
 
 
+def default_grouping(runs: Sequence[TestedRun]) -> str:
+    """Group by depth if that was the cut-off, and otherwise by size, which is ""."""
+    has_depths = all(run.results.has_groups("depth") for run in runs)
+    is_cut_off = any(run.config.max_depth is not None for run in runs)
+    return _grouping(runs, "depth") if has_depths and is_cut_off else ""
+
+
 def _grouping(runs: Sequence[TestedRun], by: str | None) -> str:
-    if not runs or by == "size":
-        return ""
-    if by in (None, "depth") and runs[0].config.find_task().size_is_depth:
-        return ""
     if by is None:
-        has_depths = all(run.results.has_groups("depth") for run in runs)
-        return "depth" * (has_depths and any(run.config.max_depth is not None for run in runs))
+        return default_grouping(runs)
+    if not runs or by == "size" or (by == "depth" and runs[0].config.find_task().size_is_depth):
+        return ""
     return by
 
 

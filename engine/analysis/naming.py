@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 def spelt(value: Any) -> str:
     """Write a setting's value as `--set` takes it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def assignments(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={spelt(value)}" for key, value in settings.items())
 
 
 def model_names(runs: Mapping[str, TestedRun]) -> dict[str, str]:
@@ -46,7 +50,7 @@ def named(found: Sequence[Curve], folders: Mapping[TestedRun, Path]) -> list[Cur
             for number, name in enumerate(names)
         ]
 
-    names = different(lambda curve: _name(curve, _seeds(curve.runs)))
+    names = different(lambda curve: _name(curve, _seeds(curve)))
     shorts = different(_name)
     return [
         curve._replace(
@@ -58,26 +62,26 @@ def named(found: Sequence[Curve], folders: Mapping[TestedRun, Path]) -> list[Cur
     ]
 
 
-def _seeds(runs: Sequence[TestedRun]) -> str:
-    seeds = len({run.config.seed for run in runs})
-    if seeds < len(runs):
-        return f"{len(runs)} runs that repeat a seed"
+def _seeds(curve: Curve) -> str:
+    seeds = len(curve.seeds)
+    if seeds < len(curve.runs):
+        return f"{len(curve.runs)} runs that repeat a seed"
     return f"{seeds} seeds" if seeds > 1 else ""
 
 
 def _name(curve: Curve, more: str = "") -> str:
     config = curve.config
     cell = "" if "code" in curve.varied else config.cell
-    details = [cell, *(f"{key}={spelt(value)}" for key, value in curve.varied.items()), more]
+    details = [cell, assignments(curve.varied), more]
     inside = ", ".join(filter(None, details))
     return f"{curve.model} ({inside})" if inside else curve.model
 
 
-def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
-    """Give curves, or all those of a model, other names. Each assignment is OLD=NEW."""
+def renamed(found: Sequence[Curve], new_names: Sequence[str]) -> list[Curve]:
+    """Give curves, or all those of a model, other names. Each is given as OLD=NEW."""
     known = dict.fromkeys(name for c in found for name in (c.model, c.short, c.name))
     new = {}
-    for assignment in assignments:  # either name may hold a sign of its own, as lr=0.01 does
+    for assignment in new_names:  # either name may hold a sign of its own, as lr=0.01 does
         old = max(
             (name for name in known if assignment.startswith(f"{name}=")), key=len, default=""
         )
@@ -85,7 +89,8 @@ def renamed(found: Sequence[Curve], assignments: Sequence[str]) -> list[Curve]:
         if not old or not new[old]:
             names = ", ".join(dict.fromkeys(name for c in found for name in (c.model, c.short)))
             raise InputError(
-                f"a new name is given as OLD=NEW, not {quoted(assignment)}; the names are: {names}"
+                f"{quoted(assignment)} is not a model's name, then = and its new name; "
+                f"the names are: {names}"
             )
 
     def with_new_name(curve: Curve) -> Curve:

@@ -3,54 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from engine.analysis import study
+from engine.analysis.best_setting import validation_text
 from engine.analysis.comparison import TOTAL, Curve, Point
+from engine.analysis.findings import difference_cells, findings
+from engine.analysis.records import numbers
 from engine.data.writing import Rows, csv_text, latex_text
 from engine.runs.results import SHARED_MARK, SHARED_REMARK
-
-
-def _record(curve: Curve, point: Point) -> dict[str, object]:
-    is_total = point.size == TOTAL
-    record: dict[str, object] = {"model": curve.name}
-    if curve.by:
-        record["group"] = point.name
-    else:
-        record["size"] = "all" if is_total else point.size
-    metric = curve.config.metric
-    for key in metric.companion_keys:
-        record |= {key: point.means[key], f"{key}_spread": point.spreads[key]}
-    record |= {metric.key: point.mean, "spread": point.spread, metric.baseline_key: point.baseline}
-    return record | {
-        "examples": point.examples,
-        "runs": point.runs,
-        "largest_size": None if is_total or curve.by else point.largest,
-        "cut_off": curve.cut_off,
-        "interval_low": point.interval[0],
-        "interval_high": point.interval[1],
-        "shared": point.is_shared,
-        "preset": curve.config.preset,
-        "reads": curve.config.reads,
-        "tested_on": curve.tested_on,
-        "parameters": curve.budget("parameters"),
-        "examples_seen": curve.budget("examples_seen"),
-        "validation": study.validation(curve),
-    }
-
-
-def _columns(curve: Curve) -> list[Point]:
-    """Add the whole test where it has a figure, such as r, that does not follow from its sizes."""
-    total = curve.total if curve.config.metric.companion_keys else None
-    return [*curve.points, total] if total else curve.points
-
-
-def numbers(curves: Sequence[Curve]) -> Rows:
-    """Give a row for each point. A bin runs from `size` to `largest_size`."""
-    records = [_record(curve, point) for curve in curves for point in _columns(curve)]
-    rows = [
-        [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in record.values()]
-        for record in records
-    ]
-    return [list(records[0]), *rows] if records else []
 
 
 def _is_beyond_cut_off(curve: Curve, point: Point) -> bool:
@@ -75,12 +33,12 @@ def _place(point: Point) -> float:
     return math.inf if point.size == TOTAL else point.size
 
 
-def printed(curves: Sequence[Curve], with_differences: bool = False) -> Rows:
+def printed(curves: Sequence[Curve]) -> Rows:
     """Give a column for each size. What all curves have in common there is said only once."""
     labels: dict[float, str] = {}
     common_marks: dict[float, set[str]] = {}
     for curve in curves:
-        for point in _columns(curve):
+        for point in curve.columns:
             place, marks = _place(point), _marks(curve, point)
             common_marks[place] = common_marks.get(place, marks) & marks
             labels[place] = point.name + "".join(sorted(common_marks[place]))
@@ -91,7 +49,7 @@ def printed(curves: Sequence[Curve], with_differences: bool = False) -> Rows:
     metric = curves[0].config.metric
     scores, facts = [], []
     for curve in curves:
-        points = {_place(point): point for point in _columns(curve)}
+        points = {_place(point): point for point in curve.columns}
         by_figure: dict[str, dict[float, str]] = {}
         for place, point in points.items():
             own = "".join(sorted(_marks(curve, point) - common_marks[place]))
@@ -103,17 +61,18 @@ def printed(curves: Sequence[Curve], with_differences: bool = False) -> Rows:
         scores.append([row(heading, cells) for heading, cells in by_figure.items()])
         baselines = {at: metric.baseline_cell(p.baseline) for at, p in points.items()}
         baseline = row(metric.baseline_key.capitalize(), baselines)
-        facts.append(
-            [baseline, row("Examples", {at: f"{p.examples:,}" for at, p in points.items()})]
-        )
+        examples = row("Examples", {at: f"{p.examples:,}" for at, p in points.items()})
+        # Among the examples of one label, the majority is always right.
+        facts.append([examples] if curve.by == "label" else [baseline, examples])
 
     axis = curves[0].axis
     rows = [row(axis[0].upper() + axis[1:], labels)]
     is_one_test = all(each == facts[0] for each in facts)
     for own_scores, own_facts in zip(scores, facts, strict=True):
         rows += own_scores if is_one_test else own_scores + own_facts
-    if with_differences and (cells := study.difference_cells(curves)):
-        rows.append(row("Difference (95% interval)", {float(at): cells[at] for at in cells}))
+    if len(curves) == 2 and (cells := difference_cells(*curves)):
+        heading = f"{curves[0].short} minus {curves[1].short} (95% interval)"
+        rows.append(row(heading, {float(at): cells[at] for at in cells}))
     return rows + facts[0] if is_one_test else rows
 
 
@@ -134,12 +93,21 @@ def _mean_percent(shares: Iterable[float | None]) -> str:
     return f"{sum(known) / len(known):.1%}" if known else ""
 
 
+def _both_cut_offs(curve: Curve) -> str:
+    config, task = curve.config, curve.config.find_task()
+    if config.max_depth is None or config.max_size is None or task.size_is_depth:
+        return ""
+    return f"depth {config.max_depth} and {config.max_size} {task.size_name}"
+
+
 def about(curves: Sequence[Curve]) -> list[str]:
     """Say what the models were tested on and what they read, for every form of a report."""
     lines = [
         f"Tested on {_by_curve(curves, (curve.tested_on for curve in curves))}.",
         f"Input read: {_by_curve(curves, (curve.config.reads for curve in curves))}.",
     ]
+    if any(cut_offs := list(map(_both_cut_offs, curves))):  # an axis can mark only one of them
+        lines.append(f"Training had two cut-offs: {_by_curve(curves, cut_offs)}.")
     unknown = [_mean_percent(run.results.unknown_words for run in c.runs) for c in curves]
     parse_f1 = [_mean_percent(run.results.parse_f1 for run in c.runs) for c in curves]
     for heading, shares in (("Unknown words", unknown), ("Parse F1", parse_f1)):
@@ -180,10 +148,10 @@ def models(curves: Sequence[Curve]) -> Rows:
     """Give a row for each model: what went into it, and its figures on validation and test."""
     rows = [["Model", "Seeds", "Reads", "Parameters", "Examples seen", "Validation", "Test"]]
     for curve in curves:
-        counts = len(curve.runs), curve.budget("parameters"), curve.budget("examples_seen")
+        counts = len(curve.seeds), curve.budget("parameters"), curve.budget("examples_seen")
         seeds, *budgets = ("–" if count is None else f"{count:,}" for count in counts)
         test = curve.config.metric.brief(curve.total.means) if curve.total else "–"
-        validation = study.validation_text(curve)
+        validation = validation_text(curve)
         rows.append([curve.short, seeds, curve.config.reads, *budgets, validation, test])
     return rows
 
@@ -214,5 +182,9 @@ def table_bytes(curves: Sequence[Curve], suffix: str) -> bytes:
     """Write the table as .tex, or else as .csv."""
     if suffix != ".tex":
         return csv_text(numbers(curves)).encode("utf-8", "replace")
-    lines = [remark(curves), *_budgets(curves), *study.findings(curves), *notes(curves)]
-    return latex_text(printed(curves), "\n".join(lines)).encode("utf-8", "replace")
+    lines = [remark(curves), *_budgets(curves), *notes(curves)]
+    # The findings on many pairs would bury the table, so they are comments, to quote from.
+    footnote, comments = (
+        (lines + findings(curves), []) if len(curves) < 3 else (lines, findings(curves))
+    )
+    return latex_text(printed(curves), "\n".join(footnote), comments).encode("utf-8", "replace")

@@ -12,11 +12,13 @@ import typer
 from rich.console import Console
 
 from engine import inputs
-from engine.analysis import report, study
+from engine.analysis import records, report
+from engine.analysis.best_setting import by_setting, swept_settings
 from engine.analysis.comparison import Curve, TestedRun, curves, why_not_comparable
+from engine.analysis.findings import findings
 from engine.analysis.naming import renamed
 from engine.cli import options
-from engine.data.writing import csv_text
+from engine.data.writing import beyond_pdflatex, csv_text
 from engine.errors import InputError, explain, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.evaluation import evaluate_for_report, headed
@@ -98,6 +100,9 @@ def _comparable(
         tests = _read_each(configs, stored_test)
         lacks_groups = by and not all(test.results.has_groups(by) for test in tests.values())
         if is_one_task and (lacks_groups or (code and _conflict(tests))):
+            if lacks_groups and by not in MEASURES:
+                taken = f"{quoted(by)} is no setting that varied, so it is taken for a column."
+                options.console(stderr=True).print(taken)
             tests = test_again(tests)
     if conflict := _conflict(tests):
         raise InputError(conflict)
@@ -108,7 +113,7 @@ def _read_by(by: str | None, configs: Iterable[Config]) -> tuple[str | None, str
     """Tell what to group the examples by, from the setting to draw along the figure's axis."""
     configs = list(configs)
     if by is None or by.lower() not in MEASURES:
-        values = {config.all_settings().get(by or "") for config in configs} - {None}
+        values = {each[by] for config in configs if by and by in (each := config.all_settings())}
         return (None, by) if len(values) > 1 else (by, None)
     is_size = by.lower() == "depth" and all(each.find_task().size_is_depth for each in configs)
     return "size" if is_size else by.lower(), None
@@ -136,8 +141,8 @@ def _notes(found: list[Curve], runs: Iterable[Run]) -> list[str]:
 
 def _print(out: Console, found: list[Curve]) -> None:
     # Transposed, with a row for each size, since a terminal has more room downward.
-    headings, *rows = zip(*report.printed(found, with_differences=True), strict=True)
-    table = options.table(*(name.replace(" (", "\n(").replace(": ", "\n") for name in headings))
+    headings, *rows = zip(*report.printed(found), strict=True)
+    table = options.table(*(re.sub(r" (?=\(|minus )|: ", "\n", name) for name in headings))
     for row in rows:
         table.add_row(*row)
     options.print_uncut(out, table)
@@ -208,26 +213,28 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         found = renamed(curves(list(tests.values()), folders, group), names or [])
 
         out = options.console(stderr=as_json)  # standard output must hold the JSON alone
-        notes = [*study.findings(found), *_notes(found, tests)]
+        notes = [*findings(found), *_notes(found, tests)]
         if as_json:
-            print(json.dumps(study.summary(found) | {"notes": notes}))
+            print(json.dumps(records.summary(found) | {"notes": notes}))
         else:
             _print(out, found)
         for note in notes:
             out.print(note)
         if by is None:
-            setting = next(iter(study.swept_settings(found)), None)
+            setting = next(iter(swept_settings(found)), None)
         for path in outputs or ():
             suffix = path.suffix.lower()
             if suffix in _TABLES:
-                write_output(path, report.table_bytes(found, suffix))
+                write_output(path, table := report.table_bytes(found, suffix))
+                if suffix == ".tex" and (letters := beyond_pdflatex(table.decode())):
+                    out.print(f"Note: pdflatex cannot set {letters}; use XeLaTeX, or --name.")
             else:
-                drawn = study.along(found, setting) if setting else found
+                drawn = by_setting(found, setting) if setting else found
                 write_output(path, draw(drawn, suffix, inches))
             out.print(f"Wrote {path}")
         if tidy:
-            is_depth = group == "size" and (by or "").lower() == "depth"
-            rows = study.tidy(found, "depth" if is_depth else found[0].by or "size")
+            is_depth = found[0].config.find_task().size_is_depth and (by or "").lower() != "size"
+            rows = records.tidy(found, found[0].by or ("depth" if is_depth else "size"))
             write_output(tidy, csv_text(rows).encode("utf-8", "replace"))
             out.print(f"Wrote {tidy}")
 

@@ -16,7 +16,7 @@ from rich.progress import (
 from rich.table import Column, Table
 
 from engine import streams
-from engine.analysis import study
+from engine.analysis.best_setting import best_settings, validation_text
 from engine.analysis.comparison import TestedRun, curves
 from engine.cli import options
 from engine.cli.evaluate import show_results
@@ -175,7 +175,7 @@ def _report(outcome: Outcome, job: Job) -> None:
 
 def _scores(tested: TestedRun) -> dict[str, str]:
     """Give what the model read and how it did, by the headings of a sweep's summary."""
-    scores = {"Reads": tested.config.reads, "Validation": study.validation_text(*curves([tested]))}
+    scores = {"Reads": tested.config.reads, "Validation": validation_text(*curves([tested]))}
     if tested.overall.n:
         scores |= {f"Test:\n{name}": text for name, text in tested.overall.printed().items()}
     if tested.results.unknown_words is not None:
@@ -198,7 +198,7 @@ def _report_sweep(outcomes: list[Outcome]) -> None:
         table.add_row(run.name, state, *(each.get(heading, "") for heading in headings))
     options.print_uncut(out, table)
     if len(tested) == len(outcomes):
-        for line in study.best_settings(curves(list(tested.values()))):
+        for line in best_settings(curves(list(tested.values()))):
             out.print(line)
     for run, state, refusal in outcomes:
         if state == "finished" and run.is_untrained():

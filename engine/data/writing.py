@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,13 +14,22 @@ Rows = Sequence[Sequence[Any]]
 _PAGE_WIDTH = 68  # in characters: what LaTeX's article has room for
 _HEADING_WIDTH = 18
 _CELL_PADDING = 2.5
+_TIGHT_PAGE_WIDTH, _TIGHT_PADDING = 88, 1.4  # in smaller type, with the columns closer together
+_TIGHT = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+_LAST_LATIN = "ž"
+# LaTeX has no name for a Greek letter that looks like a Latin one.
+_GREEK = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)) | {"ς": r"$\varsigma$"}
+for _letter in "αβγδεζηθικλμνξπρστυφχψω":
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _GREEK[_letter] = f"$\\{_name}$"
+    _GREEK.setdefault(_letter.upper(), f"$\\{_name.capitalize()}$")
 _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$",
     "–": "--", "†": r"\dag{}", "‡": r"\ddag{}", "`": r"\textasciigrave{}", '"': r'\texttt{"}',
     "\n": " ", "\r": " ", "¬": r"$\neg$", "∧": r"$\wedge$", "∨": r"$\vee$", "→": r"$\to$",
     "↔": r"$\leftrightarrow$", "≡": r"$\equiv$", "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$",
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: "\\" + sign for sign in "&%$#_{}"}, **_GREEK,
 }  # fmt: skip
 
 
@@ -48,30 +58,38 @@ def _latex_row(row: Sequence[Any]) -> str:
     return line + r" \\"
 
 
-def _width(rows: Rows) -> float:
+def _width(rows: Rows, padding: float = _CELL_PADDING) -> float:
     columns = zip(*rows, strict=True)
-    return sum(max(len(str(cell)) for cell in column) + _CELL_PADDING for column in columns)
+    return sum(max(len(str(cell)) for cell in column) + padding for column in columns)
 
 
-def latex_text(rows: Rows, remark: str = "") -> str:
+def latex_text(rows: Rows, remark: str = "", comments: Sequence[str] = ()) -> str:
     """Write one table, with the remark under it.
 
-    If it is too wide for a page it is turned, so that its headings run down the side. If it is too
-    wide either way, it goes on below under its next headings.
+    If it is too wide for a page it is turned, so that its headings run down the side, or else set
+    in smaller type. If it is still too wide, it goes on below under its next headings.
     """
-    turned, headings = _turned(rows)
-    if _width(rows) > _PAGE_WIDTH >= _width(turned):
-        rows, across = turned, len(turned[0]) - 1
-    else:
-        headings, across = 1, _columns_in_a_block(rows)
+    ways = [(rows, 1), _turned(rows)]
+    fitting = [way for way in ways if _width(way[0]) <= _PAGE_WIDTH]
+    tight = [way for way in ways if _width(way[0], _TIGHT_PADDING) <= _TIGHT_PAGE_WIDTH]
+    rows, headings = [*fitting, *tight, *ways][0]
+    across = max(1, len(rows[0]) - 1) if fitting or tight else _columns_in_a_block(rows)
     lines = [r"\begin{tabular}{l" + "r" * across + "}"]
     for start in range(1, len(rows[0]), across):
         block = [_latex_row([row[0], *row[start : start + across]]) for row in rows]
         lines += [r"\hline", *block[:headings], r"\hline", *block[headings:]]
     lines += [r"\hline", r"\end{tabular}"]
+    if tight and not fitting:
+        lines = ["{" + _TIGHT, *lines, "}"]
     if remark:
         lines += [r"\par\smallskip{\footnotesize", *map(_escaped, remark.splitlines()), r"\par}"]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, *(f"% {_escaped(comment)}" for comment in comments), ""])
+
+
+def beyond_pdflatex(latex: str) -> str:
+    """List the letters that are of another alphabet, for which pdflatex has no font."""
+    letters = (sign for sign in latex if sign > _LAST_LATIN and sign not in "‘’“”—…")
+    return "".join(dict.fromkeys(letters))
 
 
 def _turned(rows: Rows) -> tuple[Rows, int]:
@@ -88,8 +106,6 @@ def _turned(rows: Rows) -> tuple[Rows, int]:
 
 def _columns_in_a_block(rows: Rows) -> int:
     columns = max(1, len(rows[0]) - 1)
-    if _width(rows) <= _PAGE_WIDTH:
-        return columns
     name_width = max(len(str(row[0])) for row in rows)
     cell_width = max((len(str(cell)) for row in rows for cell in row[1:]), default=0)
     most = max(1, (_PAGE_WIDTH - name_width) // (cell_width + _CELL_PADDING))

@@ -18,10 +18,11 @@ class Items(msgspec.Struct, frozen=True):
     classes: list[int]  # a number for each different true answer
     outcomes: list[float]  # 1 if it was right and 0 if not; for a number, the squared error
     groups: dict[str, list[str]] = {}  # by "depth", "label" or the name of a column
+    inputs: list[int] = []  # a number for each different input; without it, all are different
 
     def __post_init__(self) -> None:
         lengths = len(self.classes), len(self.outcomes), *map(len, self.groups.values())
-        if set(lengths) != {len(self.sizes)}:
+        if set(lengths) != {len(self.sizes)} or len(self.inputs) not in (0, len(self.sizes)):
             raise ValueError("its lists of items differ in length")
 
     @classmethod
@@ -29,11 +30,13 @@ class Items(msgspec.Struct, frozen=True):
         # Models make different binary trees of one text, so the text is what they share.
         inputs = [(row.example.texts or row.example.sides, row.example.label) for row in answered]
         numbers: dict[str, int] = {}
+        seen: dict[str, int] = {}
         return cls(
             zlib.crc32(ascii(inputs).encode()),
             [row.example.size for row in answered],
             [numbers.setdefault(row.truth, len(numbers)) for row in answered],
             list(map(_outcome, answered)),
+            inputs=[seen.setdefault(ascii(given), len(seen)) for given, _ in inputs],
         )
 
     def with_groups(self, groups: dict[str, list[str]]) -> "Items":

@@ -161,7 +161,7 @@ class Results:
         measures = {group: self._measure_rows(rows[group]) for group in sorted(rows, key=in_order)}
         return measures, shared.keys() - held_out.keys()
 
-    def part(
+    def measure_where(
         self, by: str, wanted: Callable[[Any], bool] | None
     ) -> tuple[Score | Fit | None, list[int]]:
         """Measure the `wanted` groups or sizes, the shared ones aside. Also list their `items`."""

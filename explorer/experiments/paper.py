@@ -24,6 +24,7 @@ _PNG_DPI = 150  # which is then doubled
 _TEXT, _LINE = 11, 15
 _SAMPLE = 28  # the width of a line's sample in the legend
 _SMALLEST_PLOT = 50
+_STAR = "star"
 _SOLID, _DASHED, _DOTTED = Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
 
 
@@ -51,9 +52,16 @@ def _series(curves: Sequence[Curve]) -> list[Series]:
             p.middle: p.means["validation"] for p in curve.points if "validation" in p.means
         }
         name = f"{curve.short}, test" if validation else curve.short
-        found.append(Series(name, colour, _SOLID, means, symbol, curve.points))
+        if curve.is_sweep and curve.by not in curve.config.all_settings():
+            # It was run once, and not at each value, so it is a plain level.
+            found.append(Series(name, colour, _SOLID, means))
+        else:
+            found.append(Series(name, colour, _SOLID, means, symbol, curve.points))
         if validation:
             found.append(Series(f"{curve.short}, validation", colour, _DASHED, validation))
+        if curve.best is not None and curve.best in validation:
+            best = {float(curve.best): validation[curve.best]}
+            found.append(Series(f"{curve.short}, best", colour, Qt.PenStyle.NoPen, best, _STAR))
     baselines = {(p.middle, float(f"{p.baseline:.9g}")) for curve in curves for p in curve.points}
     if len(baselines) == len(dict(baselines)):  # all were tested on the same data
         name = curves[0].config.metric.baseline_name
@@ -81,7 +89,8 @@ def _symbol(painter: Painter, series: Series, at: QPointF, is_hollow: bool = Fal
     if series.symbol:
         painter.pen(series.colour)
         painter.qt.setBrush(QColor(PAPER.card if is_hollow else series.colour))
-        into_place = QTransform().translate(at.x(), at.y()).scale(6, 6)
+        size = 11 if series.style == Qt.PenStyle.NoPen else 6  # a mark by itself must stand out
+        into_place = QTransform().translate(at.x(), at.y()).scale(size, size)
         painter.qt.drawPath(into_place.map(Symbols[series.symbol]))
 
 
@@ -117,6 +126,10 @@ class Figure:
 
     def paint(self, painter: Painter, area: QRectF) -> None:
         self._legend(painter, area)
+        key = f"Bar: {self.metric.interval_name} of one run."
+        if any(point.runs > 1 for series in self.series for point in series.points):
+            key += " Band: ± 1 SD over seeds."
+        painter.paragraph(area, key, size=_TEXT - 1, gap=3)
         for note in report.notes(self.curves):
             if note.startswith("Warning"):  # without it the figure would mislead
                 painter.paragraph(area, note, size=_TEXT - 1, gap=3)
@@ -138,7 +151,7 @@ class Figure:
             for series in reversed(self.series):
                 # Models of one group stand side by side, so that none hides another.
                 place = (models.index(series) + 0.5) / len(models) - 0.5 if series.points else 0
-                self._line(painter, series, shift=0 if self.has_order else 0.6 * place)
+                self._line(painter, series, shift=(0.16 if self.has_order else 0.6) * place)
 
     def _legend(self, painter: Painter, area: QRectF) -> None:
         """Fill lines off the top of `area`."""
@@ -154,7 +167,7 @@ class Figure:
             _symbol(painter, series, QPointF(x + _SAMPLE / 2 - 3, y))
             painter.text(band.adjusted(_SAMPLE, 0, 0, 0), series.name, size=_TEXT)
             band.setLeft(x + width + 12)
-        cut(area, 6)
+        cut(area, 2)
 
     def _y_axis(self, painter: Painter, numbers: list[str]) -> None:
         plot = self.plot

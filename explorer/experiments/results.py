@@ -10,7 +10,7 @@ from PySide6.QtCore import QFile, QRectF, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
-from engine.analysis import report
+from engine.analysis import records, report
 from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
 from engine.data.writing import latex_text
 from engine.errors import InputError, explain
@@ -518,7 +518,7 @@ class ResultsTab(Tab):
             return self.pairs.table()
         if self.chart.is_of_text:
             return losses.numbers(self.chart.curves)
-        return report.numbers(self.chart.curves) if self.chart.curves else None
+        return records.numbers(self.chart.curves) if self.chart.curves else None
 
     def latex(self) -> bytes | None:
         has_curves = self.chart.curves and not self.shows_pairs

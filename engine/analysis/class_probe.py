@@ -23,7 +23,7 @@ _EXAMPLES = 2000
 _MAX_PARTS = 4000
 _FEWEST_PARTS = 20
 _MAX_CLASSES = 500
-_HELD_OUT_SHARE = 0.2
+HELD_OUT_SHARE = 0.2
 _RIDGE = 1e-3
 
 
@@ -92,6 +92,8 @@ def probe(model: Model, target: Callable[[str], Hashable] | None = None) -> Clas
             with user_code.blaming("target(text)"):
                 class_of[tree] = target(task.notation.write(tree.tokens))
                 hash(class_of[tree])  # a list cannot be a class
+            if isinstance(value := class_of[tree], float | np.floating) and value % 1:
+                raise InputError(f"a probe reads classes, not numbers such as {value:g}; round it")
         else:
             with suppress(InputError):  # a part of 1 + 2 < 3 has no label by itself
                 class_of[tree] = task.truth_of([tree])
@@ -102,7 +104,7 @@ def probe(model: Model, target: Callable[[str], Hashable] | None = None) -> Clas
             f"there are {len(class_of):,}, of {len(classes):,}"
         )
     truths = np.array(list(map(classes.index, class_of.values())))
-    n = round(_HELD_OUT_SHARE * len(truths))  # the first so many are held out
+    n = round(HELD_OUT_SHARE * len(truths))  # the first so many are held out
 
     def fit(of: Model) -> tuple[np.ndarray, float]:
         vectors = vectors_of(of, [tree.tokens for tree in class_of])

@@ -18,7 +18,7 @@ import numpy as np
 
 from engine import autograd, cancellation
 from engine.analysis import class_probe
-from engine.analysis.class_probe import ClassProbe, ridge
+from engine.analysis.class_probe import HELD_OUT_SHARE, ClassProbe, ridge
 from engine.analysis.stack import StackTrace
 from engine.errors import InputError
 from engine.inference.model import Model
@@ -33,7 +33,6 @@ RELIABLE_LEAD = 0.25  # over the control; below it, training is not what the pro
 _PAIRS = 1500
 _LARGEST_SIZE = 12
 _MAX_NUMBERS = 5_000_000  # a wide state gets fewer formulas, so that fitting stays quick
-_HELD_OUT_SHARE = 0.2
 _BATCH_SIZE = 200
 _MAX_FITS_KEPT = 100  # enough for the checkpoints of a few runs
 _LITERAL_NODES = 3  # a variable has one node, and its negation three
@@ -102,7 +101,7 @@ def probe_formulas(task: Task, largest_size: int, limit: int) -> Formulas:
     trees = (literals + others)[:limit]
     tables = [table_of[tree] for tree in trees]
     candidates = sorted(set(tables) - {table_of[tree] for tree in literals})
-    held_out = set(rng.sample(candidates, round(_HELD_OUT_SHARE * len(candidates))))
+    held_out = set(rng.sample(candidates, round(HELD_OUT_SHARE * len(candidates))))
     is_held_out = np.array([table in held_out for table in tables])
     return Formulas(trees, _bits(tables, len(task.table_variables)), is_held_out)
 
@@ -126,7 +125,7 @@ def _fit(model: Model, network: Network, formulas: Formulas) -> tuple[np.ndarray
 # the checkpoints of a run have one control.
 _fits: dict[bytes, tuple[np.ndarray, Accuracy]] = {}
 _fingerprints: WeakKeyDictionary[Model, list[bytes]] = WeakKeyDictionary()
-_of_own_tasks: WeakKeyDictionary[Model, ClassProbe | None] = WeakKeyDictionary()
+_class_probes: WeakKeyDictionary[Model, ClassProbe | None] = WeakKeyDictionary()
 _fitting = threading.Lock()
 
 
@@ -151,9 +150,9 @@ def can_probe(model: Model) -> bool:
     In a found tree, a node may also take in its neighbours' brackets.
     """
     is_told = Capability.STACK in model.offers and Capability.FOUND_TREE not in model.offers
-    is_own_task = model.config.origin(TASK) is not None and Capability.VECTORS in model.offers
-    has_failed = model in _of_own_tasks and _of_own_tasks[model] is None
-    return is_told and (bool(model.task.table_variables) or (is_own_task and not has_failed))
+    is_user_task = model.config.origin(TASK) is not None and Capability.VECTORS in model.offers
+    has_failed = model in _class_probes and _class_probes[model] is None
+    return is_told and (bool(model.task.table_variables) or (is_user_task and not has_failed))
 
 
 def fitted_probe(model: Model) -> Probe | ClassProbe | None:
@@ -161,7 +160,7 @@ def fitted_probe(model: Model) -> Probe | ClassProbe | None:
     if not can_probe(model):
         return None
     if not model.task.table_variables:
-        return _of_own_tasks.get(model)
+        return _class_probes.get(model)
     fit, control = map(_fits.get, _fingerprints_of(model))
     return Probe(*fit, control[1]) if fit and control else None
 
@@ -176,10 +175,10 @@ def fit_probe(model: Model) -> Probe | ClassProbe | None:
         return probe
     if not model.task.table_variables:
         try:
-            _of_own_tasks[model] = class_probe.probe(model)
+            _class_probes[model] = class_probe.probe(model)
         except InputError:
-            _of_own_tasks[model] = None
-        return _of_own_tasks[model]
+            _class_probes[model] = None
+        return _class_probes[model]
     with _fitting:
         largest_size = min(max(model.config.largest_size, 2), _LARGEST_SIZE)
         limit = _MAX_NUMBERS // model.network.encoder.width

@@ -104,7 +104,8 @@ def open_table(file: DataFile, schema: Schema, options: ReadOptions) -> Table:
         raise UnclearColumns(f"{file.path}: {error}", error.choices, opening) from None
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
-    _describe(reading, columns, layout, "output" if schema.has_outputs else "label")
+    splitting = named(columns, options.hold_out[0]) if options.hold_out else None
+    _describe(reading, columns, layout, "output" if schema.has_outputs else "label", splitting)
     return Table(reading, columns, layout, body, options)
 
 
@@ -129,12 +130,16 @@ def split_rows(file: DataFile) -> tuple[Reading, list[Row], bool]:
     return Reading(file, f"{SEPARATORS[separator]}-separated"), rows, False
 
 
-def _describe(reading: Reading, columns: list[Column], layout: Layout, answer: str) -> None:
+def _describe(
+    reading: Reading, columns: list[Column], layout: Layout, answer: str, splitting: Column | None
+) -> None:
     label, inputs = layout
     others = [column for column in columns if column not in inputs and column.cells]
-    unused = [column for column in others if column is not label]
+    unused = [column for column in others if column is not label and column is not splitting]
     parts = [f"{answer} in {titles([label])}" if label else "no label column"]
     parts.append(f"input in {titles(inputs, ' and ')}")
+    if splitting:
+        parts.append(f"held out by {titles([splitting])}")
     if unused:
         parts.append(f"not used: {titles(unused)}")
     reading.columns = "; ".join(parts)

@@ -1,5 +1,6 @@
 """The vectors of many inputs at once: of each whole input, or of every node."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -58,6 +59,11 @@ def _last_layer(network: Network, batch: Batch, positions: Ints, total: int) -> 
     return states[positions]
 
 
+def _pieces(array: np.ndarray, ends: Ints) -> list[np.ndarray]:
+    """Cut it as `np.split` does, in a fraction of the time."""
+    return [array[start:stop] for start, stop in itertools.pairwise([0, *ends.tolist()])]
+
+
 def _encoded(model: Model, sides: Sequence[Sequence[str]], nodes: bool) -> list[np.ndarray]:
     """Give each side's vector, or its (positions, width) states."""
     network = model.network.eval()
@@ -70,7 +76,7 @@ def _encoded(model: Model, sides: Sequence[Sequence[str]], nodes: bool) -> list[
         with autograd.no_grad():
             if nodes:
                 states = _last_layer(network, batch, np.arange(ends[-1]), ends[-1])
-                of_each = np.split(states, ends[:-1])
+                of_each = _pieces(states, ends)
             elif encoder.pools or encoder.state_layers == 1:
                 of_each = list(network.encode(batch).numpy())
             else:
@@ -94,7 +100,15 @@ def roots(model: Model, texts: Sequence[str]) -> np.ndarray:
 def every_node(model: Model, texts: Sequence[str]) -> list[Nodes]:
     if Capability.STATES not in model.offers:
         raise InputError(f"{model.name} returns no states")
-    questions = _questions(model, texts, with_trees=True)
-    states = _encoded(model, [question.sides[0] for question in questions], nodes=True)
-    spans = [Side(model, question, 0, ()).spans for question in questions]
+    # A model that is told the tree has its positions at that tree's own tokens.
+    is_told = not model.config.reads_as_written and Capability.FOUND_TREE not in model.offers
+    of_tokens = model.reader.token_spans(texts) if is_told else None
+    questions = _questions(model, texts, with_trees=of_tokens is None)
+    sides = [question.sides[0] for question in questions]
+    states = _encoded(model, sides, nodes=True)
+    if of_tokens is None:
+        spans = [Side(model, question, 0, ()).spans for question in questions]
+    else:
+        is_read = model.network.encoder.reads(model.vocabulary.encode(sides).ids)
+        spans = _pieces(of_tokens[is_read], np.cumsum(list(map(len, states))))
     return list(map(Nodes, states, spans))

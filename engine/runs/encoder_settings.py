@@ -8,22 +8,36 @@ from typing import Any
 
 from engine.errors import InputError, quoted
 from engine.models.user_code import UserSettings
+from engine.runs.config import Config
 
 Value = bool | int | float | str | None
 # These mean something else to a run, so an argument of such a name keeps its default.
-_OPTIONS = "model preset task data label_column encoding out seed backend device max_size "
-_OPTIONS += "max_depth split hold_out code encoder jobs resume set"
+_OPTIONS = {*Config.__struct_fields__, "model", "out", "jobs", "resume", "set"}
 
 
 def defaults_of(encoder: Any) -> dict[str, Value]:
+    """Give the defaults of those arguments that are settings."""
+    taken = {*_OPTIONS, *UserSettings.described()}
+    return {name: value for name, value in _arguments(encoder).items() if name not in taken}
+
+
+def clash_notes(encoder: Any) -> list[str]:
+    """Tell of each argument that `--set` cannot reach."""
+    return [
+        f"Warning: the Encoder's argument {name} stays {value!r}, since a run has its own use "
+        "for that name. Rename the argument to make it a setting."
+        for name, value in _arguments(encoder).items()
+        if name not in defaults_of(encoder)
+    ]
+
+
+def _arguments(encoder: Any) -> dict[str, Value]:
     """Find the arguments, after `vocabulary_size` and `width`, whose defaults are plain values."""
-    taken = {*_OPTIONS.split(), *UserSettings.described()}
     arguments = list(inspect.signature(encoder.__init__).parameters.values())[3:]  # after self too
     return {
         argument.name: argument.default
         for argument in arguments
         if argument.kind != argument.POSITIONAL_ONLY
-        and argument.name not in taken
         and type(argument.default) in (bool, int, float, str, type(None))
         and not (isinstance(argument.default, float) and not math.isfinite(argument.default))
     }

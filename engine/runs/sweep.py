@@ -70,7 +70,8 @@ def configure_all(
 
     A run takes only the settings that apply to it. One that applies to no run is an error.
     """
-    if len(code.encoders) > 1:  # `own` stands for all of them
+    has_name = any(hasattr(each.value, "name") for each in code.encoders.values())
+    if len(code.encoders) > 1 or has_name:  # `own` stands for all of them
         presets = [
             name for each in presets for name in (code.encoders if each == "own" else [each])
         ]
@@ -152,22 +153,27 @@ def _readable(runs: Iterable[Run]) -> dict[Run, Config]:
     return configs
 
 
+def _unnamed(config: Config) -> Config:
+    """An encoder is known by its code, whether it was asked for by name or as `own`."""
+    return config.changed(encoder="")
+
+
 def find_or_create(sweep: Sequence[Config], out: Path | None) -> list[Run]:
     """All the folders are made at once, so that `--resume` knows the whole sweep."""
     if out and (out.is_file() or Run(out).config_file.exists()):
         raise InputError(f"{out} is a file or a single run; choose another {option('out')}")
     # A sweep that has been widened names its runs differently, but need not train them again.
     stored = _readable(runs_in(out) if out else [])
-    earlier = {repr(config.choices()): run for run, config in stored.items()}
+    earlier = {repr(_unnamed(config).choices()): run for run, config in stored.items()}
     runs = [
-        earlier.get(repr(config.choices())) or Run(_folder(config, sweep, out).resolve())
+        earlier.get(repr(_unnamed(config).choices())) or Run(_folder(config, sweep, out).resolve())
         for config in sweep
     ]
     if len(set(runs)) < len(runs):
         raise InputError("two runs would have the same name; give their files different names")
     stored = _readable(runs)
     for run, config in zip(runs, sweep, strict=True):
-        if run in stored and (found := differences(stored[run], config)):
+        if run in stored and (found := differences(_unnamed(stored[run]), _unnamed(config))):
             raise InputError(
                 f"{run.path} was set up with another {next(iter(found))}; "
                 f"choose another {option('out')}, or go on as it was with {option('resume')}"

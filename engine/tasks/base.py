@@ -23,6 +23,7 @@ from engine.parses.styles import Style
 from engine.parses.syntax import Syntax
 from engine.tasks.labelling import Labelling, Scores, UserLabels
 from engine.tasks.parts import Benchmark, Generator, Meaning, Notation
+from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 MAX_CHARACTERS = 200_000
@@ -239,6 +240,10 @@ class Task(ABC):
     def read_alone(self, text: str, with_trees: bool) -> Question:
         """Read one side by itself, even of a task of pairs. It has no truth to rely on."""
         return self.read(text) if with_trees else self.read_quickly(text)
+
+    def token_spans(self, texts: Sequence[str]) -> Ints | None:
+        """Give the span of each token's node, all texts end to end, if that needs no parse."""
+        return None
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         """Of an input that was made, not typed."""

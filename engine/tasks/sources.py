@@ -1,6 +1,7 @@
 """Training, validation and test examples: from a folder, a file or the task's generator."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Hashable, Sequence
@@ -12,18 +13,19 @@ from random import Random
 from engine.data import folders
 from engine.data.examples import Example
 from engine.data.files import checksum
-from engine.data.labels import Spellings, listed
+from engine.data.labels import Spellings
 from engine.data.layout import user_labels_advice
 from engine.data.reading import Convention, Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.data.snapshot import Snapshot
-from engine.errors import InputError, counted, option, quoted
+from engine.errors import InputError, counted, option
 from engine.parses.syntax import is_marker
 from engine.tasks.base import Task
 from engine.tasks.parts import Generator, draw_split_test, draw_test
+from engine.tasks.splits import Split
 
 _MAX_GENERATED_VALIDATION = 4000
-_MOST_DRAWN_FOR_ONE = 10
+_MAX_DRAWS_AN_EXAMPLE = 10
 _ROWS_TO_FIND_A_LABEL = 200
 _HELD_OUT_TENTH = "The model was trained on this file, so only its held-out tenth is scored."
 _HELD_OUT_DEEP = "The test is every row beyond the cut-off in depth, and a tenth of the others."
@@ -160,65 +162,33 @@ class Source:
         most = _MAX_GENERATED_VALIDATION if self.path is None else math.inf
         return self.task.hold_out(examples, self.seed, most, self.input_of)
 
-    def _is_split_off(self, example: Example) -> bool:
-        if example.is_held_out:
-            return True
-        return self.split is not None and self.task.benchmark.splits[self.split](example)
-
-    def _is_too_deep(self, example: Example) -> bool:
-        if self.max_depth is None:
-            return False
-        return self.task.depth(example, self.options.convention.style) > self.max_depth
-
     @property
-    def _has_own_split(self) -> bool:
-        """Did the person say what to hold out? Then that is the test, in whichever file it is."""
-        is_of_task = self.split is not None and self.task.benchmark.tests_whole_split
-        return is_of_task or self.options.hold_out is not None
+    def _split(self) -> Split:
+        return Split(self.task, self.split, self.max_depth, self.options)
 
     def _split_off(self) -> list[Example]:
-        """Gather all that a person's own split holds out."""
+        """Gather all that the split matches."""
         if self.path is None:
             assert self.split
             return list(draw_split_test(self._generator, self.task.benchmark.splits[self.split]))
         files = [*self._training_files(), *self.files("validation"), *self.files("test")]
         examples = self._examples(files)
-        for reading in self.readings if self.options.hold_out else ():
-            if reading.hold_out_values is None:
-                raise InputError(
-                    f"{reading.file.path} has no column for {self._split_name}; "
-                    f"its columns are: {reading.all_columns or 'none'}"
-                )
-        return list(filter(self._is_split_off, examples))
+        self._split.check_column(self.readings)
+        return list(filter(self._split.matches, examples))
 
-    @property
-    def _split_name(self) -> str:
-        """Write the options that keep examples out of training, but for the cut-off in size."""
-        hold_out = self.options.hold_out and "=".join(self.options.hold_out)
-        chosen = {"split": self.split, "hold_out": hold_out, "max_depth": self.max_depth}
-        return " with ".join(option(*each) for each in chosen.items() if each[1] is not None)
+    def _test_of_split(self) -> list[Example]:
+        """Give the test that a person asked for, so that its inputs can be kept out of training."""
+        if self._split.is_the_test:
+            return self._split_off()
+        if self.max_depth is None or self.path is None:
+            return []
+        return self._examples(self.files("test")) or self._training_and_test()[1]
 
     def check_test(self) -> None:
         """Refuse a split that would leave nothing to test on."""
-        if not self._split_name:
-            return
-        examples = dataclasses.replace(self, notes=[], readings=list(self.readings)).test()
-        if self.max_depth is not None and not any(map(self._is_too_deep, examples)):
-            deepest = max(self.task.depth(e, self.options.convention.style) for e in examples)
-            raise InputError(
-                f"{option('max_depth', self.max_depth)} leaves nothing deeper to test on: "
-                f"the deepest test example has depth {deepest}"
-            )
-
-    def _nothing_to_test(self) -> InputError:
-        reason = f"{self._split_name} leaves no example to test on"
-        if values := [value for each in self.readings for value in each.hold_out_values or ()]:
-            reason += f"; that column holds {listed(map(quoted, dict.fromkeys(values)))}"
-        elif self.split and self._has_own_split:
-            generated = self._generator.generate(1, 2, Random(0))
-            sample = self.readings[0].examples[0] if self.readings else next(generated)
-            reason += f"; it is given texts such as {quoted(sample.texts[0])}"
-        return InputError(reason if self._split_name else "no example is left to test on")
+        if self._split.name:
+            examples = dataclasses.replace(self, notes=[], readings=list(self.readings)).test()
+            self._split.check_depths(examples)
 
     @property
     def _generator(self) -> Generator:
@@ -229,7 +199,7 @@ class Source:
     def _trainable(self, examples: list[Example]) -> list[Example]:
         max_size = math.inf if self.max_size is None else self.max_size
         small = (example for example in examples if example.size <= max_size)
-        return [e for e in small if not (self._is_split_off(e) or self._is_too_deep(e))]
+        return list(itertools.filterfalse(self._split.holds_out, small))
 
     def _is_beyond_cut_off(self, file: Path) -> bool:
         """A benchmark may have a file for each size: train0, train1 and so on."""
@@ -252,10 +222,12 @@ class Source:
         is_one_table = files == [self.path] and self.task.has("examples")
         if self.files("test") or (self.options.convention.is_old and not is_one_table):
             return examples, []  # an old run split a test off nothing else
-        if self._has_own_split:
+        if self._split.is_the_test:
             return examples, []
-        deep = list(filter(self._is_too_deep, examples))
-        kept, held_out = self._hold_out([each for each in examples if not self._is_too_deep(each)])
+        deep = list(filter(self._split.is_too_deep, examples))
+        kept, held_out = self._hold_out(
+            [each for each in examples if not self._split.is_too_deep(each)]
+        )
         return kept, held_out + deep
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
@@ -266,21 +238,22 @@ class Source:
             examples, _kept_for_test = self._training_and_test()
         validation = self._trainable(self._examples(self.files("validation")))
         train = self._trainable(examples)
-        if self._has_own_split or (self.max_depth is not None and self.path):
-            # The same input may stand in another row, or be typed in another way.
-            held = self._split_off() if self._has_own_split else self._training_and_test()[1]
-            inputs = set(map(self.input_of, held))
+        left_out = len(examples) - len(train)
+        # The same input may stand in another row, or be typed in another way.
+        inputs = set(map(self.input_of, self._test_of_split()))
+        if inputs:
             train, validation = (
                 [each for each in part if self.input_of(each) not in inputs]
                 for part in (train, validation)
             )
-        if self._split_name and not train:
-            raise InputError(f"{self._split_name} leaves no example to train on")
-        if self.path and len(train) < len(examples):
-            dropped = counted(len(examples) - len(train), "row")
+        twins = len(examples) - left_out - len(train)
+        self._split.check_training(examples, train, twins)
+        if self.path and left_out:
             cut_off = "" if self.max_size is None else f"the cut-off of {self.max_size}"
-            reason = " or ".join(filter(None, [cut_off, self._split_name]))
-            self.notes.append(f"Left out of training by {reason}: {dropped}.")
+            reason = " or ".join(filter(None, [cut_off, self._split.name]))
+            self.notes.append(f"Left out of training by {reason}: {counted(left_out, 'row')}.")
+        if self.path and twins:
+            self.notes.append(f"Left out for the words of a test row: {counted(twins, 'row')}.")
         if not validation:
             train, validation = self._hold_out(train)
         if train and not validation:  # a task may find them too few to part with any
@@ -302,24 +275,21 @@ class Source:
             examples = fixed[0]
             return examples if len(examples) <= count else Random(self.seed).sample(examples, count)
         examples = self._generator.training_set(count, self.max_size, wide, Random(self.seed))
-        if not self.split:
-            if self.options.convention.is_old:
-                return examples
-            test, shared_sizes = draw_test(self._generator, self.max_size)
-            kept_out = {each.sides for each in test if each.size not in shared_sizes}
-            return [example for example in examples if example.sides not in kept_out]
-        # Draw again, with enough more to make up for those that the split takes out.
-        kept = len(self._trainable(examples))
-        if not kept:
-            return []
-        more = min(count * len(examples) // kept, _MOST_DRAWN_FOR_ONE * count)
-        return self._generator.training_set(more, self.max_size, wide, Random(self.seed))
+        if self._split.name and (kept := len(self._trainable(examples))):
+            # Draw again, with enough more to make up for those that the split takes out.
+            more = min(count * len(examples) // kept, _MAX_DRAWS_AN_EXAMPLE * count)
+            examples = self._generator.training_set(more, self.max_size, wide, Random(self.seed))
+        if self.split or self.options.convention.is_old:
+            return examples
+        test, shared_sizes = draw_test(self._generator, self.max_size)
+        kept_out = {each.sides for each in test if each.size not in shared_sizes}
+        return [example for example in examples if example.sides not in kept_out]
 
     def test(self) -> list[Example]:
         """Give the test examples. Of a model's own data, that is only what training left aside."""
         if self.path is None and (fixed := self._generator.fixed_split(self.split)):
             return fixed[1]
-        if self._has_own_split and (self.path is None or self.options.is_training_data):
+        if self._split.is_the_test and (self.path is None or self.options.is_training_data):
             examples = self._split_off()
         elif self.path is None:
             drawn, self.shared_sizes = draw_test(self._generator)
@@ -336,26 +306,19 @@ class Source:
                 self.notes.append(_no_test_note(self.stand_in, self.options.convention.is_old))
         else:
             examples = self._examples(self._files_without_test())
-        if self._has_own_split:
-            examples = list(filter(self._is_split_off, examples))
-            self.notes.append(f"The test is of {self._held_out_name}, which training left out.")
+        if self._split.is_the_test:
+            examples = list(filter(self._split.matches, examples))
+            self.notes.append(self._split.test_note)
         elif self.split:
-            held = list(filter(self._is_split_off, examples))
+            held = list(filter(self._split.matches, examples))
             longer = [example for example in held if example.size > (self.max_size or 0)]
             examples = longer or held
             self.shared_sizes = ()
             which = "longer pairs" if self.max_size else "examples"
             self.notes.append(f"Only the {which} that hold the pattern of split {self.split}.")
         if not examples:
-            raise self._nothing_to_test()
+            raise self._split.nothing_to_test(self.readings)
         return examples
-
-    @property
-    def _held_out_name(self) -> str:
-        if self.options.hold_out is None:
-            return f"the examples of split {self.split}"
-        column, value = self.options.hold_out
-        return f"the rows whose {column} is {quoted(value)}"
 
     def _files_without_test(self) -> list[Path]:
         """Choose what to score of data that the model never met: all, unless it is for training."""

@@ -20,7 +20,9 @@ from engine.inference.parses import parsed_by
 from engine.models.batch import UNKNOWN_ID
 from engine.models.presets import PRESETS
 from engine.models.writer import MAX_OUTPUT
+from engine.runs.code import ENCODER
 from engine.runs.config import Config
+from engine.runs.encoder_settings import clash_notes
 from engine.runs.request import unused_settings
 from engine.tasks.parts import draw_test
 from engine.tasks.sources import Source
@@ -51,6 +53,8 @@ def prepare_data(
     train, validation = source.training(settings.examples, settings.wide)
     if not config.words:  # it has not begun
         source.check_test()
+    if encoder := config.user_part(ENCODER):
+        source.notes += clash_notes(encoder)
     train, validation = _fitting(config, train, validation, source.notes)
     if PRESETS[config.preset].learns_to_parse:
         train = _with_trees(train, source.notes)

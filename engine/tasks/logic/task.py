@@ -17,9 +17,11 @@ from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first, parses
 from engine.tasks.logic.readings import choices, in_words, readings
+from engine.tasks.logic.spans import canonical_spans
 from engine.tasks.logic.subformulas import OPERATORS, count_operators, has_double_negation
 from engine.tasks.logic.truth import ALWAYS, RELATIONS, node_tables, table_relation
 from engine.tasks.parts import Benchmark
+from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
 _USUAL_VARIABLES = 4
@@ -183,6 +185,9 @@ class LogicTask(Task):
         tree = lower(formula, letters)
         size = count_operators(tree.tokens)
         return Question((tree.tokens,), None, size, variables=len(letters), trees=(tree,))
+
+    def token_spans(self, texts: Sequence[str]) -> Ints | None:
+        return canonical_spans(texts) if texts and all(map(rows.canonical, texts)) else None
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
         return self.read_quickly(*map(str, trees)).truth

@@ -1,5 +1,8 @@
 """Vectors in bulk agree with traces, and a probe stands beside its control."""
 
+import itertools
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -31,6 +34,19 @@ def test_vectors_are_those_of_a_trace(name):
         close(logits.softmax(-1).amax(-1), [each.confidence for each in model.predict(texts)], 1e-4)
     elif "vectors" in model.offers:
         close(model.vectors(texts), [side.states[-1, -1] for side in sides], 1e-3)
+
+
+@pytest.mark.parametrize("name", ["tree-lstm", "lstm", "transformer", "feedback"])
+def test_spans_that_are_found_in_bulk_are_the_parser_s(name):
+    model = engine.load(name)
+    pairs = itertools.islice(model.task.generator.generate(1, 8, Random(0)), 20)
+    texts = [" ".join(side) for pair in pairs for side in pair.sides]
+    texts += ["a", "  ( not\t( a\xa0( or  b ) ) ) "]
+    assert model.task.token_spans(texts) is not None is model.task.token_spans([*texts, "not a"])
+    parsed = model.vectors([*texts, "not a"], nodes=True)[:-1]
+    for found, expected in zip(model.vectors(texts, nodes=True), parsed, strict=True):
+        assert found.spans.tolist() == expected.spans.tolist()
+        close(found.vectors, expected.vectors, 1e-3)
 
 
 def test_a_pretrained_model_has_states_but_no_one_vector(pretrained):
@@ -65,5 +81,7 @@ def test_a_probe_reads_what_training_put_there_and_no_noise(qapp, tmp_path):
     explorer.figure(model.trace("7 and not(4)"), "stack").save(tmp_path / "stack.svg")
     drawn = (tmp_path / "stack.svg").read_text("utf-8")
     assert f"probe reads {reading}<" in drawn and f"untrained {found.control:.0%}" in drawn
+    with pytest.raises(ValueError, match="classes, not numbers"):
+        engine.probe(model, lambda text: len(text) / 7)
     with pytest.raises(ValueError, match="give a target"):
         engine.probe(engine.load("tree-rnn"))

@@ -10,7 +10,7 @@ import engine
 import explorer
 from engine.inference.gradients import Outcome
 from engine.runs.folder import runs_in
-from tests.support import ARITHMETIC, ENCODER, TINY, close, sets
+from tests.support import ARITHMETIC, ENCODER, ROOT, TINY, close, sets
 
 # It shares a layer, changes a site's output in place, and writes into a new tensor.
 STOCK = """
@@ -130,3 +130,29 @@ def test_a_fault_is_named_before_any_run_is_made(old, new, words, cause, cli, tm
     command = "train", "--model", "own", "--code", file, "--out", tmp_path / "run"
     assert cause in cli(*command, *sets(), *more, code=2)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_lone_encoder_keeps_its_name_and_a_clash_of_names_is_told(cli, tmp_path):
+    text = ENCODER.read_text().replace(
+        "vocabulary_size, width", "vocabulary_size, width, seed=7", 1
+    )
+    (tmp_path / "mine.py").write_text(text)
+    code = "--code", ARITHMETIC, "--code", tmp_path / "mine.py"
+    command = "train", *code, "--steps", 1, "--seed", "0-1", *sets(), "--out", tmp_path / "s"
+    cli(*command, "--model", "own")
+    assert "argument seed stays 7" in runs_in(tmp_path / "s")[0].events_file.read_text()
+    cli(*command, "--model", "mini-transformer")
+    (model,) = json.loads(cli("report", tmp_path / "s", "--json"))["models"]
+    assert (model["name"], model["seeds"]) == ("mini-transformer", [0, 1])
+
+
+def test_a_stored_run_with_a_named_encoder_and_a_depth_opens_whole(cli, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests" / "stored")
+    model = engine.load("run-format-3-encoder", code="bag.py")
+    config = model.config
+    assert (config.encoder, config.encoder_settings, config.max_depth) == ("bag", {"scale": 2}, 2)
+    (stored,) = json.loads(cli("report", "run-format-3-encoder", "--json"))["models"]
+    again = model.evaluate(by="depth")["by_depth"]
+    assert {depth: (each["n"], each["accuracy"]) for depth, each in again.items()} == {
+        depth: (each["n"], each["accuracy"]) for depth, each in stored["groups"].items()
+    }

@@ -74,6 +74,8 @@ def test_all_beyond_a_depth_is_tested_on_and_the_figure_marks_it(rows, cli, tmp_
 def test_generated_examples_are_cut_off_by_depth_too(cli):
     logic = engine.train("tree-rnn", max_depth=2, steps=1, **TINY)
     assert max(logic.task.depth(each, None) for each in parts(logic)[0]) == 2
+    assert len(parts(logic)[0]) > 0.5 * TINY["examples"]
+    assert "two cut-offs: depth 2 and 6 operators" in cli("report", logic.run.path)
     own = engine.train("tree-rnn", code=ARITHMETIC, max_depth=4, steps=1, **TINY)
     assert own.config.largest_size == 4 and "cut-off of 4" in cli("report", own.run.path)
     assert "5" in json.loads(cli("report", logic.run.path, "--json"))["models"][0]["groups"]
@@ -85,6 +87,7 @@ def test_generated_examples_are_cut_off_by_depth_too(cli):
         ("--hold-out genre=News", "no example to test on; that column holds 'news', 'sci fi'"),
         ("--hold-out topic=news", "its columns are: 'y', 'tree', 'genre'"),
         ("--hold-out genre", "COLUMN=VALUE"),
+        ("--hold-out y=1", "--hold-out y=1 leaves only the label '0' to train on"),
         ("--max-depth 4", "the deepest test example has depth 4"),
         ("--max-depth 0", "--max-depth 0 leaves no example to train on"),
         ("--split all", "--split all leaves no example to train on"),
@@ -104,3 +107,28 @@ def test_a_split_with_an_empty_side_is_refused_before_training(words, cause, row
     command = "train", "--model", "tree-rnn", "--seed", "0-1", "--out", tmp_path / "study"
     assert cause in cli(*command, *options, *words.split(), code=2)
     assert not (tmp_path / "study").exists()
+
+
+def test_an_input_of_a_test_file_is_kept_out_of_training_and_that_is_told(rows, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    rows.rename(folder / "train.csv")
+    test = "y,tree,genre\n1,( a w4 ),news\n0,( a ( a ( a z ) ) ),news\n"
+    (folder / "test.csv").write_text(test)
+    options = dict(task="trees", data=folder, label_column="y", steps=1, **FILE)
+    model = engine.train("tree-rnn", max_depth=2, **options)
+    seen, held_out = parts(model)
+    assert len(seen) == 60 and not {e.sides for e in seen} & {e.sides for e in held_out}
+
+    rows.write_text("y,tree,genre\n1,( a ( b c ) ),A\n0,( ( a b ) c ),B\n")
+    with pytest.raises(ValueError, match="the test has the words of the other 1 row"):
+        engine.train("tree-rnn", hold_out="genre=B", **options | dict(data=rows))
+
+
+def test_a_report_by_a_column_still_compares_beyond_the_cut_off(rows, cli, tmp_path):
+    options = dict(task="trees", data=rows, label_column="y", max_depth=2, steps=1, **FILE)
+    engine.sweep(["lstm", "tree-rnn"], seed=[0, 1], out=tmp_path / "s", **options)
+    by_genre, by_depth = (
+        json.loads(cli("report", tmp_path / "s", "--by", by, "--json"))["differences"][0]
+        for by in ("genre", "depth")
+    )
+    assert by_genre["beyond_cut_off"] == by_depth["beyond_cut_off"] is not None

@@ -98,7 +98,8 @@ def _turned(rows: Rows) -> tuple[Rows, int]:
 
     def lines_of(name: str) -> list[str]:
         parts = re.split(r" (?=\()", name)  # as in: lstm (3 seeds)
-        return [line for part in parts for line in textwrap.wrap(part, _HEADING_WIDTH)]
+        wrap = textwrap.TextWrapper(_HEADING_WIDTH, break_on_hyphens=False).wrap
+        return [line for part in parts for line in wrap(part)]
 
     headings = list(itertools.zip_longest(*map(lines_of, names), fillvalue=""))
     return [*headings, *body], len(headings)

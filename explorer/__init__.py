@@ -26,7 +26,7 @@ def figure(
     step: float | None = None,
     animate: bool = False,
     theme: str = "light",
-    size: tuple[int, int] = (1200, 600),
+    size: tuple[int, int] | None = None,
     panel: str | list[str] | None = None,
     slide: bool = False,
     **options: Any,

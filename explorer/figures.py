@@ -22,6 +22,7 @@ from explorer.draw.timeline import step_at
 from explorer.views import all_views, forms_of, get_view
 from explorer.views.base import Options, SteppedView, TraceSide, View
 
+_USUAL_SIZE = 1200, 600
 _MIN_SIZE = 900, 480  # that the panels need
 _MAX_PIXELS = 4000  # along an edge
 
@@ -38,7 +39,7 @@ class Figure:
         step: float | None,
         animate: bool,
         theme: str,
-        size: tuple[int, int],
+        size: tuple[int, int] | None,
         panel: str | Sequence[str] | None,
         slide: bool,
         options: dict[str, Any],
@@ -50,7 +51,10 @@ class Figure:
             raise InputError(f"there is no theme {theme!r}; the themes are {', '.join(THEMES)}")
         self._trace = trace
         self._theme = THEMES[theme]
-        self._size = _checked_size(size)
+        self._is_slide = _checked_flag("slide", slide)
+        if self._is_slide and size is not None:
+            raise InputError("a slide is always 1280x720, so it takes no size")
+        self._size = _checked_size(_USUAL_SIZE if size is None else size)
         self._options = _checked_options(self._view, options)
         first = TraceSide(trace, side)
         second = None if beside is None else _checked_beside(self._view, first, beside)
@@ -59,7 +63,6 @@ class Figure:
         self._picture = self._view.picture_of(first, second, self._options)
         self._step = None if step is None else self._checked_step(step)
         self._subject = _subject(self._view, first, second)
-        self._is_slide = slide
         self._has_one_verdict = second is None and self._view.leads_to_verdict(self._options)
         self._panels = self._checked_panels(panel)
         self._animate = animate
@@ -109,7 +112,8 @@ class Figure:
             return []
         panels = export.panels_of(export.Drawing(self._still(), self._size, self._theme))
         if names is None:
-            return [slides.main_panel(panels)]
+            main = slides.main_panel(panels)
+            return [main, *(each for each in slides.partners_of(main) if each in panels)][:2]
         listed = names if isinstance(names, list | tuple) else [names]
         if not 1 <= len(listed) <= 2:
             raise InputError(f"panel is one name or a list of two, and not {names!r}")
@@ -160,10 +164,7 @@ def _view_or_form(name: str, options: dict[str, Any]) -> tuple[View, dict[str, A
     views = [get_view(name)]
     others = dict(options)
     for form in forms_of(name):
-        is_wanted = _plain(others.pop(form.name, False))
-        if not isinstance(is_wanted, bool):
-            raise InputError(f"{form.name} is True or False, and not {is_wanted!r}")
-        views += [form] * is_wanted
+        views += [form] * _checked_flag(form.name, others.pop(form.name, False))
     if len(views) > 2:
         raise InputError(f"choose either {views[1].name} or {views[2].name}")
     return views[-1], others
@@ -211,6 +212,12 @@ def _checked_beside(view: View, first: TraceSide, beside: Any) -> TraceSide:
 def _plain(value: Any) -> Any:
     """An index that a person found with numpy is as good as an int."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _checked_flag(name: str, value: Any) -> bool:
+    if not isinstance(_plain(value), bool):
+        raise InputError(f"{name} is True or False, and not {value!r}")
+    return bool(value)
 
 
 def _checked_options(view: View, options: dict[str, Any]) -> Options:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.analysis.words import by_word, word_positions
-from engine.inference.edits import ablated_heads
+from engine.inference.edits import silent_heads
 from engine.inference.model import Model
 from engine.inference.trace import LayerMaps, Side, Trace
 from engine.inference.verdict import Verdict, ask
@@ -203,7 +203,7 @@ def trace_attention(
         maps=kept,
         thumbnails=np.stack(thumbnails),
         typical_score=float(np.percentile(some_scores, 95)),
-        heads_off=ablated_heads(trace.edits),
+        heads_off=silent_heads(trace.edits, trace.model.network.encoder.heads),
         subtree_scores=np.stack(subtree_scores) if subtree_scores else None,
         uniform_score=uniform_score,
         verdict=trace.verdict,

@@ -73,6 +73,12 @@ class TokenPath:
         everyone = {p.symbol: self._everyone[p.place] for p in stage.parts if p.is_looked_at}
         return Token(self.position, own, everyone, self._is_hidden, self.side.ids, self._counters)
 
+    @property
+    def is_read_out(self) -> bool:
+        """Say whether the answer is made from this token's last vector."""
+        stage = self.stages[-1]
+        return bool(stage.readout and stage.readout.reads(self._token(stage)))
+
     def is_off(self, stage: Stage, part: Part) -> bool:
         return (stage.layer, part.branch) in self.parts_off
 
@@ -123,16 +129,17 @@ class TokenPath:
         )
         gradients = dict(backward.at_places)
         for stage in self.stages:
-            parts = {part.symbol: part for part in stage.parts}
-            if "α" not in parts:
+            if stage.layer is None:
                 continue
             # The weights are no site. As z = Σ α·v, their gradient is that of z, times each value.
-            heads = len(self.values[parts["α"].place])
-            of_z = np.where(self._silenced(stage, parts["z"]), 0, gradients[parts["z"].place])
+            weights = Site.ATTENTION, stage.layer
+            z = next(part for part in stage.parts if part.place[0] == Site.HEADS)
+            heads = len(self.values[weights])
+            of_z = np.where(self._silenced(stage, z), 0, gradients[z.place])
             of_z = of_z.reshape(heads, -1)
             looked_at = next(part for part in stage.parts[::-1] if part.is_looked_at)
             values = self._everyone[looked_at.place].reshape(len(self.side), -1, of_z.shape[1])
             slopes = (values * of_z).sum(-1).T  # (heads, keys)
-            gradients[parts["α"].place] = np.where(self._is_hidden, 0, slopes)
+            gradients[weights] = np.where(self._is_hidden, 0, slopes)
         self.gradients = gradients
         return backward

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine import autograd
 from engine.analysis.reruns import encode_all
-from engine.inference.edits import Patch, ablated_heads
+from engine.inference.edits import Patch, silent_heads
 from engine.inference.model import Model
 from engine.inference.trace import Side
 from engine.models.encoder import AttentionCell, Capability
@@ -77,7 +77,7 @@ def open_attention(
     symbols = side.symbols
     query = f"token {cell.query + 1} “{symbols[cell.query]}”"
     key = f"token {cell.key + 1} “{symbols[cell.key]}”"
-    is_off = (cell.layer, cell.head) in ablated_heads(side.edits)
+    is_off = (cell.layer, cell.head) in silent_heads(side.edits, side.model.network.encoder.heads)
     edit = "this head is off, so nothing is fetched" if is_off else ""
     agrees = _agree(equations["weight"], np.array(weight))
     return WorkedStep(f"{query} looks at {key}", equations, agrees, edit)

@@ -334,13 +334,17 @@ def check_solvable(exercise: Exercise, setting: Setting | None) -> None:
     """Raise an InputError if the question has no answer. This may run the model once a head."""
     if setting and needs_key(exercise.kind, setting.trace.model.task) and not exercise.key:
         raise InputError("it needs a key: build the right tree By hand, or confirm the one on show")
-    if setting is None or exercise.kind != "head":
-        return
-    trace = setting.trace
+    if setting and exercise.kind == "head" and solving_head(setting.trace) is None:
+        name = setting.trace.model.name
+        raise InputError(f"{name} stays right on this input, whichever one head is off")
+
+
+def solving_head(trace: Trace) -> tuple[int, int] | None:
+    """Find a head without which the model is wrong, as (layer, head)."""
     encoder = trace.model.network.encoder
     for layer, head in np.ndindex(encoder.attention_layers, encoder.heads):
         cancellation.check()
         verdict = ask(trace.model, trace.question, (*trace.edits, Ablate(layer, head)))
         if verdict.prediction != verdict.truth:
-            return
-    raise InputError(f"{trace.model.name} stays right on this input, whichever one head is off")
+            return layer, head
+    return None

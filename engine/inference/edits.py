@@ -13,7 +13,7 @@ from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.block import BRANCH_OUTPUTS
+from engine.models.block import ATTENTION, BRANCH_OUTPUTS
 from engine.models.encoder import Capability
 from engine.models.network import Network
 from engine.models.precedence import ladder_of
@@ -238,17 +238,24 @@ def ablated_parts(edits: Edits) -> frozenset[tuple[int, str]]:
     return frozenset((edit.layer, edit.part) for edit in ablations if edit.part is not None)
 
 
+def silent_heads(edits: Edits, heads: int) -> frozenset[tuple[int, int]]:
+    """Return each head that adds nothing, as it or its layer's attention is switched off."""
+    layers = [layer for layer, part in ablated_parts(edits) if part == ATTENTION]
+    return ablated_heads(edits) | {(layer, head) for layer in layers for head in range(heads)}
+
+
 def summary(edits: Edits) -> str:
     """Count the edits in words, as in "2 heads off and 1 state patched"."""
     parts = []
     if heads := len(ablated_heads(edits)):
         parts.append(f"{counted(heads, 'head')} off")
-    branches = [part for _, part in ablated_parts(edits)]
     for branch in BRANCH_OUTPUTS:
-        if branch in branches:
-            parts.append(
-                f"{counted(branches.count(branch), branch.replace('_', '-') + ' layer')} off"
-            )
+        name = branch.replace("_", "-")
+        layers = [layer for layer, part in ablated_parts(edits) if part == branch]
+        if len(layers) == 1:
+            parts.append(f"block {layers[0] + 1}'s {name} off")
+        elif layers:
+            parts.append(f"{len(layers)} {name} layers off")
     if patches := sum(isinstance(edit, Patch) for edit in edits):
         parts.append(f"{counted(patches, 'state')} patched")
     if moved := len({edit.word for edit in edits if isinstance(edit, Bind)}):

@@ -446,6 +446,14 @@ class Model:
         """Put one of its answers into words for people."""
         return self.task.notation.describe(label)
 
+    def describe_briefly(self, label: str) -> str:
+        """Do so in one line, even if the answer is a long sequence."""
+        return self.task.notation.badge(label) if self.objective.writes else self.describe(label)
+
+    def spell(self, numbers: Sequence[int]) -> list[str]:
+        """Return the text that each of a language model's answers adds, written in a row."""
+        return [self.labels[number] for number in numbers]
+
     @property
     def offers(self) -> frozenset[Capability]:
         """Name what its traces hold, such as "states" or "attention"."""

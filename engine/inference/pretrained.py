@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -155,6 +155,20 @@ class PretrainedModel(Model):
             return label
         shown = label.replace("\n", "↵").strip() or "␣"
         return f"next: {shown}" if self.kind == "causal" else shown
+
+    def spell(self, numbers: Sequence[int]) -> list[str]:
+        """A character that takes several pieces goes to the last of them."""
+        decode = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        texts = []
+        before = start = 0  # whether a piece starts with a space may depend on the one before
+        for stop in range(1, len(numbers) + 1):
+            text = decode(numbers[before:stop])[len(decode(numbers[before:start])) :]
+            if text.endswith("\ufffd") and stop < len(numbers):
+                text = ""
+            else:
+                before, start = start, stop
+            texts.append(text)
+        return texts
 
     def check_readable(self, question: Question) -> None:
         self.check_length(question)

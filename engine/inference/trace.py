@@ -462,7 +462,7 @@ class Trace:
         if not self.model.objective.causal:
             raise InputError(f"{self.model.name} cannot continue a text, as it gives one answer")
         draws = write(self.model, self.sides[0].ids, length, temperature, seed, self.edits)
-        return "".join(self.model.labels[draw.drawn] for draw in draws)
+        return "".join(self.model.spell([draw.drawn for draw in draws]))
 
     @property
     def binding(self) -> dict[str, float] | None:

@@ -33,6 +33,9 @@ def _questions(model: Model, texts: Sequence[str], with_trees: bool) -> list[Que
             question = model.reader.read_alone(text, with_trees)
             model.check_variables(question)
             model.check_length(question)
+            if question.unread:
+                limit = len(question.sides[0])
+                raise InputError(f"{model.name} reads at most {limit:,} characters")
         except InputError as error:
             raise InputError(f"item {number}: {error}") from error
         questions.append(question)

@@ -23,7 +23,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "": lambda z: z,
     "ReLU": lambda z: np.maximum(z, 0),
     "GELU": lambda z: z * (1 + _erf(z / math.sqrt(2))) / 2,
-    "GELU′": lambda z: z * (1 + np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))) / 2,
+    "GELU by tanh": lambda z: z * (1 + np.tanh((2 / math.pi) ** 0.5 * (z + 0.044715 * z**3))) / 2,
 }
 
 Place = tuple[Site, int]  # a site, and its layer
@@ -60,6 +60,19 @@ class Part(NamedTuple):
     is_sum: bool = False
 
 
+class Readout(NamedTuple):
+    """Whose vectors the answer is made from."""
+
+    note: str
+    reads: Callable[[Token], bool]
+
+
+LAST_TOKEN = Readout(
+    "the answer is made from the last token's vector",
+    lambda token: token.position == len(token.ids) - 1,
+)
+
+
 class Stage(NamedTuple):
     """The embedding, one block, or what follows the last block."""
 
@@ -67,6 +80,7 @@ class Stage(NamedTuple):
     note: str
     parts: list[Part]  # each after those that it reads
     layer: int | None = None  # of a block
+    readout: Readout | None = None  # of the last stage
 
 
 class Affine(NamedTuple):
@@ -111,7 +125,7 @@ def linear(
     formula, arithmetic = f"W{subscript}·{x}", "Σ weight × input"
     if weights.bias is not None:
         formula, arithmetic = f"{formula} + b", "{} + {}"
-    if function := activation.rstrip("′"):
+    if function := activation.partition(" ")[0]:
         formula, arithmetic = f"{function}({formula})", f"{function}({arithmetic})"
 
     def redo(token: Token) -> Worked:
@@ -142,32 +156,30 @@ def total(symbol: str, place: Place, first: str, second: str) -> Part:
     return Part(symbol, "sum", f"{first} + {second}", place, (first, second), redo, is_sum=True)
 
 
-def weighted_values(layer: int, values: str) -> Part:
-    """Make the part in which each head sums up the tokens' `values`, by its weights."""
-
+def _weighted_values(layer: int) -> Part:
     def redo(token: Token) -> Worked:
-        weights, every = token.own["α"], token.everyone[values]  # (heads, keys), (keys, width)
-        if values != "v":  # each head reads the whole vector
-            return Worked((weights @ every).ravel(), "Σ weight × state")
-        by_head = every.reshape(len(every), len(weights), -1)
+        weights, values = token.own["α"], token.everyone["v"]  # (heads, keys), (keys, width)
+        by_head = values.reshape(len(values), len(weights), -1)
         return Worked(np.einsum("hk,khd->hd", weights, by_head).ravel(), "Σ weight × value")
 
-    formula = f"Σⱼ αⱼ·{values}ⱼ in each head, side by side"
-    sources = ("α", "v") if values == "v" else ("α",)
-    return Part("z", "heads", formula, (Site.HEADS, layer), sources, redo, ATTENTION)
+    formula = "Σⱼ αⱼ·vⱼ in each head, side by side"
+    return Part("z", "heads", formula, (Site.HEADS, layer), ("α", "v"), redo, ATTENTION)
 
 
 def _softmax_weights(layer: int, w: BlockWeights) -> Part:
     def redo(token: Token) -> Worked:
         q = token.own["q"].reshape(w.heads, -1)
         keys = token.everyone["k"].reshape(-1, *q.shape)
-        scores = np.einsum("hd,khd->hk", q, keys) / math.sqrt(q.shape[1])
+        match = np.einsum("hd,khd->hk", q, keys).astype(float) / math.sqrt(q.shape[1])
+        terms = [np.where(token.is_hidden, -np.inf, match)]
         if w.position_bias:
-            scores = scores + w.position_bias(token)
-        scores = np.where(token.is_hidden, -np.inf, scores.astype(float))
-        peak = scores.max(1, keepdims=True)
-        sums = np.exp(scores - peak).sum(1, keepdims=True)
-        return Worked(np.exp(scores - peak) / sums, "exp({} − {}) / {}", (scores, peak, sums))
+            terms.append(w.position_bias(token))
+        scores = np.sum(np.broadcast_arrays(*terms), 0)
+        log_sums = np.logaddexp.reduce(scores, 1, keepdims=True)
+        with np.errstate(over="ignore"):  # the sums are only shown
+            sums = np.exp(log_sums)
+        arithmetic = "exp({} + {}) / {}" if w.position_bias else "exp({}) / {}"
+        return Worked(np.exp(scores - log_sums), arithmetic, (*terms, sums))
 
     formula = f"softmax(q·Kᵀ / √d{' + position' if w.position_bias else ''})"
     return Part("α", "weights", formula, (Site.ATTENTION, layer), ("q", "k"), redo, ATTENTION)
@@ -175,8 +187,7 @@ def _softmax_weights(layer: int, w: BlockWeights) -> Part:
 
 def _attention(layer: int, source: str, w: BlockWeights) -> list[Part]:
     def projection(symbol: str, name: str, site: Site, weights: Affine) -> Part:
-        subscript = f"_{symbol.upper()}"
-        part = linear(symbol, name, (site, layer), (source,), subscript, weights, ATTENTION)
+        part = linear(symbol, name, (site, layer), (source,), symbol, weights, ATTENTION)
         return part._replace(is_looked_at=symbol != "q")
 
     return [
@@ -184,8 +195,8 @@ def _attention(layer: int, source: str, w: BlockWeights) -> list[Part]:
         projection("k", "key", Site.KEYS, w.key),
         projection("v", "value", Site.VALUES, w.value),
         _softmax_weights(layer, w),
-        weighted_values(layer, "v"),
-        linear("a", "joined", (Site.ATTENTION_OUTPUT, layer), ("z",), "_O", w.join, ATTENTION),
+        _weighted_values(layer),
+        linear("a", "joined", (Site.ATTENTION_OUTPUT, layer), ("z",), "o", w.join, ATTENTION),
     ]
 
 
@@ -244,9 +255,9 @@ def embedding(has_position: bool) -> Stage:
     return Stage("Embedding", "", parts)
 
 
-def output(last: Place, note: str, norm: Any = None, normed: Place | None = None) -> Stage:
-    """Describe what follows the last block. `note` says whose vector the answer is made from."""
+def output(last: Place, readout: Readout, norm: Any = None, normed: Place | None = None) -> Stage:
+    """Describe what follows the last block."""
     parts = [Part("x", "stream", "what the last block left", last)]
     if normed:
         parts.append(layer_norm("y", normed, "x", norm))
-    return Stage("Output", note, parts)
+    return Stage("Output", readout.note, parts, readout=readout)

@@ -8,6 +8,7 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, OPEN_ID, Batch
+from engine.models.block import Readout
 from engine.models.cells import TreeLSTMCell
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -66,7 +67,7 @@ class WordTransformerSettings(TransformerSettings, frozen=True, kw_only=True):
 class WordTransformer(Transformer):
     """It reads no brackets, and the mean of its last states stands for the sentence."""
 
-    readout = "the answer is made from the mean of every word's vector"
+    readout = Readout("the answer is made from the mean of every word's vector", lambda _: True)
     pools = True
 
     def __init__(self, settings: WordTransformerSettings, problem: Problem) -> None:

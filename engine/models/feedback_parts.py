@@ -31,6 +31,22 @@ def _weights(encoder: Any, bias_gain: float) -> Part:
     return Part("α", "weights", formula, (Site.ATTENTION, 0), ("q",), redo, ATTENTION)
 
 
+def _weighted_states() -> Part:
+    def redo(token: Token) -> Worked:
+        return Worked((token.own["α"] @ token.everyone["x′"]).ravel(), "Σ weight × state")
+
+    formula = "Σⱼ αⱼ·x′ⱼ in each head, side by side"
+    return Part("z", "heads", formula, (Site.HEADS, 0), ("α",), redo, ATTENTION)
+
+
+def _joined() -> Part:
+    def redo(token: Token) -> Worked:
+        return Worked(token.own["z"])
+
+    place = Site.ATTENTION_OUTPUT, 0
+    return Part("a", "joined", "z, with no matrix", place, ("z",), redo, ATTENTION)
+
+
 def _gated_sum(to_gates: Affine) -> Part:
     def redo(token: Token) -> Worked:
         x, f = token.own["x"], token.own["f"]
@@ -38,8 +54,8 @@ def _gated_sum(to_gates: Affine) -> Part:
         kept = (gates * np.concatenate([x, token.own["a"]])).reshape(-1, len(x))
         return Worked(kept.sum(0) + f, "{} + {} + {}", (kept[0], kept[1:].sum(0), f))
 
-    formula = "g₀·x + Σ gₕ·aₕ + f, where g is σ(W_g·u + b)"
-    return Part("s", "gated sum", formula, (Site.FEED_SUM, 0), ("x", "a", "f"), redo, is_sum=True)
+    formula = "g₀·x + Σ gₕ·aₕ + f, where g is σ(Wg·u + b)"
+    return Part("s", "gated", formula, (Site.FEED_SUM, 0), ("x", "a", "f"), redo, is_sum=True)
 
 
 def stages(encoder: Any, bias_gain: float) -> list[Stage]:
@@ -48,15 +64,15 @@ def stages(encoder: Any, bias_gain: float) -> list[Stage]:
     to_gates = Affine(weight[:, :-width], bias[:-width])
     to_output = Affine(weight[:, -width:], bias[-width:])
     to_query, to_hidden = affine(encoder.query), affine(encoder.hidden)
-    joined = "z, with no matrix", (Site.ATTENTION_OUTPUT, 0), ("z",)
-    hidden = (Site.HIDDEN, 0), ("x", "a"), "₁", to_hidden
     parts = [
         block.incoming(0),
-        block.linear("q", "query", (Site.QUERIES, 0), ("x",), "_Q", to_query, ATTENTION),
+        block.linear("q", "query", (Site.QUERIES, 0), ("x",), "q", to_query, ATTENTION),
         _weights(encoder, bias_gain),
-        block.weighted_values(0, "x′"),
-        Part("a", "joined", *joined, lambda token: Worked(token.own["z"]), ATTENTION),
-        block.linear("u", "hidden", *hidden, FEED_FORWARD, "ReLU"),
+        _weighted_states(),
+        _joined(),
+        block.linear(
+            "u", "hidden", (Site.HIDDEN, 0), ("x", "a"), "₁", to_hidden, FEED_FORWARD, "ReLU"
+        ),
         block.linear("f", "output", (Site.FEED_OUTPUT, 0), ("u",), "₂", to_output, FEED_FORWARD),
         _gated_sum(to_gates),
         block.layer_norm("x′", (Site.STATES, 1), "s", encoder.norm)._replace(is_looked_at=True),
@@ -64,5 +80,5 @@ def stages(encoder: Any, bias_gain: float) -> list[Stage]:
     return [
         block.embedding(has_position=False),
         Stage("Block 1", "keys and values are the earlier tokens' finished x′", parts, 0),
-        block.output((Site.STATES, 1), "the answer is made from the last token's vector"),
+        block.output((Site.STATES, 1), block.LAST_TOKEN),
     ]

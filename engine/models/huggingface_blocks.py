@@ -12,8 +12,8 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from engine.models import block, torch_sites
-from engine.models.batch import Batch
-from engine.models.block import Affine, BlockWeights, Stage
+from engine.models.batch import FIRST_WORD_ID, Batch
+from engine.models.block import Affine, BlockWeights, Part, Readout, Stage
 from engine.models.encoder import Capability
 from engine.models.huggingface import PretrainedEncoder, PretrainedNetwork
 from engine.models.sites import Site, Sites
@@ -39,20 +39,47 @@ class Layout(NamedTuple):
 
 
 _GPT2 = Layout(
-    "ln_1", "attn.c_attn", "attn.c_attn", "attn.c_attn", "attn.c_proj",
-    "ln_2", "mlp.c_fc", "mlp.c_proj", "wte", "wpe", "ln_f", "activation_function",
-)  # fmt: skip
+    attention_norm="ln_1",
+    query="attn.c_attn",
+    key="attn.c_attn",
+    value="attn.c_attn",
+    join="attn.c_proj",
+    feed_norm="ln_2",
+    expand="mlp.c_fc",
+    contract="mlp.c_proj",
+    words="wte",
+    positions="wpe",
+    final_norm="ln_f",
+    activation="activation_function",
+)
 _BERT = Layout(
-    "attention.output.LayerNorm", "attention.self.query", "attention.self.key",
-    "attention.self.value", "attention.output.dense",
-    "output.LayerNorm", "intermediate.dense", "output.dense",
-    "embeddings.word_embeddings", "embeddings.position_embeddings", "", "hidden_act",
-)  # fmt: skip
+    attention_norm="attention.output.LayerNorm",
+    query="attention.self.query",
+    key="attention.self.key",
+    value="attention.self.value",
+    join="attention.output.dense",
+    feed_norm="output.LayerNorm",
+    expand="intermediate.dense",
+    contract="output.dense",
+    words="embeddings.word_embeddings",
+    positions="embeddings.position_embeddings",
+    final_norm="",
+    activation="hidden_act",
+)
 _DISTILBERT = Layout(
-    "sa_layer_norm", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
-    "output_layer_norm", "ffn.lin1", "ffn.lin2",
-    "embeddings.word_embeddings", "embeddings.position_embeddings", "", "activation",
-)  # fmt: skip
+    attention_norm="sa_layer_norm",
+    query="attention.q_lin",
+    key="attention.k_lin",
+    value="attention.v_lin",
+    join="attention.out_lin",
+    feed_norm="output_layer_norm",
+    expand="ffn.lin1",
+    contract="ffn.lin2",
+    words="embeddings.word_embeddings",
+    positions="embeddings.position_embeddings",
+    final_norm="",
+    activation="activation",
+)
 _LAYOUTS = {
     "gpt2": _GPT2,
     "bert": _BERT,
@@ -60,7 +87,12 @@ _LAYOUTS = {
     "xlm-roberta": _BERT,
     "distilbert": _DISTILBERT,
 }
-_ACTIVATIONS = {"relu": "ReLU", "gelu": "GELU", "gelu_new": "GELU′", "gelu_pytorch_tanh": "GELU′"}
+_ACTIVATIONS = {
+    "relu": "ReLU",
+    "gelu": "GELU",
+    "gelu_new": "GELU by tanh",
+    "gelu_pytorch_tanh": "GELU by tanh",
+}
 # In other families: the modules whose results a block may add to its stream.
 _BRANCHES = (
     ("post_attention_layernorm", "post_feedforward_layernorm"),
@@ -68,12 +100,21 @@ _BRANCHES = (
     ("attention", "mlp"),
     ("attn", "mlp"),
 )
-_READOUTS = {
-    "causal": "the last token's vector gives each next piece its probability",
-    "masked": "the vector at the gap gives each piece its probability",
-    "classifier": "a classifier reads one token's vector",
-    "bare": "",
-}
+
+
+def _readout(network: PretrainedNetwork, layout: Layout) -> Readout:
+    if network.kind == "bare":
+        return Readout("this model has no head that gives an answer", lambda _: False)
+    if network.kind == "masked":
+        return Readout(
+            "the answer is made from the vector at the gap",
+            lambda token: token.ids[token.position] - FIRST_WORD_ID == network.mask_id,
+        )
+    if network.kind == "causal" or layout is _GPT2:
+        return block.LAST_TOKEN
+    return Readout(
+        "the answer is made from the first token's vector", lambda token: token.position == 0
+    )
 
 
 def _visit_in_place(site: Site, layer: int, module: Any, inputs: tuple[Any, ...]) -> None:
@@ -126,7 +167,7 @@ def _weights(encoder: PretrainedEncoder, layout: Layout, layer: int) -> BlockWei
     )
 
 
-def _stages(layout: Layout, readout: str, encoder: PretrainedEncoder) -> list[Stage]:
+def _stages(layout: Layout, readout: Readout, encoder: PretrainedEncoder) -> list[Stage]:
     last = encoder.attention_layers
     embedding = block.embedding(has_position=True)
     describe: Callable[[int, BlockWeights], Stage] = block.norms_first
@@ -138,7 +179,7 @@ def _stages(layout: Layout, readout: str, encoder: PretrainedEncoder) -> list[St
         output = block.output((Site.STATES, last), readout)
         has_segments = getattr(encoder.model.config, "type_vocab_size", 0)
         formula = f"LayerNorm(e + p{' + segment' if has_segments else ''})"
-        embedding.parts[-1] = embedding.parts[-1]._replace(formula=formula, redo=None)
+        embedding.parts[-1] = Part("x", "norm", formula, (Site.STATES, 0), ("e", "p"))
     blocks = [describe(layer, _weights(encoder, layout, layer)) for layer in range(last)]
     return [embedding, *blocks, output]
 
@@ -177,7 +218,7 @@ def watch_parts(network: PretrainedNetwork, ids: Ints) -> None:
         return
     if layout and getattr(config, layout.activation) in _ACTIVATIONS:
         _watch_parts(encoder, layout)
-        encoder.describe_stages = partial(_stages, layout, _READOUTS[network.kind])
+        encoder.describe_stages = partial(_stages, layout, _readout(network, layout))
         encoder.offers |= {Capability.RESIDUAL, Capability.BLOCK}
     elif any(_watch_branches(encoder, ids, names) for names in _BRANCHES):
         encoder.offers |= {Capability.RESIDUAL}

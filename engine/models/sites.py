@@ -19,7 +19,8 @@ class Site(StrEnum):
     COUNTERS = "counters"  # what each token adds to each head's counter: (..., heads), in layer 0
     HEADS = "heads"  # each head's result, before they are mixed: (batch, heads, time, head width)
     STRENGTHS = "strengths"  # how tightly each word of the vocabulary binds: (words,), in layer 0
-    # So can these, along a token's way through a transformer. Each is (batch, time, its width):
+    # So can these, along a token's way through a transformer. Each is (batch, time, its width),
+    # but for `feedback`, which takes one token at a time and so has (rows, width):
     EMBEDDING = "embedding"  # the token's own vector, in layer 0
     POSITION = "position"  # the vector of its place, in layer 0, if there is one
     ATTENTION_NORM = "attention_norm"  # the result of the block's first norm

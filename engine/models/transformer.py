@@ -13,7 +13,17 @@ from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
-from engine.models.block import BlockWeights, Stage, Token, affine, embedding, norms_first, output
+from engine.models.block import (
+    LAST_TOKEN,
+    BlockWeights,
+    Readout,
+    Stage,
+    Token,
+    affine,
+    embedding,
+    norms_first,
+    output,
+)
 from engine.models.decoders import EncoderDecoder, TransformerDecoder
 from engine.models.encoder import (
     EDITABLE_ATTENTION,
@@ -109,7 +119,7 @@ class Transformer(Encoder):
     """Layer 0 of its states is its input, and layer n is what the n-th block leaves."""
 
     offers = EDITABLE_STATES | EDITABLE_ATTENTION | {Capability.RESIDUAL, Capability.BLOCK}
-    readout = "the answer is made from the last token's vector"
+    readout = LAST_TOKEN
 
     def __init__(self, words: int, settings: TransformerSettings, causal: bool = False) -> None:
         self.settings = settings
@@ -358,7 +368,9 @@ def pad_in_groups(batch: Batch, share: bool) -> Padded:
 def _build(settings: TransformerSettings, problem: Problem) -> Network:
     encoder = Transformer(problem.words, settings, problem.causal)
     if problem.writes:
-        encoder.readout = "a decoder looks at every token's vector as it writes"
+        encoder.readout = Readout(
+            "a decoder looks at every token's vector as it writes", lambda _: True
+        )
         shape = settings.width, settings.layers, settings.heads
         decoder = TransformerDecoder(problem.classes + 1, *shape, settings.dropout)
         return EncoderDecoder(encoder, decoder, problem.classes)

@@ -32,7 +32,7 @@ from engine.training.process import Stopped, StopRequest, limit_threads
 from engine.training.state import Diverged, TrainState
 
 CHECKPOINTS = 20  # in each start, at fixed steps
-FALLS = 12  # and one more each time that the loss falls by the first loss over this
+FALLS = 12  # and one more whenever the loss has fallen by another 1/FALLS of its first value
 _SMOOTHING = 0.3  # the weight of the newest loss in the running one
 _STEP_EVENTS = 1000  # in a run, unless its steps are slow
 _SECONDS_BETWEEN_SAVES = 20

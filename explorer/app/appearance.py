@@ -26,9 +26,7 @@ class Appearance:
         self.choose(text_size=size)
         if self.document.scale < size:
             room = f"This window has room for text at {self.document.scale:.0%}."
-            self.document.status_message.emit(
-                f"{room} Enlarge it, or press F11 to present one panel."
-            )
+            self.document.status_message.emit(f"{room} Enlarge it, or press F11 to present.")
 
     def choose(self, colours: theme.Theme | None = None, text_size: float | None = None) -> None:
         """Text grows to `text_size` only as far as the window has room for it."""

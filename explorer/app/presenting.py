@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from engine.runs.events import History
 from explorer.app.exporting import Exporter
-from explorer.app.stage import Stage, canvas_of
+from explorer.app.projector import Projector, canvas_of
 from explorer.draw.export import Animation, Drawing, panels_of
 from explorer.draw.painter import Panel
 from explorer.draw.slide import SCREEN, Shown, Slide, main_panel
@@ -30,7 +30,7 @@ class Presenter(QObject):
         self.document = document = pages.document
         self.pages = pages
         self.exporter = exporter
-        self.stage = Stage(window, header, pages)
+        self.projector = Projector(window, header, pages)
         self._state_before = Qt.WindowState.WindowNoState
         self._preferred: Panel | None = None
         window.installEventFilter(self)
@@ -41,26 +41,26 @@ class Presenter(QObject):
 
     @property
     def is_presenting(self) -> bool:
-        return self.stage.isVisible()
+        return self.projector.isVisible()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
-            self.stage.setGeometry(self.window.rect())
+            self.projector.setGeometry(self.window.rect())
         return False
 
     def _redraw_plots_soon(self) -> None:
         if self.is_presenting and canvas_of(self.pages.tab) is None:
-            QTimer.singleShot(100, self, self.stage.draw_plots)  # once the tab has drawn them
+            QTimer.singleShot(100, self, self.projector.draw_plots)  # once the tab has drawn them
 
     def _follow_tab(self) -> None:
         if self.is_presenting:
-            self.stage.take(canvas_of(self.pages.tab), self.stage.panel)
-            self.stage.setFocus()
+            self.projector.take(canvas_of(self.pages.tab), self.projector.panel)
+            self.projector.setFocus()
             self._redraw_plots_soon()
 
     def prefer(self, name: str) -> None:
         """Present the panel of this name from here on, in any picture that has one."""
-        self._preferred = self.stage.panel = Panel(name) if name else None
+        self._preferred = self.projector.panel = Panel(name) if name else None
 
     def toggle(self) -> None:
         """Presents the panel under the mouse, or else the preferred or the main one."""
@@ -72,24 +72,24 @@ class Presenter(QObject):
         self.present(None)
 
     def present(self, shown: VisiblePanel | None, is_single: bool = False) -> None:
-        self.stage.is_single = is_single
+        self.projector.is_single = is_single
         self._state_before = self.window.windowState()
-        self.stage.setGeometry(self.window.rect())
-        self.stage.show()
-        self.stage.raise_()
+        self.projector.setGeometry(self.window.rect())
+        self.projector.show()
+        self.projector.raise_()
         if shown:
-            self.stage.take(shown.canvas, shown.panel)
+            self.projector.take(shown.canvas, shown.panel)
         else:
-            self.stage.take(canvas_of(self.pages.tab), self._preferred)
-        self.stage.tell_keys()
-        self.stage.setFocus()
+            self.projector.take(canvas_of(self.pages.tab), self._preferred)
+        self.projector.tell_keys()
+        self.projector.setFocus()
         self.window.showFullScreen()
 
     def leave(self) -> None:
         if self.is_presenting:
-            self.stage.hide()
-            self.stage.take(None, None)
-            self.stage.second = None
+            self.projector.hide()
+            self.projector.take(None, None)
+            self.projector.second = None
             self.window.setWindowState(self._state_before)
         if canvas := canvas_of(self.pages.tab):
             canvas.focused_button = None
@@ -107,12 +107,12 @@ class Presenter(QObject):
 
     def _slide(self, shown: VisiblePanel | None) -> tuple[Slide, Drawing | None] | None:
         """Return it with the tab's whole picture. A list or a form is no picture."""
-        stage, tab = self.stage, self.pages.tab
+        projector, tab = self.projector, self.pages.tab
         whole = tab.figure()
         if shown is None:
-            first = stage.panel if self.is_presenting else self._preferred
-            is_single = self.is_presenting and stage.is_single
-            panels = stage.arrange(whole.scene if whole else None, first, is_single)
+            first = projector.panel if self.is_presenting else self._preferred
+            is_single = self.is_presenting and projector.is_single
+            panels = projector.arrange(whole.scene if whole else None, first, is_single)
         elif shown.canvas and shown.canvas is not canvas_of(tab):
             panels = [Shown(shown.canvas.scene, shown.panel)]
         else:
@@ -120,7 +120,9 @@ class Presenter(QObject):
             panels = [Shown(whole.scene, shown.panel)] if whole and is_there else []
         if not panels:
             return None
-        slide = Slide(panels, tab.captions()) if shown else stage.slide_of(panels, tab.captions())
+        slide = (
+            Slide(panels, tab.captions()) if shown else projector.slide_of(panels, tab.captions())
+        )
         return slide, whole
 
     def drawing(self, shown: VisiblePanel | None) -> Drawing | None:
@@ -176,7 +178,7 @@ class Presenter(QObject):
         model, replay = tab.trace.model, tab.replay()
         steps, run = model.source.checkpoints(), model.source.training_run
         assert run
-        wanted = self.stage.panel if self.is_presenting else None
+        wanted = self.projector.panel if self.is_presenting else None
         theme, hides_answers = self.document.theme, self.document.hides_answers
 
         @cache

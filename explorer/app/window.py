@@ -141,9 +141,9 @@ class Window(QMainWindow):
 
     def _show_headline(self) -> None:
         lesson = self.lessons.lesson
-        self.presenter.stage.headline = self.lessons.headline
-        self.presenter.stage.text = lesson.page.text if lesson and lesson.page else ""
-        self.presenter.stage.draw_plots()
+        self.presenter.projector.headline = self.lessons.headline
+        self.presenter.projector.text = lesson.page.text if lesson and lesson.page else ""
+        self.presenter.projector.draw_plots()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """A clicker's keys. In a lesson: play the animation out, give the answer, turn the page."""

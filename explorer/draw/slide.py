@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize
@@ -51,6 +51,11 @@ def main_panel(panels: Sequence[Panel]) -> Panel:
     return next((panel for panel in panels if panel.is_main), panels[0])
 
 
+def partners_of(panel: Panel) -> tuple[Panel, Panel]:
+    """Name those that best stand beside it: first its twin, if two things are compared."""
+    return replace(panel, number=1 - panel.number), Panel(panel.partner)
+
+
 def models_of(traces: Sequence[Trace], side: int | None) -> str:
     """Name the models, with their steps and edits. `side` is the one on show, if only one is."""
     names = []
@@ -81,10 +86,10 @@ def verdict_line(model: Model, verdict: Verdict | None) -> str:
         return ""
     if verdict.value is not None:
         return f"answer: {number_text(verdict.value)}"
-    describe = model.task.notation.badge if model.objective.writes else model.describe
+    describe = model.describe_briefly
     says = f"{describe(verdict.prediction)}, {verdict.confidence:.0%}"
     if verdict.truth is None:
-        return f"answer: {says}"
+        return says if ": " in says else f"answer: {says}"  # "next: the" introduces itself
     if verdict.prediction == verdict.truth:
         return f"✓ {says}"
     return f"✗ {says}   (truth: {describe(verdict.truth)})"
@@ -151,7 +156,7 @@ class Slide:
             places.append(beyond_the_tab if width else painter.panels.get(panel, beyond_the_tab))
         first, second = places
         is_strip = [place.width() > 5 * place.height() for place in places]
-        if is_strip[0] != is_strip[1] and not any(each.width for each in self.panels):
+        if is_strip[0] != is_strip[1]:
             rest = QRectF(area)
             strip = cut(rest, (first if is_strip[0] else second).height(), GAP)
             return [strip, rest] if is_strip[0] else [rest, strip]

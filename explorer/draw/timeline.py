@@ -21,7 +21,8 @@ class Stepped(Protocol):
     is_reduce: np.ndarray  # (steps,): true where the strip is orange, as it is for a reduce
     letters: str  # on the strip: for a blue step, an orange one, and the verdict if there is one
 
-    def caption(self, step: int) -> str: ...
+    def caption(self, step: int) -> str:
+        """Say what the step does. It never names the answer, which a lesson may be asking for."""
 
 
 def step_at(playhead: float) -> int:

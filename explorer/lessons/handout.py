@@ -21,7 +21,7 @@ from explorer.state.jobs import Job
 from explorer.state.run_list import RunList
 from explorer.ui import process
 from explorer.ui.controls import column
-from explorer.views.tab import TraceTab
+from explorer.views.tab import SteppedTab, TraceTab
 from explorer.workspace.header import Header
 from explorer.workspace.opener import Opener
 from explorer.workspace.pages import Pages
@@ -171,6 +171,8 @@ def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> e
     lesson_pages.show_page(window.opener, lesson, is_solved=with_answers)
     window.settle()
     document, tab = window.document, window.pages.tab
+    if page.plays and isinstance(tab, SteppedTab) and tab.picture:  # paper shows where it ends
+        tab.playhead.seek(tab.view.finished(tab.picture))
     figure = None if tab is window.pages.train else tab.figure()  # its runs are not the lesson's
     if document.errors:
         picture = message(f"This input cannot be read: {next(iter(document.errors.values()))}")
@@ -185,6 +187,9 @@ def _drawing(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> e
     ]
     if isinstance(tab, TraceTab) and tab.trace:
         inputs.append(f"The picture is of {tab.models_on_show}.")
+    wants_tree = with_answers and page.question and exercises.KINDS[page.question.kind].is_built
+    if wants_tree and not window.opener.snapshot(lesson.folder).moves:
+        inputs.append("No tree that answers the question was found.")
     verdict = window.header.verdict_scene
     scene = HandoutPage(
         lesson=lesson.lesson.title,

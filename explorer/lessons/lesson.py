@@ -18,14 +18,14 @@ from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
 from explorer.state.stored import LESSON_SUFFIX, SavedState
 
-FORMAT = 3  # in format 1 no question has a key, and before 3 a state lacks a few keys
+FORMAT = 3
 TOUR = ASSETS / f"tour{LESSON_SUFFIX}"
 CARRIED = "./"  # in a page, the prefix of a model whose weights are inside the lesson
 MAX_PAGES = 200
 MAX_MODELS = 40
 LONGEST_TITLE = 100
 LONGEST_TEXT = 5000
-_MAX_HEADS_OFF = 1000
+_MAX_ABLATIONS = 1000
 _FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
 
 
@@ -52,8 +52,8 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         may_be_pair = state.task in ("english", "text")  # a language model reads a B too
         if len(state.texts) > (2 if may_be_pair else len(all_tasks()[state.task].fields)):
             raise InputError(f"it has more inputs than {state.task} takes")
-        heads_off = sum(len(model.ablations) for model in state.models)
-        if len(self.model_names) > MAX_MODELS or heads_off > _MAX_HEADS_OFF:
+        ablations = sum(len(model.ablations) for model in state.models)
+        if len(self.model_names) > MAX_MODELS or ablations > _MAX_ABLATIONS:
             raise InputError("it names too many models or heads")
 
     def check(self, carried: dict[str, PackedRun]) -> None:

@@ -4,7 +4,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits, solving_moves
+from engine.analysis.exercises import (
+    KINDS,
+    Exercise,
+    Setting,
+    check_fits,
+    solving_head,
+    solving_moves,
+)
 from engine.errors import InputError
 from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
 from engine.inference.loading import load_source, source_named
@@ -38,12 +45,18 @@ def _opening_state(page: Page) -> SavedState:
 
 
 def _solved_state(page: Page, folder: Path) -> SavedState:
-    """Return the state of an answer key, in which a tree that was asked for stands built."""
+    """Return the state of an answer key, with the tree or the head that was asked for."""
     state, question = _opening_state(page), page.question
     if question and KINDS[question.kind].is_built:
         setting = setting_of(question, page.state, folder)
         if setting and (moves := solving_moves(question, setting)):
             return structs.replace(state, tab="Stack", moves=moves, step=len(moves))
+    elif question and question.kind == "head":
+        setting = setting_of(question, page.state, folder)
+        if setting and (found := solving_head(setting.trace)):
+            *others, last = state.models
+            models = *others, structs.replace(last, heads_off=(*last.heads_off, found))
+            return structs.replace(state, models=models, layer=found[0], head=found[1])
     return state
 
 

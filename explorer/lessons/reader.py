@@ -55,7 +55,7 @@ class Reader(QWidget):
         self.reset = button("Reset", "Put the window and the question back as this page has them")
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
-        self.outcomes = label(wrap=True)
+        self.outcomes = label(role="", wrap=True)
         self.outcomes.setToolTip("The pages with a question: ✓ right, ✗ wrong, ○ still open")
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
@@ -104,7 +104,7 @@ class Reader(QWidget):
         outcomes = lesson.outcomes
         signs = [f"{index + 1}\N{NO-BREAK SPACE}{SIGNS[each]}" for index, each in outcomes.items()]
         self.outcomes.setText(f"Questions, by page:  {'   '.join(signs)}")
-        self.outcomes.setVisible(any(each is not None for each in outcomes.values()))
+        self.outcomes.setVisible(bool(outcomes))
 
     def show_question(self, lesson: OpenLesson, options: Sequence[str]) -> None:
         assert lesson.page and lesson.page.question

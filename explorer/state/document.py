@@ -20,6 +20,7 @@ from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
 from explorer.state.jobs import Job
+from explorer.state.sampling import Sampling
 from explorer.state.user_code import UserCode
 
 _TIME_TO_PAINT = 0.02  # seconds
@@ -144,6 +145,7 @@ class Document(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.sampling = Sampling(self)
         self.task: Task = get_task("logic")
         self.texts: tuple[str, ...] = ("", "")
         self.question: Question | None = None  # the last good one

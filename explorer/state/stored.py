@@ -11,7 +11,7 @@ from engine.runs import storage
 
 SUFFIX = ".treelens"
 LESSON_SUFFIX = ".lesson"
-DOCUMENT_FORMAT = 3  # format 2 differs only in that it lacks the keys of Block and Writing
+DOCUMENT_FORMAT = 3
 SETTINGS_FORMAT = 1
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from explorer.views.base import View
 
 NAMES = ("stack", "batch", "attention", "gradients", "why", "meanings")
-_FORMS = {"attention": ("block", "attention.writing")}
+_FORMS = {"attention": ("block", "writing")}
 
 
 def get_view(name: str) -> "View":

@@ -66,7 +66,7 @@ class LearningScene:
                 cross,
                 Hotspot(tip="Hide it until the next replay", action=("hide",), is_button=True),
             )
-        axis = QRectF(area.left(), area.bottom() - 14, area.width(), 14)
+        axis = QRectF(area.left(), area.bottom() - 26, area.width(), 14)
         area.setBottom(axis.top() - 2)
 
         here = curves.scores[curves.scores[:, 0] == self.step, 1]
@@ -102,7 +102,7 @@ class LearningScene:
         painter.caption(axis, "0")
         painter.caption(axis, f"{curves.last_step / 4:,.0f}", CENTRE)
         painter.caption(axis, f"{curves.last_step:,}", RIGHT)
-        painter.caption(axis.adjusted(-37, 0, 0, 0), "step")
+        painter.caption(axis.adjusted(-37, 15, 0, 15), "step, on a square-root scale", RIGHT)
 
     def _heading(self, painter: Painter, area: QRectF, name: str, value: str, colour: str) -> None:
         band = cut(area, 17, 7)

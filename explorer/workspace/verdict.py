@@ -134,7 +134,7 @@ class VerdictScene:
             colour = theme.bad
             painter.text(band, "✗", colour, 12)
         if model.objective.writes:  # an output needs all the room
-            output = model.task.notation.badge(verdict.prediction) or "(nothing)"
+            output = model.describe_briefly(verdict.prediction) or "(nothing)"
             return painter.text(band.adjusted(15, 0, 0, 0), output, size=12)
         words = model.describe(verdict.prediction)
         painter.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)

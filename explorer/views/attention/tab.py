@@ -26,8 +26,8 @@ from explorer.ui.controls import (
     check_box,
     label,
     row,
-    slider,
 )
+from explorer.ui.sampling import SamplingControls
 from explorer.ui.tab import Tab
 from explorer.views import forms_of
 from explorer.views.attention import SAMPLED_CHARACTERS, AttentionOptions, main_picture
@@ -80,7 +80,6 @@ class AttentionTab(TraceTab):
         self._second_heads: dict[
             ModelSource, tuple[int, int]
         ] = {}  # of the models that stood beside
-        self._seed = 0  # only "Sample again" changes it, so a new text shows what an edit did
         self._sampling = Job(self)
 
         self._forms = {form.title: tab_for(form, document) for form in forms_of(view.name)}
@@ -97,12 +96,8 @@ class AttentionTab(TraceTab):
         self.stage.chosen.connect(self._show_stage)
         self.outlines.toggled.connect(lambda _: self._show_controls())
         self.form.chosen.connect(self._show_form)
-        self.again = button("Sample again", "Draw another continuation", self._sample_again)
-        tip = "Temperature, in tenths: a higher one takes more chances"
-        self.temperature = slider(tip, low=1, high=20, width=80)
-        self.temperature.setValue(round(10 * AttentionOptions().temperature))
-        self.temperature.valueChanged.connect(lambda _: self._sample())
-        self._temperature_name = label()
+        self.sampling = SamplingControls(document.sampling)
+        document.sampling.changed.connect(self._sample)
         tip = "Silence this head, and see the answer move (Space)"
         self.switch = button("Switch head off", tip, self._switch)
         tip = "Switch every head back on"
@@ -116,8 +111,7 @@ class AttentionTab(TraceTab):
             label(" "),
             self.outlines,
         ]
-        sampling = self._temperature_name, self.temperature, self.again
-        self.rows.insertWidget(0, WrappingRow(looks, [*sampling, self.switch, self.all_on]))
+        self.rows.insertWidget(0, WrappingRow(looks, [self.sampling, self.switch, self.all_on]))
         document.inputs_changed.connect(self._offer_forms)
         document.texts_replaced.connect(self._forget_head)
 
@@ -172,7 +166,7 @@ class AttentionTab(TraceTab):
             unit=self.unit,
             outlines=self.outlines.isChecked(),
             continuation=self.continuation,
-            temperature=self.temperature.value() / 10,
+            temperature=self.document.sampling.temperature,
         )
         if self._knows_head(model):
             options["layer"] = _clamped(self.layer, encoder.attention_layers)
@@ -355,8 +349,7 @@ class AttentionTab(TraceTab):
             self.stage.show_choice(STAGES.index("softmax"))
         self.outlines.setEnabled(is_map)
         self.outlines.setVisible(not self._continues_text and not self._is_cross)
-        for widget in (self._temperature_name, self.temperature, self.again):
-            widget.setVisible(self._continues_text)
+        self.sampling.setVisible(self._continues_text)
         self.canvas.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -428,17 +421,11 @@ class AttentionTab(TraceTab):
     def _continues_text(self) -> bool:
         return self.trace is not None and self.trace.model.objective.causal
 
-    def _sample_again(self) -> None:
-        self._seed += 1
-        self._sample()
-
     def _sample(self) -> None:
         self._sampling.cancel()
         self._show_continuation("")
         trace = self.trace
-        seed = self._seed
-        temperature = self.temperature.value() / 10
-        self._temperature_name.setText(f"Temperature {temperature:.1f}")
+        temperature, seed = self.document.sampling.temperature, self.document.sampling.seed
         if trace and self._continues_text:
             self._sampling.start(
                 lambda: trace.continuation(SAMPLED_CHARACTERS, temperature, seed),
@@ -458,7 +445,8 @@ class AttentionTab(TraceTab):
             stage=self._stage_name,
             outlines=self.outlines.isChecked(),
             by_word=self.units.index == _WORDS,
-            temperature=self.temperature.value() / 10,
+            temperature=self.document.sampling.temperature,
+            seed=self.document.sampling.seed,
         )
         return saved if self.shown is self else self.shown.save_into(saved)
 
@@ -474,7 +462,7 @@ class AttentionTab(TraceTab):
         self.outlines.setChecked(saved.outlines)
         self.units.show_choice(_WORDS if saved.by_word else _PIECES)
         if 0 < saved.temperature <= 2:
-            self.temperature.setValue(round(10 * saved.temperature))
+            self.document.sampling.choose(saved.temperature, max(0, saved.seed))
         self.layer = saved.layer
         self.head = saved.head
         self._head_is_of = None

@@ -18,6 +18,17 @@ class BlockOptions(Options, frozen=True):
     backward: bool = False  # from the answer to the embedding, with the gradients
 
 
+def _playhead_of(picture: BlockPicture, name: str) -> int:
+    """Find a part in the block on show, or else before or after the blocks."""
+    symbols = []
+    for stage in (picture.layer + 1, 0, len(picture.stages) - 1):
+        for part in picture.stages[stage].parts:
+            if name in (part.symbol, part.name):
+                return picture.after(stage, part.symbol)
+            symbols.append(part.symbol)
+    raise InputError(f"there is no part {name!r}; they are {', '.join(dict.fromkeys(symbols))}")
+
+
 class BlockView(SteppedView):
     name = "block"
     needs = frozenset({Capability.BLOCK})
@@ -32,14 +43,12 @@ class BlockView(SteppedView):
         layers = trace.model.network.encoder.attention_layers
         check_index("layer", options.layer, layers, "the model's attention")
         picture = BlockPicture(own, shown, query, options.layer, options.backward)
-        parts = [part for stage in picture.stages for part in stage.parts]
-        symbols = list(dict.fromkeys(part.symbol for part in parts))
-        if options.part not in (None, *symbols, *(part.name for part in parts)):
-            raise InputError(f"there is no part {options.part!r}; they are {', '.join(symbols)}")
+        if options.part is not None:
+            picture.last_playhead = _playhead_of(picture, options.part)
         return picture
 
     def finished(self, picture: BlockPicture) -> float:
-        return picture.end_of(picture.layer + 1)
+        return picture.last_playhead
 
     def scene(self, picture: BlockPicture, options: BlockOptions, focus: Focus) -> Scene:
         return BlockScene(picture, focus.playhead, options.part, options.unit, focus.highlight)

@@ -17,6 +17,7 @@ _PLUS = 9  # the radius of a sum's sign
 _WIDE_BOX = 76  # in which a name stands beside its symbol, and not below
 _WIDEST_BOX = 150
 _TALLEST_BOX = 76
+_LOWEST_BOX = 28  # that holds both a symbol and its numbers
 _BRANCH_TITLE = 22
 
 
@@ -59,16 +60,19 @@ class Diagram:
         width = min(_WIDEST_BOX, (area.width() - gap * (count - 1) - 12) / count)
         left = area.center().x() - (count * width + (count - 1) * gap) / 2
         height = min(_TALLEST_BOX, area.height() * 0.24)
+        gap_below = 22 if area.height() > 190 else 6
         stream = area
         if self.stage.layer is not None:
             stream = QRectF(area.left(), area.bottom() - height, area.width(), height)
         else:
             height = min(_TALLEST_BOX, area.height() * 0.4)
-        above = QRectF(area.left(), area.top(), area.width(), area.height() - height - 22)
+        above = QRectF(area.left(), area.top(), area.width(), area.height() - height - gap_below)
         self.branch_band = above
         above = above.adjusted(0, _BRANCH_TITLE, 0, -3)
         for group in groups_of(self.stage):
             lane = above if group[0].branch else stream
+            if len(group) > 1 and lane.height() < len(group) * _LOWEST_BOX:
+                lane = self.branch_band  # beside the branch's title, which stands further left
             pitch = min(height + 24, lane.height() / len(group))
             tall = min(height, pitch - 4) if len(group) > 1 else height
             for row, part in enumerate(group):
@@ -143,8 +147,10 @@ class Diagram:
         painter.box(band, theme.well if is_off else wash, radius=8)
         title = cut(band.adjusted(7, 2, -5, 0), _BRANCH_TITLE - 4)
         name = "Attention" if branch == ATTENTION else "Feed-forward"
-        painter.text(title, name, size=12, bold=True)
         switch = QRectF(title.right() - 32, title.top() + 1, 32, 16)
+        title.setRight(switch.left() - 2)
+        fits = painter.width_of(name, 12, True) <= title.width()
+        painter.text(title, name, size=12 if fits else 10, bold=fits)
         if is_off:
             painter.box(switch, theme.bad, radius=8)
             painter.text(switch, "off", theme.card, 11, CENTRE, bold=True)
@@ -183,6 +189,8 @@ class Diagram:
         painter.add_hotspot(box, Hotspot(tip=tip, action=("open", part.symbol)))
         inside = box.adjusted(5, 2, -5, -5)
         title = cut(inside, 16, 1)
+        if inside.height() < 4:  # no room for its numbers
+            title.moveTop(box.center().y() - 9)
         symbol = f"∂{part.symbol}" if self.picture.backward else part.symbol
         painter.text(title, symbol, theme.text if arrived else theme.muted, 13, bold=True)
         beside = title.adjusted(painter.width_of(symbol, 13, True) + 4, 0, 3, 0)
@@ -191,7 +199,7 @@ class Diagram:
             painter.caption(beside, part.name)
         elif inside.height() > 26:
             painter.text(cut(inside, 13, 2).adjusted(0, 0, 4, 0), part.name, theme.muted, 10)
-        if arrived > 0.5:
+        if arrived > 0.5 and inside.height() >= 4:
             is_unused = self.picture.path.is_off(self.stage, part)
             with painter.within(opacity=(2 * arrived - 1) * (0.35 if is_unused else 1)):
                 paint_heat(painter, inside, *self.picture.strip(part))
@@ -203,7 +211,11 @@ class Diagram:
         arrived = min(1.0, max(0.0, self.playhead - step))
         path = QPainterPath(QPointF(self.boxes[last.symbol].right(), box.center().y()))
         path.lineTo(box.left(), box.center().y())
-        self._wire(painter, path, self.progress(last) if picture.backward else arrived, True)
+        if picture.is_read_out:
+            self._wire(painter, path, self.progress(last) if picture.backward else arrived, True)
+        else:
+            below = QRectF(box.center().x() - 90, box.bottom() + 4, 180, 16)
+            painter.caption(below, "not from this token", CENTRE)
         stroke = theme.orange if self.opened is None else theme.faint
         painter.box(box, theme.card, stroke, 6, 2.2 if self.opened is None else 1, arrived < 1)
         inside = box.adjusted(6, 2, -4, -3)

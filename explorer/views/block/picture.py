@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.analysis.answer import worked_answer
 from engine.analysis.block import TokenPath
 from engine.inference.trace import Side, Trace
 from engine.inference.verdict import ask
@@ -66,8 +67,13 @@ class BlockPicture:
         self.path = TokenPath(side, query)
         self.stages = self.path.stages
         self.verdict = trace.verdict
-        model = trace.model
-        self.describe = model.task.notation.badge if model.objective.writes else model.describe
+        self.describe = trace.model.describe_briefly
+        self.is_read_out = self.path.is_read_out
+        is_worked = self.is_read_out and not backward
+        vector = self.stages[-1].parts[-1].symbol
+        if side.model.network.encoder.pools:
+            vector = f"mean {vector}"
+        self.answer = worked_answer(trace, vector) if is_worked else None
         self.unedited = ask(trace.model, trace.question) if trace.edits else None
         self.target = ""  # the answer whose margin is differentiated
         self.margin = 0.0
@@ -87,13 +93,19 @@ class BlockPicture:
         self.is_reduce = np.array(
             [any(part.branch == FEED_FORWARD for part in step.parts) for step in self.all_steps]
         )
-        self.letters = "  " if backward else "  V"
+        self.letters = "  " if backward else "  V"  # only the verdict's step has a letter
+        self.last_playhead = self.end_of(layer + 1)  # at which a still picture stands
         self._strips: dict[tuple[Site, int], Strip] = {}
 
     def end_of(self, stage: int) -> int:
         """Return the playhead at which this stage is whole, or else the one nearest to it."""
         ends = {step.stage: number + 1 for number, step in enumerate(self.all_steps)}
         return ends[min(ends, key=lambda each: abs(each - stage))]
+
+    def after(self, stage: int, symbol: str) -> int:
+        """Return the playhead at which a part is new, or else just after the stage is handed it."""
+        own = [number for number, step in enumerate(self.all_steps) if step.stage == stage]
+        return 1 + self.step_of.get((stage, symbol), own[0] if own else self.end_of(stage) - 1)
 
     def strip(self, part: Part) -> Strip:
         if part.place not in self._strips:
@@ -126,7 +138,7 @@ class BlockPicture:
         stage = self.stages[number]
         start = f"{step_number(step, self.steps)}  {stage.title.lower()}, "
         if not parts:
-            return start + (f"the margin m of “{self.target}”" if self.backward else "the answer")
+            return start + ("the margin m" if self.backward else "the answer")
         if self.backward:
             return f"{start}the gradient reaches {listed([part.symbol for part in parts])}"
         return start + ";  ".join(f"{p.symbol} = {p.formula.partition(' = ')[0]}" for p in parts)

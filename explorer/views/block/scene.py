@@ -2,20 +2,17 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
 from engine.inference.edits import summary
 from engine.metrics import number_text
-from engine.models.block import BRANCH_OUTPUTS, Part, Stage
-from engine.models.sites import Site
-from explorer.draw.equations import arithmetic_text, short_number
-from explorer.draw.heat import paint_heat, paint_scale, subscript
-from explorer.draw.layout import GAP, cell_at, columns, cut
-from explorer.draw.painter import CENTRE, Hotspot, Painter, Panel, titled
+from engine.models.block import BRANCH_OUTPUTS, Stage
+from explorer.draw.layout import GAP, columns, cut
+from explorer.draw.painter import CENTRE, HELP_ROOM, Hotspot, Painter, Panel, titled
 from explorer.draw.timeline import step_at
 from explorer.views.block.diagram import Diagram
-from explorer.views.block.picture import BlockPicture, listed
+from explorer.views.block.opened import OpenedPart
+from explorer.views.block.picture import BlockPicture
 
 PATH_PANEL = Panel(
     "path",
@@ -44,24 +41,15 @@ ANSWER_PANEL = Panel(
     tells_answer=True,
 )
 
-_MEANINGS = {
-    "token": "A table has a vector for each token. Training has chosen its numbers.",
-    "position": "Attention alone knows no order, so each place has a vector too.",
-    "stream": "All that the model holds about this token so far.",
-    "norm": "Scaled to mean 0 and spread 1, then by a learned gain γ and bias β.",
-    "query": "What this token looks for. Each row is a head.",
-    "key": "What this token shows to the queries of all tokens. Each row is a head.",
-    "value": "What this token hands to any that looks at it. Each row is a head.",
-    "weights": "How much each head (a row) takes from each token (a column).",
-    "heads": "What each head (a row) has gathered from the tokens that it weighs.",
-    "joined": "The heads' results, joined into the one vector that attention gives.",
-    "sum": "Nothing is replaced: the new vector is added to the one that was there.",
-    "gated sum": "Gates decide how much to keep of the token and of each head's result.",
-    "hidden": "A wider layer, which works on this token alone.",
-    "output": "Back to the width of the stream: what the feed-forward layer gives.",
-}
 _TOP_ROW = 108
+_ONE_LINE = 42  # the top row's height, where the block needs the room
+_ROOM_FOR_BOTH = 350
 _ROW = 17  # the height of an answer
+
+
+def _one_line(painter: Painter, card: QRectF) -> QRectF:
+    """Paint a card with no title, and return its inside."""
+    return painter.card(card).adjusted(0, -3, -HELP_ROOM, 5)
 
 
 @dataclass
@@ -81,12 +69,14 @@ class BlockScene:
     def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         right = max(280, min(380, area.width() * 0.27))
-        path, answer = columns(cut(area, _TOP_ROW, GAP), 0, right)
+        top = _TOP_ROW if area.height() >= _ROOM_FOR_BOTH else _ONE_LINE
+        path, answer = columns(cut(area, top, GAP), 0, right)
         block, part = columns(area, 0, right)
         painter.panel(PATH_PANEL, path, self._path)
         painter.panel(ANSWER_PANEL, answer, self._answer)
         painter.panel(BLOCK_PANEL, block, self._block)
-        painter.panel(PART_PANEL, part, self._part)
+        opened = OpenedPart(self.picture, self.number, self.opened, self.unit)
+        painter.panel(PART_PANEL, part, opened.paint)
 
     def _block(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture
@@ -100,6 +90,10 @@ class BlockScene:
     # The token, and its stages
 
     def _path(self, painter: Painter, card: QRectF) -> None:
+        if card.height() <= _ONE_LINE:
+            tokens, stages = columns(_one_line(painter, card), card.width() * 0.33, 0)
+            self._tokens(painter, tokens)
+            return self._stages(painter, stages)
         what = "the gradient at" if self.picture.backward else "what is added by"
         area = painter.card(card, "Path", f"bars: {what} attention (upper) and feed-forward")
         self._tokens(painter, cut(area, min(40, area.height() * 0.36), 6))
@@ -167,15 +161,18 @@ class BlockScene:
     ) -> None:
         theme = painter.theme
         number = QRectF(box.left() + 2, box.top(), min(18, box.width()), box.height())
-        painter.text(number, str(layer + 1), size=11, align=CENTRE, bold=True)
         room = box.adjusted(number.width() + 4, 4, -5, -4)
-        if room.width() < 8:
+        has_bars = room.width() >= 8
+        if not has_bars and any(layer == off for off, _ in self.picture.path.parts_off):
+            return painter.text(box, "off", theme.bad, 11, CENTRE, bold=True)
+        painter.text(number if has_bars else box, str(layer + 1), size=11, align=CENTRE, bold=True)
+        if not has_bars:
             return
         colours = theme.blue, theme.orange
         for branch, share, colour in zip(BRANCH_OUTPUTS, shares, colours, strict=True):
             row = cut(room, (box.height() - 8) / 2)
             if (layer, branch) in self.picture.path.parts_off:
-                painter.text(row, "off", theme.bad, 11, bold=True)
+                painter.text(row.adjusted(0, 0, 20, 0), "off", theme.bad, 11, bold=True)
             else:
                 bar = QRectF(row.left(), row.center().y() - 3, max(1, row.width() * share), 6)
                 painter.box(bar, colour, radius=2)
@@ -183,137 +180,30 @@ class BlockScene:
     # The answer
 
     def _answer(self, painter: Painter, card: QRectF) -> None:
-        titled("Answer", "", self._answers)(painter, card)
+        if card.height() <= _ONE_LINE:
+            return self._answers(painter, _one_line(painter, card).adjusted(0, 7, 0, -7))
+        edits = self.picture.side.edits
+        titled("Answer", f"with {summary(edits)}" if edits else "", self._answers)(painter, card)
 
     def _answers(self, painter: Painter, area: QRectF) -> None:
         theme, verdict, before = painter.theme, self.picture.verdict, self.picture.unedited
-        side = self.picture.side
         describe = self.picture.describe
         if verdict.prediction is None:
             return painter.note(area, verdict.notes[0])
         is_tall = area.height() > 8 * _ROW
-        if side.edits:
-            painter.paragraph(area, f"With {summary(side.edits)}", theme.bad, 11, 4 * is_tall)
         if verdict.value is not None:
             painter.text(cut(area, _ROW), number_text(verdict.value), bold=True)
         pitch = 26 if is_tall else _ROW
         room = int((area.height() + 4 - _ROW * bool(before)) / pitch)
-        for label, probability in list(verdict.probabilities.items())[: max(1, min(7, room))]:
+        rows = list(verdict.probabilities.items())[: max(1, min(7, room))]
+        widest = max((painter.width_of(f"{describe(label)} ✓", 12) for label, _ in rows), default=0)
+        for label, probability in rows:
             is_true = label == verdict.truth
             name = describe(label) + " ✓" * is_true
             colour = theme.good if is_true else theme.blue
-            painter.meter(cut(area, pitch), name, probability, colour, area.width() * 0.56)
-        if before and before.prediction is not None:
+            if area.height() > 0:
+                label_width = min(area.width() * 0.56, widest + 16)
+                painter.meter(cut(area, pitch), name, probability, colour, label_width)
+        if before and before.prediction is not None and area.height() > 0:
             text = f"unedited: {describe(before.prediction)}, {before.confidence:.0%}"
             painter.caption(cut(area, _ROW), text)
-
-    # One part, opened
-
-    def _part(self, painter: Painter, card: QRectF) -> None:
-        part = self.opened
-        if part is None:
-            return titled("The end", "", self._end)(painter, card)
-        area = painter.card(card, part.name, self.stage.title.lower())
-        with painter.within(card):
-            if self.picture.backward:
-                self._gradient(painter, area, part)
-            else:
-                self._value(painter, area, part)
-
-    def _end(self, painter: Painter, area: QRectF) -> None:
-        text = f"{self.stage.note[:1].upper()}{self.stage.note[1:]}." if self.stage.note else ""
-        if self.picture.backward:
-            painter.paragraph(area, "m = log(p / (1 − p))", size=14, gap=6)
-            text = (
-                f"Here p is the probability of “{self.picture.target}”. The backward pass finds "
-                "how m would move if each vector on the way were nudged."
-            )
-        elif text:
-            text += " Attention is the only way from one token to another."
-        painter.note(area, text or "This model has no head that gives an answer.")
-
-    def _unit_of(self, part: Part) -> int:
-        numbers = self.picture.numbers[part.place]
-        return int(np.abs(numbers).argmax()) if self.unit is None else self.unit % numbers.size
-
-    def _value(self, painter: Painter, area: QRectF, part: Part) -> None:
-        theme = painter.theme
-        worked, agrees, edit = self.picture.path.check(self.number, part)
-        painter.paragraph(area, f"{part.symbol} = {part.formula}", size=14, gap=3)
-        painter.paragraph(area, _MEANINGS[part.name], theme.muted, 11, 6)
-        made = self.picture.numbers[part.place]
-        unit = self._unit_of(part)
-        numbers = short_number(made.flat[unit])
-        if worked:
-            operands = [np.broadcast_to(each, made.shape).flat[unit] for each in worked.operands]
-            numbers = arithmetic_text(worked.arithmetic, operands, worked.value.flat[unit])
-        lines = [(f"{part.symbol}{self._place(part, unit)} = {numbers}", theme.blue, 12)]
-        if edit:
-            lines.append((f"But {edit}.", theme.orange, 11))
-        if agrees is False:
-            lines.append(("✗ the forward pass has other numbers", theme.bad, 11))
-        elif agrees and not edit:
-            lines.append(("✓ the forward pass has these numbers", theme.good, 11))
-        self._strip_above(painter, area, part, lines)
-
-    def _gradient(self, painter: Painter, area: QRectF, part: Part) -> None:
-        theme, picture = painter.theme, self.picture
-        painter.paragraph(area, f"∂{part.symbol} = ∂m / ∂{part.symbol}", size=14, gap=3)
-        readers = picture.readers_of(self.stage, part)
-        if part.is_looked_at and part.branch:
-            origin = "It comes back from every token that looks at this one."
-        elif readers:
-            origin = f"It comes back through {listed(readers)}."
-        else:
-            origin = "It comes back from the stage after this one."
-        if part.name == "sum":
-            origin += f" A sum hands it unchanged to {listed(list(part.sources))}."
-        painter.paragraph(
-            area, f"How the margin m moves with {part.symbol}. {origin}", theme.muted, 11, 6
-        )
-        unit = self._unit_of(part)
-        slope = short_number(picture.numbers[part.place].flat[unit])
-        length = picture.lengths[part.place]
-        lines = [(f"∂{part.symbol}{self._place(part, unit)} = {slope}", theme.blue, 12)]
-        about = f"length {length:.3g}" if length else "zero: nothing here reaches the answer"
-        self._strip_above(painter, area, part, [*lines, (about, theme.muted, 11)])
-
-    def _place(self, part: Part, unit: int) -> str:
-        grid = self.picture.strip(part).grid
-        if part.place[0] == Site.ATTENTION:
-            head, key = divmod(unit, grid.shape[1])
-            return f"[head {head + 1}, token {key + 1}]"
-        return subscript(grid.reshape(1, -1), 0, unit)
-
-    def _strip_above(
-        self, painter: Painter, area: QRectF, part: Part, lines: list[tuple[str, str, int]]
-    ) -> None:
-        """Paint the part's numbers in the room that these lines, at the bottom, leave."""
-        grid, low, high = self.picture.strip(part)
-        text_height = sum(
-            painter.height_of(text, area.width(), size) + 2 for text, _, size in lines
-        )
-        is_weights = part.place[0] == Site.ATTENTION
-        has_labels = is_weights and area.width() / grid.shape[1] >= 12
-        height = area.height() - text_height - 18 - 14 * has_labels
-        strip = cut(area, max(10, min(height, 60 + 12 * len(grid))))
-        paint_heat(painter, strip, grid, low, high)
-        across, down = strip.width() / grid.shape[1], strip.height() / len(grid)
-        row, column = divmod(self._unit_of(part), grid.shape[1])
-        cell = QRectF(strip.left() + column * across, strip.top() + row * down, across, down)
-        painter.box(cell.adjusted(-1, -1, 1, 1), None, painter.theme.text, 1, 1.3)
-        if has_labels:
-            band = cut(area, 14)
-            for key, symbol in enumerate(self.picture.symbols):
-                label = QRectF(band.left() + key * across, band.top(), across, 14)
-                painter.text(label, symbol, size=11, align=CENTRE)
-        paint_scale(painter, cut(area, 16, 2), low, high)
-        for text, colour, size in lines:
-            painter.paragraph(area, text, colour, size, 2)
-
-        def hotspot(point: QPointF) -> Hotspot:
-            unit = int(np.ravel_multi_index(cell_at(strip, grid.shape, point), grid.shape))
-            tip = f"{self._place(part, unit)} = {grid.flat[unit]:.6g}"
-            return Hotspot(tip=tip, action=("unit", unit))
-
-        painter.add_hotspot(strip, hotspot)

@@ -132,8 +132,7 @@ class BlockTab(SteppedTab):
             self.playhead.seek(self.picture.end_of(*arguments))
         elif name == "open":
             (symbol,) = arguments
-            step = self.picture.step_of.get((self._stage, symbol), -1)
-            self.playhead.seek(max(self.playhead.position, step + 1))
+            self.playhead.seek(self.picture.after(self._stage, symbol))
             self.part = symbol
             self.unit = None
             self.canvas.update()

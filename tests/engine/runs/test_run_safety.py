@@ -16,7 +16,7 @@ from engine.inference.loading import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
 from engine.training.distributed import gpu_for_rank
-from engine.training.trainer import CHECKPOINTS, FALLS
+from engine.training.trainer import CHECKPOINTS, FALLS, Progress, _checkpoint_steps
 from tests.support import ROOT, close, engine_process, sets, tiny_config, wait_for
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
@@ -225,7 +225,19 @@ def test_changed_data_cannot_resume(data, tmp_path, cli):
 
 
 def test_checkpoints_and_events_are_bounded(uninterrupted):
-    assert CHECKPOINTS < len(uninterrupted.checkpoints()) <= CHECKPOINTS + FALLS
+    steps = set(uninterrupted.checkpoints())
+    assert CHECKPOINTS < len(steps) <= CHECKPOINTS + 1 + FALLS
+    assert steps - {0} > _checkpoint_steps(uninterrupted.config.settings) - {0}  # the loss fell
+
+
+def test_checkpoints_crowd_where_the_loss_falls():
+    losses = [2.0] * 100 + [2.0 - step / 10 for step in range(20)] + [0.0, 0.5] * 100
+    progress, earned = Progress(), set()
+    for step, loss in enumerate(losses):
+        progress.advance(loss, begins_start=step == 0)
+        earned.add(progress.fell_at)
+    earned.remove(-1)
+    assert FALLS / 2 < len(earned) <= FALLS and 100 < min(earned) < max(earned) < 125
 
 
 def test_a_run_of_format_1_still_opens_and_resumes(tmp_path, cli):

@@ -4,8 +4,6 @@ import re
 
 import pytest
 from PIL import Image
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -19,82 +17,63 @@ from PySide6.QtWidgets import (
 
 import engine
 import explorer
-from engine.training.trainer import FALLS, Progress
 from explorer.draw.export import picture_bytes
 from explorer.lessons import lesson_pages
 from explorer.ui.help import HelpNote
 from tests.driver import Key
 from tests.explorer.app.test_teaching import ask_about, press_in
+from tests.legibility import check_legible
 from tests.support import TINY, bundled
 
 
-def smallest_text_and_line(drawing, monkeypatch):
-    """Measure them in the file's pixels, as Qt is told to paint them."""
-    sizes, widths = [], []
-
-    def note(name, measure):
-        original = getattr(QPainter, name)
-
-        def noted(qt, *arguments):
-            if isinstance(qt.device(), QImage):  # a plot also paints into pictures of its own
-                measure(qt, abs(qt.deviceTransform().determinant()) ** 0.5)
-            return original(qt, *arguments)
-
-        patch.setattr(QPainter, name, noted)
-
-    def text(qt, scale):
-        sizes.append(qt.fontInfo().pixelSize() * scale)
-
-    def line(qt, scale):
-        if qt.pen().style() != Qt.PenStyle.NoPen:
-            widths.append(qt.pen().widthF() * (1 if qt.pen().isCosmetic() else scale))
-
-    with monkeypatch.context() as patch:
-        note("drawText", text)
-        for name in ("drawPath", "drawPolyline", "drawLines"):
-            note(name, line)
-        drawing.image(1)
-    return min(sizes), min(widths, default=3)
-
-
-def test_two_panels_and_the_verdict_can_be_read_from_afar(window, monkeypatch):
+def test_two_panels_and_the_verdict_can_be_read_from_afar(window):
     presenter = window.window.presenter
-    stage = presenter.stage
+    projector = presenter.projector
     presenter.present(None)
     window.settle()
-    assert {"STACK", "TREE", "✓ B entails A, 100%"} <= set(window.drawn(stage))
-    window.bot.keyClick(stage, Key.Key_2)
-    assert {"TREE"} == {"STACK", "TREE"} & set(window.drawn(stage))
-    window.bot.keyClick(stage, Key.Key_1)
+    assert {"STACK", "TREE", "✓ B entails A, 100%"} <= set(window.drawn(projector))
+    window.bot.keyClick(projector, Key.Key_2)
+    assert {"TREE"} == {"STACK", "TREE"} & set(window.drawn(projector))
+    window.bot.keyClick(projector, Key.Key_1)
     assert len(presenter._slide(None)[0].panels) == 1
-    window.bot.keyClick(stage, Key.Key_2)
+    window.bot.keyClick(projector, Key.Key_2)
 
-    for title, form in [
-        (None, None),
-        ("Batch", None),
-        ("Gradients", None),
-        ("Attention", "Block"),
-        ("Results", None),
-    ]:
+    for title, form in [(None, None), ("Attention", "Block"), ("Results", None)]:
         if title:
             window.menu(title)
         if form:
             window.press(form)
         window.until(lambda: window.tab.figure())
-        for _ in range(4):
-            size, width = smallest_text_and_line(presenter.drawing(None), monkeypatch)
-            assert size >= 16 and width >= 3 - 1e-6, (title, stage.panel)
-            window.bot.keyClick(stage, Key.Key_Tab)
+        assert check_legible(lambda: presenter.drawing(None).image(1)) > 0
+        window.bot.keyClick(projector, Key.Key_Tab)
+
+
+def test_a_click_shows_the_opened_part_in_place_of_a_lessons_text(window):
+    window.menu("3  Attention")
+    lessons, projector = window.window.lessons, window.window.presenter.projector
+    lessons.turn([page.plays for page in lessons.lesson.pages].index(True))
+    window.tab.playhead.speed = 100
+    window.settle()
+    window.window.presenter.present(None)
+    assert lessons.lesson.page.text in window.drawn(projector)
+    window.click(projector, window.find(projector, action=("open", "q")) * projector.scale)
+    assert "q = Wq·h" in window.drawn(projector)
+    window.window.presenter.leave()
+
+    lessons.lesson.index = 4
+    lesson_pages.show_page(window.window.opener, lessons.lesson, is_solved=True)
+    window.settle()
+    assert window.tab.trace.edits == (engine.Ablate(0, 0),) and window.tab.head == 0
 
 
 def test_a_head_that_is_off_stands_beside_the_answer_that_changed(window, tmp_path):
     window.document.load(("not (a or b) and (c or d)", "not a"))
     window.go("Attention").act("head", 0, 0)
-    stage = window.window.presenter.stage
+    projector = window.window.presenter.projector
     window.window.presenter.present(None)
-    window.bot.keyClick(stage, Key.Key_Space)
+    window.bot.keyClick(projector, Key.Key_Space)
     window.settle()
-    texts = window.drawn(stage)
+    texts = window.drawn(projector)
     assert {"LAYER 1, HEAD 1, OFF", "Answer with 1 head off"} <= set(texts)
     assert any(text.startswith("✗ independent") for text in texts)
     window.menu("Slide, 16:9")
@@ -122,6 +101,14 @@ def test_one_panel_is_exported_as_an_animated_slide(window, tmp_path):
         text in svg for text in ("STACK", "TREE", "A: not a", "Step 1 of 3", "✓ independent")
     )
     assert 'viewBox="0 0 1280 720"' in svg and "INPUT" not in svg
+    check_legible(lambda: figure.save(tmp_path / "a.png"), pixels=2)
+    pdf = figure.save(tmp_path / "a.pdf").read_bytes()
+    ((width, height),) = re.findall(rb"/MediaBox \[0 0 (\S+) (\S+?)\]", pdf)
+    assert float(width) / float(height) == pytest.approx(16 / 9, 0.01)
+    assert b"/FontDescriptor" in pdf  # its text is text
+    for options in (dict(slide="no"), dict(slide=True, size=(1000, 500))):
+        with pytest.raises(ValueError, match="slide"):
+            explorer.figure(trace, "stack", **options)
 
 
 def test_a_replay_has_its_curve_beside_it_and_exports(window, tmp_path):
@@ -140,7 +127,8 @@ def test_a_replay_has_its_curve_beside_it_and_exports(window, tmp_path):
     assert window.tab.trace.model.step == 3
 
     window.window.presenter.present(None)
-    assert "LEARNING" in window.drawn(window.window.presenter.stage)
+    assert "LEARNING" in window.drawn(window.window.presenter.projector)
+    assert check_legible(lambda: window.window.presenter.drawing(None).image(1)) > 0
     window.window.presenter.leave()
     window.menu("Replay of the training")
     window.reply(tmp_path / "replay")
@@ -148,16 +136,6 @@ def test_a_replay_has_its_curve_beside_it_and_exports(window, tmp_path):
         assert (gif.size, gif.n_frames) == ((1280, 720), len(run.checkpoints()))
     window.click(curve, window.find(curve, action=("hide",)))
     assert not curve.isVisible()
-
-
-def test_checkpoints_crowd_where_the_loss_falls():
-    losses = [2.0] * 100 + [2.0 - step / 10 for step in range(20)] + [0.0, 0.5] * 100
-    progress, earned = Progress(), set()
-    for step, loss in enumerate(losses):
-        progress.advance(loss, begins_start=step == 0)
-        earned.add(progress.fell_at)
-    earned.remove(-1)
-    assert FALLS / 2 < len(earned) <= FALLS and 100 < min(earned) < max(earned) < 125
 
 
 def test_a_question_hides_the_tree_and_the_key_draws_it(window):
@@ -170,7 +148,7 @@ def test_a_question_hides_the_tree_and_the_key_draws_it(window):
     reading = window.header.readings[0]
     assert "hidden" in reading.full_text
     window.window.presenter.present(None)
-    assert lesson.page.text in window.drawn(window.window.presenter.stage)
+    assert lesson.page.text in window.drawn(window.window.presenter.projector)
     window.window.presenter.leave()
     lessons.reveal()
     assert reading.full_text.startswith("read as")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -15,9 +16,10 @@ from engine.models.presets import PRESETS
 from explorer.draw.heat import paint_number
 from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import THEMES, luminance
-from explorer.ui.canvas import Canvas
+from explorer.ui.canvas import Canvas, VisiblePanel
 from explorer.ui.help import HelpNote
 from tests.driver import Key
+from tests.legibility import check_legible
 from tests.support import bundled
 
 
@@ -48,8 +50,8 @@ def test_a_first_window_says_what_is_asked_and_the_models_disagree(window, home)
 
 
 def test_every_panel_has_an_explanation_and_can_stand_alone(window):
-    seen = set()
-    stage = window.window.presenter.stage
+    seen, lines = set(), []
+    stage = window.window.presenter.projector
     stage.is_single = True
 
     def look():
@@ -68,6 +70,8 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
                 stage.show()
                 stage.take(canvas, panel)
                 assert len(window.drawn(stage)) > 1
+                drawing = window.window.presenter.drawing(VisiblePanel(panel, canvas))
+                lines.append(check_legible(partial(drawing.image, 1)))
                 stage.hide()
         marks = [b for b in window.tab.findChildren(QPushButton) if b.text() == "?"]
         seen.update(mark.accessibleName()[len("What is ") : -1].lower() for mark in marks)
@@ -107,6 +111,7 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     look()
     window.menu("7  A language")
     look()
+    assert sum(map(bool, lines)) > 10
     assert seen | {"learning"} == all_panels().keys()  # that one needs a run: see test_slides.py
     assert all(2 <= len(re.findall(r"\.( |$)", p.help)) <= 3 for p in all_panels().values())
 
@@ -170,7 +175,7 @@ def test_building_a_tree_by_hand(window):
 
 def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
     presenter = window.window.presenter
-    stage = presenter.stage
+    stage = presenter.projector
     press_in(ask_about(window, "stack"), "Present (F11)")
     window.settle()
     assert window.window.isFullScreen() and stage.geometry() == window.window.rect()
@@ -252,7 +257,7 @@ def test_text_opens_on_a_picture_and_has_a_temperature(window):
     window.menu("Text")
     tab = window.tab
     assert tab.title == "Attention"
-    tab.temperature.setValue(2)
+    tab.sampling.temperature.setValue(2)
     window.settle()
     assert tab.continuation == tab.trace.continuation(160, 0.2) != tab.trace.continuation(160)
     window.menu("Add this state")  # the editor leaves too little room for one row of buttons

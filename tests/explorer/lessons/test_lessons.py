@@ -379,7 +379,7 @@ def test_a_clicker_plays_a_page_out_and_then_turns_it(window):
     window.key(Key.Key_PageDown)
     assert (lesson.index, window.tab.playhead.position) == (1, 0)
     window.window.presenter.present(None)
-    assert "STACK" in window.drawn(window.window.presenter.stage)  # the ringed panel
+    assert "STACK" in window.drawn(window.window.presenter.projector)  # the ringed panel
     window.window.presenter.leave()
     window.key(Key.Key_PageUp)
     assert lesson.index == 0
@@ -390,7 +390,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     window.window.lessons.turn(3)
     window.window.presenter.present(None)
     window.settle()
-    stage = window.window.presenter.stage
+    stage = window.window.presenter.projector
     for start in ("What will the model say", "(b)\xa0A entails B. It still", "Switch off one head"):
         assert window.drawn(stage)[0].startswith(start)
         assert window.document.hides_answers == start.startswith("What")

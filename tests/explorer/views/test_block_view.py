@@ -1,16 +1,21 @@
 """The block and writing, on the Attention tab and from Python."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
 
 import engine
 import explorer
 from engine.errors import InputError
 from explorer.draw.painter import Painter
+from explorer.draw.theme import LIGHT
 from explorer.state.document import NodeAddress
 from explorer.state.stored import SavedState
+from explorer.views.block.scene import BlockScene
 from tests.driver import Key
 from tests.support import ROOT, bundled, close
 
@@ -31,19 +36,20 @@ def test_a_lecturer_steps_opens_a_part_and_switches_it_off(window):
     tab.playhead.speed = 100
     assert tab.title == "Attention" and "BLOCK 1 OF 8" in window.drawn()
     window.key(Key.Key_Right, times=2)
-    assert {"BLOCK 2 OF 8", "q = W_Q·h", TICK} <= set(window.drawn())
+    assert {"BLOCK 2 OF 8", "q = Wq·h", TICK} <= set(window.drawn())
     window.key(Key.Key_Up)
     window.click(tab.canvas, window.find(tab.canvas, node=3))
     window.click(tab.canvas, window.find(tab.canvas, action=("open", "u")))
     hidden = bundled("transformer").trace(*FORMULAS).sides[0].block(0)["hidden"][3]
     (line,) = [text for text in window.drawn() if text.startswith("u[")]
     assert line.startswith(f"u[{hidden.argmax()}] = ReLU(") and line.endswith(f"{hidden.max():.2f}")
+    assert "u = ReLU" in tab.captions().step
 
     window.click(tab.canvas, window.find(tab.canvas, action=("switch", "attention")))
     assert tab.trace.edits == (engine.Ablate(0, part="attention"),)
     assert tab.switches["attention"].isChecked() and (tab.picture.query, tab.part) == (3, "u")
     texts = window.drawn()
-    assert texts[texts.index("With 1 attention layer off") + 1] == "independent"
+    assert texts[texts.index("with block 1's attention off") + 1] == "independent"
     assert "✗" in window.drawn(window.header.verdict)
 
     window.key(Key.Key_G)
@@ -53,6 +59,7 @@ def test_a_lecturer_steps_opens_a_part_and_switches_it_off(window):
         and "zero: nothing here reaches the answer" in window.drawn()
     )
     window.key(Key.Key_M)
+    assert window.tab.picture.trace.heads_off == {(0, head) for head in range(8)}
     window.press("All on")
     assert window.tab.trace.edits == () and "HEADS" in window.drawn()
 
@@ -77,6 +84,9 @@ def test_a_document_keeps_the_block(window, tmp_path):
     assert "independent" not in " ".join(window.drawn())  # its question is still open
     window.key(Key.Key_End)
     assert "independent" not in " ".join(window.drawn())
+    window.key(Key.Key_G)
+    picture = window.tab.picture
+    assert not any(picture.target in picture.caption(step) for step in range(picture.steps))
 
 
 def test_a_long_prompt_shows_what_is_read_and_the_model_writes_on(window):
@@ -92,13 +102,14 @@ def test_a_long_prompt_shows_what_is_read_and_the_model_writes_on(window):
     tab = window.tab
     written = tab.trace.continuation(60)
     assert "".join(tab.picture.written) == written
-    tab.temperature.setValue(10)
+    tab.sampling.temperature.setValue(10)
     window.settle()
     tab.playhead.seek(7)
     so_far = prompt + "".join(tab.picture.written[:6])
     chances = list(bundled("shakespeare").trace(so_far).verdict.probabilities.values())
     close([chance for _, chance in tab.picture.choices[6].options[:5]], chances[:5], 1e-5)
     assert f"{chances[0]:.0%}" in window.drawn() and "".join(window.drawn()).count(so_far[:40]) == 1
+    assert tab.host.sampling.temperature.value() == 10
     before = tab.picture.written
     window.press("Sample again")
     assert tab.picture.written != before
@@ -138,6 +149,13 @@ def test_each_transformer_is_drawn_at_every_kind_of_step(
         picture = figure._picture
         for step in [*range(13), *range(picture.steps - 3, picture.steps)][: picture.steps]:
             figure._framed(figure._view.still(picture, figure._options, step + 0.7), None).image(1)
+    read = [
+        explorer.figure(trace, "attention", block=True, query=query)._picture
+        for query in (1, len(trace.sides[0]) - 1 - (name == "bert"))
+    ]
+    reads_all = name in ("english-transformer", "scan-transformer")
+    assert [each.is_read_out for each in read] == [reads_all, True]
+    assert name == "scan-transformer" or read[1].answer.agrees
     assert drawn.count(TICK) >= 8 and not re.search(r"\bnan\b|✗ the forward", " ".join(drawn))
 
 
@@ -166,3 +184,42 @@ def test_the_figure_holds_the_real_numbers(qapp, pretrained):
     gpt2 = pretrained("gpt2").model.trace("the cat")
     rows = explorer.figure(gpt2, "attention", writing=True, temperature=1, length=2).table()
     assert rows[1][1:3] == [gpt2.verdict.prediction, pytest.approx(gpt2.verdict.confidence)]
+
+
+def test_the_part_that_is_asked_for_is_opened_with_its_step(qapp, pretrained, tmp_path):
+    def slide(trace, **options):
+        figure = explorer.figure(trace, "attention", block=True, slide=True, **options)
+        return figure.save(tmp_path / "slide.svg").read_text("utf-8")
+
+    trace = bundled("transformer").trace(*FORMULAS)
+    assert "output, y = LayerNorm(x)" in slide(trace, part="y")
+    found = re.search(
+        r"exp\((\S+) ([+−]) (\S+)\) / (\S+) = (\S+)",
+        " ".join(re.findall(r">([^<]+)</text>", slide(trace, part="α"))).replace("  ", " "),
+    )
+    match, sign, position, total, weight = (each.replace("−", "-") for each in found.groups())
+    close(np.exp(float(match) + float(sign + position)) / float(total), float(weight), 0.02)
+    assert "not from this token" in slide(trace, query=3, step=83)
+    bert = pretrained("bert").model.trace("the cat [MASK]")
+    assert "Nothing is replaced" not in slide(bert, step=2) and "NORM" in slide(bert, step=2)
+
+
+@pytest.mark.parametrize("height", [215, 275, 349, 350])
+def test_a_low_window_keeps_the_parts_apart(qapp, height):
+    figure = explorer.figure(bundled("transformer").trace(*FORMULAS), "attention", block=True)
+    image = QImage(1040, height, QImage.Format.Format_RGB32)
+    with QPainter(image) as qt:
+        painter = Painter(qt, LIGHT)
+        BlockScene(figure._picture, 11)(painter, QRectF(image.rect()))
+    boxes = [box for box, each in painter.hotspots if getattr(each, "action", ())[:1] == ("open",)]
+    assert len(boxes) == 13 and min(box.height() for box in boxes) >= 18
+    assert not any(a.intersects(b) for a, b in combinations(boxes, 2))
+
+
+def test_a_pretrained_model_writes_after_the_prompt_as_it_was_typed(qapp, pretrained):
+    trace = pretrained("gpt2").model.trace("café “x”")
+    picture = explorer.figure(trace, "attention", writing=True, length=8)._picture
+    assert "".join(picture.prompt).endswith("café “x”")
+    assert "part of a character" not in "".join(picture.written)
+    with pytest.raises(InputError, match="at most 64 characters"):
+        bundled("shakespeare").vectors(["a" * 65])

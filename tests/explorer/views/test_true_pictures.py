@@ -224,7 +224,7 @@ def test_the_bars_are_those_that_the_sample_is_drawn_from(window):
     tab = window.go("Attention")
     logits = np.log(list(tab.trace.verdict.probabilities.values()))
     for tenths in (2, 20):
-        tab.temperature.setValue(tenths)
+        tab.sampling.temperature.setValue(tenths)
         powers = np.exp(logits * 10 / tenths)
         shares = [text for text in window.drawn() if re.fullmatch(r"\d+%", text)]
         assert shares[:3] == [f"{share:.0%}" for share in powers[:3] / powers.sum()]

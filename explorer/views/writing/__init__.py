@@ -5,8 +5,8 @@ from engine.inference.trace import Trace
 from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
-from explorer.views.attention.writing.scene import WritingPicture, WritingScene
 from explorer.views.base import Options, SteppedView
+from explorer.views.writing.scene import WritingPicture, WritingScene
 
 _CHARACTERS = 60
 _PIECES = 16  # of a pretrained model, each of which takes far longer

@@ -57,13 +57,16 @@ class WritingPicture:
         self.temperature = temperature
         self.unit = "piece" if prompt.pieces else "character"
         self.choices: list[Choice] = []
+        numbers = (prompt.ids - FIRST_WORD_ID).tolist() if prompt.pieces else []
         for draw in write(model, prompt.ids, length, temperature, seed, prompt.edits):
             order = np.argsort(-draw.probabilities, kind="stable").tolist()
             rank = order.index(draw.drawn)
             listed = order[:_LISTED] if rank < _LISTED else [*order[: _LISTED - 1], draw.drawn]
             options = [(model.labels[n], float(draw.probabilities[n])) for n in listed]
             self.choices.append(Choice(options, listed.index(draw.drawn), rank, draw.dropped))
-        self.written = [choice.options[choice.row][0] for choice in self.choices]
+            numbers.append(draw.drawn)
+        spelt = model.spell(numbers)
+        self.written = spelt[len(spelt) - length :]
         self.steps = length
         self.is_reduce = np.array([choice.rank > 0 for choice in self.choices], bool)
 
@@ -71,18 +74,16 @@ class WritingPicture:
         self.unread = list(prompt.question.texts[0][max(0, unread - _UNREAD_SHOWN) : unread])
         if unread > _UNREAD_SHOWN:
             self.unread[0] = "…"
-        self.prompt = list(prompt.tokens)
-        if prompt.pieces:
-            self.prompt = [model.labels[number - FIRST_WORD_ID] for number in prompt.ids.tolist()]
+        self.prompt = spelt[: len(prompt)] if prompt.pieces else list(prompt.tokens)
 
     def caption(self, step: int) -> str:
         if step < 0:
             return "The model has read the prompt."
-        choice = self.choices[step]
-        piece, probability = choice.options[choice.row]
-        rank = f"number {choice.rank + 1:,} by probability" if choice.rank else "the likeliest"
-        drawn = f"draws “{_visible(piece)}”, {rank}, which had {_percent(probability)}"
-        return f"{step_number(step, self.steps)}  {drawn}"
+        rank = self.choices[step].rank
+        drawn = f"{self.unit} number {rank + 1:,} by probability"
+        if rank == 0:
+            drawn = f"the likeliest {self.unit}"
+        return f"{step_number(step, self.steps)}  draws {drawn}"
 
     def table(self) -> list[list[object]]:
         rows: list[list[object]] = [["step", "piece", "probability", "drawn"]]
@@ -117,7 +118,7 @@ class WritingScene:
         x, y = area.left(), area.top()
         word_start = 0  # the first piece of the word that is being set
         for number, piece in enumerate(pieces):
-            width = letter * max(1, len(piece))
+            width = letter * len(piece)
             if piece.startswith(" "):
                 word_start = number + (piece == " ")
             if x + width > area.right() - letter and piece != " ":  # a space may hang over
@@ -172,7 +173,7 @@ class WritingScene:
 
     def _draw(self, painter: Painter, card: QRectF) -> None:
         picture, theme = self.picture, painter.theme
-        area = painter.card(card, f"Next {picture.unit}", f"temperature {picture.temperature:g}")
+        area = painter.card(card, "Next", f"temperature {picture.temperature:g}")
         if not picture.steps:
             return
         options, drawn, _, _ = picture.choices[self.step]

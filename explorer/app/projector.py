@@ -1,15 +1,22 @@
 """The canvas that covers the window while one panel or two are presented."""
 
-from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, QTimer
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from explorer.draw.export import Drawing, panels_of
 from explorer.draw.painter import CENTRE, Hotspot, Painter, Panel, Scene, message
-from explorer.draw.slide import USUAL_AREA, Captions, Shown, Slide, main_panel, room_for
+from explorer.draw.slide import (
+    USUAL_AREA,
+    Captions,
+    Shown,
+    Slide,
+    main_panel,
+    partners_of,
+    room_for,
+)
 from explorer.ui.canvas import Canvas
 from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
@@ -22,6 +29,7 @@ _LESSON = Panel("lesson")
 _MARGIN = 7
 _LONGEST_HEADLINE = 360  # characters
 _KEYS = "Tab: another panel    2: another beside it    1: one alone    PageDown: step    Esc: leave"
+_KEYS_HEIGHT = 22
 _KEYS_SHOWN_FOR = 4000  # milliseconds
 _WIDTHS = {VERDICT_PANEL: 460, LEARNING_PANEL: WIDTH_ON_A_SLIDE, _LESSON: 400}
 
@@ -31,8 +39,8 @@ def canvas_of(tab: Tab) -> Canvas | None:
 
 
 def _paint_keys(painter: Painter, area: QRectF) -> None:
-    pill = QRectF(0, 0, painter.width_of(_KEYS, 11) + 24, 22)
-    pill.moveCenter(QPointF(area.center().x(), area.bottom() - 17))
+    pill = QRectF(0, 0, painter.width_of(_KEYS, 11) + 24, _KEYS_HEIGHT)
+    pill.moveCenter(QPointF(area.center().x(), area.bottom() - 14))
     painter.box(pill, painter.theme.solid, radius=11)
     painter.text(pill, _KEYS, painter.theme.card, 11, CENTRE)
 
@@ -53,7 +61,7 @@ def _paint_lesson(text: str, painter: Painter, area: QRectF) -> None:
     painter.panel(_LESSON, area, paint)
 
 
-class Stage(Canvas):
+class Projector(Canvas):
     """The tab works on beneath it, and still gets the keys."""
 
     def __init__(self, window: QWidget, header: Header, pages: Pages) -> None:
@@ -70,6 +78,7 @@ class Stage(Canvas):
         self.panel: Panel | None = None  # None for the main one
         self.second: Panel | None = None  # None for the one that suits the first
         self.is_single = False
+        self._clicked_beside = ""  # a lesson's text, which gives way to what a click has opened
         self._on_show: Slide | None = None  # as it was last painted; plots are an image instead
         self._room = room_for(1)
         self._plots: Scene = message("")
@@ -88,6 +97,7 @@ class Stage(Canvas):
     def take(self, source: Canvas | None, panel: Panel | None) -> None:
         self.source = source
         self.panel = panel
+        self._clicked_beside = ""
         if camera_owner := canvas_of(self.pages.tab):
             self.camera = camera_owner.camera
         self.draw_plots()
@@ -120,8 +130,10 @@ class Stage(Canvas):
         if first not in choices and not of_tab:
             return []
         first = next((panel for panel in choices if panel == first), None) or main_panel(of_tab)
-        twin = replace(first, number=1 - first.number)  # where two stand side by side
-        wishes = self.second, _LESSON, LEARNING_PANEL, twin, Panel(first.partner)
+        around = _LESSON, LEARNING_PANEL
+        wishes = self.second, *around, *partners_of(first)
+        if self.text and self.text == self._clicked_beside:
+            wishes = self.second, *partners_of(first), *around
         usual = [main_panel(of_tab)] if of_tab else []
         others = [panel for panel in (*wishes, *usual) if panel in choices and panel != first]
         chosen = [first] if is_single else [first, *others[:1]]
@@ -157,7 +169,8 @@ class Stage(Canvas):
 
             def paint(painter: Painter, area: QRectF) -> None:
                 painter.qt.setRenderHint(painter.qt.RenderHint.SmoothPixmapTransform)
-                place = QRectF(QPoint(), self._room)
+                size = QSizeF(self._room).scaled(area.size(), Qt.AspectRatioMode.KeepAspectRatio)
+                place = QRectF(QPointF(), size)
                 place.moveCenter(area.center())
                 painter.qt.drawImage(place, image)
 
@@ -172,6 +185,8 @@ class Stage(Canvas):
 
     def _paint(self, painter: Painter, area: QRectF) -> None:
         painter.box(area.adjusted(-1, -1, 1, 1), painter.theme.page, radius=0)
+        screen, tells_keys = area, self._keys_timer.isActive()
+        area = screen.adjusted(0, 0, 0, -_KEYS_HEIGHT * tells_keys)
         inside = area.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         if self._on_show:
             self._on_show.projected(painter, inside)
@@ -179,8 +194,8 @@ class Stage(Canvas):
             canvas.scene(painter, inside)
         else:
             self._plots(painter, area)
-        if self._keys_timer.isActive():
-            _paint_keys(painter, area)
+        if tells_keys:
+            _paint_keys(painter, screen)
 
     # The mouse and the keys
 
@@ -190,6 +205,8 @@ class Stage(Canvas):
 
     def _pass_on_click(self, hotspot: Hotspot | None) -> None:
         name = hotspot.action[0] if hotspot and hotspot.action else ""
+        if name:
+            self._clicked_beside = self.text
         owners = {"model": self.header.verdict, "checkpoint": self.pages.curve}
         if canvas := owners.get(name) or canvas_of(self.pages.tab) or self.source:
             canvas.clicked.emit(hotspot)

@@ -227,7 +227,7 @@ def test_changed_data_cannot_resume(data, tmp_path, cli):
 def test_checkpoints_and_events_are_bounded(uninterrupted):
     steps = set(uninterrupted.checkpoints())
     assert CHECKPOINTS < len(steps) <= CHECKPOINTS + 1 + FALLS
-    assert steps - {0} > _checkpoint_steps(uninterrupted.config.settings) - {0}  # the loss fell
+    assert steps - {0} > _checkpoint_steps(uninterrupted.config().settings) - {0}  # the loss fell
 
 
 def test_checkpoints_crowd_where_the_loss_falls():

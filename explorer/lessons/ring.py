@@ -1,34 +1,23 @@
 """A ring around the part of the window that a page talks about."""
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QPoint, QRectF
 from PySide6.QtWidgets import QWidget
 
 from explorer.draw.export import panels_of
 from explorer.draw.painter import Painter
 from explorer.ui.canvas import Canvas
+from explorer.ui.overlay import Overlay
 from explorer.views.tab import SteppedTab, TraceTab
 from explorer.workspace.header import Header
 from explorer.workspace.pages import Pages
 
 
-class Ring(QWidget):
-    """It lies over all of its parent, and lets the mouse through."""
-
+class Ring(Overlay):
     def __init__(self, parent: QWidget, header: Header, pages: Pages) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        super().__init__(parent, pages.document)
         self.header = header
         self.pages = pages
         self.part = ""
-        self._drawn = QRectF()
-        parent.installEventFilter(self)
-        self.hide()
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize and isinstance(watched, QWidget):
-            self.setGeometry(watched.rect())
-        return False
 
     def _controls(self) -> dict[str, list[QWidget]]:
         tab = self.pages.tab
@@ -74,12 +63,5 @@ class Ring(QWidget):
                     whole |= scaled.translated(self._place_of(canvas).topLeft())
         return whole
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        area = self.area()
-        if area != self._drawn:  # it has moved, and this event may cover only a part of it
-            self._drawn = area
-            self.update()
-        if not area.isNull():
-            with QPainter(self) as qpainter:
-                painter = Painter(qpainter, self.pages.document.theme)
-                painter.box(area.adjusted(-2, -2, 2, 2), None, painter.theme.orange, 9, 3)
+    def paint_ring(self, painter: Painter, area: QRectF) -> None:
+        painter.box(area.adjusted(-2, -2, 2, 2), None, painter.theme.orange, 9, 3)

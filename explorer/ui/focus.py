@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLayout, QScrollArea, QWidget
 
 from explorer.draw.painter import Painter
 from explorer.state.document import Document
 from explorer.ui.canvas import Canvas
+from explorer.ui.overlay import Overlay
 
 
 class Stop(NamedTuple):
@@ -44,25 +44,15 @@ def stops_in(widget: QWidget) -> Iterator[Stop]:
             yield from stops_in(child)
 
 
-class FocusRing(QWidget):
-    """It lies over its parent, and shows from the first Tab until the mouse moves the focus."""
+class FocusRing(Overlay):
+    """It shows from the first Tab until the mouse moves the focus."""
 
     def __init__(self, parent: QWidget, document: Document) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        super().__init__(parent, document)
         self.page = parent
-        self.document = document
-        self._drawn = QRectF()
-        parent.installEventFilter(self)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._follow)
-        self.hide()
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self.setGeometry(self.page.rect())
-        return False
 
     def _follow(self, old: QWidget | None, new: QWidget | None) -> None:
         if QApplication.mouseButtons() != Qt.MouseButton.NoButton:
@@ -101,12 +91,5 @@ class FocusRing(QWidget):
             place = widget.buttons[button][0]
         return place.translated(widget.mapTo(self.page, QPoint()))
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        area = self.area()
-        if area != self._drawn:  # it has moved, and this event may cover only a part of it
-            self._drawn = area
-            self.update()
-        if not area.isNull():
-            with QPainter(self) as qpainter:
-                painter = Painter(qpainter, self.document.theme)
-                painter.box(area.adjusted(-1.5, -1.5, 1.5, 1.5), None, painter.theme.text, 7, 2)
+    def paint_ring(self, painter: Painter, area: QRectF) -> None:
+        painter.box(area.adjusted(-1.5, -1.5, 1.5, 1.5), None, painter.theme.text, 7, 2)

@@ -85,8 +85,8 @@ class OpenedPart:
             table.append((self.picture.describe(label), short_number(logit), share))
         for name, shown_logit, share in table:
             band, colour = cut(area, 16), theme.blue if name else theme.muted
-            painter.text(band.adjusted(0, 0, -104, 0), name, size=12)
-            painter.text(band.adjusted(0, 0, -52, 0), shown_logit, colour, 12, RIGHT)
+            painter.text(band.adjusted(0, 0, -90, 0), name, size=12)
+            painter.text(band.adjusted(0, 0, -44, 0), shown_logit, colour, 12, RIGHT)
             painter.text(band, share, colour, 12, RIGHT)
         cut(area, 2)
         painter.paragraph(area, check, theme.good if answer.agrees else theme.bad, 11)

@@ -66,6 +66,14 @@ def test_every_part_follows_from_the_weights(name, model_named):
             assert edited == ({(1, "z"), (1, "f")} if edits else set())
 
 
+def test_the_block_with_sites_does_what_the_plain_one_does(model_named):
+    model = model_named("absolute")
+    states = model.trace(*TEXTS["absolute"]).sides[0].states
+    with autograd.no_grad():
+        plain = model.network.encoder.blocks[0](autograd.Tensor(states[:1]))
+    close(plain.numpy()[0], states[1], 1e-5)
+
+
 def test_the_check_notices_a_forward_pass_that_does_something_else(monkeypatch):
     side = bundled("transformer").trace(*FORMULAS).sides[0]
     extra = Hook(Site.HIDDEN, 2, lambda units, _: units * 1.01)

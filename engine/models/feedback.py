@@ -24,7 +24,14 @@ from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
-from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
+from engine.models.preset import (
+    EXTRA_PAIRS_RECIPE,
+    LISTOPS_RECIPE,
+    LOGIC_RECIPE,
+    TREEBANK_RECIPE,
+    Preset,
+    Problem,
+)
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.models.transformer import MAX_TOKENS
@@ -220,6 +227,9 @@ FEEDBACK = Preset(
     _build,
     tuned={
         "logic": dict(LOGIC_RECIPE, width=64, steps=2500, lr=4e-3, warmup=0.03, curriculum=0.2),
+        "generated logic": dict(
+            EXTRA_PAIRS_RECIPE, width=48, steps=1800, batch_size=96, lr=8e-3, curriculum=0.5
+        ),
         "listops": dict(LISTOPS_RECIPE, width=64),
         "trees": dict(TREEBANK_RECIPE, width=64),
     },

@@ -18,6 +18,7 @@ from engine.models.equations import Equations
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import (
+    EXTRA_PAIRS_RECIPE,
     FEW_RECIPE,
     LISTOPS_RECIPE,
     LOGIC_RECIPE,
@@ -87,6 +88,9 @@ LSTM = Preset(
     _build,
     tuned={
         "logic": dict(LOGIC_RECIPE, width=192, steps=14_000, curriculum=0.1),
+        "generated logic": dict(
+            EXTRA_PAIRS_RECIPE, extra_pairs=1000, steps=3600, lr=2e-2, curriculum=0.3
+        ),
         "listops": dict(LISTOPS_RECIPE, width=256),
         "trees": TREEBANK_RECIPE,
         "sequences": dict(SEQUENCES_RECIPE, width=128, lr=1e-2),

@@ -9,6 +9,7 @@ from engine.models.settings import Settings
 
 # Ways of training that suit several presets.
 LOGIC_RECIPE = dict(batch_size=128, examples=300_000, optimiser="muon", lr=5e-3, weight_decay=0.05)
+EXTRA_PAIRS_RECIPE = dict(extra_pairs=1500, examples=150_000, validation_size=1000)
 LISTOPS_RECIPE = dict(LOGIC_RECIPE, steps=8000, curriculum=0.6)
 SEQUENCES_RECIPE = dict(
     steps=2000, optimiser="muon", lr=6e-3, warmup=0.05, weight_decay=0.05, validation_size=300
@@ -58,7 +59,9 @@ class Preset:
     reads_curried_trees: bool = False
     learns_to_parse: bool = False  # from the training trees
 
-    def defaults(self, task: str) -> Settings:
+    def defaults(self, task: str, is_generated: bool) -> Settings:
+        """`tuned["generated logic"]` adds to `tuned["logic"]`, where there is no data file."""
+        generated = self.tuned.get(f"generated {task}", {}) if is_generated else {}
         if task == "exact" and task not in self.tuned:  # a user's task is most like logic
             task = "logic"
-        return self.settings().changed(self.tuned.get(task, {}))
+        return self.settings().changed({**self.tuned.get(task, {}), **generated})

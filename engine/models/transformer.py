@@ -36,6 +36,7 @@ from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import (
+    EXTRA_PAIRS_RECIPE,
     FEW_RECIPE,
     LISTOPS_RECIPE,
     SEQUENCES_RECIPE,
@@ -396,6 +397,15 @@ TRANSFORMER = Preset(
             curriculum=0.3,
             steps=2200,
             validation_size=500,
+        ),
+        "generated logic": dict(
+            EXTRA_PAIRS_RECIPE,
+            layers=5,
+            heads=8,
+            steps=2800,
+            lr=1e-2,
+            weight_decay=0.1,
+            curriculum=0.5,
         ),
         "listops": dict(LISTOPS_RECIPE, **_COUNTING, width=64),
         "trees": dict(TREEBANK_RECIPE, width=64, layers=2),

@@ -1,5 +1,7 @@
 """Which presets can learn a task, and the settings with which each starts on it."""
 
+from pathlib import Path
+
 from engine.errors import InputError
 from engine.models.preset import Preset
 from engine.models.presets import PRESETS
@@ -32,5 +34,6 @@ def find_preset(name: str, task: Task) -> Preset:
     return presets[name]
 
 
-def default_settings(preset: str, task: Task) -> Settings:
-    return find_preset(preset, task).defaults(task.recipe or task.name).changed(task.settings)
+def default_settings(preset: str, task: Task, data: Path | None) -> Settings:
+    defaults = find_preset(preset, task).defaults(task.recipe or task.name, data is None)
+    return defaults.changed(task.settings)

@@ -267,8 +267,9 @@ class TrainForm(QWidget):
             box.setVisible(name in names)
 
     def _show_defaults(self) -> None:
-        steps = [str(default_settings(name, self.task).steps) for name in self._ticked_presets()]
-        self.steps.setPlaceholderText(", ".join(steps))
+        data = _path(self.data)
+        defaults = [default_settings(name, self.task, data) for name in self._ticked_presets()]
+        self.steps.setPlaceholderText(", ".join(str(each.steps) for each in defaults))
 
     def _find_devices(self) -> None:
         def found(devices: list[str]) -> None:

@@ -28,7 +28,6 @@ STEPS = np.array([0, 1, -1])
 MAX_STRENGTH = 3.0
 _MAX_LOG_ODDS = 3.0
 _START_LOG_ODDS = 1.5  # of no step, against either other
-_STEP_COST = 0.001  # so that a word takes no step unless that helps
 _POSTERIOR_SHARE = 0.5  # the rest of the model also learns from the worse trees, or it locks in
 
 
@@ -194,7 +193,4 @@ class Ladder(TreeFinder):
         of_model = (losses * ops.constant(shares, losses)).sum(0).mean()
         advantages = ops.constant(posterior - 1 / ladders, losses)
         of_ladder = -(log_probabilities.reshape(ladders, -1) * advantages).sum(0).mean()
-        if has_counter:
-            stands_still = (self.step_logits * self.gain).softmax(-1)[:, 0]
-            of_ladder = of_ladder - _STEP_COST * stands_still.sum()
         return of_model + of_ladder, of_model

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from engine.objectives import Objective
 
 _LADDER_RATE = 0.08  # its learning rate, whatever that of the rest is
-_COUNTER_DELAY = 0.2  # of the search. A counter that starts at once stands in for the strengths
+_COUNTER_DELAY = 0.28  # of the search. A counter that starts at once stands in for the strengths
 
 
 class PrecedenceSettings(ComposerSettings, frozen=True, kw_only=True):
@@ -91,6 +91,10 @@ PRECEDENCE = Preset(
     tuned={
         "logic": dict(
             _RECIPE,
+            steps=1500,  # the curriculum must linger where the first brackets come
+            search_steps=750,
+            good_enough=0.999,
+            validation_size=1000,
             composer="worlds",
             slots=32,
             channels=6,  # with more, the cell can make up for a wrong tree

@@ -138,6 +138,8 @@ def _training_notes(model: Model, question: Question) -> list[str]:
     largest = model.config.largest_size
     if question.size > largest and model.task.has("sizes"):
         notes.append(f"More {model.task.size_name} than the {largest} seen in training.")
+    if model.config.settings.tighter_word == "or":
+        notes.append("It is given each formula rewritten as if “or” bound more tightly than “and”.")
     return notes
 
 

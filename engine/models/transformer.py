@@ -399,13 +399,7 @@ TRANSFORMER = Preset(
             validation_size=500,
         ),
         "generated logic": dict(
-            EXTRA_PAIRS_RECIPE,
-            layers=5,
-            heads=8,
-            steps=2800,
-            lr=1e-2,
-            weight_decay=0.1,
-            curriculum=0.5,
+            EXTRA_PAIRS_RECIPE, layers=5, steps=2800, lr=1e-2, weight_decay=0.05, curriculum=0.2
         ),
         "listops": dict(LISTOPS_RECIPE, **_COUNTING, width=64),
         "trees": dict(TREEBANK_RECIPE, width=64, layers=2),

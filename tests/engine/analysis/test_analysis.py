@@ -16,6 +16,7 @@ from engine.inference.evaluation import score
 from engine.inference.verdict import ask
 from engine.paths import ASSETS
 from engine.runs.folder import bundled_runs
+from engine.runs.request import configure
 from engine.runs.results import Results
 from tests.support import bundled, close, tiny_config
 
@@ -31,6 +32,9 @@ def test_bundled_models_are_small_trained_and_say_how(run):
     else:
         assert sum(file.stat().st_size for file in run.path.iterdir()) < 2_000_000
     assert model.config.command.startswith(f"treelens train --model {model.config.preset}")
+    if model.task.name == "logic":  # though the defaults have changed since it was trained
+        again = configure(model.config.preset, changes=model.config.settings.as_dict())
+        assert model.config.command == again.command
     if model.task.generator:
         examples = model.task.generator.generate(1, 5, Random(9))
         if split := model.config.split:  # the transformer is there to fail on what that holds out

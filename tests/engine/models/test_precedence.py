@@ -171,3 +171,10 @@ def test_a_resume_is_exact_across_starts(stop_at, tmp_path, monkeypatch):
     resumed = engine.train(resume=tmp_path / "run")
     last = [model.run.checkpoint_file(6).read_bytes() for model in (whole, resumed)]
     assert last[0] == last[1]
+
+
+def test_a_verdict_says_if_the_formulas_were_rewritten_for_or(tmp_path):
+    model = engine.train("precedence", steps=1, starts=1, binds="or", out=tmp_path, **SMALL)
+    for each, says in ((model, True), (bundled("precedence"), False)):
+        (verdict,) = each.predict([("a or b and c", "a")])
+        assert any("rewritten as if “or”" in note for note in verdict.notes) == says

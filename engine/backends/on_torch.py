@@ -133,7 +133,7 @@ def take(x: Tensor, rows: Tensor) -> Tensor:
 
 
 def sum_rows(x: Tensor, pairs: Tensor) -> Tensor:
-    return functional.embedding_bag(pairs, x, mode="sum")
+    return take(x, pairs).sum(1)
 
 
 def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:

@@ -98,7 +98,10 @@ class Generator(ABC):
         return None
 
     def labels_of_all_pairs(self, sides: Sequence[Sequence[str]]) -> Ints:
-        """For `extra_pairs`: label each generated side with each, by index in the task's labels."""
+        """For `extra_pairs`: label each generated side with each, by index in the task's labels.
+
+        A pair that is unlike the usual training data gets -1.
+        """
         raise NotImplementedError
 
     def training_set(

@@ -15,6 +15,8 @@ from engine.models.batch import Batch
 from engine.tasks.parts import Generator
 from engine.trees.forest import Ints
 
+_MOST_ROWS = 128  # of a batch, since all pairs of their sides are labelled
+
 
 class ExtraPairs:
     """Adds pairs to batches of `train`. None of them is ever one of `held_out`."""
@@ -38,13 +40,13 @@ class ExtraPairs:
 
     def added_to(self, batch: Batch, rows: Ints, count: int, rng: np.random.Generator) -> Batch:
         """`rows` are the batch's, in `train`."""
-        every_side = (side for row in rows.tolist() for side in self.train[row].sides)
+        every_side = (side for row in rows[:_MOST_ROWS].tolist() for side in self.train[row].sides)
         sequence_of_side = {side: sequence for sequence, side in enumerate(every_side)}
         sides = list(sequence_of_side)
         labels = self.generator.labels_of_all_pairs(sides).ravel()
 
         # Nearly all of them have one label. Draw each label as often as the training data has it.
-        allowed = np.flatnonzero(self._allowed(sides))
+        allowed = np.flatnonzero(self._allowed(sides).ravel() & (labels >= 0))
         labels = labels[allowed]
         odds = self.label_counts[labels] / np.bincount(labels)[labels]
         if not odds.any():

@@ -25,6 +25,7 @@ def curve(checkout, preset, out):
         for line in trainer.stdout:
             if found := re.search(r"validation .* accuracy ([\d.]+)%", line):
                 points.append((sum(trainer.cpu_times()[:2]), float(found[1])))
+    assert trainer.returncode == 0, line
     return points
 
 
@@ -34,7 +35,8 @@ if __name__ == "__main__":
         runs = Path(scratch, "earlier"), Path(*out or [scratch], preset).resolve()
         before, now = pool.map(curve, (earlier, "."), [preset] * 2, runs)
     seconds, target = before[-1]
-    reached = next((time for time, accuracy in now if accuracy >= target), float("inf"))
+    last_below = max(time for time, accuracy in now if accuracy < target)
+    reached = min((time for time, _ in now if time > last_below), default=float("inf"))
     print(f"{preset}: the earlier default ends at {target}% after {seconds:.0f} s")
-    print(f"Reached after {reached:.0f} s ({reached / seconds:.2f} of that time)")
+    print(f"Reached for good after {reached:.0f} s ({reached / seconds:.2f} of that time)")
     print(f"Today's ends at {now[-1][1]}% after {now[-1][0]:.0f} s")

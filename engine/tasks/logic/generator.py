@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Final
 
+import numpy as np
+
 from engine.data.examples import Example, distinct
 from engine.errors import InputError
 from engine.tasks.base import MAX_NODES
@@ -27,6 +29,7 @@ _TOKENS: Final = 0
 _TABLE: Final = 1  # its truth table
 _OPERATORS: Final = 2  # how many it has
 LARGEST_PUBLIC_SIZE = 12
+USUAL_VARIABLES = 4  # in a pair
 _VARIABLES: list[Side] = [((letter,), LETTER_TABLES[letter], 0) for letter in LETTERS]
 _SETS_OF_FOUR = list(itertools.combinations(_VARIABLES, 4))
 # Pairs of each size in the public data, up to 6 operators, and the draws that yield about as many.
@@ -217,7 +220,11 @@ class LogicGenerator(Generator):
         return _exact_pairs(low, high, variables or 4, rng)
 
     def labels_of_all_pairs(self, sides: Sequence[Sequence[str]]) -> Ints:
-        return table_relations([canonical_table(side) for side in sides])
+        labels = table_relations([canonical_table(side) for side in sides])
+        letters = np.array([[letter in side for letter in LETTERS] for side in sides], np.float32)
+        counts = letters.sum(1)
+        between_them = counts[:, None] + counts - letters @ letters.T
+        return np.where(between_them <= USUAL_VARIABLES, labels, -1)
 
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random

@@ -12,7 +12,7 @@ from engine.tasks.base import Question, Sample, Task
 from engine.tasks.logic import rows
 from engine.tasks.logic.edits import LogicMeaning
 from engine.tasks.logic.formula import Formula, write
-from engine.tasks.logic.generator import LARGEST_PUBLIC_SIZE, LogicGenerator
+from engine.tasks.logic.generator import LARGEST_PUBLIC_SIZE, USUAL_VARIABLES, LogicGenerator
 from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first, parses
@@ -24,8 +24,6 @@ from engine.tasks.parts import Benchmark
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
-_USUAL_VARIABLES = 4
-
 
 def _unusual_notes(
     sides: Sequence[Sequence[str]], tables: Sequence[int | None], variables: int
@@ -36,7 +34,7 @@ def _unusual_notes(
         found.append("a constant formula")
     if any(map(has_double_negation, sides)):
         found.append("a double negation")
-    if variables > _USUAL_VARIABLES:
+    if variables > USUAL_VARIABLES:
         found.append("more than four variables")
     return [f"Unlike the usual training data: {', '.join(found)}."] if found else []
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -162,11 +162,16 @@ class Recursive(nn.Module):
             model(model.plan(ids))  # the same as model(ids)
         """
         _check_ids(input)
+        if isinstance(leaves, Tensor):
+            raise InputError("a plan takes leaves=True; give the vectors to the call itself")
         return make_plan(_ReadIds.apply(input), self._options(leaves, return_nodes))
 
     def _options(self, has_leaves: bool, return_nodes: bool) -> PlanOptions:
         is_bare_rule = _is_bare_rule(self.op)
         share = is_bare_rule if self.share_subtrees is None else self.share_subtrees
+        embedded: Literal["rows", "called"] = (
+            "rows" if _is_plain_lookup(self.embedding) else "called"
+        )
         return PlanOptions(
             vocabulary_size=getattr(self.embedding, "num_embeddings", self.vocabulary_size),
             padding=self._padding,
@@ -174,11 +179,7 @@ class Recursive(nn.Module):
             schedule=self.schedule,
             share=share,
             is_fused=is_bare_rule and self.schedule != "sequential" and not _has_hooks(self.op),
-            leaves="given"
-            if has_leaves
-            else "rows"
-            if _is_plain_lookup(self.embedding)
-            else "called",
+            leaves="given" if has_leaves else embedded,
             return_nodes=return_nodes,
         )
 
@@ -237,12 +238,12 @@ def _encode(
         # Bare words never call the op, but DistributedDataParallel expects its gradients.
         table = table + sum(parameter.sum() * 0 for parameter in op.parameters())
 
-    if isinstance(plan.steps, Layout):
+    if isinstance(plan.routes, Layout):
         vectors = fused.run(
-            plan.schedule, table, op.rule, op.weight, op.bias, plan.wanted, plan.steps
+            plan.schedule, table, op.rule, op.weight, op.bias, plan.wanted, plan.routes
         )
     else:
-        vectors = executor.follow(plan.steps, table, op)
+        vectors = executor.follow(plan.routes, table, op)
     if not return_nodes:
         return vectors
 

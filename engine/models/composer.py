@@ -25,9 +25,10 @@ class ComposerSettings(tree.TreeSettings, frozen=True, kw_only=True):
 
     @property
     def unused(self) -> tuple[str, ...]:
+        searching = ("extra_pairs",)  # a search weighs its trees by the given pairs alone
         if self.composer == "worlds":
-            return "width", "head_width", "head_dropout", "dropout", "extra_pairs"
-        return "slots", "test_slots", "channels", "centring", "extra_pairs"
+            return *searching, "width", "head_width", "head_dropout", "dropout"
+        return *searching, "slots", "test_slots", "channels", "centring"
 
 
 def build_composer(settings: ComposerSettings, problem: Problem) -> Network:

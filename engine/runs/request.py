@@ -3,6 +3,7 @@
 import dataclasses
 import numbers
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -164,13 +165,25 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
     for name, value in config.all_settings().items():
-        if value == default.all_settings()[name]:
-            continue
-        if name == "steps":
-            words += ["--steps", str(value)]
-        else:
-            words += ["--set", f"{name}={value}"]
+        if value != default.all_settings()[name]:
+            words += _assignment(name, value)
     return command_line(words)
+
+
+def _assignment(name: str, value: object) -> list[str]:
+    return ["--steps", str(value)] if name == "steps" else ["--set", f"{name}={value}"]
+
+
+def command_to_repeat(config: Config) -> str:
+    """Give a stored run's command, with any setting whose default has changed since."""
+    data = Path(config.data) if config.data else None
+    defaults = default_settings(config.preset, config.find_task(), data).as_dict()
+    named = re.findall(r"--(?:set \W?)?(\w+)", config.command)
+    words = []
+    for name, value in config.settings.as_dict().items():
+        if value != defaults[name] and not (name in named or _ignored_by(config, name)):
+            words += _assignment(name, value)
+    return f"{config.command} {command_line(words)}".strip()
 
 
 def command_line(words: Sequence[str]) -> str:

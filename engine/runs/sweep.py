@@ -21,7 +21,9 @@ from engine.runs.request import configure, unused_settings
 
 MAX_RUNS = 500
 # At these values they are left out of a folder's digest, so that older sweeps are found again.
-_LATER_SETTINGS = dict(brackets=False, starts=1, good_enough=0.99, balance=0, centring=0)
+_LATER_SETTINGS = dict(
+    brackets=False, starts=1, good_enough=0.99, balance=0, centring=0, extra_pairs=0
+)
 
 
 def read_seeds(text: str) -> list[int]:

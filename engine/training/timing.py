@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from engine import nn
 from engine.data.datasets import Dataset
 from engine.inference.evaluation import answer_all
 from engine.inference.model import Model
@@ -20,13 +19,12 @@ from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
 from engine.training.process import limit_threads
 from engine.training.state import TrainState
-from engine.training.trainer import CHECKPOINTS
+from engine.training.trainer import CHECKPOINTS, FALLS
 
 # A trial is at most this large, whatever a half-typed setting says. Its times are scaled up.
 _EXAMPLES = 4000
 _BATCH = 256
 _EXTRA_PAIRS = 4000
-_WEIGHTS = 20_000_000
 _STEPS = 8
 
 
@@ -48,8 +46,6 @@ def seconds_of_one_start(config: Config) -> float:
             again, _ = _timed(prepare_data, trial)  # without what is done only once
             preparing += again * (growth - 1)
 
-        with nn.seeded(0, _WEIGHTS):
-            data.config.build()
         backend, device = config.choose_backend(processes=1)
         state = TrainState(
             data.config, data.train, backend, device, ProcessGroup(), data.vectors, data.extra_pairs
@@ -57,7 +53,7 @@ def seconds_of_one_start(config: Config) -> float:
         stepping = _seconds_of_step(state) * shrink * settings.steps
         growth = min(growth, settings.validation_size / len(data.validation_examples))
         validating = _seconds_of_validation(state, data.validation) * max(1, growth)
-    return preparing + stepping + validating * min(CHECKPOINTS, settings.steps)
+    return preparing + stepping + validating * min(CHECKPOINTS + FALLS // 2, settings.steps)
 
 
 def _timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

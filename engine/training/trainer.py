@@ -25,6 +25,7 @@ from engine.runs.code import Files
 from engine.runs.config import Config
 from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
+from engine.runs.request import command_to_repeat
 from engine.training import resume
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
@@ -265,7 +266,7 @@ class Trainer:
         if best is None:
             raise InputError(
                 f"{file} is missing or damaged, and no checkpoint is left to replace it; "
-                f"to train the run again: {self.config.command}"
+                f"to train the run again: {command_to_repeat(self.config)}"
             )
         self.progress.best_accuracy = best.score
         self.progress.best_loss = min(best.loss, _WORST_LOSS)

@@ -86,14 +86,15 @@ class _FusedPass:
         self.buffer_shape = sum(layout.block_sizes), len(weight) // 2  # of h, and of c
         self.projections_shape = sum(layout.span_sizes), len(bias)
 
-        self.words, self.wanted, *indexes = layout.indexes.upload(table)
-        self.projected = indexes[0:2]
-        self.pairs = indexes[2].reshape(-1, 2).split(layout.block_sizes[1:])  # [call]
-        self.terms = self._by_call(indexes[3:5])  # [call][side]
-        self.children = self._by_call(indexes[5:7]) if rule.parts > 1 else []  # likewise
+        self.words, self.wanted, pairs, *by_side = layout.indexes.upload(table)
+        left_projected, right_projected, left_terms, right_terms, lefts, rights = by_side
+        self.projected = left_projected, right_projected
+        self.pairs = pairs.reshape(-1, 2).split(layout.block_sizes[1:])  # [call]
+        self.terms = self._by_call(left_terms, right_terms)  # [call][side]
+        self.children = self._by_call(lefts, rights) if rule.parts > 1 else []  # likewise
         self.saved: list[Any] = []  # by each call, for its backward pass
 
-    def _by_call(self, indexes: Tensors) -> list[tuple[AnyTensor, ...]]:
+    def _by_call(self, *indexes: AnyTensor) -> list[tuple[AnyTensor, ...]]:
         """Cut up each side's indexes as [call][side]."""
         pieces = [of_side.split(self.layout.block_sizes[1:]) for of_side in indexes]
         return list(zip(*pieces, strict=True))

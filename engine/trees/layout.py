@@ -23,9 +23,9 @@ class Layout(NamedTuple):
 
     words        of the first block
     wanted       rows
-    projected    two, for the sides: the row behind each projection. The left ones come first
     pairs        (inner * 2,): node by node, the two projections that add up to its z
-    terms        two, for the sides, each (inner,): the same projections
+    projected    two, for the sides: the row behind each projection. The left ones come first
+    terms        two, for the sides, each (inner,): the projections of `pairs` again
     children     likewise: the rows behind those
     """
 
@@ -61,7 +61,7 @@ def lay_out(schedule: Schedule, wanted: Ints) -> Layout:
     terms = np.stack([projection_of_row[side, children[side]] for side in SIDES])
     projected = [np.flatnonzero(is_child[side]) for side in SIDES]
     wanted = sorted_row[merged_row[wanted]]
-    indexes = words[order[:n_words]], wanted, *projected, terms.T.ravel(), *terms, *children
+    indexes = words[order[:n_words]], wanted, terms.T.ravel(), *projected, *terms, *children
 
     counts = np.bincount(keys, minlength=4 * len(block_sizes)).reshape(-1, 4)  # (blocks, places)
     spans = [

@@ -37,14 +37,14 @@ class Plan:
     options: PlanOptions
     schedule: scheduling.Schedule
     wanted: Ints  # rows of the schedule: the roots, and then any nodes
-    steps: Layout | Routes
+    routes: Layout | Routes  # for `fused`, or for `executor`
     words: Indexes  # to call the embedding with
     places: Indexes  # of the nodes, in `ids.ravel()`
 
     def pin_memory(self) -> "Plan":
         """Return a copy that a GPU can fetch while it works. A `DataLoader` calls this."""
-        steps = self.steps._replace(indexes=_pinned(self.steps.indexes))
-        return replace(self, steps=steps, words=_pinned(self.words), places=_pinned(self.places))
+        routes = self.routes._replace(indexes=_pinned(self.routes.indexes))
+        return replace(self, routes=routes, words=_pinned(self.words), places=_pinned(self.places))
 
     def __repr__(self) -> str:
         return f"<Plan for {self.ids.shape[1]} trees, in {len(self.schedule.calls)} calls>"
@@ -71,7 +71,7 @@ def make_plan(ids: Ints, options: PlanOptions) -> Plan:
     wanted = schedule.roots
     if options.return_nodes:
         wanted = np.concatenate([wanted, schedule.rows])
-    steps = lay_out(schedule, wanted) if options.is_fused else find_routes(schedule, wanted)
+    routes = lay_out(schedule, wanted) if options.is_fused else find_routes(schedule, wanted)
     return Plan(
-        ids.copy(), options, schedule, wanted, steps, Indexes.of([words]), Indexes.of([places])
+        ids.copy(), options, schedule, wanted, routes, Indexes.of([words]), Indexes.of([places])
     )

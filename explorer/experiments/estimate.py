@@ -1,10 +1,13 @@
 """Says how long the runs on the Train tab's form will take, before they start."""
 
+import math
 import pickle
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from random import Random
 from statistics import mean
 
 from PySide6.QtCore import QObject, QTimer
@@ -21,31 +24,53 @@ from explorer.ui.controls import label
 _PAUSE = 600  # milliseconds without an edit, before a trial begins
 _MOST_TRIALS = 6  # a larger sweep is judged by a sample of its runs
 _SECONDS_BETWEEN_CHECKS = 0.05
+# Nobody has pressed Train yet, so a trial may take no more than this.
+_MOST_SECONDS = 60
+_MOST_BYTES = 1.5e9
 
 
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} hours"
+    return f"{seconds / 60:.0f} min" if seconds < 10_000 else f"{seconds / 3600:,.0f} hours"
 
 
-def _time_trial(config: Config, code: Code) -> float:
-    """Ask a child process, since the window must not train."""
+def _time_trial(code: Code, config: Config) -> float:
+    """Ask a child process for the seconds of one start, since the window must not train."""
+    import psutil  # late, so that the window opens sooner
+
     request: bytes | None = pickle.dumps((config, code.files_for(config.code)))
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*ENGINE, "time-trial"], **pipes) as child:  # type: ignore[call-overload]
+    deadline = time.monotonic() + _MOST_SECONDS
+    pipe, command = subprocess.PIPE, [*ENGINE, "time-trial"]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         try:
             while child.returncode is None:
                 cancellation.check()
+                with suppress(psutil.NoSuchProcess):
+                    memory = psutil.Process(child.pid).memory_info().rss
+                    if memory > _MOST_BYTES or time.monotonic() > deadline:
+                        raise InputError("Too large to time before it starts.")
                 with suppress(subprocess.TimeoutExpired):
                     sending, request = request, None
-                    output, complaint = child.communicate(sending, _SECONDS_BETWEEN_CHECKS)
+                    output, _ = child.communicate(sending, _SECONDS_BETWEEN_CHECKS)
         finally:
             child.kill()
     if child.returncode != 0:
-        lines = complaint.decode(errors="replace").strip().splitlines() or ["the trial ended early"]
-        raise InputError(lines[-1].removeprefix("treelens: "))
+        raise InputError("A trial failed. Training will say why.")
     return float(output.split()[-1])  # a person's code may print something first
+
+
+def describe(configs: Sequence[Config], seconds_of: Callable[[Config], float]) -> str:
+    """Say how long these runs take, given the seconds of one start."""
+    different = [config for config in configs if config.seed == configs[0].seed]
+    timed = Random(0).sample(different, min(len(different), _MOST_TRIALS))
+    least = [seconds_of(config) for config in timed]
+    most = [seconds * config.settings.starts for seconds, config in zip(least, timed, strict=True)]
+    turns = math.ceil(len(configs) / runs_at_once(configs, chosen_jobs(), spare_cores=1))
+    text = f"About {duration(mean(least) * turns)} of training"
+    if most != least:
+        text += f" (up to {duration(mean(most) * turns)}, if it starts again)"
+    return f"{text}, then a test."
 
 
 class Estimate(QObject):
@@ -54,10 +79,9 @@ class Estimate(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.label = label(wrap=True)
-        self.label.setToolTip("From a few steps on this computer. The final test comes on top")
+        self.label.setToolTip("From a few steps on this computer")
         self._configs: Sequence[Config] = ()
         self._code = NO_CODE
-        self._seconds: dict[str, float] = {}  # of one start, by command without the seed
         self._timing = Job(self)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE)
         self._pause.timeout.connect(self._begin)
@@ -69,25 +93,6 @@ class Estimate(QObject):
         self._pause.start()
 
     def _begin(self) -> None:
-        def refused(reason: str) -> None:
-            self.label.setText(f"Could not be timed: {reason}")
-
         if self._configs:
-            self._timing.start(
-                partial(self._describe, self._configs, self._code), self.label.setText, refused
-            )
-
-    def _describe(self, configs: Sequence[Config], code: Code) -> str:
-        runs = [config for config in configs if config.seed == configs[0].seed]
-        least, most = [], []
-        for config in runs[:: -(-len(runs) // _MOST_TRIALS)]:
-            key = repr(config.changed(seed=0, command=""))
-            if key not in self._seconds:
-                self._seconds[key] = _time_trial(config, code)
-            least.append(self._seconds[key])
-            most.append(self._seconds[key] * config.settings.starts)
-        turns = len(configs) / runs_at_once(configs, chosen_jobs(), spare_cores=1)
-        text = f"About {duration(mean(least) * turns)} of training"
-        if most != least:
-            text += f", or up to {duration(mean(most) * turns)} if it has to start again"
-        return f"{text}."
+            work = partial(describe, self._configs, partial(_time_trial, self._code))
+            self._timing.start(work, self.label.setText, self.label.setText)

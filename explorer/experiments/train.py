@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QScrollArea
 from engine.data.snapshot import Snapshot
 from engine.errors import InputError, explain
 from engine.runs.folder import Run
+from engine.runs.request import command_to_repeat
 from engine.runs.sweep import differing_settings, with_checksums
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Panel
@@ -157,7 +158,7 @@ class TrainTab(Tab):
         self._copy("\n".join(self._commands))
 
     def _copy_runs(self) -> None:
-        commands = [entry.config.command for entry in self.queue.selection if entry.config]
+        commands = [command_to_repeat(each.config) for each in self.queue.selection if each.config]
         self._copy("\n".join(commands))
 
     def _explore(self) -> None:

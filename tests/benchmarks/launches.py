@@ -4,6 +4,7 @@ from collections import Counter
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 _NO_KERNEL = ("empty", "new_empty", "empty_like", "detach")
 
@@ -23,7 +24,7 @@ class Launches(TorchDispatchMode):
         first = result[0] if isinstance(result, tuple | list) else result
         name = operation.overloadpacket.__name__
         if isinstance(first, torch.Tensor) and first.is_meta:
-            if name == "_to_copy" and args[0].is_cpu:
+            if any(getattr(each, "is_cpu", False) and each.ndim for each in tree_leaves(args)):
                 self.counts["transfers"] += 1
             elif not operation.is_view and name not in _NO_KERNEL:
                 self.counts["kernels"] += 1

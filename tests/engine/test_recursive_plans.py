@@ -63,7 +63,7 @@ def test_a_pinned_plan_sends_what_was_pinned(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda x: pinned.append(x) or x)
     model = make()
     plan = model.plan(batch()).pin_memory()
-    assert any(plan.steps.indexes.values is each for each in pinned)
+    assert any(plan.routes.indexes.values is each for each in pinned)
     close(model(plan), by_recursion(model, TREES))
     assert count(model, plan)["transfers"] == 1
 
@@ -74,7 +74,7 @@ def test_a_pinned_plan_runs_on_cuda_without_waiting(op):
     model = make(op)
     expected = by_recursion(model, TREES)
     ((plan, _),) = DataLoader(TREES, len(TREES), collate_fn=Planner(model), pin_memory=True)
-    assert plan.steps.indexes.values.is_pinned()
+    assert plan.routes.indexes.values.is_pinned()
     model.cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -174,7 +174,7 @@ def test_a_resume_is_exact_across_starts(stop_at, tmp_path, monkeypatch):
 
 
 def test_a_verdict_says_if_the_formulas_were_rewritten_for_or(tmp_path):
-    model = engine.train("precedence", steps=1, starts=1, binds="or", out=tmp_path, **SMALL)
+    model = engine.train("precedence", steps=1, starts=1, binds="or", out=tmp_path / "run", **SMALL)
     for each, says in ((model, True), (bundled("precedence"), False)):
         (verdict,) = each.predict([("a or b and c", "a")])
         assert any("rewritten as if “or”" in note for note in verdict.notes) == says

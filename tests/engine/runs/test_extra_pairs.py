@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from engine.runs.request import configure
+from engine.runs.request import command_to_repeat, configure
 from engine.tasks.logic.truth import RELATIONS, canonical_table, table_relation
 from engine.tasks.parts import draw_test
 from engine.training.distributed import ProcessGroup
@@ -39,6 +39,7 @@ def test_their_labels_are_true_and_as_common_as_in_the_data(data):
     examples = examples_of(data, batch)
     assert len(examples) == 64 + 3000
     assert all(table_relation(*map(canonical_table, sides)) == label for sides, label in examples)
+    assert max(len(set(a + b) & set("abcdef")) for (a, b), _ in examples) == 4
     shares = [
         np.bincount(each.labels, minlength=len(RELATIONS)) / len(each.labels)
         for each in (batch, data.train)
@@ -72,3 +73,16 @@ def test_a_file_s_pairs_are_all_that_is_trained_on(tmp_path):
     assert (
         prepare_data(configure("lstm", changes={"extra_pairs": 9}, data=file)).extra_pairs is None
     )
+
+
+def test_they_are_the_default_only_for_generated_logic(tmp_path):
+    for preset in ("lstm", "transformer", "feedback"):
+        generated, of_file = configure(preset), configure(preset, data=tmp_path)
+        assert generated.settings.extra_pairs > 0 == of_file.settings.extra_pairs
+        assert configure(preset, "listops").settings.extra_pairs == 0
+
+
+def test_an_earlier_run_s_command_names_the_defaults_of_its_day():
+    earlier = configure("lstm", changes={"extra_pairs": 0, "lr": 0.005, "steps": 9})
+    stored = earlier.changed(command="treelens train --model lstm --steps 9")
+    assert command_to_repeat(stored) == command_to_repeat(earlier) == earlier.command

@@ -13,7 +13,7 @@ import pytest
 
 import engine
 from engine.analysis import comparison, report
-from engine.runs import cores, launcher
+from engine.runs import cores, launcher, sweep
 from engine.runs.folder import Run, runs_in, user_runs
 from engine.runs.results import Results
 from engine.training.state import TrainState
@@ -256,3 +256,8 @@ def test_a_report_needs_no_window(cli, tmp_path, qapp):
     assert files[3].read_bytes().startswith(b"%PDF") and files[4].stat().st_size > 20_000
     assert "one task" in cli("report", "lstm", "listops", code=2)
     assert "use .pdf" in cli("report", "lstm", "-o", tmp_path / "report.doc", code=2)
+
+
+def test_a_sweep_finds_the_folders_of_the_last_release():
+    configs = sweep.configure_all(["tree-lstm"], "logic", [0, 1], {})
+    assert sweep._folder(configs[0], configs, None).name == "tree-lstm_seed=0_a09a84"

@@ -377,8 +377,8 @@ class Trainer:
         self._warn_of_collapse(objective.collapsed_class(answers))
 
     def _warn_of_collapse(self, favourite: int | None) -> None:
-        step = self.progress.step
-        is_early = step < self.config.settings.max_steps / 4
+        step, settings = self.progress.step, self.config.settings
+        is_early = settings.end_of_start(step) - step > settings.steps * 3 / 4  # in its start
         if favourite is not None and not (is_early or self._warned_of_collapse):
             self._warned_of_collapse = True
             warning = (

@@ -92,9 +92,11 @@ def transformer():
 
 
 def preset(name):
-    config, data, *_ = prepare_data(configure(name, changes=dict(examples=20_000, curriculum=0)))
+    prepared = prepare_data(configure(name, changes=dict(examples=20_000, curriculum=0)))
+    config, data, extra = prepared.config, prepared.train, prepared.extra_pairs
     ours, theirs = (
-        TrainState(config, data, backend, "cpu", ProcessGroup()) for backend in ("numpy", "torch")
+        TrainState(config, data, backend, "cpu", ProcessGroup(), None, extra)
+        for backend in ("numpy", "torch")
     )
 
     def prepare(step):

@@ -12,12 +12,13 @@ from engine.models.block import Readout
 from engine.models.cells import TreeLSTMCell
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
+from engine.models.padding import Padded
 from engine.models.parser import Parser
 from engine.models.preset import Preset, Problem
 from engine.models.recursive import ForestPlan
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Sites
-from engine.models.transformer import Padded, Transformer, TransformerSettings
+from engine.models.transformer import Transformer, TransformerSettings
 from engine.models.tree import TreeEncoder
 from engine.models.word_vectors import Words, WordVectors
 from engine.trees.forest import Ints

@@ -164,8 +164,9 @@ def _command(config: Config, default: Config, data: Path | None, code: Code) -> 
         value = getattr(config, name)
         if value != getattr(default, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
+    defaults = default.all_settings()
     for name, value in config.all_settings().items():
-        if value != default.all_settings()[name]:
+        if value != defaults[name]:
             words += _assignment(name, value)
     return command_line(words)
 

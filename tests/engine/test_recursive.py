@@ -369,7 +369,9 @@ def test_autocast(op, device):
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_one_upload_and_no_read_back(op, schedule):
     """Reading a value from the meta device raises, so any read-back fails here."""
-    assert count(make(op, schedule=schedule), batch())["transfers"] == 1
+    model = make(op, schedule=schedule).to("meta")
+    result, uploads = model(batch()), count(model, batch())["transfers"]
+    assert (result.shape, result.is_meta, uploads) == ((3, 4), True, 1)
 
 
 def test_distributed_data_parallel(tmp_path):

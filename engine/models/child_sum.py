@@ -122,6 +122,7 @@ CHILD_SUM = Preset(
     "Is told the tree, and adds up any number of children at each node",
     TreeSettings,
     _build,
+    title="Child-sum tree",
     tuned={"trees": dict(TREEBANK_RECIPE, width=64)},
     tasks=("trees",),
     reads_curried_trees=True,

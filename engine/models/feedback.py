@@ -225,6 +225,7 @@ FEEDBACK = Preset(
     "Has no tree: each token looks back at what earlier ones worked out",
     FeedbackSettings,
     _build,
+    title="Feedback transformer",
     tuned={
         "logic": dict(LOGIC_RECIPE, width=64, steps=2500, lr=4e-3, warmup=0.03, curriculum=0.2),
         "generated logic": dict(

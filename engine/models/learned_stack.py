@@ -284,6 +284,7 @@ LEARNED_STACK = Preset(
     "Is not told the tree: it learns by itself when to reduce",
     LearnedStackSettings,
     LearnedStack,
+    title="Learned stack",
     tuned={
         "logic": dict(
             _RECIPE,

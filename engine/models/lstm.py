@@ -86,6 +86,7 @@ LSTM = Preset(
     "Has no tree: it goes from left to right, with one running memory",
     HeadSettings,
     _build,
+    title="Sequence LSTM",
     tuned={
         "logic": dict(LOGIC_RECIPE, width=192, steps=14_000, curriculum=0.1),
         "generated logic": dict(

@@ -88,6 +88,7 @@ PRECEDENCE = Preset(
     "Is not told the tree: it learns which words bind more tightly",
     PrecedenceSettings,
     Precedence,
+    title="Learned precedence",
     tuned={
         "logic": dict(
             _RECIPE,

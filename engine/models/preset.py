@@ -58,6 +58,12 @@ class Preset:
     reads_any_word: bool = False  # by its pieces; and a sentence is cut into words as English
     reads_curried_trees: bool = False
     learns_to_parse: bool = False  # from the training trees
+    title: str = ""  # in plain words, to stand beside the name
+
+    @property
+    def is_told_tree(self) -> bool:
+        """Is the tree handed to it? If not, it has to find any structure in a row of words."""
+        return self.follows_tree and not self.learns_to_parse
 
     def defaults(self, task: str, is_generated: bool) -> Settings:
         """`tuned["generated logic"]` adds to `tuned["logic"]`, where there is no data file."""

@@ -356,6 +356,7 @@ TEMPLATES = Preset(
     "Is not told the tree: each word learns a rule that copies its parts",
     TemplateSettings,
     Templates,
+    title="Learned templates",
     tuned={"sequences": _RECIPE, "few": _RECIPE},
     reads_as_written=True,
     can_write=True,

@@ -321,6 +321,7 @@ TRANSFORMER = Preset(
     "Has no tree: tokens look at one another, layer after layer",
     TransformerSettings,
     _build,
+    title="Transformer",
     tuned={
         "logic": dict(
             _COUNTING,

@@ -113,6 +113,7 @@ TREE_RNN = Preset(
     "Is told the tree, and joins two vectors with one simple layer",
     TreeSettings,
     partial(_build, _rnn_cell),
+    title="Tree RNN",
     tuned={
         "logic": dict(LOGIC_RECIPE, steps=10_000),
         "listops": LISTOPS_RECIPE,
@@ -126,6 +127,7 @@ TREE_LSTM = Preset(
     "Is told the tree, and joins two vectors with an LSTM's gates",
     TreeLSTMSettings,
     partial(_build, _lstm_cell),
+    title="Tree LSTM",
     tuned={
         # With its forget gates open at the start, c grows with depth and long formulas fail.
         "logic": dict(LOGIC_RECIPE, width=160, steps=12_000, forget_bias=-4),
@@ -140,6 +142,7 @@ TREE_GATED = Preset(
     "Is told the tree, and joins two vectors with two gated layers",
     TreeSettings,
     partial(_build, _gated_cell),
+    title="Gated tree",
     tuned={
         "logic": dict(LOGIC_RECIPE, width=64, steps=8000),
         "listops": dict(LISTOPS_RECIPE, width=64),

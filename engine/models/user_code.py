@@ -63,6 +63,7 @@ OWN = Preset(
     "The Encoder of your own code",
     UserSettings,
     _build,
+    title="Your own encoder",
     tuned=dict.fromkeys(["logic", "listops", "trees"], _RECIPE),
     needs_user_encoder=True,
     reads_every_token=True,

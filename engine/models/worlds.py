@@ -223,6 +223,7 @@ WORLDS = Preset(
     "Is told the tree, and works it out in many imagined worlds at once",
     WorldsSettings,
     _build,
+    title="Possible worlds",
     tuned={
         "logic": dict(
             draws=True,

@@ -1,0 +1,46 @@
+"""What the window calls a model, and the two groups in which it lists them."""
+
+import re
+from collections.abc import Iterable
+
+from engine.inference.model import Model
+from engine.models.presets import PRESETS
+
+GROUPS = {True: "Told the tree", False: "Not told the tree"}
+
+
+def title_of(model: Model) -> str:
+    """Say in plain words what kind of model it is, such as "Tree LSTM"."""
+    config = model.config
+    preset = PRESETS.get(config.preset)
+    if preset is None:  # it is from Hugging Face
+        return "Pretrained transformer"
+    if config.cell:
+        return "Your own cell"
+    if config.settings.attends_by_tree:
+        return "Tree transformer"
+    return preset.title or preset.name
+
+
+def short_name(model: Model) -> str:
+    """Name it where only one name fits: by its title, if that has every word of its name."""
+    title = title_of(model)
+    is_spelt_out = _words(model.name) <= _words(title)
+    return title if model.source.is_bundled and is_spelt_out else model.name
+
+
+def _words(text: str) -> set[str]:
+    return set(re.split("[ -]", text.lower()))
+
+
+def is_told_tree(model: Model) -> bool:
+    preset = PRESETS.get(model.config.preset)
+    return preset is not None and (preset.is_told_tree or model.config.settings.attends_by_tree)
+
+
+def grouped(models: Iterable[Model]) -> dict[str, list[Model]]:
+    """Sort the models under the headings of `GROUPS`. An empty group is left out."""
+    groups: dict[str, list[Model]] = {heading: [] for heading in GROUPS.values()}
+    for model in models:
+        groups[GROUPS[is_told_tree(model)]].append(model)
+    return {heading: members for heading, members in groups.items() if members}

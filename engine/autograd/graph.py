@@ -7,7 +7,7 @@ the value to the gradient of that input.
 import functools
 import heapq
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 
 Pullback = Callable[[Array], Any]
-Result = tuple[Array, Sequence[Pullback]]
+Result = tuple[Array, Iterable[Pullback]]
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)
 _serial_numbers = itertools.count()

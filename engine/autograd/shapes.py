@@ -47,11 +47,9 @@ def piece_bounds(length: int, sizes: int | Sequence[int]) -> list[tuple[int, int
 
 
 def concatenate(*parts: Array, axis: int) -> Result:
-    joined = np.concatenate(parts, axis)
-    bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
-
     def piece(start: int, stop: int) -> Pullback:
-        index = along(axis % joined.ndim, start, stop)
+        index = along(axis % parts[0].ndim, start, stop)
         return lambda g: g[index]
 
-    return joined, [piece(start, stop) for start, stop in itertools.pairwise(bounds)]
+    bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+    return np.concatenate(parts, axis), itertools.starmap(piece, itertools.pairwise(bounds))

@@ -78,4 +78,4 @@ def to_numpy(tensor: AnyTensor) -> np.ndarray:
 def take_rows(table: AnyTensor, rows: np.ndarray) -> AnyTensor:
     """Return `table[rows]`, with the indices moved to the table's own device."""
     ops = of(table)
-    return ops.take(table, ops.constant(rows, table))
+    return ops.take(table, ops.indexes(np.asarray(rows), table))

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QMenu,
 )
 
+from engine.models.settings import read_assignments
 from engine.runs.folder import user_runs
 from explorer.app.application import open_window
 from explorer.draw.painter import Hotspot, Painter
@@ -181,12 +182,21 @@ class Driver:
             Painter.text = original
         return texts
 
+    def set_settings(self, assignments):
+        """Fill in the Train tab's settings from text such as "lr=0.1 width=8"; empty the rest."""
+        wanted = read_assignments(assignments.split())
+        fields = self.tab.form.settings.fields
+        for name in [*fields, *wanted]:
+            fields[name].set_text(wanted.get(name, ""))
+        self.settle()
+
     def queue(self, *presets, settings=TINY_SETTINGS, **entries):
         """Fill in the Train tab and press its button; gives the new runs."""
         form, before = self.go("Train").form, set(user_runs())
         for name, box in form.presets.items():
             box.setChecked(name in presets)
-        for name, text in {"settings": settings, **entries}.items():
+        self.set_settings(settings)
+        for name, text in entries.items():
             self.fill(getattr(form, name), str(text))
         self.press(self.tab.start.text())
         return [run for run in user_runs() if run not in before]

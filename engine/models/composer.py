@@ -12,7 +12,8 @@ from engine.models.settings import about
 class ComposerSettings(tree.TreeSettings, frozen=True, kw_only=True):
     search_steps: Annotated[int, about("Steps in which a stack looks for its tree", 0, 10**9)] = 400
     composer: Annotated[
-        Literal["gated", "worlds"], about("The cell and head: of tree-gated, or of worlds")
+        Literal["gated", "worlds"],
+        about("What computes along the tree that it finds: tree-gated, or worlds"),
     ] = "gated"
     slots: worlds.Slots = 64
     test_slots: worlds.TestSlots = 320

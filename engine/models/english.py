@@ -24,13 +24,17 @@ from engine.models.word_vectors import Words, WordVectors
 from engine.trees.forest import Ints
 from engine.trees.tree import first_leaves
 
-VectorDropout = Annotated[float, about("Dropout on the word vectors", 0, 0.99)]
+VectorDropout = Annotated[
+    float, about("Share of the word vectors' numbers that training sets to zero at random", 0, 0.99)
+]
 
 
 class EnglishSettings(HeadSettings, frozen=True, kw_only=True):
     vector_dropout: VectorDropout = 0.2
     parser_width: Annotated[int, about("Size of the parser's LSTMs", 1, 2048)] = 128
-    parser_dropout: Annotated[float, about("Dropout inside the parser", 0, 0.99)] = 0.33
+    parser_dropout: Annotated[
+        float, about("Share of the parser's numbers that training sets to zero at random", 0, 0.99)
+    ] = 0.33
 
 
 class SentenceEncoder(TreeEncoder):

@@ -45,7 +45,9 @@ _BIAS_GAIN = 3.0  # biases must move by whole units, which takes an optimiser ma
 
 class FeedbackSettings(HeadSettings, frozen=True, kw_only=True):
     heads: Annotated[int, about("Attention heads in a layer", 1, 64)] = 3
-    context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
+    context: Annotated[int, about("The longest input that it reads, in tokens", 1, MAX_TOKENS)] = (
+        MAX_TOKENS
+    )
 
     @property
     def max_positions(self) -> float:

@@ -17,9 +17,16 @@ from engine.models.settings import Settings, about
 class HeadSettings(Settings, frozen=True, kw_only=True):
     """Holds the settings of a preset that uses `with_head`."""
 
-    width: Annotated[int, about("Size of a state vector", 2, 4096)] = 128
-    head_width: Annotated[int, about("Hidden size of the classifier", 1, 4096)] = 128
-    head_dropout: Annotated[float, about("Dropout before the classifier", 0, 1)] = 0.0
+    width: Annotated[
+        int, about("How many numbers the model has for each word or phrase", 2, 4096)
+    ] = 128
+    head_width: Annotated[
+        int, about("Size of the hidden layer that turns the last vectors into an answer", 1, 4096)
+    ] = 128
+    head_dropout: Annotated[
+        float,
+        about("Share of the last vectors' numbers that training sets to zero at random", 0, 1),
+    ] = 0.0
 
 
 class MLPHead(nn.Module):

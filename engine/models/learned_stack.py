@@ -44,7 +44,9 @@ _SCOUT_TOKENS = 30
 
 
 class LearnedStackSettings(ComposerSettings, frozen=True, kw_only=True):
-    scouts: Annotated[int, about("Independent searches for the tree", 1, 64)] = 6
+    scouts: Annotated[
+        int, about("How many searches for the tree are run; the best is kept", 1, 64)
+    ] = 6
 
     @property
     def lead_steps(self) -> int:

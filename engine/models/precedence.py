@@ -25,7 +25,9 @@ _COUNTER_DELAY = 0.28  # of the search. A counter that starts at once stands in 
 
 
 class PrecedenceSettings(ComposerSettings, frozen=True, kw_only=True):
-    ladders: Annotated[int, about("Ladders that the search tries on each example", 2, 64)] = 6
+    ladders: Annotated[
+        int, about("How many orders of precedence the search tries on each example", 2, 64)
+    ] = 6
     binds: Annotated[
         Literal["and", "or"], about("The connective that binds more tightly in what it reads")
     ] = "and"

@@ -70,27 +70,43 @@ class Setting(NamedTuple):
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    steps: Annotated[int, about("Optimiser steps", 1, 10**9)] = 1000
+    steps: Annotated[int, about("How many times the weights are updated", 1, 10**9)] = 1000
     starts: Annotated[
-        int, about("Most times that the steps are begun with new weights", 1, 1000)
+        int,
+        about(
+            "How many times training may begin again with new weights, if it goes badly", 1, 1000
+        ),
     ] = 1
-    good_enough: Annotated[float, about("Validation score after which none is begun", 0, 1)] = 0.99
-    batch_size: Annotated[int, about("Examples in a step, over all processes", 1, 10**6)] = 64
+    good_enough: Annotated[
+        float, about("The validation score at which it need not begin again", 0, 1)
+    ] = 0.99
+    batch_size: Annotated[int, about("How many examples each step learns from", 1, 10**6)] = 64
     optimiser: Annotated[
-        Literal["adamw", "muon"], about("Muon orthogonalises each matrix's update")
+        Literal["adamw", "muon"],
+        about("The rule that updates the weights; muon often needs fewer steps"),
     ] = "adamw"
-    lr: Annotated[float, about("Peak learning rate", 0)] = 3e-3
-    warmup: Annotated[float, about("Share of the steps over which the rate rises", 0, 1)] = 0.1
-    weight_decay: Annotated[float, about("Decoupled weight decay", 0, 10)] = 0.0
-    clip: Annotated[float, about("Largest gradient norm", 1e-9)] = 1.0
+    lr: Annotated[
+        float, about("Learning rate: how far a step moves the weights, at its peak", 0)
+    ] = 3e-3
+    warmup: Annotated[
+        float, about("Share of the steps over which the learning rate rises to its peak", 0, 1)
+    ] = 0.1
+    weight_decay: Annotated[
+        float, about("How strongly each step pulls the weights towards zero", 0, 10)
+    ] = 0.0
+    clip: Annotated[
+        float, about("A gradient that is longer than this is scaled down to it", 1e-9)
+    ] = 1.0
     curriculum: Annotated[
-        float, about("Share of the steps that start with short examples", 0, 1)
+        float, about("Share of the steps over which the examples grow from short to long", 0, 1)
     ] = 0.0
     balance: Annotated[
-        float, about("How far rare labels are drawn like common ones as a curriculum starts", 0, 1)
+        float, about("As a curriculum starts, 1 draws rare labels as often as common ones", 0, 1)
     ] = 0.0
     word_dropout: Annotated[float, about("Share of training words shown as unknown", 0, 1)] = 0.0
-    examples: Annotated[int, about("How many to generate, without --data", 20, 10**8)] = 150_000
+    examples: Annotated[
+        int, about("How many examples to generate, if there is no data file", 20, 10**8)
+    ] = 150_000
     wide: Annotated[
         float, about("Share of generated logic pairs with up to six variables or nested not", 0, 1)
     ] = 0.0
@@ -98,8 +114,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         int,
         about("More generated logic pairs in a step, made from its examples' formulas", 0, 10**6),
     ] = 0
-    validation_size: Annotated[int, about("Most examples in a validation pass", 1, 10**8)] = 2000
-    brackets: Annotated[bool, about("Give a sequence model the parse, as brackets")] = False
+    validation_size: Annotated[
+        int, about("Most examples that are kept back to check on training", 1, 10**8)
+    ] = 2000
+    brackets: Annotated[
+        bool, about("Show a sequence model the tree, as brackets among its words")
+    ] = False
     categories: Annotated[bool, about("Give the model each node's category, such as NP")] = False
     numeric: Annotated[bool, about("Predict each label as a number, not as a class")] = False
     vectors: Annotated[str, about("A GloVe or word2vec text file to start the words from")] = ""

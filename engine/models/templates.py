@@ -61,7 +61,9 @@ _ENTRIES_AT_ONCE = 200_000  # in the matrices of one group's phrases
 
 class TemplateSettings(Settings, frozen=True, kw_only=True):
     length: Annotated[int, about("Slots in a word's template", 1, 64)] = 12
-    ladders: Annotated[int, about("Ladders that the search tries on each example", 2, 64)] = 6
+    ladders: Annotated[
+        int, about("How many orders of precedence the search tries on each example", 2, 64)
+    ] = 6
 
     @property
     def unused(self) -> tuple[str, ...]:

@@ -58,15 +58,20 @@ _BIAS_GAIN = 5.0  # biases must move by whole units, which takes an optimiser ma
 
 
 class TransformerSettings(HeadSettings, frozen=True, kw_only=True):
-    dropout: Annotated[float, about("Dropout inside the encoder", 0, 1)] = 0.0
-    layers: Annotated[int, about("Number of layers", 1, 64)] = 4
+    dropout: Annotated[
+        float, about("Share of the model's numbers that training sets to zero at random", 0, 1)
+    ] = 0.0
+    layers: Annotated[int, about("How many layers the tokens pass through", 1, 64)] = 4
     heads: Annotated[int, about("Attention heads in a layer", 1, 64)] = 4
     positions: Annotated[
-        Literal["absolute", "relative", "counted"], about("How the order of the tokens is told")
+        Literal["absolute", "relative", "counted"],
+        about("How the model is told the order of the tokens"),
     ] = "relative"
-    shared_layers: Annotated[bool, about("Use one block for every layer")] = False
+    shared_layers: Annotated[bool, about("Use the same weights in every layer")] = False
     tree_attention: Annotated[bool, about("Let each token see only its own subtree")] = False
-    context: Annotated[int, about("Most tokens read", 1, MAX_TOKENS)] = MAX_TOKENS
+    context: Annotated[int, about("The longest input that it reads, in tokens", 1, MAX_TOKENS)] = (
+        MAX_TOKENS
+    )
 
     @property
     def max_positions(self) -> float:

@@ -21,11 +21,15 @@ from engine.models.user_code import build_cell
 from engine.trees.forest import Forest, Ints, read_forest
 from engine.trees.schedule import ScheduleName
 
-ScheduleSetting = Annotated[ScheduleName, about("How a tree model batches its nodes")]
+ScheduleSetting = Annotated[
+    ScheduleName, about("Which nodes are computed together; it changes only the speed")
+]
 
 
 class TreeSettings(HeadSettings, frozen=True, kw_only=True):
-    dropout: Annotated[float, about("Dropout inside the encoder", 0, 1)] = 0.0
+    dropout: Annotated[
+        float, about("Share of the model's numbers that training sets to zero at random", 0, 1)
+    ] = 0.0
     schedule: ScheduleSetting = "level"
 
 

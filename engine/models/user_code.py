@@ -40,7 +40,7 @@ def build_cell(kind: Any, width: int, dropout: float) -> nn.Module:
 
 
 class UserSettings(HeadSettings, frozen=True, kw_only=True):
-    context: Annotated[int, about("Most tokens read", 1, 100_000)] = 1024
+    context: Annotated[int, about("The longest input that it reads, in tokens", 1, 100_000)] = 1024
 
     @property
     def max_positions(self) -> float:

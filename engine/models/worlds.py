@@ -23,8 +23,10 @@ from engine.trees.forest import Ints
 
 MAX_SLOTS = 4096
 _EPS = 1e-6
-Slots = Annotated[int, about("Number of imagined worlds in training", 1, MAX_SLOTS)]
-TestSlots = Annotated[int, about("Number of drawn worlds when answering", 1, MAX_SLOTS)]
+Slots = Annotated[
+    int, about("How many possible worlds the model imagines in training", 1, MAX_SLOTS)
+]
+TestSlots = Annotated[int, about("How many possible worlds it draws to answer", 1, MAX_SLOTS)]
 Channels = Annotated[int, about("Size of each world's vector", 1, 256)]
 Centring = Annotated[
     float, about("Share of the steps that hide from the classifier what all worlds share", 0, 1)

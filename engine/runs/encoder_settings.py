@@ -54,7 +54,7 @@ def _literal(text: str) -> Value:
     return text
 
 
-def _read(name: str, given: Any, default: Value) -> Value:
+def read_argument(name: str, given: Any, default: Value) -> Value:
     """Read a value, which may be given as text, as one of the same kind as the default."""
     text = str(given).strip()
     if isinstance(default, str):
@@ -72,6 +72,6 @@ def _read(name: str, given: Any, default: Value) -> Value:
 def encoder_settings(encoder: Any, changes: Mapping[str, Any]) -> dict[str, Value]:
     """Return the defaults of an encoder, if there is one, with those changes that are its own."""
     return {
-        name: _read(name, changes[name], default) if name in changes else default
+        name: read_argument(name, changes[name], default) if name in changes else default
         for name, default in (defaults_of(encoder) if encoder else {}).items()
     }

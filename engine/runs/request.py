@@ -36,7 +36,7 @@ def configure(
 ) -> Config:
     """`changes` are settings. `options` are `Config`'s own fields, where None means the default."""
     changes = changes or {}
-    default = _default_config(preset, task, code, data)
+    default = default_config(preset, task, code, data)
     known = {*all_settings()}.union(*(defaults_of(each.value) for each in code.encoders.values()))
     of_task = f" in the `settings` of the task {task}"
     task_settings = default.find_task().settings
@@ -106,7 +106,7 @@ def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions)
     return general
 
 
-def _default_config(name: str, task_name: str, code: Code, data: Path | None) -> Config:
+def default_config(name: str, task_name: str, code: Code, data: Path | None) -> Config:
     """It takes those parts of the code that it has a place for."""
     task = code.find_task(task_name)
     encoder = name if name in code.encoders else ""

@@ -59,6 +59,14 @@ def values_of(key: str, given: Any) -> list[Any]:
     return [given]
 
 
+def model_names(presets: Sequence[str], code: Code) -> list[str]:
+    """`own` stands for all of a person's encoders, if they have names or are several."""
+    has_name = any(hasattr(each.value, "name") for each in code.encoders.values())
+    if len(code.encoders) > 1 or has_name:
+        return [name for each in presets for name in (code.encoders if each == "own" else [each])]
+    return list(presets)
+
+
 def configure_all(
     presets: Sequence[str],
     task: str,
@@ -72,11 +80,7 @@ def configure_all(
 
     A run takes only the settings that apply to it. One that applies to no run is an error.
     """
-    has_name = any(hasattr(each.value, "name") for each in code.encoders.values())
-    if len(code.encoders) > 1 or has_name:  # `own` stands for all of them
-        presets = [
-            name for each in presets for name in (code.encoders if each == "own" else [each])
-        ]
+    presets = model_names(presets, code)
     values = [values_of(key, given) for key, given in changes.items()]
     count = len(presets) * len(seeds) * math.prod(map(len, values))
     if count > MAX_RUNS:

@@ -3,12 +3,12 @@
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
     QGridLayout,
-    QLabel,
     QLayout,
     QLineEdit,
     QMenu,
@@ -19,26 +19,26 @@ from PySide6.QtWidgets import (
 from engine.analysis.preview import Preview, preview_or_question
 from engine.data.reading import ReadOptions
 from engine.errors import InputError, quoted
-from engine.models.presets import PRESETS, all_settings
-from engine.models.settings import read_assignments
+from engine.models.presets import PRESETS
 from engine.runs.code import ENCODER, NO_CODE, Code
 from engine.runs.config import Config
 from engine.runs.devices import BACKENDS
 from engine.runs.launcher import ENGINE
+from engine.runs.open_settings import OpenSetting, open_settings
 from engine.runs.sweep import configure_all, read_seeds
-from engine.runs.task_presets import default_settings, presets_for
+from engine.runs.task_presets import presets_for
 from engine.tasks import all_tasks
 from engine.tasks.base import Task
+from explorer.experiments.model_list import ModelList
 from explorer.experiments.preview import EncodingBox, LabelBox
+from explorer.experiments.settings_form import SettingsForm
 from explorer.state.jobs import Job
 from explorer.ui import dialogs
-from explorer.ui.controls import button, check_box, combo, label, row
+from explorer.ui.controls import ButtonGroup, button, check_box, column, combo, label, row
 
 _FIND = "find…"  # the entry of the Device box that looks for GPUs
-_LONGEST_OF_THREE = 13  # characters, of names that fit three in a row
-_SETTINGS_HELP = "\n".join(
-    f"{name}:  {setting.meaning}" for name, setting in all_settings().items()
-)
+_PAGES = "Models", "Data", "Settings"
+_WITH_OWN_FIELDS = "steps", "skip_bad_rows"  # settings that are not on the page of settings
 
 
 def _entry(name: str, hint: str, tip: str) -> QLineEdit:
@@ -53,6 +53,33 @@ def _path(entry: QLineEdit) -> Path | None:
     text = entry.text().strip()
     # Unlike Path's own method, this leaves an unknown ~name as it is.
     return Path(os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111
+
+
+def _whole_number(entry: QLineEdit) -> int | None:
+    text = entry.text().strip()
+    if text and not re.fullmatch(r"\d{1,9}", text):
+        raise InputError(f"{entry.accessibleName()} takes a whole number, not {quoted(text)}")
+    return int(text) if text else None
+
+
+def _page(*lines: Sequence[QWidget | QLayout]) -> QWidget:
+    """Lay out lines of titles and fields in turn. The last thing in a line takes the rest of it."""
+    page = QWidget()
+    grid = QGridLayout(page)
+    for line, parts in enumerate(lines):
+        for place, part in enumerate(parts):
+            span = 4 - place if part is parts[-1] else 1
+            if isinstance(part, QLayout):
+                grid.addLayout(part, line, place, 1, span)
+            else:
+                grid.addWidget(part, line, place, 1, span)
+    grid.setContentsMargins(0, 0, 4, 0)
+    grid.setHorizontalSpacing(8)
+    grid.setVerticalSpacing(6)
+    grid.setRowStretch(len(lines), 1)
+    grid.setColumnStretch(1, 1)
+    grid.setColumnStretch(3, 1)
+    return page
 
 
 def _list_devices() -> list[str]:
@@ -79,22 +106,30 @@ class TrainForm(QWidget):
         self.label_box = LabelBox()
         self.encoding = EncodingBox()
         self.encoding_title = label("Encoding")
-        self.presets = {
-            name: check_box(name, preset.description) for name, preset in PRESETS.items()
-        }
-        self.seeds = _entry("Seeds", "0", "One run for each preset and seed: 0 1 2, or 0-2")
-        self.steps = _entry("Steps", "", "Optimiser steps")
-        self.max_size = _entry("Cut-off", "", "Train only on examples up to this size")
-        self.split = combo("Held-out pattern")
-        self.backend = combo("Backend", BACKENDS)
-        self.device = combo("Device", ["cpu", "auto", _FIND])
-        self.settings = _entry("Settings", "lr=0.01,0.003 width=64", _SETTINGS_HELP)
-        self.code_names = _entry("Own code", "a TASK, Cell or Encoder", "The parts that runs take")
+        self.model_list = ModelList()
+        self.presets = self.model_list.boxes
+        self.seeds = _entry(
+            "Seeds", "0", "A seed picks the random start. 0-2 trains each model three times"
+        )
+        self.steps = _entry("Steps", "", "How many times the weights are updated")
+        self.max_size = _entry("Larger than", "", "Train only on examples up to this size")
+        self.max_depth = _entry("Deeper than", "no limit", "Train only on trees up to this depth")
+        self.split = combo("A pattern of the task's, which training never sees")
+        self.hold_out = _entry(
+            "Rows where", "column=value", "Test on these rows of your file, as in genre=poetry"
+        )
+        self.backend = combo("What computes: our own code on numpy, or PyTorch", BACKENDS)
+        self.device = combo("Where it computes: the processor, or a GPU", ["cpu", "auto", _FIND])
+        self.settings = SettingsForm()
+        self.page = ButtonGroup("Show", _PAGES)
+        self.code_names = _entry(
+            "Own code", "none", "Your own task, cell or encoder, from a Python file"
+        )
         self.code_names.setReadOnly(True)
         self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
         self.drop_code.setEnabled(False)
         self.skip_bad_rows = check_box("Skip bad rows", "Leave out rows that cannot be read")
-        self._for_scores = ""  # the setting that the data itself called for
+        self._is_numeric_for_data = False  # did the data itself call for that setting?
         self._finding_devices = Job(self)
         self._finding_labels = Job(self)
         self._lay_out()
@@ -102,6 +137,8 @@ class TrainForm(QWidget):
         self.data.textChanged.connect(self._change_data)
         self.encoding.activated.connect(self._find_label_choices)
         self.label_box.chosen.connect(self._find_label_choices)
+        self.settings.edited.connect(self.edited)
+        self.page.chosen.connect(lambda index: self.show_page(_PAGES[index]))
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
         for box in (*self.presets.values(), self.skip_bad_rows):
@@ -110,39 +147,44 @@ class TrainForm(QWidget):
             choice.currentIndexChanged.connect(lambda _: self.edited.emit())
         self.device.activated.connect(self._find_devices)
         self.task_box.currentIndexChanged.connect(self._show_task)
-        self.edited.connect(self._show_defaults)
+        self.edited.connect(self._show_settings)
         self._show_task()
         self._change_data()
 
     def _lay_out(self) -> None:
-        self._preset_grid = presets = QGridLayout()
         pick_code = button("Add", "Choose a Python file. It is executed", self.code_wanted.emit)
-        # Each line has one field or two, and each field a title.
-        lines: list[list[tuple[QLabel, QLayout]]] = [
-            [(label("Task"), row((self.task_box, 1), self.skip_bad_rows))],
-            [(label("Data"), row(self.data, self._data_button()))],
-            [(self.encoding_title, row((self.encoding, 1)))],
-            [(self.label_box.title, row(self.label_box))],
-            [(label("Presets"), presets)],
-            [(label("Seeds"), row(self.seeds)), (label("Steps"), row(self.steps))],
-            [(label("Cut-off"), row(self.max_size)), (label("Split"), row(self.split))],
-            [(label("Backend"), row(self.backend)), (label("Device"), row(self.device))],
-            [(label("Settings"), row(self.settings))],
-            [(label("Own code"), row(self.code_names, pick_code, self.drop_code))],
-        ]
-        grid = QGridLayout(self)
-        for line, fields in enumerate(lines):
-            column_span = 3 if len(fields) == 1 else 1
-            for place, (title, field) in enumerate(fields):
-                grid.addWidget(title, line, 2 * place)
-                grid.addLayout(field, line, 2 * place + 1, 1, column_span)
-        grid.setContentsMargins(0, 0, 2, 0)
-        grid.setSpacing(8)
-        grid.setRowStretch(len(lines), 1)
-        grid.setColumnStretch(1, 1)
-        grid.setColumnStretch(3, 1)
+        models = _page(
+            [label("Task"), self.task_box],
+            [self.model_list],
+            [label("Seeds"), self.seeds, label("Steps"), self.steps],
+            [label("Own code"), row(self.code_names, pick_code, self.drop_code)],
+        )
+        held_out = label("KEPT OUT OF TRAINING", "title")
+        held_out.setContentsMargins(0, 10, 0, 0)
+        data = _page(
+            [label("File"), row(self.data, self._data_button())],
+            [self.encoding_title, row((self.encoding, 1), self.skip_bad_rows)],
+            [self.label_box.title, self.label_box],
+            [held_out],
+            [label("A test on these shows whether a model goes beyond what it saw.", wrap=True)],
+            [label("Larger than"), self.max_size],
+            [label("Deeper than"), self.max_depth],
+            [label("With pattern"), self.split],
+            [label("Rows where"), self.hold_out],
+        )
+        settings = _page(
+            [self.settings], [label("Backend"), self.backend, label("Device"), self.device]
+        )
+        self._pages = dict(zip(_PAGES, (models, data, settings), strict=True))
+        self.setLayout(column(*self._pages.values()))
+        self.show_page("Models")
         self.setObjectName("inside")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+
+    def show_page(self, name: str) -> None:
+        self.page.show_choice(_PAGES.index(name))
+        for each, page in self._pages.items():
+            page.setVisible(each == name)
 
     def _data_button(self) -> QPushButton:
         browse = button("Open", "Choose data, and preview how it is read", role="menu")
@@ -198,20 +240,23 @@ class TrainForm(QWidget):
         self._finding_labels.cancel()
         self.encoding.choose(preview.options.encoding)
         self._show_label_choices(preview)
+        self.show_page("Data")
 
     def _show_label_choices(self, preview: Preview) -> None:
         self.label_box.show_choices(preview)
-        if preview.has_scores and "numeric" not in self.settings.text():
-            self._for_scores = "numeric=true"
-            self.settings.setText(f"{self._for_scores} {self.settings.text()}".strip())
+        numeric = self.settings.fields.get("numeric")
+        if preview.has_scores and numeric and not numeric.text:
+            self._is_numeric_for_data = True
+            numeric.set_text("true")
         self.edited.emit()
 
     def _change_data(self) -> None:
         """Forget what was said of the last data file, which does not hold for this one."""
         self.encoding.choose(None)
         self.label_box.show_choices(None)
-        self.settings.setText(self.settings.text().removeprefix(self._for_scores).lstrip())
-        self._for_scores = ""
+        if self._is_numeric_for_data:
+            self.settings.fields["numeric"].set_text("")
+        self._is_numeric_for_data = False
         self._find_label_choices()
 
     def _find_label_choices(self) -> None:
@@ -223,8 +268,9 @@ class TrainForm(QWidget):
         self._finding_labels.cancel()
         self.edited.emit()
         path = _path(self.data)
-        for widget in (self.encoding, self.encoding_title):
+        for widget in (self.encoding, self.encoding_title, self.skip_bad_rows):
             widget.setVisible(path is not None)
+        self.hold_out.setEnabled(path is not None)
         task, options = (
             self.task,
             ReadOptions(self.label_box.choice, self.encoding.choice, max_rows=500),
@@ -250,8 +296,14 @@ class TrainForm(QWidget):
         self.split.addItems(["none", *task.benchmark.splits])
         self.split.setEnabled(bool(task.benchmark.splits))
         self.data.clear()
-        self.data.setPlaceholderText("generated" if task.generator else "open or drop a file")
-        self.max_size.setPlaceholderText(f"{task.benchmark.max_size or 'any'} {task.size_name}")
+        self.data.setPlaceholderText(
+            "none: examples are generated" if task.generator else "open or drop a file"
+        )
+        self.max_depth.setEnabled(task.has("trees"))
+        usual = task.benchmark.max_size
+        self.max_size.setPlaceholderText(
+            f"default: {usual} {task.size_name}" if usual else f"no limit on {task.size_name}"
+        )
         self.edited.emit()
 
     def _show_presets(self) -> None:
@@ -259,17 +311,26 @@ class TrainForm(QWidget):
         names = [name for name in self.presets if name in presets_for(self.task)]
         if ENCODER not in self.code.parts:
             names = [name for name in names if not PRESETS[name].needs_user_encoder]
-        across = 3 if max(map(len, names)) <= _LONGEST_OF_THREE else 2
-        for name, box in self.presets.items():
-            self._preset_grid.removeWidget(box)
-            place = names.index(name) if name in names else 0
-            self._preset_grid.addWidget(box, *divmod(place, across))
-            box.setVisible(name in names)
+        self.model_list.show_presets(names)
 
-    def _show_defaults(self) -> None:
-        data = _path(self.data)
-        defaults = [default_settings(name, self.task, data) for name in self._ticked_presets()]
-        self.steps.setPlaceholderText(", ".join(str(each.steps) for each in defaults))
+    def _open_settings(self) -> dict[str, OpenSetting]:
+        presets = [name for name in self._ticked_presets() if name in presets_for(self.task)]
+        return open_settings(
+            presets, self.task.name, self.settings.typed, _path(self.data), self.code
+        )
+
+    def _show_settings(self) -> None:
+        try:
+            found = self._open_settings()
+        except InputError:  # a person's task has a bad setting, which `configs` reports
+            found = {}
+        steps = found["steps"].defaults.values() if found else ()
+        self.steps.setPlaceholderText(", ".join(map(str, dict.fromkeys(steps))))
+        self.settings.show_settings(
+            {name: each for name, each in found.items() if name not in _WITH_OWN_FIELDS}
+        )
+        changed = len(self.settings.typed.keys() & found.keys())
+        self.page.buttons[-1].setText(f"Settings ({changed})" if changed else "Settings")
 
     def _find_devices(self) -> None:
         def found(devices: list[str]) -> None:
@@ -288,33 +349,27 @@ class TrainForm(QWidget):
             self.device.setEnabled(False)
             self._finding_devices.start(_list_devices, found, failed)
 
-    def _assignments(self) -> dict[str, str]:
-        """Read the Settings field as keys and values."""
-        # "lr=0.1, 0.3" is one setting, so the space after a comma goes unless a key= follows.
-        text = re.sub(r",\s+(?!\S*=)", ",", self.settings.text())
-        return read_assignments(text.split())
-
     def configs(self) -> list[Config]:
         """Make a config for each preset, seed and set of settings, or raise InputError."""
         if not self._ticked_presets():
-            raise InputError("tick at least one preset")
-        changes = self._assignments()
+            raise InputError("tick at least one model")
+        used = self._open_settings()
+        changes = {name: text for name, text in self.settings.typed.items() if name in used}
         if self.steps.text().strip():
             changes["steps"] = self.steps.text()
-        if self.skip_bad_rows.isChecked():
-            changes["skip_bad_rows"] = "true"
-        cut_off = self.max_size.text().strip()
         data = _path(self.data)
-        if cut_off and not re.fullmatch(r"\d{1,9}", cut_off):
-            raise InputError(f"the cut-off is a whole number, not {quoted(cut_off)}")
+        if data and self.skip_bad_rows.isChecked():
+            changes["skip_bad_rows"] = "true"
         if not data and not self.task.generator:
-            raise InputError("this task needs your data: open or drop a file")
+            raise InputError("this task needs your data: open a file under Data, or drop one here")
         if self.label_box.is_unanswered:
-            raise InputError("choose the column that holds the label")
+            raise InputError("under Data, choose the column that holds the label")
         options = {
             "encoding": self.encoding.choice if data else None,
             "label_column": self.label_box.choice,
-            "max_size": int(cut_off) if cut_off else None,
+            "max_size": _whole_number(self.max_size),
+            "max_depth": _whole_number(self.max_depth) if self.task.has("trees") else None,
+            "hold_out": (self.hold_out.text().strip() or None) if data else None,
             "split": self.split.currentText() if self.split.currentIndex() > 0 else None,
             "backend": self.backend.currentText(),
             "device": self.device.currentText().replace(_FIND, "cpu"),

@@ -1,23 +1,20 @@
 """The Results tab: all runs, their curves, and one curve's confusions and mistakes."""
 
-import heapq
 import math
 import os
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from PySide6.QtCore import QFile, QRectF, Signal
+from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.analysis import records, report
 from engine.analysis.comparison import Curve, curves, unlike_published, why_not_comparable
 from engine.data.writing import latex_text
-from engine.errors import InputError, explain
 from engine.inference.model import Model
 from engine.metrics import ACCURACY, number_text
 from engine.models.presets import PRESETS
-from engine.runs.config import differences
 from engine.runs.folder import Run
 from engine.runs.measures import Fit, Score
 from engine.runs.model_source import ModelSource
@@ -33,17 +30,17 @@ from explorer.experiments.confusion import (
     LengthsScene,
     ScatterScene,
 )
+from explorer.experiments.mistakes import MistakeList
 from explorer.experiments.pairs import PairsPage
+from explorer.experiments.run_actions import RunActions
 from explorer.experiments.run_table import RunTable
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
-from explorer.ui import dialogs
 from explorer.ui.canvas import Canvas, as_plain
 from explorer.ui.controls import (
     STRETCH,
     ButtonGroup,
     ElidedLabel,
-    button,
     card,
     check_box,
     column,
@@ -53,8 +50,6 @@ from explorer.ui.controls import (
 from explorer.ui.help import heading
 from explorer.ui.opening import explore
 from explorer.ui.tab import Tab
-
-_MAX_LISTED = 200
 
 RUNS_PANEL = Panel(
     "runs",
@@ -68,126 +63,8 @@ MISTAKES_PANEL = Panel(
 )
 
 _MAX_CURVES = 10
-_LONGEST_OUTPUT = 14  # characters, in the list of mistakes
 _LONGEST_NOTES = 480  # characters under the chart; the tooltip has them all
 _PUBLISHED_TIP = "From Tan et al. (2023); SUT is their Sparse Universal Transformer"
-
-
-class RunActions(QWidget):
-    def __init__(self, tab: Tab, runs: RunList, table: RunTable) -> None:
-        super().__init__()
-        self.tab = tab
-        self.runs = runs
-        self.table = table
-        self.explore = button("Explore", "Load this run into the other tabs", self._explore)
-        self.compare = button(
-            "Compare", "List the settings in which two runs differ", self._compare
-        )
-        self.rename = button("Rename", "Rename this run's folder", self._rename)
-        self.delete = button("Delete", "Move these runs to the trash", self._delete)
-        self.setLayout(row(self.explore, self.compare, self.rename, self.delete, spacing=5))
-        table.chosen.connect(self._enable)
-        self._enable()
-
-    def _enable(self) -> None:
-        chosen = self.table.selection
-        may_change = not any(entry.run.is_bundled or entry.active for entry in chosen)
-        self.explore.setEnabled(len(chosen) == 1)
-        self.compare.setEnabled(len(chosen) == 2 and all(entry.config for entry in chosen))
-        self.rename.setEnabled(may_change and len(chosen) == 1)
-        self.delete.setEnabled(may_change and len(chosen) >= 1)
-
-    def _explore(self) -> None:
-        explore(self.tab, self.table.selection[0])
-
-    def _compare(self) -> None:
-        first, second = self.table.selection
-        assert first.config and second.config
-        found = differences(first.config, second.config)
-        lines = [f"{name}:  {a}  →  {b}" for name, (a, b) in found.items()]
-        body = "\n".join(lines) or "The settings are the same."
-        dialogs.tell(self, f"{first.run.name}  →  {second.run.name}\n\n{body}")
-
-    def _rename(self) -> None:
-        run = self.table.selection[0].run
-
-        def rename(name: str) -> None:
-            try:
-                if name != run.name:
-                    self.runs.elsewhere.append(run.rename(name))
-                    self.tab.document.forget(run)
-            except (InputError, OSError) as error:
-                dialogs.tell(self, f"Not renamed: {explain(error)}")
-            self.runs.refresh()
-
-        dialogs.ask_text(self, "A new name for this run", run.name, rename)
-
-    def _delete(self) -> None:
-        runs = [entry.run for entry in self.table.selection]
-
-        def delete() -> None:
-            kept = []
-            for run in runs:
-                if not run.is_running() and QFile(str(run.path)).moveToTrash():
-                    self.tab.document.forget(run)
-                else:
-                    kept.append(f"{run.path} could not be moved to the trash, so it is kept.")
-            if kept:
-                dialogs.tell(self, "\n".join(kept))
-            self.runs.refresh()
-
-        names = ", ".join(run.name for run in runs)[:500]
-        dialogs.ask(self, f"Move {names} to the trash?", {"Move to the trash": delete})
-
-
-def _rank(mistake: Mistake) -> float:
-    return -abs(mistake.numbers[0] - mistake.numbers[1]) if mistake.numbers else mistake.size
-
-
-def _answers(entry: Entry, mistake: Mistake) -> list[str]:
-    if mistake.numbers:
-        return [number_text(number) for number in mistake.numbers]
-    if entry.config and entry.config.objective.writes:
-        outputs = map(entry.config.find_task().notation.badge, (mistake.truth, mistake.prediction))
-        return [textwrap.shorten(output, _LONGEST_OUTPUT, placeholder=" …") for output in outputs]
-    is_exact = entry.config is None or entry.config.objective.classes_are_targets
-    sign = "" if is_exact else "≈"  # format 1 kept only the grade of a number
-    return [sign + mistake.truth, sign + mistake.prediction]
-
-
-class MistakeList(QTreeWidget):
-    opened = Signal(object, object)  # a run's entry, and the texts of its mistake
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._listed: list[tuple[Entry, Mistake]] = []
-        self.setRootIsDecorated(False)
-        self.setAccessibleName("Mistakes")
-        self.setHeaderLabels(["Input", "True", "Said"])
-        self.setMinimumHeight(40)
-        self.header().setStretchLastSection(False)
-        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.itemClicked.connect(self._open)
-        self.itemActivated.connect(self._open)
-
-    def show_mistakes(self, entries: Sequence[Entry], wanted: Callable[[Mistake], bool]) -> None:
-        found = (
-            (entry, mistake)
-            for entry in entries
-            if entry.tested
-            for mistake in entry.tested.results.mistakes
-            if wanted(mistake)
-        )
-        self._listed = heapq.nsmallest(_MAX_LISTED, found, key=lambda pair: _rank(pair[1]))
-        self.clear()
-        for entry, mistake in self._listed:
-            texts = "   vs   ".join(mistake.texts)[:200]
-            self.addTopLevelItem(QTreeWidgetItem([texts, *_answers(entry, mistake)]))
-
-    def _open(self, item: QTreeWidgetItem) -> None:
-        entry, mistake = self._listed[self.indexOfTopLevelItem(item)]
-        self.opened.emit(entry, mistake.texts)
 
 
 def _cell(measure: Score | Fit | None) -> tuple[str, float]:
@@ -290,6 +167,7 @@ class ResultsTab(Tab):
         )
         # With wrapped text beside it, the plot would get all the height that it asks for.
         self.chart.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.notes.setContentsMargins(0, 8, 0, 0)  # clear of the axis title
         chart = card(column(top, (self.chart, 1), self.notes, spacing=2))
         top = heading(self.document, MISTAKES_PANEL, (self.about_mistakes, 1))
         mistakes = card(column(top, self.mistakes, spacing=2))
@@ -318,11 +196,16 @@ class ResultsTab(Tab):
         model = self.pairs.model if self.shows_pairs else self.document.model_for(_has_run)
         if model:
             self._model_followed = model
-            self.document.choose(model)
+            self._choose(model)
         if self.shows_pairs:
             self.subject_changed.emit("")
         else:
             self._follow_document()
+
+    def _choose(self, model: Model) -> None:
+        """Merely opening the tab must not change the model that the other tabs show."""
+        if model is not self.document.model_for(self.suits):
+            self.document.choose(model)
 
     def _follow_kind_of_model(self) -> None:
         """Turn to the pairs for a model that has no run, and back for one that has no pairs."""
@@ -368,7 +251,7 @@ class ResultsTab(Tab):
             loaded = [each.run for each in self.document.models]
             self.table_of_runs.choose(loaded)
             if model and not self._curve_of(model.run):
-                self.document.choose(model)
+                self._choose(model)
                 self.table_of_runs.choose([model.run])
         elif model and model.run != self._run_followed:
             self._run_followed = model.run
@@ -439,7 +322,7 @@ class ResultsTab(Tab):
             runs = {entry.run for entry in self._entries_of(curve)}
             if model := self.document.model_for(lambda model: model.run in runs):
                 self._run_followed = model.run
-                self.document.choose(model)
+                self._choose(model)
             else:
                 subject = name
         self.subject_changed.emit(subject)

@@ -29,7 +29,8 @@ from explorer.ui.tab import Tab
 NEW_RUNS_PANEL = Panel(
     "new runs",
     "A run trains one model from random weights. Tick the models that you want and press the "
-    "blue button; the defaults work. The grey box holds the same thing as a command.",
+    "blue button; the defaults work. Data says what they learn from, and Settings how. The grey "
+    "box holds the same request as a command for a terminal.",
 )
 YOUR_RUNS_PANEL = Panel(
     "your runs",
@@ -95,6 +96,7 @@ class TrainTab(Tab):
     def _lay_out(self) -> None:
         scroll = QScrollArea(widgetResizable=True)
         scroll.setWidget(self.form)
+        self.form.page.chosen.connect(lambda _: scroll.verticalScrollBar().setValue(0))
 
         def fit_form() -> None:
             scroll.setMinimumWidth(round(382 * self.document.scale))
@@ -103,8 +105,8 @@ class TrainTab(Tab):
         fit_form()
         launch = row((self.start, 1), self.copy)
         new = column(
-            heading(self.document, NEW_RUNS_PANEL, STRETCH),
-            (scroll, 6),
+            heading(self.document, NEW_RUNS_PANEL, STRETCH, self.form.page),
+            (scroll, 12),
             (self.command, 1),
             self.estimate.label,
             launch,
@@ -139,11 +141,11 @@ class TrainTab(Tab):
     def _show_command(self) -> None:
         try:
             configs = self.form.configs()
-            text = "\n".join(config.command for config in configs)
+            text = "\n".join(command_to_repeat(config) for config in configs)
         except (InputError, OSError) as error:
             configs = []
             text = f"Not ready: {explain(error)}"
-        self._commands = commands = [config.command for config in configs]
+        self._commands = commands = [command_to_repeat(config) for config in configs]
         self.estimate.show(configs if self.isVisible() else [], self.form.code)
         self.command.setPlainText(text)
         self.start.setText("Train" if len(commands) < 2 else f"Queue {len(commands)} runs")
@@ -183,15 +185,16 @@ class TrainTab(Tab):
             worker.submit(files_by_run, data)
             return list(files_by_run)
 
-        def started(runs: list[Run]) -> None:
-            self._to_follow = runs[0]
-            self.runs.refresh()
-            self._show_runs()
-
         def refused(reason: str) -> None:
             dialogs.tell(self, f"Could not start: {reason}")
 
-        self._starting.start(queue_all, started, refused)
+        self._starting.start(queue_all, lambda runs: self.follow(runs[0]), refused)
+
+    def follow(self, run: Run) -> None:
+        """Show this run's curves, once it is listed."""
+        self._to_follow = run
+        self.runs.refresh()
+        self._show_runs()
 
     def _stop(self) -> None:
         if problem := self.runs.stop([entry.run for entry in self.queue.selection if entry.active]):

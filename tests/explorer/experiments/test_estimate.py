@@ -45,7 +45,9 @@ def test_the_form_is_timed_once_it_is_left_alone(window, monkeypatch, settings, 
     tab = window.tab
     for name, box in tab.form.presets.items():
         box.setChecked(name == "lstm")
-    window.fill(tab.form.settings, f"examples=200 {settings}")
+    steps, _, others = settings.removeprefix("steps=").partition(" ")
+    window.fill(tab.form.steps, steps)
+    window.set_settings(f"examples=200 {others}")
     tab.estimate._pause.start(0)
     window.until(lambda: "Timing" not in tab.estimate.label.text())
     assert said in tab.estimate.label.text()

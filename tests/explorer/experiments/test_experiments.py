@@ -66,7 +66,8 @@ from explorer.app.application import open_window
 from engine.runs.folder import user_runs
 application = QApplication([])
 tab = open_window(None).show_tab("Train")
-tab.form.settings.setText("examples=400 slots=8 batch_size=16 validation_size=30")
+for name, value in dict(examples=400, slots=8, batch_size=16, validation_size=30).items():
+    tab.form.settings.fields[name].set_text(str(value))
 tab.form.steps.setText("{ENDLESS}")
 tab.start.click()
 while not any(run.state_file.exists() for run in user_runs()):
@@ -81,16 +82,6 @@ def test_a_run_outlives_a_window_that_dies(window):
     window.wait_for_state(user_runs(), "running")
     window.until(lambda: len(window.tab.monitor.losses))
     assert window.tab.stop.isEnabled()
-
-
-def test_a_setting_must_apply_to_one_of_the_ticked_models(window):
-    tab = window.go("Train")
-    window.fill(tab.form.settings, "forget_bias=0,1")
-    assert "Not ready: the setting forget_bias does not apply" in tab.command.toPlainText()
-    assert not tab.start.isEnabled()
-    tab.form.presets["tree-lstm"].setChecked(True)
-    assert tab.start.text() == "Queue 3 runs"
-    assert tab.command.toPlainText().count("forget_bias") == 2
 
 
 def test_a_folder_that_cannot_be_written_is_named(window):

@@ -14,7 +14,6 @@ import engine
 import explorer
 from engine.tasks import get_task
 from explorer.app.application import open_window
-from explorer.draw import theme
 from explorer.lessons.lesson import bundled_lessons
 from explorer.state.document import OTHER_SIDE, NodeAddress
 from explorer.state.jobs import Job
@@ -59,8 +58,6 @@ def renew() -> None:
     save("present")
     window.presenter.leave()
     window.resize(1280, 720)
-    show("Batch")
-    save("batch")
     attention = show("Attention")
     scores = attention.picture.trace.subtree_scores
     attention.act("head", *divmod(int(scores.argmax()), scores.shape[1]))
@@ -68,9 +65,6 @@ def renew() -> None:
     block = SavedState("logic", document.texts, (SavedModel("transformer"),), "Attention", step=11)
     window.opener.restore(structs.replace(block, form="Block"), IMAGES)
     save("block")
-    prompt = ("Now is the winter of our discontent made glorious summer by this",)
-    window.opener.restore(SavedState("text", prompt, (), "Attention", 25, form="Writing"), IMAGES)
-    save("writing")
     window.opener.restore(block, IMAGES)
     wait()
     stack = show("Stack", "tree-lstm")
@@ -104,18 +98,10 @@ def renew() -> None:
     wait()
     show("Stack", "scan-templates")
     save("rules")
-    document.load(scan.samples[0].texts)
-    show("Attention", "scan-transformer")
-    save("cross-attention")
     document.load(logic.samples[1].texts, logic)
     wait()
-    window.appearance.choose(theme.DARK)
-    show("Gradients", "tree-rnn").playhead.seek(10)
-    save("gradients")
-    window.appearance.choose(theme.LIGHT)
     show("Results")
     save("results")
-    window.exporter.write(IMAGES / "accuracy.png")
     train = show("Train")
     document.status_message.emit("")  # the last one named a folder
     train.form.seeds.setText("0-2")
@@ -126,12 +112,6 @@ def renew() -> None:
         if not run.is_bundled:
             run.request_stop()
     wait(lambda: not any(entry.active for entry in window.runs.entries.values()))
-    found = engine.train(model="learned-stack", steps=120, starts=1, examples=5000)
-    document.open_run(found.run, found.run.checkpoints()[1])
-    wait()
-    show("Stack").show_all_steps()
-    save("found")
-    document.forget(found.run)
     window.lessons.open(list(bundled_lessons().values())[2])
     wait()
     window.lessons.turn(2)

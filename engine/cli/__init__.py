@@ -33,7 +33,15 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Explore tree models. `treelens [--code FILE] [--device NAME] [FILE]` opens the window."""
+    """Explore tree models. `treelens [--code FILE] [--device NAME] [FILE]` opens the window.
+
+    FILE is a document, a lesson, a run folder, a data file or hf:NAME. `python -m engine` runs the
+    commands that draw no picture, and needs no Qt.
+
+    The exit code is 0 on success or a requested stop, 1 if the training loss stops being finite,
+    and 2 on bad input, a file that cannot be written or too little memory. Output is UTF-8. With
+    --json, notes go to standard error, and layers and heads count from 0.
+    """
 
 
 def _list_devices() -> None:

@@ -112,7 +112,43 @@ def evaluate(
     no_start_token: options.NoStartToken = False,
     mask_rest_of_word: options.MaskRestOfWord = False,
 ) -> None:
-    """Measure accuracy by size, or by suite of minimal pairs; for numbers, Pearson's r and MSE."""
+    """Measure accuracy by size, or by suite of minimal pairs; for numbers, Pearson's r and MSE.
+
+    Without --data it uses generated examples, the run's own data or, for a pretrained language
+    model, 36 model-written pairs. It knows a model's own data under any name, and scores only what
+    was held out. Sizes whose examples training may also hold are marked, and count in no total.
+    A label that training never saw counts as wrong. An output sequence must match exactly.
+
+    Minimal pairs are a file of BLiMP, a suite of SyntaxGym, a table with columns such as good and
+    bad (and perhaps suite), or a folder of these. A pair is right if the good sentence has the
+    smaller total surprisal. A SyntaxGym item is right if its first formula holds; its regions are
+    joined by one space, and only the metric sum is taken.
+
+    \b
+    The keys of --json:
+      n, accuracy, majority   The examples, the share that is right, and the
+                              majority rate.
+      loss                    The mean of -ln p, for the probability p of the
+                              true label.
+      reads                   What the model was given, such as the tree or the
+                              words.
+      unknown_words           The share of the test's words that the model does
+                              not know.
+      by_size                 The first three for each size, and shared if it is
+                              marked.
+      confusion               Counts by true label, and then by predicted label.
+      by_output_length        For sequences, in place of confusion.
+      parse_f1                From a model that finds its own tree, from 0 to 1.
+      pearson, mse, variance  For numbers, in place of accuracy, majority and
+                              confusion.
+      suites, interval        For minimal pairs, with the method. The interval
+                              is Wilson's.
+
+    --by adds by_depth, by_label and so on. Depth is that of the tree as it was written.
+    --predictions writes each input with its truth, prediction, probability and size. For numbers,
+    truth and score are the true one, and prediction and value the model's. For minimal pairs it
+    writes each item's margin in bits.
+    """
     loaded = load(model, code=code, slots=slots)
     out = options.console(stderr=as_json)  # standard output must hold the JSON alone
     with options.progress_bar("Evaluating") as progress:

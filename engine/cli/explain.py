@@ -55,7 +55,37 @@ def explain(
     no_start_token: options.NoStartToken = False,
     device: options.Device = None,
 ) -> None:
-    """Find the smallest rewrite that mends a mistake, or why a sentence is preferred."""
+    """Find the smallest rewrite that mends a mistake, or why a sentence is preferred.
+
+    For logic, each subformula is replaced by shorter ones of the same meaning, the smallest first,
+    until the answer comes right. For ListOps and your own task, a part is replaced by its value.
+
+    For a language model, the margin is log2 P(A) - log2 P(B). Most of it is usually won at one
+    piece, the choice, and that is what the rest explains. If the sentences are decided where they
+    first differ, --change names the word to follow; by default it is a change of a word's number
+    that works against the choice. If they are decided later, the change is from A to B.
+
+    \b
+    The keys of --json:
+      truth, prediction  Labels; the truth is null where there is none.
+      rewrite            The part as it was, what it becomes, and the new left
+                         and right.
+      heads              Each layer, head and effect on the truth's probability,
+                         largest first.
+
+    \b
+    For a language model's pair, the effect is in bits, and there are more:
+      margin             In bits.
+      method, sentences  As from score.
+      choice             The pieces to choose from, and the bits by which the
+                         first leads.
+      patching           The tokens, and as effect each state's share of the
+                         change, layers by tokens. Also what was, what it
+                         becomes, and the bits after that.
+      heads              Each also has its share of the change, as patched.
+      lens               For each layer, the likeliest piece and the choice's
+                         bits.
+    """
     word, sign, other = (change or "").partition("=")
     if change is not None and not (word and sign):
         raise InputError(f"--change takes WORD=OTHER, such as keys=key, not {quoted(change)}")

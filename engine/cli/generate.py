@@ -37,7 +37,12 @@ def generate(
         bool, typer.Option("--readable", help="Write the inputs as a person would.")
     ] = False,
 ) -> None:
-    """Print different labelled examples, as tab-separated rows."""
+    """Print different labelled examples, as tab-separated rows.
+
+    Logic pairs of up to 12 operators are made as those of Bowman et al. (2015) were, with four
+    variables. For larger sizes, or with --variables, the operators are split at random, so "not"
+    may nest and a subformula may be constant.
+    """
     low, high = _read_sizes(size)
     opened = Code.open(code or ())
     task = task or (opened.task.name if opened.task else "logic")

@@ -27,7 +27,21 @@ def heads(
     skip_bad_rows: options.SkipBadRows = False,
     device: options.Device = None,
 ) -> None:
-    """Rank the attention heads by the accuracy or MSE without each, or, on CoNLL-U, by relation."""
+    """Rank the attention heads by the accuracy or MSE without each, or, on CoNLL-U, by relation.
+
+    --json prints the ablation (each layer, head and accuracy, the lowest first), the accuracy with
+    every head on, and the number of examples as n. For numbers, mse stands in place of accuracy.
+
+    On CoNLL-U, a head chooses for each word the other word that gets most of its attention, with
+    special tokens left out. Half of the sentences pick the best head for each relation, in either
+    direction, and the other half score it. The baseline is picked in the same way from rules that
+    ignore the words: a fixed offset, or the first word. An idle head rests on the first token, so
+    a model such as GPT-2 here reads its start token first.
+
+    --json then prints the relations. Each has its layer, head, direction and accuracy, the best
+    offset (null for the first word) with its accuracy as baseline, the n arcs, and every head's
+    figure as heads and directions.
+    """
     loaded = load(model, code=code, device=device)
     found: HeadRanking | RelationHeads
     with options.progress_bar("Trying each head") as progress:

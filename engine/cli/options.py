@@ -42,9 +42,14 @@ Code = Annotated[
 SkipBadRows = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Leave out bad rows, and count them.")
 ]
-Slots = Annotated[int | None, typer.Option(help="worlds: how many assignments to try.")]
+Slots = Annotated[
+    int | None,
+    typer.Option(help="How many assignments worlds, learned-stack or precedence tries."),
+]
 Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, mps or auto.")]
-Backend = Annotated[str | None, typer.Option(help="auto (the default), numpy or torch.")]
+Backend = Annotated[
+    str | None, typer.Option(help="numpy, torch or auto (the default), which is numpy on a CPU.")
+]
 NoStartToken = Annotated[
     bool, typer.Option("--no-start-token", help="Put nothing before a sentence's first piece.")
 ]

@@ -28,7 +28,22 @@ def predict(
     slots: options.Slots = None,
     device: options.Device = None,
 ) -> None:
-    """Give a model's answer, and the true one if it is known. Put -- before a leading -."""
+    """Give a model's answer, and the true one if it is known. Put -- before a leading -.
+
+    \b
+    The keys of --json:
+      left, right        The trees that the model received; right is null for
+                         one input.
+      truth, prediction  Labels, or null. An output sequence is its words,
+                         joined by spaces.
+      probabilities      By label; empty if the model cannot read the input.
+      notes              Sentences on how the input was read.
+      parsed             From a model that finds its own tree: that tree, for
+                         each side.
+      binding            From precedence: how tightly each word binds, the
+                         tightest first.
+      value              From a model that predicts a number.
+    """
     loaded = load(model or BUNDLED_MODELS / "worlds", code=code, slots=slots, device=device)
     question = loaded.reader.read(a) if b is None else loaded.reader.read(a, b)
     verdict = ask(loaded, question)

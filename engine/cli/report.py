@@ -193,7 +193,33 @@ def command(draw: Draw = _cannot_draw) -> Callable[..., None]:
         code: options.Code = None,
         as_json: options.AsJson = False,
     ) -> None:
-        """Compare runs: their budgets, their figures, and each difference with its interval."""
+        """Compare runs: their budgets, their figures, and each difference with its interval.
+
+        Runs that differ only in their seed are one model. A sweep's best setting is chosen on
+        validation data. Examples seen are steps times batch size, with any extra_pairs, so a repeat
+        counts again. --by COLUMN tests the runs again, which needs their data and any code.
+
+        In the figure, a band is one standard deviation over the seeds, and a hollow point is of
+        examples that training may hold. A bar is one run's 95% interval: Wilson's for an accuracy,
+        and for an MSE a rough one, which is too narrow where a few errors dwarf the rest. The LaTeX
+        needs no package; put it in a table. In the CSV of means, spread is the standard deviation,
+        a bin runs from size to largest_size, and the bar from interval_low to interval_high.
+
+        --tidy has the columns model, seed, each setting that varied, the group, n, accuracy,
+        majority, shared, validation, parameters, examples_seen, reads and run.
+
+        \b
+        The keys of --json:
+          models       Each name, model, settings, seeds, reads, parameters,
+                       examples_seen, validation, tested_on, n, accuracy, majority
+                       and groups. For numbers it has mse, pearson and variance.
+          differences  Each pair a and b with its difference, its interval (null
+                       with one seed) and whether it is paired; the same
+                       beyond_cut_off and in groups.
+          best         The name and settings that validation chose, for each model
+                       of a sweep.
+          notes        A list of sentences.
+        """
         check_data_options(None, encoding, has_data=data is not None)
         inches = _read_size(size)
         for path in outputs or ():

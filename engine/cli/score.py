@@ -72,7 +72,20 @@ def score(
     device: options.Device = None,
     code: options.Code = None,
 ) -> None:
-    """Give each word's surprisal, in bits."""
+    """Give each word's surprisal, in bits.
+
+    Words are cut at spaces, and Chinese and Japanese between characters. A causal model reads a
+    start token first: the tokeniser's own, or else its end token, or for our models a line break.
+    With --no-start-token the first piece counts as 0 bits. A text that is too long is scored in
+    windows, each half a window further on. An unknown character costs our models as much as the
+    least likely one.
+
+    In a table, the sentences are the column headed sentence or text, or both sentences of each
+    pair. The file of -o keeps the table's other columns; for pairs, member says good or bad.
+
+    --json prints the unit, the method and the sentences, each with its text, words, surprisal,
+    total, unknown and notes.
+    """
     if not texts and data is None:
         raise InputError("give a sentence, or a file of them with --data")
     for number, text in enumerate(texts or (), 1):

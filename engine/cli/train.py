@@ -39,7 +39,11 @@ def train(
         str | None, typer.Option(help=f"Any of {', '.join(PRESETS)}, separated by commas.")
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="logic (the default), listops, english, trees or text.")
+        str | None,
+        typer.Option(
+            help="logic (the default), listops, english, trees, text, scan, made-up, sequences, "
+            "or the task of your code."
+        ),
     ] = None,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
@@ -56,7 +60,11 @@ def train(
         int | None, typer.Option(help="Keep deeper trees out of training, and test on them.")
     ] = None,
     split: Annotated[
-        str | None, typer.Option(help="Hold out one of the task's patterns: A, B or C for logic.")
+        str | None,
+        typer.Option(
+            help="Hold out one of the task's patterns: A, B or C for logic; simple (the default), "
+            "jump, turn-left, length or around-right for scan."
+        ),
     ] = None,
     hold_out: Annotated[
         str | None,
@@ -75,11 +83,34 @@ def train(
         typer.Option(help="Continue this run, or folder of runs. Its --device or --data may move."),
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option(help="Runs of a sweep at once; by default one for each free core.")
+        int | None,
+        typer.Option(help="Runs of a sweep at once; by default TREELENS_JOBS, or the free cores."),
     ] = None,
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
-    """Train a model into a run folder. Ctrl-C saves, and --resume continues."""
+    """Train a model into a run folder. Ctrl-C saves, and --resume continues.
+
+    Lists of presets, seeds or values make a sweep, with a run for every combination, up to 500.
+    The same command again goes on where it stopped. docs/reference.md lists the settings.
+
+    SIGTERM, closing the terminal (except on Windows) and a file named STOP in the run folder all
+    save and stop too. A killed run loses at most about 20 seconds. --resume also puts back lost
+    weights or results, and takes --set vectors=FILE if that file has moved.
+
+    Examples with the same words stay on one side of a split. Generated tests have up to 500
+    examples of each size, are the same for every run, and stay out of training. For sequences,
+    inputs of one or two words stay in training, and under 50 inputs are not split at all. Words
+    are put in lower case, except in sequences and text. Of 5,000 different words or more, those
+    seen once count as unknown, and at most 50,000 are kept. A file of vectors adds its first
+    20,000 words, and is reduced to the model's width by principal components.
+
+    \b
+    To train one model in several processes:
+      torchrun --nproc-per-node 2 -m engine train --model tree-lstm --out shared-run
+
+    Each process takes a share of every batch, and a GPU of its own from --device cuda or cuda:N.
+    Only the first uses the run folder, but each machine needs the data at the same path.
+    """
     chosen = Options(
         model=model,
         task=task,

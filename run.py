@@ -4,6 +4,7 @@
 python3 run.py [ARGS]       the same as `treelens ARGS`; with none, the window
 python3 run.py add NAME     install torch, hub, parquet or qt now, and not when it is first needed
 python3 run.py test [ARGS]  install everything, and run the tests; --quick runs a subset
+python3 run.py build        make a bundle in dist/, which runs on this system without Python
 """
 
 import sys
@@ -34,6 +35,7 @@ TITLES = {
     "hub": "the Hugging Face libraries",
     "parquet": "pyarrow, for Parquet files",
     "dev": "the test tools",
+    "build": "PyInstaller",
 }
 NO_BUILD = "No matching distribution"
 NO_NETWORK = "ConnectionError|ConnectTimeoutError|ProxyError|ReadTimeoutError|SSLError"
@@ -93,6 +95,7 @@ def requirements() -> dict[str, list[str]]:
         "hub": project["optional-dependencies"]["hub"],
         "parquet": project["optional-dependencies"]["parquet"],
         "dev": project["optional-dependencies"]["dev"],
+        "build": project["optional-dependencies"]["build"],
     }
 
 
@@ -210,6 +213,12 @@ def main(arguments: list[str]) -> int:
         prepare_system_for_qt(preflight.wanted_platform())
         command = [str(PYTHON), "-m", "pytest", "-n", "2", "--dist", "worksteal", *arguments[1:]]
         return subprocess.run(command, cwd=ROOT).returncode
+    if arguments == ["build"]:
+        prepare(["qt", "build"])
+        prepare_system_for_qt("xcb")
+        if sys.platform == "linux" and not shutil.which("objdump"):
+            install_system_packages(["binutils"])
+        return subprocess.run([PYTHON, ROOT / "tools" / "bundle" / "build.py"]).returncode
     return run_treelens(arguments)
 
 

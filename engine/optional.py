@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from engine import paths
 from engine.errors import InputError
 
 # By the name that `run.py add` takes: the modules, and what pip would be asked for.
@@ -47,6 +48,11 @@ def require(group: str) -> None:
     """Install what is missing, if `run.py` started this command. Otherwise say how to."""
     if _is_installed(group):
         return
+    if paths.IN_BUNDLE:
+        raise NotInstalled(
+            f"{_NEEDED_FOR[group]}, which this download of Treelens does not include. "
+            "Use the Python install of Treelens for that."
+        )
     if _is_set_up_by_script() and os.environ.get("TREELENS_MAY_INSTALL"):
         if subprocess.run([sys.executable, _SET_UP_SCRIPT, "add", group]).returncode:
             raise NotInstalled(f"{_NEEDED_FOR[group]}, which could not be installed")

@@ -1,6 +1,6 @@
 """Where a model computes: on which backend, and on which device."""
 
-from engine import backends
+from engine import backends, paths
 from engine.errors import InputError, option
 
 BACKENDS = ("auto", "numpy", "torch")
@@ -22,6 +22,8 @@ def choose_backend(backend: str, device: str, processes: int = 1) -> tuple[str, 
         if processes > 1:
             raise InputError("training in several processes needs the torch backend")
         return "numpy", "cpu"
+    if device == "auto" and paths.IN_BUNDLE:  # it has no torch to look for a GPU with
+        device = "cpu"
     may_be_numpy = backend == "auto" and processes == 1
     if not (may_be_numpy and device == "cpu"):  # spares importing torch
         device = backends.named("torch").find_device(device)

@@ -181,7 +181,7 @@ class Run(ModelSource):
         return results
 
     def resume_command(self, code: Iterable[Path]) -> str:
-        words = ["treelens", "train", "--resume", str(self.path)]
+        words = [paths.program(), "train", "--resume", str(self.path)]
         for file in dict.fromkeys(code):
             words += ["--code", str(file)]
         return command_line(words)

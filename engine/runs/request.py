@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
+from engine import paths
 from engine.data.labels import labels_of
 from engine.data.reading import ReadOptions
 from engine.errors import InputError, option, quoted
@@ -176,7 +177,7 @@ def _assignment(name: str, value: object) -> list[str]:
 
 
 def command_to_repeat(config: Config) -> str:
-    """Give a stored run's command, with any setting whose default has changed since."""
+    """Give a run's command as typed here, with any setting whose default has changed since."""
     data = Path(config.data) if config.data else None
     defaults = default_settings(config.preset, config.find_task(), data).as_dict()
     named = re.findall(r"--(?:set \W?)?(\w+)", config.command)
@@ -184,7 +185,8 @@ def command_to_repeat(config: Config) -> str:
     for name, value in config.settings.as_dict().items():
         if value != defaults[name] and not (name in named or _ignored_by(config, name)):
             words += _assignment(name, value)
-    return f"{config.command} {command_line(words)}".strip()
+    command = config.command.replace("treelens", command_line([paths.program()]), 1)
+    return f"{command} {command_line(words)}".strip()
 
 
 def command_line(words: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Turn a finished run into a bundled model: python tools/bundle.py RUN NAME [TEST_DATA].
+"""Turn a finished run into a bundled model: python tools/add_model.py RUN NAME [TEST_DATA].
 
 The stored totals come from the test data. The listed mistakes come from generated examples,
 because no public rows are shipped. The English weights are stored in 16 bits, and tested as stored.
@@ -30,7 +30,7 @@ def tested(model: Model, data: Path | None) -> Results:
     return score(model, examples, name, notes, shared_sizes=shared_sizes)
 
 
-def bundle(run: Run, name: str, data: Path | None) -> None:
+def add_model(run: Run, name: str, data: Path | None) -> None:
     target = Run(paths.BUNDLED_MODELS / name)
     target.path.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(run.config_file, target.config_file)
@@ -65,4 +65,4 @@ def bundle(run: Run, name: str, data: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    bundle(Run.find(sys.argv[1]), sys.argv[2], Path(sys.argv[3]) if len(sys.argv) > 3 else None)
+    add_model(Run.find(sys.argv[1]), sys.argv[2], Path(sys.argv[3]) if len(sys.argv) > 3 else None)

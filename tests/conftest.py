@@ -81,12 +81,13 @@ def pretrained(tmp_path_factory):
 def cli(capsys):
     """Runs a command in this process, checks its exit code, and gives what it printed."""
     from engine.cli import main, report
+    from explorer.lessons.command import mark
     from explorer.render import draw_report, render
 
     def run(*arguments, code=0):
         capsys.readouterr()
         words = [str(argument) for argument in arguments]
-        found = main(words, render=render, report=report.command(draw_report))
+        found = main(words, render=render, mark=mark, report=report.command(draw_report))
         out, err = capsys.readouterr()
         assert found == code, err
         return err if code else out

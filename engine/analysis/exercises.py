@@ -1,6 +1,7 @@
 """The questions that a lesson can ask. All but a plain choice are marked by computing."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 
 from engine import cancellation
+from engine.analysis import connectives
 from engine.analysis.by_hand import (
     REDUCE,
     SHIFT,
@@ -18,17 +20,19 @@ from engine.analysis.by_hand import (
     refusal,
     words_of,
 )
+from engine.analysis.failures import find_failure
 from engine.analysis.outputs import first_difference
 from engine.data.labels import listed
 from engine.errors import InputError, counted, quoted
-from engine.inference.edits import Ablate, Edits, ablated_heads, ablated_parts
+from engine.inference.edits import Ablate, Edits, ablated_heads
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
 from engine.models.encoder import Capability
 from engine.tasks.base import Task
+from engine.tasks.logic.formula import Formula
 
 MAX_OPTIONS = 10
-_TREES_TRIED = 300  # for one that changes the answer
+_TREES_TRIED = 500  # for one that changes the answer
 
 
 class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -37,9 +41,27 @@ class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     explanation: str = ""  # shown once the question is settled
     options: tuple[str, ...] = ()  # of a choice
     right: int = 0  # which of those, from 0
-    without: tuple[str, ...] = ()  # words that an equivalent formula may not use
+    only: tuple[str, ...] = ()  # the connectives that an equivalent formula may use; else all
+    without: tuple[str, ...] = ()  # or, in older lessons, which of not, and, or it must not need
     key: tuple[str, ...] = ()  # the true tree as bracketed tokens, where no grammar gives it
     hides_answers: bool = False  # a choice that the window would give away
+
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        """List the connectives that an equivalent formula may use."""
+        return tuple(
+            name
+            for name in connectives.ALL
+            if name in (self.only or connectives.ALL)
+            and connectives.spelt_with(name).isdisjoint(self.without)
+        )
+
+    @property
+    def restriction(self) -> str:
+        """Tell the student which connectives to use, unless any will do."""
+        if self.allowed == connectives.ALL:
+            return ""
+        return f"You may use only: {connectives.in_words(self.allowed)}."
 
 
 class Setting(NamedTuple):
@@ -108,10 +130,16 @@ def _mark_pick(exercise: Exercise, setting: Setting | None, attempt: Attempt) ->
     return Mark(False, f"The answer is: {options_of(exercise, setting)[right].rstrip('.')}.")
 
 
+def _formula_on_show(setting: Setting) -> Formula:
+    task, page = setting.trace.model.task, setting.trace.texts  # which settles the notation
+    return task.parse(task.spelt_out(page[setting.side], page)[0])
+
+
 def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
-    task = setting.trace.model.task
-    page = setting.trace.texts  # which settles the notation
-    target = task.spelt_out(page[setting.side], page)[0]
+    if not attempt.typed.strip():
+        raise InputError("type a formula first")
+    task, page = setting.trace.model.task, setting.trace.texts
+    target = str(_formula_on_show(setting))
     meant = task.spelt_out(attempt.typed, page)
     question, *others = (task.read(target, text) for text in meant)
     if any((other.truth == "=") != (question.truth == "=") for other in others):
@@ -120,13 +148,14 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
         raise InputError(question.notes[0])
     if question.truth != "=":
         relation = task.notation.describe(question.truth or "")
-        return Mark(False, f"With the given formula as A and yours as B: {relation}.")
+        return Mark(False, f"It means something else. With yours as B, the relation is: {relation}.")
     given, typed = question.readings or question.sides  # a reading still has its arrows
     if typed == given:
-        return Mark(False, "That is the very same formula.")
-    for word in exercise.without:
-        if word in question.sides[1]:
-            return Mark(False, f"It is equivalent, but as the models see it, it has “{word}”.")
+        return Mark(False, "That is the very same formula. Write it in another way.")
+    used = connectives.used_in(task.parse(meant[0]))
+    if barred := [name for name in used if name not in exercise.allowed]:
+        uses = connectives.in_words(barred)
+        return Mark(False, f"It means the same, but this question does not allow {uses}.")
     return Mark(True, "The two have the same truth table.")
 
 
@@ -180,8 +209,10 @@ def _mark_head(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
     off = ablated_heads(attempt.edits) - ablated_heads(trace.edits)
     if len(off) != 1:
         raise InputError(f"switch exactly one head off; you have {counted(len(off), 'head')} off")
-    if ablated_parts(attempt.edits) != ablated_parts(trace.edits):
-        raise InputError("leave the other parts of the blocks as the page has them")
+    ablation = Ablate(*min(off))
+    ablation.check(trace.model.network)
+    if set(attempt.edits) != {*trace.edits, ablation}:
+        raise InputError("leave the rest of the model as the page has it; Reset brings it back")
     return _mark_mistake(setting, ask(trace.model, trace.question, attempt.edits))
 
 
@@ -226,6 +257,27 @@ def _random_moves(words: int, rng: Random) -> str:
     return moves
 
 
+def _all_moves(words: int, moves: str = "") -> Iterator[str]:
+    allowed = [move for move in (SHIFT, REDUCE) if not refusal(move, moves, words)]
+    if not allowed:
+        yield moves
+    for move in allowed:
+        yield from _all_moves(words, moves + move)
+
+
+def _count_trees(words: int) -> int:
+    """Count the binary trees over so many words: a Catalan number."""
+    return math.comb(2 * words - 2, words - 1) // words
+
+
+def _trees_to_try(words: int) -> list[str]:
+    """List the moves of every tree or, if there are too many, of some at random."""
+    if _count_trees(words) <= _TREES_TRIED:
+        return list(_all_moves(words))
+    rng = Random(0)
+    return list(dict.fromkeys(_random_moves(words, rng) for _ in range(_TREES_TRIED)))
+
+
 def solving_moves(exercise: Exercise, setting: Setting) -> str | None:
     """Return moves that build a tree which the question asks for, or None if none is found."""
     trace, side = setting
@@ -233,10 +285,8 @@ def solving_moves(exercise: Exercise, setting: Setting) -> str | None:
     assert parse
     if exercise.kind == "true tree":
         return moves_of(exercise.key or parse.tokens)
-    rng = Random(0)
-    tried = dict.fromkeys(_random_moves(len(words_of(parse)), rng) for _ in range(_TREES_TRIED))
     found = None
-    for moves in tried:
+    for moves in _trees_to_try(len(words_of(parse))):
         cancellation.check()
         built = Built(trace, side, moves)
         if built.verdict and built.verdict.prediction != trace.verdict.prediction:
@@ -284,6 +334,8 @@ def check_form(exercise: Exercise) -> None:
         raise InputError(f"there is no kind of question {exercise.kind[:40]!r}")
     if not exercise.prompt.strip():
         raise InputError("the question has no text")
+    if unknown := set(exercise.only) - set(connectives.ALL):
+        raise InputError(f"there is no connective {quoted(min(unknown))}")
     if exercise.kind == "choice":
         if not 2 <= len(exercise.options) <= MAX_OPTIONS:
             raise InputError(f"a choice needs from 2 to {MAX_OPTIONS} answers")
@@ -322,7 +374,7 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")
     parse = setting.trace.sides[setting.side].typed_parse
     if exercise.key and not (parse and is_tree_over(exercise.key, words_of(parse))):
-        raise InputError("the question's key is no tree over the words of this input")
+        raise InputError("the tree that is marked as right has other words than this input")
 
 
 def needs_key(kind: str, task: Task) -> bool:
@@ -330,13 +382,39 @@ def needs_key(kind: str, task: Task) -> bool:
     return kind == "true tree" and task.meaning is None
 
 
-def check_solvable(exercise: Exercise, setting: Setting | None) -> None:
-    """Raise an InputError if the question has no answer. This may run the model once a head."""
-    if setting and needs_key(exercise.kind, setting.trace.model.task) and not exercise.key:
-        raise InputError("it needs a key: build the right tree By hand, or confirm the one on show")
-    if setting and exercise.kind == "head" and solving_head(setting.trace) is None:
-        name = setting.trace.model.name
+def _check_cancelled() -> bool:
+    cancellation.check()
+    return False
+
+
+def check_solvable(exercise: Exercise, setting: Setting | None) -> str:
+    """Raise an InputError if the question has no answer. This may run the model many times.
+
+    Where that cannot be decided and no answer was found, return what was tried.
+    """
+    if setting is None:
+        return ""
+    trace = setting.trace
+    name = trace.model.name
+    if needs_key(exercise.kind, trace.model.task) and not exercise.key:
+        raise InputError("say which tree is right: build it By hand, or confirm the one on show")
+    if exercise.kind == "head" and solving_head(trace) is None:
         raise InputError(f"{name} stays right on this input, whichever one head is off")
+    if exercise.kind == "equivalent" and exercise.restriction:
+        return connectives.check_expressible(_formula_on_show(setting), exercise.allowed)
+    if exercise.kind == "wrong tree" and solving_moves(exercise, setting) is None:
+        parse = trace.sides[setting.side].typed_parse
+        assert parse
+        words = len(words_of(parse))
+        tried = len(_trees_to_try(words))
+        if tried == _count_trees(words):
+            raise InputError(f"{name} gives the same answer with every tree over these words")
+        return f"none of {tried} random trees changes the answer, though another tree may"
+    if exercise.kind == "fool":
+        search = find_failure(trace.model, 0, _check_cancelled, trace.edits)
+        if search.texts is None:
+            return f"none of {search.tried:,} random inputs fools {name}, though another may"
+    return ""
 
 
 def solving_head(trace: Trace) -> tuple[int, int] | None:

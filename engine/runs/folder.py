@@ -79,6 +79,7 @@ class Run(ModelSource):
     stop_file = property(lambda self: self.path / "STOP")
     queued_file = property(lambda self: self.path / "QUEUED")
     lock_file = property(lambda self: self.path / "lock")
+    carried_file = property(lambda self: self.path / "CARRIED")
 
     @property
     def permit_file(self) -> Path:
@@ -88,6 +89,11 @@ class Run(ModelSource):
     @property
     def is_bundled(self) -> bool:
         return self.path.parent == paths.BUNDLED_MODELS
+
+    @property
+    def is_carried(self) -> bool:
+        """Say whether it is a lesson's copy of a run, which has no data to train on."""
+        return self.carried_file.exists()
 
     @property
     def training_run(self) -> "Run":

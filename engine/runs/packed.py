@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import re
 import tempfile
 import zlib
@@ -16,9 +17,13 @@ from engine.errors import InputError
 from engine.models.presets import all_settings
 from engine.runs import storage
 from engine.runs.config import Config
+from engine.runs.events import End, History, Start, Step, Validation
 from engine.runs.folder import Run
 from engine.runs.migration import load_config
 from engine.runs.results import Results
+
+_OF_NUMBERS = "pearson", "mse"
+Events = tuple[Start | Step | Validation | End, ...]
 
 
 class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -28,6 +33,7 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     weights: dict[int, bytes]  # by step
     results: dict[str, Any] | None = None
     best: int | None = None  # the step whose weights the results are of
+    events: Events = ()  # its curves, if a page shows them
 
     def __post_init__(self) -> None:
         # Also as a lesson is read: it may hold its author's path, or a stranger's guess at ours.
@@ -39,7 +45,8 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         if self.config != other.config or any(self.weights[s] != other.weights[s] for s in shared):
             return None
         tested = other if other.results else self
-        return msgspec.structs.replace(tested, weights=self.weights | other.weights)
+        events = max(self.events, other.events, key=len)
+        return msgspec.structs.replace(tested, weights=self.weights | other.weights, events=events)
 
 
 def _number(text: str) -> str:
@@ -73,6 +80,23 @@ def _totals_alone(results: Results, data: str) -> Results:
     return dataclasses.replace(
         results, tested_on=tested_on, mistakes=[], mistakes_from="", notes=[], numbers=[]
     )
+
+
+def curves_of(run: Run) -> Events:
+    """Take the events that a run's curves are drawn from. The others may quote its data."""
+    history = History(run.events_file)
+    history.refresh()
+    if history.majority is None:  # it has not started
+        return ()
+    validations = []
+    for step, loss, accuracy in history.validations:
+        figures = history.figures[step]
+        pearson, mse = (None if math.isnan(figures[key]) else figures[key] for key in _OF_NUMBERS)
+        validations.append(Validation(step, loss, accuracy, pearson=pearson, mse=mse))
+    state, step, _ = run.status()
+    end = End(step, "finished" if state == "finished" else "stopped")
+    steps = [Step(*point) for point in history.steps]
+    return Start(0, history.majority, history.examples), *steps, *validations, end
 
 
 def pack(
@@ -109,4 +133,7 @@ def unpack(packed: PackedRun, folder: Path) -> Run:
     run.model_file.write_bytes(packed.weights[best])
     if packed.results:
         run.results_file.write_text(json.dumps(packed.results))
+    if packed.events:
+        run.events_file.write_bytes(msgspec.json.Encoder().encode_lines(packed.events))
+    run.carried_file.touch()
     return run

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from msgspec import structs
-from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QGridLayout, QSpinBox, QWidget
 
+from engine.analysis import connectives
 from engine.analysis.exercises import (
     KINDS,
     MAX_OPTIONS,
@@ -14,13 +15,13 @@ from engine.analysis.exercises import (
     check_solvable,
     needs_key,
 )
-from engine.errors import InputError, explain
+from engine.errors import InputError, as_sentence, explain
 from engine.inference.positions import is_guess
 from engine.trees.tree import Tree
 from explorer.lessons import lesson_pages
 from explorer.lessons.controller import Lessons
 from explorer.lessons.lesson import MAX_PAGES, TOUR, Page
-from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.open_lesson import OpenLesson, setting_of
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs
@@ -44,10 +45,11 @@ class QuestionDialog(QDialog):
         parent: QWidget,
         before: Exercise | None,
         keys: dict[str, tuple[str, ...]],
-        check: Callable[[Exercise], None],
+        check: Callable[[Exercise], str],
         keep: Callable[[Exercise | None], None],
     ) -> None:
-        """`check` runs on a thread. Its InputError is shown while the dialog stays.
+        """`check` runs on a thread. Its InputError is shown while the dialog stays, and so, once,
+        is any doubt that it returns.
 
         `keys` has each tree that could be the right one, by its button's text. It is empty where
         a grammar settles that.
@@ -64,9 +66,17 @@ class QuestionDialog(QDialog):
         self.prompt = text_box("What you ask", shown.prompt)
         self.options = text_box("One answer on each line", "\n".join(shown.options))
         self.right = QSpinBox(minimum=1, maximum=MAX_OPTIONS, value=shown.right + 1)
-        tip = "Cover the verdict, and each panel that gives it away, until the student commits"
-        self.hides_answers = check_box("Cover the model's answer", tip, shown.hides_answers)
-        self.without = QLineEdit(" ".join(shown.without), placeholderText="and, say; or nothing")
+        tip = "Hide the answers at the top of the window, and each panel that gives them away"
+        hides = "Hide the models' answers until the student has answered"
+        self.hides_answers = check_box(hides, tip, shown.hides_answers)
+        self.allowed = {
+            name: check_box(connectives.in_words([name]), "", name in shown.allowed)
+            for name in connectives.ALL
+        }
+        self._allowed_grid = QGridLayout()
+        for place, box in enumerate(self.allowed.values()):
+            self._allowed_grid.addWidget(box, *divmod(place, 3))
+        self._doubted: Exercise | None = None  # which the author may now keep all the same
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
         self.key = label(role="prose", wrap=True)
         self._set_key(shown.key)
@@ -79,18 +89,18 @@ class QuestionDialog(QDialog):
         self._form = QFormLayout()
         self._form.addRow("The student must", self.kind)
         self._form.addRow("Question", self.prompt)
-        self._form.addRow("Answers", self.options)
-        self._form.addRow("The right one is number", self.right)
+        self._form.addRow("Answers to choose from", self.options)
+        self._form.addRow("The right one is on line", self.right)
         self._form.addRow("", self.hides_answers)
-        self._form.addRow("Without the words", self.without)
+        self._form.addRow("The answer may use", self._allowed_grid)
         self._form.addRow("The right tree", self._key_row)
         self._form.addRow("Explanation", self.explanation)
-        remove = button("No question", "Remove it from the page", lambda: self._finish(None))
+        remove = button("Remove the question", "The page and its text stay", lambda: self._finish(None))
         remove.setVisible(before is not None)
-        done = button("Keep", "Put it on the page", self._check_and_keep, "primary")
+        done = button("Keep", "Check that it has an answer, and put it on the page", self._check_and_keep, "primary")
         done.setDefault(True)
         ending = row(remove, STRETCH, button("Cancel", "", self.reject), done)
-        about = label("It is about the page's input, and the model that the page shows.")
+        about = label("The question is about the input and the model that this page shows.")
         layout = column(about, self._form, self.problem, ending)
         layout.setContentsMargins(14, 12, 14, 12)
         self.setLayout(layout)
@@ -109,13 +119,15 @@ class QuestionDialog(QDialog):
             right, hides = self.right.value() - 1, self.hides_answers.isChecked()
             return Exercise(kind, prompt, explanation, options, right, hides_answers=hides)
         if kind == "equivalent":
-            words = self.without.text().lower().replace(",", " ").split()
-            return Exercise(kind, prompt, explanation, without=tuple(words))
+            only = tuple(name for name, box in self.allowed.items() if box.isChecked())
+            if len(only) == len(self.allowed):
+                return Exercise(kind, prompt, explanation)
+            return Exercise(kind, prompt, explanation, only=only)
         return Exercise(kind, prompt, explanation, key=self._key if kind == "true tree" else ())
 
     def _set_key(self, key: tuple[str, ...]) -> None:
         self._key = key
-        advice = "Build it By hand before you open this, or confirm the input's tree."
+        advice = "Confirm the tree on show, or first build your own with By hand on the Stack tab."
         self.key.setText(" ".join(key) or advice)
 
     def _show_rows(self) -> None:
@@ -123,7 +135,7 @@ class QuestionDialog(QDialog):
         self._form.setRowVisible(self.options, kind == "choice")
         self._form.setRowVisible(self.right, kind == "choice")
         self._form.setRowVisible(self.hides_answers, kind == "choice")
-        self._form.setRowVisible(self.without, kind == "equivalent")
+        self._form.setRowVisible(self._allowed_grid, kind == "equivalent")
         self._form.setRowVisible(self._key_row, kind == "true tree" and self._needs_key)
 
     def _say(self, text: str, role: str) -> None:
@@ -133,12 +145,20 @@ class QuestionDialog(QDialog):
     def _check_and_keep(self) -> None:
         exercise = self.exercise
         check = self._check
+        if exercise.kind == "equivalent" and not any(b.isChecked() for b in self.allowed.values()):
+            return self._say("Not kept: tick at least one connective.", "error")
+        if exercise == self._doubted:
+            return self._finish(exercise)
 
-        def passed(_: None) -> None:
-            if self.exercise == exercise:
-                self._finish(exercise)
-            else:  # the author has typed on meanwhile
+        def passed(doubt: str) -> None:
+            if self.exercise != exercise:  # the author has typed on meanwhile
                 self._check_and_keep()
+            elif doubt:
+                self._doubted = exercise
+                advice = "To keep it all the same, press Keep again."
+                self._say(f"It may have no answer. {as_sentence(doubt)} {advice}", "error")
+            else:
+                self._finish(exercise)
 
         def refused(reason: str) -> None:
             self._say(f"Not kept: {reason}.", "error")
@@ -197,28 +217,30 @@ class Author:
         state, notes = captured
         if question := lesson.page.question:
             try:
-                setting = lesson_pages.setting_of(question, state, lesson.folder)
+                setting = setting_of(question, state, lesson.folder)
             except InputError as error:
-                return dialogs.tell(self.editor, f"The page's question does not fit: {error}.")
-            warn = partial(self._warn_of_question, lesson.index + 1)
-            self._checking.start(partial(check_solvable, question, setting), lambda _: None, warn)
+                return dialogs.tell(self.editor, f"The page is unchanged, because its question would not fit: {error}.")
+            doubted = partial(self._warn_of_question, lesson.index + 1, "may have no answer")
+            refused = partial(self._warn_of_question, lesson.index + 1, "cannot be answered")
+            self._checking.start(partial(check_solvable, question, setting), doubted, refused)
         lesson.change_page(state=state)
         self._tell_stored(notes)
         self.lessons.show_editor()
 
-    def _warn_of_question(self, page_number: int, reason: str) -> None:
-        dialogs.tell(self.editor, f"The question of page {page_number} has no answer: {reason}.")
+    def _warn_of_question(self, page_number: int, finding: str, reason: str) -> None:
+        if reason:
+            dialogs.tell(self.editor, f"The question on page {page_number} {finding}: {reason}.")
 
     def _capture(self, lesson: OpenLesson) -> tuple[SavedState, list[str]] | None:
         try:
             return lesson_pages.capture(self.lessons.opener, lesson)
         except (InputError, OSError) as error:
-            dialogs.tell(self.editor, f"This state cannot be a page: {explain(error)}.")
+            dialogs.tell(self.editor, f"This view cannot be a page: {explain(error)}.")
             return None
 
     def _tell_stored(self, notes: list[str]) -> None:
         self.document.status_message.emit(
-            "  ".join(["The window's state was stored as a page.", *notes])
+            "  ".join(["The page now shows the window as it is.", *notes])
         )
 
     def _possible_keys(self) -> dict[str, tuple[str, ...]]:
@@ -242,10 +264,10 @@ class Author:
         assert lesson and lesson.page
         page = lesson.page
 
-        def check(question: Exercise) -> None:
+        def check(question: Exercise) -> str:
             check_form(question)
-            setting = lesson_pages.setting_of(question, page.state, lesson.folder)
-            check_solvable(question, setting)
+            setting = setting_of(question, page.state, lesson.folder)
+            return check_solvable(question, setting)
 
         def keep(question: Exercise | None) -> None:
             state = page.state

@@ -13,9 +13,11 @@ from engine.analysis.exercises import Attempt, Mark, Setting
 from engine.errors import InputError, as_sentence, counted, explain
 from engine.paths import ASSETS
 from explorer.lessons import lesson_pages
+from explorer.lessons.answers import Answer
 from explorer.lessons.editor import Editor
+from explorer.lessons.handing_in import Marker, ask_to_hand_in
 from explorer.lessons.lesson import TOUR, Lesson, folder_name
-from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.open_lesson import OpenLesson, setting_of
 from explorer.lessons.reader import SIGNS, Reader
 from explorer.lessons.ring import Ring
 from explorer.state.jobs import Job
@@ -41,6 +43,7 @@ class Lessons(QObject):
         self.lesson: OpenLesson | None = None
         self._setting: Setting | None = None  # of the question on show, once that is worked out
         self._is_asking = False
+        self._has_warned = False  # that answers are not being saved
         self._refused: Attempt | None = None  # while the reader says why it is no answer yet
         self._before_tour: SavedState | None = None
         self._reading = Job(self, patience=0.1)
@@ -54,6 +57,7 @@ class Lessons(QObject):
         self.panel = card(column(self._reader_or_editor))
         self.panel.hide()
         opener.pages.add_beside_tabs(self.panel)
+        self._marker = Marker(self.panel, self.document)
         self._connect()
 
     def _connect(self) -> None:
@@ -62,6 +66,7 @@ class Lessons(QObject):
         self.reader.committed.connect(self._mark)
         self.reader.gave_up.connect(self.reveal)
         self.reader.closed.connect(self.close)
+        self.reader.hand_in.clicked.connect(lambda: self.hand_in())
         self.reader.changed.connect(self._drop_stale_refusal)
         self.document.inputs_changed.connect(self._drop_stale_refusal)
         self.opener.pages.stack.hand.moved.connect(self._drop_stale_refusal)
@@ -95,10 +100,20 @@ class Lessons(QObject):
         def refused(reason: str) -> None:
             dialogs.tell(self.panel, f"Could not open it: {reason}")
 
-        def opened(lesson: OpenLesson) -> None:
-            self.once_saved(partial(self._begin, lesson, is_editing=False))
+        def read() -> tuple[OpenLesson, str]:
+            lesson = OpenLesson.read(path)
+            try:
+                lesson.restore_answers()
+            except (InputError, OSError) as error:
+                return lesson, explain(error)
+            return lesson, ""
 
-        self._reading.start(lambda: OpenLesson.read(path), opened, refused)
+        def begin(lesson: OpenLesson, problem: str) -> None:
+            self._begin(lesson, is_editing=False)
+            if problem:
+                self._warn_of_answers(problem)
+
+        self._reading.start(read, lambda found: self.once_saved(partial(begin, *found)), refused)
 
     def start_new(self) -> None:
         self.once_saved(lambda: self._begin(OpenLesson(Lesson()), is_editing=True))
@@ -108,6 +123,7 @@ class Lessons(QObject):
         if lesson.path == TOUR:
             self._before_tour = self.opener.snapshot(Path.cwd())
         self.lesson = lesson
+        self._has_warned = False
         self._size_panel()
         self.panel.show()
         self.set_editing(is_editing)
@@ -167,7 +183,8 @@ class Lessons(QObject):
 
     def _reset(self) -> None:
         assert self.lesson
-        self.lesson.ask_again()
+        if (page := self.lesson.page) and page.question:
+            self.lesson.progress.ask_again(page)
         self._show()
 
     def _turn_or_finish(self, pages: int) -> None:
@@ -183,7 +200,8 @@ class Lessons(QObject):
                 for index, outcome in lesson.outcomes.items()
             ]
             text = "\n".join([text, "", *lines[:_QUESTIONS_LISTED]])
-            dialogs.ask(self.panel, text, {"Close the lesson": self.close})
+            choices = {"Hand in my answers…": self.hand_in, "Close the lesson": self.close}
+            dialogs.ask(self.panel, text, choices)
         else:
             self.close()
 
@@ -210,7 +228,7 @@ class Lessons(QObject):
         if page.plays and isinstance(tab, SteppedTab):
             tab.play_when_ready()
         if page.question:
-            work = partial(lesson_pages.setting_of, page.question, page.state, lesson.folder)
+            work = partial(setting_of, page.question, page.state, lesson.folder)
             self._marking.start(work, self._show_question, self._refuse_question)
 
     def _show_ring(self) -> None:
@@ -248,12 +266,13 @@ class Lessons(QObject):
     def _mark(self) -> None:
         lesson = self.lesson
         assert lesson and lesson.page and lesson.page.question
-        question = lesson.page.question
+        page, question = lesson.page, lesson.page.question
         setting = self._setting
         attempt = self._attempt()
 
         def marked(mark: Mark) -> None:
-            lesson.record(mark, attempt.picked, attempt.typed)
+            lesson.progress.record(page, Answer.of(page, setting, attempt), mark)
+            self._keep_answer()
             self._show_question(setting)
             if setting and question.kind == "equivalent":  # to see what the models make of it
                 original = setting.trace.texts[setting.side]
@@ -273,9 +292,11 @@ class Lessons(QObject):
 
     def reveal(self) -> bool:
         """Show the answer. False if no question is waiting for one."""
-        if not (self.lesson and self._is_asking) or self.lesson.progress.is_settled:
+        if not (self.lesson and self._is_asking) or self.lesson.is_settled:
             return False
-        self.lesson.give_up()
+        assert self.lesson.page
+        self.lesson.progress.give_up(self.lesson.page)
+        self._keep_answer()
         self._show_question(self._setting)
         return True
 
@@ -290,14 +311,54 @@ class Lessons(QObject):
             return title
         options = exercises.options_of(question, self._setting)
         letters = [f"({letter})\N{NO-BREAK SPACE}" for letter in ascii_lowercase]
-        if not lesson.progress.is_settled:
+        if not lesson.is_settled:
             lettered = [letters[number] + option for number, option in enumerate(options)]
-            return f"{question.prompt}\n{'      '.join(lettered)}".strip()
+            return f"{question.prompt}\n{question.restriction}{'      '.join(lettered)}".strip()
         answer = question.explanation
         if options:
             right = exercises.right_option(question, self._setting)
             answer = f"{letters[right]}{as_sentence(options[right])} {answer}"
         return answer.strip() or title
+
+    # Answers
+
+    def _keep_answer(self) -> None:
+        assert self.lesson
+        try:
+            self.lesson.keep_answer()
+        except (InputError, OSError) as error:
+            self._warn_of_answers(explain(error))
+
+    def _warn_of_answers(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            advice = "Your answers cannot be saved on this computer, so hand them in before you close"
+            dialogs.tell(self.panel, f"{advice} the lesson.\n\n{reason}")
+
+    def hand_in(self) -> None:
+        if self.lesson and self.lesson.outcomes:
+            return ask_to_hand_in(self.panel, self.lesson)
+        dialogs.tell(self.panel, "This lesson has no questions, so there is nothing to hand in.")
+
+    def start_afresh(self) -> None:
+        lesson = self.lesson
+        assert lesson
+
+        def erase() -> None:
+            try:
+                lesson.start_afresh()
+            except (InputError, OSError) as error:
+                return dialogs.tell(self.panel, f"Nothing was erased: {explain(error)}")
+            self._show()
+
+        text = "Erase your answers to this lesson, and go back to its first page?"
+        dialogs.ask(self.panel, text, {"Erase my answers": erase})
+
+    def mark_folder(self) -> None:
+        if self.lesson and self.lesson.outcomes:
+            return self._marker.ask(self.lesson.lesson)
+        advice = "First open the lesson whose questions your students answered."
+        dialogs.tell(self.panel, f"{advice} Their answers are marked against it.")
 
     # Saving
 

@@ -15,7 +15,7 @@ from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import RIGHT, Painter, Scene, message
 from explorer.lessons import lesson_pages
 from explorer.lessons.lesson import Page
-from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.open_lesson import OpenLesson, setting_of
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import RunList
@@ -154,7 +154,7 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
     question = page.question
     if question is None:
         return ""
-    setting = lesson_pages.setting_of(question, page.state, folder)
+    setting = setting_of(question, page.state, folder)
     options = exercises.options_of(question, setting)
     lines = [question.prompt, *(f"○  {option}" for option in options)]
     if with_answer and options:

@@ -17,9 +17,10 @@ from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
 from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
+from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
-from explorer.lessons.open_lesson import OpenLesson, user_curves
+from explorer.lessons.open_lesson import OpenLesson, setting_of, user_curves
 from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace.opener import Opener, Outcomes
 
@@ -77,6 +78,8 @@ def show_page(
     absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
     state = _solved_state(page, lesson.folder) if is_solved else _opening_state(page)
     opener.restore(state, lesson.folder, absent)
+    if state.tab == opener.pages.train.title and state.curves:
+        opener.pages.train.follow(Run(source_named(state.curves[0], lesson.folder).path))
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:
@@ -90,31 +93,21 @@ def put_away(opener: Opener, lesson: OpenLesson) -> None:
     lesson.remove_folder()
 
 
-def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting | None:
-    """Load what a page's question is about, whatever the student does to the window.
-
-    An InputError says that the question does not fit the page.
-    """
-    if exercise.kind == "choice":
-        return None
-    if not state.models:
-        raise InputError("the page names no model")
-    saved = state.models[-1]
-    model = load_source(source_named(saved.name, folder), step=saved.checkpoint)
-    if model.task is not get_task(state.task):
-        raise InputError(f"{model.name} is not a model for {state.task}")
-    question = model.reader.read(*filter(str.strip, state.texts))
-    trace = Trace(model, question, saved.ablations)
-    setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
-    check_fits(exercise, setting)
-    return setting
-
-
 def _obstacle(model: Model) -> str:
     """Say why the model cannot be on a page, or return "" if it can."""
     if model.config.code:
         return f"{model.name} needs code of your own, and a lesson runs none"
     return model.source.lesson_obstacle
+
+
+def _run_on_train_tab(opener: Opener) -> tuple[Run | None, str]:
+    """Find the run whose curves are on show, if a page can keep them, with a note that says so."""
+    entry = next(iter(opener.pages.train.queue.selection), None)
+    if entry is None or entry.config is None or not entry.run.model_file.exists():
+        return None, "There are no curves to keep, so students will see their own."
+    if entry.config.code:
+        return None, f"{entry.run.name} needs code of your own, so its curves are left out."
+    return entry.run, f"It keeps the curves of {entry.run.name}."
 
 
 def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
@@ -142,7 +135,9 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
         models = [saved for saved in models if saved is not last]
         models.append(last)
     if opener.pages.tab is opener.pages.train:
-        notes.append("On the Train tab a student sees their own runs, and not your curves.")
+        run, note = _run_on_train_tab(opener)
+        state = structs.replace(state, curves=(run.name_in(lesson.folder),) if run else ())
+        notes.append(note)
     if document.unsaved_edits:
         notes.append(f"A page does not keep this: {document.unsaved_edits}.")
     kept = {saved.name: by_name[saved.name] for saved in models}
@@ -152,5 +147,5 @@ def capture(opener: Opener, lesson: OpenLesson) -> tuple[SavedState, list[str]]:
         raise InputError(f"a page has fewer than {MAX_MODELS} models")
     curves = user_curves(state, lesson.folder)
     if carried := dict.fromkeys(model.name for model in (*own.values(), *curves.values())):
-        notes.append(f"It carries the weights of {', '.join(carried)}.")
+        notes.append(f"The lesson's file will hold a copy of {', '.join(carried)}.")
     return lesson.carry(state, own, curves), notes

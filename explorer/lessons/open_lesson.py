@@ -6,29 +6,26 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from msgspec import structs
 
-from engine.analysis.exercises import KINDS, Mark
+from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
 from engine.errors import InputError, explain
 from engine.inference.loading import load_run, load_source, source_named
 from engine.inference.model import Model
 from engine.runs.folder import Run
-from engine.runs.packed import PackedRun, pack, unpack
+from engine.runs.packed import PackedRun, curves_of, pack, unpack
+from engine.inference.trace import Trace
+from engine.runs.storage import write_output
+from engine.tasks import get_task
+from explorer.lessons.answers import SUFFIX, AnswerSheet
+from explorer.lessons.progress import Progress
 from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
 from explorer.state import stored
 from explorer.state.stored import SavedState
-
-
-class Progress(NamedTuple):
-    """How far a student has got with one question."""
-
-    marks: tuple[Mark, ...] = ()
-    picked: int | None = None
-    typed: str = ""
-    is_settled: bool = False  # it takes no more tries, and its explanation is on show
 
 
 class OpenLesson:
@@ -37,8 +34,8 @@ class OpenLesson:
         self.path = path
         self.index = 0
         self._saved = lesson
-        self._progress: dict[int, Progress] = {}
-        self._was_right: dict[int, bool] = {}  # by page, when its question was first settled
+        self.progress = Progress()
+        self.student = ""  # the name that was last handed in
         self.folder = Path(tempfile.mkdtemp(prefix="treelens-lesson-")).resolve()
         self.remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -47,13 +44,17 @@ class OpenLesson:
         """Load a lesson, and check its models. A saved document becomes a lesson of one page."""
         if path.suffix.lower() == stored.SUFFIX:
             return cls._of_document(path)
-        opened = cls(Lesson.load(path), path)
-        for name, packed in opened.lesson.models.items():
+        return cls.unpacked(Lesson.load(path), path)
+
+    @classmethod
+    def unpacked(cls, lesson: Lesson, path: Path | None = None) -> Self:
+        opened = cls(lesson, path)
+        for name, packed in lesson.models.items():
             try:
                 opened._check(unpack(packed, opened.folder / name))
             except (InputError, OSError) as error:
                 reason = explain(error).replace(f"{opened.folder / name}{os.sep}", "")
-                raise InputError(f"{path}: the model {name}: {reason}") from None
+                raise InputError(f"{path or lesson.title}: the model {name}: {reason}") from None
         return opened
 
     @staticmethod
@@ -93,30 +94,15 @@ class OpenLesson:
     # Reading
 
     @property
-    def progress(self) -> Progress:
-        return self._progress.get(self.index, Progress())
-
-    def record(self, mark: Mark, picked: int | None, typed: str) -> None:
-        assert self.page and self.page.question
-        is_settled = mark.is_right or KINDS[self.page.question.kind].is_picked
-        marks = (*self.progress.marks, mark)
-        self._progress[self.index] = Progress(marks, picked, typed, is_settled)
-        if is_settled:
-            self._was_right.setdefault(self.index, mark.is_right)
-
-    def give_up(self) -> None:
-        self._progress[self.index] = self.progress._replace(is_settled=True)
-        self._was_right.setdefault(self.index, False)
-
-    def ask_again(self) -> None:
-        """Open a settled question anew, as after a rehearsal. The score keeps the first outcome."""
-        if self.progress.is_settled:
-            del self._progress[self.index]
+    def is_settled(self) -> bool:
+        """Say whether the page on show has no question that waits for an answer."""
+        page = self.page
+        return not (page and page.question) or self.progress.on_show(page).is_settled
 
     @property
     def hides_answers(self) -> bool:
         question = self.page.question if self.page else None
-        if question is None or self.progress.is_settled:
+        if question is None or self.is_settled:
             return False
         return question.hides_answers or KINDS[question.kind].hides_answers
 
@@ -124,19 +110,59 @@ class OpenLesson:
     def hides_parse(self) -> bool:
         """Is the student still to find the true tree?"""
         question = self.page.question if self.page else None
-        return bool(question and question.kind == "true tree" and not self.progress.is_settled)
+        return bool(question and question.kind == "true tree" and not self.is_settled)
 
     @property
     def outcomes(self) -> dict[int, bool | None]:
         """Say for each page with a question whether it was answered rightly; None if not yet."""
-        asking = [index for index, page in enumerate(self.pages) if page.question]
-        return {index: self._was_right.get(index) for index in asking}
+        asking = {index: page for index, page in enumerate(self.pages) if page.question}
+        return {index: self.progress.outcome(page) for index, page in asking.items()}
 
     @property
     def score(self) -> tuple[int, int]:
         """Count the questions that were answered rightly, and all the questions."""
-        right = sum(self._was_right.values())
-        return right, sum(page.question is not None for page in self.pages)
+        outcomes = list(self.outcomes.values())
+        return outcomes.count(True), len(outcomes)
+
+    # A student's answers on disk
+
+    def restore_answers(self) -> None:
+        def setting(page: Page) -> Setting | None:
+            assert page.question
+            return setting_of(page.question, page.state, self.folder)
+
+        if self.outcomes:
+            sheet = AnswerSheet.kept_for(self.lesson.title)
+            self.student = sheet.student
+            self.progress.restore(self.pages, sheet, setting)
+
+    def keep_answer(self) -> None:
+        """Store the answer to the page on show, beside those that any other window has stored."""
+        assert self.page
+        answer = self.progress.counted(self.page).answer
+        if not (self.is_changed or answer.is_blank):  # an author's trial; an answer shown to a class
+            AnswerSheet.kept_for(self.lesson.title).with_answer(answer).keep()
+
+    def start_afresh(self) -> None:
+        questions = self.answer_sheet("").by_question
+        AnswerSheet.kept_for(self.lesson.title).without(questions).keep()
+        self.progress = Progress()
+        self.student = ""
+        self.index = 0
+
+    def answer_sheet(self, student: str) -> AnswerSheet:
+        """List every question, so that one left blank is told from one in another version."""
+        answers = [self.progress.counted(page).answer for page in self.pages if page.question]
+        once = {answer.question: answer for answer in answers}
+        return AnswerSheet(self.lesson.title, student, tuple(once.values()))
+
+    def hand_in(self, student: str, path: Path) -> None:
+        if path.suffix.lower() in (stored.SUFFIX, stored.LESSON_SUFFIX):  # the guard allows these
+            raise InputError(f"{path} would pass for a lesson or a document; end it in {SUFFIX}")
+        write_output(path, self.answer_sheet(student).to_bytes())
+        self.student = student
+        with suppress(InputError, OSError):  # the name is kept only to save typing it again
+            structs.replace(AnswerSheet.kept_for(self.lesson.title), student=student).keep()
 
     # Writing
 
@@ -155,8 +181,6 @@ class OpenLesson:
     def _set_pages(self, pages: Sequence[Page], index: int) -> None:
         self.lesson = structs.replace(self.lesson, pages=tuple(pages))
         self.index = max(0, min(index, len(pages) - 1))
-        self._progress = {}
-        self._was_right = {}
 
     def add_page(self, page: Page) -> None:
         """Insert it after the page on show, and turn to it."""
@@ -182,11 +206,14 @@ class OpenLesson:
     ) -> SavedState:
         """Copy these models into the lesson, and return the state with the names of the copies.
 
-        Both are keyed by their names in `state`. `curves` are the models that the Results tab
-        plots, with the weights that were tested.
+        Both are keyed by their names in `state`. `curves` are the models that the Results or
+        the Train tab plots, with the weights that were tested.
         """
         names = {name: CARRIED + self._copy_in(model) for name, model in models.items()}
-        curve_names = {name: CARRIED + self._copy_in(model) for name, model in curves.items()}
+        curve_names = {
+            name: CARRIED + self._copy_in(model, with_curves=state.tab == "Train")
+            for name, model in curves.items()
+        }
         renamed = []
         for saved in state.models:
             if saved.name in models:
@@ -200,11 +227,11 @@ class OpenLesson:
             curves=tuple(curve_names.get(name, name) for name in state.curves),
         )
 
-    def _copy_in(self, model: Model) -> str:
+    def _copy_in(self, model: Model, with_curves: bool = False) -> str:
         """Copy the weights in memory, not the run's folder. Returns the name of the copy."""
         if model.source in self.runs:
             return model.name
-        name, packed = self._place_for(folder_name(model.name), _packed(model))
+        name, packed = self._place_for(folder_name(model.name), _packed(model, with_curves))
         unpack(packed, self.folder / name)
         self.lesson = structs.replace(self.lesson, models={**self.lesson.models, name: packed})
         return name
@@ -220,19 +247,40 @@ class OpenLesson:
         return name, packed
 
 
+def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting | None:
+    """Load what a page's question is about, whatever the student does to the window.
+
+    An InputError says that the question does not fit the page.
+    """
+    if exercise.kind == "choice":
+        return None
+    if not state.models:
+        raise InputError("the page names no model")
+    saved = state.models[-1]
+    model = load_source(source_named(saved.name, folder), step=saved.checkpoint)
+    if model.task is not get_task(state.task):
+        raise InputError(f"{model.name} is not a model for {state.task}")
+    question = model.reader.read(*filter(str.strip, state.texts))
+    trace = Trace(model, question, saved.ablations)
+    setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
+    check_fits(exercise, setting)
+    return setting
+
+
 def user_curves(state: SavedState, folder: Path) -> dict[str, Model]:
     """Load the person's own runs among `state.curves`, keyed by their names there."""
     sources = {name: source_named(name, folder) for name in state.curves}
     return {name: load_source(source) for name, source in sources.items() if not source.is_bundled}
 
 
-def _packed(model: Model) -> PackedRun:
+def _packed(model: Model, with_curves: bool) -> PackedRun:
     run = model.source.training_run
     assert run  # nothing else has to be carried
     results = None
     if run.results_file.exists() and not model.config.code and load_run(run).step == model.step:
         results = run.results(model.config)
     try:
-        return pack(model.config, model.network.state_dict(), model.step, results)
+        packed = pack(model.config, model.network.state_dict(), model.step, results)
     except InputError as error:
-        raise InputError(f"{model.name} cannot be carried: {error}") from None
+        raise InputError(f"{model.name} cannot be put in a lesson: {error}") from None
+    return structs.replace(packed, events=curves_of(run)) if with_curves else packed

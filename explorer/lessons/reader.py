@@ -36,27 +36,30 @@ class Reader(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.name = ElidedLabel()
-        self.leave = button("Close", "Close the lesson", self.closed.emit)
+        self.leave = button("Close", "Close the lesson. Your answers are kept", self.closed.emit)
         self.title = label(role="name", wrap=True)
         self.text = label(role="prose", wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.prompt = label(role="asks", wrap=True)
+        self.restriction = label(role="prose", wrap=True)
         self.options = [_Option() for _ in range(MAX_OPTIONS)]
         self._group = QButtonGroup(self)
         for number, option in enumerate(self.options):
             self._group.addButton(option.dot, number)
         self.entry = QLineEdit(placeholderText="Type your answer", maxLength=MAX_CHARACTERS)
         self.entry.setAccessibleName("Your answer")
-        self.commit = button("Check", "Commit to this answer", self.committed.emit, "primary")
-        self.reveal = button("Show the answer", "Give up, and read why", self.gave_up.emit)
+        self.commit = button("Check", "See whether your answer is right", self.committed.emit, "primary")
+        self.reveal = button("Show the answer", "Give up, and read the explanation. The question then counts as wrong", self.gave_up.emit)
         self.mark = label(wrap=True)
         self.explanation = label(role="prose", wrap=True)
         self.back = button("Back", "The page before (Alt+Left)", lambda: self.turned.emit(-1))
-        self.reset = button("Reset", "Put the window and the question back as this page has them")
+        self.reset = button("Reset", "Put the window back as this page has it. An answered question is asked again, "
+            "but your first answer still counts")
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
         self.outcomes = label(role="", wrap=True)
-        self.outcomes.setToolTip("The pages with a question: ✓ right, ✗ wrong, ○ still open")
+        self.outcomes.setToolTip("The pages with a question: ✓ right, ✗ wrong, ○ not answered yet")
+        self.hand_in = button("Hand in…", "Save your answers as a file for your lecturer")
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
         self.entry.textEdited.connect(self.changed)
@@ -65,7 +68,8 @@ class Reader(QWidget):
     def _lay_out(self) -> None:
         options = column(*self.options, spacing=3)
         actions = row(self.commit, self.reveal, STRETCH)
-        question = self.prompt, options, self.entry, actions, self.mark, self.explanation
+        asked = self.prompt, self.restriction, options, self.entry
+        question = *asked, actions, self.mark, self.explanation
         page = QWidget()
         page.setObjectName("inside")
         page.setLayout(column(self.title, self.text, *question, STRETCH, spacing=8))
@@ -74,9 +78,8 @@ class Reader(QWidget):
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setWidget(page)
         turning = row(self.back, self.reset, STRETCH, self.place, self.next, spacing=6)
-        self.setLayout(
-            column(row((self.name, 1), self.leave), (self._scroll, 1), self.outcomes, turning)
-        )
+        score = row((self.outcomes, 1), self.hand_in)
+        self.setLayout(column(row((self.name, 1), self.leave), (self._scroll, 1), score, turning))
 
     @property
     def picked(self) -> int | None:
@@ -95,7 +98,7 @@ class Reader(QWidget):
         self.next.setText("Finish" if lesson.index + 1 == len(lesson.pages) else "Next")
         set_role(self.next, "primary")
         question = self.prompt, *self.options, self.entry, self.commit, self.reveal
-        for widget in (*question, self.mark, self.explanation):
+        for widget in (*question, self.restriction, self.mark, self.explanation):
             widget.hide()
         self._scroll.verticalScrollBar().setValue(0)
         self._show_outcomes(lesson)
@@ -103,34 +106,34 @@ class Reader(QWidget):
     def _show_outcomes(self, lesson: OpenLesson) -> None:
         outcomes = lesson.outcomes
         signs = [f"{index + 1}\N{NO-BREAK SPACE}{SIGNS[each]}" for index, each in outcomes.items()]
-        self.outcomes.setText(f"Questions, by page:  {'   '.join(signs)}")
+        self.outcomes.setText(f"Questions, by page:\n{'   '.join(signs)}")
+        self.hand_in.setVisible(bool(outcomes))
         self.outcomes.setVisible(bool(outcomes))
 
     def show_question(self, lesson: OpenLesson, options: Sequence[str]) -> None:
         assert lesson.page and lesson.page.question
         question = lesson.page.question
-        progress = lesson.progress
+        answer, mark, is_settled = lesson.progress.on_show(lesson.page)
         self.prompt.setText(question.prompt)
         self.prompt.show()
+        self.restriction.setText(question.restriction)
+        self.restriction.setVisible(bool(question.restriction))
         self._show_outcomes(lesson)
-        self._show_options(options, progress.picked, progress.is_settled)
+        self._show_options(options, answer.picked, is_settled)
         self.entry.setVisible(KINDS[question.kind].is_typed)
-        self.entry.setText(progress.typed)
-        self.entry.setReadOnly(progress.is_settled)
-        self.commit.setText("Commit" if KINDS[question.kind].is_picked else "Check")
-        self.commit.setVisible(not progress.is_settled)
-        self.commit.setEnabled(not progress.is_settled)  # or Enter would still press it
-        can_reveal = progress.marks and question.explanation and not progress.is_settled
-        self.reveal.setVisible(bool(can_reveal))
-        self.explanation.setText(question.explanation if progress.is_settled else "")
-        self.explanation.setVisible(progress.is_settled)
-        set_role(self.next, "primary" if progress.is_settled else "")
-        if progress.marks:
-            is_right, reason = progress.marks[-1]
-            if is_right:
-                self.say(f"✓ Right. {reason}", "right")
-            else:
-                self.say(f"✗ No. {reason}", "wrong")
+        self.entry.setText(answer.typed)
+        self.entry.setReadOnly(is_settled)
+        self.commit.setText("Check (one try)" if KINDS[question.kind].is_picked else "Check")
+        self.commit.setVisible(not is_settled)
+        self.commit.setEnabled(not is_settled)  # or Enter would still press it
+        self.reveal.setVisible(bool(mark and question.explanation and not is_settled))
+        self.explanation.setText(question.explanation if is_settled else "")
+        self.explanation.setVisible(is_settled)
+        set_role(self.next, "primary" if is_settled else "")
+        if mark and mark.is_right:
+            self.say(f"✓ Right. {mark.reason}", "right")
+        elif mark:
+            self.say(f"✗ No. {mark.reason}", "wrong")
 
     def _show_options(self, options: Sequence[str], picked: int | None, is_settled: bool) -> None:
         self._group.setExclusive(False)  # or the last one could not be let go

@@ -97,15 +97,15 @@ def test_the_answer_stays_hidden_until_the_student_commits(window):
         assert not any("equivalent" in text for text in window.drawn())
     verdict = VisiblePanel(Panel("verdict"), window.header.verdict)
     assert b"equivalent" not in picture_bytes(window.window.presenter.drawing(verdict), ".svg")
-    window.press("Commit")
+    window.press("Check (one try)")
     assert reader(window).mark.text() == "Choose an answer first."
     reader(window).options[6].dot.click()
     window.type("a")
-    window.press("Commit")
+    window.press("Check (one try)")
     assert "Reset brings it back" in reader(window).mark.text() and window.document.hides_answers
     window.press("Reset")
     reader(window).options[6].dot.click()
-    window.press("Commit")
+    window.press("Check (one try)")
     assert reader(window).mark.text() == "✗ No. The answer is: equivalent."
     assert "equivalent" in window.drawn(window.header.verdict)
     window.press("Back")
@@ -289,7 +289,7 @@ def test_carried_runs_keep_their_own_curves_whatever_their_names(window, tmp_pat
     for runs in ([Run.find("lstm")], mine):
         window.tab.table_of_runs.choose(runs)
         window.menu("Add this state")
-    assert "It carries the weights of" in window.notes
+    assert "will hold a copy of" in window.notes
     window.press("Try it")
     assert len(window.tab.chart.curves) == 2 and not set(window.tab.chosen_runs) & set(mine)
     window.press("Back")

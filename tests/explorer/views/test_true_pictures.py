@@ -101,7 +101,7 @@ def test_an_author_builds_the_key_where_the_parser_is_wrong(window, tmp_path):
     window.dialog.kind.setCurrentText("Build the true tree by hand")
     window.dialog.prompt.setPlainText("Build it.")
     window.press("Keep")
-    assert "it needs a key" in window.dialog.problem.text()
+    assert "say which tree is right" in window.dialog.problem.text()
     window.press("Use the tree that I built")
     window.press("Keep")
     window.press("Save")

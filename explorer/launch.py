@@ -19,6 +19,7 @@ COMMANDS = (
     "generate",
     "download",
     "render",
+    "mark",
 )
 
 
@@ -64,9 +65,10 @@ def main() -> int:
     if not opens_window(sys.argv[1:]):
         from engine import cli
         from engine.cli import report
+        from explorer.lessons.command import mark
         from explorer.render import draw_report, render
 
-        return cli.main(arguments, render=render, report=report.command(draw_report))
+        return cli.main(arguments, render=render, mark=mark, report=report.command(draw_report))
     file = Path(arguments[0]) if arguments else None
     is_missing = file and not file.exists() and not arguments[0].lower().startswith("hf:")
     problem = f"{file}: there is no such file" if is_missing else _why_no_window()

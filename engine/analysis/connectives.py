@@ -77,7 +77,7 @@ def _is_affine(table: np.ndarray) -> bool:
     return bool((table == table[0] ^ parity).all())
 
 
-def _is_constant_or(table: np.ndarray, other: np.ndarray) -> bool:
+def _is_constant_or(table: np.ndarray, other: np.ndarray | np.bool_) -> bool:
     return bool((table == table[0]).all() or (table == other).all())
 
 

@@ -148,7 +148,9 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
         raise InputError(question.notes[0])
     if question.truth != "=":
         relation = task.notation.describe(question.truth or "")
-        return Mark(False, f"It means something else. With yours as B, the relation is: {relation}.")
+        return Mark(
+            False, f"It means something else. With yours as B, the relation is: {relation}."
+        )
     given, typed = question.readings or question.sides  # a reading still has its arrows
     if typed == given:
         return Mark(False, "That is the very same formula. Write it in another way.")

@@ -95,9 +95,16 @@ class QuestionDialog(QDialog):
         self._form.addRow("The answer may use", self._allowed_grid)
         self._form.addRow("The right tree", self._key_row)
         self._form.addRow("Explanation", self.explanation)
-        remove = button("Remove the question", "The page and its text stay", lambda: self._finish(None))
+        remove = button(
+            "Remove the question", "The page and its text stay", lambda: self._finish(None)
+        )
         remove.setVisible(before is not None)
-        done = button("Keep", "Check that it has an answer, and put it on the page", self._check_and_keep, "primary")
+        done = button(
+            "Keep",
+            "Check that it has an answer, and put it on the page",
+            self._check_and_keep,
+            "primary",
+        )
         done.setDefault(True)
         ending = row(remove, STRETCH, button("Cancel", "", self.reject), done)
         about = label("The question is about the input and the model that this page shows.")
@@ -219,7 +226,10 @@ class Author:
             try:
                 setting = setting_of(question, state, lesson.folder)
             except InputError as error:
-                return dialogs.tell(self.editor, f"The page is unchanged, because its question would not fit: {error}.")
+                return dialogs.tell(
+                    self.editor,
+                    f"The page is unchanged, because its question would not fit: {error}.",
+                )
             doubted = partial(self._warn_of_question, lesson.index + 1, "may have no answer")
             refused = partial(self._warn_of_question, lesson.index + 1, "cannot be answered")
             self._checking.start(partial(check_solvable, question, setting), doubted, refused)

@@ -332,7 +332,9 @@ class Lessons(QObject):
     def _warn_of_answers(self, reason: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            advice = "Your answers cannot be saved on this computer, so hand them in before you close"
+            advice = (
+                "Your answers cannot be saved on this computer, so hand them in before you close"
+            )
             dialogs.tell(self.panel, f"{advice} the lesson.\n\n{reason}")
 
     def hand_in(self) -> None:

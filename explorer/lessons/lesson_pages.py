@@ -6,19 +6,14 @@ from msgspec import structs
 
 from engine.analysis.exercises import (
     KINDS,
-    Exercise,
-    Setting,
-    check_fits,
     solving_head,
     solving_moves,
 )
 from engine.errors import InputError
 from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
-from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
-from engine.inference.trace import Trace
 from engine.runs.folder import Run
-from engine.tasks import all_tasks, get_task
+from engine.tasks import all_tasks
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
 from explorer.lessons.open_lesson import OpenLesson, setting_of, user_curves
 from explorer.state.stored import SavedModel, SavedState
@@ -78,8 +73,6 @@ def show_page(
     absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
     state = _solved_state(page, lesson.folder) if is_solved else _opening_state(page)
     opener.restore(state, lesson.folder, absent)
-    if state.tab == opener.pages.train.title and state.curves:
-        opener.pages.train.follow(Run(source_named(state.curves[0], lesson.folder).path))
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:

@@ -164,7 +164,9 @@ def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row:
         row.notes.append(f"It is for {other}, which shares questions with this one.")
     if unseen:
         pages = ", ".join(str(question.page) for question in unseen)
-        row.notes.append(f"It is for another version, where this page differs or is absent: {pages}.")
+        row.notes.append(
+            f"It is for another version, where this page differs or is absent: {pages}."
+        )
     elif extra := len(answers.keys() - {question.fingerprint for question in questions}):
         row.notes.append(f"It is for another version, with {counted(extra, 'more question')}.")
     for question in questions:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from msgspec import structs
 
@@ -16,14 +16,14 @@ from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
 from engine.errors import InputError, explain
 from engine.inference.loading import load_run, load_source, source_named
 from engine.inference.model import Model
+from engine.inference.trace import Trace
 from engine.runs.folder import Run
 from engine.runs.packed import PackedRun, curves_of, pack, unpack
-from engine.inference.trace import Trace
 from engine.runs.storage import write_output
 from engine.tasks import get_task
 from explorer.lessons.answers import SUFFIX, AnswerSheet
-from explorer.lessons.progress import Progress
 from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
+from explorer.lessons.progress import Progress
 from explorer.state import stored
 from explorer.state.stored import SavedState
 
@@ -140,7 +140,8 @@ class OpenLesson:
         """Store the answer to the page on show, beside those that any other window has stored."""
         assert self.page
         answer = self.progress.counted(self.page).answer
-        if not (self.is_changed or answer.is_blank):  # an author's trial; an answer shown to a class
+        # Not an author's trial of a draft, nor a question whose answer was only shown to a class.
+        if not (self.is_changed or answer.is_blank):
             AnswerSheet.kept_for(self.lesson.title).with_answer(answer).keep()
 
     def start_afresh(self) -> None:

@@ -48,13 +48,22 @@ class Reader(QWidget):
             self._group.addButton(option.dot, number)
         self.entry = QLineEdit(placeholderText="Type your answer", maxLength=MAX_CHARACTERS)
         self.entry.setAccessibleName("Your answer")
-        self.commit = button("Check", "See whether your answer is right", self.committed.emit, "primary")
-        self.reveal = button("Show the answer", "Give up, and read the explanation. The question then counts as wrong", self.gave_up.emit)
+        self.commit = button(
+            "Check", "See whether your answer is right", self.committed.emit, "primary"
+        )
+        self.reveal = button(
+            "Show the answer",
+            "Give up, and read the explanation. The question then counts as wrong",
+            self.gave_up.emit,
+        )
         self.mark = label(wrap=True)
         self.explanation = label(role="prose", wrap=True)
         self.back = button("Back", "The page before (Alt+Left)", lambda: self.turned.emit(-1))
-        self.reset = button("Reset", "Put the window back as this page has it. An answered question is asked again, "
-            "but your first answer still counts")
+        self.reset = button(
+            "Reset",
+            "Put the window back as this page has it. An answered question is asked again, "
+            "but your first answer still counts",
+        )
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
         self.outcomes = label(role="", wrap=True)

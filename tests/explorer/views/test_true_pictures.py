@@ -83,7 +83,7 @@ def test_every_option_of_a_choice_is_reached_by_keyboard_and_no_other(window, tm
         for _ in range(page.question.right):
             press(Key.Key_Down)
         press(Key.Key_Space)
-        window.press("Commit")
+        window.press("Check (one try)")
         assert reader(window).mark.text().startswith("✓")
         window.window.lessons.turn(1)
         window.settle()

@@ -1,0 +1,211 @@
+"""Keeping answers, handing them in and marking them; and questions that have no answer."""
+
+import csv
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pytest
+from msgspec import structs
+
+from engine.analysis import connectives
+from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
+from engine.errors import InputError
+from explorer.lessons.answers import Answer, AnswerSheet
+from explorer.lessons.lesson import Lesson, Page
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.state.stored import SavedModel, SavedState
+from tests.support import ROOT, bundled
+
+STORED = ROOT / "tests" / "stored"
+
+
+def page(title, question, texts=("not (a or b)", "a"), model="tree-rnn"):
+    return Page(SavedState(texts=texts, models=(SavedModel(model),)), title, "", question)
+
+
+PICK = page("Pick", Exercise("choice", "Which?", options=("this", "that"), right=1))
+NAND = page("Nand", Exercise("equivalent", "Again?", "So.", only=("nand", "not")))
+HEAD = page("Head", Exercise("head", "?"), ("not (a or b) and (c or d)", "not a"), "transformer")
+FOOL = page("Fool", Exercise("fool", "?"), model="lstm")
+TREE = page("Tree", Exercise("true tree", "?"))
+WEEK = Lesson("Week 1", (PICK, NAND, HEAD, FOOL, TREE))
+
+
+def table(file):
+    assert file.read_bytes().startswith(b"\xef\xbb\xbf")  # or Excel garbles names
+    headings, *rows = csv.reader(file.read_text("utf-8-sig").splitlines())
+    return headings, {row[1]: [row[0], *row[2:]] for row in rows}
+
+
+def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_path):
+    file, folder = tmp_path / "week.lesson", tmp_path / "class"
+    folder.mkdir()
+    WEEK.save(file)
+    window.window.lessons.open(file)
+    window.settle()
+    reader = window.window.lessons.reader
+    for picked in (0, 1):  # the second try, after Reset, does not count
+        reader.options[picked].dot.click()
+        window.press("Check (one try)")
+        window.press("Reset")
+    window.press("Next")
+    assert reader.restriction.text() == "You may use only: not\xa0(¬), nand\xa0(↑)."
+    window.fill(reader.entry, "not a and not b")
+    window.press("Check")
+    assert reader.mark.text().endswith("does not allow and\xa0(∧).")
+    window.fill(reader.entry, "not (not a nand not b)")
+    window.press("Check")
+    after_crash = OpenLesson.read(file)
+    after_crash.restore_answers()
+    assert list(after_crash.outcomes.values()) == [False, True, None, None, None]
+
+    window.close()
+    window.open(file)
+    lessons = window.window.lessons
+    assert lessons.reader.mark.text() == "✗ No. The answer is: that."
+    window.press("Hand in…")
+    window.reply(" ")
+    window.reply("李 Ångström")
+    window.reply(folder / "mine")
+    window.press("OK")
+    assert "right" not in (folder / "mine.answers").read_text("utf-8")
+
+    lessons.start_afresh()
+    window.press("Erase my answers")
+    assert lessons.reader.commit.isVisible() and not AnswerSheet.kept_for("Week 1").answers
+    lessons.mark_folder()
+    window.reply(folder)
+    window.reply(tmp_path / "marks")
+    assert window.dialog.text().startswith("Marked 1 file.")
+    _, rows = table(tmp_path / "marks.csv")
+    assert rows == {"mine.answers": ["李 Ångström", "1", "5", "0", "1", "", "", "", ""]}
+
+
+def test_an_answer_stays_with_its_own_question():
+    def outcomes(*pages, title="Week 1"):
+        lesson = OpenLesson(Lesson(title, pages))
+        lesson.restore_answers()
+        return list(lesson.outcomes.values())
+
+    def changed(**fields):
+        return structs.replace(PICK, question=structs.replace(PICK.question, **fields))
+
+    AnswerSheet("Week 1", "", (structs.replace(Answer.blank(PICK), picked=1),)).keep()
+    assert outcomes(NAND, PICK) == [None, True]
+    assert outcomes(changed(right=0)) == [False]  # the author has corrected the key
+    assert outcomes(PICK, title="Week 2") == [None]
+    others = changed(options=("that", "this")), changed(prompt="Which not?")
+    others += structs.replace(PICK, text="New"), page("Pick", PICK.question, ("a", "b"))
+    assert outcomes(*others) == [None] * 4
+    OpenLesson(Lesson("Week 1", others)).start_afresh()  # another lesson with that title
+    assert outcomes(PICK) == [True]
+
+
+def test_answers_from_a_newer_release_are_left_alone(window, home):
+    AnswerSheet("Shift and reduce", "", ()).keep()
+    (file,) = (home / "answers").iterdir()
+    file.write_text('{"format": 2}')
+    window.menu("1  Shift")
+    assert "cannot be saved" in window.dialog.text() and "newer" in window.dialog.text()
+    window.press("OK")
+    window.window.lessons.turn(3)
+    window.window.lessons.reader.options[1].dot.click()
+    window.press("Check (one try)")
+    assert window.window.lessons.lesson.score[0] == 1 and file.read_text() == '{"format": 2}'
+
+
+def test_every_file_of_a_download_gets_a_row(cli, tmp_path):
+    WEEK.save(tmp_path / "week.lesson")
+    folder = tmp_path / "download"
+    for name in ("Ada_1_file", "Nobody_2_file", "__MACOSX"):
+        (folder / name).mkdir(parents=True)
+    stored = shutil.copy(STORED / "answers-format-1.answers", folder / "Ada_1_file" / "a.answers")
+    good = json.loads(stored.read_bytes())
+
+    def hand_in(file, student, answers=good["answers"], encoding="utf-8", **fields):
+        content = good | {"student": student, "answers": answers} | fields
+        (folder / file).write_text(json.dumps(content), encoding)
+
+    wrong = {"picked": 7}, {"typed": "a +"}, {"head": [99, 0]}, {"texts": ["a"]}, {"moves": "RR"}
+    hand_in(
+        "wrong.answers", "=1+1;=2", [a | b for a, b in zip(good["answers"], wrong, strict=True)]
+    )
+    hand_in("@renamed.txt", "ADA ", encoding="utf-16")
+    hand_in("older.answers", "Old", good["answers"][1:])
+    hand_in("other.answers", "Lost", [{"question": "0"}], lesson="Week 2")
+    hand_in("twice.answers", "Twice", good["answers"] * 2)
+    hand_in("claims.answers", "Sly", [good["answers"][0] | {"is_right": True}])
+    (folder / "cut.answers").write_bytes(stored.read_bytes()[:90])
+    for name in ("essay.pdf", "all.zip", ".DS_Store", "__MACOSX/._a.answers"):
+        (folder / name).write_bytes(b"PK")
+
+    for _ in range(2):  # the table itself is no stray
+        printed = cli("mark", tmp_path / "week.lesson", folder, "-o", folder / "marks.csv")
+    assert "Marked 4 files. 7 more could not be marked" in printed and "2 system files" in printed
+    headings, rows = table(folder / "marks.csv")
+    assert headings[:5] == ["Student", "File", "Right", "Out of", "Page 1: Pick"]
+    unmarked = [""] * 7
+    expected = {
+        "Ada_1_file/a.answers": (["Ada", *"5511111"], "same name is on @renamed.txt"),
+        "'@renamed.txt": (["ADA", *"5511111"], "same name is on Ada_1_file/a.answers"),
+        "wrong.answers": (["'=1+1;'=2", *"0500000"], "Page 3 has an answer that Treelens refuses"),
+        "older.answers": (["Old", *"45", "other version", *"1111"], "another version"),
+        "other.answers": (["Lost", *unmarked], "the lesson 'Week 2'"),
+        "twice.answers": (["", *unmarked], "one question twice"),
+        "claims.answers": (["", *unmarked], "damaged"),
+        "cut.answers": (["", *unmarked], "damaged"),
+        "essay.pdf": (["", *unmarked], "not a file of answers"),
+        "all.zip": (["", *unmarked], "unpack it"),
+        "Nobody_2_file": (["", *unmarked], "an empty folder"),
+    }
+    assert {file: row[:-1] for file, row in rows.items()} == {f: e[0] for f, e in expected.items()}
+    assert all(note in rows[file][-1] for file, (_, note) in expected.items())
+
+    (tmp_path / "link.csv").hardlink_to(stored)
+    assert "would overwrite" in cli("mark", "1", folder, "-o", tmp_path / "link.csv", code=2)
+
+
+TRUTH = {
+    "not": lambda a, b: ~a, "and": lambda a, b: a & b, "or": lambda a, b: a | b,
+    "xor": lambda a, b: a ^ b, "nand": lambda a, b: ~(a & b), "nor": lambda a, b: ~(a | b),
+    "implies": lambda a, b: ~a | b, "implied": lambda a, b: a | ~b, "iff": lambda a, b: ~(a ^ b),
+    "true": lambda a, b: a | ~a, "false": lambda a, b: a & ~a,
+}  # fmt: skip
+
+
+def reachable(allowed):
+    """Every table of three variables that the connectives can make, by trying them all."""
+    tables, before = np.array([0xAA, 0xCC, 0xF0], np.uint8), 0
+    while len(tables) > before:
+        made = [TRUTH[name](tables[:, None], tables).ravel() for name in allowed]
+        tables, before = np.unique(np.concatenate([tables, *made])), len(tables)
+    return set(tables.tolist())
+
+
+def test_what_connectives_can_write_is_decided_as_a_search_of_all_formulas_would():
+    tables = [np.array([bits >> row % 8 & 1 for row in range(64)], bool) for bits in range(256)]
+    for allowed in [*zip(TRUTH), *itertools.combinations(["not", "and", "or", "xor", "true"], 2)]:
+        decided = {n for n, each in enumerate(tables) if not connectives.obstacle(each, allowed)}
+        assert decided == reachable(allowed), allowed
+
+
+def test_an_author_is_told_of_a_question_with_no_answer(monkeypatch):
+    def check(kind, *texts, **fields):
+        return check_solvable(Exercise(kind, "?", **fields), Setting(model.trace(*texts), 0))
+
+    model = bundled("tree-rnn")
+    assert check("equivalent", "p or q", "p", only=("implies",)) == ""
+    with pytest.raises(InputError, match=r"no answer exists.*all its letters are true"):
+        check("equivalent", "not p", "p", only=("and", "or"))
+    with pytest.raises(InputError, match="no answer exists"):
+        check("equivalent", "p and q", "p", without=("not", "and"))
+    with pytest.raises(InputError, match="every tree"):
+        check("wrong tree", "not a", "b")
+    assert check("wrong tree", "not a and b", "b") == check("fool", "a", "b") == ""
+    monkeypatch.setattr("engine.analysis.exercises._TREES_TRIED", 0)
+    assert "another tree may" in check("wrong tree", "not a and b", "b")
+    setting = Setting(model.trace("p or q", "p"), 0)
+    only_arrows = Exercise("equivalent", "?", only=("implies",))
+    assert mark(only_arrows, setting, Attempt(typed="(p -> q) -> q")).is_right

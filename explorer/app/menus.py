@@ -171,10 +171,13 @@ def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) ->
     menu.addSeparator()
     _add(menu, "Write a &new lesson", lessons.start_new)
     _add(menu, "&Add this state as a page", author.add_page, "Ctrl+Shift+A")
+    _add(menu, "&Mark a folder of answers…", lessons.mark_folder)
     menu.addSeparator()
     of_the_open_one = [
         _add(menu, "Next page", partial(lessons.turn, 1), "Alt+Right"),
         _add(menu, "Previous page", partial(lessons.turn, -1), "Alt+Left"),
+        _add(menu, "&Hand in my answers…", lessons.hand_in),
+        _add(menu, "Start this lesson a&fresh…", lessons.start_afresh),
         _add(menu, "&Edit this lesson", partial(lessons.set_editing, True)),
         _add(menu, "&Save the lesson", lessons.save, "Ctrl+Shift+S"),
         _add(menu, "Save the lesson as…", partial(lessons.save, ask_for_name=True)),

@@ -195,6 +195,8 @@ class Monitor(QWidget):
         config = self.entry.config if self.entry else None
         if not config:
             return ""
+        if self.entry and self.entry.run.is_carried:
+            return f"{config.model_name}, as the lesson's author trained it."
         data = Path(config.data).name if config.data else "generated examples"
         return f"{config.model_name}, trained and validated on {data}."
 

@@ -41,7 +41,7 @@ YOUR_RUNS_PANEL = Panel(
 
 def _can_resume(entry: Entry) -> bool:
     """Resuming also puts back a finished run's lost weights and results."""
-    if entry.config is None or entry.active:
+    if entry.config is None or entry.active or entry.run.is_carried:
         return False
     is_complete = entry.status.state == "finished" and entry.tested is not None
     return not (is_complete and entry.run.model_file.exists())
@@ -234,7 +234,7 @@ class TrainTab(Tab):
         self.resume.setEnabled(any(_can_resume(entry) for entry in chosen))
         is_readable = len(chosen) == 1 and chosen[0].config is not None
         self.explore.setEnabled(is_readable and chosen[0].run.model_file.exists())
-        self.copy_run.setEnabled(bool(chosen))
+        self.copy_run.setEnabled(any(not entry.run.is_carried for entry in chosen))
         if first is not self.monitor.entry:
             self.monitor.show_entry(first)
 

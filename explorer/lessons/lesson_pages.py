@@ -73,6 +73,9 @@ def show_page(
     absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
     state = _solved_state(page, lesson.folder) if is_solved else _opening_state(page)
     opener.restore(state, lesson.folder, absent)
+    is_of_curves = state.tab == opener.pages.train.title and state.curves
+    if is_of_curves and (shown := source_named(state.curves[0], lesson.folder).training_run):
+        opener.pages.train.follow(shown)
 
 
 def put_away(opener: Opener, lesson: OpenLesson) -> None:

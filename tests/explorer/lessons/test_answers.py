@@ -72,10 +72,10 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
     window.press("OK")
     assert "right" not in (folder / "mine.answers").read_text("utf-8")
 
-    lessons.start_afresh()
+    window.menu("Start this lesson afresh")
     window.press("Erase my answers")
     assert lessons.reader.commit.isVisible() and not AnswerSheet.kept_for("Week 1").answers
-    lessons.mark_folder()
+    window.menu("Mark a folder")
     window.reply(folder)
     window.reply(tmp_path / "marks")
     assert window.dialog.text().startswith("Marked 1 file.")

@@ -101,6 +101,10 @@ class BuiltSide(Side):
             decisions=(),
         )
 
+    @property
+    def has_typed_tree(self) -> bool:
+        return False
+
     def is_typed_node(self, position: int) -> bool:
         return self.twins[position] is not None
 
@@ -129,7 +133,9 @@ class BuiltSide(Side):
         inside = tree.tokens[start + 1 : stop - 1]
         text = " ".join(map(notation.symbol, inside[:_NODES_IN_A_NAME]))
         text = text.replace("( ", "(").replace(" )", ")")
-        return text if len(inside) <= _NODES_IN_A_NAME else f"{text} …"
+        if len(inside) > _NODES_IN_A_NAME:
+            return notation.with_gaps(f"{text} …", inside[0], "")
+        return notation.with_gaps(text, inside[0], inside[-1])
 
 
 class Built:

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine import autograd
 from engine.analysis.reruns import encode_all
+from engine.analysis.stack import reduce_in_words
 from engine.inference.edits import Patch, silent_heads
 from engine.inference.model import Model
 from engine.inference.trace import Side
@@ -44,16 +45,16 @@ def open_step(side: Side, position: int) -> WorkedStep | None:
     is_patched = any((edit.side, edit.position) == (side.index, position) for edit in patches)
     if Capability.STACK not in side.model.offers:
         earlier = [position - 1] if position else []
-        subject = f"read  {side.symbols[position]}"
+        subject = f"read “{side.symbols[position]}”"
     elif side.parse and not side.parse.is_leaf(position):
         earlier = list(side.parse.children(position))
-        subject = f"reduce “{side.name(earlier[0])}” with “{side.name(earlier[1])}”"
+        subject = f"reduce: {reduce_in_words(side, position, side.name)}"
     else:
         shifted = Equations()
         vector = _by_slot(side.model, states[position])
         about = "the patch" if is_patched else "the word's own vector"
         shifted.given("word", vector, f"a shift puts {about} on the stack")
-        return WorkedStep(f"shift  {side.name(position)}", shifted, agrees=None)
+        return WorkedStep(f"shift “{side.name(position)}”", shifted, agrees=None)
     with autograd.no_grad():
         equations = side.model.network.encoder.step_equations(
             side.ids[position], list(states[earlier])
@@ -61,7 +62,7 @@ def open_step(side: Side, position: int) -> WorkedStep | None:
     if equations is None:
         return None
     agrees = _agree(equations.result, states[position]) if equations.is_independent else None
-    edit = "a patch then replaces this state" if is_patched else ""
+    edit = "a patch then replaces this vector" if is_patched else ""
     return WorkedStep(subject, equations, agrees, edit)
 
 
@@ -98,9 +99,9 @@ def open_verdict(side: Side, probabilities: dict[str, float]) -> WorkedStep:
         model.write_logits(equations, roots, [autograd.tensor(vector) for vector in vectors])
     equations.softmax("answer", "logits")
     made = np.array([probabilities[label] for label in model.labels])
-    subject = (
-        "the two roots become the verdict" if len(roots) == 2 else "the root becomes the verdict"
-    )
+    subject = "the final vector becomes the answer"
+    if len(roots) == 2:
+        subject = "the two final vectors become the answer"
     labels = tuple(map(model.task.notation.describe, model.labels))
     truth = model.labels.index(question.truth) if question.truth in model.labels else None
     return WorkedStep(

@@ -1,5 +1,6 @@
 """The state that each step makes on one side of a trace, and two sides played together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from engine.inference.trace import Side, Trace
 from engine.models.batch import UNKNOWN_ID
 from engine.models.encoder import Capability
 from engine.parses.spans import Agreement
+from engine.tasks.parts import JOINED
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
@@ -86,6 +88,16 @@ def trace_side(side: Side) -> StackTrace:
         limit=colour_limit(states),
         agreement=agreement,
     )
+
+
+def reduce_in_words(side: Side, node: int, name: Callable[[int], str]) -> str:
+    """Say what the reduce that makes this node does, as in "“a” is joined with “b”"."""
+    assert side.parse
+    sentence = JOINED
+    if side.has_typed_tree:
+        sentence = side.model.task.notation.reduce_in_words(side.parse, node)
+    left, right, made = (f"“{name(each)}”" for each in (*side.parse.children(node), node))
+    return sentence.format(left=left, right=right, made=made)
 
 
 def clocks(first: Side, second: Side) -> Ints:

@@ -183,6 +183,11 @@ class Side:
             return np.stack([self.nodes, self.nodes + 1], 1) + self.question.unread
         return np.array(self.typed_parse.spans)[self.nodes]
 
+    @property
+    def has_typed_tree(self) -> bool:
+        """Say whether `parse` is the tree that was typed, and not one that was found or built."""
+        return self.parse is not None and self.parse is self.typed_parse
+
     def is_typed_node(self, position: int) -> bool:
         """Say whether it completes its node of `typed_parse`. An opening bracket does not."""
         return bool(self._positions.completes[position])
@@ -216,8 +221,11 @@ class Side:
             return notation.symbol(self.tokens[position])
         subtree = range(self.parse.first[position], position + 1)  # of the model's own tree
         leaves = [node for node in subtree[:_NODES_IN_A_NAME] if self.parse.is_leaf(node)]
-        text = " ".join(notation.symbol(self.tokens[leaf]) for leaf in leaves)
-        return text if len(subtree) <= _NODES_IN_A_NAME else f"{text} …"
+        words = [self.tokens[leaf] for leaf in leaves]
+        text = " ".join(map(notation.symbol, words))
+        if len(subtree) > _NODES_IN_A_NAME:
+            return notation.with_gaps(f"{text} …", words[0], "")
+        return notation.with_gaps(text, words[0], words[-1]) if len(words) > 1 else text
 
     @property
     def truths(self) -> list[Any]:

@@ -5,6 +5,7 @@ Models compute on binary trees. `brackets.py` makes one by leaning right and dro
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +27,7 @@ class Syntax:
     parents: tuple[int, ...]  # the root's is -1
     spans: tuple[Span, ...]  # in the typed text
     nodes: tuple[int, ...] = ()  # of the binary tree: the one that completes each
+    is_formula: bool = False  # then a node's category is its operator, which has no leaf
 
     def __len__(self) -> int:
         return len(self.words)
@@ -100,6 +102,38 @@ def flat(tree: Tree) -> Syntax:
         categories=(None,) * len(nodes),
         parents=tuple(parents),
         spans=tuple(tree.spans[node] for node in nodes),
+    )
+
+
+class Operation(NamedTuple):
+    operator: str
+    operands: tuple[int, ...]  # nodes of the binary tree
+
+
+def of_formula(tree: Tree, operation_at: Callable[[int], Operation | None]) -> Syntax | None:
+    """The tree of a textbook: `( a ( and b ) )` is one node, ∧, above a and b.
+
+    It is None if `tree` is no formula, so that some part of it is neither a word nor an operation.
+    """
+    # Each node is listed before its operands, the last of them first: post-order, backwards.
+    listed: list[tuple[int, str | None, int]] = []  # a node, its operator, and its parent's place
+    waiting = [(tree.root, -1)]
+    while waiting:
+        node, parent = waiting.pop()
+        operation = operation_at(node)
+        if operation:
+            waiting += [(operand, len(listed)) for operand in operation.operands]
+        elif not tree.is_leaf(node):
+            return None
+        listed.append((node, operation.operator if operation else None, parent))
+    nodes, operators, parents = zip(*reversed(listed), strict=True)
+    return Syntax(
+        words=tuple(tree.words[node] for node in nodes),
+        categories=operators,
+        parents=tuple(-1 if parent < 0 else len(nodes) - 1 - parent for parent in parents),
+        spans=tuple(tree.spans[node] for node in nodes) if tree.spans else (),
+        nodes=nodes,
+        is_formula=True,
     )
 
 

@@ -34,12 +34,6 @@ class EnglishNotation(TreesNotation):
     def badge(self, label: str) -> str:
         return _SIGNS.get(label, label)
 
-    def symbol(self, token: str) -> str:
-        return as_typed(token)
-
-    def node_text(self, tree: Tree, node: int) -> str:
-        return as_typed(super().node_text(tree, node))
-
 
 class EnglishTask(TreesTask):
     name = "english"

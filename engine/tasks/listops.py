@@ -15,6 +15,7 @@ from engine.data.reading import Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.data.tables import read_table
 from engine.errors import InputError, ParseError, quoted
+from engine.parses.syntax import Operation
 from engine.tasks.base import MAX_NODES, Question, Sample, Task, check_characters
 from engine.tasks.parts import Generator, Meaning, Notation
 from engine.trees.tree import CLOSE, OPEN, Span, Tree
@@ -171,6 +172,26 @@ class ListOpsNotation(Notation):
 
     def is_whole(self, tree: Tree, node: int) -> bool:
         return not tree.is_leaf(node) and tree.words[node - 1] == "]"
+
+    def node_text(self, tree: Tree, node: int) -> str:
+        text = super().node_text(tree, node)
+        is_open = not tree.is_leaf(node) and not self.is_whole(tree, node)
+        return f"{text.removesuffix(' …')} …" if is_open else text
+
+    def operation(self, tree: Tree, node: int) -> Operation | None:
+        if not self.is_whole(tree, node):
+            return None
+        arguments = []
+        so_far, _ = tree.children(node)
+        while not tree.is_leaf(so_far):
+            so_far, argument = tree.children(so_far)
+            arguments.append(argument)
+        return Operation(str(tree.words[so_far]).removeprefix("["), tuple(reversed(arguments)))
+
+    def reduce_in_words(self, tree: Tree, node: int) -> str:
+        if self.is_whole(tree, node):
+            return "{right} closes the list, which makes {made}"
+        return "{right} is added to the list {left}"
 
 
 class ListOpsMeaning(Meaning):

@@ -9,9 +9,12 @@ from random import Random
 
 from engine.data.examples import Example, distinct
 from engine.data.sentences import words_only
+from engine.parses.syntax import Operation
+from engine.trees.escapes import as_shown
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
+JOINED = "{left} is joined with {right}"
 _NODES_IN_A_NAME = 40
 _TESTS_A_SIZE = 500
 _DRAWS_A_SIZE = 4000  # among which to look for the examples of a split
@@ -24,6 +27,7 @@ class Notation:
     separator = " "  # between tokens
     valences: Mapping[str, float] = {}  # if the labels run from bad (-1) to good (1)
     punctuation: tuple[str, ...] = ()  # tokens that are typed, but are no words of the tree
+    infix: Collection[str] = ()  # the operators that stand between their two operands
 
     def as_written(self, side: Sequence[str]) -> Sequence[str]:
         """The tokens of a side as its writer gave them, with nothing of its parse."""
@@ -62,14 +66,33 @@ class Notation:
 
     def symbol(self, token: str) -> str:
         """A token's short form, for pictures."""
-        return token
+        return as_shown(token)
 
     def node_text(self, tree: Tree, node: int) -> str:
         """A short name for a subtree; its cost does not grow with the subtree."""
         first = tree.first[node]
         stop = min(node + 1, first + _NODES_IN_A_NAME)
-        text = " ".join(word for word in tree.words[first:stop] if word)
+        text = " ".join(self.symbol(word) for word in tree.words[first:stop] if word)
         return text if stop == node + 1 else f"{text} …"
+
+    def with_gaps(self, text: str, first: str, last: str) -> str:
+        """Mark the operands that the words from `first` to `last` still lack, as in "… ∧ b"."""
+        return "… " * (first in self.infix) + text + " …" * (last in self.infix)
+
+    def operation(self, tree: Tree, node: int) -> Operation | None:
+        """The operation that this node completes, if the input is a formula."""
+        return None
+
+    def reduce_in_words(self, tree: Tree, node: int) -> str:
+        """Say what the reduce that makes this node does, with {left}, {right} and {made} in it."""
+        left, right = tree.children(node)
+        if tree.words[left] in self.infix:
+            return "{left} takes {right} as its right side, and waits for its left side"
+        if not tree.is_leaf(right) and tree.words[tree.children(right)[0]] in self.infix:
+            return "{left} fills the gap in {right}, which makes {made}"
+        if tree.is_leaf(left) and self.operation(tree, node):
+            return "{left} is applied to {right}, which makes {made}"
+        return JOINED
 
     def is_parse(self, tree: Tree) -> bool:
         """Is it a true tree, against which a found one can be scored?"""

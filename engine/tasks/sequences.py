@@ -62,11 +62,8 @@ def _kind(cell: str) -> Kind:
 
 
 class _Words(Notation):
-    def symbol(self, token: str) -> str:
-        return _BRACKETS.get(token, token)
-
     def write(self, tokens: Sequence[str]) -> str:
-        return " ".join(map(self.symbol, words_only(tokens)))
+        return " ".join(_BRACKETS.get(word, word) for word in words_only(tokens))
 
     def is_parse(self, tree: Tree) -> bool:
         return False

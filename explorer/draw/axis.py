@@ -9,7 +9,8 @@ from explorer.draw.focus import Camera
 from explorer.draw.layout import cell_at
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Painter
 
-LABEL_HEIGHT = 22
+LABEL_HEIGHT = 22  # of labels that lie flat
+_LONGEST_LABEL = 110
 _MAX_COLUMNS = 400
 MIN_PITCH = 6  # pixels from one token to the next, below which they cannot be read
 
@@ -34,11 +35,33 @@ def paint_token(
         painter.caption(area.adjusted(-room_before, 0, room_after, 0), str(number), align)
 
 
+def _label_width(painter: Painter, symbol: str, pitch: float) -> float:
+    return painter.width_of(symbol, min(12, int(pitch)), bold=True)
+
+
+def label_room(painter: Painter, symbols: Sequence[str], width: float) -> float:
+    """Return the height that the labels need under an axis of this width. Some may be turned."""
+    pitch = width / len(symbols)
+    if pitch < MIN_PITCH:
+        return LABEL_HEIGHT
+    longest = max(_label_width(painter, symbol, pitch) for symbol in set(symbols))
+    if longest <= pitch:
+        return LABEL_HEIGHT
+    return max(LABEL_HEIGHT, min(longest, _LONGEST_LABEL) + 8)
+
+
 class TokenAxis:
     def __init__(
-        self, painter: Painter, view: QRectF, camera: Camera, symbols: Sequence[str]
+        self,
+        painter: Painter,
+        view: QRectF,
+        camera: Camera,
+        symbols: Sequence[str],
+        below: float = LABEL_HEIGHT,
     ) -> None:
+        """`below` is the room for the labels, from `label_room`."""
         self.view = view
+        self.below = below
         self.symbols = symbols
         self.frame = camera.frame(view, 1)
         self.pitch = self.frame.width() / len(symbols)
@@ -57,14 +80,21 @@ class TokenAxis:
         return QRectF(left, band.top(), count * self.pitch, band.height())
 
     def paint_labels(self, painter: Painter, highlight: int | None = None) -> None:
-        """Below the view."""
+        """Below the view. If any word is too wide for its column, all the words are turned."""
         band = QRectF(self.view.left(), self.view.bottom(), self.view.width(), LABEL_HEIGHT - 2)
-        with painter.within(band.adjusted(-2, 0, 2, 2)):
+        is_turned = self.pitch >= MIN_PITCH and any(
+            _label_width(painter, self.symbols[position], self.pitch) > self.pitch
+            for position in self.in_sight
+        )
+        with painter.within(band.adjusted(-2, 0, 2, self.below - band.height())):
             for position in self.in_sight:
                 if self.pitch < 1 and (position + 1) % 5:  # it could not get a number anyway
                     continue
                 cell = self.cell(band, position)
-                symbol = self.symbols[position]
-                paint_token(
-                    painter, cell, symbol, position, self.pitch, CENTRE, position == highlight
-                )
+                symbol, is_lit = self.symbols[position], position == highlight
+                if is_turned and len(symbol) > 1:
+                    with painter.turned(QPointF(cell.center().x(), cell.top() + 4), -90):
+                        cell = QRectF(4 - self.below, -8, self.below - 4, 16)
+                        paint_token(painter, cell, symbol, position, self.pitch, RIGHT, is_lit)
+                else:
+                    paint_token(painter, cell, symbol, position, self.pitch, CENTRE, is_lit)

@@ -4,6 +4,7 @@ A scene is a function `paint(painter, area)`. The `Painter` wraps Qt's own, whic
 It draws boxes and text in the theme's colours, and records hotspots for the mouse to find.
 """
 
+import bisect
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -72,6 +73,22 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
 
 
 _colour = lru_cache(maxsize=64)(QColor)
+
+
+def shortened(text: str, fits: Callable[[str], bool]) -> str:
+    """Leave whole words out of a phrase's middle until it fits, as in "The plot … flat"."""
+    if fits(text):
+        return text
+    *words, last = text.split(" ")
+    ending = f"… {last}" if last.isalpha() and len(last) > 1 else "…"
+
+    def keeping(count: int) -> str:
+        return " ".join([*words[:count], ending]).replace("… …", "…")
+
+    count = bisect.bisect(range(1, len(words)), False, key=lambda kept: not fits(keeping(kept)))
+    if count:
+        return keeping(count)
+    return f"{words[0]} …" if words and words[0] != "…" else text
 
 
 def _is_sign(text: str) -> bool:
@@ -231,6 +248,10 @@ class Painter:
 
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
         return self._font(size, bold, mono)[1].horizontalAdvance(text[:_LONGEST_LINE])
+
+    def shortened(self, text: str, width: float, size: int = 13, bold: bool = False) -> str:
+        """Shorten a phrase to this width by whole words."""
+        return shortened(text, lambda kept: self.width_of(kept, size, bold) <= width)
 
     def height_of(self, text: str, width: float, size: int = 13, bold: bool = False) -> float:
         """Measure the height of the text when it is wrapped to this width."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from engine.data.examples import TypedTokens
 from engine.errors import InputError, ParseError, quoted
+from engine.parses.syntax import Operation
 from engine.tasks.base import MAX_NODES
 from engine.tasks.parts import Notation
 from engine.trees.tree import Span, Tree
@@ -17,11 +18,6 @@ from engine.trees.tree import Span, Tree
 MAX_NESTING = 100
 _NODES_IN_A_NAME = 60
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "×": "*", "÷": "/", "（": "(", "）": ")"})
-
-
-class Operation(NamedTuple):
-    operator: str
-    operands: tuple[int, ...]  # nodes
 
 
 class Grammar(Notation):
@@ -34,6 +30,7 @@ class Grammar(Notation):
     ) -> None:
         self.atoms = tuple(atoms)
         self.levels = {word: level for level, words in enumerate(infix) for word in words}
+        self.infix = tuple(self.levels)
         self.functions = dict(functions)
         self.words = (*atoms, *(word for words in infix for word in words), *functions)
         for word in self.words:
@@ -124,9 +121,19 @@ class Grammar(Notation):
         return node == 0 or self.is_whole(tree, node)
 
     def node_text(self, tree: Tree, node: int) -> str:
-        if node - tree.first[node] < _NODES_IN_A_NAME:
+        if node - tree.first[node] >= _NODES_IN_A_NAME:
+            return "… " * self._is_half(tree, node) + super().node_text(tree, node)
+        if tree.is_leaf(node) or self.is_whole(tree, node):
             return self.write(tree.subtree(node).tokens)
-        return super().node_text(tree, node)
+        left, right = tree.children(node)
+        operand = self.node_text(tree, right)
+        if self._is_half(tree, node):
+            inner = self.operation(tree, right)
+            needs_brackets = inner and inner.operator in self.infix
+            return f"… {tree.words[left]} " + (f"({operand})" if needs_brackets else operand)
+        if tree.is_leaf(left):  # a function, with its first argument
+            return f"{tree.words[left]}({operand}, …)"
+        return f"{self.node_text(tree, left).removesuffix('…)')}{operand}, …)"
 
 
 class _Parser:

@@ -3,8 +3,9 @@
 import string
 from collections.abc import Mapping, Sequence
 
-from engine.tasks.logic.formula import Formula
-from engine.tasks.logic.subformulas import joined, negation
+from engine.parses.syntax import Operation, Syntax, of_formula
+from engine.tasks.logic.formula import SYMBOLS, Formula
+from engine.tasks.logic.subformulas import OPERATORS, joined, negation
 from engine.trees.tree import Span, Tree
 
 ALPHABET = tuple(string.ascii_lowercase)
@@ -75,3 +76,32 @@ def lower(formula: Formula, letters: Mapping[str, str]) -> Tree:
         spans.append(span)
         stack.append(span)
     return Tree(tuple(words), tuple(spans))
+
+
+def is_rewritten(formula: Formula) -> bool:
+    return any(term.kind not in ("name", *OPERATORS) for term in formula.terms)
+
+
+def typed_syntax(formula: Formula, tree: Tree) -> Syntax | None:
+    """The formula with its own connectives, such as →, over the `tree` that `lower` made of it.
+
+    An operand that a template repeats stands for its first copy.
+    """
+    sizes: list[int] = []
+    for term in formula.terms:
+        sizes.append(lowered_size(term.kind, [sizes[operand] for operand in term.operands]))
+    operations = {}
+    waiting = [(len(formula.terms) - 1, 0)]  # a term, and the first of its nodes
+    while waiting:
+        index, node = waiting.pop()
+        term = formula.terms[index]
+        roots: dict[int, int] = {}  # by the operand's number
+        for piece in _TEMPLATES[term.kind]:
+            size = sizes[term.operands[piece]] if isinstance(piece, int) else 1
+            if isinstance(piece, int) and piece not in roots:
+                waiting.append((term.operands[piece], node))
+                roots[piece] = node + size - 1
+            node += size
+        if term.kind != "name":
+            operations[node - 1] = Operation(SYMBOLS[term.kind], tuple(roots.values()))
+    return of_formula(tree, operations.get)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from engine.parses.syntax import Operation
 from engine.tasks.logic.formula import SYMBOLS
 from engine.tasks.logic.parser import parse
 from engine.tasks.logic.subformulas import DUAL, OPERATORS, is_formula, parts
@@ -14,6 +15,7 @@ _NODES_IN_A_FULL_NAME = 60
 
 class LogicNotation(Notation):
     punctuation = (OPEN, CLOSE)
+    infix = ("and", "or")
 
     def __init__(self, tighter_word: str = "and") -> None:
         self.levels = {DUAL[tighter_word]: 0, tighter_word: 1, "not": 2}
@@ -64,6 +66,12 @@ class LogicNotation(Notation):
     def is_whole(self, tree: Tree, node: int) -> bool:
         return is_formula(tree, node)
 
+    def operation(self, tree: Tree, node: int) -> Operation | None:
+        if tree.is_leaf(node) or not is_formula(tree, node):
+            return None
+        connective, operands = parts(tree, node)
+        return Operation(self.symbol(str(connective)), tuple(operands))
+
     def node_text(self, tree: Tree, node: int) -> str:
         is_short = node - tree.first[node] < _NODES_IN_A_FULL_NAME
         return self._text(tree, node, depth=20 if is_short else 3, bracketed=False)
@@ -77,7 +85,7 @@ class LogicNotation(Notation):
         if not self.is_whole(tree, node):  # a connective with its right operand
             left, right = tree.children(node)
             sign = self.symbol(str(tree.words[left]))
-            return f"{sign} {self._text(tree, right, depth, bracketed=True)}"
+            return f"… {sign} {self._text(tree, right, depth, bracketed=True)}"
         connective, operands = parts(tree, node)
         texts = [self._text(tree, operand, depth - 1, bracketed=True) for operand in operands]
         if connective == "not":

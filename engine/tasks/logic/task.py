@@ -13,7 +13,7 @@ from engine.tasks.logic import rows
 from engine.tasks.logic.edits import LogicMeaning
 from engine.tasks.logic.formula import Formula, write
 from engine.tasks.logic.generator import LARGEST_PUBLIC_SIZE, USUAL_VARIABLES, LogicGenerator
-from engine.tasks.logic.lowering import LETTERS, choose_letters, lower
+from engine.tasks.logic.lowering import LETTERS, choose_letters, is_rewritten, lower, typed_syntax
 from engine.tasks.logic.notation import LogicNotation
 from engine.tasks.logic.parser import dialects_of_question, parse, parse_in_first, parses
 from engine.tasks.logic.readings import choices, in_words, readings
@@ -120,8 +120,10 @@ class LogicTask(Task):
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
+        syntaxes = []
         for name, formula, tree in zip(self.fields, parsed, trees, strict=True):
-            if any(term.kind not in ("name", *OPERATORS) for term in formula.terms):
+            syntaxes.append(typed_syntax(formula, tree) if is_rewritten(formula) else None)
+            if syntaxes[-1]:
                 notes.append(f"{name} is rewritten as {self.notation.node_text(tree, tree.root)}.")
         notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
 
@@ -138,6 +140,7 @@ class LogicTask(Task):
             notes=tuple(dict.fromkeys(notes)),
             variables=len(letters),
             trees=trees,
+            syntaxes=tuple(syntaxes) if any(syntaxes) else (),
             readings=lines,
             node_truths=tables,
             names=tuple((letter, name) for name, letter in letters.items() if name != letter),

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor
 
 from engine.inference.gradients import Check, GradientTrace, Outcome
 from engine.models.encoder import Capability
-from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
+from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import (
     colour_of,
@@ -211,8 +211,9 @@ class GradientScene:
     def _by_token(self, painter: Painter, area: QRectF) -> None:
         """A column for each token: a bar or, for a model with layers, a cell in each."""
         picture = self.picture
-        view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
-        axis = TokenAxis(painter, view, self.camera, picture.symbols)
+        below = label_room(painter, picture.symbols, area.width() - _MARGIN)
+        view = area.adjusted(_MARGIN, 4, 0, -below)
+        axis = TokenAxis(painter, view, self.camera, picture.symbols, below)
         if picture.route == Route.THROUGH_LAYERS:
             for layer in range(picture.layers):
                 self._layer(painter, axis, layer)

@@ -13,21 +13,21 @@ from engine.analysis.class_probe import ClassProbe
 from engine.analysis.equations import WorkedStep, open_step, open_verdict
 from engine.analysis.precedence import trace_ladder
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
-from engine.analysis.stack import StackTrace
+from engine.analysis.stack import StackTrace, reduce_in_words
 from engine.inference.positions import is_guess
 from engine.inference.verdict import ask
 from engine.parses.spans import Agreement
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, titled
+from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, shortened, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.draw.timeline import between, ease, step_at, step_number
 from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
 from explorer.views.stack.ladder import LADDER_PANEL, LadderPanel, reason
 from explorer.views.stack.node import NodePanel
 from explorer.views.stack.tokens import Input, TokenStrip
-from explorer.views.stack.written import as_written
+from explorer.views.stack.dependencies import Dependencies
 
 INPUT_PANEL = Panel(
     "input",
@@ -59,7 +59,7 @@ NODE_PANEL = Panel(
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 _LADDER_WIDTH = 216
 _MISSED_LISTED = 8
-_NAME_IN_A_CAPTION = 14
+_NAME_IN_A_CAPTION = 24  # characters
 
 
 class StepsPicture(ABC):
@@ -107,7 +107,7 @@ class StackPicture(StepsPicture):
     letters = "SRV"
 
     def __init__(self, trace: StackTrace, probe: Probe | ClassProbe | None) -> None:
-        self.shape = Shape(trace.side)
+        self.shape = Shape(trace.side, own_operators=True)
         super().__init__(trace, ~self.shape.is_leaf)
         self.probe = probe
         self.input = Input(trace.side)
@@ -116,23 +116,23 @@ class StackPicture(StepsPicture):
         if isinstance(probe, Probe) and trace.side.question.node_truths:
             self.tables = read_tables(probe, trace)
         self.flagged = lowest_wrong(trace, self.tables)
-        self.written = as_written(trace.side)
+        self.written = self.shape.syntax  # None if the binary tree is the only one
+        self.dependencies = None
+        if self.written and self.written.is_dependency:
+            self.dependencies = Dependencies(trace.side, self.written)
         self.patched = patched_positions(trace.side)
         self.is_guess = is_guess(trace.model.task, trace.side.question, trace.side.index)
 
     def doing(self, step: int) -> str:
-        return f"{'shifts' if self.shape.is_leaf[step] else 'makes'}  {self.shape.name(step)}"
+        return f"{'shifts' if self.shape.is_leaf[step] else 'makes'} “{self._short_name(step)}”"
+
+    def _short_name(self, node: int) -> str:
+        """Leave room on the line for three names, or for two and a model's reasons."""
+        return shortened(self.shape.name(node), lambda name: len(name) <= _NAME_IN_A_CAPTION)
 
     def step_caption(self, step: int) -> str:
         if step < 0:
             return "The stack is empty."
-
-        def name(node: int) -> str:
-            """Short, if the parser's probability has yet to fit on the line."""
-            whole = self.shape.name(node)
-            is_long = self.input.step_probabilities and len(whole) > _NAME_IN_A_CAPTION
-            return f"{whole[:_NAME_IN_A_CAPTION]}…" if is_long else whole
-
         start = step_number(step, self.positions)
         if self.ladder:
             move = "shift" if self.shape.is_leaf[step] else "reduce"
@@ -140,11 +140,10 @@ class StackPicture(StepsPicture):
                 move = "shift, to reduce at once"
             return f"{start}  {move}, as {reason(self.ladder, step)}"
         if self.shape.is_leaf[step]:
-            return f"{start}  shift  {name(step)}  onto the stack{self._reason(step)}"
-        left, right = self.trace.tree.children(step)
-        return (
-            f"{start}  reduce  {name(left)}  and  {name(right)}  into one node{self._reason(step)}"
-        )
+            move = f"shift “{self._short_name(step)}” onto the stack"
+        else:
+            move = f"reduce — {reduce_in_words(self.trace.side, step, self._short_name)}"
+        return f"{start}  {move}{self._reason(step)}"
 
     def _reason(self, step: int) -> str:
         """Say what a model that finds its own tree has decided at this step."""
@@ -288,8 +287,12 @@ class StackScene:
             hints.append(f"with {edits_with_key(trace.side)}")
         if self.picture.is_guess and not trace.agreement:
             hints.append("the parser's guess" if trace.side.step_probabilities else "a guess")
-        if self.picture.written:
-            hints.append("as written" if written else "as the model computes it")
+        if self.picture.written and not written:
+            hints.append("as the model computes it: each step joins two parts")
+        elif written and written.is_formula and trace.side.syntax:
+            hints.append("as typed; the model gets it rewritten with ¬, ∧ and ∨")
+        elif written:
+            hints.append("as written")
         if trace.agreement:
             hints.append("as the model found it")
         if trace.agreement and trace.agreement.crossing:
@@ -301,8 +304,8 @@ class StackScene:
             painter.caption(cut(inside, 16), "red − is negative, green + positive")
         if trace.agreement:
             self._finding(painter, cut(inside, 18), trace.agreement)
-        if written:
-            written.paint(painter, inside, self._tree_picture(painter))
+        if written and self.picture.dependencies:
+            self.picture.dependencies.paint(painter, inside, self._tree_picture(painter))
         else:
             self._tree_picture(painter).paint(painter, inside)
 
@@ -327,6 +330,7 @@ class StackScene:
             valences=None if painter.hides_answers else trace.valences,
             patched=self.picture.patched,
             wrong=frozenset(trace.agreement.crossing if trace.agreement else ()),
+            is_binary=self.is_binary,
         )
 
     def _wash(self, painter: Painter, node: int) -> str:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from engine.analysis.stack import StackTrace, colour_limit
-from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
+from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_scale, paint_values, panel_width
 from explorer.draw.layout import cell_at, columns, cut
@@ -100,10 +100,11 @@ class SequenceScene:
 
     def _bands(self, painter: Painter, area: QRectF, shown: int) -> None:
         picture = self.picture
-        view = area.adjusted(_MARGIN, 4, 0, -LABEL_HEIGHT)
-        axis = TokenAxis(painter, view, self.camera, picture.symbols)
+        below = label_room(painter, picture.symbols, area.width() - _MARGIN)
+        view = area.adjusted(_MARGIN, 4, 0, -below)
+        axis = TokenAxis(painter, view, self.camera, picture.symbols, below)
         painter.add_hotspot(
-            view.adjusted(0, 0, 0, LABEL_HEIGHT), lambda point: Hotspot(axis.position_at(point))
+            view.adjusted(0, 0, 0, below), lambda point: Hotspot(axis.position_at(point))
         )
         rest = QRectF(view)
 

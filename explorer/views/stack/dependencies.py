@@ -1,10 +1,8 @@
-"""A tree as it was written, over the binary steps that a model takes through it.
+"""A dependency tree, over the binary steps that a model takes through it.
 
-Each class here is painted in place of the binary tree's `TreePicture`, and reads from that which
-nodes are made, active and highlighted.
+It is painted in place of a `TreePicture`, and reads from that which nodes are made, active and
+highlighted.
 """
-
-import dataclasses
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
@@ -14,58 +12,7 @@ from engine.parses.syntax import Syntax
 from explorer.draw.arcs import Arc, WordRow, arc_levels
 from explorer.draw.painter import Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
-from explorer.draw.tree import Skeleton, TreePicture, paint_badge, paint_valence_sign
-
-
-class Phrases:
-    """Nodes with any number of children, and their categories."""
-
-    def __init__(self, side: Side, syntax: Syntax) -> None:
-        assert side.parse
-        self.binary = side.parse
-        self.steps = np.array(syntax.nodes)  # the step that completes each node
-        # A word and the tags above it are all completed by one step.
-        self._lowest: dict[int, int] = {}
-        for node, step in enumerate(syntax.nodes):
-            self._lowest.setdefault(step, node)
-
-        def name(node: int) -> str:
-            return syntax.categories[node] or side.node_name(syntax.nodes[node])
-
-        self.skeleton = Skeleton(syntax.parents, name)
-
-    def _worked_on(self, step: int | None) -> int | None:
-        """The node that this step completes, or else brings nearer."""
-        while step is not None and step not in self._lowest:
-            step = self.binary.parents[step]
-        return None if step is None else self._lowest[step]
-
-    def paint(self, painter: Painter, area: QRectF, binary: TreePicture) -> None:
-        steps = self.steps.tolist()
-        decorate = binary.decorate
-        # Of the nodes that share a step, only the highest gets the badge.
-        is_top = self.steps[self.skeleton.parents] != self.steps
-        is_top[-1] = True  # the root
-        patched = map(self._worked_on, binary.patched)
-        picture = dataclasses.replace(
-            binary,
-            shape=self.skeleton,
-            made=binary.made[self.steps],
-            decorate=decorate
-            and (lambda painter, strip, node: decorate(painter, strip, steps[node])),
-            active=self._worked_on(binary.active),
-            highlight=self._worked_on(binary.highlight),
-            flagged=None if binary.flagged is None else self._lowest.get(binary.flagged),
-            badge=lambda node: binary.badge(steps[node]) if is_top[node] else "",
-            valences=None if binary.valences is None else binary.valences[self.steps],
-            patched=frozenset(node for node in patched if node is not None),
-        )
-
-        def in_binary_tree(hotspot: Hotspot) -> Hotspot:
-            return hotspot if hotspot.node is None else hotspot._replace(node=steps[hotspot.node])
-
-        with painter.changing_hotspots(in_binary_tree):
-            picture.paint(painter, area)
+from explorer.draw.tree import TreePicture, paint_badge, paint_valence_sign
 
 
 class Dependencies:
@@ -130,11 +77,3 @@ class Dependencies:
             for node in binary.patched:
                 word = self._word_of(node)
                 paint_patch_sign(painter, row.box(word, base + 1, height).topLeft(), node)
-
-
-def as_written(side: Side) -> Phrases | Dependencies | None:
-    """Return the tree as it was written, or None if the binary tree will do."""
-    syntax = side.syntax
-    if syntax is None or side.parse is not side.typed_parse:
-        return None
-    return Dependencies(side, syntax) if syntax.is_dependency else Phrases(side, syntax)

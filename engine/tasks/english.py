@@ -11,8 +11,6 @@ from engine.data.reading import Reading, ReadOptions, TreeForm
 from engine.errors import InputError, option, quoted
 from engine.tasks.base import Sample, TreeRules
 from engine.tasks.trees import TreesNotation, TreesTask
-from engine.trees.escapes import as_typed
-from engine.trees.tree import Tree
 
 GRADES = {
     "0": "very negative",

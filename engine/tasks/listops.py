@@ -176,7 +176,7 @@ class ListOpsNotation(Notation):
     def node_text(self, tree: Tree, node: int) -> str:
         text = super().node_text(tree, node)
         is_open = not tree.is_leaf(node) and not self.is_whole(tree, node)
-        return f"{text.removesuffix(' …')} …" if is_open else text
+        return f"{text.removesuffix(' …')} … ]" if is_open else text
 
     def operation(self, tree: Tree, node: int) -> Operation | None:
         if not self.is_whole(tree, node):

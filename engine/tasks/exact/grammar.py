@@ -6,7 +6,6 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from engine.data.examples import TypedTokens
 from engine.errors import InputError, ParseError, quoted

@@ -4,7 +4,6 @@ It is painted in place of a `TreePicture`, and reads from that which nodes are m
 highlighted.
 """
 
-import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.inference.trace import Side

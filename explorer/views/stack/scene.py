@@ -20,14 +20,23 @@ from engine.parses.spans import Agreement
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_values, panel_width, state_grid
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, shortened, titled
+from explorer.draw.painter import (
+    CENTRE,
+    HELP_ROOM,
+    RIGHT,
+    Hotspot,
+    Painter,
+    Panel,
+    shortened,
+    titled,
+)
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
 from explorer.draw.timeline import between, ease, step_at, step_number
 from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
+from explorer.views.stack.dependencies import Dependencies
 from explorer.views.stack.ladder import LADDER_PANEL, LadderPanel, reason
 from explorer.views.stack.node import NodePanel
 from explorer.views.stack.tokens import Input, TokenStrip
-from explorer.views.stack.dependencies import Dependencies
 
 INPUT_PANEL = Panel(
     "input",

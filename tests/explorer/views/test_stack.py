@@ -132,7 +132,9 @@ def test_meaning_at_each_node(window):
     start = texts.index("True meaning")
     assert texts[start : start + 14] == ["True meaning", *"TFFTFF", "From the vector", *"TFFTFF"]
     assert {"✓  all 4 cases agree", "read rightly: 100%, untrained 0%"} <= set(texts)
-    window.click(window.tab.canvas, window.find(window.tab.canvas, tip="∧ ¬b"))
+    window.tab.binary.click()
+    window.drawn()
+    window.click(window.tab.canvas, window.find(window.tab.canvas, tip="… ∧ ¬b"))
     assert any("half applied" in text for text in window.drawn())
     window.choose("tree-lstm")
     assert any(text.startswith("keep left") for text in window.drawn())

@@ -170,7 +170,7 @@ def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) ->
     _add(menu, "&Open a lesson…", ask_to_open)
     menu.addSeparator()
     _add(menu, "Write a &new lesson", lessons.start_new)
-    _add(menu, "&Add this state as a page", author.add_page, "Ctrl+Shift+A")
+    _add(menu, "&Add this view as a page", author.add_page, "Ctrl+Shift+A")
     _add(menu, "&Mark a folder of answers…", lessons.mark_folder)
     menu.addSeparator()
     of_the_open_one = [

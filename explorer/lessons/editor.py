@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 
 from explorer.lessons.lesson import LONGEST_TEXT, LONGEST_TITLE
 from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.ring import plain_name
 from explorer.ui import dialogs
 from explorer.ui.controls import (
     STRETCH,
@@ -19,7 +20,7 @@ from explorer.ui.controls import (
     text_box,
 )
 
-_NO_RING = "No ring"
+_NO_RING = "No ring round anything"
 
 
 def _line_edit(name: str) -> QLineEdit:
@@ -43,25 +44,25 @@ class Editor(QWidget):
         self.list.setAccessibleName("Pages")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         tip = "A new page that shows the window as it is now"
-        self.add = button("Add this state as a page", tip, role="primary")
+        self.add = button("Add this view as a page", tip, role="primary")
         self.up = button("↑", "Move the page up", lambda: self._move(-1))
         self.down = button("↓", "Move the page down", lambda: self._move(1))
-        self.update_state = button("Use this state", "Make this page show the window as it is now")
+        self.update_state = button("Use this view", "Make this page show the window as it is now")
         self.delete = button("Delete", "Delete this page", self._ask_to_delete)
         self.title = _line_edit("The page's title")
         self.text = text_box("What the student reads")
-        self.question = button("Question…", "Ask something that Treelens can check")
-        self.ring = combo("The part of the window that gets a ring")
-        self.plays = check_box("Play", "Start the animation when the page opens")
+        self.question = button("Add question…", "Ask something that Treelens can check")
+        self.ring = combo("Draw the student's eye to one part of the window, with an orange ring")
+        self.plays = check_box("Play the animation", "Start the animation when the page opens")
         self.status = ElidedLabel()
         self.save = button("Save", "Save the lesson as one file (Ctrl+Shift+S)")
         self.read = button("Try it", "See it as a student will")
         self.leave = button("Close", "Close the lesson")
 
         arranging = row(self.up, self.down, (self.update_state, 1), self.delete, spacing=4)
-        extras = row(self.question, (self.ring, 1), self.plays, spacing=6)
+        extras = row(self.question, STRETCH, self.plays, spacing=6)
         ending = row(self.save, self.read, STRETCH, self.leave, spacing=6)
-        words = self.title, (self.text, 3), extras
+        words = self.title, (self.text, 3), self.ring, extras
         pages = (self.list, 2), self.add, arranging
         self.setLayout(column(self.name, *pages, *words, self.status, ending, spacing=5))
 
@@ -80,7 +81,7 @@ class Editor(QWidget):
         with QSignalBlocker(self.text):
             self.text.setPlainText(page.text if page else "")
         self.plays.setChecked(bool(page and page.plays))
-        self.question.setText("Question ✓" if page and page.question else "Question…")
+        self.question.setText("Edit question…" if page and page.question else "Add question…")
         of_a_page = self.update_state, self.delete, self.title, self.text, self.question
         for widget in (*of_a_page, self.ring, self.plays, self.save, self.read):
             widget.setEnabled(page is not None)
@@ -95,7 +96,7 @@ class Editor(QWidget):
         self.ring.clear()
         self.ring.addItem(_NO_RING, "")
         for part in dict.fromkeys(filter(None, [*self._parts_to_ring(), now])):
-            self.ring.addItem(part, part)
+            self.ring.addItem(f"Ring {plain_name(part)}", part)
         self.ring.setCurrentIndex(self.ring.findData(now))
 
     def _show_list(self) -> None:
@@ -114,7 +115,7 @@ class Editor(QWidget):
         assert self.lesson
         page = self.lesson.page
         if page is None:
-            self.status.say("Set the window up, and add it as a page.")
+            self.status.say("Set the window up, then add it as a page.")
         elif len(page.text) > LONGEST_TEXT:
             self.status.say(f"A page takes at most {LONGEST_TEXT:,} characters.", "error")
         else:

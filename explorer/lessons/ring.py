@@ -1,7 +1,9 @@
 """A ring around the part of the window that a page talks about."""
 
+from functools import reduce
+
 from PySide6.QtCore import QPoint, QRectF
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from explorer.draw.export import panels_of
 from explorer.draw.painter import Painter
@@ -10,6 +12,21 @@ from explorer.ui.overlay import Overlay
 from explorer.views.tab import SteppedTab, TraceTab
 from explorer.workspace.header import Header
 from explorer.workspace.pages import Pages
+
+_WIDTH = 3
+_UNFRAMED = "tabs", "model box", "player"  # their text reaches their edge, with room outside it
+_PLAIN_NAMES = {
+    "fields": "the input",
+    "buttons": "the buttons for examples",
+    "verdict": "the models' answers",
+    "model box": "the choice of model",
+    "player": "the play buttons",
+}
+
+
+def plain_name(part: str) -> str:
+    """Say what a part is. Its own name is stored in lessons, so that cannot change."""
+    return _PLAIN_NAMES.get(part, f"the {part}" if part == "tabs" else f"the panel “{part}”")
 
 
 class Ring(Overlay):
@@ -23,7 +40,7 @@ class Ring(Overlay):
         tab = self.pages.tab
         controls: dict[str, list[QWidget]] = {
             "fields": [field for field in self.header.fields if field.isVisible()],
-            "buttons": [self.header.suggestions],
+            "buttons": [*self.header.suggestions.findChildren(QPushButton)],
             "verdict": [self.header.verdict],
             "tabs": [self.pages.tab_bar],
             "model box": [self.pages.model_bar],
@@ -49,19 +66,27 @@ class Ring(Overlay):
     def _place_of(self, widget: QWidget) -> QRectF:
         return QRectF(self.mapFromGlobal(widget.mapToGlobal(QPoint())), widget.size())
 
-    def area(self) -> QRectF:
-        """Return the rectangle to ring, which is null if the part is not on show."""
-        whole = QRectF()
-        for widget in self._controls().get(self.part, ()):
-            whole |= self._place_of(widget)
+    def _outlines(self) -> list[QRectF]:
+        """List what to ring. One ring round two fields would cut through the caption between."""
+        widgets = [each for each in self._controls().get(self.part, ()) if each.isVisible()]
+        outlines = [self._place_of(widget) for widget in widgets]
+        if self.part in _UNFRAMED:
+            return [outline.adjusted(-8, -_WIDTH, 8, _WIDTH) for outline in outlines]
         for canvas in self.pages.tab.findChildren(Canvas):
             if canvas.painter is None:  # not painted yet
                 continue
             for panel, place in canvas.painter.panels.items():
                 if panel.name == self.part:
                     scaled = QRectF(place.topLeft() * canvas.scale, place.size() * canvas.scale)
-                    whole |= scaled.translated(self._place_of(canvas).topLeft())
-        return whole
+                    outlines.append(scaled.translated(self._place_of(canvas).topLeft()))
+        return outlines
+
+    def area(self) -> QRectF:
+        """Return the rectangle round all the rings, which is null if the part is not on show."""
+        return reduce(QRectF.united, self._outlines(), QRectF())
 
     def paint_ring(self, painter: Painter, area: QRectF) -> None:
-        painter.box(area.adjusted(-2, -2, 2, 2), None, painter.theme.orange, 9, 3)
+        half = _WIDTH / 2  # so the line lies on the part's own frame, and on nothing beside it
+        for outline in self._outlines():
+            ring = outline.adjusted(half, half, -half, -half)
+            painter.box(ring, None, painter.theme.orange, 6, _WIDTH)

@@ -117,7 +117,7 @@ def check_expressible(formula: Formula, allowed: Sequence[str]) -> str:
         return f"Treelens can tell whether there is an answer only up to {len(LETTERS)} letters"
     if reason := obstacle(_table(formula), allowed):
         raise InputError(
-            f"no answer exists. Every formula made only of {in_words(allowed)} {reason}, "
+            f"no answer exists. Every formula made of the allowed connectives {reason}, "
             "and that is not so of this one"
         )
     if len(formula.terms) == 1 and set(allowed) <= set(_CONSTANTS):

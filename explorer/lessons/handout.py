@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
 from engine.analysis import exercises
 from engine.errors import InputError, counted
 from explorer.draw import export, theme
-from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import RIGHT, Painter, Scene, message
+from explorer.draw.painter import message
 from explorer.lessons import lesson_pages
 from explorer.lessons.lesson import Page
 from explorer.lessons.open_lesson import OpenLesson, setting_of
@@ -106,7 +104,9 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
     elif figure:  # the sheet names the models and the inputs itself
         picture = tab.exported_scene() if isinstance(tab, TraceTab) else figure.scene
     else:
-        picture = message(tab.why_empty if isinstance(tab, TraceTab) else f"Do this on the {tab.title} tab.")
+        picture = message(
+            tab.why_empty if isinstance(tab, TraceTab) else f"Do this on the {tab.title} tab."
+        )
     inputs = [
         f"{name}:  {_shortened(text)}"
         for name, text in zip(document.fields, document.texts, strict=False)

@@ -11,6 +11,7 @@ from engine.analysis.exercises import (
 )
 from engine.errors import InputError
 from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
+from engine.inference.loading import source_named
 from engine.inference.model import Model
 from engine.runs.folder import Run
 from engine.tasks import all_tasks

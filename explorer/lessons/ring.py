@@ -14,7 +14,7 @@ from explorer.workspace.header import Header
 from explorer.workspace.pages import Pages
 
 _WIDTH = 3
-_UNFRAMED = "tabs", "model box", "player"  # their text reaches their edge, with room outside it
+_UNFRAMED = "tabs", "model box"  # their text reaches their edge, with room outside it
 _PLAIN_NAMES = {
     "fields": "the input",
     "buttons": "the buttons for examples",

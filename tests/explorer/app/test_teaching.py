@@ -260,7 +260,7 @@ def test_text_opens_on_a_picture_and_has_a_temperature(window):
     tab.sampling.temperature.setValue(2)
     window.settle()
     assert tab.continuation == tab.trace.continuation(160, 0.2) != tab.trace.continuation(160)
-    window.menu("Add this state")  # the editor leaves too little room for one row of buttons
+    window.menu("Add this view")  # the editor leaves too little room for one row of buttons
     shown = [each for each in tab.findChildren(QPushButton) if each.isVisible()]
     window.until(lambda: all(each.width() >= each.sizeHint().width() for each in shown), seconds=2)
 

@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.runs.folder import Run
 from explorer.draw.export import picture_bytes
 from explorer.draw.painter import Painter, Panel
-from explorer.lessons.lesson import TOUR, Lesson, bundled_lessons
+from explorer.lessons.lesson import TOUR, Lesson, Page, bundled_lessons
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.state.stored import SavedState
 from explorer.ui.canvas import VisiblePanel
@@ -170,14 +170,14 @@ def test_a_lecturer_writes_a_lesson_that_carries_a_model_and_no_path(window, tmp
     model = engine.train(model="tree-rnn", data=data, steps=4, out=tmp_path / "mine", width=8)
     open_file(window, model.run.path)
     verdict = window.tab.trace.verdict
-    window.menu("Add this state")
+    window.menu("Add this view")
     window.fill(editor(window).title, "<b>Mine</b> & yours")
     editor(window).text.setPlainText("<img src='http://localhost/x'> a <-> b")
     window.go("Results")
-    window.press("Add this state as a page")
+    window.press("Add this view as a page")
     window.go("Attention")
-    window.press("Add this state as a page")
-    window.press("Question…")
+    window.press("Add this view as a page")
+    window.press("Add question…")
     window.dialog.prompt.setPlainText("Well?")
     window.press("Keep")
     assert "from 2 to 10 answers" in window.dialog.problem.text()
@@ -216,7 +216,7 @@ def pages_in(pdf):
 
 
 def test_unsaved_work_is_never_lost_without_a_question(window, tmp_path):
-    window.menu("Add this state")
+    window.menu("Add this view")
     lessons = window.window.lessons
     mine = lessons.lesson
     for leave in (
@@ -253,7 +253,7 @@ def test_a_changed_tour_is_not_replaced_by_a_new_lesson(window):
     window.menu("Edit this lesson")
     editor(window).text.setPlainText("Mine")
     window.press("Try it")
-    window.menu("Add this state")
+    window.menu("Add this view")
     assert [page.text for page in window.window.lessons.lesson.pages][:2] == ["Mine", ""]
 
 
@@ -275,7 +275,7 @@ def test_nothing_of_one_page_reaches_the_next(window):
     window.press("Reset")
     assert (window.go("Meanings").weights.index, window.go("Attention").form.index) == (0, 0)
     window.press("Lines")
-    window.menu("Add this state")
+    window.menu("Add this view")
     assert lessons.lesson.page.state.form == "Lines"
 
 
@@ -288,7 +288,7 @@ def test_carried_runs_keep_their_own_curves_whatever_their_names(window, tmp_pat
     mine = [run for run in window.window.runs.entries if not run.is_bundled]
     for runs in ([Run.find("lstm")], mine):
         window.tab.table_of_runs.choose(runs)
-        window.menu("Add this state")
+        window.menu("Add this view")
     assert "will hold a copy of" in window.notes
     window.press("Try it")
     assert len(window.tab.chart.curves) == 2 and not set(window.tab.chosen_runs) & set(mine)
@@ -296,11 +296,47 @@ def test_carried_runs_keep_their_own_curves_whatever_their_names(window, tmp_pat
     assert window.tab.chosen_runs == [Run.find("lstm")]
 
 
+def test_a_page_on_the_train_tab_keeps_its_curves(window, tmp_path, cli, monkeypatch):
+    data = shutil.copy(CASES / "files" / "clean.tsv", tmp_path / "secret-rows.tsv")
+    run = engine.train(model="tree-rnn", data=data, steps=20, width=8).run
+    monitor = window.go("Train").monitor
+    window.until(lambda: len(monitor.validations))
+    curves = monitor.losses.tolist(), monitor.validations.tolist()
+    window.menu("Add this view")
+    file = tmp_path / "curves.lesson"
+    window.window.lessons.lesson.save(file)
+    assert "secret" not in file.read_text("utf-8")
+    shutil.rmtree(run.path)
+    engine.train(model="lstm", data=data, steps=2, width=8)  # the student's own
+    open_file(window, file)
+    window.until(lambda: monitor.entry and monitor.entry.run.is_carried and len(monitor.losses))
+    assert (monitor.losses.tolist(), monitor.validations.tolist()) == curves and all(curves)
+    assert not window.tab.resume.isEnabled()
+    texts = []
+    monkeypatch.setattr(Painter, "text", lambda painter, area, text, *_, **__: texts.append(text))
+    cli("render", "lesson", file, "-o", tmp_path / "curves.pdf")
+    assert "LOSS" in texts and any("step 20 of 20" in text for text in texts)
+
+
+def test_a_long_page_flows_onto_more_sheets_at_the_same_size(cli, qapp, tmp_path, monkeypatch):
+    words = [f"w{number}" for number in range(60)]
+    Lesson("L", (Page(SavedState(texts=("a", "b")), "T", "\n".join(words)),)).save(tmp_path / "a")
+    drawn = {}
+
+    def record(painter, area, text, colour=None, size=13, *_, **__):
+        drawn[text] = size * painter.qt.transform().m11(), area.bottom()
+
+    monkeypatch.setattr(Painter, "text", record)
+    cli("render", "lesson", tmp_path / "a", "-o", tmp_path / "a.pdf")
+    assert pages_in(tmp_path / "a.pdf") == 3 and "1 of 1, continued" in drawn
+    assert all(drawn[word][0] == drawn["A:  a"][0] and drawn[word][1] < 870 for word in words)
+
+
 def test_a_model_with_code_cannot_be_a_page(window):
     model = engine.load(STORED / "run-format-1-scalar-cell", code=CASES / "scalar_cell.py")
     window.window.opener.open_trace(model.trace("a", "b"))
     window.settle()
-    window.menu("Add this state")
+    window.menu("Add this view")
     assert "needs code" in window.dialog.text() and not window.window.lessons.lesson.pages
 
 
@@ -428,7 +464,7 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
 
 def test_the_window_exports_a_lesson_that_is_not_saved_yet(window, tmp_path):
     window.choose("learned-stack")
-    window.menu("Add this state")
+    window.menu("Add this view")
     window.menu("Export it as PDF")
     window.reply(tmp_path / "draft")
     assert pages_in(tmp_path / "draft.pdf") == 1
@@ -440,6 +476,6 @@ def test_a_page_does_not_name_a_model_that_stood_beside_and_has_gone(window, tmp
     window.choose("worlds")
     window.document.show_beside(run)
     window.document.forget(run)  # as Rename and Delete do
-    window.menu("Add this state")
+    window.menu("Add this view")
     window.window.lessons.lesson.save(tmp_path / "saved.lesson")
     assert Lesson.load(tmp_path / "saved.lesson").pages[0].model_names == ["worlds"]

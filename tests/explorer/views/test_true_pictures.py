@@ -96,8 +96,8 @@ def test_an_author_builds_the_key_where_the_parser_is_wrong(window, tmp_path):
     window.tab.playhead.speed = 100
     build(window, RIGHT_MOVES)
     assert "This is not the guessed tree. Either may be right." in window.drawn()
-    window.menu("Add this state")
-    window.press("Question…")
+    window.menu("Add this view")
+    window.press("Add question…")
     window.dialog.kind.setCurrentText("Build the true tree by hand")
     window.dialog.prompt.setPlainText("Build it.")
     window.press("Keep")

@@ -20,7 +20,7 @@ from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
 from explorer.draw.timeline import step_at
 from explorer.views import all_views, forms_of, get_view
-from explorer.views.base import Options, SteppedView, TraceSide, View
+from explorer.views.base import Comparison, Options, SteppedView, TraceSide, View, compare
 
 _USUAL_SIZE = 1200, 600
 _MIN_SIZE = 900, 480  # that the panels need
@@ -60,7 +60,14 @@ class Figure:
         second = None if beside is None else _checked_beside(self._view, first, beside)
         if second:
             _check_room_for_two(self._view, options)
-        self._picture = self._view.picture_of(first, second, self._options)
+        self._comparison: Comparison | None = None
+        if second is None:
+            self._picture = self._view.picture(*first, self._options)
+        elif second.side != first.side:
+            self._picture = self._view.pair(first, second, self._options)
+        else:
+            self._comparison = compare(self._view, first, second, self._options, get_view(view))
+            self._picture = self._comparison.left.picture
         self._step = None if step is None else self._checked_step(step)
         self._subject = _subject(self._view, first, second)
         self._has_one_verdict = second is None and self._view.leads_to_verdict(self._options)
@@ -86,6 +93,8 @@ class Figure:
 
     def table(self) -> export.Rows | None:
         """The numbers behind the picture, as rows. The first holds the headings."""
+        if self._comparison:
+            return self._comparison.table(self._options)
         return self._view.table(self._picture, self._options)
 
     def _repr_png_(self) -> bytes:
@@ -104,6 +113,8 @@ class Figure:
         return export.picture_bytes(self._framed(self._still(), self._step), suffix)
 
     def _still(self) -> Scene:
+        if self._comparison:
+            return self._comparison.still(self._step)
         return self._view.still(self._picture, self._options, self._step)
 
     def _checked_panels(self, names: Any) -> list[Panel]:
@@ -135,13 +146,18 @@ class Figure:
         if self._is_slide and self._has_one_verdict:
             verdict = slides.verdict_line(self._trace.model, self._trace.verdict)
             captions = captions._replace(verdict=verdict)
+        if self._is_slide and self._comparison:
+            captions = captions._replace(verdict=self._comparison.line)
         slide = slides.Slide([slides.Shown(scene, panel) for panel in self._panels], captions)
         if self._is_slide:
             return slide.drawing(self._theme)
         return export.Drawing(slide, self._size, self._theme)
 
     def _animation(self) -> export.Animation:
-        animation = self._view.animation(self._picture, self._options)
+        if self._comparison:
+            animation = self._comparison.animation(self._options)
+        else:
+            animation = self._view.animation(self._picture, self._options)
         if animation is None:
             raise InputError(f"the {self._view.name} view has no animation")
         return export.Animation(
@@ -200,12 +216,14 @@ def _checked_beside(view: View, first: TraceSide, beside: Any) -> TraceSide:
         second = TraceSide(beside, first.side)
     else:
         raise InputError(f"beside takes a trace or one of its sides, not {type(beside).__name__}")
-    _check_suits(view, second.trace)
     if second.side != first.side and not view.compares_sides:
         raise InputError(f"the {view.name} view cannot show one side beside another")
     is_one_run = second.trace.model is first.trace.model and second.trace.edits == first.trace.edits
     if second.side != first.side and not is_one_run:
         raise InputError("the other side must come from the same model, with the same edits")
+    if second.side != first.side and not first.trace.question.is_like(second.trace.question):
+        raise InputError("the two sides were not given the same input, so they cannot be compared")
+    check_index("side", second.side, len(second.trace.sides), "the trace beside it")
     return second
 
 

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QApplication, QWidget
 
+from explorer.app import placement
 from explorer.draw import theme
 from explorer.state.document import Document
 
@@ -19,8 +20,15 @@ class Appearance:
 
     def make_room(self, has_lesson: bool) -> None:
         self.min_size = MIN_SIZE_WITH_LESSON if has_lesson else MIN_SIZE
-        self.window.setMinimumSize(self.min_size)
+        size = self.window.size()
+        self.set_minimum_size()
+        if self.window.size() != size:  # it has grown, perhaps over the edge
+            placement.keep_on_screen(self.window)
         self.choose()
+
+    def set_minimum_size(self) -> None:
+        """On a small screen, a crowded window is better than one whose foot cannot be reached."""
+        self.window.setMinimumSize(self.min_size.boundedTo(placement.room_for(self.window).size()))
 
     def choose_text_size(self, size: float) -> None:
         self.choose(text_size=size)

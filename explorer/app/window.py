@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
 
@@ -12,8 +12,8 @@ from engine import paths
 from engine.errors import InputError, counted, explain
 from engine.runs.folder import Run
 from engine.tasks import all_tasks, get_task
-from explorer.app import menus
-from explorer.app.appearance import MIN_SIZE, Appearance
+from explorer.app import menus, placement
+from explorer.app.appearance import Appearance
 from explorer.app.exporting import Exporter
 from explorer.app.presenting import Presenter
 from explorer.draw import theme
@@ -36,7 +36,6 @@ from explorer.workspace.opener import Opener
 from explorer.workspace.pages import Pages
 
 _STEP_KEYS: dict[int, int] = {Qt.Key.Key_PageDown: 1, Qt.Key.Key_PageUp: -1}
-_OPENING_SIZE = QSize(1440, 860)
 
 
 class Window(QMainWindow):
@@ -68,7 +67,7 @@ class Window(QMainWindow):
         self.opener.open_lesson = self.lessons.open
         self.setWindowTitle("Treelens")
         self.setAcceptDrops(True)
-        self.setMinimumSize(MIN_SIZE)
+        self.appearance.set_minimum_size()
         menus.add_file_menu(self, self.opener, self.presenter)
         menus.add_task_menu(self, self.pages)
         menus.add_view_menu(self, self.pages, self.header, self.appearance, self.presenter)
@@ -99,9 +98,7 @@ class Window(QMainWindow):
 
         percent = min(max(preferences.text_percent, 100), 200)
         self.appearance.choose(theme.THEMES.get(preferences.theme, theme.LIGHT), percent / 100)
-        if not self._restore_geometry(preferences.geometry):
-            self.setWindowState(Qt.WindowState.WindowNoState)
-            self._take_middle_of_screen()
+        placement.place(self, preferences.geometry)
         task = all_tasks().get(preferences.task) or get_task("logic")
         self.document.load(preferences.texts or task.samples[0].texts, task)
         self.pages.leave_empty_tab()
@@ -112,26 +109,6 @@ class Window(QMainWindow):
         elif file:
             self.opener.open(file)
         QTimer.singleShot(300, self, self.runs.pick_up_queue)
-
-    def _restore_geometry(self, hexadecimal: str) -> bool:
-        try:
-            geometry = QByteArray(bytes.fromhex(hexadecimal))
-        except ValueError:
-            return False
-        if not self.restoreGeometry(geometry):
-            return False
-        # Qt accepts some places and sizes at which no window can be seen.
-        desktop = self.screen().virtualGeometry()
-        largest = desktop.size().expandedTo(_OPENING_SIZE)
-        fits = self.width() <= largest.width() and self.height() <= largest.height()
-        return fits and desktop.intersects(self.geometry())
-
-    def _take_middle_of_screen(self) -> None:
-        room = self.screen().availableGeometry()
-        size = room.size().boundedTo(_OPENING_SIZE)
-        spare = room.size() - size
-        self.move(room.left() + spare.width() // 2, room.top() + spare.height() // 2)
-        self.resize(size)
 
     def _follow_lesson(self) -> None:
         lesson = self.lessons.lesson

@@ -1,107 +1,30 @@
 """What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
-import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.errors import InputError, ParseError
+from engine.errors import InputError
 from engine.inference.edits import Ablate, Edits, Patch, summary
 from engine.inference.loading import load_source
 from engine.inference.model import Model
-from engine.inference.verdict import Verdict, ask
+from engine.inference.verdict import Verdict
 from engine.runs.folder import bundled_runs
 from engine.runs.model_source import ModelSource
 from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
+from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
 from explorer.state.sampling import Sampling
 from explorer.state.user_code import UserCode
 
-_TIME_TO_PAINT = 0.02  # seconds
-
 _MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
-_B_IS_UNREAD = "A model of one input reads A alone."
 OTHER_SIDE: Final = "other side"
 Beside = ModelSource | Literal["other side"] | None  # what a tab shows beside its picture
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A question and its verdicts, or else errors by field."""
-
-    question: Question | None = None
-    verdicts: dict[Model, Verdict | None] = field(default_factory=dict)  # None: not asked yet
-    errors: dict[int, InputError] = field(default_factory=dict)
-    # Models that were trained on trees of different styles read one text differently.
-    by_reader: dict[Task, Question] = field(default_factory=dict)
-
-
-def _read(task: Task, texts: Sequence[str]) -> Answer:
-    """Parse the fields. Unlike `Task.read`, go on after a bad one, so each shows its error."""
-    is_b_unread = any(text.strip() for text in texts[len(task.fields) :])
-    texts = texts[: len(task.fields)]
-    required = len(task.fields) - task.optional_fields
-    parse = task.parser_for(texts)
-    parsed = []
-    errors: dict[int, InputError] = {}
-    for side, text in enumerate(texts):
-        if side < required or text.strip():
-            try:
-                parsed.append(parse(text))
-            except ParseError as error:
-                errors[side] = error
-    if errors:
-        return Answer(errors=errors)
-    try:
-        question = task.ask(parsed)
-        notes = (*question.notes, _B_IS_UNREAD) if is_b_unread else question.notes
-        return Answer(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
-    except ParseError as error:  # about the pair, so it has no one character
-        return Answer(errors={len(texts) - 1: InputError(error.reason)})
-
-
-def answer(
-    task: Task,
-    texts: Sequence[str],
-    models: Mapping[Model, Edits],
-    known: Question | None,
-    postponed: Collection[Model],
-) -> Answer:
-    """Read the texts, and ask every model that is not `postponed`.
-
-    `known` is the question, if these texts have been read before.
-    """
-    reading = Answer(known) if known else _read(task, texts)
-    question = reading.question
-    if question is None:
-        return reading
-    by_reader = {task: question}
-    for reader in {model.reader for model in models} - {task}:
-        if other := _read(reader, texts).question:
-            by_reader[reader] = other
-    verdicts: dict[Model, Verdict | None] = {}
-    for model, edits in models.items():
-        if model.reader not in by_reader:  # it cannot read these texts
-            continue
-        if model in postponed:
-            verdicts[model] = None
-        else:
-            verdicts[model] = ask(model, by_reader[model.reader], edits)
-    return Answer(question, verdicts, by_reader=by_reader)
-
-
-def answer_later(
-    by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
-) -> dict[Model, Verdict]:
-    """Compute the verdicts that `answer` postponed."""
-    time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
-    return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}
 
 
 class NodeAddress(NamedTuple):
@@ -163,9 +86,12 @@ class Document(QObject):
         self.device: str | None = None  # on which pretrained models compute
         self.hides_answers = False  # while a lesson asks for them
         self.hides_parse = False  # likewise
+        self.models: list[Model] = []  # of the task: the person's own, then the bundled ones
+        self._by_preference: list[Model] = []  # the most recently chosen first
         self._loaded: dict[ModelSource, Model] = {}
         self._checkpoints: dict[ModelSource, int | None] = {}
         self._chosen: list[ModelSource] = []  # the most recent last
+        self._picked: set[ModelSource] = set()  # those of them that the person chose
         self._texts_by_task: dict[Task, tuple[str, ...]] = {}  # when the person left each task
         self._asked: tuple[str, ...] | None = None  # the texts of `question`
         self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
@@ -184,7 +110,7 @@ class Document(QObject):
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
         self._drop_patches()
-        self._ask(postponed=self._by_preference()[1:])  # a keystroke waits for one model alone
+        self._ask(postponed=self._by_preference[1:])  # a keystroke waits for one model alone
 
     def load(self, texts: Sequence[str], task: Task | None = None) -> None:
         """Put these in the fields, as an example does."""
@@ -220,8 +146,9 @@ class Document(QObject):
         """Set the whole state, so that the tabs see one change. The last model is chosen."""
         self._loading.cancel()
         self.restoring.emit()
-        self._set_task(task)
         self._chosen = [source for source in self._chosen if not source.is_bundled]
+        self._picked = {model.source for model, _, _ in models}
+        self._set_task(task)
         self.edits = {}
         for model, checkpoint, edits in models:
             self._keep(model, checkpoint)
@@ -246,12 +173,13 @@ class Document(QObject):
         for source in bundled_runs():
             if source not in self._loaded and source.config().task == task.name:
                 self._loaded[source] = bundled_model(source)
+        self._list_models()
 
     def _ask(self, postponed: Sequence[Model] = ()) -> None:
         """Start on the verdicts. Those of `postponed` models follow in a second job."""
         self.answering_others.cancel()
         # A model's reader is its task, set to read text as that model's training file was read.
-        reader = self._by_preference()[0].reader if self.models else self.task
+        reader = self._by_preference[0].reader if self.models else self.task
         texts = self.texts
         models = {model: self.edits_of(model) for model in self.models}
         known = self._by_reader.get(reader) if texts == self._asked else None
@@ -293,28 +221,29 @@ class Document(QObject):
 
     # The models
 
-    @property
-    def models(self) -> list[Model]:
-        """List the task's models: the person's own, then the bundled ones in the task's order."""
+    def _list_models(self) -> None:
+        """Work out `models` and their order of preference, which every keystroke asks for."""
         for_task = [model for model in self._loaded.values() if model.task is self.task]
         own = [model for model in for_task if not model.source.is_bundled]
         bundled = [model for model in for_task if model.source.is_bundled]
         presets = list(presets_for(self.task))
-        return own + sorted(bundled, key=lambda model: presets.index(model.config.preset))
-
-    def _by_preference(self) -> list[Model]:
-        """List the models, the most recently chosen first and those never chosen last."""
+        self.models = own + sorted(bundled, key=lambda model: presets.index(model.config.preset))
         chosen = [self._loaded[source] for source in reversed(self._chosen)]
-        chosen = [model for model in chosen if model.task is self.task]
-        return chosen + [model for model in self.models if model not in chosen]
+        chosen = [model for model in chosen if model in for_task]
+        self._by_preference = chosen + [model for model in self.models if model not in chosen]
+
+    @property
+    def preferred(self) -> Model | None:
+        """Return the model that every tab shows if it can."""
+        return next(iter(self._by_preference), None)
 
     def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
         """Return the most recently chosen model that passes the test."""
-        return next((model for model in self._by_preference() if suits(model)), None)
+        return next((model for model in self._by_preference if suits(model)), None)
 
     def models_to_save(self) -> list[Loaded]:
         """The models that `restore` needs to bring back the edits and the order of preference."""
-        models = self._by_preference()
+        models = list(self._by_preference)
         while models and models[-1].source not in self._chosen and not self.edits_of(models[-1]):
             models.pop()
         return [
@@ -331,7 +260,16 @@ class Document(QObject):
 
     def choose(self, model: Model) -> None:
         """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
-        if model is self._by_preference()[0]:
+        self._picked.add(model.source)
+        self._prefer(model)
+
+    def stay_with(self, model: Model) -> None:
+        """Prefer the model that was last on show, unless the person has chosen another."""
+        if self._by_preference[0].source not in self._picked:
+            self._prefer(model)
+
+    def _prefer(self, model: Model) -> None:
+        if model is self.preferred:
             return
         self._keep(model, self._checkpoints.get(model.source))
         if self.question_for(model) is self.question:
@@ -343,6 +281,7 @@ class Document(QObject):
         """Load and choose a model, or another checkpoint of one, with an input that it can read."""
         if self._loaded.get(model.source) is model:
             checkpoint = self._checkpoints.get(model.source)
+        self._picked.add(model.source)
         self._keep(model, checkpoint)
         task = model.task
         texts = self.texts if task is self.task else self._texts_by_task.get(task)
@@ -399,6 +338,7 @@ class Document(QObject):
         own = [source for source in same_task if not source.is_bundled]
         for source in own[:-_MAX_USER_MODELS]:
             self._drop(source)
+        self._list_models()
 
     def _drop(self, source: ModelSource) -> None:
         del self._loaded[source]
@@ -407,6 +347,7 @@ class Document(QObject):
         self._chosen = [other for other in self._chosen if other != source]
         if self.beside == source:
             self.beside = None
+        self._list_models()
 
     def edits_of(self, model: Model) -> Edits:
         return self.edits.get(model.source, ())
@@ -422,7 +363,11 @@ class Document(QObject):
         return summary(tuple(edit for edit in edits if not isinstance(edit, Ablate)))
 
     def set_edits(self, model: Model, edits: Edits) -> None:
+        """Change a model, which also chooses it: the next tab should show what that did."""
         self.edits[model.source] = edits
+        if model in self.models:
+            self._picked.add(model.source)
+            self._keep(model, self.checkpoint_of(model))
         self._ask()
 
     def switch(self, model: Model, ablation: Ablate) -> None:

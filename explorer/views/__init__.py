@@ -10,11 +10,13 @@ keyword of that view does, as in `figure(trace, "attention", block=True)`.
 """
 
 import importlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
 
 if TYPE_CHECKING:
+    from engine.inference.model import Model
     from explorer.views.base import View
 
 NAMES = ("stack", "batch", "attention", "gradients", "why", "meanings")
@@ -34,3 +36,8 @@ def forms_of(name: str) -> list["View"]:
 
 def all_views() -> list["View"]:
     return [get_view(name) for name in NAMES]
+
+
+def view_for(model: "Model", wished: Sequence["View"] = ()) -> "View | None":
+    """Return the first wished view that suits the model, or else the first of all that does."""
+    return next((view for view in (*wished, *all_views()) if view.suits(model)), None)

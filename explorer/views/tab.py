@@ -28,7 +28,8 @@ from explorer.ui.canvas import Canvas
 from explorer.ui.controls import column
 from explorer.ui.player import PlayerBar, Playhead
 from explorer.ui.tab import Tab
-from explorer.views.base import Options, SteppedView, TraceSide, View
+from explorer.views import view_for
+from explorer.views.base import Comparison, Options, SteppedView, TraceSide, View, compare
 
 _NO_INPUT = "Type something above to see it here."
 _EXPORT_MARGINS = QSize(20, 20)
@@ -49,7 +50,7 @@ class TraceTab(Tab):
         self.host: TraceTab | None = None  # the tab of which this is a form
         self.picture: Any = None  # whatever the view computes; None while there is none
         self.trace: Trace | None = None  # that the picture shows
-        self._traces: list[Trace] = []  # that, and any other model's beside it
+        self.comparison: Comparison | None = None  # if another model stands beside
         self.side = 0
         self.why_empty = _NO_INPUT
         self.job = Job(self, patience=0.03)
@@ -104,11 +105,11 @@ class TraceTab(Tab):
         has_two_sides = model and (
             model.config.sides == 2 or (question and len(question.sides) == 2)
         )
-        if self.view.compares_sides and has_two_sides:
+        if self.view.compares_sides and has_two_sides and model and not model.objective.writes:
             choices.append(OTHER_SIDE)
-        if model and self.view.compares_models:
+        if model:
             others = [each for each in self.document.models if each is not model]
-            choices += [other.source for other in others if self.suits(other)]
+            choices += [other.source for other in others if view_for(other)]
         return choices
 
     @property
@@ -138,7 +139,7 @@ class TraceTab(Tab):
         model = self.document.model_for(self.suits)
         if model is None:
             need = f"{self.title} needs {self.view.suited_to}, and none is open."
-            return self._refuse(f"{need} Explore one from Results, or train one in the Train tab.")
+            return self._refuse(f"{need} Train one in the Train tab, or open one from Results.")
         if not self.view.suits(model):
             return self._refuse(f"{self.view.title} needs {self.view.suited_to}.")
         question = self.document.question_for(model)
@@ -153,32 +154,34 @@ class TraceTab(Tab):
         other = next((each for each in self.document.models if each.source == beside), None)
         other_question = self.document.question_for(other) if other else None
         other_edits = self.document.edits_of(other) if other else ()
+        host = self.host.view if self.host else None
 
-        def compute() -> tuple[list[Trace], Any]:
+        def compute() -> tuple[Trace, Any, Comparison | None]:
             trace = Trace(model, question, edits)
-            traces = [trace]
-            second = None
-            if other:
-                second = TraceSide(Trace(other, other_question or question, other_edits), side)
-                traces.append(second.trace)
-            elif beside == OTHER_SIDE:
-                second = TraceSide(trace, 1)
-            return traces, view.picture_of(TraceSide(trace, side), second, options)
+            first = TraceSide(trace, side)
+            if beside == OTHER_SIDE:
+                return trace, view.pair(first, TraceSide(trace, 1), options), None
+            if other is None:
+                return trace, view.picture(trace, side, options), None
+            second = Trace(other, other_question or question, other_edits)
+            its_side = min(side, len(second.sides) - 1)
+            comparison = compare(view, first, TraceSide(second, its_side), options, host)
+            return trace, comparison.left.picture, comparison
 
-        def computed(found: tuple[list[Trace], Any]) -> None:
-            traces, picture = found
-            self._receive(traces, picture, side)
+        def computed(found: tuple[Trace, Any, Comparison | None]) -> None:
+            self._receive(*found, side)
 
         self.job.start(compute, computed, self._refuse)
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
         self.why_empty = as_sentence(reason)
-        self._receive([], None, 0)
+        self._receive(None, None, None, 0)
 
-    def _receive(self, traces: list[Trace], picture: Any, side: int) -> None:
-        trace = traces[0] if traces else None
-        self._traces = traces
+    def _receive(
+        self, trace: Trace | None, picture: Any, comparison: Comparison | None, side: int
+    ) -> None:
+        self.comparison = comparison
         is_same_question = trace and self.trace and trace.question == self.trace.question
         is_new_input = not is_same_question or side != self.side
         self.trace = trace
@@ -209,7 +212,9 @@ class TraceTab(Tab):
         )
 
     def scene(self) -> Scene:
-        return self.view.scene(self.picture, self.shown_options, self.focus())
+        focus = self.focus()
+        scene = self.view.scene(self.picture, self.shown_options, focus)
+        return self.comparison.scene(scene, focus) if self.comparison else scene
 
     def _paint(self, painter: Painter, area: QRectF) -> None:
         if self.picture is not None:
@@ -286,6 +291,9 @@ class TraceTab(Tab):
         elif hotspot.node is not None:
             self._last_pointed = hotspot.node
             self.document.select(self._place_of(hotspot))
+        model = self.document.model_for(self.suits)
+        if hotspot and model and self.isVisible():  # to work with a model is to choose it
+            self.document.choose(model)
 
     # Exports
 
@@ -293,13 +301,21 @@ class TraceTab(Tab):
         if self.picture is None or self.trace is None:
             return Captions()
         subject = slide.subject(self._traces, self.side if self.shows_sides else None)
+        if self.comparison:
+            return Captions(subject, "", self.comparison.line)
         model = self.trace.model
         verdict = self.document.verdicts.get(model) if self._shows_verdict else None
         return Captions(subject, "", slide.verdict_line(model, verdict))
 
     @property
+    def _traces(self) -> list[Trace]:
+        if self.comparison:
+            return list(self.comparison.traces)
+        return [self.trace] if self.trace else []
+
+    @property
     def _shows_verdict(self) -> bool:
-        return len(self._traces) == 1 and self.view.leads_to_verdict(self.shown_options)
+        return self.view.leads_to_verdict(self.shown_options)
 
     @property
     def models_on_show(self) -> str:
@@ -319,8 +335,13 @@ class TraceTab(Tab):
 
     def animation(self) -> Animation | None:
         still = self.figure()
-        animation = self.view.animation(self.picture, self.shown_options) if still else None
-        if still is None or animation is None:
+        if still is None:
+            return None
+        if self.comparison:
+            animation = self.comparison.animation(self.shown_options)
+        else:
+            animation = self.view.animation(self.picture, self.shown_options)
+        if animation is None:
             return None
         subject = self.captions().subject
 
@@ -353,6 +374,8 @@ class TraceTab(Tab):
     def table(self) -> Rows | None:
         if self.picture is None:
             return None
+        if self.comparison:
+            return self.comparison.table(self.shown_options)
         return self.view.table(self.picture, self.shown_options)
 
 

@@ -14,12 +14,17 @@ from engine.tasks.base import MAX_CHARACTERS, PAIR_QUESTION
 from engine.trees.tree import Span
 from explorer.draw.painter import Hotspot, Painter
 from explorer.state.document import Document, NodeAddress
+from explorer.state.titles import title_of
 from explorer.ui.canvas import Canvas, as_plain
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row
 from explorer.workspace.suggestions import Suggestions
 from explorer.workspace.verdict import VerdictScene
 
 _IN_SIGHT = 500  # characters either side of the cursor that could be on screen
+
+
+def _about(model: Model) -> str:
+    return f"{title_of(model)} ({model.name}):  {model.description}"
 
 
 class FormulaField(QLineEdit):
@@ -117,7 +122,7 @@ class Header(QFrame):
             grid.addWidget(field, 2 * side, 1)
             grid.addWidget(self.readings[side], 2 * side + 1, 1)
         top = row((column(grid, STRETCH, spacing=0), 1), self.suggestions, self.verdict, spacing=12)
-        sentences = row((self.asks, 1), (self.about_model, 1), spacing=12)
+        sentences = row((self.asks, 4), (self.about_model, 5), spacing=12)
         layout = column(sentences, top, row(self.choices, (self.notes, 1)), spacing=2)
         layout.setContentsMargins(14, 2, 14, 2)
         self.setLayout(layout)
@@ -135,7 +140,7 @@ class Header(QFrame):
 
     def follow_model(self) -> None:
         model = self.current_model()
-        self.about_model.say(f"{model.name}:  {model.description}" if model else "")
+        self.about_model.say(_about(model) if model else "")
         self._show_question()
         self.suggestions.follow_model()
         self.verdict.update()
@@ -145,12 +150,11 @@ class Header(QFrame):
             self.document.adopt(hotspot.action[1])
 
     def _size_verdict(self) -> None:
-        scale = self.document.scale
-        width = min(590 * scale, self.width() * 0.53)
-        if len(self.document.task.fields) == 1 and self.verdict_scene.columns == 1:
+        scale, scene = self.document.scale, self.verdict_scene
+        width = min(610 * scale, self.width() * 0.55)
+        if len(self.document.task.fields) == 1 and len(scene.columns) == 1:
             width *= 0.7  # a sentence needs the room more
-        height = self.verdict_scene.height * scale
-        self.verdict.setFixedSize(round(width), round(height))
+        self.verdict.setFixedSize(round(width), round(scene.height * scale))
 
     def resizeEvent(self, event: object) -> None:
         self._size_verdict()
@@ -167,9 +171,7 @@ class Header(QFrame):
         self._show_question()
         required = len(task.fields) - task.optional_fields
         can_compare = any(model.is_language_model for model in self.document.models)
-        hint = (
-            "for a minimal pair: the bad sentence" if can_compare else "only for a model of pairs"
-        )
+        hint = "a second sentence, to compare" if can_compare else "only for a model of two inputs"
         for side, field in enumerate(self.fields):
             is_used = side < len(names)
             for widget in (self.names[side], field, self.readings[side]):

@@ -1,54 +1,20 @@
 """Beside the tabs: which model, which of its checkpoints, and which side."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
-from PySide6.QtWidgets import QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from engine.inference.model import Model
 from engine.runs.model_source import ModelSource
-from explorer.state.document import OTHER_SIDE, Beside, Document
-from explorer.ui.controls import ButtonGroup, button, combo, label, row, slider
+from explorer.state.document import Document
+from explorer.state.titles import short_name
+from explorer.ui.controls import ButtonGroup, ElidedLabel, button, label, row, slider
 from explorer.ui.player import play_or_pause
 from explorer.ui.tab import Tab
-from explorer.views.tab import TraceTab
+from explorer.workspace.model_menus import BesideButton, ModelBox
 
 _MILLISECONDS_EACH = 700
-
-
-class BesideButton(QPushButton):
-    def __init__(self, document: Document) -> None:
-        super().__init__("Beside")
-        self.document = document
-        self._choices: list[Beside] = []
-        self._chosen: Beside = None
-        self.setToolTip("Show the other side, or another model, beside this one")
-        self.setProperty("role", "menu")
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setMenu(QMenu(self))
-        self.menu().aboutToShow.connect(self._fill)
-
-    def follow(self, tab: Tab) -> None:
-        choices = tab.beside_choices() if isinstance(tab, TraceTab) else []
-        self._choices = [None, *choices]
-        self._chosen = self.document.beside if self.document.beside in choices else None
-        self.setVisible(bool(choices))
-        self.setProperty("on", self._chosen is not None)
-        self.style().polish(self)
-
-    def _name(self, choice: Beside) -> str:
-        if isinstance(choice, ModelSource):
-            return choice.name.replace("&", "&&")
-        return "A beside B" if choice == OTHER_SIDE else "Nothing"
-
-    def _fill(self) -> None:
-        menu = self.menu()
-        menu.clear()
-        for choice in self._choices:
-            item = menu.addAction(self._name(choice), partial(self.document.show_beside, choice))
-            item.setCheckable(True)
-            item.setChecked(choice == self._chosen)
 
 
 class Checkpoints(QWidget):
@@ -75,8 +41,8 @@ class Checkpoints(QWidget):
         self._watch = QTimer(self, interval=_MILLISECONDS_EACH)
 
         self.step = label()
-        self.play = button("", "Play the training, checkpoint by checkpoint", self._toggle)
-        self.slider = slider("Replay this input through the run's checkpoints", 0, 0, 110)
+        self.play = button("", "Watch it learn: play the weights that training saved", self._toggle)
+        self.slider = slider("Show the model as it was earlier in its training", 0, 0, 110)
         self.slider.setMinimumWidth(44)
         self.setLayout(row(self.step, self.play, self.slider))
         self._restyle()
@@ -198,10 +164,6 @@ class Checkpoints(QWidget):
         self.play.setFixedSize(round(30 * self.document.scale), round(28 * self.document.scale))
 
 
-def _name(model: Model) -> str:
-    return f"{model.source.name} (untrained)" if model.step == 0 else model.source.name
-
-
 class ModelBar(QWidget):
     """The box always names what the tab on show is about."""
 
@@ -211,21 +173,17 @@ class ModelBar(QWidget):
         super().__init__()
         self.document = document
         self.tab = tab
-        self._listed: list[Model] = []
         self._subjects: dict[Tab, str] = {}  # see `set_subject`
 
         self.checkpoints = Checkpoints(document, lambda: document.is_busy or self.tab.is_busy)
-        self.models = combo("Model")
-        self.models.setToolTip("Model (Ctrl+] and Ctrl+[)")
-        self.models.setMinimumContentsLength(13)
-        self.models.setMinimumWidth(90)
-        self.models.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.sides = ButtonGroup("Side", ("A", "B"))
+        self.notice = ElidedLabel()  # it stands before the bar, in whatever room the tabs leave
+        self.notice.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.models = ModelBox(document)
+        self.sides = ButtonGroup("The input to show", ("A", "B"))
         self.beside = BesideButton(document)
         self.setLayout(row(self.checkpoints, label(" Model"), self.models, self.beside, self.sides))
 
         self.checkpoints.started.connect(lambda: self.tab.show_all_steps())
-        self.models.activated.connect(lambda index: document.adopt(self._listed[index]))
         self.sides.chosen.connect(document.show_side)
         document.inputs_changed.connect(lambda: self.follow(self.tab))
 
@@ -254,23 +212,20 @@ class ModelBar(QWidget):
         self.changed.emit()
 
     def choose_next(self, direction: int) -> None:
-        if self._listed:
-            index = (self.models.currentIndex() + direction) % len(self._listed)
-            self.document.adopt(self._listed[index])
+        if listed := self.models.listed:
+            model = self.model
+            index = listed.index(model) if model else -1
+            self.document.adopt(listed[(index + direction) % len(listed)])
 
     def switch_side(self) -> None:
         self.document.show_side(1 - self.document.side)
 
     def _show_models(self) -> None:
-        listed = [each for each in self.document.models if self.tab.suits(each)]
-        if listed != self._listed:
-            self._listed = listed
-            self.models.clear()
-            for index, each in enumerate(listed):
-                self.models.addItem(_name(each))
-                self.models.setItemData(index, each.description, Qt.ItemDataRole.ToolTipRole)
-        model = self.model
-        self.models.setEnabled(bool(listed))
+        model, preferred = self.model, self.document.preferred
+        self.models.show_models(filter(self.tab.suits, self.document.models), model)
         self.models.setPlaceholderText(self._subjects.get(self.tab, ""))
-        self.models.setCurrentIndex(listed.index(model) if model else -1)
-        self.models.update()
+        notice = ""
+        if model and preferred and model is not preferred:
+            notice = f"This tab cannot show {short_name(preferred)}"
+        if notice != self.notice.full_text:
+            self.notice.say(notice, "news")

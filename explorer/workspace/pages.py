@@ -11,7 +11,7 @@ from explorer.experiments.results import ResultsTab
 from explorer.experiments.train import TrainTab
 from explorer.state.document import Document, Head
 from explorer.state.run_list import RunList
-from explorer.ui.controls import STRETCH, column, row
+from explorer.ui.controls import column, row
 from explorer.ui.tab import Tab
 from explorer.views import all_views
 from explorer.views.attention.tab import AttentionTab
@@ -56,12 +56,16 @@ class Pages(QWidget):
                 if isinstance(each, TraceTab):
                     each.picture_ready.connect(self.picture_ready)
         self._body = row((self._stack, 1), self.curve, spacing=10)
-        layout = column(row(self.tab_bar, STRETCH, self.model_bar), (self._body, 1), spacing=7)
+        layout = column(
+            row(self.tab_bar, (self.model_bar.notice, 1), self.model_bar),
+            (self._body, 1),
+            spacing=7,
+        )
         layout.setContentsMargins(14, 3, 14, 10)
         self.setLayout(layout)
 
         self.tab_bar.currentChanged.connect(lambda index: self.show_tab(self.titles[index]))
-        document.model_chosen.connect(self._stay_with)
+        document.model_chosen.connect(self._turn_to_suit)
         document.picture_wanted.connect(self._show_first_tab_for)
         document.why_wanted.connect(lambda: self.show_tab("Why"))
         document.head_wanted.connect(self._show_head)
@@ -91,7 +95,7 @@ class Pages(QWidget):
         if not self.document.model_for(self.tab.suits) and self.document.models:
             self._show_first_tab_for(self.document.models[0])
 
-    def _stay_with(self, model: Model) -> None:
+    def _turn_to_suit(self, model: Model) -> None:
         """A tab that cannot show the chosen model would silently go on showing another."""
         if not self.tab.suits(model):
             self._show_first_tab_for(model)
@@ -110,6 +114,9 @@ class Pages(QWidget):
             self.show_tab(self.tab.title)
 
     def show_tab(self, title: str) -> Tab:
+        is_leaving_picture = isinstance(self.tab, TraceTab) and title != self.tab.title
+        if is_leaving_picture and (on_show := self.model_bar.model):
+            self.document.stay_with(on_show)
         self.tab = self.tabs[title].shown
         self.tab_bar.setCurrentIndex(self.titles.index(title))
         self._stack.setCurrentWidget(self.tab)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from PySide6.QtCore import QRectF
 
@@ -11,18 +12,27 @@ from engine.metrics import number_text
 from engine.tasks.base import Question, Task
 from explorer.draw.layout import cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
+from explorer.state.titles import grouped, short_name, title_of
 
 VERDICT_PANEL = Panel(
     "verdict",
     "The top line is the true answer, where there is one; no model ever sees it. Below it is "
-    "each model's own answer, with how sure the model is. Click a model to look inside it.",
+    "each model's own answer, with how sure the model is. A model that is told the tree computes "
+    "along it. The others get a row of words, with any brackets, and must find the structure "
+    "themselves. Click a model to look inside it.",
     tells_answer=True,
 )
 
 _ROW_HEIGHT = 22
-_TIGHT_ROW_HEIGHT = 16.5
-_USUAL_ROWS = 5  # as the bundled logic models fill; fewer keep that height, so that nothing jumps
+_TIGHT_ROW_HEIGHT = 15.5
+_USUAL_ROWS = 6  # as the bundled logic models fill; fewer keep that height, so that nothing jumps
 _COLUMN_GAP = 18
+_MARK = 15  # the widths of a row's parts
+_ANSWER = 101
+_SHARE = 33
+_LONGEST_NAME = 210
+
+Row = Model | str  # or a group's heading
 
 
 @dataclass
@@ -46,74 +56,109 @@ class VerdictScene:
         brief = notation.badge if self.task.objective.writes else notation.describe
         return "" if self._true_label is None else brief(self._true_label)
 
-    @property
-    def rows(self) -> int:
-        return max(3, math.ceil(len(self.verdicts) / 2))
+    @cached_property
+    def _groups(self) -> list[list[Row]]:
+        return [[heading, *models] for heading, models in grouped(self.verdicts).items()]
 
     @property
-    def columns(self) -> int:
-        return 1 if len(self.verdicts) <= self.rows else 2
+    def _rows(self) -> list[Row]:
+        return [row for group in self._groups for row in group]
 
-    @property
-    def row_height(self) -> float:
-        return _ROW_HEIGHT if self.rows == 3 else _TIGHT_ROW_HEIGHT
+    @cached_property
+    def columns(self) -> list[list[Row]]:
+        """Give each group a column, unless one is so long that it must run on into the other."""
+        rows = self._rows
+        if len(rows) <= _USUAL_ROWS:
+            return [rows]
+        half = math.ceil((len(rows) + 1) / 2)  # a group that runs on has its heading again
+        if max(map(len, self._groups)) <= max(half, _USUAL_ROWS):
+            return self._groups
+        heading = next(row for row in reversed(rows[:half]) if isinstance(row, str))
+        return [rows[:half], [heading, *rows[half:]]]
 
     @property
     def height(self) -> float:
-        return 42 + max(self.rows, _USUAL_ROWS) * _TIGHT_ROW_HEIGHT
+        return 38 + max(_USUAL_ROWS, *map(len, self.columns)) * _TIGHT_ROW_HEIGHT
 
     def __call__(self, painter: Painter, area: QRectF) -> None:
         painter.panel(VERDICT_PANEL, area, self._paint)
 
     def _paint(self, painter: Painter, card: QRectF) -> None:
-        inside = painter.card(card).adjusted(0, -3, 0, 6)
-        self._truth(painter, cut(inside, 28, 2).adjusted(0, 0, -HELP_ROOM - 4, 0))
+        inside = painter.card(card).adjusted(0, -4, 0, 6)
+        self._truth(painter, cut(inside, 26, 3).adjusted(0, 0, -HELP_ROOM - 4, 0))
         if not self.verdicts:
             advice = "No model yet. Train one in the Train tab."
-            painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
-        has_room_for_one = inside.height() >= len(self.verdicts) * _ROW_HEIGHT  # as on a slide
-        rows, height = (
-            (len(self.verdicts), _ROW_HEIGHT) if has_room_for_one else (self.rows, self.row_height)
-        )
-        pitch = (inside.width() + _COLUMN_GAP) / (1 if has_room_for_one else self.columns)
-        for index, (model, verdict) in enumerate(self.verdicts.items()):
-            column, row = divmod(index, rows)
-            left = inside.left() + column * pitch
-            top = inside.top() + row * height
-            band = QRectF(left, top, pitch - _COLUMN_GAP, height)
-            self._row(painter, band, model, verdict)
+            return painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
+        has_room_for_one = inside.height() >= len(self._rows) * _TIGHT_ROW_HEIGHT  # as on a slide
+        columns = [self._rows] if has_room_for_one else self.columns
+        height = min(_ROW_HEIGHT, inside.height() / max(map(len, columns)))
+        wanted = [self._name_width(painter, rows) for rows in columns]
+        rest = _MARK + _ANSWER + _SHARE
+        room = inside.width() + _COLUMN_GAP - len(columns) * (rest + _COLUMN_GAP)  # for the names
+        room = max(room, 70 * len(columns))
+        widths = [width * min(1, room / sum(wanted)) for width in wanted]
+        after_name = (inside.width() + _COLUMN_GAP - sum(widths)) / len(columns) - _COLUMN_GAP
+        for rows, name_width in zip(columns, widths, strict=True):
+            column = QRectF(inside.left(), inside.top(), name_width + after_name, inside.height())
+            inside.setLeft(column.right() + _COLUMN_GAP)
+            self._column(painter, column, rows, height, name_width)
 
     def _truth(self, painter: Painter, band: QRectF) -> None:
         muted = painter.theme.muted
-        painter.text(band, "Truth", muted, 12)
-        if not self.truth:
-            why = "not known for this input"
-            if self.question and self.question.choices:
-                why = "depends on the notation" + ("; choose below" if painter.on_screen else "")
-            return painter.text(band.adjusted(52, 0, 0, 0), why, muted)
-        painter.text(band.adjusted(52, 0, -20, 0), self.truth, size=16, bold=True)
-        if self.truth != self._true_label and not self.task.objective.writes:
-            painter.text(band, str(self._true_label), muted, 15, RIGHT, mono=True)
+        painter.text(band, "True answer", muted, 12)
+        band = band.adjusted(painter.width_of("True answer", 12) + 14, 0, 0, 0)
+        if self.truth:
+            return painter.text(band, self.truth, size=16, bold=True)
+        why = "not known for this input"
+        if self.question and self.question.choices:
+            why = "depends on the notation" + ("; choose below" if painter.on_screen else "")
+        painter.text(band, why, muted)
 
-    def _row(self, painter: Painter, band: QRectF, model: Model, verdict: Verdict | None) -> None:
-        theme = painter.theme
-        name = model.name
-        tip = f"{model.name}, {model.provenance}"
+    def _name_width(self, painter: Painter, rows: list[Row]) -> float:
+        """Measure the names, each with its title if it is not that already."""
+        widths = []
+        for model in (row for row in rows if isinstance(row, Model)):
+            title = title_of(model)
+            after = 0 if short_name(model) == title else painter.width_of(title, 10) + 7
+            widths.append(painter.width_of(self._name(model), 12) + after)
+        return min(max(widths) + 12, _LONGEST_NAME)
+
+    def _column(
+        self, painter: Painter, area: QRectF, rows: list[Row], height: float, name_width: float
+    ) -> None:
+        models = [row for row in rows if isinstance(row, Model)]
+        has_shares = any(
+            model.objective.classes_are_targets and not model.objective.writes for model in models
+        )
+        for row in rows:
+            band = cut(area, height)
+            if isinstance(row, Model):
+                self._row(painter, band, row, name_width)
+                continue
+            painter.text(band, row.upper(), painter.theme.muted, 10, bold=True)
+            if row is rows[0] and has_shares:
+                painter.text(band, "how sure", painter.theme.muted, 10, RIGHT)
+
+    def _name(self, model: Model) -> str:
+        return short_name(model) + "*" * (model in self.altered)
+
+    def _row(self, painter: Painter, band: QRectF, model: Model, name_width: float) -> None:
+        theme, verdict = painter.theme, self.verdicts[model]
+        name, title = self._name(model), title_of(model)
+        tip = f"{title} ({model.name}), {model.provenance}"
         if model in self.altered:
-            name += "*"
-            tip += ", with parts off or changed"
+            tip += "; * with parts off or changed"
         notes = verdict.notes if verdict else ()
         painter.add_hotspot(
             band, Hotspot(tip="\n".join([tip, model.description, *notes]), action=("model", model))
         )
-        colour = theme.muted
         if model is self.chosen:
             painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
-            colour = theme.text
-        name_width = max(90, min(band.width() * 0.36, band.width() - 210, 200))
-        painter.text(
-            QRectF(band.left(), band.top(), name_width - 2, band.height()), name, colour, 12
-        )
+        place = QRectF(band.left(), band.top(), name_width - 2, band.height())
+        painter.text(place, name, size=12)
+        place.setLeft(place.left() + painter.width_of(name, 12) + 7)
+        if short_name(model) != title and painter.width_of(title, 10) <= place.width():
+            painter.text(place, title, theme.muted, 10)
         self._answer(painter, band.adjusted(name_width, 0, 0, 0), model, verdict)
 
     def _answer(
@@ -125,7 +170,7 @@ class VerdictScene:
         if verdict.prediction is None:
             return painter.text(band, "–  no answer", theme.muted, 12)
         if verdict.value is not None:
-            return painter.text(band.adjusted(15, 0, 0, 0), number_text(verdict.value), size=12)
+            return painter.text(band.adjusted(_MARK, 0, 0, 0), number_text(verdict.value), size=12)
         colour = theme.blue
         if verdict.prediction == verdict.truth:
             colour = theme.good
@@ -135,11 +180,14 @@ class VerdictScene:
             painter.text(band, "✗", colour, 12)
         if model.objective.writes:  # an output needs all the room
             output = model.describe_briefly(verdict.prediction) or "(nothing)"
-            return painter.text(band.adjusted(15, 0, 0, 0), output, size=12)
+            return painter.text(band.adjusted(_MARK, 0, 0, 0), output, size=12)
         words = model.describe(verdict.prediction)
-        painter.text(QRectF(band.left() + 15, band.top(), 108, band.height()), words, size=12)
+        has_bar = band.width() >= 200
+        room = band.width() - _MARK - (_SHARE if model.step else 60) - 40 * has_bar
+        painter.text(QRectF(band.left() + _MARK, band.top(), room, band.height()), words, size=12)
         if model.step == 0:
             return painter.text(band, "untrained", theme.bad, 11, RIGHT)
-        if band.width() >= 176:
-            painter.bar(band.adjusted(124, 0, -38, 0), verdict.confidence, colour)
+        if has_bar:
+            bar = QRectF(band.right() - _SHARE - 38, band.top(), 36, band.height())
+            painter.bar(bar, verdict.confidence, colour)
         painter.caption(band, f"{verdict.confidence:.0%}", RIGHT)

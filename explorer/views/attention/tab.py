@@ -15,7 +15,7 @@ from engine.models.decoders import EncoderDecoder
 from engine.models.encoder import WITH_EQUATIONS, Capability
 from engine.runs.model_source import ModelSource
 from explorer.draw.painter import Hotspot
-from explorer.state.document import Beside, Document, Head
+from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui.controls import (
@@ -196,11 +196,6 @@ class AttentionTab(TraceTab):
     @property
     def _is_cross(self) -> bool:
         return isinstance(self.picture, CrossPicture)
-
-    def beside_choices(self) -> list[Beside]:
-        model = self.document.model_for(self.suits)
-        is_cross = model is not None and Capability.CROSS_ATTENTION in model.offers
-        return [] if is_cross else super().beside_choices()
 
     def _is_at_hand(self, layer: int) -> bool:
         if self._is_cross:

@@ -122,7 +122,7 @@ class PairScene:
         with painter.mapping_hotspots(picture.sides[1].index, picture.sides[1].nodes):
             self.scenes[1].pane(painter, right, picture.names[1])
         self.scenes[0].pane(painter, left, picture.names[0])
-        painter.panel(LATEST_STATES_PANEL, middle, titled("Latest states", "", self._middle))
+        painter.panel(LATEST_STATES_PANEL, middle, titled("Newest vectors", "", self._middle))
 
     def _middle(self, painter: Painter, area: QRectF) -> None:
         for number in range(2):
@@ -163,13 +163,13 @@ class PairScene:
         if truth is not None:
             describe = self.picture.sides[0].model.task.notation.describe
             cut(area, 8)
-            painter.caption(cut(area, 16), "In truth")
+            painter.caption(cut(area, 16), "True answer")
             painter.text(area, describe(truth), size=13, align=WRAPPED, bold=True)
 
     def _answers(self, painter: Painter, area: QRectF) -> None:
         theme = painter.theme
         if step_at(self.playhead) < self.picture.positions:
-            return painter.advice(area, "One more step gives their verdicts.")
+            return
         describe = self.picture.sides[0].model.task.notation.describe
         for name, verdict in zip(self.picture.names, self.picture.verdicts, strict=True):
             sign, colour = "", theme.blue

@@ -100,7 +100,8 @@ class StackTab(SteppedTab):
         self._being_opened: Any = None  # the picture whose verdict `_opening` works out
         self.inside = button("Inside", "Open each step: its equations and its numbers (I)")
         self.inside.setCheckable(True)
-        self.binary = button("Binary", "Show the binary tree that the model computes on")
+        tip = "Show the tree that the model computes on, in which a step joins exactly two parts"
+        self.binary = button("Binary tree", tip)
         self.binary.setCheckable(True)
         tip = "Shift and reduce yourself, and see what the model makes of your tree (H)"
         self.by_hand = button("By hand", tip, self._switch_hand)
@@ -123,9 +124,10 @@ class StackTab(SteppedTab):
 
     def options(self, model: Model) -> StackOptions:
         has_probe = fitted_probe(model) is not None
+        can_open = Capability.STATES in model.offers and not self._beside
         return StackOptions(
             probe=has_probe,
-            inside=self.inside.isChecked() and Capability.STATES in model.offers,
+            inside=self.inside.isChecked() and can_open,
             unit=self.unit,
             binary=self.binary.isChecked(),
             moves=self.moves,
@@ -162,9 +164,7 @@ class StackTab(SteppedTab):
         self.inside.setVisible(not self.by_hand.isChecked())
 
     def beside_choices(self) -> list[Beside]:
-        model = self.document.model_for(self.suits)
-        has_rules = model is not None and Capability.TEMPLATES in model.offers
-        return [] if self.by_hand.isChecked() or has_rules else super().beside_choices()
+        return [] if self.by_hand.isChecked() else super().beside_choices()
 
     def refresh(self) -> None:
         model = self.document.model_for(self.suits)
@@ -210,12 +210,12 @@ class StackTab(SteppedTab):
             self._show_last_move(shown_before)
         is_pair = isinstance(self.picture, PairPicture)
         has_rules = isinstance(self.picture, RulesPicture)
-        self.inside.setEnabled(not is_pair and not has_rules)
+        self.inside.setEnabled(not (is_pair or has_rules or self.comparison))
         self.by_hand.setEnabled(not has_rules)
         panes = self.picture.panes if is_pair else [self.picture]
         self.binary.setVisible(any(isinstance(p, StackPicture) and p.written for p in panes))
         self._open_verdict()
-        if self.trace is None or is_pair:
+        if self.trace is None or is_pair or self.comparison:
             return
         model = self.trace.model
         if can_probe(model) and self.picture.probe is None and model is not self._being_fitted:

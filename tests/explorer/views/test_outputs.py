@@ -77,6 +77,5 @@ def test_each_view_draws_a_writer_or_refuses_it(preset, its_view, tmp_path, qapp
 )
 def test_options_that_do_not_apply_are_refused(name, view, qapp):
     trace = bundled(name).trace(*get_task("scan").samples[0].texts)
-    for options in (dict(inside=True), dict(beside=trace)):
-        with pytest.raises(InputError, match=name):
-            explorer.figure(trace, view, **options)
+    with pytest.raises(InputError, match=name):
+        explorer.figure(trace, view, inside=True)

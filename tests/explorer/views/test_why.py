@@ -20,7 +20,7 @@ DE_MORGAN = "not (a and b)", "not a or not b"
 def beside(window, text):
     menu = window.window.pages.model_bar.beside.menu()
     menu.aboutToShow.emit()
-    next(action for action in menu.actions() if action.text() == text).trigger()
+    next(action for action in menu.actions() if action.text().split("\t")[-1] == text).trigger()
     window.settle()
 
 
@@ -197,7 +197,7 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
         window.settle()
         assert window.document.beside == kept
     assert tab.picture.names == ("tree-gated", "lstm")
-    assert window.go("Attention").picture.trace  # an LSTM has no map to put there
+    assert window.go("Attention").comparison.right.view.name == "stack"  # an LSTM has no map
     beside(window, "feedback")
     window.click(window.tab.canvas, window.find(window.tab.canvas, action=("second head", 0, 1)))
     assert "FEEDBACK:  LAYER 1, HEAD 2" in window.drawn()
@@ -231,10 +231,8 @@ def test_each_picture_is_also_a_figure(qapp, tmp_path, cli):
         explorer.figure(lstm, "stack", beside=found, inside=True)
     with pytest.raises(ValueError, match="from the same model"):
         explorer.figure(lstm, "stack", beside=found.sides[1])
-    with pytest.raises(ValueError, match="nothing beside"):
-        explorer.figure(lstm, "gradients", beside=found)
-    with pytest.raises(ValueError, match="no stack view"):
-        explorer.figure(lstm, "stack", beside=transformer)
+    with pytest.raises(ValueError, match="one side beside another"):
+        explorer.figure(lstm, "gradients", beside=lstm.sides[1])
 
 
 def test_attention_controls_work_while_a_clicked_head_is_still_computed(window):

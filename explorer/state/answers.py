@@ -1,0 +1,87 @@
+"""Reading the typed texts, and asking each model for its verdict. A thread does both."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from engine.errors import InputError, ParseError
+from engine.inference.edits import Edits
+from engine.inference.model import Model
+from engine.inference.verdict import Verdict, ask
+from engine.tasks.base import Question, Task
+
+_TIME_TO_PAINT = 0.02  # seconds
+_B_IS_UNREAD = "A model of one input reads A alone."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A question and its verdicts, or else errors by field."""
+
+    question: Question | None = None
+    verdicts: dict[Model, Verdict | None] = field(default_factory=dict)  # None: not asked yet
+    errors: dict[int, InputError] = field(default_factory=dict)
+    # Models that were trained on trees of different styles read one text differently.
+    by_reader: dict[Task, Question] = field(default_factory=dict)
+
+
+def _read(task: Task, texts: Sequence[str]) -> Answer:
+    """Parse the fields. Unlike `Task.read`, go on after a bad one, so each shows its error."""
+    is_b_unread = any(text.strip() for text in texts[len(task.fields) :])
+    texts = texts[: len(task.fields)]
+    required = len(task.fields) - task.optional_fields
+    parse = task.parser_for(texts)
+    parsed = []
+    errors: dict[int, InputError] = {}
+    for side, text in enumerate(texts):
+        if side < required or text.strip():
+            try:
+                parsed.append(parse(text))
+            except ParseError as error:
+                errors[side] = error
+    if errors:
+        return Answer(errors=errors)
+    try:
+        question = task.ask(parsed)
+        notes = (*question.notes, _B_IS_UNREAD) if is_b_unread else question.notes
+        return Answer(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
+    except ParseError as error:  # about the pair, so it has no one character
+        return Answer(errors={len(texts) - 1: InputError(error.reason)})
+
+
+def answer(
+    task: Task,
+    texts: Sequence[str],
+    models: Mapping[Model, Edits],
+    known: Question | None,
+    postponed: Collection[Model],
+) -> Answer:
+    """Read the texts, and ask every model that is not `postponed`.
+
+    `known` is the question, if these texts have been read before.
+    """
+    reading = Answer(known) if known else _read(task, texts)
+    question = reading.question
+    if question is None:
+        return reading
+    by_reader = {task: question}
+    for reader in {model.reader for model in models} - {task}:
+        if other := _read(reader, texts).question:
+            by_reader[reader] = other
+    verdicts: dict[Model, Verdict | None] = {}
+    for model, edits in models.items():
+        if model.reader not in by_reader:  # it cannot read these texts
+            continue
+        if model in postponed:
+            verdicts[model] = None
+        else:
+            verdicts[model] = ask(model, by_reader[model.reader], edits)
+    return Answer(question, verdicts, by_reader=by_reader)
+
+
+def answer_later(
+    by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
+) -> dict[Model, Verdict]:
+    """Compute the verdicts that `answer` postponed."""
+    time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
+    return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}

@@ -171,7 +171,7 @@ class Driver:
         canvas = canvas or self.tab.canvas
 
         def recording(painter, area, text, *rest, **options):
-            if painter is canvas.painter:  # Qt also paints any other that is waiting
+            if canvas.painter and painter.qt is canvas.painter.qt:  # others may be painted too
                 texts.append(text)
             original(painter, area, text, *rest, **options)
 

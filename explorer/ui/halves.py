@@ -15,11 +15,10 @@ from explorer.state.titles import short_name, title_of
 
 APART_PANEL = Panel(
     "how far apart",
-    "Each model's answer and, if there are two inputs, how far apart it puts them. A model turns "
-    "A into one vector and B into another. The bar is the distance between those: 0 if they are "
-    "the same, and 1, at the mark, if they are as far apart as two inputs drawn at random usually "
-    "are in that model. So the bars of different models can be compared. If A and B mean the same, "
-    "a short bar shows that the vectors hold little but the meaning.",
+    "A model turns A into one vector and B into another, and the bar is the distance between "
+    "them. It is 0 if they are the same, and 1 if they are as far apart as two random inputs "
+    "usually are in that model, so the two bars can be compared. If A and B mean the same, a short "
+    "bar shows that the vectors hold little but the meaning.",
 )
 _STRIP = 34
 _LONGEST_BAR = 2  # usual distances

@@ -16,10 +16,9 @@ from explorer.state.titles import grouped, short_name, title_of
 
 VERDICT_PANEL = Panel(
     "verdict",
-    "The top line is the true answer, where there is one; no model ever sees it. Below it is "
-    "each model's own answer, with how sure the model is. A model that is told the tree computes "
-    "along it. The others get a row of words, with any brackets, and must find the structure "
-    "themselves. Click a model to look inside it.",
+    "The top line is the true answer, which no model ever sees; below it is each model's own, with "
+    "how sure it is. A model that is told the tree computes along it, and the others get only a "
+    "row of words and any brackets. Click a model to look inside it.",
     tells_answer=True,
 )
 

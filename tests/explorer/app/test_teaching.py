@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QPushButton
 import explorer
 from engine.errors import InputError
 from engine.models.presets import PRESETS
+from engine.runs.folder import Run
 from explorer.draw.heat import paint_number
 from explorer.draw.painter import Painter, Panel
 from explorer.draw.theme import THEMES, luminance
@@ -91,6 +92,9 @@ def test_every_panel_has_an_explanation_and_can_stand_alone(window):
     window.press("Inside")
     look()
     window.document.show_beside("other side")
+    window.settle()
+    look()
+    window.document.show_beside(Run.find("transformer"))
     window.settle()
     look()
     window.menu("Text")
@@ -193,7 +197,7 @@ def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
     assert window.document.selected.node == 6
     for _ in range(2):
         window.bot.keyClick(stage, Key.Key_Tab)
-    assert "Truth" in window.drawn(stage)
+    assert "True answer" in window.drawn(stage)
     window.menu("Attention")
     before = window.tab.layer, window.tab.head
     window.bot.keyClick(stage, Key.Key_PageDown)
@@ -210,7 +214,7 @@ def test_a_panel_exports_alone_with_its_caption(window, tmp_path):
         window.reply(tmp_path / f"{topic}.svg")
         svg = (tmp_path / f"{topic}.svg").read_text("utf-8")
         assert "worlds" in svg and "A: not (a and b) or (c and d)" in svg and "STACK" not in svg
-        assert ("TREE" in svg) == (topic == "tree")
+        assert (">TREE<" in svg) == (topic == "tree")
 
 
 def test_a_panel_and_a_built_tree_from_python(qapp, tmp_path):

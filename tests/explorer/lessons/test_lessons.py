@@ -448,10 +448,10 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     monkeypatch.setattr(Painter, "text", lambda painter, area, text, *_, **__: texts.append(text))
     cli("render", "lesson", SAMPLE, "-o", pdf)
     assert pages_in(pdf) == 2 and {"Go on.", "YOUR TREE", "LAYER 2, HEAD 3"} <= set(texts)
-    assert texts.count("Truth") == 1 and not re.search("It is right|●", "".join(texts))
+    assert texts.count("True answer") == 1 and not re.search("It is right|●", "".join(texts))
     texts.clear()
     cli("render", "lesson", SAMPLE, "-o", pdf, "--answers")
-    assert texts.count("Truth") == 2 and re.search(
+    assert texts.count("True answer") == 2 and re.search(
         "●  B entails A.*It is right", "".join(texts), re.S
     )
     SavedState(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")

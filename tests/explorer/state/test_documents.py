@@ -42,21 +42,23 @@ def test_a_document_keeps_the_checkpoint_and_the_heads_switched_off(window, tmp_
     window.bot.keyClick(window.window.pages.model_bar.checkpoints.slider, Key.Key_Home)
     window.settle()
     window.go("Attention")
-    window.key(Key.Key_Space)  # on the transformer, which was never chosen
+    window.key(Key.Key_Space)  # on the transformer
     window.go("Gradients")
+    window.choose("run-format-1 (untrained)")
     before = verdicts()
     window.window.opener.save(tmp_path / "lesson.treelens")
     window.close()
 
     window.open(tmp_path / "lesson.treelens")
     assert (chosen_model(window).name, chosen_model(window).step) == ("run-format-1", 0)
-    assert verdicts() == before and "transformer*" in window.drawn(window.header.verdict)
+    assert verdicts() == before and "Transformer*" in window.drawn(window.header.verdict)
 
 
-def test_switching_a_head_off_does_not_change_which_model_a_document_opens_on(window, tmp_path):
+def test_a_document_opens_on_the_chosen_model_and_not_on_an_edited_one(window, tmp_path):
     window.go("Attention")
     window.key(Key.Key_Space)
     window.go("Gradients")
+    window.choose("worlds")
     window.window.opener.save(tmp_path / "lesson.treelens")
     open_file(window, tmp_path / "lesson.treelens")
     assert chosen_model(window).name == "worlds"

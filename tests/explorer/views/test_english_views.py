@@ -41,7 +41,7 @@ def test_a_sentence_has_a_picture_on_every_tab(english):
 def test_a_tree_is_drawn_as_it_was_written(english):
     english.type("(S (NP the long act) (VP (ADVP badly)))")
     assert {"S", "NP", "VP", "ADVP"} <= set(english.drawn())
-    english.press("Binary")
+    english.press("Binary tree")
     assert "ADVP" not in english.drawn()
 
 

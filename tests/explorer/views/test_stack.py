@@ -12,7 +12,7 @@ from tests.support import bundled, close
 def test_type_step_read_attention_train_and_explore(window):
     window.choose("tree-rnn")
     window.type("( ( not a ) ( or d ) )", "d")
-    assert window.drawn(window.header.verdict)[1:3] == ["Truth", "B entails A"]
+    assert window.drawn(window.header.verdict)[1:3] == ["True answer", "B entails A"]
     window.key(Key.Key_Home)
     window.tab.player.speed.setValue(8)
     moves = []

@@ -77,8 +77,8 @@ def test_a_tree_model_stands_beside_a_transformer(window, tmp_path):
     window.menu("Swap left and right")
     tab = window.tab
     assert tab.title == "Attention" and tab.comparison.right.view.name == "stack"
-    window.click(tab.canvas, window.find(tab.canvas, is_typed=True, node=0))
-    assert window.document.selected == NodeAddress(0, 0)
+    window.click(tab.canvas, window.find(tab.canvas, is_typed=True, node=1))
+    assert window.document.selected == NodeAddress(0, 1)
     window.window.opener.open(tmp_path / "two.treelens")
     window.settle()
     names = [trace.model.name for trace in window.tab.comparison.traces]

@@ -25,8 +25,8 @@ _VARIABLES = (_ROWS >> np.arange(len(LETTERS))[:, None] & 1).astype(bool)  # (va
 
 
 def in_words(names: Iterable[str]) -> str:
-    """Write connectives for a person, as in "not (¬), and (∧)"."""
-    words = [f"{_NAMES.get(name, name)}\N{NO-BREAK SPACE}({SYMBOLS[name]})" for name in names]
+    """Write connectives for a person, as in "¬ (not), ∧ (and)"."""
+    words = [f"{SYMBOLS[name]}\N{NO-BREAK SPACE}({_NAMES.get(name, name)})" for name in names]
     return ", ".join(words) or "letters"
 
 

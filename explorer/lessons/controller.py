@@ -29,6 +29,7 @@ from explorer.workspace.opener import Opener
 
 _PANEL_WIDTH = 310
 _QUESTIONS_LISTED = 25
+_ANSWERS_ARE_BACK = "Your earlier answers are back. Lessons > Start this lesson afresh erases them."
 
 
 class Lessons(QObject):
@@ -112,6 +113,8 @@ class Lessons(QObject):
             self._begin(lesson, is_editing=False)
             if problem:
                 self._warn_of_answers(problem)
+            elif lesson.answered:
+                self.document.say_with_answer(_ANSWERS_ARE_BACK)
 
         self._reading.start(read, lambda found: self.once_saved(partial(begin, *found)), refused)
 

@@ -18,9 +18,8 @@ _REMARKS_LISTED = 8
 
 
 def ask_to_hand_in(parent: QWidget, lesson: OpenLesson) -> None:
-    sheet = lesson.answer_sheet("")
-    given = sum(not answer.is_blank for answer in sheet.answers)
-    answered = f"You have answered {given} of {counted(len(sheet.answers), 'question')}."
+    asked = counted(len(lesson.outcomes), "question")
+    answered = f"You have answered {lesson.answered} of {asked}."
 
     def write(name: str, path: Path) -> None:
         try:

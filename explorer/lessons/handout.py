@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt
@@ -97,16 +98,19 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
     document, tab = window.document, window.pages.tab
     if page.plays and isinstance(tab, SteppedTab) and tab.picture:  # paper shows where it ends
         tab.playhead.seek(tab.view.finished(tab.picture))
-    is_of_own_runs = tab is window.pages.train and not page.state.curves
-    figure = None if is_of_own_runs else tab.figure()
+    place = f"{lesson.index + 1} of {len(lesson.pages)}"
+    question = _question_text(page, lesson.folder, with_answers)
+    printed = partial(PrintedPage, lesson.lesson.title, place, page.title, page.text, question)
+    if tab is window.pages.train:
+        curves = tab.figure() if page.state.curves else None  # other runs are not the lesson's
+        return printed(curves.scene if curves else message("Do this on the Train tab."))
+    figure = tab.figure()
     if document.errors:
         picture = message(f"This input cannot be read: {next(iter(document.errors.values()))}")
     elif figure:  # the sheet names the models and the inputs itself
         picture = tab.exported_scene() if isinstance(tab, TraceTab) else figure.scene
     else:
-        picture = message(
-            tab.why_empty if isinstance(tab, TraceTab) else f"Do this on the {tab.title} tab."
-        )
+        picture = message(tab.why_empty if isinstance(tab, TraceTab) else f"The {tab.title} tab.")
     inputs = [
         f"{name}:  {_shortened(text)}"
         for name, text in zip(document.fields, document.texts, strict=False)
@@ -118,17 +122,12 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
     if wants_tree and not window.opener.snapshot(lesson.folder).moves:
         inputs.append("No tree that answers the question was found.")
     verdict = window.header.verdict_scene
-    return PrintedPage(
-        lesson=lesson.lesson.title,
-        place=f"{lesson.index + 1} of {len(lesson.pages)}",
-        title=page.title,
-        text=page.text,
-        question=_question_text(page, lesson.folder, with_answers),
+    return printed(
+        picture,
         inputs="\n".join(inputs),
         verdict=message("") if document.errors else verdict,
         verdict_height=verdict.height,
         notes="" if document.errors else _shortened(window.header.notes.full_text),
-        picture=picture,
     )
 
 

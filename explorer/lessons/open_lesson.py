@@ -124,6 +124,11 @@ class OpenLesson:
         outcomes = list(self.outcomes.values())
         return outcomes.count(True), len(outcomes)
 
+    @property
+    def answered(self) -> int:
+        asking = [page for page in self.pages if page.question]
+        return sum(not self.progress.counted(page).answer.is_blank for page in asking)
+
     # A student's answers on disk
 
     def restore_answers(self) -> None:

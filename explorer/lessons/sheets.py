@@ -77,11 +77,11 @@ class PrintedPage:
     title: str
     text: str
     question: str
-    inputs: str
-    verdict: Scene
-    verdict_height: float
-    notes: str  # on how the inputs were read
     picture: Scene
+    inputs: str = ""
+    verdict: Scene | None = None  # unless the picture is not about the inputs
+    verdict_height: float = 0
+    notes: str = ""  # on how the inputs were read
 
     def sheets(self) -> list[Scene]:
         scrap = QImage(1, 1, QImage.Format.Format_RGB32)
@@ -103,8 +103,8 @@ class PrintedPage:
         for band in window:
             make_room(band.height)
             sheets[-1].append(band)
-        rest = _HEIGHT - _height(sheets[-1][:-1])
-        sheets[-1][-1] = _Band(rest, self.picture)
+        if self.verdict:  # a plot has a shape of its own, and any other picture fills the sheet
+            sheets[-1][-1] = _Band(_HEIGHT - _height(sheets[-1][:-1]), self.picture)
         return [partial(_paint_sheet, bands) for bands in sheets]
 
     def _paint_heading(self, is_continued: bool, painter: Painter, band: QRectF) -> None:
@@ -122,6 +122,10 @@ class PrintedPage:
 
     def _window(self, ruler: Painter) -> list[_Band]:
         """Make the bands for what the window shows: the inputs, the verdict and the picture."""
+        picture = _Band(_MIN_PICTURE, self.picture)
+        if self.verdict is None:
+            return [_Band(GAP), picture]
+        paint_verdict = self.verdict
         in_card = _Column(self.inputs, 0, _WIDTH - _VERDICT_WIDTH - GAP - 2 * PAD)
         inputs, above = _lines(ruler, _TEXT_SIZE, in_card), []
         if _height(inputs) + 18 > self.verdict_height:  # too long to stand beside the verdict
@@ -131,12 +135,14 @@ class PrintedPage:
             card, verdict = columns(band, 0, _VERDICT_WIDTH)
             if inputs:
                 _paint_bands(inputs, painter, painter.card(card))
-            self.verdict(painter, verdict if inputs else verdict.translated(-card.width() - GAP, 0))
+            paint_verdict(
+                painter, verdict if inputs else verdict.translated(-card.width() - GAP, 0)
+            )
 
         notes = _lines(ruler, _NOTE_SIZE, _Column(self.notes, colour=ruler.theme.muted))
         verdict = _Band(self.verdict_height, paint)
         half = _Band(GAP / 2)
-        return [_Band(GAP), *above, verdict, half, *notes, half, _Band(_MIN_PICTURE, self.picture)]
+        return [_Band(GAP), *above, verdict, half, *notes, half, picture]
 
 
 def _paint_bands(bands: list[_Band], painter: Painter, area: QRectF) -> None:

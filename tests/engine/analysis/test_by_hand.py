@@ -83,7 +83,7 @@ def marked(kind, attempt, trace=None, **fields):
     [
         ("not (rain or not wind)", True, "same truth table"),
         ("¬rain ∧ wind", False, "very same"),
-        ("wind and not rain", False, "does not allow and"),
+        ("wind and not rain", False, "does not allow ∧"),
         ("wind", False, "A entails B"),
         ("not (a or not b)", False, "independent"),  # other names are other facts
     ],

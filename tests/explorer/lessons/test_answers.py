@@ -51,10 +51,10 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
         window.press("Check (one try)")
         window.press("Reset")
     window.press("Next")
-    assert reader.restriction.text() == "You may use only: not\xa0(¬), nand\xa0(↑)."
+    assert reader.restriction.text() == "You may use only: ¬\xa0(not), ↑\xa0(nand)."
     window.fill(reader.entry, "not a and not b")
     window.press("Check")
-    assert reader.mark.text().endswith("does not allow and\xa0(∧).")
+    assert reader.mark.text().endswith("does not allow ∧\xa0(and).")
     window.fill(reader.entry, "not (not a nand not b)")
     window.press("Check")
     after_crash = OpenLesson.read(file)
@@ -65,6 +65,7 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
     window.open(file)
     lessons = window.window.lessons
     assert lessons.reader.mark.text() == "✗ No. The answer is: that."
+    assert "Your earlier answers are back" in window.notes
     window.press("Hand in…")
     window.reply(" ")
     window.reply("李 Ångström")

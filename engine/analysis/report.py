@@ -104,7 +104,7 @@ def about(curves: Sequence[Curve]) -> list[str]:
     """Say what the models were tested on and what they read, for every form of a report."""
     lines = [
         f"Tested on {_by_curve(curves, (curve.tested_on for curve in curves))}.",
-        f"Input read: {_by_curve(curves, (curve.config.reads for curve in curves))}.",
+        f"Given as input: {_by_curve(curves, (curve.config.reads for curve in curves))}.",
     ]
     if any(cut_offs := list(map(_both_cut_offs, curves))):  # an axis can mark only one of them
         lines.append(f"Training had two cut-offs: {_by_curve(curves, cut_offs)}.")

@@ -36,10 +36,12 @@ _FIRST = "tree-rnn", "lstm", "transformer"  # compared most often, so they diffe
 
 ACCURACY_BY_SIZE_PANEL = Panel(
     "accuracy by size",
-    "The share of test examples that each model gets right as they grow or, for numbers, its "
-    "mean squared error. No model was trained to the right of the cut-off; a long bar means "
-    "few examples, and a hollow point that training may hold them. Running text has no sizes, so "
-    "it gets its loss, and its perplexity: among how many characters the model seems to guess.",
+    "The share of test examples that each model gets right as they grow or, for numbers, its mean "
+    "squared error. No model was trained to the right of the cut-off. A bar is the range in which "
+    "the true figure probably lies, so a long one means few examples. A hollow point means that "
+    "training may hold them. Parse F1 says how well the trees that a model finds match the true "
+    "ones. Running text has no sizes, so it gets its loss, and its perplexity: among how many "
+    "characters the model seems to guess.",
 )
 
 _NARROWEST_LEGEND = 120
@@ -148,7 +150,7 @@ class Chart(QWidget):
             return losses.HINT
         has_bands = any(len(curve.runs) > 1 for curve in self.curves)
         bars = f"bars: {self.measure.interval_name}"
-        return bars + has_bands * "; bands: one standard deviation over seeds"
+        return bars + has_bands * "; bands: spread over seeds (1 SD)"
 
     @property
     def caption(self) -> str:
@@ -169,7 +171,8 @@ class Chart(QWidget):
         self.losses.setVisible(self.is_of_text)
         self.losses.update()
         task = self.curves[0].config.find_task() if self.curves else self.document.task
-        axis = self.curves[0].axis if self.curves else task.size_heading or task.size_name
+        by = self.curves[0].by if self.curves else ""
+        axis = self.curves[0].axis if by else f"size of the input ({task.size_name})"
         self._keys = []
         self.plot.start_again(html.escape(axis), self.measure.axis)
         for number, slot in enumerate(self._slots.of(self.curves)):
@@ -260,7 +263,7 @@ class Chart(QWidget):
         """Draw how a model that ignores its input would do, if all curves share their data."""
         baselines = [_baseline_by_size(curve) for curve in self.curves]
         if all(other == baselines[0] for other in baselines):
-            name = self.measure.baseline_name
+            name = "commonest answer" if self.measure is ACCURACY else self.measure.baseline_name
             values = baselines[0]
             if len(values) == 1:  # a line needs two ends
                 values = {size + end: y for size, y in values.items() for end in (-0.25, 0.25)}
@@ -279,7 +282,10 @@ class Chart(QWidget):
         for cut_off in {curve.cut_off for curve in self.curves}:
             if cut_off is not None and cut_off < largest_tested:
                 self.plot.addLine(
-                    x=cut_off + 0.5, pen=pen(theme.faint), label="cut-off", labelOpts=placing
+                    x=cut_off + 0.5,
+                    pen=pen(theme.faint),
+                    label="training cut-off",
+                    labelOpts=placing,
                 )
 
     @property

@@ -60,7 +60,7 @@ class ConfusionScene:
 
     def _paint(self, painter: Painter, card: QRectF) -> None:
         labels = self.labels
-        hint = f"{self.name}; rows are true"
+        hint = f"rows: the truth;  columns: {self.name}"
         if len(labels) < len(self.all_labels):
             hint += f"; the {len(labels)} commonest"
         area = painter.card(card, "Confusion", hint)
@@ -94,7 +94,9 @@ class ConfusionScene:
             paint_number(painter, cell, text, ground)
         if (truth, prediction) == self.chosen:
             painter.box(cell, None, theme.orange, radius=1, width=2)
-        tip = f"true {self._name(truth)}, predicted {self._name(prediction)}: {count:,}"
+        tip = (
+            f"The truth is “{self._name(truth)}”, and it said “{self._name(prediction)}”: {count:,}"
+        )
         painter.add_hotspot(cell, Hotspot(tip=tip, action=("cell", truth, prediction)))
 
 
@@ -108,7 +110,7 @@ class LengthsScene:
 
     def _paint(self, painter: Painter, card: QRectF) -> None:
         theme = painter.theme
-        area = painter.card(card, "By output length", self.name)
+        area = painter.card(card, "Accuracy by output length", self.name)
         if not self.counts:
             return painter.note(area, "No example was kept for a test.")
         plot = cut(area, area.height() - 16, 2).adjusted(38, 6, 0, 0)

@@ -69,7 +69,7 @@ def describe(configs: Sequence[Config], seconds_of: Callable[[Config], float]) -
     turns = math.ceil(len(configs) / runs_at_once(configs, chosen_jobs(), spare_cores=1))
     text = f"About {duration(mean(least) * turns)} of training"
     if most != least:
-        text += f" (up to {duration(mean(most) * turns)}, if it starts again)"
+        text += f" (up to {duration(mean(most) * turns)}, if it must begin again)"
     return f"{text}, then a test."
 
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from engine.metrics import number_text
 from engine.runs.results import Mistake
 from explorer.state.run_list import Entry
+from explorer.ui.canvas import as_plain
 
 _MAX_LISTED = 200
 _LONGEST_OUTPUT = 14  # characters
@@ -30,6 +31,17 @@ def _answers(entry: Entry, mistake: Mistake) -> list[str]:
     return [sign + mistake.truth, sign + mistake.prediction]
 
 
+def _in_words(entry: Entry, mistake: Mistake) -> list[str]:
+    """Spell out the truth and the answer, which the list has only as signs."""
+    if mistake.numbers or entry.config is None:
+        return _answers(entry, mistake)
+    task = entry.config.find_task()
+    return [  # "no answer" is not one of the task's labels
+        task.notation.describe(label) if label in task.labels else label[:400]
+        for label in (mistake.truth, mistake.prediction)
+    ]
+
+
 class MistakeList(QTreeWidget):
     opened = Signal(object, object)  # a run's entry, and the texts of its mistake
 
@@ -38,7 +50,7 @@ class MistakeList(QTreeWidget):
         self._listed: list[tuple[Entry, Mistake]] = []
         self.setRootIsDecorated(False)
         self.setAccessibleName("Mistakes")
-        self.setHeaderLabels(["Input", "True", "Said"])
+        self.setHeaderLabels(["Input", "Truth", "It said"])
         self.setMinimumHeight(40)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -58,7 +70,10 @@ class MistakeList(QTreeWidget):
         self.clear()
         for entry, mistake in self._listed:
             texts = "   vs   ".join(mistake.texts)[:200]
-            self.addTopLevelItem(QTreeWidgetItem([texts, *_answers(entry, mistake)]))
+            item = QTreeWidgetItem([texts, *_answers(entry, mistake)])
+            for place, text in enumerate([texts, *_in_words(entry, mistake)]):
+                item.setToolTip(place, as_plain(text))
+            self.addTopLevelItem(item)
 
     def _open(self, item: QTreeWidgetItem) -> None:
         entry, mistake = self._listed[self.indexOfTopLevelItem(item)]

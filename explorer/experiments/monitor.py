@@ -24,7 +24,7 @@ from explorer.ui.help import heading
 LOSS_PANEL = Panel(
     "loss",
     "How wrong the model is as it trains; lower is better. The line is for the examples that "
-    "it learns from, and the dots for examples that are kept back.",
+    "it learns from, and the dots for examples that are kept back to check on it (validation).",
 )
 VALIDATION_ACCURACY_PANEL = Panel(
     "validation accuracy",
@@ -36,7 +36,7 @@ VALIDATION_ACCURACY_PANEL = Panel(
 _MAX_POINTS = 500
 _LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
 _PROGRESS_NOTCHES = 1000
-_LOSS_HINT = "line: training;  dots: validation"
+_LOSS_HINT = "line: training;  dots: kept-back examples"
 
 
 def thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
@@ -142,7 +142,7 @@ class Monitor(QWidget):
         validation_steps, validation_losses, scores = self.validations.T
 
         plot = self.loss_plot
-        plot.start_again("step", "")
+        plot.start_again("training step", "")
         plot.setXRange(0, total)
         plot.setYRange(0, losses.max() if len(losses) else 2)
         plot.add_curve(steps, losses, pen=pen(theme.blue))
@@ -150,9 +150,9 @@ class Monitor(QWidget):
 
         metric = self._metric
         self.score_title.setText(metric.validation_title.upper())
-        self.score_hint.say("dashes: majority" if metric.validation_has_majority else "")
+        self.score_hint.say("dashes: guessing" if metric.validation_has_majority else "")
         plot = self.accuracy_plot
-        plot.start_again("step", "")
+        plot.start_again("training step", "")
         plot.setXRange(0, total)
         plot.setYRange(metric.scale * np.nanmin(scores, initial=0), metric.scale)
         plot.add_curve(validation_steps, metric.scale * scores, pen=pen(theme.orange, 2), **dots)

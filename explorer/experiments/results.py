@@ -18,7 +18,7 @@ from engine.models.presets import PRESETS
 from engine.runs.folder import Run
 from engine.runs.measures import Fit, Score
 from engine.runs.model_source import ModelSource
-from engine.runs.results import Mistake
+from engine.runs.results import SHARED_MARK, Mistake
 from engine.tasks import all_tasks
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.painter import Hotspot, Painter, Panel, message
@@ -53,9 +53,9 @@ from explorer.ui.tab import Tab
 
 RUNS_PANEL = Panel(
     "runs",
-    "Every trained model, with its accuracy on test examples or, for text, its perplexity (ppl). "
-    "Longer counts only those that are larger than any it was trained on. Choose several with "
-    "Ctrl or Shift.",
+    "Every trained model, with the share of test examples that it gets right. Longer counts only "
+    "those that are larger than any it was trained on. A model of text has its perplexity (ppl): "
+    "among how many characters it seems to guess. Choose several with Ctrl or Shift.",
 )
 MISTAKES_PANEL = Panel(
     "mistakes",
@@ -84,9 +84,15 @@ def _overall(entry: Entry) -> tuple[str, float]:
 
 
 _COLUMNS = {
-    "All": _overall,
+    "Test": _overall,
     "Longer": lambda entry: _cell(entry.tested.beyond if entry.tested else None),
 }
+
+
+_COLUMN_TIPS = (
+    "Accuracy on the whole test. For numbers: correlation (r). For text: perplexity (ppl)",
+    "The same, on examples that are larger than any in training",
+)
 
 
 def _bottom_to_top(entries: list[Entry]) -> list[Entry]:
@@ -128,13 +134,14 @@ class ResultsTab(Tab):
         self._run_followed: ModelSource | None = None  # of the model that was last chosen
 
         self.table_of_runs = RunTable("Runs", _COLUMNS)
-        self.table_of_runs.headerItem().setToolTip(3, "On sizes beyond any in training")
+        for place, tip in enumerate(_COLUMN_TIPS, 2):
+            self.table_of_runs.headerItem().setToolTip(place, tip)
         self.run_actions = RunActions(self, runs, self.table_of_runs)
         self.chart = Chart(document)
         self.chart_title = label(role="title")
         self.about = ElidedLabel()
         self.notes = label(wrap=True)
-        self.published = check_box("Published rows", _PUBLISHED_TIP, True)
+        self.published = check_box("Published results", _PUBLISHED_TIP, True)
         self.confusion = Canvas(document, "Confusion matrix", self._paint_confusion)
         self.mistakes = MistakeList()
         self.about_mistakes = ElidedLabel()
@@ -279,12 +286,15 @@ class ResultsTab(Tab):
         if not tested:
             about = self._problem() or "Choose finished runs on the left."
         elif len(tested) < len(selection) or len(found) > _MAX_CURVES:
-            about = f"Drawn: finished runs of one task and kind, up to {_MAX_CURVES} curves"
+            about = f"Only finished runs of one task are drawn together, {_MAX_CURVES} at most"
         else:
-            about = self.chart.hint + ("" if self.chart.is_of_text else "; click a point")
+            about = self.chart.hint + (
+                "" if self.chart.is_of_text else "; click a point for its mistakes"
+            )
         self.about.say(about)
         caption = self.chart.caption
-        self.notes.setText(textwrap.shorten(caption, _LONGEST_NOTES, placeholder="…"))
+        short = textwrap.shorten(caption, _LONGEST_NOTES, placeholder="…")
+        self.notes.setText(short.replace(f"{SHARED_MARK} ", f"{SHARED_MARK}\N{NO-BREAK SPACE}"))
         self.notes.setToolTip(as_plain(caption))
         self.notes.setVisible(bool(caption))
 
@@ -366,7 +376,7 @@ class ResultsTab(Tab):
             self._list_mistakes(lambda m: (m.truth, m.prediction) == cell, "this cell, ", cell)
 
     def _paint_confusion(self, painter: Painter, area: QRectF) -> None:
-        hint = self._problem() or "A chosen run's confusions appear here."
+        hint = self._problem() or "Choose a run to see which answers it mixes up."
         if self._confusion_scene:
             self._confusion_scene(painter, area)
         else:

@@ -34,7 +34,7 @@ NEW_RUNS_PANEL = Panel(
 )
 YOUR_RUNS_PANEL = Panel(
     "your runs",
-    "Runs train one at a time, and go on if you close the window. Explore opens a run in the "
+    "Runs wait their turn, and go on if you close the window. Explore opens a run in the "
     "other tabs, where the pictures follow it while it trains.",
 )
 

@@ -15,14 +15,14 @@ from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, 
 
 HEADS_PANEL = Panel(
     "decoder heads",
-    "Every head with which the decoder looks at the input, small. Click one to see it large, or "
+    "Each small map is a head: one way to look at the input while writing. Click one, or "
     "move with the arrow keys.",
 )
 HEAD_PANEL = Panel(
     "decoder head",
     "The model writes one word at a time. Each column is a word that it wrote, and shows how much "
     "this head looked at each input word while choosing it. A column sums to 1, and the last is "
-    "the choice to end.",
+    "the choice to end. A red frame marks the first wrong word.",
     tells_answer=True,
     is_main=True,
 )
@@ -103,7 +103,9 @@ class CrossScene:
     def _map(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
-        area = painter.card(card, title, "each output word looks at the input", spare=90)
+        area = painter.card(
+            card, title, "where it looked (rows) as it wrote each word (columns)", spare=90
+        )
         painter.zoom_buttons(card)
         grid = picture.maps[self.layer, self.head].T  # (positions, output words)
         margin = min(90, max(painter.width_of(word, 12) for word in picture.inputs)) + 10

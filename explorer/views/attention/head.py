@@ -20,7 +20,7 @@ from explorer.draw.patches import paint_patch_sign
 
 _MAX_LINES = 700
 _FAINTEST_LINE = 0.02  # of weight
-_WIDEST_LABEL = 64
+_WIDEST_LABEL = 90
 _LINE_HEIGHT = 14  # that a label needs, so as not to touch the one below it
 
 
@@ -244,7 +244,9 @@ class HeadArcs:
         heading = cut(area, 16)
         painter.caption(heading, "The true arcs")
         control = arcs_between_neighbours(heads)
-        score = f"it follows {sum(followed)} of {len(heads) - 1} (a next-word rule, {control})"
+        score = (
+            f"it follows {sum(followed)} of {len(heads) - 1}; looking next door would get {control}"
+        )
         painter.text(
             heading, score, theme.good if sum(followed) > control else theme.muted, 12, RIGHT
         )

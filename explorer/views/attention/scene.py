@@ -22,22 +22,25 @@ from explorer.views.attention.head import HeadArcs, HeadPicture
 
 HEADS_PANEL = Panel(
     "heads",
-    "A transformer has several layers, and each has several heads that look at the input in "
-    "their own way. Every small square is one head's pattern. Click one to enlarge it.",
+    "A transformer has several layers, and each has several heads that look at the input in their "
+    "own way. Every small square is one head's map. A bar under it grows with how well the head "
+    "follows the input's tree. Click one to enlarge it.",
 )
 HEAD_PANEL = Panel(
     "head",
-    "Each row is a token that gathers from others, and a strong colour marks the columns "
-    "that it takes most from. Outlines mark the input's subtrees; for a plain sentence they "
-    "are a parser's guess. Point at a row to see where it looks.",
+    "Each row is a token (a word or a bracket) that looks at the others, and a strong colour "
+    "marks the columns that it takes most from. Some models read only the closing brackets. "
+    "Outlines mark the input's phrases; for a plain sentence they are a parser's guess. Point at "
+    "a row to see where it looks.",
     is_main=True,
     partner="this head",
 )
 THIS_HEAD_PANEL = Panel(
     "this head",
-    "How much of this head's attention follows the tree, beside a head that goes by distance "
-    "alone, and an even spread. Only a lead over both says that it knows the tree. Below is "
-    "the model's answer, which moves if you switch heads off, and where one token looks most.",
+    "How much of this head's attention follows the tree. Compare it with a head that looks just "
+    "as near or far but knows no tree, and with one that looks everywhere equally: only a lead "
+    "over both says that it knows the tree. Below are the model's answer, which moves if you "
+    "switch heads off, and where one token looks most.",
     tells_answer=True,
 )
 NEXT_CHARACTER_PANEL = Panel(
@@ -49,6 +52,11 @@ NEXT_CHARACTER_PANEL = Panel(
 )
 
 STAGES = ("scores", "mask", "softmax")
+_STAGE_HINTS = {
+    "scores": "how well each row matches each column",
+    "mask": "hatched: where a row may not look",
+    "softmax": "how much each row looks at each column",
+}
 _METER = 20  # its height
 _METER_LABEL = 126
 
@@ -158,16 +166,25 @@ class AttentionScene:
         panel = THIS_HEAD_PANEL if self.trace.tree else NEXT_CHARACTER_PANEL
         painter.panel(panel, detail, titled(panel.name.capitalize(), "", self._detail))
 
+    @property
+    def _along_tree(self) -> str:
+        """Say what attention does when it follows the tree."""
+        if self.trace.arcs:
+            return "goes to a word's parent"
+        return f"stays in a token's {'guessed' if self.picture.is_guess else 'own'} phrase"
+
     def paint_heads(self, painter: Painter, card: QRectF) -> None:
         painter.panel(HEADS_PANEL, card, self._heads)
 
     def _heads(self, painter: Painter, card: QRectF) -> None:
-        hint = "a row a layer"
-        if self.trace.subtree_scores is not None and card.width() > 300:
-            hint += "; bar: weight on arcs" if self.trace.arcs else "; bar: subtree score"
+        hint = "one row for each layer"
         if self.picture.is_unranked:
             hint = "too many tokens to rank"
         area = painter.card(card, "Heads", hint)
+        if self.trace.subtree_scores is not None:
+            key = "Bar: how well it follows the tree"
+            painter.caption(QRectF(area.left(), area.bottom() - 12, area.width(), 14), key)
+            area.setBottom(area.bottom() - 12)
         layers = self.picture.layers
         heads = self.picture.heads
         top = cut(area, 14)
@@ -198,7 +215,7 @@ class AttentionScene:
         tip = f"Layer {layer + 1}, head {head + 1}"
         if trace.subtree_scores is not None:
             score = float(trace.subtree_scores[layer, head])
-            tip += f": {score:.0%} {'on head words' if trace.arcs else 'inside subtrees'}"
+            tip += f": {score:.0%} of its attention {self._along_tree}"
             bar = QRectF(box.left(), box.bottom() + 2, box.width() * score, 2.5)
             painter.box(bar, theme.orange, radius=1)
         painter.add_hotspot(box, Hotspot(tip=tip, action=("head", layer, head)))
@@ -215,13 +232,13 @@ class AttentionScene:
         return hotspot._replace(node=int(side.firsts[hotspot.node]), action=())
 
     def _paint_head(self, painter: Painter, card: QRectF, owner: str) -> None:
-        hint = "queries above, keys below" if self.lines else "each row looks at the columns"
+        hint = "the top row looks at the bottom row" if self.lines else _STAGE_HINTS[self.stage]
         if self.arcs:
             hint = "green where it follows an arc"
         elif self.trace.arcs and self.outlines and not self.lines:
-            hint = "a ring marks each row's head word"
+            hint = "a ring marks each row's parent in the tree"
         elif self.picture.is_guess and self.outlines and not self.lines:
-            hint = "the outlines are a guessed parse"
+            hint = "the outlined phrases are a parser's guess"
         title = f"Layer {self.layer + 1}, head {self.head + 1}"
         if (self.layer, self.head) in self.trace.heads_off:
             title += ", off"
@@ -265,22 +282,22 @@ class AttentionScene:
         trace = self.trace
         if trace.subtree_scores is not None:
             score = trace.subtree_scores[self.layer, self.head]
-            subtree = "guessed subtree" if self.picture.is_guess else "subtree"
-            where = "on a word's head word" if trace.arcs else f"kept inside a token's {subtree}"
-            painter.caption(cut(area, 18), f"Weight {where}")
+            painter.paragraph(area, f"Attention that {self._along_tree}", theme.muted, 11, gap=3)
             painter.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
             control = self.picture.distance_score(self.layer, self.head)
             painter.meter(
                 cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL
             )
             uniform = trace.uniform_score
-            painter.meter(cut(area, _METER, 8), "uniform", uniform, theme.faint, _METER_LABEL)
+            painter.meter(
+                cut(area, _METER, 8), "if spread evenly", uniform, theme.faint, _METER_LABEL
+            )
         self._answer(painter, area)
         cut(area, 8)
         if trace.tree:
             self._strongest_keys(painter, area)
         else:
-            painter.caption(cut(area, 18), "A sampled continuation")
+            painter.caption(cut(area, 18), "How it might go on")
             painter.text(area, self.continuation or "…", size=12, align=WRAPPED, mono=True)
 
     def _answer(self, painter: Painter, area: QRectF) -> None:
@@ -309,21 +326,21 @@ class AttentionScene:
         before = trace.unedited_verdict
         if edits and before.prediction is not None:
             confidence = at_temperature(before, temperature)[before.prediction]
-            text = f"unedited: {describe(before.prediction)}, {confidence:.0%}"
+            text = f"before your edits: {describe(before.prediction)}, {confidence:.0%}"
             painter.caption(cut(area, 18), text)
 
     def _strongest_keys(self, painter: Painter, area: QRectF) -> None:
-        side = self.trace.side
+        side, labels = self.trace.side, self.picture.labels
         maps = self.picture.maps(self.layer)
         query = self.picture.last_word if self.highlight is None else self.highlight
         weights = maps.weights[self.head, query]
-        painter.caption(cut(area, 18), f"Where token {query + 1} looks:  {side.name(query)}")
+        painter.caption(cut(area, 18), f"Where “{labels[query]}” (token {query + 1}) looks most")
         room = max(0, min(5, int(area.height() / _METER)))
         visible = np.flatnonzero(~maps.mask[query])
         for key in visible[np.argsort(-weights[visible])][:room].tolist():
-            name = f"{key + 1}   {side.name(key)}"
-            painter.meter(
-                cut(area, _METER), name, float(weights[key]), painter.theme.blue, _METER_LABEL
-            )
+            band, name = cut(area, _METER), f"“{labels[key]}” ({key + 1})"
+            painter.meter(band, name, float(weights[key]), painter.theme.blue, _METER_LABEL)
+            closes = "" if side.name(key) == labels[key] else f", which ends {side.name(key)}"
+            painter.add_hotspot(band, Hotspot(tip=f"Token {key + 1}: “{labels[key]}”{closes}"))
         if self.stage == "mask" and not maps.mask.any() and area.height() > 18:
             painter.caption(cut(area, 22), "This model's mask hides nothing.")

@@ -18,7 +18,7 @@ _MEANINGS = {
     "token": "A table has a vector for each token. Training has chosen its numbers.",
     "position": "Attention alone knows no order, so each place has a vector too.",
     "stream": "All that the model holds about this token so far.",
-    "norm": "Scaled to mean 0 and spread 1, then by a learned gain γ and bias β.",
+    "norm": "Keeps the numbers a steady size: mean 0 and spread 1, then a learned γ and β.",
     "query": "What this token looks for. Each row is a head.",
     "key": "What this token shows to the queries of all tokens. Each row is a head.",
     "value": "What this token hands to any that looks at it. Each row is a head.",
@@ -30,8 +30,8 @@ _MEANINGS = {
     "hidden": "A wider layer, which works on this token alone.",
     "output": "Back to the width of the stream: what the feed-forward layer gives.",
 }
-_AGREES = "✓ the forward pass has these numbers"
-_DIFFERS = "✗ the forward pass has other numbers"
+_AGREES = "✓ the model got the same numbers"
+_DIFFERS = "✗ the model got other numbers"
 _ROOM_FOR_WORDS = 160  # in a lower panel, the numbers come first
 
 
@@ -129,7 +129,11 @@ class OpenedPart:
         if part.name == "sum":
             origin += f" A sum hands it unchanged to {listed(list(part.sources))}."
         painter.paragraph(
-            area, f"How the margin m moves with {part.symbol}. {origin}", theme.muted, 11, 6
+            area,
+            f"How the model's confidence m moves with {part.symbol}. {origin}",
+            theme.muted,
+            11,
+            6,
         )
         unit = self._unit_of(part)
         slope = short_number(picture.numbers[part.place].flat[unit])

@@ -138,7 +138,7 @@ class BlockPicture:
         stage = self.stages[number]
         start = f"{step_number(step, self.steps)}  {stage.title.lower()}, "
         if not parts:
-            return start + ("the margin m" if self.backward else "the answer")
+            return start + ("the margin m: how sure it is" if self.backward else "the answer")
         if self.backward:
             return f"{start}the gradient reaches {listed([part.symbol for part in parts])}"
         return start + ";  ".join(f"{p.symbol} = {p.formula.partition(' = ')[0]}" for p in parts)

@@ -16,23 +16,25 @@ from explorer.views.block.picture import BlockPicture
 
 PATH_PANEL = Panel(
     "path",
-    "Click the token to follow, and the stage to look into. In each block, the two bars grow with "
-    "the lengths of the vectors that attention and the feed-forward layer add, as their square "
-    "roots. Going backward, they are of the gradients there.",
+    "Click a token to follow it, and a block to look into it. In each numbered block, the blue "
+    "bar shows how much attention adds to the token's vector, and the orange bar how much the "
+    "feed-forward layer adds (as the square root of the length). Going backward, they show the "
+    "gradients there.",
 )
 BLOCK_PANEL = Panel(
     "block",
-    "The token's vector runs along the bottom, in the residual stream; orange is positive and "
-    "blue negative. Attention and then the feed-forward layer read it, and each adds its result "
-    "back. Click a part to open it, or a switch to take that branch out.",
+    "The token's vector runs along the bottom, on the line called the residual stream. Each "
+    "stripe is one of its numbers: orange is positive and blue negative. Attention and then the "
+    "feed-forward layer read the vector, and each adds its result back. Click a part to open it, "
+    "or a switch to take that branch out.",
     is_main=True,
     partner="part",
 )
 PART_PANEL = Panel(
     "part",
-    "One part's equation and its real numbers, with the arithmetic for the unit that you point "
-    "at. The part is worked out again from the weights, and a tick says that the model made the "
-    "same. Going backward, this is its gradient.",
+    "One part's equation and its real numbers. Point at a stripe to see the arithmetic for that "
+    "number. Treelens works the part out again from the weights, and a tick says that the model "
+    "got the same. Going backward, this is its gradient.",
     tells_answer=True,
 )
 ANSWER_PANEL = Panel(
@@ -94,8 +96,10 @@ class BlockScene:
             tokens, stages = columns(_one_line(painter, card), card.width() * 0.33, 0)
             self._tokens(painter, tokens)
             return self._stages(painter, stages)
-        what = "the gradient at" if self.picture.backward else "what is added by"
-        area = painter.card(card, "Path", f"bars: {what} attention (upper) and feed-forward")
+        what = "the gradient at" if self.picture.backward else "how much is added by"
+        area = painter.card(
+            card, "Path", f"bars: {what} attention (upper) and feed-forward (lower)"
+        )
         self._tokens(painter, cut(area, min(40, area.height() * 0.36), 6))
         self._stages(painter, cut(area, min(area.height() + 2, 90)))
 
@@ -205,5 +209,5 @@ class BlockScene:
                 label_width = min(area.width() * 0.56, widest + 16)
                 painter.meter(cut(area, pitch), name, probability, colour, label_width)
         if before and before.prediction is not None and area.height() > 0:
-            text = f"unedited: {describe(before.prediction)}, {before.confidence:.0%}"
+            text = f"before your edits: {describe(before.prediction)}, {before.confidence:.0%}"
             painter.caption(cut(area, _ROW), text)

@@ -13,13 +13,14 @@ from engine.analysis.meanings import Mark, Meanings
 from engine.trees.tree import Tree
 from explorer.draw.focus import Focus
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, titled
+from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
 
 KEY_PANEL = Panel(
     "key",
-    "Each colour and shape is one true meaning. The figures say how much of the vectors' "
-    "spread this flat map keeps, and how often an input's nearest neighbour means the same. "
-    "Only the lead over untrained weights was learned.",
+    "Each colour and shape is one meaning, with its number of points. The first figure says how "
+    "often an input's nearest neighbour means the same; only the lead over untrained weights was "
+    "learned. The second says how much of the differences between the vectors (their variance) "
+    "survives on a flat map.",
 )
 MAP_PANEL = Panel(
     "map",
@@ -29,13 +30,16 @@ MAP_PANEL = Panel(
 )
 NEAREST_PANEL = Panel(
     "nearest",
-    "The inputs whose vectors are closest to the marked one, and how they really relate to "
-    "it. Point at a mark on the map to choose it.",
+    "The inputs whose vectors are closest to the ringed one, and how they really relate to it. "
+    "Distances are between the whole vectors, and not on the flat map. Point at a part of your "
+    "input on the map to choose it.",
     tells_answer=True,
 )
 
 _MAX_LABELS = 12
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
+_WIDEST_LABEL, _TALLEST_LABEL = 150, 46  # on the map: three lines
+_LONGEST_NAME = 300  # characters
 _REACH = 10  # pixels, within which the mouse finds a point
 _MARKERS = (  # so that colour is not the only sign
     ((-1, -1), (1, -1), (1, 1), (-1, 1)),
@@ -169,7 +173,7 @@ class MeaningsScene:
         painter.panel(
             NEAREST_PANEL,
             neighbours,
-            titled("Nearest", hint or "by the whole state", self._neighbours),
+            titled("Nearest", hint or "inputs with the closest vectors", self._neighbours),
         )
 
     # The map
@@ -178,7 +182,7 @@ class MeaningsScene:
         population = self.picture.population
         hint = f"{len(population.inputs):,} {population.described}"
         if variables := ", ".join(self.picture.variables):
-            hint += f" over {self.picture.meanings.trace.question.in_typed_names(variables)}"
+            hint += f" made of {self.picture.meanings.trace.question.in_typed_names(variables)}"
         title = "Map of untrained weights" if self.picture.is_untrained else "Map"
         inside = painter.card(card, title, hint, spare=90)
         painter.zoom_buttons(card)
@@ -287,28 +291,35 @@ class MeaningsScene:
         picture = self.picture
         found = picture.map
         kind = picture.population.kind
-        facts = [(f"{found.variance_held:.0%}", "of the states' variance is in this map")]
+        facts = []
         if found.alike_nearest is not None:
-            about = f"have a nearest neighbour of the same {kind}"
+            about = f"of the inputs have the same {kind} as their nearest neighbour"
             if picture.is_untrained:
                 about += ", with no training"
             elif (control := picture.meanings.alike_untrained) is not None:
-                about += f" (untrained, {control:.0%})"
+                about += f" ({control:.0%} before training)"
             facts.append((f"{found.alike_nearest:.0%}", about))
+        kept = "of the differences between the vectors show on this flat map"
+        facts.append((f"{found.variance_held:.0%}", kept))
         for figure, about in facts:
             painter.text(cut(area, 22), figure, size=17, bold=True)
             painter.paragraph(area, about, painter.theme.muted, 11, gap=6)
 
         heading = f"By true {kind}" if picture.population.is_true else f"By {kind}"
-        painter.caption(cut(area, 20), heading)
+        band = cut(area, 20)
+        painter.caption(band, heading)
+        if painter.width_of(f"{heading}  points", 11) < band.width():
+            painter.caption(band, "points", RIGHT)
         others = int((~picture.is_grouped).sum())
         pitch = min(19, area.height() / (len(picture.groups) + 2))
-        for group in picture.groups:
-            band = cut(area, pitch)
+        names = [group.name for group in picture.groups]
+        heights = _heights(painter, names, area.width() - 54, pitch, area.height() - 2 * pitch)
+        for group, height in zip(picture.groups, heights, strict=True):
+            band = cut(area, height)
             painter.pen(None)
             painter.qt.setBrush(QColor(_group_colour(painter, group)))
             _marker(painter, band.left() + 6, band.center().y(), group.style, 4)
-            painter.text(band.adjusted(20, 0, -34, 0), group.name, size=12)
+            _write(painter, band.adjusted(20, 0, -34, 0), group.name)
             painter.caption(band, f"{len(group.rows):,}", RIGHT)
         if others:
             band = cut(area, pitch)
@@ -322,47 +333,80 @@ class MeaningsScene:
             QRectF(band.left() + 2, band.center().y() - 4, 8, 8), None, _colour(painter, 0), 4, 2
         )
         left_out = picture.meanings.parts_left_out
-        parts = f"parts ({left_out:,} left out)" if left_out else "parts of the input"
+        parts = "some parts of your input" if left_out else "parts of your input"
         painter.text(band.adjusted(20, 0, 0, 0), parts, size=12)
 
     def _neighbours(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
         theme = painter.theme
-        painter.text(cut(area, 24, 2), f"to  {picture.mark_name(self.chosen)}", size=15, bold=True)
+        title = f"to  {picture.mark_name(self.chosen)}"
+        height = min(painter.height_of(title, area.width(), 14, True), area.height() / 5)
+        _write(painter, cut(area, max(22, height), 2), title, 14, bold=True)
         heading = cut(area, 18)
         truth = "true relation" if picture.variables else picture.population.kind
         painter.caption(heading, f"Input, and its {truth}")
         painter.caption(heading, "distance", RIGHT)
-        pitch = max(18, min(32, (area.height() - 18) / max(1, len(self.chosen.neighbours))))
-        room_for = int((area.height() - 18) / pitch + 1e-6)
-        for row, distance in self.chosen.neighbours[:room_for]:
-            band = cut(area, pitch)
+        room = area.height() - 18
+        pitch = max(18, min(32, room / max(1, len(self.chosen.neighbours))))
+        for row, distance in self.chosen.neighbours:
+            relation = picture.relation(self.chosen, row)
+            width = min(120, painter.width_of(relation, 11)) + 46
+            needed = painter.height_of(picture.name(row), area.width() - width - 6, 12) + 3
+            height = max(pitch, min(needed, room / 3))  # fewer neighbours, rather than cut ones
+            if height > area.height() - 18 + 1e-6:
+                break
+            band = cut(area, height)
             if row == self.pointed:
                 painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
-            relation = picture.relation(self.chosen, row)
             is_alike = picture.population.meanings[row] == self.chosen.meaning
-            width = min(120, painter.width_of(relation, 11)) + 46
-            painter.text(band.adjusted(0, 0, -width - 6, 0), picture.name(row), size=12)
+            _write(painter, band.adjusted(0, 0, -width - 6, 0), picture.name(row))
             place = band.adjusted(band.width() - width, 0, -42, 0)
             painter.text(place, relation, theme.good if is_alike else theme.muted, 11, RIGHT)
             painter.caption(band, f"{distance:.2f}", RIGHT)
             painter.add_hotspot(band, self._hotspot(row))
-        footer = "A distance of 1 is that of two inputs taken at random."
+        footer = "Two inputs picked at random are about 1 apart."
         if picture.variables and picture.meanings.trace.question.variables > len(picture.variables):
             footer = "The input has variables that the map lacks."
         painter.caption(cut(area, 18), footer)
+
+
+def _heights(
+    painter: Painter, names: list[str], width: float, pitch: float, room: float
+) -> list[float]:
+    """Give each name the lines that it needs, if all then fit in the room."""
+    heights = [max(pitch, painter.height_of(name, width, 12) + 2) for name in names]
+    return heights if sum(heights) <= room else [pitch] * len(names)
+
+
+def _write(painter: Painter, area: QRectF, text: str, size: int = 12, bold: bool = False) -> None:
+    """Wrap the text. Its last words go only if it is too long for the area even so."""
+    words = text[:_LONGEST_NAME].split(" ")
+    ending = " …" if len(text) > _LONGEST_NAME else ""
+    while len(words) > 1:
+        shown = " ".join(words) + ending
+        if painter.height_of(shown, area.width(), size, bold) <= area.height() + 1:
+            break
+        words, ending = words[: len(words) * 9 // 10], " …"
+    fits = max(painter.width_of(word, size, bold) for word in words) <= area.width()
+    align = LEFT | int(Qt.TextFlag.TextWordWrap) if fits else LEFT
+    painter.text(area, " ".join(words) + ending, size=size, align=align, bold=bold)
 
 
 def _label(
     painter: Painter, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
 ) -> None:
     """Label a point on the first side where that covers nothing in `taken`, if any."""
-    width = min(painter.width_of(text, 11), 130) + 6
-    for dx, dy in ((8, -7), (-8 - width, -7), (-width / 2, -22), (-width / 2, 8)):
-        place = QRectF(x + dx, y + dy, width, 14)
+    width = min(painter.width_of(text, 11) + 1, _WIDEST_LABEL)
+    height = painter.height_of(text[:_LONGEST_NAME], width, 11) + 1
+    if height > _TALLEST_LABEL:  # its tooltip has it
+        return
+    width += 6
+    beside, centred = -height / 2, -width / 2
+    for dx, dy in ((8, beside), (-8 - width, beside), (centred, -8 - height), (centred, 8)):
+        place = QRectF(x + dx, y + dy, width, height)
         is_inside = painter.qt.clipBoundingRect().contains(place)
         if is_inside and not any(place.intersects(other) for other in taken):
             with painter.within(opacity=0.9):
                 painter.box(place, painter.theme.card, edge, radius=3)
-            painter.text(place, text, size=11, align=CENTRE)
+            _write(painter, place.adjusted(3, 0, -3, 0), text, 11)
             return taken.append(place)

@@ -76,7 +76,7 @@ class FlowPicture:
             return f"{change} {says}."
         verb = "stays" if truth == question.truth else "becomes"
         if outcome.prediction == truth:
-            says = "the model said so already" if still else "the model then says so"
+            says = "the model said so already" if still else "the model agrees"
         return f"{change} the truth {verb} “{model.describe(truth)}”; {says}."
 
     @property
@@ -88,16 +88,23 @@ class FlowPicture:
         return f"{self.side.model.objective.mention(towards)} against “{away}”"
 
     @property
+    def measure(self) -> str:
+        """Say exactly what moves."""
+        shift = self.flow.outcome.shift
+        return f"The change moves the log-odds of {self._contrast} by {shift:+.2g}."
+
+    @property
     def legend(self) -> str:
-        """Say what the colours measure."""
+        """Say what the colours mean."""
         flow = self.flow
-        legend = f"That moves the log-odds of {self._contrast} by {flow.outcome.shift:+.2g}. "
-        legend += "Each state's share, in %:" if self.is_in_shares else "Each state's own effect:"
+        legend = "Colour: the % of this change that one vector carries to the answer."
+        if not self.is_in_shares:
+            legend = "The answer hardly moves. Colour: how far one vector alone moves it."
         if is_guess(self.side.model.task, self.side.question, self.side.index):
-            legend = f"The parse is a guess. {legend}"
+            legend += " The phrases are a parser's guess."
         if flow.measured_positions < len(self.side):
             sample = f"{flow.measured_positions} of {len(self.side)} positions"
-            return f"A sample of {sample}; grey was not tried. {legend}"
+            return f"{legend} Only {sample} were tried; the others are grey."
         return legend
 
     def tip(self, row: int, position: int) -> str:
@@ -106,7 +113,8 @@ class FlowPicture:
         effect = flow.effects[row, position]
         if np.isnan(effect):
             return f"{place}: not in the sample"
-        return f"{place}, taken from the changed input,\nmoves those log-odds by {effect:+.3g}."
+        moved = f"the log-odds of {self._contrast} by {effect:+.3g}"
+        return f"{place}, taken from the changed input,\nmoves {moved}."
 
     def hotspot(self, row: int, position: int) -> Hotspot:
         node = int(self.side.nodes[position])
@@ -128,16 +136,18 @@ class FlowPanel:
         area = painter.card(card, self.title, spare=90)
         painter.zoom_buttons(card)
         painter.paragraph(area, picture.story, size=12, gap=6)
-        legend_width = area.width() - 140
-        main = cut(area, area.height() - painter.height_of(picture.legend, legend_width, 11) - 2, 2)
+        # A file has no tooltips.
+        legend = picture.legend if painter.on_screen else f"{picture.legend} {picture.measure}"
+        main = cut(area, area.height() - painter.height_of(legend, area.width() - 140, 11) - 4, 4)
+        painter.add_hotspot(QRectF(area), Hotspot(tip=picture.measure))
         with painter.mapping_hotspots(picture.side.index, picture.side.nodes):
             if picture.shape:
                 self._tree(painter, main, picture.shape)
             else:
                 self._grid(painter, main)
-        names = ("−100", "100") if picture.is_in_shares else ("−1", "+1")
+        names = ("−100%", "100%") if picture.is_in_shares else ("−1", "+1")
         paint_scale(painter, QRectF(area.right() - 130, area.bottom() - 14, 130, 14), -1, 1, names)
-        painter.paragraph(area.adjusted(0, 0, -140, 0), picture.legend, painter.theme.muted, 11)
+        painter.paragraph(area.adjusted(0, 0, -140, 0), legend, painter.theme.muted, 11)
 
     def _tree(self, painter: Painter, area: QRectF, shape: Shape) -> None:
         picture = self.picture

@@ -17,7 +17,7 @@ from explorer.draw.focus import Focus
 from explorer.draw.heat import colour_of, paint_heat, paint_number
 from explorer.draw.layout import GAP, cell_at, columns, cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
-from explorer.views.why.scene import Ranked, RankingPanel, ranking_over_data
+from explorer.views.why.heads import Ranked, RankingPanel, ranking_over_data
 
 SURPRISAL_PANEL = Panel(
     "surprisal",
@@ -241,7 +241,9 @@ class PairScene:
         if patching is None:
             area = painter.card(card, "Where a change flows")
             return painter.note(area, " ".join([picture.sentence, *picture.found.notes]).strip())
-        area = painter.card(card, "Where a change flows", "each state's share, in %", spare=90)
+        area = painter.card(
+            card, "Where a change flows", "% of it that each state carries", spare=90
+        )
         painter.zoom_buttons(card)
         rows = self._rows(area)
         story = QRectF(area.left(), area.top() - 2, area.width(), 34)
@@ -337,8 +339,8 @@ class PairScene:
             return ranking_over_data(picture.ranking)
         if picture.patches_heads:
             heads = [Ranked(*head, side=0) for head in picture.heads]
-            about = "Cells are ranks; bars are % of the change"
+            about = "The % of the change that each head carries"
             return RankingPanel(heads, "patched", about, "%")
         heads = [Ranked(*head, side=0) for head in picture.heads]
-        about = "Cells are ranks; bars are bits gained without it"
+        about = "The bits that A's lead gains without each head"
         return RankingPanel(heads, "switched off", about, " bits", scale=1)

@@ -44,7 +44,9 @@ class HeadRanker(QWidget):
         self.scope = ButtonGroup("Rank the heads on", ("This input", "A data set"))
         tip = "Rank the heads on a labelled file of your own"
         self.file = button("File…", tip, self._choose_file)
-        self.setLayout(row(self.progress, self.cancel, label("  Heads on"), self.scope, self.file))
+        self.setLayout(
+            row(self.progress, self.cancel, label("  Test heads on"), self.scope, self.file)
+        )
         self._hide_progress()
 
         self.scope.chosen.connect(self._choose_scope)
@@ -243,7 +245,8 @@ class WhyTab(TraceTab):
             for number, text in enumerate(words_of(question, each_side)):
                 if self._can_change(text):
                     self._words.append((each_side, number))
-                    self.word.addItem(f"{shown(text)}   (word {number + 1} of {field})")
+                    where = f" of {field}" if len(question.sides) == 2 else ""
+                    self.word.addItem(f"{shown(text)}   (word {number + 1}{where})")
         self.word.setCurrentIndex(self._words.index((side, word)))
 
         offered = substitutes(model, question, words_of(question, side)[word])

@@ -16,8 +16,9 @@ from explorer.draw.timeline import between, ease, step_at, step_number
 
 TEXT_PANEL = Panel(
     "text",
-    "Your prompt, and in blue what the model has written. It reads only the shaded part, as its "
-    "context holds no more. Click a written piece to see what it was drawn from.",
+    "Your text, and in blue what the model has written after it. It reads only the shaded part, "
+    "since it can hold no more at once. Click on what it wrote to see what else it could have "
+    "chosen.",
     tells_answer=True,
     is_main=True,
     partner="draw",
@@ -80,7 +81,7 @@ class WritingPicture:
         if step < 0:
             return "The model has read the prompt."
         rank = self.choices[step].rank
-        drawn = f"{self.unit} number {rank + 1:,} by probability"
+        drawn = f"a less likely {self.unit} (number {rank + 1:,} in the list)"
         if rank == 0:
             drawn = f"the likeliest {self.unit}"
         return f"{step_number(step, self.steps)}  draws {drawn}"
@@ -173,7 +174,7 @@ class WritingScene:
 
     def _draw(self, painter: Painter, card: QRectF) -> None:
         picture, theme = self.picture, painter.theme
-        area = painter.card(card, "Next", f"temperature {picture.temperature:g}")
+        area = painter.card(card, f"Next {picture.unit}", f"temperature {picture.temperature:g}")
         if not picture.steps:
             return
         options, drawn, _, _ = picture.choices[self.step]
@@ -189,7 +190,7 @@ class WritingScene:
                 painter.box(band.adjusted(-6, 1, 6, -1), theme.orange_wash, theme.orange, 5)
             if row == len(options):
                 colour = theme.faint
-                painter.caption(band, "the rest")
+                painter.caption(band, "all others")
             else:
                 label = QRectF(band.left(), band.top(), label_width - 6, pitch)
                 painter.text(label, _visible(piece), size=14, bold=is_drawn, mono=True)

@@ -254,7 +254,7 @@ def test_the_model_the_side_and_an_attention_row_have_keys(window):
     window.go("Attention")
     window.key(Key.Key_Period, times=3)
     window.key(Key.Key_Comma)
-    assert any(text.startswith("Where token 2 looks") for text in window.drawn())
+    assert any(text.endswith("(token 2) looks most") for text in window.drawn())
 
 
 def test_text_opens_on_a_picture_and_has_a_temperature(window):

@@ -100,7 +100,7 @@ def test_results_lead_from_a_point_or_a_cell_to_a_mistake(window):
     close(
         [point.mean for point in curve.points], [s.accuracy for s in results.by_size(12).values()]
     )
-    assert {"majority", "LSTM, published"} <= set(window.drawn(tab.chart.legend))
+    assert {"commonest answer", "LSTM, published"} <= set(window.drawn(tab.chart.legend))
     assert "generated" in tab.about_mistakes.full_text
 
     plot, point = tab.chart.plot, next(point for point in curve.points if point.size == 9)

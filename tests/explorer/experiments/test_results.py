@@ -52,7 +52,7 @@ def test_a_point_shows_how_sure_it_is_and_the_file_says_all_that_the_tab_does(wi
     assert (last.examples, round(last.mean, 2)) == (3, 0.67)
     close(bars.getData()[1][-2:], [20.77, 93.85], 1e-3)
     text = exported_text(tab)
-    assert "Tested on dev.txt. Input read: words." in tab.notes.text()
+    assert "Tested on dev.txt. Given as input: words." in tab.notes.text()
     assert tab.notes.text() in text and "bars: 95% interval" in text and "47.0% in all" in text
 
 
@@ -76,7 +76,12 @@ def test_a_regression_has_no_accuracy_in_either_tab(window, tmp_path):
     window.until(lambda: len(tab.monitor.validations))
     text = exported_text(tab)
     assert "PEARSON" in text and "accuracy" not in text.lower() and "accuracy" not in tab.table()[0]
-    for said in ("line: training; dots: validation", "prices.tsv", "reads words", model.name):
+    for said in (
+        "line: training; dots: kept-back examples",
+        "prices.tsv",
+        "reads words",
+        model.name,
+    ):
         assert said in text
     last = [event for event in latest(model.run.events_file) if isinstance(event, Validation)][-1]
     assert tab.table()[-1][3:5] == (last.pearson, last.mse) and "MSE" in text

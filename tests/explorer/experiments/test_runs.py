@@ -52,7 +52,7 @@ def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
     assert tab.confusion.height() > tab.height() / 3
     window.click_row(tab.table_of_runs, "no overlap")
-    assert tab.notes.text().endswith("Input read: the tree.")
+    assert tab.notes.text().endswith("Given as input: the tree.")
 
 
 def test_results_and_the_model_box_name_the_same_model(window):
@@ -60,7 +60,7 @@ def test_results_and_the_model_box_name_the_same_model(window):
     tab, box = window.go("Results"), window.window.pages.model_bar.models
 
     def names():
-        hint = next(text for text in window.drawn(tab.confusion) if "rows are true" in text)
+        hint = next(text for text in window.drawn(tab.confusion) if "rows: the truth" in text)
         return hint.split(";")[0], box.currentText() or box.placeholderText()
 
     assert names() == ("worlds", "worlds")

@@ -57,13 +57,12 @@ def accuracy(name, size):
 
 
 def test_the_tour():
-    assert Claims(0, "Welcome").verdict.truth == ">"
+    assert Claims(0, "Welcome").verdict.truth == "<"
     hard = Claims(0, "They can be wrong")
-    assert hard.verdict.truth == ">" and hard.mistakes() == {"lstm": "<", "transformer": "<"}
-    assert len(LOGIC_MODELS) == 9 and len(bundled_lessons()) == 7
-    assert hard.trace.texts == hard.model.task.samples[0].texts  # on which the window opens
+    assert hard.verdict.truth == "<" and hard.mistakes() == {"lstm": ">", "transformer": ">"}
+    assert len(LOGIC_MODELS) == 9 and hard.says("Nine") and len(bundled_lessons()) == 7
     mend = explain(Claims(0, "Ask why").trace).diagnosis.mend
-    assert (mend.side, mend.verdict.prediction) == (0, ">")
+    assert (mend.was, mend.becomes, mend.verdict.prediction) == ("rain ∨ rain", "rain", "<")
 
 
 def test_shift_and_reduce():

@@ -21,7 +21,7 @@ from tests.support import ROOT, bundled, close
 
 STORED = ROOT / "tests" / "stored"
 FORMULAS = "not (a or b) and (c or d)", "not a"
-TICK = "✓ the forward pass has these numbers"
+TICK = "✓ the model got the same numbers"
 
 
 def open_block(window):

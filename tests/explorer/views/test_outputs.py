@@ -49,7 +49,7 @@ def test_a_student_reads_the_rules_and_sees_the_transformer_go_wrong(window):
         window.go(title)
         assert any("needs" in text for text in window.drawn())
     results = window.go("Results")
-    assert "BY OUTPUT LENGTH" in window.drawn(results.confusion)
+    assert "ACCURACY BY OUTPUT LENGTH" in window.drawn(results.confusion)
     window.menu("Logic")
     assert window.go("Attention").switch.isVisible()
 

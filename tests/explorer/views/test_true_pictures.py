@@ -297,7 +297,7 @@ def test_meanings_stand_beside_untrained_weights_and_say_when_they_show_them(pai
     fresh = engine.Trace(untrained(trace.model), trace.question)
     control = place_meanings(fresh, ("a", "b")).map.alike_nearest
     trained = " ".join(texts(painted(trace, "meanings")))
-    assert f"(untrained, {control:.0%})" in trained and "UNTRAINED" not in trained
+    assert f"({control:.0%} before training)" in trained and "UNTRAINED" not in trained
     assert {f"{control:.0%}", "MAP OF UNTRAINED WEIGHTS"} <= set(
         texts(painted(trace, "meanings", untrained=True))
     )

@@ -42,8 +42,8 @@ FLOW_PANEL = Panel(
     "flow",
     "The model is run twice: on your input, and with one word changed. Then one vector at a time "
     "is copied from the second run into the first. A strong colour means that this vector alone "
-    "carries the change to the answer. Brackets under the words mark the phrases. Click a word to "
-    "change that one.",
+    "carries the change to the answer. Brackets under the words mark the phrases, and counters "
+    "are how some transformers keep track of position. Click a word to change that one.",
     tells_answer=True,
     is_main=True,
 )
@@ -182,7 +182,7 @@ class WhyScene:
             flagged=mend.node,
             flag_tip=f"The answer is right if this is written {mend.becomes}",
         )
-        outcome = f"With the red part rewritten, it is right ({mend.verdict.confidence:.0%} sure)."
+        outcome = f"Rewrite the red part, and the model is right and {mend.verdict.confidence:.0%} sure."
         below = painter.height_of(outcome, area.width(), 11) + 2
         with painter.mapping_hotspots(mend.side, np.arange(len(shape.tree))):
             tree.paint(painter, cut(area, area.height() - below, 2))

@@ -110,7 +110,8 @@ def about(curves: Sequence[Curve]) -> list[str]:
         lines.append(f"Training had two cut-offs: {_by_curve(curves, cut_offs)}.")
     unknown = [_mean_percent(run.results.unknown_words for run in c.runs) for c in curves]
     parse_f1 = [_mean_percent(run.results.parse_f1 for run in c.runs) for c in curves]
-    for heading, shares in (("Unknown words", unknown), ("Parse F1", parse_f1)):
+    by_heading = {"Unknown words": unknown, "Match with the true trees (parse F1)": parse_f1}
+    for heading, shares in by_heading.items():
         if any(shares):
             lines.append(f"{heading}: {_by_curve(curves, shares)}.")
     if any(point.is_shared for curve in curves for point in curve.points):

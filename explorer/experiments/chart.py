@@ -37,10 +37,9 @@ _FIRST = "tree-rnn", "lstm", "transformer"  # compared most often, so they diffe
 ACCURACY_BY_SIZE_PANEL = Panel(
     "accuracy by size",
     "The share of test examples that each model gets right as they grow or, for numbers, its mean "
-    "squared error. No model was trained to the right of the cut-off. A bar is the range in which "
-    "the true figure probably lies, so a long one means few examples. A hollow point means that "
-    "training may hold them. Parse F1 says how well the trees that a model finds match the true "
-    "ones. Running text has no sizes, so it gets its loss, and its perplexity: among how many "
+    "squared error; no model was trained to the right of the cut-off. A bar is where the true "
+    "figure probably lies, and a hollow point means that training may hold those examples. "
+    "Running text has no sizes, so it gets its loss, and its perplexity: among how many "
     "characters the model seems to guess.",
 )
 

@@ -53,9 +53,9 @@ from explorer.ui.tab import Tab
 
 RUNS_PANEL = Panel(
     "runs",
-    "Every trained model, with the share of test examples that it gets right. Longer counts only "
-    "those that are larger than any it was trained on. A model of text has its perplexity (ppl): "
-    "among how many characters it seems to guess. Choose several with Ctrl or Shift.",
+    "Every trained model, with the share of test examples that it gets right; Longer counts only "
+    "those larger than any it was trained on. A model of text has its perplexity (ppl): among how "
+    "many characters it seems to guess. Choose several with Ctrl or Shift.",
 )
 MISTAKES_PANEL = Panel(
     "mistakes",

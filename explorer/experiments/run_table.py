@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from engine.models.presets import PRESETS
 from engine.runs.model_source import ModelSource
 from explorer.state.run_list import Entry
 from explorer.ui.canvas import as_plain
@@ -29,7 +30,9 @@ class _Item(QTreeWidgetItem):
         self.sort_keys = [key for _, key in cells]
         for place, (text, _) in enumerate(cells):
             self.setText(place, text)
-        self.setToolTip(0, as_plain(f"{entry.run.path}\n{entry.status.message}".strip()))
+        preset = PRESETS.get(entry.config.preset) if entry.config else None
+        about = f"{preset.title}: {preset.description}" if preset else ""
+        self.setToolTip(0, as_plain(f"{about}\n{entry.run.path}\n{entry.status.message}".strip()))
 
     def __lt__(self, other: Any) -> bool:
         table = self.treeWidget()

@@ -28,9 +28,9 @@ from explorer.ui.tab import Tab
 
 NEW_RUNS_PANEL = Panel(
     "new runs",
-    "A run trains one model from random weights. Tick the models that you want and press the "
-    "blue button; the defaults work. Data says what they learn from, and Settings how. The grey "
-    "box holds the same request as a command for a terminal.",
+    "A run trains one model from random weights: tick the models that you want, and press the "
+    "blue button. The defaults work, but Data changes what they learn from, and Settings how. The "
+    "grey box holds the same request as a command for a terminal.",
 )
 YOUR_RUNS_PANEL = Panel(
     "your runs",

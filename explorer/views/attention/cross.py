@@ -20,9 +20,9 @@ HEADS_PANEL = Panel(
 )
 HEAD_PANEL = Panel(
     "decoder head",
-    "The model writes one word at a time. Each column is a word that it wrote, and shows how much "
-    "this head looked at each input word while choosing it. A column sums to 1, and the last is "
-    "the choice to end. A red frame marks the first wrong word.",
+    "The model writes one word at a time, and last chooses to end. Each column is a word that it "
+    "wrote, and shows how much this head looked at each input word while choosing it. A red frame "
+    "marks the first wrong word.",
     tells_answer=True,
     is_main=True,
 )

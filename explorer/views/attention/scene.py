@@ -23,15 +23,14 @@ from explorer.views.attention.head import HeadArcs, HeadPicture
 HEADS_PANEL = Panel(
     "heads",
     "A transformer has several layers, and each has several heads that look at the input in their "
-    "own way. Every small square is one head's map. A bar under it grows with how well the head "
-    "follows the input's tree. Click one to enlarge it.",
+    "own way. Every small square is one head's map, and a bar under it grows with how well the "
+    "head follows the input's tree. Click one to enlarge it.",
 )
 HEAD_PANEL = Panel(
     "head",
-    "Each row is a token (a word or a bracket) that looks at the others, and a strong colour "
-    "marks the columns that it takes most from. Some models read only the closing brackets. "
-    "Outlines mark the input's phrases; for a plain sentence they are a parser's guess. Point at "
-    "a row to see where it looks.",
+    "Each row is a token (a word or a bracket; some models read only closing brackets), and a "
+    "strong colour marks the columns that it looks at most. Outlines mark the input's phrases; "
+    "for a plain sentence they are a parser's guess. Point at a row to see where it looks.",
     is_main=True,
     partner="this head",
 )

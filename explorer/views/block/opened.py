@@ -8,10 +8,12 @@ from PySide6.QtCore import QPointF, QRectF
 from engine.analysis.answer import WorkedAnswer
 from engine.models.block import Part
 from engine.models.sites import Site
+from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.equations import arithmetic_text, short_number
+from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_scale, subscript
 from explorer.draw.layout import cell_at, cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, titled
+from explorer.draw.painter import RIGHT, Hotspot, Painter, titled
 from explorer.views.block.picture import BlockPicture, listed
 
 _MEANINGS = {
@@ -158,8 +160,10 @@ class OpenedPart:
             painter.height_of(text, area.width(), size) + 2 for text, _, size in lines
         )
         is_weights = part.place[0] == Site.ATTENTION
-        has_labels = is_weights and area.width() / grid.shape[1] >= 12
-        height = area.height() - text_height - 18 - 14 * has_labels
+        height = area.height() - text_height - 18
+        below = label_room(painter, self.picture.symbols, area.width())
+        has_labels = is_weights and area.width() / grid.shape[1] >= 10 and below <= height / 2
+        height -= below * has_labels
         strip = cut(area, max(10, min(height, 60 + 12 * len(grid))))
         paint_heat(painter, strip, grid, low, high)
         across, down = strip.width() / grid.shape[1], strip.height() / len(grid)
@@ -167,10 +171,9 @@ class OpenedPart:
         cell = QRectF(strip.left() + column * across, strip.top() + row * down, across, down)
         painter.box(cell.adjusted(-1, -1, 1, 1), None, painter.theme.text, 1, 1.3)
         if has_labels:
-            band = cut(area, 14)
-            for key, symbol in enumerate(self.picture.symbols):
-                label = QRectF(band.left() + key * across, band.top(), across, 14)
-                painter.text(label, symbol, size=11, align=CENTRE)
+            TokenAxis(painter, strip, Camera(), self.picture.symbols, below).paint_labels(painter)
+            painter.zoomable = None  # an axis would make it so
+            cut(area, below)
         paint_scale(painter, cut(area, 16, 2), low, high)
         for text, colour, size in lines:
             painter.paragraph(area, text, colour, size, 2)

@@ -23,18 +23,18 @@ PATH_PANEL = Panel(
 )
 BLOCK_PANEL = Panel(
     "block",
-    "The token's vector runs along the bottom, on the line called the residual stream. Each "
-    "stripe is one of its numbers: orange is positive and blue negative. Attention and then the "
-    "feed-forward layer read the vector, and each adds its result back. Click a part to open it, "
-    "or a switch to take that branch out.",
+    "The token's vector runs along the bottom, in the residual stream; each stripe is one of its "
+    "numbers, orange if positive and blue if negative. Attention and then the feed-forward layer "
+    "read it, and each adds its result back. Click a part to open it, or a switch to take that "
+    "branch out.",
     is_main=True,
     partner="part",
 )
 PART_PANEL = Panel(
     "part",
-    "One part's equation and its real numbers. Point at a stripe to see the arithmetic for that "
-    "number. Treelens works the part out again from the weights, and a tick says that the model "
-    "got the same. Going backward, this is its gradient.",
+    "One part's equation and its real numbers, with the arithmetic for the stripe that you point "
+    "at. Treelens works the part out again from the weights, and a tick says that the model got "
+    "the same. Going backward, this is its gradient.",
     tells_answer=True,
 )
 ANSWER_PANEL = Panel(

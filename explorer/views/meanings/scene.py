@@ -351,7 +351,7 @@ class MeaningsScene:
         for row, distance in self.chosen.neighbours:
             relation = picture.relation(self.chosen, row)
             width = min(120, painter.width_of(relation, 11)) + 46
-            needed = painter.height_of(picture.name(row), area.width() - width - 6, 12) + 3
+            needed = painter.height_of(picture.name(row), area.width() - width - 6, 12) + 9
             height = max(pitch, min(needed, room / 3))  # fewer neighbours, rather than cut ones
             if height > area.height() - 18 + 1e-6:
                 break

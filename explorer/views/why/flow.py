@@ -11,17 +11,19 @@ from engine.analysis.patching import Flow, word_nodes, words_of
 from engine.inference.positions import is_guess
 from engine.metrics import number_text
 from engine.models.encoder import Capability
-from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
+from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
 from explorer.draw.layout import cell_at, cut
 from explorer.draw.painter import RIGHT, Hotspot, Painter
-from explorer.draw.tree import Shape, TreePicture
+from explorer.draw.skeleton import Shape
+from explorer.draw.tree import TreePicture
 
 _MARGIN = 50  # for the names of the rows
 _TALLEST_ROW = 64
 _WIDEST_COLUMN = 90
-_OUTLINES = 44  # the height of all of them
+_OUTLINES = 40  # the greatest height of all of them
+_OUTLINE_STEP = 7
 
 
 class FlowPicture:
@@ -180,6 +182,7 @@ class FlowPanel:
             badge=badge,
             tint=tint,
             path=frozenset(np.flatnonzero(np.abs(values) > 0.5).tolist()),
+            picks_operators=True,
         )
         with painter.changing_hotspots(with_effect):
             tree.paint(painter, area)
@@ -188,12 +191,15 @@ class FlowPanel:
         picture = self.picture
         theme = painter.theme
         rows = len(picture.values)
-        below = LABEL_HEIGHT + (_OUTLINES if picture.outlines else 0)
+        width = min(area.width() - _MARGIN, len(picture.symbols) * _WIDEST_COLUMN)
+        labels = min(label_room(painter, picture.symbols, width), max(22, area.height() / 3))
+        levels = max((level + 1 for _, _, level in picture.outlines), default=0)
+        step = min(_OUTLINE_STEP, min(_OUTLINES, area.height() / 8) / max(1, levels))
+        below = labels + levels * step + 2
         height = min(area.height() - below, rows * _TALLEST_ROW)
         top = area.top() + (area.height() - below - height) / 2
-        width = min(area.width() - _MARGIN, len(picture.symbols) * _WIDEST_COLUMN)
         view = QRectF(area.left() + _MARGIN, top, width, height)
-        axis = TokenAxis(painter, view, self.camera, picture.symbols)
+        axis = TokenAxis(painter, view, self.camera, picture.symbols, labels)
         grid = picture.values[::-1]  # the input at the bottom, as in a tree
         pitch = height / rows
 
@@ -209,7 +215,7 @@ class FlowPanel:
             )
             if self.highlight is not None:
                 painter.box(axis.cell(view, self.highlight), None, theme.blue, 0, 1.8)
-            self._outlines(painter, axis, view.bottom() + LABEL_HEIGHT)
+            self._outlines(painter, axis, view.bottom() + labels, step)
         painter.box(view, None, theme.line, 0)
         axis.paint_labels(painter, picture.flow.position)
         stride = int(1 + 12 // pitch)  # so that the names of the rows do not overlap
@@ -222,22 +228,20 @@ class FlowPanel:
             row, _ = cell_at(view, grid.shape, point)
             return picture.hotspot(rows - 1 - row, axis.position_at(point))
 
-        painter.add_hotspot(view.adjusted(0, 0, 0, LABEL_HEIGHT), hotspot)
+        painter.add_hotspot(view.adjusted(0, 0, 0, labels), hotspot)
 
     def _cell(self, painter: Painter, cell: QRectF, value: float) -> None:
         if np.isnan(value):
             painter.qt.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(painter.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
             ground = colour_of(painter, value, -1, 1)
-            paint_number(painter, cell.adjusted(-4, 0, 4, 0), f"{100 * value:.0f}", ground)
+            figure = f"{100 * value:.0f}".replace("-", "−")
+            paint_number(painter, cell.adjusted(-4, 0, 4, 0), figure, ground)
 
-    def _outlines(self, painter: Painter, axis: TokenAxis, top: float) -> None:
+    def _outlines(self, painter: Painter, axis: TokenAxis, top: float, step: float) -> None:
         """A bracket under each subtree of the parse."""
-        outlines = self.picture.outlines
-        levels = 1 + max((level for _, _, level in outlines), default=0)
-        step = min(7, (_OUTLINES - 4) / levels)
         painter.pen(painter.theme.muted)
-        for start, size, level in outlines:
+        for start, size, level in self.picture.outlines:
             span = axis.cell(axis.view, start, size).adjusted(1.5, 0, -1.5, 0)
             y = top + 3 + level * step
             painter.qt.drawLine(QLineF(span.left(), y, span.right(), y))

@@ -22,7 +22,8 @@ from explorer.draw.painter import (
     Panel,
     Scene,
 )
-from explorer.draw.tree import Shape, TreePicture
+from explorer.draw.skeleton import Shape
+from explorer.draw.tree import TreePicture
 from explorer.views.why.flow import FlowPanel, FlowPicture
 from explorer.views.why.heads import ranking_on_input, ranking_over_data
 
@@ -40,18 +41,18 @@ CULPRIT_PANEL = Panel(
 )
 FLOW_PANEL = Panel(
     "flow",
-    "The model is run twice: on your input, and with one word changed. Then one vector at a time "
-    "is copied from the second run into the first. A strong colour means that this vector alone "
-    "carries the change to the answer. Brackets under the words mark the phrases, and counters "
-    "are how some transformers keep track of position. Click a word to change that one.",
+    "The model is run on your input and again with one word changed, and then one vector at a "
+    "time is copied from the second run into the first. A strong colour means that this vector "
+    "alone carries the change to the answer (counters are how some transformers keep track of "
+    "position). Click a word to change that one.",
     tells_answer=True,
     is_main=True,
 )
 RANKING_PANEL = Panel(
     "ranking",
-    "A head is one of the ways in which a transformer looks at its input. Each is switched off in "
-    "turn, and the model is run again. Blue means that the model does worse without it, and "
-    "orange better. Click one to see where it looks.",
+    "A head is one of the ways in which a transformer looks at its input; each is switched off in "
+    "turn, and the model is run again. Blue means that the figure falls without it, and orange "
+    "that it rises. Click one to see where it looks.",
     tells_answer=True,
 )
 
@@ -182,7 +183,9 @@ class WhyScene:
             flagged=mend.node,
             flag_tip=f"The answer is right if this is written {mend.becomes}",
         )
-        outcome = f"Rewrite the red part, and the model is right and {mend.verdict.confidence:.0%} sure."
+        outcome = (
+            f"Rewrite the red part, and the model is right and {mend.verdict.confidence:.0%} sure."
+        )
         below = painter.height_of(outcome, area.width(), 11) + 2
         with painter.mapping_hotspots(mend.side, np.arange(len(shape.tree))):
             tree.paint(painter, cut(area, area.height() - below, 2))

@@ -48,7 +48,7 @@ def test_published_rows_stand_only_beside_the_same_test_and_cut_off(window):
 def test_the_warning_of_an_overlap_can_be_read_to_its_end(window):
     copy_of_bundled("no overlap", results={"notes": [], "shared_sizes": []})
     tab = window.go("Results")
-    assert tab.notes.text().endswith(SHARED_REMARK)
+    assert " ".join(tab.notes.text().split()).endswith(SHARED_REMARK)
     assert tab.notes.height() >= tab.notes.heightForWidth(tab.notes.width())
     assert tab.confusion.height() > tab.height() / 3
     window.click_row(tab.table_of_runs, "no overlap")
@@ -61,7 +61,7 @@ def test_results_and_the_model_box_name_the_same_model(window):
 
     def names():
         hint = next(text for text in window.drawn(tab.confusion) if "rows: the truth" in text)
-        return hint.split(";")[0], box.currentText() or box.placeholderText()
+        return hint.partition("columns: ")[2], box.currentText() or box.placeholderText()
 
     assert names() == ("worlds", "worlds")
     window.choose("lstm")

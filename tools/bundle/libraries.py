@@ -44,7 +44,8 @@ def other_modules() -> list[str]:
 
 def is_of_the_system(file: str) -> bool:
     is_library = Path(file).name.startswith("lib") and Path(file).is_absolute()
-    return sys.platform == "linux" and is_library and not Path(file).is_relative_to(sys.prefix)
+    is_of_a_package = Path(file).resolve().is_relative_to(Path(sys.prefix).resolve())
+    return sys.platform == "linux" and is_library and not is_of_a_package
 
 
 def is_left_to_the_desktop(file: str) -> bool:

@@ -24,22 +24,29 @@ TEXT_SIZES = {"&Normal text": 1.0, "La&rge text": 1.2, "&Projector text": 1.5}
 _ABOUT = f"""<h3>Treelens {engine.__version__}</h3>
 <p>Watch a shift/reduce stack build the meaning of a formula, read a transformer's attention on the
 same input, and train either. Every picture is a real computation.</p><p>MIT licence.</p>"""
-_HELP = """Type in any usual notation:
-not a or b,  ¬a ∨ b,  a -> b,  \\neg a \\lor b,  Or(Not(a), b).
-
-Space plays, the arrows step, Home and End jump. Click a picture first, or press Esc.
-Point at text, a token, a card or a node to light it up everywhere; click to keep it.
-The wheel zooms and dragging pans. In Attention, the arrows choose a head, Space switches it off,
-and the comma and the full stop choose a row.
-H builds the tree by hand: S shifts, R reduces and U undoes.
-M shows the map, B the block and W writing. In the block, A and F switch attention and
-feed-forward off, and G turns to the gradients.
-F11 (on a Mac, Control+Command+F) presents the panel under the mouse. There, Tab changes
-the first panel, 2 the second, and 1 leaves one alone. PageDown and PageUp step.
-
+_HELP = """TYPING
+Any usual notation will do:  not a or b,  ¬a ∨ b,  a -> b,  \\neg a \\lor b,  Or(Not(a), b).
 Task > English takes a sentence, a tree in brackets, or CoNLL-U.
 
-Drop a document, a lesson, a run folder or a data file on the window to open it."""
+ANY PICTURE  (click it first, or press Esc)
+Point at a word or a node to light it up everywhere. Click to keep it lit.
+The wheel zooms, and dragging moves the picture. Each "?" explains its panel.
+Space plays, the arrows step, and Home and End jump to the start and the end.
+
+STACK
+I shows the equations. H lets you build the tree: S shifts, R reduces and U undoes.
+
+ATTENTION
+The arrows choose a head, and Space switches it off. Comma and full stop choose a row.
+M shows the map, L lines, B one block, and W the model writing.
+In a block, A and F switch attention and feed-forward off, and G shows the gradients.
+
+PRESENTING
+F11 (on a Mac, Control+Command+F) gives the screen to the panel under the mouse.
+Tab changes that panel, 2 changes the one beside it, and 1 shows one alone.
+PageDown and PageUp step.
+
+To open a document, a lesson, a trained model's folder or a data file, drop it on the window."""
 
 
 def _add(menu: QMenu, text: str, action: Callable[[], Any], keys: str = "") -> QAction:
@@ -144,7 +151,7 @@ def add_view_menu(
     menu.addSeparator()
     _add(menu, "Zoom in", lambda: pages.tab.zoom(1.5), "Ctrl+=")
     _add(menu, "Zoom out", lambda: pages.tab.zoom(1 / 1.5), "Ctrl+-")
-    _add(menu, "&Fit", lambda: pages.tab.zoom(0), "Ctrl+0")
+    _add(menu, "&Fit the whole picture", lambda: pages.tab.zoom(0), "Ctrl+0")
     menu.addSeparator()
     themes = {f"&{name.capitalize()}": theme for name, theme in THEMES.items()}
     _add_choices(menu, themes, appearance.choose, lambda: appearance.document.theme)

@@ -174,7 +174,7 @@ class Presenter(QObject):
         """Export the presented or the main panel at each checkpoint, beside the run's curves."""
         tab = self.pages.tab
         if not (self.can_replay and isinstance(tab, TraceTab) and tab.trace):
-            return self.document.status_message.emit("Explore a run of your own first.")
+            return self.document.status_message.emit("First open a model that you trained.")
         model, replay = tab.trace.model, tab.replay()
         steps, run = model.source.checkpoints(), model.source.training_run
         assert run

@@ -11,7 +11,7 @@ from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question, Task
 
 _TIME_TO_PAINT = 0.02  # seconds
-_B_IS_UNREAD = "A model of one input reads A alone."
+_B_IS_UNREAD = "B is left out, since this model reads only one input."
 
 
 @dataclass(frozen=True)

@@ -167,9 +167,9 @@ class RunList(QObject):
     def _keep_queue_moving(self) -> None:
         try:
             if self.worker.revive():
-                self.status_message.emit("The queue's worker had ended, so it was started again.")
+                self.status_message.emit("Training had stopped, so it was started again.")
         except (InputError, OSError) as error:
-            self.error_message.emit(f"The queue is stalled: {explain(error)}")
+            self.error_message.emit(f"The waiting runs cannot start: {explain(error)}")
 
     def _receive(self, seen: dict[Run, _Seen]) -> None:
         self._seen = seen

@@ -29,6 +29,12 @@ def short_name(model: Model) -> str:
     return title if model.source.is_bundled and is_spelt_out else model.name
 
 
+def full_name(model: Model) -> str:
+    """Give its title with its name, as in "Tree LSTM (tree-lstm)"."""
+    title = title_of(model)
+    return title if title.lower() == model.name else f"{title} ({model.name})"
+
+
 def _words(text: str) -> set[str]:
     return set(re.split("[ -]", text.lower()))
 

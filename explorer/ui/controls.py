@@ -1,6 +1,6 @@
 """Small builders for standard widgets. Text given to them is always shown as it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, Signal
@@ -183,9 +183,9 @@ class ButtonGroup(QWidget):
 
     chosen = Signal(int)
 
-    def __init__(self, name: str, options: Sequence[str]) -> None:
+    def __init__(self, name: str, options: Sequence[str], tips: Mapping[str, str] = {}) -> None:
         super().__init__()
-        self.buttons = [button(option, f"{name}: {option}") for option in options]
+        self.buttons = [button(each, tips.get(each, f"{name}: {each}")) for each in options]
         self._group = QButtonGroup(self)
         for index, each in enumerate(self.buttons):
             each.setCheckable(True)

@@ -11,7 +11,7 @@ from engine.inference.trace import Trace
 from explorer.draw import slide
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, PAD, RIGHT, Hotspot, Painter, Panel, Scene
-from explorer.state.titles import short_name, title_of
+from explorer.state.titles import full_name, short_name
 
 APART_PANEL = Panel(
     "how far apart",
@@ -64,7 +64,7 @@ def _paint_strip(
         if painter.is_alone:
             place = cut(below, _STRIP)
         elif has_distances:
-            place, below = columns(place, place.width() * 0.52, 0)
+            place, below = columns(place, place.width() * 0.58, 0)
         _paint_name(painter, place, trace)
         if not painter.hides_answers and has_distances:
             _paint_distance(painter, below, distance)
@@ -73,7 +73,7 @@ def _paint_strip(
 def _paint_name(painter: Painter, area: QRectF, trace: Trace) -> None:
     theme, model = painter.theme, trace.model
     name = short_name(model)
-    painter.add_hotspot(area, Hotspot(tip=f"{title_of(model)} ({model.name})\n{model.description}"))
+    painter.add_hotspot(area, Hotspot(tip=f"{full_name(model)}\n{model.description}"))
     width = min(painter.width_of(name, bold=True) + 2, area.width() * 0.6)
     place, rest = columns(area, width, 0)
     painter.text(place, name, bold=True)

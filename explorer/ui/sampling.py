@@ -11,9 +11,9 @@ class SamplingControls(QWidget):
         super().__init__()
         self.sampling = sampling
         self._name = label()
-        tip = "Temperature, in tenths: a higher one takes more chances"
+        tip = "Temperature: the higher it is, the more often an unlikely piece is picked"
         self.temperature = slider(tip, low=1, high=20, width=80)
-        again = button("Sample again", "Draw anew, by the same chances", self._sample_again)
+        again = button("Sample again", "Have the model write something else, at the same temperature", self._sample_again)
         self.setLayout(row(self._name, self.temperature, again))
         self._show()
         self.temperature.valueChanged.connect(self._choose_temperature)

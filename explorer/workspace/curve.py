@@ -102,7 +102,7 @@ class LearningScene:
         painter.caption(axis, "0")
         painter.caption(axis, f"{curves.last_step / 4:,.0f}", CENTRE)
         painter.caption(axis, f"{curves.last_step:,}", RIGHT)
-        painter.caption(axis.adjusted(-37, 15, 0, 15), "step, on a square-root scale", RIGHT)
+        painter.caption(axis.adjusted(-37, 15, 0, 15), "training step (early ones spread out)", RIGHT)
 
     def _heading(self, painter: Painter, area: QRectF, name: str, value: str, colour: str) -> None:
         band = cut(area, 17, 7)

@@ -14,17 +14,13 @@ from engine.tasks.base import MAX_CHARACTERS, PAIR_QUESTION
 from engine.trees.tree import Span
 from explorer.draw.painter import Hotspot, Painter
 from explorer.state.document import Document, NodeAddress
-from explorer.state.titles import title_of
+from explorer.state.titles import full_name
 from explorer.ui.canvas import Canvas, as_plain
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row
 from explorer.workspace.suggestions import Suggestions
 from explorer.workspace.verdict import VerdictScene
 
 _IN_SIGHT = 500  # characters either side of the cursor that could be on screen
-
-
-def _about(model: Model) -> str:
-    return f"{title_of(model)} ({model.name}):  {model.description}"
 
 
 class FormulaField(QLineEdit):
@@ -140,7 +136,7 @@ class Header(QFrame):
 
     def follow_model(self) -> None:
         model = self.current_model()
-        self.about_model.say(_about(model) if model else "")
+        self.about_model.say(f"{full_name(model)}:  {model.description}" if model else "")
         self._show_question()
         self.suggestions.follow_model()
         self.verdict.update()
@@ -233,7 +229,7 @@ class Header(QFrame):
         for title, texts, truth in document.question.choices:
             answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
             shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
-            tip = as_plain("\n".join(["Write it so:", *(text[:200] for text in texts)]))
+            tip = as_plain("\n".join(["Rewrite the input in this way:", *(text[:200] for text in texts)]))
             made = button(f"If {shown}{answer}", tip, partial(document.load, texts), role="choice")
             self.choices.addWidget(made)
 

@@ -14,12 +14,14 @@ from PySide6.QtWidgets import (
     QStyleOptionComboBox,
     QStyleOptionViewItem,
     QStylePainter,
+    QWidgetAction,
 )
 
 from engine.inference.model import Model
 from explorer.state.document import OTHER_SIDE, Beside, Document
 from explorer.state.titles import grouped, short_name, title_of
 from explorer.ui.canvas import as_plain
+from explorer.ui.controls import label
 from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
 
@@ -163,13 +165,20 @@ class BesideButton(QPushButton):
         others = [model for model in self.document.models if model.source in self._choices]
         for heading, models in grouped(others).items():
             menu.addSeparator()
-            menu.addAction(heading).setEnabled(False)
+            self._add_heading(heading)
             for model in models:  # Qt sets what follows a tab in a column of its own
                 self._add(f"{title_of(model)}\t{_flagged(model.name, model)}", model.source)
         beside = next((model for model in others if model.source == self._chosen), None)
         if beside and self._model:
             menu.addSeparator()
             menu.addAction("Swap left and right", partial(self._swap, self._model, beside))
+
+    def _add_heading(self, text: str) -> None:
+        """A disabled item would be too faint to read."""
+        item, heading = QWidgetAction(self.menu()), label(text)
+        heading.setContentsMargins(8, 5, 0, 2)
+        item.setDefaultWidget(heading)
+        self.menu().addAction(item)
 
     def _add(self, text: str, choice: Beside) -> None:
         item = self.menu().addAction(text.replace("&", "&&"), partial(self._show, choice))

@@ -27,7 +27,7 @@ from explorer.workspace.pages import Pages
 Outcomes = dict[str, Model | str]
 _SUGGESTED_PRETRAINED = "google-bert/bert-base-uncased"
 
-_NO_WEIGHTS = "A document only names your models' folders. To hand a model out, write a lesson."
+_NO_WEIGHTS = "A document does not hold your own models. To hand one out, write a lesson."
 
 
 def _beside(saved: SavedState, folder: Path) -> Beside:

@@ -29,9 +29,9 @@ class Suggestions(QWidget):
         self._searching = Job(self)
         self._cancelled = threading.Event()
 
-        self.examples = button("Examples", "Inputs that each teach one thing", role="menu")
+        self.examples = button("Examples", "Ready-made inputs, each of which shows one thing", role="menu")
         self.examples.setMenu(QMenu(self.examples))
-        tip = "A random input, or a rewrite that keeps the meaning"
+        tip = "Make up a random input, or say the same thing in another way"
         self.vary = button("Vary", tip, role="menu")
         self.vary.setMenu(QMenu(self.vary))
         tip = "Search for a small input that the chosen model gets wrong"
@@ -63,13 +63,13 @@ class Suggestions(QWidget):
         has_inputs = bool(task.generator) or model is None or model.training_data is not None
         self.vary.setEnabled(has_inputs)
         self.find_button.setEnabled(has_inputs and task.has("examples"))
-        self.setToolTip("" if has_inputs else "This model comes without data to draw inputs from")
+        self.setToolTip("" if has_inputs else "This model has no data file to take inputs from")
 
     def _model(self) -> Model | None:
         model = self.current_model()
         if not model:
             advice = "Choose one in the Model box, or train one in the Train tab."
-            self.document.error_message.emit(f"This needs a loaded model. {advice}")
+            self.document.error_message.emit(f"This needs a model. {advice}")
         return model
 
     def _load(self, model: Model, texts: tuple[str, ...], remark: str = "") -> None:
@@ -136,7 +136,7 @@ class Suggestions(QWidget):
         if self._cancelled.is_set():
             self.document.status_message.emit(f"{subject} was cancelled after {inputs}.")
         elif search.texts:
-            remark = f"{model.name} gets this wrong; found among {inputs}, then shrunk."
+            remark = f"{model.name} gets this wrong. It was found among {inputs}, and shortened."
             if Capability.VECTORS in model.offers:
                 remark += " See the Why tab."
             if model.task.meaning is None:

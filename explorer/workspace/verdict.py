@@ -12,7 +12,7 @@ from engine.metrics import number_text
 from engine.tasks.base import Question, Task
 from explorer.draw.layout import cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
-from explorer.state.titles import grouped, short_name, title_of
+from explorer.state.titles import full_name, grouped, short_name, title_of
 
 VERDICT_PANEL = Panel(
     "verdict",
@@ -70,7 +70,7 @@ class VerdictScene:
         if len(rows) <= _USUAL_ROWS:
             return [rows]
         half = math.ceil((len(rows) + 1) / 2)  # a group that runs on has its heading again
-        if max(map(len, self._groups)) <= max(half, _USUAL_ROWS):
+        if max(map(len, self._groups)) <= max(half + 1, _USUAL_ROWS):
             return self._groups
         heading = next(row for row in reversed(rows[:half]) if isinstance(row, str))
         return [rows[:half], [heading, *rows[half:]]]
@@ -144,9 +144,9 @@ class VerdictScene:
     def _row(self, painter: Painter, band: QRectF, model: Model, name_width: float) -> None:
         theme, verdict = painter.theme, self.verdicts[model]
         name, title = self._name(model), title_of(model)
-        tip = f"{title} ({model.name}), {model.provenance}"
+        tip = f"{full_name(model)}, {model.provenance}"
         if model in self.altered:
-            tip += "; * with parts off or changed"
+            tip += "\n* You have switched off or changed a part of it"
         notes = verdict.notes if verdict else ()
         painter.add_hotspot(
             band, Hotspot(tip="\n".join([tip, model.description, *notes]), action=("model", model))

@@ -54,6 +54,20 @@ _FORM_KEYS: dict[int, str] = {
     Qt.Key.Key_B: "Block",
     Qt.Key.Key_W: "Writing",
 }
+_TIPS = {
+    "Map": "A grid: each row shows how much one token looks at each other one (M)",
+    "Lines": "The same weights, as lines from each token to those that it looks at (L)",
+    "Arcs": "Where each word looks most, beside the sentence's own dependencies",
+    "Inside": "Work out one cell of the map, with its equations and numbers (I)",
+    "Verdict": "Work out the answer from the last layer's vectors",
+    "Block": "Follow one token through every part of a layer (B)",
+    "Writing": "Watch the model write, one piece at a time (W)",
+    "scores": "First stage: how well each token's query matches each key",
+    "mask": "Second stage: the scores, without those of tokens that it may not look at",
+    "softmax": "Last stage: the scores, turned into weights",
+    "Words": "Give each word one row and one column",
+    "Pieces": "Give one to each of the pieces into which the model cuts words",
+}
 _TOO_FEW_TOKENS = 4  # to be worth a map: a word, or its negation in brackets
 
 
@@ -86,19 +100,19 @@ class AttentionTab(TraceTab):
         for tab in self._forms.values():
             tab.host, tab.title = self, self.title
         self._form_names = [*_OWN_FORMS, *self._forms]
-        self.form = ButtonGroup("Show as", self._form_names)
+        self.form = ButtonGroup("Show as", self._form_names, _TIPS)
         self.form_slot = row(self.form)
-        self.stage = ButtonGroup("Stage", STAGES)
+        self.stage = ButtonGroup("Stage", STAGES, _TIPS)
         self.stage.show_choice(STAGES.index("softmax"))
-        self.outlines = check_box("Outline subtrees", "Draw the parse on the map", True)
-        self.units = ButtonGroup("Positions", ("Words", "Pieces"))
+        self.outlines = check_box("Outline subtrees", "Draw the input's tree on the map", True)
+        self.units = ButtonGroup("Positions", ("Words", "Pieces"), _TIPS)
         self.units.chosen.connect(self._show_units)
         self.stage.chosen.connect(self._show_stage)
         self.outlines.toggled.connect(lambda _: self._show_controls())
         self.form.chosen.connect(self._show_form)
         self.sampling = SamplingControls(document.sampling)
         document.sampling.changed.connect(self._sample)
-        tip = "Silence this head, and see the answer move (Space)"
+        tip = "See how the answer changes without this head (Space)"
         self.switch = button("Switch head off", tip, self._switch)
         tip = "Switch every head back on"
         self.all_on = button("All on", tip, self._all_on)
@@ -295,7 +309,7 @@ class AttentionTab(TraceTab):
         for name, each in zip(self._form_names, self.form.buttons, strict=True):
             each.setEnabled(suits.get(name, True))
             each.setVisible(each.isEnabled() or name not in ("Arcs", "Writing"))
-        self.outlines.setText("Ring the arcs" if has_arcs else "Outline subtrees")
+        self.outlines.setText("Mark dependencies" if has_arcs else "Outline subtrees")
         if not suits.get(self._form_name, True):
             self._choose_form("Map")
             self._show_controls()

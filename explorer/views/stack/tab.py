@@ -41,7 +41,7 @@ class HandControls(QWidget):
         self._words = 0
         self._cleared = ""  # the moves that Start again took away, for Undo to bring back
         self.shift = button("Shift", "Put the next word on the stack (S)", lambda: self._add(SHIFT))
-        self.reduce = button("Reduce", "Join the top two cards (R)", lambda: self._add(REDUCE))
+        self.reduce = button("Reduce", "Join the top two items of the stack (R)", lambda: self._add(REDUCE))
         self.undo = button("Undo", "Take the last move back (U)", self._undo)
         self.clear = button("Start again", "Empty the stack; Undo brings it back", self._clear)
         self.by_key: dict[int, QPushButton] = {
@@ -98,7 +98,7 @@ class StackTab(SteppedTab):
         self._being_fitted: Model | None = None
         self._opening = Job(self, patience=0.03)
         self._being_opened: Any = None  # the picture whose verdict `_opening` works out
-        self.inside = button("Inside", "Open each step: its equations and its numbers (I)")
+        self.inside = button("Inside", "Show the equations and the numbers of each step (I)")
         self.inside.setCheckable(True)
         tip = "Show the tree that the model computes on, in which a step joins exactly two parts"
         self.binary = button("Binary tree", tip)
@@ -144,7 +144,7 @@ class StackTab(SteppedTab):
         model = self.document.model_for(self.suits)
         if self.by_hand.isChecked() and model and not can_build(model):
             self.by_hand.setChecked(False)
-            advice = "Choose a tree model, such as tree-lstm."
+            advice = "Choose a model that is, such as Tree LSTM."
             return self.document.error_message.emit(f"{model.name} is not told a tree. {advice}")
         self._show_hand()
         self.document.inputs_changed.emit()  # the Beside button follows too

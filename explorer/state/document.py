@@ -238,8 +238,19 @@ class Document(QObject):
         return next(iter(self._by_preference), None)
 
     def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
-        """Return the most recently chosen model that passes the test."""
-        return next((model for model in self._by_preference if suits(model)), None)
+        """Return the most recently chosen model that passes the test.
+
+        The one that stands beside the chosen one comes second, so that a pair stays together.
+        """
+        beside = [model for model in self.models if model.source == self.beside]
+        in_order = (*self._by_preference[:1], *beside, *self._by_preference[1:])
+        return next(filter(suits, in_order), None)
+
+    def beside_of(self, model: Model) -> Beside:
+        """Return what stands beside this model. Each of a pair stands beside the other."""
+        if self.preferred and model.source == self.beside:
+            return self.preferred.source
+        return self.beside
 
     def models_to_save(self) -> list[Loaded]:
         """The models that `restore` needs to bring back the edits and the order of preference."""
@@ -329,6 +340,7 @@ class Document(QObject):
 
     def _keep(self, model: Model, checkpoint: int | None) -> None:
         """Store it as the chosen model, and unload the oldest own ones if there are too many."""
+        self.beside = self.beside_of(model)
         self._loaded[model.source] = model
         self._checkpoints[model.source] = checkpoint
         if model.source in self._chosen:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from engine.inference.model import Model
 from engine.models.presets import PRESETS
@@ -25,8 +26,7 @@ def title_of(model: Model) -> str:
 def short_name(model: Model) -> str:
     """Name it where only one name fits: by its title, if that has every word of its name."""
     title = title_of(model)
-    is_spelt_out = _words(model.name) <= _words(title)
-    return title if model.source.is_bundled and is_spelt_out else model.name
+    return title if _spells_out(title, model.name) and model.source.is_bundled else model.name
 
 
 def full_name(model: Model) -> str:
@@ -35,8 +35,9 @@ def full_name(model: Model) -> str:
     return title if title.lower() == model.name else f"{title} ({model.name})"
 
 
-def _words(text: str) -> set[str]:
-    return set(re.split("[ -]", text.lower()))
+@cache
+def _spells_out(title: str, name: str) -> bool:
+    return set(name.split("-")) <= set(re.split("[ -]", title.lower()))
 
 
 def is_told_tree(model: Model) -> bool:

@@ -23,7 +23,7 @@ STEP_BACK = [(32 - x, y) for x, y in STEP_ON]
 _STEPS_A_SECOND = 1.1
 _SINGLE_STEP_SPEED_UP = 2.0
 
-_ROOM_FOR_SPEED = 960  # beside a lesson, the step's caption needs it more
+_ROOM_FOR_SPEED = 1100  # beside a lesson, the step's caption needs it more
 _HOW_TO_PLAY = "Press play, or step with the arrow keys."
 
 

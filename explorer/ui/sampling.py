@@ -13,7 +13,11 @@ class SamplingControls(QWidget):
         self._name = label()
         tip = "Temperature: the higher it is, the more often an unlikely piece is picked"
         self.temperature = slider(tip, low=1, high=20, width=80)
-        again = button("Sample again", "Have the model write something else, at the same temperature", self._sample_again)
+        again = button(
+            "Sample again",
+            "Have the model write something else, at the same temperature",
+            self._sample_again,
+        )
         self.setLayout(row(self._name, self.temperature, again))
         self._show()
         self.temperature.valueChanged.connect(self._choose_temperature)

@@ -113,9 +113,10 @@ class TraceTab(Tab):
         return choices
 
     @property
-    def _beside(self) -> Beside:
+    def beside(self) -> Beside:
         """Return what the document wants beside the picture, if this tab can show that."""
-        beside = self.document.beside
+        model = self.document.model_for(self.suits)
+        beside = self.document.beside_of(model) if model else None
         return beside if beside and beside in self.beside_choices() else None
 
     @property
@@ -123,7 +124,7 @@ class TraceTab(Tab):
         model = self.document.model_for(self.suits)
         question = self.document.question_for(model) if model else None
         has_one_side = question is not None and len(question.sides) == 1
-        return self.view.shows_one_side and self._beside != OTHER_SIDE and not has_one_side
+        return self.view.shows_one_side and self.beside != OTHER_SIDE and not has_one_side
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._stale:
@@ -147,7 +148,7 @@ class TraceTab(Tab):
             return self._refuse(_NO_INPUT)
         # The thread must touch no widget and no document, so all that it needs is read here.
         view = self.view
-        beside = self._beside
+        beside = self.beside
         side = 0 if beside == OTHER_SIDE else min(self.document.side, len(question.sides) - 1)
         edits = self.document.edits_of(model)
         options = self.options(model)

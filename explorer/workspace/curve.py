@@ -21,9 +21,9 @@ from explorer.ui.canvas import Canvas
 
 LEARNING_PANEL = Panel(
     "learning",
-    "How well the run did on its validation data at each checkpoint, and its loss in training. "
-    "The ring marks the weights that the picture shows, and early steps get more of the width. "
-    "Click a dot to open that checkpoint.",
+    "How well the model did during training on examples that were kept aside, and its loss on "
+    "those that it learned from. The ring marks the moment that the picture shows. Click a dot to "
+    "see the model as it was then.",
 )
 _WIDTH = 236
 WIDTH_ON_A_SLIDE = 330  # against the widths of a tab's panels
@@ -102,7 +102,9 @@ class LearningScene:
         painter.caption(axis, "0")
         painter.caption(axis, f"{curves.last_step / 4:,.0f}", CENTRE)
         painter.caption(axis, f"{curves.last_step:,}", RIGHT)
-        painter.caption(axis.adjusted(-37, 15, 0, 15), "training step (early ones spread out)", RIGHT)
+        painter.caption(
+            axis.adjusted(-37, 15, 0, 15), "training step (early ones spread out)", RIGHT
+        )
 
     def _heading(self, painter: Painter, area: QRectF, name: str, value: str, colour: str) -> None:
         band = cut(area, 17, 7)

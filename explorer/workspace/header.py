@@ -147,7 +147,7 @@ class Header(QFrame):
 
     def _size_verdict(self) -> None:
         scale, scene = self.document.scale, self.verdict_scene
-        width = min(610 * scale, self.width() * 0.55)
+        width = min(610 * scale, self.width() * 0.57)
         if len(self.document.task.fields) == 1 and len(scene.columns) == 1:
             width *= 0.7  # a sentence needs the room more
         self.verdict.setFixedSize(round(width), round(scene.height * scale))
@@ -229,7 +229,9 @@ class Header(QFrame):
         for title, texts, truth in document.question.choices:
             answer = "" if document.hides_answers else f": {document.task.notation.describe(truth)}"
             shown = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, 240)
-            tip = as_plain("\n".join(["Rewrite the input in this way:", *(text[:200] for text in texts)]))
+            tip = as_plain(
+                "\n".join(["Rewrite the input in this way:", *(text[:200] for text in texts)])
+            )
             made = button(f"If {shown}{answer}", tip, partial(document.load, texts), role="choice")
             self.choices.addWidget(made)
 

@@ -148,7 +148,7 @@ class BesideButton(QPushButton):
 
     def follow(self, tab: Tab) -> None:
         self._choices = tab.beside_choices() if isinstance(tab, TraceTab) else []
-        self._chosen = self.document.beside if self.document.beside in self._choices else None
+        self._chosen = tab.beside if isinstance(tab, TraceTab) else None
         self._model = self.document.model_for(tab.suits)
         self.setVisible(bool(self._choices))
         if self.property("on") != bool(self._chosen):
@@ -191,5 +191,5 @@ class BesideButton(QPushButton):
         self.document.show_beside(choice)
 
     def _swap(self, left: Model, right: Model) -> None:
-        self.document.beside = left.source
-        self.document.adopt(right)
+        self.document.choose(left)
+        self.document.adopt(right)  # which then has the other beside it

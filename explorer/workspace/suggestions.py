@@ -29,7 +29,9 @@ class Suggestions(QWidget):
         self._searching = Job(self)
         self._cancelled = threading.Event()
 
-        self.examples = button("Examples", "Ready-made inputs, each of which shows one thing", role="menu")
+        self.examples = button(
+            "Examples", "Ready-made inputs, each of which shows one thing", role="menu"
+        )
         self.examples.setMenu(QMenu(self.examples))
         tip = "Make up a random input, or say the same thing in another way"
         self.vary = button("Vary", tip, role="menu")

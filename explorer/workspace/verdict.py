@@ -117,9 +117,9 @@ class VerdictScene:
         """Measure the names, each with its title if it is not that already."""
         widths = []
         for model in (row for row in rows if isinstance(row, Model)):
-            title = title_of(model)
-            after = 0 if short_name(model) == title else painter.width_of(title, 10) + 7
-            widths.append(painter.width_of(self._name(model), 12) + after)
+            name, title = self._names[model]
+            after = painter.width_of(title, 10) + 7 if title else 0
+            widths.append(painter.width_of(name, 12) + after)
         return min(max(widths) + 12, _LONGEST_NAME)
 
     def _column(
@@ -138,12 +138,18 @@ class VerdictScene:
             if row is rows[0] and has_shares:
                 painter.text(band, "how sure", painter.theme.muted, 10, RIGHT)
 
-    def _name(self, model: Model) -> str:
-        return short_name(model) + "*" * (model in self.altered)
+    @cached_property
+    def _names(self) -> dict[Model, tuple[str, str]]:
+        """Give each model's short name, and its title unless that is the same."""
+        names = {}
+        for model in self.verdicts:
+            name, title = short_name(model), title_of(model)
+            names[model] = name + "*" * (model in self.altered), "" if name == title else title
+        return names
 
     def _row(self, painter: Painter, band: QRectF, model: Model, name_width: float) -> None:
         theme, verdict = painter.theme, self.verdicts[model]
-        name, title = self._name(model), title_of(model)
+        name, title = self._names[model]
         tip = f"{full_name(model)}, {model.provenance}"
         if model in self.altered:
             tip += "\n* You have switched off or changed a part of it"
@@ -155,9 +161,10 @@ class VerdictScene:
             painter.box(band.adjusted(-6, 0, 6, 0), theme.blue_wash, radius=5)
         place = QRectF(band.left(), band.top(), name_width - 2, band.height())
         painter.text(place, name, size=12)
-        place.setLeft(place.left() + painter.width_of(name, 12) + 7)
-        if short_name(model) != title and painter.width_of(title, 10) <= place.width():
-            painter.text(place, title, theme.muted, 10)
+        if title:
+            place.setLeft(place.left() + painter.width_of(name, 12) + 7)
+            if painter.width_of(title, 10) <= place.width():
+                painter.text(place, title, theme.muted, 10)
         self._answer(painter, band.adjusted(name_width, 0, 0, 0), model, verdict)
 
     def _answer(

@@ -64,7 +64,7 @@ def test_a_pair_is_typed_and_explained(window, gpt2, tmp_path):
         assert window.go(title).side == 1 and window.tab.figure() and window.drawn()
     for title in ("Stack", "Batch", "Meanings"):  # these show the bundled model, which reads A
         assert window.go(title).trace.texts == PAIR[:1] and window.drawn()
-    assert "reads A alone" in window.notes
+    assert "reads only one input" in window.notes
     window.document.forget(gpt2.source)
     window.settle()
     assert window.document.texts == PAIR[:1] and not window.header.fields[1].isVisible()

@@ -185,7 +185,7 @@ class AttentionTab(TraceTab):
         if self._knows_head(model):
             options["layer"] = _clamped(self.layer, encoder.attention_layers)
             options["head"] = _clamped(self.head, encoder.heads)
-        if isinstance(beside := self.document.beside, ModelSource) and beside in self._second_heads:
+        if isinstance(beside := self.beside, ModelSource) and beside in self._second_heads:
             options["beside_layer"], options["beside_head"] = self._second_heads[beside]
         return msgspec.convert(options, AttentionOptions)
 
@@ -303,7 +303,7 @@ class AttentionTab(TraceTab):
         is_cross = Capability.CROSS_ATTENTION in model.offers
         syntaxes = question.syntaxes[self.document.side :] or [None]
         has_arcs = bool(syntaxes[0] and syntaxes[0].is_dependency) and not is_cross
-        can_open = model.offers >= WITH_EQUATIONS and not self._beside
+        can_open = model.offers >= WITH_EQUATIONS and not self.beside
         suits = {"Lines": not is_cross, "Arcs": has_arcs, "Inside": can_open, "Verdict": can_open}
         suits |= {name: tab.view.suits(model) for name, tab in self._forms.items()}
         for name, each in zip(self._form_names, self.form.buttons, strict=True):

@@ -41,7 +41,9 @@ class HandControls(QWidget):
         self._words = 0
         self._cleared = ""  # the moves that Start again took away, for Undo to bring back
         self.shift = button("Shift", "Put the next word on the stack (S)", lambda: self._add(SHIFT))
-        self.reduce = button("Reduce", "Join the top two items of the stack (R)", lambda: self._add(REDUCE))
+        self.reduce = button(
+            "Reduce", "Join the top two items of the stack (R)", lambda: self._add(REDUCE)
+        )
         self.undo = button("Undo", "Take the last move back (U)", self._undo)
         self.clear = button("Start again", "Empty the stack; Undo brings it back", self._clear)
         self.by_key: dict[int, QPushButton] = {
@@ -124,7 +126,7 @@ class StackTab(SteppedTab):
 
     def options(self, model: Model) -> StackOptions:
         has_probe = fitted_probe(model) is not None
-        can_open = Capability.STATES in model.offers and not self._beside
+        can_open = Capability.STATES in model.offers and not self.beside
         return StackOptions(
             probe=has_probe,
             inside=self.inside.isChecked() and can_open,

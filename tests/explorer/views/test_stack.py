@@ -5,6 +5,7 @@ from PySide6.QtCore import QPointF, Qt
 from engine.inference.verdict import ask
 from engine.recursive import Recursive, RNNOp
 from explorer.state.document import NodeAddress
+from explorer.state.titles import short_name
 from tests.driver import Key
 from tests.support import bundled, close
 
@@ -71,7 +72,8 @@ def test_the_verdict_shows_each_models_own_answer(window):
     window.type("a & b", "a | c")
     texts = window.drawn(window.header.verdict)
     for name in ("worlds", "tree-rnn", "tree-lstm", "tree-gated", "lstm", "transformer"):
-        verdict, at = ask(bundled(name), window.document.question), texts.index(name)
+        verdict = ask(bundled(name), window.document.question)
+        at = texts.index(short_name(bundled(name)))
         assert texts[at + 1 : at + 4] == [
             "✓" if verdict.prediction == "<" else "✗",
             window.document.task.notation.describe(verdict.prediction),
@@ -184,7 +186,7 @@ def test_listops_shows_true_and_predicted_values(window):
 
 def test_a_tab_that_no_model_suits_says_what_to_do(window):
     window.menu("Text")
-    assert "train one" in window.drawn(window.go("Batch").canvas)[0]
+    assert "Train one" in window.drawn(window.go("Batch").canvas)[0]
 
 
 def test_text_shows_odds_and_a_continuation(window):

@@ -83,6 +83,9 @@ def test_a_tree_model_stands_beside_a_transformer(window, tmp_path):
     window.settle()
     names = [trace.model.name for trace in window.tab.comparison.traces]
     assert names == ["tree-lstm", "transformer"]
+    for title, left in (("Attention", "transformer"), ("Gradients", "tree-lstm")):
+        traces = window.go(title).comparison.traces  # the pair stays together
+        assert traces[0].model.name == left and {each.model.name for each in traces} == set(names)
 
 
 @pytest.mark.parametrize("view", ["stack", "batch", "gradients"])

@@ -96,8 +96,8 @@ def reduce_in_words(side: Side, node: int, name: Callable[[int], str]) -> str:
     sentence = JOINED
     if side.has_typed_tree:
         sentence = side.model.task.notation.reduce_in_words(side.parse, node)
-    left, right, made = (f"“{name(each)}”" for each in (*side.parse.children(node), node))
-    return sentence.format(left=left, right=right, made=made)
+    left, right = (f"“{name(child)}”" for child in side.parse.children(node))
+    return sentence.format(left=left, right=right)
 
 
 def clocks(first: Side, second: Side) -> Ints:

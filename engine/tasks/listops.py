@@ -190,7 +190,7 @@ class ListOpsNotation(Notation):
 
     def reduce_in_words(self, tree: Tree, node: int) -> str:
         if self.is_whole(tree, node):
-            return "{right} closes the list, which makes {made}"
+            return "{right} closes the list {left}"
         return "{right} is added to the list {left}"
 
 

@@ -84,14 +84,14 @@ class Notation:
         return None
 
     def reduce_in_words(self, tree: Tree, node: int) -> str:
-        """Say what the reduce that makes this node does, with {left}, {right} and {made} in it."""
+        """Say what the reduce that makes this node does, with {left} and {right} for its parts."""
         left, right = tree.children(node)
         if tree.words[left] in self.infix:
-            return "{left} takes {right} as its right side, and waits for its left side"
+            return "{left} takes {right}, and waits for its left side"
         if not tree.is_leaf(right) and tree.words[tree.children(right)[0]] in self.infix:
-            return "{left} fills the gap in {right}, which makes {made}"
+            return "{left} fills the gap in {right}"
         if tree.is_leaf(left) and self.operation(tree, node):
-            return "{left} is applied to {right}, which makes {made}"
+            return "{left} is applied to {right}"
         return JOINED
 
     def is_parse(self, tree: Tree) -> bool:

@@ -47,7 +47,7 @@ class WordRow:
         self.words = words
         frame = camera.frame(area, 1)
         painter.zoomable = area, frame
-        wanted = np.array([min(max(len(word), 4), 14) * 7.4 + 18 for word in words])
+        wanted = np.array([min(max(len(word), 4), 24) * 7.4 + 18 for word in words])
         self.scale = min(frame.width() / wanted.sum(), 1.6)
         self.widths = wanted * self.scale
         left = frame.center().x() - self.widths.sum() / 2
@@ -56,13 +56,18 @@ class WordRow:
         self.in_sight: list[int] = np.flatnonzero(is_seen).tolist()
         self.has_room = self.scale >= 0.72  # else the words are turned on their sides
 
+    def turned_height(self, painter: Painter) -> float:
+        """Return the height that the longest word in sight needs, on its side."""
+        return max(painter.width_of(self.words[word], 11) for word in self.in_sight) + 6
+
     def box(self, word: int, top: float, height: float) -> QRectF:
         width = self.widths[word] - (6 if self.has_room else 1)
         return QRectF(self.xs[word] - width / 2, top, width, height)
 
     def paint_word(self, painter: Painter, word: int, box: QRectF) -> None:
         if self.has_room:
-            painter.text(box, self.words[word], None, 13 if self.scale >= 0.95 else 11, CENTRE)
+            size = 13 if self.scale >= 0.95 else 11
+            painter.phrase(box.adjusted(-3, 0, 3, 0), self.words[word], None, size, CENTRE)
         elif box.width() >= 8:
             with painter.turned(box.center(), -90):
                 turned = QRectF(-box.height() / 2, -8, box.height(), 16)

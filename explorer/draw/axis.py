@@ -50,6 +50,22 @@ def label_room(painter: Painter, symbols: Sequence[str], width: float) -> float:
     return max(LABEL_HEIGHT, min(longest, _LONGEST_LABEL) + 8)
 
 
+def paint_under(
+    painter: Painter, column: QRectF, text: str, position: int, is_turned: bool, is_lit: bool
+) -> None:
+    """A token's label at the top of its column. A turned one reads upward."""
+    pitch = column.width()
+    if is_turned and len(text) > 1 and pitch >= MIN_PITCH:
+        with painter.turned(QPointF(column.center().x(), column.top() + 4), -90):
+            length = column.height() - 4
+            paint_token(
+                painter, QRectF(-length, -8, length, 16), text, position, pitch, RIGHT, is_lit
+            )
+    else:
+        line = QRectF(column.left(), column.top(), pitch, LABEL_HEIGHT - 2)
+        paint_token(painter, line, text, position, pitch, CENTRE, is_lit)
+
+
 class TokenAxis:
     def __init__(
         self,
@@ -81,20 +97,15 @@ class TokenAxis:
 
     def paint_labels(self, painter: Painter, highlight: int | None = None) -> None:
         """Below the view. If any word is too wide for its column, all the words are turned."""
-        band = QRectF(self.view.left(), self.view.bottom(), self.view.width(), LABEL_HEIGHT - 2)
-        is_turned = self.pitch >= MIN_PITCH and any(
+        band = QRectF(self.view.left(), self.view.bottom(), self.view.width(), self.below)
+        has_room = self.below > LABEL_HEIGHT and self.pitch >= MIN_PITCH
+        is_turned = has_room and any(
             _label_width(painter, self.symbols[position], self.pitch) > self.pitch
             for position in self.in_sight
         )
-        with painter.within(band.adjusted(-2, 0, 2, self.below - band.height())):
+        with painter.within(band.adjusted(-2, 0, 2, 0)):
             for position in self.in_sight:
                 if self.pitch < 1 and (position + 1) % 5:  # it could not get a number anyway
                     continue
-                cell = self.cell(band, position)
-                symbol, is_lit = self.symbols[position], position == highlight
-                if is_turned and len(symbol) > 1:
-                    with painter.turned(QPointF(cell.center().x(), cell.top() + 4), -90):
-                        cell = QRectF(4 - self.below, -8, self.below - 4, 16)
-                        paint_token(painter, cell, symbol, position, self.pitch, RIGHT, is_lit)
-                else:
-                    paint_token(painter, cell, symbol, position, self.pitch, CENTRE, is_lit)
+                column, symbol = self.cell(band, position), self.symbols[position]
+                paint_under(painter, column, symbol, position, is_turned, position == highlight)

@@ -19,10 +19,12 @@ INSIDE_PANEL = Panel(
     "inside",
     "The arithmetic of one step, from what goes in to what comes out. Each strip is a vector, "
     "and the equations below give the numbers for one place in it. Point at a strip to follow "
-    "another place.",
+    "another place. W·x is a weighted sum of all the numbers in x, and b is a learned constant; "
+    "σ squeezes a number into 0 to 1, and tanh into −1 to 1.",
     tells_answer=True,
 )
 
+_KEY = "The blue numbers are for the framed place in each vector."
 _EQUATION = 17  # the height of one
 _WIDEST_BOX = 190
 _ANSWER_WIDTH = 200
@@ -271,17 +273,17 @@ class EquationsPanel:
             (line,) = self.lines.values()
             painter.caption(band, f"{line.equation[:1].upper()}{line.equation[1:]}.")
         else:
-            advice = " Point at a strip to follow another." if painter.on_screen else ""
-            painter.caption(band.adjusted(0, 0, -230, 0), f"W·x sums over every unit of x.{advice}")
+            advice = " Point at another to follow it." if painter.on_screen else ""
+            painter.caption(band.adjusted(0, 0, -230, 0), f"{_KEY}{advice}")
         if not math.isclose(self.phase, 1):
             return
         checked = "weight" if "weight" in self.lines else "result"
         if opened.edit:
             painter.text(band, opened.edit, theme.orange, 11, RIGHT)
         elif opened.agrees:
-            painter.text(band, f"✓ the forward pass has this {checked}", theme.good, 11, RIGHT)
+            painter.text(band, f"✓ the model got the same {checked}", theme.good, 11, RIGHT)
         elif opened.agrees is not None:
-            painter.text(band, f"✗ the forward pass has another {checked}", theme.bad, 11, RIGHT)
+            painter.text(band, f"✗ the model got another {checked}", theme.bad, 11, RIGHT)
 
 
 def equations_table(opened: WorkedStep) -> list[list[object]]:
@@ -296,6 +298,6 @@ def paint_opened(
 ) -> None:
     if opened is None:
         return painter.note(
-            painter.card(card, "Inside"), "This model does not write its steps out."
+            painter.card(card, "Inside"), "This model has no equations to show for its steps."
         )
     EquationsPanel(opened, unit, phase).paint(painter, card)

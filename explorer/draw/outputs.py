@@ -19,14 +19,14 @@ from explorer.draw.theme import legible_on
 OUTPUT_PANEL = Panel(
     "output",
     "What the model wrote, under the true output; it is right only if every word is. A red frame "
-    "marks the first word at which they part. Point at a word to read it in full.",
+    "marks the first word at which they differ. Point at a word to read it in full.",
     tells_answer=True,
 )
 WALK_PANEL = Panel(
     "walk",
     "The actions, carried out on a grid from the dot, facing up. To walk is one square, to run "
     "two, and to jump an arc over one; to look draws a small ring. The arrow is where the walker "
-    "ends, and the red cross where the two outputs first part.",
+    "ends, and the red cross where the two outputs first differ.",
     tells_answer=True,
 )
 EXAMPLES_PANEL = Panel(
@@ -154,8 +154,8 @@ class Comparison:
         if self.parts_at is None:
             return f"✓  right, in {counted(len(self.output), 'word')}"
         verb = "was cut off at" if is_cut else "wrote"
-        lengths = f"it {verb} {written}, and the truth has {len(self.truth)}"
-        return f"✗  they part at word {self.parts_at + 1}; {lengths}"
+        lengths = f"it {verb} {counted(written, 'word')}, and the truth has {len(self.truth)}"
+        return f"✗  they first differ at word {self.parts_at + 1}; {lengths}"
 
     def paint_output(self, painter: Painter, card: QRectF) -> None:
         hint = f"of “{self.of}”:  {self.finding}" if self.of else self.finding
@@ -171,7 +171,7 @@ class Comparison:
             self.chips.paint(painter, band.adjusted(48, 2, 0, -2), words, style, self.parts_at)
 
     def paint_walks(self, painter: Painter, card: QRectF) -> None:
-        painter.panel(WALK_PANEL, card, titled("Walk", "", self._walks))
+        painter.panel(WALK_PANEL, card, titled("Walk", "the actions, carried out", self._walks))
 
     def _walks(self, painter: Painter, area: QRectF) -> None:
         walks = [walk(words) for _, words in self.rows]

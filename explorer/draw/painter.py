@@ -72,7 +72,19 @@ def _font(size: int, bold: bool, mono: bool, thread: int) -> tuple[QFont, QFontM
     return font, QFontMetricsF(font)
 
 
+@lru_cache(maxsize=4096)
+def _width(text: str, size: int, bold: bool, mono: bool) -> float:
+    """Measure a text once, since each frame writes much the same as the last."""
+    return _font(size, bold, mono, threading.get_ident())[1].horizontalAdvance(text)
+
+
 _colour = lru_cache(maxsize=64)(QColor)
+
+
+@lru_cache(maxsize=256)
+def _pen(colour: str | None, width: float, dashed: bool) -> QPen:
+    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+    return QPen(_colour(colour), width, style) if colour else QPen(Qt.PenStyle.NoPen)
 
 
 def shortened(text: str, fits: Callable[[str], bool]) -> str:
@@ -224,11 +236,7 @@ class Painter:
 
     def pen(self, colour: str | None, width: float = 1, dashed: bool = False) -> None:
         """Choose the pen for a line or a curve."""
-        self._set_pen(colour, max(width, self.thinnest_line), dashed)
-
-    def _set_pen(self, colour: str | None, width: float, dashed: bool) -> None:
-        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
-        self.qt.setPen(QPen(_colour(colour), width, style) if colour else Qt.PenStyle.NoPen)
+        self.qt.setPen(_pen(colour, max(width, self.thinnest_line), dashed))
 
     def box(
         self,
@@ -239,7 +247,7 @@ class Painter:
         width: float = 1,
         dashed: bool = False,
     ) -> None:
-        self._set_pen(stroke, width, dashed)
+        self.qt.setPen(_pen(stroke, width, dashed))
         self.qt.setBrush(_colour(fill) if fill else Qt.BrushStyle.NoBrush)
         self.qt.drawRoundedRect(area, radius, radius)
 
@@ -247,7 +255,7 @@ class Painter:
         return _font(max(size, self.smallest_text), bold, mono, self._thread)
 
     def width_of(self, text: str, size: int = 13, bold: bool = False, mono: bool = False) -> float:
-        return self._font(size, bold, mono)[1].horizontalAdvance(text[:_LONGEST_LINE])
+        return _width(text[:_LONGEST_LINE], max(size, self.smallest_text), bold, mono)
 
     def shortened(self, text: str, width: float, size: int = 13, bold: bool = False) -> str:
         """Shorten a phrase to this width by whole words."""
@@ -276,6 +284,8 @@ class Painter:
         mono: bool = False,
     ) -> None:
         """Write plain text, shortened with an ellipsis where it does not fit."""
+        if not text:
+            return
         font, metrics = self._font(size, bold, mono)
         if self._degrees and _is_sign(text):
             x = {LEFT: area.left() + size / 2, RIGHT: area.right() - size / 2}
@@ -285,12 +295,26 @@ class Painter:
                 return self.text(upright, text, colour, size, CENTRE, bold, mono)
         if not align & _WRAP:
             align |= _UNCLIPPED
-            if len(text) > max(1, area.width() / font.pixelSize()):  # else it surely fits
-                text = text[:_LONGEST_LINE]
+            text = text[:_LONGEST_LINE]
+            if len(text) > 1 and self.width_of(text, size, bold, mono) > area.width():
                 text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() + 1)
         self.qt.setFont(font)
-        self.qt.setPen(_colour(colour or self.theme.text))
+        self.qt.setPen(_pen(colour or self.theme.text, 1, False))
         self.qt.drawText(area, align, text)
+
+    def phrase(
+        self,
+        area: QRectF,
+        text: str,
+        colour: str | None = None,
+        size: int = 13,
+        align: int = LEFT,
+        bold: bool = False,
+    ) -> None:
+        """Write a line smaller if it does not fit, and only then leave out whole words."""
+        while size > 11 and self.width_of(text, size, bold) > area.width():
+            size -= 1
+        self.text(area, self.shortened(text, area.width(), size, bold), colour, size, align, bold)
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)

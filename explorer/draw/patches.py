@@ -31,4 +31,4 @@ def paint_patch_sign(painter: Painter, at: QPointF, position: int) -> None:
     painter.qt.setBrush(QColor(painter.theme.text))
     painter.qt.drawPolygon(QPolygonF([at + QPointF(*step) for step in steps]))
     area = QRectF(at.x() - _RADIUS, at.y() - _RADIUS, 2 * _RADIUS, 2 * _RADIUS)
-    painter.add_hotspot(area, Hotspot(position, "A patch has replaced this state"))
+    painter.add_hotspot(area, Hotspot(position, "Patched: this vector was replaced by another"))

@@ -57,7 +57,7 @@ def paint_timeline(
     caption = picture.caption(current)
     if current < 0 and advice:
         caption += f" {advice}"
-    painter.text(cut(area, area.height() - 22), caption)
+    painter.phrase(cut(area, area.height() - 22), caption)
     if picture.steps == 0:
         return
     strip = area.adjusted(2, 3, -2, -3)
@@ -72,7 +72,9 @@ def paint_timeline(
         painter.box(ring, None, painter.theme.text, 4, 1.4)
 
     def hotspot(point: QPointF) -> Hotspot:
-        return Hotspot(action=("seek", (point.x() - strip.left()) / width))
+        place = (point.x() - strip.left()) / width
+        tip = picture.caption(int(place)) if 0 <= place < picture.steps else ""
+        return Hotspot(tip=tip, action=("seek", place))
 
     painter.add_hotspot(area, hotspot)
 

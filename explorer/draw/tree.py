@@ -125,6 +125,8 @@ class TreePicture:
         if self._active is not None:
             joined = np.flatnonzero(drawn.joins == self.active).tolist()
             self._involved = {self._active, *joined}
+        self._is_begun = self._is_made.copy()  # or its operator is on the stack
+        self._is_begun[list(drawn.signs)] |= self.made[list(drawn.signs.values())]
         # A phrase is a ring until its step begins. An operator is known from the start.
         is_active = np.arange(len(self._steps)) == self._active
         self._is_ring = ~(self._is_made | drawn.is_leaf | is_active | drawn.is_formula)
@@ -309,7 +311,7 @@ class TreePicture:
         """Return a node's fill, its stroke, and the stroke's width."""
         theme = painter.theme
         fill = theme.card
-        stroke = theme.faint if self._is_made[node] else theme.line
+        stroke = theme.faint if self._is_begun[node] else theme.line
         weight = 1.0
         if node == self._highlight:
             fill, stroke, weight = theme.blue_wash, theme.blue, 1.8
@@ -351,9 +353,8 @@ class TreePicture:
         elif self.decorate and self.tint and is_made:
             underline = QRectF(box.left() + 4, box.bottom() - 3, width - 8, 3)
             painter.qt.fillRect(underline, self.tint(step))
-        painter.text(
-            label, name, painter.theme.text if is_made else painter.theme.muted, size, CENTRE
-        )
+        colour = painter.theme.text if self._is_begun[node] else painter.theme.muted
+        painter.text(label, name, colour, size, CENTRE)
         painter.add_hotspot(box, Hotspot(step, self.shape.name(step)))
         if self.picks_operators:
             painter.add_hotspot(label, self._hotspot(node))

@@ -21,7 +21,7 @@ def test_a_homework(window):
     assert wrong[node] and not wrong[picture.trace.tree.first[node] : node].any()
     tip = "The lowest node that is read wrongly. The probe is weak, and may be at fault"
     window.click(canvas, window.find(canvas, tip=tip))
-    assert f"{wrong[node]} of 16 cases differ, by a weak probe" in window.drawn()
+    assert f"The tables differ in {wrong[node]} of 16 cases" in window.drawn()
 
     window.go("Gradients").player.speed.setValue(10)
     window.key(Key.Key_Home)

@@ -11,6 +11,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.analysis.batching import BatchTrace, Timeline
+from engine.errors import counted
 from engine.inference.trace import Side
 from engine.models.batch import PADDING_ID
 from engine.models.encoder import Capability
@@ -18,8 +19,8 @@ from engine.trees.tree import OPEN
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import paint_patch_sign, patched_positions
+from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import ease, step_at, step_number
-from explorer.draw.tree import Shape
 
 CELL_GAP = 3
 _ROOMY_COLUMN = 44  # spare room widens a column up to this
@@ -27,8 +28,9 @@ _ROOM_FOR_A_NUMBER = 28  # the least height of a cell that shows one below its n
 
 ID_MATRIX_PANEL = Panel(
     "id matrix",
-    "Several inputs run together, one to a row, with each token's number under it. Short rows "
-    "end in padding. Filled cells are those that this step works on.",
+    "A batch is several inputs that run together, one to a row. Under each token is its number in "
+    "the model's vocabulary. Short rows are filled up with padding, which means nothing. Filled "
+    "boxes are those that this step works on.",
     is_main=True,
     partner="stacks",
 )
@@ -39,8 +41,8 @@ STACKS_PANEL = Panel(
 )
 CALL_PANEL = Panel(
     "call",
-    "The reduces that this step does at once. They go through the cell as the rows of one "
-    "matrix, which is much quicker than doing them one by one.",
+    "The reduces that this step does at once. The cell, the small network that joins two "
+    "vectors, is called once for all of them, which is much quicker than doing them one by one.",
 )
 SCHEDULES_PANEL = Panel(
     "schedules",
@@ -51,9 +53,9 @@ SCHEDULES_PANEL = Panel(
 _ROOM_FOR_A_POINTER = 30  # the height of a row that has one
 _CALL_LINE = 24  # the height of one reduce in the list of a call
 _SCHEDULE_HINTS = {
-    "sequential": "one tree and one reduce at a time",
-    "stack": "every row's stack moves in lock step",
-    "level": "nodes of one height share a call; equal subtrees are made once",
+    "sequential": "one input at a time, and one reduce at a time",
+    "stack": "all the rows take their steps together",
+    "level": "nodes of one height are made together, and repeats only once",
 }
 
 
@@ -104,7 +106,7 @@ def column_widths(rows: list[list[Entry]]) -> np.ndarray:
     """(columns,): the least that each column of an id matrix needs."""
     widths = np.zeros(max(map(len, rows)))
     for entries in rows:
-        needed = [min_width(entry.text, entry.id, most=90) for entry in entries]
+        needed = [min_width(entry.text, entry.id, most=160) for entry in entries]
         widths[: len(needed)] = np.maximum(widths[: len(needed)], needed)
     return widths
 
@@ -156,7 +158,7 @@ def paint_cell(
         box = _above_the_number(box)
     is_roomy = len(text) == 1 or (len(text) == 2 and painter.width_of(text) <= box.width() - 2)
     size = 13 if is_roomy and box.height() > 14 else 10
-    painter.text(box, text, colours.text, size, CENTRE)
+    painter.phrase(box, text, colours.text, size, CENTRE)
 
 
 class BatchPicture:
@@ -188,9 +190,9 @@ class BatchPicture:
 
     def caption(self, step: int) -> str:
         if step < 0 and self.induces_trees:
-            return "The ids that the model receives, and the reduces (R) that it chooses for them."
+            return "The tokens that the model receives, and the reduces (R) that it chooses."
         if step < 0:
-            return "The padded id matrix, as the model receives it."
+            return "The model receives a row of numbers for each input."
         start = f"{step_number(step, self.steps)}  "
         call = self.calls[step]
         if step == 0 and self.induces_trees:
@@ -198,10 +200,10 @@ class BatchPicture:
         if step == 0:
             return start + "drop the opening brackets, which do nothing"
         if call < 0:
-            return start + "look up words; the cell is not called"
+            return start + "only shifts, which look up each word's vector"
         rows = self.timeline.calls[call]
-        reduced = "1 row" if rows == 1 else f"{rows} rows at once"
-        return f"{start}call {call + 1} of {len(self.timeline.calls)} reduces {reduced}"
+        reduced = "1 reduce" if rows == 1 else f"{rows} reduces at once"
+        return f"{start}call {call + 1} of {len(self.timeline.calls)} to the cell does {reduced}"
 
     def buffer_row(self, row: int, node: int) -> int:
         """Return the row of the buffer that holds a node's vector."""
@@ -252,10 +254,10 @@ class BatchScene:
         schedule = self.picture.schedule
         ids = partial(self._each_row, self._row)
         hint = _SCHEDULE_HINTS[schedule] + ("; ◆ is patched" if any(self.picture.patched) else "")
-        painter.panel(ID_MATRIX_PANEL, matrix, titled("Id matrix", hint, ids))
+        painter.panel(ID_MATRIX_PANEL, matrix, titled("Inputs as numbers", hint, ids))
         title = "Waiting for a parent" if schedule == "level" else "Stacks"
         held = partial(self._each_row, self._stack)
-        painter.panel(STACKS_PANEL, stacks, titled(title, "buffer rows, never copies", held))
+        painter.panel(STACKS_PANEL, stacks, titled(title, "numbered by where each is stored", held))
         painter.panel(CALL_PANEL, call, self._call)
         painter.panel(
             SCHEDULES_PANEL, totals, titled("The same vectors, three ways", "", self._totals)
@@ -379,7 +381,7 @@ class BatchScene:
         pads = range(max(columns_before - tokens, columns_after - nodes))
         cells = (cell(tokens + pad, nodes + pad) for pad in pads)
         paint_padding(painter, strip, takewhile(strip.intersects, cells))
-        painter.add_hotspot(strip, Hotspot(tip="padding"))
+        painter.add_hotspot(strip, Hotspot(tip="Padding, which makes all the rows equally long"))
 
     def _pointer(self, row: int) -> float:
         """The column that a row has reached. It glides there during the step."""
@@ -399,9 +401,9 @@ class BatchScene:
         is_used = (shape.parents >= 0) & is_made[shape.parents]
         held = np.flatnonzero(is_made & ~is_used).tolist()
         line = QRectF(band.left(), band.top() + 1, band.width(), _cell_height(band))
-        painter.caption(line, f"{len(held)} held", RIGHT)
+        painter.caption(line, counted(len(held), "card"), RIGHT)
         x = band.left()
-        for node, width in self._held_widths(painter, row, held, band.width() - 50).items():
+        for node, width in self._held_widths(painter, row, held, band.width() - 54).items():
             box = QRectF(x, line.top(), width - CELL_GAP, line.height())
             self._held(painter, box, row, node, is_new=steps[node] == self.step)
             x += width
@@ -444,9 +446,10 @@ class BatchScene:
         call = self.picture.calls[self.step] if self.step >= 0 else -1
         if call < 0:
             return painter.caption(
-                painter.card(card, "Call of the cell"), "No call at this step.", CENTRE
+                painter.card(card, "Reduces done together"), "None at this step.", CENTRE
             )
-        area = painter.card(card, f"Call {call + 1} of the cell", "these rows are one matrix")
+        hint = f"call {call + 1} to the cell, the network that joins two vectors"
+        area = painter.card(card, "Reduces done together", hint)
         reduces = self.picture.reduces_in(call)
         down = max(1, int((area.height() + 3) / _CALL_LINE))
         across = 2 if len(reduces) > down and area.width() >= 640 else 1
@@ -463,7 +466,7 @@ class BatchScene:
         for number, subtrees in enumerate(reduces[:listed]):
             self._reduce(painter, line(number), subtrees)
         if len(reduces) > listed:
-            painter.caption(line(listed), f"and {len(reduces) - listed} more rows")
+            painter.caption(line(listed), f"and {len(reduces) - listed} more")
 
     def _reduce(self, painter: Painter, line: QRectF, subtrees: list[tuple[int, int]]) -> None:
         """The inputs that have this subtree, and then: left right → parent."""
@@ -479,7 +482,7 @@ class BatchScene:
         painter.box(parent, theme.orange_wash, theme.orange, 4)
         left_child, right_child = shape.tree.children(node)
         for box, shown in ((left, left_child), (right, right_child), (parent, node)):
-            painter.text(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
+            painter.phrase(box.adjusted(6, 0, -6, 0), shape.name(shown), size=12, align=CENTRE)
             painter.add_hotspot(box, self._hotspot(row, shown))
         painter.text(arrow, "→", theme.orange, 13, CENTRE)
 
@@ -488,11 +491,11 @@ class BatchScene:
         pitch = min(26, area.height() / 4)
 
         def write(band: QRectF, texts: tuple[str, ...], colour: str, bold: bool = False) -> None:
-            boxes = columns(band, 84, 48, 48, 0)
+            boxes = columns(band, 76, 36, 56, 0)
             for box, text, align in zip(boxes, texts, (LEFT, RIGHT, RIGHT, RIGHT), strict=True):
                 painter.text(box, text, colour, 12, align, bold)
 
-        write(cut(area, pitch), ("schedule", "calls", "rows", "largest difference"), theme.muted)
+        write(cut(area, pitch), ("schedule", "calls", "reduces", "vectors differ by"), theme.muted)
         for schedule, timeline in self.trace.timelines.items():
             band = cut(area, pitch)
             is_chosen = schedule == self.picture.schedule
@@ -505,5 +508,5 @@ class BatchScene:
 def _counts(schedule: str, timeline: Timeline) -> tuple[str, str, str]:
     difference = f"{timeline.difference:.1e}" if timeline.difference else "0"
     if schedule == "sequential":
-        difference = "reference"  # the others are compared with it
+        difference = "–"  # the others are compared with it
     return f"{len(timeline.calls):,}", f"{sum(timeline.calls):,}", difference

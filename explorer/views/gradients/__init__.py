@@ -16,6 +16,7 @@ class GradientOptions(Options, frozen=True):
 
     layer: int | None = None
     position: int | None = None
+    binary: bool = False  # the tree that the model computes on, not the one that was written
 
 
 class GradientsView(SteppedView):
@@ -44,7 +45,7 @@ class GradientsView(SteppedView):
 
     def scene(self, picture: GradientPicture, options: GradientOptions, focus: Focus) -> Scene:
         chosen = self.chosen(picture, options, focus)
-        return GradientScene(picture, focus.playhead, chosen, focus.camera)
+        return GradientScene(picture, focus.playhead, chosen, focus.camera, options.binary)
 
     def still(
         self, picture: GradientPicture, options: GradientOptions, playhead: float | None = None

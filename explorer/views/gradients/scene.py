@@ -25,14 +25,16 @@ from explorer.draw.heat import (
 from explorer.draw.layout import cell_at, columns, cut
 from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_states
+from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import ease, step_number
-from explorer.draw.tree import Shape, TreePicture
+from explorer.draw.tree import TreePicture
 
 BACKWARD_PASS_PANEL = Panel(
     "backward pass",
     "A gradient says how much the answer would move if a vector were nudged. It is worked out "
     "backwards, from the answer to the words, and training uses it to change the weights. A "
-    "stronger colour is a larger gradient.",
+    "stronger colour is a larger gradient, and 2.0e-04 means 0.0002. It is the gradient of the "
+    "answer's log odds, since the loss is flat where the model is sure.",
     tells_answer=True,
     is_main=True,
     partner="gradient",
@@ -47,8 +49,8 @@ _DECADES = 4  # the most that the colour scale spans, below the largest gradient
 _ROOM_FOR_A_NUMBER = 44
 _MARGIN = 78  # for the names of the layers
 _METHOD = (
-    "The state moves a little each way and the margin is found again. The margin is the answer's "
-    "log odds; the loss would be flat where the model is sure."
+    "To check it, the vector is nudged each way and the model is run again. The gradient is how "
+    "fast the log odds of the answer then change."
 )
 
 
@@ -63,6 +65,13 @@ class Route(Enum):
     DOWN_A_TREE = auto()  # a step is a node
     ALONG_THE_TOKENS = auto()  # a step is a token
     THROUGH_LAYERS = auto()  # a step is a layer
+
+
+def _size_text(size: float) -> str:
+    """Two figures, with a power of ten only where the zeros would not fit."""
+    if size == 0 or 0.001 <= size < 100_000:
+        return f"{float(f'{size:.2g}'):g}"
+    return f"{size:.1e}"
 
 
 def _layer_name(layer: int) -> str:
@@ -112,7 +121,7 @@ class GradientPicture:
     def name(self, state: State) -> str:
         if self.shape:
             return self.shape.name(state.position)
-        token = f"token {state.position + 1:,}:  {self.symbols[state.position]}"
+        token = f"token {state.position + 1:,}, “{self.symbols[state.position]}”"
         if self.route == Route.ALONG_THE_TOKENS:
             return token
         return f"{_layer_name(state.layer)}, {token}"
@@ -126,15 +135,17 @@ class GradientPicture:
 
     def caption(self, step: int) -> str:
         if step < 0:
-            return "The forward pass is done. The margin's gradient now goes back."
+            return "The forward pass is done. Now the gradient goes back from the answer."
         state = self.reached_at(step)
         if self.route != Route.THROUGH_LAYERS:
             where = self.name(state)
+            if self.shape:
+                where = f"“{where}”"
         elif state.layer:
             where = f"every token at layer {state.layer}"
         else:
             where = "every token at the embedding"
-        return f"{step_number(step, self.steps)}  the gradient reaches  {where}"
+        return f"{step_number(step, self.steps)}  the gradient reaches {where}"
 
     def table(self) -> list[list[object]]:
         rows: list[list[object]] = [["layer", "node", "text", "gradient size"]]
@@ -149,6 +160,7 @@ class GradientScene:
     playhead: float
     chosen: State
     camera: Camera = field(default_factory=Camera)
+    is_binary: bool = False  # even if the tree was written otherwise
 
     def __call__(self, painter: Painter, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
@@ -161,7 +173,7 @@ class GradientScene:
         painter.zoom_buttons(card)
         legend = QRectF(inside.left(), inside.bottom() - 14, 330, 16)
         painter.caption(legend, "gradient size")
-        ends = f"{picture.smallest:.1e}", f"{picture.largest:.1e}"
+        ends = _size_text(picture.smallest), _size_text(picture.largest)
         paint_scale(painter, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
         inside.setBottom(inside.bottom() - 22)
         if picture.shape:
@@ -173,11 +185,11 @@ class GradientScene:
         trace = self.picture.trace
         backward = trace.backward
         is_truth = backward.target == trace.side.question.truth
-        kind = "the truth" if is_truth else "the model's own answer"
+        kind = "the true answer" if is_truth else "the model's answer"
         target = trace.model.describe(backward.target)
-        hint = f"margin {backward.margin:.3g} for {kind}, {target}"
+        hint = f"how much each vector sways {kind}, “{target}” (log odds {backward.margin:.3g})"
         if trace.side.edits:
-            hint += f"; with {edits_with_key(trace.side)}"
+            hint = f"with {edits_with_key(trace.side)}; {hint}"
         return hint
 
     def _tint(self, painter: Painter, position: int) -> QColor:
@@ -191,7 +203,7 @@ class GradientScene:
             painter.qt.fillRect(strip, self._tint(painter, node))
             if strip.width() >= 40 and strip.height() >= 8:
                 size = picture.trace.sizes[0, node]
-                paint_number(painter, strip, f"{size:.1e}", self._tint(painter, node), 9)
+                paint_number(painter, strip, _size_text(size), self._tint(painter, node), 9)
 
         done = math.floor(self.playhead)
         next_node = picture.positions - 1 - done  # the nodes are reached from last to first
@@ -205,6 +217,7 @@ class GradientScene:
             highlight=self.chosen.position,
             tint=lambda node: self._tint(painter, node),
             patched=frozenset(position for _, position in picture.patched),
+            is_binary=self.is_binary,
         )
         tree.paint(painter, area)
 
@@ -265,9 +278,7 @@ class GradientScene:
             for position in axis.in_sight:
                 size = picture.trace.sizes[layer, position]
                 ground = colour_of(painter, picture.levels[layer, position], 0, 1)
-                paint_number(
-                    painter, axis.cell(band, position), f"{size:.1e}" if size else "0", ground
-                )
+                paint_number(painter, axis.cell(band, position), _size_text(size), ground)
 
     def _bars(self, painter: Painter, axis: TokenAxis) -> None:
         picture = self.picture
@@ -282,7 +293,7 @@ class GradientScene:
             line = QRectF(band.left(), y_of(level), band.width(), 1)
             size = picture.smallest * (picture.largest / picture.smallest) ** level
             painter.box(line, painter.theme.line, radius=0)
-            _label_beside(painter, line, f"{size:.1e}")
+            _label_beside(painter, line, _size_text(size))
 
         gap = axis.pitch * 0.12 if axis.stride == 1 else 0
         with painter.within(axis.view):
@@ -302,14 +313,14 @@ class GradientScene:
                 if axis.pitch >= _ROOM_FOR_A_NUMBER:
                     above = QRectF(cell.left(), bar.top() - 15, cell.width(), 14)
                     size = picture.trace.sizes[0, position]
-                    painter.text(above, f"{size:.1e}", painter.theme.muted, 10, CENTRE)
+                    painter.text(above, _size_text(size), painter.theme.muted, 10, CENTRE)
 
     def _detail(self, painter: Painter, area: QRectF) -> None:
         trace = self.picture.trace
         gradient = trace.gradients[self.chosen]
-        painter.text(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
-        kind = "◆ patched state" if self.chosen in self.picture.patched else "state"
-        painter.caption(cut(area, 18, 4), f"the margin's gradient at this {kind}")
+        painter.phrase(cut(area, 24), self.picture.name(self.chosen), size=16, bold=True)
+        kind = "patched (◆) vector" if self.chosen in self.picture.patched else "vector"
+        painter.caption(cut(area, 18, 4), f"The gradient of this {kind}, as colours")
         limit = float(np.abs(gradient).max()) or 1.0
         grid = state_grid(trace.model, gradient)
         paint_values(painter, cut(area, 56 if len(grid) > 1 else 30, 2), grid, -limit, limit)
@@ -318,8 +329,8 @@ class GradientScene:
         check = self.picture.checks.get(self.chosen)
         painter.caption(cut(area, 18), "Its size, found in two ways")
         slopes = {
-            "backward pass": f"{trace.sizes[self.chosen]:.6e}",
-            "finite difference": f"{check.finite_difference:.6e}" if check else "…",
+            "by the backward pass": f"{trace.sizes[self.chosen]:.7g}",
+            "by nudging it": f"{check.finite_difference:.7g}" if check else "…",
         }
         for name, slope in slopes.items():
             band = cut(area, 21)
@@ -334,12 +345,12 @@ class GradientScene:
     def _outcome(self, painter: Painter, band: QRectF, check: Check) -> None:
         if check.outcome == Outcome.AGREE:
             painter.text(band, "✓  they agree", painter.theme.good, 12, bold=True)
-            painter.caption(band, f"relative gap {check.gap:.0e}", RIGHT)
+            painter.caption(band, f"to within {check.gap:.0e} of the size", RIGHT)
         elif check.outcome == Outcome.DIFFER:
             painter.text(
-                band, "✗  they differ, as they may at a kink", painter.theme.bad, 12, bold=True
+                band, "✗  they differ, as at a sharp bend", painter.theme.bad, 12, bold=True
             )
         elif check.backward == check.finite_difference == 0:
-            painter.text(band, "the answer does not depend on this state", painter.theme.muted, 12)
+            painter.text(band, "the answer does not depend on it", painter.theme.muted, 12)
         else:
-            painter.text(band, "too small to check: rounding is larger", painter.theme.muted, 12)
+            painter.text(band, "too small to tell from rounding errors", painter.theme.muted, 12)

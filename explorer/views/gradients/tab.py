@@ -3,12 +3,14 @@
 import dataclasses
 from typing import Any
 
+from engine.inference.model import Model
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Hotspot, Scene
 from explorer.state.document import Document
 from explorer.state.jobs import Job
+from explorer.ui.controls import button
 from explorer.views.base import View
-from explorer.views.gradients import GradientsView
+from explorer.views.gradients import GradientOptions, GradientsView
 from explorer.views.gradients.scene import State
 from explorer.views.tab import SteppedTab
 
@@ -20,9 +22,17 @@ class GradientsTab(SteppedTab):
         super().__init__(document, view)
         self._layer = 0  # the last that was pointed at
         self._checking = Job(self)
+        tip = "Show the tree that the model computes on, in which every step joins two parts"
+        self.binary = button("Binary tree", tip)
+        self.binary.setCheckable(True)
+        self.player.add(self.binary)
+        self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._check)
         document.selection_changed.connect(self._check)
         self.canvas.pointed.connect(self._point_at_layer)
+
+    def options(self, model: Model) -> GradientOptions:
+        return GradientOptions(binary=self.binary.isChecked())
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), highlight_layer=self._layer)
@@ -43,6 +53,8 @@ class GradientsTab(SteppedTab):
 
     def picture_changed(self, is_new_input: bool) -> None:
         super().picture_changed(is_new_input)
+        shape = self.picture.shape if self.picture else None
+        self.binary.setVisible(shape is not None and shape.written is not shape.binary)
         self._check()
 
     def _check(self) -> None:

@@ -74,7 +74,7 @@ class BuiltScene(StackScene):
 
     def _tree(self, painter: Painter, card: QRectF) -> None:
         built = self.picture.built
-        hint = f"a red edge: not in the {self.picture.compared_with} one"
+        hint = f"a part with a red outline is not in the {self.picture.compared_with} tree"
         inside = painter.card(card, "Your tree", hint, spare=90)
         painter.zoom_buttons(card)
         if built.is_finished and self.done == self.picture.steps:

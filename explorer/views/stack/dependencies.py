@@ -48,7 +48,7 @@ class Dependencies:
     def paint(self, painter: Painter, area: QRectF, binary: TreePicture) -> None:
         theme = painter.theme
         row = WordRow(painter, area, binary.camera, self.words)
-        height = 42 if row.has_room else 76
+        height = 42 if row.has_room else min(row.turned_height(painter) + 14, area.height() / 2)
         room = min(area.height() - height - 24, 38 * (max(self.levels) + 1))
         base = area.center().y() + (room - height - 8) / 2
         with painter.within(area.adjusted(-8, -2, 8, 6)):

@@ -47,7 +47,7 @@ def reason(trace: LadderTrace, step: int) -> str:
     high, low = max(before, after), min(before, after)
     why = f"{_signed(high.strength, '.1f')} > {_signed(low.strength, '.1f')}"
     if high.level != low.level:
-        why = "by the counter"
+        why = "higher counter"
     return f"{tighter} binds more tightly than {looser} ({why})"
 
 
@@ -61,7 +61,7 @@ class LadderPanel:
         self._top_line(painter, cut(area, 16))
         text = reason(self.trace, self.step) if self.step >= 0 else ""
         below = QRectF(area.left(), area.bottom() - 36, area.width(), 36)
-        painter.caption(QRectF(area.left(), below.top() - 20, area.width(), 16), "↓ looser")
+        painter.caption(QRectF(area.left(), below.top() - 20, area.width(), 16), "↓ binds loosely")
         painter.paragraph(below, text[:1].upper() + text[1:], size=12)
         self.rail = area.adjusted(_AXIS_WIDTH, _CHIP_HEIGHT / 2, 0, -56 - _CHIP_HEIGHT / 2)
         for strength in range(-int(_REACH), int(_REACH) + 1):
@@ -74,7 +74,7 @@ class LadderPanel:
             self._chips(painter)
 
     def _top_line(self, painter: Painter, band: QRectF) -> None:
-        painter.caption(band, "↑ tighter")
+        painter.caption(band, "↑ binds tightly")
         if painter.on_screen and any(isinstance(edit, Bind) for edit in self.trace.side.edits):
             painter.text(band, "Put back", painter.theme.blue, 11, RIGHT, bold=True)
             hotspot = Hotspot(

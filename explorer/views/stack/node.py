@@ -11,15 +11,22 @@ from engine.analysis.stack import StackTrace
 from engine.inference.model import Model
 from explorer.draw.heat import paint_scale, paint_values, state_grid
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
+from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter, shortened
 from explorer.draw.patches import patched_positions
 
 _LINE = 11  # of headings, for one variable
 _LETTER = 9  # the width of a T or an F before a row
+_SMALLEST_LABEL = 8  # the height of a row that still has one
 AROUND_TABLES = 18 + 2 * _LINE + 20 + 30  # the titles, the headings, the verdict and the scores
 
 _GATE = 13  # the height of its band
 _METER = 19
+
+
+def _paint_scores(painter: Painter, band: QRectF, trained: str, untrained: float) -> None:
+    """Say how far the probe can be trusted, and what the control gives."""
+    text = f"This reading works for {trained}, and for {untrained:.0%} if the model is untrained."
+    painter.text(band.adjusted(0, 0, 0, 14), text, painter.theme.muted, 11, WRAPPED)
 
 
 def _values(index: int, variables: int) -> str:
@@ -39,11 +46,15 @@ class TruthTables:
         truth = tables.truth[self.node]
         rows, across = truth.shape
         longest_name = max(painter.width_of(f"{name} →", 10) for name in tables.column_names)
-        margin = max(_LETTER * len(tables.row_names), min(longest_name, 46)) + 5
+        longest_row = max(painter.width_of(label, 10) for label in self._row_labels)
+        needed = max(_LETTER * len(tables.row_names), longest_name, longest_row)
+        margin = min(needed, area.width() * 0.3) + 5
         half = (area.width() - margin - 10) / 2
         width = min(44, half / across)
         headings = _LINE * len(tables.column_names)
         room = area.height() - AROUND_TABLES + 2 * _LINE - headings
+        has_key = len(tables.row_names) > 1
+        room -= 15 * has_key
         height = max(5, min(width, 30, room / rows))
 
         block = cut(area, 18 + headings + rows * height)
@@ -56,10 +67,18 @@ class TruthTables:
             painter.caption(cut(place, 18).adjusted(0, 0, 10, 0), title)
             self._column_headings(painter, place, width, across)
             self._cells(painter, place, width, height, values)
-        if tables.row_names:
-            painter.caption(cut(area, 15), f"rows: {', '.join(tables.row_names)}")
+        if has_key and height >= _SMALLEST_LABEL:
+            key = f"Down the side: the values of {', '.join(tables.row_names)}"
+            painter.phrase(cut(area, 15), key, painter.theme.muted, 11)
         self._agreement(painter, cut(area, 20))
-        self._probe_scores(painter, cut(area, 15))
+        self._probe_scores(painter, cut(area, 30))
+
+    @property
+    def _row_labels(self) -> list[str]:
+        """Each row's values. There is room beside them to name one variable, but no more."""
+        names = self.tables.row_names
+        values = [_values(row, len(names)) for row in range(2 ** len(names))]
+        return [f"{names[0]}: {value}" for value in values] if len(names) == 1 else values
 
     def _variables(self, painter: Painter, margin: QRectF, height: float) -> None:
         """Down the left: the name of each line of headings, and then each row's values."""
@@ -67,11 +86,11 @@ class TruthTables:
         for name in self.tables.column_names:
             painter.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
         count = len(self.tables.row_names)
-        for row in range(2**count):
+        for label in self._row_labels:
             band = cut(margin, height).adjusted(0, 0, 0, -2)
-            if height >= 8:
+            if height >= _SMALLEST_LABEL:
                 size = min(10, int(height))
-                painter.text(band, _values(row, count), muted, size, RIGHT, mono=True)
+                painter.text(band, label, muted, size, RIGHT, mono=count > 1)
 
     def _column_headings(self, painter: Painter, area: QRectF, width: float, across: int) -> None:
         """Off the top of `area`."""
@@ -102,23 +121,27 @@ class TruthTables:
                 size = min(11, int(cell.height()))
                 painter.text(cell, "T" if value else "F", colour, size, CENTRE, bold=is_wrong)
             reading = tables.reading[self.node, row, column]
-            tip = f"{tables.assignment(row, column)}; the probe reads {reading:+.3f}"
+            tip = (
+                f"When {tables.assignment(row, column)}, the probe reads {reading:+.3f} "
+                "(above 0 means true)"
+            )
             painter.add_hotspot(cell, Hotspot(tip=tip))
 
     def _agreement(self, painter: Painter, band: QRectF) -> None:
         wrong = int(self.tables.wrong[self.node])
         cases = self.tables.truth[self.node].size
-        text = f"{wrong} of {cases} cases differ" if wrong else f"all {cases} cases agree"
+        text = f"The tables agree in all {cases} cases"
+        if wrong:
+            text = f"The tables differ in {wrong} of {cases} cases"
         if self.tables.is_reliable:
             painter.right_or_wrong(band, wrong == 0, text)
         else:  # neither a tick nor a cross: the probe, not the model, may be why
-            painter.text(band, f"{text}, by a weak probe", painter.theme.muted, 12)
+            painter.text(band, text, painter.theme.muted, 12)
 
     def _probe_scores(self, painter: Painter, band: QRectF) -> None:
         trained, untrained = self.probe.accuracy, self.probe.control
-        painter.caption(
-            band, f"read rightly: {trained.tables:.0%}, untrained {untrained.tables:.0%}"
-        )
+        only = "" if self.tables.is_reliable else "only "
+        _paint_scores(painter, band, f"{only}{trained.tables:.0%} of formulas", untrained.tables)
         tip = (
             f"A linear probe reads {trained.tables:.1%} of tables that it was never fitted to "
             f"without any mistake ({trained.rows:.1%} of their cases).\nThe same probe on "
@@ -131,8 +154,12 @@ def paint_gates(
     painter: Painter, area: QRectF, gates: dict[str, np.ndarray], position: int
 ) -> None:
     """Off the top of `area`: each gate's mean, and its value for every unit."""
+    if gates:
+        painter.caption(cut(area, _GATE + 2), "Gates, from shut (0) to open (1)")
     for name, values in gates.items():
         band = cut(area, _GATE)
+        tip = f"On average the “{name}” gate lets {values[position].mean():.0%} through"
+        painter.add_hotspot(band, Hotspot(tip=tip))
         painter.caption(band, f"{name} {values[position].mean():.2f}")
         paint_values(painter, band.adjusted(104, 2, 0, -2), values[position : position + 1], 0, 1)
 
@@ -153,6 +180,14 @@ def paint_probabilities(
         )
 
 
+def _paint_name(painter: Painter, area: QRectF, name: str) -> None:
+    """Off the top of `area`: large, or else on two small lines."""
+    if painter.width_of(name, 12, True) <= area.width():
+        return painter.phrase(cut(area, 24), name, size=18, bold=True)
+    name = shortened(name, lambda kept: painter.height_of(kept, area.width(), 11, True) < 32)
+    painter.text(cut(area, 28), name, None, 11, WRAPPED, bold=True)
+
+
 @dataclass
 class NodePanel:
     trace: StackTrace
@@ -164,17 +199,20 @@ class NodePanel:
             return painter.advice(area, "Nothing is on the stack yet.")
         trace = self.trace
         with painter.within(area.adjusted(-2, -2, 2, 8)):
-            name = trace.side.name(node)
-            size = 18 if painter.width_of(name, 18, True) < area.width() else 13
-            painter.text(cut(area, 24), name, size=size, bold=True)
+            _paint_name(painter, area, trace.side.name(node))
             grid = state_grid(trace.model, trace.states[node])
-            maker = "◆ a patch" if node in patched_positions(trace.side) else f"step {node + 1:,}"
-            painter.caption(cut(area, 18, 3), f"{maker} makes these {grid.size:,} numbers")
+            about = f"Its vector: {grid.size:,} numbers, as colours"
+            if node in patched_positions(trace.side):
+                about = f"◆ Its vector was patched: {grid.size:,} numbers"
+            painter.caption(cut(area, 18, 3), about)
 
             gates = {} if trace.tree.is_leaf(node) else trace.gates
-            if area.height() - _GATE * len(gates) < AROUND_TABLES + 80:  # the meaning comes first
-                gates = {}
-            spare = area.height() - 22 - _GATE * len(gates) - AROUND_TABLES - 88
+            for_gates = _GATE * (len(gates) + 1) if gates else 0
+            rows = self.tables.truth.shape[1] if self.tables else 1
+            for_meaning = AROUND_TABLES + (11 * rows + 15 if rows > 2 else 40)
+            if area.height() - for_gates - 40 < for_meaning:  # the meaning comes first
+                gates, for_gates = {}, 0
+            spare = area.height() - 22 - for_gates - max(for_meaning, AROUND_TABLES + 88)
             height = max(14, min(spare, 64 if len(grid) > 1 else 34))
             paint_values(painter, cut(area, height, 2), grid, -trace.limit, trace.limit)
             paint_scale(painter, cut(area, 16, 4), -trace.limit, trace.limit)
@@ -199,18 +237,18 @@ class NodePanel:
         elif trace.probabilities is not None:
             self._prediction(painter, area, node, trace.probabilities[node])
         else:
-            painter.note(below, "This model labels pairs, so a single node has no label.")
+            painter.note(below, "This model compares two inputs, so one part has no answer.")
 
     def _why_no_meaning(self, node: int) -> str:
         trace = self.trace
         if trace.tree.is_leaf(node):
-            subject = "This word"
+            subject = "This word alone"
         elif trace.side.is_typed_node(node):
-            subject = "This node is half applied, so it"
+            subject = "This part is still waiting for the rest, so it"
         else:
-            subject = "This node is not a finished part of the input's own parse, so it"
-        meaning = "truth table" if trace.model.task.table_variables else "value to predict"
-        return f"{subject} has no {meaning} of its own. Its state is still passed up the tree."
+            subject = "This is not a complete part of the true tree, so it"
+        meaning = "truth table" if trace.model.task.table_variables else "answer of its own"
+        return f"{subject} has no {meaning}. The model still has a vector for it, to use later."
 
     def _prediction(
         self, painter: Painter, area: QRectF, node: int, probabilities: np.ndarray
@@ -219,11 +257,11 @@ class NodePanel:
         truth = self.trace.truths[node]
         predicted = model.labels[probabilities.argmax()]
         if truth is not None and model.objective.classes_are_targets:
-            text = f"true {model.describe(truth)}, predicted {model.describe(predicted)}"
+            text = f"It says {model.describe(predicted)}; the truth is {model.describe(truth)}"
             painter.right_or_wrong(cut(area, 22), truth == predicted, text)
         if isinstance(self.probe, ClassProbe) and not self.trace.tree.is_leaf(node):
-            self._probe_reading(painter, cut(area, 36), node, self.probe)
-        painter.caption(cut(area, 18), "Predicted at this node")
+            self._probe_reading(painter, cut(area, 50), node, self.probe)
+        painter.caption(cut(area, 18), "The model's answer for this part")
         paint_probabilities(painter, area, model, probabilities, truth)
 
     def _probe_reading(self, painter: Painter, area: QRectF, node: int, probe: ClassProbe) -> None:
@@ -234,6 +272,5 @@ class NodePanel:
         )
         painter.add_hotspot(QRectF(area), Hotspot(tip=tip))
         (reading,) = probe.read(self.trace.states[node : node + 1])
-        painter.text(cut(area, 17), f"A linear probe reads {reading}", size=12)
-        scores = f"read rightly: {probe.accuracy:.0%}, untrained {probe.control:.0%}"
-        painter.caption(cut(area, 15), scores)
+        painter.text(cut(area, 17), f"Read from the vector by a probe: {reading}", size=12)
+        _paint_scores(painter, area, f"{probe.accuracy:.0%} of parts", probe.control)

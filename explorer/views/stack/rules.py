@@ -7,6 +7,7 @@ from PySide6.QtCore import QLineF, QRectF
 
 from engine.inference.rules import Rule, Slot, derivation, rules_of
 from engine.inference.trace import Side
+from explorer.draw.axis import LABEL_HEIGHT, label_room, paint_under
 from explorer.draw.focus import Camera
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.outputs import OUTPUT_HEIGHT, Aside, Comparison
@@ -31,7 +32,6 @@ PHRASES_PANEL = Panel(
 
 _FAINTEST = 0.12  # the probability below which a slot is not drawn
 _SMALLEST_ROW = 17
-_WORDS_HEIGHT = 22
 _NARROWEST_NODE = 26
 
 
@@ -84,9 +84,9 @@ class RulesPicture:
             return "No rule has been applied."
         word = self.words[self.phrases[step].head]
         if not self.rule(step):
-            return f"{step_number(step, self.steps)}  {word}  has no rule"
-        where = f"  to  {self.text(step)}" if self.phrases[step].parts else ""
-        return f"{step_number(step, self.steps)}  apply the rule of  {word}{where}"
+            return f"{step_number(step, self.steps)}  “{word}” has no rule"
+        where = f" to “{self.text(step)}”" if self.phrases[step].parts else ""
+        return f"{step_number(step, self.steps)}  apply the rule for “{word}”{where}"
 
     def table(self) -> list[list[object]]:
         rows: list[list[object]] = [["step", "words", "rule", "output", "truth"]]
@@ -116,7 +116,9 @@ class RulesScene:
         comparison = picture.comparison(self.shown if self.shown >= 0 else picture.steps - 1)
         picture.aside.paint(painter, area, comparison)
         rules, middle = columns(area, width, 0)
-        painter.panel(RULES_PANEL, rules, titled("Rules", "the loosest first", self._rules))
+        painter.panel(
+            RULES_PANEL, rules, titled("Rules", "x is the left part, y the right", self._rules)
+        )
         painter.panel(PHRASES_PANEL, cut(middle, middle.height() - OUTPUT_HEIGHT, GAP), self._tree)
         comparison.paint_output(painter, middle)
 
@@ -127,7 +129,7 @@ class RulesScene:
         room = int(area.height() / _SMALLEST_ROW)
         if len(rules) > room:
             rules = [rule for rule in rules if rule.word in self.picture.words][: room - 1]
-            remark = f"{len(rules)} of {len(self.picture.rules):,}: those of this input"
+            remark = f"{len(rules)} of {len(self.picture.rules):,} rules: those for this input"
             painter.caption(QRectF(area.left(), area.bottom() - 14, area.width(), 16), remark)
             area.setBottom(area.bottom() - _SMALLEST_ROW)
         height = min(30, area.height() / max(1, len(rules)))
@@ -144,7 +146,9 @@ class RulesScene:
             painter.caption(row.adjusted(indent, 0, 0, 0), "→")
             painter.caption(row, f"{rule.sureness:.0%}", RIGHT)
             self._slots(painter, row.adjusted(indent + 16, 0, -36, 0), rule)
-            painter.add_hotspot(row, Hotspot(tip=str(rule)))
+            painter.add_hotspot(
+                row, Hotspot(tip=f"{rule}\nThe model is {rule.sureness:.0%} sure of it")
+            )
 
     def _slots(self, painter: Painter, area: QRectF, rule: Rule) -> None:
         chips = self.picture.aside.chips
@@ -180,9 +184,10 @@ class RulesScene:
         frame = self.camera.frame(area, min(self.camera.zoom, max(1, 44 * levels / area.height())))
         painter.zoomable = area, frame
         across = min(frame.width() / len(picture.words), 130)
-        up = min((frame.height() - _WORDS_HEIGHT) / levels, 64)
+        below = label_room(painter, picture.words, across * len(picture.words))
+        up = min((frame.height() - below) / levels, 64)
         left = frame.center().x() - across * len(picture.words) / 2
-        floor = frame.center().y() + (up * levels - _WORDS_HEIGHT) / 2
+        floor = frame.center().y() + (up * levels - below) / 2
         boxes = [
             QRectF(
                 left + phrase.start * across + min(2, across / 8),
@@ -194,12 +199,11 @@ class RulesScene:
         ]
         with painter.within(area.adjusted(-4, -2, 4, 4)):
             for step, phrase in enumerate(picture.phrases):
-                word = QRectF(left + phrase.head * across, floor, across, _WORDS_HEIGHT)
+                word = QRectF(left + phrase.head * across, floor, across, below)
                 self._edges(painter, step, boxes, word)
-                if across >= _NARROWEST_NODE:
-                    size = 13 if across >= 62 else 11
-                    name = picture.words[phrase.head]
-                    painter.text(word, name, size=size, align=CENTRE, bold=step == self.shown)
+                name = picture.words[phrase.head]
+                is_turned = below > LABEL_HEIGHT
+                paint_under(painter, word, name, phrase.head, is_turned, step == self.shown)
             for step, box in enumerate(boxes):
                 if box.intersects(area):
                     self._node(painter, step, box)

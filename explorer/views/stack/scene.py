@@ -14,6 +14,7 @@ from engine.analysis.equations import WorkedStep, open_step, open_verdict
 from engine.analysis.precedence import trace_ladder
 from engine.analysis.probe import Probe, lowest_wrong, read_tables
 from engine.analysis.stack import StackTrace, reduce_in_words
+from engine.errors import counted
 from engine.inference.positions import is_guess
 from engine.inference.verdict import ask
 from engine.parses.spans import Agreement
@@ -40,9 +41,9 @@ from explorer.views.stack.tokens import Input, TokenStrip
 
 INPUT_PANEL = Panel(
     "input",
-    "The tokens as the model receives them, read from left to right. In logic an operator "
-    "first joins what is on its right, so that a and b becomes ( a ( and b ) ). The filled "
-    "token is the one that is being read.",
+    "The input as the model receives it, read from left to right. The model joins only two "
+    "things at a time, so in logic a connective first takes its right side and then its left: "
+    "a and b becomes ( a ( and b ) ). The filled token is the one that is being read.",
 )
 STACK_PANEL = Panel(
     "stack",
@@ -52,23 +53,23 @@ STACK_PANEL = Panel(
 )
 TREE_PANEL = Panel(
     "tree",
-    "Each shift makes a leaf, and each reduce joins two nodes under a parent. The coloured "
-    "strip in a node is the start of its vector. Point at a node to see it in full, and turn "
-    "the wheel to zoom.",
+    "The parts of the input, which are filled in as the model makes a vector for each. The "
+    "coloured strip in a node is the start of its vector. A connective with two sides takes three "
+    "steps, and Binary tree shows each as a node. Point at a node to see it in full.",
     is_main=True,
     partner="stack",
 )
 NODE_PANEL = Panel(
     "node",
     "The whole vector of one node: orange is positive and blue negative. For logic, the left "
-    "table says when this part is really true, and the right one is read out of the vector "
-    "by a separate linear map (a probe). If the two agree, the vector holds the meaning.",
+    "table says when this part is really true. The right one is read out of the vector by a "
+    "probe: weighted sums, fitted on other formulas. If they agree, the vector holds the meaning.",
 )
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
 _LADDER_WIDTH = 216
 _MISSED_LISTED = 8
-_NAME_IN_A_CAPTION = 24  # characters
+_NAME_IN_A_CAPTION = 28  # characters
 
 
 class StepsPicture(ABC):
@@ -93,8 +94,8 @@ class StepsPicture(ABC):
         if step < self.positions:
             return self.step_caption(step)
         if self.trace.model.config.sides == 2:
-            return "Last:  the vectors of A and B become the verdict"
-        return "Last:  the final vector becomes the verdict"
+            return "Last step:  the model compares the vectors of A and B, and gives its verdict"
+        return "Last step:  the model turns the final vector into its verdict"
 
     def opened(self, position: int) -> WorkedStep | None:
         opened = self._opened
@@ -136,8 +137,9 @@ class StackPicture(StepsPicture):
         return f"{'shifts' if self.shape.is_leaf[step] else 'makes'} “{self._short_name(step)}”"
 
     def _short_name(self, node: int) -> str:
-        """Leave room on the line for three names, or for two and a model's reasons."""
-        return shortened(self.shape.name(node), lambda name: len(name) <= _NAME_IN_A_CAPTION)
+        """Leave room on the line for two names, and for the model's reasons if it has any."""
+        most = _NAME_IN_A_CAPTION // 2 if self.input.below else _NAME_IN_A_CAPTION
+        return shortened(self.shape.name(node), lambda name: len(name) <= most)
 
     def step_caption(self, step: int) -> str:
         if step < 0:
@@ -146,7 +148,7 @@ class StackPicture(StepsPicture):
         if self.ladder:
             move = "shift" if self.shape.is_leaf[step] else "reduce"
             if move == "shift" and self.ladder.takes_left_part(step):
-                move = "shift, to reduce at once"
+                move = "shift (a reduce will follow)"
             return f"{start}  {move}, as {reason(self.ladder, step)}"
         if self.shape.is_leaf[step]:
             move = f"shift “{self._short_name(step)}” onto the stack"
@@ -184,7 +186,8 @@ class StackPicture(StepsPicture):
         if not agreement.missed:
             return f"✓  It finds every part of the true tree ({parts:,} of {parts:,})"
         missed = [self.trace.side.node_name(node) for node in agreement.missed[:_MISSED_LISTED]]
-        return f"✗  It misses {len(agreement.missed):,} of {parts:,}:   " + ",   ".join(missed)
+        count = f"{len(agreement.missed):,} of the true tree's {counted(parts, 'part')}"
+        return f"✗  It misses {count}:   " + ",   ".join(missed)
 
     def badge(self, node: int) -> str:
         """The model's answer at a node, in brief, with the true one if that differs."""
@@ -295,22 +298,27 @@ class StackScene:
         if trace.side.edits:  # first, as a long hint is cut short
             hints.append(f"with {edits_with_key(trace.side)}")
         if self.picture.is_guess and not trace.agreement:
-            hints.append("the parser's guess" if trace.side.step_probabilities else "a guess")
+            hints.append("as the parser guesses it" if trace.side.step_probabilities else "a guess")
         if self.picture.written and not written:
             hints.append("as the model computes it: each step joins two parts")
         elif written and written.is_formula and trace.side.syntax:
             hints.append("as typed; the model gets it rewritten with ¬, ∧ and ∨")
+        elif written and written.is_formula and card.width() >= 520:
+            hints.append("the colours in a node are the model's vector for that part")
         elif written:
             hints.append("as written")
         if trace.agreement:
             hints.append("as the model found it")
         if trace.agreement and trace.agreement.crossing:
             kind = "guessed" if self.picture.is_guess else "true"
-            hints.append(f"red where it cuts across the {kind} one")
+            hints.append(f"red parts conflict with the {kind} tree")
         inside = painter.card(card, "Tree", ", ".join(hints), spare=90)
         painter.zoom_buttons(card)
         if trace.valences is not None:
-            painter.caption(cut(inside, 16), "red − is negative, green + positive")
+            painter.caption(
+                cut(inside, 16),
+                "How the model rates each part: red (−) is negative, green (+) is positive",
+            )
         if trace.agreement:
             self._finding(painter, cut(inside, 18), trace.agreement)
         if written and self.picture.dependencies:
@@ -352,7 +360,7 @@ class StackScene:
         colour = painter.theme.muted
         if not self.picture.is_guess and (agreement.missed or agreement.found):
             colour = painter.theme.bad if agreement.missed else painter.theme.good
-        painter.text(band, self.picture.finding, colour, 12)
+        painter.phrase(band, self.picture.finding, colour, 12)
 
     def _state_on_card(self, node: int) -> np.ndarray:
         """Return as much of a state as a card can show clearly."""
@@ -362,8 +370,7 @@ class StackScene:
     def _hint(self) -> str:
         if len(self.stack) >= 5:  # then the room is needed for "more below"
             return ""
-        is_whole = self._state_on_card(0).size == self.trace.states.shape[1]
-        return "a vector on each card" if is_whole else "the start of each vector"
+        return "the model's memory"
 
     def _stack(self, painter: Painter, card: QRectF) -> None:
         """The pile of cards. One that is being shifted flies in from its token."""
@@ -416,8 +423,10 @@ class StackScene:
         place = between(slot(top), target, progress)
         painter.box(place, theme.card, theme.orange, width=1.5, dashed=True)
         self._name(painter, place, self.done, theme.orange)
-        painter.add_hotspot(place, Hotspot(tip="Open this step", action=("inside",)))
-        formula = "cell(left, right)"
+        painter.add_hotspot(
+            place, Hotspot(tip="See the arithmetic of this step", action=("inside",))
+        )
+        formula = "made from left and right"
         painter.text(_lower_half(place).adjusted(0, -3, 0, 3), formula, theme.orange, 11)
         with painter.within(opacity=ease(2 * progress - 1)):
             self._card(painter, place, self.done)
@@ -426,7 +435,7 @@ class StackScene:
         self, painter: Painter, place: QRectF, node: int, colour: str, margin: float = 0
     ) -> None:
         line = _upper_half(place).adjusted(0, 0, -margin, 0)
-        painter.text(line, self.shape.name(node), colour, 13 if place.height() > 36 else 11)
+        painter.phrase(line, self.shape.name(node), colour, 13 if place.height() > 36 else 11)
 
     def _card(
         self, painter: Painter, place: QRectF, node: int, role: str = "", is_flying: bool = False
@@ -438,9 +447,9 @@ class StackScene:
             painter.box(place, theme.orange_wash, theme.orange, width=1.6)
         else:
             painter.box(place, self._wash(painter, node), theme.line)
-        painter.add_hotspot(place, Hotspot(node))
+        painter.add_hotspot(place, Hotspot(node, self.shape.name(node)))
         valences = None if painter.hides_answers else self.trace.valences
-        margin = 40 if role else 0 if valences is None else 12
+        margin = 40 if role else 0 if valences is None else 14
         self._name(painter, place, node, theme.text, margin)
         painter.text(_upper_half(place), role, theme.orange, 11, RIGHT)
         limit = self.trace.limit

@@ -35,6 +35,10 @@ _BETWEEN_BANDS = 6
 _GATES_SHARE = 0.36  # of the height
 
 
+def _part_name(name: str) -> str:
+    return {"h": "output h", "c": "memory c"}.get(name, name)
+
+
 class SequencePicture(StepsPicture):
     letters = "→→V"
 
@@ -48,12 +52,13 @@ class SequencePicture(StepsPicture):
         self.mean_gates = {name: gate.mean(1) for name, gate in trace.gates.items()}
 
     def doing(self, step: int) -> str:
-        return f"reads  {self.symbols[step]}"
+        return f"reads “{self.symbols[step]}”"
 
     def step_caption(self, step: int) -> str:
         if step < 0:
             return "Nothing has been read."
-        return f"{step_number(step, self.positions)}  read  {self.symbols[step]}  into the state"
+        start = step_number(step, self.positions)
+        return f"{start}  read “{self.symbols[step]}”, and update the state"
 
     def table(self) -> list[list[object]]:
         trace = self.trace
@@ -75,7 +80,7 @@ class SequenceScene:
 
     def __call__(self, painter: Painter, area: QRectF) -> None:
         main, detail = columns(area, 0, panel_width(area))
-        hint = "no stack: one state must hold all that has been read; a row for each unit"
+        hint = "no stack: one vector, drawn as a column, must hold all that has been read"
         if self.picture.trace.side.edits:
             hint = f"with {edits_with_key(self.picture.trace.side)}; {hint}"
         self.pane(painter, main, "State after each token", hint)
@@ -118,7 +123,7 @@ class SequenceScene:
 
         for_gates = view.height() * _GATES_SHARE if picture.mean_gates else 0
         for name in picture.parts:
-            band = next_band(name, (view.height() - for_gates) / len(picture.parts))
+            band = next_band(_part_name(name), (view.height() - for_gates) / len(picture.parts))
             self._part(painter, axis, band, name)
         for name in picture.mean_gates:
             band = next_band(f"{name} gate", for_gates / len(picture.mean_gates))
@@ -163,7 +168,7 @@ class SequenceScene:
 
         def hotspot(point: QPointF) -> Hotspot:
             position = axis.position_at(point)
-            return Hotspot(position, f"the {name} gate's mean is {means[position]:.4f}")
+            return Hotspot(position, f"the {name} gate is {means[position]:.1%} open on average")
 
         with painter.within(read):
             for position in axis.in_sight[:: axis.stride]:
@@ -181,10 +186,10 @@ class SequenceScene:
     def _detail(self, painter: Painter, area: QRectF) -> None:
         position = self.shown
         if position < 0:
-            return painter.advice(area, "Point at a token, or step on.")
+            return painter.advice(area, "Point at a token, or take a step.")
         picture = self.picture
         trace = picture.trace
-        painter.text(cut(area, 24), f"after  {picture.symbols[position]}", size=18, bold=True)
+        painter.text(cut(area, 24), f"after “{picture.symbols[position]}”", size=18, bold=True)
         facts = f"token {position + 1:,} of {picture.positions:,}"
         if position in picture.patched:
             facts += "  ·  ◆ patched"
@@ -193,12 +198,10 @@ class SequenceScene:
         painter.caption(cut(area, 18, 3), facts)
         for name, part in picture.parts.items():
             limit = picture.limits[name]
-            painter.caption(cut(area, 16), f"{name}, {part.shape[1]} values")
+            painter.caption(cut(area, 16), f"{_part_name(name)}: {part.shape[1]} numbers")
             paint_values(painter, cut(area, 20, 1), part[position : position + 1], -limit, limit)
             paint_scale(painter, cut(area, 16, 4), -limit, limit)
-        if trace.gates:
-            painter.caption(cut(area, 18), "Gates, from shut (0) to open (1)")
-            paint_gates(painter, area, trace.gates, position)
+        paint_gates(painter, area, trace.gates, position)
         if trace.probabilities is not None and area.height() >= 44 and not painter.hides_answers:
             painter.caption(cut(area, 24), "Its answer if the input ended here")
             paint_probabilities(painter, area, trace.model, trace.probabilities[position], None)

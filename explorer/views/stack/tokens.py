@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
 from engine.models.encoder import Capability
+from engine.trees.escapes import as_shown
 from engine.trees.tree import OPEN
 from explorer.draw.painter import CENTRE, Hotspot, Painter
 from explorer.draw.timeline import ease
@@ -30,16 +31,20 @@ class Input:
         self.decisions = side.decisions
         self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
         if Capability.FOUND_TREE in side.model.offers:
-            self.hint = "every token shifts, and the model chooses when to reduce"
+            self.hint = "the model shifts every token onto the stack, and chooses when to reduce"
             if self.decisions is not None:
                 self.hint = (
-                    "every token shifts; its bars are the chances of 0, 1 and 2 reduces after it"
+                    "the bars under a token are the chances that the model reduces 0, 1 or 2 "
+                    "times after it"
                 )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
-            self.tokens = [in_typed_names(side.tokens[node]) for node in self.nodes]
+            self.tokens = [in_typed_names(as_shown(side.tokens[node])) for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
         elif self.step_probabilities:
-            self.hint = "the parser shifts a word, or reduces (R); under each step, its probability"
+            self.hint = (
+                "a parser shifts a word onto the stack, or reduces (R) the top two cards; "
+                "underneath is how sure it was"
+            )
             self.nodes = list(range(len(tree)))
             self.tokens = [
                 "R" if word is None else symbol
@@ -47,9 +52,12 @@ class Input:
             ]
             self.is_skipped = [False] * len(tree)
         else:
-            self.hint = "an opening bracket is skipped, a word shifts, a closing bracket reduces"
+            self.hint = (
+                "a word is put on the stack (shift), a “)” joins the top two cards (reduce), "
+                "and a “(” is skipped"
+            )
             self.nodes = tree.token_nodes
-            self.tokens = list(map(in_typed_names, tree.tokens))
+            self.tokens = [in_typed_names(as_shown(token)) for token in tree.tokens]
             self.is_skipped = [token == OPEN for token in self.tokens]
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
 
@@ -78,16 +86,16 @@ class Input:
         assert self.step_probabilities
         probability = self.step_probabilities[step]
         if probability is None:
-            return "forced"
+            return "the only possible move"
         if probability < 0.5:
-            return f"only {probability:.0%}, but the tree is likelier"
-        return f"probability {probability:.0%}"
+            return f"only {probability:.0%} sure, but best for the whole tree"
+        return f"{probability:.0%} sure"
 
     def decision_text(self, token: int) -> str:
         """The model's probabilities for the number of reduces after a token."""
         assert self.decisions is not None
         none, once, twice = self.decisions[token]
-        return f"no reduce {none:.0%}, one {once:.0%}, two {twice:.0%}"
+        return f"chance of no reduce {none:.0%}, one {once:.0%}, two {twice:.0%}"
 
     def token_of(self, step: int) -> int:
         """The last token that has been taken in by the end of this step."""
@@ -160,7 +168,7 @@ class TokenStrip:
         if self.input.is_skipped[index]:
             return 16
         least = 36 if self.input.step_probabilities else 0
-        return max(least, min(painter.width_of(self.input.tokens[index], 14, mono=True), 110) + 22)
+        return max(least, min(painter.width_of(self.input.tokens[index], 14, mono=True), 220) + 22)
 
     def _light(self, painter: Painter, chips: dict[int, QRectF], highlight: int) -> None:
         subtree = range(self.input.tree.first[highlight], highlight + 1)

@@ -132,8 +132,10 @@ def test_pictures_keep_the_persons_names_and_tables_have_headings(window):
     window.go("Stack")
     texts = window.drawn()
     start = texts.index("True meaning")
-    assert texts[start - 3 : start + 7] == ["wet →", "T", "F", "True meaning", *"TF", *"FTFF"]
-    assert "rows: rain" in texts
+    assert texts[start - 3 : start + 7] == [
+        *("wet →", "rain: T", "rain: F", "True meaning"),
+        *"TFFTFF",
+    ]
 
 
 def test_building_a_tree_by_hand(window):
@@ -148,7 +150,7 @@ def test_building_a_tree_by_hand(window):
     window.press("Reduce")
     text = " ".join(window.drawn())
     assert "another input: ¬(rain ∧ wind)" in text and "says: never both false" in text
-    assert "2 of 4 cases differ" in text
+    assert "differ in 2 of 4 cases" in text
     window.choose("tree-rnn")
     window.press("B")
     window.press("A")

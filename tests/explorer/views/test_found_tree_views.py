@@ -35,7 +35,7 @@ def test_play_shows_the_tree_going_from_wrong_to_right(window, run):
     checkpoints = window.window.pages.model_bar.checkpoints
     checkpoints.play.click()
     window.until(lambda: window.tab.trace.model.step == 0)
-    assert "✗  It misses 1 of 2:   a ∨ b" in window.drawn(window.tab.canvas)
+    assert "✗  It misses 1 of the true tree's 2 parts:   a ∨ b" in window.drawn(window.tab.canvas)
     assert window.tab.picture.trace.agreement.crossing
     assert "no reduce 33%, one 33%, two 33%" in window.tab.picture.caption(0)
 

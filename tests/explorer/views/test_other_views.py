@@ -29,7 +29,9 @@ def test_batch_animates_the_schedule_that_ran(window):
     tab.player.speed.setValue(10)
     window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=4)
-    assert window.drawn(tab.player.timeline)[0].endswith("call 1 of 5 reduces 2 rows at once")
+    assert window.drawn(tab.player.timeline)[0].endswith(
+        "1 of 5 to the cell does 2 reduces at once"
+    )
     texts = window.drawn()
     assert [texts[texts.index(name) + 1 :][:2] for name in ("sequential", "stack", "level")] == [
         ["6", "6"],
@@ -86,7 +88,7 @@ def test_gradients_step_back_and_are_checked(window, name, chosen):
     window.key(Key.Key_Home)
     window.key(Key.Key_Right, times=2)
     assert tab.chosen == chosen
-    assert {f"{tab.picture.trace.sizes[chosen]:.6e}", "✓  they agree"} <= set(window.drawn())
+    assert {f"{tab.picture.trace.sizes[chosen]:.7g}", "✓  they agree"} <= set(window.drawn())
 
 
 def test_find_a_failure_loads_one(window):
@@ -149,7 +151,7 @@ def test_a_weak_probe_gives_no_tick(window):
     window.document.adopt(dataclasses.replace(model, network=model.untrained))
     window.type("a")
     texts = window.drawn()
-    assert any(text.endswith("by a weak probe") for text in texts)
+    assert any(text.startswith("This reading works for only") for text in texts)
     assert not any(text.startswith("✓") for text in texts)
 
 

@@ -38,7 +38,9 @@ def test_a_student_reads_the_rules_and_sees_the_transformer_go_wrong(window):
     attention = window.go("Attention")
     verdict = attention.trace.verdict
     place = first_difference(verdict.prediction.split(), verdict.truth.split())
-    assert any(text.startswith(f"✗  they part at word {place + 1};") for text in window.drawn())
+    assert any(
+        text.startswith(f"✗  they first differ at word {place + 1};") for text in window.drawn()
+    )
     window.click(attention.canvas, window.find(attention.canvas, action=("head", 0, 2)))
     for key in (Key.Key_Space, Key.Key_Period):
         window.key(key)

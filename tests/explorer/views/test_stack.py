@@ -133,11 +133,14 @@ def test_meaning_at_each_node(window):
     texts = window.drawn()
     start = texts.index("True meaning")
     assert texts[start : start + 14] == ["True meaning", *"TFFTFF", "From the vector", *"TFFTFF"]
-    assert {"✓  all 4 cases agree", "read rightly: 100%, untrained 0%"} <= set(texts)
+    assert texts[start + 14 : start + 16] == [
+        "✓  The tables agree in all 4 cases",
+        "This reading works for 100% of formulas, and for 0% if the model is untrained.",
+    ]
     window.tab.binary.click()
     window.drawn()
     window.click(window.tab.canvas, window.find(window.tab.canvas, tip="… ∧ ¬b"))
-    assert any("half applied" in text for text in window.drawn())
+    assert any("waiting for the rest" in text for text in window.drawn())
     window.choose("tree-lstm")
     assert any(text.startswith("keep left") for text in window.drawn())
 
@@ -179,7 +182,7 @@ def test_listops_shows_true_and_predicted_values(window):
     window.type("[MAX 2 [MIN 4 7 ] 0 ]")
     picture = window.tab.picture
     assert [picture.badge(n) for n in range(picture.positions) if picture.badge(n)] == ["4", "4"]
-    assert "✓  true 4, predicted 4" in window.drawn()
+    assert "✓  It says 4; the truth is 4" in window.drawn()
     assert window.go("Batch").picture and window.go("Gradients").picture
     assert window.go("Attention").trace.model.name == "listops-feedback"
 

@@ -159,7 +159,7 @@ def test_a_step_opens_with_its_numbers_and_the_last_is_the_verdict(window):
     state = window.tab.trace.sides[0].states[0, -1]
     texts = window.drawn()
     numbers = texts[texts.index("parent[3]") + 2]
-    assert numbers.startswith("= tanh(") and "✓ the forward pass has this result" in texts
+    assert numbers.startswith("= tanh(") and "✓ the model got the same result" in texts
     close(float(numbers.split("= ")[-1].replace("−", "-")), state[3], 0.006)
     window.key(Key.Key_I)
     window.key(Key.Key_End)

@@ -113,8 +113,6 @@ class Lessons(QObject):
             self._begin(lesson, is_editing=False)
             if problem:
                 self._warn_of_answers(problem)
-            elif lesson.answered:
-                self.document.say_with_answer(_ANSWERS_ARE_BACK)
 
         self._reading.start(read, lambda found: self.once_saved(partial(begin, *found)), refused)
 
@@ -127,6 +125,8 @@ class Lessons(QObject):
             self._before_tour = self.opener.snapshot(Path.cwd())
         self.lesson = lesson
         self._has_warned = False
+        if lesson.answered:
+            self.document.say_with_answer(_ANSWERS_ARE_BACK)
         self._size_panel()
         self.panel.show()
         self.set_editing(is_editing)

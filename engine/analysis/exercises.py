@@ -191,10 +191,10 @@ def _mark_mistake(setting: Setting, verdict: Verdict) -> Mark:
         raise InputError(verdict.notes[0])
     if verdict.truth is None:
         raise InputError("this input has no true answer to compare with")
-    says = f"{model.name} says: {model.describe(verdict.prediction)} ({verdict.confidence:.0%})."
+    says = f"The model says: {model.describe(verdict.prediction)} ({verdict.confidence:.0%})."
     if verdict.prediction == verdict.truth:
         return Mark(False, f"{says} That is true, so it is not fooled.")
-    return Mark(True, f"{says} The truth: {model.describe(verdict.truth)}.")
+    return Mark(True, f"{says} The true answer is: {model.describe(verdict.truth)}.")
 
 
 def _mark_fool(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
@@ -237,9 +237,9 @@ def _mark_true_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> M
     if built.is_beside_guess:  # a lesson of format 1 has no keys
         raise InputError(
             "your tree differs from the guessed one, and either may be right; it is not marked, "
-            "as the lesson's author has given no key"
+            "as the lesson's author has not said which is"
         )
-    return Mark(False, "The red nodes are not in the true tree. Undo back to the first of them.")
+    return Mark(False, "The nodes with a red edge are not in the true tree. Undo back to the first of them.")
 
 
 def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
@@ -248,8 +248,8 @@ def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     assert built.verdict and built.verdict.prediction is not None
     answer = model.describe(built.verdict.prediction)
     if built.verdict.prediction == setting.trace.verdict.prediction:
-        return Mark(False, f"{model.name} still says: {answer}.")
-    return Mark(True, f"{model.name} now says: {answer}.")
+        return Mark(False, f"The model still says: {answer}.")
+    return Mark(True, f"The model now says: {answer}.")
 
 
 def _random_moves(words: int, rng: Random) -> str:
@@ -314,9 +314,9 @@ KINDS = {
         "Say what the model will answer", _mark_pick, is_picked=True, hides_answers=True
     ),
     "equivalent": Kind(
-        "Type an equivalent of the formula on show", _mark_equivalent, is_typed=True
+        "Type a formula that means the same as the one on show", _mark_equivalent, is_typed=True
     ),
-    "output": Kind("Type the true output", _mark_output, hides_answers=True, is_typed=True),
+    "output": Kind("Type the true output of a phrase or command", _mark_output, hides_answers=True, is_typed=True),
     "fool": Kind("Find an input that fools the model", _mark_fool),
     "head": Kind("Switch off one head so that the model is wrong", _mark_head),
     "true tree": Kind("Build the true tree by hand", _mark_true_tree, is_built=True),

@@ -376,7 +376,7 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
         raise InputError(f"{model.name} is not told a tree, so it cannot take one that is built")
     parse = setting.trace.sides[setting.side].typed_parse
     if exercise.key and not (parse and is_tree_over(exercise.key, words_of(parse))):
-        raise InputError("the tree that is marked as right has other words than this input")
+        raise InputError("the question's right answer is no tree over the words of this input")
 
 
 def needs_key(kind: str, task: Task) -> bool:

@@ -78,6 +78,8 @@ class Editor(QWidget):
         page = lesson.page
         self.name.setText(lesson.lesson.title)
         self.title.setText(page.title if page else "")
+        for field in (self.name, self.title):  # or a long title would show only its end
+            field.setCursorPosition(0)
         with QSignalBlocker(self.text):
             self.text.setPlainText(page.text if page else "")
         self.plays.setChecked(bool(page and page.plays))

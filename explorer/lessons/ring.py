@@ -21,12 +21,15 @@ _PLAIN_NAMES = {
     "verdict": "the models' answers",
     "model box": "the choice of model",
     "player": "the play buttons",
+    "tabs": "the tabs",
+    "node": "the top of the stack",
+    "latest states": "the newest vectors",
 }
 
 
 def plain_name(part: str) -> str:
     """Say what a part is. Its own name is stored in lessons, so that cannot change."""
-    return _PLAIN_NAMES.get(part, f"the {part}" if part == "tabs" else f"the panel “{part}”")
+    return _PLAIN_NAMES.get(part, f"the panel “{part}”")
 
 
 class Ring(Overlay):

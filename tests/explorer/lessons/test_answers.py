@@ -192,7 +192,19 @@ def test_what_connectives_can_write_is_decided_as_a_search_of_all_formulas_would
         assert decided == reachable(allowed), allowed
 
 
-def test_an_author_is_told_of_a_question_with_no_answer(monkeypatch):
+def test_a_search_that_finds_no_answer_says_so_and_lets_the_author_decide(window, monkeypatch):
+    monkeypatch.setattr("engine.analysis.exercises._TREES_TRIED", 0)
+    window.menu("Add this view")
+    window.press("Add question…")
+    window.dialog.prompt.setPlainText("Well?")
+    window.dialog.kind.setCurrentText("Build a tree that changes the answer")
+    window.press("Keep")
+    assert "another tree may" in window.dialog.problem.text()
+    window.press("Keep")
+    assert window.window.lessons.lesson.page.question.kind == "wrong tree"
+
+
+def test_an_author_is_told_of_a_question_with_no_answer():
     def check(kind, *texts, **fields):
         return check_solvable(Exercise(kind, "?", **fields), Setting(model.trace(*texts), 0))
 
@@ -205,8 +217,6 @@ def test_an_author_is_told_of_a_question_with_no_answer(monkeypatch):
     with pytest.raises(InputError, match="every tree"):
         check("wrong tree", "not a", "b")
     assert check("wrong tree", "not a and b", "b") == check("fool", "a", "b") == ""
-    monkeypatch.setattr("engine.analysis.exercises._TREES_TRIED", 0)
-    assert "another tree may" in check("wrong tree", "not a and b", "b")
     setting = Setting(model.trace("p or q", "p"), 0)
     only_arrows = Exercise("equivalent", "?", only=("implies",))
     assert mark(only_arrows, setting, Attempt(typed="(p -> q) -> q")).is_right

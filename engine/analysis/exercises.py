@@ -239,7 +239,9 @@ def _mark_true_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> M
             "your tree differs from the guessed one, and either may be right; it is not marked, "
             "as the lesson's author has not said which is"
         )
-    return Mark(False, "The nodes with a red edge are not in the true tree. Undo back to the first of them.")
+    return Mark(
+        False, "The nodes with a red edge are not in the true tree. Undo back to the first of them."
+    )
 
 
 def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> Mark:
@@ -316,7 +318,12 @@ KINDS = {
     "equivalent": Kind(
         "Type a formula that means the same as the one on show", _mark_equivalent, is_typed=True
     ),
-    "output": Kind("Type the true output of a phrase or command", _mark_output, hides_answers=True, is_typed=True),
+    "output": Kind(
+        "Type the true output of a phrase or command",
+        _mark_output,
+        hides_answers=True,
+        is_typed=True,
+    ),
     "fool": Kind("Find an input that fools the model", _mark_fool),
     "head": Kind("Switch off one head so that the model is wrong", _mark_head),
     "true tree": Kind("Build the true tree by hand", _mark_true_tree, is_built=True),

@@ -88,6 +88,12 @@ _CLAIMS = {
 }
 
 
+def _are(names: Sequence[str], value: str) -> str:
+    if len(names) < 2:
+        return f"{names[0]} is {value}" if names else ""
+    return f"{', '.join(names[:-1])} and {names[-1]} are {value}"
+
+
 def _refutation(a: int, b: int, names: Mapping[str, str], wrong: str) -> str:
     """Name the rows of the truth table that show the relation `wrong` to be wrong.
 
@@ -99,16 +105,15 @@ def _refutation(a: int, b: int, names: Mapping[str, str], wrong: str) -> str:
         if claim == 0 and rows:
             count = rows.bit_count() // 2 ** (len(LETTER_TABLES) - len(names))
             first = rows & -rows  # its lowest bit
-            values = ", ".join(
-                f"{name} = {'T' if LETTER_TABLES[letter] & first else 'F'}"
-                for letter, name in names.items()
-            )
+            true = [name for letter, name in names.items() if LETTER_TABLES[letter] & first]
+            false = [name for name in names.values() if name not in true]
+            case = ", and ".join(filter(None, [_are(true, "true"), _are(false, "false")]))
             if count == 1:
-                return f"It misses the one row of {2 ** len(names)} with {region}: {values}."
-            return f"It misses {count} rows of {2 ** len(names)} with {region}, such as {values}."
+                return f"It overlooks the one case with {region}: {case}."
+            return f"It overlooks {count} cases with {region}, as when {case}."
     for region, rows, claim in regions:
         if claim == 1 and not rows:
-            return f"No row of the truth table has {region}."
+            return f"There is no case with {region}."
     return ""
 
 

@@ -47,8 +47,6 @@ class WhyView(View):
             raise InputError("`becomes` needs the word to change, as word=(side, number)")
         becomes = None if options.becomes is None else str(options.becomes)
         if any(trace.question.minimal_pair for trace in traces):
-            if len(traces) > 1:
-                raise InputError("a minimal pair is explained for one model at a time")
             side, word = options.word or (0, None)
             if side != 0:
                 raise InputError("in a minimal pair, the word to change is one of side 0")
@@ -64,6 +62,10 @@ class WhyView(View):
                 trace.model, options.data, sample=options.sample, edits=trace.edits
             )
         return picture
+
+    def can_pair(self, first: Trace, second: Trace) -> bool:
+        is_minimal_pair = first.question.minimal_pair or second.question.minimal_pair
+        return super().can_pair(first, second) and not is_minimal_pair
 
     def pair(self, first: TraceSide, second: TraceSide, options: WhyOptions) -> Picture:
         return self._picture([first.trace, second.trace], options)

@@ -13,7 +13,7 @@ from engine.analysis.patching import substitutes, words_of
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.tasks.base import Question
-from explorer.state.document import Beside, Document, Head
+from explorer.state.document import Document, Head
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs
@@ -151,11 +151,6 @@ class WhyTab(TraceTab):
         if self._chosen and self._chosen.question == self.document.question_for(model):
             return structs.replace(options, word=self._chosen.word, becomes=self._chosen.becomes)
         return options
-
-    def beside_choices(self) -> list[Beside]:
-        model = self.document.model_for(self.suits)
-        question = self.document.question_for(model) if model else None
-        return [] if question and question.minimal_pair else super().beside_choices()
 
     def restore(self, saved: SavedState) -> None:
         self._chosen = None

@@ -108,7 +108,7 @@ def test_an_explanation_keeps_ones_own_names():
     found = engine.explain(trace)
     assert found.sentence == "It is right if wet ∨ wet is written wet."
     assert found.diagnosis.rewrite.question.texts == ("rain ∧ wet", "(wet or cold) and rain")
-    assert "rain = T, wet = F, cold = T" in found.answer
+    assert "rain and cold are true, and wet is false" in found.answer
     assert flows([trace], (0, 0), "cold")[0].outcome.change.becomes == "c"
     # Here the names would get other letters, and the model another input.
     swapped = LOGIC.with_side(trace.question, 0, LOGIC.read("b and a", "a").trees[0])
@@ -120,7 +120,7 @@ def test_it_says_when_there_is_no_rewrite(monkeypatch):
     assert "not known" in engine.explain(load("shakespeare").trace("To be")).sentence
     unmended = engine.explain(load("lstm").trace("c and (e or a)", "e or (c and d)"))
     assert unmended.summary()["rewrite"] is None and unmended.sentence.startswith("No shorter")
-    assert unmended.answer.endswith("A true and B false: a = T, c = T, d = F, e = F.")
+    assert unmended.answer.endswith("A true and B false: a and c are true, and d and e are false.")
     monkeypatch.setattr(rewrites, "_MAX_TOKENS", 1)
     assert "too long" in engine.explain(load("lstm").trace("(e or f) and (b or e)", "e")).sentence
 

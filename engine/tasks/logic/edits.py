@@ -75,7 +75,7 @@ def _swap_operands(text: str, rng: Random) -> str:
     return _text_with(tree, node, joined(y, connective, x))
 
 
-_REGIONS = ("both true", "A true and B false", "B true and A false", "both false")
+_REGIONS = ("A and B both true", "A true and B false", "B true and A false", "A and B both false")
 # What each relation says of those: no row (0), some row (1), or nothing.
 _CLAIMS = {
     "=": (None, 0, 0, None),

@@ -24,6 +24,7 @@ from explorer.draw.painter import (
 )
 from explorer.draw.skeleton import Shape
 from explorer.draw.tree import TreePicture
+from explorer.state.titles import short_name
 from explorer.views.why.flow import FlowPanel, FlowPicture
 from explorer.views.why.heads import ranking_on_input, ranking_over_data
 
@@ -61,7 +62,7 @@ _HEADS_WIDTH = 268
 
 def _answer(explanation: Explanation) -> str:
     trace = explanation.trace
-    answer = explanation.answer
+    answer = explanation.answer.replace(trace.model.name, short_name(trace.model), 1)
     if trace.verdict.truth is not None:
         answer = f"{'✗' if explanation.is_mistake else '✓'}  {answer}"
     return f"{answer} It has {summary(trace.edits)}." if trace.edits else answer
@@ -138,7 +139,7 @@ class WhyScene:
         for number, (half, explanation) in enumerate(zip(halves, explanations, strict=True)):
             finding = partial(self._finding, explanation=explanation)
             painter.panel(FINDING_PANEL, cut(half, height, GAP), finding)
-            title = f"Where a change flows in {explanation.trace.model.name}"
+            title = f"Where a change flows in {short_name(explanation.trace.model)}"
             painter.panel(FLOW_PANEL, half, partial(self._flow, number=number, title=title))
 
     def _finding_height(self, painter: Painter, area: QRectF, explanation: Explanation) -> float:

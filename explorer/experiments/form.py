@@ -37,7 +37,11 @@ from explorer.ui import dialogs
 from explorer.ui.controls import ButtonGroup, button, check_box, column, combo, label, row
 
 _FIND = "find…"  # the entry of the Device box that looks for GPUs
-_PAGES = "Models", "Data", "Settings"
+_PAGES = {
+    "Models": "Which models to train",
+    "Data": "What they learn from, and what is kept for the test",
+    "Settings": "Their size, and how they learn",
+}
 _WITH_OWN_FIELDS = "steps", "skip_bad_rows"  # settings that are not on the page of settings
 
 
@@ -121,7 +125,7 @@ class TrainForm(QWidget):
         self.backend = combo("What computes: our own code on numpy, or PyTorch", BACKENDS)
         self.device = combo("Where it computes: the processor, or a GPU", ["cpu", "auto", _FIND])
         self.settings = SettingsForm()
-        self.page = ButtonGroup("Show", _PAGES)
+        self.page = ButtonGroup("Show", list(_PAGES), tips=_PAGES)
         self.code_names = _entry(
             "Own code", "none", "Your own task, cell or encoder, from a Python file"
         )
@@ -138,7 +142,7 @@ class TrainForm(QWidget):
         self.encoding.activated.connect(self._find_label_choices)
         self.label_box.chosen.connect(self._find_label_choices)
         self.settings.edited.connect(self.edited)
-        self.page.chosen.connect(lambda index: self.show_page(_PAGES[index]))
+        self.page.chosen.connect(lambda index: self.show_page(list(_PAGES)[index]))
         for entry in self.findChildren(QLineEdit):
             entry.textChanged.connect(lambda _: self.edited.emit())
         for box in (*self.presets.values(), self.skip_bad_rows):
@@ -182,7 +186,7 @@ class TrainForm(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
 
     def show_page(self, name: str) -> None:
-        self.page.show_choice(_PAGES.index(name))
+        self.page.show_choice(list(_PAGES).index(name))
         for each, page in self._pages.items():
             page.setVisible(each == name)
 

@@ -42,9 +42,10 @@ class HeadPicture:
 
     def _label(self, painter: Painter, area: QRectF, position: int, align: int) -> None:
         is_highlighted = position in self.highlighted_subtree
-        paint_token(
-            painter, area, self.labels[position], position, self._pitch, align, is_highlighted
-        )
+        # A slide's text has a least size, so there the tokens are too dense to name sooner.
+        needed = painter.smallest_text * (0.6 if self.is_running_text else 0.9)
+        pitch = self._pitch if self._pitch >= needed else min(self._pitch, MIN_PITCH - 1)
+        paint_token(painter, area, self.labels[position], position, pitch, align, is_highlighted)
 
     def _turned_label(
         self, painter: Painter, at: QPointF, length: float, position: int, align: int

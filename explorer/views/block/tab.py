@@ -25,6 +25,11 @@ _SWITCH_KEYS: dict[int, str] = {Qt.Key.Key_A: ATTENTION, Qt.Key.Key_F: FEED_FORW
 _TOKEN_KEYS: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}
 _STAGE_KEYS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
+_DIRECTION_TIPS = {
+    "Forward": "How the answer is computed (G switches)",
+    "Backward": "How the gradient flows back from the answer (G switches)",
+}
+
 
 class BlockTab(SteppedTab):
     picture: BlockPicture | None
@@ -38,7 +43,7 @@ class BlockTab(SteppedTab):
         self._was_backward = False
         self._stage = 1  # that was last on show
 
-        self.direction = ButtonGroup("Direction (G)", ("Forward", "Backward"))
+        self.direction = ButtonGroup("Direction (G)", list(_DIRECTION_TIPS), tips=_DIRECTION_TIPS)
         self.switches = {
             ATTENTION: button("Attention off", "This block's attention adds nothing (A)"),
             FEED_FORWARD: button("Feed-forward off", "Its feed-forward layer adds nothing (F)"),

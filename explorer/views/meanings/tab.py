@@ -14,6 +14,11 @@ from explorer.views.base import View
 from explorer.views.meanings import MeaningsOptions
 from explorer.views.tab import TraceTab
 
+_WEIGHTS_TIPS = {
+    "Trained": "The model as it is",
+    "Untrained": "The same model with random weights, before it learned anything",
+}
+
 
 class MeaningsTab(TraceTab):
     def __init__(self, document: Document, view: View) -> None:
@@ -21,7 +26,7 @@ class MeaningsTab(TraceTab):
         self._pointed: int | None = None
         # A point that is loaded may have fewer variables, and the map should stay as it is.
         self._variables_for: dict[tuple[str, ...], tuple[str, ...]] = {}  # by the loaded texts
-        self.weights = ButtonGroup("Weights", ("Trained", "Untrained"))
+        self.weights = ButtonGroup("Weights", list(_WEIGHTS_TIPS), tips=_WEIGHTS_TIPS)
         advice = label("Inputs that the model takes to mean the same lie together.")
         self.rows.insertLayout(0, row(label("Weights"), self.weights, STRETCH, advice))
         self.weights.chosen.connect(lambda _: self.refresh())

@@ -27,6 +27,14 @@ from explorer.views.why.pair import PairPicture
 _SAMPLE_OF_A_FILE = 1000
 _THIS_INPUT = 0  # the buttons of `scope`
 _A_DATA_SET = 1
+_SCOPE_TIPS = {
+    "This input": "Switch each head off, and see how this one answer moves",
+    "A data set": "Switch each head off, and see how the accuracy on many examples moves",
+}
+_HEADS_TIPS = {
+    "Patched": "Give each head in turn its result from the changed sentence",
+    "Off": "Switch each head off in turn",
+}
 
 
 class HeadRanker(QWidget):
@@ -41,7 +49,7 @@ class HeadRanker(QWidget):
 
         self.progress = ThreadProgress("Heads that have been tried")
         self.cancel = button("Cancel", "Stop ranking the heads", self._stop)
-        self.scope = ButtonGroup("Rank the heads on", ("This input", "A data set"))
+        self.scope = ButtonGroup("Rank the heads on", list(_SCOPE_TIPS), tips=_SCOPE_TIPS)
         tip = "Rank the heads on a labelled file of your own"
         self.file = button("File…", tip, self._choose_file)
         self.setLayout(
@@ -134,7 +142,7 @@ class WhyTab(TraceTab):
         self.becomes.setMinimumContentsLength(7)
         self.becomes.setInsertPolicy(self.becomes.InsertPolicy.NoInsert)
         self.ranker = HeadRanker(document)
-        self.heads = ButtonGroup("Rank each head", ("Patched", "Off"))
+        self.heads = ButtonGroup("Rank each head", list(_HEADS_TIPS), tips=_HEADS_TIPS)
         self.heads.hide()
         change = label("  Change"), self.word, label("to"), self.becomes
         self.rows.insertLayout(0, row(self.load, *change, STRETCH, self.ranker, self.heads))

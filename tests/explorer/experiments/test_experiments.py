@@ -197,6 +197,7 @@ def test_own_trees_with_an_own_cell(window, tmp_path):
     window.menu("Open data file")
     window.reply(tmp_path / "trees.txt")
     window.press("Use this data")
+    window.press("Models")
     window.press("Add")
     window.reply(CELL)
     settings = "width=12 head_width=16 batch_size=16 lr=0.03"

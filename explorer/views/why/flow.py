@@ -156,7 +156,7 @@ class FlowPanel:
         values = picture.values[0]
 
         def tint(node: int) -> QColor:
-            if np.isnan(values[node]) or values[node] == 0:
+            if np.isnan(values[node]) or abs(values[node]) < 0.05:  # too pale to see
                 return QColor(painter.theme.faint)
             return colour_of(painter, values[node], -1, 1)
 

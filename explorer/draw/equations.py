@@ -18,9 +18,9 @@ from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
 INSIDE_PANEL = Panel(
     "inside",
     "The arithmetic of one step, from what goes in to what comes out. Each strip is a vector, "
-    "and the equations below give the numbers for one place in it. Point at a strip to follow "
-    "another place. W·x is a weighted sum of all the numbers in x, and b is a learned constant; "
-    "σ squeezes a number into 0 to 1, and tanh into −1 to 1.",
+    "and the equations give the numbers for one place in it; point at a strip to follow another. "
+    "W·x is a weighted sum of all the numbers in x, b is a learned constant, σ squeezes a number "
+    "into 0 to 1, and tanh into −1 to 1.",
     tells_answer=True,
 )
 

@@ -31,10 +31,9 @@ from explorer.draw.tree import TreePicture
 
 BACKWARD_PASS_PANEL = Panel(
     "backward pass",
-    "A gradient says how much the answer would move if a vector were nudged. It is worked out "
-    "backwards, from the answer to the words, and training uses it to change the weights. A "
-    "stronger colour is a larger gradient, and 2.0e-04 means 0.0002. It is the gradient of the "
-    "answer's log odds, since the loss is flat where the model is sure.",
+    "A gradient says how much the answer's log odds would move if a vector were nudged. It is "
+    "worked out backwards, from the answer to the words, and training uses it to change the "
+    "weights. A stronger colour is a larger gradient, and 2.0e-04 means 0.0002.",
     tells_answer=True,
     is_main=True,
     partner="gradient",
@@ -50,7 +49,7 @@ _ROOM_FOR_A_NUMBER = 44
 _MARGIN = 78  # for the names of the layers
 _METHOD = (
     "To check it, the vector is nudged each way and the model is run again. The gradient is how "
-    "fast the log odds of the answer then change."
+    "fast the answer's log odds then change. (The loss would be flat where the model is sure.)"
 )
 
 
@@ -339,7 +338,7 @@ class GradientScene:
         band = cut(area, 24, 4)
         if check:
             self._outcome(painter, band, check)
-        if area.height() >= 56:
+        if area.height() >= painter.height_of(_METHOD, area.width(), 11):
             painter.text(area, _METHOD, painter.theme.muted, 11, WRAPPED)
 
     def _outcome(self, painter: Painter, band: QRectF, check: Check) -> None:

@@ -55,15 +55,15 @@ TREE_PANEL = Panel(
     "tree",
     "The parts of the input, which are filled in as the model makes a vector for each. The "
     "coloured strip in a node is the start of its vector. A connective with two sides takes three "
-    "steps, and Binary tree shows each as a node. Point at a node to see it in full.",
+    "steps, and Binary tree shows each as a node.",
     is_main=True,
     partner="stack",
 )
 NODE_PANEL = Panel(
     "node",
     "The whole vector of one node: orange is positive and blue negative. For logic, the left "
-    "table says when this part is really true. The right one is read out of the vector by a "
-    "probe: weighted sums, fitted on other formulas. If they agree, the vector holds the meaning.",
+    "table says when this part is really true, and the right one is read out of the vector by a "
+    "probe (weighted sums, fitted on other formulas). If they agree, the vector holds the meaning.",
 )
 
 _PAUSE = 0.4  # the share of a reduce in which the two cards wait to be seen
@@ -303,8 +303,8 @@ class StackScene:
             hints.append("as the model computes it: each step joins two parts")
         elif written and written.is_formula and trace.side.syntax:
             hints.append("as typed; the model gets it rewritten with ¬, ∧ and ∨")
-        elif written and written.is_formula and card.width() >= 520:
-            hints.append("the colours in a node are the model's vector for that part")
+        elif written and painter.on_screen and card.width() >= 520:
+            hints.append("point at a part to see the model's vector for it")
         elif written:
             hints.append("as written")
         if trace.agreement:

@@ -15,8 +15,6 @@ from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
 from explorer.draw.skeleton import SMALL_TEXT, Shape
 
-__all__ = ["Shape", "TreePicture", "paint_badge", "paint_valence_sign"]
-
 _MAX_EDGES = 800
 _MAX_DOTS = 400
 _NEUTRAL = 0.1  # a valence within this of 0 gets no sign, and has hardly any colour

@@ -28,9 +28,9 @@ _ROOM_FOR_A_NUMBER = 28  # the least height of a cell that shows one below its n
 
 ID_MATRIX_PANEL = Panel(
     "id matrix",
-    "A batch is several inputs that run together, one to a row. Under each token is its number in "
-    "the model's vocabulary. Short rows are filled up with padding, which means nothing. Filled "
-    "boxes are those that this step works on.",
+    "A batch is several inputs that run together, one to a row; short rows are filled up with "
+    "padding. Under each token is its number in the model's vocabulary. Filled boxes are those "
+    "that this step works on.",
     is_main=True,
     partner="stacks",
 )

@@ -32,8 +32,9 @@ from explorer.draw.painter import (
     titled,
 )
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
+from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import between, ease, step_at, step_number
-from explorer.draw.tree import Shape, TreePicture, paint_valence_sign
+from explorer.draw.tree import TreePicture, paint_valence_sign
 from explorer.views.stack.dependencies import Dependencies
 from explorer.views.stack.ladder import LADDER_PANEL, LadderPanel, reason
 from explorer.views.stack.node import NodePanel

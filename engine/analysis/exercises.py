@@ -240,7 +240,8 @@ def _mark_true_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> M
             "as the lesson's author has not said which is"
         )
     return Mark(
-        False, "The nodes with a red edge are not in the true tree. Undo back to the first of them."
+        False,
+        "The nodes with a red outline are not in the true tree. Undo back to the first of them.",
     )
 
 

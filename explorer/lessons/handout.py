@@ -80,8 +80,6 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
     if with_answer and options:
         right = exercises.right_option(question, setting)
         lines[1 + right] = f"●  {options[right]}"
-    if with_answer:
-        lines += ["", question.explanation]
     return "\n".join(lines)
 
 
@@ -100,7 +98,10 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
         tab.playhead.seek(tab.view.finished(tab.picture))
     place = f"{lesson.index + 1} of {len(lesson.pages)}"
     question = _question_text(page, lesson.folder, with_answers)
-    printed = partial(PrintedPage, lesson.lesson.title, place, page.title, page.text, question)
+    text = page.text
+    if with_answers and page.question and page.question.explanation:  # here it has more room
+        text = f"{text}\n\nAnswer: {page.question.explanation}".strip()
+    printed = partial(PrintedPage, lesson.lesson.title, place, page.title, text, question)
     if tab is window.pages.train:
         curves = tab.figure() if page.state.curves else None  # other runs are not the lesson's
         return printed(curves.scene if curves else message("Do this on the Train tab."))

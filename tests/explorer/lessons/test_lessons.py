@@ -451,9 +451,8 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     assert texts.count("True answer") == 1 and not re.search("It is right|●", "".join(texts))
     texts.clear()
     cli("render", "lesson", SAMPLE, "-o", pdf, "--answers")
-    assert texts.count("True answer") == 2 and re.search(
-        "●  B entails A.*It is right", "".join(texts), re.S
-    )
+    assert texts.count("True answer") == 2 and "●  B entails A" in texts
+    assert "Answer: It is right" in "".join(texts)
     SavedState(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")
     cli("render", "lesson", tmp_path / "arrow.treelens", "-o", pdf)
     assert "A is rewritten as" in "".join(texts)

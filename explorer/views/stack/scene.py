@@ -318,7 +318,7 @@ class StackScene:
         if trace.valences is not None:
             painter.caption(
                 cut(inside, 16),
-                "How the model rates each part: red (−) is negative, green (+) is positive",
+                "Red (−) is rated negative, green (+) positive",
             )
         if trace.agreement:
             self._finding(painter, cut(inside, 18), trace.agreement)

@@ -11,7 +11,7 @@ from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question, Task
 
 _TIME_TO_PAINT = 0.02  # seconds
-_B_IS_UNREAD = "B is left out, since this model reads only one input."
+_B_IS_UNREAD = "A model that reads only one input leaves B out."
 
 
 @dataclass(frozen=True)

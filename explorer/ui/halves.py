@@ -15,10 +15,10 @@ from explorer.state.titles import full_name, short_name
 
 APART_PANEL = Panel(
     "how far apart",
-    "A model turns A into one vector and B into another, and the bar is the distance between "
-    "them. It is 0 if they are the same, and 1 if they are as far apart as two random inputs "
-    "usually are in that model, so the two bars can be compared. If A and B mean the same, a short "
-    "bar shows that the vectors hold little but the meaning.",
+    "Each model's answer and, with two inputs, the distance between its vectors for A and for B. "
+    "That is 0 if they are the same, and 1 if they are as far apart as two random inputs usually "
+    "are in that model, so the two bars can be compared. If A and B mean the same, a short bar "
+    "shows that the vectors hold little but the meaning.",
 )
 _STRIP = 34
 _LONGEST_BAR = 2  # usual distances

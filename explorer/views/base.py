@@ -244,7 +244,8 @@ def compare(
     """Do all the slow work. `host` is the view of which `view` is a form, if it is one."""
     traces = first.trace, second.trace
     is_like = first.trace.question.is_like(second.trace.question)
-    if not is_like and first.trace.texts != second.trace.texts:
+    texts = zip(first.trace.texts, second.trace.texts, strict=False)  # one may read only A
+    if not is_like and any(one != other for one, other in texts):
         names = f"{first.trace.model.name} and {second.trace.model.name}"
         raise InputError(f"{names} were not given the same input, so they cannot be compared")
     if is_like and view.can_pair(*traces):

@@ -11,7 +11,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout
 
-from engine.errors import as_sentence
+from engine.errors import InputError, as_sentence
 from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.trace import Trace
@@ -165,8 +165,9 @@ class TraceTab(Tab):
             if other is None:
                 return trace, view.picture(trace, side, options), None
             second = Trace(other, other_question or question, other_edits)
-            its_side = min(side, len(second.sides) - 1)
-            comparison = compare(view, first, TraceSide(second, its_side), options, host)
+            if side >= len(second.sides):
+                raise InputError(f"{other.name} reads only one input, so choose A to compare it")
+            comparison = compare(view, first, TraceSide(second, side), options, host)
             return trace, comparison.left.picture, comparison
 
         def computed(found: tuple[Trace, Any, Comparison | None]) -> None:

@@ -73,7 +73,7 @@ def test_attention_stages_lines_and_heads_off(window):
     expected = ask(model, window.document.question, (Ablate(1, 2),))
     assert tab.picture.trace.verdict == expected != before
     assert expected in window.document.verdicts.values()
-    assert "transformer*" in window.drawn(window.header.verdict)
+    assert "Transformer*" in window.drawn(window.header.verdict)
     window.press("All on")
     assert tab.picture.trace.verdict == before
 

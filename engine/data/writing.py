@@ -37,6 +37,7 @@ def _not_a_formula(cell: Any) -> Any:
     """An apostrophe stops a spreadsheet from running text. A lone sign or a number needs none."""
     if not isinstance(cell, str) or re.fullmatch(r"[=@]|[+-][\d.]*", cell):
         return cell
+    cell = re.sub(r';(?=[\s"]*[=+@-])', ";'", cell)  # much of Europe's Excel starts a cell there
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell
 
 

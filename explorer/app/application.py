@@ -20,6 +20,7 @@ from explorer import preflight
 from explorer.app.window import Window
 from explorer.lessons.lesson import TOUR
 from explorer.state import stored
+from explorer.state.second_core import SecondCore
 from explorer.ui import dialogs, process
 
 _BEFORE_TOUR = 300  # milliseconds, in which the window gets drawn
@@ -125,6 +126,7 @@ def run(file: Path | None, code: Sequence[Path] = (), device: str | None = None)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     is_first_time = not stored.preferences_file().exists()
     window = open_window(file, code, device)
+    window.document.second_core = SecondCore()
     report_errors_to(window)
     if is_first_time and not file and not code:
         QTimer.singleShot(_BEFORE_TOUR, window, lambda: window.lessons.open(TOUR))

@@ -50,11 +50,6 @@ def _one_line(text: str) -> str:
     return " ".join("".join(c if unicodedata.category(c) != "Cc" else " " for c in text).split())
 
 
-def _inert(text: str) -> str:
-    """`csv_text` guards a cell's start. Much of Europe's Excel also starts one at a semicolon."""
-    return re.sub(r';(?=[\s"]*[=+@-])', ";'", _one_line(text))
-
-
 class Marks(NamedTuple):
     headings: list[str]  # of the questions
     rows: list[Row]
@@ -62,13 +57,13 @@ class Marks(NamedTuple):
 
     def table(self) -> Rows:
         table: list[list[int | str]] = [
-            ["Student", "File", "Right", "Out of", *map(_inert, self.headings), "Notes"]
+            ["Student", "File", "Right", "Out of", *map(_one_line, self.headings), "Notes"]
         ]
         for row in self.rows:
             marks = [row.right, len(row.marks), *row.marks] if row.marks else []
             cells = marks or [""] * (2 + len(self.headings))
             notes = " ".join(row.notes)
-            table.append([_inert(row.student), _inert(row.file), *cells, _inert(notes)])
+            table.append([_one_line(row.student), _one_line(row.file), *cells, _one_line(notes)])
         return table
 
     def save(self, path: Path) -> None:

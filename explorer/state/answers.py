@@ -9,6 +9,7 @@ from engine.inference.edits import Edits
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question, Task
+from explorer.state.second_core import SecondCore
 
 _TIME_TO_PAINT = 0.02  # seconds
 _B_IS_UNREAD = "A model that reads only one input leaves B out."
@@ -80,8 +81,16 @@ def answer(
 
 
 def answer_later(
-    by_reader: Mapping[Task, Question], models: Mapping[Model, Edits]
+    by_reader: Mapping[Task, Question],
+    models: Mapping[Model, Edits],
+    second_core: SecondCore | None,
 ) -> dict[Model, Verdict]:
     """Compute the verdicts that `answer` postponed."""
-    time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
-    return {model: ask(model, by_reader[model.reader], edits) for model, edits in models.items()}
+    unedited = {model: by_reader[model.reader] for model, edits in models.items() if not edits}
+    verdicts = second_core.ask(unedited) if second_core else {}
+    if not verdicts:
+        time.sleep(_TIME_TO_PAINT)  # or this thread would take turns with the one that is painting
+    for model, edits in models.items():
+        if model not in verdicts:
+            verdicts[model] = ask(model, by_reader[model.reader], edits)
+    return verdicts

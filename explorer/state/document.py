@@ -20,6 +20,7 @@ from explorer.draw.theme import LIGHT, Theme
 from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
 from explorer.state.sampling import Sampling
+from explorer.state.second_core import SecondCore
 from explorer.state.user_code import UserCode
 
 _MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
@@ -84,6 +85,7 @@ class Document(QObject):
         self.theme: Theme = LIGHT
         self.scale = 1.0
         self.device: str | None = None  # on which pretrained models compute
+        self.second_core: SecondCore | None = None  # not inside a person's own program
         self.hides_answers = False  # while a lesson asks for them
         self.hides_parse = False  # likewise
         self.models: list[Model] = []  # of the task: the person's own, then the bundled ones
@@ -200,16 +202,16 @@ class Document(QObject):
             self._asked = texts
             self._by_reader = found.by_reader
             self.side = min(self.side, len(found.question.sides) - 1)
+        self._ask_the_others()
         self.answered.emit()
         self.inputs_changed.emit()
-        self._ask_the_others()
 
     def _ask_the_others(self) -> None:
         self.answering_others.cancel()
         waiting = [model for model, verdict in self.verdicts.items() if verdict is None]
         if waiting:
             models = {model: self.edits_of(model) for model in waiting}
-            work = partial(answer_later, self._by_reader, models)
+            work = partial(answer_later, self._by_reader, models, self.second_core)
             self.answering_others.start(work, self._receive_the_others)
 
     def _receive_the_others(self, verdicts: dict[Model, Verdict]) -> None:

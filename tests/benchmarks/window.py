@@ -22,6 +22,7 @@ from engine.analysis.failures import random_input
 from engine.runs.folder import Run
 from explorer.app.application import open_window, wait_until_closed
 from explorer.state.jobs import Job
+from explorer.state.second_core import SecondCore
 from tests.support import engine_process, wait_for
 
 LAUNCH = """
@@ -250,6 +251,7 @@ if __name__ == "__main__":
         window = open_window(None)
         window.resize(1280, 720)
         document, field = window.document, window.header.fields[0]
+        document.second_core = SecondCore()  # as the `treelens` command has
         QTest.qWait(2500)
         if sys.argv[1:] == ["attention"]:
             long_attention()

@@ -89,4 +89,5 @@ def test_typed_text_stays_text(window, tmp_path):
     window.settle()
     assert {"<", "&"} <= {text.text for text in ElementTree.parse(tmp_path / "map.svg").iter()}
     assert csv_text([["=1", "+a", "-a", "@a", -1.5, "a"]]) == "'=1,'+a,'-a,'@a,-1.5,a\r\n"
+    assert csv_text([["a;=1", "a; b"]]) == "a;'=1,a; b\r\n"
     assert r"a\_b \& \textbackslash{}x & 5\% \\" in latex_text([["h", "h"], ["a_b & \\x", "5%"]])

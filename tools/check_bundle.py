@@ -17,8 +17,6 @@ LEADS_TO_PYTHON_OR_QT = ("PATH", "PYTHON", "LD_", "QT_", "VIRTUAL_ENV")
 # The bundle executes this, as a file of --code.
 USE_THE_WINDOW = """
 import os, sys, time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from engine.runs.folder import Run
 from engine.runs.launcher import Worker
 from engine.runs.request import configure
@@ -28,6 +26,7 @@ from PySide6.QtWidgets import QApplication
 from explorer.app.application import open_window
 from explorer.lessons.lesson import TOUR
 from explorer.state.jobs import Job
+from explorer.state.second_core import SecondCore
 
 def wait(is_done=lambda: True):
     QApplication.processEvents()
@@ -49,8 +48,8 @@ wait(lambda: not run.permit() and not run.is_running())
 assert run.results_file.exists(), run.log_file.read_text()
 window.close()
 assert not errors, errors
-with ProcessPoolExecutor(1, get_context("spawn")) as helper:
-    assert helper.submit(abs, -1).result() == 1
+document = window.document
+assert SecondCore().ask({document.models[0]: document.question})
 assert "LD_LIBRARY_PATH" not in os.environ
 print("The window works.", flush=True)
 os._exit(0)

@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import TracebackType
 
@@ -126,8 +126,8 @@ def run(file: Path | None, code: Sequence[Path] = (), device: str | None = None)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     is_first_time = not stored.preferences_file().exists()
     window = open_window(file, code, device)
-    window.document.second_core = SecondCore()
     report_errors_to(window)
     if is_first_time and not file and not code:
         QTimer.singleShot(_BEFORE_TOUR, window, lambda: window.lessons.open(TOUR))
-    return application.exec()
+    with closing(SecondCore()) as window.document.second_core:
+        return application.exec()

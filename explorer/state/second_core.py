@@ -3,13 +3,14 @@
 A thread cannot do that: on a short input a model spends its time in Python, and holds the GIL.
 """
 
-import multiprocessing
-import signal
+import os
+import pickle
+import subprocess
+import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from multiprocessing.connection import Connection
 
 from threadpoolctl import threadpool_limits
 
@@ -20,15 +21,18 @@ from engine.inference.verdict import Verdict, ask
 from engine.tasks.base import Question
 
 _MAX_TOKENS = 300  # its work cannot be cancelled, so it gets none that takes long
+_OTHER_END_GONE = EOFError, OSError, pickle.UnpicklingError
 
 
 class SecondCore:
     def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, its_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(its_end,), daemon=True)
-        self.process.start()
-        its_end.close()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # out of Ctrl-C's way: it ends when its pipe closes
+        )
         self._in_use = threading.Lock()
 
     def ask(self, questions: Mapping[Model, Question]) -> dict[Model, Verdict]:
@@ -38,16 +42,30 @@ class SecondCore:
             for model, question in questions.items()
             if model.source.is_bundled and sum(map(len, question.sides)) <= _MAX_TOKENS
         }
-        with self._in_use, suppress(EOFError, ConnectionError):  # it may have been killed
+        asking, answers = self.process.stdin, self.process.stdout
+        assert asking and answers
+        with self._in_use, suppress(*_OTHER_END_GONE):
             cancellation.check()
-            self._pipe.send([(model.source, question) for model, question in taken.items()])
-            return dict(zip(taken, self._pipe.recv(), strict=True))
+            if taken and self.process.poll() is None:
+                pickle.dump([(model.source, question) for model, question in taken.items()], asking)
+                asking.flush()
+                return dict(zip(taken, pickle.load(answers), strict=True))
         return {}
 
+    def close(self) -> None:
+        self.process.kill()
+        with self._in_use, suppress(OSError), self.process:  # which closes the pipes, and waits
+            pass
 
-def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it quietly, as it does the window
+
+def _serve() -> None:
     load = cache(load_source)
-    with threadpool_limits(1), suppress(EOFError, ConnectionError):  # the window has gone
+    with threadpool_limits(1), suppress(*_OTHER_END_GONE), os.fdopen(os.dup(1), "wb") as answers:
         while True:
-            pipe.send([ask(load(source), question) for source, question in pipe.recv()])
+            questions = pickle.load(sys.stdin.buffer)
+            pickle.dump([ask(load(source), question) for source, question in questions], answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

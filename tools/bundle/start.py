@@ -1,7 +1,6 @@
 """What the bundle's program runs. It stands in for `treelens`, and for `python -P -m MODULE`,
 which is how Treelens starts its trainers and other children."""
 
-import multiprocessing
 import os
 import runpy
 import sys
@@ -35,7 +34,6 @@ def leave_the_bundle() -> None:
 def main() -> None:
     supply_missing_streams()
     hide_libraries_from_children()
-    multiprocessing.freeze_support()  # a helper process does its work here, and ends
     if len(sys.argv) == 1:
         leave_the_bundle()
     if sys.argv[1:3] != ["-P", "-m"]:

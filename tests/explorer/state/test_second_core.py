@@ -1,5 +1,8 @@
 """The second process gives the verdicts that the window's own thread would."""
 
+import sys
+from contextlib import closing
+
 import pytest
 
 import engine
@@ -11,11 +14,12 @@ from tests.support import ROOT
 
 
 @pytest.fixture
-def second_core():
-    core = SecondCore()
-    yield core
-    core.process.kill()
-    core.process.join()
+def second_core(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    (tmp_path / "pickle.py").write_text("raise SystemExit('a stranger was executed')")
+    with closing(SecondCore()) as core:
+        yield core
 
 
 def test_it_answers_for_every_bundled_model_and_leaves_the_rest(second_core):
@@ -43,4 +47,3 @@ def test_the_window_has_the_right_verdicts_with_edits_and_after_it_is_killed(win
             for model in document.models
         }
         second_core.process.kill()
-        second_core.process.join()

@@ -43,8 +43,8 @@ def figure(
 
     `options` are the view's own. A `unit` is the place in the vectors whose numbers are written.
 
-    "stack": `inside` opens the step up. `binary` draws the tree that the model computes on.
-    `moves` builds the tree by hand, as in "SSRSR". `probe=False` fits no probe.
+    "stack": `inside` opens the step up. `binary` draws the tree that the model computes on,
+    as in "gradients". `moves` builds the tree by hand, as in "SSRSR". `probe=False` fits no probe.
 
     "batch": the `schedule`, and `more` inputs to run with these.
 

@@ -15,7 +15,7 @@ import explorer
 from engine.tasks import get_task
 from explorer.app.application import open_window
 from explorer.lessons.lesson import bundled_lessons
-from explorer.state.document import OTHER_SIDE, NodeAddress
+from explorer.state.document import NodeAddress
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedModel, SavedState
 
@@ -54,11 +54,13 @@ def renew() -> None:
     save("stack")
     document.select(None)
     window.presenter.present(None)
-    time.sleep(4.1)  # until the line about the keys has gone
+    gone = time.monotonic() + 5  # the line about the keys
+    wait(lambda: time.monotonic() > gone)
     save("present")
     window.presenter.leave()
     window.resize(1280, 720)
-    attention = show("Attention")
+    window.opener.restore(SavedState("logic", document.texts, (SavedModel("transformer"),)), IMAGES)
+    attention = show("Attention", "transformer")
     scores = attention.picture.trace.subtree_scores
     attention.act("head", *divmod(int(scores.argmax()), scores.shape[1]))
     save("attention")
@@ -80,13 +82,12 @@ def renew() -> None:
     show("Meanings", "tree-rnn")
     document.load(["not (a and b)", "not a or not b"])
     save("meanings")
-    show("Stack", "tree-gated")
-    document.show_beside(OTHER_SIDE)
+    models = SavedModel("transformer"), SavedModel("tree-lstm")
+    beside = SavedState("logic", document.texts, models, step=7, beside="transformer")
+    window.opener.restore(beside, IMAGES)
     save("beside")
-    document.show_beside(None)
-    show("Why", "transformer")
-    window.header.suggestions.rng.seed(1)
-    window.header.suggestions.find_button.click()
+    mistake = "(cold or wind) and (rain or rain)", "rain"
+    window.opener.restore(SavedState("logic", mistake, models[:1], "Why"), IMAGES)
     save("why")
     logic, english = document.task, get_task("english")
     document.load(english.samples[0].texts, english)
@@ -107,6 +108,7 @@ def renew() -> None:
     train.form.seeds.setText("0-2")
     train.start.click()
     wait(lambda: len(train.monitor.validations) > 16)
+    train.form.show_page("Settings")
     save("train")
     for run in reversed(window.runs.entries):
         if not run.is_bundled:

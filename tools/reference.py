@@ -33,7 +33,8 @@ from engine.runs.config import Config
 from engine.tasks import logic
 from explorer import views
 from explorer.figures import Figure
-from explorer.lessons import lesson
+from explorer.lessons import answers, lesson
+from explorer.lessons.command import mark
 from explorer.render import render
 from explorer.state import stored
 
@@ -83,7 +84,7 @@ def table(headings: tuple[str, ...], rows: Iterable[Iterable[str]]) -> str:
 def commands() -> dict[str, Any]:
     """Return the commands as `treelens` has them, without running one."""
     with mock.patch.object(typer.Typer, "__call__", autospec=True) as call:
-        cli.main([], render=render)
+        cli.main([], render=render, mark=mark)
     found = typer.main.get_command(call.call_args.args[0]).commands
     return {name: command for name, command in found.items() if not command.hidden}
 
@@ -99,7 +100,8 @@ def command_table() -> str:
 
 def preset_table() -> str:
     told_first = sorted(PRESETS.values(), key=lambda preset: not preset.is_told_tree)
-    return table(("Preset", "Its model"), ((f"`{p.name}`", p.description) for p in told_first))
+    rows = ((f"`{preset.name}`", preset.title, preset.description) for preset in told_first)
+    return table(("Preset", "In the window", "Its model"), rows)
 
 
 def setting_table() -> str:
@@ -190,6 +192,8 @@ def stored_table() -> str:
         "Each of its `models`": stored.SavedModel,
         "A lesson's page": lesson.Page,
         "Its `question`": Exercise,
+        "A student's file": answers.AnswerSheet,
+        "Each of its `answers`": answers.Answer,
         "`settings.json`": stored.Preferences,
     }
     rows = ((name, code(kind.__struct_fields__)) for name, kind in kinds.items())

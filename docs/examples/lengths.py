@@ -1,7 +1,7 @@
 """A whole view. Copy it into explorer/views, and add "lengths" to NAMES there.
 
-For an animation, subclass `SteppedView`. For keywords in Python, set `options`. To draw two things
-side by side, write `pair`. `views/meanings` is a short view with controls.
+For an animation, subclass `SteppedView`. For keywords in Python, set `options`. To play two traces
+in step, write `pair`. `views/meanings` is a short view with controls.
 """
 
 import numpy as np

@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from engine.analysis.relations import relation_heads
     from engine.analysis.words import by_word
     from engine.inference.edits import Ablate, Bind, Patch
-    from engine.inference.loading import load
     from engine.inference.model import Model
     from engine.inference.trace import Side, Trace
     from engine.inference.verdict import Verdict
+    from engine.loading import load
     from engine.tasks.exact.task import ExactTask
     from engine.training.api import sweep, train
 
@@ -54,7 +54,7 @@ _MODULES = {
     "Bind": "engine.inference.edits",
     "Patch": "engine.inference.edits",
     "Model": "engine.inference.model",
-    "load": "engine.inference.loading",
+    "load": "engine.loading",
     "Side": "engine.inference.trace",
     "Trace": "engine.inference.trace",
     "Verdict": "engine.inference.verdict",

@@ -12,7 +12,7 @@ import engine
 import explorer
 from engine.analysis.comparison import Curve
 from engine.errors import InputError
-from engine.inference.loading import load_together
+from engine.loading import load_together
 from engine.models.settings import read_assignments
 from engine.paths import BUNDLED_MODELS
 from engine.runs.storage import write_output

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from hypothesis import strategies as st
 
-from engine.inference.loading import load_run
+from engine.loading import load_run
 from engine.runs.folder import Run
 from engine.runs.request import configure
 

@@ -14,8 +14,8 @@ import numpy as np
 from engine import paths
 from engine.inference.evaluation import evaluate, score
 from engine.inference.held_out import held_out_examples
-from engine.inference.loading import load_run
 from engine.inference.model import Model
+from engine.loading import load_run
 from engine.runs import storage
 from engine.runs.folder import Run
 from engine.runs.request import configure

@@ -10,9 +10,9 @@ from engine.inference.activations import reading
 from engine.inference.edits import Patch, ablated_heads, ablated_parts
 from engine.inference.gradients import BackwardPass
 from engine.inference.trace import LayerMaps, Side
-from engine.models.block import BRANCH_OUTPUTS, Part, Place, Stage, Token, Worked
 from engine.models.encoder import Capability
 from engine.models.sites import Hook, Site
+from engine.models.worked.block import BRANCH_OUTPUTS, Part, Place, Stage, Token, Worked
 from engine.trees.forest import Ints
 
 _TOLERANCE = 1e-3  # relative to the largest number; the model itself works in float32

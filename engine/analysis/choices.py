@@ -15,7 +15,7 @@ from engine.errors import InputError, quoted
 from engine.inference.language import NATS_IN_A_BIT, Cut, LanguageModel
 from engine.inference.surprisal import word_spans
 from engine.models.batch import FIRST_WORD_ID
-from engine.models.prefix_tree import shared_length
+from engine.pretrained.prefix_tree import shared_length
 from engine.trees.tree import Span
 
 _WORDS_TRIED = 30  # the nearest to the choice

@@ -11,7 +11,7 @@ from engine.inference.edits import Patch, silent_heads
 from engine.inference.model import Model
 from engine.inference.trace import Side
 from engine.models.encoder import AttentionCell, Capability
-from engine.models.equations import Equations
+from engine.models.worked.equations import Equations
 
 _TOLERANCE = 1e-3  # relative to the largest number; the model itself works in float32
 

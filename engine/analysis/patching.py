@@ -27,8 +27,8 @@ from engine.models.batch import UNKNOWN_ID
 from engine.models.encoder import Capability, Encoder
 from engine.models.sites import Hook, Site
 from engine.parses.syntax import is_marker
+from engine.pretrained.pieces import PiecesReader
 from engine.tasks.base import Question
-from engine.tasks.pieces import PiecesReader
 from engine.trees.forest import Ints
 from engine.trees.tree import CLOSE, OPEN, Tree
 

@@ -11,13 +11,13 @@ import numpy as np
 from engine.analysis.choices import Change, Choice, ScoredPair, check_length
 from engine.errors import InputError, option, quoted
 from engine.inference.language import Cut, LanguageModel, Method, Rerun
+from engine.inference.overrides import Override
 from engine.inference.surprisal import Score, check_pair, score_of
 from engine.inference.trace import Trace
 from engine.inference.verdict import preference_verdict
 from engine.models.encoder import Capability
-from engine.models.overrides import Override
-from engine.models.prefix_tree import shared_length
 from engine.models.sites import Site, Sites
+from engine.pretrained.prefix_tree import shared_length
 from engine.trees.forest import Ints
 
 _LEAST_SHIFT = 1e-3  # in bits; shares of less would be rounding

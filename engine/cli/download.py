@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from engine.inference.hub import PREFIX, HubSource, is_hub_name
+from engine.pretrained.hub import PREFIX, HubSource, is_hub_name
 
 
 def download(

@@ -12,8 +12,8 @@ from rich.table import Table
 from engine.cli import options
 from engine.inference.evaluation import headed
 from engine.inference.language import Method
-from engine.inference.loading import load
 from engine.inference.minimal_pairs import PairResults
+from engine.loading import load
 from engine.runs.measures import Fit, Score
 from engine.runs.results import SHARED_MARK, SHARED_REMARK, Results
 from engine.tasks.base import Task

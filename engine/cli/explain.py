@@ -11,7 +11,7 @@ from engine.analysis.preference import PairExplanation
 from engine.cli import options
 from engine.cli.score import word_table
 from engine.errors import InputError, quoted
-from engine.inference.loading import load
+from engine.loading import load
 from engine.paths import BUNDLED_MODELS
 
 _HEADS_LISTED = 8

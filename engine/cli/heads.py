@@ -10,7 +10,7 @@ from engine.analysis.ablation import SAMPLE, HeadRanking, rank_heads
 from engine.analysis.relations import RelationHeads, are_relations_meant, relation_heads
 from engine.cli import options
 from engine.inference.evaluation import headed
-from engine.inference.loading import load
+from engine.loading import load
 from engine.metrics import number_text
 
 

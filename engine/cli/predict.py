@@ -6,10 +6,10 @@ from rich import box
 from rich.table import Table
 
 from engine.cli import options
-from engine.inference.loading import load
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict, ask
+from engine.loading import load
 from engine.metrics import number_text
 from engine.models.encoder import Capability
 from engine.paths import BUNDLED_MODELS

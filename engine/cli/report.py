@@ -22,8 +22,8 @@ from engine.data.writing import beyond_pdflatex, csv_text
 from engine.errors import InputError, explain, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.evaluation import evaluate_for_report, headed
-from engine.inference.loading import load_together, read_weights
 from engine.inference.model import untrained_note
+from engine.loading import load_together, read_weights
 from engine.runs import guard
 from engine.runs.budget import training_of
 from engine.runs.config import Config, check_data_options

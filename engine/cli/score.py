@@ -12,8 +12,8 @@ from engine.cli import options
 from engine.data.pairs import Sentence, read_sentences
 from engine.errors import InputError, counted
 from engine.inference import breakdown
-from engine.inference.loading import load
 from engine.inference.surprisal import Score
+from engine.loading import load
 
 _LONGEST_BAR = 40  # a block for each bit
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from engine import backends
 from engine.backends import AnyTensor
-from engine.models.block import Place
 from engine.models.sites import Hook
+from engine.models.worked.block import Place
 from engine.trees.forest import Ints
 
 

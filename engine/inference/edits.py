@@ -13,11 +13,11 @@ from engine import backends
 from engine.backends import AnyTensor
 from engine.errors import InputError, check_index, counted
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.block import ATTENTION, BRANCH_OUTPUTS
 from engine.models.encoder import Capability
 from engine.models.network import Network
 from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site
+from engine.models.worked.block import ATTENTION, BRANCH_OUTPUTS
 from engine.trees.forest import Ints
 
 

@@ -21,8 +21,8 @@ from engine.errors import InputError
 from engine.inference.activations import adding
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
-from engine.models.block import Place
 from engine.models.sites import Hook, Site, Sites
+from engine.models.worked.block import Place
 from engine.tasks.base import Question
 from engine.trees.forest import Ints
 

@@ -12,8 +12,8 @@ import numpy as np
 from engine import autograd, backends, cancellation
 from engine.errors import InputError, option
 from engine.inference.edits import Ablate, Edits
+from engine.inference.overrides import Override, logits_from_site, logits_with_each
 from engine.models.batch import FIRST_WORD_ID, UNKNOWN_ID, Batch, by_similar_length
-from engine.models.overrides import Override, logits_from_site, logits_with_each
 from engine.models.sites import Site, Sites
 from engine.trees.forest import Ints
 from engine.trees.tree import Span

@@ -28,12 +28,12 @@ from engine.inference.edits import Ablate, Edit, Edits, checked_edits
 from engine.inference.language import CausalModel, LanguageModel, Method
 from engine.models.batch import Batch
 from engine.models.encoder import Capability
-from engine.models.equations import Equations, Line
 from engine.models.network import Network
 from engine.models.parser import SHIFT
 from engine.models.presets import PRESETS
 from engine.models.sites import UNWATCHED, Sites
 from engine.models.word_pieces import has_no_pieces
+from engine.models.worked.equations import Equations, Line
 from engine.objectives import Objective
 from engine.paths import BUNDLED_MODELS
 from engine.runs import storage

@@ -16,10 +16,10 @@ from engine.inference.model import Model
 from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.inference.writing import write
-from engine.models.block import BRANCH_OUTPUTS
 from engine.models.encoder import Capability
 from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site, Sites
+from engine.models.worked.block import BRANCH_OUTPUTS
 from engine.models.writer import Writer
 from engine.parses.syntax import Syntax
 from engine.tasks.base import Pieces, Question

@@ -12,7 +12,7 @@ import numpy as np
 from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.errors import InputError
-from engine.models.equations import Equations, with_children
+from engine.models.worked.equations import Equations, with_children
 from engine.nn.module import weights
 from engine.trees.fused import Tensors
 

@@ -14,13 +14,13 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.models.batch import Batch
 from engine.models.cells import split_outputs
-from engine.models.equations import Equations
 from engine.models.heads import MLPHead
 from engine.models.network import Network
 from engine.models.preset import TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import ForestPlan
 from engine.models.sites import UNWATCHED, Sites
 from engine.models.tree import TreeEncoder, TreeSettings
+from engine.models.worked.equations import Equations
 
 _PARTS = ("h", "c", "x", "sum h", "kept c")  # of a state, side by side
 

@@ -10,9 +10,9 @@ import numpy as np
 from engine import nn
 from engine.backends import AnyTensor
 from engine.models.batch import OPEN_ID, Batch
-from engine.models.block import Stage
-from engine.models.equations import Equations
 from engine.models.sites import UNWATCHED, Sites
+from engine.models.worked.block import Stage
+from engine.models.worked.equations import Equations
 from engine.trees.forest import Forest, Ints
 
 

@@ -8,7 +8,6 @@ from engine import backends, nn
 from engine.backends import AnyTensor
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, OPEN_ID, Batch
-from engine.models.block import Readout
 from engine.models.cells import TreeLSTMCell
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
@@ -21,6 +20,7 @@ from engine.models.sites import UNWATCHED, Sites
 from engine.models.transformer import Transformer, TransformerSettings
 from engine.models.tree import TreeEncoder
 from engine.models.word_vectors import Words, WordVectors
+from engine.models.worked.block import Readout
 from engine.trees.forest import Ints
 from engine.trees.tree import first_leaves
 

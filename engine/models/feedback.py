@@ -10,9 +10,7 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor, take_rows
-from engine.models import feedback_parts
 from engine.models.batch import Batch
-from engine.models.block import Stage
 from engine.models.encoder import (
     EDITABLE_ATTENTION,
     EDITABLE_STATES,
@@ -20,7 +18,6 @@ from engine.models.encoder import (
     Capability,
     Encoder,
 )
-from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.prefixes import Prefixes, by_time
@@ -35,6 +32,9 @@ from engine.models.preset import (
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites
 from engine.models.transformer import MAX_TOKENS
+from engine.models.worked import feedback_parts
+from engine.models.worked.block import Stage
+from engine.models.worked.equations import Equations, Line
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 

@@ -8,10 +8,10 @@ from engine import nn
 from engine.backends import AnyTensor
 from engine.models.cells import MakeLinear
 from engine.models.encoder import Encoder
-from engine.models.equations import Equations
 from engine.models.network import Network
 from engine.models.preset import Problem
 from engine.models.settings import Settings, about
+from engine.models.worked.equations import Equations
 
 
 class HeadSettings(Settings, frozen=True, kw_only=True):

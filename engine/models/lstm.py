@@ -14,7 +14,6 @@ from engine.models.batch import PADDING_ID, Batch
 from engine.models.cells import TreeLSTMCell
 from engine.models.decoders import EncoderDecoder, LSTMDecoder
 from engine.models.encoder import EDITABLE_STATES, Capability
-from engine.models.equations import Equations
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import (
@@ -29,6 +28,7 @@ from engine.models.preset import (
 )
 from engine.models.recursive import RecursiveEncoder
 from engine.models.sites import UNWATCHED, Sites
+from engine.models.worked.equations import Equations
 from engine.trees.forest import Forest, Ints, chains
 
 

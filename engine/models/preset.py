@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from engine import nn
+from engine.models.encoder import Encoder
 from engine.models.network import Network
 from engine.models.settings import Settings
 
@@ -31,9 +33,8 @@ class Problem:
     writes: bool = False  # its answer is a sequence of the classes
     variable_ids: tuple[int, ...] = ()  # the words that stand for truth values
     parse_ids: tuple[int, ...] = ()  # tokens that only mark the parse, and that nobody types
-    user_cell: Any = None  # a person's class
-    user_encoder: Any = None  # likewise
-    encoder_settings: Mapping[str, Any] = field(default_factory=dict)  # its keyword arguments
+    user_cell: Callable[[int, float], nn.Module] | None = None  # from the width and the dropout
+    user_encoder: Callable[[int, int], Encoder] | None = None  # from `words` and the width
 
 
 @dataclass(frozen=True)

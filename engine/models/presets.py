@@ -6,11 +6,11 @@ from engine.models import (
     feedback,
     learned_stack,
     lstm,
+    own,
     precedence,
     templates,
     transformer,
     tree,
-    user_code,
     worlds,
 )
 from engine.models.settings import Setting
@@ -31,7 +31,7 @@ PRESETS = {
         child_sum.CHILD_SUM,
         english.ENGLISH,
         english.ENGLISH_TRANSFORMER,
-        user_code.OWN,
+        own.OWN,
     )
 }
 

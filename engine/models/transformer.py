@@ -13,17 +13,6 @@ from engine.autograd import Tensor
 from engine.backends import AnyTensor, take_rows
 from engine.errors import InputError
 from engine.models.batch import CLOSE_ID, PADDING_ID, Batch
-from engine.models.block import (
-    LAST_TOKEN,
-    BlockWeights,
-    Readout,
-    Stage,
-    Token,
-    affine,
-    embedding,
-    norms_first,
-    output,
-)
 from engine.models.decoders import EncoderDecoder, TransformerDecoder
 from engine.models.encoder import (
     EDITABLE_ATTENTION,
@@ -32,7 +21,6 @@ from engine.models.encoder import (
     Capability,
     Encoder,
 )
-from engine.models.equations import Equations, Line
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.padding import Group, Padded, pad_in_groups
@@ -47,6 +35,18 @@ from engine.models.preset import (
 )
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Site, Sites, with_every_row
+from engine.models.worked.block import (
+    LAST_TOKEN,
+    BlockWeights,
+    Readout,
+    Stage,
+    Token,
+    affine,
+    embedding,
+    norms_first,
+    output,
+)
+from engine.models.worked.equations import Equations, Line
 from engine.nn.layers import check_length
 from engine.nn.module import weights
 from engine.trees.forest import Ints

@@ -10,14 +10,13 @@ from engine import autograd, nn
 from engine.models.batch import Batch
 from engine.models.cells import GatedCell, RNNCell, TreeLSTMCell
 from engine.models.encoder import EDITABLE_STATES, Capability, TreeFinder
-from engine.models.equations import Equations, Line, with_children
 from engine.models.heads import HeadSettings, with_head
 from engine.models.network import Network
 from engine.models.preset import LISTOPS_RECIPE, LOGIC_RECIPE, TREEBANK_RECIPE, Preset, Problem
 from engine.models.recursive import RecursiveEncoder
 from engine.models.settings import about
 from engine.models.sites import UNWATCHED, Sites
-from engine.models.user_code import build_cell
+from engine.models.worked.equations import Equations, Line, with_children
 from engine.trees.forest import Forest, Ints, read_forest
 from engine.trees.schedule import ScheduleName
 
@@ -104,7 +103,7 @@ def _build(
     make_cell: Callable[[Any], nn.Module], settings: TreeSettings, problem: Problem
 ) -> Network:
     if problem.user_cell:
-        cell = build_cell(problem.user_cell, settings.width, settings.dropout)
+        cell = problem.user_cell(settings.width, settings.dropout)
     else:
         cell = make_cell(settings)
     embedding = nn.Embedding(problem.words, settings.width, std=0.3)

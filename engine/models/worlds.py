@@ -11,13 +11,13 @@ import numpy as np
 
 from engine import backends, nn
 from engine.backends import AnyTensor
-from engine.models.equations import Equations, Line, with_children
 from engine.models.network import Network
 from engine.models.preset import Preset, Problem
 from engine.models.recursive import ForestPlan
 from engine.models.settings import Settings, about
 from engine.models.sites import UNWATCHED, Sites
 from engine.models.tree import ScheduleSetting, TreeEncoder
+from engine.models.worked.equations import Equations, Line, with_children
 from engine.nn.module import weights
 from engine.trees.forest import Ints
 

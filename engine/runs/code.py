@@ -15,10 +15,10 @@ import msgspec
 from engine import nn, user_code
 from engine.errors import InputError
 from engine.models.presets import PRESETS
-from engine.models.user_code import is_torch_class
 from engine.tasks import all_tasks, get_task
 from engine.tasks.base import Task
 from engine.tasks.exact.task import ExactTask
+from engine.user.building import is_torch_class
 
 TASK, CELL, ENCODER = "TASK", "Cell", "Encoder"
 Files = Sequence[Path]

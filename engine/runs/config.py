@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,6 @@ from engine.models.precedence import ladder_of
 from engine.models.preset import Problem
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
-from engine.models.user_code import is_torch_class
 from engine.objectives import Objective
 from engine.runs import storage
 from engine.runs.code import CELL, ENCODER, TASK, Code, Files, Origin
@@ -33,6 +33,7 @@ from engine.tasks.base import Task
 from engine.tasks.exact.task import unopened
 from engine.tasks.labelling import Labelling
 from engine.tasks.sources import Source
+from engine.user.building import build_cell, build_encoder, is_torch_class
 
 FORMAT = 3
 # A sweep's folders are named by a digest of these, in this order.
@@ -372,6 +373,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Build a new model on the numpy backend. Any user code must be open: see `with_code`."""
         task = self.find_task()
         word_ids = enumerate(self.words, FIRST_WORD_ID)
+        cell, encoder = self.user_part(CELL), self.user_part(ENCODER)
         problem = Problem(
             words=FIRST_WORD_ID + len(self.words),
             classes=len(self.labels),
@@ -380,9 +382,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             writes=task.objective.writes,
             variable_ids=tuple(number for number, word in word_ids if word in self.variables),
             parse_ids=() if self.gets_parse else (OPEN_ID, CLOSE_ID),
-            user_cell=self.user_part(CELL),
-            user_encoder=self.user_part(ENCODER),
-            encoder_settings=self.encoder_settings,
+            user_cell=cell and partial(build_cell, cell),
+            user_encoder=encoder and partial(build_encoder, encoder, self.encoder_settings),
         )
         network = PRESETS[self.preset].build(self.settings, problem)
         if ladder_of(network):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.errors import InputError, quoted
-from engine.models.user_code import UserSettings
+from engine.models.own import UserSettings
 from engine.runs.config import Config
 
 Value = bool | int | float | str | None

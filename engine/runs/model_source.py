@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class ModelSource(ABC):
     """A place to load a model from. Equal sources give the same model, so one can be a dict's key.
 
-    `engine.inference.loading.load_source` loads one.
+    `engine.loading.load_source` loads one.
     The defaults describe a finished model that was trained elsewhere.
     """
 

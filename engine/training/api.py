@@ -11,8 +11,8 @@ from typing import Any
 from engine import nn
 from engine.arguments import PathName, as_column, as_path, as_paths
 from engine.errors import InputError
-from engine.inference.loading import load_run
 from engine.inference.model import Model
+from engine.loading import load_run
 from engine.models.settings import read_assignments
 from engine.runs.code import Files
 from engine.runs.events import Event, Note, Validation

@@ -14,9 +14,9 @@ import numpy as np
 from engine.data.snapshot import Snapshot
 from engine.errors import DamagedFile, FileInUse, InputError, explain, is_out_of_memory, option
 from engine.inference.evaluation import answer_all, evaluate_for_report
-from engine.inference.loading import changed_files, load_weights
 from engine.inference.model import Model
 from engine.inference.parses import with_found_trees
+from engine.loading import changed_files, load_weights
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
 from engine.nn.module import is_finite

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from engine.analysis.equations import WorkedStep
-from engine.models.equations import Line
+from engine.models.worked.equations import Line
 from explorer.draw.heat import paint_heat, subscript
 from explorer.draw.layout import cell_at, cut
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel

@@ -23,7 +23,7 @@ from engine.inference.edits import Edits, summary
 from engine.inference.language import Method
 from engine.inference.minimal_pairs import PairResults, evaluate_pairs
 from engine.inference.model import Model
-from engine.models.prefix_tree import shared_length
+from engine.pretrained.prefix_tree import shared_length
 from engine.runs.measures import Score
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import cut

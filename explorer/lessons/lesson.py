@@ -9,8 +9,8 @@ import msgspec
 
 from engine.analysis.exercises import Exercise, check_form
 from engine.errors import InputError, quoted
-from engine.inference.hub import MODEL_NAME, PREFIX
 from engine.paths import ASSETS
+from engine.pretrained.hub import MODEL_NAME, PREFIX
 from engine.runs import storage
 from engine.runs.folder import bundled_runs
 from engine.runs.packed import PackedRun

@@ -10,9 +10,9 @@ from engine.analysis.exercises import (
     solving_moves,
 )
 from engine.errors import InputError
-from engine.inference.hub import HubSource, NeedsDownload, is_hub_name
-from engine.inference.loading import source_named
 from engine.inference.model import Model
+from engine.loading import source_named
+from engine.pretrained.hub import HubSource, NeedsDownload, is_hub_name
 from engine.runs.folder import Run
 from engine.tasks import all_tasks
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name

@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.errors import InputError
 from engine.inference.edits import Ablate, Edits, Patch, summary
-from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
+from engine.loading import load_source
 from engine.runs.folder import bundled_runs
 from engine.runs.model_source import ModelSource
 from engine.runs.task_presets import presets_for

@@ -15,9 +15,9 @@ from functools import cache
 from threadpoolctl import threadpool_limits
 
 from engine import cancellation
-from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
+from engine.loading import load_source
 from engine.tasks.base import Question
 
 _MAX_TOKENS = 300  # its work cannot be cancelled, so it gets none that takes long

@@ -12,9 +12,9 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout
 
 from engine.errors import InputError, as_sentence
-from engine.inference.loading import load_source
 from engine.inference.model import Model
 from engine.inference.trace import Trace
+from engine.loading import load_source
 from explorer.draw import slide
 from explorer.draw.export import Animation, Drawing, Rows
 from explorer.draw.focus import Focus

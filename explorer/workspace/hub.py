@@ -6,9 +6,9 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QProcess, Qt
 from PySide6.QtWidgets import QLabel, QProgressBar, QProgressDialog, QWidget
 
-from engine.inference.hub import HubSource, NeedsDownload
-from engine.inference.loading import load_source
 from engine.inference.model import Model
+from engine.loading import load_source
+from engine.pretrained.hub import HubSource, NeedsDownload
 from engine.runs.launcher import ENGINE
 from explorer.state.jobs import Job
 from explorer.ui import dialogs

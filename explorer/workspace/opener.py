@@ -8,10 +8,10 @@ from msgspec import structs
 
 from engine.errors import InputError, explain, quoted
 from engine.inference.edits import ablated_heads, ablated_parts
-from engine.inference.hub import PREFIX, HubSource, holds_pretrained, is_hub_name
-from engine.inference.loading import load_source, source_named
 from engine.inference.model import Model
 from engine.inference.trace import Trace
+from engine.loading import load_source, source_named
+from engine.pretrained.hub import PREFIX, HubSource, holds_pretrained, is_hub_name
 from engine.runs.folder import Run, runs_in
 from engine.runs.model_source import ModelSource
 from explorer.state import stored

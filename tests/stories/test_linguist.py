@@ -10,7 +10,7 @@ import pytest
 import engine
 import explorer
 from engine.data.syntaxgym import Judgement
-from engine.inference.hub import HubSource, NeedsDownload
+from engine.pretrained.hub import HubSource, NeedsDownload
 from explorer.draw.focus import Focus
 from explorer.experiments.pairs import _from_difference
 from explorer.lessons.lesson import Lesson, bundled_lessons

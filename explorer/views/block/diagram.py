@@ -6,7 +6,7 @@ from itertools import groupby
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
-from engine.models.block import ATTENTION, Part
+from engine.models.worked.block import ATTENTION, Part
 from explorer.draw.heat import paint_heat
 from explorer.draw.layout import cut
 from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter

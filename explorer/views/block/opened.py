@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from engine.analysis.answer import WorkedAnswer
-from engine.models.block import Part
 from engine.models.sites import Site
+from engine.models.worked.block import Part
 from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.equations import arithmetic_text, short_number
 from explorer.draw.focus import Camera

@@ -9,8 +9,8 @@ from engine.analysis.answer import worked_answer
 from engine.analysis.block import TokenPath
 from engine.inference.trace import Side, Trace
 from engine.inference.verdict import ask
-from engine.models.block import FEED_FORWARD, Part, Stage
 from engine.models.sites import Site
+from engine.models.worked.block import FEED_FORWARD, Part, Stage
 from explorer.draw.timeline import step_number
 
 _BY_HEAD = Site.QUERIES, Site.KEYS, Site.VALUES, Site.HEADS

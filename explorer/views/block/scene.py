@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.edits import summary
 from engine.metrics import number_text
-from engine.models.block import BRANCH_OUTPUTS, Stage
+from engine.models.worked.block import BRANCH_OUTPUTS, Stage
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, HELP_ROOM, Hotspot, Painter, Panel, titled
 from explorer.draw.timeline import step_at

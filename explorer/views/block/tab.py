@@ -9,8 +9,8 @@ from PySide6.QtGui import QKeyEvent
 
 from engine.inference.edits import Ablate, ablated_parts
 from engine.inference.model import Model
-from engine.models.block import ATTENTION, FEED_FORWARD
 from engine.models.encoder import Capability
+from engine.models.worked.block import ATTENTION, FEED_FORWARD
 from explorer.draw.painter import Hotspot
 from explorer.draw.timeline import step_at
 from explorer.state.document import Document

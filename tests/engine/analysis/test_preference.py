@@ -10,7 +10,7 @@ import torch
 import engine
 from engine.analysis.patching import flows
 from engine.inference.gradients import Outcome
-from engine.models import branches
+from engine.pretrained import branches
 from tests import library_scores
 from tests.support import close
 
@@ -86,7 +86,7 @@ def test_a_patched_head_has_the_changed_sentence_s_result(pretrained):
 
 
 def test_a_masked_model_chooses_at_a_gap(pretrained, monkeypatch):
-    monkeypatch.setattr("engine.inference.pretrained._PIECES_LISTED", None)
+    monkeypatch.setattr("engine.pretrained.model._PIECES_LISTED", None)
     model = pretrained("bert").model
     found = engine.explain(model.trace("the cat sat on", "the cat saw on"), change=("on", "a"))
     assert found.tokens == ["[CLS]", "the", "cat", "[MASK]", "on", "[SEP]"]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from engine.inference.loading import load_run
+from engine.loading import load_run
 from engine.runs.events import History
 from engine.runs.folder import Run
 from tests.support import CASES, CELL, sets

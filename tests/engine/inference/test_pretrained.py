@@ -20,7 +20,7 @@ from huggingface_hub import errors
 import engine
 from engine.analysis.ablation import head_effects
 from engine.analysis.reruns import Reruns
-from engine.inference.hub import HubSource, NeedsDownload
+from engine.pretrained.hub import HubSource, NeedsDownload
 from tests import tiny_pretrained
 from tests.support import close
 

@@ -10,10 +10,10 @@ import torch
 import transformers
 
 import engine
-from engine.inference import pretrained_language
-from engine.models import torch_modes
-from engine.models.prefix_tree import prefix_trees
-from engine.models.torch_modes import WithOneDnn
+from engine.pretrained import language as pretrained_language
+from engine.pretrained.prefix_tree import prefix_trees
+from engine.user import torch_modes
+from engine.user.torch_modes import WithOneDnn
 from tests import library_scores, tiny_pretrained
 from tests.support import close
 

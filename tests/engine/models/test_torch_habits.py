@@ -7,8 +7,8 @@ import torch
 import engine
 from engine import nn
 from engine.models.encoder import Capability
-from engine.models.user_encoder import UserEncoder
-from engine.models.user_torch import TorchModule
+from engine.user.encoder import UserEncoder
+from engine.user.torch_module import TorchModule
 from tests.support import close
 
 SMALL = dict(width=8, head_width=8, examples=100, batch_size=8, validation_size=20, steps=3)

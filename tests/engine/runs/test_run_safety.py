@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from engine.inference.loading import load_run
+from engine.loading import load_run
 from engine.runs import events, launcher, storage
 from engine.runs.folder import Run
 from engine.training.distributed import gpu_for_rank

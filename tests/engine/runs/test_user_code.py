@@ -15,7 +15,6 @@ from torch.utils.checkpoint import checkpoint
 
 import engine
 from engine.analysis.failures import find_failure
-from engine.models.user_torch import TorchModule
 from engine.runs import launcher
 from engine.runs.code import Code
 from engine.runs.events import Validation
@@ -24,6 +23,7 @@ from engine.runs.request import configure
 from engine.training.distributed import join_process_group
 from engine.training.trainer import Trainer
 from engine.training.worker import work_queue
+from engine.user.torch_module import TorchModule
 from tests.support import ARITHMETIC, ENCODER, close
 
 SMALL = dict(width=16, head_width=16, examples=300, batch_size=16, validation_size=30)

@@ -14,11 +14,11 @@ import numpy as np
 from engine import nn
 from engine.arguments import PathName, as_path, as_paths
 from engine.errors import InputError, option
-from engine.inference.hub import HubSource, is_hub_name
 from engine.inference.model import Model
-from engine.inference.pretrained import load_pretrained
 from engine.models.worlds import MAX_SLOTS
 from engine.paths import BUNDLED_MODELS
+from engine.pretrained.hub import HubSource, is_hub_name
+from engine.pretrained.model import load_pretrained
 from engine.runs import storage
 from engine.runs.code import Files
 from engine.runs.config import Config

@@ -11,9 +11,9 @@ from engine.errors import InputError, option, quoted
 from engine.inference.edits import Edits
 from engine.inference.language import Advance, CausalModel, Cut, LanguageModel, Method, Rerun
 from engine.models.batch import FIRST_WORD_ID
-from engine.models.prefix_tree import prefix_trees
 from engine.models.sites import Site, Sites
-from engine.tasks.pieces import encode, symbols_of
+from engine.pretrained.pieces import encode, symbols_of
+from engine.pretrained.prefix_tree import prefix_trees
 from engine.trees.forest import Ints
 
 _TREE_NODES = 256

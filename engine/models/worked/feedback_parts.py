@@ -4,9 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from engine.models import block
-from engine.models.block import ATTENTION, FEED_FORWARD, Affine, Part, Stage, Token, Worked, affine
 from engine.models.sites import Site
+from engine.models.worked import block
+from engine.models.worked.block import (
+    ATTENTION,
+    FEED_FORWARD,
+    Affine,
+    Part,
+    Stage,
+    Token,
+    Worked,
+    affine,
+)
 
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:

@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from engine.models import block, torch_sites
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.block import Affine, BlockWeights, Part, Readout, Stage
 from engine.models.encoder import Capability
-from engine.models.huggingface import PretrainedEncoder, PretrainedNetwork
 from engine.models.sites import Site, Sites
-from engine.models.torch_sites import watch_input, watch_output
+from engine.models.worked import block
+from engine.models.worked.block import Affine, BlockWeights, Part, Readout, Stage
+from engine.pretrained.network import PretrainedEncoder, PretrainedNetwork
 from engine.trees.forest import Ints
+from engine.user import torch_sites
+from engine.user.torch_sites import watch_input, watch_output
 
 
 class Layout(NamedTuple):

@@ -19,16 +19,17 @@ from engine import backends
 from engine.autograd import Tensor
 from engine.backends import AnyTensor
 from engine.errors import InputError
-from engine.models import branches, torch_sites
+from engine.inference.overrides import Override, logits_from_site
 from engine.models.batch import FIRST_WORD_ID, Batch
-from engine.models.block import Stage
 from engine.models.encoder import EDITABLE_ATTENTION, Capability, Encoder
 from engine.models.network import Network
-from engine.models.overrides import Override, logits_from_site
-from engine.models.prefix_tree import PrefixTree
 from engine.models.sites import UNWATCHED, Hook, Site, Sites, with_every_row
-from engine.models.torch_modes import InFloat64, WithOneDnn
+from engine.models.worked.block import Stage
+from engine.pretrained import branches
+from engine.pretrained.prefix_tree import PrefixTree
 from engine.trees.forest import Ints
+from engine.user import torch_sites
+from engine.user.torch_modes import InFloat64, WithOneDnn
 
 Kind = Literal["classifier", "masked", "causal", "bare"]
 OUR_ATTENTION = "treelens"

@@ -13,7 +13,7 @@ from typing import Any
 
 from engine import optional
 from engine.errors import InputError, quoted
-from engine.inference.pretrained import no_pickles
+from engine.pretrained.model import no_pickles
 from engine.runs.model_source import ModelSource
 
 PREFIX = "hf:"

@@ -15,13 +15,13 @@ from engine import backends, user_code
 from engine.autograd import Tensor
 from engine.backends import AnyTensor, on_numpy
 from engine.errors import InputError
-from engine.models import torch_sites
 from engine.models.batch import CLOSE_ID, OPEN_ID, PADDING_ID, UNKNOWN_ID, Batch
 from engine.models.encoder import EDITABLE_STATES, Capability, Encoder
 from engine.models.sites import UNWATCHED, Site, Sites
-from engine.models.torch_modes import InFloat64
-from engine.models.user_torch import TorchModule, check_shape
 from engine.trees.forest import Ints
+from engine.user import torch_sites
+from engine.user.torch_modes import InFloat64
+from engine.user.torch_module import TorchModule, check_shape
 
 _PAIR = [OPEN_ID, UNKNOWN_ID, UNKNOWN_ID, CLOSE_ID]
 # A batch to try the encoder on. Its second row is also tried alone, without the padding.

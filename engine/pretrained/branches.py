@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from engine.models import torch_sites
-from engine.models.overrides import Override
+from engine.inference.overrides import Override
 from engine.models.sites import Hook, Site, Sites
 from engine.trees.forest import Ints
+from engine.user import torch_sites
 
 _MAX_NODES = 320  # in one sequence: attention's cost grows with their square
 

@@ -24,15 +24,15 @@ from engine.errors import InputError, counted, is_expected, is_out_of_memory, qu
 from engine.inference.edits import Edits
 from engine.inference.language import LanguageModel, Method
 from engine.inference.model import Model, parse_english
-from engine.inference.pretrained_language import MaskedModel, PretrainedCausalModel, start_token_of
 from engine.models.batch import Batch
 from engine.models.settings import Settings
 from engine.models.sites import UNWATCHED, Sites
+from engine.pretrained.language import MaskedModel, PretrainedCausalModel, start_token_of
+from engine.pretrained.pieces import PiecesReader, Segmented, encode
 from engine.runs.config import Config
 from engine.runs.model_source import ModelSource
 from engine.tasks import get_task
 from engine.tasks.base import PREFERENCES, Parsed, Question
-from engine.tasks.pieces import PiecesReader, Segmented, encode
 from engine.tasks.sources import Source
 from engine.tasks.tree_reading import has_tree
 from engine.trees.escapes import as_typed
@@ -290,11 +290,11 @@ def _opened(folder: Path, address: str) -> tuple[Any, Any]:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json, so it is no Hugging Face model")
     backends.import_torch()
-    from engine.models import huggingface_folder
+    from engine.pretrained import opening
 
     try:
-        if huggingface_folder.names_only_safetensors(folder):
-            return huggingface_folder.open_folder(folder)
+        if opening.names_only_safetensors(folder):
+            return opening.open_folder(folder)
     except Exception as error:  # the library raises every kind for a folder that it cannot read
         if is_out_of_memory(error):
             raise

@@ -15,17 +15,17 @@ import transformers
 from transformers.pytorch_utils import Conv1D
 
 from engine.errors import InputError, is_out_of_memory
-from engine.models import branches
+from engine.inference.overrides import Override, logits_with_each
 from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import Capability
-from engine.models.huggingface import OUR_ATTENTION, Kind, PretrainedEncoder, PretrainedNetwork
-from engine.models.huggingface_blocks import watch_parts
-from engine.models.overrides import Override, logits_with_each
-from engine.models.prefix_tree import prefix_trees
 from engine.models.sites import Hook, Site, Sites
-from engine.models.torch_modes import WithOneDnn
-from engine.models.torch_sites import watch_input, watch_output
+from engine.pretrained import branches
+from engine.pretrained.blocks import watch_parts
+from engine.pretrained.network import OUR_ATTENTION, Kind, PretrainedEncoder, PretrainedNetwork
+from engine.pretrained.prefix_tree import prefix_trees
 from engine.trees.forest import Ints
+from engine.user.torch_modes import WithOneDnn
+from engine.user.torch_sites import watch_input, watch_output
 
 _AUTO_CLASSES: dict[Kind, str] = {
     "classifier": "AutoModelForSequenceClassification",

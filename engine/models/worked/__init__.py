@@ -1,0 +1,1 @@
+"""Steps of the models, worked out again for their pictures. No forward pass needs them."""

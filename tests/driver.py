@@ -18,7 +18,7 @@ from engine.models.settings import read_assignments
 from engine.runs.folder import user_runs
 from explorer.app.application import open_window
 from explorer.draw.painter import Hotspot, Painter
-from explorer.state.jobs import Job
+from explorer.state.jobs import any_busy
 from explorer.state.stored import SavedState
 from tests.support import TINY, wait_for
 
@@ -59,7 +59,7 @@ class Driver:
     def settle(self):
         def idle():
             moving = hasattr(self.tab, "playhead") and self.tab.playhead.moving
-            return not moving and not any(job.busy for job in self.window.findChildren(Job))
+            return not moving and not any_busy(self.window)
 
         QApplication.processEvents()
         self.until(idle)

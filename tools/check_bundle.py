@@ -25,12 +25,12 @@ start_qt.start_for_pictures()
 from PySide6.QtWidgets import QApplication
 from explorer.app.application import open_window
 from explorer.lessons.lesson import TOUR
-from explorer.state.jobs import Job
+from explorer.state.jobs import any_busy
 from explorer.state.second_core import SecondCore
 
 def wait(is_done=lambda: True):
     QApplication.processEvents()
-    while not is_done() or any(job.busy for job in window.findChildren(Job)):
+    while not is_done() or any_busy(window):
         QApplication.processEvents()
         time.sleep(0.01)
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
@@ -128,8 +129,6 @@ class Exporter:
 
     def write_with(self, maker: Callable[[str], Callable[[], bytes]], path: Path) -> None:
         """`maker(suffix)` runs here. The function that it returns makes the bytes, on a thread."""
-        if self.writing:
-            return self._refuse("the last export is still being written")
         try:
             make = maker(path.suffix.lower())
         except InputError as error:
@@ -140,10 +139,33 @@ class Exporter:
             cancellation.check()
             write_output(path, data)
 
+        self.start(path, make_and_write, lambda _: None, self._refuse)
+
+    def start(
+        self,
+        path: Path,
+        work: Callable[[], Any],
+        done: Callable[[Any], None],
+        refused: Callable[[str], None],
+    ) -> None:
+        """Have `work` write the file on a thread. The window asks before it closes meanwhile."""
+        if self.writing:
+            return refused("the last export is still being written")
+
+        def written(result: Any) -> None:
+            self.document.status_message.emit(f"Wrote {path}")
+            done(result)
+            if self._afterwards:
+                self._afterwards()
+
+        def failed(reason: str) -> None:
+            self.document.status_message.emit("")
+            refused(reason)
+
         self._path = path
         self._afterwards = None
         self.document.status_message.emit(f"Writing {path}…")
-        self._job.start(make_and_write, self._written, self._refuse)
+        self._job.start(work, written, failed)
 
     def once_written(self, action: Callable[[], None]) -> None:
         """Do this when the export has ended, but not if it fails: the person must read why."""
@@ -155,11 +177,6 @@ class Exporter:
     def abandon(self) -> None:
         """Cancel the export. A file that was there before stays as it was."""
         self._job.cancel()
-
-    def _written(self, _: None) -> None:
-        self.document.status_message.emit(f"Wrote {self._path}")
-        if self._afterwards:
-            self._afterwards()
 
     def _refuse(self, reason: str) -> None:
         self.document.error_message.emit(f"Not exported: {reason}")

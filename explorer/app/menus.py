@@ -178,7 +178,7 @@ def add_lessons_menu(window: QMainWindow, author: Author, exporter: Exporter) ->
     menu.addSeparator()
     _add(menu, "Write a &new lesson", lessons.start_new)
     _add(menu, "&Add this view as a page", author.add_page, "Ctrl+Shift+A")
-    _add(menu, "&Mark a folder of answers…", lessons.mark_folder)
+    _add(menu, "&Mark a folder of answers…", partial(lessons.mark_folder, exporter.start))
     menu.addSeparator()
     of_the_open_one = [
         _add(menu, "Next page", partial(lessons.turn, 1), "Alt+Right"),

@@ -22,7 +22,7 @@ from explorer.lessons.controller import Lessons
 from explorer.lessons.ring import Ring
 from explorer.state import stored
 from explorer.state.document import Document
-from explorer.state.jobs import Job
+from explorer.state.jobs import close_all
 from explorer.state.run_list import RunList
 from explorer.state.stored import Preferences
 from explorer.ui import dialogs
@@ -211,8 +211,7 @@ class Window(QMainWindow):
             opening.stop()
         for timer in self.findChildren(QTimer):
             timer.stop()
-        for job in self.findChildren(Job):
-            job.close()
+        close_all(self)
         if self._saves_preferences:
             self._save_preferences()
         self.closed.emit()

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import msgspec
 from msgspec import structs
@@ -25,35 +26,37 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def _without_defaults(value: Any) -> Any:
-    """Leave out fields at their defaults, so that a field which is added later changes nothing."""
-    if isinstance(value, tuple):
-        return [_without_defaults(each) for each in value]
-    if not isinstance(value, msgspec.Struct):
-        return value
-    given = {
-        field.name: getattr(value, field.name)
-        for field in structs.fields(value)
-        if getattr(value, field.name) != field.default
-    }
-    return {name: _without_defaults(each) for name, each in given.items()}
-
-
 def fingerprint(page: Page) -> str:
-    """Identify a question by all that a student sees before answering, wherever its page stands.
+    """Identify what a question is about, whatever its wording, its layout and its place.
 
-    The right answer and the explanation are left out, so an author may still correct those.
+    The right answer is left out too, so that an author may still correct it.
     """
     assert page.question
-    asked = structs.replace(page.question, right=0, key=(), explanation="")
-    return _digest(_without_defaults(Page(page.state, page.title, page.text, asked)))
+    question, state, kind = page.question, page.state, KINDS[page.question.kind]
+    texts = [text.split() for text in state.texts if text.strip()]
+    side = state.side if kind.is_typed or kind.is_built else 0
+    models = [
+        (model.name, model.checkpoint, sorted(model.heads_off), sorted(model.parts_off))
+        for model in state.models[-1:]
+    ]
+    only = sorted(question.allowed) if question.restriction else []
+    return _digest([question.kind, len(question.options), only, state.task, texts, side, models])
+
+
+class Asked(NamedTuple):
+    """One version of a question. Its wording tells it from others with the same fingerprint."""
+
+    question: str
+    prompt: str
+    options: tuple[str, ...]
 
 
 class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The try that counts: the one that settled the question, or else the latest."""
 
     question: str  # its page's fingerprint
-    prompt: str = ""  # only for a person who reads the file
+    prompt: str = ""  # and the options: as the student saw them
+    options: tuple[str, ...] = ()
     picked: int | None = None
     typed: str = ""
     texts: tuple[str, ...] = ()  # an input that is to fool the model
@@ -64,7 +67,7 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     @classmethod
     def blank(cls, page: Page) -> Self:
         assert page.question
-        return cls(fingerprint(page), page.question.prompt)
+        return cls(fingerprint(page), page.question.prompt, page.question.options)
 
     @classmethod
     def of(cls, page: Page, setting: Setting | None, attempt: Attempt) -> Self:
@@ -84,8 +87,27 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return structs.replace(blank, texts=attempt.texts)
 
     @property
+    def asked(self) -> Asked:
+        return Asked(self.question, self.prompt, self.options)
+
+    @property
     def is_blank(self) -> bool:
-        return self == Answer(self.question, self.prompt, gave_up=self.gave_up)
+        return self == Answer(*self.asked, gave_up=self.gave_up)
+
+    def carried_to(self, asked: Asked) -> Self | None:
+        """Give the same answer to a rewording of its question, or None if `asked` is not one."""
+        has_same_options = sorted(self.options) == sorted(asked.options)
+        if self.question != asked.question or not (has_same_options or self.prompt == asked.prompt):
+            return None
+        picked = self.picked
+        if self.options != asked.options and picked is not None:
+            if not 0 <= picked < len(self.options) == len(asked.options):
+                return None
+            if self.options[picked] in asked.options:  # it may have moved
+                picked = asked.options.index(self.options[picked])
+            elif asked.options[picked] in self.options:  # another has taken its place
+                return None
+        return structs.replace(self, prompt=asked.prompt, options=asked.options, picked=picked)
 
     def mark(self, exercise: Exercise, setting: Setting | None) -> Mark:
         """Mark it afresh, on the page's own model. An InputError says that it is no answer."""
@@ -104,15 +126,28 @@ class AnswerSheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     answers: tuple[Answer, ...]
 
     @property
-    def by_question(self) -> dict[str, Answer]:
-        return {answer.question: answer for answer in self.answers}
+    def by_question(self) -> dict[Asked, Answer]:
+        return {answer.asked: answer for answer in self.answers}
+
+    def answers_to(self, questions: Collection[Asked]) -> dict[Asked, Answer]:
+        """Find each question's answer. One to another wording counts if it has no rival."""
+        given = self.by_question
+        reworded = [
+            (old, carried)
+            for old in given.keys() - set(questions)
+            for new in set(questions) - given.keys()
+            if (carried := given[old].carried_to(new))
+        ]
+        uses = Counter(asked for old, carried in reworded for asked in (old, carried.asked))
+        found = {new.asked: new for old, new in reworded if uses[old] == uses[new.asked] == 1}
+        return found | {asked: given[asked] for asked in questions if asked in given}
 
     def with_answer(self, answer: Answer) -> Self:
-        answers = self.by_question | {answer.question: answer}
+        answers = self.by_question | {answer.asked: answer}
         return structs.replace(self, answers=tuple(answers.values()))
 
-    def without(self, questions: Collection[str]) -> Self:
-        others = tuple(each for each in self.answers if each.question not in questions)
+    def without(self, questions: Collection[Asked]) -> Self:
+        others = tuple(each for each in self.answers if not any(map(each.carried_to, questions)))
         return structs.replace(self, student="", answers=others)
 
     def to_bytes(self) -> bytes:
@@ -129,7 +164,7 @@ class AnswerSheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise DamagedFile(f"{path} is damaged: it answers one question twice")
         return sheet
 
-    # What this computer keeps. Lessons with one title share a file, but no fingerprint.
+    # What this computer keeps. Lessons with one title share a file.
 
     @staticmethod
     def _kept_file(title: str) -> Path:

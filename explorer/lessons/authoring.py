@@ -21,7 +21,8 @@ from engine.trees.tree import Tree
 from explorer.lessons import lesson_pages
 from explorer.lessons.controller import Lessons
 from explorer.lessons.lesson import MAX_PAGES, TOUR, Page
-from explorer.lessons.open_lesson import OpenLesson, setting_of
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.setting import setting_of
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui import dialogs

@@ -15,11 +15,12 @@ from engine.paths import ASSETS
 from explorer.lessons import lesson_pages
 from explorer.lessons.answers import Answer
 from explorer.lessons.editor import Editor
-from explorer.lessons.handing_in import Marker, ask_to_hand_in
+from explorer.lessons.handing_in import Writer, ask_to_hand_in, ask_to_mark
 from explorer.lessons.lesson import TOUR, Lesson, folder_name
-from explorer.lessons.open_lesson import OpenLesson, setting_of
+from explorer.lessons.open_lesson import OpenLesson
 from explorer.lessons.reader import SIGNS, Reader
 from explorer.lessons.ring import Ring
+from explorer.lessons.setting import setting_of
 from explorer.state.jobs import Job
 from explorer.state.stored import LESSON_SUFFIX, SavedState
 from explorer.ui import dialogs
@@ -58,7 +59,6 @@ class Lessons(QObject):
         self.panel = card(column(self._reader_or_editor))
         self.panel.hide()
         opener.pages.add_beside_tabs(self.panel)
-        self._marker = Marker(self.panel, self.document)
         self._connect()
 
     def _connect(self) -> None:
@@ -104,7 +104,7 @@ class Lessons(QObject):
         def read() -> tuple[OpenLesson, str]:
             lesson = OpenLesson.read(path)
             try:
-                lesson.restore_answers()
+                lesson.progress.restore(lesson.lesson, lesson.folder)
             except (InputError, OSError) as error:
                 return lesson, explain(error)
             return lesson, ""
@@ -351,17 +351,18 @@ class Lessons(QObject):
 
         def erase() -> None:
             try:
-                lesson.start_afresh()
+                lesson.progress.erase(lesson.lesson)
             except (InputError, OSError) as error:
                 return dialogs.tell(self.panel, f"Nothing was erased: {explain(error)}")
+            lesson.index = 0
             self._show()
 
         text = "Erase your answers to this lesson, and go back to its first page?"
         dialogs.ask(self.panel, text, {"Erase my answers": erase})
 
-    def mark_folder(self) -> None:
+    def mark_folder(self, write: Writer) -> None:
         if self.lesson and self.lesson.outcomes:
-            return self._marker.ask(self.lesson.lesson)
+            return ask_to_mark(self.panel, self.lesson.lesson, write)
         advice = "First open the lesson whose questions your students answered."
         dialogs.tell(self.panel, f"{advice} Their answers are marked against it.")
 

@@ -14,10 +14,11 @@ from explorer.draw import export, theme
 from explorer.draw.painter import message
 from explorer.lessons import lesson_pages
 from explorer.lessons.lesson import Page
-from explorer.lessons.open_lesson import OpenLesson, setting_of
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.setting import setting_of
 from explorer.lessons.sheets import PAPER, PrintedPage
 from explorer.state.document import Document
-from explorer.state.jobs import Job
+from explorer.state.jobs import any_busy, close_all
 from explorer.state.run_list import RunList
 from explorer.ui import process
 from explorer.ui.controls import column
@@ -55,15 +56,14 @@ class _HiddenWindow(QWidget):
     def settle(self) -> None:
         """Wait until every picture has been computed."""
         QApplication.processEvents()
-        while any(job.busy for job in self.findChildren(Job)):
+        while any_busy(self):
             time.sleep(0.005)
             QApplication.processEvents()
         if self.problem:
             raise InputError(self.problem)
 
     def dispose(self) -> None:
-        for job in self.findChildren(Job):
-            job.close()
+        close_all(self)
         self.deleteLater()
         QApplication.sendPostedEvents(self, QEvent.Type.DeferredDelete)
 

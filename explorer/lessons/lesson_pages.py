@@ -16,7 +16,8 @@ from engine.pretrained.hub import HubSource, NeedsDownload, is_hub_name
 from engine.runs.folder import Run
 from engine.tasks import all_tasks
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
-from explorer.lessons.open_lesson import OpenLesson, setting_of, user_curves
+from explorer.lessons.open_lesson import OpenLesson, user_curves
+from explorer.lessons.setting import setting_of
 from explorer.state.stored import SavedModel, SavedState
 from explorer.workspace.opener import Opener, Outcomes
 

@@ -15,9 +15,10 @@ from engine.data.labels import listed
 from engine.data.writing import Rows, csv_text
 from engine.errors import InputError, as_sentence, counted, explain, is_expected, quoted
 from engine.runs import guard, storage
-from explorer.lessons.answers import SUFFIX, Answer, AnswerSheet, fingerprint
+from explorer.lessons.answers import SUFFIX, Answer, AnswerSheet, Asked
 from explorer.lessons.lesson import LONGEST_TITLE
-from explorer.lessons.open_lesson import OpenLesson, setting_of
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.setting import setting_of
 
 _OTHER_VERSION = "other version"  # in place of a mark
 _LONGEST_NOTE = 200  # characters; a damaged file's message may quote from it
@@ -27,7 +28,7 @@ _SYSTEM_FILES = re.compile(r"\._.*|\.ds_store|thumbs\.db|desktop\.ini", re.IGNOR
 class _Question(NamedTuple):
     page: int  # from 1
     title: str
-    fingerprint: str
+    asked: Asked
     exercise: Exercise
     setting: Setting | None
 
@@ -45,6 +46,11 @@ class Row:
     def right(self) -> int:
         return self.marks.count(1)
 
+    @property
+    def out_of(self) -> int:
+        """A question that the student never saw is not held against them."""
+        return len(self.marks) - self.marks.count(_OTHER_VERSION)
+
 
 def _one_line(text: str) -> str:
     return " ".join("".join(c if unicodedata.category(c) != "Cc" else " " for c in text).split())
@@ -60,7 +66,7 @@ class Marks(NamedTuple):
             ["Student", "File", "Right", "Out of", *map(_one_line, self.headings), "Notes"]
         ]
         for row in self.rows:
-            marks = [row.right, len(row.marks), *row.marks] if row.marks else []
+            marks = [row.right, row.out_of, *row.marks] if row.marks else []
             cells = marks or [""] * (2 + len(self.headings))
             notes = " ".join(row.notes)
             table.append([_one_line(row.student), _one_line(row.file), *cells, _one_line(notes)])
@@ -93,7 +99,7 @@ def _questions(lesson: OpenLesson) -> list[_Question]:
             except InputError as error:
                 raise InputError(f"the question on page {number}: {error}") from None
             questions.append(
-                _Question(number, page.title, fingerprint(page), page.question, setting)
+                _Question(number, page.title, Answer.blank(page).asked, page.question, setting)
             )
     if not questions:
         raise InputError("this lesson has no questions")
@@ -149,8 +155,8 @@ def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row:
     row.student = _one_line(sheet.student)[:LONGEST_TITLE]
     if not row.student:
         row.notes.append("It has no name.")
-    answers = sheet.by_question
-    unseen = [question for question in questions if question.fingerprint not in answers]
+    answers = sheet.answers_to([question.asked for question in questions])
+    unseen = [question for question in questions if question.asked not in answers]
     other = f"the lesson {quoted(sheet.lesson)}"
     if len(unseen) == len(questions):
         what = "another lesson, or version, with this title" if sheet.lesson == title else other
@@ -160,13 +166,18 @@ def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row:
     if unseen:
         pages = ", ".join(str(question.page) for question in unseen)
         row.notes.append(
-            f"It is for another version, where this page differs or is absent: {pages}."
+            f"It is for another version, where this page differs or is absent: {pages}. "
+            "That is not counted, as right or as wrong."
         )
-    elif extra := len(answers.keys() - {question.fingerprint for question in questions}):
+    elif extra := len(sheet.answers) - len(answers):
         row.notes.append(f"It is for another version, with {counted(extra, 'more question')}.")
+    given = sheet.by_question
+    if reworded := [q.page for q in questions if q.asked in answers and q.asked not in given]:
+        pages = ", ".join(map(str, reworded))
+        row.notes.append(f"Marked, though the question was worded otherwise on page: {pages}.")
     for question in questions:
         cancellation.check()
-        answer = answers.get(question.fingerprint)
+        answer = answers.get(question.asked)
         row.marks.append(_mark_answer(answer, question, row) if answer else _OTHER_VERSION)
 
 

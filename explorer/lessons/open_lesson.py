@@ -6,22 +6,18 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec import structs
 
-from engine.analysis.exercises import KINDS, Exercise, Setting, check_fits
+from engine.analysis.exercises import KINDS
 from engine.errors import InputError, explain
 from engine.inference.model import Model
 from engine.inference.trace import Trace
 from engine.loading import load_run, load_source, source_named
 from engine.runs.folder import Run
 from engine.runs.packed import PackedRun, curves_of, pack, unpack
-from engine.runs.storage import write_output
-from engine.tasks import get_task
-from explorer.lessons.answers import SUFFIX, AnswerSheet
 from explorer.lessons.lesson import CARRIED, Lesson, Page, folder_name
 from explorer.lessons.progress import Progress
 from explorer.state import stored
@@ -35,7 +31,6 @@ class OpenLesson:
         self.index = 0
         self._saved = lesson
         self.progress = Progress()
-        self.student = ""  # the name that was last handed in
         self.folder = Path(tempfile.mkdtemp(prefix="treelens-lesson-")).resolve()
         self.remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -129,46 +124,10 @@ class OpenLesson:
         asking = [page for page in self.pages if page.question]
         return sum(not self.progress.counted(page).answer.is_blank for page in asking)
 
-    # A student's answers on disk
-
-    def restore_answers(self) -> None:
-        def setting(page: Page) -> Setting | None:
-            assert page.question
-            return setting_of(page.question, page.state, self.folder)
-
-        if self.outcomes:
-            sheet = AnswerSheet.kept_for(self.lesson.title)
-            self.student = sheet.student
-            self.progress.restore(self.pages, sheet, setting)
-
     def keep_answer(self) -> None:
-        """Store the answer to the page on show, beside those that any other window has stored."""
+        """Store the answer to the page on show, unless it is an author's trial of a draft."""
         assert self.page
-        answer = self.progress.counted(self.page).answer
-        # Not an author's trial of a draft, nor a question whose answer was only shown to a class.
-        if not (self.is_changed or answer.is_blank):
-            AnswerSheet.kept_for(self.lesson.title).with_answer(answer).keep()
-
-    def start_afresh(self) -> None:
-        questions = self.answer_sheet("").by_question
-        AnswerSheet.kept_for(self.lesson.title).without(questions).keep()
-        self.progress = Progress()
-        self.student = ""
-        self.index = 0
-
-    def answer_sheet(self, student: str) -> AnswerSheet:
-        """List every question, so that one left blank is told from one in another version."""
-        answers = [self.progress.counted(page).answer for page in self.pages if page.question]
-        once = {answer.question: answer for answer in answers}
-        return AnswerSheet(self.lesson.title, student, tuple(once.values()))
-
-    def hand_in(self, student: str, path: Path) -> None:
-        if path.suffix.lower() in (stored.SUFFIX, stored.LESSON_SUFFIX):  # the guard allows these
-            raise InputError(f"{path} would pass for a lesson or a document; end it in {SUFFIX}")
-        write_output(path, self.answer_sheet(student).to_bytes())
-        self.student = student
-        with suppress(InputError, OSError):  # the name is kept only to save typing it again
-            structs.replace(AnswerSheet.kept_for(self.lesson.title), student=student).keep()
+        self.progress.keep(self._saved, self.page)
 
     # Writing
 
@@ -251,26 +210,6 @@ class OpenLesson:
                 return name, joined
             name = f"{stem}-{next(copies)}"
         return name, packed
-
-
-def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting | None:
-    """Load what a page's question is about, whatever the student does to the window.
-
-    An InputError says that the question does not fit the page.
-    """
-    if exercise.kind == "choice":
-        return None
-    if not state.models:
-        raise InputError("the page names no model")
-    saved = state.models[-1]
-    model = load_source(source_named(saved.name, folder), step=saved.checkpoint)
-    if model.task is not get_task(state.task):
-        raise InputError(f"{model.name} is not a model for {state.task}")
-    question = model.reader.read(*filter(str.strip, state.texts))
-    trace = Trace(model, question, saved.ablations)
-    setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
-    check_fits(exercise, setting)
-    return setting
 
 
 def user_curves(state: SavedState, folder: Path) -> dict[str, Model]:

@@ -1,16 +1,19 @@
-"""How far a student has got with a lesson's questions."""
+"""How far a student has got with a lesson's questions, and what this computer keeps of that."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
 from engine import cancellation
-from engine.analysis.exercises import KINDS, Exercise, Mark, Setting
+from engine.analysis.exercises import KINDS, Exercise, Mark
 from engine.errors import InputError
-from explorer.lessons.answers import Answer, AnswerSheet, fingerprint
-from explorer.lessons.lesson import Page
+from engine.runs.storage import write_output
+from explorer.lessons.answers import SUFFIX, Answer, AnswerSheet, fingerprint
+from explorer.lessons.lesson import Lesson, Page
+from explorer.lessons.setting import setting_of
+from explorer.state import stored
 
 # With the right answer in it, so that an author who changes that can try the question again.
 _Key = tuple[str, Exercise | None]
@@ -28,6 +31,7 @@ def _key(page: Page) -> _Key:
 
 class Progress:
     def __init__(self) -> None:
+        self.student = ""  # the name that was last handed in
         self._on_show: dict[_Key, Try] = {}
         self._counted: dict[_Key, Try] = {}  # the same, until a settled question is asked again
 
@@ -46,7 +50,8 @@ class Progress:
         assert page.question
         is_final = mark is not None and (mark.is_right or KINDS[page.question.kind].is_picked)
         self._on_show[_key(page)] = latest = Try(answer, mark, is_final or answer.gave_up)
-        if not self.counted(page).is_settled:
+        # A blank is an answer that was only shown, as to a class, and leaves the question open.
+        if not (answer.is_blank or self.counted(page).is_settled):
             self._counted[_key(page)] = latest
 
     def give_up(self, page: Page) -> None:
@@ -58,15 +63,46 @@ class Progress:
         if self.on_show(page).is_settled:
             del self._on_show[_key(page)]
 
-    def restore(
-        self, pages: Sequence[Page], sheet: AnswerSheet, setting: Callable[[Page], Setting | None]
-    ) -> None:
+    # On disk
+
+    def sheet(self, lesson: Lesson, student: str = "") -> AnswerSheet:
+        """List every question, so that one left blank is told from one in another version."""
+        answers = [self.counted(page).answer for page in lesson.pages if page.question]
+        once = {answer.asked: answer for answer in answers}
+        return AnswerSheet(lesson.title, student, tuple(once.values()))
+
+    def restore(self, lesson: Lesson, folder: Path) -> None:
         """Take up earlier answers. They are marked afresh, as the lesson may have been mended."""
-        answers = sheet.by_question
-        for page in pages:
+        questions = self.sheet(lesson).by_question
+        if not questions:
+            return
+        kept = AnswerSheet.kept_for(lesson.title)
+        self.student = kept.student
+        answers = kept.answers_to(questions)
+        for page in lesson.pages:
             cancellation.check()
-            if page.question and (answer := answers.get(fingerprint(page))):
+            if page.question and (answer := answers.get(Answer.blank(page).asked)):
                 mark = None
                 with suppress(InputError):  # its model is missing, as the page itself will say
-                    mark = answer.mark(page.question, setting(page))
+                    mark = answer.mark(page.question, setting_of(page.question, page.state, folder))
                 self.record(page, answer, mark)
+
+    def keep(self, lesson: Lesson, page: Page) -> None:
+        """Store the page's answer beside any other window's, if the lesson has that question."""
+        key = _key(page)
+        if key in self._counted and any(_key(p) == key for p in lesson.pages if p.question):
+            AnswerSheet.kept_for(lesson.title).with_answer(self._counted[key].answer).keep()
+
+    def erase(self, lesson: Lesson) -> None:
+        AnswerSheet.kept_for(lesson.title).without(self.sheet(lesson).by_question).keep()
+        self.student = ""
+        self._on_show.clear()
+        self._counted.clear()
+
+    def hand_in(self, lesson: Lesson, student: str, path: Path) -> None:
+        if path.suffix.lower() in (stored.SUFFIX, stored.LESSON_SUFFIX):  # the guard allows these
+            raise InputError(f"{path} would pass for a lesson or a document; end it in {SUFFIX}")
+        write_output(path, self.sheet(lesson, student).to_bytes())
+        self.student = student
+        with suppress(InputError, OSError):  # the name is kept only to save typing it again
+            structs.replace(AnswerSheet.kept_for(lesson.title), student=student).keep()

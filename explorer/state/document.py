@@ -59,6 +59,7 @@ class Document(QObject):
     inputs_changed = Signal()  # anything that a trace is computed from
     selection_changed = Signal()
     appearance_changed = Signal()
+    binary_changed = Signal(bool)
     model_chosen = Signal(object)  # the window turns to a tab that can show this model
     picture_wanted = Signal(object)  # of this model, on its first tab
     head_wanted = Signal(object)  # a Head, on the Attention tab
@@ -78,6 +79,7 @@ class Document(QObject):
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
         self.beside: Beside = None  # for the tabs that can show two things at once
+        self.binary = False  # trees are drawn as the model computes them, not as they are written
         self.selected: NodeAddress | None = None  # by a click
         self.pointed: NodeAddress | None = None  # under the mouse
         self.edits: dict[ModelSource, Edits] = {}
@@ -440,9 +442,17 @@ class Document(QObject):
 
     def hide_answers(self, are_hidden: bool, is_parse_hidden: bool = False) -> None:
         if (are_hidden, is_parse_hidden) != (self.hides_answers, self.hides_parse):
+            changes_pictures = is_parse_hidden != self.hides_parse
             self.hides_answers = are_hidden
             self.hides_parse = is_parse_hidden
             self.appearance_changed.emit()
+            if changes_pictures:
+                self.inputs_changed.emit()
+
+    def show_binary(self, is_binary: bool) -> None:
+        if is_binary != self.binary:
+            self.binary = is_binary
+            self.binary_changed.emit(is_binary)
 
     def set_appearance(self, theme: Theme, scale: float) -> None:
         self.theme = theme

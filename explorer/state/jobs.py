@@ -115,3 +115,12 @@ class Job(QObject):
             refused(explain(error))
         else:
             raise error
+
+
+def any_busy(owner: QObject) -> bool:
+    return any(job.busy for job in owner.findChildren(Job))
+
+
+def close_all(owner: QObject) -> None:
+    for job in owner.findChildren(Job):
+        job.close()

@@ -45,7 +45,7 @@ class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     beside: str = ""  # or this model, named as in `models`, stands beside the chosen one
     moves: str | None = None  # if the tree is being built by hand: S for a shift, R for a reduce
     curves: tuple[str, ...] = ()  # the runs chosen on the Results tab, named as in `models`
-    binary: bool = False  # the Stack tab shows the tree that the model computes on
+    binary: bool = False  # trees are drawn as the model computes them
     form: str = "Map"  # and the next four: the controls of the Attention tab
     stage: str = "softmax"
     outlines: bool = True

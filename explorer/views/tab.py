@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QBoxLayout
+from PySide6.QtWidgets import QBoxLayout, QPushButton
 
 from engine.errors import InputError, as_sentence
 from engine.inference.model import Model
@@ -25,13 +25,17 @@ from explorer.state.document import OTHER_SIDE, Beside, Document, NodeAddress
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
 from explorer.ui.canvas import Canvas
-from explorer.ui.controls import column
+from explorer.ui.controls import button, column
 from explorer.ui.player import PlayerBar, Playhead
 from explorer.ui.tab import Tab
 from explorer.views import view_for
 from explorer.views.base import Comparison, Options, SteppedView, TraceSide, View, compare
 
 _NO_INPUT = "Type something above to see it here."
+_PARSE_HIDDEN = (
+    "This picture would give the tree away, so it is hidden until you have answered. "
+    "Reset brings back the tree that you build by hand."
+)
 _EXPORT_MARGINS = QSize(20, 20)
 _MIN_EXPORT = QSize(1100, 520)
 
@@ -75,6 +79,11 @@ class TraceTab(Tab):
     def options(self, model: Model) -> Options:
         """Read the controls as the options for a picture of this model."""
         return self.view.options()
+
+    @property
+    def is_built_by_hand(self) -> bool:
+        """Does the picture show the person's own tree, in place of the true one?"""
+        return False
 
     def picture_changed(self, is_new_input: bool) -> None:
         """Bring the controls up to date with `picture`, which may be None."""
@@ -146,6 +155,8 @@ class TraceTab(Tab):
         question = self.document.question_for(model)
         if question is None:
             return self._refuse(_NO_INPUT)
+        if self.document.hides_parse and not self.is_built_by_hand:
+            return self._refuse(_PARSE_HIDDEN)
         # The thread must touch no widget and no document, so all that it needs is read here.
         view = self.view
         beside = self.beside
@@ -396,6 +407,17 @@ class SteppedTab(TraceTab):
         self.wanted_step: int | None = None  # at which the next picture opens
         self._wants_finished = False  # the next picture opens at its end
         self._wants_playing = False  # the next picture starts to play
+
+    def add_binary_button(self) -> QPushButton:
+        """Add the switch for `Document.binary`, which all tabs share."""
+        tip = "Show the tree that the model computes on, in which a step joins exactly two parts"
+        binary = button("Binary tree", tip)
+        binary.setCheckable(True)
+        binary.toggled.connect(self.document.show_binary)
+        self.document.binary_changed.connect(binary.setChecked)
+        self.document.binary_changed.connect(lambda _: self.canvas.update())
+        self.player.add(binary)
+        return binary
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), playhead=self.playhead.position)

@@ -144,6 +144,7 @@ class Opener:
             except InputError as error:
                 missing.append(f"{name}: {error}")
         self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
+        self.document.show_binary(saved.binary)
         for tab in self.pages.tabs.values():
             tab.restore(saved)
         self.pages.results.choose_runs(curves)
@@ -242,6 +243,7 @@ class Opener:
             side=document.side,
             both_sides=document.beside == OTHER_SIDE,
             beside=beside,
+            binary=document.binary,
         )
         for tab in self.pages.tabs.values():
             saved = tab.save_into(saved)

@@ -18,7 +18,7 @@ EVERY_TAB = """
 import sys
 from PySide6.QtWidgets import QApplication
 from explorer.app.application import open_window
-from explorer.state.jobs import Job
+from explorer.state.jobs import any_busy
 application = QApplication([])
 window = open_window(None)
 for title in window.pages.titles:
@@ -26,7 +26,7 @@ for title in window.pages.titles:
     if title == "Train":
         tab.form.device.setCurrentText("find…")
         tab.form.device.activated.emit(0)
-    while any(job.busy for job in window.findChildren(Job)):
+    while any_busy(window):
         application.processEvents()
     window.grab()
 print(application.platformName(), sorted({"torch", "engine.training"} & set(sys.modules)))

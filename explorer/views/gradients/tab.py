@@ -8,7 +8,6 @@ from explorer.draw.focus import Focus
 from explorer.draw.painter import Hotspot, Scene
 from explorer.state.document import Document
 from explorer.state.jobs import Job
-from explorer.ui.controls import button
 from explorer.views.base import View
 from explorer.views.gradients import GradientOptions, GradientsView
 from explorer.views.gradients.scene import State
@@ -22,17 +21,13 @@ class GradientsTab(SteppedTab):
         super().__init__(document, view)
         self._layer = 0  # the last that was pointed at
         self._checking = Job(self)
-        tip = "Show the tree that the model computes on, in which every step joins two parts"
-        self.binary = button("Binary tree", tip)
-        self.binary.setCheckable(True)
-        self.player.add(self.binary)
-        self.binary.toggled.connect(lambda _: self.canvas.update())
+        self.binary = self.add_binary_button()
         self.playhead.moved.connect(self._check)
         document.selection_changed.connect(self._check)
         self.canvas.pointed.connect(self._point_at_layer)
 
     def options(self, model: Model) -> GradientOptions:
-        return GradientOptions(binary=self.binary.isChecked())
+        return GradientOptions(binary=self.document.binary)
 
     def focus(self) -> Focus:
         return dataclasses.replace(super().focus(), highlight_layer=self._layer)

@@ -102,9 +102,6 @@ class StackTab(SteppedTab):
         self._being_opened: Any = None  # the picture whose verdict `_opening` works out
         self.inside = button("Inside", "Show the equations and the numbers of each step (I)")
         self.inside.setCheckable(True)
-        tip = "Show the tree that the model computes on, in which a step joins exactly two parts"
-        self.binary = button("Binary tree", tip)
-        self.binary.setCheckable(True)
         tip = "Shift and reduce yourself, and see what the model makes of your tree (H)"
         self.by_hand = button("By hand", tip, self._switch_hand)
         self.by_hand.setCheckable(True)
@@ -115,11 +112,10 @@ class StackTab(SteppedTab):
         self._task_name = document.task.name  # of the task that By hand was set for
         self._show_hand()
         self.player.add(self.by_hand)
-        self.player.add(self.binary)
+        self.binary = self.add_binary_button()
         self.player.add(self.inside)
 
         self.inside.toggled.connect(lambda _: self.canvas.update())
-        self.binary.toggled.connect(lambda _: self.canvas.update())
         self.playhead.moved.connect(self._open_verdict)
         self.hand.moved.connect(self._keep_moves)
         document.texts_replaced.connect(self._follow_task)
@@ -131,12 +127,16 @@ class StackTab(SteppedTab):
             probe=has_probe,
             inside=self.inside.isChecked() and can_open,
             unit=self.unit,
-            binary=self.binary.isChecked(),
+            binary=self.document.binary,
             moves=self.moves,
             true_tree=self.true_tree,
         )
 
     # Building the tree by hand
+
+    @property
+    def is_built_by_hand(self) -> bool:
+        return self.by_hand.isChecked()
 
     @property
     def moves(self) -> str | None:
@@ -296,14 +296,11 @@ class StackTab(SteppedTab):
 
     def save_into(self, saved: SavedState) -> SavedState:
         saved = super().save_into(saved)
-        return structs.replace(
-            saved, inside=self.inside.isChecked(), binary=self.binary.isChecked(), moves=self.moves
-        )
+        return structs.replace(saved, inside=self.inside.isChecked(), moves=self.moves)
 
     def restore(self, saved: SavedState) -> None:
         super().restore(saved)
         self.inside.setChecked(saved.inside)
-        self.binary.setChecked(saved.binary)
         self.by_hand.setChecked(saved.moves is not None)
         self._task_name = saved.task
         self._hand_is_for = None

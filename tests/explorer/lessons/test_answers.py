@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -14,7 +15,9 @@ from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable
 from engine.errors import InputError
 from explorer.lessons.answers import Answer, AnswerSheet
 from explorer.lessons.lesson import Lesson, Page
+from explorer.lessons.marks import mark_folder
 from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.progress import Progress
 from explorer.state.stored import SavedModel, SavedState
 from tests.support import ROOT, bundled
 
@@ -58,7 +61,7 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
     window.fill(reader.entry, "not (not a nand not b)")
     window.press("Check")
     after_crash = OpenLesson.read(file)
-    after_crash.restore_answers()
+    after_crash.progress.restore(after_crash.lesson, after_crash.folder)
     assert list(after_crash.outcomes.values()) == [False, True, None, None, None]
 
     window.close()
@@ -87,7 +90,7 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
 def test_an_answer_stays_with_its_own_question():
     def outcomes(*pages, title="Week 1"):
         lesson = OpenLesson(Lesson(title, pages))
-        lesson.restore_answers()
+        lesson.progress.restore(lesson.lesson, lesson.folder)
         return list(lesson.outcomes.values())
 
     def changed(**fields):
@@ -97,11 +100,84 @@ def test_an_answer_stays_with_its_own_question():
     assert outcomes(NAND, PICK) == [None, True]
     assert outcomes(changed(right=0)) == [False]  # the author has corrected the key
     assert outcomes(PICK, title="Week 2") == [None]
-    others = changed(options=("that", "this")), changed(prompt="Which not?")
-    others += structs.replace(PICK, text="New"), page("Pick", PICK.question, ("a", "b"))
-    assert outcomes(*others) == [None] * 4
-    OpenLesson(Lesson("Week 1", others)).start_afresh()  # another lesson with that title
+    assert outcomes(changed(prompt="Which one?")) == [True]
+    assert outcomes(changed(options=("this", "That."))) == [True]
+    assert outcomes(changed(options=("that", "this"), right=0)) == [True]  # the pick moves along
+    assert outcomes(changed(prompt="Which not?"), PICK) == [None, True]
+    assert outcomes(changed(prompt="Which?!"), changed(prompt="Which not?")) == [None, None]
+    others = changed(options=("other", "this")), changed(prompt="Who?", options=("I", "you"))
+    others += (page("Pick", PICK.question, ("a", "b")),)
+    assert outcomes(*others) == [None] * 3
+    Progress().erase(Lesson("Week 1", others))  # another lesson with that title
     assert outcomes(PICK) == [True]
+
+
+def test_correcting_wording_and_layout_loses_no_mark(tmp_path):
+    def corrected(page):
+        state = structs.replace(page.state, step=3, tab="Why", binary=True)
+        question = structs.replace(page.question, prompt=f"Now: {page.question.prompt}")
+        return Page(state, "New title", "New text", question)
+
+    (folder := tmp_path / "class").mkdir()
+    shutil.copy(STORED / "answers-format-1.answers", folder)
+    lesson = OpenLesson(Lesson("Week 1", tuple(map(corrected, WEEK.pages))))
+    (row,) = mark_folder(lesson, folder, tmp_path / "marks.csv").rows
+    assert row.marks == [1] * 5 and "worded otherwise on page: 1, 2, 3, 4, 5" in row.notes[0]
+
+
+def test_an_answer_counts_and_is_kept_after_a_reveal_and_beside_a_draft(window, tmp_path):
+    WEEK.save(tmp_path / "week.lesson")
+    lessons = window.window.lessons
+    lessons.open(tmp_path / "week.lesson")
+    window.settle()
+    assert lessons.reveal() and not AnswerSheet.kept_for("Week 1").answers
+    lessons.lesson.add_page(page("Draft", Exercise("choice", "New?", options=("x", "y"))))
+    for turn in (0, -1):
+        lessons.turn(turn)
+        window.press("Reset")
+        lessons.reader.options[1].dot.click()
+        window.press("Check (one try)")
+    handed_in = lessons.lesson.progress.sheet(WEEK).answers[0]
+    assert handed_in.picked == 1 and AnswerSheet.kept_for("Week 1").answers == (handed_in,)
+    lessons.end()
+
+
+def test_no_picture_gives_the_true_tree_away(window, tmp_path):
+    asking = structs.replace(TREE, state=structs.replace(TREE.state, moves=""))
+    Lesson("Trees", (asking,)).save(tmp_path / "tree.lesson")
+    window.window.lessons.open(tmp_path / "tree.lesson")
+    window.settle()
+    assert window.tab.picture is not None
+    window.press("By hand")
+    for title in ("Stack", "Batch", "Gradients", "Attention", "Why"):
+        window.go(title)
+        assert window.tab.figure() is None and "give the tree away" in window.tab.why_empty
+    window.window.lessons.reveal()
+    window.settle()
+    assert window.tab.picture is not None
+
+
+def test_the_window_waits_for_a_table_of_marks(window, tmp_path, monkeypatch):
+    may_mark = threading.Event()
+    monkeypatch.setattr(
+        "explorer.lessons.handing_in.mark_folder",
+        lambda *arguments: may_mark.wait(60) and mark_folder(*arguments),
+    )
+    shutil.copy(STORED / "answers-format-1.answers", tmp_path)
+    Lesson("Week 1", (PICK,)).save(tmp_path / "week.lesson")
+    window.window.lessons.open(tmp_path / "week.lesson")
+    window.settle()
+    window.menu("Mark a folder")
+    window.reply(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(window, "settle", lambda: None)
+        window.reply(tmp_path / "marks")
+        window.window.close()
+        assert window.dialog.text() == "marks.csv is still being written."
+        window.press("Close when it is done")
+    may_mark.set()
+    window.until(lambda: not window.window.isVisible())
+    assert table(tmp_path / "marks.csv")[1]["answers-format-1.answers"][:3] == ["Ada", "1", "1"]
 
 
 def test_answers_from_a_newer_release_are_left_alone(window, home):
@@ -152,7 +228,7 @@ def test_every_file_of_a_download_gets_a_row(cli, tmp_path):
         "Ada_1_file/a.answers": (["Ada", *"5511111"], "same name is on @renamed.txt"),
         "'@renamed.txt": (["ADA", *"5511111"], "same name is on Ada_1_file/a.answers"),
         "wrong.answers": (["'=1+1;'=2", *"0500000"], "Page 3 has an answer that Treelens refuses"),
-        "older.answers": (["Old", *"45", "other version", *"1111"], "another version"),
+        "older.answers": (["Old", *"44", "other version", *"1111"], "another version"),
         "other.answers": (["Lost", *unmarked], "the lesson 'Week 2'"),
         "twice.answers": (["", *unmarked], "one question twice"),
         "claims.answers": (["", *unmarked], "damaged"),

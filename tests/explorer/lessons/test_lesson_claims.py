@@ -15,7 +15,8 @@ from engine.analysis.probe import fit_probe, read_tables
 from engine.analysis.stack import meeting, trace_stack
 from engine.runs.folder import bundled_runs
 from explorer.lessons.lesson import TOUR, bundled_lessons
-from explorer.lessons.open_lesson import OpenLesson, setting_of
+from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.setting import setting_of
 from explorer.state.document import bundled_model
 from explorer.views import get_view
 from explorer.views.attention.scene import AttentionPicture

@@ -203,3 +203,14 @@ def test_text_shows_odds_and_a_continuation(window):
     window.press("mask")
     assert tab.table()[1][2] == float("-inf")
     assert window.go("Gradients").picture
+
+
+def test_binary_tree_holds_for_every_tab_and_is_saved(window, tmp_path):
+    opener, stack = window.window.opener, window.tab
+    before = opener.snapshot(tmp_path)
+    window.go("Gradients")
+    window.press("Binary tree")
+    assert stack.binary.isChecked() and opener.snapshot(tmp_path).binary
+    gradients = window.tab
+    opener.restore(before, tmp_path)
+    assert not gradients.binary.isChecked() and not stack.binary.isChecked()

@@ -59,16 +59,21 @@ def _why_no_window() -> str | None:
     return preflight.problem()
 
 
+def run_command(arguments: list[str]) -> int:
+    """Run one of the engine's commands, or of those that the explorer adds."""
+    from engine import cli
+    from engine.cli import report
+    from explorer.lessons.command import mark
+    from explorer.render import draw_report, render
+
+    return cli.main(arguments, render=render, mark=mark, report=report.command(draw_report))
+
+
 def main() -> int:
     streams.use_utf8()
     code, device, arguments = _leading_options(sys.argv[1:])
     if not opens_window(sys.argv[1:]):
-        from engine import cli
-        from engine.cli import report
-        from explorer.lessons.command import mark
-        from explorer.render import draw_report, render
-
-        return cli.main(arguments, render=render, mark=mark, report=report.command(draw_report))
+        return run_command(arguments)
     file = Path(arguments[0]) if arguments else None
     is_missing = file and not file.exists() and not arguments[0].lower().startswith("hf:")
     problem = f"{file}: there is no such file" if is_missing else _why_no_window()

@@ -14,7 +14,6 @@ from msgspec import structs
 from engine.analysis.exercises import KINDS
 from engine.errors import InputError, explain
 from engine.inference.model import Model
-from engine.inference.trace import Trace
 from engine.loading import load_run, load_source, source_named
 from engine.runs.folder import Run
 from engine.runs.packed import PackedRun, curves_of, pack, unpack

@@ -46,12 +46,19 @@ class Progress:
         _, mark, is_settled = self.counted(page)
         return bool(mark and mark.is_right) if is_settled else None
 
+    def why_uncounted(self, page: Page) -> str:
+        """Say why the try on show will not be handed in. Usually it will."""
+        counted = self.counted(page)
+        if counted is self.on_show(page) or not counted.is_settled:
+            return ""
+        reason = "the answer had been shown" if counted.answer.gave_up else "an earlier try counts"
+        return f"This is not handed in, since {reason}."
+
     def record(self, page: Page, answer: Answer, mark: Mark | None) -> None:
         assert page.question
         is_final = mark is not None and (mark.is_right or KINDS[page.question.kind].is_picked)
         self._on_show[_key(page)] = latest = Try(answer, mark, is_final or answer.gave_up)
-        # A blank is an answer that was only shown, as to a class, and leaves the question open.
-        if not (answer.is_blank or self.counted(page).is_settled):
+        if not self.counted(page).is_settled:
             self._counted[_key(page)] = latest
 
     def give_up(self, page: Page) -> None:
@@ -86,6 +93,8 @@ class Progress:
                 with suppress(InputError):  # its model is missing, as the page itself will say
                     mark = answer.mark(page.question, setting_of(page.question, page.state, folder))
                 self.record(page, answer, mark)
+                if answer.is_blank:  # it was shown to a class, and the next class is to be asked
+                    self.ask_again(page)
 
     def keep(self, lesson: Lesson, page: Page) -> None:
         """Store the page's answer beside any other window's, if the lesson has that question."""

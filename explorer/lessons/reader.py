@@ -139,10 +139,10 @@ class Reader(QWidget):
         self.explanation.setText(question.explanation if is_settled else "")
         self.explanation.setVisible(is_settled)
         set_role(self.next, "primary" if is_settled else "")
-        if mark and mark.is_right:
-            self.say(f"✓ Right. {mark.reason}", "right")
-        elif mark:
-            self.say(f"✗ No. {mark.reason}", "wrong")
+        if mark:
+            verdict, role = ("✓ Right.", "right") if mark.is_right else ("✗ No.", "wrong")
+            uncounted = lesson.progress.why_uncounted(lesson.page)
+            self.say(" ".join(filter(None, [verdict, mark.reason, uncounted])), role)
 
     def _show_options(self, options: Sequence[str], picked: int | None, is_settled: bool) -> None:
         self._group.setExclusive(False)  # or the last one could not be let go

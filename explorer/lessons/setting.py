@@ -4,8 +4,8 @@ from pathlib import Path
 
 from engine.analysis.exercises import Exercise, Setting, check_fits
 from engine.errors import InputError
-from engine.loading import load_source, source_named
 from engine.inference.trace import Trace
+from engine.loading import load_source, source_named
 from engine.tasks import get_task
 from explorer.state.stored import SavedState
 

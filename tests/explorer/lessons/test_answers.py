@@ -125,20 +125,34 @@ def test_correcting_wording_and_layout_loses_no_mark(tmp_path):
     assert row.marks == [1] * 5 and "worded otherwise on page: 1, 2, 3, 4, 5" in row.notes[0]
 
 
-def test_an_answer_counts_and_is_kept_after_a_reveal_and_beside_a_draft(window, tmp_path):
+def test_an_answer_that_was_shown_earns_no_mark_even_after_a_restart(window, tmp_path):
     WEEK.save(tmp_path / "week.lesson")
     lessons = window.window.lessons
     lessons.open(tmp_path / "week.lesson")
     window.settle()
-    assert lessons.reveal() and not AnswerSheet.kept_for("Week 1").answers
+    assert lessons.reveal()
+    lessons.open(tmp_path / "week.lesson")
+    window.settle()
+    lessons.reader.options[1].dot.click()
+    window.press("Check (one try)")
+    said = lessons.reader.mark.text()
+    assert said == "✓ Right. This is not handed in, since the answer had been shown."
+    assert lessons.lesson.progress.sheet(WEEK).answers[0].is_blank
+
+
+def test_an_answer_is_kept_beside_a_draft_whose_own_is_not(window, tmp_path):
+    WEEK.save(tmp_path / "week.lesson")
+    lessons = window.window.lessons
+    lessons.open(tmp_path / "week.lesson")
+    window.settle()
     lessons.lesson.add_page(page("Draft", Exercise("choice", "New?", options=("x", "y"))))
     for turn in (0, -1):
         lessons.turn(turn)
-        window.press("Reset")
+        window.settle()
         lessons.reader.options[1].dot.click()
         window.press("Check (one try)")
-    handed_in = lessons.lesson.progress.sheet(WEEK).answers[0]
-    assert handed_in.picked == 1 and AnswerSheet.kept_for("Week 1").answers == (handed_in,)
+    (kept,) = AnswerSheet.kept_for("Week 1").answers
+    assert (kept.prompt, kept.picked) == ("Which?", 1)
     lessons.end()
 
 

@@ -20,7 +20,8 @@ from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
 from explorer.draw.timeline import step_at
 from explorer.views import all_views, forms_of, get_view
-from explorer.views.base import Comparison, Options, SteppedView, TraceSide, View, compare
+from explorer.views.base import Options, SteppedView, TraceSide, View
+from explorer.views.comparison import Comparison, compare
 
 _USUAL_SIZE = 1200, 600
 _MIN_SIZE = 900, 480  # that the panels need

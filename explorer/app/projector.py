@@ -47,16 +47,7 @@ def _paint_keys(painter: Painter, area: QRectF) -> None:
 
 def _paint_lesson(text: str, painter: Painter, area: QRectF) -> None:
     def paint(painter: Painter, card: QRectF) -> None:
-        inside = painter.card(card).adjusted(-2, 2, 4, 4)
-
-        def fits(shown: str, size: int) -> bool:
-            return painter.height_of(shown, inside.width(), size) <= inside.height()
-
-        size = next((size for size in (14, 13, 12, 11) if fits(text, size)), 10)
-        shown = text
-        while len(shown) > 20 and not fits(shown, size):
-            shown = f"{shown[: int(len(shown) * 0.95)]}…"
-        painter.paragraph(inside, shown, size=size)
+        painter.fitted(painter.card(card).adjusted(-2, 2, 4, 4), text, (14, 13, 12, 11, 10))
 
     painter.panel(_LESSON, area, paint)
 

@@ -29,7 +29,7 @@ from explorer.ui import dialogs
 from explorer.ui.controls import column
 from explorer.ui.focus import FocusRing
 from explorer.ui.tab import Tab
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 from explorer.workspace.header import Header
 from explorer.workspace.hub import HubLoader
 from explorer.workspace.opener import Opener

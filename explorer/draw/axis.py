@@ -66,6 +66,26 @@ def paint_under(
         paint_token(painter, line, text, position, pitch, CENTRE, is_lit)
 
 
+def paint_labels(
+    painter: Painter,
+    band: QRectF,
+    symbols: Sequence[str],
+    positions: Sequence[int],
+    highlight: int | None = None,
+) -> None:
+    """Label these columns of the band. If any word is too wide for its own, all are turned."""
+    pitch = band.width() / len(symbols)
+    has_room = band.height() > LABEL_HEIGHT and pitch >= MIN_PITCH
+    is_turned = has_room and any(
+        _label_width(painter, symbols[at], pitch) > pitch for at in positions
+    )
+    for position in positions:
+        if pitch < 1 and (position + 1) % 5:  # it could not get a number anyway
+            continue
+        column = QRectF(band.left() + position * pitch, band.top(), pitch, band.height())
+        paint_under(painter, column, symbols[position], position, is_turned, position == highlight)
+
+
 class TokenAxis:
     def __init__(
         self,
@@ -96,16 +116,8 @@ class TokenAxis:
         return QRectF(left, band.top(), count * self.pitch, band.height())
 
     def paint_labels(self, painter: Painter, highlight: int | None = None) -> None:
-        """Below the view. If any word is too wide for its column, all the words are turned."""
+        """Label the tokens in sight, below the view."""
         band = QRectF(self.view.left(), self.view.bottom(), self.view.width(), self.below)
-        has_room = self.below > LABEL_HEIGHT and self.pitch >= MIN_PITCH
-        is_turned = has_room and any(
-            _label_width(painter, self.symbols[position], self.pitch) > self.pitch
-            for position in self.in_sight
-        )
+        whole = self.cell(band, 0, len(self.symbols))
         with painter.within(band.adjusted(-2, 0, 2, 0)):
-            for position in self.in_sight:
-                if self.pitch < 1 and (position + 1) % 5:  # it could not get a number anyway
-                    continue
-                column, symbol = self.cell(band, position), self.symbols[position]
-                paint_under(painter, column, symbol, position, is_turned, position == highlight)
+            paint_labels(painter, whole, self.symbols, self.in_sight, highlight)

@@ -13,7 +13,7 @@ from engine.analysis.equations import WorkedStep
 from engine.models.worked.equations import Line
 from explorer.draw.heat import paint_heat, subscript
 from explorer.draw.layout import cell_at, cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, signed
 
 INSIDE_PANEL = Panel(
     "inside",
@@ -37,8 +37,7 @@ def _grid(values: np.ndarray) -> np.ndarray:
 
 
 def short_number(value: float) -> str:
-    text = f"{value:.2f}" if value == 0 or 0.1 <= abs(value) < 1000 else f"{value:.2g}"
-    return text.replace("-", "−")
+    return signed(value, ".2f" if value == 0 or 0.1 <= abs(value) < 1000 else ".2g")
 
 
 def arithmetic_text(arithmetic: str, operands: Sequence[float], result: float) -> str:

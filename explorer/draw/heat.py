@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QImage
 
 from engine.inference.model import Model
 from explorer.draw.layout import cell_at
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, signed
 from explorer.draw.theme import legible_on
 
 
@@ -66,7 +66,7 @@ def paint_scale(
 ) -> None:
     """The legend: a bar of all the colours, between the values (or `names`) of its ends."""
     sign = "+" if low < 0 else ""
-    first, last = names or (f"{low:.2g}".replace("-", "−"), f"{sign}{high:.2g}")
+    first, last = names or (signed(low, ".2g"), f"{sign}{high:.2g}")
     painter.caption(area, first)
     painter.caption(area, last, RIGHT)
     before = painter.width_of(first, 11) + 8

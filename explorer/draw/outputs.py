@@ -131,7 +131,7 @@ class Chips:
 
 
 @dataclass
-class Comparison:
+class OutputDiff:
     """What a model wrote for some words, and what is true of them, if that is known."""
 
     chips: Chips
@@ -266,7 +266,7 @@ class Aside:
         self.has_walks = can_walk(model)
         self.examples = studied(model)
 
-    def paint(self, painter: Painter, area: QRectF, comparison: Comparison) -> None:
+    def paint(self, painter: Painter, area: QRectF, comparison: OutputDiff) -> None:
         """Paint it in a column that is cut off the right of `area`."""
         if not (self.has_walks or self.examples):
             return

@@ -7,7 +7,7 @@ It draws boxes and text in the theme's colours, and records hotspots for the mou
 import bisect
 import threading
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
@@ -101,6 +101,11 @@ def shortened(text: str, fits: Callable[[str], bool]) -> str:
     if count:
         return keeping(count)
     return f"{words[0]} …" if words and words[0] != "…" else text
+
+
+def signed(number: float, spec: str) -> str:
+    """Format a number with a true minus sign, which is as wide as a plus."""
+    return format(number, spec).replace("-", "−")
 
 
 def _is_sign(text: str) -> bool:
@@ -315,6 +320,26 @@ class Painter:
         while size > 11 and self.width_of(text, size, bold) > area.width():
             size -= 1
         self.text(area, self.shortened(text, area.width(), size, bold), colour, size, align, bold)
+
+    def fitted(
+        self,
+        area: QRectF,
+        text: str,
+        sizes: Sequence[int],
+        align: int = WRAPPED,
+        bold: bool = False,
+    ) -> None:
+        """Wrap the text at the first size that fits, and only then leave out whole words."""
+
+        def fits(shown: str, size: int) -> bool:
+            return self.height_of(shown, area.width(), size, bold) <= area.height() + 1
+
+        size = next((size for size in sizes if fits(text, size)), sizes[-1])
+        shown = shortened(text, partial(fits, size=size))
+        is_too_wide = any(self.width_of(word, size, bold) > area.width() for word in shown.split())
+        if is_too_wide and "\n" not in shown:  # wrapping would cut that word off unseen
+            align &= ~_WRAP
+        self.text(area, shown, None, size, align, bold)
 
     def caption(self, area: QRectF, text: str, align: int = LEFT) -> None:
         self.text(area, text, self.theme.muted, 11, align)

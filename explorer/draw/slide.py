@@ -81,7 +81,7 @@ def subject(traces: Sequence[Trace], side: int | None) -> str:
     return "   ·   ".join([models_of(traces, side), *inputs])
 
 
-def verdict_line(model: Model, verdict: Verdict | None) -> str:
+def verdict_line(model: Model, verdict: Verdict | None, with_truth: bool = True) -> str:
     if verdict is None or verdict.prediction is None:
         return ""
     if verdict.value is not None:
@@ -92,7 +92,7 @@ def verdict_line(model: Model, verdict: Verdict | None) -> str:
         return says if ": " in says else f"answer: {says}"  # "next: the" introduces itself
     if verdict.prediction == verdict.truth:
         return f"✓ {says}"
-    return f"✗ {says}   (truth: {describe(verdict.truth)})"
+    return f"✗ {says}   (truth: {describe(verdict.truth)})" if with_truth else f"✗ {says}"
 
 
 def _paint_subject(painter: Painter, area: QRectF, subject: str) -> None:

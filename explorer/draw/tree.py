@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from explorer.draw.focus import Camera
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
 from explorer.draw.patches import paint_patch_sign
-from explorer.draw.skeleton import SMALL_TEXT, Shape
+from explorer.draw.tree_layout import SMALL_TEXT, Shape
 
 _MAX_EDGES = 800
 _MAX_DOTS = 400
@@ -116,7 +116,7 @@ class TreePicture:
         self._steps: list[int] = drawn.steps.tolist()
         self._is_made = self.made[drawn.steps]
         self._active, self._highlight, self._flagged = (
-            None if step is None else drawn.owners[step]
+            None if step is None else drawn.node_of_step[step]
             for step in (self.active, self.highlight, self.flagged)
         )
         self._involved = set()  # the active node, and the children that it is taking in
@@ -124,7 +124,7 @@ class TreePicture:
             joined = np.flatnonzero(drawn.joins == self.active).tolist()
             self._involved = {self._active, *joined}
         self._is_begun = self._is_made.copy()  # or its operator is on the stack
-        self._is_begun[list(drawn.signs)] |= self.made[list(drawn.signs.values())]
+        self._is_begun[list(drawn.operator_steps)] |= self.made[list(drawn.operator_steps.values())]
         # A phrase is a ring until its step begins. An operator is known from the start.
         is_active = np.arange(len(self._steps)) == self._active
         self._is_ring = ~(self._is_made | drawn.is_leaf | is_active | drawn.is_formula)
@@ -139,14 +139,14 @@ class TreePicture:
     def _hotspot(self, node: int) -> Hotspot:
         step = self._steps[node]
         if self.picks_operators:
-            step = self._drawn.signs.get(node, step)
+            step = self._drawn.operator_steps.get(node, step)
         return Hotspot(step, self.shape.name(step))
 
     def _badge(self, node: int) -> str:
         """Of the nodes that share a step, the highest has it. An operator has its word's too."""
         if self._drawn.shares_step[node] or not self._is_made[node]:
             return ""
-        sign = self._drawn.signs.get(node)
+        sign = self._drawn.operator_steps.get(node)
         return self.badge(self._steps[node]) or ("" if sign is None else self.badge(sign))
 
     # The layout
@@ -372,7 +372,7 @@ class TreePicture:
 
     def _patch_signs(self, painter: Painter, layout: _Layout, in_sight: list[int]) -> None:
         for step in self.patched:
-            node = self._drawn.owners[step]
+            node = self._drawn.node_of_step[step]
             if node in in_sight and not (layout.box_height and self._is_ring[node]):
                 left = min(20, (layout.rights[node] - layout.lefts[node]) / 2 + 4)
                 down = max(0, layout.box_height / 2 - 4)

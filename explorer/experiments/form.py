@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -64,6 +64,13 @@ def _whole_number(entry: QLineEdit) -> int | None:
     if text and not re.fullmatch(r"\d{1,9}", text):
         raise InputError(f"{entry.accessibleName()} takes a whole number, not {quoted(text)}")
     return int(text) if text else None
+
+
+def _column_and_value(entry: QLineEdit) -> str | None:
+    text = entry.text().strip()
+    if text and "=" not in text[1:]:
+        raise InputError(f"{entry.accessibleName()} takes column=value, not {quoted(text)}")
+    return text or None
 
 
 def _page(*lines: Sequence[QWidget | QLayout]) -> QWidget:
@@ -133,6 +140,8 @@ class TrainForm(QWidget):
         self.drop_code = button("Clear", "Train without your code", lambda: self._set_code(NO_CODE))
         self.drop_code.setEnabled(False)
         self.skip_bad_rows = check_box("Skip bad rows", "Leave out rows that cannot be read")
+        checked = self.seeds, self.steps, self.max_size, self.max_depth, self.hold_out
+        self.problems = {entry: label(role="error", wrap=True) for entry in checked}
         self._is_numeric_for_data = False  # did the data itself call for that setting?
         self._finding_devices = Job(self)
         self._finding_labels = Job(self)
@@ -161,6 +170,8 @@ class TrainForm(QWidget):
             [label("Task"), self.task_box],
             [self.model_list],
             [label("Seeds"), self.seeds, label("Steps"), self.steps],
+            [self.problems[self.seeds]],
+            [self.problems[self.steps]],
             [label("Own code"), row(self.code_names, pick_code, self.drop_code)],
         )
         held_out = label("KEPT OUT OF TRAINING", "title")
@@ -172,9 +183,12 @@ class TrainForm(QWidget):
             [held_out],
             [label("A test on these shows whether a model goes beyond what it saw.", wrap=True)],
             [label("Larger than"), self.max_size],
+            [self.problems[self.max_size]],
             [label("Deeper than"), self.max_depth],
+            [self.problems[self.max_depth]],
             [label("With pattern"), self.split],
             [label("Rows where"), self.hold_out],
+            [self.problems[self.hold_out]],
         )
         settings = _page(
             [self.settings], [label("Backend"), self.backend, label("Device"), self.device]
@@ -270,11 +284,11 @@ class TrainForm(QWidget):
             """It may be half typed. If not, training will say what is wrong."""
 
         self._finding_labels.cancel()
-        self.edited.emit()
         path = _path(self.data)
         for widget in (self.encoding, self.encoding_title, self.skip_bad_rows):
             widget.setVisible(path is not None)
         self.hold_out.setEnabled(path is not None)
+        self.edited.emit()
         task, options = (
             self.task,
             ReadOptions(self.label_box.choice, self.encoding.choice, max_rows=500),
@@ -335,6 +349,26 @@ class TrainForm(QWidget):
         )
         changed = len(self.settings.typed.keys() & found.keys())
         self.page.buttons[-1].setText(f"Settings ({changed})" if changed else "Settings")
+        self._show_problems(found.get("steps"))
+
+    def _show_problems(self, steps: OpenSetting | None) -> None:
+        """Say under each field what is wrong with it."""
+        readers: dict[QLineEdit, Callable[[], object]] = {
+            self.seeds: lambda: read_seeds(self.seeds.text()),
+            self.max_size: lambda: _whole_number(self.max_size),
+            self.max_depth: lambda: _whole_number(self.max_depth),
+            self.hold_out: lambda: _column_and_value(self.hold_out),
+        }
+        problems = {self.steps: steps.problem(self.steps.text()) if steps else ""}
+        for entry, read in readers.items():
+            try:
+                read()
+            except InputError as error:
+                problems[entry] = str(error)
+        for entry, note in self.problems.items():
+            is_used = entry.isEnabled() and entry.text().strip()
+            note.setText(problems.get(entry, "") if is_used else "")
+            note.setVisible(bool(note.text()))
 
     def _find_devices(self) -> None:
         def found(devices: list[str]) -> None:
@@ -373,7 +407,7 @@ class TrainForm(QWidget):
             "label_column": self.label_box.choice,
             "max_size": _whole_number(self.max_size),
             "max_depth": _whole_number(self.max_depth) if self.task.has("trees") else None,
-            "hold_out": (self.hold_out.text().strip() or None) if data else None,
+            "hold_out": _column_and_value(self.hold_out) if data else None,
             "split": self.split.currentText() if self.split.currentIndex() > 0 else None,
             "backend": self.backend.currentText(),
             "device": self.device.currentText().replace(_FIND, "cpu"),

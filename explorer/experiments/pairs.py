@@ -27,7 +27,7 @@ from engine.pretrained.prefix_tree import shared_length
 from engine.runs.measures import Score
 from explorer.draw.export import Drawing, Rows
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, message
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, message, signed
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.ui import dialogs
@@ -307,7 +307,7 @@ class PairsPage(QWidget):
         self._listed = heapq.nsmallest(_MAX_LISTED, failed, key=lambda each: each.margin)
         self.failures.clear()
         for each in self._listed:
-            item = QTreeWidgetItem(["", f"{each.margin:+.2f}".replace("-", "−")])
+            item = QTreeWidgetItem(["", signed(each.margin, "+.2f")])
             item.setToolTip(0, as_plain(f"{each.good[:500]}\n{each.bad[:500]}"))
             self.failures.addTopLevelItem(item)
         self._write_failures()

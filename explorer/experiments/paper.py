@@ -94,7 +94,7 @@ def _symbol(painter: Painter, series: Series, at: QPointF, is_hollow: bool = Fal
         painter.qt.drawPath(into_place.map(Symbols[series.symbol]))
 
 
-class Figure:
+class PaperFigure:
     """Bars are the 95% interval of one run, and bands one standard deviation over the seeds."""
 
     def __init__(self, curves: Sequence[Curve]) -> None:
@@ -246,7 +246,7 @@ class Figure:
 
 def figure_bytes(curves: Sequence[Curve], suffix: str, inches: tuple[float, float]) -> bytes:
     """Draw the curves into a file's bytes, with no window."""
-    figure = Figure(curves)
+    figure = PaperFigure(curves)
     dpi = _PNG_DPI if suffix == ".png" else QGuiApplication.primaryScreen().logicalDotsPerInch()
 
     def paint(painter: Painter, _area: QRectF) -> None:

@@ -60,10 +60,10 @@ class SettingField(QWidget):
         self.title = label(setting.name, "")
         self.help = label(wrap=True)
         self.note = label(wrap=True)
-        self.controls: list[QWidget] = [self.control]
+        controls: list[QWidget] = [self.control]
         if setting.name in _FILES:
-            self.controls.append(button("Open", "Choose a file", self._choose_file))
-        top = row((self.title, 2), (row((self.control, 1), *self.controls[1:]), 3))
+            controls.append(button("Open", "Choose a file", self._choose_file))
+        top = row((self.title, 2), (row((self.control, 1), *controls[1:]), 3))
         self.setLayout(column(top, self.help, self.note, spacing=2))
         if isinstance(self.control, QLineEdit):
             self.control.textChanged.connect(lambda _: self.edited.emit())
@@ -165,15 +165,6 @@ class SettingsForm(QWidget):
         self._list.insertWidget(len(before), field)
         self.fields[setting.name] = field
         field.edited.connect(self.edited)
-        self._order_keys()
-
-    def _order_keys(self) -> None:
-        """Have Tab go down the list, and not in the order in which the fields were made."""
-        previous: QWidget = self.reset
-        for field in sorted(self.fields.values(), key=self._list.indexOf):
-            for control in field.controls:
-                self.setTabOrder(previous, control)
-                previous = control
 
     def _change_detail(self) -> None:
         self._touched.clear()

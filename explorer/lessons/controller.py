@@ -25,7 +25,7 @@ from explorer.state.jobs import Job
 from explorer.state.stored import LESSON_SUFFIX, SavedState
 from explorer.ui import dialogs
 from explorer.ui.controls import card, column
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 from explorer.workspace.opener import Opener
 
 _PANEL_WIDTH = 310

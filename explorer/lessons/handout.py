@@ -22,7 +22,8 @@ from explorer.state.jobs import any_busy, close_all
 from explorer.state.run_list import RunList
 from explorer.ui import process
 from explorer.ui.controls import column
-from explorer.views.tab import SteppedTab, TraceTab
+from explorer.views.stepped_tab import SteppedTab
+from explorer.views.tab import TraceTab
 from explorer.workspace.header import Header
 from explorer.workspace.opener import Opener
 from explorer.workspace.pages import Pages

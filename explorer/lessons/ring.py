@@ -9,7 +9,8 @@ from explorer.draw.export import panels_of
 from explorer.draw.painter import Painter
 from explorer.ui.canvas import Canvas
 from explorer.ui.overlay import Overlay
-from explorer.views.tab import SteppedTab, TraceTab
+from explorer.views.stepped_tab import SteppedTab
+from explorer.views.tab import TraceTab
 from explorer.workspace.header import Header
 from explorer.workspace.pages import Pages
 

@@ -1,7 +1,7 @@
 """What the person is looking at. Tabs read it, change it through its methods, and subscribe."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Final, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
@@ -11,19 +11,17 @@ from engine.inference.edits import Ablate, Edits, Patch, summary
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict
 from engine.loading import load_source
-from engine.runs.folder import bundled_runs
 from engine.runs.model_source import ModelSource
-from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
-from explorer.state.answers import Answer, answer, answer_later
 from explorer.state.jobs import Job
+from explorer.state.models import LoadedModels
 from explorer.state.sampling import Sampling
 from explorer.state.second_core import SecondCore
 from explorer.state.user_code import UserCode
+from explorer.state.verdicts import Verdicts, answer, answer_later
 
-_MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
 OTHER_SIDE: Final = "other side"
 Beside = ModelSource | Literal["other side"] | None  # what a tab shows beside its picture
 
@@ -90,12 +88,7 @@ class Document(QObject):
         self.second_core: SecondCore | None = None  # not inside a person's own program
         self.hides_answers = False  # while a lesson asks for them
         self.hides_parse = False  # likewise
-        self.models: list[Model] = []  # of the task: the person's own, then the bundled ones
-        self._by_preference: list[Model] = []  # the most recently chosen first
-        self._loaded: dict[ModelSource, Model] = {}
-        self._checkpoints: dict[ModelSource, int | None] = {}
-        self._chosen: list[ModelSource] = []  # the most recent last
-        self._picked: set[ModelSource] = set()  # those of them that the person chose
+        self._models = LoadedModels(self.task)
         self._texts_by_task: dict[Task, tuple[str, ...]] = {}  # when the person left each task
         self._asked: tuple[str, ...] | None = None  # the texts of `question`
         self._by_reader: dict[Task, Question] = {}  # those texts, as each model reads them
@@ -114,11 +107,11 @@ class Document(QObject):
     def type_text(self, side: int, text: str) -> None:
         self.texts = (*self.texts[:side], text, *self.texts[side + 1 :])
         self._drop_patches()
-        self._ask(postponed=self._by_preference[1:])  # a keystroke waits for one model alone
+        self._ask(postponed=self._models.by_preference[1:])  # a keystroke waits for one model alone
 
     def load(self, texts: Sequence[str], task: Task | None = None) -> None:
         """Put these in the fields, as an example does."""
-        if task and (task is not self.task or not self._loaded):
+        if task and (task is not self.task or not self._models.by_source):
             self._set_task(task)
         self._drop_patches()
         self._replace_texts(texts)
@@ -150,11 +143,11 @@ class Document(QObject):
         """Set the whole state, so that the tabs see one change. The last model is chosen."""
         self._loading.cancel()
         self.restoring.emit()
-        self._chosen = [source for source in self._chosen if not source.is_bundled]
-        self._picked = {model.source for model, _, _ in models}
+        self._models.forget_choices()
         self._set_task(task)
         self.edits = {}
         for model, checkpoint, edits in models:
+            self._models.chosen_by_user.add(model.source)
             self._keep(model, checkpoint)
             self.edits[model.source] = edits
         self.side = min(max(side, 0), len(self.fields) - 1)
@@ -174,16 +167,13 @@ class Document(QObject):
         self.side = 0
         self.beside = None
         self.selected = self.pointed = None
-        for source in bundled_runs():
-            if source not in self._loaded and source.config().task == task.name:
-                self._loaded[source] = bundled_model(source)
-        self._list_models()
+        self._models.set_task(task)
 
     def _ask(self, postponed: Sequence[Model] = ()) -> None:
         """Start on the verdicts. Those of `postponed` models follow in a second job."""
         self.answering_others.cancel()
         # A model's reader is its task, set to read text as that model's training file was read.
-        reader = self._by_preference[0].reader if self.models else self.task
+        reader = self._models.by_preference[0].reader if self.models else self.task
         texts = self.texts
         models = {model: self.edits_of(model) for model in self.models}
         known = self._by_reader.get(reader) if texts == self._asked else None
@@ -192,7 +182,7 @@ class Document(QObject):
             lambda found: self._receive(texts, found),
         )
 
-    def _receive(self, texts: tuple[str, ...], found: Answer) -> None:
+    def _receive(self, texts: tuple[str, ...], found: Verdicts) -> None:
         self.errors = found.errors
         self.remark = self._next_remark
         self._next_remark = ""
@@ -225,21 +215,15 @@ class Document(QObject):
 
     # The models
 
-    def _list_models(self) -> None:
-        """Work out `models` and their order of preference, which every keystroke asks for."""
-        for_task = [model for model in self._loaded.values() if model.task is self.task]
-        own = [model for model in for_task if not model.source.is_bundled]
-        bundled = [model for model in for_task if model.source.is_bundled]
-        presets = list(presets_for(self.task))
-        self.models = own + sorted(bundled, key=lambda model: presets.index(model.config.preset))
-        chosen = [self._loaded[source] for source in reversed(self._chosen)]
-        chosen = [model for model in chosen if model in for_task]
-        self._by_preference = chosen + [model for model in self.models if model not in chosen]
+    @property
+    def models(self) -> list[Model]:
+        """List the task's models: the person's own, then the bundled ones."""
+        return self._models.listed
 
     @property
     def preferred(self) -> Model | None:
         """Return the model that every tab shows if it can."""
-        return next(iter(self._by_preference), None)
+        return next(iter(self._models.by_preference), None)
 
     def model_for(self, suits: Callable[[Model], bool]) -> Model | None:
         """Return the most recently chosen model that passes the test.
@@ -247,7 +231,7 @@ class Document(QObject):
         The one that stands beside the chosen one comes second, so that a pair stays together.
         """
         beside = [model for model in self.models if model.source == self.beside]
-        in_order = (*self._by_preference[:1], *beside, *self._by_preference[1:])
+        in_order = (*self._models.by_preference[:1], *beside, *self._models.by_preference[1:])
         return next(filter(suits, in_order), None)
 
     def beside_of(self, model: Model) -> Beside:
@@ -258,35 +242,39 @@ class Document(QObject):
 
     def models_to_save(self) -> list[Loaded]:
         """The models that `restore` needs to bring back the edits and the order of preference."""
-        models = list(self._by_preference)
-        while models and models[-1].source not in self._chosen and not self.edits_of(models[-1]):
+        models = list(self._models.by_preference)
+        while (
+            models
+            and models[-1].source not in self._models.recent
+            and not self.edits_of(models[-1])
+        ):
             models.pop()
         return [
-            Loaded(model, self._checkpoints.get(model.source), self.edits_of(model))
+            Loaded(model, self.checkpoint_of(model), self.edits_of(model))
             for model in reversed(models)
         ]
 
     def checkpoint_of(self, model: Model) -> int | None:
         """Return the step that was picked in place of its best weights, if one was."""
-        return self._checkpoints.get(model.source)
+        return self._models.checkpoints.get(model.source)
 
     def loaded(self, source: ModelSource) -> Model | None:
-        return self._loaded.get(source)
+        return self._models.by_source.get(source)
 
     def choose(self, model: Model) -> None:
         """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
-        self._picked.add(model.source)
+        self._models.chosen_by_user.add(model.source)
         self._prefer(model)
 
     def stay_with(self, model: Model) -> None:
         """Prefer the model that was last on show, unless the person has chosen another."""
-        if self._by_preference[0].source not in self._picked:
+        if self._models.by_preference[0].source not in self._models.chosen_by_user:
             self._prefer(model)
 
     def _prefer(self, model: Model) -> None:
         if model is self.preferred:
             return
-        self._keep(model, self._checkpoints.get(model.source))
+        self._keep(model, self.checkpoint_of(model))
         if self.question_for(model) is self.question:
             self.inputs_changed.emit()
         else:
@@ -294,9 +282,9 @@ class Document(QObject):
 
     def adopt(self, model: Model, checkpoint: int | None = None) -> None:
         """Load and choose a model, or another checkpoint of one, with an input that it can read."""
-        if self._loaded.get(model.source) is model:
-            checkpoint = self._checkpoints.get(model.source)
-        self._picked.add(model.source)
+        if self._models.by_source.get(model.source) is model:
+            checkpoint = self.checkpoint_of(model)
+        self._models.chosen_by_user.add(model.source)
         self._keep(model, checkpoint)
         task = model.task
         texts = self.texts if task is self.task else self._texts_by_task.get(task)
@@ -335,7 +323,7 @@ class Document(QObject):
 
     def forget(self, source: ModelSource) -> None:
         """Unload the source's model, if it is loaded."""
-        if source in self._loaded:
+        if source in self._models.by_source:
             self._drop(source)
             if len(self.texts) == len(self.fields):
                 self._ask()
@@ -345,25 +333,14 @@ class Document(QObject):
     def _keep(self, model: Model, checkpoint: int | None) -> None:
         """Store it as the chosen model, and unload the oldest own ones if there are too many."""
         self.beside = self.beside_of(model)
-        self._loaded[model.source] = model
-        self._checkpoints[model.source] = checkpoint
-        if model.source in self._chosen:
-            self._chosen.remove(model.source)
-        self._chosen.append(model.source)
-        same_task = [source for source in self._chosen if self._loaded[source].task is model.task]
-        own = [source for source in same_task if not source.is_bundled]
-        for source in own[:-_MAX_USER_MODELS]:
+        for source in self._models.put_first(model, checkpoint):
             self._drop(source)
-        self._list_models()
 
     def _drop(self, source: ModelSource) -> None:
-        del self._loaded[source]
-        self._checkpoints.pop(source, None)
+        self._models.drop(source)
         self.edits.pop(source, None)
-        self._chosen = [other for other in self._chosen if other != source]
         if self.beside == source:
             self.beside = None
-        self._list_models()
 
     def edits_of(self, model: Model) -> Edits:
         return self.edits.get(model.source, ())
@@ -382,7 +359,7 @@ class Document(QObject):
         """Change a model, which also chooses it: the next tab should show what that did."""
         self.edits[model.source] = edits
         if model in self.models:
-            self._picked.add(model.source)
+            self._models.chosen_by_user.add(model.source)
             self._keep(model, self.checkpoint_of(model))
         self._ask()
 
@@ -458,12 +435,6 @@ class Document(QObject):
         self.theme = theme
         self.scale = scale
         self.appearance_changed.emit()
-
-
-@cache
-def bundled_model(source: ModelSource) -> Model:
-    """Load it once in a process, so that its probe is not fitted for every page or window."""
-    return load_source(source)
 
 
 def _field_count(task: Task) -> int:

@@ -57,12 +57,17 @@ def card(layout: QLayout) -> QFrame:
     return frame
 
 
-def set_role(widget: QWidget, role: str) -> None:
-    """A role, such as "muted" or "error", picks the widget's look in `style.qss`."""
-    if widget.property("role") != role:
-        widget.setProperty("role", role)
+def set_style_property(widget: QWidget, name: str, value: object) -> None:
+    """Set a property that `style.qss` selects by, and have the style applied again."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
         widget.style().unpolish(widget)
         widget.style().polish(widget)
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    """A role, such as "muted" or "error", picks the widget's look in `style.qss`."""
+    set_style_property(widget, "role", role)
 
 
 def label(text: str = "", role: str = "muted", wrap: bool = False) -> QLabel:

@@ -21,7 +21,7 @@ from engine.inference.model import Model
 from explorer.state.document import OTHER_SIDE, Beside, Document
 from explorer.state.titles import grouped, short_name, title_of
 from explorer.ui.canvas import as_plain
-from explorer.ui.controls import label
+from explorer.ui.controls import label, set_style_property
 from explorer.ui.tab import Tab
 from explorer.views.tab import TraceTab
 
@@ -151,10 +151,7 @@ class BesideButton(QPushButton):
         self._chosen = tab.beside if isinstance(tab, TraceTab) else None
         self._model = self.document.model_for(tab.suits)
         self.setVisible(bool(self._choices))
-        if self.property("on") != bool(self._chosen):
-            self.setProperty("on", bool(self._chosen))
-            self.style().unpolish(self)
-            self.style().polish(self)
+        set_style_property(self, "on", bool(self._chosen))
 
     def _fill(self) -> None:
         menu = self.menu()

@@ -15,7 +15,8 @@ from engine.pretrained.hub import PREFIX, HubSource, holds_pretrained, is_hub_na
 from engine.runs.folder import Run, runs_in
 from engine.runs.model_source import ModelSource
 from explorer.state import stored
-from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded, bundled_model
+from explorer.state.document import OTHER_SIDE, Beside, Document, Loaded
+from explorer.state.models import bundled_model
 from explorer.state.run_list import RunList, read_entry
 from explorer.state.stored import SavedModel, SavedState
 from explorer.ui import dialogs

@@ -16,7 +16,8 @@ from explorer.ui.tab import Tab
 from explorer.views import all_views
 from explorer.views.attention.tab import AttentionTab
 from explorer.views.stack.tab import StackTab
-from explorer.views.tab import TraceTab, tab_for
+from explorer.views.tab import TraceTab
+from explorer.views.tab_factory import tab_for
 from explorer.workspace.curve import LearningCurve
 from explorer.workspace.model_bar import ModelBar
 

@@ -62,6 +62,7 @@ class AttentionView(View):
     suited_to = "a transformer"
     example = "transformer"
     options = AttentionOptions
+    shared_options = ("lines", "outlines", "temperature")
     compares_sides = True
     compares_models = True
     not_in_a_pair = ("inside", "verdict")

@@ -10,7 +10,7 @@ from engine.inference.trace import Trace
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_scale
 from explorer.draw.layout import GAP, cell_at, columns, cut
-from explorer.draw.outputs import OUTPUT_HEIGHT, Aside, Comparison
+from explorer.draw.outputs import OUTPUT_HEIGHT, Aside, OutputDiff
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
 
 HEADS_PANEL = Panel(
@@ -48,7 +48,7 @@ class CrossPicture:
         self.outputs = [*output, END][: maps.shape[2]]
         self.aside = Aside(trace.model)
         truth = None if trace.question.truth is None else trace.question.truth.split()
-        self.comparison = Comparison(self.aside.chips, output, truth)
+        self.comparison = OutputDiff(self.aside.chips, output, truth)
 
     def chosen(self, layer: int | None, head: int | None) -> tuple[int, int]:
         """Give the head that is asked for, or else its own."""

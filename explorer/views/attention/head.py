@@ -43,7 +43,8 @@ class HeadPicture:
     def _label(self, painter: Painter, area: QRectF, position: int, align: int) -> None:
         is_highlighted = position in self.highlighted_subtree
         # A slide's text has a least size, so there the tokens are too dense to name sooner.
-        needed = painter.smallest_text * (0.6 if self.is_running_text else 0.9)
+        is_spelt_out = self.is_running_text and align == CENTRE  # side by side, not in rows
+        needed = painter.smallest_text * (0.6 if is_spelt_out else 1)
         pitch = self._pitch if self._pitch >= needed else min(self._pitch, MIN_PITCH - 1)
         paint_token(painter, area, self.labels[position], position, pitch, align, is_highlighted)
 
@@ -64,7 +65,8 @@ class HeadPicture:
         outline_colour = painter.theme.orange
         stroke = 2 if low else 1  # a map of scores is darker
         margin = self._label_width(painter) + 10
-        is_upright = margin < 26  # the labels of the columns
+        line = max(_LINE_HEIGHT, painter.smallest_text)
+        is_upright = self._label_width(painter) < line + 2  # the labels of the columns
         above = 18 if is_upright else margin
         height = min(area.width() - margin, area.height() - above - 22)
         edge = height * self.camera.zoom  # of the whole map, which is square
@@ -104,7 +106,7 @@ class HeadPicture:
         painter.box(view, None, painter.theme.line, 0)
 
         # A letter is taller than it is wide, so on close rows the text runs down the side.
-        is_close = MIN_PITCH <= self._pitch < _LINE_HEIGHT
+        is_close = MIN_PITCH <= self._pitch < line
         runs_down = self.is_running_text and is_upright and is_close
         for query in range(top, bottom + 1):
             cell = self._block(frame, query, 0)

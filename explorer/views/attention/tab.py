@@ -35,7 +35,8 @@ from explorer.views.attention.cross import CrossPicture
 from explorer.views.attention.layouts import AttentionPair
 from explorer.views.attention.scene import STAGES, AttentionPicture
 from explorer.views.base import View
-from explorer.views.tab import TraceTab, tab_for
+from explorer.views.tab import TraceTab
+from explorer.views.tab_factory import tab_for
 
 _MOVES: dict[int, tuple[int, int]] = {  # down and across
     Qt.Key.Key_Up: (-1, 0),

@@ -21,6 +21,7 @@ class BatchView(SteppedView):
     needs = frozenset({Capability.STACK})
     suited_to = "a tree model that gives one answer"
     options = BatchOptions
+    shared_options = ("schedule", "more")
     shows_one_side = False
 
     def picture(self, trace: Trace, side: int, options: BatchOptions) -> BatchPicture:

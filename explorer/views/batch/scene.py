@@ -19,8 +19,8 @@ from engine.trees.tree import OPEN
 from explorer.draw.layout import GAP, columns, cut
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import paint_patch_sign, patched_positions
-from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import ease, step_at, step_number
+from explorer.draw.tree_layout import Shape
 
 CELL_GAP = 3
 _ROOMY_COLUMN = 44  # spare room widens a column up to this

@@ -15,7 +15,7 @@ from explorer.state.stored import SavedState
 from explorer.ui.controls import ButtonGroup, button, label, row
 from explorer.views.base import View
 from explorer.views.batch import BatchOptions
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 
 MAX_ADDED = 8
 _ROWS_AT_FIRST = 4  # with the typed ones

@@ -34,6 +34,7 @@ class BlockView(SteppedView):
     needs = frozenset({Capability.BLOCK})
     suited_to = "one of our transformers, or one of the families of GPT-2 and BERT"
     options = BlockOptions
+    shared_options = ("backward",)
 
     def picture(self, trace: Trace, side: int, options: BlockOptions) -> BlockPicture:
         own = trace.of_side(side)

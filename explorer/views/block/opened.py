@@ -8,9 +8,8 @@ from PySide6.QtCore import QPointF, QRectF
 from engine.analysis.answer import WorkedAnswer
 from engine.models.sites import Site
 from engine.models.worked.block import Part
-from explorer.draw.axis import TokenAxis, label_room
+from explorer.draw.axis import label_room, paint_labels
 from explorer.draw.equations import arithmetic_text, short_number
-from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat, paint_scale, subscript
 from explorer.draw.layout import cell_at, cut
 from explorer.draw.painter import RIGHT, Hotspot, Painter, titled
@@ -171,9 +170,8 @@ class OpenedPart:
         cell = QRectF(strip.left() + column * across, strip.top() + row * down, across, down)
         painter.box(cell.adjusted(-1, -1, 1, 1), None, painter.theme.text, 1, 1.3)
         if has_labels:
-            TokenAxis(painter, strip, Camera(), self.picture.symbols, below).paint_labels(painter)
-            painter.zoomable = None  # an axis would make it so
-            cut(area, below)
+            symbols = self.picture.symbols
+            paint_labels(painter, cut(area, below), symbols, range(len(symbols)))
         paint_scale(painter, cut(area, 16, 2), low, high)
         for text, colour, size in lines:
             painter.paragraph(area, text, colour, size, 2)

@@ -19,7 +19,7 @@ from explorer.ui.controls import ButtonGroup, WrappingRow, button, label, row
 from explorer.views.base import View
 from explorer.views.block import BlockOptions
 from explorer.views.block.picture import BlockPicture
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 
 _SWITCH_KEYS: dict[int, str] = {Qt.Key.Key_A: ATTENTION, Qt.Key.Key_F: FEED_FORWARD}
 _TOKEN_KEYS: dict[int, int] = {Qt.Key.Key_Comma: -1, Qt.Key.Key_Period: 1}

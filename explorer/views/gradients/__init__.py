@@ -24,6 +24,7 @@ class GradientsView(SteppedView):
     needs = frozenset({Capability.PATCHING})
     suited_to = "a model with one answer, whose states can be differentiated"
     options = GradientOptions
+    shared_options = ("binary",)
 
     def picture(self, trace: Trace, side: int, options: GradientOptions) -> GradientPicture:
         layers = trace.model.network.encoder.state_layers

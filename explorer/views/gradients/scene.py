@@ -25,9 +25,9 @@ from explorer.draw.heat import (
 from explorer.draw.layout import cell_at, columns, cut
 from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter, Panel, titled
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_states
-from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import ease, step_number
 from explorer.draw.tree import TreePicture
+from explorer.draw.tree_layout import REWRITTEN, Shape
 
 BACKWARD_PASS_PANEL = Panel(
     "backward pass",
@@ -175,6 +175,8 @@ class GradientScene:
         ends = _size_text(picture.smallest), _size_text(picture.largest)
         paint_scale(painter, legend.adjusted(84, 0, 0, 0), 0, 1, ends)
         inside.setBottom(inside.bottom() - 22)
+        if picture.shape and picture.shape.is_rewriting:
+            painter.caption(cut(inside, 18), REWRITTEN)
         if picture.shape:
             self._tree(painter, inside, picture.shape)
         else:

@@ -11,7 +11,7 @@ from explorer.state.jobs import Job
 from explorer.views.base import View
 from explorer.views.gradients import GradientOptions, GradientsView
 from explorer.views.gradients.scene import State
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 
 
 class GradientsTab(SteppedTab):

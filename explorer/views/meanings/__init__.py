@@ -22,6 +22,7 @@ class MeaningsView(View):
     needs = frozenset({Capability.VECTORS})
     suited_to = "a model that labels a whole input from one vector"
     options = MeaningsOptions
+    shared_options = ("variables", "untrained")
 
     def suits(self, model: Model) -> bool:
         return super().suits(model) and not model.objective.causal

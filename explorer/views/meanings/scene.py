@@ -379,17 +379,8 @@ def _heights(
 
 
 def _write(painter: Painter, area: QRectF, text: str, size: int = 12, bold: bool = False) -> None:
-    """Wrap the text. Its last words go only if it is too long for the area even so."""
-    words = text[:_LONGEST_NAME].split(" ")
-    ending = " …" if len(text) > _LONGEST_NAME else ""
-    while len(words) > 1:
-        shown = " ".join(words) + ending
-        if painter.height_of(shown, area.width(), size, bold) <= area.height() + 1:
-            break
-        words, ending = words[: len(words) * 9 // 10], " …"
-    fits = max(painter.width_of(word, size, bold) for word in words) <= area.width()
-    align = LEFT | int(Qt.TextFlag.TextWordWrap) if fits else LEFT
-    painter.text(area, " ".join(words) + ending, size=size, align=align, bold=bold)
+    text = text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…"
+    painter.fitted(area, text, (size,), LEFT | int(Qt.TextFlag.TextWordWrap), bold)
 
 
 def _label(

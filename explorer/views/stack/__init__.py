@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from engine.analysis.by_hand import Built
 from engine.analysis.probe import can_probe, fit_probe
 from engine.analysis.stack import trace_stack
@@ -47,12 +49,17 @@ class StackView(SteppedView):
     needs = frozenset({Capability.STATES, Capability.STEPS})
     suited_to = "a tree model, or an LSTM that gives a label"
     options = StackOptions
+    shared_options = ("binary",)
     compares_sides = True
     compares_models = True
     not_in_a_pair = ("inside", "moves")
 
     def suits(self, model: Model) -> bool:
         return super().suits(model) or Capability.TEMPLATES in model.offers
+
+    def options_beside(self, other: Options) -> Options:
+        """A probe is slow to fit, and shows in no main panel."""
+        return structs.replace(super().options_beside(other), probe=False)
 
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single | RulesPicture:
         if Capability.TEMPLATES not in trace.model.offers:

@@ -9,7 +9,7 @@ from engine.analysis.precedence import LadderTrace, Rung
 from engine.inference.edits import Bind
 from engine.models.ladder import MAX_STRENGTH
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, signed
 
 LADDER_PANEL = Panel(
     "ladder",
@@ -28,10 +28,6 @@ def _word(trace: LadderTrace, position: int) -> str:
     return f"“{trace.side.symbols[position]}”"
 
 
-def _signed(number: float, spec: str) -> str:
-    return format(number, spec).replace("-", "−")
-
-
 def reason(trace: LadderTrace, step: int) -> str:
     """Say which comparison decided a step."""
     waiting, coming = trace.comparisons[step]
@@ -45,7 +41,7 @@ def reason(trace: LadderTrace, step: int) -> str:
         return f"{first} and {second} bind alike, so the earlier goes first"
     tighter, looser = (first, second) if before > after else (second, first)
     high, low = max(before, after), min(before, after)
-    why = f"{_signed(high.strength, '.1f')} > {_signed(low.strength, '.1f')}"
+    why = f"{signed(high.strength, '.1f')} > {signed(low.strength, '.1f')}"
     if high.level != low.level:
         why = "higher counter"
     return f"{tighter} binds more tightly than {looser} ({why})"
@@ -69,7 +65,7 @@ class LadderPanel:
             painter.pen(painter.theme.line)
             painter.qt.drawLine(QLineF(self.rail.left(), y, self.rail.right(), y))
             number = QRectF(area.left(), y - 8, _AXIS_WIDTH - 6, 16)
-            painter.caption(number, _signed(strength, "d"), RIGHT)
+            painter.caption(number, signed(strength, "d"), RIGHT)
         with painter.within(card):
             self._chips(painter)
 
@@ -95,7 +91,7 @@ class LadderPanel:
         symbol = side.model.task.notation.symbol
         names = [side.question.in_typed_names(symbol(word)) for word in rung.words]
         text = names[0] if len(names) == 1 else f"{names[0]}, {names[1]}, …"
-        return f"{text}  {_signed(rung.step, '+d')}" if rung.step else text
+        return f"{text}  {signed(rung.step, '+d')}" if rung.step else text
 
     def _compared_words(self) -> tuple[str | None, ...]:
         if self.step < 0:
@@ -138,6 +134,6 @@ class LadderPanel:
         painter.add_hotspot(chip, self._hotspot(rung))
 
     def _hotspot(self, rung: Rung) -> Hotspot:
-        counter = f", and {_signed(rung.step, '+d')} to the counter" if rung.step else ""
-        tip = f"{', '.join(rung.words[:6])}: strength {_signed(rung.strength, '.2f')}{counter}"
+        counter = f", and {signed(rung.step, '+d')} to the counter" if rung.step else ""
+        tip = f"{', '.join(rung.words[:6])}: strength {signed(rung.strength, '.2f')}{counter}"
         return Hotspot(tip=tip, drag=partial(self._dragged, rung.words[0]))

@@ -11,7 +11,7 @@ from engine.analysis.stack import StackTrace
 from engine.inference.model import Model
 from explorer.draw.heat import paint_scale, paint_values, state_grid
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter, shortened
+from explorer.draw.painter import CENTRE, RIGHT, WRAPPED, Hotspot, Painter
 from explorer.draw.patches import patched_positions
 
 _LINE = 11  # of headings, for one variable
@@ -184,8 +184,7 @@ def _paint_name(painter: Painter, area: QRectF, name: str) -> None:
     """Off the top of `area`: large, or else on two small lines."""
     if painter.width_of(name, 12, True) <= area.width():
         return painter.phrase(cut(area, 24), name, size=18, bold=True)
-    name = shortened(name, lambda kept: painter.height_of(kept, area.width(), 11, True) < 32)
-    painter.text(cut(area, 28), name, None, 11, WRAPPED, bold=True)
+    painter.fitted(cut(area, 28), name, (11,), bold=True)
 
 
 @dataclass

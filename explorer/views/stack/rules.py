@@ -10,7 +10,7 @@ from engine.inference.trace import Side
 from explorer.draw.axis import LABEL_HEIGHT, label_room, paint_under
 from explorer.draw.focus import Camera
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.outputs import OUTPUT_HEIGHT, Aside, Comparison
+from explorer.draw.outputs import OUTPUT_HEIGHT, Aside, OutputDiff
 from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, titled
 from explorer.draw.timeline import ease, step_at, step_number
 
@@ -73,11 +73,11 @@ class RulesPicture:
     def is_wrong(self, step: int) -> bool:
         return self.truths[step] not in (None, " ".join(self.phrases[step].output))
 
-    def comparison(self, step: int) -> Comparison:
+    def comparison(self, step: int) -> OutputDiff:
         truth = self.truths[step]
         words = self.text(step) if step < self.steps - 1 else ""
         true_words = None if truth is None else truth.split()
-        return Comparison(self.aside.chips, self.phrases[step].output, true_words, words)
+        return OutputDiff(self.aside.chips, self.phrases[step].output, true_words, words)
 
     def caption(self, step: int) -> str:
         if step < 0:

@@ -32,9 +32,9 @@ from explorer.draw.painter import (
     titled,
 )
 from explorer.draw.patches import edits_with_key, paint_patch_sign, patched_positions
-from explorer.draw.skeleton import Shape
 from explorer.draw.timeline import between, ease, step_at, step_number
 from explorer.draw.tree import TreePicture, paint_valence_sign
+from explorer.draw.tree_layout import Shape
 from explorer.views.stack.dependencies import Dependencies
 from explorer.views.stack.ladder import LADDER_PANEL, LadderPanel, reason
 from explorer.views.stack.node import NodePanel
@@ -127,10 +127,10 @@ class StackPicture(StepsPicture):
         if isinstance(probe, Probe) and trace.side.question.node_truths:
             self.tables = read_tables(probe, trace)
         self.flagged = lowest_wrong(trace, self.tables)
-        self.written = self.shape.syntax  # None if the binary tree is the only one
+        self.syntax = self.shape.syntax  # None if the binary tree is the only one
         self.dependencies = None
-        if self.written and self.written.is_dependency:
-            self.dependencies = Dependencies(trace.side, self.written)
+        if self.syntax and self.syntax.is_dependency:
+            self.dependencies = Dependencies(trace.side, self.syntax)
         self.patched = patched_positions(trace.side)
         self.is_guess = is_guess(trace.model.task, trace.side.question, trace.side.index)
 
@@ -294,13 +294,13 @@ class StackScene:
 
     def _tree(self, painter: Painter, card: QRectF) -> None:
         trace = self.trace
-        written = None if self.is_binary else self.picture.written
+        written = None if self.is_binary else self.picture.syntax
         hints = []
         if trace.side.edits:  # first, as a long hint is cut short
             hints.append(f"with {edits_with_key(trace.side)}")
         if self.picture.is_guess and not trace.agreement:
             hints.append("as the parser guesses it" if trace.side.step_probabilities else "a guess")
-        if self.picture.written and not written:
+        if self.picture.syntax and not written:
             hints.append("as the model computes it: each step joins two parts")
         elif written and written.is_formula and trace.side.syntax:
             hints.append("as typed; the model gets it rewritten with ¬, ∧ and ∨")

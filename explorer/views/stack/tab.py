@@ -27,7 +27,7 @@ from explorer.views.stack.by_hand import BuiltPicture
 from explorer.views.stack.layouts import InsideScene, PairPicture
 from explorer.views.stack.rules import RulesPicture
 from explorer.views.stack.scene import StackPicture
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 
 _Input = tuple[int, tuple[str, ...]]  # a side, and its tokens
 
@@ -215,7 +215,7 @@ class StackTab(SteppedTab):
         self.inside.setEnabled(not (is_pair or has_rules or self.comparison))
         self.by_hand.setEnabled(not has_rules)
         panes = self.picture.panes if is_pair else [self.picture]
-        self.binary.setVisible(any(isinstance(p, StackPicture) and p.written for p in panes))
+        self.binary.setVisible(any(isinstance(p, StackPicture) and p.syntax for p in panes))
         self._open_verdict()
         if self.trace is None or is_pair or self.comparison:
             return

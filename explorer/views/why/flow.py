@@ -15,9 +15,9 @@ from explorer.draw.axis import TokenAxis, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
 from explorer.draw.layout import cell_at, cut
-from explorer.draw.painter import RIGHT, Hotspot, Painter
-from explorer.draw.skeleton import Shape
+from explorer.draw.painter import RIGHT, Hotspot, Painter, signed
 from explorer.draw.tree import TreePicture
+from explorer.draw.tree_layout import REWRITTEN, Shape
 
 _MARGIN = 50  # for the names of the rows
 _TALLEST_ROW = 64
@@ -102,6 +102,8 @@ class FlowPicture:
         legend = "Colour: the % of this change that one vector carries to the answer."
         if not self.is_in_shares:
             legend = "The answer hardly moves. Colour: how far one vector alone moves it."
+        if self.shape and self.shape.is_rewriting:
+            legend += f" {REWRITTEN}"
         if is_guess(self.side.model.task, self.side.question, self.side.index):
             legend += " The phrases are a parser's guess."
         if flow.measured_positions < len(self.side):
@@ -235,7 +237,7 @@ class FlowPanel:
             painter.qt.fillRect(cell.adjusted(0, 0, 0.5, 0), QColor(painter.theme.faint))
         elif cell.width() >= 21 and cell.height() >= 12 and self.picture.is_in_shares:
             ground = colour_of(painter, value, -1, 1)
-            figure = f"{100 * value:.0f}".replace("-", "−")
+            figure = signed(100 * value, ".0f")
             paint_number(painter, cell.adjusted(-4, 0, 4, 0), figure, ground)
 
     def _outlines(self, painter: Painter, axis: TokenAxis, top: float, step: float) -> None:

@@ -10,7 +10,7 @@ from engine.analysis.explanation import Explanation
 from engine.metrics import number_text
 from explorer.draw.heat import colour_of, paint_number
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, signed
 
 _ROW = 18
 _LAYER_NAMES = 16  # their width
@@ -102,7 +102,7 @@ class RankingPanel:
                 paint_number(painter, cell.adjusted(-4, 0, 4, 0), figure, ground)
 
     def _figure(self, effect: float, decimals: int) -> str:
-        return f"{self.scale * effect:+z.{decimals}f}".replace("-", "−")
+        return signed(self.scale * effect, f"+z.{decimals}f")
 
     def _number_axes(self, painter: Painter, area: QRectF, cell: QRectF, each: Ranked) -> None:
         """Number a cell's row or column, if it is at the edge. In a dense grid, only some."""

@@ -16,7 +16,7 @@ from explorer.draw.axis import LABEL_HEIGHT, TokenAxis
 from explorer.draw.focus import Focus
 from explorer.draw.heat import colour_of, paint_heat, paint_number
 from explorer.draw.layout import GAP, cell_at, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
+from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel, signed
 from explorer.views.why.heads import Ranked, RankingPanel, ranking_over_data
 
 SURPRISAL_PANEL = Panel(
@@ -72,7 +72,7 @@ def aligned(a: list[str], b: list[str]) -> list[WordColumn]:
 
 
 def _signed(number: float) -> str:
-    return f"{number:+z.1f}".replace("-", "−")
+    return signed(number, "+z.1f")
 
 
 def _layer_name(layer: int) -> str:
@@ -263,7 +263,7 @@ class PairScene:
             for row, at in np.argwhere(has_figures & (np.abs(grid) >= 0.1)).tolist():
                 band = QRectF(view.left(), view.top() + row * pitch, view.width(), pitch)
                 ground = colour_of(painter, grid[row, at], -1, 1)
-                figure = f"{100 * grid[row, at]:.0f}".replace("-", "−")
+                figure = signed(100 * grid[row, at], ".0f")
                 paint_number(painter, axis.cell(band, at).adjusted(-4, 0, 4, 0), figure, ground)
             changed = axis.cell(view, patching.changed.start, len(patching.changed))
             painter.box(changed, None, theme.text, 0, 1.2, dashed=True)

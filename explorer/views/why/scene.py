@@ -22,8 +22,8 @@ from explorer.draw.painter import (
     Panel,
     Scene,
 )
-from explorer.draw.skeleton import Shape
 from explorer.draw.tree import TreePicture
+from explorer.draw.tree_layout import REWRITTEN, Shape
 from explorer.state.titles import short_name
 from explorer.views.why.flow import FlowPanel, FlowPicture
 from explorer.views.why.heads import ranking_on_input, ranking_over_data
@@ -187,6 +187,8 @@ class WhyScene:
         outcome = (
             f"Rewrite the red part, and the model is right and {mend.verdict.confidence:.0%} sure."
         )
+        if shape.is_rewriting:
+            outcome += f" {REWRITTEN}"
         below = painter.height_of(outcome, area.width(), 11) + 2
         with painter.mapping_hotspots(mend.side, np.arange(len(shape.tree))):
             tree.paint(painter, cut(area, area.height() - below, 2))

@@ -23,6 +23,7 @@ class WritingView(SteppedView):
     needs = frozenset({Capability.ATTENTION})
     suited_to = "a transformer that predicts what comes next"
     options = WritingOptions
+    shared_options = ("temperature", "seed", "length")
 
     def suits(self, model: Model) -> bool:
         return super().suits(model) and model.is_causal_language_model

@@ -7,7 +7,7 @@ from explorer.state.document import Document
 from explorer.ui.controls import WrappingRow, row
 from explorer.ui.sampling import SamplingControls
 from explorer.views.base import View
-from explorer.views.tab import SteppedTab
+from explorer.views.stepped_tab import SteppedTab
 from explorer.views.writing import WritingOptions
 
 

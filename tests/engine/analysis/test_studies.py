@@ -22,7 +22,7 @@ from engine.inference.evaluation import score
 from engine.runs.events import History
 from engine.runs.items import Items
 from engine.runs.results import Results, Training
-from explorer.experiments.paper import Figure
+from explorer.experiments.paper import PaperFigure
 from tests.support import ROOT, TINY, close, tiny_config
 
 TRAINING = Training(1000, 6400, {"accuracy": 0.5})
@@ -316,7 +316,7 @@ def test_none_is_a_value_and_a_setting_that_differs_between_models_has_a_column(
     assert cells == [(None, 0.1), (1, 0.2), ("none", 0.2)]
     lines = best_setting.by_setting(curves, "cap")
     assert [(point.label, point.mean) for point in lines[1].points] == [("1", 0.5), ("none", 1)]
-    marked = [series.name for series in Figure(lines).series if series.symbol]
+    marked = [series.name for series in PaperFigure(lines).series if series.symbol]
     assert marked == ["tree-rnn, test", "tree-rnn, best"]
 
 

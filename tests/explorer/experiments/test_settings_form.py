@@ -59,6 +59,17 @@ def test_deep_trees_and_rows_can_be_held_out(window, tmp_path):
     assert (config.max_depth, config.hold_out) == (3, "genre=free verse")
 
 
+def test_an_error_stands_under_its_own_field(window, tmp_path):
+    form = window.go("Train").form
+    form.data.setText(str(tmp_path / "pairs.tsv"))
+    said = {form.seeds: "a seed is", form.steps: "steps", form.hold_out: "column=value"}
+    for entry, words in (said | {form.max_size: "Larger", form.max_depth: "Deeper"}).items():
+        entry.setText("x")
+        (note,) = (note for note in form.problems.values() if not note.isHidden())
+        assert note is form.problems[entry] and words in note.text()
+        entry.clear()
+
+
 def test_which_settings_are_open(tmp_path):
     (tmp_path / "mine.py").write_text(ENCODER)
     code = Code.open([tmp_path / "mine.py"])

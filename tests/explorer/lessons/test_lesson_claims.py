@@ -17,7 +17,7 @@ from engine.runs.folder import bundled_runs
 from explorer.lessons.lesson import TOUR, bundled_lessons
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.lessons.setting import setting_of
-from explorer.state.document import bundled_model
+from explorer.state.models import bundled_model
 from explorer.views import get_view
 from explorer.views.attention.scene import AttentionPicture
 from tests.support import bundled, close

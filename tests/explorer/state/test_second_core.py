@@ -8,7 +8,7 @@ import pytest
 import engine
 from engine.inference.verdict import ask
 from engine.runs.folder import bundled_runs
-from explorer.state.document import bundled_model
+from explorer.state.models import bundled_model
 from explorer.state.second_core import SecondCore
 from tests.support import ROOT
 

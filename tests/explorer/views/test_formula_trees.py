@@ -5,7 +5,7 @@ import pytest
 import explorer
 from engine.tasks.exact.grammar import Grammar
 from explorer.draw.painter import shortened
-from explorer.draw.skeleton import Shape
+from explorer.draw.tree_layout import Shape
 from explorer.views import get_view
 from explorer.views.stack import StackOptions
 from tests.explorer.test_figures import texts_in
@@ -22,10 +22,10 @@ def picture(model, *texts, **options):
     return get_view("stack").picture(trace, 0, StackOptions(probe=False, **options))
 
 
-def nested(skeleton, node=-1):
-    node %= len(skeleton.children)
-    children = [nested(skeleton, child) for child in skeleton.children[node]]
-    return (skeleton.label(node), *children) if children else skeleton.label(node)
+def nested(layout, node=-1):
+    node %= len(layout.children)
+    children = [nested(layout, child) for child in layout.children[node]]
+    return (layout.label(node), *children) if children else layout.label(node)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_the_captions_follow_the_binary_steps():
         "reduce — “¬” is applied to “a ∧ b”",
     ]
     drawn = shown.shape.written
-    assert [drawn.label(node) for node in drawn.owners] == [*"¬a∧b∧∧¬"]
+    assert [drawn.label(node) for node in drawn.node_of_step] == [*"¬a∧b∧∧¬"]
 
 
 def test_a_found_or_built_tree_is_drawn_as_it_was_made():
@@ -100,3 +100,12 @@ def test_names_are_shortened_by_whole_words():
     assert shortened("the jokes all fall flat", lambda text: len(text) <= 17) == "the jokes … flat"
     symbol = bundled("english").task.notation.symbol
     assert "".join(map(symbol, ["-LRB-", "-RSB-", "-LCB-"])) == "(]{"
+
+
+@pytest.mark.parametrize("view", ["gradients", "why"])
+def test_a_picture_says_when_it_draws_the_rewriting(window, view):
+    window.choose("tree-rnn")
+    window.go(view.capitalize())
+    for text, is_rewritten in (("a -> b", True), ("not a or b", False)):
+        window.type(text, "b")
+        assert any("rewritten with ¬" in each for each in window.drawn()) == is_rewritten

@@ -12,6 +12,7 @@ from engine.trees.tree import Tree
 from explorer.draw.painter import Painter
 
 SMALL_TEXT = 11
+REWRITTEN = "Drawn as the model gets it: rewritten with ¬, ∧ and ∨."
 _AROUND_A_WORD = 10  # pixels: the margins in its box, and the gap to the next
 _NARROWEST, _WIDEST = 20, 200  # a word's column
 
@@ -25,7 +26,7 @@ class Columns(NamedTuple):
     widest: float
 
 
-class Skeleton:
+class TreeLayout:
     """The nodes that are drawn, in post-order. It is made once, and not for each frame.
 
     A *step* is a node of the binary tree. Without a `syntax`, each step is drawn as a node.
@@ -53,7 +54,7 @@ class Skeleton:
         self.shares_step[-1] = False
         # The step at which each node is joined to its parent.
         self.joins = np.where(self.shares_step, self.steps, np.array(tree.parents)[self.steps])
-        self.owners, self.signs = self._share_out(tree)
+        self.node_of_step, self.operator_steps = self._match_steps(tree)
 
     def label(self, node: int) -> str:
         return self._categories[node] or self._name(int(self.steps[node]))
@@ -88,16 +89,18 @@ class Skeleton:
                 levels[node] = 1 + max((levels[child] for child in children), default=-1)
         return np.array(levels) - min(levels)
 
-    def _share_out(self, tree: Tree) -> tuple[list[int], dict[int, int]]:
+    def _match_steps(self, tree: Tree) -> tuple[list[int], dict[int, int]]:
         """Find the node that each step completes or brings nearer, and each operator's own step."""
         lowest = {step: node for node, step in reversed(list(enumerate(self.steps.tolist())))}
-        owners = [0] * len(tree)
-        signs = {}
+        node_of_step = [0] * len(tree)
+        operator_steps = {}
         for step in reversed(range(len(tree))):
-            owners[step] = lowest[step] if step in lowest else owners[tree.parents[step]]
+            node_of_step[step] = (
+                lowest[step] if step in lowest else node_of_step[tree.parents[step]]
+            )
             if self.is_formula and tree.is_leaf(step) and step not in lowest:
-                signs[owners[step]] = step
-        return owners, signs
+                operator_steps[node_of_step[step]] = step
+        return node_of_step, operator_steps
 
     def columns(self, painter: Painter) -> Columns:
         if painter.smallest_text not in self._columns:
@@ -135,12 +138,18 @@ class Shape:
                 operation = partial(side.model.task.notation.operation, tree)
                 self.syntax = of_formula(tree, operation) if tree.inner else None
 
-    @cached_property
-    def binary(self) -> Skeleton:
-        return Skeleton(self.tree, self.name, None)
+    @property
+    def is_rewriting(self) -> bool:
+        """Is a typed operator, such as →, drawn as those that the model gets in its place?"""
+        typed = self.side.syntax
+        return bool(typed and typed.is_formula and self.syntax is not typed)
 
     @cached_property
-    def written(self) -> Skeleton:
+    def binary(self) -> TreeLayout:
+        return TreeLayout(self.tree, self.name, None)
+
+    @cached_property
+    def written(self) -> TreeLayout:
         if self.syntax is None or self.syntax.is_dependency:  # arcs need a drawing of their own
             return self.binary
-        return Skeleton(self.tree, self.name, self.syntax)
+        return TreeLayout(self.tree, self.name, self.syntax)

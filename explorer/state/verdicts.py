@@ -16,7 +16,7 @@ _B_IS_UNREAD = "A model that reads only one input leaves B out."
 
 
 @dataclass(frozen=True)
-class Answer:
+class Verdicts:
     """A question and its verdicts, or else errors by field."""
 
     question: Question | None = None
@@ -26,7 +26,7 @@ class Answer:
     by_reader: dict[Task, Question] = field(default_factory=dict)
 
 
-def _read(task: Task, texts: Sequence[str]) -> Answer:
+def _read(task: Task, texts: Sequence[str]) -> Verdicts:
     """Parse the fields. Unlike `Task.read`, go on after a bad one, so each shows its error."""
     is_b_unread = any(text.strip() for text in texts[len(task.fields) :])
     texts = texts[: len(task.fields)]
@@ -41,13 +41,13 @@ def _read(task: Task, texts: Sequence[str]) -> Answer:
             except ParseError as error:
                 errors[side] = error
     if errors:
-        return Answer(errors=errors)
+        return Verdicts(errors=errors)
     try:
         question = task.ask(parsed)
         notes = (*question.notes, _B_IS_UNREAD) if is_b_unread else question.notes
-        return Answer(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
+        return Verdicts(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
     except ParseError as error:  # about the pair, so it has no one character
-        return Answer(errors={len(texts) - 1: InputError(error.reason)})
+        return Verdicts(errors={len(texts) - 1: InputError(error.reason)})
 
 
 def answer(
@@ -56,12 +56,12 @@ def answer(
     models: Mapping[Model, Edits],
     known: Question | None,
     postponed: Collection[Model],
-) -> Answer:
+) -> Verdicts:
     """Read the texts, and ask every model that is not `postponed`.
 
     `known` is the question, if these texts have been read before.
     """
-    reading = Answer(known) if known else _read(task, texts)
+    reading = Verdicts(known) if known else _read(task, texts)
     question = reading.question
     if question is None:
         return reading
@@ -77,7 +77,7 @@ def answer(
             verdicts[model] = None
         else:
             verdicts[model] = ask(model, by_reader[model.reader], edits)
-    return Answer(question, verdicts, by_reader=by_reader)
+    return Verdicts(question, verdicts, by_reader=by_reader)
 
 
 def answer_later(

@@ -78,8 +78,10 @@ def _paint_name(painter: Painter, area: QRectF, trace: Trace) -> None:
     place, rest = columns(area, width, 0)
     painter.text(place, name, bold=True)
     if not painter.hides_answers:
-        verdict = slide.verdict_line(model, trace.verdict).partition("   (")[0]
-        painter.text(rest, verdict, {"✓": theme.good, "✗": theme.bad}.get(verdict[:1]), 12)
+        verdict, colour = trace.verdict, None
+        if verdict.truth is not None and verdict.value is None:
+            colour = theme.good if verdict.prediction == verdict.truth else theme.bad
+        painter.text(rest, slide.verdict_line(model, verdict, with_truth=False), colour, 12)
 
 
 def _paint_distance(painter: Painter, area: QRectF, distance: float | None) -> None:

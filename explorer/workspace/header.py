@@ -208,7 +208,8 @@ class Header(QFrame):
             notes = [note for note in notes if note != document.question.doubt]
         text = "  ".join(dict.fromkeys(notes)).strip()
         self._show_choices()
-        if document.errors:  # the notes are of the last input that could be read
+        # The notes would be of the last input that could be read, or may show its brackets.
+        if document.errors or document.hides_parse:
             text = document.remark
         self.notes.say(text, "news" if document.remark else "muted")
         self.verdict.dimmed = bool(document.errors)

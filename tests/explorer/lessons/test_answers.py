@@ -157,11 +157,11 @@ def test_an_answer_is_kept_beside_a_draft_whose_own_is_not(window, tmp_path):
 
 
 def test_no_picture_gives_the_true_tree_away(window, tmp_path):
-    asking = structs.replace(TREE, state=structs.replace(TREE.state, moves=""))
+    asking = structs.replace(TREE, state=structs.replace(TREE.state, texts=("a -> b", "a"), moves=""))
     Lesson("Trees", (asking,)).save(tmp_path / "tree.lesson")
     window.window.lessons.open(tmp_path / "tree.lesson")
     window.settle()
-    assert window.tab.picture is not None
+    assert window.tab.picture is not None and "rewritten" not in window.notes
     window.press("By hand")
     for title in ("Stack", "Batch", "Gradients", "Attention", "Why"):
         window.go(title)

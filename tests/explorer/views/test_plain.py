@@ -1,5 +1,13 @@
 """What a student reads: whole words, and figures that are what they seem."""
 
+import numpy as np
+import pytest
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
+from explorer.draw.focus import Camera
+from explorer.draw.painter import Painter
+from explorer.draw.slide import SMALLEST_TEXT
+from explorer.views.attention.head import HeadPicture
 import pytest
 from PySide6.QtCore import Qt
 
@@ -49,3 +57,19 @@ def test_english_labels_on_the_map_are_wrapped(window, cut_short):
     assert cut_short(canvas) == []
     drawn = " ".join(window.drawn())
     assert "( a remake )" in drawn and "-LRB-" not in drawn
+
+
+@pytest.mark.parametrize("tokens", [24, 34])
+def test_the_rows_of_an_attention_map_do_not_overlap_on_a_slide(window, monkeypatch, tokens):
+    rows = []
+    monkeypatch.setattr(
+        Painter, "text", lambda _, area, text, *rest, **more: rows.append((text, area.center().y()))
+    )
+    image = QImage(560, 560, QImage.Format.Format_RGB32)
+    with QPainter(image) as qt:
+        painter = Painter(qt, window.document.theme)
+        painter.smallest_text = SMALLEST_TEXT
+        head = HeadPicture(np.eye(tokens), ["g"] * tokens, Camera(), None, range(0))
+        head.paint_map(painter, QRectF(image.rect()), 0, 1, [])
+    heights = sorted({y for text, y in rows if text == "g" or text.endswith("0")})[1:-1]
+    assert len(heights) > 1 and np.diff(heights).min() >= SMALLEST_TEXT

@@ -157,7 +157,9 @@ def test_an_answer_is_kept_beside_a_draft_whose_own_is_not(window, tmp_path):
 
 
 def test_no_picture_gives_the_true_tree_away(window, tmp_path):
-    asking = structs.replace(TREE, state=structs.replace(TREE.state, texts=("a -> b", "a"), moves=""))
+    asking = structs.replace(
+        TREE, state=structs.replace(TREE.state, texts=("a -> b", "a"), moves="")
+    )
     Lesson("Trees", (asking,)).save(tmp_path / "tree.lesson")
     window.window.lessons.open(tmp_path / "tree.lesson")
     window.settle()

@@ -2,17 +2,14 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
+
 from explorer.draw.focus import Camera
 from explorer.draw.painter import Painter
 from explorer.draw.slide import SMALLEST_TEXT
-from explorer.views.attention.head import HeadPicture
-import pytest
-from PySide6.QtCore import Qt
-
-from explorer.draw.painter import Painter
 from explorer.lessons.lesson import TOUR
+from explorer.views.attention.head import HeadPicture
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ import typer
 
 import engine
 import explorer
-from engine import autograd, cli, nn, paths, recursive
+from engine import autograd, nn, paths, recursive
 from engine.analysis.ablation import HeadRanking
 from engine.analysis.class_probe import ClassProbe
 from engine.analysis.exercises import Exercise
@@ -31,11 +31,9 @@ from engine.parses.syntax import Syntax
 from engine.runs import results
 from engine.runs.config import Config
 from engine.tasks import logic
-from explorer import views
+from explorer import launch, views
 from explorer.figures import Figure
 from explorer.lessons import answers, lesson
-from explorer.lessons.command import mark
-from explorer.render import render
 from explorer.state import stored
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
@@ -84,7 +82,7 @@ def table(headings: tuple[str, ...], rows: Iterable[Iterable[str]]) -> str:
 def commands() -> dict[str, Any]:
     """Return the commands as `treelens` has them, without running one."""
     with mock.patch.object(typer.Typer, "__call__", autospec=True) as call:
-        cli.main([], render=render, mark=mark)
+        launch.run_command([])
     found = typer.main.get_command(call.call_args.args[0]).commands
     return {name: command for name, command in found.items() if not command.hidden}
 

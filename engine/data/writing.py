@@ -33,17 +33,19 @@ _LATEX = {
 }  # fmt: skip
 
 
-def _not_a_formula(cell: Any) -> Any:
+def _not_a_formula(cell: Any, separator: str) -> Any:
     """An apostrophe stops a spreadsheet from running text. A lone sign or a number needs none."""
     if not isinstance(cell, str) or re.fullmatch(r"[=@]|[+-][\d.]*", cell):
         return cell
-    cell = re.sub(r';(?=[\s"]*[=+@-])', ";'", cell)  # much of Europe's Excel starts a cell there
+    if separator == ",":  # much of Europe's Excel starts a cell at each semicolon of such a file
+        cell = re.sub(r';(?="*[=+@-])', ";'", cell)
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
 def csv_text(rows: Rows, separator: str = ",") -> str:
     output = io.StringIO()
-    csv.writer(output, delimiter=separator).writerows(map(_not_a_formula, row) for row in rows)
+    guarded = ([_not_a_formula(cell, separator) for cell in row] for row in rows)
+    csv.writer(output, delimiter=separator).writerows(guarded)
     return output.getvalue()
 
 

@@ -202,15 +202,11 @@ def evaluate(
     examples, name, notes, shared_sizes, seen = read(show_summary, by[0] if by else None)
     # An example keeps its cell of one column, so each further name takes a reading of its own.
     readings = [examples, *(read(None, column)[0] for column in by[1:])]
-    results = score(model, examples, name, notes, edits, shared_sizes)
     if seen:  # the file's own figure is what others report, so the fair one goes beside it
         unseen = [example for example in examples if example not in seen]
         fair = score(model, unseen, name, edits=edits).summary()
-        figure = model.config.metric.statement(fair)
-        count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
-        results.notes.append(
-            f"Warning: {count} are also in the training data. Without them, {figure}."
-        )
+        notes[-1] += f" Without them, {model.config.metric.statement(fair)}."
+    results = score(model, examples, name, notes, edits, shared_sizes)
     breakdowns = {
         column: broken_down(model, results, column, reading)
         for column, reading in zip(by, readings, strict=False)

@@ -1,6 +1,6 @@
 """The examples that a model is tested on, without those that it is known to have seen."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +11,14 @@ from engine.errors import InputError, option, quoted
 from engine.inference.breakdown import MEASURES
 from engine.inference.model import Model
 from engine.runs.config import check_data_options
+from engine.runs.seen import digest, load_seen
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
 
-_MAX_BYTES_COMPARED = 3_000_000  # more training data would take too long to read again
+_NOT_COMPARED = (
+    "The training data is not at hand, so these examples were not compared with it. "
+    "The model may have seen some of them."
+)
 
 
 class HeldOut(NamedTuple):
@@ -22,7 +26,7 @@ class HeldOut(NamedTuple):
     name: str  # for people
     notes: list[str]
     shared_sizes: Sequence[int] = ()  # training may hold the generated examples of these sizes
-    seen: Collection[Example] = ()  # those of a file that the training data has too
+    seen: Collection[Example] = ()  # those that training had too; the last note counts them
 
 
 def held_out_examples(
@@ -79,7 +83,7 @@ def held_out_examples(
         _check_old_split(model, source)
         name = f"the {source.stand_in} data of {data.name}" if source.stand_in else data.name
         return HeldOut(examples, name, source.notes)
-    return _without_seen(model, HeldOut(examples, data.name, source.notes), data, snapshot)
+    return _without_seen(model, HeldOut(examples, data.name, source.notes), data, source)
 
 
 def _was_trained_on(model: Model, data: Path, snapshot: Snapshot) -> bool:
@@ -99,12 +103,16 @@ def _generated(model: Model, examples: list[Example], source: Source) -> HeldOut
     kept_none_out = (config.data or config.convention.is_old) and not config.split
     if kept_none_out and any(example.size not in trained_sizes for example in examples):
         shared = list(trained_sizes)
-    elif kept_none_out:  # that would leave no test, so it is worth making the training set again
-        own_data = Path(config.data) if config.data else None
-        own = config.source(own_data, is_training_data=True, snapshot=source.snapshot)
-        seen = _seen_inputs(model, own)
-        examples = [each for each in examples if each.sides not in seen or each.size in shared]
-        shared = shared if seen else list(trained_sizes)
+    elif kept_none_out:  # that would leave no test, so it is worth comparing each example
+        seen = _seen_inputs(model, source)
+        if seen is None:
+            shared = list(trained_sizes)
+        else:
+            examples = [
+                each
+                for each in examples
+                if each.size in shared or digest(source.input_of(each)) not in seen
+            ]
     is_fixed = model.task.generator and model.task.generator.fixed_split(config.split)
     name = "seeded generated examples"
     if config.split and model.task.benchmark.tests_whole_split:
@@ -129,41 +137,54 @@ def _check_old_split(model: Model, source: Source) -> None:
         )
 
 
-def _without_seen(model: Model, given: HeldOut, data: Path, snapshot: Snapshot) -> HeldOut:
+def _without_seen(model: Model, given: HeldOut, data: Path, source: Source) -> HeldOut:
     """Leave out a copy of the training data, and count any other rows that the model has met."""
     examples, name, notes, *_ = given
     config = model.config
     generator = model.task.generator
     if config.data is None and generator and (fixed := generator.fixed_split(config.split)):
         trained = {example.sides for example in fixed[0]}
-        met = {example for example in examples if example.sides in trained}
-        return _renamed_as(given, "training") if met == set(examples) else given._replace(seen=met)
-    may_have_generated = config.data is None and not config.split  # a split's test is all new
-    if may_have_generated and any(example.size <= config.largest_size for example in examples):
+        return _with_seen(given, [example for example in examples if example.sides in trained])
+    if config.data is None and generator:
+        if config.split or all(example.size > config.largest_size for example in examples):
+            return given  # a split's test is all new
         largest = f"{config.largest_size} {model.task.size_name}"
         note = (
             f"Training generated examples of up to {largest}, so only larger ones are surely new."
         )
         return given._replace(notes=[*notes, note])
-    if model.training_data is None:
+    if model.training_data:
+        own = config.source(model.training_data, is_training_data=True, snapshot=source.snapshot)
+        for part, role in (("train", "training"), ("validation", "validation")):
+            if data.resolve() in own.files(part):
+                return _renamed_as(given, role)
+    if not model.task.has("examples") or model.source.training_run is None:
         return given
-    own = config.source(model.training_data, is_training_data=True, snapshot=snapshot)
-    for part, role in (("train", "training"), ("validation", "validation")):
-        if data.resolve() in own.files(part):
-            return _renamed_as(given, role)
-    seen = _seen_inputs(model, own)
-    unseen = [example for example in examples if own.input_of(example) not in seen]
-    if len(unseen) == len(examples):
+    seen = _seen_inputs(model, source)
+    if seen is None:
+        return given._replace(notes=[*notes, _NOT_COMPARED])
+    digests = [digest(source.input_of(example)) for example in examples]
+    met = [example for example, each in zip(examples, digests, strict=True) if each in seen]
+    if len(met) < len(examples) and seen <= set(digests):
+        new = [example for example, each in zip(examples, digests, strict=True) if each not in seen]
+        file = Path(config.data or "").name
+        note = f"Left out {_share(met, examples)}: they are a copy of the training data in {file}."
+        return HeldOut(new, name, [*notes, note])
+    return _with_seen(given, met)
+
+
+def _share(some: Sequence[Example], examples: Sequence[Example]) -> str:
+    return f"{len(some):,} of these {len(examples):,} examples"
+
+
+def _with_seen(given: HeldOut, met: Sequence[Example]) -> HeldOut:
+    """Warn of the examples that the model has met."""
+    if not met:
         return given
-    if not unseen:
+    if len(met) == len(given.examples):
         return _renamed_as(given, "training")
-    if seen <= set(map(own.input_of, examples)):
-        count = f"{len(examples) - len(unseen):,} of these {len(examples):,} examples"
-        note = (
-            f"Left out {count}: they are a copy of the training data in {model.training_data.name}."
-        )
-        return HeldOut(unseen, name, [*notes, note])
-    return given._replace(seen=set(examples) - set(unseen))
+    warning = f"Warning: {_share(met, given.examples)} are also in the training data."
+    return given._replace(notes=[*given.notes, warning], seen=set(met))
 
 
 def _renamed_as(given: HeldOut, role: str) -> HeldOut:
@@ -171,16 +192,19 @@ def _renamed_as(given: HeldOut, role: str) -> HeldOut:
     return HeldOut(given.examples, f"the {role} data in {given.name}", [*given.notes, warning])
 
 
-def _seen_inputs(model: Model, own: Source) -> set[Hashable]:
-    """Read the training and validation inputs again, if they are still there."""
-    settings = model.config.settings
+def _seen_inputs(model: Model, tested: Source) -> set[int] | None:
+    """Give the digests of the training and validation inputs, or None if they are not known."""
+    config, run = model.config, model.source.training_run
+    if run and run.seen_file.exists():
+        return load_seen(run.seen_file)
+    # An older run kept none, so its data is read again. The folder under test may be that data.
+    path = tested.path if tested.options.is_training_data else model.training_data
     with suppress(InputError, OSError):
-        size = sum(file.stat().st_size for file in own.files("train"))
-        can_compare = size <= _MAX_BYTES_COMPARED and model.task.has("examples")
-        if can_compare and (own.path is None or _was_trained_on(model, own.path, own.snapshot)):
-            parts = own.training(settings.examples, settings.wide)
-            return {own.input_of(example) for part in parts for example in part}
-    return set()
+        if _was_trained_on(model, path, tested.snapshot) if path else config.data is None:
+            own = config.source(path, is_training_data=True, snapshot=tested.snapshot)
+            parts = own.training(config.settings.examples, config.settings.wide)
+            return {digest(own.input_of(example)) for part in parts for example in part}
+    return None
 
 
 def _check_groups(by: str, examples: Sequence[Example], source: Source) -> None:

@@ -137,14 +137,21 @@ class History:
     # (step, loss, seconds) and (step, loss, accuracy)
     steps: list[tuple[int, float, float]] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
-    scores: dict[int, float] = field(default_factory=dict)  # of the validations, by step
-    figures: dict[int, Figures] = field(default_factory=dict)  # likewise
+    validated: dict[int, Validation] = field(default_factory=dict)  # those events, by step
     notes: list[str] = field(default_factory=list)
     majority: float | None = None
     examples: int = 0  # to train on
     finished_at: int | None = None  # the step
     _bytes_read: int = 0
     _has_complained: bool = False
+
+    @property
+    def scores(self) -> dict[int, float]:
+        return {step: event.score for step, event in self.validated.items()}
+
+    @property
+    def figures(self) -> dict[int, Figures]:
+        return {step: event.figures for step, event in self.validated.items()}
 
     def refresh(self) -> bool:
         """Read what is new, and say whether anything was. An unfinished line is left for later."""
@@ -165,8 +172,7 @@ class History:
             case Validation(step, loss, accuracy):
                 self.validations = [point for point in self.validations if point[0] < step]
                 self.validations.append((step, loss, accuracy))
-                self.scores[step] = event.score
-                self.figures[step] = event.figures
+                self.validated[step] = event
             case Start(step, majority):  # a resumed run does again what came after its last save
                 self.majority = majority
                 self.examples = event.examples

@@ -17,6 +17,7 @@ from engine.data.labels import listed
 from engine.errors import DamagedFile, InputError, option, quoted
 from engine.runs import events, guard, storage
 from engine.runs.config import Config
+from engine.runs.guard import RunFile
 from engine.runs.migration import load_config
 from engine.runs.model_source import ModelSource
 from engine.runs.request import command_line
@@ -24,7 +25,7 @@ from engine.runs.results import Results
 from engine.tasks.labelling import NO_ANSWER
 
 _SECONDS_TO_CHECK_A_LOCK = 0.02  # another reader that checks it holds it for far less
-_SIGNS_OF_A_RUN = "config.json", "events.jsonl", "state.safetensors", "lock"
+_SIGNS_OF_A_RUN = RunFile.CONFIG, RunFile.EVENTS, RunFile.STATE, RunFile.LOCK
 _NOT_IN_A_NAME = set('/\\:*?"<>|\0')  # on one system or another
 
 
@@ -66,20 +67,25 @@ def try_lock(path: Path, timeout: float) -> Iterator[bool]:
         lock.release()
 
 
+def _file(name: RunFile) -> property:
+    return property(lambda run: run.path / name)
+
+
 @dataclass(frozen=True)
 class Run(ModelSource):
     """A folder that training writes, and that a model is loaded from."""
 
-    config_file = property(lambda self: self.path / "config.json")
-    events_file = property(lambda self: self.path / "events.jsonl")
-    model_file = property(lambda self: self.path / "model.safetensors")  # best on validation
-    state_file = property(lambda self: self.path / "state.safetensors")  # to resume from
-    results_file = property(lambda self: self.path / "results.json")
-    log_file = property(lambda self: self.path / "log.txt")
-    stop_file = property(lambda self: self.path / "STOP")
-    queued_file = property(lambda self: self.path / "QUEUED")
-    lock_file = property(lambda self: self.path / "lock")
-    carried_file = property(lambda self: self.path / "CARRIED")
+    config_file = _file(RunFile.CONFIG)
+    events_file = _file(RunFile.EVENTS)
+    model_file = _file(RunFile.MODEL)
+    state_file = _file(RunFile.STATE)
+    seen_file = _file(RunFile.SEEN)
+    results_file = _file(RunFile.RESULTS)
+    log_file = _file(RunFile.LOG)
+    stop_file = _file(RunFile.STOP)
+    queued_file = _file(RunFile.QUEUED)
+    lock_file = _file(RunFile.LOCK)
+    carried_file = _file(RunFile.CARRIED)
 
     @property
     def permit_file(self) -> Path:
@@ -157,7 +163,7 @@ class Run(ModelSource):
     def discard_if_unstarted(self) -> None:
         """Remove a run that bad input kept from starting, so that its folder can be used again."""
         if not self.checkpoints() and not self.is_running():
-            for file in (self.config_file, self.events_file, self.lock_file):
+            for file in (self.config_file, self.events_file, self.seen_file, self.lock_file):
                 file.unlink(missing_ok=True)
             with suppress(OSError):
                 self.path.rmdir()
@@ -303,7 +309,7 @@ def _claim_new_folder(config: Config, tags: Sequence[str]) -> Path:
     return path
 
 
-def runs_in(folder: Path, signs: Sequence[str] = ("config.json",)) -> list[Run]:
+def runs_in(folder: Path, signs: Sequence[str] = (RunFile.CONFIG,)) -> list[Run]:
     """List the folders in it that hold any of the files `signs`."""
     found = {file.parent for name in signs for file in folder.resolve().glob(f"*/{name}")}
     return [Run(path) for path in sorted(found) if not _is_hidden(path)]

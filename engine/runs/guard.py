@@ -4,24 +4,32 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 
 from engine import inputs
 from engine.data import folders
 from engine.errors import InputError
 
-_APPENDED_TO = ("events.jsonl", "log.txt")
-_RUN_FILES = (
-    "config.json",
-    "model.safetensors",
-    "state.safetensors",
-    "results.json",
-    "checkpoints",
-    "lock",
-    "STOP",
-    "QUEUED",
-    *_APPENDED_TO,
-)
+
+class RunFile(StrEnum):
+    """The names in a run's folder."""
+
+    CONFIG = "config.json"
+    EVENTS = "events.jsonl"
+    MODEL = "model.safetensors"  # the weights that did best on validation data
+    STATE = "state.safetensors"  # to resume from
+    SEEN = "seen.safetensors"  # digests of the training inputs
+    RESULTS = "results.json"
+    CHECKPOINTS = "checkpoints"
+    LOG = "log.txt"
+    LOCK = "lock"
+    STOP = "STOP"
+    QUEUED = "QUEUED"
+    CARRIED = "CARRIED"
+
+
+_APPENDED_TO = RunFile.EVENTS, RunFile.LOG
 _EDITED_IN_PLACE = (".lesson", ".treelens")
 
 
@@ -46,8 +54,8 @@ def _run_that_owns(file: Path) -> Path | None:
     if file.parent.name.lower() == "checkpoints" and file.suffix.lower() == ".safetensors":
         file = file.parent
     # Most disks of Windows and macOS ignore case.
-    is_run_file = file.name.lower() in map(str.lower, _RUN_FILES)
-    return file.parent if is_run_file and (file.parent / "config.json").exists() else None
+    is_run_file = file.name.lower() in map(str.lower, RunFile)
+    return file.parent if is_run_file and (file.parent / RunFile.CONFIG).exists() else None
 
 
 def _input_files() -> Iterator[Path]:
@@ -60,7 +68,7 @@ def _input_files() -> Iterator[Path]:
 
 def check_run_folder(folder: Path) -> None:
     """Refuse a run in which a link would lead its trainer's writes somewhere else."""
-    for file in (*(folder / name for name in _RUN_FILES), *folder.glob("checkpoints/step-*")):
+    for file in (*(folder / name for name in RunFile), *folder.glob("checkpoints/step-*")):
         check_no_link(file)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import re
 import tempfile
 import zlib
@@ -22,7 +21,6 @@ from engine.runs.folder import Run
 from engine.runs.migration import load_config
 from engine.runs.results import Results
 
-_OF_NUMBERS = "pearson", "mse"
 Events = tuple[Start | Step | Validation | End, ...]
 
 
@@ -88,11 +86,7 @@ def curves_of(run: Run) -> Events:
     history.refresh()
     if history.majority is None:  # it has not started
         return ()
-    validations = []
-    for step, loss, accuracy in history.validations:
-        figures = history.figures[step]
-        pearson, mse = (None if math.isnan(figures[key]) else figures[key] for key in _OF_NUMBERS)
-        validations.append(Validation(step, loss, accuracy, pearson=pearson, mse=mse))
+    validations = [history.validated[step] for step, _, _ in history.validations]
     state, step, _ = run.status()
     end = End(step, "finished" if state == "finished" else "stopped")
     steps = [Step(*point) for point in history.steps]

@@ -223,7 +223,11 @@ class Task(ABC):
                 parsed.append(parse(text))
             except ParseError as error:
                 raise UnreadableInput(f"{name}, {error}") from error
-        question = dataclasses.replace(self.ask(parsed), texts=texts)
+        return self.question(parsed, texts)
+
+    def question(self, parsed: Sequence[Any], texts: Sequence[str]) -> Question:
+        """Ask about the parsed fields, and add their texts and any trees that `ask` left out."""
+        question = dataclasses.replace(self.ask(parsed), texts=tuple(texts))
         if question.trees or not self.has("trees"):
             return question
         # The task has not said where each node was typed, so each stands for all of its text.

@@ -13,11 +13,12 @@ from engine.data.files import DataFile
 from engine.data.reading import Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.errors import InputError, ParseError, counted, quoted
+from engine.parses.brackets import with_spans
 from engine.tasks.base import Examples, Question
 from engine.tasks.outputs import WritingTask
 from engine.tasks.parts import Generator, Meaning, Notation
 from engine.tasks.sequences import split
-from engine.trees.tree import CLOSE, OPEN, Span, Tree, covering
+from engine.trees.tree import CLOSE, OPEN, Span, Tree
 
 Words = tuple[str, ...]
 
@@ -110,18 +111,13 @@ class CommandTask(WritingTask):
 
     def ask(self, parsed: Sequence[tuple[Phrase, list[Span]]]) -> Question:
         ((command, of_words),) = parsed
-        tree = Tree.from_tokens(command.tokens)
-        leaves = iter(of_words)
-        spans: list[Span] = []
-        for node in range(len(tree)):
-            children = () if tree.is_leaf(node) else tree.children(node)
-            spans.append(covering(*(spans[c] for c in children)) if children else next(leaves))
+        tree = with_spans(Tree.from_tokens(command.tokens).words, of_words)
         parts = (self.command_at(tree, node) for node in range(len(tree)))
         return Question(
             sides=(command.tokens,),
             truth=" ".join(command.output),
             size=len(command.words),
-            trees=(Tree(tree.words, tuple(spans)),),
+            trees=(tree,),
             readings=(f"{' '.join(command.words)}  ·  {counted(len(command.words), 'word')}",),
             node_truths=([" ".join(part.output) if part else None for part in parts],),
         )

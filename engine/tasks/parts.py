@@ -10,7 +10,6 @@ from random import Random
 from engine.data.examples import Example, distinct
 from engine.data.sentences import words_only
 from engine.parses.syntax import Operation
-from engine.trees.escapes import as_shown
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
 
@@ -64,9 +63,13 @@ class Notation:
         """The label of a pair, as what its second input is to its first."""
         return self.describe(label)
 
+    def unescaped(self, token: str) -> str:
+        """Undo any spelling that only keeps a token apart from the brackets of a tree."""
+        return token
+
     def symbol(self, token: str) -> str:
-        """A token's short form, for pictures."""
-        return as_shown(token)
+        """Shorten a token for pictures."""
+        return self.unescaped(token)
 
     def node_text(self, tree: Tree, node: int) -> str:
         """A short name for a subtree; its cost does not grow with the subtree."""

@@ -12,6 +12,7 @@ from engine.data.reading import Reading, ReadOptions
 from engine.data.sentences import words_only
 from engine.errors import InputError, ParseError, counted
 from engine.models.writer import MAX_OUTPUT
+from engine.parses.brackets import with_spans
 from engine.tasks.base import Question, Sample, check_characters
 from engine.tasks.outputs import WritingTask
 from engine.tasks.parts import Notation
@@ -36,15 +37,9 @@ def _chain(text: str) -> Tree:
         raise ParseError("expected at least one word", len(text) + 1)
     if len(found) > MAX_INPUT:
         raise ParseError(f"the limit is {MAX_INPUT} words", found[MAX_INPUT][1][0] + 1)
-    words: list[str | None] = []
-    spans: list[Span] = []
-    for word, span in found:
-        words.append(BRACKET_WORDS.get(word, word))
-        spans.append(span)
-        if len(words) > 1:
-            words.append(None)
-            spans.append((spans[0][0], span[1]))
-    return Tree(tuple(words), tuple(spans))
+    first, *others = (BRACKET_WORDS.get(word, word) for word, _ in found)
+    post_order = [first, *(step for word in others for step in (word, None))]
+    return with_spans(post_order, (span for _, span in found))
 
 
 def _example(output: str | None, texts: list[str]) -> Example:
@@ -62,8 +57,11 @@ def _kind(cell: str) -> Kind:
 
 
 class _Words(Notation):
+    def unescaped(self, token: str) -> str:
+        return _BRACKETS.get(token, token)
+
     def write(self, tokens: Sequence[str]) -> str:
-        return " ".join(_BRACKETS.get(word, word) for word in words_only(tokens))
+        return " ".join(map(self.unescaped, words_only(tokens)))
 
     def is_parse(self, tree: Tree) -> bool:
         return False

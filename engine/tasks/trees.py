@@ -26,6 +26,7 @@ from engine.tasks import tree_reading
 from engine.tasks.base import Question, Sample, Task, TreeRules, check_characters
 from engine.tasks.parts import Notation
 from engine.tasks.tree_reading import ReadTree
+from engine.trees.escapes import as_shown
 from engine.trees.tree import Tree
 
 # 2024-03-05, or Mon Apr 06, and then perhaps a time.
@@ -116,6 +117,9 @@ def _style(layout: Layout, options: ReadOptions) -> Style:
 
 
 class TreesNotation(Notation):
+    def unescaped(self, token: str) -> str:
+        return as_shown(token)
+
     def is_parse(self, tree: Tree) -> bool:
         """Words with no parse are read as a chain that leans right: every shift comes first."""
         return None in tree.words[: _leaf_count(tree)]

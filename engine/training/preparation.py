@@ -24,6 +24,7 @@ from engine.runs.code import ENCODER
 from engine.runs.config import Config
 from engine.runs.encoder_settings import clash_notes
 from engine.runs.request import unused_settings
+from engine.runs.seen import digest
 from engine.tasks.parts import draw_test
 from engine.tasks.sources import Source
 from engine.tasks.summary import summary
@@ -40,6 +41,7 @@ class Prepared(NamedTuple):
     validation_examples: list[Example]
     vectors: dict[str, np.ndarray]  # to start the words from
     extra_pairs: ExtraPairs | None
+    seen: set[int]  # the digests of the inputs that came from files
 
 
 def prepare_data(
@@ -53,6 +55,8 @@ def prepare_data(
     train, validation = source.training(settings.examples, settings.wide)
     if not config.words:  # it has not begun
         source.check_test()
+    from_files = [*train, *validation] if data_path and task.has("examples") else []
+    seen = {digest(source.input_of(example)) for example in from_files}
     if encoder := config.user_part(ENCODER):
         source.notes += clash_notes(encoder)
     train, validation = _fitting(config, train, validation, source.notes)
@@ -107,6 +111,7 @@ def prepare_data(
         validation,
         vectors,
         extra_pairs,
+        seen,
     )
 
 

@@ -26,6 +26,7 @@ from engine.runs.config import Config
 from engine.runs.events import Claim, End, Ending, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
 from engine.runs.request import command_to_repeat
+from engine.runs.seen import save_seen
 from engine.training import resume
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
@@ -215,6 +216,8 @@ class Trainer:
                     self.train_state.load_state_dict(saved)
             elif group.is_main_process:
                 self.config.save(self.run.config_file)  # with its vocabulary
+            if data.seen and group.is_main_process:
+                save_seen(self.run.seen_file, data.seen)
         group.connect(device)
 
         labels = data.validation.labels

@@ -18,6 +18,7 @@ from engine.errors import InputError
 
 _STORABLE = {torch.float16, torch.float32, torch.float64, torch.bool, torch.uint8, torch.int8}
 _STORABLE |= {torch.int16, torch.int32, torch.int64}
+_EMBEDDINGS = torch.nn.Embedding, torch.nn.EmbeddingBag
 _calling = threading.Lock()  # the window may call one module from several threads
 
 
@@ -65,8 +66,14 @@ class TorchModule(nn.Module):
         return sum(math.prod(w.shape) for name, w in self.weights.items() if name in self.buffers)
 
     def lookup_tables(self) -> list[AnyTensor]:
-        """Find the tables by name, since a user's table of positions may be a bare parameter."""
-        return [w for name, w in self.weights.items() if "embedding" in name or "positions" in name]
+        """Find the weights of embedding layers, and bare parameters that are named as tables."""
+        tables = []
+        for path, name in self.weight_at.items():
+            owner, _, attribute = path.rpartition(".")
+            is_layer = isinstance(self.module.get_submodule(owner), _EMBEDDINGS)
+            if is_layer or "embedding" in attribute or "positions" in attribute:
+                tables.append(self.weights[name])
+        return tables
 
     def forward(self, *inputs: AnyTensor) -> Any:
         return self.call("__call__", *inputs)

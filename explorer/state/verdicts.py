@@ -43,9 +43,9 @@ def _read(task: Task, texts: Sequence[str]) -> Verdicts:
     if errors:
         return Verdicts(errors=errors)
     try:
-        question = task.ask(parsed)
+        question = task.question(parsed, texts[: len(parsed)])
         notes = (*question.notes, _B_IS_UNREAD) if is_b_unread else question.notes
-        return Verdicts(replace(question, texts=tuple(texts[: len(parsed)]), notes=notes))
+        return Verdicts(replace(question, notes=notes))
     except ParseError as error:  # about the pair, so it has no one character
         return Verdicts(errors={len(texts) - 1: InputError(error.reason)})
 

@@ -11,6 +11,7 @@ from engine.data import vocabulary
 from engine.data.reading import Convention
 from engine.data.sentences import words_only
 from engine.errors import InputError
+from engine.runs import guard
 from engine.runs.folder import Run
 from engine.runs.request import configure
 from engine.training.trainer import Trainer
@@ -149,3 +150,41 @@ def test_the_training_file_of_a_folder_with_a_test_is_no_test(tmp_path, cli):
     assert "10 of these 40 examples" in warning and f"is {new['accuracy']:.2%}" in warning
     predictions = tmp_path / "data" / "test_answers.tsv"
     assert "read as data" in cli("eval", run.path, "--predictions", predictions, code=2)
+
+
+def test_training_rows_are_known_again_wherever_their_file_has_gone(tmp_path):
+    file = table(tmp_path / "data.tsv", range(100))
+    model = engine.train("transformer", data=file, layers=1, heads=1, **SMALL)
+    train, validation, *_ = parts(model.config)
+    met = sum(each.sides[0][1] in ("word0", "word1", "word2") for each in train + validation)
+    other = table(tmp_path / "other.tsv", [0, 1, 2, 200, 201])
+    file.unlink()
+    warning = f"Warning: {met} of these 5 examples are also in the training data."
+    assert met and model.results(other).notes[-1].startswith(f"{warning} Without them")
+    assert engine.rank_heads(model, other).notes == [warning]
+    assert b"word" not in model.run.seen_file.read_bytes()
+    with pytest.raises(InputError, match="is a file of the run"):
+        guard.check_output(model.run.seen_file)
+
+
+def test_a_run_without_digests_reads_its_data_again_or_says_that_it_cannot(tmp_path):
+    train = table(tmp_path / "data" / "train.tsv", range(100))
+    heading, *rows = train.read_text().splitlines()
+    train.write_text("\n".join([f"{heading}\tnotes", *(f"{row}\t{'x' * 32_000}" for row in rows)]))
+    table(tmp_path / "data" / "test.tsv", range(90, 130))
+    model = engine.train("tree-rnn", data=tmp_path / "data", **SMALL)
+    model.run.seen_file.unlink()
+    moved = (tmp_path / "data").rename(tmp_path / "moved")
+    assert "10 of these 40 examples" in model.results(moved).notes[-1]
+    assert "not compared" in model.results(moved / "test.tsv").notes[-1]
+
+
+def test_stored_digests_still_name_the_same_inputs(tmp_path):
+    stored = ROOT / "tests" / "stored"
+    run = Run(shutil.copytree(stored / "run-format-3-sentences", tmp_path / "run"))
+    shutil.copy(stored / "seen-format-1.safetensors", run.seen_file)
+    rows = (stored / "sentences.csv").read_text("utf-8").splitlines()
+    (tmp_path / "other.csv").write_text("\n".join([*rows[:11], "calm,It is new,yes"]), "utf-8")
+    assert (
+        "9 of these 11 examples" in engine.load(run.path).results(tmp_path / "other.csv").notes[-1]
+    )

@@ -154,3 +154,14 @@ def test_the_device_s_cache_is_trimmed_in_training_and_in_testing(tmp_path, monk
     monkeypatch.setattr("engine.backends.on_torch.trim_cache", lambda x: shapes.append(x.ndim))
     train(source(), tmp_path)
     assert shapes.count(0) == SMALL["steps"] and 2 in shapes  # losses, and logits
+
+
+def test_a_table_is_known_by_its_layer_and_only_a_bare_one_by_its_name():
+    def make():
+        module = torch.nn.Module()
+        module.tok = torch.nn.Embedding(5, 2)
+        module.embedding_mixer = torch.nn.Linear(2, 3)
+        module.positions = torch.nn.Parameter(torch.zeros(7, 2))
+        return module
+
+    assert sorted(t.shape for t in TorchModule(make, "Encoder").lookup_tables()) == [(5, 2), (7, 2)]

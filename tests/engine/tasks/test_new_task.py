@@ -7,6 +7,7 @@ from engine.tasks import all_tasks
 from engine.tasks.base import Question, Task
 from engine.tasks.parts import Generator
 from engine.trees.tree import Tree
+from explorer.state.verdicts import answer
 
 
 def chain(bits):
@@ -46,3 +47,9 @@ def test_it_needs_neither_labels_nor_trees(monkeypatch, qapp):
     assert trace.sides[0].tree == "( 1 ( 0 1 ) )"
     assert trace.sides[0].spans.tolist() == [[0, 5]] * 5
     assert len(explorer.figure(trace, "stack").table()) == 1 + 5
+
+
+def test_the_window_reads_a_question_as_the_task_does():
+    task = Parity()
+    question = answer(task, ["1 0 1", ""], {}, None, ()).question
+    assert question == task.read("1 0 1") and len(question.trees) == 1

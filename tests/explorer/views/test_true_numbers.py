@@ -61,7 +61,7 @@ def test_the_key_to_the_dots_has_a_line_of_its_own(window):
     window.document.open_run(bundled("english").run)
     window.settle()
     tab = window.go("Stack")
-    assert "red − is negative, green + positive" in window.drawn(tab.canvas)
+    assert "Red (−) is rated negative, green (+) positive" in window.drawn(tab.canvas)
 
 
 def test_a_regression_is_explained_by_its_value_and_its_error(tmp_path, cli, qtbot):

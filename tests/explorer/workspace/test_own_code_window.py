@@ -22,7 +22,9 @@ def test_a_sweep_on_an_own_task_is_trained_explored_and_saved(window, tmp_path):
     assert all(f"lr={run.config().settings.lr}" in run.name for run in runs)
     window.wait_for_state(runs, "finished")
     window.press("Explore")
-    assert window.tab.title == "Stack" and "3 * 4" in window.drawn()
+    assert window.tab.title == "Stack" and "… * 4" not in window.drawn()  # as it was written
+    window.press("Binary tree")
+    assert {"… * 4", "3 * 4"} <= set(window.drawn())
     window.press("Find a failure")
     model, question = window.tab.picture.trace.model, window.document.question
     assert model.predict(question.texts)[0].prediction != question.truth

@@ -9,7 +9,6 @@ from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Side
 from engine.models.encoder import Capability
-from engine.trees.escapes import as_shown
 from engine.trees.tree import OPEN
 from explorer.draw.painter import CENTRE, Hotspot, Painter
 from explorer.draw.timeline import ease
@@ -28,6 +27,7 @@ class Input:
         assert side.parse
         self.tree = tree = side.parse
         in_typed_names = side.question.in_typed_names
+        unescaped = side.model.task.notation.unescaped
         self.decisions = side.decisions
         self.step_probabilities = side.step_probabilities if tree is side.typed_parse else None
         if Capability.FOUND_TREE in side.model.offers:
@@ -38,7 +38,7 @@ class Input:
                     "times after it"
                 )
             self.nodes = [node for node in range(len(tree)) if tree.is_leaf(node)]
-            self.tokens = [in_typed_names(as_shown(side.tokens[node])) for node in self.nodes]
+            self.tokens = [in_typed_names(unescaped(side.tokens[node])) for node in self.nodes]
             self.is_skipped = [False] * len(self.nodes)
         elif self.step_probabilities:
             self.hint = (
@@ -57,8 +57,8 @@ class Input:
                 "and a “(” is skipped"
             )
             self.nodes = tree.token_nodes
-            self.tokens = [in_typed_names(as_shown(token)) for token in tree.tokens]
-            self.is_skipped = [token == OPEN for token in self.tokens]
+            self.tokens = [in_typed_names(unescaped(token)) for token in tree.tokens]
+            self.is_skipped = [token == OPEN for token in tree.tokens]
         self._taken = [index for index, skipped in enumerate(self.is_skipped) if not skipped]
 
     def keep_words_alone(self, hint: str) -> None:

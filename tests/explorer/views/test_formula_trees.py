@@ -8,6 +8,7 @@ from explorer.draw.painter import shortened
 from explorer.draw.tree_layout import Shape
 from explorer.views import get_view
 from explorer.views.stack import StackOptions
+from explorer.views.stack.tokens import Input
 from tests.explorer.test_figures import texts_in
 from tests.support import bundled
 
@@ -109,3 +110,11 @@ def test_a_picture_says_when_it_draws_the_rewriting(window, view):
     for text, is_rewritten in (("a -> b", True), ("not a or b", False)):
         window.type(text, "b")
         assert any("rewritten with ¬" in each for each in window.drawn()) == is_rewritten
+
+
+def test_the_strip_spells_a_word_as_its_task_does_and_skips_only_true_brackets(monkeypatch):
+    side = bundled("tree-rnn").trace("not b", "b").sides[0]
+    notation = type(side.model.task.notation)
+    monkeypatch.setattr(notation, "unescaped", lambda _, token: token.replace("b", "("))
+    strip = Input(side)
+    assert (strip.tokens, strip.is_skipped) == (["(", "not", "(", ")"], [True, False, False, False])

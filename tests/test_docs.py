@@ -45,19 +45,18 @@ def quoted(prose):
 def test_examples_run(name, cli, tmp_path, monkeypatch, qapp):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(CELL.parent, tmp_path, dirs_exist_ok=True)
-    shutil.copy(ROOT / "assets" / "pairs" / "examples.csv", tmp_path)
+    shutil.copytree(ROOT / "assets" / "pairs", tmp_path / "assets" / "pairs")
+    for file, heading, rows in re.findall(r"`(\w+\.csv)`.*\n\n```csv\n(.*\n)([^`]*)", text(name)):
+        more = [rows.replace("The ", f"The {n}th ") for n in range(30)]  # enough to split
+        (tmp_path / file).write_text("".join([heading, *more]))
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text(name), re.DOTALL):
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
-            command, _, file = line.partition(" > ")
-            if "train" in command and not re.search("--steps|--resume", command):
-                command += " --steps 5 --set examples=300"  # in place of minutes
-            printed = cli(*shlex.split(command)[1:])
-            assert printed
-            if file:
-                (tmp_path / file).write_text(printed)
+            if "train" in line and not re.search("--steps|--resume", line):
+                line += " --steps 5 --set examples=300"  # in place of minutes
+            assert cli(*shlex.split(line)[1:])
 
 
 @pytest.mark.parametrize("name", PAGES)

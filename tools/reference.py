@@ -19,7 +19,7 @@ import explorer
 from engine import autograd, nn, paths, recursive
 from engine.analysis.ablation import HeadRanking
 from engine.analysis.class_probe import ClassProbe
-from engine.analysis.exercises import Exercise
+from engine.analysis.exercises import KINDS, Exercise
 from engine.analysis.explanation import Explanation
 from engine.analysis.preference import PairExplanation
 from engine.analysis.relations import RelationHeads
@@ -30,6 +30,7 @@ from engine.models.presets import PRESETS, all_settings
 from engine.parses.syntax import Syntax
 from engine.runs import results
 from engine.runs.config import Config
+from engine.runs.items import Items
 from engine.tasks import logic
 from explorer import launch, views
 from explorer.figures import Figure
@@ -186,6 +187,8 @@ def stored_table() -> str:
     kinds = {
         "`config.json`": Config,
         "`results.json`": results._Stored,
+        "Its `items`": Items,
+        "Its `training`": results.Training,
         "A document": stored.SavedState,
         "Each of its `models`": stored.SavedModel,
         "A lesson's page": lesson.Page,
@@ -194,8 +197,11 @@ def stored_table() -> str:
         "Each of its `answers`": answers.Answer,
         "`settings.json`": stored.Preferences,
     }
-    rows = ((name, code(kind.__struct_fields__)) for name, kind in kinds.items())
-    return table(("In", "Keys"), rows)
+    rows = (
+        (name, code(kind.__struct_fields__), f"`{kind.__module__.replace('.', '/')}.py`")
+        for name, kind in kinds.items()
+    )
+    return table(("In", "Keys", "Explained in"), rows)
 
 
 def page() -> str:
@@ -215,6 +221,7 @@ def page() -> str:
         view_table(),
         "## Stored files",
         stored_table(),
+        f"A question's `kind` is one of {code(KINDS)}.",
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -148,8 +148,6 @@ class ScatterScene:
 
     def _paint(self, painter: Painter, card: QRectF) -> None:
         area = painter.card(card, "Answers", f"{self.name}; dashes: exactly right")
-        if not self.pairs:
-            return painter.note(area, "Only this run's totals are stored.")
         low, high = number_text(self.low), number_text(self.high)
         margin = max(painter.width_of(text, 11) for text in (low, high, "said")) + 8
         plot = cut(area, area.height() - 16, 2).adjusted(margin, 4, -4, 0)

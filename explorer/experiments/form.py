@@ -169,7 +169,7 @@ class TrainForm(QWidget):
         models = _page(
             [label("Task"), self.task_box],
             [self.model_list],
-            [label("Seeds"), self.seeds, label("Steps"), self.steps],
+            [label("Seed"), self.seeds, label("Steps"), self.steps],
             [self.problems[self.seeds]],
             [self.problems[self.steps]],
             [label("Own code"), row(self.code_names, pick_code, self.drop_code)],
@@ -201,6 +201,8 @@ class TrainForm(QWidget):
 
     def show_page(self, name: str) -> None:
         self.page.show_choice(list(_PAGES).index(name))
+        if self.isAncestorOf(self.window().focusWidget() or self.page):
+            self.page.buttons[self.page.index].setFocus()  # or hiding its field sends it anywhere
         for each, page in self._pages.items():
             page.setVisible(each == name)
 

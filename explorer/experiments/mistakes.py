@@ -13,7 +13,8 @@ from explorer.state.run_list import Entry
 from explorer.ui.canvas import as_plain
 
 _MAX_LISTED = 200
-_LONGEST_OUTPUT = 14  # characters
+_LONGEST_ANSWER = 24  # characters
+_LONGEST_TIP = 400
 
 
 def _rank(mistake: Mistake) -> float:
@@ -21,25 +22,16 @@ def _rank(mistake: Mistake) -> float:
 
 
 def _answers(entry: Entry, mistake: Mistake) -> list[str]:
+    """Give the truth and the model's answer, in words."""
     if mistake.numbers:
         return [number_text(number) for number in mistake.numbers]
-    if entry.config and entry.config.objective.writes:
-        outputs = map(entry.config.find_task().notation.badge, (mistake.truth, mistake.prediction))
-        return [textwrap.shorten(output, _LONGEST_OUTPUT, placeholder=" …") for output in outputs]
-    is_exact = entry.config is None or entry.config.objective.classes_are_targets
-    sign = "" if is_exact else "≈"  # format 1 kept only the grade of a number
-    return [sign + mistake.truth, sign + mistake.prediction]
-
-
-def _in_words(entry: Entry, mistake: Mistake) -> list[str]:
-    """Spell out the truth and the answer, which the list has only as signs."""
-    if mistake.numbers or entry.config is None:
-        return _answers(entry, mistake)
-    task = entry.config.find_task()
-    return [  # "no answer" is not one of the task's labels
-        task.notation.describe(label) if label in task.labels else label[:400]
-        for label in (mistake.truth, mistake.prediction)
-    ]
+    labels = [mistake.truth, mistake.prediction]
+    if entry.config is None:
+        return labels
+    objective, task = entry.config.objective, entry.config.find_task()
+    if not (objective.writes or objective.classes_are_targets):  # format 1 kept only the grade
+        return [f"≈{label}" for label in labels]
+    return [task.notation.describe(label) if label in task.labels else label for label in labels]
 
 
 class MistakeList(QTreeWidget):
@@ -50,7 +42,7 @@ class MistakeList(QTreeWidget):
         self._listed: list[tuple[Entry, Mistake]] = []
         self.setRootIsDecorated(False)
         self.setAccessibleName("Mistakes")
-        self.setHeaderLabels(["Input", "Truth", "It said"])
+        self.setHeaderLabels(["Input", "✓ truth, ✗ it said"])
         self.setMinimumHeight(40)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -69,10 +61,12 @@ class MistakeList(QTreeWidget):
         self._listed = heapq.nsmallest(_MAX_LISTED, found, key=lambda pair: _rank(pair[1]))
         self.clear()
         for entry, mistake in self._listed:
-            texts = "   vs   ".join(mistake.texts)[:200]
-            item = QTreeWidgetItem([texts, *_answers(entry, mistake)])
-            for place, text in enumerate([texts, *_in_words(entry, mistake)]):
-                item.setToolTip(place, as_plain(text))
+            texts = "\n".join(text[:_LONGEST_TIP] for text in mistake.texts)
+            answers = list(map("{} {}".format, "✓✗", _answers(entry, mistake)))
+            short = (textwrap.shorten(each, _LONGEST_ANSWER, placeholder=" …") for each in answers)
+            item = QTreeWidgetItem([texts, "\n".join(short)])
+            item.setToolTip(0, as_plain(texts))
+            item.setToolTip(1, as_plain("\n".join(each[:_LONGEST_TIP] for each in answers)))
             self.addTopLevelItem(item)
 
     def _open(self, item: QTreeWidgetItem) -> None:

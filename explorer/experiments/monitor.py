@@ -18,7 +18,7 @@ from explorer.experiments.plots import Plot, caption_height, paint_caption, pen
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry
-from explorer.ui.controls import ElidedLabel, column, label, row, set_role
+from explorer.ui.controls import STRETCH, ElidedLabel, column, label, row, set_role
 from explorer.ui.help import heading
 
 LOSS_PANEL = Panel(
@@ -28,7 +28,7 @@ LOSS_PANEL = Panel(
 )
 VALIDATION_ACCURACY_PANEL = Panel(
     "validation accuracy",
-    "The share of the kept-back examples that the model gets right. The dashes show the score "
+    "The share of the validation examples that the model gets right. The dashes show the score "
     "for always giving the commonest answer. For a model that predicts numbers, it is their "
     "correlation with the true ones (Pearson's r), which is 1 at best.",
 )
@@ -36,7 +36,7 @@ VALIDATION_ACCURACY_PANEL = Panel(
 _MAX_POINTS = 500
 _LARGEST = 1e15  # a plot's arithmetic overflows on the numbers of a run that diverged
 _PROGRESS_NOTCHES = 1000
-_LOSS_HINT = "line: training;  dots: kept-back examples"
+_LOSS_HINT = "line: training;  dots: validation"
 
 
 def thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
@@ -51,10 +51,10 @@ def thinned(points: list[tuple[int, float, float]]) -> np.ndarray:
     return sums / sizes[:, None]
 
 
-def _with_heading(top: QBoxLayout, plot: Plot) -> QBoxLayout:
+def _with_heading(top: QBoxLayout, key: QWidget, plot: Plot) -> QBoxLayout:
     # A plot asks for 480 pixels of height, which would leave the queue above it a single row.
     plot.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-    return column(top, plot, spacing=2)
+    return column(top, key, plot, spacing=2)
 
 
 def validation_curve(history: History, metric: Metric) -> list[tuple[int, float, float]]:
@@ -81,12 +81,10 @@ class Monitor(QWidget):
         self.notes = label(role="error", wrap=True)
         self.score_title = label(role="title")
         self.score_hint = ElidedLabel()
-        top = heading(document, LOSS_PANEL, (ElidedLabel(_LOSS_HINT), 1))
-        loss = _with_heading(top, self.loss_plot)
-        top = heading(
-            document, VALIDATION_ACCURACY_PANEL, (self.score_hint, 1), name=self.score_title
-        )
-        accuracy = _with_heading(top, self.accuracy_plot)
+        top = heading(document, LOSS_PANEL, STRETCH)
+        loss = _with_heading(top, ElidedLabel(_LOSS_HINT), self.loss_plot)
+        top = heading(document, VALIDATION_ACCURACY_PANEL, STRETCH, name=self.score_title)
+        accuracy = _with_heading(top, self.score_hint, self.accuracy_plot)
         plots = row((loss, 1), (accuracy, 1), spacing=16)
         self.setLayout(column((plots, 1), self.progress, self.status, self.notes, spacing=4))
         document.appearance_changed.connect(self._draw)
@@ -150,7 +148,9 @@ class Monitor(QWidget):
 
         metric = self._metric
         self.score_title.setText(metric.validation_title.upper())
-        self.score_hint.say("dashes: guessing" if metric.validation_has_majority else "")
+        self.score_hint.say(
+            "dashes: the commonest answer" if metric.validation_has_majority else ""
+        )
         plot = self.accuracy_plot
         plot.start_again("training step", "")
         plot.setXRange(0, total)
@@ -171,7 +171,10 @@ class Monitor(QWidget):
         parts = [self.entry.run.name, state]
         if self.entry.config:
             parts.append(f"step {step:,} of {total:,}")
-        if self.history and self.history.validations:
+        kept = self.entry.tested.results.training if self.entry.tested else None
+        if state == "finished" and kept and kept.validation:  # of the weights that it answers with
+            parts.append(f"best validation {self._metric.brief(kept.validation)}")
+        elif self.history and self.history.validations:
             validated, _, _ = self.history.validations[-1]
             parts.append(f"validation {self._metric.brief(self.history.figures[validated])}")
         if len(self.losses) > 1 and state == "running":

@@ -59,7 +59,8 @@ RUNS_PANEL = Panel(
 )
 MISTAKES_PANEL = Panel(
     "mistakes",
-    "Examples that the chosen run gets wrong. Click one to open it in the other tabs.",
+    "A few examples of each size and kind that the chosen run gets wrong. Click one to open it in "
+    "the other tabs.",
 )
 
 _MAX_CURVES = 10
@@ -325,10 +326,10 @@ class ResultsTab(Tab):
             name = curve.name
             if curve.config.objective.writes:
                 self._confusion_scene = LengthsScene(name, curve.by_length())
-            elif curve.config.objective.classes_are_targets:
-                self._confusion_scene = ConfusionScene(task, name, curve.confusion())
-            else:
+            elif any(run.results.numbers for run in curve.runs):
                 self._confusion_scene = _scatter(name, curve)
+            else:  # of labels, or of the nearest grades where the numbers were not stored
+                self._confusion_scene = ConfusionScene(task, name, curve.confusion())
             runs = {entry.run for entry in self._entries_of(curve)}
             if model := self.document.model_for(lambda model: model.run in runs):
                 self._run_followed = model.run

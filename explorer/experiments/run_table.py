@@ -12,9 +12,17 @@ from explorer.state.run_list import Entry
 from explorer.ui.canvas import as_plain
 
 Column = Callable[[Entry], tuple[str, Any]]  # the text, and what it sorts by
+
+
+def _state(entry: Entry) -> str:
+    if entry.run.is_carried:
+        return "in the lesson"
+    return "built in" if entry.run.is_bundled else entry.status.state
+
+
 _FIRST_COLUMNS: dict[str, Column] = {
     "Run": lambda entry: (entry.run.name, entry.run.name),
-    "State": lambda entry: (entry.status.state, entry.status.state),
+    "State": lambda entry: (_state(entry), _state(entry)),
 }
 
 

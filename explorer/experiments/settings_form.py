@@ -57,7 +57,7 @@ class SettingField(QWidget):
         self.setting = setting
         self.control = _Choice(setting.choices) if setting.choices else QLineEdit()
         self.control.setAccessibleName(setting.name)
-        self.title = label(setting.name, "")
+        self.title = label(setting.name, "", wrap=True)
         self.help = label(wrap=True)
         self.note = label(wrap=True)
         controls: list[QWidget] = [self.control]
@@ -96,10 +96,11 @@ class SettingField(QWidget):
             self.control.setPlaceholderText(placeholder)
         else:
             self.control.setItemText(0, placeholder)
-        is_out_of_sight = self.text or not is_shared
-        self.help.setText(
-            f"{self.setting.meaning}." + (f" Default: {default}." if is_out_of_sight else "")
+        # Typing hides the placeholder, and a longer help would move the fields below.
+        self.title.setText(
+            self.setting.name + f" (default {default})" * bool(self.text and is_shared)
         )
+        self.help.setText(f"{self.setting.meaning}." + f" Default: {default}." * (not is_shared))
         self.control.setAccessibleDescription(self.help.text())
         set_role(self.title, "asks" if self.text else "")
         problem = setting.problem(self.text) if setting and self.text else ""

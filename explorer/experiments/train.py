@@ -215,14 +215,13 @@ class TrainTab(Tab):
     def _show_runs(self) -> None:
         if not self.isVisible():
             return
-        had_selection = bool(self.queue.selection)
         own = [entry for entry in self.runs.entries.values() if not entry.run.is_bundled]
         own.sort(key=lambda entry: entry.changed)
         self.queue.show_entries(own)
         if self._to_follow and self._to_follow in self.runs.entries:
             self.queue.choose([self._to_follow])
             self._to_follow = None
-        elif own and not had_selection:
+        elif own and not self.queue.selection:
             running = (entry for entry in own if entry.status.state == "running")
             self.queue.choose([next(running, own[-1]).run])
         self._show_chosen()

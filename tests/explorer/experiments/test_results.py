@@ -68,7 +68,7 @@ def test_a_regression_has_no_accuracy_in_either_tab(window, tmp_path):
     assert total in window.drawn(tab.chart.legend) and "ANSWERS" in window.drawn(tab.confusion)
     rows = model.results().answered
     worst = max((row.numbers for row in rows), key=lambda pair: abs(pair[0] - pair[1]))
-    shown = [tab.mistakes.topLevelItem(0).text(column).replace(",", "") for column in (1, 2)]
+    shown = tab.mistakes.topLevelItem(0).text(1).replace(",", "").split()[1::2]
     close(list(map(float, shown)), worst, 1e-3)
     assert "accuracy" not in exported_text(tab).lower()
 
@@ -77,7 +77,7 @@ def test_a_regression_has_no_accuracy_in_either_tab(window, tmp_path):
     text = exported_text(tab)
     assert "PEARSON" in text and "accuracy" not in text.lower() and "accuracy" not in tab.table()[0]
     for said in (
-        "line: training; dots: kept-back examples",
+        "line: training; dots: validation",
         "prices.tsv",
         "reads words",
         model.name,

@@ -78,3 +78,10 @@ def test_which_settings_are_open(tmp_path):
     assert found["depth"].problem("2, deep") == "depth must be a number, not 'deep'"
     assert not {"good_enough", "forget_bias", "numeric"} & found.keys()
     assert "good_enough" in open_settings(["own"], "logic", {"starts": "1,3"}, None, code)
+
+
+def test_turning_the_form_s_page_keeps_the_focus_in_the_form(window):
+    form = window.go("Train").form
+    form.steps.setFocus()
+    form.page.buttons[-1].click()
+    assert window.window.focusWidget() is form.page.buttons[-1]

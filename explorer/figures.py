@@ -16,12 +16,14 @@ from engine.inference.trace import Side, Trace
 from engine.runs.storage import write_output
 from explorer.draw import export
 from explorer.draw import slide as slides
+from explorer.draw.distance import distance_table
 from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
 from explorer.draw.timeline import step_at
 from explorer.views import all_views, forms_of, get_view
 from explorer.views.base import Options, SteppedView, TraceSide, View
 from explorer.views.comparison import Comparison, compare
+from explorer.views.comparison.halves import APART_PANEL
 
 _USUAL_SIZE = 1200, 600
 _MIN_SIZE = 900, 480  # that the panels need
@@ -68,7 +70,7 @@ class Figure:
             self._picture = self._view.pair(first, second, self._options)
         else:
             self._comparison = compare(self._view, first, second, self._options, get_view(view))
-            self._picture = self._comparison.left.picture
+            self._picture = self._comparison.own.picture
         self._step = None if step is None else self._checked_step(step)
         self._subject = _subject(self._view, first, second)
         self._has_one_verdict = second is None and self._view.leads_to_verdict(self._options)
@@ -94,6 +96,8 @@ class Figure:
 
     def table(self) -> export.Rows | None:
         """The numbers behind the picture, as rows. The first holds the headings."""
+        if self._comparison and self._panels == [APART_PANEL]:
+            return distance_table(self._comparison.traces, self._comparison.distances)
         if self._comparison:
             return self._comparison.table(self._options)
         return self._view.table(self._picture, self._options)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from engine.parses.spans import Agreement
 from engine.tasks.parts import JOINED
 from engine.trees.forest import Ints
 from engine.trees.tree import Tree
-
-_MAX_COMPARED = 40  # nodes of a side
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,23 +115,3 @@ def clocks(first: Side, second: Side) -> Ints:
     tick_in_token = np.arange(ticks.sum()) - first_tick[token_of_tick]
     is_moving = tick_in_token < counts[:, token_of_tick]  # (2, ticks)
     return np.pad(is_moving.cumsum(1), ((0, 0), (1, 0)))  # both start at 0 steps
-
-
-class Meeting(NamedTuple):
-    """How near the last states of two sides are, beside a control."""
-
-    distance: float
-    usual_distance: float | None  # the mean between a whole part of one and of the other
-
-
-def meeting(first: Side, second: Side) -> Meeting:
-    def last_whole_states(side: Side) -> np.ndarray:
-        latest = range(max(0, len(side) - 4 * _MAX_COMPARED), len(side) - 1)
-        wholes = [position for position in latest if side.is_whole(position)]
-        return side.states[-1, [*wholes[-_MAX_COMPARED:], len(side) - 1]]
-
-    a, b = last_whole_states(first), last_whole_states(second)
-    distances = np.array([np.linalg.norm(b - state, axis=1) for state in a])  # (of a, of b)
-    of_roots = float(distances[-1, -1])
-    of_parts = distances.ravel()[:-1]  # every other pair
-    return Meeting(of_roots, float(of_parts.mean()) if len(of_parts) else None)

@@ -77,6 +77,7 @@ class Document(QObject):
         self.remark = ""  # stands before the notes of this answer
         self.side = 0
         self.beside: Beside = None  # for the tabs that can show two things at once
+        self.heads: dict[ModelSource, tuple[int, int]] = {}  # the (layer, head) last on show
         self.binary = False  # trees are drawn as the model computes them, not as they are written
         self.selected: NodeAddress | None = None  # by a click
         self.pointed: NodeAddress | None = None  # under the mouse
@@ -146,8 +147,8 @@ class Document(QObject):
         self._models.forget_choices()
         self._set_task(task)
         self.edits = {}
+        self.heads = {}
         for model, checkpoint, edits in models:
-            self._models.chosen_by_user.add(model.source)
             self._keep(model, checkpoint)
             self.edits[model.source] = edits
         self.side = min(max(side, 0), len(self.fields) - 1)
@@ -263,15 +264,6 @@ class Document(QObject):
 
     def choose(self, model: Model) -> None:
         """Prefer one of `models`. Unlike `adopt`, this changes neither the input nor the tab."""
-        self._models.chosen_by_user.add(model.source)
-        self._prefer(model)
-
-    def stay_with(self, model: Model) -> None:
-        """Prefer the model that was last on show, unless the person has chosen another."""
-        if self._models.by_preference[0].source not in self._models.chosen_by_user:
-            self._prefer(model)
-
-    def _prefer(self, model: Model) -> None:
         if model is self.preferred:
             return
         self._keep(model, self.checkpoint_of(model))
@@ -280,11 +272,15 @@ class Document(QObject):
         else:
             self._ask()
 
+    def stay_with(self, model: Model) -> None:
+        """Prefer a model that is on show. One of a pair keeps its side."""
+        if model.source != self.beside:
+            self.choose(model)
+
     def adopt(self, model: Model, checkpoint: int | None = None) -> None:
         """Load and choose a model, or another checkpoint of one, with an input that it can read."""
         if self._models.by_source.get(model.source) is model:
             checkpoint = self.checkpoint_of(model)
-        self._models.chosen_by_user.add(model.source)
         self._keep(model, checkpoint)
         task = model.task
         texts = self.texts if task is self.task else self._texts_by_task.get(task)
@@ -339,6 +335,7 @@ class Document(QObject):
     def _drop(self, source: ModelSource) -> None:
         self._models.drop(source)
         self.edits.pop(source, None)
+        self.heads.pop(source, None)
         if self.beside == source:
             self.beside = None
 
@@ -358,8 +355,7 @@ class Document(QObject):
     def set_edits(self, model: Model, edits: Edits) -> None:
         """Change a model, which also chooses it: the next tab should show what that did."""
         self.edits[model.source] = edits
-        if model in self.models:
-            self._models.chosen_by_user.add(model.source)
+        if model in self.models and model.source != self.beside:
             self._keep(model, self.checkpoint_of(model))
         self._ask()
 

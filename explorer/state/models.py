@@ -18,7 +18,6 @@ class LoadedModels:
         self.by_source: dict[ModelSource, Model] = {}  # of every task
         self.checkpoints: dict[ModelSource, int | None] = {}
         self.recent: list[ModelSource] = []  # that were preferred, the latest last
-        self.chosen_by_user: set[ModelSource] = set()  # the rest only happened to be on show
         self.listed: list[Model] = []  # of the task: the person's own, then the bundled ones
         self.by_preference: list[Model] = []  # the same, the most recent first
 
@@ -33,7 +32,6 @@ class LoadedModels:
     def forget_choices(self) -> None:
         """A person's own models stay in `recent`, which decides when each is unloaded."""
         self.recent = [source for source in self.recent if not source.is_bundled]
-        self.chosen_by_user = set()
         self._sort()
 
     def put_first(self, model: Model, checkpoint: int | None) -> list[ModelSource]:
@@ -49,7 +47,6 @@ class LoadedModels:
         del self.by_source[source]
         self.checkpoints.pop(source, None)
         self.recent = [other for other in self.recent if other != source]
-        self.chosen_by_user.discard(source)
         self._sort()
 
     def _sort(self) -> None:

@@ -13,6 +13,7 @@ from engine.models.encoder import Capability
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Scene
 from explorer.draw.timeline import captioned
+from explorer.state.titles import short_name
 
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,10 +66,17 @@ class View(ABC):
         is_shown = all(self.suits(model) and not model.objective.writes for model in models)
         return self.compares_models and is_shown
 
-    def options_beside(self, other: Options) -> Options:
-        """Return the options for the right half of a `Comparison`, given those of the left."""
+    def options_beside(self, other: Options, head: tuple[int, int] | None) -> Options:
+        """Return the options for the second half of a `Comparison`, given those of the first.
+
+        `head` is the (layer, head) of its model that was last on show.
+        """
         shared = [name for name in self.shared_options if hasattr(other, name)]
         return self.options(**{name: getattr(other, name) for name in shared})
+
+    def head_of(self, picture: Any) -> tuple[int, int] | None:
+        """Return the (layer, head) that the picture shows, if it shows one."""
+        return None
 
     def pair(self, first: TraceSide, second: TraceSide, options: Any) -> Any:
         """Work out one picture of two traces in lock-step, in a view that compares."""
@@ -123,6 +131,5 @@ def pane_names(first: Side, second: Side) -> tuple[str, str]:
     if first.index != second.index:
         fields = first.model.reader.fields
         return fields[first.index], fields[second.index]
-    if first.model.name != second.model.name:
-        return first.model.name, second.model.name
-    return f"{first.model.name}, first", f"{second.model.name}, second"
+    one, other = short_name(first.model), short_name(second.model)
+    return (one, other) if one != other else (f"{one}, first", f"{other}, second")

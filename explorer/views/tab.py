@@ -19,6 +19,7 @@ from explorer.draw.painter import Hotspot, Painter, Scene, message
 from explorer.draw.slide import Captions
 from explorer.state.document import OTHER_SIDE, Beside, Document, NodeAddress
 from explorer.state.jobs import Job
+from explorer.state.titles import short_name
 from explorer.ui.canvas import Canvas
 from explorer.ui.controls import column
 from explorer.ui.tab import Tab
@@ -161,6 +162,8 @@ class TraceTab(Tab):
         other = next((each for each in self.document.models if each.source == beside), None)
         other_question = self.document.question_for(other) if other else None
         other_edits = self.document.edits_of(other) if other else ()
+        other_head = self.document.heads.get(other.source) if other else None
+        is_mirrored = other is self.document.preferred  # the pair keeps its sides
         host = self.host.view if self.host else None
 
         def compute() -> tuple[Trace, Any, Comparison | None]:
@@ -173,13 +176,18 @@ class TraceTab(Tab):
             second = Trace(other, other_question or question, other_edits)
             if side >= len(second.sides):
                 raise InputError(f"{other.name} reads only one input, so choose A to compare it")
-            comparison = compare(view, first, TraceSide(second, side), options, host)
-            return trace, comparison.left.picture, comparison
+            comparison = compare(view, first, TraceSide(second, side), options, host, other_head)
+            comparison.is_mirrored = is_mirrored
+            return trace, comparison.own.picture, comparison
 
         def computed(found: tuple[Trace, Any, Comparison | None]) -> None:
             self._receive(*found, side)
 
-        self.job.start(compute, computed, self._refuse)
+        def refused(reason: str) -> None:
+            is_about_model = reason.startswith(f"{model.name} ")
+            self._refuse(short_name(model) + reason[len(model.name) :] if is_about_model else reason)
+
+        self.job.start(compute, computed, refused)
 
     def _refuse(self, reason: str) -> None:
         self.job.cancel()
@@ -190,6 +198,9 @@ class TraceTab(Tab):
         self, trace: Trace | None, picture: Any, comparison: Comparison | None, side: int
     ) -> None:
         self.comparison = comparison
+        half = comparison.other if comparison else None
+        if half and (head := half.view.head_of(half.picture)):
+            self.document.heads[half.shown.trace.model.source] = head
         is_same_question = trace and self.trace and trace.question == self.trace.question
         is_new_input = not is_same_question or side != self.side
         self.trace = trace
@@ -299,9 +310,6 @@ class TraceTab(Tab):
         elif hotspot.node is not None:
             self._last_pointed = hotspot.node
             self.document.select(self._place_of(hotspot))
-        model = self.document.model_for(self.suits)
-        if hotspot and model and self.isVisible():  # to work with a model is to choose it
-            self.document.choose(model)
 
     # Exports
 
@@ -318,7 +326,7 @@ class TraceTab(Tab):
     @property
     def _traces(self) -> list[Trace]:
         if self.comparison:
-            return list(self.comparison.traces)
+            return self.comparison.traces
         return [self.trace] if self.trace else []
 
     @property

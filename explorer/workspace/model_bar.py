@@ -12,6 +12,7 @@ from explorer.state.titles import short_name
 from explorer.ui.controls import ButtonGroup, ElidedLabel, button, label, row, slider
 from explorer.ui.player import play_or_pause
 from explorer.ui.tab import Tab
+from explorer.views.tab import TraceTab
 from explorer.workspace.model_menus import BesideButton, ModelBox
 
 _MILLISECONDS_EACH = 700
@@ -225,7 +226,8 @@ class ModelBar(QWidget):
         self.models.show_models(filter(self.tab.suits, self.document.models), model)
         self.models.setPlaceholderText(self._subjects.get(self.tab, ""))
         notice = ""
-        if model and preferred and model is not preferred:
+        beside = self.tab.beside if isinstance(self.tab, TraceTab) else None
+        if model and preferred and preferred.source not in (model.source, beside):
             notice = f"This tab cannot show {short_name(preferred)}"
         if notice != self.notice.full_text:
             self.notice.say(notice, "news")

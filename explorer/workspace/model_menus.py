@@ -140,7 +140,7 @@ class BesideButton(QPushButton):
         self._choices: list[Beside] = []
         self._chosen: Beside = None
         self._model: Model | None = None  # that the tab shows
-        self.setToolTip("Compare: show another model, or the other input, beside this one")
+        self.setToolTip("Show another model, or the other input, beside this picture")
         self.setProperty("role", "menu")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setMenu(QMenu(self))
@@ -183,10 +183,10 @@ class BesideButton(QPushButton):
         item.setChecked(choice == self._chosen)
 
     def _show(self, choice: Beside) -> None:
-        if self._model and choice:  # so that the next tab shows the same two
+        if self._model:  # it stays, whatever comes or goes beside it
             self.document.choose(self._model)
         self.document.show_beside(choice)
 
-    def _swap(self, left: Model, right: Model) -> None:
-        self.document.choose(left)
-        self.document.adopt(right)  # which then has the other beside it
+    def _swap(self, own: Model, other: Model) -> None:
+        self.document.stay_with(own)
+        self.document.choose(other if own is self.document.preferred else own)

@@ -144,7 +144,7 @@ class Opener:
                     curves.append(run)
             except InputError as error:
                 missing.append(f"{name}: {error}")
-        self.pages.show_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
+        self.pages.open_tab(saved.tab if saved.tab in self.pages.titles else "Stack")
         self.document.show_binary(saved.binary)
         for tab in self.pages.tabs.values():
             tab.restore(saved)

@@ -102,7 +102,7 @@ class Pages(QWidget):
             self._show_first_tab_for(model)
 
     def _show_first_tab_for(self, model: Model) -> None:
-        self.show_tab(next(tab.title for tab in self._about_a_model if tab.suits(model)))
+        self.open_tab(next(tab.title for tab in self._about_a_model if tab.suits(model)))
 
     def _show_head(self, head: Head) -> None:
         attention = self.tabs["Attention"]
@@ -115,9 +115,13 @@ class Pages(QWidget):
             self.show_tab(self.tab.title)
 
     def show_tab(self, title: str) -> Tab:
-        is_leaving_picture = isinstance(self.tab, TraceTab) and title != self.tab.title
-        if is_leaving_picture and (on_show := self.model_bar.model):
+        """Turn to a tab, and take along the model that is on show."""
+        if title != self.tab.title and (on_show := self.model_bar.model):
             self.document.stay_with(on_show)
+        return self.open_tab(title)
+
+    def open_tab(self, title: str) -> Tab:
+        """Turn to a tab, for a model that has just been chosen."""
         self.tab = self.tabs[title].shown
         self.tab_bar.setCurrentIndex(self.titles.index(title))
         self._stack.setCurrentWidget(self.tab)

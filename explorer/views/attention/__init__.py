@@ -70,6 +70,13 @@ class AttentionView(View):
     def suits(self, model: Model) -> bool:
         return super().suits(model) or Capability.CROSS_ATTENTION in model.offers
 
+    def options_beside(self, other: Options, head: tuple[int, int] | None) -> Options:
+        options = super().options_beside(other, head)
+        return structs.replace(options, layer=head[0], head=head[1]) if head else options
+
+    def head_of(self, picture: AttentionPicture | CrossPicture) -> tuple[int, int]:
+        return picture.layer, picture.head
+
     def _maps(
         self, shown: TraceSide, layer: int | None, head: int | None, options: AttentionOptions
     ) -> AttentionPicture:

@@ -79,7 +79,7 @@ def _clamped(index: int, count: int) -> int:
 class AttentionTab(TraceTab):
     """It opens on the head that matters most, and stays there until an input is loaded.
 
-    A head that the person picks stays for as long as the model does.
+    A head that the person picks stays for as long as the model does, and so do those of a pair.
     """
 
     def __init__(self, document: Document, view: View) -> None:
@@ -92,9 +92,6 @@ class AttentionTab(TraceTab):
             None  # the model for which `layer` and `head` were set
         )
         self._is_picked = False  # by the person, and not for being the head that matters most
-        self._second_heads: dict[
-            ModelSource, tuple[int, int]
-        ] = {}  # of the models that stood beside
         self._sampling = Job(self)
 
         self._forms = {form.title: tab_for(form, document) for form in forms_of(view.name)}
@@ -137,9 +134,28 @@ class AttentionTab(TraceTab):
         is_from_document = self._is_picked and self._head_is_of is None  # so for any model
         return model.source == self._head_is_of or is_from_document
 
+    def _head_for(self, model: Model) -> tuple[int, int] | None:
+        if not self._knows_head(model):
+            return self.document.heads.get(model.source)
+        network = model.network
+        if isinstance(network, EncoderDecoder):
+            layers, heads = network.head.attention_shape
+        else:
+            layers, heads = network.encoder.attention_layers, network.encoder.heads
+        return _clamped(self.layer, layers), _clamped(self.head, heads)
+
     def _forget_head(self) -> None:
-        if not self._is_picked:
-            self._head_is_of = None
+        if not isinstance(self.document.beside, ModelSource):
+            self.document.heads.clear()
+            if not self._is_picked:
+                self._head_is_of = None
+        self._share_head()
+
+    def _share_head(self) -> None:
+        """Tell the other tabs, which show this head if its model stands beside theirs."""
+        model = self.document.model_for(self.suits)
+        if model and (head := self._head_for(model)):
+            self.document.heads[model.source] = head
 
     def open_head(self, head: Head) -> None:
         if self.shown is not self:
@@ -157,21 +173,20 @@ class AttentionTab(TraceTab):
         """Compute the picture. Until a head is chosen, turn from a side too short for a map."""
         model = self.document.model_for(self.suits)
         question = self.document.question
-        if self.isVisible() and model and question and not self._knows_head(model):
+        if self.isVisible() and model and question and not self._head_for(model):
             lengths = [len(side) for side in question.sides]
             if lengths[self.document.side] <= _TOO_FEW_TOKENS < max(lengths):
                 return self.document.show_side(lengths.index(max(lengths)))  # which refreshes
         super().refresh()
 
     def options(self, model: Model) -> AttentionOptions:
+        layer, head = self._head_for(model) or (None, None)
         if isinstance(model.network, EncoderDecoder):  # it has one form, and no other controls
-            if not self._knows_head(model):
-                return AttentionOptions()
-            layers, heads = model.network.head.attention_shape
-            return AttentionOptions(_clamped(self.layer, layers), _clamped(self.head, heads))
-        encoder = model.network.encoder
+            return AttentionOptions(layer, head)
         form = self._form_name
         options: dict[str, Any] = dict(
+            layer=layer,
+            head=head,
             stage=self._stage_name if Capability.HEADS in model.offers else "softmax",
             lines=form == "Lines",
             arcs=form == "Arcs",
@@ -183,11 +198,8 @@ class AttentionTab(TraceTab):
             continuation=self.continuation,
             temperature=self.document.sampling.temperature,
         )
-        if self._knows_head(model):
-            options["layer"] = _clamped(self.layer, encoder.attention_layers)
-            options["head"] = _clamped(self.head, encoder.heads)
-        if isinstance(beside := self.beside, ModelSource) and beside in self._second_heads:
-            options["beside_layer"], options["beside_head"] = self._second_heads[beside]
+        if isinstance(beside := self.beside, ModelSource) and beside in self.document.heads:
+            options["beside_layer"], options["beside_head"] = self.document.heads[beside]
         return msgspec.convert(options, AttentionOptions)
 
     @property
@@ -235,7 +247,7 @@ class AttentionTab(TraceTab):
             self._head_is_of = model.source
         if isinstance(self.picture, AttentionPair) and not self.picture.shares_head:
             second = self.picture.second
-            self._second_heads[second.trace.model.source] = second.layer, second.head
+            self.document.heads[second.trace.model.source] = second.layer, second.head
         self._show_head(self.layer, self.head)
         self._sample()
 
@@ -244,7 +256,7 @@ class AttentionTab(TraceTab):
             self._is_picked = True
             self._show_head(*arguments)
         elif name == "second head" and isinstance(self.picture, AttentionPair):
-            self._second_heads[self.picture.second.trace.model.source] = arguments
+            self.document.heads[self.picture.second.trace.model.source] = arguments
             self.refresh()
         elif name == "cell":
             self.cell = arguments
@@ -254,6 +266,7 @@ class AttentionTab(TraceTab):
         if self.picture is not None:
             self.layer = _clamped(layer, self._main.layers)
             self.head = _clamped(head, self._main.heads)
+            self._share_head()
             if not self._is_at_hand(self.layer):
                 self.refresh()
         self._show_controls()

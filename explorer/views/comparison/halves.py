@@ -5,25 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QLineF, QRectF
+from PySide6.QtCore import QRectF
 
 from engine.inference.trace import Trace
 from explorer.draw import slide
+from explorer.draw.distance import HELP, QUESTION, UNIT, Distances, paint_distance
 from explorer.draw.layout import GAP, columns, cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, PAD, RIGHT, Hotspot, Painter, Panel, Scene
+from explorer.draw.painter import HELP_ROOM, PAD, WRAPPED, Hotspot, Painter, Panel, Scene
 from explorer.state.titles import full_name, short_name
 
-APART_PANEL = Panel(
-    "how far apart",
-    "Each model's answer and, with two inputs, the distance between its vectors for A and for B. "
-    "That is 0 if they are the same, and 1 if they are as far apart as two random inputs usually "
-    "are in that model, so the two bars can be compared. If A and B mean the same, a short bar "
-    "shows that the vectors hold little but the meaning.",
-)
-_STRIP = 34
-_LONGEST_BAR = 2  # usual distances
-
-Distances = Sequence[float | None]
+APART_PANEL = Panel("how far apart", f"Each model's answer, and its figure for A and B. {HELP}")
+_STRIP = 40
+_DISTANCE = 300  # the width that it takes, if a half has that to spare
 
 
 def under_strip(scene: Scene, traces: Sequence[Trace], distances: Distances) -> Scene:
@@ -41,11 +34,11 @@ def under_strip(scene: Scene, traces: Sequence[Trace], distances: Distances) -> 
 def strip_in_words(traces: Sequence[Trace], distances: Distances) -> str:
     """Give the distances in a line, for a slide, which has no room for the strip."""
     found = [
-        f"{trace.model.name} {distance:.2f}"
+        f"{short_name(trace.model)} {distance:.2f}"
         for trace, distance in zip(traces, distances, strict=True)
         if distance is not None
     ]
-    return f"How far apart are A and B? (1 is usual)   {'   ·   '.join(found)}" if found else ""
+    return f"{QUESTION} ({UNIT})   {'   ·   '.join(found)}" if found else ""
 
 
 def _paint_strip(
@@ -64,7 +57,7 @@ def _paint_strip(
         if painter.is_alone:
             place = cut(below, _STRIP)
         elif has_distances:
-            place, below = columns(place, place.width() * 0.58, 0)
+            place, below = columns(place, 0, min(_DISTANCE, place.width() * 0.6))
         _paint_name(painter, place, trace)
         if not painter.hides_answers and has_distances:
             _paint_distance(painter, below, distance)
@@ -74,45 +67,40 @@ def _paint_name(painter: Painter, area: QRectF, trace: Trace) -> None:
     theme, model = painter.theme, trace.model
     name = short_name(model)
     painter.add_hotspot(area, Hotspot(tip=f"{full_name(model)}\n{model.description}"))
-    width = min(painter.width_of(name, bold=True) + 2, area.width() * 0.6)
-    place, rest = columns(area, width, 0)
-    painter.text(place, name, bold=True)
+    rest = QRectF(area.left(), area.center().y() - 16, area.width(), 32)
+    painter.phrase(cut(rest, 16), name, bold=True)
     if not painter.hides_answers:
         verdict, colour = trace.verdict, None
         if verdict.truth is not None and verdict.value is None:
             colour = theme.good if verdict.prediction == verdict.truth else theme.bad
-        painter.text(rest, slide.verdict_line(model, verdict, with_truth=False), colour, 12)
+        painter.phrase(rest, slide.verdict_line(model, verdict, with_truth=False), colour, 12)
 
 
 def _paint_distance(painter: Painter, area: QRectF, distance: float | None) -> None:
-    theme = painter.theme
+    muted = painter.theme.muted
     if distance is None:
-        return painter.caption(area, "It makes no one vector of an input", RIGHT)
-    question = "How far apart?"
-    widths = painter.width_of(question, 12) + 2, painter.width_of("0.00", 12, bold=True) + 2
-    heading, number, bar = columns(area, *widths, 0)
-    painter.text(heading, question, theme.muted, 12)
-    painter.text(number, f"{distance:.2f}" if distance < 10 else "10+", size=12, bold=True)
-    painter.bar(bar.translated(0, -5), min(distance / _LONGEST_BAR, 1), theme.orange)
-    x, y = bar.left() + bar.width() / _LONGEST_BAR, bar.center().y()
-    painter.pen(theme.text)
-    painter.qt.drawLine(QLineF(x, y - 11, x, y + 1))
-    painter.text(QRectF(x - 50, y + 1, 100, 13), "1 = usual", theme.muted, 10, CENTRE)
-    tip = f"A's vector and B's are {distance:.2f} times as far apart as two random inputs' are"
-    painter.add_hotspot(area, Hotspot(tip=tip))
+        return painter.phrase(area, "It makes no one vector of an input", muted, 11)
+    width = painter.width_of("How far apart", 11) + 4
+    heading, figure = columns(area, width, 0)
+    height = painter.height_of(QUESTION, width, 11)
+    heading.setTop(area.center().y() - height / 2)
+    painter.text(heading, QUESTION, muted, 11, WRAPPED)
+    paint_distance(painter, figure, distance)
 
 
-def in_halves(left: Scene, right: Scene, for_right: Callable[[Hotspot], Hotspot]) -> Scene:
-    """Show the main panel of each scene. The right one's hotspots pass through `for_right`."""
+def in_halves(
+    own: Scene, other: Scene, for_other: Callable[[Hotspot], Hotspot], is_mirrored: bool
+) -> Scene:
+    """Show the main panel of each scene. The other one's hotspots pass through `for_other`."""
 
     def paint(painter: Painter, area: QRectF) -> None:
-        first, second = _main_panel(painter, left), _main_panel(painter, right)
-        places = columns(area, (area.width() - GAP) / 2, 0)
+        first, second = _main_panel(painter, own), _main_panel(painter, other)
+        places = columns(area, (area.width() - GAP) / 2, 0)[:: -1 if is_mirrored else 1]
         panel = replace(first, is_main=True, partner=second.name)
-        painter.panel(panel, places[0], partial(_paint_alone, left, first))
-        with painter.changing_hotspots(for_right):
+        painter.panel(panel, places[0], partial(_paint_alone, own, first))
+        with painter.changing_hotspots(for_other):
             panel = replace(second, is_main=False, partner=first.name)
-            painter.panel(panel, places[1], partial(_paint_alone, right, second))
+            painter.panel(panel, places[1], partial(_paint_alone, other, second))
 
     return paint
 

@@ -57,9 +57,9 @@ class StackView(SteppedView):
     def suits(self, model: Model) -> bool:
         return super().suits(model) or Capability.TEMPLATES in model.offers
 
-    def options_beside(self, other: Options) -> Options:
+    def options_beside(self, other: Options, head: tuple[int, int] | None) -> Options:
         """A probe is slow to fit, and shows in no main panel."""
-        return structs.replace(super().options_beside(other), probe=False)
+        return structs.replace(super().options_beside(other, head), probe=False)
 
     def picture(self, trace: Trace, side: int, options: StackOptions) -> Single | RulesPicture:
         if Capability.TEMPLATES not in trace.model.offers:
@@ -108,7 +108,7 @@ class StackView(SteppedView):
             playhead = picture.playhead_of(number, focus.playhead)
             scenes.append(_scene_of(pane, playhead, highlight, focus.camera, options.binary))
         into_verdict = focus.playhead - picture.positions
-        if picture.meeting and into_verdict > 0:
+        if picture.is_one_model and into_verdict > 0:
             return InsideScene(scenes[0], picture.panes[0].positions + into_verdict, options.unit)
         return PairScene(picture, scenes, focus.playhead)
 

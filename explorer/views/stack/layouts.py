@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from engine.analysis.distance import relative_distance
 from engine.analysis.equations import WorkedStep
-from engine.analysis.stack import clocks, meeting
+from engine.analysis.stack import clocks
 from engine.inference.trace import Trace
+from explorer.draw.distance import HELP, QUESTION, distance_table, paint_distance
 from explorer.draw.equations import INSIDE_PANEL, paint_opened
 from explorer.draw.heat import paint_values, state_grid
 from explorer.draw.layout import columns, cut
@@ -19,8 +21,8 @@ from explorer.views.stack.sequence import SequencePicture, SequenceScene
 
 LATEST_STATES_PANEL = Panel(
     "latest states",
-    "The newest vector on the left and on the right. At the end it gives the distance between "
-    "A and B, which should be small if they mean the same, or else each model's answer.",
+    "The newest vector on the left and on the right. At the end it gives each model's answer, or "
+    f"else how far apart A and B are. {HELP}",
     tells_answer=True,
 )
 
@@ -74,8 +76,9 @@ class PairPicture:
         self.positions = self.clocks.shape[1] - 1
         self.steps = self.positions + 1
         first, second = self.sides
-        is_one_model = first.model is second.model and first.index != second.index
-        self.meeting = meeting(first, second) if is_one_model else None
+        self.is_one_model = first.model is second.model and first.index != second.index
+        self.trace = traces[0]
+        self.distance = relative_distance(self.trace) if self.is_one_model else None
 
         self.is_reduce = np.zeros(self.steps, bool)
         for pane, clock in zip(panes, self.clocks, strict=True):
@@ -86,7 +89,7 @@ class PairPicture:
         return float(np.interp(playhead, np.arange(self.steps), self.clocks[pane]))
 
     def open_verdict(self) -> None:
-        if self.meeting:
+        if self.is_one_model:
             self.panes[0].open_verdict()
 
     def caption(self, step: int) -> str:
@@ -106,7 +109,7 @@ class PairPicture:
         for name, pane in zip(self.names, self.panes, strict=True):
             headings, *body = pane.table()
             rows += [["of", *headings], *([name, *row] for row in body)]
-        return rows
+        return rows + distance_table([self.trace], [self.distance])
 
 
 @dataclass
@@ -129,8 +132,8 @@ class PairScene:
             self._state(painter, area, number)
         if self.playhead < self.picture.positions:
             return
-        if self.picture.meeting:
-            self._meeting(painter, area)
+        if self.picture.is_one_model:
+            self._distance(painter, area)
         else:
             self._answers(painter, area)
 
@@ -143,22 +146,14 @@ class PairScene:
         if position < 0:
             return painter.box(strip, None, painter.theme.line, 0, dashed=True)
         sign = "◆ " if position in self.picture.panes[number].patched else ""
-        painter.text(name, sign + trace.side.name(position), bold=True)
-        limit = self.picture.panes[0 if self.picture.meeting else number].trace.limit
+        painter.phrase(name, sign + trace.side.name(position), bold=True)
+        limit = self.picture.panes[0 if self.picture.is_one_model else number].trace.limit
         paint_values(painter, strip, state_grid(trace.model, trace.states[position]), -limit, limit)
 
-    def _meeting(self, painter: Painter, area: QRectF) -> None:
-        assert self.picture.meeting
-        theme = painter.theme
-        distance, usual = self.picture.meeting
-        painter.text(cut(area, 22), "How far apart?", size=12, bold=True)
-        bars = [("A and B", distance, theme.orange)]
-        if usual is not None:
-            bars.append(("their parts, on average", usual, theme.faint))
-        longest = max(distance, usual or 0) or 1.0
-        for name, value, colour in bars:
-            painter.caption(cut(area, 16), f"{name}: {value:.2f}")
-            painter.bar(cut(area, 14, 3), value / longest, colour)
+    def _distance(self, painter: Painter, area: QRectF) -> None:
+        if self.picture.distance is not None:
+            painter.phrase(cut(area, 22), QUESTION, size=12, bold=True)
+            paint_distance(painter, cut(area, 30), self.picture.distance)
         truth = self.picture.verdicts[0].truth
         if truth is not None:
             describe = self.picture.sides[0].model.task.notation.describe

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 
 import engine
 import explorer
+from engine.analysis.distance import relative_distance
 from engine.analysis.ablation import head_that_matters
 from engine.runs.folder import Run
 from explorer.state.document import OTHER_SIDE, Head, NodeAddress
@@ -182,10 +183,9 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
     window.choose("tree-gated")
     beside(window, "A beside B")
     tab = window.tab
-    a, b = (side.states[0, -1] for side in tab.trace.sides)
-    distance, usual = tab.picture.meeting
-    close(distance, np.linalg.norm(a - b), 1e-5)
-    assert distance < usual / 3 and f"A and B: {distance:.2f}" in window.drawn()
+    distance = relative_distance(tab.trace)  # as beside another model
+    assert distance < 0.5 and f"{distance:.2f}" in window.drawn()
+    assert tab.table()[-1] == ["tree-gated", distance]
     window.click(tab.canvas, window.find(tab.canvas, side=1, node=2))
     assert window.document.selected == NodeAddress(1, 2) and tab.picture.names == ("A", "B")
 
@@ -196,11 +196,11 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
         window.window.opener.open(tmp_path / "pair.treelens")
         window.settle()
         assert window.document.beside == kept
-    assert tab.picture.names == ("tree-gated", "lstm")
-    assert window.go("Attention").comparison.right.view.name == "stack"  # an LSTM has no map
+    assert tab.picture.names == ("Gated tree", "Sequence LSTM")
+    assert window.go("Attention").comparison.other.view.name == "stack"  # an LSTM has no map
     beside(window, "feedback")
     window.click(window.tab.canvas, window.find(window.tab.canvas, action=("second head", 0, 1)))
-    assert "FEEDBACK:  LAYER 1, HEAD 2" in window.drawn()
+    assert "FEEDBACK TRANSFORMER:  LAYER 1, HEAD 2" in window.drawn()
 
 
 def test_each_picture_is_also_a_figure(qapp, tmp_path, cli):

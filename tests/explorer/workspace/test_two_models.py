@@ -38,14 +38,13 @@ def test_models_are_grouped_by_what_they_are_told(window):
 
 def test_the_model_stays_from_tab_to_tab(window):
     assert on_show(window, "Attention") == ("transformer", "This tab cannot show Possible worlds")
-    assert on_show(window, "Why") == ("transformer", "")  # nobody had chosen worlds
+    assert on_show(window, "Why") == ("transformer", "")
     window.choose("tree-rnn")
-    assert on_show(window, "Attention") == ("transformer", "This tab cannot show Tree RNN")
     assert on_show(window, "Gradients") == ("tree-rnn", "")
-    window.go("Attention")
-    window.press("Switch head off")  # to work with a model is to choose it
+    assert on_show(window, "Attention") == ("transformer", "This tab cannot show Tree RNN")
+    assert on_show(window, "Why") == ("transformer", "")  # whoever chose it
     assert on_show(window, "Stack") == ("tree-rnn", "This tab cannot show Transformer")
-    assert on_show(window, "Gradients") == ("transformer", "")
+    assert on_show(window, "Gradients") == ("tree-rnn", "")
 
 
 def test_a_distance_is_in_units_of_the_usual_one():
@@ -65,7 +64,7 @@ def test_a_tree_model_stands_beside_a_transformer(window, tmp_path):
     tab = window.tab
     figures = [f"{relative_distance(trace):.2f}" for trace in tab.comparison.traces]
     assert {*figures, "Tree LSTM", "Transformer"} <= set(window.drawn())
-    assert f"transformer {figures[1]}" in tab.captions().verdict
+    assert f"Transformer {figures[1]}" in tab.captions().verdict
     assert {row[0] for row in tab.table()} == {"of", "tree-lstm", "transformer"}
     assert [each.panel.name for each in window.window.presenter._slide(None)[0].panels] == [
         panel.name for panel in list(tab.canvas.painter.panels)[:2]
@@ -76,16 +75,24 @@ def test_a_tree_model_stands_beside_a_transformer(window, tmp_path):
     menu.aboutToShow.emit()
     window.menu("Swap left and right")
     tab = window.tab
-    assert tab.title == "Attention" and tab.comparison.right.view.name == "stack"
+    assert [trace.model.name for trace in tab.comparison.traces] == ["transformer", "tree-lstm"]
     window.click(tab.canvas, window.find(tab.canvas, is_typed=True, node=1))
     assert window.document.selected == NodeAddress(0, 1)
     window.window.opener.open(tmp_path / "two.treelens")
     window.settle()
     names = [trace.model.name for trace in window.tab.comparison.traces]
     assert names == ["tree-lstm", "transformer"]
-    for title, left in (("Attention", "transformer"), ("Gradients", "tree-lstm")):
-        traces = window.go(title).comparison.traces  # the pair stays together
-        assert traces[0].model.name == left and {each.model.name for each in traces} == set(names)
+    half = window.tab.comparison.other.picture
+    head = f"LAYER {half.layer + 1}, HEAD {half.head + 1}"
+    for title in ("Attention", "Gradients", "Stack"):  # the pair keeps its sides, and its head
+        assert on_show(window, title)[1] == ""
+        assert [trace.model.name for trace in window.tab.comparison.traces] == names
+        assert title == "Gradients" or head in window.drawn()
+    window.go("Attention").act("head", 5, 6)
+    window.go("Stack")
+    window.document.load([DE_MORGAN[0], "c or d"])
+    window.settle()
+    assert "LAYER 6, HEAD 7" in window.drawn()
 
 
 @pytest.mark.parametrize("view", ["stack", "batch", "gradients"])
@@ -93,7 +100,8 @@ def test_a_figure_takes_any_model_beside_it(view, qapp, tmp_path):
     tree, transformer = (bundled(name).trace(*DE_MORGAN) for name in ("tree-rnn", "transformer"))
     figure = explorer.figure(tree, view, beside=transformer, step=2.5)
     picture = figure.save(tmp_path / "two.svg").read_text("utf-8")
-    assert picture.count("How far apart?") == 2
+    assert picture.count("1 = random inputs") == 2
+    assert figure.table()[-1] == ["transformer", relative_distance(transformer)]
     assert f">{relative_distance(transformer):.2f}<" in picture
 
 

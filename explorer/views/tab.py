@@ -185,7 +185,9 @@ class TraceTab(Tab):
 
         def refused(reason: str) -> None:
             is_about_model = reason.startswith(f"{model.name} ")
-            self._refuse(short_name(model) + reason[len(model.name) :] if is_about_model else reason)
+            self._refuse(
+                short_name(model) + reason[len(model.name) :] if is_about_model else reason
+            )
 
         self.job.start(compute, computed, refused)
 

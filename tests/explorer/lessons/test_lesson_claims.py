@@ -7,12 +7,13 @@ import pytest
 import engine
 from engine.analysis.attention import trace_attention
 from engine.analysis.by_hand import Built
+from engine.analysis.distance import relative_distance
 from engine.analysis.exercises import Attempt, Exercise, Setting, mark
 from engine.analysis.explanation import explain
 from engine.analysis.meanings import variables_for
 from engine.analysis.outputs import studied
 from engine.analysis.probe import fit_probe, read_tables
-from engine.analysis.stack import meeting, trace_stack
+from engine.analysis.stack import trace_stack
 from engine.runs.folder import bundled_runs
 from explorer.lessons.lesson import TOUR, bundled_lessons
 from explorer.lessons.open_lesson import OpenLesson
@@ -93,15 +94,14 @@ def test_meaning_as_a_vector():
     assert numbers.says(f"reads {probe.accuracy.tables:.0%}", f"but {probe.control.tables:.0%}")
 
     near = Claims(2, "Same meaning, close vectors")
-    distance, usual = meeting(*near.trace.sides)
-    opposite, _ = meeting(*near.model.trace(near.trace.texts[0], "a and b").sides)
-    assert near.says(f"are: {distance:.1f},", f"{usual:.1f} apart", f"grows to {opposite:.1f}")
+    distance = relative_distance(near.trace)
+    opposite = relative_distance(near.model.trace(near.trace.texts[0], "a and b"))
+    assert near.says(f"are: {distance:.2f},", f"grows to {opposite:.2f}")
     assert 0 < distance < opposite and near.right == "It would grow"
 
     own = Claims(2, "Say it another way")
     trace = own.model.trace(own.trace.texts[0], "not a and not b")
-    distance, usual = meeting(*trace.sides)
-    assert trace.verdict.truth == "=" and distance < usual / 2
+    assert trace.verdict.truth == "=" and relative_distance(trace) < 0.5
 
 
 def test_the_map_of_meanings_gathers_equivalents_only_after_training():

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 
 import engine
 import explorer
-from engine.analysis.distance import relative_distance
 from engine.analysis.ablation import head_that_matters
+from engine.analysis.distance import relative_distance
 from engine.runs.folder import Run
 from explorer.state.document import OTHER_SIDE, Head, NodeAddress
 from tests.driver import Key

@@ -77,6 +77,8 @@ class QuestionDialog(QDialog):
         self._allowed_grid = QGridLayout()
         for place, box in enumerate(self.allowed.values()):
             self._allowed_grid.addWidget(box, *divmod(place, 3))
+        tick_all = button("All or none", "Tick every connective, or else none", self._tick_all)
+        self._allowed_grid.addWidget(tick_all, *divmod(len(self.allowed), 3))
         self._doubted: Exercise | None = None  # which the author may now keep all the same
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
         self.key = label(role="prose", wrap=True)
@@ -132,6 +134,11 @@ class QuestionDialog(QDialog):
                 return Exercise(kind, prompt, explanation)
             return Exercise(kind, prompt, explanation, only=only)
         return Exercise(kind, prompt, explanation, key=self._key if kind == "true tree" else ())
+
+    def _tick_all(self) -> None:
+        are_all_ticked = all(box.isChecked() for box in self.allowed.values())
+        for box in self.allowed.values():
+            box.setChecked(not are_all_ticked)
 
     def _set_key(self, key: tuple[str, ...]) -> None:
         self._key = key
@@ -223,24 +230,30 @@ class Author:
         if captured is None:
             return
         state, notes = captured
-        if question := lesson.page.question:
-            try:
-                setting = setting_of(question, state, lesson.folder)
-            except InputError as error:
-                return dialogs.tell(
-                    self.editor,
-                    f"The page is unchanged, because its question would not fit: {error}.",
-                )
-            doubted = partial(self._warn_of_question, lesson.index + 1, "may have no answer")
-            refused = partial(self._warn_of_question, lesson.index + 1, "cannot be answered")
-            self._checking.start(partial(check_solvable, question, setting), doubted, refused)
-        lesson.change_page(state=state)
-        self._tell_stored(notes)
-        self.lessons.show_editor()
+        page = lesson.page
 
-    def _warn_of_question(self, page_number: int, finding: str, reason: str) -> None:
-        if reason:
-            dialogs.tell(self.editor, f"The question on page {page_number} {finding}: {reason}.")
+        def check(question: Exercise) -> str:
+            return check_solvable(question, setting_of(question, state, lesson.folder))
+
+        def passed(doubt: str) -> None:
+            if self.lessons.lesson is not lesson or lesson.page != page:
+                return refused("it was left or changed while its question was being checked")
+            lesson.change_page(state=state)
+            self._tell_stored(notes)
+            self.lessons.show_editor()
+            if doubt:
+                dialogs.tell(self.editor, f"This page's question may have no answer: {doubt}.")
+
+        def refused(reason: str) -> None:
+            dialogs.tell(self.editor, f"The page is unchanged: {reason}.")
+
+        def unfit(reason: str) -> None:
+            refused(f"its question would not fit this view, as {reason}")
+
+        if page.question:
+            self._checking.start(partial(check, page.question), passed, unfit)
+        else:
+            passed("")
 
     def _capture(self, lesson: OpenLesson) -> tuple[SavedState, list[str]] | None:
         try:

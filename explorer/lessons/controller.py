@@ -383,6 +383,10 @@ class Lessons(QObject):
                 self.editor.show_status()
             then()
 
+        try:
+            lesson.lesson.without_unused_models().check()  # before a name is asked for
+        except InputError as error:
+            return dialogs.tell(self.panel, f"Not saved: {error}")
         if lesson.path and not ask_for_name and not lesson.path.is_relative_to(ASSETS):
             return write(lesson.path)
         name = folder_name(lesson.lesson.title or "lesson") + LESSON_SUFFIX

@@ -50,7 +50,7 @@ class Editor(QWidget):
         self.update_state = button("Use this view", "Make this page show the window as it is now")
         self.delete = button("Delete", "Delete this page", self._ask_to_delete)
         self.title = _line_edit("The page's title")
-        self.text = text_box("What the student reads")
+        self.text = text_box(f"What the student reads: plain text, to {LONGEST_TEXT:,} characters")
         self.question = button("Add question…", "Ask something that Treelens can check")
         self.ring = combo("Draw the student's eye to one part of the window, with an orange ring")
         self.plays = check_box("Play the animation", "Start the animation when the page opens")
@@ -109,7 +109,8 @@ class Editor(QWidget):
                 self.list.clear()
                 self.list.addItems([""] * len(pages))
             for index, page in enumerate(pages):
-                self.list.item(index).setText(f"{index + 1}  {page.title or page.state.tab}")
+                number = f"{index + 1}{' ?' if page.question else ''}"
+                self.list.item(index).setText(f"{number}  {page.title or page.state.tab}")
             self.list.setCurrentRow(self.lesson.index)
         self.show_status()
 
@@ -119,7 +120,7 @@ class Editor(QWidget):
         if page is None:
             self.status.say("Set the window up, then add it as a page.")
         elif len(page.text) > LONGEST_TEXT:
-            self.status.say(f"A page takes at most {LONGEST_TEXT:,} characters.", "error")
+            self.status.say(f"Too long: {len(page.text):,} of {LONGEST_TEXT:,} characters", "error")
         else:
             self.status.say("There are unsaved changes." if self.lesson.is_changed else "")
 

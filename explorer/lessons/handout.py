@@ -1,7 +1,7 @@
 """A lesson as a PDF. The window's own tabs, never put on screen, draw its pages."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +9,12 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
 from engine.analysis import exercises
+from engine.analysis.solutions import solution
 from engine.errors import InputError, counted
 from explorer.draw import export, theme
 from explorer.draw.painter import message
 from explorer.lessons import lesson_pages
-from explorer.lessons.lesson import Page
+from explorer.lessons.lesson import Page, with_whole_formulas
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.lessons.setting import setting_of
 from explorer.lessons.sheets import PAPER, PrintedPage
@@ -29,6 +30,7 @@ from explorer.workspace.opener import Opener
 from explorer.workspace.pages import Pages
 
 _LONGEST_INPUT = 5000  # characters; the longest that a field takes would fill thirty sheets
+_LINE_TO_WRITE_ON = "\n\n" + "_" * 60
 
 
 class _HiddenWindow(QWidget):
@@ -78,10 +80,16 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
     lines = [question.prompt, *(f"○  {option}" for option in options)]
     if question.restriction:
         lines.append(question.restriction)
-    if with_answer and options:
+    if not with_answer:
+        is_written = exercises.KINDS[question.kind].is_typed or question.kind in ("fool", "head")
+        return "\n".join(lines) + (_LINE_TO_WRITE_ON if is_written else "")
+    if options:
         right = exercises.right_option(question, setting)
         lines[1 + right] = f"●  {options[right]}"
-    return "\n".join(lines)
+    elif setting:
+        found = solution(question, setting)
+        lines += ["", f"An answer:  {found}" if found else "Treelens found no answer."]
+    return "\n".join([*lines, question.explanation]).strip()
 
 
 def _shortened(text: str) -> str:
@@ -89,19 +97,23 @@ def _shortened(text: str) -> str:
     return f"{text[:_LONGEST_INPUT]}… and {counted(rest, 'more character')}" if rest > 0 else text
 
 
-def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool) -> PrintedPage:
+def _printed_page(
+    window: _HiddenWindow, lesson: OpenLesson, with_answers: bool, warn: Callable[[str], None]
+) -> PrintedPage:
     page = lesson.page
     assert page
+    try:
+        question = _question_text(page, lesson.folder, with_answers)
+    except InputError as error:
+        question, with_answers = f"This page's question cannot be asked: {error}.", False
+        warn(f"Page {lesson.index + 1}: {question}")
     lesson_pages.show_page(window.opener, lesson, is_solved=with_answers)
     window.settle()
     document, tab = window.document, window.pages.tab
     if page.plays and isinstance(tab, SteppedTab) and tab.picture:  # paper shows where it ends
         tab.playhead.seek(tab.view.finished(tab.picture))
     place = f"{lesson.index + 1} of {len(lesson.pages)}"
-    question = _question_text(page, lesson.folder, with_answers)
-    text = page.text
-    if with_answers and page.question and page.question.explanation:  # here it has more room
-        text = f"{text}\n\nAnswer: {page.question.explanation}".strip()
+    text, question = with_whole_formulas(page.text), with_whole_formulas(question)
     printed = partial(PrintedPage, lesson.lesson.title, place, page.title, text, question)
     if tab is window.pages.train:
         curves = tab.figure() if page.state.curves else None  # other runs are not the lesson's
@@ -120,9 +132,6 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
     ]
     if isinstance(tab, TraceTab) and tab.trace:
         inputs.append(f"The picture is of {tab.models_on_show}.")
-    wants_tree = with_answers and page.question and exercises.KINDS[page.question.kind].is_built
-    if wants_tree and not window.opener.snapshot(lesson.folder).moves:
-        inputs.append("No tree that answers the question was found.")
     verdict = window.header.verdict_scene
     return printed(
         picture,
@@ -134,19 +143,21 @@ def _printed_page(window: _HiddenWindow, lesson: OpenLesson, with_answers: bool)
 
 
 def _drawings(
-    window: _HiddenWindow, lesson: OpenLesson, with_answers: bool
+    window: _HiddenWindow, lesson: OpenLesson, with_answers: bool, warn: Callable[[str], None]
 ) -> Iterator[export.Drawing]:
     for index in range(len(lesson.pages)):
         lesson.index = index
         try:
-            for sheet in _printed_page(window, lesson, with_answers).sheets():
+            for sheet in _printed_page(window, lesson, with_answers, warn).sheets():
                 hides_answers = lesson.hides_answers and not with_answers
                 yield export.Drawing(sheet, PAPER, theme.PAPER, hides_answers)
         except InputError as error:
             raise InputError(f"page {index + 1}: {error}") from None
 
 
-def handout_bytes(path: Path, with_answers: bool = False) -> bytes:
+def handout_bytes(
+    path: Path, with_answers: bool = False, warn: Callable[[str], None] = print
+) -> bytes:
     """The lesson at `path` as a PDF. Needs a QApplication."""
     lesson = OpenLesson.read(path)
     application = QApplication.instance()
@@ -154,7 +165,7 @@ def handout_bytes(path: Path, with_answers: bool = False) -> bytes:
     with process.set_up_for_windows(application):
         window = _HiddenWindow()
         try:
-            return export.pdf_of_pages(_drawings(window, lesson, with_answers), PAPER)
+            return export.pdf_of_pages(_drawings(window, lesson, with_answers, warn), PAPER)
         finally:
             window.dispose()
             lesson.remove_folder()

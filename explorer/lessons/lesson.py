@@ -16,7 +16,7 @@ from engine.runs.folder import bundled_runs
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
-from explorer.state.stored import LESSON_SUFFIX, SavedState
+from explorer.state.stored import LESSON_SUFFIX, SavedState, format_of
 
 FORMAT = 3
 TOUR = ASSETS / f"tour{LESSON_SUFFIX}"
@@ -26,6 +26,8 @@ MAX_MODELS = 40
 LONGEST_TITLE = 100
 LONGEST_TEXT = 5000
 _MAX_ABLATIONS = 1000
+_LONGEST_UNBROKEN = 28  # characters, which fit the lesson's panel
+_FORMULA = re.compile(r"(?<!\S)\S*[^\s,.](?: [∧∨→←↔⊕↑↓] \S+)+")
 _FOLDER_NAME = re.compile(r"\w([\w .,=+-]{0,98}\w)?")
 
 
@@ -129,12 +131,26 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         with storage.damage_in(path):
             lesson = msgspec.convert(content, cls, str_keys=True)
             lesson.check()
-        return lesson
+        if format_of(path) > 1:
+            return lesson
+        replace = msgspec.structs.replace
+        pages = tuple(replace(page, state=page.state.as_first_shown()) for page in lesson.pages)
+        return replace(lesson, pages=pages)
+
+
+def with_whole_formulas(text: str) -> str:
+    """Keep each short formula on one line."""
+
+    def unbroken(formula: re.Match[str]) -> str:
+        is_short = len(formula[0]) <= _LONGEST_UNBROKEN
+        return formula[0].replace(" ", "\N{NO-BREAK SPACE}") if is_short else formula[0]
+
+    return _FORMULA.sub(unbroken, text)
 
 
 def folder_name(name: str) -> str:
     """The name, made safe for a file or folder on any system."""
-    plain = re.sub(r"[^\w .,=+-]", "-", name)[:90]
+    plain = re.sub(r"[^\w.,=+-]+", lambda gap: " " if " " in gap[0] else "-", name)[:90]
     return plain.strip(" .,=+-") or "model"
 
 

@@ -1,5 +1,6 @@
 """A table of marks, worked out afresh from a folder of answers that were handed in."""
 
+import json
 import os
 import re
 import unicodedata
@@ -10,18 +11,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine import cancellation
-from engine.analysis.exercises import Exercise, Setting
+from engine.analysis.exercises import KINDS, Exercise, Setting
 from engine.data.labels import listed
 from engine.data.writing import Rows, csv_text
-from engine.errors import InputError, as_sentence, counted, explain, is_expected, quoted
+from engine.errors import (
+    DamagedFile,
+    InputError,
+    as_sentence,
+    counted,
+    explain,
+    is_expected,
+    quoted,
+)
 from engine.runs import guard, storage
 from explorer.lessons.answers import SUFFIX, Answer, AnswerSheet, Asked
-from explorer.lessons.lesson import LONGEST_TITLE
+from explorer.lessons.lesson import LONGEST_TITLE, Lesson
 from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.progress import Progress
 from explorer.lessons.setting import setting_of
 
 _OTHER_VERSION = "other version"  # in place of a mark
+_FIRST_HEADINGS = "Student", "File", "Right", "Out of"
 _LONGEST_NOTE = 200  # characters; a damaged file's message may quote from it
+_LONGEST_TYPED = 1000
 _SYSTEM_FILES = re.compile(r"\._.*|\.ds_store|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
@@ -32,6 +44,10 @@ class _Question(NamedTuple):
     exercise: Exercise
     setting: Setting | None
 
+    @property
+    def is_written(self) -> bool:
+        return KINDS[self.exercise.kind].is_typed or self.exercise.kind == "fool"
+
 
 @dataclass
 class Row:
@@ -41,6 +57,7 @@ class Row:
     student: str = ""
     marks: list[int | str] = field(default_factory=list)  # none if it could not be marked
     notes: list[str] = field(default_factory=list)
+    typed: dict[int, str] = field(default_factory=dict)  # by page
 
     @property
     def right(self) -> int:
@@ -57,19 +74,24 @@ def _one_line(text: str) -> str:
 
 
 class Marks(NamedTuple):
-    headings: list[str]  # of the questions
+    questions: list[_Question]
     rows: list[Row]
     system_files: int
+    left_out: list[str]  # a sentence on each question that cannot be asked
 
     def table(self) -> Rows:
+        headings = [f"Page {q.page}: {q.title}".removesuffix(": ") for q in self.questions]
+        written = [question.page for question in self.questions if question.is_written]
+        last_headings = "Notes", *(f"Typed on page {page}" for page in written)
         table: list[list[int | str]] = [
-            ["Student", "File", "Right", "Out of", *map(_one_line, self.headings), "Notes"]
+            [*_FIRST_HEADINGS, *map(_one_line, headings), *last_headings]
         ]
         for row in self.rows:
             marks = [row.right, row.out_of, *row.marks] if row.marks else []
-            cells = marks or [""] * (2 + len(self.headings))
-            notes = " ".join(row.notes)
-            table.append([_one_line(row.student), _one_line(row.file), *cells, _one_line(notes)])
+            cells = marks or [""] * (2 + len(headings))
+            notes = " ".join([*row.notes, *(self.left_out if marks else ())])
+            last = map(_one_line, [notes, *(row.typed.get(page, "") for page in written)])
+            table.append([_one_line(row.student), _one_line(row.file), *cells, *last])
         return table
 
     def save(self, path: Path) -> None:
@@ -86,24 +108,33 @@ class Marks(NamedTuple):
         return text
 
     def remarks(self) -> list[str]:
-        """Give a line for each file that a lecturer should look at."""
-        return [_one_line(f"{row.file}: {' '.join(row.notes)}") for row in self.rows if row.notes]
+        """Give a line for each question and file that a lecturer should look at."""
+        files = [_one_line(f"{row.file}: {' '.join(row.notes)}") for row in self.rows if row.notes]
+        return [*self.left_out, *files]
 
 
-def _questions(lesson: OpenLesson) -> list[_Question]:
-    questions = []
+def _questions(lesson: OpenLesson) -> tuple[list[_Question], list[str]]:
+    """List the questions that can be asked, and say why any other cannot."""
+    questions, left_out = [], []
     for number, page in enumerate(lesson.pages, 1):
         if page.question:
             try:
                 setting = setting_of(page.question, page.state, lesson.folder)
             except InputError as error:
-                raise InputError(f"the question on page {number}: {error}") from None
-            questions.append(
-                _Question(number, page.title, Answer.blank(page).asked, page.question, setting)
-            )
+                left_out.append(f"Page {number} is left out, as it cannot be asked: {error}.")
+            else:
+                asked = Answer.blank(page).asked
+                questions.append(_Question(number, page.title, asked, page.question, setting))
     if not questions:
-        raise InputError("this lesson has no questions")
-    return questions
+        raise InputError(" ".join(left_out).removesuffix(".") or "this lesson has no questions")
+    return questions, left_out
+
+
+def _is_table_of_marks(path: Path) -> bool:
+    if path.suffix.lower() != ".csv" or not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(100).startswith(",".join(_FIRST_HEADINGS))
 
 
 def _entries(folder: Path) -> Iterator[Path]:
@@ -130,7 +161,13 @@ def _read(path: Path) -> AnswerSheet:
         raise InputError("a zip archive; unpack it here, and mark again")
     if path.suffix.lower() != SUFFIX and not (b'"lesson"' in start and b'"student"' in start):
         raise InputError("not a file of answers")
-    return AnswerSheet.load(path)
+    try:
+        return AnswerSheet.load(path)
+    except DamagedFile as error:
+        if not isinstance(error.__cause__, json.JSONDecodeError):
+            raise
+        state = "damaged or cut short" if start.strip() else "empty"
+        raise InputError(f"it is {state}; ask the student for it again") from error
 
 
 def _reason(error: Exception, path: Path) -> str:
@@ -151,7 +188,8 @@ def _mark_answer(answer: Answer, question: _Question, row: Row) -> int | str:
         return 0
 
 
-def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row: Row) -> None:
+def _mark_sheet(sheet: AnswerSheet, lesson: Lesson, questions: list[_Question], row: Row) -> None:
+    title = lesson.title
     row.student = _one_line(sheet.student)[:LONGEST_TITLE]
     if not row.student:
         row.notes.append("It has no name.")
@@ -169,7 +207,7 @@ def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row:
             f"It is for another version, where this page differs or is absent: {pages}. "
             "That is not counted, as right or as wrong."
         )
-    elif extra := len(sheet.answers) - len(answers):
+    elif (extra := len(sheet.answers) - len(Progress().sheet(lesson).answers)) > 0:
         row.notes.append(f"It is for another version, with {counted(extra, 'more question')}.")
     given = sheet.by_question
     if reworded := [q.page for q in questions if q.asked in answers and q.asked not in given]:
@@ -179,6 +217,8 @@ def _mark_sheet(sheet: AnswerSheet, title: str, questions: list[_Question], row:
         cancellation.check()
         answer = answers.get(question.asked)
         row.marks.append(_mark_answer(answer, question, row) if answer else _OTHER_VERSION)
+        if answer:
+            row.typed[question.page] = (answer.typed or " ; ".join(answer.texts))[:_LONGEST_TYPED]
 
 
 def _note_shared_names(rows: list[Row]) -> None:
@@ -200,25 +240,24 @@ def mark_folder(lesson: OpenLesson, folder: Path, output: Path) -> Marks:
     guard.check_output(output)  # now, before the slow part
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; unpack the answers into one")
-    questions = _questions(lesson)
+    questions, left_out = _questions(lesson)
     rows, system_files = [], 0
     for path in sorted(_entries(folder)):
         cancellation.check()
         if _SYSTEM_FILES.fullmatch(path.name):
             system_files += 1
-        elif path != folder and os.path.realpath(path) != os.path.realpath(output):
+        elif path != folder and not _is_table_of_marks(path):
             rows.append(row := Row(path.relative_to(folder).as_posix()))
             try:
                 sheet = _read(path)
             except (InputError, OSError) as error:
                 row.notes.append(as_sentence(f"not marked: {_reason(error, path)}"))
             else:
-                _mark_sheet(sheet, lesson.lesson.title, questions, row)
+                _mark_sheet(sheet, lesson.lesson, questions, row)
     if not rows:
         raise InputError(f"there are no files in {folder}")
     _note_shared_names(rows)
     rows.sort(key=lambda row: (not row.student, row.student.casefold()))
-    headings = [f"Page {each.page}: {each.title}".removesuffix(": ") for each in questions]
-    marks = Marks(headings, rows, system_files)
+    marks = Marks(questions, rows, system_files, left_out)
     marks.save(output)
     return marks

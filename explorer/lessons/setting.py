@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from engine.analysis.exercises import Exercise, Setting, check_fits
+from engine.analysis.exercises import Exercise, Setting, check_fits, check_solvable
 from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.loading import load_source, source_named
@@ -27,4 +27,6 @@ def setting_of(exercise: Exercise, state: SavedState, folder: Path) -> Setting |
     trace = Trace(model, question, saved.ablations)
     setting = Setting(trace, min(max(state.side, 0), len(trace.sides) - 1))
     check_fits(exercise, setting)
+    if exercise.kind == "equivalent":  # for the other kinds that takes a search
+        check_solvable(exercise, setting)
     return setting

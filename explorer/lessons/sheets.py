@@ -17,9 +17,9 @@ PAPER = QSize(1280, 905)  # in the proportions of A4
 _WIDTH, _HEIGHT = 1172, 820  # of what is printed on it
 _TITLE_SIZE, _TEXT_SIZE, _NOTE_SIZE = 24, 15, 13
 _LINE_SPACING = 1.27
-_MIN_PICTURE = 440  # about what the smallest window gives it
+_MIN_PICTURE = 390  # about what the smallest window gives it
 _VERDICT_WIDTH = 590
-_TEXT_SHARE = 0.56  # of the width, beside a question
+_TEXT_SHARE = 0.48  # of the width, beside a question
 
 
 class _Band(NamedTuple):

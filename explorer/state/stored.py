@@ -1,5 +1,6 @@
 """What the window keeps on disk: saved documents, and its own settings."""
 
+import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import msgspec
 from engine import paths
 from engine.inference.edits import Ablate
 from engine.runs import storage
+from engine.tasks.logic.first_notation import respelt
 
 SUFFIX = ".treelens"
 LESSON_SUFFIX = ".lesson"
@@ -64,7 +66,20 @@ class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def load(cls, path: Path) -> Self:
         content = storage.read_json(path, DOCUMENT_FORMAT)
         with storage.damage_in(path):
-            return msgspec.convert(_from_format_1(content), cls)
+            state = msgspec.convert(_from_format_1(content), cls)
+        return state.as_first_shown() if format_of(path) < 3 else state
+
+    def as_first_shown(self) -> Self:
+        """Keep the tree and the meaning that formulas had in document format 2, lesson format 1."""
+        if self.task != "logic":
+            return self
+        batch = self.batch and tuple(respelt([text])[0] for text in self.batch)
+        return msgspec.structs.replace(self, texts=respelt(self.texts), batch=batch, binary=True)
+
+
+def format_of(path: Path) -> int:
+    """Give the version of a file that `read_json` has accepted."""
+    return int(json.loads(path.read_bytes())["format"])
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:

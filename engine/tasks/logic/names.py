@@ -27,7 +27,7 @@ def _letters(name: str) -> list[str]:
     return letters if "".join(letters) == name else []
 
 
-def _looks_like_a_product(name: str) -> bool:
+def looks_like_a_product(name: str) -> bool:
     """Tell km, abd, CBA and x1x2x3 from words such as rain and WET."""
     letters = _letters(_without_bars(name))
     places = [ord(letter[0]) for letter in letters]
@@ -54,7 +54,7 @@ def _as_products(names: Set[str]) -> Meanings:
 def barred(names: Set[str]) -> set[str]:
     """Names such as Ē and ĀB, in which a bar means "not"."""
     with_bars = {name for name in names if name != _without_bars(name)}
-    return {name for name in with_bars if len(_letters(name)) == 1 or _looks_like_a_product(name)}
+    return {name for name in with_bars if len(_letters(name)) == 1 or looks_like_a_product(name)}
 
 
 def products(names: Set[str], whole: Set[str], is_algebra: bool, has_and: bool) -> list[Meanings]:
@@ -64,7 +64,7 @@ def products(names: Set[str], whole: Set[str], is_algebra: bool, has_and: bool) 
     """
     letters = {name: _letters(name) for name in names}
     words = {name for name in names if len(letters[name]) > 1} - {"tt", "ff"}
-    alike = set(filter(_looks_like_a_product, words))
+    alike = set(filter(looks_like_a_product, words))
     alone = names - words
     uses = Counter(letter for name in alike | alone for letter in set(letters[name]))
     spelt = {name for name in words if all(uses[each] > (name in alike) for each in letters[name])}
@@ -100,7 +100,7 @@ def dots_join_names(dotted: Set[str], spellings: Set[str], is_algebra: bool) -> 
         return [True]
     are_variables = not spellings.isdisjoint(chain(*parts))
     are_swapped = bool({each[0] for each in parts} & {each[-1] for each in parts})
-    is_in_doubt = are_variables or are_swapped or all(map(_looks_like_a_product, words))
+    is_in_doubt = are_variables or are_swapped or all(map(looks_like_a_product, words))
     return [False, True] if is_algebra or is_in_doubt else [True]
 
 

@@ -12,8 +12,11 @@ from msgspec import structs
 
 from engine.analysis import connectives
 from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
+from engine.analysis.solutions import solution
 from engine.errors import InputError
+from engine.tasks import get_task
 from explorer.lessons.answers import Answer, AnswerSheet
+from explorer.lessons.handout import handout_bytes
 from explorer.lessons.lesson import Lesson, Page
 from explorer.lessons.marks import mark_folder
 from explorer.lessons.open_lesson import OpenLesson
@@ -84,7 +87,8 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
     window.reply(tmp_path / "marks")
     assert window.dialog.text().startswith("Marked 1 file.")
     _, rows = table(tmp_path / "marks.csv")
-    assert rows == {"mine.answers": ["李 Ångström", "1", "5", "0", "1", "", "", "", ""]}
+    typed = ["not (not a nand not b)", ""]
+    assert rows == {"mine.answers": ["李 Ångström", "1", "5", "0", "1", "", "", "", "", *typed]}
 
 
 def test_an_answer_stays_with_its_own_question():
@@ -253,8 +257,8 @@ def test_every_file_of_a_download_gets_a_row(cli, tmp_path):
         "all.zip": (["", *unmarked], "unpack it"),
         "Nobody_2_file": (["", *unmarked], "an empty folder"),
     }
-    assert {file: row[:-1] for file, row in rows.items()} == {f: e[0] for f, e in expected.items()}
-    assert all(note in rows[file][-1] for file, (_, note) in expected.items())
+    assert {file: row[:-3] for file, row in rows.items()} == {f: e[0] for f, e in expected.items()}
+    assert all(note in rows[file][-3] for file, (_, note) in expected.items())
 
     (tmp_path / "link.csv").hardlink_to(stored)
     assert "would overwrite" in cli("mark", "1", folder, "-o", tmp_path / "link.csv", code=2)
@@ -312,3 +316,65 @@ def test_an_author_is_told_of_a_question_with_no_answer():
     setting = Setting(model.trace("p or q", "p"), 0)
     only_arrows = Exercise("equivalent", "?", only=("implies",))
     assert mark(only_arrows, setting, Attempt(typed="(p -> q) -> q")).is_right
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "truth"),  # as the release that wrote format 1 has them
+    [
+        ("p ^ q", "p", "<"),
+        ("p ^ q & r", "p", "#"),
+        ("T or F", "T", ">"),
+        ("a == b && c", "a or b", "v"),
+        ("Ē or E", "E", ">"),
+        ("AB + C", "A", "#"),
+        ("AB' + C", "A and not B", ">"),
+        ("both and a", "a", "<"),
+    ],
+)
+def test_stored_formulas_keep_their_meaning_and_their_tree(a, b, truth, tmp_path):
+    def stored(content, version):
+        (file := tmp_path / "old").write_text(json.dumps({"format": version, **content}))
+        return file
+
+    state = {"texts": [a, b]}
+    document = SavedState.load(stored(state, 2))
+    assert document == Lesson.load(stored({"pages": [{"state": state}]}, 1)).pages[0].state
+    assert document.binary and get_task("logic").read(*document.texts).truth == truth
+    assert SavedState.load(stored(state, 3)) == SavedState(texts=(a, b))
+    assert SavedState.load(stored({"texts": ["a -> b", "b"]}, 2)).texts == ("a -> b", "b")
+
+
+def test_a_question_that_cannot_be_asked_stops_no_other(cli, qapp, tmp_path):
+    hopeless = page("Hopeless", Exercise("equivalent", "?", only=("and", "or")))
+    lesson = Lesson("Week 1", (hopeless, NAND))
+    lesson.save(file := tmp_path / "week.lesson")
+    (folder := tmp_path / "class").mkdir()
+    answers = Answer.blank(hopeless), structs.replace(Answer.blank(NAND), typed="=a")
+    (folder / "a.answers").write_bytes(AnswerSheet("Week 1", "Ada", answers).to_bytes())
+    (folder / "empty.answers").touch()
+    for name in ("first.csv", "second.csv"):
+        marks = mark_folder(OpenLesson(lesson), folder, folder / name)
+    assert marks.remarks()[0].startswith("Page 1 is left out, as it cannot be asked: no answer")
+    ada, empty = table(folder / "second.csv")[1].values()
+    assert ada[:4] == ["Ada", "0", "1", "0"] and "version" not in ada[4] and ada[5] == "'=a"
+    assert "it is empty" in empty[4]
+    warnings = []
+    assert handout_bytes(file, True, warnings.append).startswith(b"%PDF")
+    assert [warning[:7] for warning in warnings] == ["Page 1:"]
+
+
+@pytest.mark.parametrize(
+    ("text", "only", "found"),
+    [
+        ("a -> b", ("nand",), "a ↑ (a ↑ b)"),
+        ("a and b", ("not", "or"), "¬(¬a ∨ ¬b)"),
+        ("a or b", (), "b ∨ a"),
+        ("(a or not a) and b", ("and",), "b"),
+        ("(a and b) or (c and not d) or (e and f)", ("nor",), None),
+    ],
+)
+def test_the_key_has_a_formula_that_is_marked_as_right(text, only, found):
+    exercise = Exercise("equivalent", "?", only=only)
+    setting = Setting(bundled("tree-rnn").trace(text, "a"), 0)
+    typed = solution(exercise, setting)
+    assert mark(exercise, setting, Attempt(typed=typed)).is_right and found in (None, typed)

@@ -238,7 +238,6 @@ def test_unsaved_work_is_never_lost_without_a_question(window, tmp_path):
     editor(window).text.setPlainText("x" * 5001)
     lessons.close()
     window.press("Save it")
-    window.reply(tmp_path / "kept")
     assert "page 1: its text has 5,001" in window.dialog.text() and lessons.lesson is mine
     window.press("OK")
     editor(window).text.setPlainText("short")
@@ -452,7 +451,7 @@ def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):
     texts.clear()
     cli("render", "lesson", SAMPLE, "-o", pdf, "--answers")
     assert texts.count("True answer") == 2 and "●  B entails A" in texts
-    assert "Answer: It is right" in "".join(texts)
+    assert "An answer:  S S R S S R R" in texts and "It is right" in "".join(texts)
     SavedState(texts=("p -> q", "q")).save(tmp_path / "arrow.treelens")
     cli("render", "lesson", tmp_path / "arrow.treelens", "-o", pdf)
     assert "A is rewritten as" in "".join(texts)

@@ -1,0 +1,114 @@
+"""An answer to each kind of exercise that is not picked from a list, for a lecturer's key."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from engine.analysis import exercises
+from engine.analysis.exercises import Attempt, Exercise, Setting
+from engine.analysis.failures import find_failure
+from engine.errors import InputError
+from engine.tasks.logic.formula import SYMBOLS, Formula
+from engine.tasks.logic.lowering import LETTERS
+from engine.tasks.logic.parser import parse
+
+# A truth table is an integer with a bit for each row.
+_ROWS = 2 ** len(LETTERS)
+_TRUE = 2**_ROWS - 1
+_VARIABLES = [sum((row >> at & 1) << row for row in range(_ROWS)) for at in range(len(LETTERS))]
+_OPERATIONS: dict[str, Callable[..., int]] = {
+    "true": lambda: _TRUE,
+    "false": lambda: 0,
+    "not": lambda a: ~a,
+    "and": lambda a, b: a & b,
+    "or": lambda a, b: a | b,
+    "xor": lambda a, b: a ^ b,
+    "nand": lambda a, b: ~(a & b),
+    "nor": lambda a, b: ~(a | b),
+    "implies": lambda a, b: ~a | b,
+    "implied": lambda a, b: a | ~b,
+    "iff": lambda a, b: ~(a ^ b),
+}
+_MOST_TRIED = 100_000
+_MOST_CONNECTIVES = 15
+_LONGEST = 2000  # characters
+_MOST_MARKED = 20
+
+_Written = tuple[int, str]  # a table, and a formula that has it
+
+
+def _joined(name: str, operands: Sequence[_Written]) -> _Written:
+    table = _OPERATIONS[name](*(table for table, _ in operands)) & _TRUE
+    texts, sign = [text for _, text in operands], SYMBOLS[name]
+    return table, f"({texts[0]} {sign} {texts[1]})" if len(texts) == 2 else sign + "".join(texts)
+
+
+def _formulas(leaves: Sequence[_Written], allowed: Sequence[str]) -> Iterator[_Written]:
+    """Build formulas, the shortest first, from the first that was found for each table."""
+    yield from leaves
+    by_size = [list(leaves)]
+    seen = {table for table, _ in leaves}
+    for size in range(_MOST_CONNECTIVES):
+        by_size.append([])
+        for name in allowed:
+            count = _OPERATIONS[name].__code__.co_argcount
+            for sizes in itertools.product(range(size + 1), repeat=count):
+                if sum(sizes) == size:
+                    for operands in itertools.product(*(by_size[each] for each in sizes)):
+                        yield (made := _joined(name, operands))
+                        if made[0] not in seen:
+                            seen.add(made[0])
+                            by_size[-1].append(made)
+
+
+def _ways(table: int, leaves: Sequence[_Written], allowed: Sequence[str]) -> Iterator[str]:
+    tried = itertools.islice(_formulas(leaves, allowed), _MOST_TRIED)
+    return (text for found, text in tried if found == table and len(text) <= _LONGEST)
+
+
+def _equivalents(formula: Formula, allowed: Sequence[str]) -> Iterator[str]:
+    """Search for short ones, and then rewrite the formula's connectives one by one."""
+    if len(formula.names) > len(LETTERS):
+        return
+    variables = {n: (table, f'"{n}"') for n, table in zip(formula.names, _VARIABLES, strict=False)}
+    parts: list[_Written] = []
+    is_rewritten = True
+    for term in formula.terms:
+        operands = [parts[index] for index in term.operands]
+        table, _ = variables.get(term.name) or _joined(term.kind, operands)
+        leaves = [variables[term.name]] if term.name else operands or list(variables.values())
+        text = next(_ways(table, leaves, allowed), "") if is_rewritten else ""
+        is_rewritten = bool(text)
+        parts.append((table, text))
+    whole = parts[-1][0]
+    yield from itertools.islice(_ways(whole, list(variables.values()), allowed), _MOST_MARKED)
+    if is_rewritten:
+        yield from itertools.islice(_ways(whole, parts[-1:], allowed), _MOST_MARKED)
+
+
+def _equivalent(exercise: Exercise, setting: Setting) -> str:
+    task, page = setting.trace.model.task, setting.trace.texts
+    formula = task.parse(task.spelt_out(page[setting.side], page)[0])
+    for text in _equivalents(formula, exercise.allowed):
+        with suppress(InputError):  # it has grown too large
+            if exercises.mark(exercise, setting, Attempt(typed=text)).is_right:
+                return str(parse(text))
+    return ""
+
+
+def solution(exercise: Exercise, setting: Setting) -> str:
+    """Write an answer that is marked as right, or return "" if none is found."""
+    trace = setting.trace
+    task = trace.model.task
+    if exercise.kind == "equivalent":
+        return _equivalent(exercise, setting)
+    if exercise.kind == "output":
+        return " ".join(map(task.notation.plain, (trace.question.truth or "").split()))
+    if exercise.kind == "head" and (head := exercises.solving_head(trace)):
+        return f"layer {head[0] + 1}, head {head[1] + 1}"
+    if exercise.kind == "fool":
+        texts = find_failure(trace.model, 0, lambda: False, trace.edits).texts or ()
+        return "   ".join(f"{name}: {text}" for name, text in zip(task.fields, texts, strict=False))
+    if exercises.KINDS[exercise.kind].is_built:
+        return " ".join(exercises.solving_moves(exercise, setting) or "")
+    return ""

@@ -5,10 +5,11 @@ and does nothing unless the work runs inside `when`.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+Progress = Callable[[int, int], None]  # long work calls it: so many of so many are done
 _unwanted: ContextVar[threading.Event | None] = ContextVar("unwanted", default=None)
 
 

@@ -126,7 +126,7 @@ def is_expected(error: BaseException) -> bool:
 
 
 def explain(error: Exception) -> str:
-    """The error as a message for a person."""
+    """Write the error as a message for a person."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if is_out_of_memory(error):
@@ -152,12 +152,12 @@ def quoted(text: str, limit: int = 40) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """A number with its noun: 1 head, 2 heads."""
+    """Write a number with its noun: 1 head, 2 heads."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def check_index(name: str, index: object, count: int, owner: str) -> None:
-    """For a layer, head, side or position that a person gave in Python."""
+    """Check a layer, head, side or position that a person gave in Python."""
     is_integer = isinstance(index, numbers.Integral) and not isinstance(index, bool)
     if not (is_integer and index in range(count)):
         raise InputError(

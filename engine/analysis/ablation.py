@@ -13,6 +13,7 @@ from engine import backends, cancellation
 from engine.analysis.reruns import Reruns, softmax
 from engine.arguments import PathName, as_column, as_path
 from engine.backends import AnyTensor
+from engine.cancellation import Progress
 from engine.errors import InputError, counted
 from engine.inference import minimal_pairs
 from engine.inference.edits import Ablate, Edit, Edits, checked_edits
@@ -28,7 +29,6 @@ from engine.trees.forest import Ints
 SAMPLE = 300  # examples, unless a person names a file or a number
 NEGLIGIBLE = 0.0001  # an effect that rounds to nothing, in hundredths of a point
 _QUICK_TOKENS = 10_000  # in all the passes
-Progress = Callable[[int, int], None]  # so many of so many passes are done
 
 
 class HeadEffect(NamedTuple):

@@ -320,7 +320,7 @@ def _points_by_group(
 
 
 def _bins(runs: Sequence[TestedRun]) -> list[tuple[int, int]]:
-    """The smallest and largest size of each. None straddles a cut-off or the shared sizes."""
+    """Give the smallest and largest size of each. None straddles a cut-off or the shared sizes."""
     sizes = sorted({size for run in runs for size in run.by_size})
     if len(sizes) <= _MAX_SIZES:
         return [(size, size) for size in sizes]

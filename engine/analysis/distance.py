@@ -1,8 +1,7 @@
 """How far apart a model puts A and B, in a unit that suits every model.
 
 One model's vectors may be longer than another's, or have more numbers. So the distance is divided
-by the usual distance between two inputs, which the same model gives. The map of meanings measures
-its neighbours in that way too.
+by the usual distance between two inputs, which the same model gives.
 """
 
 from functools import lru_cache

@@ -1,26 +1,17 @@
 """The questions that a lesson can ask. All but a plain choice are marked by computing."""
 
-import math
-from collections.abc import Callable, Iterator
-from random import Random
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
-from engine import cancellation
 from engine.analysis import connectives
 from engine.analysis.by_hand import (
-    REDUCE,
-    SHIFT,
     Built,
     can_build,
     is_tree_over,
-    moves_of,
-    refusal,
     words_of,
 )
-from engine.analysis.failures import find_failure
 from engine.analysis.outputs import first_difference
 from engine.data.labels import listed
 from engine.errors import InputError, counted, quoted
@@ -32,7 +23,6 @@ from engine.tasks.base import Task
 from engine.tasks.logic.formula import Formula
 
 MAX_OPTIONS = 10
-_TREES_TRIED = 500  # for one that changes the answer
 
 
 class Exercise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -130,7 +120,7 @@ def _mark_pick(exercise: Exercise, setting: Setting | None, attempt: Attempt) ->
     return Mark(False, f"The answer is: {options_of(exercise, setting)[right].rstrip('.')}.")
 
 
-def _formula_on_show(setting: Setting) -> Formula:
+def formula_on_show(setting: Setting) -> Formula:
     task, page = setting.trace.model.task, setting.trace.texts  # which settles the notation
     return task.parse(task.spelt_out(page[setting.side], page)[0])
 
@@ -139,7 +129,7 @@ def _mark_equivalent(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     if not attempt.typed.strip():
         raise InputError("type a formula first")
     task, page = setting.trace.model.task, setting.trace.texts
-    target = str(_formula_on_show(setting))
+    target = str(formula_on_show(setting))
     meant = task.spelt_out(attempt.typed, page)
     question, *others = (task.read(target, text) for text in meant)
     if any((other.truth == "=") != (question.truth == "=") for other in others):
@@ -255,52 +245,6 @@ def _mark_wrong_tree(exercise: Exercise, setting: Setting, attempt: Attempt) -> 
     return Mark(True, f"The model now says: {answer}.")
 
 
-def _random_moves(words: int, rng: Random) -> str:
-    moves = ""
-    while allowed := [move for move in (SHIFT, REDUCE) if not refusal(move, moves, words)]:
-        moves += rng.choice(allowed)
-    return moves
-
-
-def _all_moves(words: int, moves: str = "") -> Iterator[str]:
-    allowed = [move for move in (SHIFT, REDUCE) if not refusal(move, moves, words)]
-    if not allowed:
-        yield moves
-    for move in allowed:
-        yield from _all_moves(words, moves + move)
-
-
-def _count_trees(words: int) -> int:
-    """Count the binary trees over so many words: a Catalan number."""
-    return math.comb(2 * words - 2, words - 1) // words
-
-
-def _trees_to_try(words: int) -> list[str]:
-    """List the moves of every tree or, if there are too many, of some at random."""
-    if _count_trees(words) <= _TREES_TRIED:
-        return list(_all_moves(words))
-    rng = Random(0)
-    return list(dict.fromkeys(_random_moves(words, rng) for _ in range(_TREES_TRIED)))
-
-
-def solving_moves(exercise: Exercise, setting: Setting) -> str | None:
-    """Return moves that build a tree which the question asks for, or None if none is found."""
-    trace, side = setting
-    parse = trace.sides[side].typed_parse
-    assert parse
-    if exercise.kind == "true tree":
-        return moves_of(exercise.key or parse.tokens)
-    found = None
-    for moves in _trees_to_try(len(words_of(parse))):
-        cancellation.check()
-        built = Built(trace, side, moves)
-        if built.verdict and built.verdict.prediction != trace.verdict.prediction:
-            if built.other_reading:  # the best answer, as it means something
-                return moves
-            found = found or moves
-    return found
-
-
 class Kind(NamedTuple):
     title: str  # for the author
     mark: Callable[[Exercise, Setting, Attempt], Mark]
@@ -390,49 +334,3 @@ def check_fits(exercise: Exercise, setting: Setting) -> None:
 def needs_key(kind: str, task: Task) -> bool:
     """Say whether the author must give the right tree, since no grammar of the task does."""
     return kind == "true tree" and task.meaning is None
-
-
-def _check_cancelled() -> bool:
-    cancellation.check()
-    return False
-
-
-def check_solvable(exercise: Exercise, setting: Setting | None) -> str:
-    """Raise an InputError if the question has no answer. This may run the model many times.
-
-    Where that cannot be decided and no answer was found, return what was tried.
-    """
-    if setting is None:
-        return ""
-    trace = setting.trace
-    name = trace.model.name
-    if needs_key(exercise.kind, trace.model.task) and not exercise.key:
-        raise InputError("say which tree is right: build it By hand, or confirm the one on show")
-    if exercise.kind == "head" and solving_head(trace) is None:
-        raise InputError(f"{name} stays right on this input, whichever one head is off")
-    if exercise.kind == "equivalent" and exercise.restriction:
-        return connectives.check_expressible(_formula_on_show(setting), exercise.allowed)
-    if exercise.kind == "wrong tree" and solving_moves(exercise, setting) is None:
-        parse = trace.sides[setting.side].typed_parse
-        assert parse
-        words = len(words_of(parse))
-        tried = len(_trees_to_try(words))
-        if tried == _count_trees(words):
-            raise InputError(f"{name} gives the same answer with every tree over these words")
-        return f"none of {tried} random trees changes the answer, though another tree may"
-    if exercise.kind == "fool":
-        search = find_failure(trace.model, 0, _check_cancelled, trace.edits)
-        if search.texts is None:
-            return f"none of {search.tried:,} random inputs fools {name}, though another may"
-    return ""
-
-
-def solving_head(trace: Trace) -> tuple[int, int] | None:
-    """Find a head without which the model is wrong, as (layer, head)."""
-    encoder = trace.model.network.encoder
-    for layer, head in np.ndindex(encoder.attention_layers, encoder.heads):
-        cancellation.check()
-        verdict = ask(trace.model, trace.question, (*trace.edits, Ablate(layer, head)))
-        if verdict.prediction != verdict.truth:
-            return layer, head
-    return None

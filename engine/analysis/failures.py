@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import NamedTuple
 
+from engine import cancellation
 from engine.data.examples import Example
 from engine.inference.edits import Edits, checked_edits
 from engine.inference.evaluation import answer_all
@@ -60,6 +61,7 @@ def shrink(model: Model, texts: Texts, cancelled: Callable[[], bool], edits: Edi
     question = model.reader.read(*texts)
     while True:
         for attempt in _smaller(model.reader, question):
+            cancellation.check()
             if cancelled():
                 return question.texts
             if attempt.notes not in ((), question.notes):  # it is odd in some new way
@@ -74,9 +76,11 @@ def shrink(model: Model, texts: Texts, cancelled: Callable[[], bool], edits: Edi
 def find_failure(
     model: Model, seed: int, cancelled: Callable[[], bool] = lambda: False, edits: Edits = ()
 ) -> Search:
+    """Search until `cancelled()`. Unlike `cancellation`, that still tells how many were tried."""
     edits = checked_edits(model.network, edits)
     tried = 0
     for examples in _candidates(model, Random(seed)):
+        cancellation.check()
         if cancelled():
             break
         read = with_found_trees(model, examples)[0] if model.network.parser else examples

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from engine.inference.edits import hooks_for
 from engine.inference.trace import Side
 from engine.models.ladder import Binding, Ladder, bindings
-from engine.models.precedence import ladder_of
 from engine.models.sites import Sites
 
 _MAX_OTHER_WORDS = 20  # a task's whole vocabulary is listed if it is no larger
@@ -81,5 +80,5 @@ class LadderTrace:
 
 def trace_ladder(side: Side) -> LadderTrace | None:
     """Return None for a model that has no ladder."""
-    ladder = ladder_of(side.model.network)
+    ladder = side.model.network.ladder
     return LadderTrace(side, ladder) if ladder else None

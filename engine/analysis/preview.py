@@ -61,7 +61,7 @@ class Preview:
         return [problem for reading in self.readings for problem in reading.bad_rows]
 
     def as_dict(self) -> dict[str, Any]:
-        """What `preview --json` prints."""
+        """Return what `preview --json` prints."""
         examples = self.examples
         return {
             "layout": " | ".join(dict.fromkeys(reading.layout for reading in self.readings)),
@@ -90,7 +90,7 @@ class Preview:
 
 
 def guess_task(file: DataFile) -> Task:
-    """The first that reads most of the file's opening rows. Running text reads anything."""
+    """Choose the first task that reads most of the opening rows. Running text reads anything."""
     running_text = get_task("text")
     tasks = [task for task in all_tasks().values() if task.is_guessed and task is not running_text]
     with_own_labels = next(task for task in tasks if task.has_user_labels)
@@ -173,7 +173,7 @@ def preview(path: Path, task: Task | None = None, options: ReadOptions | None = 
 
 
 def preview_or_question(path: Path, task: Task | None, options: ReadOptions) -> Preview:
-    """As `preview`, for a person who can be asked which column holds the label."""
+    """Do as `preview`, for a person who can be asked which column holds the label."""
     try:
         return preview(path, task, options)
     except UnclearColumns as error:

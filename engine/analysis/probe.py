@@ -18,6 +18,7 @@ import numpy as np
 
 from engine import autograd, cancellation
 from engine.analysis import class_probe
+from engine.analysis.by_hand import can_build
 from engine.analysis.class_probe import HELD_OUT_SHARE, ClassProbe, ridge
 from engine.analysis.stack import StackTrace
 from engine.errors import InputError
@@ -149,10 +150,11 @@ def can_probe(model: Model) -> bool:
 
     In a found tree, a node may also take in its neighbours' brackets.
     """
-    is_told = Capability.STACK in model.offers and Capability.FOUND_TREE not in model.offers
     is_user_task = model.config.origin(TASK) is not None and Capability.VECTORS in model.offers
     has_failed = model in _class_probes and _class_probes[model] is None
-    return is_told and (bool(model.task.table_variables) or (is_user_task and not has_failed))
+    return can_build(model) and (
+        bool(model.task.table_variables) or (is_user_task and not has_failed)
+    )
 
 
 def fitted_probe(model: Model) -> Probe | ClassProbe | None:

@@ -16,6 +16,9 @@ from engine.autograd.creation import (
 )
 from engine.autograd.graph import no_grad
 from engine.autograd.tensors import Parameter, Tensor, cat, stack, where
+from engine.memory import keep_some_freed_memory
+
+keep_some_freed_memory()  # each backward pass frees a whole graph
 
 __all__ = [
     "Parameter",

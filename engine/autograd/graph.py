@@ -34,10 +34,6 @@ recording: ContextVar[bool] = ContextVar("recording", default=True)
 _serial_numbers = itertools.count()
 _WIDE_ROW = 256  # from this many elements a row, a Python loop beats np.add.at
 
-# A backward pass frees the whole graph. glibc would hand that memory back to the system, and the
-# next step would fault it in again. Once it has seen a large block freed, it keeps twice as much.
-np.empty(31 * 2**20, np.uint8)
-
 
 @contextmanager
 def no_grad() -> Iterator[None]:

@@ -13,7 +13,7 @@ from engine.runs.code import Code
 
 
 def _read_sizes(text: str) -> tuple[int, int]:
-    """The smallest and the largest."""
+    """Read the smallest size and the largest."""
     if match := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text.strip()):
         low = int(match[1])
         high = int(match[2] or low)

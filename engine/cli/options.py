@@ -81,6 +81,6 @@ def print_uncut(out: Console, table: Table) -> None:
 
 
 def table(*headings: str) -> Table:
-    """For numbers, so its columns are aligned on the right."""
+    """Make a table of numbers, whose columns are aligned on the right."""
     columns = [Column(heading, justify="right") for heading in headings]
     return Table(*columns, box=box.SIMPLE_HEAD)

@@ -10,12 +10,13 @@ from engine.analysis import preview as previews
 from engine.cli import options
 from engine.data.reading import ReadOptions
 from engine.runs.code import Code
+from engine.tasks import all_tasks
 
 
 def preview(
     path: Annotated[Path, typer.Argument(help="A data file, or a folder of them.")],
     task: Annotated[
-        str | None, typer.Option(help="logic, listops, english, trees or text; guessed by default.")
+        str | None, typer.Option(help=f"{', '.join(all_tasks())}; guessed by default.")
     ] = None,
     label_column: options.LabelColumn = None,
     encoding: options.Encoding = None,

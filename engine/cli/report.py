@@ -24,6 +24,7 @@ from engine.inference.breakdown import MEASURES
 from engine.inference.evaluation import evaluate_for_report, headed
 from engine.inference.model import untrained_note
 from engine.loading import load_together, read_weights
+from engine.paths import program
 from engine.runs import guard
 from engine.runs.budget import training_of
 from engine.runs.config import Config, check_data_options
@@ -92,7 +93,7 @@ def _comparable(
         return tests
 
     for config in configs.values():
-        config.find_task().require("sizes", "sizes to report by; use `treelens eval`")
+        config.find_task().require("sizes", f"sizes to report by; use `{program()} eval`")
     is_one_task = len({config.task for config in configs.values()}) == 1
     if is_one_task and data:
         tests = test_again(configs)

@@ -22,14 +22,15 @@ from engine.cli import options
 from engine.cli.evaluate import show_results
 from engine.cli.report import stored_test
 from engine.inference.model import untrained_note
+from engine.memory import keep_freed_memory
 from engine.models.presets import PRESETS
 from engine.models.settings import read_assignments
+from engine.paths import program
 from engine.runs.config import Config
 from engine.runs.events import Claim, End, Event, Note, Start, Step, Validation
 from engine.runs.folder import Run
 from engine.runs.sweep import read_seeds
 from engine.training.distributed import ProcessGroup, join_process_group
-from engine.training.process import keep_freed_memory
 from engine.training.start import Job, Options, Outcome, check_request, run_job
 
 
@@ -239,4 +240,5 @@ def _report_sweep(outcomes: list[Outcome]) -> None:
             options.console(stderr=True).print(f"treelens: {run.name}: {reason}")
     if any(outcome.state == "stopped" for outcome in outcomes):
         out.print("Stopped and saved. The same command goes on from here.")
-    out.print(f"The runs are in {outcomes[0].run.path.parent}; `treelens report` compares them.")
+    folder = outcomes[0].run.path.parent
+    out.print(f"The runs are in {folder}; `{program()} report` compares them.")

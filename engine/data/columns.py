@@ -50,7 +50,7 @@ class Column:
 
     @property
     def name(self) -> str:
-        """As `--label-column` takes it: the heading, or else the number from 1."""
+        """Name it as `--label-column` does: by its heading, or else its number from 1."""
         return self.heading or str(self.index + 1)
 
     @cached_property

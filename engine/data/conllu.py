@@ -89,7 +89,7 @@ def read_sentence(block: Lines, needs_one_root: bool = False) -> Sentence:
 
 
 def read_pasted(text: str) -> Sentence | None:
-    """One sentence, with the place of each word. None if the text is not CoNLL-U."""
+    """Read one sentence, with the place of each word. Return None if it is not CoNLL-U."""
     lines = [line for line in re.finditer(r"[^\r\n]+", text) if line[0].strip()]
     word_lines = [line for line in lines if re.match(r"\s*\d+\s", line[0])]
     is_lone_line = len(lines) == 1 and "\t" not in text  # a sentence may start with a number
@@ -112,7 +112,7 @@ def _label(sentence: Sentence, comment: str | None) -> str:
 
 
 def _label_comment(file: DataFile, options: ReadOptions) -> str | None:
-    """The name of the comment that holds the labels, if one does."""
+    """Find the name of the comment that holds the labels, if one does."""
     keys = {_comment(line)[0] for line in file.lines if _is_comment(line)}
     asked = options.label_column
     if asked is not None and asked not in keys:

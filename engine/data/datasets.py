@@ -37,7 +37,7 @@ class Dataset(ABC):
         """Batches of rows that cover the data once, leaving out sides over `longest` tokens."""
 
     def fingerprint(self) -> int:
-        """A checksum, by which a resumed run knows that its data is the same."""
+        """Compute a checksum, by which a resumed run knows that its data is the same."""
         of_ids = zlib.crc32(self.ids.astype("<i4").tobytes())
         return zlib.crc32(self.labels.astype("<i4").tobytes(), of_ids)
 

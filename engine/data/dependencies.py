@@ -33,7 +33,7 @@ class Sentence:
 
 
 def read_line(text: str) -> Sentence | None:
-    """As in `The/2/det cat/3/nsubj sat/0/root`. None for any other kind of text."""
+    """Read a line like `The/2/det cat/3/nsubj sat/0/root`. Return None for any other text."""
     sentence = Sentence()
     for token in re.finditer(r"\S+", text):
         match = _TYPED_WORD.fullmatch(token[0])
@@ -58,7 +58,7 @@ class _Subtree(NamedTuple):
 
 
 def _dependents(heads: list[int]) -> list[list[int]]:
-    """Of each word, counting from 1. Entry 0 holds the root."""
+    """List each word's dependents, counting from 1. Entry 0 holds the root."""
     dependents: list[list[int]] = [[] for _ in range(len(heads) + 1)]
     for word, head in enumerate(heads, 1):
         dependents[head].append(word)
@@ -105,7 +105,7 @@ def has_crossing_arcs(sentence: Sentence) -> bool:
 
 
 def _crossing_words(heads: list[int]) -> list[int]:
-    """Those whose arc passes over a word that does not hang under its head."""
+    """Find the words whose arc passes over a word that does not hang under its head."""
     dependents = _dependents(heads)
     top_down, to_do = [], [0]
     while to_do:
@@ -149,7 +149,7 @@ def _as_syntax(sentence: Sentence) -> Syntax:
 
 
 def joined(sentence: Sentence) -> tuple[Tree, Syntax]:
-    """The binary tree of `binary_order`, and where each word's subtree ends in it."""
+    """Build the binary tree of `binary_order`, and where each word's subtree ends in it."""
     order = [item for item in binary_order(sentence) if item != OPEN]
     syntax = _as_syntax(sentence)
     # For each node in post-order: its word's number from 0, or None for an inner node.

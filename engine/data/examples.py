@@ -32,14 +32,14 @@ class Example(NamedTuple):
 
 
 def count_with_any(examples: Iterable[Example], words: set[str]) -> int:
-    """How many hold at least one of the words."""
+    """Count the examples that hold at least one of the words."""
     if not words:
         return 0
     return sum(any(map(words.intersection, example.sides)) for example in examples)
 
 
 def distinct(examples: Iterator[Example], count: int) -> list[Example]:
-    """`count` different examples, or as many as turn up before they only repeat."""
+    """Take `count` different examples, or as many as turn up before they only repeat."""
     found: dict[object, Example] = {}  # by its trees, however they were typed
     repeats = 0
     while len(found) < count and repeats < _MAX_REPEATS:

@@ -80,7 +80,7 @@ class Spellings:
 
 
 def labels_of(examples: Sequence[Example]) -> set[str]:
-    """Those of the rows, and of the nodes inside their trees."""
+    """Collect the labels of the rows, and of the nodes inside their trees."""
     labels = {example.label for example in examples}
     for example in examples:
         labels.update(filter(None, example.node_labels))

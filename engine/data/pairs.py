@@ -13,6 +13,7 @@ from engine.data import headings, records, syntaxgym
 from engine.data.delimited import Cells, Row
 from engine.data.files import DataFile, load_file
 from engine.data.formats import refuse_text_format
+from engine.data.snapshot import visible_files
 from engine.data.syntaxgym import Judgement, Scored, SuiteItem
 from engine.data.tables import split_rows
 from engine.errors import InputError, counted, option, quoted
@@ -184,10 +185,7 @@ def _has_pairs(path: Path, encoding: str | None) -> bool:
 
 
 def _files_in(path: Path) -> list[Path]:
-    """List a folder's files, without those that a system or an open workbook leaves there."""
-    if not path.is_dir():
-        return [path]
-    return [f for f in sorted(path.iterdir()) if f.is_file() and not f.name.startswith((".", "~$"))]
+    return visible_files(path) if path.is_dir() else [path]
 
 
 def holds_pairs(path: Path, encoding: str | None) -> bool:

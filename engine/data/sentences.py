@@ -29,7 +29,7 @@ _SPELLINGS = {"“": "``", "”": "''", "…": "...", "—": "--", "–": "--", 
 
 
 def tokenise(text: str) -> Iterator[tuple[str, Span]]:
-    """Each word, spelt as in the Penn Treebank, with its place in the text."""
+    """Give each word, spelt as in the Penn Treebank, with its place in the text."""
     plain = text.translate(_PLAIN)
     for match in _WORD.finditer(plain if plain.isascii() else "".join(map(_as_letter, plain))):
         word = plain[match.start() : match.end()]
@@ -59,5 +59,5 @@ def _as_letter(sign: str) -> str:
 
 
 def words_only(tokens: Sequence[str]) -> list[str]:
-    """Of a bracketed tree."""
+    """Leave out the brackets of a bracketed tree."""
     return [token for token in tokens if token not in (OPEN, CLOSE)]

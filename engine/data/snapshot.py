@@ -30,7 +30,7 @@ class Snapshot:
     def folder(self, path: Path) -> list[Path] | None:
         """List a folder's files, but for hidden ones. Anything else gives None."""
         if path not in self._folders:
-            self._folders[path] = _visible_files(path) if path.is_dir() else None
+            self._folders[path] = visible_files(path) if path.is_dir() else None
         return self._folders[path]
 
     def to_bytes(self) -> bytes:
@@ -48,6 +48,7 @@ class Snapshot:
         return snapshot
 
 
-def _visible_files(folder: Path) -> list[Path]:
+def visible_files(folder: Path) -> list[Path]:
+    """List a folder's files, without those that a system or an open workbook leaves there."""
     files = sorted(filter(Path.is_file, folder.iterdir()))
     return [file for file in files if not file.name.startswith((".", "~$"))]

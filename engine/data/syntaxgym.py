@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 from engine.data.files import DataFile
-from engine.data.predictions import (
+from engine.data.syntaxgym_formulas import (
     Operation,
     Region,
     comparisons_in,

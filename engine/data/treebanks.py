@@ -20,7 +20,7 @@ _SENTENCE_TAGS = re.compile(r"^\s*<(S|s|seg)\b[^<>]*>\s*(?=\()|(?<=\))\s*</(S|s|
 
 
 def _tree_lines(lines: Sequence[str]) -> list[str]:
-    """The lines with markup blanked out."""
+    """Return the lines with markup blanked out."""
     lines = hide_escapes("\n".join(lines)).split("\n")
     has_round_brackets = any(line.lstrip().startswith("(") for line in lines[:_OPENING_LINES])
     kept = []

@@ -17,7 +17,7 @@ _FURTHER_WORDS = 20_000  # such files begin with the commonest words
 def read_vectors(
     path: Path, wanted: Collection[str], fold: Callable[[str], str]
 ) -> dict[str, np.ndarray]:
-    """Those of the wanted words, and of the file's first. Of two spellings, the first counts.
+    """Read the wanted words' vectors, and the file's first. Of two spellings, the first counts.
 
     It goes line by line, since these files run to gigabytes.
     """

@@ -15,7 +15,6 @@ from engine.errors import InputError, check_index, counted
 from engine.models.batch import FIRST_WORD_ID, Batch
 from engine.models.encoder import Capability
 from engine.models.network import Network
-from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site
 from engine.models.worked.block import ATTENTION, BRANCH_OUTPUTS
 from engine.trees.forest import Ints
@@ -182,7 +181,7 @@ class Bind(Edit):
     strength: float
 
     def check(self, network: Network) -> None:
-        if ladder_of(network) is None:
+        if network.ladder is None:
             raise InputError(f"{self!r}: this model has no binding strengths")
         if not isinstance(self.word, str):
             raise InputError(f"{self!r}: the word must be a string")

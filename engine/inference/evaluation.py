@@ -171,7 +171,7 @@ def _sampling_notes(model: Model, examples: Sequence[Example]) -> list[str]:
 
 
 def headed(note: str) -> str:
-    """A note as it is printed, which begins with "Note:" or "Warning:"."""
+    """Write a note as it is printed, which begins with "Note:" or "Warning:"."""
     return note if note.startswith("Warning: ") else f"Note: {note}"
 
 

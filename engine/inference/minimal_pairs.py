@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from engine.cancellation import Progress
 from engine.data.pairs import Item, PairData, read_pairs
 from engine.data.syntaxgym import Judgement
 from engine.errors import InputError, counted, option
@@ -15,7 +16,7 @@ from engine.inference import breakdown
 from engine.inference.edits import Edits
 from engine.inference.language import Method
 from engine.inference.model import Model
-from engine.inference.surprisal import Progress, checked_text, each_score
+from engine.inference.surprisal import checked_text, each_score
 from engine.paths import ASSETS
 from engine.runs.measures import Score
 

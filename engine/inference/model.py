@@ -45,9 +45,10 @@ from engine.runs.results import Results
 from engine.tasks.base import Parsed, Question, Task, TreeRules
 
 if TYPE_CHECKING:
+    from engine.cancellation import Progress
     from engine.inference.minimal_pairs import PairResults
     from engine.inference.rules import Rule
-    from engine.inference.surprisal import Progress, Score
+    from engine.inference.surprisal import Score
     from engine.inference.trace import Trace
     from engine.inference.vectors import Nodes
     from engine.inference.verdict import Verdict

@@ -8,26 +8,22 @@ from engine.data.examples import Example
 from engine.data.sentences import words_only
 from engine.inference.edits import Edits, hooks_for
 from engine.inference.model import Model
-from engine.models.recursive import RecursiveEncoder
 from engine.models.sites import Sites
-from engine.models.templates import TemplateEncoder
 from engine.parses import spans
 from engine.tasks.tree_reading import has_tree
+from engine.trees.escapes import BRACKET_WORDS
 from engine.trees.tree import CLOSE, OPEN, Tree
 
-# A model may shift brackets like any other word. They are spelt as in the Penn Treebank.
-BRACKET_LEAVES = {OPEN: "-LRB-", CLOSE: "-RRB-"}
 _AT_ONCE = 1000
 _SENTENCES_AT_ONCE = 200
 
 
 def found_trees(model: Model, sides: Sequence[Sequence[str]], edits: Edits = ()) -> list[Tree]:
-    """Each has a leaf for every token that the model reads."""
+    """Find each side's tree, with a leaf for every token that the model reads."""
     encoder = model.network.encoder
-    assert isinstance(encoder, RecursiveEncoder | TemplateEncoder)
     batch = model.vocabulary.encode(sides)
     given = map(model.vocabulary.tokens, sides)
-    tokens = [BRACKET_LEAVES.get(token, token) for side in given for token in side]
+    tokens = [BRACKET_WORDS.get(token, token) for side in given for token in side]
     leaves = (tokens[index] for index in np.flatnonzero(encoder.reads(batch.ids)).tolist())
     forest = encoder.forest(batch, Sites(hooks_for(model.network, edits, batch)))
     words = [next(leaves) if is_leaf else None for is_leaf in (forest.words >= 0).tolist()]
@@ -40,13 +36,13 @@ def found_trees(model: Model, sides: Sequence[Sequence[str]], edits: Edits = ())
 
 
 def _bracket_leaves(model: Model) -> set[str]:
-    """The leaves that are no words of the true tree. In a treebank, -LRB- is an ordinary word."""
+    """List the leaves that are no words of the true tree. In a treebank, -LRB- is a word."""
     signs = (OPEN, CLOSE) if model.config.gets_parse else model.task.notation.punctuation
-    return {BRACKET_LEAVES.get(sign, sign) for sign in signs}
+    return {BRACKET_WORDS.get(sign, sign) for sign in signs}
 
 
 def written(model: Model, tree: Tree) -> str:
-    """In brackets, and so without the leaves that were brackets."""
+    """Write a tree in brackets, and so without the leaves that were brackets."""
     return str(spans.without_leaves(tree, _bracket_leaves(model)))
 
 
@@ -58,7 +54,7 @@ def agreement(model: Model, found: Tree, true: Tree) -> spans.Agreement:
 
 
 def twins(model: Model, found: Tree, true: Tree) -> dict[int, int]:
-    """Each found node that has the same words as a true node, with that node.
+    """Pair each found node that has the same words as a true node, with that node.
 
     Of several that differ only in brackets the last counts, as it is the one that is passed on.
     """
@@ -69,7 +65,7 @@ def twins(model: Model, found: Tree, true: Tree) -> dict[int, int]:
 
 
 def parsed_by(parser: Model, examples: Sequence[Example]) -> list[Example]:
-    """With the trees that this model's parser gives their bare words."""
+    """Give the examples the trees that this model's parser finds for their bare words."""
     sentences = [words_only(side) for example in examples for side in example.sides]
     trees: list[Tree] = []
     for start in range(0, len(sentences), _SENTENCES_AT_ONCE):
@@ -94,7 +90,7 @@ def _against_written(model: Model, own: Tree, true: Tree, text: str) -> spans.Ag
 def with_found_trees(
     model: Model, examples: Sequence[Example]
 ) -> tuple[list[Example], float | None]:
-    """The examples as the model's parser reads their bare words, and its span F1 on their trees.
+    """Parse the examples' bare words with the model's parser, and measure its span F1.
 
     A single word and the whole sentence are not counted. The F1 is None if there are no trees.
     """
@@ -111,7 +107,7 @@ def with_found_trees(
 
 
 def parse_f1(model: Model, examples: Sequence[Example], edits: Edits = ()) -> float | None:
-    """Of the trees that the model finds, against the true ones."""
+    """Score the trees that the model finds against the true ones."""
     sides = [side for example in examples for side in example.sides]
     agreements = []
     for start in range(0, len(sides), _AT_ONCE):
@@ -122,7 +118,7 @@ def parse_f1(model: Model, examples: Sequence[Example], edits: Edits = ()) -> fl
 
 
 def _pooled_f1(agreements: list[spans.Agreement]) -> float | None:
-    """Over the spans of all the trees together, so that a long tree counts for more."""
+    """Pool the spans of all the trees, so that a long tree counts for more."""
     found = sum(len(each.found) for each in agreements)
     missed = sum(len(each.missed) for each in agreements)
     crossing = sum(len(each.crossing) for each in agreements)

@@ -2,19 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from engine.cancellation import Progress
 from engine.data.sentences import UNSPACED
 from engine.errors import InputError, quoted
 from engine.inference.language import NATS_IN_A_BIT, Cut, LanguageModel
 from engine.tasks.base import MAX_CHARACTERS
 from engine.trees.tree import Span
 
-Progress = Callable[[int, int], None]  # so many of so many sentences are done
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _UNSEEN = re.compile(r"  |[^\S \n]|[\x00-\x08\x0e-\x1f\xad\u200b\ufeff]")  # easy to overlook
 _SENTENCES_AT_ONCE = 2000  # more would share more beginnings, and take more memory

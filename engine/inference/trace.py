@@ -17,7 +17,6 @@ from engine.inference.positions import Positions, find_positions
 from engine.inference.verdict import Verdict, ask
 from engine.inference.writing import write
 from engine.models.encoder import Capability
-from engine.models.precedence import ladder_of
 from engine.models.sites import Hook, Site, Sites
 from engine.models.worked.block import BRANCH_OUTPUTS
 from engine.models.writer import Writer
@@ -478,7 +477,7 @@ class Trace:
 
         It lists the words of the input and, if the task has a fixed vocabulary, all of that.
         """
-        ladder = ladder_of(self.model.network)
+        ladder = self.model.network.ladder
         if ladder is None:
             return None
         ids, task = self.model.vocabulary, self.model.task

@@ -33,7 +33,7 @@ class Verdict:
 
     @property
     def confidence(self) -> float:
-        """The probability of the prediction."""
+        """Return the probability of the prediction."""
         return next(iter(self.probabilities.values()), 0.0)
 
     def __repr__(self) -> str:
@@ -125,7 +125,7 @@ def _ask_batch(model: Model, questions: Sequence[Question], edits: Edits) -> lis
 def _parsed(
     model: Model, sides: list[Sequence[str]], edits: Edits
 ) -> Sequence[tuple[str, ...] | None]:
-    """For each input, the trees that the model found for its sides; or None."""
+    """Give the trees that the model found for each input's sides, or None."""
     per_input = model.config.sides
     if Capability.FOUND_TREE not in model.offers:
         return [None] * (len(sides) // per_input)

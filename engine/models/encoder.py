@@ -107,6 +107,10 @@ class Encoder(nn.Module, ABC):
         """Count the positions of each sequence, as (sequences,)."""
         return batch.keeping(self.reads(batch.ids)).lengths
 
+    def forest(self, batch: Batch, sites: Sites = UNWATCHED) -> Forest:
+        """With STACK or FOUND_TREE, give the trees along which it computes."""
+        raise NotImplementedError
+
     def begin_step(self, step: int, rng: np.random.Generator) -> None:
         """Prepare for a training step. Draw only from `rng`, so that a resume is exact."""
 

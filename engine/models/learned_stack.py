@@ -91,7 +91,7 @@ class Controller(TreeFinder):
         return backends.to_numpy(self.logits)[:, self.rows].argmax(-1)
 
     def choices(self) -> AnyTensor:
-        """As `probabilities`, but one-hot: all of it goes to each word's likeliest action."""
+        """Make `probabilities` one-hot: all of it goes to each word's likeliest action."""
         one_hot = np.eye(ACTIONS, dtype=np.float32)[self.likeliest()]
         return backends.of(self.logits).constant(one_hot, self.logits)
 
@@ -266,7 +266,7 @@ class LearnedStack(Network):
 
 
 def _shortest_rows(batch: Batch, labels: np.ndarray) -> Batch:
-    """The inputs that the scouts read. There is always at least one."""
+    """Choose the inputs that the scouts read. There is always at least one."""
     lengths = batch.lengths.reshape(len(labels), -1)  # (rows, sides)
     longest_side = lengths.max(1)
     rows = np.argsort(longest_side, kind="stable")[:_SCOUT_ROWS]

@@ -16,6 +16,7 @@ from engine.nn.module import count_weights
 from engine.trees.forest import Ints
 
 if TYPE_CHECKING:
+    from engine.models.ladder import Ladder
     from engine.models.parser import Parser
     from engine.objectives import Objective
 
@@ -28,6 +29,7 @@ class Loss(NamedTuple):
 
 class Network(nn.Module):
     parser: "Parser | None" = None  # it makes the trees for the encoder, once it has learned to
+    ladder: "Ladder | None" = None  # its words' strengths, if its trees depend on nothing else
     review_step: int | None = None  # before which it is to `review` many examples at once
     id_of: Callable[[str], int]  # for an edit that names a word; the model itself never asks
 

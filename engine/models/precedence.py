@@ -42,6 +42,8 @@ class PrecedenceSettings(ComposerSettings, frozen=True, kw_only=True):
 
 
 class Precedence(Network):
+    ladder: Ladder
+
     def __init__(self, settings: PrecedenceSettings, problem: Problem) -> None:
         composer = build_composer(settings, problem)
         super().__init__(composer.encoder, composer.head, composer.sides)
@@ -64,11 +66,6 @@ class Precedence(Network):
         each_loss = partial(objective.each_loss, self)
         losses = self.ladder.search_loss(each_loss, batch, self.ladders, self.rng, has_counter)
         return Loss(*losses, answers=len(batch.labels))
-
-
-def ladder_of(network: Network) -> Ladder | None:
-    """Give a network's ladder, if its trees depend on nothing else."""
-    return network.ladder if isinstance(network, Precedence) else None
 
 
 _RECIPE = dict(

@@ -192,7 +192,7 @@ class WorldsHead(nn.Module):
     def forward(self, a: AnyTensor, b: AnyTensor) -> AnyTensor:
         a = a.reshape(len(a), self.channels, -1)  # (batch, channels, slots)
         b = b.reshape(len(b), self.channels, -1)
-        # a * b does not speed up learning, but the saved models have weights for it.
+        # Checkpoints have weights for a * b, so it has to stay.
         found = self.compare(nn.cat([a, b, a * b], 1))  # (batch, features, slots)
         pooled = found.amax(-1)
         if self.counts:

@@ -19,14 +19,14 @@ class Agreement(NamedTuple):
 
 
 def f1(found: int, missed: int, crossing: int) -> float | None:
-    """The harmonic mean of precision and recall; None if there was nothing to find."""
+    """Return the harmonic mean of precision and recall, or None if there was nothing to find."""
     if found + missed == 0:
         return None
     return 2 * found / (2 * found + missed + crossing)
 
 
 def without_leaves(tree: Tree, unwanted: Collection[str]) -> Tree:
-    """The tree without these words. A node that is left with one child becomes that child."""
+    """Take these words out of the tree. A node that is left with one child becomes that child."""
     words: list[str | None] = []
     has_words: list[bool] = []  # a stack, with an entry for each finished subtree
     for word in tree.words:
@@ -44,7 +44,7 @@ def without_leaves(tree: Tree, unwanted: Collection[str]) -> Tree:
 
 
 def word_spans(tree: Tree, ignored: Collection[str] = ()) -> list[Span]:
-    """For each node: its first word, and the one after its last."""
+    """Give each node's first word, and the one after its last."""
     spans: list[Span] = []
     words = 0
     for node, word in enumerate(tree.words):
@@ -74,7 +74,7 @@ def compare(
 
 
 def _crossing(own: Tree, found_spans: list[Span], parts: list[Span], words: int) -> list[int]:
-    """The nodes of `own` that cross one of the true `parts`, found in linear time."""
+    """Find the nodes of `own` that cross one of the true `parts`, found in linear time."""
     # For each gap between words: how far the parts that start or stop there reach, each way.
     reach = [(gap, gap) for gap in range(words + 1)]
     for start, stop in parts:

@@ -54,7 +54,7 @@ def may_be_labelled(text: str) -> bool:
 
 
 def guess_style(texts: list[str], row_labels: Sequence[str]) -> Style:
-    """One style for a column of a table. `row_labels` is its label column, if it has one."""
+    """Guess one style for a column of a table. `row_labels` is its label column, if any."""
     phrases = [text for text in map(with_round_brackets, texts) if len(text.split()) > 1]
     bracketed = [text for text in phrases if "(" in text]
     if len(bracketed) < len(phrases) / 2 or not any("(" in text for text in texts + bracketed):
@@ -150,7 +150,7 @@ def without_empty_elements(text: str) -> str:
 
 
 def as_tree(text: str, style: Style | None) -> tuple[str, bool] | None:
-    """The text as a tree is read from it, and whether that has labels. None for a sentence."""
+    """Give the text to read a tree from and whether it has labels, or None for a sentence."""
     rounded = with_round_brackets(text)
     if style == "sentences" and not is_one_bracket(rounded):
         return None
@@ -174,7 +174,7 @@ def typed_style(text: str, style: Style | None) -> Style | None:
 
 
 def is_lone_phrase(text: str) -> bool:
-    """Of English in one pair of brackets: `( very good )`, `(NP the cat)` or `(3 good)`."""
+    """Is it English in one pair of brackets, like `( very good )`, `(NP the cat)`, `(3 good)`?"""
     first, *others = text.strip("()").split() or [""]
     if first.isupper() and first.lower() in _PENN_TAGS:
         return bool(others)

@@ -51,7 +51,7 @@ class Syntax:
 
     @property
     def depth(self) -> int:
-        """The most phrases that hold one word or, in a dependency tree, the most arcs above one."""
+        """Count the most phrases that hold one word or, in a dependency tree, arcs above one."""
         depth = 0
         level = [self.parents.index(-1)]
         while level := [
@@ -88,7 +88,7 @@ def read_syntax(text: str, labelled: bool, max_nodes: int) -> Syntax:
 
 
 def flat(tree: Tree) -> Syntax:
-    """The tree's words, all under one phrase."""
+    """Put all the tree's words under one phrase."""
     leaves = [node for node in range(len(tree)) if tree.is_leaf(node)]
     if len(leaves) == 1:
         nodes = leaves
@@ -111,7 +111,7 @@ class Operation(NamedTuple):
 
 
 def of_formula(tree: Tree, operation_at: Callable[[int], Operation | None]) -> Syntax | None:
-    """The tree of a textbook: `( a ( and b ) )` is one node, ∧, above a and b.
+    """Build the tree of a textbook: `( a ( and b ) )` is one node, ∧, above a and b.
 
     It is None if `tree` is no formula, so that some part of it is neither a word nor an operation.
     """
@@ -138,7 +138,7 @@ def of_formula(tree: Tree, operation_at: Callable[[int], Operation | None]) -> S
 
 
 def placed_in(syntax: Syntax, tree: Tree) -> Syntax:
-    """Each phrase with the node that has the same words, in a binary tree of the same text."""
+    """Pair each phrase with the node that has the same words, in a binary tree of that text."""
     node_of = {span: node for node, span in enumerate(word_spans(tree))}
     spans: list[Span] = []
     words = 0

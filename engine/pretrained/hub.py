@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from engine import optional
+from engine.cancellation import Progress
 from engine.errors import InputError, quoted
+from engine.paths import program
 from engine.pretrained.model import no_pickles
 from engine.runs.model_source import ModelSource
 
 PREFIX = "hf:"
-Progress = Callable[[int, int], None]  # so many bytes of so many
 MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 # Beside weights that are only numbers, these are all that is fetched. No code, and no pickle.
 _SETTINGS = re.compile(
@@ -109,7 +110,7 @@ class HubSource(ModelSource):
             return Path(config).parent
         raise NeedsDownload(
             f"{self.address} is not on this computer. To fetch it from Hugging Face, run "
-            f"`treelens download {self.address}`, or in Python give download=True"
+            f"`{program()} download {self.address}`, or in Python give download=True"
         )
 
     def missing_files(self) -> dict[str, int]:

@@ -32,7 +32,7 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     digest: str = ""  # of the file's text
 
     def __str__(self) -> str:
-        """As in arithmetic.py@3fa9c1."""
+        """Name the file and its version, as in arithmetic.py@3fa9c1."""
         return f"{self.file}@{self.digest[:6]}" if self.digest else self.file
 
     @property

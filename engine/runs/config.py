@@ -19,7 +19,6 @@ from engine.errors import InputError, option
 from engine.metrics import Metric
 from engine.models.batch import CLOSE_ID, FIRST_WORD_ID, OPEN_ID
 from engine.models.network import Network
-from engine.models.precedence import ladder_of
 from engine.models.preset import Problem
 from engine.models.presets import PRESETS
 from engine.models.settings import Settings
@@ -386,7 +385,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             user_encoder=encoder and partial(build_encoder, encoder, self.encoder_settings),
         )
         network = PRESETS[self.preset].build(self.settings, problem)
-        if ladder_of(network):
+        if network.ladder:
             network.id_of = self.vocabulary().__getitem__
         return network
 

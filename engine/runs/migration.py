@@ -1,4 +1,8 @@
-"""Reading a stored config. Only this file knows how formats 1 and 2 differ from today's."""
+"""Bringing what an older run stored up to date, as it is read.
+
+Such a run must still read its data, and find its split, as it did in training. So its config gets
+a `Convention` here, which the readers ask through `is_old` and `has_quirk`.
+"""
 
 from pathlib import Path
 from typing import Any, get_args
@@ -10,6 +14,14 @@ from engine.runs import storage
 from engine.runs.code import CELL, TASK
 from engine.runs.config import FORMAT, Config
 from engine.runs.task_presets import find_preset
+
+# One explains a figure that no report gives, and the other what every report says anyway.
+_OBSOLETE_NOTES = "Accuracy counts a score", "The model was given the bare words"
+
+
+def current_notes(notes: list[str]) -> list[str]:
+    """Leave out the notes of stored results that no longer apply."""
+    return [note for note in notes if not note.startswith(_OBSOLETE_NOTES)]
 
 
 def load_config(path: Path) -> Config:

@@ -38,7 +38,7 @@ class PackedRun(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         self.config.update(_without_paths(self.config))
 
     def joined_with(self, other: "PackedRun") -> "PackedRun | None":
-        """None unless the two are of one run."""
+        """Merge the two, or return None unless they are of one run."""
         shared = self.weights.keys() & other.weights.keys()
         if self.config != other.config or any(self.weights[s] != other.weights[s] for s in shared):
             return None

@@ -84,7 +84,7 @@ def _check_names(keys: Iterable[str], known: Set[str], default: Config, where: s
 
 
 def usual_task(preset: str, data: Path | None, code: Code, options: ReadOptions) -> str:
-    """The task to train on when none is named."""
+    """Choose the task to train on when none is named."""
     if code.task:
         return code.task.name
     if preset in PRESETS and PRESETS[preset].only_writes:
@@ -190,7 +190,7 @@ def command_to_repeat(config: Config) -> str:
 
 
 def command_line(words: Sequence[str]) -> str:
-    """Quoted, so that it can be pasted into this system's shell."""
+    """Join and quote the words, so that they can be pasted into this system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

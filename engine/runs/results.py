@@ -13,13 +13,12 @@ from engine.errors import InputError
 from engine.runs import storage
 from engine.runs.items import Items, in_order
 from engine.runs.measures import Confusion, Fit, Score
+from engine.runs.migration import current_notes
 from engine.tasks.labelling import Answered
 
 FORMAT = 3
 SHARED_MARK = "‡"
 SHARED_REMARK = f"{SHARED_MARK} Training may hold these examples too, so they are not in the total."
-# One explains a figure that no report gives, and the other what every report says anyway.
-_OBSOLETE_NOTES = "Accuracy counts a score", "The model was given the bare words"
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
@@ -219,7 +218,7 @@ class Results:
         counts: Counter[tuple[int, str, str]] = Counter()
         for size, truth, prediction, count in found.counts:
             counts[size, truth, prediction] += count
-        notes = [note for note in found.notes if not note.startswith(_OBSOLETE_NOTES)]
+        notes = current_notes(found.notes)
         fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts, "notes": notes}
         fields["by_length"] = {row[0]: Score(*row[1:]) for row in found.by_length}
         return cls(**fields)

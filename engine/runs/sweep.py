@@ -27,7 +27,7 @@ _LATER_SETTINGS = dict(
 
 
 def read_seeds(text: str) -> list[int]:
-    """From text such as 0-4 or 0,1,2. Each seed comes once, in the order given."""
+    """Read text such as 0-4 or 0,1,2. Each seed comes once, in the order given."""
     seeds: dict[int, None] = {}
     for part in re.split(r"[,;\s]+", text.strip() or "0"):
         if not (match := re.fullmatch(r"\+?(\d{1,40})(?:[-–](\d{1,40}))?", part)):
@@ -45,7 +45,7 @@ def read_seeds(text: str) -> list[int]:
 
 
 def values_of(key: str, given: Any) -> list[Any]:
-    """From a list, from text such as 0.01,0.003, or from one value."""
+    """Read a list, text such as 0.01,0.003, or one value."""
     setting = all_settings().get(key)
     if isinstance(given, str) and not (setting and setting.is_text):
         values = [value.strip() for value in given.rstrip(", ").split(",")]
@@ -116,7 +116,7 @@ def with_checksums(sweep: Sequence[Config], snapshot: Snapshot) -> list[Config]:
 
 
 def differing_settings(config: Config, sweep: Sequence[Config]) -> list[str]:
-    """As in lr=0.01: those that are not the same in all the runs of its preset."""
+    """Write, as in lr=0.01, the settings that differ among the runs of its preset."""
     others = [other.all_settings() for other in sweep if other.model_name == config.model_name]
     return [
         f"{key}={Path(value).stem if isinstance(value, str) else value}"
@@ -126,7 +126,7 @@ def differing_settings(config: Config, sweep: Sequence[Config]) -> list[str]:
 
 
 def _folder(config: Config, sweep: Sequence[Config], out: Path | None) -> Path:
-    """The same each time, so that the same command finds its runs again."""
+    """Name the same folder each time, so that the same command finds its runs again."""
     parts = differing_settings(config, sweep)
     if any(other.seed != config.seed for other in sweep):
         parts.append(f"seed={config.seed}")

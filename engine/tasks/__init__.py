@@ -10,7 +10,7 @@ from engine.tasks.base import Task
 
 @cache
 def all_tasks() -> dict[str, Task]:
-    """By name, with logic first."""
+    """Collect the tasks by name, with logic first."""
     tasks = []
     for found in pkgutil.iter_modules(__path__):
         module = importlib.import_module(f"{__name__}.{found.name}")

@@ -85,7 +85,7 @@ class Question:
         return self is other or self.sides == other.sides
 
     def in_typed_names(self, text: str) -> str:
-        """Something written in the models' letters, with the names that the person typed."""
+        """Put the names that the person typed in the place of the models' letters."""
         if not self.names:
             return text
         names = dict(self.names)
@@ -152,7 +152,7 @@ class Task(ABC):
 
     @property
     def table_variables(self) -> tuple[str, ...]:
-        """Empty unless a node means a truth table."""
+        """List the variables of a node's truth table, or none if a node means no such table."""
         return self.meaning.table_variables if self.meaning else ()
 
     @property
@@ -184,19 +184,19 @@ class Task(ABC):
 
     @abstractmethod
     def parse(self, text: str) -> Any:
-        """One field, or a ParseError."""
+        """Parse one field, or raise a ParseError."""
 
     def parser_for(self, texts: Sequence[str]) -> Callable[[str], Any]:
-        """`parse`, for a task in which one field can settle the notation of another."""
+        """Return `parse`. A task in which one field settles another's notation adapts it here."""
         return self.parse
 
     @abstractmethod
     def ask(self, parsed: Sequence[Any]) -> Question:
-        """The question that the parsed fields make."""
+        """Make a question of the parsed fields."""
 
     @abstractmethod
     def read_rows(self, file: DataFile, options: ReadOptions) -> Reading:
-        """A file's examples. A row that cannot be read is listed as bad, and raises nothing."""
+        """Read a file's examples. A row that cannot be read is listed as bad, not raised."""
 
     def read_file(self, path: Path, options: ReadOptions | None = None) -> Reading:
         options = options or ReadOptions()
@@ -207,7 +207,7 @@ class Task(ABC):
         return True
 
     def with_tree_rules(self, rules: TreeRules) -> "Task":
-        """This task, reading what is typed as one model wants it."""
+        """Return a task like this one that reads what is typed as one model wants it."""
         return self
 
     def read(self, *texts: str) -> Question:
@@ -238,7 +238,7 @@ class Task(ABC):
         return dataclasses.replace(question, trees=tuple(spanned))
 
     def read_quickly(self, *texts: str) -> Question:
-        """As `read`, for many inputs: it may leave out what only pictures need."""
+        """Read one of many inputs. Unlike `read`, it may leave out what only pictures need."""
         return self.read(*texts)
 
     def read_alone(self, text: str, with_trees: bool) -> Question:
@@ -250,19 +250,19 @@ class Task(ABC):
         return None
 
     def truth_of(self, trees: Sequence[Tree]) -> str | None:
-        """Of an input that was made, not typed."""
+        """Work out the true answer of an input that was made, not typed."""
         return self.read_quickly(*(self.notation.write(tree.tokens) for tree in trees)).truth
 
     def spelt_out(self, text: str, beside: Sequence[str]) -> list[str]:
-        """Each reading of a text beside those others, likeliest first, fit to be read alone."""
+        """Write each reading of a text beside those others, likeliest first, to be read alone."""
         return [text]
 
     def texts_with(self, question: Question, side: int, text: str) -> Sequence[str]:
-        """The question's texts, with this one, which is in the models' letters, for one side."""
+        """Replace one of the question's texts with this one, which is in the models' letters."""
         return [*question.texts[:side], question.in_typed_names(text), *question.texts[side + 1 :]]
 
     def with_side(self, question: Question, side: int, tree: Tree) -> Question:
-        """The question with one side written anew.
+        """Return the question with one side written anew.
 
         The other keeps its typed text, unless names that it shares would then be read otherwise.
         """
@@ -289,7 +289,7 @@ class Task(ABC):
         return deepest
 
     def fold(self, word: str) -> str:
-        """The vocabulary's spelling of a word."""
+        """Spell a word as the vocabulary does."""
         return word
 
     def find_words(self, train: Sequence[Example]) -> tuple[str, ...]:

@@ -125,7 +125,7 @@ def _is_label(cell: str) -> bool:
 
 
 def _random_list(rng: Random, min_depth: int, max_depth: int) -> tuple[list[str], int, int]:
-    """Its bracketed tokens, its value and its depth."""
+    """Draw a list, and return its bracketed tokens, its value and its depth."""
     operation = rng.choice(list(OPERATIONS))
     count = rng.randint(2, 5)
     deep_place = rng.randrange(count) if min_depth > 1 else None  # this argument gives the depth
@@ -209,7 +209,7 @@ class ListOpsMeaning(Meaning):
                 yield tree.replace(node, [value])
 
     def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
-        """An inner list's value. That of the whole would be the answer itself."""
+        """Offer an inner list's value. That of the whole would be the answer itself."""
         for node, value in enumerate(parse(str(tree)).values[:-1]):
             if value is not None:
                 yield node, Tree((value,))

@@ -29,7 +29,7 @@ class Notation:
     infix: Collection[str] = ()  # the operators that stand between their two operands
 
     def as_written(self, side: Sequence[str]) -> Sequence[str]:
-        """The tokens of a side as its writer gave them, with nothing of its parse."""
+        """Return the tokens of a side as its writer gave them, with nothing of its parse."""
         return words_only(side)
 
     def with_tighter(self, tighter_word: str) -> "Notation":
@@ -37,7 +37,7 @@ class Notation:
         return self
 
     def write(self, tokens: Sequence[str]) -> str:
-        """One side as a person would type it."""
+        """Write one side as a person would type it."""
         return self.separator.join(tokens)
 
     def write_example(self, example: Example) -> tuple[str, ...]:
@@ -52,15 +52,15 @@ class Notation:
         return words if words == label else f"{words}  {label}"
 
     def badge(self, label: str) -> str:
-        """A label's short form, for the corner of a node."""
+        """Shorten a label for the corner of a node."""
         return label
 
     def plain(self, word: str) -> str:
-        """A word of an output, without any part that is only there for machines."""
+        """Write a word of an output, without any part that is only there for machines."""
         return word
 
     def relate(self, label: str) -> str:
-        """The label of a pair, as what its second input is to its first."""
+        """Describe the label of a pair, as what its second input is to its first."""
         return self.describe(label)
 
     def unescaped(self, token: str) -> str:
@@ -72,7 +72,7 @@ class Notation:
         return self.unescaped(token)
 
     def node_text(self, tree: Tree, node: int) -> str:
-        """A short name for a subtree; its cost does not grow with the subtree."""
+        """Name a subtree briefly, at a cost that does not grow with the subtree."""
         first = tree.first[node]
         stop = min(node + 1, first + _NODES_IN_A_NAME)
         text = " ".join(self.symbol(word) for word in tree.words[first:stop] if word)
@@ -83,7 +83,7 @@ class Notation:
         return "… " * (first in self.infix) + text + " …" * (last in self.infix)
 
     def operation(self, tree: Tree, node: int) -> Operation | None:
-        """The operation that this node completes, if the input is a formula."""
+        """Find the operation that this node completes, if the input is a formula."""
         return None
 
     def reduce_in_words(self, tree: Tree, node: int) -> str:
@@ -117,7 +117,7 @@ class Generator(ABC):
     def generate(
         self, low: int, high: int, rng: Random, variables: int | None = None
     ) -> Iterator[Example]:
-        """Examples of these sizes, without end; some may repeat."""
+        """Yield examples of these sizes, without end; some may repeat."""
 
     def fixed_split(self, name: str | None) -> tuple[list[Example], list[Example]] | None:
         """Give all of a split's training and test examples, if the language is small enough."""
@@ -133,7 +133,7 @@ class Generator(ABC):
     def training_set(
         self, count: int, max_size: int | None, wide: float, rng: Random
     ) -> list[Example]:
-        """About `count` different examples. `wide` is the share of unusual ones, if it has any."""
+        """Draw about `count` different examples. `wide` is the share of unusual ones, if any."""
         return distinct(self.generate(1, max_size or max(self.test_sizes), rng), count)
 
 
@@ -187,35 +187,35 @@ class Meaning(ABC):
 
     @abstractmethod
     def simpler(self, tree: Tree) -> Iterator[Tree]:
-        """Smaller inputs made from this one, for shrinking a failure."""
+        """Yield smaller inputs made from this one, for shrinking a failure."""
 
     def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
-        """A node, and a shorter subtree that means the same. A node may come several times."""
+        """Yield nodes, each with a shorter subtree that means the same. A node may come again."""
         return iter(())
 
     def reordered(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
-        """As `shorter`, but with the same words in another order."""
+        """Do as `shorter`, but with the same words in another order."""
         return iter(())
 
     def refutation(self, trees: Sequence[Tree], wrong: str, names: Mapping[str, str]) -> str:
-        """A sentence that shows this label of the input to be wrong, or nothing.
+        """Write a sentence that shows this label of the input to be wrong, or nothing.
 
         `names` holds what the person calls any word that they typed otherwise.
         """
         return ""
 
     def substitutes(self, word: str, in_use: Collection[str]) -> Sequence[str]:
-        """The words that may stand in this one's place, in an input with the words `in_use`."""
+        """List the words that may replace this one, in an input with the words `in_use`."""
         return ()
 
     def formulas(
         self, variables: Sequence[str], rng: Random
     ) -> Iterator[tuple[Sequence[str], int]]:
-        """With `table_variables`: the tokens and the table of short formulas, without end."""
+        """Yield the tokens and the table of short formulas, without end. See `table_variables`."""
         return iter(())
 
     def node_tables(self, tree: Tree) -> list[int | None]:
-        """With `table_variables`: each whole node's truth table, one bit an assignment."""
+        """Give each whole node's truth table over `table_variables`, one bit an assignment."""
         return [None] * len(tree)
 
 

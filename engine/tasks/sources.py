@@ -231,7 +231,7 @@ class Source:
         return kept, held_out + deep
 
     def training(self, count: int, wide: float = 0) -> tuple[list[Example], list[Example]]:
-        """Training and validation examples. `count` and `wide` are for the generator."""
+        """Give the training and validation examples. `count` and `wide` are for the generator."""
         if self.path is None:
             examples = self._generated_training(count, wide)
         else:

@@ -95,7 +95,7 @@ def from_brackets(text: str, labelled: bool, form: TreeForm, hides_root: bool) -
 
 
 def _brackets_of(text: str, style: Style | None, form: TreeForm) -> tuple[str, bool] | None:
-    """As `styles.as_tree`, but words with no brackets are a sentence even among trees."""
+    """Do as `styles.as_tree`, but take words with no brackets for a sentence even among trees."""
     if form.is_english:
         style = styles.english_style(text, style)
     found = styles.as_tree(text, style)
@@ -104,7 +104,7 @@ def _brackets_of(text: str, style: Style | None, form: TreeForm) -> tuple[str, b
 
 
 def from_cell(text: str, style: Style | None, form: TreeForm, hides_root: bool) -> ReadTree:
-    """As a file holds it."""
+    """Read a tree as a file holds it."""
     if brackets := _brackets_of(text, style, form):
         return from_brackets(*brackets, form, hides_root)
     if form.has_old_words and not form.is_english:
@@ -131,7 +131,7 @@ def has_tree(text: str) -> bool:
 
 
 def written_depth(text: str, style: Style | None) -> int:
-    """Of the tree as it was written, whatever binary tree a model makes of it."""
+    """Measure the tree as it was written, whatever binary tree a model makes of it."""
     is_flat_tree = style != "sentences" and is_one_bracket(text)
     if len(text.split()) > 1 and not (is_flat_tree or has_tree(text)):
         raise InputError(f"{quoted(text)} has no tree, and so no depth; go by its size")
@@ -142,7 +142,7 @@ def written_depth(text: str, style: Style | None) -> int:
 def from_typed(
     text: str, style: Style | None, form: TreeForm, hides_root: bool, parse: Parse | None
 ) -> ReadTree:
-    """As a person typed it: a dependency tree, a sentence, or a tree in brackets."""
+    """Read what a person typed: a dependency tree, a sentence, or a tree in brackets."""
     try:
         if sentence := conllu.read_pasted(text) or dependencies.read_line(text):
             return from_dependencies(sentence, form)

@@ -46,7 +46,7 @@ def _leaf_count(tree: Tree) -> int:
 
 
 def _size(side: ReadTree) -> int:
-    """In words, which the markers of a curried tree are not."""
+    """Count the words, which the markers of a curried tree are not."""
     if side.syntax:
         return sum(word is not None for word in side.syntax.words)
     return _leaf_count(side.tree)
@@ -241,7 +241,7 @@ def _dependency_tokens(form: TreeForm, sentence: Sentence) -> tuple[str, ...]:
 
 
 def _worth_drawing(side: ReadTree) -> Syntax | None:
-    """The tree as it was written, if the binary tree with its labels does not show it all."""
+    """Return the tree as written, if the binary tree with its labels does not show it all."""
     syntax = side.syntax
     if syntax is None or syntax.is_dependency or not syntax.is_binary:
         return syntax

@@ -17,11 +17,12 @@ from typing import IO, Any
 
 from engine import errors
 from engine.data.snapshot import Snapshot
+from engine.memory import keep_freed_memory
 from engine.runs.code import Files
 from engine.runs.events import Ending, Event
 from engine.runs.folder import Run
 from engine.training.distributed import ProcessGroup
-from engine.training.process import StopRequest, keep_freed_memory
+from engine.training.process import StopRequest
 from engine.training.trainer import Trainer
 
 Turn = tuple[Run, Files]

@@ -1,8 +1,6 @@
-"""Training changes the whole process: its signal handlers, its threads and its allocator."""
+"""Training changes the whole process: its signal handlers and its threads."""
 
 import _thread
-import ctypes
-import platform
 import signal
 import sys
 import threading
@@ -12,20 +10,7 @@ from pathlib import Path
 
 import threadpoolctl
 
-_M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
-_M_MMAP_THRESHOLD = -3
 _SECONDS_BETWEEN_LOOKS = 0.1
-
-
-def keep_freed_memory() -> None:
-    """Keep glibc from handing each step's arrays back to the system, only to fault them in again.
-
-    This cannot be undone, so it is for a process that does nothing but train.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 class _ThreadLimits:

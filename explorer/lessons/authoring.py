@@ -7,14 +7,8 @@ from msgspec import structs
 from PySide6.QtWidgets import QDialog, QFormLayout, QGridLayout, QSpinBox, QWidget
 
 from engine.analysis import connectives
-from engine.analysis.exercises import (
-    KINDS,
-    MAX_OPTIONS,
-    Exercise,
-    check_form,
-    check_solvable,
-    needs_key,
-)
+from engine.analysis.exercises import KINDS, MAX_OPTIONS, Exercise, check_form, needs_key
+from engine.analysis.solving import check_solvable
 from engine.errors import InputError, as_sentence, explain
 from engine.inference.positions import is_guess
 from engine.trees.tree import Tree

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
 from engine.analysis import exercises
-from engine.analysis.solutions import solution
+from engine.analysis.solving import solution
 from engine.errors import InputError, counted
 from explorer.draw import export, theme
 from explorer.draw.painter import message

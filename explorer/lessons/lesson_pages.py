@@ -4,11 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from engine.analysis.exercises import (
-    KINDS,
-    solving_head,
-    solving_moves,
-)
+from engine.analysis.exercises import KINDS
+from engine.analysis.solving import solving_head, solving_moves
 from engine.errors import InputError
 from engine.inference.model import Model
 from engine.loading import source_named

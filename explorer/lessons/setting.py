@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from engine.analysis.exercises import Exercise, Setting, check_fits, check_solvable
+from engine.analysis.exercises import Exercise, Setting, check_fits
+from engine.analysis.solving import check_solvable
 from engine.errors import InputError
 from engine.inference.trace import Trace
 from engine.loading import load_source, source_named

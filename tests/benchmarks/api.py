@@ -11,8 +11,8 @@ import threadpoolctl
 
 import engine
 from engine.data.examples import distinct
+from engine.memory import keep_freed_memory
 from engine.tasks.logic import TASK, rows
-from engine.training.process import keep_freed_memory
 from tests.benchmarks.timing import in_turn
 
 NOTATIONS = {"Bowman's brackets": " ".join, "textbook": TASK.notation.write}

@@ -11,11 +11,11 @@ import numpy as np
 import threadpoolctl
 
 from engine import nn
+from engine.memory import keep_freed_memory
 from engine.models import worlds
 from engine.runs.request import configure
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
-from engine.training.process import keep_freed_memory
 from engine.training.state import TrainState
 
 GIVE_UP = 600

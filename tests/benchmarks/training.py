@@ -13,13 +13,13 @@ import torch
 
 from engine import nn
 from engine.cli import main
+from engine.memory import keep_freed_memory
 from engine.runs.request import configure
 from engine.runs.task_presets import presets_for
 from engine.tasks import get_task
 from engine.tasks.logic import rows as logic_rows
 from engine.training.distributed import ProcessGroup
 from engine.training.preparation import prepare_data
-from engine.training.process import keep_freed_memory
 from engine.training.state import TrainState
 from tests.benchmarks.timing import in_turn, report
 

@@ -50,7 +50,7 @@ class Grammar(Notation):
         return tree, TypedTokens.of(tree.tokens, (token for token, _ in parser.tokens[:-1]))
 
     def tokenise(self, text: str) -> list[tuple[str, Span]]:
-        """Each word and each sign of punctuation, with its place in the text."""
+        """Give each word and each sign of punctuation, with its place in the text."""
         return [(self._spelling(match[0]), match.span()) for match in self.token.finditer(text)]
 
     def _spelling(self, token: str) -> str:
@@ -71,7 +71,7 @@ class Grammar(Notation):
         return not tree.is_leaf(node) and tree.words[tree.children(node)[0]] in self.levels
 
     def operation(self, tree: Tree, node: int) -> Operation | None:
-        """The one that this node completes, if any."""
+        """Find the operation that this node completes, if any."""
         if tree.is_leaf(node) or self._is_half(tree, node):
             return None
         left, right = tree.children(node)
@@ -96,7 +96,7 @@ class Grammar(Notation):
         written: dict[int, tuple[str, int]] = {}  # by node: its text, and how tightly that holds
 
         def take(node: int, level: int = 0) -> str:
-            """The node's text, in brackets if it holds less tightly than `level`."""
+            """Take the node's text, in brackets if it holds less tightly than `level`."""
             text, own_level = written.pop(node)
             return text if own_level >= level else f"({text})"
 
@@ -152,7 +152,7 @@ class _Parser:
 
     @property
     def start(self) -> int:
-        """Of the next token."""
+        """Return where the next token starts."""
         return self.tokens[self.at][1][0]
 
     def _expected(self, what: str) -> ParseError:
@@ -165,7 +165,7 @@ class _Parser:
         self.at += 1
 
     def _add(self, word: str | None, start: int) -> None:
-        """A node that ends with the last token read."""
+        """Add a node that ends with the last token read."""
         if len(self.words) >= MAX_NODES:
             raise ParseError(f"the limit is {MAX_NODES:,} nodes", self.start + 1)
         self.words.append(word)

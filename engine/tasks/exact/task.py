@@ -103,18 +103,18 @@ class ExactTask(UserTask):
 
     @abstractmethod
     def generate(self, depth: int, rng: Random) -> str:
-        """A random input as a person would type it, with operators nested `depth` deep."""
+        """Write a random input as a person would type it, with operators nested `depth` deep."""
 
     @abstractmethod
     def value(self, atom: str) -> Any:
-        """What an atom means. A value may be of any type for which == is true or false."""
+        """Say what an atom means. A value may be of any type for which == is true or false."""
 
     @abstractmethod
     def apply(self, operator: str, *values: Any) -> Any:
-        """The value of an operator or a function on these values."""
+        """Compute the value of an operator or a function on these values."""
 
     def label(self, value: Any) -> Any:
-        """One of `labels`; or a list or tuple of words, which models then learn to write."""
+        """Return one of `labels`, or a list or tuple of words, which models then learn to write."""
         is_output = isinstance(value, list | tuple) and str(value) not in self.labels
         return value if is_output else str(value)
 
@@ -297,7 +297,7 @@ class _Meaning(Meaning):
         self.grammar = task.grammar
 
     def shorter(self, tree: Tree) -> Iterator[tuple[int, Tree]]:
-        """An atom of the same value. That of the whole would be the answer itself."""
+        """Offer an atom of the same value. That of the whole would be the answer itself."""
         atoms = [Tree((atom,)) for atom in self.grammar.atoms]
         with user_code.blaming("value(atom)"):
             atom_values = [self.task.value(atom) for atom in self.grammar.atoms]

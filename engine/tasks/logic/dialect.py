@@ -37,7 +37,7 @@ class Dialect(NamedTuple):
 
 
 def _beside(signs: Set[str], texts: Sequence[Set[str]]) -> set[str]:
-    """All that is in the texts that have one of these signs."""
+    """Collect all that is in the texts that have one of these signs."""
     return {spelling for text in texts if text & signs for spelling in text}
 
 
@@ -92,7 +92,7 @@ def _is_code(texts: Sequence[Set[str]]) -> list[bool]:
 
 
 def dialects(texts: Sequence[Set[str]]) -> list[Dialect]:
-    """Those that the evidence leaves, the likeliest first. A text is given as its spellings."""
+    """List those that the evidence leaves, likeliest first. A text is given as its spellings."""
     spellings: set[str] = set().union(*texts)
     dotted = {each: re.split(r"(\.)", each) for each in spellings if re.match(r"\w.*\.", each)}
     found = []
@@ -110,7 +110,7 @@ def dialects(texts: Sequence[Set[str]]) -> list[Dialect]:
 
 
 def _dialects_of_parts(texts: Sequence[Set[str]]) -> list[Dialect]:
-    """As `dialects`, once it is settled what a dot between names means."""
+    """Do as `dialects`, once it is settled what a dot between names means."""
     spellings: set[str] = set().union(*texts)
     kinds = {spelling: kind_of(spelling) for spelling in spellings}
     names = {spelling.strip('"') for spelling in spellings if kinds[spelling] == "name"}
@@ -121,7 +121,7 @@ def _dialects_of_parts(texts: Sequence[Set[str]]) -> list[Dialect]:
     is_algebra = _has_algebra(spellings) or bool(spellings & _XORS)
 
     def unquoted(readings: list[Meanings]) -> list[Meanings]:
-        """The different readings, once names in quotes are left as they are."""
+        """List the different readings, once names in quotes are left as they are."""
         kept = [{key: each[key] for key in each.keys() - quoted} for each in readings]
         return [each for at, each in enumerate(kept) if each not in kept[:at]]
 
@@ -149,7 +149,7 @@ def _dialects_of_parts(texts: Sequence[Set[str]]) -> list[Dialect]:
 
 
 def respell(tokens: Sequence[Token], dialect: Dialect) -> list[Token]:
-    """The tokens as the dialect means them."""
+    """Spell the tokens as the dialect means them."""
     bindings = dict.fromkeys(_EQUALITIES, _EQUALITY_IN_C) if dialect.is_code else {}
     if any(token.text in _LOGICAL for token in tokens):
         bindings |= _BITWISE

@@ -27,7 +27,7 @@ def _formulas(tree: Tree) -> list[int]:
 
 
 def _smaller(tree: Tree) -> Iterator[Tree]:
-    """Each subformula replaced by one of its operands or variables, the largest first."""
+    """Replace each subformula by one of its operands or variables, the largest first."""
     for node in _formulas(tree):
         operands = parts(tree, node)[1]
         words = tree.subtree(node).words if operands else ()
@@ -38,7 +38,7 @@ def _smaller(tree: Tree) -> Iterator[Tree]:
 
 
 def _tree_of(text: str) -> Tree:
-    """With the names as they were typed."""
+    """Build the tree with the names as they were typed."""
     formula = parse(text)
     return lower(formula, {name: name for name in formula.names})
 
@@ -48,7 +48,7 @@ def _text_with(tree: Tree, node: int, words: Words) -> str:
 
 
 def _random_binary(tree: Tree, rng: Random) -> tuple[int, Words, str, Words]:
-    """One subformula `x and y` or `x or y`: its node, x, its connective and y."""
+    """Pick one subformula `x and y` or `x or y`: its node, x, its connective and y."""
     nodes = [node for node in _formulas(tree) if parts(tree, node)[0] in ("and", "or")]
     if not nodes:
         raise InputError("this rewrite needs an and or an or")

@@ -53,7 +53,7 @@ class Formula:
         return "".join(pieces)
 
     def _parts(self, term: Term) -> list[int | str]:
-        """Its signs and its operands, from left to right."""
+        """List its signs and its operands, from left to right."""
         if not term.operands:
             return [term.name or SYMBOLS[term.kind]]
         if len(term.operands) == 1:

@@ -55,7 +55,7 @@ def _joined(left: Side, right: Side, rng: Random, and_chance: float = 0.5) -> Si
 
 
 def _public_side(variables: Sequence[Side], budget: int, rng: Random) -> Side:
-    """As the public data was drawn. Each level down halves the budget, which limits the depth."""
+    """Draw a side as the public data was. Each level halves the budget, which limits the depth."""
     if budget < 2 or rng.random() < 5 / 9:
         side = variables[int(rng.random() * 4)]
     else:

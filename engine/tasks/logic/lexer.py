@@ -90,7 +90,7 @@ def kind_of(spelling: str) -> str:
 
 
 def as_connective(token: Token) -> Token | None:
-    """The token as a binary connective, for a place where one is expected."""
+    """Read the token as a binary connective, for a place where one is expected."""
     if token.kind == "name" and token.text in ("v", "V"):
         return token._replace(kind="or")
     return token if token.kind in BINDING else None
@@ -125,7 +125,7 @@ def _plain(text: str) -> tuple[str, Sequence[int]]:
 
 
 def _greek(command: str) -> str | None:
-    """The name of the variable that a LaTeX command stands for, if it is a Greek letter."""
+    """Give the name of the variable that a LaTeX command stands for, if it is a Greek letter."""
     name = command.removeprefix("\\")
     if name.startswith("var"):  # a letter of its own, which pasted text could not tell apart
         return name if _greek(name.removeprefix("var")) else None
@@ -144,7 +144,7 @@ def _tidy(name: str) -> str:
 
 
 def _classify(match: re.Match[str], position: int) -> tuple[str, str]:
-    """The token's kind and text."""
+    """Give the token's kind and text."""
     text = match[0]
     if match["space"]:
         return "space", text
@@ -199,7 +199,7 @@ def _attach_subscript(tokens: list[Token], subscript: Token) -> bool:
 
 
 def tokenise(text: str) -> list[Token]:
-    """The tokens, closed by an "end"."""
+    """Cut the text into tokens, closed by an "end"."""
     plain, origins = _plain(text)
     tokens: list[Token] = []
     for match in _TOKEN.finditer(plain):
@@ -250,7 +250,7 @@ def _with_v_cut_off(tokens: list[Token]) -> list[Token]:
 
 
 def closing_bracket(token: Token) -> str:
-    """The closing bracket that this one is, or needs."""
+    """Give the closing bracket that this one is, or needs."""
     if token.text.endswith("brace"):
         return "}"
     if token.text.endswith("brack"):

@@ -32,12 +32,12 @@ _TEMPLATES: dict[str, tuple[Piece, ...]] = {
 
 
 def lowered_size(kind: str, operand_sizes: Sequence[int]) -> int:
-    """The number of nodes that `lower` makes of a term."""
+    """Count the nodes that `lower` makes of a term."""
     return sum(operand_sizes[piece] if isinstance(piece, int) else 1 for piece in _TEMPLATES[kind])
 
 
 def choose_letters(formulas: Sequence[Formula]) -> dict[str, str]:
-    """One mapping for all of them, into a to f if that is enough. Names past z stay as they are."""
+    """Map all their names at once, into a to f if that is enough. Names past z stay as they are."""
     names = list(dict.fromkeys(name for formula in formulas for name in formula.names))
     allowed = LETTERS if len(names) <= len(LETTERS) else ALPHABET
     letters = {name: name for name in names if name in allowed}
@@ -83,7 +83,7 @@ def is_rewritten(formula: Formula) -> bool:
 
 
 def typed_syntax(formula: Formula, tree: Tree) -> Syntax | None:
-    """The formula with its own connectives, such as →, over the `tree` that `lower` made of it.
+    """Lay the formula's own connectives, such as →, over the `tree` that `lower` made of it.
 
     An operand that a template repeats stands for its first copy.
     """

@@ -22,7 +22,7 @@ def _without_bars(name: str) -> str:
 
 
 def _letters(name: str) -> list[str]:
-    """The one-letter variables that would spell this name, or [] if there are none."""
+    """List the one-letter variables that would spell this name, or [] if there are none."""
     letters = re.findall(LETTER, name)
     return letters if "".join(letters) == name else []
 

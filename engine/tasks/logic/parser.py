@@ -70,7 +70,7 @@ class _Reader:
         return _Value(len(self.terms) - 1, span)
 
     def call(self, head: Token, arguments: list[_Value]) -> _Value:
-        """A connective with any number of arguments."""
+        """Read a connective with any number of arguments."""
         kind = head.kind
         count = len(arguments)
         if kind == "not" and count == 1:
@@ -197,7 +197,7 @@ class _Infix(_Reader):
                 raise _expected("a variable, 'not' or an opening bracket", token)
 
     def _head_of_call(self, token: Token) -> Token | None:
-        """The connective, if this token begins something like Or(a, b)."""
+        """Return the connective, if this token begins something like Or(a, b)."""
         if self.peek().kind != "open" or token.kind in _CONDITIONS:
             return None
         if token.kind == "name" and self.peek(1).kind in BINDING:  # v ( or a ) is Bowman's
@@ -362,7 +362,7 @@ def _parse_as(text: str, dialect: Dialect) -> Formula:
 def parses(
     texts: Sequence[str], possible: Sequence[Dialect]
 ) -> Iterator[tuple[tuple[Formula, ...], Dialect]]:
-    """Each different way to read all the texts, with the first dialect that reads them so."""
+    """Find each different way to read all the texts, with the first dialect that reads them so."""
     seen = []
     errors = []
     for dialect in possible:

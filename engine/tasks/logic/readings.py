@@ -21,7 +21,7 @@ class PairReading(NamedTuple):
 
 
 def readings(texts: Sequence[str], possible: Sequence[Dialect]) -> list[PairReading]:
-    """For each answer that the pair can have, its likeliest reading."""
+    """Find the likeliest reading for each answer that the pair can have."""
     by_truth: dict[str, PairReading] = {}
     for formulas, dialect in parses(texts, possible):
         try:
@@ -35,7 +35,7 @@ def readings(texts: Sequence[str], possible: Sequence[Dialect]) -> list[PairRead
 
 
 def choices(found: Sequence[PairReading]) -> tuple[Choice, ...]:
-    """Each reading, under a title that says what sets it apart."""
+    """List each reading, under a title that says what sets it apart."""
     texts = " ".join(formula.text for formula in found[0].formulas)
     spellings = {spelling for reading in found for spelling in reading.dialect.meanings}
     spellings.add("!=" if "!=" in texts else "==")
@@ -84,6 +84,6 @@ def _only(found: Sequence[PairReading]) -> PairReading:
 
 
 def relation(left: Formula | str, right: Formula | str) -> str:
-    """The first that holds of = < > ^ | v #, with both sides read in one notation."""
+    """Return the first that holds of = < > ^ | v #, with both sides read in one notation."""
     texts = [side if isinstance(side, str) else side.text for side in (left, right)]
     return _only(readings(texts, dialects_of_question(texts))).truth

@@ -50,7 +50,7 @@ def _kind(cell: str) -> Kind:
 
 @lru_cache(maxsize=2**14)
 def canonical(text: str) -> Side | None:
-    """The quick way to read a formula that is in exactly Bowman's form; None for any other."""
+    """Quickly read a formula that is in exactly Bowman's form. Return None for any other."""
     if len(text) > MAX_NODES:
         return None
     tokens = tuple(map(sys.intern, text.split()))  # all rows share one string for each word

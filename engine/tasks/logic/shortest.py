@@ -73,7 +73,7 @@ def _spell(table: int, names: Sequence[str]) -> Words:
 
 
 def _looked_up(words: Words) -> Words | None:
-    """A shortest equivalent, if few variables matter and it is short."""
+    """Find a shortest equivalent, if few variables matter and it is short."""
     names = list(dict.fromkeys(word for word in words if word and word not in OPERATORS))
     if len(names) > len(LETTERS):
         return None
@@ -101,7 +101,7 @@ def _looked_up(words: Words) -> Words | None:
 
 
 def _swapped(words: Words) -> Words:
-    """With the operands of its last "and" or "or" the other way round."""
+    """Swap the operands of its last "and" or "or"."""
     tree = Tree(words)
     connective, operands = parts(tree, tree.root)
     if connective is None:
@@ -113,7 +113,7 @@ def _swapped(words: Words) -> Words:
 
 
 def _shortest_forms(tree: Tree) -> Iterator[tuple[int, list[Words]]]:
-    """For each subformula, the short forms that were found for it, operands before their parent."""
+    """List the short forms that were found for each subformula, operands before their parent."""
     plain: dict[int, Words] = {}
     negated: dict[int, Words] = {}
     for node in range(len(tree)):
@@ -140,7 +140,7 @@ def _shortest_forms(tree: Tree) -> Iterator[tuple[int, list[Words]]]:
 
 
 def shorter_equivalents(tree: Tree) -> Iterator[tuple[int, Tree]]:
-    """A subformula, and one of the same meaning with fewer operators and fewer tokens."""
+    """Yield a subformula, and one of the same meaning with fewer operators and fewer tokens."""
     for node, forms in _shortest_forms(tree):
         words = tree.subtree(node).words
         for form in dict.fromkeys([*forms, *map(_swapped, forms)]):
@@ -149,7 +149,7 @@ def shorter_equivalents(tree: Tree) -> Iterator[tuple[int, Tree]]:
 
 
 def swapped_operands(tree: Tree) -> Iterator[tuple[int, Tree]]:
-    """Each "and" and "or", and the same with its operands the other way round."""
+    """Yield each "and" and "or", and the same with its operands the other way round."""
     for node in tree.inner:
         if is_formula(tree, node) and parts(tree, node)[0] != "not":
             words = tree.subtree(node).words

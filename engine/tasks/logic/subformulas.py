@@ -37,7 +37,7 @@ def is_formula(tree: Tree, node: int) -> bool:
 
 
 def parts(tree: Tree, node: int) -> tuple[str | None, list[int]]:
-    """A subformula's connective and operands."""
+    """Give a subformula's connective and operands."""
     if tree.is_leaf(node):
         return None, []
     left, right = tree.children(node)

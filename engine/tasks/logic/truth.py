@@ -42,7 +42,7 @@ _CONNECTIVES: dict[str, Callable[..., int]] = {
 
 
 def _always(variables: int) -> int:
-    """The table that is true in every assignment of so many variables."""
+    """Make the table that is true in every assignment of so many variables."""
     return (1 << 2**variables) - 1
 
 
@@ -73,7 +73,7 @@ def _name_relation(both: int, only_a: int, only_b: int, neither: int) -> str:
 
 
 def table_relation(a: int, b: int) -> str:
-    """For tables over a to f."""
+    """Name the relation between two tables over a to f."""
     return _name_relation(a & b, a & ~b, b & ~a, (a | b) ^ ALWAYS)
 
 
@@ -112,7 +112,7 @@ def _check_limits(formulas: Sequence[Formula], names: Sequence[str]) -> None:
 
 
 def relation(*formulas: Formula) -> str:
-    """The first that holds between two formulas, of = < > ^ | v #."""
+    """Return the first of = < > ^ | v # that holds between two formulas."""
     names = list(dict.fromkeys(formulas[0].names + formulas[1].names))
     _check_limits(formulas, names)
 
@@ -135,7 +135,7 @@ def relation(*formulas: Formula) -> str:
 
 
 def node_tables(tree: Tree) -> list[int | None]:
-    """Each node's table over a to f; None for an operator, bare or half applied."""
+    """Compute each node's table over a to f, or None for an operator, bare or half applied."""
     tables: list[int | None] = []
     for node, word in enumerate(tree.words):
         table = LETTER_TABLES.get(word or "")
@@ -151,7 +151,7 @@ def node_tables(tree: Tree) -> list[int | None]:
 
 
 def canonical_table(tokens: Sequence[str]) -> int | None:
-    """The table of tokens in exactly Bowman's form, else None: the quick way to read his files."""
+    """Quickly compute the table of tokens in exactly Bowman's form. Return None for any others."""
     stack: list[Any] = []  # tokens, tables, and for `( and y )` the connective with y's table
     for token in tokens:
         if token != CLOSE:

@@ -7,7 +7,7 @@ import pytest
 
 import engine
 from engine.data.pairs import read_pairs
-from engine.data.predictions import parse_prediction, value_of
+from engine.data.syntaxgym_formulas import parse_prediction, value_of
 
 PAIRS = [
     ("Thou art here", "Thou xqz here", "noise"),

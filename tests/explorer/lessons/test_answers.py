@@ -11,8 +11,8 @@ import pytest
 from msgspec import structs
 
 from engine.analysis import connectives
-from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
-from engine.analysis.solutions import solution
+from engine.analysis.exercises import Attempt, Exercise, Setting, mark
+from engine.analysis.solving import check_solvable, solution
 from engine.errors import InputError
 from engine.tasks import get_task
 from explorer.lessons.answers import Answer, AnswerSheet
@@ -289,7 +289,7 @@ def test_what_connectives_can_write_is_decided_as_a_search_of_all_formulas_would
 
 
 def test_a_search_that_finds_no_answer_says_so_and_lets_the_author_decide(window, monkeypatch):
-    monkeypatch.setattr("engine.analysis.exercises._TREES_TRIED", 0)
+    monkeypatch.setattr("engine.analysis.solving._TREES_TRIED", 0)
     window.menu("Add this view")
     window.press("Add question…")
     window.dialog.prompt.setPlainText("Well?")

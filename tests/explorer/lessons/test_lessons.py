@@ -9,7 +9,8 @@ import pytest
 from msgspec import structs
 
 import engine
-from engine.analysis.exercises import Attempt, Exercise, Setting, check_solvable, mark
+from engine.analysis.exercises import Attempt, Exercise, Setting, mark
+from engine.analysis.solving import check_solvable
 from engine.errors import InputError
 from engine.runs.folder import Run
 from explorer.draw.export import picture_bytes

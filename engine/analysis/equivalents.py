@@ -1,16 +1,10 @@
-"""An answer to each kind of exercise that is not picked from a list, for a lecturer's key."""
+"""Formulas that mean the same as a given one, and use only some of the connectives."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 
-from engine.analysis import exercises
-from engine.analysis.exercises import Attempt, Exercise, Setting
-from engine.analysis.failures import find_failure
-from engine.errors import InputError
 from engine.tasks.logic.formula import SYMBOLS, Formula
 from engine.tasks.logic.lowering import LETTERS
-from engine.tasks.logic.parser import parse
 
 # A truth table is an integer with a bit for each row.
 _ROWS = 2 ** len(LETTERS)
@@ -66,7 +60,7 @@ def _ways(table: int, leaves: Sequence[_Written], allowed: Sequence[str]) -> Ite
     return (text for found, text in tried if found == table and len(text) <= _LONGEST)
 
 
-def _equivalents(formula: Formula, allowed: Sequence[str]) -> Iterator[str]:
+def equivalents(formula: Formula, allowed: Sequence[str]) -> Iterator[str]:
     """Search for short ones, and then rewrite the formula's connectives one by one."""
     if len(formula.names) > len(LETTERS):
         return
@@ -84,31 +78,3 @@ def _equivalents(formula: Formula, allowed: Sequence[str]) -> Iterator[str]:
     yield from itertools.islice(_ways(whole, list(variables.values()), allowed), _MOST_MARKED)
     if is_rewritten:
         yield from itertools.islice(_ways(whole, parts[-1:], allowed), _MOST_MARKED)
-
-
-def _equivalent(exercise: Exercise, setting: Setting) -> str:
-    task, page = setting.trace.model.task, setting.trace.texts
-    formula = task.parse(task.spelt_out(page[setting.side], page)[0])
-    for text in _equivalents(formula, exercise.allowed):
-        with suppress(InputError):  # it has grown too large
-            if exercises.mark(exercise, setting, Attempt(typed=text)).is_right:
-                return str(parse(text))
-    return ""
-
-
-def solution(exercise: Exercise, setting: Setting) -> str:
-    """Write an answer that is marked as right, or return "" if none is found."""
-    trace = setting.trace
-    task = trace.model.task
-    if exercise.kind == "equivalent":
-        return _equivalent(exercise, setting)
-    if exercise.kind == "output":
-        return " ".join(map(task.notation.plain, (trace.question.truth or "").split()))
-    if exercise.kind == "head" and (head := exercises.solving_head(trace)):
-        return f"layer {head[0] + 1}, head {head[1] + 1}"
-    if exercise.kind == "fool":
-        texts = find_failure(trace.model, 0, lambda: False, trace.edits).texts or ()
-        return "   ".join(f"{name}: {text}" for name, text in zip(task.fields, texts, strict=False))
-    if exercises.KINDS[exercise.kind].is_built:
-        return " ".join(exercises.solving_moves(exercise, setting) or "")
-    return ""

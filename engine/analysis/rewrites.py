@@ -95,7 +95,7 @@ def _clause(trace: Trace, rewrite: Rewrite) -> str:
     others = [tree for side, tree in enumerate(trees) if side != rewrite.side]
     is_in_both = any(tree.subtree(node) == was for tree in others for node in tree.inner)
     where = f" in {trace.model.task.fields[rewrite.side]}" if is_in_both else ""
-    return f"right if {rewrite.was}{where} is written {rewrite.becomes}."
+    return f"right if “{rewrite.was}”{where} is written “{rewrite.becomes}”."
 
 
 def diagnose(trace: Trace) -> Diagnosis:

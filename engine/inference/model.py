@@ -441,7 +441,8 @@ class Model:
         if preset.follows_tree:
             return preset.description
         _, _, how_it_works = preset.description.rpartition(": ")
-        return f"Reads {self.config.reads}: {how_it_works}"
+        reads = self.config.reads.replace("and brackets", "and the tree's brackets")
+        return f"Reads {reads}: {how_it_works[0].lower()}{how_it_works[1:]}"
 
     def describe(self, label: str) -> str:
         """Put one of its answers into words for people."""

@@ -135,7 +135,7 @@ ENGLISH = Preset(
     "Parses the sentence itself, and builds its meaning up that tree",
     EnglishSettings,
     _build_with_parser,
-    title="English tree model",
+    title="Parser and tree model",
     tuned=dict.fromkeys(_TASKS, _WITH_PARSER),
     tasks=_TASKS,
     reads_any_word=True,

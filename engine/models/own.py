@@ -25,7 +25,7 @@ def _build(settings: UserSettings, problem: Problem) -> Network:
 _RECIPE = dict(width=64, batch_size=64, steps=3000, lr=2e-3)
 OWN = Preset(
     "own",
-    "The Encoder of your own code",
+    "Your own code makes the vector",
     UserSettings,
     _build,
     title="Your own encoder",

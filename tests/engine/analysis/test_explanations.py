@@ -106,7 +106,7 @@ def test_the_rewrite_mends_the_mistake_and_no_smaller_one_does(name, size):
 def test_an_explanation_keeps_ones_own_names():
     trace = load("lstm").trace("rain and (wet or wet)", "(wet or cold) and rain")
     found = engine.explain(trace)
-    assert found.sentence == "It is right if wet ∨ wet is written wet."
+    assert found.sentence == "It is right if “wet ∨ wet” is written “wet”."
     assert found.diagnosis.rewrite.question.texts == ("rain ∧ wet", "(wet or cold) and rain")
     assert "rain and cold are true, and wet is false" in found.answer
     assert flows([trace], (0, 0), "cold")[0].outcome.change.becomes == "c"

@@ -88,7 +88,7 @@ def test_two_parses_of_one_sentence_get_one_answer(preset, categories):
 def test_the_parse_is_given_when_it_is_asked_for(preset, changes, reads):
     model = untrained(preset, "trees", ATTACHMENT, **changes)
     assert model.config.reads == reads
-    assert reads in model.description
+    assert reads.replace("brackets", "the tree's brackets") in model.description
     high, low = model.predict([HIGH, LOW])
     assert abs(high.probabilities["noun"] - low.probabilities["noun"]) > 1e-6
 

@@ -39,7 +39,7 @@ def test_find_a_failure_and_one_more_click_say_why(window):
     tab = window.go("Why")
     mend = tab.picture.mend
     assert tab.trace.model.name == "transformer" and tab.picture.explanations[0].is_mistake
-    assert any(f"right if {mend.was}" in text for text in window.drawn())
+    assert any(f"right if “{mend.was}”" in text for text in window.drawn())
     truth = window.document.question.truth
     window.press("Load the rewrite")
     assert tab.trace.verdict.prediction == tab.trace.verdict.truth == truth

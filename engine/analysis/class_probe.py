@@ -74,8 +74,11 @@ def _parts(model: Model) -> list[Tree]:
 def probe(model: Model, target: Callable[[str], Hashable] | None = None) -> ClassProbe:
     """Fit a linear map from a subexpression's vector to its label, or to `target(text)`.
 
-    found = engine.probe(engine.load("tree-rnn"), lambda text: text.count("¬") % 2)
-    found.accuracy, found.control, found.majority
+    The map is a ridge regression. Each generated subexpression is encoded alone, and its text is
+    written as pictures show it.
+
+        found = engine.probe(engine.load("tree-rnn"), lambda text: "a" in text)
+        found.accuracy, found.control, found.majority  # the control has untrained weights
     """
     task = model.task
     if task.generator is None or model.untrained is None:

@@ -51,7 +51,8 @@ class Ablate(Edit):
     """Switch one attention head off, or one `part` of a block: "attention" or "feed_forward".
 
     Its result is zero at every position, on every side. `layer` and `head` count from 0, as the
-    first two axes of `Side.attention` do.
+    first two axes of `Side.attention` do. Even where layers share their weights, as in the bundled
+    transformer, it acts on that one layer only.
 
         model.predict(pairs, edits=[engine.Ablate(layer=2, head=0)])
         model.predict(pairs, edits=[engine.Ablate(layer=2, part="feed_forward")])

@@ -113,6 +113,9 @@ class Model:
     def trace(self, *texts: str, edits: Edit | Iterable[Edit] = ()) -> "Trace":
         """Run the model on one input, and keep what it computed.
 
+        A language model's trace has only the special tokens that its tokeniser adds. So GPT-2 has
+        no start token here, though it has one in `score`.
+
         trace = engine.load("transformer").trace("not (a and b)", "not a or not b")
         trace.sides[0].attention.shape  # (8, 8, 7, 7)
         """

@@ -248,7 +248,12 @@ class Side:
 
     @property
     def states(self) -> np.ndarray:
-        """Return the (layers, positions, width) states. A transformer's layer 0 is its input."""
+        """Return the (layers, positions, width) states.
+
+        A transformer's layer 0 is its input, and layer n is what its n-th block leaves. But a
+        Hugging Face model's last state is after its final norm. Other models have one layer, in
+        which an LSTM's state is h and c side by side.
+        """
         if Capability.STATES not in self._encoder.offers:
             raise InputError(f"{self.model.name} returns no states")
         return self._once("states", self._record_states)
@@ -342,7 +347,9 @@ class Side:
     def residual(self) -> dict[str, np.ndarray] | None:
         """Return what each block adds to the residual stream, or None if the model has none.
 
-        "attention" and "feed_forward" are each (layers, positions, width).
+        "attention" and "feed_forward" are each (layers, positions, width). Where the norms come
+        first, `states[n + 1]` is `states[n]` plus both, except for a Hugging Face model's last
+        state, which is after its final norm.
         """
         if Capability.RESIDUAL not in self._encoder.offers:
             return None

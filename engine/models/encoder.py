@@ -33,6 +33,9 @@ class Capability(StrEnum):
     STACK = "stack"  # a RecursiveEncoder, which shifts and reduces: position n is node n of a tree
     FOUND_TREE = "own tree"  # it chooses those steps itself, and is not told the parse
 
+    def __repr__(self) -> str:
+        return repr(self.value)  # to a user of `Model.offers` it is just a string
+
 
 EDITABLE_STATES = frozenset({Capability.VECTORS, Capability.STATES, Capability.PATCHING})
 EDITABLE_ATTENTION = frozenset({Capability.ATTENTION, Capability.HEADS})

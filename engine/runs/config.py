@@ -63,6 +63,26 @@ def check_data_options(label_column: object, encoding: object, has_data: bool) -
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a run trains, as its `config.json` holds it. Most keys are the options of `train`.
+
+    Attributes:
+        split_seed: The seed by which a file's rows are held out. A run without one used `seed`.
+        code: The file's name and digest, for each part that is a person's own code.
+        encoder: The name of a person's Encoder, if it was chosen by one.
+        encoder_settings: That Encoder's keyword arguments.
+        command: The command that makes this run again.
+        package: The version of Treelens that began it.
+        tree_order: Whether even a sequence model gets its words in the order of the binary tree,
+            as in formats 1 and 2.
+        writes: Whether its answers are sequences. Then `labels` are their words.
+        sides: The inputs of an example, 1 or 2.
+        largest_size: That of the largest training example.
+        convention: How its first file was read, so that later input is read alike.
+        fingerprint: Of the training examples. It stops a resume on changed data.
+        file_checksum: Of the files for training and validation. By it, `eval` knows them under
+            any name.
+    """
+
     preset: str
     task: str
     settings: Settings  # of the preset's own subclass
@@ -74,24 +94,24 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     split: str | None = None
     hold_out: str | None = None  # COLUMN=VALUE
     max_depth: int | None = None
-    split_seed: int | None = None  # by which a file's rows are held out; with None, by `seed`
+    split_seed: int | None = None
     backend: str = "auto"
     device: str = "cpu"
     code: tuple[Origin, ...] = ()
-    encoder: str = ""  # the name of a person's Encoder, if it was chosen by one
-    encoder_settings: dict[str, bool | int | float | str | None] = {}  # its keyword arguments
+    encoder: str = ""
+    encoder_settings: dict[str, bool | int | float | str | None] = {}
     command: str = ""
     package: str = engine.__version__
-    tree_order: bool = False  # does even a sequence model get its words in the tree's order?
-    writes: bool = False  # outputs. A run must say so, since its task's file may not be open
+    tree_order: bool = False
+    writes: bool = False  # a run must say so, since its task's file may not be open
     # Known once the data has been read:
     words: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     sides: int = 0
     largest_size: int = 0
     convention: Convention = Convention()
-    fingerprint: int = 0  # of the training examples
-    file_checksum: int = 0  # of the files for training and validation
+    fingerprint: int = 0
+    file_checksum: int = 0
 
     def changed(self, **fields: Any) -> "Config":
         return msgspec.structs.replace(self, **fields)

@@ -52,6 +52,8 @@ class Training(msgspec.Struct, frozen=True):
 
 
 class _Stored(msgspec.Struct):
+    """What `results.json` holds. `Results`, below, says what each key means."""
+
     counts: list[tuple[Size, str, str, Count]]  # size, truth, prediction, and how many
     loss: float
     tested_on: str
@@ -62,11 +64,11 @@ class _Stored(msgspec.Struct):
     pearson: float | None = None
     squared_error: float | None = None
     # Since format 2:
-    numbers: list[tuple[Size, Number, Number]] = []
+    numbers: list[tuple[Size, Number, Number]] = []  # size, true number, predicted number
     shared_sizes: list[Size] = []
     reads: str = ""
     unknown_words: Share | None = None
-    by_length: list[tuple[Size, Count, Share, Share]] = []  # the output's length, then a `Score`
+    by_length: list[tuple[Size, Count, Share, Share]] = []  # length, n, accuracy, majority
     # Since format 3:
     items: Items | None = None
     training: Training | None = None
@@ -76,9 +78,9 @@ class _Stored(msgspec.Struct):
 class Results:
     counts: Counter[tuple[int, str, str]]  # by size, true label and prediction
     loss: float
-    tested_on: str = ""
+    tested_on: str = ""  # the test's data, in words
     mistakes: list[Mistake] = field(default_factory=list)  # a few of each kind
-    mistakes_from: str = ""
+    mistakes_from: str = ""  # their data: a bundled model lists generated ones
     notes: list[str] = field(default_factory=list)
     parse_f1: float | None = None  # of a model that finds its own tree
     pearson: float | None = None  # of one that predicts numbers, unless they never vary

@@ -88,18 +88,34 @@ class ExactTask(UserTask):
     """A task of your own. Subclass it, and put an instance in your file as `TASK`.
 
     Give it a `name`, its `labels` and its words, and write `generate`, `value` and `apply`.
-    `assets/examples/arithmetic.py` is a whole example.
+    `assets/examples/arithmetic.py` is a whole example. An input's size is its depth: how deeply
+    its operators nest, so an atom has depth 0.
+
+    Attributes:
+        name: What `--task` calls it.
+        labels: The possible answers. Leave them out if the answers are sequences.
+        atoms: The words that mean something by themselves.
+        infix: The operators that stand between two operands, as a list for each level, the
+            loosest first. A level groups to the left, so `1 - 2 - 3` is `(1 - 2) - 3`.
+        functions: Each name with its number of arguments. `{"max": 2}` is typed `max(1, 2)`.
+        drops_brackets: If true, generated text loses the brackets that precedence makes needless.
+        train_depth: The deepest input of training.
+        test_depth: The deepest generated test. 0 stands for twice `train_depth`.
+        splits: For each name that `--split` takes, a function that is true of a text that is
+            held out. It sees the text as the model reads it, after any brackets are dropped.
+        examples: Inputs for the window's menu.
+        settings: Defaults for any preset, such as `{"steps": 500}`.
     """
 
-    atoms: Sequence[str] = ()  # the words that mean something by themselves
-    infix: Sequence[Sequence[str]] = ()  # a list of operators for each level, the loosest first
-    functions: Mapping[str, int] = {}  # each with its number of arguments
-    examples: Sequence[str] = ()  # for the window's menu
-    drops_brackets = False  # from generated text, those that precedence makes needless
-    train_depth = 3  # the cut-off
-    test_depth = 0  # the deepest generated test; by default twice the cut-off
-    settings: Mapping[str, Any] = {}  # defaults, for any preset
-    splits: Mapping[str, Callable[[str], object]] = {}  # by name: is this text held out?
+    atoms: Sequence[str] = ()
+    infix: Sequence[Sequence[str]] = ()
+    functions: Mapping[str, int] = {}
+    examples: Sequence[str] = ()
+    drops_brackets = False
+    train_depth = 3
+    test_depth = 0
+    settings: Mapping[str, Any] = {}
+    splits: Mapping[str, Callable[[str], object]] = {}
 
     @abstractmethod
     def generate(self, depth: int, rng: Random) -> str:

@@ -59,6 +59,9 @@ def _rows(lines: Sequence[str], separator: str, quoting: int = csv.QUOTE_MINIMAL
     start = 0
     while start < len(lines):
         cancellation.check()
+        if not lines[start].strip(f" {separator}"):  # a spreadsheet may save a million such rows
+            start += 1
+            continue
         found = split(f"{lines[at]}\n" for at in range(start, len(lines)))
         found = found or split([re.sub(rf'" +(?={separator}|$)', '"', lines[start])])  # "a" ,b
         cells, height = found or (lines[start].split(separator), 1)  # its quotes are text

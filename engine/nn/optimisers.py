@@ -192,6 +192,15 @@ class Muon(AdamW):
         super().__init__(params, **options)
         self.matrices = {id(matrix) for matrix in matrices}
 
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        super().load_state_dict(state)
+        for i, averages in enumerate(self.averages):
+            first, second = map(_storage, averages)
+            # Saved as one of the matrices, it has a velocity: AdamW would take a huge step by it.
+            if id(self.params[i]) not in self.matrices and first.any() and not second.any():
+                first *= 0
+                self.counts[i] = 0
+
     def _direction(self, i: int, gradient: Any) -> Any:
         if id(self.params[i]) not in self.matrices:
             return super()._direction(i, gradient)

@@ -4,6 +4,7 @@ Such a run must still read its data, and find its split, as it did in training. 
 a `Convention` here, which the readers ask through `is_old` and `has_quirk`.
 """
 
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,6 +23,15 @@ _OBSOLETE_NOTES = "Accuracy counts a score", "The model was given the bare words
 def current_notes(notes: list[str]) -> list[str]:
     """Leave out the notes of stored results that no longer apply."""
     return [note for note in notes if not note.startswith(_OBSOLETE_NOTES)]
+
+
+def last_shared_size(notes: list[str]) -> int:
+    """Find up to which size training may hold a test's examples; -1 if it holds none.
+
+    Results of format 1 say this only in a note, and count those examples in their total.
+    """
+    found = re.search(r"may overlap it: .*? are within its (\d{1,9}) ", "\n".join(notes))
+    return int(found[1]) if found else -1
 
 
 def load_config(path: Path) -> Config:

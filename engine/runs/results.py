@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.runs import storage
 from engine.runs.items import Items, in_order
 from engine.runs.measures import Confusion, Fit, Score
-from engine.runs.migration import current_notes
+from engine.runs.migration import current_notes, last_shared_size
 from engine.tasks.labelling import Answered
 
 FORMAT = 3
@@ -223,6 +223,8 @@ class Results:
         notes = current_notes(found.notes)
         fields: dict[str, Any] = msgspec.structs.asdict(found) | {"counts": counts, "notes": notes}
         fields["by_length"] = {row[0]: Score(*row[1:]) for row in found.by_length}
+        last = last_shared_size(notes)
+        fields["shared_sizes"] = found.shared_sizes or sorted({s for s, *_ in counts if s <= last})
         return cls(**fields)
 
 

@@ -195,6 +195,12 @@ def test_stored_results_of_each_format_open(regression):
     assert "ccuracy" not in report.table_bytes(curves, ".tex").decode()
 
 
+def test_old_results_leave_out_of_their_total_what_training_may_hold():
+    old = Results.load(STORED / "results-format-1-generated.json")
+    assert old.shared_sizes == [1, 2, 3, 4, 5, 6] and old.overall().n == 3000
+    assert sum(score.n for score in old.by_size().values()) == 6000
+
+
 def test_an_interval_is_wide_for_few_examples_and_holds_the_truth():
     close(Score(3, 2 / 3, 0).interval, (0.2077, 0.9385), 1e-4)  # Wilson's, as tables give it
     rng = np.random.default_rng(0)

@@ -174,6 +174,23 @@ def test_optimiser_with_clipping(name, options, shape):
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="torch has it from 2.9")
+def test_a_matrix_that_leaves_muon_starts_adamw_afresh():
+    weight = autograd.Parameter(np.zeros((4, 4), np.float32))
+
+    def step(optimiser):
+        before = weight.data.copy()
+        weight.grad = None
+        weight.sum().backward()
+        optimiser.step()
+        return np.abs(weight.data - before).max()
+
+    muon, later = (Muon([weight], matrices, lr=0.01) for matrices in ([weight], []))
+    for _ in range(20):
+        step(muon)
+    later.load_state_dict(muon.state_dict())
+    assert step(later) == pytest.approx(0.01, rel=1e-3)
+
+
 def test_muon_follows_torch():
     start = np.random.default_rng(0).normal(size=(12, 6)).astype(np.float32)
     ours, theirs = autograd.Parameter(start), torch.tensor(start, requires_grad=True)

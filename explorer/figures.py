@@ -20,6 +20,7 @@ from explorer.draw.distance import distance_table
 from explorer.draw.painter import Panel, Scene
 from explorer.draw.theme import THEMES
 from explorer.draw.timeline import step_at
+from explorer.state.captions import answers_of, subject_of
 from explorer.views import all_views, forms_of, get_view
 from explorer.views.base import Options, SteppedView, TraceSide, View
 from explorer.views.comparison import Comparison, compare
@@ -152,7 +153,9 @@ class Figure:
             verdict = slides.verdict_line(self._trace.model, self._trace.verdict)
             captions = captions._replace(verdict=verdict)
         if self._is_slide and self._comparison:
-            captions = captions._replace(verdict=self._comparison.line)
+            captions = captions._replace(
+                verdict=self._comparison.line, pair=answers_of(self._comparison.traces)
+            )
         slide = slides.Slide([slides.Shown(scene, panel) for panel in self._panels], captions)
         if self._is_slide:
             return slide.drawing(self._theme)
@@ -194,9 +197,9 @@ def _view_or_form(name: str, options: dict[str, Any]) -> tuple[View, dict[str, A
 def _subject(view: View, first: TraceSide, second: TraceSide | None) -> str:
     """Write the line above the picture."""
     if second and second.side != first.side:
-        return slides.subject([first.trace], None)
+        return subject_of([first.trace], None)
     traces = [first.trace, second.trace] if second else [first.trace]
-    return slides.subject(traces, first.side if view.shows_one_side else None)
+    return subject_of(traces, first.side if view.shows_one_side else None)
 
 
 def _check_room_for_two(view: View, options: dict[str, Any]) -> None:

@@ -30,7 +30,10 @@ atexit.register(_process_settings.close)  # before Qt's own exit, if no event lo
 
 
 def open_window(
-    file: Path | None = None, code: Sequence[Path] = (), device: str | None = None
+    file: Path | None = None,
+    code: Sequence[Path] = (),
+    device: str | None = None,
+    goes_on: bool = True,
 ) -> Window:
     """Needs a QApplication. Closing the window deletes it, and leaves the process as it was."""
     application = QApplication.instance()
@@ -40,7 +43,7 @@ def open_window(
             undone_on_error.enter_context(process.set_up_for_windows(application))
         window = Window()
         window.document.device = device
-        window.start(file, code)
+        window.start(file, code, goes_on)
         _process_settings.push(undone_on_error.pop_all())
     _windows.append(window)
     window.closed.connect(lambda: _dispose_of(window))
@@ -101,7 +104,7 @@ def _has_event_loop() -> bool:
 
 def show_trace(trace: Trace, block: bool | None) -> None:
     """The window inside a person's own script or notebook."""
-    window = open_window()
+    window = open_window(goes_on=False)
     window.opener.open_trace(trace)
     if block is None:
         block = not _has_event_loop()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 import engine
@@ -61,8 +61,10 @@ def _add_choices(
 ) -> None:
     """An item for each value, with a tick at the one that is in force."""
     items = [(_add(menu, text, partial(choose, value)), value) for text, value in choices.items()]
+    one_of = QActionGroup(menu)
     for item, _ in items:
         item.setCheckable(True)
+        one_of.addAction(item)
 
     def tick() -> None:
         for item, value in items:
@@ -117,6 +119,7 @@ def add_task_menu(window: QMainWindow, pages: Pages) -> None:
     document = pages.document
     menu = window.menuBar().addMenu("&Task")
     items: dict[str, QAction] = {}
+    one_of = QActionGroup(menu)
 
     def switch(name: str) -> None:
         pages.switch_task(document.user_code.tasks[name])
@@ -124,8 +127,10 @@ def add_task_menu(window: QMainWindow, pages: Pages) -> None:
     def fill() -> None:
         for name, task in document.user_code.tasks.items():
             if name not in items:
-                items[name] = _add(menu, task.title.replace("&", "&&"), partial(switch, name))
+                text = f"{task.title}:  {task.asks}"
+                items[name] = _add(menu, text.replace("&", "&&"), partial(switch, name))
                 items[name].setCheckable(True)
+                one_of.addAction(items[name])
             items[name].setChecked(task is document.task)
 
     menu.aboutToShow.connect(fill)

@@ -1,13 +1,14 @@
 """The canvas that covers the window while one panel or two are presented."""
 
-from functools import partial
+import bisect
+import re
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from explorer.draw.export import Drawing, panels_of
-from explorer.draw.painter import CENTRE, Hotspot, Painter, Panel, Scene, message
+from explorer.draw.painter import CENTRE, RIGHT, Hotspot, Painter, Panel, Scene, message
 from explorer.draw.slide import (
     USUAL_AREA,
     Captions,
@@ -26,8 +27,10 @@ from explorer.workspace.pages import Pages
 from explorer.workspace.verdict import VERDICT_PANEL
 
 _LESSON = Panel("lesson")
+_WORD = re.compile(r"[^ \n]+")
 _MARGIN = 7
 _LONGEST_HEADLINE = 360  # characters
+_LONGEST_ABOVE = 120  # characters of a page's text that may stand above two models
 _KEYS = "Tab: another panel    2: another beside it    1: one alone    PageDown: step    Esc: leave"
 _KEYS_HEIGHT = 22
 _KEYS_SHOWN_FOR = 4000  # milliseconds
@@ -45,11 +48,46 @@ def _paint_keys(painter: Painter, area: QRectF) -> None:
     painter.text(pill, _KEYS, painter.theme.card, 11, CENTRE)
 
 
-def _paint_lesson(text: str, painter: Painter, area: QRectF) -> None:
-    def paint(painter: Painter, card: QRectF) -> None:
-        painter.fitted(painter.card(card).adjusted(-2, 2, 4, 4), text, (14, 13, 12, 11, 10))
+class _LessonText:
+    """A page's text, of which a slide shows as much at a time as can be read from afar."""
 
-    painter.panel(_LESSON, area, paint)
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._starts = [0]  # of the part on show, and of those before it
+        self._stop = len(text)  # of that part, as it was last painted
+
+    def turn(self, direction: int) -> bool:
+        """Go to the next part or the one before, if there is one."""
+        if direction > 0 and self._starts[-1] < self._stop < len(self.text):
+            self._starts.append(self._stop)
+        elif direction < 0 and len(self._starts) > 1:
+            self._starts.pop()
+        else:
+            return False
+        return True
+
+    def __call__(self, painter: Painter, area: QRectF) -> None:
+        painter.panel(_LESSON, area, self._paint)
+
+    def _paint(self, painter: Painter, card: QRectF) -> None:
+        inside = painter.card(card).adjusted(-2, 2, 4, 4)
+        start = self._starts[-1]
+        sizes = [14, 13, 12, 11]
+
+        def overflows(stop: int) -> bool:
+            part = self.text[start:stop].strip()
+            return painter.height_of(part, inside.width(), sizes[-1]) > inside.height()
+
+        self._stop = len(self.text)
+        if start or overflows(self._stop):
+            sizes = sizes[-1:]
+        if overflows(self._stop):
+            inside.adjust(0, 0, 0, -_KEYS_HEIGHT)
+            foot = QRectF(inside.left(), inside.bottom(), inside.width(), _KEYS_HEIGHT)
+            painter.caption(foot, "continued…", RIGHT)
+            ends = [word.end() for word in _WORD.finditer(self.text, start)]
+            self._stop = ends[max(bisect.bisect_left(ends, True, key=overflows) - 1, 0)]
+        painter.fitted(inside, self.text[start : self._stop].strip(), sizes)
 
 
 class Projector(Canvas):
@@ -64,7 +102,8 @@ class Projector(Canvas):
         self.pages = pages
         self.header = header
         self.headline = ""
-        self.text = ""  # of a lesson's page
+        self._text = _LessonText("")
+        self._is_reading = False  # the text has been stepped to, in place of a second model
         self.source: Canvas | None = None  # that the first panel was taken from
         self.panel: Panel | None = None  # None for the main one
         self.second: Panel | None = None  # None for the one that suits the first
@@ -84,6 +123,37 @@ class Projector(Canvas):
     @property
     def scale(self) -> float:
         return min(self.width() / self._room.width(), self.height() / self._room.height())
+
+    @property
+    def text(self) -> str:
+        """Give the text of a lesson's page."""
+        return self._text.text
+
+    @text.setter
+    def text(self, text: str) -> None:
+        if text != self.text:
+            self._text = _LessonText(text)
+            self._is_reading = False
+
+    def step_text(self, direction: int) -> bool:
+        """Show more of a lesson's text, or go back in it. False if there is no more."""
+        slide, _ = self._slide()
+        if not (slide and self.text and self.isVisible()):
+            return False
+        if any(each.panel == _LESSON for each in slide.panels):
+            has_moved = self._text.turn(direction)
+            if not has_moved and direction < 0 and self._is_reading:
+                self._is_reading, has_moved = False, True
+        else:
+            is_unread = self.text not in slide.headline and not self._is_reading
+            has_moved = direction > 0 and is_unread and self._has_pair and not self.is_single
+            self._is_reading |= has_moved
+        self.draw_plots()
+        return has_moved
+
+    @property
+    def _has_pair(self) -> bool:
+        return canvas_of(self.pages.tab) is not None and self.document.beside is not None
 
     def take(self, source: Canvas | None, panel: Panel | None) -> None:
         self.source = source
@@ -111,7 +181,7 @@ class Projector(Canvas):
         if self.pages.curve.isVisibleTo(self.pages):
             choices[LEARNING_PANEL] = self.pages.curve.current_scene
         if self.text:
-            choices[_LESSON] = partial(_paint_lesson, self.text)
+            choices[_LESSON] = self._text
         return choices
 
     def arrange(self, scene: Scene | None, first: Panel | None, is_single: bool) -> list[Shown]:
@@ -123,7 +193,8 @@ class Projector(Canvas):
         first = next((panel for panel in choices if panel == first), None) or main_panel(of_tab)
         around = _LESSON, LEARNING_PANEL
         wishes = self.second, *around, *partners_of(first)
-        if self.text and self.text == self._clicked_beside:
+        is_compared = self._has_pair and not self._is_reading
+        if self.text and (is_compared or self.text == self._clicked_beside):
             wishes = self.second, *partners_of(first), *around
         usual = [main_panel(of_tab)] if of_tab else []
         others = [panel for panel in (*wishes, *usual) if panel in choices and panel != first]
@@ -132,6 +203,9 @@ class Projector(Canvas):
 
     def slide_of(self, panels: list[Shown], captions: Captions) -> Slide:
         headline = self.headline
+        is_left_out = self._has_pair and all(each.panel != _LESSON for each in panels)
+        if is_left_out and self.text and len(self.text) < _LONGEST_ABOVE:
+            headline = f"{self.text}\n{headline}".strip()
         if len(headline) > _LONGEST_HEADLINE:
             headline = f"{headline[:_LONGEST_HEADLINE]}…"
         return Slide(panels, captions, headline)
@@ -209,9 +283,17 @@ class Projector(Canvas):
 
     def focusNextPrevChild(self, is_next: bool) -> bool:
         """Tab and Shift+Tab go through the panels, as there is nothing else to go to."""
+        scene = self._tab_scene()
+
+        def shown_with(panel: Panel | None) -> set[Panel]:
+            return {each.panel for each in self.arrange(scene, panel, self.is_single)}
+
         first, choices = self._first_and_others()
-        index = choices.index(first) + (1 if is_next else -1) if first else 0
-        self.panel = choices[index % len(choices)]
+        if not is_next:
+            choices.reverse()
+        after = choices.index(first) + 1 if first else 0
+        in_turn = *choices[after:], *choices[:after]
+        self.panel = next((p for p in in_turn if shown_with(p) != shown_with(first)), first)
         self.draw_plots()
         return True
 

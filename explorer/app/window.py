@@ -19,6 +19,7 @@ from explorer.app.presenting import Presenter
 from explorer.draw import theme
 from explorer.lessons.authoring import Author
 from explorer.lessons.controller import Lessons
+from explorer.lessons.lesson import with_whole_formulas
 from explorer.lessons.ring import Ring
 from explorer.state import stored
 from explorer.state.document import Document
@@ -86,8 +87,13 @@ class Window(QMainWindow):
     def show_tab(self, title: str) -> Tab:
         return self.pages.show_tab(title)
 
-    def start(self, file: Path | None = None, code: Sequence[Path] = ()) -> None:
-        """Appear as the last window was left, or else with a first example."""
+    def start(
+        self, file: Path | None = None, code: Sequence[Path] = (), goes_on: bool = True
+    ) -> None:
+        """Appear as the last window was left, or else with a first example.
+
+        If it `goes_on`, a lesson that was being read opens again.
+        """
         preferences = Preferences()
         try:
             if stored.preferences_file().exists():
@@ -108,6 +114,8 @@ class Window(QMainWindow):
             self.opener.open_code(code, lambda: self.opener.open(file) if file else None)
         elif file:
             self.opener.open(file)
+        elif goes_on and Path(preferences.lesson).is_file():
+            self.lessons.open(Path(preferences.lesson), preferences.page)
         QTimer.singleShot(300, self, self.runs.pick_up_queue)
 
     def _follow_lesson(self) -> None:
@@ -119,7 +127,8 @@ class Window(QMainWindow):
     def _show_headline(self) -> None:
         lesson = self.lessons.lesson
         self.presenter.projector.headline = self.lessons.headline
-        self.presenter.projector.text = lesson.page.text if lesson and lesson.page else ""
+        text = lesson.page.text if lesson and lesson.page else ""
+        self.presenter.projector.text = with_whole_formulas(text)
         self.presenter.projector.draw_plots()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -129,6 +138,8 @@ class Window(QMainWindow):
         direction = _STEP_KEYS[event.key()]
         may_step = self.lessons.lesson is None or isinstance(self.tab, SteppedTab)
         if may_step and self.tab.step(direction):
+            return
+        if self.presenter.projector.step_text(direction):
             return
         if direction > 0 and self.presenter.is_presenting and self.lessons.reveal():
             return
@@ -205,6 +216,7 @@ class Window(QMainWindow):
     def _shut_down(self) -> None:
         self._has_closed = True
         self.presenter.leave()  # or the next window would open on the full screen
+        bookmark = self.lessons.bookmark
         self.lessons.end()
         self.header.suggestions.stop_search()
         for opening in self.findChildren(HubLoader):
@@ -213,10 +225,10 @@ class Window(QMainWindow):
             timer.stop()
         close_all(self)
         if self._saves_preferences:
-            self._save_preferences()
+            self._save_preferences(*bookmark)
         self.closed.emit()
 
-    def _save_preferences(self) -> None:
+    def _save_preferences(self, lesson: str, page: int) -> None:
         is_built_in = self.document.task.name in all_tasks()  # the next window runs no code unasked
         preferences = Preferences(
             geometry=bytes(self.saveGeometry().data()).hex(),
@@ -224,6 +236,8 @@ class Window(QMainWindow):
             text_percent=round(100 * self.appearance.text_size),
             task=self.document.task.name if is_built_in else "logic",
             texts=self.document.texts if is_built_in else (),
+            lesson=lesson,
+            page=page,
         )
         with suppress(OSError):  # a read-only home must not keep the window open
             paths.home().mkdir(parents=True, exist_ok=True)

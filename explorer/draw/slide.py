@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize
 
-from engine.inference.edits import summary
 from engine.inference.model import Model
-from engine.inference.trace import Trace
 from engine.inference.verdict import Verdict
 from engine.metrics import number_text
 from explorer.draw.export import Drawing
@@ -32,6 +30,7 @@ class Captions(NamedTuple):
     subject: str = ""  # the models and the inputs
     step: str = ""
     verdict: str = ""
+    pair: tuple[tuple[str, str], ...] = ()  # the name and the answer of each half's model
 
 
 class Shown(NamedTuple):
@@ -56,31 +55,6 @@ def partners_of(panel: Panel) -> tuple[Panel, Panel]:
     return replace(panel, number=1 - panel.number), Panel(panel.partner)
 
 
-def models_of(traces: Sequence[Trace], side: int | None) -> str:
-    """Name the models, with their steps and edits. `side` is the one on show, if only one is."""
-    names = []
-    for trace in traces:
-        model = trace.model
-        name = model.name
-        if model.step == 0:
-            name += ", untrained"
-        elif model.source.checkpoints():
-            name += f" at step {model.step:,}"
-        names.append(f"{name}, with {summary(trace.edits)}" if trace.edits else name)
-    models = " beside ".join(names)
-    if side is not None and len(traces[0].sides) > 1:
-        models += f", on {traces[0].model.reader.fields[side]}"
-    return models
-
-
-def subject(traces: Sequence[Trace], side: int | None) -> str:
-    """Describe the models and the inputs in one line."""
-    model = traces[0].model
-    fields = (model.reader if len(traces[0].texts) == 2 else model.task).fields
-    inputs = [f"{field}: {text}" for field, text in zip(fields, traces[0].texts, strict=False)]
-    return "   ·   ".join([models_of(traces, side), *inputs])
-
-
 def verdict_line(model: Model, verdict: Verdict | None, with_truth: bool = True) -> str:
     if verdict is None or verdict.prediction is None:
         return ""
@@ -95,11 +69,26 @@ def verdict_line(model: Model, verdict: Verdict | None, with_truth: bool = True)
     return f"✗ {says}   (truth: {describe(verdict.truth)})" if with_truth else f"✗ {says}"
 
 
-def _paint_subject(painter: Painter, area: QRectF, subject: str) -> None:
+def _paint_subject(painter: Painter, area: QRectF, subject: str, size: int = 13) -> None:
     """Write it in a band that is cut off the top of `area`."""
     text = subject if len(subject) < _LONGEST else f"{subject[:_LONGEST]}…"
-    size = 13 if painter.height_of(text, area.width(), 13) < 4 * _LINE else 10
-    painter.paragraph(area, text, size=size, gap=5)
+    fitting = (s for s in (size, 13) if painter.height_of(text, area.width(), s) < 4 * _LINE)
+    painter.paragraph(area, text, size=next(fitting, 10), gap=5)
+
+
+def _paint_verdict(painter: Painter, area: QRectF, verdict: str) -> None:
+    theme = painter.theme
+    colour = {"✓": theme.good, "✗": theme.bad}.get(verdict[:1], theme.blue)
+    if not painter.hides_answers:
+        painter.text(area, verdict, colour, bold=True)
+
+
+def _place_of(painter: Painter, shown: Shown) -> QRectF:
+    """Find where a tab has the panel."""
+    scene, panel, width = shown
+    painter.alone(scene, None, USUAL_AREA)
+    beyond_the_tab = QRectF(USUAL_AREA.right(), 0, width or 1, USUAL_AREA.height())
+    return beyond_the_tab if width else painter.panels.get(panel, beyond_the_tab)
 
 
 def named(scene: Scene, subject: str) -> Scene:
@@ -127,33 +116,46 @@ class Slide:
     def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         if self.headline:
-            _paint_subject(painter, area, self.headline)
+            _paint_subject(painter, area, self.headline, size=16)
         self._subject_and_verdict(painter, area)
         step = self.captions.step
         cards = cut(area, area.height() - (_LINE + 4 if step else 0), 4)
         for shown, card in zip(self.panels, self._cards(painter, cards), strict=True):
+            if self.captions.pair:
+                card = self._under_its_model(painter, shown, card)
             painter.alone(shown.scene, shown.panel, card)
         painter.text(area, step)
 
     def _subject_and_verdict(self, painter: Painter, area: QRectF) -> None:
-        subject, _, verdict = self.captions
-        verdict = "" if painter.hides_answers else verdict
-        theme = painter.theme
-        colour = {"✓": theme.good, "✗": theme.bad}.get(verdict[:1], theme.blue)
+        subject, verdict = self.captions.subject, self.captions.verdict
         if subject:
             _paint_subject(painter, area, subject)
-        if verdict:
-            painter.text(cut(area, _LINE - 2).translated(0, -3), verdict, colour, bold=True)
+        if verdict and not painter.hides_answers:
+            line = cut(area, _LINE - 2).translated(0, -3)
+            if self.captions.pair:  # it says less than their answers do
+                painter.text(line, verdict, painter.theme.muted)
+            else:
+                _paint_verdict(painter, line, verdict)
+
+    def _under_its_model(self, painter: Painter, shown: Shown, card: QRectF) -> QRectF:
+        """Head a panel from one half of the tab with that half's model. Return what is left."""
+        place, middle = _place_of(painter, shown), USUAL_AREA.center().x()
+        if shown.width or place.left() + GAP < middle < place.right() - GAP:
+            return card
+        name, answer = self.captions.pair[place.center().x() > middle]
+        card = QRectF(card)
+        line = cut(card, _LINE, 2).adjusted(2, 0, 0, 0)
+        width = min(painter.width_of(name, bold=True) + 2, line.width() / 2)
+        for_name, for_answer = columns(line, width, 0)
+        painter.text(for_name, name, bold=True)
+        _paint_verdict(painter, for_answer, answer)
+        return card
 
     def _cards(self, painter: Painter, area: QRectF) -> list[QRectF]:
         """Place the panels as their scenes do: a strip above the other, or else side by side."""
         if len(self.panels) == 1:
             return [area]
-        places = []
-        for scene, panel, width in self.panels:
-            painter.alone(scene, None, USUAL_AREA)
-            beyond_the_tab = QRectF(USUAL_AREA.right(), 0, width or 1, USUAL_AREA.height())
-            places.append(beyond_the_tab if width else painter.panels.get(panel, beyond_the_tab))
+        places = [_place_of(painter, shown) for shown in self.panels]
         first, second = places
         is_strip = [place.width() > 5 * place.height() for place in places]
         if is_strip[0] != is_strip[1]:

@@ -17,6 +17,7 @@ from engine.errors import DamagedFile
 from engine.inference.edits import Ablate, ablated_heads
 from engine.runs import storage
 from explorer.lessons.lesson import Page
+from explorer.state.stored import SavedState
 
 FORMAT = 1
 SUFFIX = ".answers"
@@ -85,6 +86,37 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             (head,) = ablated_heads(attempt.edits) - ablated_heads(setting.trace.edits)
             return structs.replace(blank, head=head)
         return structs.replace(blank, texts=attempt.texts)
+
+    @classmethod
+    def draft(cls, page: Page, setting: Setting | None, attempt: Attempt) -> Self:
+        """Keep what has been done towards an answer. It is blank if the page is as it opened."""
+        assert page.question
+        kind = page.question.kind
+        if setting is None or KINDS[kind].is_picked or KINDS[kind].is_typed:
+            return cls.of(page, setting, attempt)
+        trace = setting.trace
+        texts = tuple(filter(str.strip, attempt.texts))
+        if kind == "fool":
+            is_begun = texts not in ((), trace.texts)
+        elif kind == "head":
+            off = ablated_heads(attempt.edits) - ablated_heads(trace.edits)
+            is_begun = texts == trace.texts and len(off) == 1
+        else:
+            has_moved = attempt.moves not in (None, "", page.state.moves)
+            is_begun = has_moved and (texts, attempt.side) == (trace.texts, setting.side)
+        return cls.of(page, setting, attempt) if is_begun else cls.blank(page)
+
+    def put_into(self, state: SavedState) -> SavedState:
+        """Give the state with this answer's input, tree or head."""
+        if self.texts:
+            return structs.replace(state, texts=self.texts)
+        if self.moves:
+            return structs.replace(state, tab="Stack", moves=self.moves, step=len(self.moves))
+        if self.head and state.models:
+            *others, last = state.models
+            models = *others, structs.replace(last, heads_off=(*last.heads_off, self.head))
+            return structs.replace(state, models=models, layer=self.head[0], head=self.head[1])
+        return state
 
     @property
     def asked(self) -> Asked:
@@ -167,16 +199,17 @@ class AnswerSheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # What this computer keeps. Lessons with one title share a file.
 
     @staticmethod
-    def _kept_file(title: str) -> Path:
-        return paths.home() / "answers" / f"{_digest(title)}{SUFFIX}"
+    def _kept_file(title: str, is_unchecked: bool) -> Path:
+        folder = paths.home() / "answers" / ("unchecked" if is_unchecked else "")
+        return folder / f"{_digest(title)}{SUFFIX}"
 
     @classmethod
-    def kept_for(cls, title: str) -> Self:
-        file = cls._kept_file(title)
+    def kept_for(cls, title: str, is_unchecked: bool = False) -> Self:
+        file = cls._kept_file(title, is_unchecked)
         with storage.mended_by("Move that file away to begin again"):
             return cls.load(file) if file.exists() else cls(title, "", ())
 
-    def keep(self) -> None:
-        file = self._kept_file(self.lesson)
+    def keep(self, is_unchecked: bool = False) -> None:
+        file = self._kept_file(self.lesson, is_unchecked)
         file.parent.mkdir(parents=True, exist_ok=True)
         storage.replace_file(file, self.to_bytes())

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QStackedLayout
 
 from engine.analysis import exercises
@@ -16,9 +16,9 @@ from explorer.lessons import lesson_pages
 from explorer.lessons.answers import Answer
 from explorer.lessons.editor import Editor
 from explorer.lessons.handing_in import Writer, ask_to_hand_in, ask_to_mark
-from explorer.lessons.lesson import TOUR, Lesson, folder_name
+from explorer.lessons.lesson import TOUR, Lesson, Page, folder_name
 from explorer.lessons.open_lesson import OpenLesson
-from explorer.lessons.reader import SIGNS, Reader
+from explorer.lessons.reader import Reader
 from explorer.lessons.ring import Ring
 from explorer.lessons.setting import setting_of
 from explorer.state.jobs import Job
@@ -30,6 +30,7 @@ from explorer.workspace.opener import Opener
 
 _PANEL_WIDTH = 310
 _QUESTIONS_LISTED = 25
+_PAUSE = 500  # milliseconds without a change, after which an unchecked answer is stored
 _ANSWERS_ARE_BACK = "Your earlier answers are back. Lessons > Start this lesson afresh erases them."
 
 
@@ -44,7 +45,9 @@ class Lessons(QObject):
         self.ring = ring
         self.lesson: OpenLesson | None = None
         self._setting: Setting | None = None  # of the question on show, once that is worked out
-        self._is_asking = False
+        self._asking: Page | None = None  # whose question is on show
+        self._student = ""  # who handed in the lesson before
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE)
         self._has_warned = False  # that answers are not being saved
         self._refused: Attempt | None = None  # while the reader says why it is no answer yet
         self._before_tour: SavedState | None = None
@@ -68,24 +71,29 @@ class Lessons(QObject):
         self.reader.gave_up.connect(self.reveal)
         self.reader.closed.connect(self.close)
         self.reader.hand_in.clicked.connect(lambda: self.hand_in())
-        self.reader.changed.connect(self._drop_stale_refusal)
-        self.document.inputs_changed.connect(self._drop_stale_refusal)
-        self.opener.pages.stack.hand.moved.connect(self._drop_stale_refusal)
+        self.reader.jumped.connect(self._jump)
+        hand = self.opener.pages.stack.hand
+        for changed in (self.reader.changed, self.document.inputs_changed, hand.moved):
+            changed.connect(self._follow_attempt)
+        self._pause.timeout.connect(self._keep_draft)
         editor = self.editor
         editor.page_chosen.connect(self._show)
         editor.ring_changed.connect(self._show_ring)
         editor.save.clicked.connect(lambda: self.save())
         editor.read.clicked.connect(lambda: self.set_editing(False))
         editor.leave.clicked.connect(self.close)
-        self.document.appearance_changed.connect(self._size_panel)
+        self.document.appearance_changed.connect(self._style_panel)
         self.opener.pages.picture_ready.connect(self._offer_rings)
 
     def _offer_rings(self) -> None:
         if self.lesson and self.is_editing:
             self.editor.show_rings()
 
-    def _size_panel(self) -> None:
+    def _style_panel(self) -> None:
         self.panel.setFixedWidth(round(_PANEL_WIDTH * self.document.scale))
+        self.reader.link_colour = self.document.theme.blue
+        if self.lesson:
+            self.reader.show_outcomes(self.lesson)
 
     @property
     def is_editing(self) -> bool:
@@ -97,12 +105,21 @@ class Lessons(QObject):
 
     # Opening and closing
 
-    def open(self, path: Path) -> None:
+    @property
+    def bookmark(self) -> tuple[str, int]:
+        """Give the file and the page that the next window is to go on with, if any."""
+        lesson = self.lesson
+        if not (lesson and lesson.path) or lesson.path == TOUR or self.is_editing:
+            return "", 0
+        return str(lesson.path.resolve()), lesson.index
+
+    def open(self, path: Path, index: int = 0) -> None:
         def refused(reason: str) -> None:
             dialogs.tell(self.panel, f"Could not open it: {reason}")
 
         def read() -> tuple[OpenLesson, str]:
             lesson = OpenLesson.read(path)
+            lesson.index = index if 0 <= index < len(lesson.pages) else 0
             try:
                 lesson.progress.restore(lesson.lesson, lesson.folder)
             except (InputError, OSError) as error:
@@ -114,6 +131,7 @@ class Lessons(QObject):
             if problem:
                 self._warn_of_answers(problem)
 
+        self._keep_draft()  # it may be the same lesson
         self._reading.start(read, lambda found: self.once_saved(partial(begin, *found)), refused)
 
     def start_new(self) -> None:
@@ -124,10 +142,11 @@ class Lessons(QObject):
         if lesson.path == TOUR:
             self._before_tour = self.opener.snapshot(Path.cwd())
         self.lesson = lesson
+        lesson.progress.student = lesson.progress.student or self._student
         self._has_warned = False
         if lesson.answered:
             self.document.say_with_answer(_ANSWERS_ARE_BACK)
-        self._size_panel()
+        self._style_panel()
         self.panel.show()
         self.set_editing(is_editing)
 
@@ -146,8 +165,9 @@ class Lessons(QObject):
             self.opener.restore(before_tour, Path.cwd())
 
     def _put_away(self) -> None:
-        self._marking.cancel()
+        self._stop_asking()
         if self.lesson:
+            self._student = self.lesson.progress.student
             lesson_pages.put_away(self.opener, self.lesson)
         self.lesson = self.editor.lesson = self._before_tour = None
         self.document.hide_answers(False)
@@ -171,8 +191,7 @@ class Lessons(QObject):
     def show_editor(self) -> None:
         """Show the editor and, unlike `set_editing`, leave the rest of the window as it is."""
         assert self.lesson
-        self._marking.cancel()
-        self._is_asking = False
+        self._stop_asking()
         self.document.hide_answers(False)
         self._reader_or_editor.setCurrentWidget(self.editor)
         self.editor.show_lesson(self.lesson)
@@ -184,23 +203,34 @@ class Lessons(QObject):
             lesson.index += pages
             self._show()
 
+    def _jump(self, index: int) -> None:
+        assert self.lesson
+        self.turn(index - self.lesson.index)
+
     def _reset(self) -> None:
         assert self.lesson
+        self._stop_asking()
         if (page := self.lesson.page) and page.question:
             self.lesson.progress.ask_again(page)
-        self._show()
+        self._show(with_answer=False)
+
+    def _stop_asking(self) -> None:
+        self._keep_draft()
+        self._marking.cancel()
+        self._asking = self._setting = self._refused = None
 
     def _turn_or_finish(self, pages: int) -> None:
         lesson = self.lesson
         assert lesson
         if lesson.index + pages < len(lesson.pages):
             return self.turn(pages)
+        self._keep_draft()
         right, asked = lesson.score
         if asked:
             text = f"You have finished, with {right} of {counted(asked, 'question')} right."
             lines = [
-                f"{SIGNS[outcome]}  Page {index + 1}: {lesson.pages[index].title}"
-                for index, outcome in lesson.outcomes.items()
+                f"{sign}  Page {index + 1}: {lesson.pages[index].title}"
+                for index, sign in lesson.signs.items()
             ]
             text = "\n".join([text, "", *lines[:_QUESTIONS_LISTED]])
             choices = {"Hand in my answers…": self.hand_in, "Close the lesson": self.close}
@@ -208,20 +238,19 @@ class Lessons(QObject):
         else:
             self.close()
 
-    def _show(self) -> None:
+    def _show(self, with_answer: bool = True) -> None:
         lesson = self.lesson
         assert lesson
         page = lesson.page
-        self._marking.cancel()
-        self._setting = None
-        self._refused = None
-        self._is_asking = False
+        self._stop_asking()
         is_read = not self.is_editing
         self.document.hide_answers(lesson.hides_answers and is_read, lesson.hides_parse and is_read)
         self.shown.emit()
         if page:
             is_bundled = lesson.path is not None and lesson.path.is_relative_to(ASSETS)
-            lesson_pages.show_page(self.opener, lesson, may_ask=is_bundled)
+            has_answer = page.question and is_read and with_answer
+            answer = lesson.progress.latest(page) if has_answer else None
+            lesson_pages.show_page(self.opener, lesson, is_bundled, answer)
         self._show_ring()
         if self.is_editing:
             return self.editor.show_lesson(lesson)
@@ -242,7 +271,7 @@ class Lessons(QObject):
         assert self.lesson and self.lesson.page and self.lesson.page.question
         self._setting = setting
         self._refused = None
-        self._is_asking = True
+        self._asking = self.lesson.page
         self.document.hide_answers(self.lesson.hides_answers, self.lesson.hides_parse)
         options = exercises.options_of(self.lesson.page.question, setting)
         self.reader.show_question(self.lesson, options)
@@ -275,7 +304,7 @@ class Lessons(QObject):
 
         def marked(mark: Mark) -> None:
             lesson.progress.record(page, Answer.of(page, setting, attempt), mark)
-            self._keep_answer()
+            self._keep_answer(page)
             self._show_question(setting)
             if setting and question.kind == "equivalent":  # to see what the models make of it
                 original = setting.trace.texts[setting.side]
@@ -288,18 +317,20 @@ class Lessons(QObject):
         work = partial(exercises.mark, question, setting, attempt)
         self._marking.start(work, marked, refused)
 
-    def _drop_stale_refusal(self) -> None:
+    def _follow_attempt(self) -> None:
+        if self._asking:
+            self._pause.start()
         if self._refused and self._refused != self._attempt():
             self._refused = None
             self.reader.mark.hide()
 
     def reveal(self) -> bool:
         """Show the answer. False if no question is waiting for one."""
-        if not (self.lesson and self._is_asking) or self.lesson.is_settled:
+        if not (self.lesson and self._asking) or self.lesson.is_settled:
             return False
         assert self.lesson.page
         self.lesson.progress.give_up(self.lesson.page)
-        self._keep_answer()
+        self._keep_answer(self.lesson.page)
         self._show_question(self._setting)
         return True
 
@@ -310,7 +341,7 @@ class Lessons(QObject):
         if lesson is None or lesson.page is None:
             return ""
         title, question = lesson.page.title, lesson.page.question
-        if question is None or not self._is_asking:
+        if question is None or not self._asking:
             return title
         options = exercises.options_of(question, self._setting)
         letters = [f"({letter})\N{NO-BREAK SPACE}" for letter in ascii_lowercase]
@@ -325,10 +356,19 @@ class Lessons(QObject):
 
     # Answers
 
-    def _keep_answer(self) -> None:
+    def _keep_draft(self) -> None:
+        self._pause.stop()
+        lesson, page = self.lesson, self._asking
+        if not (lesson and page) or self.document.task.name != page.state.task:
+            return
+        if lesson.progress.draft(page, Answer.draft(page, self._setting, self._attempt())):
+            self._keep_answer(page)
+            self.reader.show_outcomes(lesson)
+
+    def _keep_answer(self, page: Page) -> None:
         assert self.lesson
         try:
-            self.lesson.keep_answer()
+            self.lesson.keep_answer(page)
         except (InputError, OSError) as error:
             self._warn_of_answers(explain(error))
 
@@ -341,6 +381,7 @@ class Lessons(QObject):
             dialogs.tell(self.panel, f"{advice} the lesson.\n\n{reason}")
 
     def hand_in(self) -> None:
+        self._keep_draft()
         if self.lesson and self.lesson.outcomes:
             return ask_to_hand_in(self.panel, self.lesson)
         dialogs.tell(self.panel, "This lesson has no questions, so there is nothing to hand in.")
@@ -350,10 +391,12 @@ class Lessons(QObject):
         assert lesson
 
         def erase() -> None:
+            self._keep_draft()
             try:
                 lesson.progress.erase(lesson.lesson)
             except (InputError, OSError) as error:
                 return dialogs.tell(self.panel, f"Nothing was erased: {explain(error)}")
+            self._asking = None
             lesson.index = 0
             self._show()
 

@@ -11,16 +11,22 @@ from explorer.lessons import answers
 from explorer.lessons.lesson import LONGEST_TITLE, Lesson, folder_name
 from explorer.lessons.marks import Marks, mark_folder
 from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.progress import UNANSWERED, UNCHECKED
 from explorer.ui import dialogs
 
 _REMARKS_LISTED = 8
+_STILL_OPEN = {UNANSWERED: "Not answered", UNCHECKED: "Not checked, and handed in as it stands"}
 # Takes a file, the work that writes it on a thread, and what gets its result or its refusal
 Writer = Callable[[Path, Callable[[], Marks], Callable[[Marks], None], Callable[[str], None]], None]
 
 
 def ask_to_hand_in(parent: QWidget, lesson: OpenLesson) -> None:
     asked = counted(len(lesson.outcomes), "question")
-    answered = f"You have answered {lesson.answered} of {asked}."
+    lines = [f"You have answered {lesson.answered} of {asked}."]
+    for sign, words in _STILL_OPEN.items():
+        if pages := [str(index + 1) for index, each in lesson.signs.items() if each == sign]:
+            lines.append(f"{words}: page{'s' * (len(pages) > 1)} {', '.join(pages)}.")
+    answered = "\n".join([*lines, ""])
 
     def write(name: str, path: Path) -> None:
         try:

@@ -107,7 +107,8 @@ def _printed_page(
     except InputError as error:
         question, with_answers = f"This page's question cannot be asked: {error}.", False
         warn(f"Page {lesson.index + 1}: {question}")
-    lesson_pages.show_page(window.opener, lesson, is_solved=with_answers)
+    answer = lesson_pages.solved_answer(page, lesson.folder) if with_answers else None
+    lesson_pages.show_page(window.opener, lesson, answer=answer)
     window.settle()
     document, tab = window.document, window.pages.tab
     if page.plays and isinstance(tab, SteppedTab) and tab.picture:  # paper shows where it ends

@@ -12,6 +12,7 @@ from engine.loading import source_named
 from engine.pretrained.hub import HubSource, NeedsDownload, is_hub_name
 from engine.runs.folder import Run
 from engine.tasks import all_tasks
+from explorer.lessons.answers import Answer
 from explorer.lessons.lesson import CARRIED, MAX_MODELS, Page, folder_name
 from explorer.lessons.open_lesson import OpenLesson, user_curves
 from explorer.lessons.setting import setting_of
@@ -39,24 +40,19 @@ def _opening_state(page: Page) -> SavedState:
     return page.state
 
 
-def _solved_state(page: Page, folder: Path) -> SavedState:
-    """Return the state of an answer key, with the tree or the head that was asked for."""
-    state, question = _opening_state(page), page.question
-    if question and KINDS[question.kind].is_built:
-        setting = setting_of(question, page.state, folder)
-        if setting and (moves := solving_moves(question, setting)):
-            return structs.replace(state, tab="Stack", moves=moves, step=len(moves))
-    elif question and question.kind == "head":
-        setting = setting_of(question, page.state, folder)
-        if setting and (found := solving_head(setting.trace)):
-            *others, last = state.models
-            models = *others, structs.replace(last, heads_off=(*last.heads_off, found))
-            return structs.replace(state, models=models, layer=found[0], head=found[1])
-    return state
+def solved_answer(page: Page, folder: Path) -> Answer | None:
+    """Find the tree or the head that the page asks for, for an answer key's picture."""
+    question = page.question
+    setting = setting_of(question, page.state, folder) if question else None
+    if question is None or setting is None:
+        return None
+    moves = solving_moves(question, setting) if KINDS[question.kind].is_built else None
+    head = solving_head(setting.trace) if question.kind == "head" else None
+    return structs.replace(Answer.blank(page), moves=moves, head=head)
 
 
 def show_page(
-    opener: Opener, lesson: OpenLesson, may_ask: bool = False, is_solved: bool = False
+    opener: Opener, lesson: OpenLesson, may_ask: bool = False, answer: Answer | None = None
 ) -> None:
     """Show the page. Only if it `may_ask` does it offer to download a model that it lacks."""
     page = lesson.page
@@ -70,7 +66,7 @@ def show_page(
             opener.document.forget(model.source)
     opener.pages.stack.true_tree = page.question.key if page.question else ()
     absent = {} if may_ask else _absent_pretrained(page, lesson.folder)
-    state = _solved_state(page, lesson.folder) if is_solved else _opening_state(page)
+    state = answer.put_into(_opening_state(page)) if answer else _opening_state(page)
     opener.restore(state, lesson.folder, absent)
     is_of_curves = state.tab == opener.pages.train.title and state.curves
     if is_of_curves and (shown := source_named(state.curves[0], lesson.folder).training_run):

@@ -113,6 +113,11 @@ class OpenLesson:
         return {index: self.progress.outcome(page) for index, page in asking.items()}
 
     @property
+    def signs(self) -> dict[int, str]:
+        """Say how each page with a question stands, by one of the signs of `progress`."""
+        return {index: self.progress.sign(self.pages[index]) for index in self.outcomes}
+
+    @property
     def score(self) -> tuple[int, int]:
         """Count the questions that were answered rightly, and all the questions."""
         outcomes = list(self.outcomes.values())
@@ -121,12 +126,11 @@ class OpenLesson:
     @property
     def answered(self) -> int:
         asking = [page for page in self.pages if page.question]
-        return sum(not self.progress.counted(page).answer.is_blank for page in asking)
+        return sum(not self.progress.handed_in(page).is_blank for page in asking)
 
-    def keep_answer(self) -> None:
-        """Store the answer to the page on show, unless it is an author's trial of a draft."""
-        assert self.page
-        self.progress.keep(self._saved, self.page)
+    def keep_answer(self, page: Page) -> None:
+        """Store the page's answer, unless it is an author's trial of an unsaved question."""
+        self.progress.keep(self._saved, page)
 
     # Writing
 

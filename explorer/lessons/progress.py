@@ -17,6 +17,7 @@ from explorer.state import stored
 
 # With the right answer in it, so that an author who changes that can try the question again.
 _Key = tuple[str, Exercise | None]
+RIGHT, WRONG, UNCHECKED, UNANSWERED = "✓", "✗", "✎", "○"
 
 
 class Try(NamedTuple):
@@ -34,6 +35,7 @@ class Progress:
         self.student = ""  # the name that was last handed in
         self._on_show: dict[_Key, Try] = {}
         self._counted: dict[_Key, Try] = {}  # the same, until a settled question is asked again
+        self._drafts: dict[_Key, Answer] = {}  # what has been done since the last check
 
     def on_show(self, page: Page) -> Try:
         return self._on_show.get(_key(page)) or Try(Answer.blank(page))
@@ -46,6 +48,30 @@ class Progress:
         _, mark, is_settled = self.counted(page)
         return bool(mark and mark.is_right) if is_settled else None
 
+    def latest(self, page: Page) -> Answer:
+        """Give what the student last did, whether or not it was checked."""
+        return self._drafts.get(_key(page)) or self.on_show(page).answer
+
+    def handed_in(self, page: Page) -> Answer:
+        answer, _, is_settled = self.counted(page)
+        return answer if is_settled else self._drafts.get(_key(page), answer)
+
+    def sign(self, page: Page) -> str:
+        answer, mark, is_settled = self.counted(page)
+        if not is_settled and _key(page) in self._drafts:
+            return UNCHECKED
+        if mark and mark.is_right:
+            return RIGHT
+        return WRONG if is_settled or not answer.is_blank else UNANSWERED
+
+    def draft(self, page: Page, answer: Answer) -> bool:
+        """Note an answer that has not been checked, and say whether that changes anything."""
+        checked, _, is_settled = self.on_show(page)
+        before = self._drafts.pop(_key(page), None)
+        if not (is_settled or answer.is_blank or answer == checked):
+            self._drafts[_key(page)] = answer
+        return before != self._drafts.get(_key(page))
+
     def why_uncounted(self, page: Page) -> str:
         """Say why the try on show will not be handed in. Usually it will."""
         counted = self.counted(page)
@@ -56,6 +82,7 @@ class Progress:
 
     def record(self, page: Page, answer: Answer, mark: Mark | None) -> None:
         assert page.question
+        self._drafts.pop(_key(page), None)
         is_final = mark is not None and (mark.is_right or KINDS[page.question.kind].is_picked)
         self._on_show[_key(page)] = latest = Try(answer, mark, is_final or answer.gave_up)
         if not self.counted(page).is_settled:
@@ -74,7 +101,7 @@ class Progress:
 
     def sheet(self, lesson: Lesson, student: str = "") -> AnswerSheet:
         """List every question, so that one left blank is told from one in another version."""
-        answers = [self.counted(page).answer for page in lesson.pages if page.question]
+        answers = [self.handed_in(page) for page in lesson.pages if page.question]
         once = {answer.asked: answer for answer in answers}
         return AnswerSheet(lesson.title, student, tuple(once.values()))
 
@@ -86,6 +113,7 @@ class Progress:
         kept = AnswerSheet.kept_for(lesson.title)
         self.student = kept.student
         answers = kept.answers_to(questions)
+        drafts = AnswerSheet.kept_for(lesson.title, is_unchecked=True).answers_to(questions)
         for page in lesson.pages:
             cancellation.check()
             if page.question and (answer := answers.get(Answer.blank(page).asked)):
@@ -95,15 +123,24 @@ class Progress:
                 self.record(page, answer, mark)
                 if answer.is_blank:  # it was shown to a class, and the next class is to be asked
                     self.ask_again(page)
+            if page.question and (draft := drafts.get(Answer.blank(page).asked)):
+                self.draft(page, draft)
 
     def keep(self, lesson: Lesson, page: Page) -> None:
         """Store the page's answer beside any other window's, if the lesson has that question."""
         key = _key(page)
-        if key in self._counted and any(_key(p) == key for p in lesson.pages if p.question):
+        if not any(_key(each) == key for each in lesson.pages if each.question):
+            return
+        if key in self._counted:
             AnswerSheet.kept_for(lesson.title).with_answer(self._counted[key].answer).keep()
+        drafts = AnswerSheet.kept_for(lesson.title, is_unchecked=True)
+        drafts.with_answer(self._drafts.get(key) or Answer.blank(page)).keep(is_unchecked=True)
 
     def erase(self, lesson: Lesson) -> None:
-        AnswerSheet.kept_for(lesson.title).without(self.sheet(lesson).by_question).keep()
+        for is_unchecked in (False, True):
+            kept = AnswerSheet.kept_for(lesson.title, is_unchecked)
+            kept.without(self.sheet(lesson).by_question).keep(is_unchecked)
+        self._drafts.clear()
         self.student = ""
         self._on_show.clear()
         self._counted.clear()

@@ -6,11 +6,12 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QButtonGroup, QLineEdit, QRadioButton, QScrollArea, QWidget
 
 from engine.analysis.exercises import KINDS, MAX_OPTIONS
+from engine.errors import counted
 from engine.tasks.base import MAX_CHARACTERS
+from explorer.lessons.lesson import with_whole_formulas
 from explorer.lessons.open_lesson import OpenLesson
+from explorer.lessons.progress import RIGHT, UNANSWERED, UNCHECKED, WRONG
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row, set_role
-
-SIGNS = {True: "✓", False: "✗", None: "○"}  # of a question that is right, wrong, or still open
 
 
 class _Option(QWidget):
@@ -28,6 +29,7 @@ class _Option(QWidget):
 
 class Reader(QWidget):
     turned = Signal(int)  # by so many pages
+    jumped = Signal(int)  # to the page with this index
     changed = Signal()  # what is picked or typed
     committed = Signal()
     gave_up = Signal()
@@ -60,14 +62,21 @@ class Reader(QWidget):
         self.explanation = label(role="prose", wrap=True)
         self.back = button("Back", "The page before (Alt+Left)", lambda: self.turned.emit(-1))
         self.reset = button(
-            "Reset",
+            "Reset view",
             "Put the window back as this page has it. An answered question is asked again, "
             "but your first answer still counts",
         )
         self.next = button("Next", "The next page (Alt+Right)", lambda: self.turned.emit(1))
         self.place = label()
         self.outcomes = label(role="", wrap=True)
-        self.outcomes.setToolTip("The pages with a question: ✓ right, ✗ wrong, ○ not answered yet")
+        self.outcomes.setTextFormat(Qt.TextFormat.RichText)  # of numbers and signs alone
+        self.outcomes.setToolTip(
+            f"The pages with a question: {RIGHT} right, {WRONG} wrong, {UNCHECKED} not checked, "
+            f"{UNANSWERED} not answered. Click one to go there"
+        )
+        self.outcomes.linkActivated.connect(lambda index: self.jumped.emit(int(index)))
+        self.link_colour = ""
+        self.score = label(role="asks", wrap=True)
         self.hand_in = button("Hand in…", "Save your answers as a file for your lecturer")
         self._lay_out()
         self.entry.returnPressed.connect(self.commit.click)
@@ -78,7 +87,7 @@ class Reader(QWidget):
         options = column(*self.options, spacing=3)
         actions = row(self.commit, self.reveal, STRETCH)
         asked = self.prompt, self.restriction, options, self.entry
-        question = *asked, actions, self.mark, self.explanation
+        question = *asked, self.mark, self.explanation, self.score
         page = QWidget()
         page.setObjectName("inside")
         page.setLayout(column(self.title, self.text, *question, STRETCH, spacing=8))
@@ -88,7 +97,8 @@ class Reader(QWidget):
         self._scroll.setWidget(page)
         turning = row(self.back, self.reset, STRETCH, self.place, self.next, spacing=6)
         score = row((self.outcomes, 1), self.hand_in)
-        self.setLayout(column(row((self.name, 1), self.leave), (self._scroll, 1), score, turning))
+        heading = row((self.name, 1), self.leave)
+        self.setLayout(column(heading, (self._scroll, 1), actions, score, turning, spacing=5))
 
     @property
     def picked(self) -> int | None:
@@ -101,7 +111,7 @@ class Reader(QWidget):
         self.name.say(lesson.lesson.title.upper(), "title")
         self.leave.setText("Skip" if is_tour else "Close")
         self.title.setText(page.title)
-        self.text.setText(page.text)
+        self.text.setText(with_whole_formulas(page.text))
         self.place.setText(f"{lesson.index + 1} of {len(lesson.pages)}")
         self.back.setEnabled(lesson.index > 0)
         self.next.setText("Finish" if lesson.index + 1 == len(lesson.pages) else "Next")
@@ -110,24 +120,34 @@ class Reader(QWidget):
         for widget in (*question, self.restriction, self.mark, self.explanation):
             widget.hide()
         self._scroll.verticalScrollBar().setValue(0)
-        self._show_outcomes(lesson)
+        self.show_outcomes(lesson)
 
-    def _show_outcomes(self, lesson: OpenLesson) -> None:
-        outcomes = lesson.outcomes
-        signs = [f"{index + 1}\N{NO-BREAK SPACE}{SIGNS[each]}" for index, each in outcomes.items()]
-        self.outcomes.setText(f"Questions, by page:\n{'   '.join(signs)}")
-        self.hand_in.setVisible(bool(outcomes))
-        self.outcomes.setVisible(bool(outcomes))
+    def show_outcomes(self, lesson: OpenLesson) -> None:
+        links = [
+            f'<a href="{index}" style="color: {self.link_colour}; text-decoration: none">'
+            f"{index + 1}&nbsp;{sign}</a>"
+            for index, sign in lesson.signs.items()
+        ]
+        self.outcomes.setText(f"Pages with a question:<br>{'&nbsp; '.join(links)}")
+        self.hand_in.setVisible(bool(links))
+        self.outcomes.setVisible(bool(links))
+        right, asked = lesson.score
+        self.score.setText(
+            f"You have {right} of {counted(asked, 'question')} right. "
+            "Hand in saves your answers as a file for your lecturer."
+        )
+        self.score.setVisible(bool(links) and lesson.index + 1 == len(lesson.pages))
 
     def show_question(self, lesson: OpenLesson, options: Sequence[str]) -> None:
         assert lesson.page and lesson.page.question
         question = lesson.page.question
-        answer, mark, is_settled = lesson.progress.on_show(lesson.page)
-        self.prompt.setText(question.prompt)
+        checked, mark, is_settled = lesson.progress.on_show(lesson.page)
+        answer = lesson.progress.latest(lesson.page)
+        self.prompt.setText(with_whole_formulas(question.prompt))
         self.prompt.show()
         self.restriction.setText(question.restriction)
         self.restriction.setVisible(bool(question.restriction))
-        self._show_outcomes(lesson)
+        self.show_outcomes(lesson)
         self._show_options(options, answer.picked, is_settled)
         self.entry.setVisible(KINDS[question.kind].is_typed)
         self.entry.setText(answer.typed)
@@ -136,10 +156,10 @@ class Reader(QWidget):
         self.commit.setVisible(not is_settled)
         self.commit.setEnabled(not is_settled)  # or Enter would still press it
         self.reveal.setVisible(bool(mark and question.explanation and not is_settled))
-        self.explanation.setText(question.explanation if is_settled else "")
+        self.explanation.setText(with_whole_formulas(question.explanation) if is_settled else "")
         self.explanation.setVisible(is_settled)
         set_role(self.next, "primary" if is_settled else "")
-        if mark:
+        if mark and answer == checked:
             verdict, role = ("✓ Right.", "right") if mark.is_right else ("✗ No.", "wrong")
             uncounted = lesson.progress.why_uncounted(lesson.page)
             self.say(" ".join(filter(None, [verdict, mark.reason, uncounted])), role)

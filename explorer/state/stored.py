@@ -14,7 +14,7 @@ from engine.tasks.logic.first_notation import respelt
 SUFFIX = ".treelens"
 LESSON_SUFFIX = ".lesson"
 DOCUMENT_FORMAT = 3
-SETTINGS_FORMAT = 1
+SETTINGS_FORMAT = 2
 
 
 class SavedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -97,6 +97,8 @@ class Preferences(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     text_percent: int = 100
     task: str = "logic"
     texts: tuple[str, ...] = ()
+    lesson: str = ""  # the file that was being read
+    page: int = 0  # of that, from 0
 
     def save(self, path: Path) -> None:
         storage.write_json(path, msgspec.to_builtins(self), SETTINGS_FORMAT)

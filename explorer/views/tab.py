@@ -17,6 +17,7 @@ from explorer.draw.export import Animation, Drawing, Rows
 from explorer.draw.focus import Focus
 from explorer.draw.painter import Hotspot, Painter, Scene, message
 from explorer.draw.slide import Captions
+from explorer.state.captions import answers_of, models_of, subject_of
 from explorer.state.document import OTHER_SIDE, Beside, Document, NodeAddress
 from explorer.state.jobs import Job
 from explorer.state.titles import short_name
@@ -318,9 +319,9 @@ class TraceTab(Tab):
     def captions(self) -> Captions:
         if self.picture is None or self.trace is None:
             return Captions()
-        subject = slide.subject(self._traces, self.side if self.shows_sides else None)
+        subject = subject_of(self._traces, self.side if self.shows_sides else None)
         if self.comparison:
-            return Captions(subject, "", self.comparison.line)
+            return Captions(subject, "", self.comparison.line, answers_of(self._traces))
         model = self.trace.model
         verdict = self.document.verdicts.get(model) if self._shows_verdict else None
         return Captions(subject, "", slide.verdict_line(model, verdict))
@@ -337,7 +338,7 @@ class TraceTab(Tab):
 
     @property
     def models_on_show(self) -> str:
-        return slide.models_of(self._traces, self.side if self.shows_sides else None)
+        return models_of(self._traces, self.side if self.shows_sides else None)
 
     def exported_scene(self) -> Scene:
         return self.scene()
@@ -385,7 +386,7 @@ class TraceTab(Tab):
             trace = load_source(source, code, step).trace(*texts, edits=edits)
             scene = view.still(view.picture(trace, side, options), options)
             verdict = slide.verdict_line(trace.model, trace.verdict if shows_verdict else None)
-            return scene, Captions(slide.subject([trace], named_side), "", verdict)
+            return scene, Captions(subject_of([trace], named_side), "", verdict)
 
         return at
 

@@ -55,7 +55,7 @@ def test_a_student_answers_over_two_days_and_the_lecturer_marks_it(window, tmp_p
     for picked in (0, 1):  # the second try, after Reset, does not count
         reader.options[picked].dot.click()
         window.press("Check (one try)")
-        window.press("Reset")
+        window.press("Reset view")
     window.press("Next")
     assert reader.restriction.text() == "You may use only: ¬\xa0(not), ↑\xa0(nand)."
     window.fill(reader.entry, "not a and not b")

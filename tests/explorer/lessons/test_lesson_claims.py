@@ -71,6 +71,9 @@ def test_shift_and_reduce():
     counting = Claims(1, "Counting moves")
     assert counting.trace.sides[0].steps.count("reduce") == 3 and counting.right == str(10 - 1)
     assert Built(Claims(1, "Now you").trace, 0, "SSSRRSSRR").is_true_tree
+    seven = Claims(1, "Seven answers")
+    examples = [seven.model.trace(f"rain {word} wind", "not rain") for word in ("and", "or")]
+    assert [trace.verdict.truth for trace in examples] == ["|", "v"]
     other = Claims(1, "The same words, another tree")
     built = Built(other.trace, 0, "SSSSRRR")
     assert other.verdict.prediction == "<" != built.verdict.prediction
@@ -134,7 +137,7 @@ def test_attention():
     assert without.trace.edits == (engine.Ablate(2, 1),)
     assert without.verdict.prediction == tree.verdict.prediction == tree.verdict.truth == "<"
 
-    find = Claims(3, "Find the head that does")
+    find = Claims(3, "Find a head that matters")
     needed = [
         (layer, head)
         for layer in range(8)

@@ -59,8 +59,7 @@ def answer(window, question):
     elif question.kind.endswith("tree"):
         build(window, "SSSRRSSRR" if question.kind == "true tree" else "SSSSRRR")
     else:
-        says = 6 if question.explanation.startswith("It says independent") else 1
-        pick = {"choice": question.right, "truth": 0, "prediction": says}[question.kind]
+        pick = {"choice": question.right, "truth": 0, "prediction": 1}[question.kind]
         reader(window).options[pick].dot.click()
     window.press(reader(window).commit.text())
 
@@ -73,13 +72,14 @@ def test_each_lesson_can_be_finished(window, title):
     assert title.endswith(lessons.lesson.lesson.title)
     for page in lessons.lesson.pages:
         assert not window.dialog and (window.tab.figure() or page.state.tab == "Train")
-        assert (reader(window).text.text(), window.document.texts) == (page.text, page.state.texts)
+        assert reader(window).text.text().split() == page.text.split()
+        assert window.document.texts == page.state.texts
         assert not page.points_at or not lessons.ring.area().isNull()
         if page.question:
             assert not reader(window).explanation.isVisible()
             answer(window, page.question)
             assert reader(window).mark.text().startswith("✓")
-            assert reader(window).explanation.text() == page.question.explanation
+            assert reader(window).explanation.text().split() == page.question.explanation.split()
         window.press(reader(window).next.text())
     right, asked, *_ = re.findall(r"\d+", window.dialog.text())
     assert window.dialog.text().count("✓  Page") == int(asked)
@@ -104,7 +104,7 @@ def test_the_answer_stays_hidden_until_the_student_commits(window):
     window.type("a")
     window.press("Check (one try)")
     assert "Reset brings it back" in reader(window).mark.text() and window.document.hides_answers
-    window.press("Reset")
+    window.press("Reset view")
     reader(window).options[6].dot.click()
     window.press("Check (one try)")
     assert reader(window).mark.text() == "✗ No. The answer is: equivalent."
@@ -142,7 +142,7 @@ def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
     lesson = window.window.lessons.lesson
     lesson.index = 4
     lesson.change_page(state=structs.replace(lesson.page.state, moves=None, step=9))
-    window.press("Reset")
+    window.press("Reset view")
     assert window.tab.moves == ""  # though the page was made without By hand
     window.press("Check")
     assert reader(window).mark.isVisible() and reader(window).mark.text().startswith("Go on")
@@ -150,7 +150,7 @@ def test_a_wrong_try_may_be_followed_by_another_or_by_the_answer(window):
     assert not reader(window).mark.isVisible()
     window.press("Check")
     assert reader(window).mark.text().startswith("✗") and not reader(window).explanation.text()
-    window.press("Reset")
+    window.press("Reset view")
     assert window.tab.moves == ""
     window.press("Show the answer")
     assert reader(window).explanation.text().startswith("Shift three times")
@@ -272,7 +272,7 @@ def test_nothing_of_one_page_reaches_the_next(window):
     window.go("Meanings").weights.buttons[1].click()
     window.go("Attention")
     window.press("Lines")
-    window.press("Reset")
+    window.press("Reset view")
     assert (window.go("Meanings").weights.index, window.go("Attention").form.index) == (0, 0)
     window.press("Lines")
     window.menu("Add this view")
@@ -435,7 +435,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     lessons = window.window.lessons
     lessons.turn(3 - lessons.lesson.index)
     window.settle()
-    window.press("Reset")
+    window.press("Reset view")
     assert re.search(r"\n\(a\)\sequivalent +\(b\)\sA entails B", stage.headline)
     assert window.document.hides_answers
     answer(window, lessons.lesson.page.question)

@@ -88,8 +88,11 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return structs.replace(blank, texts=attempt.texts)
 
     @classmethod
-    def draft(cls, page: Page, setting: Setting | None, attempt: Attempt) -> Self:
-        """Keep what has been done towards an answer. It is blank if the page is as it opened."""
+    def draft(cls, page: Page, setting: Setting | None, attempt: Attempt) -> Self | None:
+        """Keep what has been done towards an answer. It is blank if the page is as it opened.
+
+        None says that the student is looking at something else, which undoes nothing.
+        """
         assert page.question
         kind = page.question.kind
         if setting is None or KINDS[kind].is_picked or KINDS[kind].is_typed:
@@ -98,12 +101,14 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         texts = tuple(filter(str.strip, attempt.texts))
         if kind == "fool":
             is_begun = texts not in ((), trace.texts)
+        elif texts != trace.texts:
+            return None
         elif kind == "head":
-            off = ablated_heads(attempt.edits) - ablated_heads(trace.edits)
-            is_begun = texts == trace.texts and len(off) == 1
+            is_begun = len(ablated_heads(attempt.edits) - ablated_heads(trace.edits)) == 1
+        elif attempt.moves is None or attempt.side != setting.side:
+            return None
         else:
-            has_moved = attempt.moves not in (None, "", page.state.moves)
-            is_begun = has_moved and (texts, attempt.side) == (trace.texts, setting.side)
+            is_begun = attempt.moves not in ("", page.state.moves)
         return cls.of(page, setting, attempt) if is_begun else cls.blank(page)
 
     def put_into(self, state: SavedState) -> SavedState:

@@ -359,9 +359,12 @@ class Lessons(QObject):
     def _keep_draft(self) -> None:
         self._pause.stop()
         lesson, page = self.lesson, self._asking
-        if not (lesson and page) or self.document.task.name != page.state.task:
+        if not (lesson and page):
             return
-        if lesson.progress.draft(page, Answer.draft(page, self._setting, self._attempt())):
+        draft = Answer.draft(page, self._setting, self._attempt())
+        if draft and draft.texts and self.document.task.name != page.state.task:
+            return
+        if draft and lesson.progress.draft(page, draft):
             self._keep_answer(page)
             self.reader.show_outcomes(lesson)
 

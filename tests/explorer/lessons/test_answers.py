@@ -21,7 +21,7 @@ from explorer.lessons.lesson import Lesson, Page
 from explorer.lessons.marks import mark_folder
 from explorer.lessons.open_lesson import OpenLesson
 from explorer.lessons.progress import Progress
-from explorer.state.stored import SavedModel, SavedState
+from explorer.state.stored import Preferences, SavedModel, SavedState
 from tests.support import ROOT, bundled
 
 STORED = ROOT / "tests" / "stored"
@@ -378,3 +378,64 @@ def test_the_key_has_a_formula_that_is_marked_as_right(text, only, found):
     setting = Setting(bundled("tree-rnn").trace(text, "a"), 0)
     typed = solution(exercise, setting)
     assert mark(exercise, setting, Attempt(typed=typed)).is_right and found in (None, typed)
+
+
+def test_no_unchecked_answer_is_lost_and_a_restart_returns_to_the_page(window, tmp_path):
+    WEEK.save(file := tmp_path / "week.lesson")
+    window.window.lessons.open(file)
+    window.settle()
+    reader = window.window.lessons.reader
+    reader.options[1].dot.click()
+    window.press("Next")
+    window.fill(reader.entry, "a")
+    window.press("Check")
+    assert window.window.lessons.lesson.signs[1] == "✗"
+    window.fill(reader.entry, "not (not a nand not b)")
+    reader.outcomes.linkActivated.emit("3")
+    window.settle()
+    window.type("a and b", "c")
+    window.press("Next")
+    window.press("Shift")
+    window.press("Shift")
+
+    window.close()
+    window.open()
+    lessons = window.window.lessons
+    assert (lessons.lesson.index, window.tab.moves) == (4, "SS")
+    window.press("Back")
+    assert window.document.texts == ("a and b", "c")
+    lessons.turn(-2)
+    window.settle()
+    assert lessons.reader.entry.text() == "not (not a nand not b)"
+    window.press("Hand in…")
+    assert window.dialog.labelText().splitlines()[1:3] == [
+        "Not answered: page 3.",
+        "Not checked, and handed in as it stands: pages 1, 2, 4, 5.",
+    ]
+    window.reply("Cy")
+    (folder := tmp_path / "class").mkdir()
+    window.reply(folder / "cy")
+    window.press("OK")
+    (row,) = mark_folder(OpenLesson(WEEK), folder, tmp_path / "marks.csv").rows
+    assert row.marks == [1, 1, "", 0, 0]
+    window.menu("1  Shift")
+    assert lessons.lesson.progress.student == "Cy"
+
+
+def test_settings_of_format_2_keep_their_lesson():
+    preferences = Preferences.load(STORED / "settings-format-2.json")
+    assert (preferences.lesson, preferences.page, preferences.theme) == ("week-1.lesson", 3, "dark")
+
+
+def test_a_page_keeps_its_view_if_its_question_would_have_no_answer(window):
+    lessons = window.window.lessons
+    lessons.start_new()
+    monotone = page("Or", Exercise("equivalent", "?", only=("and", "or")), ("a or b", "a"))
+    lessons.lesson.add_page(monotone)
+    lessons.set_editing(True)
+    window.settle()
+    window.type("not a", "a")
+    window.press("Use this view")
+    assert "no answer exists" in window.dialog.text() and lessons.lesson.page == monotone
+    window.press("OK")
+    lessons.end()

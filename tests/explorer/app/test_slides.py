@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -19,11 +20,42 @@ import engine
 import explorer
 from explorer.draw.export import picture_bytes
 from explorer.lessons import lesson_pages
+from explorer.lessons.lesson import Lesson, Page
+from explorer.state.stored import SavedModel, SavedState
 from explorer.ui.help import HelpNote
 from tests.driver import Key
 from tests.explorer.app.test_teaching import ask_about, press_in
 from tests.legibility import check_legible
 from tests.support import TINY, bundled
+
+
+def show_solved(window, lesson):
+    answer = lesson_pages.solved_answer(lesson.page, lesson.folder)
+    lesson_pages.show_page(window.window.opener, lesson, answer=answer)
+
+
+def test_a_presented_pair_has_both_answers_and_a_long_text_is_shown_whole(window, tmp_path):
+    texts = "(rain or wind) and ((cold and rain) or wind)", "wind"
+    state = SavedState(texts=texts, models=(SavedModel("tree-lstm"),), beside="transformer")
+    words = [f"word{number}" for number in range(300)]
+    pages = Page(replace(state, step=99), text=" ".join(words)), Page(state)
+    Lesson("Long", pages).save(tmp_path / "long.lesson")
+    lessons, projector = window.window.lessons, window.window.presenter.projector
+    lessons.open(tmp_path / "long.lesson")
+    window.settle()
+    window.window.presenter.present(None)
+    drawn = window.drawn(projector)
+    assert drawn[drawn.index("Tree LSTM") + 1].startswith("✓ B entails A")
+    assert drawn[drawn.index("Transformer") + 1].startswith("✗ A entails B")
+    seen = []
+    while lessons.lesson.index == 0:
+        seen += re.findall(r"word\d+", " ".join(window.drawn(projector)))
+        window.bot.keyClick(projector, Key.Key_PageDown)
+        window.settle()
+    assert seen == words
+    before = window.drawn(projector)
+    window.bot.keyClick(projector, Key.Key_Tab)
+    assert sorted(window.drawn(projector)) != sorted(before)
 
 
 def test_two_panels_and_the_verdict_can_be_read_from_afar(window):
@@ -61,7 +93,7 @@ def test_a_click_shows_the_opened_part_in_place_of_a_lessons_text(window):
     window.window.presenter.leave()
 
     lessons.lesson.index = 4
-    lesson_pages.show_page(window.window.opener, lessons.lesson, is_solved=True)
+    show_solved(window, lessons.lesson)
     window.settle()
     assert window.tab.trace.edits == (engine.Ablate(0, 0),) and window.tab.head == 0
 
@@ -81,7 +113,7 @@ def test_a_head_that_is_off_stands_beside_the_answer_that_changed(window, tmp_pa
     with Image.open(tmp_path / "slide.png") as slide:
         assert slide.size == (2560, 1440)
     whole = picture_bytes(window.tab.figure(), ".svg").decode()
-    assert "transformer, with 1 head off, on A" in whole and "B: not a" in whole
+    assert "Transformer, with 1 head off, on A" in whole and "B: not a" in whole
 
 
 def test_one_panel_is_exported_as_an_animated_slide(window, tmp_path):
@@ -152,16 +184,11 @@ def test_a_question_hides_the_tree_and_the_key_draws_it(window):
     window.window.presenter.leave()
     lessons.reveal()
     assert reading.full_text.startswith("read as")
-    assert (
-        re.findall(r"(\d)\s([✓✗○])", lessons.reader.outcomes.text()).count(
-            (str(lesson.index + 1), "✗")
-        )
-        == 1
-    )
+    assert f">{lesson.index + 1}&nbsp;✗<" in lessons.reader.outcomes.text()
 
     for kind in ("true tree", "wrong tree"):
         lesson.index = kinds.index(kind)
-        lesson_pages.show_page(window.window.opener, lesson, is_solved=True)
+        show_solved(window, lesson)
         window.settle()
         built = window.tab.picture.built
         assert built.is_finished and window.tab.playhead.position == len(built.moves)

@@ -188,7 +188,7 @@ def test_presenting_gives_one_panel_the_screen_and_a_clicker_steps(window):
     assert stage.scale == pytest.approx(min(stage.width() / 704, stage.height() / 396))
     texts = window.drawn(stage)
     assert "STACK" in texts and "TREE" not in texts
-    assert texts[0].startswith("worlds, on A") and "B: ¬a ∧ c" in texts[0]
+    assert texts[0].startswith("Possible worlds, on A") and "B: ¬a ∧ c" in texts[0]
     for key, step in ((Key.Key_PageDown, 12), (Key.Key_PageDown, 13), (Key.Key_PageUp, 12)):
         window.bot.keyClick(stage, key)
         window.settle()

@@ -392,7 +392,7 @@ def test_an_oversized_lesson_changes_nothing(window, tmp_path):
         file.truncate(10**8 + 1)
     window.menu("1  Shift")
     open_file(window, tmp_path / "huge.lesson")
-    assert "100 MB" in window.dialog.text() and len(window.window.lessons.lesson.pages) == 8
+    assert "100 MB" in window.dialog.text() and len(window.window.lessons.lesson.pages) == 9
 
 
 def test_a_lesson_fetches_nothing_and_reads_no_data_that_it_names(window, tmp_path):
@@ -423,7 +423,10 @@ def test_a_clicker_plays_a_page_out_and_then_turns_it(window):
 
 def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     window.menu("3  Attention")
-    window.window.lessons.turn(3)
+    lesson = window.window.lessons.lesson
+    lesson.index = 3
+    lesson.change_page(question=Exercise("prediction", "What will the model say?", "It still is."))
+    window.press("Reset view")
     window.window.presenter.present(None)
     window.settle()
     stage = window.window.presenter.projector
@@ -440,6 +443,7 @@ def test_a_presented_lesson_asks_and_then_gives_the_answer(window):
     assert window.document.hides_answers
     answer(window, lessons.lesson.page.question)
     assert reader(window).mark.text().startswith("✓") and lessons.lesson.score[0] == 0
+    lessons.end()
 
 
 def test_render_draws_a_page_for_each_page(cli, qapp, tmp_path, monkeypatch):

@@ -168,11 +168,11 @@ def test_settings_of_format_1_open_and_newer_ones_are_kept(window):
     window.open()
     assert (window.document.task.name, window.document.theme.name) == ("listops", "dark")
     window.close()
-    stored.preferences_file().write_text('{"format": 2}')
+    stored.preferences_file().write_text('{"format": 99}')
     window.open()
     assert "newer" in window.notes
     window.close()
-    assert json.loads(stored.preferences_file().read_text()) == {"format": 2}
+    assert json.loads(stored.preferences_file().read_text()) == {"format": 99}
     window.open()
 
 

@@ -71,7 +71,8 @@ class QuestionDialog(QDialog):
         self._allowed_grid = QGridLayout()
         for place, box in enumerate(self.allowed.values()):
             self._allowed_grid.addWidget(box, *divmod(place, 3))
-        tick_all = button("All or none", "Tick every connective, or else none", self._tick_all)
+        tick_all = check_box("all, or none", "Tick or clear every connective", not shown.restriction)
+        tick_all.clicked.connect(self._tick_all)
         self._allowed_grid.addWidget(tick_all, *divmod(len(self.allowed), 3))
         self._doubted: Exercise | None = None  # which the author may now keep all the same
         self.explanation = text_box("Shown once the student has answered", shown.explanation)
@@ -129,10 +130,9 @@ class QuestionDialog(QDialog):
             return Exercise(kind, prompt, explanation, only=only)
         return Exercise(kind, prompt, explanation, key=self._key if kind == "true tree" else ())
 
-    def _tick_all(self) -> None:
-        are_all_ticked = all(box.isChecked() for box in self.allowed.values())
+    def _tick_all(self, is_ticked: bool) -> None:
         for box in self.allowed.values():
-            box.setChecked(not are_all_ticked)
+            box.setChecked(is_ticked)
 
     def _set_key(self, key: tuple[str, ...]) -> None:
         self._key = key

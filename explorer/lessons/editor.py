@@ -63,7 +63,7 @@ class Editor(QWidget):
         extras = row(self.question, STRETCH, self.plays, spacing=6)
         ending = row(self.save, self.read, STRETCH, self.leave, spacing=6)
         words = self.title, (self.text, 3), self.ring, extras
-        pages = (self.list, 2), self.add, arranging
+        pages = (self.list, 3), self.add, arranging
         self.setLayout(column(self.name, *pages, *words, self.status, ending, spacing=5))
 
         self.name.textEdited.connect(self._set_name)

@@ -86,6 +86,7 @@ def _question_text(page: Page, folder: Path, with_answer: bool) -> str:
     if options:
         right = exercises.right_option(question, setting)
         lines[1 + right] = f"●  {options[right]}"
+        lines.append("")
     elif setting:
         found = solution(question, setting)
         lines += ["", f"An answer:  {found}" if found else "Treelens found no answer."]

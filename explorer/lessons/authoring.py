@@ -71,7 +71,9 @@ class QuestionDialog(QDialog):
         self._allowed_grid = QGridLayout()
         for place, box in enumerate(self.allowed.values()):
             self._allowed_grid.addWidget(box, *divmod(place, 3))
-        tick_all = check_box("all, or none", "Tick or clear every connective", not shown.restriction)
+        tick_all = check_box(
+            "all, or none", "Tick or clear every connective", not shown.restriction
+        )
         tick_all.clicked.connect(self._tick_all)
         self._allowed_grid.addWidget(tick_all, *divmod(len(self.allowed), 3))
         self._doubted: Exercise | None = None  # which the author may now keep all the same

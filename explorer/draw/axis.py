@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF
 
+from engine.inference.trace import Side
+from engine.trees.tree import CLOSE, OPEN
 from explorer.draw.focus import Camera
 from explorer.draw.layout import cell_at
 from explorer.draw.painter import CENTRE, LEFT, RIGHT, Painter
@@ -13,6 +15,12 @@ LABEL_HEIGHT = 22  # of labels that lie flat
 _LONGEST_LABEL = 110
 _MAX_COLUMNS = 400
 MIN_PITCH = 6  # pixels from one token to the next, below which they cannot be read
+
+
+def bracket_note(side: Side) -> str:
+    """Explain an axis that has “)” and no “(”, which would look like a slip."""
+    is_lopsided = side.has_typed_tree and CLOSE in side.tokens and OPEN not in side.tokens
+    return "Each “)” is a join in the tree, not a typed bracket." if is_lopsided else ""
 
 
 def paint_token(

@@ -152,7 +152,7 @@ class OutputDiff:
         if self.truth is None:
             return "cut off at " * is_cut + counted(written, "word")
         if self.parts_at is None:
-            return f"✓  right, in {counted(len(self.output), 'word')}"
+            return f"✓  the same as the truth ({counted(len(self.output), 'word')})"
         verb = "was cut off at" if is_cut else "wrote"
         lengths = f"it {verb} {counted(written, 'word')}, and the truth has {len(self.truth)}"
         return f"✗  they first differ at word {self.parts_at + 1}; {lengths}"

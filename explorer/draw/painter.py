@@ -30,7 +30,9 @@ RIGHT = int(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
 _WRAP = int(Qt.TextFlag.TextWordWrap)
 _UNCLIPPED = int(Qt.TextFlag.TextDontClip)
 WRAPPED = int(Qt.AlignmentFlag.AlignTop) | _WRAP
+LEFT_WRAPPED = LEFT | _WRAP
 
+_TALL_CARD = 200  # one that can spare a line
 _LONGEST_LINE = 300  # characters; measuring more would be slow, and they would not fit
 _ZOOM_BUTTONS = ("+", 1.5, "Zoom in"), ("−", 1 / 1.5, "Zoom out"), ("Fit", 0, "Show it all")
 
@@ -360,14 +362,20 @@ class Painter:
     # Cards and their parts
 
     def card(self, area: QRectF, title: str = "", hint: str = "", spare: float = 0) -> QRectF:
-        """Paint a titled card, and return its inside. `spare` is kept free after the hint."""
+        """Paint a titled card, and return its inside. `spare` is for buttons after the hint."""
         self.box(area.adjusted(0.5, 0.5, -0.5, -0.5), self.theme.card, self.theme.line, 8)
         inside = area.adjusted(PAD, 8, -PAD, -10)
         help_room = self._help_button(area)
         if title:
-            band = cut(inside, 18, 4).adjusted(0, 0, -spare - help_room, 0)
-            self.text(band, title.upper(), self.theme.muted, 11, bold=True)
-            self.caption(band.adjusted(self.width_of(title.upper(), 11, True) + 16, 0, 0, 0), hint)
+            buttons = help_room + (spare if self.on_screen else 0)
+            band = cut(inside, 18, 4).adjusted(0, 0, -buttons, 0)
+            self.phrase(band, title.upper(), self.theme.muted, 11, bold=True)
+            band.setLeft(band.left() + self.width_of(title.upper(), 11, True) + 16)
+            if hint and self.width_of(hint, 11) > band.width() - 6 and area.height() >= _TALL_CARD:
+                inside.setTop(inside.top() - 3)
+                self.paragraph(inside, hint, self.theme.muted, 11, gap=3)
+            else:
+                self.phrase(band, hint, self.theme.muted, 11)
         return inside
 
     def _help_button(self, card: QRectF) -> float:
@@ -398,7 +406,7 @@ class Painter:
         self, area: QRectF, name: str, share: float, colour: str, label_width: float = 110
     ) -> None:
         """Paint a name, a bar and a percentage."""
-        self.text(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
+        self.phrase(QRectF(area.left(), area.top(), label_width - 6, area.height()), name, size=12)
         self.bar(area.adjusted(label_width, 0, -42, 0), share, colour)
         self.text(area, f"{share:.0%}", self.theme.muted, 12, RIGHT)
 

@@ -79,13 +79,19 @@ def paint_timeline(
     painter.add_hotspot(area, hotspot)
 
 
+def _verdict_label(painter: Painter, room: float) -> str:
+    """A lone V would be taken for ∨."""
+    fitting = (word for word in ("verdict", "end") if painter.width_of(word, 10, True) <= room)
+    return next(fitting, "")
+
+
 def _mark(painter: Painter, place: QRectF, picture: Stepped, step: int, is_done: bool) -> None:
     theme = painter.theme
     is_reduce = bool(picture.is_reduce[step])
     colour = theme.orange if is_reduce else theme.blue
     letter = picture.letters[1 if is_reduce else 0]
     if step == picture.steps - 1 and len(picture.letters) > 2:
-        colour, letter = theme.solid, picture.letters[2]
+        colour, letter = theme.solid, _verdict_label(painter, place.width() - 4)
     is_wide = place.width() > 12
     box = place.adjusted(0, 0, -3 if is_wide else -1, 0)
     painter.qt.setOpacity(1 if is_done else 0.25)

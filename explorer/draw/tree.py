@@ -48,7 +48,7 @@ class _Edge(IntEnum):
 
 
 def _badge_width(painter: Painter, text: str) -> float:
-    return min(painter.width_of(text, 10, bold=True), 90) + 10
+    return min(painter.width_of(text, 10, bold=True), 130) + 10
 
 
 def paint_badge(painter: Painter, x: float, y: float, text: str) -> None:
@@ -115,9 +115,10 @@ class TreePicture:
         self._drawn = drawn = self.shape.binary if self.is_binary else self.shape.written
         self._steps: list[int] = drawn.steps.tolist()
         self._is_made = self.made[drawn.steps]
-        self._active, self._highlight, self._flagged = (
-            None if step is None else drawn.node_of_step[step]
-            for step in (self.active, self.highlight, self.flagged)
+        self._active = None if self.active is None else drawn.node_of_step[self.active]
+        self._highlight, self._flagged = (
+            None if step is None else drawn.node_showing(step)
+            for step in (self.highlight, self.flagged)
         )
         self._involved = set()  # the active node, and the children that it is taking in
         if self._active is not None:
@@ -360,15 +361,18 @@ class TreePicture:
 
     def _flag(self, painter: Painter, at: QPointF) -> None:
         disc = QRectF(at.x() - 8, at.y() - 8, 16, 16)
-        if self.is_flag_sure:
-            colour, sign = painter.theme.bad, "!"
-            tip = self.flag_tip
-        else:
-            colour, sign = painter.theme.orange, "?"
-            tip = "The smallest part whose truth table comes out wrong. The probe may be at fault"
-        painter.box(disc, colour, radius=8)
-        painter.text(disc, sign, painter.theme.card, 12, CENTRE, bold=True)
+        painter.box(
+            disc, painter.theme.bad if self.is_flag_sure else painter.theme.orange, radius=8
+        )
+        painter.text(disc, "!" if self.is_flag_sure else "≠", painter.theme.card, 12, CENTRE, True)
+        tip = self.flag_tip if self.is_flag_sure else f"{self.flag_key}. The probe may be at fault"
         painter.add_hotspot(disc, Hotspot(self.flagged, tip))
+
+    @property
+    def flag_key(self) -> str:
+        if self.is_flag_sure:
+            return "! marks the smallest part that the model gets wrong"
+        return "≠ marks the smallest part whose truth tables differ"
 
     def _patch_signs(self, painter: Painter, layout: _Layout, in_sight: list[int]) -> None:
         for step in self.patched:
@@ -442,7 +446,7 @@ class TreePicture:
     def _word_under_dot(self, painter: Painter, layout: _Layout, leaf: int, radius: float) -> None:
         word = self._drawn.label(leaf)
         x, y = layout.xs[leaf], layout.ys[leaf] + radius
-        if layout.turn and (len(word) > 1 or layout.turn < 90):
+        if layout.turn and len(word) > 1:
             with painter.turned(QPointF(x, y), -layout.turn):
                 place = QRectF(-4 - layout.word_room, -6, layout.word_room, 13)
                 painter.text(place, word, size=SMALL_TEXT, align=RIGHT)

@@ -38,6 +38,7 @@ class TreeLayout:
         self.steps = np.array(syntax.nodes if syntax else range(len(tree)))  # that complete them
         self._categories = syntax.categories if syntax else (None,) * len(tree)
         self._name = name
+        self._tree = tree
         self._columns: dict[int, Columns] = {}
 
         self.children: list[list[int]] = [[] for _ in self.parents]
@@ -58,6 +59,20 @@ class TreeLayout:
 
     def label(self, node: int) -> str:
         return self._categories[node] or self._name(int(self.steps[node]))
+
+    def node_showing(self, step: int) -> int:
+        """Find the node to light for a step. Rewriting ↔ makes copies, which are drawn once."""
+        node, tree = self.node_of_step[step], self._tree
+        if not self.is_formula or not tree.spans or self.steps[node] == step:
+            return node
+        under = range(tree.first[self.steps[node]], self.steps[node])
+        originals = (
+            other
+            for other, made_by in enumerate(self.steps.tolist())
+            if made_by in under and tree.spans[made_by] == tree.spans[step]
+            if self._name(made_by) == self._name(step)
+        )
+        return next(originals, node)
 
     def is_phrase(self, node: int) -> bool:
         """Say whether its label is all the words under it, and not one word or an operator."""

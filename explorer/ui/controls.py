@@ -1,5 +1,6 @@
 """Small builders for standard widgets. Text given to them is always shown as it is."""
 
+import bisect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -129,11 +130,12 @@ def combo(name: str, items: Sequence[str] = ()) -> QComboBox:
 
 
 class ElidedLabel(QLabel):
-    """One line that is shortened to fit, with the whole text as its tooltip."""
+    """Text that is shortened to fit so many lines, with the whole as its tooltip."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", lines: int = 1) -> None:
         super().__init__()
         self.full_text = ""
+        self.lines = lines
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.say(text)
@@ -145,8 +147,30 @@ class ElidedLabel(QLabel):
         self._shorten()
 
     def _shorten(self) -> None:
-        text = self.full_text[:600].replace("\n", " ")
-        self.setText(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width()))
+        """Wrap at spaces. A short fact after a last " · ", such as a count, is never lost."""
+        metrics, width = self.fontMetrics(), self.width()
+        text = self.full_text.replace("\n", " ")
+        body, dot, fact = text.rpartition("  ·  ")
+        rest, ending = (body, dot + fact) if body and len(fact) < 40 else (text, "")
+        rest = rest[:600]
+
+        def fits(line: str) -> bool:
+            return metrics.horizontalAdvance(line) <= width
+
+        lines = []
+        while len(lines) + 1 < self.lines and not fits(rest + ending):
+            spaces = [at for at, character in enumerate(rest) if character == " "]
+            fitting = bisect.bisect(spaces, False, key=lambda at: not fits(rest[:at]))
+            if not fitting:
+                break
+            lines.append(rest[: spaces[fitting - 1]])
+            rest = rest[spaces[fitting - 1] :].lstrip()
+        if not fits(rest + ending):
+            room = width - metrics.horizontalAdvance(f"{ending} ")
+            kept = metrics.elidedText(rest, Qt.TextElideMode.ElideRight, room)
+            words, _, cut_word = kept.rpartition(" ")
+            rest = f"{words} …" if words and len(cut_word) < 20 else kept
+        self.setText("\n".join([*lines, rest + ending]))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._shorten()

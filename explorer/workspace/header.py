@@ -1,5 +1,6 @@
 """The top of the window: the input fields, how they were read, the verdict and the notes."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -14,13 +15,14 @@ from engine.tasks.base import MAX_CHARACTERS, PAIR_QUESTION
 from engine.trees.tree import Span
 from explorer.draw.painter import Hotspot, Painter
 from explorer.state.document import Document, NodeAddress
-from explorer.state.titles import full_name
+from explorer.state.titles import short_name
 from explorer.ui.canvas import Canvas, as_plain
 from explorer.ui.controls import STRETCH, ElidedLabel, button, column, label, row
 from explorer.workspace.suggestions import Suggestions
 from explorer.workspace.verdict import VerdictScene
 
 _IN_SIGHT = 500  # characters either side of the cursor that could be on screen
+_WHO = "\0"  # stands for a model's name in a note
 
 
 class FormulaField(QLineEdit):
@@ -86,10 +88,10 @@ class Header(QFrame):
         self.current_model = current_model
         self.names = [label("", "name") for _ in range(2)]
         self.fields = [FormulaField(document) for _ in range(2)]
-        self.readings = [ElidedLabel() for _ in range(2)]
+        self.readings = [ElidedLabel(lines=2) for _ in range(2)]
         self.suggestions = Suggestions(document, current_model)
         self.verdict = Canvas(document, "Verdict", self._paint_verdict)
-        self.notes = ElidedLabel()
+        self.notes = ElidedLabel(lines=2)
         self.choices = row(spacing=6)  # a button for each reading, where the truth depends on it
         self.asks = ElidedLabel()  # the task's question, in a sentence
         self.about_model = ElidedLabel()
@@ -118,8 +120,8 @@ class Header(QFrame):
             grid.addWidget(field, 2 * side, 1)
             grid.addWidget(self.readings[side], 2 * side + 1, 1)
         top = row((column(grid, STRETCH, spacing=0), 1), self.suggestions, self.verdict, spacing=12)
-        sentences = row((self.asks, 4), (self.about_model, 5), spacing=12)
-        layout = column(sentences, top, row(self.choices, (self.notes, 1)), spacing=2)
+        self._sentences = row(self.asks, self.about_model, spacing=12)
+        layout = column(self._sentences, top, row(self.choices, (self.notes, 1)), spacing=2)
         layout.setContentsMargins(14, 2, 14, 2)
         self.setLayout(layout)
         self.setObjectName("header")
@@ -136,8 +138,9 @@ class Header(QFrame):
 
     def follow_model(self) -> None:
         model = self.current_model()
-        self.about_model.say(f"{full_name(model)}:  {model.description}" if model else "")
+        self.about_model.say(f"{short_name(model)}  —  {model.description}" if model else "")
         self._show_question()
+        self._size_verdict()
         self.suggestions.follow_model()
         self.verdict.update()
 
@@ -148,8 +151,9 @@ class Header(QFrame):
     def _size_verdict(self) -> None:
         scale, scene = self.document.scale, self.verdict_scene
         width = min(610 * scale, self.width() * 0.57)
-        if len(self.document.task.fields) == 1 and len(scene.columns) == 1:
-            width *= 0.7  # a sentence needs the room more
+        task = self.document.task
+        if len(task.fields) == 1 and len(scene.columns) == 1:
+            width *= 0.85 if task.objective.writes else 0.7  # a sentence needs the room more
         self.verdict.setFixedSize(round(width), round(scene.height * scale))
 
     def resizeEvent(self, event: object) -> None:
@@ -161,6 +165,11 @@ class Header(QFrame):
         question = self.document.question_for(model) if model else None
         asks = model.reader.asks if model else self.document.task.asks
         self.asks.say(PAIR_QUESTION if question and question.minimal_pair else asks, "asks")
+        for place, line in enumerate((self.asks, self.about_model)):  # each gets what it needs
+            line.ensurePolished()
+            self._sentences.setStretch(
+                place, 1 + line.fontMetrics().horizontalAdvance(line.full_text)
+            )
 
     def _show_texts(self) -> None:
         task, names = self.document.task, self.document.fields
@@ -181,31 +190,38 @@ class Header(QFrame):
             with QSignalBlocker(field):
                 field.insert(self.document.texts[side])  # unlike setText, this can be undone
             field.setCursorPosition(0)
+            self.readings[side].lines = 4 // len(names)
 
     def _notes_of_models(self) -> list[str]:
-        """List the verdicts' notes. Beside a pretrained model, each says whose it is."""
+        """List what the verdicts add to the input's notes, with refusals first and each once."""
         document = self.document
-        names_by_note: dict[str, list[str]] = {}
-        for model, verdict in document.verdicts.items():
-            for note in verdict.notes if verdict else ():
-                names_by_note.setdefault(note, []).append(model.name)
-        if all(model.source.training_run for model in document.verdicts):
-            return list(names_by_note)
         about_input = document.question.notes if document.question else ()
-        return [
-            note if note in about_input or names[0] in note else f"{', '.join(names)}: {note}"
-            for note, names in names_by_note.items()
-        ]
+        given = [(model, verdict) for model, verdict in document.verdicts.items() if verdict]
+        alike: dict[str, dict[Model, str]] = {}  # by their words, without the model's name
+        for model, verdict in sorted(given, key=lambda each: each[1].prediction is not None):
+            for note in verdict.notes:
+                if note not in about_input:
+                    nameless = re.sub(
+                        rf"(^|(?<=: )|(?<=to )){re.escape(model.name)}(?=[ :])", _WHO, note
+                    )
+                    alike.setdefault(nameless, {})[model] = note
+        has_pretrained = not all(model.source.training_run for model in document.verdicts)
+        notes = []
+        for nameless, by_model in alike.items():
+            names, note = [short_name(model) for model in by_model], next(iter(by_model.values()))
+            if _WHO in nameless:
+                who = names[0] if len(names) == 1 else f"each of {len(names)} models"
+                notes.append(nameless.replace(_WHO, who))
+            else:
+                notes.append(f"{', '.join(names)}: {note}" if has_pretrained else note)
+        return notes
 
     def _show_answer(self) -> None:
         document = self.document
         self._show_readings()
-        notes = [document.remark]
-        if document.question:
-            notes += document.question.notes
-        notes += self._notes_of_models()
-        if document.question:  # the buttons say its doubt
-            notes = [note for note in notes if note != document.question.doubt]
+        notes = [document.remark, *self._notes_of_models()]  # the warnings, before any is cut
+        if question := document.question:  # the buttons say its doubt
+            notes += [note for note in question.notes if note != question.doubt]
         text = "  ".join(dict.fromkeys(notes)).strip()
         self._show_choices()
         # The notes would be of the last input that could be read, or may show its brackets.

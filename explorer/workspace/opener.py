@@ -68,9 +68,8 @@ class Opener:
                 self.runs.elsewhere.append(run)
                 explore(self.pages.tab, read_entry(run))
             elif runs_in(path):
-                self.runs.elsewhere += runs_in(path)
                 self.pages.show_tab("Results")
-                self.runs.refresh()
+                self.pages.results.choose_runs(runs_in(path))
             else:
                 self.pages.show_tab("Train")
                 self.pages.train.preview_data(path)

@@ -11,14 +11,14 @@ from engine.inference.verdict import Verdict
 from engine.metrics import number_text
 from engine.tasks.base import Question, Task
 from explorer.draw.layout import cut
-from explorer.draw.painter import CENTRE, HELP_ROOM, RIGHT, Hotspot, Painter, Panel
+from explorer.draw.painter import CENTRE, HELP_ROOM, LEFT_WRAPPED, RIGHT, Hotspot, Painter, Panel
 from explorer.state.titles import full_name, grouped, short_name, title_of
 
 VERDICT_PANEL = Panel(
     "verdict",
     "The top line is the true answer, which no model ever sees; below it is each model's own, with "
     "how sure it is. A model that is told the tree computes along it, and the others get only a "
-    "row of words and any brackets. Click a model to look inside it.",
+    "row of words and any brackets. Click a model to look inside it; * marks one that you changed.",
     tells_answer=True,
 )
 
@@ -57,7 +57,12 @@ class VerdictScene:
 
     @cached_property
     def _groups(self) -> list[list[Row]]:
-        return [[heading, *models] for heading, models in grouped(self.verdicts).items()]
+        """Beside a language model, a classifier answers another question than the one on show."""
+        asks = self.chosen.reader.asks if self.chosen else None
+        others = [model for model in self.verdicts if asks not in (None, model.reader.asks)]
+        groups = grouped(model for model in self.verdicts if model not in others)
+        groups["Asked another question"] = others
+        return [[heading, *models] for heading, models in groups.items() if models]
 
     @property
     def _rows(self) -> list[Row]:
@@ -90,6 +95,7 @@ class VerdictScene:
             return painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
         has_room_for_one = inside.height() >= len(self._rows) * _TIGHT_ROW_HEIGHT  # as on a slide
         columns = [self._rows] if has_room_for_one else self.columns
+        self._key(painter, inside)
         height = min(_ROW_HEIGHT, inside.height() / max(map(len, columns)))
         wanted = [self._name_width(painter, rows) for rows in columns]
         rest = _MARK + _ANSWER + _SHARE
@@ -102,12 +108,22 @@ class VerdictScene:
             inside.setLeft(column.right() + _COLUMN_GAP)
             self._column(painter, column, rows, height, name_width)
 
+    def _key(self, painter: Painter, area: QRectF) -> None:
+        """Spell out the signs in which outputs are written, in a line off the foot of `area`."""
+        notation = self.task.notation
+        labels = self.task.labels if self.task.objective.writes else ()
+        signs = {notation.badge(label): notation.plain(label) for label in labels}
+        key = "    ".join(f"{sign} {word.lower()}" for sign, word in signs.items() if sign != word)
+        if key and area.height() >= (len(self._rows) + 1) * _TIGHT_ROW_HEIGHT:
+            area.setBottom(area.bottom() - 14)
+            painter.caption(QRectF(area.left(), area.bottom(), area.width(), 14), key)
+
     def _truth(self, painter: Painter, band: QRectF) -> None:
         muted = painter.theme.muted
         painter.text(band, "True answer", muted, 12)
         band = band.adjusted(painter.width_of("True answer", 12) + 14, 0, 0, 0)
         if self.truth:
-            return painter.text(band, self.truth, size=16, bold=True)
+            return painter.fitted(band, self.truth, (16, 13, 10), LEFT_WRAPPED, bold=True)
         why = "not known for this input"
         if self.question and self.question.choices:
             why = "depends on the notation" + ("; choose below" if painter.on_screen else "")
@@ -186,7 +202,7 @@ class VerdictScene:
             painter.text(band, "✗", colour, 12)
         if model.objective.writes:  # an output needs all the room
             output = model.describe_briefly(verdict.prediction) or "(nothing)"
-            return painter.text(band.adjusted(_MARK, 0, 0, 0), output, size=12)
+            return painter.fitted(band.adjusted(_MARK, -1, 0, 1), output, (12, 10), LEFT_WRAPPED)
         words = model.describe(verdict.prediction)
         has_bar = band.width() >= 200
         room = band.width() - _MARK - (_SHARE if model.step else 60) - 40 * has_bar

@@ -69,12 +69,20 @@ class HeadPicture:
         is_upright = self._label_width(painter) < line + 2  # the labels of the columns
         above = 18 if is_upright else margin
         height = min(area.width() - margin, area.height() - above - 22)
-        edge = height * self.camera.zoom  # of the whole map, which is square
-        width = min(area.width() - margin, edge)
+        count = len(self.labels)
+        edge = height * self.camera.zoom  # of the whole map, which is square unless it is crowded
+        across = edge
+        # Rows that are too close for their words get them in two columns, and wider cells.
+        is_staggered = not is_upright and 5 <= edge / count < 10 and not painter.smallest_text
+        is_staggered &= area.width() - 2 * margin >= 9 * count
+        if is_staggered:
+            margin *= 2
+            across = min(area.width() - margin, 13 * count, 2 * edge)
+        width = min(area.width() - margin, across)
         view = QRectF(area.center().x() - (width - margin) / 2, area.top() + above, width, height)
-        frame = Camera(edge / width, self.camera.x, self.camera.y).frame(view, self.camera.zoom)
+        frame = Camera(across / width, self.camera.x, self.camera.y).frame(view, self.camera.zoom)
         painter.zoomable = view, frame
-        self._pitch = edge / len(self.labels)
+        self._pitch = across / count
 
         top, left = cell_at(frame, self.matrix.shape, view.topLeft())
         bottom, right = cell_at(frame, self.matrix.shape, view.bottomRight())
@@ -116,6 +124,9 @@ class HeadPicture:
             if runs_down:
                 with painter.turned(QPointF(view.left() - 10, cell.center().y()), 90):
                     self._label(painter, QRectF(-10, -8, 20, 16), query, CENTRE)
+            elif is_staggered and query % 2:
+                label.setRight(view.left() - margin / 2)
+                self._label(painter, label, query, RIGHT)
             else:
                 self._label(painter, label, query, RIGHT)
             painter.add_hotspot(label, Hotspot(query))
@@ -146,9 +157,9 @@ class HeadPicture:
         self, frame: QRectF, row: int, column: int, down: int = 1, across: int = 1
     ) -> QRectF:
         """The place of a cell of the map, or of a block of cells that starts there."""
-        pitch = self._pitch
-        left = frame.left() + column * pitch
-        return QRectF(left, frame.top() + row * pitch, across * pitch, down * pitch)
+        width, height = frame.width() / len(self.labels), frame.height() / len(self.labels)
+        left = frame.left() + column * width
+        return QRectF(left, frame.top() + row * height, across * width, down * height)
 
     def _hotspot(self, query: int, key: int) -> Hotspot:
         pair = f"{self.labels[query]} ({query + 1}) → {self.labels[key]} ({key + 1})"

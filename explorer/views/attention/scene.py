@@ -13,6 +13,7 @@ from engine.inference.positions import is_guess
 from engine.inference.trace import LayerMaps, Side
 from engine.metrics import number_text
 from engine.models.encoder import AttentionCell
+from explorer.draw.axis import bracket_note
 from explorer.draw.focus import Camera
 from explorer.draw.heat import paint_heat
 from explorer.draw.layout import columns, cut
@@ -28,7 +29,7 @@ HEADS_PANEL = Panel(
 )
 HEAD_PANEL = Panel(
     "head",
-    "Each row is a token (a word or a bracket; some models read only closing brackets), and a "
+    "Each row is a token (a word, or a “)” that closes one join of the binary tree), and a "
     "strong colour marks the columns that it looks at most. Outlines mark the input's phrases; "
     "for a plain sentence they are a parser's guess. Point at a row to see where it looks.",
     is_main=True,
@@ -247,6 +248,8 @@ class AttentionScene:
             hint = ""
         area = painter.card(card, title, hint, spare=90)
         painter.zoom_buttons(card)
+        if note := bracket_note(self.picture.side):
+            painter.paragraph(area, note, painter.theme.muted, 11)
         stage = "softmax" if self.lines or self.arcs else self.stage
         matrix = self.picture.matrix(self.layer, self.head, stage)
         if self.arcs:
@@ -284,9 +287,10 @@ class AttentionScene:
             painter.paragraph(area, f"Attention that {self._along_tree}", theme.muted, 11, gap=3)
             painter.meter(cut(area, _METER), "this head", score, theme.orange, _METER_LABEL)
             control = self.picture.distance_score(self.layer, self.head)
-            painter.meter(
-                cut(area, _METER), "by distance alone", control, theme.faint, _METER_LABEL
-            )
+            band = cut(area, _METER)
+            painter.meter(band, "by distance alone", control, theme.faint, _METER_LABEL)
+            tip = "What a head would score that looks just as near or far, but knows no tree"
+            painter.add_hotspot(band, Hotspot(tip=tip))
             uniform = trace.uniform_score
             painter.meter(
                 cut(area, _METER, 8), "if spread evenly", uniform, theme.faint, _METER_LABEL
@@ -336,9 +340,15 @@ class AttentionScene:
         painter.caption(cut(area, 18), f"Where “{labels[query]}” (token {query + 1}) looks most")
         room = max(0, min(5, int(area.height() / _METER)))
         visible = np.flatnonzero(~maps.mask[query])
+        names = {}
         for key in visible[np.argsort(-weights[visible])][:room].tolist():
-            band, name = cut(area, _METER), f"“{labels[key]}” ({key + 1})"
-            painter.meter(band, name, float(weights[key]), painter.theme.blue, _METER_LABEL)
+            part = "" if side.name(key) == labels[key] else f" of {side.name(key)}"
+            names[key] = f"{key + 1}  {labels[key]}{part}"
+        needed = max((painter.width_of(name, 12) + 8 for name in names.values()), default=0)
+        width = min(max(needed, _METER_LABEL), area.width() - 70)
+        for key, name in names.items():
+            band = cut(area, _METER)
+            painter.meter(band, name, float(weights[key]), painter.theme.blue, width)
             closes = "" if side.name(key) == labels[key] else f", which ends {side.name(key)}"
             painter.add_hotspot(band, Hotspot(tip=f"Token {key + 1}: “{labels[key]}”{closes}"))
         if self.stage == "mask" and not maps.mask.any() and area.height() > 18:

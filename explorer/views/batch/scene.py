@@ -30,7 +30,7 @@ ID_MATRIX_PANEL = Panel(
     "id matrix",
     "A batch is several inputs that run together, one to a row; short rows are filled up with "
     "padding. Under each token is its number in the model's vocabulary. Filled boxes are those "
-    "that this step works on.",
+    "that this step works on. Rows +1, +2 and so on are further inputs, which you can change.",
     is_main=True,
     partner="stacks",
 )
@@ -47,12 +47,13 @@ CALL_PANEL = Panel(
 SCHEDULES_PANEL = Panel(
     "schedules",
     "Three orders in which to do the same reduces; click one to watch it. Fewer calls are "
-    "quicker. The last column shows that all three give the same vectors, up to rounding.",
+    "quicker, and “level” makes a repeated part only once. The last column shows that all three "
+    "give the same vectors, up to rounding.",
 )
 
 _ROOM_FOR_A_POINTER = 30  # the height of a row that has one
 _CALL_LINE = 24  # the height of one reduce in the list of a call
-_SCHEDULE_HINTS = {
+SCHEDULE_HINTS = {
     "sequential": "one input at a time, and one reduce at a time",
     "stack": "all the rows take their steps together",
     "level": "nodes of one height are made together, and repeats only once",
@@ -98,7 +99,7 @@ def entries_of(side: Side) -> list[Entry]:
 def min_width(text: str, number: int | None, most: float) -> float:
     """The width at which a cell's name and number can be read, with the gap after it."""
     for_text = 15 if len(text) == 1 else 6.5 * len(text) + 8
-    for_number = 6 * len(str(number or 0)) + 3
+    for_number = 7 * len(str(number or 0)) + 5
     return max(min(for_text, most), for_number)
 
 
@@ -253,11 +254,13 @@ class BatchScene:
         call, totals = columns(area, 0, stacks.width())
         schedule = self.picture.schedule
         ids = partial(self._each_row, self._row)
-        hint = _SCHEDULE_HINTS[schedule] + ("; ◆ is patched" if any(self.picture.patched) else "")
+        hint = SCHEDULE_HINTS[schedule] + ("; ◆ is patched" if any(self.picture.patched) else "")
         painter.panel(ID_MATRIX_PANEL, matrix, titled("Inputs as numbers", hint, ids))
         title = "Waiting for a parent" if schedule == "level" else "Stacks"
         held = partial(self._each_row, self._stack)
-        painter.panel(STACKS_PANEL, stacks, titled(title, "numbered by where each is stored", held))
+        painter.panel(
+            STACKS_PANEL, stacks, titled(title, "a number is a card's place in memory", held)
+        )
         painter.panel(CALL_PANEL, call, self._call)
         painter.panel(
             SCHEDULES_PANEL, totals, titled("The same vectors, three ways", "", self._totals)
@@ -350,6 +353,9 @@ class BatchScene:
             # A dropped bracket fades away into the first word of its subtree.
             box = cell(column, self.trace.trees[row].first[node] if entry.is_dropped else node)
             if not box.intersects(band):
+                continue
+            if box.left() < band.left() - 1 or box.right() > band.right() + 1:  # it would be cut
+                painter.caption(box.intersected(band), "…", CENTRE)
                 continue
             colours = Colours(theme.card, theme.line, theme.muted)
             if not entry.is_dropped:
@@ -495,7 +501,7 @@ class BatchScene:
             for box, text, align in zip(boxes, texts, (LEFT, RIGHT, RIGHT, RIGHT), strict=True):
                 painter.text(box, text, colour, 12, align, bold)
 
-        write(cut(area, pitch), ("schedule", "calls", "reduces", "vectors differ by"), theme.muted)
+        write(cut(area, pitch), ("schedule", "calls", "reduces", "rounding error"), theme.muted)
         for schedule, timeline in self.trace.timelines.items():
             band = cut(area, pitch)
             is_chosen = schedule == self.picture.schedule

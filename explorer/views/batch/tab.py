@@ -15,6 +15,7 @@ from explorer.state.stored import SavedState
 from explorer.ui.controls import ButtonGroup, button, label, row
 from explorer.views.base import View
 from explorer.views.batch import BatchOptions
+from explorer.views.batch.scene import SCHEDULE_HINTS
 from explorer.views.stepped_tab import SteppedTab
 
 MAX_ADDED = 8
@@ -37,7 +38,8 @@ class BatchTab(SteppedTab):
     def __init__(self, document: Document, view: View) -> None:
         super().__init__(document, view)
         self.added: dict[str, tuple[str, ...]] = {}  # by task
-        self.schedule = ButtonGroup("Schedule", SCHEDULES)
+        tips = {name: hint.capitalize() for name, hint in SCHEDULE_HINTS.items()}
+        self.schedule = ButtonGroup("Schedule", SCHEDULES, tips)
         self.schedule.show_choice(SCHEDULES.index("stack"))
         self.schedule.chosen.connect(self.refresh)
         self.entry = QLineEdit(

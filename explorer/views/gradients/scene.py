@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor
 
 from engine.inference.gradients import Check, GradientTrace, Outcome
 from engine.models.encoder import Capability
-from explorer.draw.axis import TokenAxis, label_room
+from explorer.draw.axis import TokenAxis, bracket_note, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import (
     colour_of,
@@ -49,7 +49,7 @@ _ROOM_FOR_A_NUMBER = 44
 _MARGIN = 78  # for the names of the layers
 _METHOD = (
     "To check it, the vector is nudged each way and the model is run again. The gradient is how "
-    "fast the answer's log odds then change. (The loss would be flat where the model is sure.)"
+    "fast its belief in the answer (the log odds) then changes."
 )
 
 
@@ -73,6 +73,10 @@ def _size_text(size: float) -> str:
     return f"{size:.1e}"
 
 
+def _digits(relative_gap: float) -> int:
+    return int(-math.log10(max(relative_gap, 1e-15)))
+
+
 def _layer_name(layer: int) -> str:
     return f"layer {layer}" if layer else "embedding"
 
@@ -84,7 +88,7 @@ def _label_beside(painter: Painter, band: QRectF, text: str) -> None:
 
 
 class GradientPicture:
-    letters = "←←"
+    letters = "  "
 
     def __init__(self, trace: GradientTrace) -> None:
         self.trace = trace
@@ -134,7 +138,7 @@ class GradientPicture:
 
     def caption(self, step: int) -> str:
         if step < 0:
-            return "The forward pass is done. Now the gradient goes back from the answer."
+            return "The gradient goes back from the answer."
         state = self.reached_at(step)
         if self.route != Route.THROUGH_LAYERS:
             where = self.name(state)
@@ -180,6 +184,8 @@ class GradientScene:
         if picture.shape:
             self._tree(painter, inside, picture.shape)
         else:
+            if note := bracket_note(picture.trace.side):
+                painter.paragraph(inside, note, painter.theme.muted, 11)
             self._by_token(painter, inside)
 
     def _hint(self) -> str:
@@ -188,7 +194,7 @@ class GradientScene:
         is_truth = backward.target == trace.side.question.truth
         kind = "the true answer" if is_truth else "the model's answer"
         target = trace.model.describe(backward.target)
-        hint = f"how much each vector sways {kind}, “{target}” (log odds {backward.margin:.3g})"
+        hint = f"how much each vector sways {kind}, “{target}”"
         if trace.side.edits:
             hint = f"with {edits_with_key(trace.side)}; {hint}"
         return hint
@@ -346,7 +352,7 @@ class GradientScene:
     def _outcome(self, painter: Painter, band: QRectF, check: Check) -> None:
         if check.outcome == Outcome.AGREE:
             painter.text(band, "✓  they agree", painter.theme.good, 12, bold=True)
-            painter.caption(band, f"to within {check.gap:.0e} of the size", RIGHT)
+            painter.caption(band, f"to {_digits(check.gap)} digits", RIGHT)
         elif check.outcome == Outcome.DIFFER:
             painter.text(
                 band, "✗  they differ, as at a sharp bend", painter.theme.bad, 12, bold=True

@@ -13,7 +13,8 @@ from engine.analysis.meanings import Mark, Meanings
 from engine.trees.tree import Tree
 from explorer.draw.focus import Focus
 from explorer.draw.layout import columns, cut
-from explorer.draw.painter import CENTRE, LEFT, RIGHT, Hotspot, Painter, Panel, titled
+from explorer.draw.painter import CENTRE, LEFT_WRAPPED, RIGHT, Hotspot, Painter, Panel, titled
+from explorer.views.meanings.labels import Labels
 
 KEY_PANEL = Panel(
     "key",
@@ -24,8 +25,9 @@ KEY_PANEL = Panel(
 )
 MAP_PANEL = Panel(
     "map",
-    "Each point is the vector of one input, flattened to two dimensions. If the model has "
-    "learned meaning, points of one colour lie together. Click a point to load it.",
+    "Each point is the vector of one input, flattened to two dimensions (its first two principal "
+    "components). If the model has learned meaning, points of one colour are close. Click a point "
+    "to load it.",
     is_main=True,
 )
 NEAREST_PANEL = Panel(
@@ -37,8 +39,8 @@ NEAREST_PANEL = Panel(
 )
 
 _MAX_LABELS = 12
+_NAMED_PARTS = 10  # on the map, the shortest; the others have their tooltips
 _COMMON_MEANINGS = 6  # two more colours are kept for those of A and B
-_WIDEST_LABEL, _TALLEST_LABEL = 150, 46  # on the map: three lines
 _LONGEST_NAME = 300  # characters
 _REACH = 10  # pixels, within which the mouse finds a point
 _MARKERS = (  # so that colour is not the only sign
@@ -210,10 +212,17 @@ class MeaningsScene:
             painter.add_hotspot(area, nearest)
             self._points(painter, points)
             self._rings(painter, points, mark_points[marks.index(self.chosen)])
-            taken = self._marks(painter, mark_points)
+            labels = Labels(painter, area, points, self._marks(painter, mark_points))
             for group in picture.groups:
                 x, y = np.median(points[group.rows], 0)
-                _label(painter, x, y, group.name, taken, _group_colour(painter, group))
+                labels.add(x, y, group.name, _group_colour(painter, group))
+            parts = [
+                (picture.mark_name(mark), point)
+                for mark, point in zip(marks, mark_points.tolist(), strict=True)
+                if mark not in picture.roots
+            ]
+            for name, (x, y) in sorted(parts, key=lambda part: len(part[0]))[:_NAMED_PARTS]:
+                labels.add(x, y, name)
 
     def _hotspot(self, row: int) -> Hotspot:
         picture = self.picture
@@ -251,7 +260,7 @@ class MeaningsScene:
         painter.box(QRectF(x - 7, y - 7, 14, 14), None, painter.theme.blue, 7, 2)
 
     def _marks(self, painter: Painter, points: np.ndarray) -> list[QRectF]:
-        """The typed inputs and their parts. Returns the places that they and their names take."""
+        """The typed inputs and their parts. Returns the places that they take."""
         picture = self.picture
         theme = painter.theme
         placed = list(zip(picture.meanings.marks, points.tolist(), strict=True))
@@ -277,12 +286,6 @@ class MeaningsScene:
                 disc, Hotspot(mark.node, picture.mark_name(mark), side=mark.side, is_typed=True)
             )
             taken.append(disc)
-        named = set()
-        for mark, (x, y) in placed:
-            name = picture.mark_name(mark)
-            if mark not in picture.roots and name not in named:
-                named.add(name)
-                _label(painter, x, y, name, taken)
         return taken
 
     # The panels
@@ -299,7 +302,7 @@ class MeaningsScene:
             elif (control := picture.meanings.alike_untrained) is not None:
                 about += f" ({control:.0%} before training)"
             facts.append((f"{found.alike_nearest:.0%}", about))
-        kept = "of the differences between the vectors show on this flat map"
+        kept = "of how the vectors vary is kept by this flat map"
         facts.append((f"{found.variance_held:.0%}", kept))
         for figure, about in facts:
             painter.text(cut(area, 22), figure, size=17, bold=True)
@@ -311,9 +314,9 @@ class MeaningsScene:
         if painter.width_of(f"{heading}  points", 11) < band.width():
             painter.caption(band, "points", RIGHT)
         others = int((~picture.is_grouped).sum())
-        pitch = min(19, area.height() / (len(picture.groups) + 2))
+        pitch = min(19, area.height() / (len(picture.groups) + 3))
         names = [group.name for group in picture.groups]
-        heights = _heights(painter, names, area.width() - 54, pitch, area.height() - 2 * pitch)
+        heights = _heights(painter, names, area.width() - 54, pitch, area.height() - 3 * pitch)
         for group, height in zip(picture.groups, heights, strict=True):
             band = cut(area, height)
             painter.pen(None)
@@ -329,17 +332,28 @@ class MeaningsScene:
             painter.text(band.adjusted(20, 0, 0, 0), "others", size=12)
             painter.caption(band, f"{others:,}", RIGHT)
         band = cut(area, pitch)
+        disc = QRectF(band.left() - 1, band.center().y() - 7, 14, 14)
+        painter.box(disc, _colour(painter, picture.side), radius=7)
+        painter.text(disc, picture.task.fields[picture.side][:1], painter.theme.card, 10, CENTRE)
+        painter.text(band.adjusted(20, 0, 0, 0), "your input", size=12)
+        band = cut(area, pitch)
         painter.box(
-            QRectF(band.left() + 2, band.center().y() - 4, 8, 8), None, _colour(painter, 0), 4, 2
+            QRectF(band.left() + 2, band.center().y() - 4, 8, 8),
+            None,
+            _colour(painter, picture.side),
+            4,
+            2,
         )
-        left_out = picture.meanings.parts_left_out
-        parts = "some parts of your input" if left_out else "parts of your input"
+        parts = "some parts of it" if picture.meanings.parts_left_out else "parts of it"
         painter.text(band.adjusted(20, 0, 0, 0), parts, size=12)
 
     def _neighbours(self, painter: Painter, area: QRectF) -> None:
         picture = self.picture
         theme = painter.theme
         title = f"to  {picture.mark_name(self.chosen)}"
+        is_long = painter.height_of(title, area.width(), 14, True) > area.height() / 5
+        if is_long and self.chosen in picture.roots:
+            title = f"to the whole of {picture.task.fields[self.chosen.side]}"
         height = min(painter.height_of(title, area.width(), 14, True), area.height() / 5)
         _write(painter, cut(area, max(22, height), 2), title, 14, bold=True)
         heading = cut(area, 18)
@@ -380,24 +394,4 @@ def _heights(
 
 def _write(painter: Painter, area: QRectF, text: str, size: int = 12, bold: bool = False) -> None:
     text = text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…"
-    painter.fitted(area, text, (size,), LEFT | int(Qt.TextFlag.TextWordWrap), bold)
-
-
-def _label(
-    painter: Painter, x: float, y: float, text: str, taken: list[QRectF], edge: str | None = None
-) -> None:
-    """Label a point on the first side where that covers nothing in `taken`, if any."""
-    width = min(painter.width_of(text, 11) + 1, _WIDEST_LABEL)
-    height = painter.height_of(text[:_LONGEST_NAME], width, 11) + 1
-    if height > _TALLEST_LABEL:  # its tooltip has it
-        return
-    width += 6
-    beside, centred = -height / 2, -width / 2
-    for dx, dy in ((8, beside), (-8 - width, beside), (centred, -8 - height), (centred, 8)):
-        place = QRectF(x + dx, y + dy, width, height)
-        is_inside = painter.qt.clipBoundingRect().contains(place)
-        if is_inside and not any(place.intersects(other) for other in taken):
-            with painter.within(opacity=0.9):
-                painter.box(place, painter.theme.card, edge, radius=3)
-            _write(painter, place.adjusted(3, 0, -3, 0), text, 11)
-            return taken.append(place)
+    painter.fitted(area, text, range(size, 10, -1), LEFT_WRAPPED, bold)

@@ -27,7 +27,7 @@ class MeaningsTab(TraceTab):
         # A point that is loaded may have fewer variables, and the map should stay as it is.
         self._variables_for: dict[tuple[str, ...], tuple[str, ...]] = {}  # by the loaded texts
         self.weights = ButtonGroup("Weights", list(_WEIGHTS_TIPS), tips=_WEIGHTS_TIPS)
-        advice = label("Inputs that the model takes to mean the same lie together.")
+        advice = label("Points are close if the model gives their inputs similar vectors.")
         self.rows.insertLayout(0, row(label("Weights"), self.weights, STRETCH, advice))
         self.weights.chosen.connect(lambda _: self.refresh())
         self.canvas.pointed.connect(self._ring_point)

@@ -10,6 +10,7 @@ from engine.analysis.probe import Probe
 from engine.inference.verdict import Verdict
 from explorer.draw.layout import cut
 from explorer.draw.painter import Hotspot, Painter
+from explorer.state.titles import short_name
 from explorer.views.stack.scene import StackPicture, StackScene
 
 
@@ -42,12 +43,12 @@ class BuiltPicture(StackPicture):
     def outcome(self) -> tuple[str, str]:
         """Say what the finished tree is, and what the model then answers."""
         built = self.built
-        model = self.trace.model
+        name = short_name(self.trace.model)
         assert built.verdict
         if built.is_true_tree:
             return (
                 f"This is the {self.compared_with} tree.",
-                f"{model.name} says: {self._says(built.verdict)}.",
+                f"{name} says: {self._says(built.verdict)}.",
             )
         what = f"This is not the {self.compared_with} tree."
         if built.is_beside_guess:
@@ -55,7 +56,7 @@ class BuiltPicture(StackPicture):
         if other := built.other_reading:
             what = f"This is the tree of another input: {other.texts[built.side.index]}"
         answers = (
-            f"With it, {model.name} says: {self._says(built.verdict)}.\n"
+            f"With it, {name} says: {self._says(built.verdict)}.\n"
             f"With the {self.usual} tree: {self._says(self.usual_verdict)}."
         )
         return what, answers

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from engine.analysis.by_hand import BuiltSide
 from engine.analysis.class_probe import ClassProbe
 from engine.analysis.probe import Probe, Tables, can_probe
 from engine.analysis.stack import StackTrace
@@ -25,7 +26,7 @@ _METER = 19
 
 def _paint_scores(painter: Painter, band: QRectF, trained: str, untrained: float) -> None:
     """Say how far the probe can be trusted, and what the control gives."""
-    text = f"This reading works for {trained}, and for {untrained:.0%} if the model is untrained."
+    text = f"The vector gives the truth for {trained} ({untrained:.0%} before training)."
     painter.text(band.adjusted(0, 0, 0, 14), text, painter.theme.muted, 11, WRAPPED)
 
 
@@ -40,12 +41,13 @@ class TruthTables:
     tables: Tables
     probe: Probe
     node: int
+    title: str = "True meaning"
 
     def paint(self, painter: Painter, area: QRectF) -> None:
         tables = self.tables
         truth = tables.truth[self.node]
         rows, across = truth.shape
-        longest_name = max(painter.width_of(f"{name} →", 10) for name in tables.column_names)
+        longest_name = max(painter.width_of(f"{name}:", 10) for name in tables.column_names)
         longest_row = max(painter.width_of(label, 10) for label in self._row_labels)
         needed = max(_LETTER * len(tables.row_names), longest_name, longest_row)
         margin = min(needed, area.width() * 0.3) + 5
@@ -61,7 +63,7 @@ class TruthTables:
         left, right = columns(block.adjusted(margin, 0, 0, 0), half, 0)
         self._variables(painter, QRectF(block.left(), block.top() + 18, margin - 4, 0), height)
         for place, title, values in (
-            (left, "True meaning", truth),
+            (left, self.title, truth),
             (right, "From the vector", tables.reading[self.node] > 0),
         ):
             painter.caption(cut(place, 18).adjusted(0, 0, 10, 0), title)
@@ -84,12 +86,12 @@ class TruthTables:
         """Down the left: the name of each line of headings, and then each row's values."""
         muted = painter.theme.muted
         for name in self.tables.column_names:
-            painter.text(cut(margin, _LINE), f"{name} →", muted, 10, RIGHT)
+            painter.text(cut(margin, _LINE), f"{name}:", muted, 10, RIGHT)
         count = len(self.tables.row_names)
         for label in self._row_labels:
             band = cut(margin, height).adjusted(0, 0, 0, -2)
             if height >= _SMALLEST_LABEL:
-                size = min(10, int(height))
+                size = min(10, int(height) - 1)
                 painter.text(band, label, muted, size, RIGHT, mono=count > 1)
 
     def _column_headings(self, painter: Painter, area: QRectF, width: float, across: int) -> None:
@@ -116,9 +118,9 @@ class TruthTables:
             painter.box(
                 cell, theme.solid if value else theme.well, alarm if is_wrong else None, 3, 2.2
             )
-            if cell.height() >= 10:
+            if height >= _SMALLEST_LABEL:
                 colour = theme.card if value else theme.muted
-                size = min(11, int(cell.height()))
+                size = min(11, int(height) - 1)
                 painter.text(cell, "T" if value else "F", colour, size, CENTRE, bold=is_wrong)
             reading = tables.reading[self.node, row, column]
             tip = (
@@ -214,7 +216,8 @@ class NodePanel:
             spare = area.height() - 22 - for_gates - max(for_meaning, AROUND_TABLES + 88)
             height = max(14, min(spare, 64 if len(grid) > 1 else 34))
             paint_values(painter, cut(area, height, 2), grid, -trace.limit, trace.limit)
-            paint_scale(painter, cut(area, 16, 4), -trace.limit, trace.limit)
+            if area.height() - 20 >= for_meaning or rows <= 2:
+                paint_scale(painter, cut(area, 16, 4), -trace.limit, trace.limit)
             paint_gates(painter, area, gates, node)
             cut(area, 3)
             self._meaning(painter, area, node)
@@ -226,7 +229,9 @@ class NodePanel:
         if not trace.side.is_whole(node):
             painter.note(below, self._why_no_meaning(node))
         elif self.tables and isinstance(self.probe, Probe):
-            TruthTables(self.tables, self.probe, node).paint(painter, area)
+            is_misbuilt = isinstance(trace.side, BuiltSide) and not trace.side.is_true[node]
+            title = "What was typed" if is_misbuilt else TruthTables.title
+            TruthTables(self.tables, self.probe, node, title).paint(painter, area)
         elif has_tables and not trace.side.question.node_truths:
             painter.note(below, "Truth tables are shown for up to six variables.")
         elif has_tables:

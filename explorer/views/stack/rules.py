@@ -38,7 +38,7 @@ _NARROWEST_NODE = 26
 class RulesPicture:
     """A step applies one word's rule."""
 
-    letters = "WR"
+    letters = "  "  # any letter could be taken for an action
     probe = None
 
     def __init__(self, side: Side) -> None:

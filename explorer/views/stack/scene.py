@@ -56,7 +56,7 @@ TREE_PANEL = Panel(
     "tree",
     "The parts of the input, which are filled in as the model makes a vector for each. The "
     "coloured strip in a node is the start of its vector. A connective with two sides takes three "
-    "steps, and Binary tree shows each as a node.",
+    "steps, and Binary tree shows each as a node: “… ∧ b” is one that still lacks its left side.",
     is_main=True,
     partner="stack",
 )
@@ -253,9 +253,9 @@ class StackScene:
     def __call__(self, painter: Painter, area: QRectF) -> None:
         area = QRectF(area)
         self._tokens(painter, area, "Input", self.picture.input.hint)
-        stack_width, detail_width = min(300, area.width() * 0.21), panel_width(area)
+        stack_width, detail_width = min(270, area.width() * 0.235), panel_width(area)
         if self.picture.ladder:
-            stack_width *= 0.7
+            stack_width *= 0.63
             ladder, area = columns(area, _LADDER_WIDTH, 0)
             painter.panel(
                 LADDER_PANEL, ladder, LadderPanel(self.picture.ladder, step_at(self.playhead))
@@ -322,10 +322,16 @@ class StackScene:
             )
         if trace.agreement:
             self._finding(painter, cut(inside, 18), trace.agreement)
+        tree = self._tree_picture(painter)
+        if tree.flagged is not None:
+            inside.setBottom(inside.bottom() - 14)
+            key = QRectF(inside.left(), inside.bottom() + 4, inside.width(), 14)
+            if tree.made[tree.flagged]:
+                painter.phrase(key, tree.flag_key, painter.theme.muted, 11)
         if written and self.picture.dependencies:
-            self.picture.dependencies.paint(painter, inside, self._tree_picture(painter))
+            self.picture.dependencies.paint(painter, inside, tree)
         else:
-            self._tree_picture(painter).paint(painter, inside)
+            tree.paint(painter, inside)
 
     def _tree_picture(self, painter: Painter) -> TreePicture:
         trace = self.trace
@@ -390,7 +396,7 @@ class StackScene:
 
         def slot(index: int) -> QRectF:
             y = area.bottom() - (index - sunk + 1) * pitch + 6
-            return QRectF(area.left() + 22, y, area.width() - 22, pitch - 6)
+            return QRectF(area.left(), y, area.width(), pitch - 6)
 
         if self.playhead == 0:
             painter.caption(area, "empty", CENTRE)
@@ -399,12 +405,8 @@ class StackScene:
             painter.caption(heading, f"{int(sunk):,} more below", RIGHT)
         at_rest = top - 2 if is_reducing else top
         with painter.within(area.adjusted(-2, -2, 2, 2)):
-            for index in range(int(sunk), top):
-                place = slot(index)
-                number = QRectF(area.left() - 2, place.top(), 24, place.height())
-                painter.caption(number, f"{index % 1000}")
-                if index < at_rest:
-                    self._card(painter, place, self.stack[index])
+            for index in range(int(sunk), at_rest):
+                self._card(painter, slot(index), self.stack[index])
             if is_reducing:
                 self._reduce(painter, slot, progress)
         if self.active is not None and not is_reducing:

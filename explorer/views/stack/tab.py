@@ -20,6 +20,7 @@ from explorer.draw.painter import Scene
 from explorer.state.document import Beside, Document
 from explorer.state.jobs import Job
 from explorer.state.stored import SavedState
+from explorer.state.titles import short_name
 from explorer.ui.controls import button, row
 from explorer.views.base import View
 from explorer.views.stack import StackOptions
@@ -147,7 +148,9 @@ class StackTab(SteppedTab):
         if self.by_hand.isChecked() and model and not can_build(model):
             self.by_hand.setChecked(False)
             advice = "Choose a model that is, such as Tree LSTM."
-            return self.document.error_message.emit(f"{model.name} is not told a tree. {advice}")
+            return self.document.error_message.emit(
+                f"{short_name(model)} is not told a tree. {advice}"
+            )
         self._show_hand()
         self.document.inputs_changed.emit()  # the Beside button follows too
 
@@ -256,7 +259,7 @@ class StackTab(SteppedTab):
         try:
             edits = checked_edits(model.network, [moved] if moved else [])
         except InputError:
-            return self.document.error_message.emit(f"{model.name} does not know that word.")
+            return self.document.error_message.emit(f"{short_name(model)} does not know that word.")
         kept = [
             edit
             for edit in self.document.edits_of(model)

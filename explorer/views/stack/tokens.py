@@ -43,7 +43,7 @@ class Input:
         elif self.step_probabilities:
             self.hint = (
                 "a parser shifts a word onto the stack, or reduces (R) the top two cards; "
-                "underneath is how sure it was"
+                "underneath is how sure it was (· if it had no choice)"
             )
             self.nodes = list(range(len(tree)))
             self.tokens = [
@@ -123,29 +123,33 @@ class TokenStrip:
         with painter.within(area.adjusted(-3, -4, 3, 4)):
             if self.highlight is not None:
                 self._light(painter, chips, self.highlight)
+            clear = self._mark_cut_ends(painter, area, chips)
             for index, chip in chips.items():
-                if chip.intersects(area):
+                if clear.left() <= chip.left() and chip.right() <= clear.right():
                     self._chip(painter, chip, index)
                     self._decision(painter, chip, index)
                     self._probability(painter, chip, index)
-            self._mark_cut_ends(painter, area, chips)
         return chips[current]
 
-    def _mark_cut_ends(self, painter: Painter, area: QRectF, chips: dict[int, QRectF]) -> None:
-        """An ellipsis covers each end past which the input goes on."""
+    def _mark_cut_ends(self, painter: Painter, area: QRectF, chips: dict[int, QRectF]) -> QRectF:
+        """Put an ellipsis at each end past which the input goes on. Return the room between."""
+        clear = area.adjusted(-1, 0, 1, 0)
         first = chips.get(0)
         last = chips.get(len(self.input.tokens) - 1)
         ends = []
         if first is None or first.left() < area.left() - 1:
             ends.append(area.left() - 3)
+            clear.setLeft(ends[-1] + _ELLIPSIS_WIDTH)
         if last is None or last.right() > area.right() + 1:
             ends.append(area.right() + 3 - _ELLIPSIS_WIDTH)
+            clear.setRight(ends[-1])
         for left in ends:
             cover = QRectF(left, area.top() - 4, _ELLIPSIS_WIDTH, area.height() + 8)
             painter.box(cover, painter.theme.card, radius=0)
             painter.text(
                 cover.adjusted(0, 0, 0, -self.input.below), "…", painter.theme.muted, 14, CENTRE
             )
+        return clear
 
     def _lay_out(self, painter: Painter, area: QRectF, current: int) -> dict[int, QRectF]:
         count = len(self.input.tokens)

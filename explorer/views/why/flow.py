@@ -11,7 +11,7 @@ from engine.analysis.patching import Flow, word_nodes, words_of
 from engine.inference.positions import is_guess
 from engine.metrics import number_text
 from engine.models.encoder import Capability
-from explorer.draw.axis import TokenAxis, label_room
+from explorer.draw.axis import TokenAxis, bracket_note, label_room
 from explorer.draw.focus import Camera
 from explorer.draw.heat import colour_of, paint_heat, paint_number, paint_scale
 from explorer.draw.layout import cell_at, cut
@@ -19,6 +19,7 @@ from explorer.draw.painter import RIGHT, Hotspot, Painter, signed
 from explorer.draw.tree import TreePicture
 from explorer.draw.tree_layout import REWRITTEN, Shape
 
+TITLE = "Where a change flows"
 _MARGIN = 50  # for the names of the rows
 _TALLEST_ROW = 64
 _WIDEST_COLUMN = 90
@@ -78,7 +79,7 @@ class FlowPicture:
             return f"{change} {says}."
         verb = "stays" if truth == question.truth else "becomes"
         if outcome.prediction == truth:
-            says = "the model said so already" if still else "the model agrees"
+            says = "the model says that either way" if still else "the model agrees"
         return f"{change} the truth {verb} “{model.describe(truth)}”; {says}."
 
     @property
@@ -99,11 +100,13 @@ class FlowPicture:
     def legend(self) -> str:
         """Say what the colours mean."""
         flow = self.flow
-        legend = "Colour: the % of this change that one vector carries to the answer."
+        legend = "Colour: how much of the change one vector carries, in %."
         if not self.is_in_shares:
             legend = "The answer hardly moves. Colour: how far one vector alone moves it."
         if self.shape and self.shape.is_rewriting:
             legend += f" {REWRITTEN}"
+        if note := "" if self.shape else bracket_note(self.side):
+            legend += f" {note}"
         if is_guess(self.side.model.task, self.side.question, self.side.index):
             legend += " The phrases are a parser's guess."
         if flow.measured_positions < len(self.side):
@@ -131,13 +134,13 @@ class FlowPicture:
 @dataclass
 class FlowPanel:
     picture: FlowPicture
-    title: str
     camera: Camera
     highlight: int | None
+    owner: str = ""  # the model, if there are two
 
     def paint(self, painter: Painter, card: QRectF) -> None:
         picture = self.picture
-        area = painter.card(card, self.title, spare=90)
+        area = painter.card(card, TITLE, self.owner, spare=90)
         painter.zoom_buttons(card)
         painter.paragraph(area, picture.story, size=12, gap=6)
         # A file has no tooltips.
@@ -170,7 +173,7 @@ class FlowPanel:
         def badge(node: int) -> str:
             if node != picture.flow.position:
                 return ""
-            return f"→ {picture.symbol(picture.flow.outcome.change.becomes)}"
+            return f"becomes {picture.symbol(picture.flow.outcome.change.becomes)}"
 
         def with_effect(hotspot: Hotspot) -> Hotspot:
             return hotspot if hotspot.node is None else picture.hotspot(0, hotspot.node)
@@ -225,6 +228,9 @@ class FlowPanel:
             if number % stride == 0:
                 band = QRectF(area.left() - 4, view.top() + number * pitch, _MARGIN - 2, pitch)
                 painter.caption(band, row_name.name, RIGHT)
+                if row_name.name == "counters":
+                    tip = "What each token adds to the counts by which this model tells position"
+                    painter.add_hotspot(band, Hotspot(tip=tip))
 
         def hotspot(point: QPointF) -> Hotspot:
             row, _ = cell_at(view, grid.shape, point)

@@ -25,7 +25,7 @@ from explorer.draw.painter import (
 from explorer.draw.tree import TreePicture
 from explorer.draw.tree_layout import REWRITTEN, Shape
 from explorer.state.titles import short_name
-from explorer.views.why.flow import FlowPanel, FlowPicture
+from explorer.views.why.flow import TITLE, FlowPanel, FlowPicture
 from explorer.views.why.heads import ranking_on_input, ranking_over_data
 
 FINDING_PANEL = Panel(
@@ -45,7 +45,7 @@ FLOW_PANEL = Panel(
     "The model is run on your input and again with one word changed, and then one vector at a "
     "time is copied from the second run into the first. A strong colour means that this vector "
     "alone carries the change to the answer (counters are how some transformers keep track of "
-    "position). Click a word to change that one.",
+    "position). One vector can overshoot 100%. Click a word to change that one.",
     tells_answer=True,
     is_main=True,
 )
@@ -121,7 +121,7 @@ class WhyScene:
         if self.picture.mend:
             share = 0.3 if explanation.heads else 0.45
             panels.append((CULPRIT_PANEL, area.width() * share, self._culprit))
-        panels.append((FLOW_PANEL, 0, partial(self._flow, number=0, title="Where a change flows")))
+        panels.append((FLOW_PANEL, 0, partial(self._flow, number=0)))
         if self.picture.ranking:
             panels.append(
                 (RANKING_PANEL, _HEADS_WIDTH, ranking_over_data(self.picture.ranking).paint)
@@ -139,8 +139,8 @@ class WhyScene:
         for number, (half, explanation) in enumerate(zip(halves, explanations, strict=True)):
             finding = partial(self._finding, explanation=explanation)
             painter.panel(FINDING_PANEL, cut(half, height, GAP), finding)
-            title = f"Where a change flows in {short_name(explanation.trace.model)}"
-            painter.panel(FLOW_PANEL, half, partial(self._flow, number=number, title=title))
+            owner = f"in {short_name(explanation.trace.model)}"
+            painter.panel(FLOW_PANEL, half, partial(self._flow, number=number, owner=owner))
 
     def _finding_height(self, painter: Painter, area: QRectF, explanation: Explanation) -> float:
         width = area.width() - 2 * PAD - HELP_ROOM
@@ -194,13 +194,13 @@ class WhyScene:
             tree.paint(painter, cut(area, area.height() - below, 2))
         painter.paragraph(area, outcome, theme.muted, 11)
 
-    def _flow(self, painter: Painter, card: QRectF, number: int, title: str) -> None:
+    def _flow(self, painter: Painter, card: QRectF, number: int, owner: str = "") -> None:
         if not self.picture.flows:
             reason = "No word of this input can be changed for another."
             for model in (explanation.trace.model for explanation in self.picture.explanations):
                 if Capability.PATCHING not in model.offers:
                     reason = f"{model.name} does not let its vectors be replaced one by one."
-            return painter.note(painter.card(card, title), reason)
+            return painter.note(painter.card(card, TITLE, owner), reason)
         picture = self.picture.flows[number]
         highlight = self.focus.highlight_in(picture.side)
-        FlowPanel(picture, title, self.focus.camera, highlight).paint(painter, card)
+        FlowPanel(picture, self.focus.camera, highlight, owner).paint(painter, card)

@@ -137,7 +137,7 @@ class WhyTab(TraceTab):
 
         self.load = button("Load the rewrite", "Put the rewritten input in the fields", self._load)
         self.word = combo("The word to change; a click on it in the picture does the same")
-        self.word.setMinimumContentsLength(13)
+        self.word.setMinimumContentsLength(16)
         self.becomes = combo("What it is changed to")
         self.becomes.setMinimumContentsLength(7)
         self.becomes.setInsertPolicy(self.becomes.InsertPolicy.NoInsert)
@@ -245,11 +245,14 @@ class WhyTab(TraceTab):
 
         self._words = []
         for each_side, field in enumerate(model.reader.fields[: len(question.sides)]):
-            for number, text in enumerate(words_of(question, each_side)):
+            words = words_of(question, each_side)
+            syntax = self.trace.sides[each_side].syntax
+            where = f"rewritten {field}" if syntax and syntax.is_formula else field
+            for number, text in enumerate(words):
                 if self._can_change(text):
                     self._words.append((each_side, number))
-                    where = f" of {field}" if len(question.sides) == 2 else ""
-                    self.word.addItem(f"{shown(text)}   (word {number + 1}{where})")
+                    which = f"no. {words[: number + 1].count(text)} " * (words.count(text) > 1)
+                    self.word.addItem(f"{shown(text)}   ({which}in {where})")
         self.word.setCurrentIndex(self._words.index((side, word)))
 
         offered = substitutes(model, question, words_of(question, side)[word])
@@ -278,7 +281,7 @@ class WhyTab(TraceTab):
             return
         mend = self.picture.mend
         self.document.say_with_answer(
-            f"{mend.was} is now written {mend.becomes}: the same meaning."
+            f"“{mend.was}” is now written “{mend.becomes}”: the same meaning."
         )
         self.document.load(mend.question.texts)
 

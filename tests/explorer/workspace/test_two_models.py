@@ -27,8 +27,8 @@ def test_models_are_grouped_by_what_they_are_told(window):
     told = [model.name for model in groups["Told the tree"]]
     assert told == ["worlds", "tree-rnn", "tree-lstm", "tree-gated", "listops"]
     assert len(groups["Not told the tree"]) == 6  # the one that parses English is among them
-    names = [titles.short_name(bundled(name)) for name in ("tree-lstm", "listops")]
-    assert names == ["Tree LSTM", "listops"]
+    names = [titles.short_name(bundled(name)) for name in ("tree-lstm", "scan-templates")]
+    assert names == ["Tree LSTM", "Learned templates"]
     drawn = window.drawn(window.header.verdict)
     assert (
         drawn.index("TOLD THE TREE") < drawn.index("Tree LSTM") < drawn.index("NOT TOLD THE TREE")

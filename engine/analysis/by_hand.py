@@ -1,6 +1,7 @@
 """A tree that a person builds by shifts and reduces, and what a model makes of it."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -17,7 +18,8 @@ from engine.tasks.base import Question
 from engine.trees.tree import CLOSE, OPEN, Tree
 
 SHIFT, REDUCE = "S", "R"
-_NODES_IN_A_NAME = 40
+_LEVELS_IN_A_NAME = 6
+_GAPS = re.compile("^… | …$")
 
 
 def can_build(model: Model) -> bool:
@@ -124,18 +126,27 @@ class BuiltSide(Side):
 
     def _name_in_letters(self, position: int) -> str:
         """A part that is built wrongly is written with the brackets that it was given."""
-        notation = self.model.task.notation
-        tree = self.tree_built
-        twin = self.twins[position]
-        if twin is not None and self.is_true[position]:
+        return self._text(position, _LEVELS_IN_A_NAME)
+
+    def _text(self, node: int, levels: int) -> str:
+        notation, tree = self.model.task.notation, self.tree_built
+        twin = self.twins[node]
+        if twin is not None and self.is_true[node]:
             return notation.node_text(self.true_tree, twin)
-        start, stop = tree.token_spans[position]
-        inside = tree.tokens[start + 1 : stop - 1]
-        text = " ".join(map(notation.symbol, inside[:_NODES_IN_A_NAME]))
-        text = text.replace("( ", "(").replace(" )", ")")
-        if len(inside) > _NODES_IN_A_NAME:
-            return notation.with_gaps(f"{text} …", inside[0], "")
-        return notation.with_gaps(text, inside[0], inside[-1])
+        if levels == 0:
+            return "(…)"
+        left, right = tree.children(node)
+        first, second = (self._text(child, levels - 1) for child in (left, right))
+        words = [word for word in tree.words[tree.first[node] : node] if word]
+        is_prefix = tree.is_leaf(left) and first != words[0] and words[0] not in notation.infix
+        # A part fills its neighbour's gap, as "a" does in "… ∧ b". Any other keeps its brackets.
+        has_gaps = first.endswith(" …"), second.startswith("… ")
+        first, second = (
+            _GAPS.sub("", text) if has_gap or " " not in text else f"({_GAPS.sub('', text)})"
+            for text, has_gap in zip((first, second), has_gaps, strict=True)
+        )
+        joint = "" if is_prefix and notation.infix and not has_gaps[1] else " "  # as in ¬a
+        return notation.with_gaps(first + joint + second, words[0], words[-1])
 
 
 class Built:

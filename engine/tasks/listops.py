@@ -26,6 +26,7 @@ OPERATIONS: dict[str, Callable[[list[int]], int]] = {
     "[MED": lambda values: int(statistics.median(values)),
     "[SM": lambda values: sum(values) % 10,
 }
+_MEANINGS = {"[MED": "MED is the median", "[SM": "SM is the last digit of the sum"}
 DIGITS = tuple("0123456789")
 _MAX_DEPTH = 20
 _TRAINING_TOKENS = 200  # longer expressions cost more and teach the same steps
@@ -250,13 +251,16 @@ class ListOpsTask(Task):
         notes = []
         if not expression.widths or not expression.widths <= {2, 3, 4, 5}:
             notes.append("Lists in the usual training data have 2 to 5 arguments.")
+        reading = f"{self.notation.write(tokens)}  ·  depth {expression.depth}"
+        if meanings := [_MEANINGS[word] for word in _MEANINGS if word in tokens]:
+            reading += f"  ·  {', '.join(meanings)}"
         return Question(
             sides=(tokens,),
             truth=_value(expression),
             size=expression.depth,
             notes=tuple(notes),
             trees=(expression.tree,),
-            readings=(f"{self.notation.write(tokens)}  ·  depth {expression.depth}",),
+            readings=(reading,),
             node_truths=(expression.values,),
         )
 

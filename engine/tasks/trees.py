@@ -172,7 +172,10 @@ class TreesTask(Task):
 
     def _reading(self, side: ReadTree) -> str:
         size = _size(side)
-        return f"{side.tree}  ·  {size} {self.size_name}" if size > 1 else str(side.tree)
+        shown = ((token, self.notation.unescaped(token)) for token in side.tree.tokens)
+        # A bracket of the sentence is quoted, to tell it from those of the tree.
+        text = " ".join(token if token == word else f"“{word}”" for token, word in shown)
+        return f"{text}  ·  {size} {self.size_name}" if size > 1 else text
 
     def ask(self, parsed: Sequence[ReadTree]) -> Question:
         trees = tuple(side.tree for side in parsed)

@@ -446,7 +446,7 @@ class TreePicture:
     def _word_under_dot(self, painter: Painter, layout: _Layout, leaf: int, radius: float) -> None:
         word = self._drawn.label(leaf)
         x, y = layout.xs[leaf], layout.ys[leaf] + radius
-        if layout.turn and len(word) > 1:
+        if layout.turn and (len(word) > 1 or layout.turn < 90):
             with painter.turned(QPointF(x, y), -layout.turn):
                 place = QRectF(-4 - layout.word_room, -6, layout.word_room, 13)
                 painter.text(place, word, size=SMALL_TEXT, align=RIGHT)

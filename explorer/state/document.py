@@ -16,7 +16,7 @@ from engine.tasks import get_task
 from engine.tasks.base import Question, Task
 from explorer.draw.theme import LIGHT, Theme
 from explorer.state.jobs import Job
-from explorer.state.models import LoadedModels
+from explorer.state.models import LoadedModels, example_of_own_data
 from explorer.state.sampling import Sampling
 from explorer.state.second_core import SecondCore
 from explorer.state.user_code import UserCode
@@ -277,13 +277,18 @@ class Document(QObject):
         if model.source != self.beside:
             self.choose(model)
 
-    def adopt(self, model: Model, checkpoint: int | None = None) -> None:
-        """Load and choose a model, or another checkpoint of one, with an input that it can read."""
+    def adopt(
+        self, model: Model, checkpoint: int | None = None, example: tuple[str, ...] | None = None
+    ) -> None:
+        """Load and choose a model, or another checkpoint of one, with an input that it can read.
+
+        `example` serves if nothing has been typed for its task.
+        """
         if self._models.by_source.get(model.source) is model:
             checkpoint = self.checkpoint_of(model)
         self._keep(model, checkpoint)
         task = model.task
-        texts = self.texts if task is self.task else self._texts_by_task.get(task)
+        texts = self.texts if task is self.task else self._texts_by_task.get(task, example)
         if texts is None or not _has_inputs_for(texts, model):
             texts = next(each.texts for each in task.samples if _has_inputs_for(each.texts, model))
         if task is self.task and texts == self.texts and len(texts) == len(self.fields):
@@ -300,8 +305,13 @@ class Document(QObject):
     ) -> None:
         """Load a model off the event loop, and adopt it."""
 
-        def loaded(model: Model) -> None:
-            self.adopt(model, checkpoint)
+        def load() -> tuple[Model, tuple[str, ...] | None]:
+            model = load_source(source, code, checkpoint)
+            return model, None if model.task in known_tasks else example_of_own_data(model)
+
+        def loaded(found: tuple[Model, tuple[str, ...] | None]) -> None:
+            model, example = found
+            self.adopt(model, checkpoint, example)
             if then:
                 then(model)
 
@@ -310,7 +320,8 @@ class Document(QObject):
             self.error_message.emit(reason)
 
         code = self.user_code.files_of(source)
-        self._loading.start(lambda: load_source(source, code, checkpoint), loaded, refused)
+        known_tasks = {self.task, *self._texts_by_task}
+        self._loading.start(load, loaded, refused)
 
     @property
     def is_busy(self) -> bool:

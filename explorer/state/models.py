@@ -1,7 +1,10 @@
 """The models that are loaded, and the order in which the tabs prefer them."""
 
+from contextlib import suppress
 from functools import cache
 
+from engine.errors import InputError
+from engine.inference.held_out import held_out_examples
 from engine.inference.model import Model
 from engine.loading import load_source
 from engine.runs.folder import bundled_runs
@@ -10,6 +13,7 @@ from engine.runs.task_presets import presets_for
 from engine.tasks.base import Task
 
 _MAX_USER_MODELS = 4  # loaded beside the bundled ones, for each task
+_QUICK_TO_READ = 2_000_000  # bytes
 
 
 class LoadedModels:
@@ -65,3 +69,12 @@ class LoadedModels:
 def bundled_model(source: ModelSource) -> Model:
     """Load it once in a process, so that its probe is not fitted for every page or window."""
     return load_source(source)
+
+
+def example_of_own_data(model: Model) -> tuple[str, ...] | None:
+    """Find an input in the model's own words, which the task's samples may not be."""
+    data = model.training_data
+    with suppress(InputError, OSError):  # the data may have gone; then a sample must do
+        if data and data.is_file() and data.stat().st_size <= _QUICK_TO_READ:
+            return next(map(model.written, held_out_examples(model, None)[0]), None)
+    return None

@@ -157,7 +157,7 @@ class ElidedLabel(QLabel):
         def fits(line: str) -> bool:
             return metrics.horizontalAdvance(line) <= width
 
-        lines = []
+        lines: list[str] = []
         while len(lines) + 1 < self.lines and not fits(rest + ending):
             spaces = [at for at, character in enumerate(rest) if character == " "]
             fitting = bisect.bisect(spaces, False, key=lambda at: not fits(rest[:at]))

@@ -231,7 +231,7 @@ def test_the_cells_of_a_long_batch_keep_their_names(panel, qapp, monkeypatch):
     figure = explorer.figure(trace, "batch", schedule="level", step=3, panel=panel, size=(900, 480))
     texts = [text for text, _ in texts_in(figure, monkeypatch)]
     assert any(text.startswith("[MED") for text in texts)
-    assert not any(text.endswith("…") for text in texts)
+    assert not any(text.endswith("…") for text in texts if text != "…")  # that ends a long row
 
 
 def test_a_figure_without_a_probe_does_not_promise_one(qapp, monkeypatch):

@@ -117,6 +117,7 @@ class LogicTask(Task):
 
         doubt = f"{as_sentence(in_words(offered))} The models get the first." if offered else ""
         notes = [doubt] if doubt else []
+        notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
         renamed = [f"{name} as {letter}" for name, letter in letters.items() if name != letter]
         if renamed:
             notes.append(f"The models see {', '.join(renamed)}.")
@@ -125,11 +126,10 @@ class LogicTask(Task):
             syntaxes.append(typed_syntax(formula, tree) if is_rewritten(formula) else None)
             if syntaxes[-1]:
                 notes.append(f"{name} is rewritten as {self.notation.node_text(tree, tree.root)}.")
-        notes += _unusual_notes(sides, [table[-1] for table in tables], len(letters))
 
         lines = tuple(
-            f"{text}  ·  {counted(size, 'operator')}"
-            for text, size in zip(write(parsed), sizes, strict=True)
+            f"{text}  ·  {counted(size, 'operator')}{' once rewritten' if syntax else ''}"
+            for text, size, syntax in zip(write(parsed), sizes, syntaxes, strict=True)
         )
         return Question(
             sides=sides,

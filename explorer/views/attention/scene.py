@@ -243,8 +243,8 @@ class AttentionScene:
         if (self.layer, self.head) in self.trace.heads_off:
             title += ", off"
         if owner:
-            title = f"{owner}:  {title}"
-        if owner or card.width() <= 480:
+            title, hint = owner, title.lower()
+        elif card.width() <= 480:
             hint = ""
         area = painter.card(card, title, hint, spare=90)
         painter.zoom_buttons(card)

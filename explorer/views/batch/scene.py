@@ -28,9 +28,9 @@ _ROOM_FOR_A_NUMBER = 28  # the least height of a cell that shows one below its n
 
 ID_MATRIX_PANEL = Panel(
     "id matrix",
-    "A batch is several inputs that run together, one to a row; short rows are filled up with "
-    "padding. Under each token is its number in the model's vocabulary. Filled boxes are those "
-    "that this step works on. Rows +1, +2 and so on are further inputs, which you can change.",
+    "A batch is several inputs that run together: yours, and the added rows +1, +2 and so on, with "
+    "padding to fill short ones. Under each token is its number in the model's vocabulary. Filled "
+    "boxes are those that this step works on.",
     is_main=True,
     partner="stacks",
 )

@@ -19,7 +19,7 @@ class Labels:
         self._named: set[str] = set()
         self._xs = np.arange(area.left(), area.right(), _SQUARE)
         self._ys = np.arange(area.top(), area.bottom(), _SQUARE)
-        counts, *_ = np.histogram2d(*points.T, bins=(self._xs, self._ys))
+        counts, *_ = np.histogram2d(points[:, 0], points[:, 1], bins=[self._xs, self._ys])
         self._costs = counts * _COVERING_A_POINT  # (across, down): of covering each square
         for place in taken:
             self._take(place)
@@ -41,7 +41,7 @@ class Labels:
         column, row = np.unravel_index((covered + line).argmin(), covered.shape)
         if covered[column, row] >= 1e6:
             return None
-        return QRectF(self._xs[column], self._ys[row], width, height)
+        return QRectF(float(self._xs[column]), float(self._ys[row]), width, height)
 
     def add(self, x: float, y: float, text: str, colour: str | None = None) -> None:
         """Name a point, unless another has that name. One that is too long has its tooltip."""

@@ -21,7 +21,7 @@ from explorer.views.stack.sequence import SequencePicture, SequenceScene
 
 LATEST_STATES_PANEL = Panel(
     "latest states",
-    "The newest vector on the left and on the right. At the end it gives each model's answer, or "
+    "The newest vector on each side and, at the end, each model's answer or "
     f"else how far apart A and B are. {HELP}",
     tells_answer=True,
 )

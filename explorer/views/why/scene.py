@@ -45,7 +45,7 @@ FLOW_PANEL = Panel(
     "The model is run on your input and again with one word changed, and then one vector at a "
     "time is copied from the second run into the first. A strong colour means that this vector "
     "alone carries the change to the answer (counters are how some transformers keep track of "
-    "position). One vector can overshoot 100%. Click a word to change that one.",
+    "position), and it can pass 100%. Click a word to change that one.",
     tells_answer=True,
     is_main=True,
 )

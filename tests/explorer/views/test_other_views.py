@@ -151,7 +151,7 @@ def test_a_weak_probe_gives_no_tick(window):
     window.document.adopt(dataclasses.replace(model, network=model.untrained))
     window.type("a")
     texts = window.drawn()
-    assert any(text.startswith("This reading works for only") for text in texts)
+    assert any(text.startswith("The vector gives the truth for only") for text in texts)
     assert not any(text.startswith("✓") for text in texts)
 
 

@@ -24,7 +24,7 @@ def test_a_student_reads_the_rules_and_sees_the_transformer_go_wrong(window):
     window.type("jump left twice and run")
     stack = window.go("Stack")
     drawn = window.drawn()
-    assert {"x twice", "x around y", "✓  right, in 5 words", "WALK"} <= set(drawn)
+    assert {"x twice", "x around y", "✓  the same as the truth (5 words)", "WALK"} <= set(drawn)
     assert stack.table()[2] == [
         *(2, "jump left", "x left → I_TURN_LEFT x"),
         *["I_TURN_LEFT I_JUMP"] * 2,

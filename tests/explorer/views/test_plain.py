@@ -5,6 +5,9 @@ import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
+from engine.analysis.by_hand import Built
+from explorer.draw.tree_layout import Shape
+from tests.support import bundled
 from explorer.draw.focus import Camera
 from explorer.draw.painter import Painter
 from explorer.draw.slide import SMALLEST_TEXT
@@ -70,3 +73,35 @@ def test_the_rows_of_an_attention_map_do_not_overlap_on_a_slide(window, monkeypa
         head.paint_map(painter, QRectF(image.rect()), 0, 1, [])
     heights = sorted({y for text, y in rows if text == "g" or text.endswith("0")})[1:-1]
     assert len(heights) > 1 and np.diff(heights).min() >= SMALLEST_TEXT
+
+
+@pytest.mark.parametrize(
+    "text, moves, names",
+    [
+        ("not a and b", "SSSSRRR", ["… ∧ b", "a ∧ b", "¬(a ∧ b)"]),
+        ("a or b", "SSRSR", ["a ∨ …", "b", "a ∨ b"]),
+    ],
+)
+def test_a_tree_built_otherwise_is_named_as_a_textbook_would(text, moves, names):
+    side = Built(bundled("tree-rnn").trace(text, "a"), 0, moves).side
+    assert [side.name(node) for node in range(len(side))][-3:] == names
+
+
+def test_a_copy_that_rewriting_made_lights_the_word_that_was_typed():
+    side = bundled("tree-rnn").trace("a <-> b", "a").sides[0]
+    drawn = Shape(side, own_operators=True).written
+    copies = [step for step, token in enumerate(side.tokens) if token == "a"]
+    assert [drawn.label(drawn.node_showing(step)) for step in copies] == ["a", "a"]
+
+
+def test_the_header_warns_first_and_once_and_keeps_its_counts(window):
+    window.type(" -> ".join(f"{name}{'x' * 30}" for name in "abcdefg"), "a")
+    notes = window.header.notes.full_text
+    assert notes.startswith("No answer: each of 6 models knows six") and notes.count("No ans") == 1
+    assert window.header.readings[0].text().endswith("…  ·  12 operators once rewritten")
+    window.type("a", "b")
+    window.choose("precedence")
+    assert window.header.about_model.text() == window.header.about_model.full_text
+    window.menu("English")
+    window.type("The film (a remake) is good.")
+    assert "“(”" in window.header.readings[0].full_text

@@ -135,7 +135,7 @@ def test_meaning_at_each_node(window):
     assert texts[start : start + 14] == ["True meaning", *"TFFTFF", "From the vector", *"TFFTFF"]
     assert texts[start + 14 : start + 16] == [
         "✓  The tables agree in all 4 cases",
-        "This reading works for 100% of formulas, and for 0% if the model is untrained.",
+        "The vector gives the truth for 100% of formulas (0% before training).",
     ]
     window.tab.binary.click()
     window.drawn()

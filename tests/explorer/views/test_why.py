@@ -58,7 +58,7 @@ def test_an_old_picture_cannot_replace_what_was_typed_since(window):
 def test_another_change_can_be_chosen_until_the_input_changes(window):
     tab = window.go("Why")
     window.type("a and d", "not a and c")
-    pick(window, tab.word, "a   (word 1 of A")
+    pick(window, tab.word, "a   (in A")
     window.click(tab.canvas, window.find(tab.canvas, action=("word", 0, 2)))
     assert tab.picture.flows[0].flow.outcome.change[:2] == (0, 2)
     pick(window, tab.word, "c   (word 4 of B")
@@ -200,7 +200,7 @@ def test_two_trees_arrive_at_one_meaning_and_a_document_keeps_them(window, tmp_p
     assert window.go("Attention").comparison.other.view.name == "stack"  # an LSTM has no map
     beside(window, "feedback")
     window.click(window.tab.canvas, window.find(window.tab.canvas, action=("second head", 0, 1)))
-    assert "FEEDBACK TRANSFORMER:  LAYER 1, HEAD 2" in window.drawn()
+    assert {"FEEDBACK TRANSFORMER", "layer 1, head 2"} <= set(window.drawn())
 
 
 def test_each_picture_is_also_a_figure(qapp, tmp_path, cli):

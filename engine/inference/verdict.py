@@ -148,7 +148,7 @@ def _sampling_notes(model: Model, question: Question, ids: Ints) -> list[str]:
     possible = 2**question.variables
     if tried is None or tried >= possible:
         return []
-    return [f"{model.name} tries only {tried:,} of the {possible:,} cases, and may miss one."]
+    return [f"{model.name} tries only {tried:,} of the {possible:,} assignments, so it may err."]
 
 
 def _unspelt_notes(model: Model, question: Question) -> list[str]:

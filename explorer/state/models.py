@@ -73,7 +73,7 @@ def bundled_model(source: ModelSource) -> Model:
 
 def example_of_own_data(model: Model) -> tuple[str, ...] | None:
     """Find an input in the model's own words, which the task's samples may not be."""
-    data = model.training_data
+    data = None if model.task.generator else model.training_data
     with suppress(InputError, OSError):  # the data may have gone; then a sample must do
         if data and data.is_file() and data.stat().st_size <= _QUICK_TO_READ:
             return next(map(model.written, held_out_examples(model, None)[0]), None)

@@ -210,7 +210,8 @@ class Header(QFrame):
         for nameless, by_model in alike.items():
             names, note = [short_name(model) for model in by_model], next(iter(by_model.values()))
             if _WHO in nameless:
-                who = names[0] if len(names) == 1 else f"each of {len(names)} models"
+                each = "Each" if nameless.startswith(_WHO) else "each"
+                who = names[0] if len(names) == 1 else f"{each} of {len(names)} models"
                 notes.append(nameless.replace(_WHO, who))
             else:
                 notes.append(f"{', '.join(names)}: {note}" if has_pretrained else note)

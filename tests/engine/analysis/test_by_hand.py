@@ -45,7 +45,7 @@ def test_a_wrong_tree_gets_the_verdict_of_the_formula_that_it_is():
     assert built.verdict.probabilities == pytest.approx(expected.probabilities)
     assert (built.verdict.truth, built.verdict.prediction) == ("<", "v")
     assert built.other_reading.texts[0] == "¬(rain ∧ wind)"
-    assert built.side.name(6) == "¬ (rain (∧ wind))" and not built.is_true_tree
+    assert built.side.name(6) == "¬(rain ∧ wind)" and not built.is_true_tree
     assert Built(TREE_RNN.trace(*PAIR), 0, "SSRSRSR").other_reading is None
 
 

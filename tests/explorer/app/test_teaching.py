@@ -133,7 +133,7 @@ def test_pictures_keep_the_persons_names_and_tables_have_headings(window):
     texts = window.drawn()
     start = texts.index("True meaning")
     assert texts[start - 3 : start + 7] == [
-        *("wet →", "rain: T", "rain: F", "True meaning"),
+        *("wet:", "rain: T", "rain: F", "True meaning"),
         *"TFFTFF",
     ]
 

@@ -30,7 +30,7 @@ def test_a_student_reads_the_rules_and_sees_the_transformer_go_wrong(window):
         *["I_TURN_LEFT I_JUMP"] * 2,
     ]
     window.hover(stack.canvas, window.find(stack.canvas, tip="jump left twice"))
-    assert "of “jump left twice”:  ✓  right, in 4 words" in window.drawn()
+    assert "of “jump left twice”:  ✓  the same as the truth (4 words)" in window.drawn()
     for key in (Key.Key_I, Key.Key_H, Key.Key_Home, Key.Key_Right, Key.Key_End):
         window.key(key)
         assert "x twice" in window.drawn()

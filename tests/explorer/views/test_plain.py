@@ -6,13 +6,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
 from engine.analysis.by_hand import Built
-from explorer.draw.tree_layout import Shape
-from tests.support import bundled
 from explorer.draw.focus import Camera
 from explorer.draw.painter import Painter
 from explorer.draw.slide import SMALLEST_TEXT
+from explorer.draw.tree_layout import Shape
 from explorer.lessons.lesson import TOUR
 from explorer.views.attention.head import HeadPicture
+from tests.support import bundled
 
 
 @pytest.fixture

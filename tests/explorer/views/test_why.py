@@ -61,7 +61,7 @@ def test_another_change_can_be_chosen_until_the_input_changes(window):
     pick(window, tab.word, "a   (in A")
     window.click(tab.canvas, window.find(tab.canvas, action=("word", 0, 2)))
     assert tab.picture.flows[0].flow.outcome.change[:2] == (0, 2)
-    pick(window, tab.word, "c   (word 4 of B")
+    pick(window, tab.word, "c   (in B")
     pick(window, tab.becomes, "d")
     assert tab.picture.flows[0].flow.outcome.change == (1, 3, "d")
     assert tab.picture.flows[0].story in window.drawn()

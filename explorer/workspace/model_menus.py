@@ -80,7 +80,7 @@ class ModelBox(QComboBox):
         self.setAccessibleName("Model")
         self.setToolTip("The model that this tab shows. Ctrl+] and Ctrl+[ go through them")
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(13)
+        self.setMinimumContentsLength(15)
         self.setMinimumWidth(90)
         self.setMaxVisibleItems(20)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)

@@ -353,7 +353,7 @@ class MeaningsScene:
         title = f"to  {picture.mark_name(self.chosen)}"
         is_long = painter.height_of(title, area.width(), 14, True) > area.height() / 5
         if is_long and self.chosen in picture.roots:
-            title = f"to the whole of {picture.task.fields[self.chosen.side]}"
+            title = "to your whole input"
         height = min(painter.height_of(title, area.width(), 14, True), area.height() / 5)
         _write(painter, cut(area, max(22, height), 2), title, 14, bold=True)
         heading = cut(area, 18)

@@ -80,7 +80,7 @@ def test_a_probe_reads_what_training_put_there_and_no_noise(qapp, tmp_path):
     (reading,) = found.read(model.vectors("7 and not(4)"))
     explorer.figure(model.trace("7 and not(4)"), "stack").save(tmp_path / "stack.svg")
     drawn = (tmp_path / "stack.svg").read_text("utf-8")
-    assert f"probe reads {reading}<" in drawn and f"untrained {found.control:.0%}" in drawn
+    assert f"by a probe: {reading}<" in drawn and f"({found.control:.0%}" in drawn
     with pytest.raises(ValueError, match="classes, not numbers"):
         engine.probe(model, lambda text: len(text) / 7)
     with pytest.raises(ValueError, match="give a target"):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QRect
 
+import engine
 import explorer
 from engine.analysis.distance import relative_distance
 from engine.analysis.meanings import state_map
@@ -113,3 +114,13 @@ def test_the_window_and_its_frame_fit_the_screen(window):
         placement.place(top, stored)
         window.settle()
         assert screen.contains(top.frameGeometry())
+
+
+def test_a_run_on_ones_own_data_opens_on_a_row_of_it(window, tmp_path):
+    rows = [f"(word{n} (very {mood})),{mood}" for n in range(20) for mood in ("good", "bad")]
+    data = tmp_path / "moods.csv"
+    data.write_text("\n".join(["text,label", *rows]))
+    model = engine.train(model="tree-rnn", task="trees", data=data, steps=2)
+    window.document.open_run(model.source)
+    window.settle()
+    assert "word" in window.document.texts[0] and "very" in window.document.texts[0]

@@ -33,7 +33,7 @@ from explorer.experiments.confusion import (
 from explorer.experiments.mistakes import MistakeList
 from explorer.experiments.pairs import PairsPage
 from explorer.experiments.run_actions import RunActions
-from explorer.experiments.run_table import RunTable
+from explorer.experiments.run_table import RunTable, state_of
 from explorer.state.document import Document
 from explorer.state.run_list import Entry, RunList
 from explorer.ui.canvas import Canvas, as_plain
@@ -85,6 +85,7 @@ def _overall(entry: Entry) -> tuple[str, float]:
 
 
 _COLUMNS = {
+    "About": state_of,
     "Test": _overall,
     "Longer": lambda entry: _cell(entry.tested.beyond if entry.tested else None),
 }
@@ -181,7 +182,7 @@ class ResultsTab(Tab):
         mistakes = card(column(top, self.mistakes, spacing=2))
         details = row((self.confusion, 1), (mistakes, 1), spacing=10)
         right = column((chart, 3), (details, 2), spacing=10)
-        self.page_of_runs.setLayout(row((runs, 8), (right, 17), spacing=10))
+        self.page_of_runs.setLayout(row((runs, 10), (right, 17), spacing=10))
         switch = row(self.page, (self.pairs.controls, 1), STRETCH, spacing=18)
         self.setLayout(column(switch, (self.page_of_runs, 1), (self.pairs, 1), spacing=10))
         for hidden in (self.page, self.pairs, self.pairs.controls):

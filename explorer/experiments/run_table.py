@@ -9,21 +9,22 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from engine.models.presets import PRESETS
 from engine.runs.model_source import ModelSource
 from explorer.state.run_list import Entry
+from explorer.state.titles import short_title
 from explorer.ui.canvas import as_plain
 
 Column = Callable[[Entry], tuple[str, Any]]  # the text, and what it sorts by
 
 
-def _state(entry: Entry) -> str:
-    if entry.run.is_carried:
-        return "in the lesson"
-    return "built in" if entry.run.is_bundled else entry.status.state
+def _name(entry: Entry) -> tuple[str, str]:
+    return entry.run.name, entry.run.name
 
 
-_FIRST_COLUMNS: dict[str, Column] = {
-    "Run": lambda entry: (entry.run.name, entry.run.name),
-    "State": lambda entry: (_state(entry), _state(entry)),
-}
+def state_of(entry: Entry) -> tuple[str, str]:
+    """Give the cell of a run's state. A bundled model has none, and gets its title."""
+    state = "in the lesson" if entry.run.is_carried else entry.status.state
+    if entry.run.is_bundled and entry.config:
+        state = short_title(entry.config, entry.run.name, is_bundled=True)
+    return state, state
 
 
 class _Item(QTreeWidgetItem):
@@ -53,7 +54,7 @@ class RunTable(QTreeWidget):
 
     def __init__(self, name: str, more_columns: Mapping[str, Column]) -> None:
         super().__init__()
-        columns = {**_FIRST_COLUMNS, **more_columns}
+        columns = {"Run": _name, **more_columns}
         self._columns = list(columns.values())
         self._items: dict[ModelSource, _Item] = {}
         self.setAccessibleName(name)

@@ -16,7 +16,7 @@ from explorer.experiments.estimate import Estimate
 from explorer.experiments.form import TrainForm
 from explorer.experiments.monitor import Monitor
 from explorer.experiments.preview import PreviewDialog
-from explorer.experiments.run_table import RunTable
+from explorer.experiments.run_table import RunTable, state_of
 from explorer.state.document import Document
 from explorer.state.jobs import Job
 from explorer.state.run_list import Entry, RunList
@@ -73,7 +73,7 @@ class TrainTab(Tab):
         self.start = button("Train", "Add these runs to the queue", self._start, "primary")
         self.copy = button("Copy command", "Copy it, to run in a terminal", self._copy_form)
 
-        self.queue = RunTable("Runs and queue", {"Done": _progress})
+        self.queue = RunTable("Runs and queue", {"State": state_of, "Done": _progress})
         self.stop = button("Stop", "Save and stop, or take off the queue", self._stop)
         self.resume = button("Resume", "Continue from where it stopped", self._resume)
         self.explore = button("Explore", "Load this run into the other tabs", self._explore)

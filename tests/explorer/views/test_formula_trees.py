@@ -66,7 +66,7 @@ def test_the_captions_follow_the_binary_steps():
 
 def test_a_found_or_built_tree_is_drawn_as_it_was_made():
     built = picture("tree-rnn", "a and b", "b", moves="SSRSR").shape
-    assert nested(built.written) == ("(a ∧) b", ("a ∧ …", "a", "∧"), "b")
+    assert nested(built.written) == ("a ∧ b", ("a ∧ …", "a", "∧"), "b")
     found = picture("precedence", "a and b", "b").shape
     assert found.written is found.binary
 

@@ -19,7 +19,7 @@ def test_a_homework(window):
     picture, canvas = window.tab.picture, window.tab.canvas
     node, wrong = picture.flagged, picture.tables.wrong
     assert wrong[node] and not wrong[picture.trace.tree.first[node] : node].any()
-    tip = "The smallest part whose truth table comes out wrong. The probe may be at fault"
+    tip = "≠ marks the smallest part whose truth tables differ. The probe may be at fault"
     window.click(canvas, window.find(canvas, tip=tip))
     assert f"The tables differ in {wrong[node]} of 16 cases" in window.drawn()
 

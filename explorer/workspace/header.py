@@ -211,7 +211,8 @@ class Header(QFrame):
             names, note = [short_name(model) for model in by_model], next(iter(by_model.values()))
             if _WHO in nameless:
                 each = "Each" if nameless.startswith(_WHO) else "each"
-                who = names[0] if len(names) == 1 else f"{each} of {len(names)} models"
+                several = " and ".join(names) if len(names) == 2 else f"{len(names)} models"
+                who = names[0] if len(names) == 1 else f"{each} of {several}"
                 notes.append(nameless.replace(_WHO, who))
             else:
                 notes.append(f"{', '.join(names)}: {note}" if has_pretrained else note)

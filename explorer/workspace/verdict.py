@@ -91,7 +91,7 @@ class VerdictScene:
         inside = painter.card(card).adjusted(0, -4, 0, 6)
         self._truth(painter, cut(inside, 26, 3).adjusted(0, 0, -HELP_ROOM - 4, 0))
         if not self.verdicts:
-            advice = "No model yet. Train one in the Train tab."
+            advice = "No model is open. Train one, or explore a run under Results."
             return painter.text(inside, advice, painter.theme.muted, 12, CENTRE)
         has_room_for_one = inside.height() >= len(self._rows) * _TIGHT_ROW_HEIGHT  # as on a slide
         columns = [self._rows] if has_room_for_one else self.columns

@@ -48,8 +48,8 @@ wait(lambda: not run.permit() and not run.is_running())
 assert run.results_file.exists(), run.log_file.read_text()
 window.close()
 assert not errors, errors
-document = window.document
-assert SecondCore().ask({document.models[0]: document.question})
+model = window.document.models[0]
+assert SecondCore().ask({model: model.reader.read("a & b", "a")})[model].prediction == "<"
 assert "LD_LIBRARY_PATH" not in os.environ
 print("The window works.", flush=True)
 os._exit(0)

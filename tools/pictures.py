@@ -102,6 +102,7 @@ def renew() -> None:
     document.load(logic.samples[1].texts, logic)
     wait()
     show("Results")
+    document.choose(next(model for model in document.models if model.name == "transformer"))
     save("results")
     train = show("Train")
     document.status_message.emit("")  # the last one named a folder

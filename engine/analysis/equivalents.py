@@ -1,28 +1,16 @@
 """Formulas that mean the same as a given one, and use only some of the connectives."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from engine.tasks.logic.formula import SYMBOLS, Formula
 from engine.tasks.logic.lowering import LETTERS
+from engine.tasks.logic.truth import TRUTH_FUNCTIONS
 
 # A truth table is an integer with a bit for each row.
 _ROWS = 2 ** len(LETTERS)
 _TRUE = 2**_ROWS - 1
 _VARIABLES = [sum((row >> at & 1) << row for row in range(_ROWS)) for at in range(len(LETTERS))]
-_OPERATIONS: dict[str, Callable[..., int]] = {
-    "true": lambda: _TRUE,
-    "false": lambda: 0,
-    "not": lambda a: ~a,
-    "and": lambda a, b: a & b,
-    "or": lambda a, b: a | b,
-    "xor": lambda a, b: a ^ b,
-    "nand": lambda a, b: ~(a & b),
-    "nor": lambda a, b: ~(a | b),
-    "implies": lambda a, b: ~a | b,
-    "implied": lambda a, b: a | ~b,
-    "iff": lambda a, b: ~(a ^ b),
-}
 _MOST_TRIED = 100_000
 _MOST_CONNECTIVES = 15
 _LONGEST = 2000  # characters
@@ -32,7 +20,7 @@ _Written = tuple[int, str]  # a table, and a formula that has it
 
 
 def _joined(name: str, operands: Sequence[_Written]) -> _Written:
-    table = _OPERATIONS[name](*(table for table, _ in operands)) & _TRUE
+    table = TRUTH_FUNCTIONS[name](*(table for table, _ in operands)) & _TRUE
     texts, sign = [text for _, text in operands], SYMBOLS[name]
     return table, f"({texts[0]} {sign} {texts[1]})" if len(texts) == 2 else sign + "".join(texts)
 
@@ -45,7 +33,7 @@ def _formulas(leaves: Sequence[_Written], allowed: Sequence[str]) -> Iterator[_W
     for size in range(_MOST_CONNECTIVES):
         by_size.append([])
         for name in allowed:
-            count = _OPERATIONS[name].__code__.co_argcount
+            count = TRUTH_FUNCTIONS[name].__code__.co_argcount
             for sizes in itertools.product(range(size + 1), repeat=count):
                 if sum(sizes) == size:
                     for operands in itertools.product(*(by_size[each] for each in sizes)):

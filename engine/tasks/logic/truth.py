@@ -26,7 +26,7 @@ RELATIONS = {
 }
 _VARIABLES_AT_ONCE = 14  # so that a long formula's tables stay small
 # Python's integers behave as endless two's complement, so -1 is "always" at any table size.
-_CONNECTIVES: dict[str, Callable[..., int]] = {
+TRUTH_FUNCTIONS: dict[str, Callable[..., int]] = {
     "true": lambda: -1,
     "false": lambda: 0,
     "not": lambda a: ~a,
@@ -93,7 +93,7 @@ def _evaluate(formula: Formula, tables: dict[str, int]) -> int:
         if name:
             values.append(tables[name])
         else:
-            values.append(_CONNECTIVES[kind](*[values[operand] for operand in operands]))
+            values.append(TRUTH_FUNCTIONS[kind](*[values[operand] for operand in operands]))
     return values[-1]
 
 
@@ -145,7 +145,7 @@ def node_tables(tree: Tree) -> list[int | None]:
                 table = ALWAYS ^ (tables[right] or 0)
             elif tables[left] is not None:
                 connective, operand = tree.children(right)
-                table = _CONNECTIVES[tree.words[connective] or ""](tables[left], tables[operand])
+                table = TRUTH_FUNCTIONS[tree.words[connective] or ""](tables[left], tables[operand])
         tables.append(table)
     return tables
 

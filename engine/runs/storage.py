@@ -103,16 +103,17 @@ def mended_by(advice: str) -> Iterator[None]:
         raise DamagedFile(f"{error}. {advice}") from error
 
 
-def _read_object(path: Path, text: str | bytes, known: int) -> dict[str, Any]:
-    """Return a JSON object whose format this program knows."""
+def _read_object(path: Path, text: str | bytes, known: int) -> tuple[dict[str, Any], int]:
+    """Return a JSON object whose format this program knows, and that format."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise DamagedFile(f"{path} is damaged: {error}") from error
     if not isinstance(content, dict):
         raise DamagedFile(f"{path} is damaged: it holds no JSON object")
-    check_format(path, content.pop("format", None), known)
-    return content
+    version = content.pop("format", None)
+    check_format(path, version, known)
+    return content, version
 
 
 def json_bytes(content: Mapping[str, Any], version: int) -> bytes:
@@ -128,6 +129,10 @@ def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) ->
 
 
 def read_json(path: Path, known: int = FORMAT) -> dict[str, Any]:
+    return read_versioned_json(path, known)[0]
+
+
+def read_versioned_json(path: Path, known: int) -> tuple[dict[str, Any], int]:
     inputs.note(path)
     if path.stat().st_size > MAX_JSON_BYTES:
         raise DamagedFile(f"{path} is damaged or too large: the limit is 100 MB")
@@ -143,7 +148,7 @@ def write_tensors(path: Path, tensors: Mapping[str, np.ndarray], **facts: Any) -
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with damage_in(path), safetensors.safe_open(path, "numpy") as file:
         metadata = file.metadata() or {}
-        facts = _read_object(path, metadata.get("treelens", "{}"), FORMAT)
+        facts, _ = _read_object(path, metadata.get("treelens", "{}"), FORMAT)
         tensors = {}
         for name in file.keys():  # noqa: SIM118  # it is not a dict
             kind = file.get_slice(name).get_dtype()

@@ -16,7 +16,7 @@ from engine.runs.folder import bundled_runs
 from engine.runs.packed import PackedRun
 from engine.tasks import all_tasks
 from engine.tasks.base import MAX_CHARACTERS
-from explorer.state.stored import LESSON_SUFFIX, SavedState, format_of
+from explorer.state.stored import LESSON_SUFFIX, SavedState
 
 FORMAT = 3
 TOUR = ASSETS / f"tour{LESSON_SUFFIX}"
@@ -127,11 +127,11 @@ class Lesson(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        content = storage.read_json(path, FORMAT)
+        content, version = storage.read_versioned_json(path, FORMAT)
         with storage.damage_in(path):
             lesson = msgspec.convert(content, cls, str_keys=True)
             lesson.check()
-        if format_of(path) > 1:
+        if version > 1:
             return lesson
         replace = msgspec.structs.replace
         pages = tuple(replace(page, state=page.state.as_first_shown()) for page in lesson.pages)

@@ -1,6 +1,5 @@
 """What the window keeps on disk: saved documents, and its own settings."""
 
-import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -64,10 +63,10 @@ class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        content = storage.read_json(path, DOCUMENT_FORMAT)
+        content, version = storage.read_versioned_json(path, DOCUMENT_FORMAT)
         with storage.damage_in(path):
             state = msgspec.convert(_from_format_1(content), cls)
-        return state.as_first_shown() if format_of(path) < 3 else state
+        return state.as_first_shown() if version < 3 else state
 
     def as_first_shown(self) -> Self:
         """Keep the tree and the meaning that formulas had in document format 2, lesson format 1."""
@@ -75,11 +74,6 @@ class SavedState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return self
         batch = self.batch and tuple(respelt([text])[0] for text in self.batch)
         return msgspec.structs.replace(self, texts=respelt(self.texts), batch=batch, binary=True)
-
-
-def format_of(path: Path) -> int:
-    """Give the version of a file that `read_json` has accepted."""
-    return int(json.loads(path.read_bytes())["format"])
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from engine.tasks import get_task
 from explorer.app.application import open_window
 from explorer.lessons.lesson import bundled_lessons
 from explorer.state.document import NodeAddress
-from explorer.state.jobs import Job
+from explorer.state.jobs import any_busy
 from explorer.state.stored import SavedModel, SavedState
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
@@ -31,7 +31,7 @@ def renew() -> None:
     def wait(done: Callable[[], object] = lambda: True) -> None:
         for _ in range(2):
             application.processEvents()
-            while not done() or any(job.busy for job in window.findChildren(Job)):
+            while not done() or any_busy(window):
                 time.sleep(0.01)
                 application.processEvents()
 

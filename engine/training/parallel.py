@@ -8,8 +8,6 @@ Unlike `multiprocessing`, this never executes the caller's script again.
 import os
 import pickle
 import queue
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +19,7 @@ from engine.memory import keep_freed_memory
 from engine.runs.code import Files
 from engine.runs.events import Ending, Event
 from engine.runs.folder import Run
+from engine.runs.pipes import start_piped
 from engine.training.distributed import ProcessGroup
 from engine.training.process import StopRequest
 from engine.training.trainer import Trainer
@@ -49,14 +48,7 @@ class _Worker:
     run: Run | None = None  # the one that it is training
 
     def __init__(self, inbox: "queue.Queue[tuple[_Worker, Any]]", snapshot: Snapshot) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C reaches it through us, and not while it starts
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        self.process = start_piped(__name__)
         assert self.process.stdin and self.process.stdout
         self.orders, replies = self.process.stdin, self.process.stdout
 

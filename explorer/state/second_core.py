@@ -5,20 +5,19 @@ A thread cannot do that: on a short input a model spends its time in Python, and
 
 import os
 import pickle
-import subprocess
 import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 
 from threadpoolctl import threadpool_limits
 
 from engine import cancellation
 from engine.inference.model import Model
 from engine.inference.verdict import Verdict, ask
-from engine.loading import load_source
+from engine.runs.pipes import start_piped
 from engine.tasks.base import Question
+from explorer.state.models import bundled_model
 
 _MAX_TOKENS = 300  # its work cannot be cancelled, so it gets none that takes long
 _OTHER_END_GONE = EOFError, OSError, pickle.UnpicklingError
@@ -26,13 +25,7 @@ _OTHER_END_GONE = EOFError, OSError, pickle.UnpicklingError
 
 class SecondCore:
     def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # out of Ctrl-C's way: it ends when its pipe closes
-        )
+        self.process = start_piped(__name__)
         self._in_use = threading.Lock()
 
     def ask(self, questions: Mapping[Model, Question]) -> dict[Model, Verdict]:
@@ -59,11 +52,11 @@ class SecondCore:
 
 
 def _serve() -> None:
-    load = cache(load_source)
     with threadpool_limits(1), suppress(*_OTHER_END_GONE), os.fdopen(os.dup(1), "wb") as answers:
         while True:
             questions = pickle.load(sys.stdin.buffer)
-            pickle.dump([ask(load(source), question) for source, question in questions], answers)
+            verdicts = [ask(bundled_model(source), question) for source, question in questions]
+            pickle.dump(verdicts, answers)
             answers.flush()
 
 

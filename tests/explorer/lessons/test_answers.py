@@ -195,8 +195,8 @@ def test_the_window_waits_for_a_table_of_marks(window, tmp_path, monkeypatch):
         window.window.close()
         assert window.dialog.text() == "marks.csv is still being written."
         window.press("Close when it is done")
-    may_mark.set()
-    window.until(lambda: not window.window.isVisible())
+    with window.bot.waitSignal(window.window.closed, timeout=120_000):  # it then deletes itself
+        may_mark.set()
     assert table(tmp_path / "marks.csv")[1]["answers-format-1.answers"][:3] == ["Ada", "1", "1"]
 
 
